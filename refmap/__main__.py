@@ -1,0 +1,6 @@
+"""``python -m refmap``."""
+
+from refmap.cli import main
+
+if __name__ == "__main__":
+    main()

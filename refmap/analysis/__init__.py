@@ -1,0 +1,1 @@
+"""Questions about a number, answered by reading or rerunning the kernel."""

@@ -1,0 +1,1 @@
+"""Files and arrays into a dataset, with notices about what was read."""

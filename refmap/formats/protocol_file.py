@@ -1,0 +1,110 @@
+"""Protocols as versioned JSON files, and conventions as they are typed on a command line."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from refmap.kernel.dataset import InputError
+from refmap.kernel.protocol import CHOICES, Protocol
+
+FORMAT = "refmap-protocol"
+FORMAT_VERSION = 1
+CONVENTIONS = {field.name: field.type for field in fields(Protocol)}
+EXAMPLES = {
+    "thresholds": "0.5,0.75",
+    "caps": "1,10,300",
+    "size_ranges": "s:0:1024,l:1024:1e10",
+    "classes": "cat,dog",
+    "images": "139,285",
+    "union_epsilon": "1e-7",
+    "threshold_limit": "1",
+}
+
+
+def protocol_document(protocol: Protocol, name: str) -> dict[str, Any]:
+    """Every convention, spelt out, so that the file means the same in every release."""
+    conventions = {convention: getattr(protocol, convention) for convention in CONVENTIONS}
+    return {"format": FORMAT, "format_version": FORMAT_VERSION, "name": name, **conventions}
+
+
+def read_protocol(path: Path) -> tuple[str, Protocol]:
+    """The name and protocol in a protocol file, or in a result that recorded one."""
+    remedy = "start from the output of `refmap protocols coco`"
+    try:
+        document = msgspec.json.decode(path.read_text("utf-8-sig"), type=dict[str, Any])
+    except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise InputError(f"{path}: not a protocol file in UTF-8 ({error}); {remedy}") from None
+    if isinstance(document.get("protocol"), dict):
+        document = document["protocol"]
+    if document.pop("format", None) != FORMAT:
+        raise InputError(f'{path}: it lacks "format": "{FORMAT}"; {remedy}')
+    if (version := document.pop("format_version", None)) != FORMAT_VERSION:
+        raise InputError(
+            f"{path}: format_version is {version!r}, and this refmap reads {FORMAT_VERSION};"
+            " correct it, or upgrade refmap"
+        )
+    name = str(document.pop("name", path.stem))
+    try:
+        protocol = changed(Protocol(), document)
+        if missing := [convention for convention in CONVENTIONS if convention not in document]:
+            raise InputError(f"it gives no value for {', '.join(missing)}; {remedy}")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return name, protocol
+
+
+def changed(protocol: Protocol, values: Mapping[str, Any]) -> Protocol:
+    """The protocol with some conventions set from plain data, or from text."""
+    return replace(protocol, **{name: _typed(name, value) for name, value in values.items()})
+
+
+def parse_setting(setting: str) -> tuple[str, Any]:
+    """``CONVENTION=VALUE`` as a name and plain data. A list is JSON, or has commas."""
+    name, equals, text = (part.strip() for part in setting.partition("="))
+    name = name.replace("-", "_")
+    if not equals:
+        raise InputError(f"--set {setting}: write CONVENTION=VALUE, such as matching=free")
+    if name not in ("thresholds", "caps", "size_ranges", "classes", "images"):
+        return name, {"yes": True, "no": False}.get(text, text)
+    if text.startswith("["):
+        try:
+            return name, msgspec.json.decode(text)
+        except msgspec.DecodeError as error:
+            raise InputError(f"--set {setting}: {error}; write {name}={EXAMPLES[name]}") from None
+    if text in ("", "none"):
+        return name, None if name in ("classes", "images") else []
+    items = [item.strip() for item in text.split(",")]
+    return name, [item.split(":") for item in items] if name == "size_ranges" else items
+
+
+def setting_text(name: str, value: Any) -> str:
+    """A convention's value as ``--set`` takes it."""
+    if value is None or value == ():
+        return "none"
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, tuple):
+        inner = ":" if name == "size_range" else ","
+        return inner.join(setting_text(name.removesuffix("s"), item) for item in value)
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def _typed(name: str, value: Any) -> Any:
+    if name not in CONVENTIONS:
+        close = difflib.get_close_matches(name, CONVENTIONS, n=1)
+        remedy = f"did you mean {close[0]}?" if close else f"use {', '.join(CONVENTIONS)}"
+        raise InputError(f"there is no convention {name!r}; {remedy}")
+    if name in ("classes", "images") and isinstance(value, list):
+        value = [str(item) if isinstance(item, int) else item for item in value]
+    try:
+        return msgspec.convert(value, CONVENTIONS[name], strict=False)
+    except msgspec.ValidationError:
+        if name in CHOICES:
+            allowed = " or ".join(setting_text(name, choice) for choice in CHOICES[name])
+        else:
+            allowed = f"a value such as {EXAMPLES[name]}"
+        raise InputError(f"{name} cannot be {value!r}; use {allowed}") from None

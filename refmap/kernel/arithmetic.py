@@ -1,0 +1,67 @@
+"""Numbers as a protocol holds them: doubles, singles or fractions, in NumPy arrays."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from refmap.kernel.protocol import Arithmetic, RecallGrid, ThresholdGrid
+
+Number: TypeAlias = float | Fraction
+Numbers: TypeAlias = NDArray[Any]
+
+
+def numbers(values: ArrayLike, arithmetic: Arithmetic) -> Numbers:
+    """Doubles, or if exact the shortest decimal of each (:clause:`arithmetic.exact`)."""
+    if arithmetic != "exact":
+        return np.asarray(values, dtype=np.float64)
+    # A float's str is its shortest decimal; that of an integer or a fraction is exact.
+    fractions = [Fraction(str(value)) for value in np.ravel(values).tolist()]
+    return np.array(fractions, dtype=object).reshape(np.shape(values))
+
+
+def rounded_input(values: Numbers, arithmetic: Arithmetic) -> Numbers:
+    """Coordinates or scores as the evaluator receives them (:clause:`arithmetic.float32`)."""
+    if arithmetic == "float32":
+        return values.astype(np.float32)
+    if arithmetic == "float32-input":
+        return values.astype(np.float32).astype(np.float64)
+    return values
+
+
+def constant(value: Any, arithmetic: Arithmetic) -> Any:
+    """A threshold or other constant, in the type of the overlaps (:clause:`arithmetic.float32`)."""
+    return np.float32(value) if arithmetic == "float32" else numbers([value], arithmetic)[0]
+
+
+@lru_cache
+def recall_levels(count: int, spacing: RecallGrid, arithmetic: Arithmetic) -> Numbers:
+    """``count`` levels from 0 to 1 (:clause:`arithmetic.grids`)."""
+    return grid([Fraction(i, count - 1) for i in range(count)], spacing, arithmetic)
+
+
+def grid(
+    points: Sequence[Fraction], spacing: ThresholdGrid | RecallGrid, arithmetic: Arithmetic
+) -> Numbers:
+    """Rising points, as a tool's floating point gives them (:clause:`arithmetic.grids`)."""
+    decimals = numbers(np.array(points, dtype=object), arithmetic)
+    steps = set(np.diff(np.array(points, dtype=object)))
+    if arithmetic == "exact":
+        return decimals
+    if spacing == "float32":
+        return rounded_input(decimals, "float32-input")
+    if spacing == "decimal" or len(steps) != 1:
+        return decimals
+    first, last, step, i = decimals[0], decimals[-1], float(steps.pop()), np.arange(len(points))
+    if spacing == "linspace":
+        return np.asarray(np.linspace(first, last, len(points)))
+    if spacing == "arange":
+        return np.asarray(first + i * ((first + step) - first))
+    # MATLAB and torch both count from the nearer end; torch does it in singles.
+    precision: Arithmetic = "float32-input" if spacing == "torch" else "float64"
+    step = rounded_input(np.array(step), precision).item()
+    from_nearer_end = np.where(i < len(points) // 2, first + step * i, last - step * i[::-1])
+    return rounded_input(from_nearer_end, precision)

@@ -1,0 +1,92 @@
+"""From a curve to one number, and from many numbers to their mean."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+
+import numpy as np
+
+from refmap.kernel.arithmetic import Number, Numbers, recall_levels
+from refmap.kernel.curve import Curve, precision_envelope
+from refmap.kernel.dataset import Flags
+from refmap.kernel.protocol import Protocol
+
+LEVEL_COUNT = {"11-point": 11, "101-point": 101, "trapezoid": 101}
+
+
+def average_precision(curve: Curve, protocol: Protocol) -> Number:
+    """Integrate the envelope as the protocol does; no points give 0 (:clause:`average.ap`)."""
+    if len(curve.recall) == 0:
+        return total(curve.recall, protocol)
+    envelope = Curve(curve.recall, precision_envelope(curve.precision))
+    if protocol.integration == "all-point":
+        return total(area_terms(envelope, protocol), protocol)
+    levels = levels_of(protocol)
+    if protocol.integration == "trapezoid":
+        heights = interpolated(envelope, levels, protocol)
+        return total(np.diff(levels) * (heights[:-1] + heights[1:]) / 2, protocol)
+    return total(sampled(envelope, levels, protocol), protocol) / len(levels)
+
+
+def levels_of(protocol: Protocol) -> Numbers:
+    """The recall levels of :clause:`average.11-point` and :clause:`average.101-point`."""
+    count = LEVEL_COUNT[protocol.integration]
+    return recall_levels(count, protocol.recall_grid, protocol.arithmetic)
+
+
+def area_terms(envelope: Curve, protocol: Protocol) -> Numbers:
+    """Each gain in recall times the envelope there (:clause:`average.all-point`).
+
+    One more term is the triangle under the ramp (:clause:`average.ramp`), or 0.
+    """
+    recall, precision = envelope
+    triangle = (1 - recall[-1]) * precision[-1] / 2 if protocol.ramp else 0
+    return np.append(np.diff(recall, prepend=0) * precision, triangle)
+
+
+def sampled(envelope: Curve, levels: Numbers, protocol: Protocol) -> Numbers:
+    """The envelope where recall first reaches each level.
+
+    See :clause:`average.11-point` and :clause:`average.101-point`.
+    """
+    recall, precision = envelope
+    reached = levels <= recall[-1]
+    on_curve = precision[np.searchsorted(recall, levels[reached])]
+    return np.append(on_curve, beyond_the_curve(envelope, levels[~reached], protocol))
+
+
+def beyond_the_curve(envelope: Curve, levels: Numbers, protocol: Protocol) -> Numbers:
+    """Precision past the last recall: 0, or a line down to (1, 0) (:clause:`average.ramp`)."""
+    recall, precision = envelope
+    if not protocol.ramp or recall[-1] == 1:
+        return levels * 0
+    line: Numbers = precision[-1] * (1 - levels) / (1 - recall[-1])
+    return line
+
+
+def interpolated(envelope: Curve, levels: Numbers, protocol: Protocol) -> Numbers:
+    """Heights of the line from (0, 1) through the envelope (:clause:`average.trapezoid`)."""
+    recall, precision = np.append(0, envelope.recall), np.append(1, envelope.precision)
+    inside = levels < recall[-1]
+    after = np.searchsorted(recall, levels[inside], side="right")
+    before = after - 1
+    slope = (precision[after] - precision[before]) / (recall[after] - recall[before])
+    on_line = precision[before] + slope * (levels[inside] - recall[before])
+    return np.append(on_line, beyond_the_curve(envelope, levels[~inside], protocol))
+
+
+def final_recall(hit: Flags, truths_to_find: int, protocol: Protocol) -> Number:
+    """The share of the truths that is found at any score (:clause:`average.recall`)."""
+    return total(np.array([np.count_nonzero(hit)]), protocol) / truths_to_find
+
+
+def mean(values: Iterable[Number | None], protocol: Protocol) -> Number | None:
+    """The mean of the values that are defined, if any is (:clause:`average.mean`)."""
+    defined = [value for value in values if value is not None]
+    return total(np.array(defined), protocol) / len(defined) if defined else None
+
+
+def total(terms: Numbers, protocol: Protocol) -> Number:
+    """A sum, as a Python float or if exact a fraction (:clause:`arithmetic.exact`)."""
+    if protocol.arithmetic == "exact":
+        return sum(terms.tolist(), Fraction(0))
+    return float(terms.sum())

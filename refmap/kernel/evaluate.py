@@ -1,0 +1,204 @@
+"""The stages in order: from a dataset and a protocol to named metrics."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from refmap.kernel import matching
+from refmap.kernel.arithmetic import Number, Numbers
+from refmap.kernel.average import average_precision, final_recall, mean, total
+from refmap.kernel.curve import Curve, hits, positives, precision_recall
+from refmap.kernel.dataset import Dataset, Indices, InputError, Notice, pool_classes, subset
+from refmap.kernel.matching import Matches, Pairs, Roles
+from refmap.kernel.overlap import Rectangles, intersection
+from refmap.kernel.protocol import Protocol, SizeRange
+from refmap.kernel.ranking import Ranking, by_class, rank, within_cap
+
+Progress: TypeAlias = Callable[[int, int], None]  # steps done, and steps in all
+Table: TypeAlias = dict[float, dict[str, Number | None]]  # threshold, class, value
+
+
+class Metric(NamedTuple):
+    """What a name such as ``APs`` stands for."""
+
+    kind: Literal["AP", "AR"]
+    thresholds: tuple[float, ...]
+    size_range: SizeRange | None = None
+    cap: int | None = None  # None stands for the protocol's largest
+
+
+class Stages(NamedTuple):
+    """The steps that an analysis may replace, to model an evaluator that gets one wrong."""
+
+    rank: Callable[[Dataset, Protocol], Ranking] = rank
+    intersect: Callable[[Rectangles, Rectangles, Protocol], Numbers] = intersection
+    prefer: Callable[[Pairs, Ranking, Roles, Protocol], Pairs] = matching.by_preference
+    match: Callable[[Pairs, Any, Roles, Protocol], Matches] = matching.match
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Result:
+    """The metrics of one evaluation, and the decisions behind them. Undefined is ``None``."""
+
+    protocol: Protocol
+    dataset: Dataset  # as evaluated: after any subset, and any pooling of classes
+    metrics: dict[str, Number | None]
+    undefined: dict[str, str]  # the reason for each None in `metrics`
+    per_class: dict[str, dict[str, Number | None]]  # class, metric
+    per_threshold: dict[float, dict[str, Number | None]]  # threshold, metric
+    tables: dict[str, Table]  # metric, threshold, class
+    ranking: Ranking
+    matches: dict[tuple[str, float], Matches]  # by size range ("" for all) and threshold
+    notices: tuple[Notice, ...] = ()
+
+    def curve(self, name: str, *, iou: float | None = None, size: str = "") -> Curve | None:
+        """A class's curve, by default at the lowest threshold; ``None`` if it has no truth."""
+        return class_curve(self, name, self.protocol.thresholds[0] if iou is None else iou, size)
+
+    def __repr__(self) -> str:
+        shown = {k: v if v is None else round(float(v), 4) for k, v in self.metrics.items()}
+        return f"Result({', '.join(f'{name}={value}' for name, value in shown.items())})"
+
+
+def metrics_of(protocol: Protocol) -> dict[str, Metric]:
+    """The metrics that a protocol defines, in COCO's order (:clause:`evaluate.metrics`)."""
+    every, ranges, caps = protocol.thresholds, protocol.size_ranges, protocol.caps
+    return {
+        "AP": Metric("AP", every),
+        **{name: Metric("AP", (t,)) for name, t in [("AP50", 0.5), ("AP75", 0.75)] if t in every},
+        **{f"AP{size.name}": Metric("AP", every, size) for size in ranges},
+        **{f"AR{cap}": Metric("AR", every, None, cap) for cap in caps},
+        **{f"AR{size.name}": Metric("AR", every, size) for size in ranges if caps},
+    }
+
+
+def in_scope(dataset: Dataset, protocol: Protocol) -> Dataset:
+    """The data that the protocol looks at (:clause:`evaluate.order`)."""
+    if not dataset.in_pixels and (protocol.pixel_inclusive or protocol.union_epsilon):
+        raise InputError(
+            "the boxes are fractions of their images, but this protocol adds a pixel or a constant"
+            " area to them; give the sizes of the images (--image-sizes, or image_sizes=)"
+        )
+    dataset = subset(dataset, protocol.images, protocol.classes)
+    return pool_classes(dataset) if protocol.class_agnostic else dataset
+
+
+def class_values(
+    metric: Metric, matches: Matches, dataset: Dataset, ranked: list[Indices], protocol: Protocol
+) -> dict[str, Number | None]:
+    """One metric at one threshold, for each class (:clause:`evaluate.undefined`)."""
+    values: dict[str, Number | None] = {}
+    to_find = positives(matches, dataset).tolist()
+    for name, detections, count in zip(dataset.classes, ranked, to_find, strict=True):
+        if count == 0:
+            zero = total(np.array([]), protocol)
+            values[name] = zero if protocol.class_without_truth == "zero" else None
+        elif metric.kind == "AR":
+            values[name] = final_recall(hits(matches, detections), count, protocol)
+        else:
+            curve = precision_recall(hits(matches, detections), count, protocol)
+            values[name] = average_precision(curve, protocol)
+    return values
+
+
+def evaluate(
+    dataset: Dataset,
+    protocol: Protocol,
+    *,
+    only: Sequence[str] | None = None,
+    stages: Stages = Stages(),  # noqa: B008 - a tuple, so sharing it is safe
+    progress: Progress = lambda done, steps: None,
+) -> Result:
+    """Rank, match and average (:clause:`evaluate.order`); ``only`` names the metrics wanted."""
+    dataset, wanted = in_scope(dataset, protocol), chosen_metrics(protocol, only)
+    known = {n: m for n, m in wanted.items() if dataset.in_pixels or m.size_range is None}
+    ranking = stages.rank(dataset, protocol)
+    matches = all_matches(dataset, ranking, list(known.values()), protocol, stages)
+    tables: dict[str, Table] = {name: {} for name in wanted}
+    for done, (name, metric) in enumerate(known.items()):
+        progress(done, len(known))
+        ranked = by_class(ranking, dataset)
+        if metric.cap is not None:
+            ranked = [rows[ranking.place[rows] < metric.cap] for rows in ranked]
+        for threshold in metric.thresholds:
+            decided = matches[size_name(metric.size_range), threshold]
+            tables[name][threshold] = class_values(metric, decided, dataset, ranked, protocol)
+    return summarise(tables, dataset, ranking, matches, protocol)
+
+
+def chosen_metrics(protocol: Protocol, only: Sequence[str] | None) -> dict[str, Metric]:
+    """The named metrics, or all of them (:clause:`evaluate.metrics`)."""
+    defined = metrics_of(protocol)
+    if unknown := [name for name in only or () if name not in defined]:
+        raise InputError(f"this protocol has no metric {unknown[0]!r}; use {', '.join(defined)}")
+    return {name: defined[name] for name in only or defined}
+
+
+def size_name(size_range: SizeRange | None) -> str:
+    """The ending that a size range gives a metric's name (:clause:`evaluate.metrics`)."""
+    return "" if size_range is None else size_range.name
+
+
+def all_matches(
+    dataset: Dataset, ranking: Ranking, metrics: list[Metric], protocol: Protocol, stages: Stages
+) -> dict[tuple[str, float], Matches]:
+    """Match afresh for each size range and threshold that is needed (:clause:`evaluate.order`)."""
+    held_to = matching.thresholds(protocol)
+    kept = np.flatnonzero(within_cap(ranking, protocol))
+    pairs = matching.find_pairs(dataset, kept, min(held_to.values()), protocol, stages.intersect)
+    matches = {}
+    for size_range in dict.fromkeys(metric.size_range for metric in metrics):
+        roles = matching.assign_roles(dataset, ranking, size_range, protocol)
+        preferred = stages.prefer(pairs, ranking, roles, protocol)
+        needed = {t for m in metrics if m.size_range == size_range for t in m.thresholds}
+        for threshold in sorted(needed):
+            decided = stages.match(preferred, held_to[threshold], roles, protocol)
+            matches[size_name(size_range), threshold] = decided
+    return matches
+
+
+def summarise(
+    tables: dict[str, Table],
+    dataset: Dataset,
+    ranking: Ranking,
+    matches: dict[tuple[str, float], Matches],
+    protocol: Protocol,
+) -> Result:
+    """Means over thresholds, then over classes (:clause:`average.mean`)."""
+    per_class = {
+        name: {m: mean((row[name] for row in t.values()), protocol) for m, t in tables.items()}
+        for name in dataset.classes
+    }
+    metrics = {m: mean((row[m] for row in per_class.values()), protocol) for m in tables}
+    per_threshold = {
+        at: {m: mean(t[at].values(), protocol) for m, t in tables.items() if at in t}
+        for at in protocol.thresholds
+    }
+    no_truth, no_sizes = "no class has a truth that counts here", "the image sizes are not known"
+    return Result(
+        protocol=protocol,
+        dataset=dataset,
+        metrics=metrics,
+        undefined={m: no_truth if tables[m] else no_sizes for m in tables if metrics[m] is None},
+        per_class=per_class,
+        per_threshold=per_threshold,
+        tables=tables,
+        ranking=ranking,
+        matches=matches,
+    )
+
+
+def class_curve(result: Result, name: str, threshold: float, size: str) -> Curve | None:
+    """The curve behind one cell of a table (:clause:`curve.precision-recall`)."""
+    dataset = result.dataset
+    if name not in dataset.classes or (size, threshold) not in result.matches:
+        raise InputError(
+            f"the result has no curve for class {name!r} at IoU {threshold} and size {size!r};"
+            " see the keys of its `per_class` and `matches`"
+        )
+    label, matches = dataset.classes.index(name), result.matches[size, threshold]
+    to_find = int(positives(matches, dataset)[label])
+    ranked = by_class(result.ranking, dataset)[label]
+    return precision_recall(hits(matches, ranked), to_find, result.protocol) if to_find else None

@@ -1,0 +1,80 @@
+"""How much two boxes overlap."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from refmap.kernel.arithmetic import Numbers, constant, numbers, rounded_input
+from refmap.kernel.dataset import BoxForm, Doubles, Flags, Indices, Truths
+from refmap.kernel.protocol import Protocol
+
+
+class Rectangles(NamedTuple):
+    """Boxes as the formulas read them, in a protocol's arithmetic."""
+
+    left: Numbers
+    top: Numbers
+    right: Numbers
+    bottom: Numbers
+    width: Numbers
+    height: Numbers
+
+    def at(self, rows: Indices) -> "Rectangles":
+        return Rectangles(*(column[rows] for column in self))
+
+
+def rectangles(box: Doubles, form: BoxForm, protocol: Protocol) -> Rectangles:
+    """Convert to the protocol's form, then derive the rest (:clause:`overlap.boxes`)."""
+    x, y, u, v = numbers(box, protocol.arithmetic).T
+    if form != protocol.box_form:
+        u, v = (u - x, v - y) if form == "corners" else (x + u, y + v)
+    x, y, u, v = (rounded_input(column, protocol.arithmetic) for column in (x, y, u, v))
+    if protocol.box_form == "corners":
+        return Rectangles(left=x, top=y, right=u, bottom=v, width=u - x, height=v - y)
+    return Rectangles(left=x, top=y, right=x + u, bottom=y + v, width=u, height=v)
+
+
+def side(length: Numbers, protocol: Protocol) -> Numbers:
+    """A length, counting the pixels at both ends or not (:clause:`overlap.pixel-inclusive`)."""
+    return length + 1 if protocol.pixel_inclusive else length
+
+
+def area(boxes: Rectangles, protocol: Protocol) -> Numbers:
+    """Width times height (:clause:`overlap.area`)."""
+    product: Numbers = side(boxes.width, protocol) * side(boxes.height, protocol)
+    return product
+
+
+def intersection(a: Rectangles, b: Rectangles, protocol: Protocol) -> Numbers:
+    """The area that two boxes share (:clause:`overlap.intersection`)."""
+    width = side(np.minimum(a.right, b.right) - np.maximum(a.left, b.left), protocol)
+    height = side(np.minimum(a.bottom, b.bottom) - np.maximum(a.top, b.top), protocol)
+    product: Numbers = np.maximum(width, 0) * np.maximum(height, 0)
+    return product
+
+
+def overlap(
+    shared: Numbers, detection: Rectangles, truth: Rectangles, crowd: Flags, protocol: Protocol
+) -> Numbers:
+    """The shared area over the union (:clause:`overlap.iou`, :clause:`overlap.epsilon`).
+
+    With a crowd it is over the detection's own area (:clause:`overlap.crowd`).
+    """
+    own = area(detection, protocol)
+    union = own + area(truth, protocol) - shared
+    whole = np.where(crowd, own, union + constant(protocol.union_epsilon, protocol.arithmetic))
+    ratio: Numbers = np.divide(shared, whole, out=np.zeros_like(shared), where=whole != 0)
+    return ratio
+
+
+def size(boxes: Rectangles) -> Numbers:
+    """A box's size for the size ranges, never with the +1 (:clause:`overlap.size`)."""
+    product: Numbers = boxes.width * boxes.height
+    return product
+
+
+def truth_size(truths: Truths, protocol: Protocol) -> Numbers:
+    """The stated area where there is one, else the box's size (:clause:`overlap.size`)."""
+    stated = numbers(np.nan_to_num(truths.area), protocol.arithmetic)
+    own = size(rectangles(truths.box, truths.form, protocol))
+    return np.where(np.isnan(truths.area), own, rounded_input(stated, protocol.arithmetic))

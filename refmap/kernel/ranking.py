@@ -1,0 +1,47 @@
+"""The order in which detections are matched and counted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from refmap.kernel.arithmetic import rounded_input
+from refmap.kernel.dataset import Dataset, Flags, Indices, group
+from refmap.kernel.protocol import Protocol
+
+
+class Ranking(NamedTuple):
+    """The detections in order, and where each stands against a cap."""
+
+    order: Indices  # detections by class, and within a class from first to last
+    place: Indices  # for each detection, how many of its image and class come before it
+
+
+def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
+    """Falling score (:clause:`ranking.order`), then image or input (:clause:`ranking.ties`)."""
+    detections = dataset.detections
+    score = rounded_input(detections.score, protocol.arithmetic)
+    tie = [detections.image] if protocol.score_tie == "image" else []
+    # The last key sorts first, and what no key separates stays in input order.
+    order = np.lexsort([*tie, -score, detections.label])
+    return Ranking(order, places(order, dataset))
+
+
+def places(order: Indices, dataset: Dataset) -> Indices:
+    """Each detection's place within its image and class, from 0 (:clause:`ranking.caps`)."""
+    groups = group(dataset.detections, dataset)
+    by_group = order[np.argsort(groups[order], kind="stable")]
+    group_start = np.searchsorted(groups[by_group], groups[by_group])
+    place = np.empty_like(order)
+    place[by_group] = np.arange(len(order)) - group_start
+    return place
+
+
+def within_cap(ranking: Ranking, protocol: Protocol) -> Flags:
+    """The detections that the largest cap lets through (:clause:`ranking.caps`)."""
+    return ranking.place < max(protocol.caps, default=len(ranking.place))
+
+
+def by_class(ranking: Ranking, dataset: Dataset) -> list[Indices]:
+    """For each class, its detections from first to last (:clause:`ranking.order`)."""
+    counts = np.bincount(dataset.detections.label, minlength=len(dataset.classes))
+    return np.split(ranking.order, np.cumsum(counts))[:-1]

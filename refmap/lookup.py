@@ -1,0 +1,69 @@
+"""Finding a protocol by its name or its file, and saying which protocol one is."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import msgspec
+
+from refmap.formats.output import write_whole
+from refmap.formats.protocol_file import (
+    CONVENTIONS,
+    protocol_document,
+    read_protocol,
+    setting_text,
+)
+from refmap.kernel.dataset import InputError
+from refmap.kernel.protocol import Protocol
+from refmap.protocols import ALIASES, PROTOCOLS
+
+ProtocolLike: TypeAlias = str | os.PathLike[str] | Protocol
+
+
+def get_protocol(protocol: ProtocolLike) -> Protocol:
+    """The protocol with this name, such as ``"voc2007"``, or the one in this file."""
+    return named(protocol)[1]
+
+
+def save_protocol(
+    protocol: ProtocolLike, path: str | os.PathLike[str], *, name: str | None = None
+) -> None:
+    """Write a protocol as a versioned JSON file, to edit or to cite."""
+    own_name, found = named(protocol)
+    document = msgspec.json.encode(protocol_document(found, name or own_name))
+    write_whole(path, msgspec.json.format(document) + b"\n")
+
+
+def named(protocol: ProtocolLike) -> tuple[str, Protocol]:
+    """A protocol, with a name that is true of it."""
+    if isinstance(protocol, Protocol):
+        nearest = min(PROTOCOLS, key=lambda n: len(differences(PROTOCOLS[n].protocol, protocol)))
+        return describe(nearest, PROTOCOLS[nearest].protocol, protocol), protocol
+    if isinstance(protocol, str) and (name := ALIASES.get(protocol, protocol)) in PROTOCOLS:
+        return name, PROTOCOLS[name].protocol
+    if not os.path.isfile(protocol):  # noqa: PTH113 - Path.is_file raises on a long name
+        raise InputError(
+            f"{protocol}: no protocol or protocol file has this name; use {', '.join(PROTOCOLS)}"
+        )
+    name, found = read_protocol(Path(protocol))
+    # An edited file that keeps a tool's name must not pass for that tool.
+    return describe(name, PROTOCOLS[name].protocol, found) if name in PROTOCOLS else name, found
+
+
+def with_options(protocol: Protocol, iou: float | None, exact: bool) -> Protocol:
+    """The protocol after the two common options."""
+    if iou is not None:
+        protocol = replace(protocol, thresholds=(iou,))
+    return replace(protocol, arithmetic="exact") if exact else protocol
+
+
+def differences(before: Protocol, after: Protocol) -> dict[str, Any]:
+    """The conventions in which ``after`` differs, with its values."""
+    return {c: getattr(after, c) for c in CONVENTIONS if getattr(before, c) != getattr(after, c)}
+
+
+def describe(name: str, base: Protocol, protocol: Protocol) -> str:
+    """The base's name, then each change to it: ``voc2012 with thresholds=0.3``."""
+    changes = [f"{c}={setting_text(c, value)}" for c, value in differences(base, protocol).items()]
+    return f"{name} with {' '.join(changes)}" if changes else name

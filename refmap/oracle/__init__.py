@@ -1,0 +1,1 @@
+"""Testing another evaluator against the kernel."""

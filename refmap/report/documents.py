@@ -1,0 +1,76 @@
+"""Results as versioned JSON."""
+
+import platform
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from refmap.formats.protocol_file import protocol_document
+from refmap.kernel.dataset import Dataset, Notice
+from refmap.kernel.evaluate import Result
+
+FORMAT_VERSION = 1
+
+
+def versions() -> dict[str, str]:
+    """The software that a number came from."""
+    python = platform.python_version()
+    return {"refmap": version("refmap"), "numpy": np.__version__, "python": python}
+
+
+def document(kind: str, body: Mapping[str, Any]) -> dict[str, Any]:
+    """A body under the header that every stored format has."""
+    header = {"format": f"refmap-{kind}", "format_version": FORMAT_VERSION}
+    return {**header, **body, "versions": versions()}
+
+
+def about_input(dataset: Dataset, notices: Iterable[Notice]) -> dict[str, Any]:
+    """The keys that say what was read."""
+    return {"notices": list(notices), "inputs": list(dataset.sources)}
+
+
+def result_document(result: Result, protocol_name: str) -> dict[str, Any]:
+    """What ``refmap evaluate --json`` prints."""
+    dataset = result.dataset
+    body = {
+        "protocol": protocol_document(result.protocol, protocol_name),
+        "metrics": result.metrics,
+        "undefined": result.undefined,
+        "per_class": result.per_class,
+        "per_threshold": {str(at): row for at, row in result.per_threshold.items()},
+        "counts": {
+            "images": len(dataset.images),
+            "classes": len(dataset.classes),
+            "truths": len(dataset.truths),
+            "detections": len(dataset.detections),
+        },
+    }
+    if result.protocol.arithmetic == "exact":
+        body["exact"] = {name: _ratio(value) for name, value in result.metrics.items()}
+    return document("result", {**body, **about_input(dataset, result.notices)})
+
+
+def to_json(content: Any) -> str:
+    """Indented JSON. Fractions become their nearest doubles, and NumPy values plain ones."""
+    return msgspec.json.format(msgspec.json.encode(content, enc_hook=_plain)).decode()
+
+
+def _ratio(value: object) -> str | None:
+    if not isinstance(value, Fraction):
+        return None
+    # Through Decimal, since `str` refuses the thousands of digits that an all-point AP can have.
+    numerator, denominator = map(Decimal, value.as_integer_ratio())
+    return f"{numerator}" if denominator == 1 else f"{numerator}/{denominator}"
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, Fraction):
+        return float(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise NotImplementedError(type(value))

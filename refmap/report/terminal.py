@@ -1,0 +1,83 @@
+"""Tables, lines and progress for a terminal. Users' text is never read as markup."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from fractions import Fraction
+
+from refmap.kernel.arithmetic import Number
+from refmap.kernel.dataset import Dataset, Notice
+from refmap.kernel.evaluate import Progress
+
+CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(text: str) -> str:
+    """Text with its control characters spelt out, so that it cannot steer the terminal."""
+    return CONTROL.sub(lambda found: ascii(found.group())[1:-1], text)
+
+
+def say(text: str = "") -> None:
+    """A line of the result, on standard output."""
+    print(plain(text))
+
+
+def tell(text: str) -> None:
+    """A line about the result, on standard error."""
+    print(plain(text), file=sys.stderr)
+
+
+def number(value: Number | None, digits: int = 6) -> str:
+    """A metric on the 0 to 1 scale."""
+    return "undefined" if value is None else f"{float(value):.{digits}f}"
+
+
+def fraction(value: Number | None) -> str:
+    """An exact value as ``n/d``, where that is short enough to read."""
+    if not isinstance(value, Fraction):
+        return ""
+    return str(value) if value.denominator < 10**20 else "(too long to print; see --json)"
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[str]], align: str = "l") -> None:
+    """Print a table. ``align`` has ``l`` or ``r`` for the first columns; the rest go right.
+
+    Cells are never cut or wrapped, so every digit survives a narrow window or a pipe.
+    """
+    from rich.cells import cell_len
+
+    lines = [[plain(cell).replace("\n", "\\n") for cell in row] for row in [headers, *rows]]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        cells = []
+        for cell, width, side in zip(line, widths, align.ljust(len(widths), "r"), strict=False):
+            padding = " " * (width - cell_len(cell))
+            cells.append(cell + padding if side == "l" else padding + cell)
+        print("  ".join(cells).rstrip())
+
+
+def tell_input(dataset: Dataset, notices: Iterable[Notice]) -> None:
+    """Say which formats were read, and give the notices."""
+    for source in dataset.sources:
+        tell(f"read {source.role} as {source.format}: {source.path}")
+    for notice in notices:
+        tell(f"notice [{notice.code}]: {notice.message}")
+
+
+@contextmanager
+def progress(description: str) -> Iterator[Progress]:
+    """A bar on standard error if that is a terminal. It pulses until it is first told a count."""
+    if not sys.stderr.isatty():
+        yield lambda done, steps: None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    label = bars.TextColumn("{task.description}", markup=False)
+    columns = label, bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()
+    console = Console(stderr=True)
+    with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(plain(description), total=None)
+        yield lambda done, steps: bar.update(task, completed=done, total=steps)

@@ -1,0 +1,36 @@
+"""Fixtures for every test."""
+
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from refmap.cli import refmap
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets. CI must have it, so there its absence fails."""
+    folder = os.environ.get("REFMAP_TEST_DATA")
+    if folder:
+        assert Path(folder).is_dir(), f"REFMAP_TEST_DATA is {folder}, which is not a folder"
+        return Path(folder).resolve()
+    reason = "set REFMAP_TEST_DATA to the folder of public data sets"
+    if os.environ.get("REFMAP_REQUIRE_DATA"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture
+def cli():
+    """Run the command in this process; the result has `exit_code`, `stdout` and `stderr`."""
+
+    def run(*arguments):
+        return CliRunner().invoke(refmap, list(map(str, arguments)), catch_exceptions=False)
+
+    return run
