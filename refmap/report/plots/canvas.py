@@ -1,0 +1,123 @@
+"""What the plots share: colours, axes, legends, and users' text as text."""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from matplotlib import font_manager
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
+
+from refmap.kernel.dataset import InputError
+from refmap.kernel.evaluate import Result
+from refmap.report.terminal import plain
+
+# From Okabe and Ito's palette, which stays distinct under the common colour blindnesses.
+BLUE, SKY, VERMILION, ORANGE, PURPLE = "#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#cc79a7"
+INK, GREY, FAINT = "#1a1a1a", "#666666", "#e4e4e4"
+
+WIDTH, HEIGHT = 4.4, 3.4  # inches: still legible when a phone shrinks it to 330 pixels
+SMALL, TITLE = 9, 10.5  # points
+
+
+def blank(width: float = WIDTH, height: float = HEIGHT) -> Axes:
+    """Axes on a figure that pyplot knows nothing of, so it needs no display and no closing."""
+    return Figure(figsize=(width, height), layout="constrained").add_subplot()
+
+
+def frame(ax: Axes, title: str, x_label: str = "", y_label: str = "") -> None:
+    """The title, the axis labels and a quiet border."""
+    ax.set_title(title, loc="left", fontsize=TITLE, **verbatim(title))
+    ax.set_xlabel(x_label, fontsize=SMALL + 0.5)
+    ax.set_ylabel(y_label, fontsize=SMALL + 0.5)
+    ax.tick_params(labelsize=SMALL, color=GREY)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(GREY)
+    ax.set_axisbelow(True)
+
+
+def legend_below(
+    ax: Axes, entries: Sequence[tuple[Artist, str]], *, drop: float = 32, columns: int = 1
+) -> None:
+    """A legend ``drop`` points under the axes, where it can hide no data."""
+    below = ax.transAxes + ScaledTranslation(0, -drop / 72, ax.figure.dpi_scale_trans)
+    legend = ax.legend(
+        *zip(*entries, strict=True),
+        loc="upper left",
+        bbox_to_anchor=(0, 0),
+        bbox_transform=below,
+        ncols=columns,
+        fontsize=SMALL,
+        frameon=False,
+        borderpad=0,
+        columnspacing=1.2,
+    )
+    for text in legend.get_texts():
+        text.set(**verbatim(text.get_text()))
+
+
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
+    """One row for each name, from the top down."""
+    ax.set_yticks(range(len(names)), names, **verbatim("".join(names)))
+    ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+
+
+def say_instead(ax: Axes, reason: str) -> Axes:
+    """Say why there is nothing to draw: empty axes would look like a fault."""
+    ax.text(0.5, 0.5, reason, transform=ax.transAxes, ha="center", va="center", color=GREY)
+    return ax
+
+
+def threshold_of(result: Result, iou: float | None) -> float:
+    """The threshold to draw: the one asked for, or else the lowest."""
+    held = [threshold for size, threshold in result.matches if size == ""]
+    if not held or (iou is not None and iou not in held):
+        raise InputError(
+            f"the result has no matches over all sizes at IoU {iou or 'any'}; evaluate it with"
+            " that threshold (iou=), and without metric="
+        )
+    return min(held) if iou is None else iou
+
+
+def shortened(name: str, limit: int) -> str:
+    """A name on one line of ``limit`` cells. The middle goes: names differ at either end."""
+    name = plain(name).replace("\n", "\\n")
+    if cells(name) <= limit:
+        return name
+    kept = max(n for n in range(1, limit // 2 + 1) if cells(name[:n] + name[-n:]) < limit)
+    return f"{name[:kept]}…{name[-kept:]}"
+
+
+def cells(text: str) -> int:
+    """The width of a text, where a Chinese character counts twice."""
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
+def verbatim(text: str) -> dict[str, Any]:
+    """Text properties under which ``$`` starts no formula, and every script finds a font."""
+    fonts = {font_with(letter) for letter in text if not letter.isascii()}
+    fallbacks = sorted(name for name in fonts if name is not None)
+    return {"parse_math": False, "usetex": False, "fontfamily": ["sans-serif", *fallbacks]}
+
+
+@cache
+def font_with(letter: str) -> str | None:
+    """An installed font that has this character, by preference a plain sans serif."""
+    upright = [
+        font
+        for font in font_manager.fontManager.ttflist
+        # Matplotlib's own placeholder font claims every character.
+        if font.style == "normal" and font.weight == 400 and not font.name.startswith("Last Resort")
+    ]
+    upright.sort(key=lambda f: (f.name != "DejaVu Sans", "Sans" not in f.name, len(f.name), f.name))
+    for font in upright:
+        try:
+            if font_manager.get_font(font.fname).get_char_index(ord(letter)):
+                return font.name
+        except OSError:  # Matplotlib's list of fonts outlives those that are uninstalled.
+            continue
+    return None
