@@ -48,7 +48,8 @@ def named(protocol: ProtocolLike) -> tuple[str, Protocol]:
         )
     name, found = read_protocol(Path(protocol))
     # An edited file that keeps a tool's name must not pass for that tool.
-    return describe(name, PROTOCOLS[name].protocol, found) if name in PROTOCOLS else name, found
+    base = name.partition(" with ")[0]
+    return describe(base, PROTOCOLS[base].protocol, found) if base in PROTOCOLS else name, found
 
 
 def with_options(protocol: Protocol, iou: float | None, exact: bool) -> Protocol:

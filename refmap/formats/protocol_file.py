@@ -1,6 +1,7 @@
 """Protocols as versioned JSON files, and conventions as they are typed on a command line."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
@@ -68,6 +69,8 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     name = name.replace("-", "_")
     if not equals:
         raise InputError(f"--set {setting}: write CONVENTION=VALUE, such as matching=free")
+    if name not in ("classes", "images"):
+        text = re.sub(r"(?<!\d)\.(?=\d)", "0.", text)  # people type .5, which JSON does not allow
     if name not in ("thresholds", "caps", "size_ranges", "classes", "images"):
         return name, {"yes": True, "no": False}.get(text, text)
     if text.startswith("["):

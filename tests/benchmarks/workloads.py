@@ -1,6 +1,7 @@
 """Seeded COCO files in the shape of real runs, for the benchmark."""
 
 import json
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,3 +97,7 @@ def write(workload, folder):
     (folder / "truth.json").write_text(json.dumps(truth))
     (folder / "detections.json").write_text(f"[{', '.join(lines)}]")
     return folder / "truth.json", folder / "detections.json"
+
+
+if __name__ == "__main__":
+    write(WORKLOADS[sys.argv[1]], sys.argv[2])

@@ -1,0 +1,109 @@
+"""Examples that the build runs: a page shows their real output, and one that fails fails it."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import ClassVar
+
+from docutils import nodes
+from docutils.parsers.rst import directives
+from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
+from sphinx.util.docutils import SphinxDirective
+from sphinx.util.typing import OptionSpec
+
+from docs._ext.trace import ROOT
+
+
+def scratch(env: BuildEnvironment) -> Path:
+    """The page's own folder. It starts with the shipped example, as `refmap demo` saves it."""
+    folder = Path(env.doctreedir) / "examples" / env.docname
+    if not folder.exists():
+        shutil.copytree(ROOT / "refmap/example", folder / "example")
+    return folder
+
+
+def clear_scratch(app: Sphinx, env: BuildEnvironment, docname: str) -> None:
+    shutil.rmtree(Path(env.doctreedir) / "examples" / docname, ignore_errors=True)
+
+
+def block(text: str, language: str, *classes: str) -> nodes.Node:
+    return nodes.literal_block(text, text, language=language, classes=list(classes))
+
+
+class Shell(SphinxDirective):
+    """Lines of shell, with what they print."""
+
+    has_content = True
+    option_spec: ClassVar[OptionSpec] = {"status": int, "lines": directives.positive_int}
+    language = "sh"
+    interpreter: tuple[str, ...] = ("bash", "-e", "-o", "pipefail", "-c")
+
+    def run(self) -> list[nodes.Node]:
+        code = "\n".join(self.content)
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        done = subprocess.run(
+            [*self.interpreter, code],
+            cwd=scratch(self.env),
+            env={**os.environ, "PATH": path, "PYTHONUNBUFFERED": "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            timeout=600,
+        )
+        if done.returncode != self.options.get("status", 0):
+            raise self.error(f"the example exited with {done.returncode}:\n{done.stdout[-2000:]}")
+        lines = done.stdout.replace(f"{scratch(self.env)}/", "").rstrip().splitlines()
+        if len(lines) > self.options.get("lines", len(lines)):
+            lines = [*lines[: self.options["lines"]], "..."]
+        output = [block("\n".join(lines), "text", "output")] if lines else []
+        return [block(code, self.language), *output]
+
+
+class Python(Shell):
+    """A script, with what it prints."""
+
+    language = "python"
+    interpreter = (sys.executable, "-c")
+
+
+class File(SphinxDirective):
+    """A file that later examples use: the body, or a copy of ``:from:``."""
+
+    has_content = True
+    required_arguments = 1
+    option_spec: ClassVar[OptionSpec] = {"from": directives.path}
+
+    def run(self) -> list[nodes.Node]:
+        name, text = self.arguments[0], "\n".join(self.content) + "\n"
+        if "from" in self.options:
+            text = Path(self.env.relfn2path(self.options["from"])[1]).read_text("utf-8")
+        (scratch(self.env) / name).write_text(text, "utf-8")
+        caption = nodes.container("", nodes.literal(text=name), classes=["trace"])
+        language = {".py": "python", ".js": "js", ".mjs": "js", ".json": "json"}
+        return [caption, block(text.rstrip(), language.get(Path(name).suffix, "text"))]
+
+
+class Picture(SphinxDirective):
+    """An image that an earlier example made. The body is its alternative text."""
+
+    has_content = True
+    required_arguments = 1
+
+    def run(self) -> list[nodes.Node]:
+        made = scratch(self.env) / self.arguments[0]
+        if not made.is_file():
+            raise self.error(f"no example on this page made {self.arguments[0]}")
+        uri = f"/{os.path.relpath(made, self.env.srcdir)}"
+        image = nodes.image(uri=uri, alt=" ".join(self.content), classes=["picture"])
+        return [nodes.paragraph("", "", image)]
+
+
+def setup(app: Sphinx) -> dict[str, bool]:
+    for directive in (Shell, Python, File, Picture):
+        app.add_directive(directive.__name__.lower(), directive)
+    app.connect("env-purge-doc", clear_scratch)
+    return {"parallel_read_safe": True}

@@ -1,0 +1,54 @@
+"""Parts of pages that are written from the code: a line ``<!-- generated: NAME -->`` marks one."""
+
+import re
+from collections.abc import Callable
+
+import click
+from sphinx.application import Sphinx
+
+from docs._ext import clauses
+from docs._ext.trace import ROOT
+from refmap.cli import refmap
+
+MARK = re.compile(r"^<!-- generated: ([a-z-]+) -->$", re.MULTILINE)
+
+
+def commands() -> str:
+    """Each command's own help."""
+    root = click.Context(refmap, info_name="refmap", terminal_width=92, max_content_width=92)
+    text = ""
+    for name in refmap.list_commands(root):
+        command = refmap.get_command(root, name)
+        assert command is not None
+        usage = command.get_help(click.Context(command, info_name=name, parent=root))
+        text += f"## {name}\n\n```text\n{usage}\n```\n\n"
+    return text
+
+
+def vectors() -> str:
+    """Each vector, with its file."""
+    text = ""
+    for path in sorted((ROOT / "spec/vectors").glob("*.json")):
+        cited = [c.name for c in clauses.trace().clauses.values() if path.stem in c.vectors]
+        text += f"(vector-{path.stem})=\n## {path.stem}\n\n"
+        text += f"{{download}}`{path.name} </spec/vectors/{path.name}>`: "
+        text += ", ".join(f"{{clause}}`{name}`" for name in cited) + "\n\n"
+    return text
+
+
+PARTS: dict[str, Callable[[], str]] = {
+    "commands": commands,
+    "functions": clauses.cited_functions,
+    "matrix": clauses.matrix,
+    "tests": clauses.cited_tests,
+    "vectors": vectors,
+}
+
+
+def fill_in(app: Sphinx, docname: str, source: list[str]) -> None:
+    source[0] = MARK.sub(lambda mark: PARTS[mark[1]](), source[0])
+
+
+def setup(app: Sphinx) -> dict[str, bool]:
+    app.connect("source-read", fill_in)
+    return {"parallel_read_safe": True}

@@ -1,0 +1,27 @@
+"""Formulas as MathML, which browsers draw without scripts or fonts. Bad TeX is a warning."""
+
+from collections.abc import Callable
+
+from docutils import nodes
+from docutils.utils.math import MathError
+from docutils.utils.math.latex2mathml import tex2mathml
+from sphinx.application import Sphinx
+from sphinx.util import logging
+from sphinx.writers.html5 import HTML5Translator
+
+
+def renderer(as_block: bool) -> Callable[[HTML5Translator, nodes.Element], None]:
+    def visit(translator: HTML5Translator, node: nodes.Element) -> None:
+        try:
+            markup = tex2mathml(node.astext(), as_block=as_block)
+            translator.body.append(f'<div class="math">{markup}</div>' if as_block else markup)
+        except MathError as error:
+            logging.getLogger(__name__).warning(f"bad TeX: {error}", location=node)
+        raise nodes.SkipNode
+
+    return visit
+
+
+def setup(app: Sphinx) -> dict[str, bool]:
+    app.add_html_math_renderer("mathml", (renderer(False), None), (renderer(True), None))
+    return {"parallel_read_safe": True}
