@@ -1,17 +1,18 @@
 """An evaluator as a search describes it: a protocol, changed conventions, and mistakes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
 from refmap.analysis.mistake_effects import Setup
 from refmap.analysis.mistakes import Mistake
+from refmap.formats.protocol_file import changed
 from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import Result, evaluate
 from refmap.kernel.protocol import CHOICES, Protocol, SizeRange
-from refmap.lookup import describe
-from refmap.protocols import COCO, TEN_THRESHOLDS
+from refmap.lookup import ProtocolLike, describe, named
+from refmap.protocols import COCO, PROTOCOLS, TEN_THRESHOLDS
 
 Change: TypeAlias = tuple[str, Any]  # a convention, and its new value
 
@@ -80,3 +81,24 @@ def single_changes(protocol: Protocol) -> list[Change]:
         for value in values
         if value != getattr(protocol, convention)
     ]
+
+
+def contenders(own: ProtocolLike) -> dict[str, Protocol]:
+    """Every named protocol, and after them the user's own if it is none of those."""
+    name, protocol = named(own)
+    return {**{name: entry.protocol for name, entry in PROTOCOLS.items()}, name: protocol}
+
+
+def fixed_conventions(conventions: Mapping[str, Any] | None, iou: float | None) -> dict[str, Any]:
+    """What the user sets in every protocol, checked and in the types that a protocol holds."""
+    given = {**(conventions or {}), **({} if iou is None else {"thresholds": [iou]})}
+    checked = changed(Protocol(), given)
+    return {convention: getattr(checked, convention) for convention in given}
+
+
+def at_threshold_of(metric: str, protocol: Protocol) -> Protocol:
+    """A tool with one threshold gives AP50 or AP75 by a run at that threshold."""
+    threshold = {"AP50": 0.5, "AP75": 0.75}.get(metric)
+    if threshold is None or len(protocol.thresholds) > 1:
+        return protocol
+    return replace(protocol, thresholds=(threshold,))
