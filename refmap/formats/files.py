@@ -1,0 +1,111 @@
+"""Bytes, text and digests of files, with a message for each way in which reading fails."""
+
+import hashlib
+import os
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from refmap.formats import limits
+from refmap.kernel.dataset import InputError, Source
+
+IMAGE_SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in ("avif", "bmp", "gif", "heic", "jp2", "jpeg", "jpg", "png", "tif", "tiff", "webp")
+)
+
+
+class File(NamedTuple):
+    """A file that has been read."""
+
+    path: Path
+    data: bytes
+
+    def text(self) -> str:
+        try:
+            return self.data.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise InputError(
+                f"{self.path}: byte {error.start} is not UTF-8; save the file as UTF-8"
+            ) from None
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """The lines that are not blank, each stripped and with its number."""
+        for number, line in enumerate(self.text().splitlines(), start=1):
+            if content := line.strip():
+                yield number, content
+
+    def source(self, role: str, kind: str) -> Source:
+        return Source(role, shown(self.path), kind, hashlib.sha256(self.data).hexdigest())
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn the operating system's refusal, or a lack of memory, into a message."""
+    try:
+        yield
+    except OSError as error:
+        place = error.filename or path
+        raise InputError(f"{place}: cannot be read ({error.strerror}); check the path") from None
+    except MemoryError:
+        raise InputError(
+            f"{path}: there is not enough memory to read it; free some, or keep fewer detections"
+        ) from None
+
+
+def read(path: Path, limit: int = limits.TEXT_BYTES) -> File:
+    """A whole file, unless it is larger than the limit."""
+    with reading(path), path.open("rb") as stream:
+        size = os.fstat(stream.fileno()).st_size
+        if size > limit:
+            raise _too_large(path, limit)
+        blocks = [stream.read(size)]
+        while block := stream.read(limits.MIB // 16):  # a pipe states no size
+            blocks.append(block)
+            if (size := size + len(block)) > limit:
+                raise _too_large(path, limit)
+        return File(path, b"".join(blocks))
+
+
+def _too_large(path: Path, limit: int) -> InputError:
+    return InputError(
+        f"{path}: it is larger than the limit of {limit // limits.MIB:,} MiB for its kind of file;"
+        " check that it is the right file, or split the data"
+    )
+
+
+def entries(folder: Path) -> list[Path]:
+    """What a folder holds, in order of name, without hidden entries."""
+    with reading(folder):
+        visible = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    return sorted(visible, key=lambda path: canonical(path.name))
+
+
+def folder_source(role: str, folder: Path, kind: str, files: Sequence[File]) -> Source:
+    """The digest of what ``sha256sum`` prints for the files that were read, in order of name."""
+    digest = hashlib.sha256()
+    for path, data in files:
+        line = hashlib.sha256(data).hexdigest().encode() + b"  " + os.fsencode(path.name) + b"\n"
+        digest.update(line)
+    return Source(role, shown(folder), kind, digest.hexdigest())
+
+
+def shown(path: Path) -> str:
+    """A path as text that can be written as UTF-8, whatever bytes name it."""
+    return str(path).encode(errors="backslashreplace").decode()
+
+
+def canonical(name: str) -> str:
+    """One spelling for each name: macOS stores an accent in a file name as a separate character."""
+    if name.isascii():
+        return name
+    return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+
+
+def image_stem(file_name: str) -> str:
+    """An image's file name without its folders, and without its suffix if that is an image's."""
+    name = canonical(file_name).replace("\\", "/").rpartition("/")[2]
+    stem, dot, suffix = name.rpartition(".")
+    return stem if dot + suffix.lower() in IMAGE_SUFFIXES else name

@@ -1,0 +1,13 @@
+"""How much input is accepted. Each limit lies well above what real evaluations need."""
+
+MIB = 1 << 20
+
+JSON_BYTES = 8192 * MIB
+TEXT_BYTES = 1024 * MIB
+XML_BYTES = 16 * MIB
+YAML_BYTES = 4 * MIB
+NESTING = 100  # levels of XML or YAML
+PAIRS = 25_000_000  # truths times detections, for one image and class
+COORDINATE = 1e18  # two such boxes still have a finite union in float32
+MAGNITUDE = 1e38  # a score or a stated area that float32 still holds
+IMAGE_SIDE = 1e9

@@ -1,0 +1,71 @@
+"""Notices about what a protocol does with a dataset."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from refmap.formats.side import counted, some
+from refmap.kernel.dataset import Notice
+from refmap.kernel.evaluate import Result
+from refmap.kernel.ranking import within_cap
+
+
+def protocol_notices(result: Result) -> tuple[Notice, ...]:
+    """What the protocol left unread, unscored or undefined."""
+    return (*_capped(result), *_without_truth(result), *_unread_flags(result), *_no_sizes(result))
+
+
+def _capped(result: Result) -> Iterator[Notice]:
+    cut = ~within_cap(result.ranking, result.protocol)
+    if cut.any():
+        images = len(np.unique(result.dataset.detections.image[cut]))
+        yield Notice(
+            "detections-capped",
+            f"The cap of {max(result.protocol.caps)} for each image and class cut"
+            f" {counted(int(cut.sum()), 'detection')} in {counted(images, 'image')}. To score"
+            f" them, set a cap of {result.ranking.place.max() + 1} or more (--set caps=...).",
+        )
+
+
+def _without_truth(result: Result) -> Iterator[Notice]:
+    """Classes whose truths, if there are any, are all set aside by a flag that is read."""
+    dataset, protocol = result.dataset, result.protocol
+    truths, size = dataset.truths, len(dataset.classes)
+    aside = truths.crowd & (protocol.crowd != "unread")
+    aside |= truths.difficult & (protocol.difficult != "unread")
+    unscored = np.bincount(dataset.detections.label, minlength=size)
+    unscored[truths.label[~aside]] = 0
+    if names := [dataset.classes[label] for label in np.flatnonzero(unscored)]:
+        total = int(unscored.sum())
+        effect = "counts as 0" if protocol.class_without_truth == "zero" else "leaves the mean"
+        yield Notice(
+            "classes-without-truth",
+            f"{counted(total, 'detection')} {'was' if total == 1 else 'were'} never scored, in"
+            f" {counted(len(names), 'class')} with no truth that counts ({some(names)}). Such a"
+            f" class {effect}.",
+        )
+
+
+def _unread_flags(result: Result) -> Iterator[Notice]:
+    truths, protocol = result.dataset.truths, result.protocol
+    flags = {
+        "difficult": (truths.difficult, protocol.difficult, "difficult=competes"),
+        "crowd": (truths.crowd, protocol.crowd, "crowd=last-resort"),
+    }
+    for flag, (marked, convention, setting) in flags.items():
+        if convention == "unread" and marked.any():
+            yield Notice(
+                f"{flag}-flag-unread",
+                f"This protocol does not read the {flag} flag of"
+                f" {counted(int(marked.sum()), 'truth')}, so each counts as an object to find."
+                f" To read it, use --set {setting}.",
+            )
+
+
+def _no_sizes(result: Result) -> Iterator[Notice]:
+    if unknown := [name for name, table in result.tables.items() if not table]:
+        yield Notice(
+            "sizes-unknown",
+            f"The boxes are fractions of images of unknown size, which leaves {', '.join(unknown)}"
+            " undefined. Give --image-sizes to get them.",
+        )

@@ -1,0 +1,88 @@
+"""The truth or the detections as a reader finds them, before the two sides are joined."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from refmap.formats import limits
+from refmap.formats.validate import Where
+from refmap.kernel.dataset import Indices, Notice, Rows
+
+Format: TypeAlias = Literal["coco", "voc", "yolo", "text"]
+Role: TypeAlias = Literal["truth", "detections"]
+Id: TypeAlias = int | str
+Size: TypeAlias = tuple[float, float]
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Image(NamedTuple):
+    """An image as one side knows it."""
+
+    name: str  # its id in COCO, and elsewhere the name of its file
+    file: str | None = None  # the stem of the picture's own file, where that is stated
+    size: Size | None = None
+
+
+class Label(NamedTuple):
+    """A class as one side knows it: by id, by name, or by both."""
+
+    id: Id | None
+    name: str | None
+
+    def text(self) -> str:
+        return str(self.id) if self.name is None else self.name
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Side(Generic[Rows]):
+    """Boxes that point into this side's own lists of images and classes."""
+
+    path: str
+    format: Format
+    images: Sequence[Image]
+    classes: Sequence[Label]
+    rows: Rows
+    where: Where
+    declared: bool = False  # the classes come from a list, not merely from the boxes
+    relative: bool = False  # the boxes are fractions of their images
+    notices: tuple[Notice, ...] = ()
+
+    def first(self, column: Indices, value: int) -> str:
+        """The place of the first row that has this value in a column."""
+        return self.where(int(np.argmax(column == value)))
+
+
+def distinct(keys: Sequence[Key]) -> tuple[list[Key], Indices]:
+    """The keys in order of first appearance, and each row's place among them."""
+    places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+    return list(places), np.fromiter(map(places.__getitem__, keys), np.intp, len(keys))
+
+
+def in_id_order(ids: Iterable[Id]) -> list[Id]:
+    """Rising numbers, or text order if any id is text (:clause:`dataset.records`)."""
+    listed = list(ids)
+    return sorted(listed, key=str if any(isinstance(one, str) for one in listed) else int)
+
+
+def usable_size(width: object, height: object) -> Size | None:
+    """An image's size, or ``None`` for the zeros and blanks that tools write when they lack it."""
+    try:
+        size = float(str(width)), float(str(height))
+    except ValueError:
+        return None
+    return size if all(0 < side <= limits.IMAGE_SIDE for side in size) else None
+
+
+def some(names: Iterable[object], most: int = 5) -> str:
+    """The first few of a list, for a message."""
+    listed = list(names)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(map(repr, listed[:most])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    """A number with its noun, such as ``1 class`` or ``2 classes``."""
+    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"

@@ -1,0 +1,79 @@
+"""Refusals that every source of boxes shares. ``where(i)`` names row ``i`` in a message."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from refmap.formats import limits
+from refmap.kernel.dataset import BoxForm, Dataset, Doubles, Flags, InputError, group
+
+Where: TypeAlias = Callable[[int], str]
+
+
+def refuse_first(wrong: Flags, where: Where, complaint: Callable[[int], str]) -> None:
+    """Refuse the first row that is wrong, and say how many others are."""
+    if wrong.any():
+        row, others = int(wrong.argmax()), int(wrong.sum()) - 1
+        more = f" ({others:,} more like it)" if others else ""
+        raise InputError(f"{where(row)}: {complaint(row)}{more}")
+
+
+def check_boxes(
+    box: Doubles, form: BoxForm, where: Where, *, remedy: str = "correct or remove it"
+) -> None:
+    """Refuse boxes that are not finite, are too large to multiply, or have a negative size."""
+    _check_magnitude(box, "box", limits.COORDINATE, where)
+    negative = box[:, 2:] < (box[:, :2] if form == "corners" else 0)
+    read_as = "corners x1, y1, x2, y2" if form == "corners" else "a point, a width and a height"
+    refuse_first(
+        negative[:, 0] | negative[:, 1],
+        where,
+        lambda i: f"the box {box[i].tolist()}, read as {read_as}, has a negative size; {remedy}",
+    )
+
+
+def check_scores(score: Doubles, where: Where) -> None:
+    """Refuse scores that are not finite in every arithmetic."""
+    _check_magnitude(score, "score", limits.MAGNITUDE, where)
+
+
+def check_areas(area: Doubles, where: Where) -> None:
+    """Refuse stated areas that are negative or not finite. Pass 0 where none is stated."""
+    _check_magnitude(area, "area", limits.MAGNITUDE, where)
+    refuse_first(area < 0, where, lambda i: f"the area {area[i]} is negative; correct or remove it")
+
+
+def check_pairs(dataset: Dataset) -> None:
+    """Refuse an image and class with more pairs of a truth and a detection than the limit."""
+    if len(dataset.truths) * len(dataset.detections) <= limits.PAIRS:
+        return
+    groups, truths = np.unique(group(dataset.truths, dataset), return_counts=True)
+    found = np.sort(group(dataset.detections, dataset))
+    detections = np.searchsorted(found, groups, side="right") - np.searchsorted(found, groups)
+
+    def where(row: int) -> str:
+        image, label = divmod(int(groups[row]), len(dataset.classes))
+        return f"image {dataset.images[image]!r}, class {dataset.classes[label]!r}"
+
+    refuse_first(
+        truths * detections > limits.PAIRS,
+        where,
+        lambda i: (
+            f"{truths[i]:,} truths and {detections[i]:,} detections make more pairs than the limit"
+            f" of {limits.PAIRS:,}; keep only the best-scored detections, or split the image"
+        ),
+    )
+
+
+def _check_magnitude(values: Doubles, what: str, limit: float, where: Where) -> None:
+    within = np.abs(values) <= limit  # false for NaN
+    if within.all():
+        return
+
+    def complaint(row: int) -> str:
+        finite = np.isfinite(values[row]).all()
+        fault = f"is past the limit of {limit:g}" if finite else "is not finite"
+        return f"the {what} {values[row].tolist()} {fault}; correct or remove it"
+
+    refuse_first(~within.reshape(len(values), -1).all(axis=1), where, complaint)
