@@ -10,6 +10,7 @@ from refmap.analysis.ranges import SUM_ERROR, Range
 from refmap.analysis.rounding import rounding_range
 from refmap.analysis.tallies import Decisions, decisions_of
 from refmap.analysis.ties import tie_range
+from refmap.formats.side import counted
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Doubles, InputError, Notice, group
 from refmap.kernel.evaluate import Progress, evaluate
@@ -137,15 +138,15 @@ def _cautions(decisions: Decisions, resamples: int) -> tuple[Notice, ...]:
     notices = []
     if rare := int(np.count_nonzero(present < FEW_IMAGES)):
         message = (
-            f"{rare} of {len(present)} classes have their truths in fewer than {FEW_IMAGES} images;"
-            " resampling so few gives intervals that are too narrow or off centre, so read them"
-            " as rough"
+            f"For {rare} of {counted(len(present), 'class')}, the truths lie in fewer than"
+            f" {FEW_IMAGES} images. Resampling so few gives intervals that are too narrow or off"
+            " centre, so read them as rough."
         )
         notices.append(Notice("few-images", message))
     if resamples < FEW_RESAMPLES:
         message = (
-            f"with {resamples} resamples the ends of an interval depend much on the seed;"
-            f" use {FEW_RESAMPLES} or more"
+            f"With {resamples} resamples the ends of an interval depend much on the seed;"
+            f" use {FEW_RESAMPLES} or more."
         )
         notices.append(Notice("few-resamples", message))
     return tuple(notices)

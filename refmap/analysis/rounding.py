@@ -98,7 +98,7 @@ def _for_each_detection(contest: Contest, flags: Flags) -> Indices:
 
 
 def _every_choice(decisions: Decisions, doubts: list[Doubt]) -> Iterator[Replay]:
-    """In a group's copy number ``k``, its ``n``-th near pair passes if bit ``n`` of ``k`` is set."""
+    """In copy ``k`` of a group, its ``n``-th near pair passes if bit ``n`` of ``k`` is set."""
     orders = [np.tile(doubt.detections, (doubt.alternatives, 1)) for doubt in doubts]
     staged = ranges.stage(decisions.dataset, doubts, orders)
     contest = _contest(decisions, staged, rank(staged, decisions.protocol))

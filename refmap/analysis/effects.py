@@ -1,0 +1,120 @@
+"""Every notice about an evaluation, with what it does to the number where that is cheap to say."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from refmap.analysis.tallies import decisions_of
+from refmap.analysis.ties import NO_KNOT, find_ties, keeping_matches, tie_range
+from refmap.formats.notices import protocol_notices
+from refmap.kernel.arithmetic import Number
+from refmap.kernel.dataset import Dataset, Notice
+from refmap.kernel.evaluate import Result, evaluate, metrics_of
+from refmap.lookup import named
+from refmap.protocols import COCO, PROTOCOLS
+
+SMALL = 20_000  # detections; up to here, a notice may match the data again
+ID_FAULTS = ("annotation-id-zero", "duplicate-annotation-ids")  # each is also a mistake's name
+
+# For a notice's code: the other way to treat its subject, in words and as a convention.
+ALTERNATIVES: dict[str, tuple[str, dict[str, Any]]] = {
+    "detections-capped": ("With no cap", {"caps": ()}),
+    "difficult-flag-unread": ("With it read", {"difficult": "competes"}),
+    "crowd-flag-unread": ("With it read", {"crowd": "last-resort"}),
+}
+
+
+def all_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
+    """The notices about the input, about what the protocol did with it, and about equal scores.
+
+    Effects are given for the result's first metric.
+    """
+    notices = (*dataset.notices, *protocol_notices(result))
+    faults = [notice.code for notice in notices if notice.code in ID_FAULTS]
+    effects = dict.fromkeys(faults, _in_pycocotools(dataset, faults)) if faults else {}
+    metric, value = next(iter(result.metrics.items()))
+    ties: tuple[Notice, ...] = ()
+    if value is not None:
+        effects |= _under_alternatives(dataset, result, metric, value, notices)
+        ties = tuple(_about_ties(result, metric, value))
+    explained = [
+        replace(n, message=f"{n.message} {effects[n.code]}") if n.code in effects else n
+        for n in notices
+    ]
+    return (*explained, *ties)
+
+
+def _in_pycocotools(dataset: Dataset, faults: list[str]) -> str:
+    """The first of the 12 numbers that the faults move, as printed and as it should be."""
+    from refmap.analysis.mistakes import mistake
+    from refmap.analysis.variants import Variant, run
+
+    tool = Variant("coco", COCO, mistakes=tuple(map(mistake, faults)))
+    cause = " with both of its faults" if len(faults) > 1 else ""
+    for only in ["AP"], None:
+        printed = run(dataset, tool, only).metrics
+        for name, right in evaluate(dataset, COCO, only=only).metrics.items():
+            if _shown(printed[name]) != _shown(right):
+                digits = 3 if _shown(printed[name], 3) != _shown(right, 3) else 6
+                return (
+                    f"For COCO's {name}, pycocotools prints {_shown(printed[name], digits)} for"
+                    f" this file{cause}; the right value is {_shown(right, digits)}."
+                )
+    return "With these detections, none of its 12 numbers moves in the first six decimals."
+
+
+def _under_alternatives(
+    dataset: Dataset, result: Result, metric: str, value: Number, notices: tuple[Notice, ...]
+) -> dict[str, str]:
+    effects = {}
+    for notice in notices:
+        if notice.code in ALTERNATIVES and len(dataset.detections) <= SMALL:
+            words, change = ALTERNATIVES[notice.code]
+            protocol = replace(result.protocol, **change)
+            if metric in metrics_of(protocol):
+                other = evaluate(dataset, protocol, only=[metric]).metrics[metric]
+                moved = f"is {_shown(other)}, not" if _shown(other) != _shown(value) else "stays"
+                effects[notice.code] = f"{words}, {metric} {moved} {_shown(value)}."
+    return effects
+
+
+def _about_ties(result: Result, metric: str, value: Number) -> Iterator[Notice]:
+    if effect := _effect_of_ties(result, metric, value):
+        tools = [name for name, tool in PROTOCOLS.items() if tool.unstable_sort]
+        name = named(result.protocol)[0].partition(" with ")[0]
+        unstable = (
+            f" The tool behind {name} sorts unstably, so it has no fixed answer here."
+            if name in tools
+            else ""
+        )
+        yield Notice("tied-scores", f"{effect}{unstable} See `refmap firmness`.")
+
+
+def _effect_of_ties(result: Result, metric: str, value: Number) -> str | None:
+    """What is known about other orders, unless it is that none moves a printed digit."""
+    decisions = decisions_of(result, metric)
+    if len(result.dataset.detections) <= SMALL:
+        found = tie_range(decisions, value)
+        low, high, complete = found.reached_low, found.reached_high, found.tight
+        in_doubt = _shown(found.low) != _shown(found.high)
+    else:
+        ties = find_ties(decisions)
+        if len(ties.tied) == 0:
+            return None
+        reached = [value, *keeping_matches(decisions, ties)]
+        low, high, complete = min(reached), max(reached), False
+        in_doubt = bool(np.any(ties.knot != NO_KNOT))
+    if _shown(low) != _shown(high):
+        return (
+            f"{metric} rests on the order of equal scores: it is {_shown(value)} in this order, and"
+            f" runs {'' if complete else 'at least '}from {_shown(low)} to {_shown(high)} over all."
+        )
+    if in_doubt:
+        return f"The order of equal scores may move {metric}, though no order that was tried does."
+    return None
+
+
+def _shown(value: Number | None, digits: int = 6) -> str:
+    return "undefined" if value is None else f"{float(value):.{digits}f}"

@@ -1,0 +1,123 @@
+"""Boxes in memory: a dict of lists, arrays or tensors for each image, as torchvision has them."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from refmap.formats.array_samples import BoxFormat, Entry, Sample, form_of, read_samples
+from refmap.formats.side import in_id_order, some
+from refmap.formats.validate import check_pairs
+from refmap.kernel.dataset import Dataset, Detections, InputError, Notice, Truths
+
+ClassNames: TypeAlias = Sequence[str] | Mapping[int, str]
+
+
+class Layout(NamedTuple):
+    """What the numbers in the arrays mean."""
+
+    box_format: BoxFormat
+    names: dict[int, str] | None  # by rising label
+
+
+def from_arrays(
+    truths: Sequence[Entry],
+    detections: Sequence[Entry],
+    *,
+    box_format: BoxFormat = "xyxy",
+    classes: ClassNames | None = None,
+    image_ids: Sequence[int | str] | None = None,
+) -> Dataset:
+    """A dataset from one dict of truths and one dict of detections for each image.
+
+    Each dict has ``boxes``, in pixels, and whole-number ``labels``. Detections also have
+    ``scores``, and truths may have ``iscrowd``, ``difficult`` and ``area``. The values are lists,
+    arrays or tensors, and are copied. Other keys are not read.
+
+    ``box_format`` is ``"xyxy"``, ``"xywh"`` or ``"cxcywh"``. ``classes`` names the labels: a list
+    counts from 0, and a mapping says which is which. Images are put in order of their ids, given
+    as ``image_ids`` or as ``image_id`` in the dicts; without ids they keep their order.
+    """
+    layout = layout_of(box_format, classes)
+    samples = read_samples(truths, detections, image_ids, *layout)
+    ids = Counter(sample.id for sample in samples if sample.id is not None)
+    if repeated := [one for one, uses in ids.items() if uses > 1]:
+        raise InputError(
+            f"several images share an id ({some(repeated)}); give each its own, or use"
+            " refmap.Accumulator, which counts a repeated image once"
+        )
+    return assemble(samples, layout)
+
+
+def layout_of(box_format: BoxFormat, classes: ClassNames | None) -> Layout:
+    """The two options, checked."""
+    form_of(box_format)
+    if classes is None:
+        return Layout(box_format, None)
+    remedy = "give a list of names, or a mapping from whole-number label to name"
+    if isinstance(classes, str | set) or not hasattr(classes, "__len__"):
+        raise InputError(f"classes is {classes!r}; {remedy}")
+    pairs = list(classes.items() if isinstance(classes, Mapping) else enumerate(classes))
+    for label, name in pairs:
+        if not isinstance(label, int | np.integer) or not isinstance(name, str):
+            raise InputError(f"classes maps {label!r} to {name!r}; {remedy}")
+    if shared := [name for name, uses in Counter(name for _, name in pairs).items() if uses > 1]:
+        raise InputError(
+            f"several classes are called {shared[0]!r}; give each its own name, or give a mapping"
+            " that leaves out the unused labels"
+        )
+    return Layout(box_format, {int(label): str(name) for label, name in sorted(pairs)})
+
+
+def assemble(samples: Sequence[Sample], layout: Layout) -> Dataset:
+    """One dataset from images whose ids all differ, or that have none."""
+    by_id = {sample.id: sample for sample in samples if sample.id is not None}
+    images = by_id or dict(enumerate(samples))
+    ids = in_id_order(images)
+    ordered = [images[one] for one in ids]
+    truths, found = [s.truths for s in ordered], [s.detections for s in ordered]
+    seen = np.unique(_column([*truths, *found], "labels", np.int64)).tolist()
+    names = {label: str(label) for label in seen} if layout.names is None else layout.names
+
+    def boxes(entries: list[Entry]) -> dict[str, Any]:
+        counts = np.array([len(entry["labels"]) for entry in entries], dtype=np.intp)
+        return {
+            "image": np.repeat(np.arange(len(entries)), counts),
+            "label": np.searchsorted(list(names), _column(entries, "labels", np.int64)),
+            "box": _column(entries, "boxes", np.float64).reshape(-1, 4),
+            "form": form_of(layout.box_format),
+            "record": np.arange(counts.sum()),
+        }
+
+    crowd = _column(truths, "iscrowd", np.bool_)
+    truth_rows = Truths(
+        **boxes(truths),
+        crowd=crowd,
+        difficult=_column(truths, "difficult", np.bool_),
+        area=_column(truths, "area", np.float64),
+        annotation_id=np.full(len(crowd), None, dtype=object),
+    )
+    dataset = Dataset(
+        images=tuple(map(str, ids)),
+        classes=tuple(names.values()),
+        truths=truth_rows,
+        detections=Detections(**boxes(found), score=_column(found, "scores", np.float64)),
+        notices=tuple(_notices(truth_rows)),
+    )
+    check_pairs(dataset)
+    return dataset
+
+
+def _column(entries: Sequence[Entry], key: str, dtype: type) -> NDArray[Any]:
+    return np.concatenate([np.empty(0, dtype), *(entry[key].ravel() for entry in entries)])
+
+
+def _notices(truths: Truths) -> Iterator[Notice]:
+    if len(truths) and truths.box.max() <= 1:
+        yield Notice(
+            "boxes-look-relative",
+            "No truth has a coordinate above 1, but boxes are read as pixels. If they are fractions"
+            " of their images, the size metrics and any +1 are wrong; scale them to pixels.",
+        )
