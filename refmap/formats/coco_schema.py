@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import msgspec
 
 from refmap.formats.files import File
-from refmap.formats.side import Id
+from refmap.formats.side import SWAPPED, Id
 from refmap.kernel.dataset import InputError
 
 Box: TypeAlias = tuple[float, float, float, float]
@@ -58,7 +58,6 @@ class DetectionFile(msgspec.Struct):
     categories: list[Category] = []
 
 
-SWAPPED = "check that the arguments are not swapped: the truth comes first"
 REMEDIES = {
     "Expected `object`, got `array`$": f"the truth is an object with `images`, `annotations` and"
     f" `categories`, and this is a list, as detections are; {SWAPPED}",

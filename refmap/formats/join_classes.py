@@ -103,7 +103,9 @@ def _joins_by_id(truth: Side[Truths], found: Side[Detections], offset: int) -> b
         # In a text file, a class may simply be called "7".
         numerals = all(label.text() in names for label in found.classes)
         return not (found.format == "text" and numerals and not offset)
-    if set(found.classes) <= set(truth.classes) or names == {None}:
+    if names == {None}:
+        return not {c.name for c in found.classes} <= {c.text() for c in truth.classes}
+    if set(found.classes) <= set(truth.classes):
         return True
     both_coco = truth.format == found.format == "coco"
     return both_coco and names.isdisjoint(label.name for label in found.classes)
@@ -177,11 +179,11 @@ def _id_notices(
 def _ordered(truth: Side[Truths], strangers: list[Label]) -> list[Label]:
     """By id, or as declared, or by name (:clause:`dataset.records`)."""
     if truth.declared:
-        return [
-            *truth.classes,
-            *sorted(strangers, key=lambda c: (len(str(c.id)), str(c.id), c.text())),
-        ]
-    classes = [*truth.classes, *strangers]
+        return [*truth.classes, *_sorted(strangers)]
+    return _sorted([*truth.classes, *strangers])
+
+
+def _sorted(classes: list[Label]) -> list[Label]:
     by_id = {label.id: label for label in classes if label.id is not None}
     if len(by_id) == len(classes):
         return [by_id[one] for one in in_id_order(by_id)]

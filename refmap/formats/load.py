@@ -1,49 +1,156 @@
 """Two sources of boxes, in any formats, as one dataset."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, get_args
 
-from refmap.formats import coco, limits
-from refmap.formats.coco_schema import Detection, DetectionFile, TruthFile, decoded, typed
-from refmap.formats.files import read
-from refmap.formats.join_classes import join_classes
-from refmap.formats.join_images import join_images
-from refmap.formats.side import Side
+from refmap.formats import coco
+from refmap.formats.coco_schema import Detection, TruthFile, typed
+from refmap.formats.files import File, read, reading
+from refmap.formats.image_set import listed_images, only_listed
+from refmap.formats.join_classes import declare, join_classes, with_names, with_offset
+from refmap.formats.join_images import Index, join_images, with_blank_images
+from refmap.formats.locate import Located, image_sets_beside, images_beside, locate, names_beside
+from refmap.formats.names import read_names
+from refmap.formats.readers import read_detections, read_truth
+from refmap.formats.side import Format, Image, Layout, Side, some
+from refmap.formats.sizes import read_sizes
+from refmap.formats.units import check_units, in_one_unit
 from refmap.formats.validate import check_pairs
-from refmap.kernel.dataset import Dataset, Detections, Truths
+from refmap.formats.voc import result_split
+from refmap.kernel.dataset import Dataset, Detections, InputError, Notice, Source, Truths
+
+PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def load(
-    truth: str | os.PathLike[str], detections: str | os.PathLike[str], **options: Any
+    truth: PathLike,
+    detections: PathLike,
+    *,
+    truth_format: Format | None = None,
+    detections_format: Format | None = None,
+    truth_boxes: Layout = "xyxy",
+    detections_boxes: Layout = "xyxy",
+    image_set: PathLike | None = None,
+    names: PathLike | None = None,
+    image_sizes: PathLike | None = None,
+    class_offset: int = 0,
 ) -> Dataset:
-    """Read COCO files."""
-    one, two = read(Path(truth), limits.JSON_BYTES), read(Path(detections), limits.JSON_BYTES)
-    dataset = _joined(
-        coco.truth_side(decoded(one, TruthFile), str(truth)),
-        coco.detection_side(decoded(two, list[Detection] | DetectionFile), str(detections)),
-    )
-    return replace(dataset, sources=(one.source("truth", "coco"), two.source("detections", "coco")))
+    """Read truth and detections, each a COCO file or a folder of VOC, YOLO or text files.
+
+    :param truth_format: the format of ``truth``, where it cannot be told from the files.
+    :param detections_format: likewise, for ``detections``.
+    :param truth_boxes: the layout of the boxes in text truth files; ``-rel`` means normalised.
+    :param detections_boxes: likewise, for text detection files.
+    :param image_set: a file that lists the images to score, one a line.
+    :param names: the names of class ids: a ``data.yaml``, or a file with one name a line.
+    :param image_sizes: a folder of the images, or a CSV of ``file_name,width,height``.
+    :param class_offset: a number to add to the detections' class ids.
+    :raises InputError: with the place, the cause and the remedy, if the input has no meaning.
+    """
+    _check_choices([None, *get_args(Format)], truth=truth_format, detections=detections_format)
+    _check_choices(get_args(Layout), truth=truth_boxes, detections=detections_boxes)
+    with reading(Path(truth)):
+        truth_at = locate(Path(truth), "truth", truth_format)
+        found_at = locate(Path(detections), "detections", detections_format)
+        true, truth_source = read_truth(truth_at, truth_format, truth_boxes)
+        found, found_source = read_detections(found_at, detections_format, detections_boxes)
+        sources = [truth_source, found_source]
+        true = replace(true, notices=true.notices + check_units(true, found))
+        found = with_offset(found, class_offset)
+        if names := names or _names_file(true, truth_at) or _names_file(found, found_at):
+            true, found = _named(true, found, Path(names), class_offset, sources)
+        if true.relative:
+            image_sizes = image_sizes or images_beside(truth_at)
+        sizes = _sizes(image_sizes, sources)
+        true, chosen = _image_set(image_set, true, truth_at, found_at, sources)
+        listed = listed_images(chosen, true) if chosen else []
+        true = _with_unlabelled_images(true, found, sizes, listed)
+        dataset = _joined(true, found, class_offset)
+        dataset = only_listed(dataset, listed, chosen) if chosen else dataset
+        check_pairs(dataset)
+        return replace(in_one_unit(dataset, true, found, sizes), sources=tuple(sources))
 
 
 def from_coco(truth: dict[str, Any], detections: list[dict[str, Any]]) -> Dataset:
     """A dataset from a COCO ground-truth dict and a COCO result list that are in memory."""
-    return _joined(
+    dataset = _joined(
         coco.truth_side(typed(truth, TruthFile, "truth"), "truth"),
         coco.detection_side(typed(detections, list[Detection], "detections"), "detections"),
     )
+    check_pairs(dataset)
+    return dataset
+
+
+def _check_choices(choices: Sequence[str | None], **given: str | None) -> None:
+    for role, value in given.items():
+        if value not in choices:
+            raise InputError(f"the {role} cannot be read as {value!r}; use {some(choices, 9)}")
+
+
+def _names_file(side: Side[Truths] | Side[Detections], at: Located) -> Path | None:
+    """A list that lies with the files, if they need one."""
+    return names_beside(at) if all(label.name is None for label in side.classes) else None
+
+
+def _named(
+    truth: Side[Truths], found: Side[Detections], path: Path, offset: int, sources: list[Source]
+) -> tuple[Side[Truths], Side[Detections]]:
+    names, source = read_names(path)
+    sources.append(source)
+    return declare(truth, names, source.path), with_names(found, names, source.path, offset)
+
+
+def _sizes(path: PathLike | None, sources: list[Source]) -> list[Image]:
+    if path is None:
+        return []
+    sizes, source = read_sizes(Path(path))
+    sources.append(source)
+    return sizes
+
+
+def _image_set(
+    path: PathLike | None,
+    truth: Side[Truths],
+    truth_at: Located,
+    found_at: Located,
+    sources: list[Source],
+) -> tuple[Side[Truths], File | None]:
+    """The list that is given, or the one that VOC result files are named after."""
+    beside = {one.stem: one for one in image_sets_beside(truth_at)}
+    if path := path or beside.get(result_split(found_at.files) or ""):
+        file = read(Path(path))
+        sources.append(file.source("image-set", "list"))
+        return truth, file
+    if not beside:
+        return truth, None
+    message = (
+        f"All {len(truth.images):,} images of {truth.path} are scored. To score one image set"
+        f" ({some(beside)}), give its file in ImageSets/Main with --image-set."
+    )
+    return replace(truth, notices=(*truth.notices, Notice("no-image-set", message))), None
+
+
+def _with_unlabelled_images(
+    truth: Side[Truths], found: Side[Detections], sizes: Sequence[Image], listed: Sequence[str]
+) -> Side[Truths]:
+    """A YOLO or text image without a file is real if it is listed, or detected and has a size."""
+    if truth.format not in ("yolo", "text"):
+        return truth
+    sized = Index(image.name for image in sizes)
+    places = [sized.find(image.file or image.name) for image in found.images]
+    return with_blank_images(truth, [*listed, *(sizes[at].name for at in places if at >= 0)])
 
 
 def _joined(truth: Side[Truths], found: Side[Detections], offset: int = 0) -> Dataset:
     image, image_notices = join_images(truth, found)
     classes = join_classes(truth, found, offset)
-    dataset = Dataset(
+    return Dataset(
         images=tuple(image.name for image in truth.images),
         classes=classes.names,
         truths=replace(truth.rows, label=classes.truths),
         detections=replace(found.rows, image=image, label=classes.detections),
-        notices=(*truth.notices, *found.notices, *image_notices, *classes.notices),
+        notices=(*truth.notices, *image_notices, *classes.notices),
     )
-    check_pairs(dataset)
-    return dataset

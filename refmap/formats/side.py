@@ -11,10 +11,13 @@ from refmap.formats.validate import Where
 from refmap.kernel.dataset import Indices, Notice, Rows
 
 Format: TypeAlias = Literal["coco", "voc", "yolo", "text"]
+Layout: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "xyxy-rel", "xywh-rel", "cxcywh-rel"]
 Role: TypeAlias = Literal["truth", "detections"]
 Id: TypeAlias = int | str
 Size: TypeAlias = tuple[float, float]
 Key = TypeVar("Key", bound=Hashable)
+
+SWAPPED = "check that the arguments are not swapped: the truth comes first"
 
 
 class Image(NamedTuple):

@@ -33,6 +33,16 @@ def check_boxes(
     )
 
 
+def check_fractions(box: Doubles, where: Where, remedy: str) -> None:
+    """Refuse boxes that claim to be fractions of an image, and are far too large for that."""
+    _check_magnitude(box, "box", limits.COORDINATE, where)
+    refuse_first(
+        np.abs(box).max(axis=1) > limits.FRACTION,
+        where,
+        lambda i: f"the box should be normalised, but reaches {np.abs(box[i]).max():g}; {remedy}",
+    )
+
+
 def check_scores(score: Doubles, where: Where) -> None:
     """Refuse scores that are not finite in every arithmetic."""
     _check_magnitude(score, "score", limits.MAGNITUDE, where)
@@ -76,4 +86,4 @@ def _check_magnitude(values: Doubles, what: str, limit: float, where: Where) -> 
         fault = f"is past the limit of {limit:g}" if finite else "is not finite"
         return f"the {what} {values[row].tolist()} {fault}; correct or remove it"
 
-    refuse_first(~within.reshape(len(values), -1).all(axis=1), where, complaint)
+    refuse_first(np.count_nonzero(~within.reshape(len(values), -1), axis=1) > 0, where, complaint)

@@ -1,0 +1,138 @@
+"""From the path that a user gives to the files that hold the boxes, and those beside them."""
+
+import re
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from refmap.formats.files import entries
+from refmap.formats.names import YAML_SUFFIXES, read_yaml
+from refmap.formats.side import Format, Role, some
+from refmap.kernel.dataset import InputError
+
+NAME_LISTS = ("classes.txt", "classes.names", "obj.names", "class_list.txt", "labels.txt")
+STRAY = re.compile(r"(classes|class_list|labels|licen[sc]e|readme([._-].*)?)\.txt", re.IGNORECASE)
+SUBFOLDERS = ("annotations", "labels")
+SUFFIXES: dict[Format | None, tuple[Literal[".xml", ".txt", ".json"], ...]] = {
+    None: (".xml", ".txt", ".json"),
+    "coco": (".json",),
+    "voc": (".xml", ".txt"),
+    "yolo": (".txt",),
+    "text": (".txt",),
+}
+
+
+class Located(NamedTuple):
+    """The files of one side, all of one kind."""
+
+    path: Path  # the file, or the folder that holds the files
+    suffix: Literal[".xml", ".txt", ".json"]
+    files: list[Path]
+    data_yaml: Path | None = None  # the file that led here
+
+
+def locate(path: Path, role: Role, wanted: Format | None) -> Located:
+    """The files that a path stands for."""
+    path.stat()  # a path that is not there is refused as such, whatever its suffix
+    if path.is_dir():
+        return _in_folder(path, role, wanted)
+    if path.suffix.lower() in YAML_SUFFIXES:
+        return _from_yaml(path, role)
+    for suffix in SUFFIXES[wanted]:
+        if path.suffix.lower() == suffix:
+            return Located(path, suffix, [path])
+    if wanted is None and path.suffix:
+        raise InputError(
+            f"{path}: its format cannot be told from {path.suffix!r}; give COCO JSON, or a folder"
+            f" of VOC, YOLO or text files, or name the format with --{role}-format"
+        )
+    return Located(path, SUFFIXES[wanted or "coco"][0], [path])
+
+
+def _in_folder(folder: Path, role: Role, wanted: Format | None) -> Located:
+    held = [path for path in entries(folder) if not STRAY.fullmatch(path.name)]
+    data_yaml = folder / "data.yaml"
+    if role == "truth" and data_yaml in held and wanted in (None, "yolo"):
+        return _from_yaml(data_yaml, role)
+    for path in held:
+        if path.name.lower() in SUBFOLDERS and path.is_dir() and not path.is_symlink():
+            return _in_folder(path, role, wanted)
+    for suffix in SUFFIXES[wanted]:
+        files = [path for path in held if path.suffix.lower() == suffix]
+        if suffix == ".json" and len(files) == 1:
+            return Located(files[0], suffix, files)
+        if suffix != ".json" and files:
+            return Located(folder, suffix, files)
+    if role == "detections" and not held:
+        return Located(folder, ".txt", [])
+    raise InputError(
+        f"{folder}: there is no {wanted or 'COCO, VOC, YOLO or text'} {role} to choose here: it"
+        f" holds {some(path.name for path in held) or 'nothing'}; name one JSON file, or the"
+        " folder that holds the .xml or .txt files"
+    )
+
+
+def _from_yaml(path: Path, role: Role) -> Located:
+    """The labels of the ``val`` split, or of ``test`` if only those are there."""
+    if role != "truth":
+        raise InputError(f"{path}: it describes the truth, which comes first; swap the arguments")
+    document, _ = read_yaml(path)
+    root = document.get("path")
+    for split in "val", "test":
+        if isinstance(images := document.get(split), str):
+            for folder in _label_folders(
+                path.parent, root if isinstance(root, str) else "", images
+            ):
+                if folder.is_dir():
+                    files = [file for file in entries(folder) if file.suffix.lower() == ".txt"]
+                    labels = [file for file in files if not STRAY.fullmatch(file.name)]
+                    return Located(folder, ".txt", labels, path)
+    raise InputError(
+        f"{path}: no folder of labels goes with its `val` or `test` images; give that folder as"
+        f" the truth, with --names {path}"
+    )
+
+
+def _label_folders(here: Path, root: str, images: str) -> list[Path]:
+    """Where it says, or else ever shorter ends of that path: datasets move after it is written."""
+    labels = _swapped(Path(root.replace("\\", "/"), images.replace("\\", "/")), "images", "labels")
+    if labels is None:
+        return []
+    ends = [Path(*labels.parts[start:]) for start in range(len(labels.parts))]
+    ends.sort(key=lambda end: ".." in end.parts)  # Roboflow's "../valid" lies beside the file
+    return [here / end for end in ends if len(end.parts) >= min(2, len(labels.parts))]
+
+
+def _swapped(path: Path, old: str, new: str) -> Path | None:
+    """YOLO keeps ``images`` and ``labels`` in parallel trees, which fork in the last two parts."""
+    parts = list(path.parts)
+    for place in -1, -2:
+        if len(parts) >= -place and parts[place] == old:
+            parts[place] = new
+            return Path(*parts)
+    return None
+
+
+def names_beside(located: Located) -> Path | None:
+    """The list of class names that a labelling tool or a dataset keeps with its label files."""
+    if located.data_yaml is not None or located.suffix != ".txt":
+        return located.data_yaml
+    folder = located.path.absolute()
+    candidates = [folder / name for name in NAME_LISTS]
+    if folder.name.lower() in SUBFOLDERS or folder.parent.name == "labels":
+        candidates += [above / "data.yaml" for above in folder.parents[:2]]
+        candidates += [folder.parent / name for name in NAME_LISTS]
+    return next((path for path in candidates if path.is_file()), None)
+
+
+def images_beside(located: Located) -> Path | None:
+    """The folder of images that goes with a YOLO folder of labels."""
+    folder = _swapped(located.path.absolute(), "labels", "images")
+    return folder if located.suffix == ".txt" and folder and folder.is_dir() else None
+
+
+def image_sets_beside(located: Located) -> list[Path]:
+    """The lists of images that go with a VOC folder of annotations."""
+    folder = located.path.absolute().parent / "ImageSets" / "Main"
+    if located.suffix != ".xml" or not folder.is_dir():
+        return []
+    return [path for path in entries(folder) if path.suffix == ".txt" and "_" not in path.stem]

@@ -1,0 +1,83 @@
+"""The reader for each kind of file."""
+
+from collections.abc import Sequence
+
+from refmap.formats import coco, limits, table
+from refmap.formats.coco_schema import Detection, DetectionFile, TruthFile, decoded
+from refmap.formats.files import File, canonical, folder_source, read, reading
+from refmap.formats.locate import Located
+from refmap.formats.side import SWAPPED, Format, Image, Layout, Role, Side
+from refmap.formats.sniff import line_format
+from refmap.formats.text import read_text
+from refmap.formats.voc import is_result_file, read_annotations, read_results
+from refmap.formats.yolo import read_yolo
+from refmap.kernel.dataset import Detections, InputError, Source, Truths
+
+BYTES = {".json": limits.JSON_BYTES, ".xml": limits.XML_BYTES, ".txt": limits.TEXT_BYTES}
+
+
+def read_truth(at: Located, wanted: Format | None, layout: Layout) -> tuple[Side[Truths], Source]:
+    """The truth, in the format that is wanted or else in the one that its files show."""
+    with reading(at.path):
+        files = [read(path, BYTES[at.suffix]) for path in at.files]
+        kind = _format(at, files, "truth", wanted, layout)
+        source = _source(at, files, "truth", kind)
+        if kind == "coco":
+            return coco.truth_side(decoded(files.pop(), TruthFile), source.path), source
+        if not files:
+            raise InputError(f"{at.path}: it holds no labels; name the folder that does")
+        if at.suffix == ".xml":
+            rows, images = read_annotations(files)
+        elif kind == "voc":
+            raise InputError(f"{at.path}: VOC truth is XML, and this holds results; {SWAPPED}")
+        else:
+            rows = _lines(files, "truth", kind, layout)
+            images = [Image(canonical(path.stem)) for path in at.files]
+        return table.truth_side(rows, images, at.path, kind), source
+
+
+def read_detections(
+    at: Located, wanted: Format | None, layout: Layout
+) -> tuple[Side[Detections], Source]:
+    """The detections, likewise."""
+    if at.suffix == ".xml":
+        raise InputError(f"{at.path}: VOC XML has no scores, so it holds no detections; {SWAPPED}")
+    with reading(at.path):
+        files = [read(path, BYTES[at.suffix]) for path in at.files]
+        kind = _format(at, files, "detections", wanted, layout)
+        source = _source(at, files, "detections", kind)
+        if kind == "coco":
+            results = decoded(files.pop(), list[Detection] | DetectionFile) if files else []
+            return coco.detection_side(results, source.path), source
+        rows = read_results(files) if kind == "voc" else _lines(files, "detections", kind, layout)
+        return table.detection_side(rows, at.path, kind), source
+
+
+def _format(
+    at: Located, files: Sequence[File], role: Role, wanted: Format | None, layout: Layout
+) -> Format:
+    kind: Format
+    if wanted is not None:
+        kind = wanted
+    elif at.suffix == ".json":
+        kind = "coco"
+    elif at.suffix == ".xml" or any(map(is_result_file, at.files)):
+        kind = "voc"
+    else:
+        kind = "yolo" if at.data_yaml else line_format(files, at.path, role, layout)
+    if layout != "xyxy" and kind != "text" and (kind, layout) != ("yolo", "cxcywh-rel"):
+        raise InputError(
+            f"{at.path}: {kind} files have a layout of their own; leave out --{role}-boxes, which"
+            " is for text files"
+        )
+    return kind
+
+
+def _lines(files: Sequence[File], role: Role, kind: Format, layout: Layout) -> table.Table:
+    return read_yolo(files, role) if kind == "yolo" else read_text(files, role, layout)
+
+
+def _source(at: Located, files: Sequence[File], role: Role, kind: Format) -> Source:
+    if at.files == [at.path]:
+        return files[0].source(role, kind)
+    return folder_source(role, at.path, kind, files)

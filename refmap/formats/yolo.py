@@ -1,0 +1,51 @@
+"""YOLO labels and predictions: a class, a centred box or a polygon, and perhaps a score."""
+
+from collections.abc import Sequence
+
+from refmap.formats.files import File
+from refmap.formats.side import SWAPPED, Role
+from refmap.formats.table import BadRecord, Record, Table, collect, line_records, numbers
+from refmap.formats.validate import check_boxes, check_fractions
+
+
+def read_yolo(files: Sequence[File], role: Role) -> Table:
+    """The boxes as corners, in fractions of their images."""
+    table = collect(line_records(files, _label if role == "truth" else _prediction), ids=True)
+    check_fractions(table.box, table.where, f"for pixels, give --{role}-format text")
+    check_boxes(table.box, "corners", table.where)
+    return table._replace(relative=True)
+
+
+def _label(image: str, line: str) -> Record:
+    name, *values = line.split()
+    shape = numbers(values)
+    if len(shape) == 5:
+        raise BadRecord(f"a label has five values, and this has six, as if scored; {SWAPPED}")
+    if len(shape) < 4 or len(shape) % 2:
+        raise BadRecord(
+            f"the row has {len(shape) + 1} values; write `class cx cy w h`, or a class and the"
+            " x and y of each point of a polygon"
+        )
+    return image, name, [*_corners(shape), 0]
+
+
+def _prediction(image: str, line: str) -> Record:
+    name, *values = line.split()
+    shape = numbers(values)
+    if len(shape) < 5 or len(shape) % 2 == 0:
+        raise BadRecord(
+            "a detection needs a score as its last value, after its box or polygon; save"
+            f" predictions with save_conf=True and without track ids, or {SWAPPED}"
+        )
+    return image, name, [*_corners(shape[:-1]), shape[-1]]
+
+
+def _corners(shape: list[float]) -> list[float]:
+    if len(shape) == 4:
+        x, y, width, height = shape
+        if width < 0 or height < 0:
+            raise BadRecord(f"the box {shape} has a negative size; correct or remove it")
+        return [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+    if any(value != value for value in shape):  # min and max would pass over a NaN
+        raise BadRecord("a point of the polygon is not finite; correct or remove it")
+    return [min(shape[::2]), min(shape[1::2]), max(shape[::2]), max(shape[1::2])]
