@@ -1,7 +1,7 @@
 """One dataset under every protocol, or under two with the gap between them explained."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
 from refmap.analysis.gap import Gap, as_float, split_gap
@@ -20,6 +20,8 @@ class Comparison:
     metric: str
     values: dict[str, float | None]
     undefined: dict[str, str]
+    protocols: dict[str, Protocol] = field(repr=False)  # as they were run
+    conventions: dict[str, Any]  # those that were set in every protocol
 
     @property
     def spread(self) -> float | None:
@@ -84,7 +86,7 @@ def compare(
 
     if from_protocol is None or to_protocol is None:
         listed = {name: ready(candidate) for name, candidate in contenders(protocol).items()}
-        return _every_protocol(dataset, listed, metric, jobs, progress)
+        return _every_protocol(dataset, listed, metric, fixed, jobs, progress)
     start, end = ((name, ready(side)) for name, side in map(named, (from_protocol, to_protocol)))
     for name, side in (start, end):
         try:
@@ -92,11 +94,16 @@ def compare(
             chosen_metrics(side, [metric])
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-    return split_gap(dataset, start, end, metric, jobs, progress)
+    return split_gap(dataset, start, end, metric, fixed, jobs, progress)
 
 
 def _every_protocol(
-    dataset: Dataset, listed: dict[str, Protocol], metric: str, jobs: int | None, progress: Progress
+    dataset: Dataset,
+    listed: dict[str, Protocol],
+    metric: str,
+    fixed: dict[str, Any],
+    jobs: int | None,
+    progress: Progress,
 ) -> Comparison:
     def score(protocol: Protocol) -> float | str | InputError:
         """The value, or the reason that it is undefined, or why the protocol does not apply."""
@@ -115,4 +122,6 @@ def _every_protocol(
         metric=metric,
         values={name: a if isinstance(a, float) else None for name, a in answers.items()},
         undefined={name: str(a) for name, a in answers.items() if not isinstance(a, float)},
+        protocols=listed,
+        conventions=fixed,
     )

@@ -62,6 +62,7 @@ class Gap:
     to_protocol: str
     from_value: float
     to_value: float
+    conventions: dict[str, Any]  # those that were set in both protocols
     steps: tuple[Step, ...]
     largest: Step | None  # None if no step moves the metric
     classes: tuple[ClassChange, ...]  # those that the largest step moves, furthest first
@@ -77,6 +78,7 @@ def split_gap(
     start: tuple[str, Protocol],
     end: tuple[str, Protocol],
     metric: str,
+    fixed: dict[str, Any],
     jobs: int | None,
     progress: Progress,
 ) -> Gap:
@@ -120,6 +122,7 @@ def split_gap(
         to_protocol=end[0],
         from_value=values[0],
         to_value=values[-1],
+        conventions=fixed,
         steps=steps,
         largest=largest,
         classes=_moved_classes(metric, *results) if results else (),
@@ -151,7 +154,9 @@ def _moved_classes(metric: str, before: Result, after: Result) -> tuple[ClassCha
         return abs(change.after - change.before)
 
     changes = map(change, dict.fromkeys([*before.per_class, *after.per_class]))
-    return tuple(sorted((c for c in changes if distance(c) > NEGLIGIBLE), key=distance)[::-1])
+    return tuple(
+        sorted((c for c in changes if distance(c) > NEGLIGIBLE), key=distance, reverse=True)
+    )
 
 
 def _moved_detections(before: Result, after: Result) -> tuple[DetectionChange, ...]:

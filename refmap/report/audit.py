@@ -1,0 +1,168 @@
+"""An audit, as text for a terminal and as JSON."""
+
+import math
+import textwrap
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from refmap.analysis.audit import Audit, Explanation
+from refmap.analysis.claims import NEIGHBOURHOOD, Claim
+from refmap.kernel.dataset import Dataset
+from refmap.report.comparison import settings_text
+from refmap.report.documents import about_input, document
+from refmap.report.scores import conventions_in_brief
+from refmap.report.terminal import number, say, table
+
+GROUPS_SHOWN = 4
+CAUSES_SHOWN = 6
+WIDTH = 96
+WEAK_EVIDENCE = 0.05
+
+
+def audit_document(audit: Audit, dataset: Dataset) -> dict[str, Any]:
+    """What ``refmap audit --json`` prints."""
+    body = {
+        "claims": audit.claims,
+        "standard": {"protocol": audit.standard, "values": audit.standard_values},
+        "conventions": audit.conventions,
+        "searched": audit.searched,
+        "not_searched": audit.not_searched,
+        "tried": audit.tried,
+        "chance": audit.chance,
+        "chance_as_simple": audit.chance_as_simple,
+        "matches": [_entry(match) for match in audit.matches],
+        "nearest": [_entry(near) for near in audit.nearest],
+    }
+    return document("audit", {**body, **about_input(dataset, audit.notices)})
+
+
+def _entry(explanation: Explanation) -> dict[str, Any]:
+    return {
+        "protocol": explanation.protocol,
+        "changes": explanation.changes,
+        "mistakes": explanation.mistakes,
+        "description": explanation.variant.label,
+        "metric": explanation.metric,
+        "value": explanation.value,
+        "readings": [reading._asdict() for reading in explanation.readings],
+        "group": explanation.group,
+    }
+
+
+def print_audit(audit: Audit) -> None:
+    """The claim and the standard's value, what fits or comes nearest, and the evidence."""
+    # Two digits more than the claim has, so that the reader can check the fit.
+    digits = max(6, *(min(_decimals(claim) + 2, 16) for claim in audit.claims))
+    _print_claims(audit, digits)
+    say()
+    say("Consistent with, simplest first:" if audit.matches else "Nothing fits. The nearest:")
+    groups: dict[int, list[Explanation]] = defaultdict(list)
+    for explanation in audit.matches or audit.nearest:
+        groups[explanation.group].append(explanation)
+    for group in list(groups.values())[:GROUPS_SHOWN]:
+        say()
+        _print_group(group, audit.claims, digits)
+    if len(groups) > GROUPS_SHOWN:
+        say(f"\nIn all, {len(groups)} distinct values fit; --json lists every explanation.")
+    say()
+    _print_evidence(audit)
+
+
+def _decimals(claim: Claim) -> int:
+    return round(-math.log10(claim.unit))
+
+
+def _print_claims(audit: Audit, digits: int) -> None:
+    first = audit.claims[0]
+    scale = "percentage" if first.percent else "fraction"
+    if len(audit.claims) > 1:
+        say(f"Claims: {len(audit.claims)} numbers from one evaluation, read as {scale}s.")
+    else:
+        value = number(first.value, _decimals(first))
+        say(f"Claim: {first.metric or 'AP or AP50'} is {value} ({first.text}, read as a {scale}).")
+        if not first.percent and first.value and _decimals(first) <= 2:
+            say(f"If it is a percentage, write {first.text}%.")
+    if audit.conventions:
+        say(f"Set in every protocol: {settings_text(audit.conventions)}")
+    values = ", ".join(f"{m} {number(v, digits)}" for m, v in audit.standard_values.items())
+    _paragraph(f"The standard, {audit.standard}, gives {values or 'no such number here'}.")
+
+
+def _print_group(group: Sequence[Explanation], claims: Sequence[Claim], digits: int) -> None:
+    first, indent = group[0], "   "
+    heading = f"{first.group}. {first.variant.label}"
+    if len(claims) == 1:
+        fit = first.readings[0].fit
+        gap = claims[0].distance(first.value)
+        remark = f"fits if {fit}" if fit else f"off by {gap:.{digits}f}" * math.isfinite(gap)
+        say(
+            f"{heading}: {first.metric} {number(first.value, digits)}"
+            + f", {remark}" * bool(remark)
+        )
+    else:
+        say(heading)
+    _paragraph(conventions_in_brief(first.variant.protocol), indent)
+    for mistake in first.variant.mistakes:
+        _paragraph(f"{mistake.explanation} Seen in {mistake.seen_in}.", indent)
+    _print_equivalents(group[1:], indent)
+    if len(claims) > 1 and first.group == 1:
+        say()
+        rows = [
+            [reading.metric, claim.text, number(reading.value, digits), reading.fit or "no"]
+            for claim, reading in zip(claims, first.readings, strict=True)
+        ]
+        table(["metric", "claim", "value", "fits"], rows, align="lrrl")
+
+
+def _print_equivalents(others: Sequence[Explanation], indent: str) -> None:
+    """One line for each cause, with the protocols under which it gives the same value."""
+    causes: dict[str, dict[str, None]] = defaultdict(dict)
+    for other in others:
+        mistakes = " + ".join(mistake.label for mistake in other.variant.mistakes)
+        causes[mistakes or settings_text(other.changes)][other.protocol] = None
+    if causes:
+        say(f"{indent}These files cannot tell it from:")
+    for cause, protocols in list(causes.items())[:CAUSES_SHOWN]:
+        names = ", ".join(protocols)
+        _paragraph(f"- {cause}, under {names}" if cause else f"- {names}", indent, "  ")
+    if len(causes) > CAUSES_SHOWN:
+        say(f"{indent}- and {len(causes) - CAUSES_SHOWN} more, which --json lists")
+
+
+def _print_evidence(audit: Audit) -> None:
+    searched = audit.searched
+    _paragraph(
+        f"Searched: {searched['protocols']} protocols, {searched['changes']} with one convention"
+        f" changed, and {searched['mistakes']} with a mistake. They give {audit.tried} distinct"
+        " values."
+    )
+    reasons: dict[str, list[str]] = defaultdict(list)
+    for name, reason in audit.not_searched.items():
+        reasons[reason].append(name)
+    for reason, names in reasons.items():
+        _paragraph(f"Not searched: {', '.join(names)}: {reason}.")
+    chance = (
+        f"Chance: of the numbers with as many digits within {NEIGHBOURHOOD} of the claim,"
+        f" {'at most ' * (len(audit.claims) > 1)}{_share(audit.chance)} would fit something"
+    )
+    if audit.chance_as_simple is None:
+        _paragraph(f"{chance}.")
+        _paragraph(
+            "The number may come from other files, another threshold (--iou), a subset"
+            " (--set classes=...), or more than one change."
+        )
+        return
+    _paragraph(f"{chance}, and {_share(audit.chance_as_simple)} something as simple as the first.")
+    if audit.chance_as_simple > WEAK_EVIDENCE:
+        _paragraph("So a fit at this precision is weak evidence. More digits would strengthen it.")
+
+
+def _share(share: float) -> str:
+    return "under 0.1%" if share < 0.001 else f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
+
+
+def _paragraph(text: str, indent: str = "", hanging: str = "") -> None:
+    wrapper = textwrap.TextWrapper(WIDTH, indent, indent + hanging)
+    wrapper.break_on_hyphens = wrapper.break_long_words = False
+    say(wrapper.fill(text))
