@@ -2,8 +2,8 @@
 
 It imports nothing from refmap and uses no arrays: every clause is a method with plain loops, so a
 subclass can change one step. The input is a COCO truth dict and a COCO result list. The protocol is
-a dict with the keys of the clause ``protocol.conventions``: lists are lists (empty or ``None`` for
-"none"), and a size range is ``(name, low, high)``.
+a dict with the keys of the clause ``protocol.conventions``: a list is any sequence,
+"none" is ``None``, and a size range is ``(name, low, high)``.
 """
 
 import struct
@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from itertools import pairwise
-from pathlib import PurePosixPath
 
 VOC2012 = {
     "pixel_inclusive": True,
@@ -162,10 +161,7 @@ class Model:
 
     def images(self, truth, detections):
         """The ids of the images that take part, in image order."""
-        names = {
-            image["id"]: PurePosixPath(image.get("file_name", str(image["id"]))).stem
-            for image in truth["images"]
-        }
+        names = {image["id"]: str(image["id"]) for image in truth["images"]}
         return self.subset(names, self.conventions["images"])
 
     def classes(self, truth, detections):
@@ -177,7 +173,7 @@ class Model:
         for name in wanted or []:
             if name not in names.values():
                 raise ValueError(f"the dataset lacks {name}")
-        return [key for key in sorted(names) if not wanted or names[key] in wanted]
+        return [key for key in sorted(names) if wanted is None or names[key] in wanted]
 
     def coordinates(self, bbox):
         """``x1, y1, x2, y2, w, h``."""
@@ -243,7 +239,7 @@ class Model:
             whole = self.area(detection)
         else:
             whole = self.rounded(self.rounded(self.area(detection) + self.area(truth)) - shared)
-            if whole != 0 and self.conventions["union_epsilon"]:
+            if self.conventions["union_epsilon"]:
                 whole = self.rounded(whole + self.constant(self.conventions["union_epsilon"]))
         return self.zero if whole == 0 else self.rounded(shared / whole)
 
