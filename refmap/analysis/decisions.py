@@ -1,6 +1,7 @@
 """One threshold's match decisions, as the arrays that the analyses and the plots read."""
 
 from dataclasses import dataclass
+from difflib import get_close_matches
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -42,6 +43,11 @@ class Decisions:
     def held_to(self) -> Any:
         """The number that overlaps were compared with."""
         return matching.thresholds(self.result.protocol)[self.iou]
+
+    def overlapping(self, detections: Indices) -> Pairs:
+        """These detections, each with every truth of its group that it overlaps."""
+        floor = min(ANY_OVERLAP, self.held_to)
+        return matching.find_pairs(self.result.dataset, detections, floor, self.result.protocol)
 
 
 class ImageOutcomes(NamedTuple):
@@ -88,8 +94,6 @@ def _no_such_size(result: Result, size: str) -> str:
 def position(names: tuple[str, ...], name: str, kind: str) -> int:
     """Where a class or an image is in the dataset."""
     if name not in names:
-        from difflib import get_close_matches
-
         like = get_close_matches(name, names, n=5, cutoff=0.5) or names[:5]
         known = ", ".join(map(repr, like))
         raise InputError(f"the data has no {kind} {name!r}; use names such as {known}")
@@ -150,9 +154,10 @@ def true_positive_ious(
     result: Result, *, class_name: str | None = None, iou: float | None = None, size: str = ""
 ) -> Doubles:
     """The IoU of each true positive with the truth that it took, in input order."""
-    matches, dataset = decisions_at(result, iou, size).matches, result.dataset
+    decided = decisions_at(result, iou, size)
+    matches, dataset = decided.matches, result.dataset
     wanted = matches.outcome == Outcome.TRUE_POSITIVE.value
     if class_name is not None:
         wanted &= dataset.detections.label == position(dataset.classes, class_name, "class")
-    pairs = matching.find_pairs(dataset, np.flatnonzero(wanted), ANY_OVERLAP, result.protocol)
+    pairs = decided.overlapping(np.flatnonzero(wanted))
     return pairs.at(pairs.truth == matches.truth[pairs.detection]).overlap.astype(np.float64)

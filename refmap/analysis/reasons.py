@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from refmap.analysis.decisions import (
-    ANY_OVERLAP,
+    NO_DETECTION,
     Decisions,
     TruthOutcome,
     first_of_each,
@@ -62,12 +62,12 @@ class Reasons:
         self._meets_a_truth = np.isin(groups, truth_groups).tolist()
         self._meets_a_detection = np.isin(truth_groups, groups).tolist()
 
-        pairs = matching.find_pairs(dataset, detections, ANY_OVERLAP, result.protocol)
+        pairs = decided.overlapping(detections)
         roles = roles_of(result, decided.size)
         pairs = matching.by_preference(pairs, result.ranking, roles, result.protocol)
         candidates = pairs.at(matching.passes(pairs.overlap, self._held_to, result.protocol))
         by_overlap = pairs.at(np.argsort(-pairs.overlap, kind="stable"))
-        free = candidates.at(np.array(self._taker, dtype=int)[candidates.truth] < 0)
+        free = candidates.at(takers(matches)[candidates.truth] == NO_DETECTION)
         self._took = self._per_detection(pairs.at(pairs.truth == matches.truth[pairs.detection]))
         self._first_choice = self._per_detection(candidates)
         self._left_free = self._per_detection(free)
@@ -172,5 +172,7 @@ def _told_apart(overlap: Number, threshold: Number) -> tuple[str, str]:
     a, b = float(overlap), float(threshold)
     if a == b and overlap != threshold:
         return str(Fraction(overlap)), str(Fraction(threshold))
-    digits = next((n for n in range(4, 18) if f"{a:.{n}g}" != f"{b:.{n}g}"), 4)
-    return (repr(a), repr(b)) if digits > 15 else (f"{a:.{digits}g}", f"{b:.{digits}g}")
+    for digits in range(4, 16):
+        if round(a, digits) != round(b, digits):
+            return f"{a:.{digits}f}", str(round(b, digits))
+    return str(a), str(b)

@@ -1,0 +1,90 @@
+"""A class's AP, term by term, for a terminal."""
+
+from collections.abc import Sequence
+from itertools import groupby, pairwise
+
+from refmap.analysis.explain import ClassExplanation
+from refmap.analysis.terms import RAMP, Term
+from refmap.kernel.arithmetic import Number
+from refmap.kernel.protocol import Protocol
+from refmap.report.terminal import fraction, number, say, table
+
+WEIGHTS = {
+    "all-point": "Each true positive adds 1/{truths} of recall, times the envelope there",
+    "11-point": "Each of 11 recall levels adds 1/11 of the envelope where recall first reaches it",
+    "101-point": (
+        "Each of 101 recall levels adds 1/101 of the envelope where recall first reaches it"
+    ),
+    "trapezoid": (
+        "Each of 100 steps of recall adds 1/100 of the mean of the heights at its two ends,\n"
+        "on the line from (0, 1) through the envelope"
+    ),
+}
+
+
+def with_fraction(value: Number | None) -> str:
+    """A metric, as a percentage too, and in exact arithmetic as a fraction."""
+    if value is None:
+        return number(value)
+    exactly = f", exactly {fraction(value)}" if fraction(value)[:1].isdigit() else ""
+    return f"{number(value)} ({float(value):.2%}{exactly})"
+
+
+def print_working(one: ClassExplanation, protocol: Protocol, limit: int | None) -> None:
+    """The terms, with runs of equal precision as one row, and their sum."""
+    if not one.terms:
+        why = "No detection counts [average.ap]"
+        if one.counted_truths == 0:
+            why = "No truth counts, so there is no recall [evaluate.undefined]"
+        say(f"{why}: AP is {with_fraction(one.ap)}")
+        return
+    say("The envelope is the best precision at a rank or any later one [curve.envelope].")
+    weights = WEIGHTS[protocol.integration].format(truths=one.counted_truths)
+    say(f"{weights} [average.{protocol.integration}].")
+    if any(term.clause == RAMP for term in one.terms):
+        say(f"Past the last recall, a line runs down to (1, 0) [{RAMP}].")
+    say()
+    runs = [list(run) for _, run in groupby(one.terms, lambda t: (t.rank, t.precision, t.clause))]
+    rows = [_row(run, one.counted_truths, protocol) for run in runs[:limit]]
+    if rest := runs[len(rows) :]:
+        value = sum(term.value for run in rest for term in run)
+        more = f"{len(rest):,} more rows (--all)"
+        rows.append([_span(rest[0][0], rest[-1][-1]), "", "", more, number(value), ""])
+    table(["recall", "weight", "envelope", "from", "term", "clause"], rows, align="lrrlrl")
+    say(f"\nAP is the sum of the terms: {with_fraction(one.ap)}")
+    _print_near_misses(one, protocol)
+
+
+def _row(run: Sequence[Term], truths: int, protocol: Protocol) -> list[str]:
+    first = run[0]
+    parts = truths if protocol.integration == "all-point" else round(1 / first.weight)
+    weight = f"{round(sum(term.weight for term in run) * parts)}/{parts}"
+    if first.rank is not None:
+        height, source = f"{round(first.precision * first.rank)}/{first.rank}", f"rank {first.rank}"
+    elif first.clause == RAMP:
+        height, source = number(first.precision), "the ramp"
+    elif protocol.integration == "trapezoid":
+        height, source = number(first.precision), "the line"
+    else:
+        height, source = "0", "never reached"
+    value = number(sum(term.value for term in run))
+    return [_span(first, run[-1]), weight, height, source, value, first.clause]
+
+
+def _span(first: Term, last: Term) -> str:
+    low, high = (f"{float(end):.4g}" for end in (first.recall_from, last.recall_to))
+    return low if low == high else f"{low} to {high}"
+
+
+def _print_near_misses(one: ClassExplanation, protocol: Protocol) -> None:
+    """Name the levels at which a pencil and floating point part ways."""
+    if protocol.integration not in ("11-point", "101-point") or protocol.arithmetic == "exact":
+        return
+    steps, truths = len(one.terms) - 1, one.counted_truths
+    for i, (before, term) in enumerate(pairwise(one.terms), start=1):
+        found, remainder = divmod(i * truths, steps)
+        if not remainder and term.recall_to > found / truths and term.precision < before.precision:
+            say(
+                f"The level {i / steps} is computed as {term.recall_to!r}, which a recall of"
+                f" {found}/{truths} does not reach [arithmetic.grids]."
+            )
