@@ -17,6 +17,7 @@ class Command:
     def __init__(self, start: Callable[[], Child], timeout: float) -> None:
         self._start, self._timeout = start, timeout
         self._child: Child | None = None
+        self._was_asked = False
 
     def running(self) -> Child:
         """The child, started if there is none."""
@@ -26,17 +27,18 @@ class Command:
 
     def stop(self, *, gently: bool = False) -> None:
         """End the child, if there is one."""
-        child, self._child = self._child, None
+        child, self._child, self._was_asked = self._child, None, False
         if child is not None:
             child.stop(gently=gently)
 
     def ask(self, request: bytes) -> Answer:
         """Send one scene. A child whose next line might not be its next answer is stopped."""
-        if self._child is not None and (late := self._child.unread()):
+        child = self.running()
+        if self._was_asked and (late := child.unread()):
             self.stop()
             return _stray(late, "after its answer to the scene before this one")
-        child = self.running()
         child.send(request)
+        self._was_asked = True
         answer, in_step = self._await_answer(child)
         if not in_step:
             self.stop()

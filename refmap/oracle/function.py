@@ -120,7 +120,7 @@ def serve(target: str) -> None:
             raise TypeError(f"it is of type {type(function).__name__}, not a function")
         reply({"unsupported": declared(function)})
     except (Exception, SystemExit) as error:
-        remedy = f"MODULE is looked for in {Path.cwd()} and among the installed packages"
+        remedy = f"MODULE, without .py, is looked for in {Path.cwd()} and the installed packages"
         reply({"error": f"{type(error).__name__}: {error} ({remedy})"})
         return
     for request in requests:

@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from refmap.formats.protocol_file import CONVENTIONS, changed
+from refmap.formats.protocol_file import CONVENTIONS, changed, setting_text
+from refmap.kernel.dataset import InputError
 from refmap.kernel.protocol import Protocol
 from refmap.oracle.answers import Metrics
 from refmap.oracle.scene import ODD_FEATURES, Scene
@@ -35,6 +36,11 @@ class Vector:
         """Whether the vector is in the opt-in group."""
         return bool(self.scene.features() & ODD_FEATURES)
 
+    @property
+    def exposes(self) -> list[str]:
+        """Its mistakes, and its changes as ``--set`` takes them."""
+        return [*self.mistakes, *(f"{c}={setting_text(c, value)}" for c, value in self.changes)]
+
 
 def vectors_folder() -> Path:
     """The copy in the wheel, or in a checkout ``spec/vectors`` itself."""
@@ -54,14 +60,25 @@ def vectors_for(protocol: Protocol, *, odd_input: bool = False) -> list[Vector]:
     return [v for v in load_vectors() if v.protocol == protocol and (odd_input or not v.odd_input)]
 
 
+def require_vectors(name: str, protocol: Protocol, *, odd_input: bool) -> list[Vector]:
+    """The same, for a run that would mean nothing without any."""
+    if vectors := vectors_for(protocol, odd_input=odd_input):
+        return vectors
+    raise InputError(
+        f"no vector has the protocol {name}; use one that `refmap vectors` lists, such as coco,"
+        " voc2007 or voc2012, or test this one on generated scenes with `refmap check`"
+    )
+
+
 def _vector(document: dict[str, Any]) -> Vector:
     protocol, expected = document["protocol"], document["expected"]
+    changes = [(change["convention"], change["value"]) for change in document["changes"]]
     return Vector(
         name=document["name"],
         description=document["description"],
         clauses=tuple(document["clauses"]),
         mistakes=tuple(document["mistakes"]),
-        changes=tuple((change["convention"], change["value"]) for change in document["changes"]),
+        changes=tuple((c, getattr(changed(Protocol(), {c: value}), c)) for c, value in changes),
         protocol_name=protocol["name"],
         protocol=changed(Protocol(), {name: protocol[name] for name in CONVENTIONS}),
         scene=Scene(document["truth"], document["detections"], document["name"]),
