@@ -1,1 +1,71 @@
-"""The executable specification of object-detection metrics."""
+"""The executable specification of object-detection metrics. Only these names are public."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from refmap import plots as plots
+    from refmap import strategies as strategies
+    from refmap.accumulator import Accumulator as Accumulator
+    from refmap.analysis.audit import audit as audit
+    from refmap.analysis.compare import compare as compare
+    from refmap.analysis.errors import analyse_errors as analyse_errors
+    from refmap.analysis.explain import explain as explain
+    from refmap.analysis.firmness import firmness as firmness
+    from refmap.analysis.operating_points import operating_points as operating_points
+    from refmap.api import average_precision as average_precision
+    from refmap.api import evaluate as evaluate
+    from refmap.api import iou as iou
+    from refmap.api import iou_matrix as iou_matrix
+    from refmap.formats.arrays import from_arrays as from_arrays
+    from refmap.formats.load import from_coco as from_coco
+    from refmap.formats.load import load as load
+    from refmap.kernel.dataset import Dataset as Dataset
+    from refmap.kernel.dataset import InputError as InputError
+    from refmap.kernel.evaluate import Result as Result
+    from refmap.kernel.matching import Outcome as Outcome
+    from refmap.kernel.protocol import Protocol as Protocol
+    from refmap.kernel.protocol import SizeRange as SizeRange
+    from refmap.lookup import get_protocol as get_protocol
+    from refmap.lookup import save_protocol as save_protocol
+    from refmap.oracle.check import check as check
+    from refmap.oracle.vector_tests import vector_tests as vector_tests
+else:
+    # Each name is imported on first use, so that a command loads only what it needs.
+    _HOMES = {
+        "Accumulator": "accumulator",
+        "Dataset": "kernel.dataset",
+        "InputError": "kernel.dataset",
+        "Outcome": "kernel.matching",
+        "Protocol": "kernel.protocol",
+        "Result": "kernel.evaluate",
+        "SizeRange": "kernel.protocol",
+        "analyse_errors": "analysis.errors",
+        "audit": "analysis.audit",
+        "average_precision": "api",
+        "check": "oracle.check",
+        "compare": "analysis.compare",
+        "evaluate": "api",
+        "explain": "analysis.explain",
+        "firmness": "analysis.firmness",
+        "from_arrays": "formats.arrays",
+        "from_coco": "formats.load",
+        "get_protocol": "lookup",
+        "iou": "api",
+        "iou_matrix": "api",
+        "load": "formats.load",
+        "operating_points": "analysis.operating_points",
+        "save_protocol": "lookup",
+        "vector_tests": "oracle.vector_tests",
+    }
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name in ("plots", "strategies"):
+            return importlib.import_module(f"refmap.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'refmap' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"refmap.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from refmap.analysis.effects import all_notices
 from refmap.kernel import average, overlap
 from refmap.kernel import evaluate as kernel
 from refmap.kernel.arithmetic import Number, numbers
@@ -32,7 +33,7 @@ def evaluate(
     chosen = with_options(get_protocol(protocol), iou, exact)
     only = None if metric is None else [metric]
     result = kernel.evaluate(dataset, chosen, only=only, progress=progress)
-    return replace(result, notices=dataset.notices)
+    return replace(result, notices=all_notices(dataset, result))
 
 
 def iou(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> float:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 import click
 from sphinx.application import Sphinx
 
-from docs._ext import clauses
+from docs._ext import clauses, gallery
+from docs._ext.examples import scratch
 from docs._ext.trace import ROOT
 from refmap.cli import refmap
 
@@ -36,17 +37,19 @@ def vectors() -> str:
     return text
 
 
-PARTS: dict[str, Callable[[], str]] = {
-    "commands": commands,
-    "functions": clauses.cited_functions,
-    "matrix": clauses.matrix,
-    "tests": clauses.cited_tests,
-    "vectors": vectors,
-}
-
-
 def fill_in(app: Sphinx, docname: str, source: list[str]) -> None:
-    source[0] = MARK.sub(lambda mark: PARTS[mark[1]](), source[0])
+    parts: dict[str, Callable[[], str]] = {
+        "commands": commands,
+        "conventions": lambda: gallery.conventions(scratch(app.env)),
+        "functions": clauses.cited_functions,
+        "matrix": clauses.matrix,
+        "mistakes": lambda: gallery.mistakes(scratch(app.env)),
+        "side-by-side": gallery.side_by_side,
+        "tests": clauses.cited_tests,
+        "tools": gallery.tools,
+        "vectors": vectors,
+    }
+    source[0] = MARK.sub(lambda mark: parts[mark[1]](), source[0])
 
 
 def setup(app: Sphinx) -> dict[str, bool]:

@@ -1,0 +1,103 @@
+"""The protocols side by side, and each convention and mistake on its smallest scene."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from refmap.analysis.mistakes import MISTAKES, Mistake
+from refmap.analysis.variants import Variant, run
+from refmap.formats.protocol_file import CONVENTIONS, setting_text
+from refmap.kernel.arithmetic import Number
+from refmap.kernel.evaluate import Result, evaluate
+from refmap.lookup import get_protocol
+from refmap.oracle.vectors import Vector, load_vectors
+from refmap.protocols import PROTOCOLS
+from refmap.report import plots
+from refmap.report.protocols import HEADERS, LEGEND, main_conventions
+
+
+def table(headers: list[str], rows: list[list[str]]) -> str:
+    lines = [headers, ["---"] * len(headers), *rows]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + "\n"
+
+
+def shown(value: Number | None) -> str:
+    return "undefined" if value is None else f"{float(value):.4g}"
+
+
+def side_by_side() -> str:
+    rows = [[f"`{name}`", *main_conventions(entry.protocol)] for name, entry in PROTOCOLS.items()]
+    return f"```{{container}} compact\n{table(HEADERS, rows)}```\n\n{LEGEND}"
+
+
+def tools() -> str:
+    rows = [[f"`{name}`", p.stands_for, p.not_modelled] for name, p in PROTOCOLS.items()]
+    return table(["protocol", "stands for", "not modelled"], rows)
+
+
+def drawn(result: Result, name: str, folder: Path) -> str:
+    """Each image of a scene, with its boxes by outcome."""
+    images = result.dataset.images
+    figure = Figure(figsize=(7, 2.3 * len(images)), layout="constrained")
+    for ax, image in zip(figure.subplots(len(images), squeeze=False).flat, images, strict=True):
+        plots.image_boxes(result, image, ax=ax)
+    plots.save(ax, folder / f"{name}.svg")
+    return f"```{{picture}} {name}.svg\nThe scene for {name}, with its boxes by outcome.\n```\n\n"
+
+
+def smallest_vector(convention: str) -> Vector:
+    """The vector of fewest boxes that the convention alone changes, if possible under coco."""
+    changed = [vector for vector in load_vectors() if convention in dict(vector.changes)]
+    return min(
+        changed,
+        key=lambda vector: (
+            vector.protocol_name not in ("coco", "voc2012"),
+            len(vector.scene.dataset().truths) + len(vector.scene.detections),
+            -sum(name == convention for name, _ in vector.changes),
+        ),
+    )
+
+
+def conventions(folder: Path) -> str:
+    text = ""
+    for convention in CONVENTIONS:
+        vector = smallest_vector(convention)
+        own = getattr(vector.protocol, convention)
+        values = [own, *(value for name, value in vector.changes if name == convention)]
+        dataset = vector.scene.dataset()
+        results = [evaluate(dataset, replace(vector.protocol, **{convention: v})) for v in values]
+        metric = next(
+            name
+            for name, value in results[0].metrics.items()
+            if shown(results[1].metrics.get(name, value)) != shown(value)
+        )
+        rows = [
+            [f"`{setting_text(convention, value)}`", shown(result.metrics[metric])]
+            for value, result in zip(values, results, strict=True)
+        ]
+        rows[0][0] += f" (as in `{vector.protocol_name}`, and as drawn)"
+        cited = ", ".join(f"{{clause}}`{clause}`" for clause in vector.clauses)
+        text += f"### `{convention}`\n\n{vector.description} See {cited}; the scene is the vector"
+        text += f" {{vector}}`{vector.name}`.\n\n{table([convention, metric], rows)}"
+        text += drawn(results[0], convention, folder)
+    return text
+
+
+def mistakes(folder: Path) -> str:
+    by_name: dict[str, list[Mistake]] = {}
+    for mistake in MISTAKES:
+        by_name.setdefault(mistake.name, []).append(mistake)
+    text = ""
+    for name, (mistake, *others) in by_name.items():
+        scene, protocol = mistake.scene, get_protocol(mistake.scene.protocol)
+        right = evaluate(scene.dataset(), protocol)
+        wrong = run(scene.dataset(), Variant(scene.protocol, protocol, mistakes=(mistake,)))
+        text += f"### `{name}`\n\n{mistake.explanation} Seen in {mistake.seen_in}."
+        text += f" It breaks {{clause}}`{mistake.clause}`."
+        if others:
+            text += f" Its settings are: {'; '.join(str(m.setting) for m in [mistake, *others])}."
+        text += f"\n\nUnder `{scene.protocol}` this scene has {scene.metric}"
+        text += f" **{shown(right.metrics[scene.metric])}**, as drawn. The mistake makes it"
+        text += f" **{shown(wrong.metrics[scene.metric])}**.\n\n{drawn(right, name, folder)}"
+    return text
