@@ -12,11 +12,12 @@ from refmap.formats.notices import protocol_notices
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Result, evaluate, metrics_of
-from refmap.lookup import named
+from refmap.lookup import differences
 from refmap.protocols import COCO, PROTOCOLS
 
 SMALL = 20_000  # detections; up to here, a notice may match the data again
 ID_FAULTS = ("annotation-id-zero", "duplicate-annotation-ids")  # each is also a mistake's name
+SCOPE = {"thresholds", "classes", "images"}  # a protocol that changes only these is the same tool
 
 # For a notice's code: the other way to treat its subject, in words and as a convention.
 ALTERNATIVES: dict[str, tuple[str, dict[str, Any]]] = {
@@ -31,19 +32,23 @@ def all_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
 
     Effects are given for the result's first metric.
     """
+    metric, value = next(iter(result.metrics.items()))
+    ties = () if value is None else _about_ties(result, metric, value)
+    return (*input_notices(dataset, result), *ties)
+
+
+def input_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
+    """All the notices but the one about equal scores."""
     notices = (*dataset.notices, *protocol_notices(result))
     faults = [notice.code for notice in notices if notice.code in ID_FAULTS]
     effects = dict.fromkeys(faults, _in_pycocotools(dataset, faults)) if faults else {}
     metric, value = next(iter(result.metrics.items()))
-    ties: tuple[Notice, ...] = ()
     if value is not None:
         effects |= _under_alternatives(dataset, result, metric, value, notices)
-        ties = tuple(_about_ties(result, metric, value))
-    explained = [
+    return tuple(
         replace(n, message=f"{n.message} {effects[n.code]}") if n.code in effects else n
         for n in notices
-    ]
-    return (*explained, *ties)
+    )
 
 
 def _in_pycocotools(dataset: Dataset, faults: list[str]) -> str:
@@ -82,14 +87,12 @@ def _under_alternatives(
 
 def _about_ties(result: Result, metric: str, value: Number) -> Iterator[Notice]:
     if effect := _effect_of_ties(result, metric, value):
-        tools = [name for name, tool in PROTOCOLS.items() if tool.unstable_sort]
-        name = named(result.protocol)[0].partition(" with ")[0]
-        unstable = (
-            f" The tool behind {name} sorts unstably, so it has no fixed answer here."
-            if name in tools
-            else ""
-        )
-        yield Notice("tied-scores", f"{effect}{unstable} See `refmap firmness`.")
+        unstable = [
+            f" The tool behind {name} sorts unstably, so it has no fixed answer on equal scores."
+            for name, tool in PROTOCOLS.items()
+            if tool.unstable_sort and differences(tool.protocol, result.protocol).keys() <= SCOPE
+        ]
+        yield Notice("tied-scores", f"{effect}{''.join(unstable)} See `refmap firmness`.")
 
 
 def _effect_of_ties(result: Result, metric: str, value: Number) -> str | None:
@@ -107,9 +110,10 @@ def _effect_of_ties(result: Result, metric: str, value: Number) -> str | None:
         low, high, complete = min(reached), max(reached), False
         in_doubt = bool(np.any(ties.knot != NO_KNOT))
     if _shown(low) != _shown(high):
+        runs = "runs" if complete else "runs at least"
         return (
-            f"{metric} rests on the order of equal scores: it is {_shown(value)} in this order, and"
-            f" runs {'' if complete else 'at least '}from {_shown(low)} to {_shown(high)} over all."
+            f"{metric} rests on the order of equal scores. It is {_shown(value)} here; over all"
+            f" orders it {runs} from {_shown(low)} to {_shown(high)}."
         )
     if in_doubt:
         return f"The order of equal scores may move {metric}, though no order that was tried does."

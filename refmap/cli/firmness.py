@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from refmap.analysis.effects import input_notices
 from refmap.analysis.firmness import firmness
 from refmap.cli.options import (
     PATH,
@@ -15,6 +16,7 @@ from refmap.cli.options import (
     json_option,
     protocol_options,
 )
+from refmap.kernel.evaluate import evaluate
 from refmap.report.documents import to_json
 from refmap.report.firmness import firmness_document, print_firmness
 from refmap.report.terminal import progress, tell_input
@@ -69,14 +71,12 @@ def command(
             jobs=jobs,
             progress=advance,
         )
+    notices = input_notices(dataset, evaluate(dataset, chosen.protocol, only=[metric]))
+    notices += found.notices
     if other is not None:
         sources = [replace(s, role="against") for s in other.sources if s.role == "detections"]
-        dataset = replace(
-            dataset,
-            sources=(*dataset.sources, *sources),
-            notices=tuple(dict.fromkeys(dataset.notices + other.notices)),
-        )
-    notices = (*dataset.notices, *found.notices)
+        notices += tuple(notice for notice in other.notices if notice not in dataset.notices)
+        dataset = replace(dataset, sources=(*dataset.sources, *sources))
     tell_input(dataset, notices)
     if as_json:
         print(to_json(firmness_document(found, chosen.name, dataset, notices)))
