@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent.parent
-CLAUSE_START = re.compile(r"^\(([a-z]+\.[a-z0-9-]+)\)=\n#+ (.*)$", re.MULTILINE)
+CLAUSE_START = re.compile(r"^\(([a-z-]+\.[a-z0-9-]+)\)=\n#+ (.*)$", re.MULTILINE)
 FORMULA = re.compile(r"^\$\$\n(.*?)\n\$\$$", re.MULTILINE | re.DOTALL)
 CITATION = re.compile(r":clause:`([^`]+)`")
 
