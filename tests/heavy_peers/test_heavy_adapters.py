@@ -1,0 +1,44 @@
+"""The adapters of supervision, mmeval and torchmetrics, with the real packages."""
+
+import pytest
+
+from refmap.oracle.evaluators import open_evaluator
+from refmap.oracle.vectors import load_vectors
+from refmap.protocols import VOC2012
+from tests.naive import model
+from tests.oracle.test_adapters import not_agreeing, on_coco_val
+
+
+@pytest.mark.parametrize("adapter", ["mmeval", "mmeval-voc", "torchmetrics"])
+def test_a_heavy_peer_agrees_on_the_vectors_of_its_protocol(adapter):
+    assert not_agreeing(adapter) == {}
+
+
+def test_supervision_differs_only_in_holding_corners():
+    assert not_agreeing("supervision") == {"coco-box-form": "differs"}
+
+
+def test_torchmetrics_differs_from_coco_only_where_singles_decide():
+    singles = "box-form", "close-scores", "iou-just-under-0-9", "iou-of-0-6", "recall-on-a-level"
+    differing = not_agreeing("torchmetrics", "coco")
+    assert {"coco-close-scores", "coco-iou-of-0-6"} <= set(differing)
+    assert differing.items() <= {f"coco-{name}": "differs" for name in singles}.items()
+
+
+@pytest.mark.parametrize("adapter", ["supervision", "mmeval"])
+def test_a_heavy_adapter_gives_pycocotools_numbers_on_real_data(adapter, data):
+    values, expected = on_coco_val(adapter, data)
+    assert values == pytest.approx(expected, abs=1e-6)
+
+
+def test_mmevals_voc_metric_agrees_with_the_naive_model_on_the_voc_scenes():
+    mmdet = model.VOC2012 | {"pixel_inclusive": False, "difficult": "loses-ties"}
+    # Its sort is unstable, so it has no fixed answer on equal scores.
+    vectors = [v for v in load_vectors() if v.protocol == VOC2012 and "tie-" not in v.name]
+    scenes = [v.scene for v in vectors if not v.odd_input]
+    assert scenes
+    with open_evaluator("mmeval-voc") as evaluator:
+        for scene in scenes:
+            expected = model.evaluate(scene.truth, scene.detections, mmdet)
+            answer = evaluator.ask(scene.truth, scene.detections)
+            assert answer == pytest.approx(expected, abs=1e-6), scene.aim
