@@ -219,6 +219,8 @@ def _explanations(
             for claim, readings in zip(claims, options, strict=True)
         )
         return [Explanation(variant, tuple(best))]
+    if variant.base.thresholds == (0.5,) and "AP50" in base:
+        base = {"AP": base["AP50"], **base}  # there they are one number
     plain = not (variant.changes or variant.mistakes)
     moved = [r for r in options[0] if plain or not _agree({r.metric: r.value}, base)]
     return [Explanation(variant, (reading,)) for reading in moved]

@@ -7,6 +7,7 @@ import numpy as np
 
 from refmap.analysis.workers import parallel_map
 from refmap.kernel.arithmetic import Number
+from refmap.kernel.curve import positives
 from refmap.kernel.dataset import Dataset, InputError
 from refmap.kernel.evaluate import Progress, Result, evaluate, metrics_of, size_name
 from refmap.kernel.matching import Outcome
@@ -35,6 +36,8 @@ class ClassChange:
     name: str
     before: float | None
     after: float | None
+    truths_before: int  # those that recall counts
+    truths_after: int
     detections: int
     last_recall: float | None  # at the metric's lowest threshold; None where there is no curve
     last_precision: float | None
@@ -137,6 +140,8 @@ def as_float(value: Number | None) -> float | None:
 
 def _moved_classes(metric: str, before: Result, after: Result) -> tuple[ClassChange, ...]:
     scope = metrics_of(after.protocol)[metric]
+    size, threshold = size_name(scope.size_range), scope.thresholds[0]
+    truths = [_truths_to_find(side) for side in (before, after)]
     counts = np.bincount(after.dataset.detections.label, minlength=len(after.dataset.classes))
     detections = dict(zip(after.dataset.classes, counts.tolist(), strict=True))
 
@@ -144,9 +149,10 @@ def _moved_classes(metric: str, before: Result, after: Result) -> tuple[ClassCha
         old, new = (as_float(side.per_class.get(name, {}).get(metric)) for side in (before, after))
         curve = None
         if detections.get(name):
-            curve = after.curve(name, iou=scope.thresholds[0], size=size_name(scope.size_range))
+            curve = after.curve(name, iou=threshold, size=size)
         ends = [float(c[-1]) for c in curve] if curve and len(curve.recall) else [None, None]
-        return ClassChange(name, old, new, detections.get(name, 0), *ends)
+        were, are = (counted.get(name, 0) for counted in truths)
+        return ClassChange(name, old, new, were, are, detections.get(name, 0), *ends)
 
     def distance(change: ClassChange) -> float:
         if change.before is None or change.after is None:
@@ -157,6 +163,12 @@ def _moved_classes(metric: str, before: Result, after: Result) -> tuple[ClassCha
     return tuple(
         sorted((c for c in changes if distance(c) > NEGLIGIBLE), key=distance, reverse=True)
     )
+
+
+def _truths_to_find(result: Result) -> dict[str, int]:
+    matches = next(iter(result.matches.values()))  # one metric has one size range
+    counts = positives(matches, result.dataset).tolist()
+    return dict(zip(result.dataset.classes, counts, strict=True))
 
 
 def _moved_detections(before: Result, after: Result) -> tuple[DetectionChange, ...]:

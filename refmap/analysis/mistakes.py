@@ -127,7 +127,7 @@ MISTAKES: tuple[Mistake, ...] = (
     Mistake(
         name="skips-images-without-truth",
         explanation="An image with no truths is left out, and so are its false positives.",
-        seen_in="supervision, tidecv",
+        seen_in="tidecv, and earlier releases of supervision",
         clause="dataset.records",
         scene=scenes.IMAGE_WITHOUT_TRUTH,
         effect=effects.skip_images_without_truth,
@@ -183,7 +183,7 @@ MISTAKES: tuple[Mistake, ...] = (
     Mistake(
         name="cap-per-image",
         explanation="A cap counts all of an image's detections, not those of each class.",
-        seen_in="tidecv, supervision's recall",
+        seen_in="tidecv, and the recall of earlier releases of supervision",
         clause="ranking.caps",
         scene=scenes.TWO_CLASSES_IN_AN_IMAGE,
         effect=effects.cap_across_classes,

@@ -1,7 +1,6 @@
 """An audit, as text for a terminal and as JSON."""
 
 import math
-import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -9,14 +8,13 @@ from typing import Any
 from refmap.analysis.audit import Audit, Explanation
 from refmap.analysis.claims import NEIGHBOURHOOD, Claim
 from refmap.kernel.dataset import Dataset
-from refmap.report.comparison import settings_text
+from refmap.report.comparison import by_reason, paragraph, settings_text
 from refmap.report.documents import about_input, document
 from refmap.report.scores import conventions_in_brief
 from refmap.report.terminal import number, say, table
 
 GROUPS_SHOWN = 4
 CAUSES_SHOWN = 6
-WIDTH = 96
 WEAK_EVIDENCE = 0.05
 
 
@@ -79,14 +77,16 @@ def _print_claims(audit: Audit, digits: int) -> None:
     if len(audit.claims) > 1:
         say(f"Claims: {len(audit.claims)} numbers from one evaluation, read as {scale}s.")
     else:
-        value = number(first.value, _decimals(first))
-        say(f"Claim: {first.metric or 'AP or AP50'} is {value} ({first.text}, read as a {scale}).")
+        value = f" ({number(first.value, _decimals(first))})" * (
+            first.percent or first.value is None
+        )
+        say(f"Claim: {first.metric or 'AP or AP50'} is {first.text}, read as a {scale}{value}.")
         if not first.percent and first.value and _decimals(first) <= 2:
             say(f"If it is a percentage, write {first.text}%.")
     if audit.conventions:
         say(f"Set in every protocol: {settings_text(audit.conventions)}")
-    values = ", ".join(f"{m} {number(v, digits)}" for m, v in audit.standard_values.items())
-    _paragraph(f"The standard, {audit.standard}, gives {values or 'no such number here'}.")
+    values = ", ".join(f"{m}={number(v, digits)}" for m, v in audit.standard_values.items())
+    paragraph(f"The standard, {audit.standard}, gives {values or 'no such number here'}.")
 
 
 def _print_group(group: Sequence[Explanation], claims: Sequence[Claim], digits: int) -> None:
@@ -101,10 +101,11 @@ def _print_group(group: Sequence[Explanation], claims: Sequence[Claim], digits: 
             + f", {remark}" * bool(remark)
         )
     else:
-        say(heading)
-    _paragraph(conventions_in_brief(first.variant.protocol), indent)
+        fitted = sum(reading.fit is not None for reading in first.readings)
+        say(f"{heading}: fits {fitted} of the {len(claims)} claims")
+    paragraph(conventions_in_brief(first.variant.protocol), indent)
     for mistake in first.variant.mistakes:
-        _paragraph(f"{mistake.explanation} Seen in {mistake.seen_in}.", indent)
+        paragraph(f"{mistake.explanation} Seen in {mistake.seen_in}.", indent)
     _print_equivalents(group[1:], indent)
     if len(claims) > 1 and first.group == 1:
         say()
@@ -125,44 +126,35 @@ def _print_equivalents(others: Sequence[Explanation], indent: str) -> None:
         say(f"{indent}These files cannot tell it from:")
     for cause, protocols in list(causes.items())[:CAUSES_SHOWN]:
         names = ", ".join(protocols)
-        _paragraph(f"- {cause}, under {names}" if cause else f"- {names}", indent, "  ")
+        paragraph(f"- {cause}, under {names}" if cause else f"- {names}", indent, "  ")
     if len(causes) > CAUSES_SHOWN:
         say(f"{indent}- and {len(causes) - CAUSES_SHOWN} more, which --json lists")
 
 
 def _print_evidence(audit: Audit) -> None:
     searched = audit.searched
-    _paragraph(
+    paragraph(
         f"Searched: {searched['protocols']} protocols, {searched['changes']} with one convention"
         f" changed, and {searched['mistakes']} with a mistake. They give {audit.tried} distinct"
         " values."
     )
-    reasons: dict[str, list[str]] = defaultdict(list)
-    for name, reason in audit.not_searched.items():
-        reasons[reason].append(name)
-    for reason, names in reasons.items():
-        _paragraph(f"Not searched: {', '.join(names)}: {reason}.")
+    for reason, names in by_reason(audit.not_searched).items():
+        paragraph(f"Not searched: {', '.join(names)}: {reason}.")
     chance = (
         f"Chance: of the numbers with as many digits within {NEIGHBOURHOOD} of the claim,"
         f" {'at most ' * (len(audit.claims) > 1)}{_share(audit.chance)} would fit something"
     )
     if audit.chance_as_simple is None:
-        _paragraph(f"{chance}.")
-        _paragraph(
+        paragraph(f"{chance}.")
+        paragraph(
             "The number may come from other files, another threshold (--iou), a subset"
             " (--set classes=...), or more than one change."
         )
         return
-    _paragraph(f"{chance}, and {_share(audit.chance_as_simple)} something as simple as the first.")
+    paragraph(f"{chance}, and {_share(audit.chance_as_simple)} something as simple as the first.")
     if audit.chance_as_simple > WEAK_EVIDENCE:
-        _paragraph("So a fit at this precision is weak evidence. More digits would strengthen it.")
+        paragraph("So a fit at this precision is weak evidence. More digits would strengthen it.")
 
 
 def _share(share: float) -> str:
     return "under 0.1%" if share < 0.001 else f"{share:.1%}" if share < 0.1 else f"{share:.0%}"
-
-
-def _paragraph(text: str, indent: str = "", hanging: str = "") -> None:
-    wrapper = textwrap.TextWrapper(WIDTH, indent, indent + hanging)
-    wrapper.break_on_hyphens = wrapper.break_long_words = False
-    say(wrapper.fill(text))

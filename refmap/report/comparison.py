@@ -1,11 +1,12 @@
 """A comparison of protocols, as text for a terminal and as JSON."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 from refmap.analysis.compare import Comparison
-from refmap.analysis.gap import NEGLIGIBLE, Gap, Step
+from refmap.analysis.gap import NEGLIGIBLE, ClassChange, Gap, Step
 from refmap.formats.protocol_file import setting_text
 from refmap.kernel.dataset import Dataset
 from refmap.report.documents import about_input, document
@@ -13,6 +14,7 @@ from refmap.report.scores import conventions_in_brief
 from refmap.report.terminal import number, say, table
 
 ROWS_SHOWN = 8
+WIDTH = 96
 ORDER_MATTERS = (
     "The steps sum to the gap, but their sizes depend on their order. The last column is each\n"
     "convention's effect as the only change; those need not sum to it."
@@ -42,6 +44,21 @@ def settings_text(conventions: Mapping[str, Any]) -> str:
     return " ".join(f"{name}={setting_text(name, value)}" for name, value in conventions.items())
 
 
+def by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
+    """The names that share each reason."""
+    names: dict[str, list[str]] = defaultdict(list)
+    for name, reason in reasons.items():
+        names[reason].append(name)
+    return names
+
+
+def paragraph(text: str, indent: str = "", hanging: str = "") -> None:
+    """Wrapped between words only, so that names stay whole."""
+    wrapper = textwrap.TextWrapper(WIDTH, indent, indent + hanging)
+    wrapper.break_on_hyphens = wrapper.break_long_words = False
+    say(wrapper.fill(text))
+
+
 def print_comparison(found: Comparison | Gap) -> None:
     """Every protocol's value, or the steps of a gap."""
     if found.conventions:
@@ -63,11 +80,9 @@ def _print_values(comparison: Comparison) -> None:
         say(f"\nSpread: {number(comparison.spread)}{ends}.")
     if comparison.metric == "AP" and len({p.thresholds for p in protocols.values()}) > 1:
         say("AP is at IoU 0.5 in some protocols, and a mean over more thresholds in others.")
-    reasons: dict[str, list[str]] = defaultdict(list)
-    for name, reason in comparison.undefined.items():
-        reasons[reason].append(name)
-    for reason, names in reasons.items():
-        say(f"\nUndefined for {', '.join(names)}:\n  {reason}")
+    for reason, names in by_reason(comparison.undefined).items():
+        say()
+        paragraph(f"Undefined for {', '.join(names)}: {reason}.")
 
 
 def _print_gap(gap: Gap) -> None:
@@ -85,7 +100,7 @@ def _print_gap(gap: Gap) -> None:
         table(["convention", "change", "step", gap.metric, "alone"], rows, align="ll")
         say(f"\n{ORDER_MATTERS}")
     if idle := [step.convention for step in gap.steps if step not in moving]:
-        say(f"No effect on these files: {', '.join(idle)}.")
+        paragraph(f"No effect on these files: {', '.join(idle)}.")
     if not gap.steps:
         say("The two protocols have the same conventions.")
     if gap.largest is not None:
@@ -126,13 +141,18 @@ def _share(step: Step, gap: Gap) -> str:
 
 def _print_classes(gap: Gap) -> None:
     say(f"\nClasses that it moves: {_count(len(gap.classes))}.\n")
-    headers = ["class", "before", "after", "detections", "last recall", "last precision"]
+    headers = ["class", "before", "after", "truths", "detections", "last recall", "last precision"]
     rows = [
-        [c.name, number(c.before), number(c.after), f"{c.detections:,}"]
+        [c.name, number(c.before), number(c.after), _truths(c), f"{c.detections:,}"]
         + ["" if end is None else number(end, 3) for end in (c.last_recall, c.last_precision)]
         for c in gap.classes[:ROWS_SHOWN]
     ]
     table(headers, rows)
+
+
+def _truths(change: ClassChange) -> str:
+    counts = dict.fromkeys([change.truths_before, change.truths_after])
+    return " -> ".join(f"{count:,}" for count in counts)
 
 
 def _print_detections(gap: Gap) -> None:

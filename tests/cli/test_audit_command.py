@@ -1,0 +1,72 @@
+"""``refmap audit``, on numbers that their authors published or that pycocotools printed."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from refmap.cli import refmap
+
+SUMMARY = """
+ Average Precision  (AP) @[ IoU=0.50:0.95 | area=   all | maxDets=100 ] = 0.252
+ Average Precision  (AP) @[ IoU=0.50:0.95 | area=medium | maxDets=100 ] = -1.000
+ Average Recall     (AR) @[ IoU=0.50:0.95 | area=   all | maxDets=  1 ] = 0.000
+ Average Recall     (AR) @[ IoU=0.50:0.95 | area=   all | maxDets=100 ] = 0.500
+"""
+
+
+@pytest.fixture
+def id_zero(request):
+    folder = request.config.rootpath / "tests/golden/cases/annotation-id-zero"
+    return str(folder / "gt.json"), str(folder / "dt.json")
+
+
+def test_cartuchos_number_is_that_of_voc2012(cli, data):
+    files = data / "cartucho-85/ground-truth", data / "cartucho-85/detection-results"
+    run = cli("audit", *files, "--claim", "31.05", "--json", "--jobs", 1)
+    found = json.loads(run.stdout)
+    first = found["matches"][0]
+    assert (run.exit_code, first["protocol"], first["mistakes"]) == (0, "voc2012", [])
+    assert (first["metric"], first["value"]) == ("AP50", pytest.approx(0.31047718500906324))
+    assert "cartucho" in [match["protocol"] for match in found["matches"] if match["group"] == 1]
+    assert found["tried"] > 100
+
+
+def test_a_number_from_ids_that_start_at_zero_is_traced_to_that(cli, data):
+    toy = data / "padilla-toy"
+    files = toy / "gts_coco_format/toy_example_coco.JSON", toy / "dets_coco_format/coco_dets.json"
+    text = cli("audit", *files, "--claim", "49.52").stdout
+    assert "1. coco + annotation-id-zero: AP 0.495217" in text
+    assert "The standard, coco, gives AP=0.597923" in text
+    assert "Consistent with" in text
+    assert "Chance" in text
+
+
+def test_a_truncated_number_is_said_to_be_so(cli, data):
+    files = data / "padilla-7/groundtruths", data / "padilla-7/detections"
+    boxes = "--truth-boxes", "xywh", "--detections-boxes", "xywh"
+    text = cli("audit", *files, *boxes, "--iou", 0.3, "--claim", "24.56%").stdout
+    assert "1. voc2012: AP 0.245687, fits if truncated" in text
+
+
+def test_an_invented_number_is_refused_with_the_nearest(cli, id_zero):
+    run = cli("audit", *id_zero, "--claim", "AP50=0.253719")
+    assert run.exit_code == 1
+    assert "Nothing fits" in run.stdout
+    assert "off by" in run.stdout
+
+
+@pytest.mark.parametrize("way", ["text", "file", "standard input"])
+def test_a_summary_may_be_pasted_named_or_piped(way, id_zero, tmp_path):
+    (tmp_path / "log.txt").write_text(SUMMARY, "utf-8-sig")
+    claim = {"text": SUMMARY, "file": str(tmp_path / "log.txt"), "standard input": "-"}[way]
+    run = CliRunner().invoke(refmap, ["audit", *id_zero, "--claim", claim], input=SUMMARY)
+    assert run.exit_code == 0
+    assert "1. coco + annotation-id-zero: fits 4 of the 4 claims" in run.stdout
+
+
+@pytest.mark.parametrize("claim", ["seventy", "172", ".", "F1=0.5", __file__ + "x"])
+def test_a_bad_claim_is_bad_usage(cli, id_zero, claim):
+    run = cli("audit", *id_zero, "--claim", claim)
+    assert (run.exit_code, run.stdout) == (2, "")
+    assert run.stderr.startswith("error: ")
