@@ -15,7 +15,7 @@ from refmap.formats.coco_schema import (
     Picture,
     TruthFile,
 )
-from refmap.formats.files import canonical, image_stem
+from refmap.formats.files import canonical, class_name, image_stem
 from refmap.formats.side import Id, Image, Label, Side, counted, distinct, in_id_order, usable_size
 from refmap.formats.validate import Where, check_areas, check_boxes, check_scores, refuse_first
 from refmap.kernel.dataset import Detections, Doubles, Indices, InputError, Notice, Truths
@@ -125,7 +125,7 @@ def _image(picture: Picture) -> Image:
 
 
 def _label(category: Category) -> Label:
-    name = None if category.name is None else canonical(str(category.name)).strip()
+    name = None if category.name is None else class_name(str(category.name))
     return Label(category.id, name or None)
 
 

@@ -65,7 +65,8 @@ REMEDIES = {
     "required field `(images|annotations)`": "a COCO dataset has `images` and `annotations`",
     "bbox": "a box is four finite numbers, [x, y, width, height]",
     r"\.score": "a score is a finite number",
-    "": "correct that record",
+    r" - at `\$": "correct that record",
+    "": "give a COCO dataset, or a list of COCO results",
 }
 
 
@@ -86,7 +87,7 @@ def decoded(file: File, schema: Any) -> Any:
         except msgspec.ValidationError as error:
             raise _invalid(error, str(file.path)) from None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            if "truncated" in str(error):
+            if "truncated" in str(error) or f"(byte {len(data)})" in str(error):
                 raise InputError(
                     f"{file.path}: the JSON stops before its end, so the file is truncated or"
                     " empty; write or copy it again (no detections are written as [])"

@@ -83,6 +83,11 @@ def entries(folder: Path) -> list[Path]:
     return sorted(visible, key=lambda path: canonical(path.name))
 
 
+def pictures(folder: Path) -> list[Path]:
+    """The image files in a folder."""
+    return [path for path in entries(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
+
+
 def folder_source(role: str, folder: Path, kind: str, files: Sequence[File]) -> Source:
     """The digest of what ``sha256sum`` prints for the files that were read, in order of name."""
     digest = hashlib.sha256()
@@ -102,6 +107,11 @@ def canonical(name: str) -> str:
     if name.isascii():
         return name
     return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+
+
+def class_name(text: str) -> str:
+    """A class's name, with one plain space wherever there was white space."""
+    return " ".join(canonical(text).split())
 
 
 def image_stem(file_name: str) -> str:

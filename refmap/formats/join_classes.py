@@ -128,7 +128,7 @@ def _refuse_strangers(
         return
     if len(strangers) == len(found.classes):
         ours = [c.text() if strangers[0].name or c.id is None else c.id for c in truth.classes]
-        remedy = "spell the names alike"
+        remedy = "spell the names alike, or if both are right, list every class with --names"
         if strangers[0].name is None or truth.classes[0].name is None:
             remedy = "give the names of the ids with --names, or shift the ids with --class-offset"
         raise InputError(
@@ -157,6 +157,7 @@ def _id_notices(
 ) -> Iterator[Notice]:
     """Say so where the ids of two files need not mean the same."""
     formats = {truth.format, found.format}
+    named_alike = truth.format == "coco" and all(label.name for label in found.classes)
     if formats == {"coco"}:
         pairs = zip(found.classes, joined, strict=True)
         if moved := [
@@ -167,7 +168,7 @@ def _id_notices(
                 f"{found.path}: the two files list {some(moved)} differently, and classes were"
                 f" joined by {'id' if by_id else 'name'}; pycocotools joins by id.",
             )
-    elif "coco" in formats and by_id and joined and not offset:
+    elif "coco" in formats and by_id and joined and not (offset or named_alike):
         yield Notice(
             "classes-joined-by-id",
             f"{found.path}: its class ids were taken to be those of the truth. YOLO counts from 0,"

@@ -12,4 +12,4 @@ COORDINATE = 1e18  # two such boxes still have a finite union in float32
 MAGNITUDE = 1e38  # a score or a stated area that float32 still holds
 IMAGE_SIDE = 1e9
 FRACTION = 2  # a normalised box may stick out of its image, but not this far
-NAME = 1000  # characters in a class name in YAML, where aliases can repeat one at no cost
+NAME = 1000  # characters in a name or path in YAML, where aliases can repeat one at no cost

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from refmap.formats.files import entries
+from refmap.formats import limits
+from refmap.formats.files import entries, pictures
 from refmap.formats.names import YAML_SUFFIXES, read_yaml
 from refmap.formats.side import Format, Role, some
 from refmap.kernel.dataset import InputError
@@ -50,9 +51,9 @@ def locate(path: Path, role: Role, wanted: Format | None) -> Located:
 
 def _in_folder(folder: Path, role: Role, wanted: Format | None) -> Located:
     held = [path for path in entries(folder) if not STRAY.fullmatch(path.name)]
-    data_yaml = folder / "data.yaml"
-    if role == "truth" and data_yaml in held and wanted in (None, "yolo"):
-        return _from_yaml(data_yaml, role)
+    described = role == "truth" and wanted in (None, "yolo") and folder / "data.yaml" in held
+    if described and (labels := _labels_of(folder / "data.yaml")):
+        return labels
     for path in held:
         if path.name.lower() in SUBFOLDERS and path.is_dir() and not path.is_symlink():
             return _in_folder(path, role, wanted)
@@ -72,34 +73,40 @@ def _in_folder(folder: Path, role: Role, wanted: Format | None) -> Located:
 
 
 def _from_yaml(path: Path, role: Role) -> Located:
-    """The labels of the ``val`` split, or of ``test`` if only those are there."""
     if role != "truth":
         raise InputError(f"{path}: it describes the truth, which comes first; swap the arguments")
-    document, _ = read_yaml(path)
-    root = document.get("path")
-    for split in "val", "test":
-        if isinstance(images := document.get(split), str):
-            for folder in _label_folders(
-                path.parent, root if isinstance(root, str) else "", images
-            ):
-                if folder.is_dir():
-                    files = [file for file in entries(folder) if file.suffix.lower() == ".txt"]
-                    labels = [file for file in files if not STRAY.fullmatch(file.name)]
-                    return Located(folder, ".txt", labels, path)
+    if labels := _labels_of(path):
+        return labels
     raise InputError(
         f"{path}: no folder of labels goes with its `val` or `test` images; give that folder as"
         f" the truth, with --names {path}"
     )
 
 
-def _label_folders(here: Path, root: str, images: str) -> list[Path]:
+def _labels_of(data_yaml: Path) -> Located | None:
+    """The labels of the ``val`` split, or of ``test`` if only those are there."""
+    document, _ = read_yaml(data_yaml)
+    paths = {key: v.replace("\\", "/") for key, v in document.items() if _is_path(key, v)}
+    splits = [Path(paths.get("path", ""), paths[key]) for key in ("val", "test") if key in paths]
+    for folder in (data_yaml.parent / end for images in splits for end in _label_folders(images)):
+        if folder.is_dir():
+            files = [file for file in entries(folder) if file.suffix.lower() == ".txt"]
+            labels = [file for file in files if not STRAY.fullmatch(file.name)]
+            return Located(folder, ".txt", labels, data_yaml)
+    return None
+
+
+def _is_path(key: str, value: object) -> bool:
+    return key in ("path", "val", "test") and isinstance(value, str) and len(value) <= limits.NAME
+
+
+def _label_folders(images: Path) -> list[Path]:
     """Where it says, or else ever shorter ends of that path: datasets move after it is written."""
-    labels = _swapped(Path(root.replace("\\", "/"), images.replace("\\", "/")), "images", "labels")
+    labels = _swapped(images, "images", "labels")
     if labels is None:
         return []
-    ends = [Path(*labels.parts[start:]) for start in range(len(labels.parts))]
-    ends.sort(key=lambda end: ".." in end.parts)  # Roboflow's "../valid" lies beside the file
-    return [here / end for end in ends if len(end.parts) >= min(2, len(labels.parts))]
+    ends = [Path(*labels.parts[start:]) for start in range(max(len(labels.parts) - 1, 1))]
+    return sorted(ends, key=lambda end: ".." in end.parts)  # Roboflow's ../valid is beside the file
 
 
 def _swapped(path: Path, old: str, new: str) -> Path | None:
@@ -117,7 +124,7 @@ def names_beside(located: Located) -> Path | None:
     if located.data_yaml is not None or located.suffix != ".txt":
         return located.data_yaml
     folder = located.path.absolute()
-    candidates = [folder / name for name in NAME_LISTS]
+    candidates = [folder / name for name in (*NAME_LISTS, "data.yaml")]
     if folder.name.lower() in SUBFOLDERS or folder.parent.name == "labels":
         candidates += [above / "data.yaml" for above in folder.parents[:2]]
         candidates += [folder.parent / name for name in NAME_LISTS]
@@ -127,7 +134,7 @@ def names_beside(located: Located) -> Path | None:
 def images_beside(located: Located) -> Path | None:
     """The folder of images that goes with a YOLO folder of labels."""
     folder = _swapped(located.path.absolute(), "labels", "images")
-    return folder if located.suffix == ".txt" and folder and folder.is_dir() else None
+    return folder if folder and folder.is_dir() and pictures(folder) else None
 
 
 def image_sets_beside(located: Located) -> list[Path]:

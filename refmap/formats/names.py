@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from refmap.formats import limits
-from refmap.formats.files import File, canonical, read
+from refmap.formats.files import File, class_name, read
 from refmap.formats.table import class_id
 from refmap.kernel.dataset import InputError, Source
 
@@ -15,13 +15,18 @@ def read_names(path: Path) -> tuple[dict[int, str], Source]:
     """Each class id with its name. In a list, the first name has the id 0."""
     if path.suffix.lower() in YAML_SUFFIXES:
         document, file = read_yaml(path)
+        if "kpt_shape" in document:
+            raise InputError(
+                f"{path}: its labels hold keypoints, which cannot be told from polygons; keep only"
+                " the class, box and score of each row, and remove `kpt_shape`"
+            )
         names, kind = _yaml_names(document.get("names"), path), "yaml"
     else:
         file = read(path)
         names, kind = dict(enumerate(line for _, line in file.lines())), "list"
     if not names:
         raise InputError(f"{path}: it names no class; give data.yaml, or one name a line")
-    return {number: canonical(name) for number, name in names.items()}, file.source("names", kind)
+    return {number: class_name(name) for number, name in names.items()}, file.source("names", kind)
 
 
 def read_yaml(path: Path) -> tuple[dict[str, Any], File]:
@@ -55,5 +60,5 @@ def _yaml_names(names: object, path: Path) -> dict[int, str]:
             raise InputError(
                 f"{path}: entry {key!r} of `names` is not an id with one short name; write `0: cat`"
             )
-        found[number] = name.strip()
+        found[number] = name
     return found

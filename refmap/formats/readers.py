@@ -61,7 +61,7 @@ def _format(
         kind = wanted
     elif at.suffix == ".json":
         kind = "coco"
-    elif at.suffix == ".xml" or any(map(is_result_file, at.files)):
+    elif at.suffix == ".xml" or 2 * sum(map(is_result_file, at.files)) > len(at.files):
         kind = "voc"
     else:
         kind = "yolo" if at.data_yaml else line_format(files, at.path, role, layout)

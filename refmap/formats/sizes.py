@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from refmap.formats.files import IMAGE_SUFFIXES, File, entries, folder_source, image_stem, read
+from refmap.formats.files import File, folder_source, image_stem, pictures, read
 from refmap.formats.side import Image, Size, usable_size
 from refmap.kernel.dataset import InputError, Source
 
@@ -15,14 +15,14 @@ COLUMNS = (
     re.compile("(image|img)?(width|w)(px)?"),
     re.compile("(image|img)?(height|h)(px)?"),
 )
+PIXELS = re.compile(r"\d+(\.0{1,2})?")  # 1.200 is how some spreadsheets write 1200
 EXIF_ORIENTATION, QUARTER_TURNS = 0x0112, (5, 6, 7, 8)
 
 
 def read_sizes(path: Path) -> tuple[list[Image], Source]:
     """Each image with its size, from a folder of pictures or a CSV file."""
     if path.is_dir():
-        pictures = [entry for entry in entries(path) if entry.suffix.lower() in IMAGE_SUFFIXES]
-        found = [(str(one), image_stem(one.name), _picture_size(one)) for one in pictures]
+        found = [(str(one), image_stem(one.name), _picture_size(one)) for one in pictures(path)]
         # Only the sizes are read, so only they enter the digest.
         sizes_read = [File(Path(place), repr(size).encode()) for place, _, size in found]
         source = folder_source("image-sizes", path, "images", sizes_read)
@@ -33,6 +33,8 @@ def read_sizes(path: Path) -> tuple[list[Image], Source]:
     for place, name, size in found:
         if sizes.setdefault(name, size) != size:
             raise InputError(f"{place}: the image {name!r} has two different sizes; remove one")
+    if not sizes:
+        raise InputError(f"{path}: it holds no image; give the images, or a CSV of their sizes")
     return [Image(name, size=size) for name, size in sizes.items()], source
 
 
@@ -65,13 +67,16 @@ def _table_sizes(file: File) -> Iterator[tuple[str, str, Size]]:
         if columns := next(filter(None, (_columns(row) for _, row in rows)), None):
             break
     else:
-        raise InputError(f"{file.path}: it lacks a header; start it with `file_name,width,height`")
+        raise InputError(
+            f"{file.path}: no row names all three columns; start it with `file_name,width,height`"
+        )
     for place, row in rows:
         name, width, height = (row[column] if column < len(row) else "" for column in columns)
-        if not name or (size := usable_size(width, height)) is None:
+        size = usable_size(width, height)
+        if not (name and size and PIXELS.fullmatch(width) and PIXELS.fullmatch(height)):
             raise InputError(
-                f"{place}: a row needs a file name, a width and a height above 0, and this has"
-                f" {name!r}, {width!r} and {height!r}; correct or remove it"
+                f"{place}: a row needs a file name, a width and a height, and this has {name!r},"
+                f" {width!r} and {height!r}; write whole numbers above 0, such as 1200"
             )
         yield place, image_stem(name), size
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from refmap.formats.files import File, canonical
+from refmap.formats.files import File, canonical, class_name
 from refmap.formats.side import Format, Image, Label, Side, distinct
 from refmap.formats.validate import Where, check_scores
 from refmap.kernel.dataset import BoxForm, Detections, Doubles, Indices, InputError, Truths
@@ -81,15 +81,15 @@ def collect(records: Iterable[Placed], *, ids: bool, separator: str = ":") -> Ta
     images: dict[str, int] = {}
     names: dict[str, int] = {}
     paths, places, image, label, values = [], array("q"), array("q"), array("q"), array("d")
-    for path, place, (image_name, class_name, five) in records:
+    for path, place, (image_name, name, five) in records:
         paths.append(path)
         places.append(place)
         image.append(images.setdefault(image_name, len(images)))
-        label.append(names.setdefault(class_name, len(names)))
+        label.append(names.setdefault(name, len(names)))
         values.extend(five)
     labels = [Label(class_id(name), None) for name in names]
     if not ids or any(one.id is None for one in labels):
-        labels = [Label(None, canonical(name)) for name in names]
+        labels = [Label(None, class_name(name)) for name in names]
     classes, merged = distinct(labels)
     columns = np.array(values).reshape(-1, 5)
     return Table(

@@ -32,7 +32,7 @@ def check_units(truth: Side[Truths], found: Side[Detections]) -> tuple[Notice, .
         "The boxes of both sides look normalised, but were read as pixels. The size metrics, and"
         " protocols that add a pixel, need boxes in pixels."
     )
-    return (Notice("boxes-look-normalised", message),)
+    return (Notice("boxes-look-relative", message),)
 
 
 def _looks_normalised(rows: Boxes) -> bool:

@@ -46,6 +46,8 @@ def _corners(shape: list[float]) -> list[float]:
         if width < 0 or height < 0:
             raise BadRecord(f"the box {shape} has a negative size; correct or remove it")
         return [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+    if len(shape) % 3 == 1 and 2 in shape[6::3]:  # a keypoint's visibility is 0, 1 or 2
+        raise BadRecord("the row holds keypoints; keep only its class, its box and any score")
     if any(value != value for value in shape):  # min and max would pass over a NaN
         raise BadRecord("a point of the polygon is not finite; correct or remove it")
     return [min(shape[::2]), min(shape[1::2]), max(shape[::2]), max(shape[1::2])]

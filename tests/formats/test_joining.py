@@ -1,0 +1,244 @@
+"""Joining the two sides: images, classes, names and sizes. Expected values come from the inputs."""
+
+import io
+
+import pytest
+from PIL import Image
+
+from refmap.formats.load import from_coco, load
+from tests.formats.samples import (
+    annotation,
+    coco,
+    detection,
+    detections,
+    notices,
+    refusal,
+    truths,
+    voc,
+    voc_object,
+)
+
+LABEL = "0 0.5 0.25 0.5 0.25"  # (25, 25, 75, 75) in an image of 100 by 200
+SIZES = "file_name,width,height\na.jpg,100,200\nb.jpg,100,200\n"
+
+
+def picture(size, orientation=1):
+    exif, stream = Image.Exif(), io.BytesIO()
+    exif[0x0112] = orientation
+    Image.new("L", size).save(stream, "JPEG", exif=exif)
+    return stream.getvalue()
+
+
+def joined(dataset):
+    return [row[:2] for row in detections(dataset)]
+
+
+def test_files_join_coco_images_by_file_name_before_id(files):
+    images = [{"id": 1, "file_name": "val\\2.JPG"}, {"id": 2, "file_name": "val/1.jpg"}]
+    files({"t.json": coco(images=images), "d/1.txt": "dog 0.5 1 2 3 4"})
+    assert joined(load("t.json", "d")) == [("2", "dog")]
+
+
+def test_a_number_finds_the_file_that_is_named_with_leading_zeros(files):
+    files({"t/000012.xml": voc(voc_object("1")), "d.json": [detection(image_id=12)]})
+    assert joined(load("t", "d.json")) == [("000012", "1")]
+
+
+def test_an_accent_is_the_same_whether_composed_or_not(files):
+    files({"t/cafe\u0301.xml": voc(voc_object("e\u0301")), "d/caf\xe9.txt": "\xe9 0.5 1 2 3 4"})
+    assert joined(load("t", "d")) == [("caf\xe9", "\xe9")]
+
+
+def test_any_white_space_in_a_class_name_is_one_space(files):
+    files({"t/a.xml": voc(voc_object("red\xa0fox")), "d/a.txt": "red \t fox 0.5 1 2 3 4"})
+    assert load("t", "d").classes == ("red fox",)
+
+
+def test_a_file_may_be_named_after_the_picture_that_the_xml_names(files):
+    files({"t/1.xml": voc(more="<filename>a.jpg</filename>"), "d/a.txt": "cat 0.5 1 2 3 4"})
+    assert joined(load("t", "d")) == [("1", "cat")]
+
+
+def test_a_name_that_fits_two_images_is_refused_but_their_ids_still_join(files):
+    images = [{"id": 1, "file_name": "x/a.jpg"}, {"id": 2, "file_name": "y/a.jpg"}]
+    files({"t.json": coco(images=images), "d/a.txt": "cat 0.5 1 2 3 4"})
+    files({"d.json": coco(detection(image_id=2), images=images)})
+    assert "several images" in refusal("t.json", "d")
+    assert joined(load("t.json", "d.json")) == [("2", "cat")]
+
+
+def test_two_coco_datasets_that_number_differently_join_by_name_and_say_so(files):
+    own = {"images": [{"id": 1, "file_name": "b.jpg"}], "categories": [{"id": 1, "name": "dog"}]}
+    files({"t.json": coco(), "d.json": coco(detection(), **own)})
+    dataset = load("t.json", "d.json")
+    assert joined(dataset) == [("2", "dog")]
+    assert set(notices(dataset)) == {"images-joined-by-name", "classes-joined-by-name"}
+
+
+def test_a_class_that_the_truth_does_not_declare_is_kept_with_a_notice():
+    dataset = from_coco(coco(), [detection(), detection(category_id=7)])
+    assert joined(dataset) == [("1", "cat"), ("1", "7")]
+    assert "'7'" in notices(dataset)["undeclared-classes"]
+
+
+def test_coco_ids_that_fit_when_shifted_get_a_notice_with_the_offset():
+    dataset = from_coco(coco(), [detection(category_id=0), detection(category_id=1)])
+    assert "--class-offset 1" in notices(dataset)["undeclared-classes"]
+
+
+@pytest.mark.parametrize(("row", "remedy"), [("Cat", "spell"), ("7", "--names")])
+def test_classes_that_never_meet_are_refused(files, row, remedy):
+    files({"t/a.xml": voc(voc_object()), "d/a.txt": f"{row} 0.5 1 2 3 4"})
+    message = refusal("t", "d")
+    assert "never meet" in message
+    assert remedy in message
+
+
+@pytest.mark.parametrize("names", [None, "names.txt"])
+def test_ultralytics_ids_are_refused_without_their_offset_and_join_with_it(files, names):
+    found = [detection(image_id="a", category_id=number) for number in (1, 2)]
+    files({"t/a.txt": f"{LABEL}\n1{LABEL[1:]}", "d.json": found, "names.txt": "0\n1", "s": SIZES})
+    assert "--class-offset -1" in refusal("t", "d.json", names=names, image_sizes="s")
+    dataset = load("t", "d.json", names=names, image_sizes="s", class_offset=-1)
+    assert (joined(dataset), dataset.notices) == ([("a", "0"), ("a", "1")], ())
+
+
+def test_ids_that_happen_to_fit_across_formats_get_a_notice(files):
+    files({"t.json": coco(), "d/a.txt": f"1{LABEL[1:]} 0.5", "names.txt": "cat\ndog"})
+    assert "--class-offset 1" in notices(load("t.json", "d"))["classes-joined-by-id"]
+    for settled in load("t.json", "d", class_offset=1), load("t.json", "d", names="names.txt"):
+        assert (detections(settled), settled.notices) == ([("1", "dog", 25, 25, 75, 75, 0.5)], ())
+
+
+def test_an_offset_cannot_be_added_to_a_name(files):
+    files({"t.json": coco(), "d/a.txt": "cat 0.5 1 2 3 4"})
+    assert "not numbers" in refusal("t.json", "d", class_offset=1)
+
+
+def test_a_text_class_that_is_a_category_name_is_not_taken_for_an_id(files):
+    digits = [{"id": 1, "name": "0"}, {"id": 2, "name": "1"}]
+    files({"t.json": coco(categories=digits), "d/a.txt": "1 0.5 10 20 30 40"})
+    assert joined(load("t.json", "d")) == [("1", "1")]
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("set/val/labels/classes.txt", "\ufeffno\r\n\r\nred fox\r\n"),
+        ("set/val/obj.names", "no\nred fox"),
+        ("set/val/labels/data.yaml", "val: gone/images\nnames: [no, red fox]"),
+        ("set/data.yaml", "nc: 2\nnames: [no, 'red fox']"),
+        ("set/val/data.yaml", "names:\n  1: red fox\n  0: no"),
+    ],
+)
+def test_names_that_lie_with_the_labels_are_read_and_reported(files, path, content):
+    files({"set/val/labels/a.txt": LABEL, path: content, "d": None})
+    dataset = load("set/val/labels", "d")
+    assert (dataset.images, dataset.classes) == (("a",), ("no", "red fox"))
+    assert dataset.sources[-1].role == "names"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("names: [cat]", "a.txt:1: class 1 has no name"),
+        ("nc: 2", "no list of `names`"),
+        ("names: [cat, [dog]]", "entry '1'"),
+        ("names: [cat", "not valid YAML"),
+        ("names: []", "names no class"),
+    ],
+)
+def test_names_that_do_not_serve_are_refused(files, content, cause):
+    files({"t/a.txt": "1" + LABEL[1:], "n.yml": content, "d": None})
+    assert cause in refusal("t", "d", names="n.yml")
+
+
+@pytest.mark.parametrize("truth", ["set", "set/data.yaml"])
+@pytest.mark.parametrize(
+    ("entry", "folder"),
+    [
+        ("val: images/val", "labels/val"),
+        ("val: ../valid/images", "valid/labels"),
+        ("path: /moved/away\nval: valid/images", "valid/labels"),
+        ("val: valid/images\ntest: test/images", "test/labels"),
+    ],
+)
+def test_data_yaml_leads_to_the_labels_their_names_and_their_images(files, truth, entry, folder):
+    files({"set/data.yaml": f"{entry}\nnames: [cat]", f"set/{folder}/a.txt": LABEL, "d": None})
+    files({f"set/{folder.replace('labels', 'images')}/a.jpg": picture((100, 200))})
+    assert truths(load(truth, "d")) == [("a", "cat", 25, 25, 75, 75)]
+
+
+def test_a_data_yaml_whose_labels_are_gone_is_refused(files):
+    files({"data.yaml": "val: images/val\nnames: [cat]", "d": None})
+    assert "with --names data.yaml" in refusal("data.yaml", "d")
+
+
+def test_keypoints_are_not_taken_for_a_polygon(files):
+    files({"data.yaml": "kpt_shape: [2, 2]\nnames: [cat]", "labels/a.txt": LABEL + " .1 .1 .9 .9"})
+    files({"d": None})
+    assert "keypoints" in refusal("labels", "d")
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        {"s": SIZES},
+        {"s": "\ufeffSizes\r\n\r\nHeight;Image ID;Width;File name\r\n200;7;100.0;x/a.png\r\n;;;"},
+        {"s": "filename\twidth\theight\na\t100\t200"},
+        {"s/a.JPG": picture((100, 200)), "s/notes.md": ""},
+        {"s/a.jpg": picture((200, 100), orientation=6)},
+    ],
+)
+def test_sizes_from_a_table_or_from_pictures_give_pixels(files, sizes):
+    files({"t/a.txt": LABEL, "d/a.txt": LABEL + " 0.5", **sizes})
+    dataset = load("t", "d", image_sizes="s")
+    assert dataset.in_pixels
+    assert detections(dataset) == [(*truths(dataset)[0], 0.5)] == [("a", "0", 25, 25, 75, 75, 0.5)]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "cause"),
+    [
+        ({"s": "a.jpg,100,200"}, "three columns"),
+        ({"s": "name;width;height\na;1.000;1.200"}, "whole numbers"),
+        ({"s": "name,width,height"}, "holds no image"),
+        ({"s": SIZES + "c.jpg,0,5"}, "s:4: "),
+        ({"s": SIZES + "a.png,5,5"}, "two different sizes"),
+        ({"s/a.jpg": "not a picture"}, "size cannot be read"),
+    ],
+)
+def test_sizes_that_do_not_serve_are_refused(files, sizes, cause):
+    files({"t/a.txt": LABEL, "d": None, **sizes})
+    assert cause in refusal("t", "d", image_sizes="s")
+
+
+def test_sizes_for_only_some_images_leave_every_box_normalised_and_say_so(files):
+    files({"t/a.txt": LABEL, "t/c.txt": LABEL, "d": None, "s": SIZES})
+    dataset = load("t", "d", image_sizes="s")
+    assert (dataset.in_pixels, dataset.truths.box.max()) == (False, 0.75)
+    assert "'c'" in notices(dataset)["sizes-incomplete"]
+
+
+def test_normalised_boxes_against_pixels_need_the_sizes(files):
+    files({"t/a.xml": voc(voc_object("0"), size=(0, 0)), "d/a.txt": LABEL + " 0.5", "s": SIZES})
+    assert "--image-sizes" in refusal("t", "d")
+    assert detections(load("t", "d", image_sizes="s"))[0][2:6] == (25, 25, 75, 75)
+
+
+def test_normalised_boxes_in_a_format_of_pixels_are_refused(files):
+    files({"t.json": coco(annotation()), "d.json": [detection(bbox=[0.1, 0.1, 0.3, 0.2])]})
+    assert "d.json: its boxes look normalised" in refusal("t.json", "d.json")
+
+
+@pytest.mark.parametrize("option", [{"image_sizes": "s"}, {"image_set": "list"}])
+def test_a_yolo_image_without_a_file_counts_once_it_is_known_to_exist(files, option):
+    files({"t/b.txt": LABEL, "d/a.txt": LABEL + " 0.5", "s": SIZES, "list": "x/a.jpg\nx/b.jpg"})
+    assert "unknown image 'a'" in refusal("t", "d")
+    dataset = load("t", "d", **option)
+    assert (dataset.images, joined(dataset), truths(dataset)[0][0]) == (
+        ("a", "b"),
+        [("a", "0")],
+        "b",
+    )
+    assert "images-without-labels" in notices(dataset)

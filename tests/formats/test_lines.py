@@ -1,0 +1,176 @@
+"""YOLO and per-image text files. Expected values are read off the inputs."""
+
+import hashlib
+
+import pytest
+
+from refmap.formats.load import load
+from tests.formats.samples import detections, notices, refusal, truths, voc, voc_object
+
+LABEL, BOX = "0 0.5 0.25 0.5 0.25", (0.25, 0.125, 0.75, 0.375)
+SPELLINGS = {
+    "clean": lambda line: line + "\n",
+    "bom": lambda line: "\ufeff" + line,
+    "crlf": lambda line: line + "\r\n",
+    "tabs": lambda line: line.replace(" ", "\t"),
+    "padding": lambda line: "\n \n  " + line.replace(" ", "   ") + " \n\n",
+    "bare point": lambda line: line.replace(" 0.", " ."),
+    "exponent": lambda line: line.replace(" 0.5", " 5E-1"),
+    "float id": lambda line: "0.0" + line[1:],
+    "savetxt": lambda line: " ".join(f"{float(word):.18e}" for word in line.split()),
+}
+
+
+@pytest.mark.parametrize("spell", SPELLINGS.values(), ids=SPELLINGS)
+@pytest.mark.parametrize(
+    ("kind", "truth", "found", "box"),
+    [
+        ("yolo", LABEL, LABEL + " 0.88", BOX),
+        ("text", "0 0.5 20 30 40", "0 0.88 0.5 20 30 40", (0.5, 20, 30, 40)),
+    ],
+)
+def test_rows_as_people_save_them_give_the_clean_rows(files, spell, kind, truth, found, box):
+    files({"t/a.TXT": spell(truth), "t/b.txt": "", "d/a.txt": spell(found)})
+    files({"t/.DS_Store": b"\0\xff", "t/README.roboflow.txt": "Hello", "d/a.jpg": b"\xff"})
+    dataset = load("t", "d")
+    assert [source.format for source in dataset.sources] == [kind, kind]
+    assert (dataset.images, dataset.in_pixels) == (("a", "b"), kind == "text")
+    assert (truths(dataset), detections(dataset)) == ([("a", "0", *box)], [("a", "0", *box, 0.88)])
+
+
+@pytest.mark.parametrize("name", ["traffic light", "Boeing 747", "苹果", "difficult", "007", "nan"])
+def test_a_class_name_may_hold_spaces_numbers_and_any_script(files, name):
+    files({"t/a.txt": f"{name} 1 2 3 4", "d/a.txt": f"{name} 0.5 1 2 3 4"})
+    dataset = load("t", "d")
+    assert dataset.classes == (name,)
+    assert detections(dataset) == [(*truths(dataset)[0], 0.5)]
+
+
+def test_a_truth_may_end_in_a_difficult_flag(files):
+    files(
+        {"t/a.txt": "\n".join(f"cat 1 2 3 4 {end}" for end in ["", "difficult", 0, 1]), "d": None}
+    )
+    dataset = load("t", "d")
+    assert truths(dataset) == [("a", "cat", 1, 2, 3, 4)] * 4
+    assert dataset.truths.difficult.tolist() == [False, True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("layout", "box", "form"),
+    [
+        ("xyxy", "25 25 75 75", "corners"),
+        ("xywh", "25 25 50 50", "sizes"),
+        ("cxcywh", "50 50 50 50", "corners"),
+        ("xyxy-rel", "0.25 0.125 0.75 0.375", "corners"),
+        ("xywh-rel", "0.25 0.125 0.5 0.25", "sizes"),
+        ("cxcywh-rel", "0.5 0.25 0.5 0.25", "corners"),
+    ],
+)
+def test_every_layout_gives_the_same_box(files, layout, box, form):
+    files({"t/a.xml": voc(voc_object()), "d/a.txt": f"cat 0.5 {box}"})
+    dataset = load("t", "d", detections_boxes=layout)
+    assert detections(dataset) == [("a", "cat", 25, 25, 75, 75, 0.5)]
+    assert dataset.detections.form == form
+
+
+def test_a_polygon_is_read_as_the_box_around_it(files):
+    polygon = "0 0.25 0.25 0.5 0.125 0.75 0.375"
+    files({"t/a.txt": f"{LABEL}\n{polygon}", "d/a.txt": f"{polygon} 0.5"})
+    dataset = load("t", "d")
+    assert truths(dataset) == [("a", "0", *BOX)] * 2
+    assert detections(dataset) == [("a", "0", *BOX, 0.5)]
+
+
+@pytest.mark.parametrize(
+    ("truth", "found", "place", "cause"),
+    [
+        (LABEL, LABEL, "d/a.txt:1", "save_conf=True"),
+        (LABEL, f"{LABEL} 0.5 17", "d/a.txt:1", "track ids"),
+        (f"{LABEL} 0.5", LABEL, "t/a.txt:1", "swapped"),
+        (f"{LABEL}\n{LABEL}\n0 0.5 0.2", "", "t/a.txt:3", "3 values"),
+        (f"{LABEL}\n{LABEL}\n0 50 25 50 25", "", "t/a.txt:3", "should be normalised"),
+        (f"{LABEL}\n0 0.5 0.5 -0.1 0.1", "", "t/a.txt:2", "negative size"),
+        (f"{LABEL}\n0 0.1 0.1 0.2 0.2 nan 0.3", "", "t/a.txt:2", "not finite"),
+        (f"{LABEL} 0.4 0.2 2 0.6 0.3 1", "", "t/a.txt:1", "keypoints"),
+        (LABEL, f"{LABEL} inf", "d/a.txt:1", "not finite"),
+        ("cat 1 2 3 4", "\ncat 1 2 3 4", "d/a.txt:2", "needs a score"),
+        ("cat 1 2 3 4", "big cat 1 2 3 4", "d/a.txt:1", "needs a score"),
+        ("cat 1 2 3 4", "cat 0.5 10 20 30 40 7", "d/a.txt:1", "too many numbers"),
+        ("cat 1 2 3 4", "cat 10 20 30 40 0.5", "d/a.txt:1", "score comes before"),
+        ("cat 0.5 10 20 30 40", "cat 1 2 3 4", "t/a.txt:1", "swapped"),
+        ("cat 50 50 10 10", "", "t/a.txt:1", "--truth-boxes"),
+        ("cat 1 2 3,5 4", "", "t/a.txt:1", "'3,5' is not a number"),
+        ("cat,1,2,3,4", "", "t/a.txt:1", "spaces between"),
+        ("cat 1 2 3 4".encode("utf-16"), "", "t/a.txt", "UTF-8"),
+    ],
+)
+def test_a_meaningless_row_is_refused_with_its_line_and_cause(files, truth, found, place, cause):
+    files({"t/a.txt": truth, "d/a.txt": found})
+    message = refusal("t", "d")
+    assert message.replace("\\", "/").startswith(place + ": ")
+    assert cause in message
+
+
+def test_normalised_corners_are_not_taken_for_yolo(files):
+    files({"t/a.txt": "0 0.125 0.25 0.75 0.875", "d": None})
+    assert "--truth-format text --truth-boxes xyxy-rel" in refusal("t", "d")
+    assert truths(load("t", "d", truth_boxes="xyxy-rel"))[0][2:] == (0.125, 0.25, 0.75, 0.875)
+    assert truths(load("t", "d", truth_format="yolo"))[0][2:] == (-0.25, -0.1875, 0.5, 0.6875)
+
+
+def test_a_score_before_the_box_and_a_score_after_it_are_not_taken_for_each_other(files):
+    box = "0.5 0.25 0.25 0.25"
+    files({"t/a.txt": LABEL, "text/a.txt": f"0 0.9 {box}", "yolo/a.txt": f"0 {box} 0.9"})
+    assert "two ways" in refusal("t", "text")
+    assert "two ways" in refusal("t", "yolo", detections_boxes="cxcywh-rel")
+    as_text = load("t", "text", detections_boxes="cxcywh-rel")
+    expected = [("a", "0", 0.375, 0.125, 0.625, 0.375, 0.9)]
+    assert detections(as_text) == detections(load("t", "yolo")) == expected
+
+
+def test_fractions_with_class_names_need_their_layout(files):
+    files({"t/a.txt": "cat 0.25 0.25 0.5 0.5", "d/a.txt": "cat 0.9 0.25 0.25 0.5 0.5"})
+    assert "look normalised" in refusal("t", "d")
+    forced = load("t", "d", truth_format="text", detections_format="text")
+    assert "boxes-look-relative" in notices(forced)
+
+
+def test_a_layout_is_refused_where_it_cannot_apply(files):
+    files({"t/a.xml": voc(voc_object()), "d/a.txt": "cat 0.5 10 20 30 40"})
+    assert "leave out --truth-boxes" in refusal("t", "d", truth_boxes="xywh")
+    assert "drop -rel" in refusal("t", "d", detections_boxes="xywh-rel")
+    assert "'xyxy'" in refusal("t", "d", detections_boxes="ltrb")
+    assert "'coco'" in refusal("t", "d", truth_format="kitti")
+
+
+@pytest.mark.clause("dataset.records")
+def test_files_are_read_in_order_of_name_and_classes_ordered_by_id_or_name(files):
+    files({"ids/9.txt": "10 1 2 3 4", "ids/10.txt": "9 1 2 3 4", "d": None})
+    files({"named/a.txt": "dog 1 2 3 4\ncat 1 2 3 4"})
+    assert [row[:2] for row in truths(load("ids", "d"))] == [("10", "9"), ("9", "10")]
+    assert (load("ids", "d").classes, load("named", "d").classes) == (("9", "10"), ("cat", "dog"))
+
+
+def test_a_folder_has_the_digest_of_its_sha256sum_listing(files):
+    files({"t/b.txt": "", "t/a.txt": LABEL, "t/a.jpg": "not read", "d": None})
+    listing = "".join(
+        f"{hashlib.sha256(content.encode()).hexdigest()}  {name}\n"
+        for name, content in [("a.txt", LABEL), ("b.txt", "")]
+    )
+    assert load("t", "d").sources[0].sha256 == hashlib.sha256(listing.encode()).hexdigest()
+
+
+@pytest.mark.parametrize(
+    ("truth", "found", "cause"),
+    [
+        ("absent", "empty", "cannot be read"),
+        ("empty", "empty", "holds nothing"),
+        ("t", "pictures", "'a.jpg'"),
+        ("t", "pictures/a.jpg", "cannot be told"),
+        ("labels", "empty", "'train', 'val'"),
+    ],
+)
+def test_a_path_without_boxes_is_refused(files, truth, found, cause):
+    files({"t/a.txt": LABEL, "empty": None, "pictures/a.jpg": ""})
+    files({"labels/train/a.txt": LABEL, "labels/val/b.txt": LABEL})
+    assert cause in refusal(truth, found)
