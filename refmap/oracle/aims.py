@@ -7,9 +7,10 @@ those are the places where evaluators differ.
 import math
 from fractions import Fraction
 
+from refmap.analysis.mistakes import USUAL_CUT_OFFS
 from refmap.oracle.sketch import Box, Sketch
 
-USUAL_CAP, LARGE_CAP = 100, 300
+USUAL_CAPS = (100, 300, 1000)
 USUAL_SIDES = (32, 96)
 
 
@@ -131,10 +132,11 @@ def close_scores(s: Sketch) -> None:
 
 
 def low_scores(s: Sketch) -> None:
-    """Hits with scores on each side of the usual cut-offs."""
+    """Hits with scores on the usual cut-offs, and between them."""
     s.hit(score=0.9)
-    for score in (0.4, 0.2, 0.07, 0.03, 0.005, 0.0007):
-        s.hit(score=score)
+    for cut in reversed(USUAL_CUT_OFFS):
+        s.hit(score=cut)
+        s.hit(score=round(cut * s.chance.choice([0.6, 0.7, 0.8, 0.9]), 6))
 
 
 def unsorted(s: Sketch) -> None:
@@ -241,13 +243,12 @@ def stated_areas(s: Sketch) -> None:
 
 
 def many_detections(s: Sketch) -> None:
-    """More detections than the largest cap, with hits on both sides of it."""
-    own = max(s.protocol.caps, default=USUAL_CAP)
-    cap = s.chance.choice([own, own, max(own, LARGE_CAP)])
-    clutter = s.free_box()
-    for rank in range(cap + 2):
-        score = round(0.999 - rank * min(0.001, 0.4 / cap), 7)
-        if rank in (0, cap - 1, cap):
+    """More detections than a cap, with hits on both sides of it and of the usual caps."""
+    caps = [*s.protocol.caps[-1:], *USUAL_CAPS[: 2 if s.protocol.caps else 3]]
+    count, clutter = max(caps) + s.chance.randint(1, 3), s.free_box()
+    for rank in range(count):
+        score = round(0.999 - rank * min(0.001, 0.4 / count), 7)
+        if rank in caps or rank + 1 in caps:
             s.hit(score=score)
         else:
             s.detect(clutter, score=score)
@@ -258,7 +259,7 @@ def busy_image(s: Sketch) -> None:
     cap = s.chance.choice(s.protocol.caps or [10])
     clutter = s.free_box()
     s.hit(label=2)
-    for _ in range(min(cap, LARGE_CAP) - 1):
+    for _ in range(min(cap, USUAL_CAPS[1]) - 1):
         s.detect(clutter, label=s.chance.randint(1, 2))
     s.hit(label=1)
     s.hit(label=1)

@@ -1,5 +1,6 @@
 """A scene: the two COCO documents that an evaluator is asked about."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -62,6 +63,11 @@ class Scene:
         kept = self.detections if detections is None else detections
         return Scene({**self.truth, **lists}, kept, self.aim)
 
+    def each_box(self, change: Callable[[Record], Record]) -> "Scene":
+        """The scene with a change made to every truth and every detection."""
+        truths = list(map(change, self.truth["annotations"]))
+        return self.changed(annotations=truths, detections=list(map(change, self.detections)))
+
     @cached_property
     def _dataset(self) -> Dataset:
         return from_coco(self.truth, self.detections)
@@ -77,3 +83,9 @@ def with_box(record: Record, box: list[float]) -> Record:
     """The record with another box. A stated area follows the box, unless it was its own."""
     moved = {**record, "bbox": box}
     return {**moved, "area": box_area(moved)} if record.get("area") == box_area(record) else moved
+
+
+def moved(across: int, down: int, record: Record) -> Record:
+    """The record with its box shifted by whole pixels, and its decimals kept short."""
+    x, y, w, h = record["bbox"]
+    return {**record, "bbox": [round(x + across, 9), round(y + down, 9), w, h]}

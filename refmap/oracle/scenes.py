@@ -98,13 +98,18 @@ ODD_AIMS = _by_name(
 )
 
 
+def find_aim(name: str) -> Aim:
+    """The aim with this name."""
+    known = AIMS | ODD_AIMS
+    if name not in known:
+        raise InputError(f"there is no aim {name!r}; use {', '.join(known)}")
+    return known[name]
+
+
 def draw(aim: str, chance: Random, protocol: Protocol) -> Scene:
     """One scene of an aim, fitted to the protocol's thresholds, caps and size ranges."""
-    known = AIMS | ODD_AIMS
-    if aim not in known:
-        raise InputError(f"there is no aim {aim!r}; use {', '.join(known)}")
     sketch = Sketch(chance, protocol)
-    known[aim](sketch)
+    find_aim(aim)(sketch)
     return sketch.scene(aim)
 
 

@@ -1,0 +1,199 @@
+"""Testing another evaluator against the specification."""
+
+import copy
+import itertools
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from refmap.analysis.variants import Variant
+from refmap.kernel.dataset import InputError
+from refmap.kernel.evaluate import Progress, metrics_of
+from refmap.kernel.protocol import Protocol
+from refmap.lookup import ProtocolLike, describe, named, with_options
+from refmap.oracle.bench import Bench
+from refmap.oracle.deviations import Deviations, read_deviations
+from refmap.oracle.diagnose import diagnose
+from refmap.oracle.evaluators import TIMEOUT, Evaluator, open_evaluator
+from refmap.oracle.findings import CheckReport, Finding, Group, NothingComparedError, Tally
+from refmap.oracle.function import Function
+from refmap.oracle.gather import crashes, gather
+from refmap.oracle.identify import implemented, nearest
+from refmap.oracle.invariants import INVARIANTS, holds
+from refmap.oracle.replay import read_saved, replay_saved
+from refmap.oracle.scene import Scene
+from refmap.oracle.scenes import AIMS, ODD_AIMS, generate
+from refmap.oracle.search import Search
+from refmap.oracle.vectors import vectors_for
+from refmap.protocols import COCO, PROTOCOLS
+
+SCENES = 6 * len(AIMS)
+ODD_SCENES = 4 * len(ODD_AIMS)
+TOLERANCE = 2e-6  # some tens of roundings of a single
+TWINNED_AIMS = ("mixed", "loose-fits")  # busy scenes, which give each invariant something to hold
+
+
+@dataclass(frozen=True)
+class _Options:
+    seed: int
+    scenes: int
+    tolerance: float
+    odd_input: bool
+    protocols: Mapping[str, Protocol]  # those that it may be said to implement
+    progress: Progress
+
+
+def check(
+    function: Function | str | None = None,
+    protocol: ProtocolLike = "coco",
+    *,
+    command: str | Sequence[str | os.PathLike[str]] | None = None,
+    iou: float | None = None,
+    seed: int = 0,
+    scenes: int = SCENES,
+    tolerance: float = TOLERANCE,
+    timeout: float = TIMEOUT,
+    unsupported: Iterable[str] = (),
+    odd_input: bool = False,
+    identify: bool = False,
+    accept: str | os.PathLike[str] | None = None,
+    replay: str | os.PathLike[str] | None = None,
+    progress: Progress = lambda done, steps: None,
+) -> CheckReport:
+    """Find, shrink and name the ways in which an evaluator differs from a protocol.
+
+    ``function`` takes a COCO ground-truth dict and a COCO result list, and returns a mapping from
+    metric name to number, or the 12 COCO numbers. It may also be ``"MODULE:NAME"`` or the name of
+    an adapter; or give a ``command``. The options are those of ``refmap check``. A run that
+    compares nothing raises :class:`InputError`.
+    """
+    name, base = named(protocol)
+    chosen = with_options(base, iou, exact=False)
+    _validate(chosen, scenes, tolerance)
+    if (identify and replay is not None) or (identify and base != COCO):
+        raise InputError(
+            "--identify chooses the protocol; leave out --protocol, --set and --replay"
+        )
+    deviations = read_deviations(accept)
+    saved = None if replay is None else read_saved(replay)
+    if saved and chosen not in (COCO, saved.base.protocol):
+        raise InputError(f"{replay} was saved under {saved.base.name}; leave out the protocol")
+    protocols = {n: with_options(p.protocol, iou, exact=False) for n, p in PROTOCOLS.items()}
+    options = _Options(seed, scenes, tolerance, odd_input, protocols, progress)
+    with open_evaluator(
+        function, command=command, timeout=timeout, unsupported=unsupported
+    ) as evaluator:
+        if saved:
+            bench = Bench(evaluator, saved.base.protocol, tolerance)
+            report = _report(bench, saved.base, *replay_saved(bench, saved), seed=None)
+        elif identify:
+            report = _identify(evaluator, options)
+        else:
+            report = _run(evaluator, Variant(describe(name, base, chosen), chosen), options)
+    report = _accepting(report, deviations)
+    if report.verdict == "nothing-compared":
+        raise NothingComparedError(f"nothing was compared: {_why_nothing(report)}", report)
+    return report
+
+
+def _validate(protocol: Protocol, scenes: int, tolerance: float) -> None:
+    if protocol.classes is not None or protocol.images is not None:
+        raise InputError(
+            "the protocol names images or classes, which generated scenes do not have;"
+            " set classes=none and images=none"
+        )
+    if scenes < 1:
+        raise InputError(f"scenes is {scenes}; ask for 1 or more")
+    if not 0 <= tolerance < 1:
+        raise InputError(f"the tolerance is {tolerance}; give one from 0 to below 1, such as 1e-6")
+
+
+@lru_cache(maxsize=4)  # a suite that checks many evaluators works out each reference value once
+def _scenes(protocol: Protocol, seed: int, count: int, odd_input: bool) -> tuple[Scene, ...]:
+    """The protocol's vectors, and then generated scenes."""
+    vectors = [v.scene for v in vectors_for(protocol, odd_input=True) if v.odd_input == odd_input]
+    drawn = generate(protocol, seed=seed, aims=tuple(ODD_AIMS if odd_input else AIMS))
+    return (*vectors, *itertools.islice(drawn, count))
+
+
+def _run(evaluator: Evaluator, base: Variant, options: _Options) -> CheckReport:
+    bench = Bench(evaluator, base.protocol, options.tolerance)
+    scenes = _scenes(base.protocol, options.seed, options.scenes, False)
+    busy = [scene for scene in scenes if scene.aim in TWINNED_AIMS][:3]
+    twins = [(name, s, twin(s)) for name, twin in INVARIANTS.items() for s in busy]
+    asked, steps = itertools.count(), 2 * (len(scenes) + len(twins))  # diagnosis is the other half
+    main = gather(
+        bench,
+        [*scenes, *(twin for *_, twin in twins)],
+        lambda: options.progress(next(asked), steps),
+    )
+    invariants: dict[str, bool] = {}
+    for name, *pair in twins:
+        if set(pair) <= set(main.compared) and (held := holds(bench, base, *pair)) is not None:
+            invariants[name] = held and invariants.get(name, True)
+    search = Search(bench, base, main.compared)
+    findings = diagnose(search, main.compared) + crashes(bench, main)
+    implements = () if search.unexplained else implemented(search, options.protocols)
+    groups: dict[Group, Tally] = {"main": main.tally()}
+    if options.odd_input:
+        odd = gather(bench, _scenes(base.protocol, options.seed, ODD_SCENES, True))
+        search = Search(bench, search.variant, odd.compared + main.compared)
+        found = diagnose(search, odd.compared, odd_input=True) + crashes(bench, odd)
+        findings += [replace(finding, group="odd-input") for finding in found]
+        groups["odd-input"] = odd.tally()
+    more = {"seed": options.seed, "invariants": invariants, "implements": implements}
+    return _report(bench, base, findings, groups, **more)
+
+
+def _identify(evaluator: Evaluator, options: _Options) -> CheckReport:
+    """Check against the nearest protocol, and again if that check points to another."""
+
+    def against(name: str) -> CheckReport:
+        protocol = options.protocols[name]
+        label = describe(name, PROTOCOLS[name].protocol, protocol)
+        return _run(evaluator, Variant(label, protocol), options)
+
+    guess = nearest(evaluator, options.protocols, options.seed, options.tolerance)
+    report = against(guess)
+    return report if guess in (report.implements or [guess]) else against(report.implements[0])
+
+
+def _report(
+    bench: Bench, base: Variant, findings: list[Finding], groups: dict[Group, Tally], **more: Any
+) -> CheckReport:
+    defined = metrics_of(base.protocol)
+    return CheckReport(
+        evaluator=bench.evaluator.name,
+        protocol_name=base.name,
+        protocol=base.protocol,
+        findings=copy.deepcopy(tuple(findings)),  # their scenes may be shared with later checks
+        groups=groups,
+        metrics=tuple(name for name in defined if name in bench.reported),
+        unknown_metrics=tuple(name for name in bench.reported if name not in defined),
+        tolerance=bench.tolerance,
+        **more,
+    )
+
+
+def _accepting(report: CheckReport, deviations: Deviations) -> CheckReport:
+    def reason(finding: Finding) -> str | None:
+        names = [finding.cause, *finding.causes]
+        return next((deviations.causes[n] for n in names if n in deviations.causes), None)
+
+    found = [name for finding in report.findings for name in (finding.cause, *finding.causes)]
+    # A replay looks at too little to call an entry stale.
+    stale = () if report.seed is None else tuple(deviations.stale_causes(found))
+    findings = tuple(replace(finding, accepted=reason(finding)) for finding in report.findings)
+    return replace(report, findings=findings, stale=stale)
+
+
+def _why_nothing(report: CheckReport) -> str:
+    if report.findings:
+        summary = report.findings[0].explanation.partition("\n")[0]
+        return f"the evaluator failed on every scene that it was given ({summary}); mend that first"
+    if any("unsupported" not in reason for t in report.groups.values() for reason in t.skipped):
+        given = ", ".join(report.unknown_metrics[:12]) or "no metric"
+        return f"it answered with {given}; use the names {', '.join(metrics_of(report.protocol))}"
+    return "the evaluator declined every scene; declare fewer features unsupported"

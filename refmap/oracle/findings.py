@@ -1,0 +1,81 @@
+"""What a check returns."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from refmap.kernel.dataset import InputError
+from refmap.kernel.protocol import Protocol
+from refmap.oracle.scene import Record
+
+Kind: TypeAlias = Literal["convention", "mistake", "rounding", "crash", "unexplained"]
+Group: TypeAlias = Literal["main", "odd-input"]
+Verdict: TypeAlias = Literal["agrees", "diverges", "nothing-compared"]
+
+EITHER = " or "  # joins the names of causes that no scene tells apart
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One cause of difference, with a small scene that shows it.
+
+    ``expected`` is the protocol's value of ``metric`` there, and ``actual`` the evaluator's.
+    ``None`` is undefined. A crash has no metric and no values.
+    """
+
+    kind: Kind
+    cause: str  #: the ``causes``, joined by "or"
+    causes: tuple[str, ...]  #: one name, or several that no scene tells apart
+    explanation: str
+    clause: str | None = None
+    metric: str | None = None
+    expected: float | None = None
+    actual: float | None = None
+    scenes: int  #: how many of the scenes show it
+    invariants: tuple[str, ...] = ()  #: those that the evaluator breaks on this scene
+    group: Group = "main"
+    accepted: str | None = None  #: the reason in the file of accepted deviations
+    truth: Record = field(repr=False)  #: a COCO ground-truth dict
+    detections: list[Record] = field(repr=False)  #: a COCO result list
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    """What became of the scenes of one group."""
+
+    compared: int
+    failed: int
+    skipped: dict[str, int]  #: by reason
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckReport:
+    """The outcome of :func:`refmap.check`."""
+
+    evaluator: str
+    protocol_name: str
+    protocol: Protocol = field(repr=False)
+    findings: tuple[Finding, ...]
+    groups: dict[Group, Tally]
+    metrics: tuple[str, ...]  #: those that were compared
+    unknown_metrics: tuple[str, ...]  #: those that the evaluator gave and the protocol lacks
+    invariants: dict[str, bool] = field(default_factory=dict)  #: whether each held where it applied
+    implements: tuple[str, ...] = ()  #: the named protocols whose conventions it has
+    stale: tuple[str, ...] = ()  #: accepted causes that were not found
+    seed: int | None  #: ``None`` for a replay
+    tolerance: float
+
+    @property
+    def verdict(self) -> Verdict:
+        """``diverges`` if a finding is not accepted, or an accepted cause is stale."""
+        if not any(tally.compared for tally in self.groups.values()):
+            return "nothing-compared"
+        unaccepted = any(finding.accepted is None for finding in self.findings)
+        return "diverges" if unaccepted or self.stale else "agrees"
+
+
+class NothingComparedError(InputError):
+    """No scene gave a number to compare. The ``report`` has any crashes, with their scenes."""
+
+    def __init__(self, message: str, report: CheckReport) -> None:
+        super().__init__(message)
+        self.report = report

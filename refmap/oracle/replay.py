@@ -1,0 +1,87 @@
+"""Asking again about the scenes of saved findings."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from refmap.analysis.variants import Variant
+from refmap.formats.protocol_file import read_protocol
+from refmap.kernel.dataset import InputError
+from refmap.oracle.bench import Bench
+from refmap.oracle.findings import Finding, Group, Tally
+from refmap.oracle.gather import crash_finding, gather
+from refmap.oracle.scene import Scene
+
+REPORT_FILE = "findings.json"
+
+
+class _Stored(msgspec.Struct):
+    format: Literal["refmap-check"]
+    format_version: Literal[1]
+    findings: list[Finding]
+
+
+class Saved(NamedTuple):
+    """The protocol of an earlier check, and each of its findings by its scene."""
+
+    base: Variant
+    findings: dict[Scene, Finding]
+
+
+def read_saved(path: str | os.PathLike[str]) -> Saved:
+    """The folder that ``--save`` wrote, or a file with the output of ``--json``."""
+    file = Path(path, REPORT_FILE) if os.path.isdir(path) else Path(path)  # noqa: PTH112
+    try:
+        stored = msgspec.json.decode(file.read_text("utf-8-sig"), type=_Stored)
+        findings = {Scene(f.truth, f.detections, f.cause): f for f in stored.findings}
+        for scene in findings:
+            scene.dataset()
+            scene.features()
+    except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise InputError(
+            f"{file}: not the findings of a check ({error}); name a folder that --save wrote"
+        ) from None
+    if not findings:
+        raise InputError(f"{file}: it has no finding to replay; run a whole check")
+    return Saved(Variant(*read_protocol(file)), findings)
+
+
+def replay_saved(bench: Bench, saved: Saved) -> tuple[list[Finding], dict[Group, Tally]]:
+    """The findings that still stand, with what the evaluator says now."""
+    findings: list[Finding] = []
+    tallies: dict[Group, Tally] = {}
+    for name in dict.fromkeys(finding.group for finding in saved.findings.values()):
+        group = gather(bench, [s for s, old in saved.findings.items() if old.group == name])
+        tallies[name] = group.tally()
+        standing = [crash_finding(failure, scene, 1) for scene, failure in group.failed.items()]
+        standing += [
+            _standing(bench, saved.base, scene, saved.findings[scene])
+            for scene in group.compared
+            if bench.wrong(saved.base, scene)
+        ]
+        findings += [replace(finding, group=name) for finding in standing]
+    return findings, tallies
+
+
+def _standing(bench: Bench, base: Variant, scene: Scene, old: Finding) -> Finding:
+    """The old diagnosis holds only if the evaluator still gives the old value."""
+    wrong, actual = bench.wrong(base, scene), bench.actual(scene)
+    metric = old.metric if old.metric in wrong else wrong[0]
+    expected = bench.value(base, scene, metric)
+    now = replace(
+        old, metric=metric, expected=expected, actual=actual[metric], scenes=1, accepted=None
+    )
+    if metric == old.metric and bench.same(now.actual, old.actual):
+        return now
+    return replace(
+        now,
+        kind="unexplained",
+        cause="unexplained-replay",
+        causes=("unexplained-replay",),
+        explanation=f"The scene of {old.cause} now differs in another way; run a whole check.",
+        clause=None,
+        invariants=(),
+    )
