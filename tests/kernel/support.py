@@ -36,8 +36,8 @@ def rectangle(box, protocol, form="corners"):
     return overlap.rectangles(np.array([box], dtype=float), form, protocol)
 
 
-def overlap_of(detection, truth, *, crowd=False, form="corners", **conventions):
-    protocol = Protocol(**conventions)
+def overlap_of(detection, truth, base=None, /, *, crowd=False, form="corners", **conventions):
+    protocol = replace(base or Protocol(), **conventions)
     a, b = rectangle(detection, protocol, form), rectangle(truth, protocol, form)
     shared = overlap.intersection(a, b, protocol)
     return overlap.overlap(shared, a, b, np.array([crowd]), protocol)[0]

@@ -91,7 +91,7 @@ def test_threshold_grids_are_what_the_tools_compute():
 
 
 @pytest.mark.clause("arithmetic.grids")
-@pytest.mark.parametrize("m", [10, 100])
+@pytest.mark.parametrize("m", [10, 98, 100])  # 49 * (1 / 98) is not 1/2, so the middle shows
 def test_matlab_and_torch_count_from_the_nearer_end(m):
     def points(step):
         return [step * i if 2 * i < m else 1 - step * (m - i) for i in range(m + 1)]

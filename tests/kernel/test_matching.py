@@ -68,7 +68,7 @@ def test_the_candidates_are_the_truths_whose_overlap_passes():
 @pytest.mark.parametrize("at_once", [1, 7, 50, 10**6])
 def test_blocks_hold_each_pair_of_a_group_once_and_stay_small(monkeypatch, at_once):
     monkeypatch.setattr(matching, "PAIRS_AT_ONCE", at_once)
-    labels, found = [i % 3 for i in range(30)], [2, 3, 0, 0, 1, 2, 1, 0, 3, 1, 2]
+    labels, found = [i % 3 for i in range(30)], [2, 0, 0, 3, 1, 2, 1, 0, 3, 1, 2]
     dataset = scene(([[*BOX, k] for k in labels], [[*BOX, k, 1] for k in found]))
     blocks = list(matching.meetings(dataset, np.arange(1, 11)))
     pairs = [pair for block in blocks for pair in zip(*block, strict=True)]
