@@ -55,7 +55,7 @@ def _range_rows(over: str, found: Range, noun: str, which: str) -> list[list[str
         return [[over, *reached, "the extremes", basis]]
     return [
         [over, *reached, "reached", basis],
-        ["", number(found.low), number(found.high), "never passed", ""],
+        ["", number(found.low), number(found.high), "outer bounds", ""],
     ]
 
 

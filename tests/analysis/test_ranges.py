@@ -106,3 +106,18 @@ def test_hundreds_of_tied_duplicates_are_bounded_without_trying_each_order():
     dataset = scene(([HIT], [[*FAR, 0, 1.0]] * 150 + [[*HIT, 0, 1.0]] * 150))
     ties = firmness(dataset, "coco", resamples=0).ties
     assert (ties.low, ties.reached_low, ties.reached_high, ties.high) == (0, 0, 1, 1)
+
+
+@pytest.mark.parametrize("most_alternatives", [ranges.MOST_ALTERNATIVES, 1])
+def test_a_tie_reaches_the_detections_below_it(most_alternatives, monkeypatch):
+    monkeypatch.setattr(ranges, "MOST_ALTERNATIVES", most_alternatives)
+    # Both tied detections want the middle truth. The loser takes the one on its own side, and
+    # the right one is all that the third detection can take.
+    truths = [[left, 0, left + 10, 10] for left in (0, 4, 8)]
+    found = [[3, 0, 13, 10, 0, 0.9], [5, 0, 15, 10, 0, 0.9], [10, 0, 20, 10, 0, 0.5]]
+    result = exactly(scene((truths, found)), Protocol(matching="free"))
+    assert (result.value, result.ties.high) == (Fraction(2, 3), 1)
+    # Under a cap of 1, putting the hit first also removes the miss above the other image's hit.
+    capped = scene(([HIT], [[*FAR, 0, 0.9], [*HIT, 0, 0.9]]), ([HIT], [[*HIT, 0, 0.5]]))
+    result = exactly(capped, Protocol(caps=(1,)))
+    assert (result.value, result.ties.high) == (Fraction(1, 4), 1)

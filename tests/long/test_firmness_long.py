@@ -39,7 +39,7 @@ def population(rng, images):
 
 
 @pytest.mark.parametrize("images", [10, 40, 400])
-def test_about_19_intervals_in_20_hold_the_true_value(images):
+def test_19_intervals_in_20_hold_the_true_value_unless_images_are_few(images):
     true_value, rng, trials, held = 1 / 2 + 1 / 6 + np.log(4) / 9, random.Random(0), 300, 0
     for seed in range(trials):
         decisions = decisions_of(evaluate(population(rng, images), Protocol()), "AP")
@@ -47,8 +47,5 @@ def test_about_19_intervals_in_20_hold_the_true_value(images):
         found = interval(table[:, -1], 0.95)
         held += found.low <= true_value <= found.high
     print(f"{images} images: {held} of {trials} intervals hold the true value")
-    # Three standard deviations of a binomial share, at the size where the theory applies.
-    if images == 400:
-        assert abs(held / trials - 0.95) < 3 * np.sqrt(0.95 * 0.05 / trials)
-    else:
-        assert 0.5 < held / trials < 0.95
+    shortfall = (0.95 - held / trials) / np.sqrt(0.95 * 0.05 / trials)  # in standard deviations
+    assert shortfall > 3 if images == 10 else abs(shortfall) < 3
