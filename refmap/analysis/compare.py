@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
+from refmap.analysis.effects import all_notices
 from refmap.analysis.gap import Gap, as_float, split_gap
 from refmap.analysis.variants import at_threshold_of, contenders, fixed_conventions
 from refmap.analysis.workers import parallel_map
-from refmap.kernel.dataset import Dataset, InputError
+from refmap.kernel.dataset import Dataset, InputError, Notice
 from refmap.kernel.evaluate import Progress, chosen_metrics, evaluate, in_scope
 from refmap.kernel.protocol import Protocol
 from refmap.lookup import ProtocolLike, named
+from refmap.protocols import PROTOCOLS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +24,7 @@ class Comparison:
     undefined: dict[str, str]
     protocols: dict[str, Protocol] = field(repr=False)  # as they were run
     conventions: dict[str, Any]  # those that were set in every protocol
+    notices: tuple[Notice, ...] = ()
 
     @property
     def spread(self) -> float | None:
@@ -86,7 +89,9 @@ def compare(
 
     if from_protocol is None or to_protocol is None:
         listed = {name: ready(candidate) for name, candidate in contenders(protocol).items()}
-        return _every_protocol(dataset, listed, metric, fixed, jobs, progress)
+        found = _every_protocol(dataset, listed, metric, fixed, jobs, progress)
+        defined = {name: listed[name] for name in listed if name not in found.undefined}
+        return replace(found, notices=_notices(dataset, defined, metric))
     start, end = ((name, ready(side)) for name, side in map(named, (from_protocol, to_protocol)))
     for name, side in (start, end):
         try:
@@ -94,7 +99,22 @@ def compare(
             chosen_metrics(side, [metric])
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-    return split_gap(dataset, start, end, metric, fixed, jobs, progress)
+    gap = split_gap(dataset, start, end, metric, fixed, jobs, progress)
+    return replace(gap, notices=_notices(dataset, dict([start, end]), metric))
+
+
+def _notices(dataset: Dataset, compared: dict[str, Protocol], metric: str) -> tuple[Notice, ...]:
+    """The input's notices, and one if a tool with an unstable sort has no fixed answer here."""
+    unstable = [name for name in compared if name in PROTOCOLS and PROTOCOLS[name].unstable_sort]
+    if not unstable:
+        return dataset.notices
+    result = evaluate(dataset, compared[unstable[0]], only=[metric])
+    ties = [
+        replace(notice, message=f"Under {unstable[0]}, {notice.message}")
+        for notice in all_notices(dataset, result)
+        if notice.code == "tied-scores"
+    ]
+    return (*dataset.notices, *ties)
 
 
 def _every_protocol(

@@ -8,7 +8,7 @@ import numpy as np
 from refmap.analysis.workers import parallel_map
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.curve import positives
-from refmap.kernel.dataset import Dataset, InputError
+from refmap.kernel.dataset import Dataset, InputError, Notice
 from refmap.kernel.evaluate import Progress, Result, evaluate, metrics_of, size_name
 from refmap.kernel.matching import Outcome
 from refmap.kernel.protocol import Protocol
@@ -70,6 +70,7 @@ class Gap:
     largest: Step | None  # None if no step moves the metric
     classes: tuple[ClassChange, ...]  # those that the largest step moves, furthest first
     detections: tuple[DetectionChange, ...]  # those whose outcome it changes, best score first
+    notices: tuple[Notice, ...] = ()
 
     @property
     def gap(self) -> float:

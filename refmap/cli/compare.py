@@ -36,7 +36,7 @@ def command(
     dataset = inputs.load()
     with progress("comparing") as advance:
         found = compare(dataset, conventions=conventions, progress=advance, **given)
-    tell_input(dataset, dataset.notices)
+    tell_input(dataset, found.notices)
     if as_json:
         print(to_json(comparison_document(found, dataset)))
     else:

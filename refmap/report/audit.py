@@ -148,11 +148,13 @@ def _print_evidence(audit: Audit) -> None:
         paragraph(f"{chance}.")
         paragraph(
             "The number may come from other files, another threshold (--iou), a subset"
-            " (--set classes=...), or more than one change."
+            " (--set classes=...), another order of equal scores, or more than one change."
         )
         return
     paragraph(f"{chance}, and {_share(audit.chance_as_simple)} something as simple as the first.")
-    if audit.chance_as_simple > WEAK_EVIDENCE:
+    if len(audit.claims) > 1:
+        paragraph("That counts the most telling claim alone. A chance fit of them all is rarer.")
+    elif audit.chance_as_simple > WEAK_EVIDENCE:
         paragraph("So a fit at this precision is weak evidence. More digits would strengthen it.")
 
 

@@ -26,7 +26,7 @@ def comparison_document(found: Comparison | Gap, dataset: Dataset) -> dict[str, 
     body: dict[str, Any] = {"metric": found.metric, "conventions": found.conventions}
     if isinstance(found, Comparison):
         body |= {"values": found.values, "undefined": found.undefined, "spread": found.spread}
-        return document("comparison", body | about_input(dataset, dataset.notices))
+        return document("comparison", body | about_input(dataset, found.notices))
     body |= {
         "from": {"protocol": found.from_protocol, "value": found.from_value},
         "to": {"protocol": found.to_protocol, "value": found.to_value},
@@ -36,7 +36,7 @@ def comparison_document(found: Comparison | Gap, dataset: Dataset) -> dict[str, 
         "classes": found.classes,
         "detections": found.detections,
     }
-    return document("gap", body | about_input(dataset, dataset.notices))
+    return document("gap", body | about_input(dataset, found.notices))
 
 
 def settings_text(conventions: Mapping[str, Any]) -> str:

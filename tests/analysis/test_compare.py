@@ -91,3 +91,12 @@ def test_equal_protocols_have_no_steps():
 def test_a_comparison_with_no_meaning_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         compare(scene(([[*BOX, 0, DIFFICULT]], [])), **options)
+
+
+def test_a_tool_with_an_unstable_sort_is_flagged_only_where_equal_scores_matter():
+    tied = scene(([BOX], [[*BOX, 0, 0.5]]), ([], [[*BOX, 0, 0.5]]))
+    (notice,) = compare(tied, from_protocol="coco", to_protocol="mmdet").notices
+    assert "from 0.500000 to 1.000000" in notice.message
+    assert "mmdet sorts unstably" in notice.message
+    assert [notice.code for notice in compare(tied).notices] == ["tied-scores"]
+    assert compare(NEIGHBOURS).notices == ()
