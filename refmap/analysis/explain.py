@@ -1,8 +1,10 @@
 """Every decision behind a result, and AP worked out from them."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from itertools import islice
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,11 +14,12 @@ from refmap.analysis.terms import Term, ap_terms
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.average import mean
 from refmap.kernel.curve import Curve, hits, positives, precision_envelope, precision_recall
-from refmap.kernel.dataset import Boxes, BoxForm, Flags, Indices
+from refmap.kernel.dataset import Boxes, BoxForm, Flags, Indices, InputError
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import Outcome
 from refmap.kernel.ranking import by_class
 
+_Outcome = TypeVar("_Outcome", Outcome, TruthOutcome)
 # Rank, TP, FP, precision, recall and envelope.
 _Running: TypeAlias = tuple[
     int | None, int | None, int | None, Number | None, Number | None, Number | None
@@ -73,12 +76,15 @@ class TruthDecision:
 class ClassExplanation:
     """One class: its ranked detections, its truths, and the terms that sum to its AP.
 
-    ``counted_truths``, ``ap`` and ``terms`` are always those of all images.
+    ``counted_truths``, ``ap`` and ``terms`` are always those of all images. The two ``outcomes``
+    count the boxes that were asked for, listed or not.
     """
 
     name: str
     counted_truths: int
     ap: Number | None
+    detection_outcomes: dict[str, int]
+    truth_outcomes: dict[str, int]
     detections: tuple[DetectionDecision, ...] = field(repr=False)
     truths: tuple[TruthDecision, ...] = field(repr=False)
     terms: tuple[Term, ...] = field(repr=False)
@@ -104,12 +110,16 @@ def explain(
     image: str | int | None = None,
     iou: float | None = None,
     size: str = "",
+    top: int | None = None,
 ) -> Explanation:
     """Explain every box, or those of one class, one image or both.
 
     ``iou`` is one of the result's thresholds, by default the lowest, and ``size`` names a size
-    range. With an image and no class, only the classes that have a box there are listed.
+    range. With an image and no class, only the classes that have a box there are listed. ``top``
+    lists only that many detections of each class, which saves time and memory on a large run.
     """
+    if top is not None and top < 0:
+        raise InputError(f"top is {top}, but must be a number of detections, or None for all")
     decided, dataset = decisions_at(result, iou, size), result.dataset
     label = None if class_name is None else position(dataset.classes, class_name, "class")
     index = None if image is None else position(dataset.images, str(image), "image")
@@ -134,11 +144,15 @@ def explain(
         curve = precision_recall(hit, max(to_find[k], 1), result.protocol)
         running = _running(hit, curve, has_recall=to_find[k] > 0)
         own_truths = np.flatnonzero(truths & (dataset.truths.label == k))
+        own_detections = ranked[k][detections[ranked[k]]]
+        listed = _detections(decided, reasons, ranked[k], detections, running)
         return ClassExplanation(
             name=dataset.classes[k],
             counted_truths=to_find[k],
             ap=aps[dataset.classes[k]],
-            detections=tuple(_detections(decided, reasons, ranked[k], detections, running)),
+            detection_outcomes=_counts(reasons.outcome, own_detections, OUTCOME_NAMES),
+            truth_outcomes=_counts(reasons.truth_outcome, own_truths, TRUTH_OUTCOME_NAMES),
+            detections=tuple(islice(listed, top)),
             truths=tuple(_truths(decided, reasons, own_truths)),
             terms=ap_terms(curve, result.protocol) if to_find[k] else (),
         )
@@ -161,6 +175,13 @@ def _within(boxes: Boxes, label: int | None, image: int | None) -> Flags:
     if image is not None:
         wanted &= boxes.image == image
     return wanted
+
+
+def _counts(
+    outcomes: Sequence[_Outcome], rows: Indices, names: Mapping[_Outcome, str]
+) -> dict[str, int]:
+    counts = Counter(outcomes[row] for row in rows.tolist())
+    return {name: counts[outcome] for outcome, name in names.items()}
 
 
 def _running(hit: Flags, curve: Curve, *, has_recall: bool) -> Iterator[_Running]:

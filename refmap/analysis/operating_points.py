@@ -63,7 +63,7 @@ def operating_points(
     """TP, FP, FN, precision, recall and F1 at ``score``, by default that of the best overall F1.
 
     ``iou`` is one of the result's thresholds, by default the lowest, and ``size`` names a size
-    range. See :clause:`operating-points.overall`.
+    range. See :clause:`operating.overall`.
     """
     if score is not None and not math.isfinite(score):
         raise InputError(f"the score is {score}; give a finite number, such as 0.5")
@@ -97,7 +97,7 @@ def _held(scores: Doubles, protocol: Protocol) -> Numbers:
 
 
 def _point(sweep: _Sweep, score: float | None, protocol: Protocol) -> OperatingPoint:
-    """The counts (:clause:`operating-points.cut`) and ratios (:clause:`operating-points.f1`)."""
+    """The counts (:clause:`operating.cut`) and ratios (:clause:`operating.f1`)."""
 
     def ratio(part: int, whole: int) -> Number | None:
         if whole == 0:
@@ -120,7 +120,7 @@ def _point(sweep: _Sweep, score: float | None, protocol: Protocol) -> OperatingP
 
 
 def _best(sweep: _Sweep, protocol: Protocol) -> OperatingPoint | None:
-    """The highest of the scores that give the best F1 (:clause:`operating-points.best`)."""
+    """The highest of the scores that give the best F1 (:clause:`operating.best`)."""
     if not sweep.hit.any():
         return None
     held = _held(sweep.score, protocol)

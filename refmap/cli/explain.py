@@ -14,7 +14,7 @@ from refmap.kernel.dataset import InputError
 from refmap.kernel.evaluate import Result
 from refmap.report.decisions_csv import decisions_csv
 from refmap.report.documents import to_json
-from refmap.report.explanation import analysis_document, print_explanation
+from refmap.report.explanation import MOST_ROWS, analysis_document, print_explanation
 from refmap.report.terminal import progress, tell, tell_input
 
 size_option = click.option(
@@ -64,9 +64,10 @@ def command(
     result = evaluate_ap(inputs, chosen, size)
     if csv_file and csv_file.resolve() in (inputs.truth.resolve(), inputs.detections.resolve()):
         raise InputError(f"{csv_file}: this is one of the inputs; give --csv another name")
+    top = None if everything or as_json or csv_file else MOST_ROWS
     with progress("explaining"):
         points = operating_points(result, score=score, size=size)
-        explanation = explain(result, class_name=class_name, image=image, size=size)
+        explanation = explain(result, class_name=class_name, image=image, size=size, top=top)
         if csv_file is not None:
             write_whole(csv_file, decisions_csv(explanation))
     if csv_file is not None:

@@ -1,6 +1,5 @@
 """An explanation, as tables for a terminal and as JSON."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
@@ -19,7 +18,7 @@ from refmap.report.documents import about_input, document
 from refmap.report.operating_points import print_operating_points
 from refmap.report.scores import conventions_in_brief
 from refmap.report.terminal import number, say, table
-from refmap.report.working import print_working, with_fraction
+from refmap.report.working import print_grid_effects, print_working, with_fraction
 
 MOST_ROWS, MOST_CLASSES = 50, 3
 SHORT = {"true-positive": "TP", "false-positive": "FP"}
@@ -78,6 +77,8 @@ def print_explanation(
             _print_boxes([one], limit, by_class=False)
             say()
         print_working(one, result.protocol, limit)
+        curve = result.curve(one.name, iou=explanation.iou, size=explanation.size)
+        print_grid_effects(one, curve, result.protocol)
     say("\n== Summary ==\n")
     _print_counts(explanation)
     if not in_detail and classes:
@@ -100,7 +101,8 @@ def _print_boxes(classes: Sequence[ClassExplanation], limit: int | None, *, by_c
     headers = ["rank", "detection", place, "score", "truth", "IoU", "outcome"]
     headers += ["TP", "precision", "recall", "reason"]
     rows = [_detection_row(d, one.name if by_class else d.image) for one, d in detections[:limit]]
-    _print_some(headers, rows, "rrlrrrlrrrl", len(detections), "detections")
+    count = sum(sum(one.detection_outcomes.values()) for one in classes)
+    _print_some(headers, rows, "rrlrrrlrrrl", count, "detections")
 
     truths = [(one, t) for one in classes for t in one.truths if by_class or t.outcome != "found"]
     truths.sort(key=lambda pair: pair[1].outcome != "missed")
@@ -151,11 +153,11 @@ def _print_counts(explanation: Explanation) -> None:
         say("The counts are this image's; AP is over all images.\n")
     rows = []
     for one in explanation.classes:
-        outcomes = Counter(row.outcome for rows in (one.detections, one.truths) for row in rows)
-        true, false, missed = (outcomes[o] for o in ("true-positive", "false-positive", "missed"))
-        detections = [len(one.detections), true, false, len(one.detections) - true - false]
-        truths = [len(one.truths), true, missed, len(one.truths) - true - missed]
-        rows.append([one.name, *(f"{count:,}" for count in detections + truths), number(one.ap)])
+        cells = [one.name]
+        for outcomes in (one.detection_outcomes, one.truth_outcomes):
+            right, wrong, *others = outcomes.values()
+            cells += [f"{n:,}" for n in (sum(outcomes.values()), right, wrong, sum(others))]
+        rows.append([*cells, number(one.ap)])
     headers = ["detections", "TP", "FP", "not counted", "truths", "found", "missed", "not counted"]
     table(["class", *headers, "AP"], rows)
 

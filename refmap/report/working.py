@@ -1,11 +1,13 @@
 """A class's AP, term by term, for a terminal."""
 
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from dataclasses import replace
+from itertools import groupby
 
 from refmap.analysis.explain import ClassExplanation
-from refmap.analysis.terms import RAMP, Term
+from refmap.analysis.terms import RAMP, Term, ap_terms
 from refmap.kernel.arithmetic import Number
+from refmap.kernel.curve import Curve
 from refmap.kernel.protocol import Protocol
 from refmap.report.terminal import fraction, number, say, table
 
@@ -52,7 +54,6 @@ def print_working(one: ClassExplanation, protocol: Protocol, limit: int | None) 
         rows.append([_span(rest[0][0], rest[-1][-1]), "", "", more, number(value), ""])
     table(["recall", "weight", "envelope", "from", "term", "clause"], rows, align="lrrlrl")
     say(f"\nAP is the sum of the terms: {with_fraction(one.ap)}")
-    _print_near_misses(one, protocol)
 
 
 def _row(run: Sequence[Term], truths: int, protocol: Protocol) -> list[str]:
@@ -76,15 +77,15 @@ def _span(first: Term, last: Term) -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def _print_near_misses(one: ClassExplanation, protocol: Protocol) -> None:
+def print_grid_effects(one: ClassExplanation, curve: Curve | None, protocol: Protocol) -> None:
     """Name the levels at which a pencil and floating point part ways."""
-    if protocol.integration not in ("11-point", "101-point") or protocol.arithmetic == "exact":
+    if curve is None:
         return
-    steps, truths = len(one.terms) - 1, one.counted_truths
-    for i, (before, term) in enumerate(pairwise(one.terms), start=1):
-        found, remainder = divmod(i * truths, steps)
-        if not remainder and term.recall_to > found / truths and term.precision < before.precision:
+    by_pencil = ap_terms(curve, replace(protocol, recall_grid="decimal"))
+    for term, decimal in zip(one.terms, by_pencil, strict=True):
+        if term.rank != decimal.rank:
             say(
-                f"The level {i / steps} is computed as {term.recall_to!r}, which a recall of"
-                f" {found}/{truths} does not reach [arithmetic.grids]."
+                f"The level {decimal.recall_to} is computed as {term.recall_to}, which moves its"
+                f" height from {number(decimal.precision)} to {number(term.precision)}"
+                " [arithmetic.grids]."
             )

@@ -1,0 +1,46 @@
+"""Any small scene under any protocol, for the laws that explanations and errors must keep."""
+
+from hypothesis import strategies as st
+
+from refmap.kernel.evaluate import evaluate
+from refmap.kernel.protocol import CHOICES, Protocol, SizeRange
+from tests.scenes import CROWD, DIFFICULT, PLAIN, scene
+
+SCORES = (0.2, 0.5, 0.50000001, 0.9)  # the middle two are equal as singles
+SIZES = (SizeRange("s", 0, 8), SizeRange("l", 8, 100))
+
+
+def some_scene(rng):
+    """Boxes on a short line, so that overlaps tie and fall on thresholds."""
+
+    def box():
+        left = rng.randrange(6)
+        return [left, 0, left + rng.choice([1, 4, 4, 5, 10]), 2, rng.choice([0, 0, 0, 1, 1, 2])]
+
+    def image():
+        flags = rng.choices([PLAIN, DIFFICULT, CROWD], [8, 1, 1], k=rng.randrange(6))
+        found = [[*box(), rng.choice(SCORES)] for _ in range(rng.randrange(9))]
+        return [[*box(), flag] for flag in flags], found
+
+    return scene(*(image() for _ in range(rng.randrange(1, 4))), classes=3)
+
+
+def some_protocol(rng):
+    chosen = {name: rng.choice(values) for name, values in CHOICES.items()}
+    return Protocol(
+        **{**chosen, "class_agnostic": rng.random() < 0.15},
+        thresholds=rng.choice([(0.5,), (0.5, 0.75), (0.05, 0.4), (0.6, 1.0)]),
+        caps=rng.choice([(), (2,), (1, 4)]),
+        size_ranges=SIZES,
+        classes=rng.choice([None, None, None, ("1", "2")]),
+    )
+
+
+def some_evaluation(rng):
+    """A result, and the keywords that pick one of its thresholds and size ranges."""
+    protocol = some_protocol(rng)
+    at = {"iou": rng.choice(protocol.thresholds), "size": rng.choice(["", "", "s", "l"])}
+    return evaluate(some_scene(rng), protocol, only=[f"AP{at['size']}"]), at
+
+
+evaluations = st.randoms(use_true_random=True).map(some_evaluation)
