@@ -14,11 +14,12 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 from PIL import Image, ImageOps
 
-from refmap.kernel.dataset import Doubles, InputError, subset
+from refmap.analysis.decisions import decisions_at
+from refmap.kernel.dataset import Doubles, InputError
 from refmap.kernel.evaluate import Result
 from refmap.report.plots import canvas
 from refmap.report.plots.canvas import BLUE, GREY, INK, ORANGE, PURPLE, VERMILION
-from refmap.report.plots.marks import Mark, detection_marks, truth_marks
+from refmap.report.plots.marks import Mark, image_marks
 
 MOST_LISTED = 12  # up to here the legend has a line for each box
 MOST_TAGS = 40
@@ -63,15 +64,8 @@ def image_boxes(
     ``iou`` is one of the result's thresholds, by default the lowest. ``min_score`` hides the
     detections that score less; it changes no outcome.
     """
-    dataset, image = result.dataset, str(image)
-    subset(dataset, [image], None)  # refuses a name that the data lacks
-    index, threshold = dataset.images.index(image), canvas.threshold_of(result, iou)
-    matches, order = result.matches["", threshold], result.ranking.order
-    ranked = order[dataset.detections.image[order] == index]
-    shown = ranked if min_score is None else ranked[dataset.detections.score[ranked] >= min_score]
-    marks = truth_marks(result, matches, np.flatnonzero(dataset.truths.image == index))
-    marks += sorted(detection_marks(result, matches, shown), key=lambda m: -(m.score or 0))
-
+    dataset, decided = result.dataset, decisions_at(result, iou)
+    marks, hidden = image_marks(decided, str(image), min_score)
     pixels = None if picture is None else _upright(picture)
     view = _view(marks, pixels, dataset.in_pixels)
     aspect = pixels.height / pixels.width if pixels and not dataset.in_pixels else 1.0
@@ -81,10 +75,10 @@ def image_boxes(
         height = min(aspect * view.height / view.width, 0.9) * (width - 0.5)
         ax = canvas.blank(width, height + 1.0 + 0.2 * len(entries))
 
-    title = f"Image {canvas.shortened(image, 28)} at IoU {threshold:g}"
+    title = f"Image {canvas.shortened(str(image), 28)} at IoU {decided.iou:g}"
     if result.protocol.pixel_inclusive:
         title += ", sides with the +1"
-    if hidden := len(ranked) - len(shown):
+    if hidden:
         title += f"\n{hidden:,} scored under {min_score:g} and not drawn"
     _set_stage(ax, title, view, aspect, pixels)
     if _draw(ax, marks, over_picture=pixels is not None):
@@ -146,7 +140,9 @@ def _draw(ax: Axes, marks: Sequence[Mark], over_picture: bool) -> bool:
     """Draw the boxes and their tags, and say whether an edge was moved."""
     ax.apply_aspect()
     to_points = 72 / ax.figure.dpi
-    point = np.abs(np.tile(ax.viewLim.size / ax.bbox.size, 2)) / to_points  # in data units
+    point = (
+        np.abs(np.tile(np.divide(ax.viewLim.size, ax.bbox.size), 2)) / to_points
+    )  # in data units
     listed = len(marks) <= MOST_LISTED
     drawn = _nested(marks, point) if listed else [mark.corners for mark in marks]
     for mark, (left, top, right, bottom) in zip(marks, drawn, strict=True):
@@ -195,17 +191,17 @@ def _tag(ax: Axes, mark: Mark, corners: Doubles, listed: bool, taken: list[Bbox]
     score = "" if mark.score is None else f"{mark.score:.{6 if listed else 2}g}"
     text = " ".join(filter(None, [mark.name, score] if listed else [look.tag, mark.label, score]))
     width = canvas.cells(text) * TAG_SIZE * 0.64 + 7
-    to_points = 72 / ax.figure.dpi
+    to_points, to_data = 72 / ax.figure.dpi, ax.transData.inverted()
     stage = Bbox(ax.bbox.get_points() * to_points)
     box = Bbox(ax.transData.transform(corners.reshape(2, 2)) * to_points)
     for x, y in _places(box, width, below=listed and mark.score is not None):
-        x, y = np.clip([x, y], stage.min, stage.max - [width, TAG_HEIGHT])
+        x, y = np.clip([x, y], stage.min, np.subtract(stage.max, [width, TAG_HEIGHT]))
         place = Bbox.from_bounds(x, y, width, TAG_HEIGHT)
         if not place.count_overlaps(taken):
             taken.append(place)
             ax.annotate(
                 text,
-                ax.transData.inverted().transform(np.array([x, y + TAG_HEIGHT / 2]) / to_points),
+                tuple(to_data.transform(np.array([x, y + TAG_HEIGHT / 2]) / to_points)),
                 xytext=(2, 0),
                 textcoords="offset points",
                 va="center",

@@ -11,7 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 
-from refmap.kernel.dataset import InputError
+from refmap.analysis.decisions import position
+from refmap.analysis.gap import NEGLIGIBLE
+from refmap.kernel.arithmetic import Number
 from refmap.kernel.evaluate import Result
 from refmap.report.terminal import plain
 
@@ -26,6 +28,15 @@ SMALL, TITLE = 9, 10.5  # points
 def blank(width: float = WIDTH, height: float = HEIGHT) -> Axes:
     """Axes on a figure that pyplot knows nothing of, so it needs no display and no closing."""
     return Figure(figsize=(width, height), layout="constrained").add_subplot()
+
+
+def chart(legend_lines: int) -> Axes:
+    """Axes with fixed margins: such plots line up side by side, and are quicker to draw."""
+    under = 0.55 + 0.19 * legend_lines
+    figure = Figure(figsize=(WIDTH, HEIGHT + under - 0.5))
+    height = figure.get_figheight()
+    figure.subplots_adjust(left=0.16, right=0.98, top=1 - 0.3 / height, bottom=under / height)
+    return figure.add_subplot()
 
 
 def frame(ax: Axes, title: str, x_label: str = "", y_label: str = "") -> None:
@@ -66,21 +77,35 @@ def name_rows(ax: Axes, names: Sequence[str]) -> None:
     ax.tick_params(axis="y", length=0)
 
 
+def note_rows(ax: Axes, notes: Sequence[str]) -> None:
+    """A column of figures to the right of the rows, where no bar can run into them."""
+    right = ax.get_yaxis_transform() + ScaledTranslation(5 / 72, 0, ax.figure.dpi_scale_trans)
+    for row, note in enumerate(notes):
+        ax.text(1, row, note, transform=right, va="center", fontsize=SMALL)
+
+
 def say_instead(ax: Axes, reason: str) -> Axes:
     """Say why there is nothing to draw: empty axes would look like a fault."""
+    ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
     ax.text(0.5, 0.5, reason, transform=ax.transAxes, ha="center", va="center", color=GREY)
     return ax
 
 
-def threshold_of(result: Result, iou: float | None) -> float:
-    """The threshold to draw: the one asked for, or else the lowest."""
-    held = [threshold for size, threshold in result.matches if size == ""]
-    if not held or (iou is not None and iou not in held):
-        raise InputError(
-            f"the result has no matches over all sizes at IoU {iou or 'any'}; evaluate it with"
-            " that threshold (iou=), and without metric="
-        )
-    return min(held) if iou is None else iou
+def subject(result: Result, class_name: str | None, limit: int) -> str:
+    """What a title calls the class, which the data must have, or all of them."""
+    classes = result.dataset.classes
+    if class_name is None:
+        return "All classes"
+    return shortened(classes[position(classes, class_name, "class")], limit)
+
+
+def signed(change: Number | None) -> str:
+    """A change in a metric. One that four decimals would show as 0 keeps its first digit."""
+    if change is None:
+        return "undefined"
+    if abs(value := float(change)) <= NEGLIGIBLE:
+        return "0"
+    return f"{value:+.4f}" if abs(value) >= 5e-5 else f"{value:+.0e}"
 
 
 def shortened(name: str, limit: int) -> str:

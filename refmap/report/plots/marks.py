@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from refmap.analysis.decisions import Decisions, TruthOutcome, image_outcomes
 from refmap.kernel.dataset import Boxes, Doubles, Indices
 from refmap.kernel.evaluate import Result
-from refmap.kernel.matching import NO_TRUTH, Matches, Outcome, crowds, find_pairs
+from refmap.kernel.matching import NO_TRUTH, Outcome, crowds
 from refmap.kernel.overlap import rectangles, side
 from refmap.report.plots.canvas import shortened
 
@@ -29,29 +30,35 @@ class Mark(NamedTuple):
     remark: str = ""
 
 
-def truth_marks(result: Result, matches: Matches, rows: Indices) -> list[Mark]:
-    """Some truths, in input order."""
+def image_marks(decided: Decisions, image: str, min_score: float | None) -> tuple[list[Mark], int]:
+    """The truths in input order, then the detections by score; and how many score too little."""
+    result = decided.result
+    found = image_outcomes(result, image, iou=decided.iou)
+    scores = result.dataset.detections.score
+    ranked = found.detections[np.argsort(-scores[found.detections], kind="stable")]
+    shown = ranked if min_score is None else ranked[scores[ranked] >= min_score]
+    kinds = [TruthOutcome(outcome).name.lower() for outcome in found.truth_outcome]
+    marks = _truth_marks(result, found.truths, kinds) + _detection_marks(decided, shown)
+    return marks, len(ranked) - len(shown)
+
+
+def _truth_marks(result: Result, rows: Indices, kinds: list[str]) -> list[Mark]:
     truths = result.dataset.truths
-    found = np.isin(rows, matches.truth)
-    kinds = np.select(
-        [matches.counted[rows] & found, matches.counted[rows]], ["found", "missed"], "difficult"
-    )
-    kinds[crowds(result.dataset, result.protocol)[rows]] = "crowd"
     return [
-        Mark(corners, str(kind), _name("T", truths, row), _label(result, truths, row))
+        Mark(corners, kind, _name("T", truths, row), _label(result, truths, row))
         for row, corners, kind in zip(rows, _corners(result, truths, rows), kinds, strict=True)
     ]
 
 
-def detection_marks(result: Result, matches: Matches, rows: Indices) -> list[Mark]:
+def _detection_marks(decided: Decisions, rows: Indices) -> list[Mark]:
     """Some detections, each with its overlap with the truth that it took, or else the nearest."""
+    result, matches = decided.result, decided.matches
     dataset, detections = result.dataset, result.dataset.detections
-    pairs = find_pairs(dataset, rows, 0, result.protocol)
+    pairs = decided.overlapping(rows)
     crowd = crowds(dataset, result.protocol)
     marks = []
     for row, corners in zip(rows, _corners(result, detections, rows), strict=True):
-        taken = pairs.truth == matches.truth[row]
-        near = taken if matches.truth[row] != NO_TRUTH else pairs.overlap > 0
+        near = (pairs.truth == matches.truth[row]) | (matches.truth[row] == NO_TRUTH)
         own, remark = pairs.at((pairs.detection == row) & near), ""
         if len(own.truth):
             best = np.argmax(own.overlap)

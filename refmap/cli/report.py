@@ -1,0 +1,78 @@
+"""``refmap report``."""
+
+import shlex
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+
+from refmap.cli.options import PATH, Chosen, Inputs, input_options, jobs_option, protocol_options
+from refmap.formats.output import write_whole
+from refmap.kernel.dataset import InputError
+from refmap.report.page_analyses import analyse
+from refmap.report.terminal import progress, tell, tell_input
+
+output_option = click.option(
+    "-o", "--output", type=PATH, required=True, metavar="FILE", help="The file to write."
+)
+resamples_option = click.option(
+    "--resamples",
+    type=click.IntRange(min=0),
+    help="Resamples of the images for the intervals (default: 1000, or 200 for a large run).",
+)
+
+
+@click.command("report")
+@output_option
+@protocol_options
+@resamples_option
+@jobs_option
+@input_options
+def command(
+    inputs: Inputs, chosen: Chosen, output: Path, resamples: int | None, jobs: int | None
+) -> None:
+    """Write one self-contained HTML page.
+
+    It has the metrics with their protocol, the notices, how firm AP is, the other protocols'
+    values, the errors, each class, the plots, and what is needed to reproduce it.
+    """
+    from refmap.report.page import render_page
+
+    context = click.get_current_context()
+    check_output(output, context)
+    dataset = inputs.load()
+    with progress("analysing") as advance:
+        found = analyse(dataset, *chosen, resamples=resamples, jobs=jobs, progress=advance)
+    tell_input(dataset, found.result.notices)
+    with progress("drawing"):
+        write_whole(output, render_page(found, _as_typed(context)))
+    tell(f"wrote {output}")
+
+
+def check_output(output: Path, context: click.Context) -> None:
+    """Refuse, before the long work, a file that cannot be written or that is one of the inputs."""
+    if output.is_dir() or not output.parent.is_dir():
+        raise InputError(f"{output}: cannot be written; name a file in a folder that exists")
+    for name, value in context.params.items():
+        is_path = isinstance(value, Path) or name == "protocol"
+        if name != "output" and is_path and Path(value).resolve() == output.resolve():
+            raise InputError(f"{output}: this is one of the inputs; give --output another name")
+
+
+def _as_typed(context: click.Context) -> str:
+    """The command for a POSIX shell, without the options that leave the page as it is."""
+    arguments, options = [], []
+    for parameter in context.command.params:
+        name = str(parameter.name)
+        given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        if not given or name in ("output", "jobs"):
+            continue
+        value, flag = context.params[name], parameter.opts[-1]
+        if isinstance(parameter, click.Argument):
+            arguments.append(f"./{value}" if str(value).startswith("-") else str(value))
+        elif value is True:
+            options.append(flag)
+        else:
+            for one in value if parameter.multiple else [value]:
+                options += [flag, str(one)]
+    return shlex.join(["refmap", "report", *arguments, *options, "-o", "report.html"])

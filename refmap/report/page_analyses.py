@@ -1,0 +1,96 @@
+"""The analyses that the HTML page shows, chosen to suit the protocol."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from refmap.analysis.compare import Comparison, compare
+from refmap.analysis.errors import ErrorAnalysis, analyse_errors
+from refmap.analysis.firmness import Firmness, firmness
+from refmap.analysis.gap import NEGLIGIBLE, Gap
+from refmap.analysis.operating_points import OperatingPoints, operating_points
+from refmap.api import evaluate
+from refmap.kernel.dataset import Dataset, InputError
+from refmap.kernel.evaluate import Progress, Result
+from refmap.kernel.protocol import Protocol
+from refmap.lookup import ProtocolLike, differences, named
+from refmap.protocols import PROTOCOLS
+
+RESAMPLES, FEWER_RESAMPLES = 1000, 200
+MANY_DETECTIONS, MANY_CLASSES = 100_000, 200
+SCOPE = ("classes", "images", "class_agnostic")  # what is scored, as against how
+STEPS = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analyses:
+    """One evaluation, and all that is said about it."""
+
+    protocol_name: str
+    result: Result
+    firmness: Firmness
+    errors: ErrorAnalysis
+    points: OperatingPoints
+    comparison: Comparison
+    own_row: str  # the protocol's name in the comparison
+    gap: Gap | None  # to the protocol that differs most, if any does
+
+
+def usual_resamples(dataset: Dataset) -> int:
+    """Fewer for a large run. They depend on its size, not on a clock, so the page is repeatable."""
+    large = len(dataset.detections) > MANY_DETECTIONS or len(dataset.classes) > MANY_CLASSES
+    return FEWER_RESAMPLES if large else RESAMPLES
+
+
+def analyse(
+    dataset: Dataset,
+    protocol_name: str,
+    protocol: Protocol,
+    *,
+    resamples: int | None = None,
+    jobs: int | None = None,
+    progress: Progress = lambda done, steps: None,
+) -> Analyses:
+    """Run every analysis. Those that look at one threshold look at the protocol's lowest."""
+    result = evaluate(dataset, protocol)
+    progress(1, STEPS)
+    resamples = usual_resamples(dataset) if resamples is None else resamples
+    firm = firmness(dataset, protocol, resamples=resamples, jobs=jobs)
+    progress(2, STEPS)
+    errors, points = analyse_errors(result), operating_points(result)
+    progress(3, STEPS)
+    own = protocol_name if protocol_name in PROTOCOLS else protocol
+    # Every protocol is given the same question: the same boxes at the same threshold.
+    lowest = protocol.thresholds[0]
+    scope = {c: v for c, v in differences(Protocol(), protocol).items() if c in SCOPE}
+    question: dict[str, Any] = {
+        "iou": None if lowest == 0.5 else lowest,
+        "conventions": scope,
+        "jobs": jobs,
+    }
+    comparison = compare(dataset, protocol=own, **question)
+    progress(4, STEPS)
+    return Analyses(
+        protocol_name=protocol_name,
+        result=result,
+        firmness=firm,
+        errors=errors,
+        points=points,
+        comparison=comparison,
+        own_row=named(own)[0],
+        gap=_widest_gap(dataset, own, comparison, question),
+    )
+
+
+def _widest_gap(
+    dataset: Dataset, own: ProtocolLike, comparison: Comparison, question: dict[str, Any]
+) -> Gap | None:
+    if (value := comparison.values[named(own)[0]]) is None:
+        return None
+    distances = {name: abs(v - value) for name, v in comparison.values.items() if v is not None}
+    furthest = max(distances, key=distances.__getitem__)
+    if distances[furthest] <= NEGLIGIBLE:
+        return None
+    try:
+        return compare(dataset, from_protocol=own, to_protocol=furthest, **question)
+    except InputError:  # The metric is undefined on the way; the table still has both ends.
+        return None

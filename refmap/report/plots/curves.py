@@ -1,0 +1,150 @@
+"""Precision against recall."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from refmap.analysis.decisions import decisions_at
+from refmap.kernel import average, curve
+from refmap.kernel.arithmetic import Numbers, numbers, recall_levels
+from refmap.kernel.curve import Curve
+from refmap.kernel.dataset import Doubles
+from refmap.kernel.evaluate import Result
+from refmap.kernel.protocol import Protocol
+from refmap.kernel.ranking import by_class
+from refmap.report.plots import canvas
+from refmap.report.plots.canvas import BLUE, GREY, INK, PURPLE, SKY, VERMILION
+
+MOST_DOTS = 40  # up to here each detection is a dot on the raw curve
+RESOLUTION = 500  # cells along each axis
+SAMPLE_LOOKS: dict[str, dict[str, Any]] = {
+    "11-point": {"marker": "D", "ms": 6, "mfc": "none", "mew": 1.3, "color": VERMILION, "ls": ""},
+    "101-point": {"marker": "o", "ms": 2, "mew": 0, "color": INK, "ls": ""},
+    "trapezoid": {"color": PURPLE, "ls": "--", "lw": 1.6},
+}
+
+
+def precision_recall(
+    result: Result,
+    *,
+    class_name: str | None = None,
+    iou: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw one class's raw curve, its envelope, and the points that each kind of AP samples.
+
+    Without ``class_name``, draw the mean and spread of the classes' envelopes. ``iou`` is one of
+    the result's thresholds, by default the lowest.
+    """
+    classes, threshold = result.dataset.classes, decisions_at(result, iou).iou
+    name = classes[0] if class_name is None and len(classes) == 1 else class_name
+    who = canvas.subject(result, name, 28)
+    ax = ax or canvas.chart(legend_lines(result.protocol))
+    canvas.frame(ax, f"{who} at IoU {threshold:g}", "recall", "precision")
+    ax.set(xlim=(-0.025, 1.025), ylim=(-0.03, 1.04))
+    ax.grid(color=canvas.FAINT, linewidth=0.5)
+    if name is None:
+        return _all_classes(ax, list(class_curves(result, threshold).values()), result.protocol)
+    raw = result.curve(name, iou=threshold)
+    if raw is None:
+        return canvas.say_instead(ax, "no truth counts, so there is no curve")
+    if len(raw.recall) == 0:
+        return canvas.say_instead(ax, "no detection counts, so AP is 0")
+    return _one_class(ax, raw, result.protocol)
+
+
+def legend_lines(protocol: Protocol) -> int:
+    """The most lines that a curve's legend has."""
+    return 5 if protocol.integration == "trapezoid" else 4
+
+
+def class_curves(result: Result, threshold: float) -> dict[str, Curve]:
+    """The curve of each class that has a truth to find."""
+    dataset, matches = result.dataset, result.matches["", threshold]
+    ranked, to_find = by_class(result.ranking, dataset), curve.positives(matches, dataset).tolist()
+    return {
+        name: curve.precision_recall(curve.hits(matches, rows), count, result.protocol)
+        for name, rows, count in zip(dataset.classes, ranked, to_find, strict=True)
+        if count
+    }
+
+
+def heights(raw: Curve, protocol: Protocol) -> Doubles:
+    """The envelope at 101 recall levels from 0 to 1."""
+    levels = recall_levels(101, protocol.recall_grid, protocol.arithmetic)
+    if len(raw.recall) == 0:
+        return np.zeros(len(levels))
+    return _floats(average.sampled(_envelope(raw), levels, protocol))
+
+
+def _all_classes(ax: Axes, curves: list[Curve], protocol: Protocol) -> Axes:
+    if not curves:
+        return canvas.say_instead(ax, "no truth counts, so there is no curve")
+    table = np.array([heights(raw, protocol) for raw in curves])
+    recall = np.linspace(0, 1, table.shape[1])
+    least, low, high, most = np.quantile(table, [0, 0.25, 0.75, 1], axis=0)
+    everything = ax.fill_between(recall, least, most, color=SKY, alpha=0.18, linewidth=0)
+    middle = ax.fill_between(recall, low, high, color=SKY, alpha=0.55, linewidth=0)
+    (mean,) = ax.plot(recall, table.mean(axis=0), color=BLUE, linewidth=2)
+    entries: list[tuple[Artist, str]] = [
+        (mean, f"mean envelope of the classes with truth ({len(curves):,})"),
+        (middle, "middle half of them, at each recall"),
+        (everything, "lowest to highest"),
+    ]
+    canvas.legend_below(ax, entries)
+    return ax
+
+
+def _one_class(ax: Axes, raw: Curve, protocol: Protocol) -> Axes:
+    def label(what: str, integration: Any) -> str:
+        value = average.average_precision(raw, replace(protocol, integration=integration))
+        own = " (this protocol)" if integration == protocol.integration else ""
+        return f"{what} {integration} AP {float(value):.4f}{own}"
+
+    envelope = _envelope(raw)
+    x, y = _outline(envelope, protocol)
+    ax.fill_between(x, y, color=SKY, alpha=0.2, linewidth=0)
+    (steps,) = ax.plot(x, y, color=SKY, linewidth=3, solid_joinstyle="miter")
+    dots = "o" if len(raw.recall) <= MOST_DOTS else ""
+    x, y = _thinned(*map(_floats, raw))
+    (line,) = ax.plot(x, y, color=GREY, linewidth=0.9, marker=dots, ms=3.5, mfc="w")
+    entries: list[tuple[Artist, str]] = [
+        (line, f"raw curve, detections counted: {len(raw.recall):,}"),
+        (steps, label("envelope:", "all-point")),
+    ]
+    integration: Any
+    for integration, look in SAMPLE_LOOKS.items():
+        if integration != "trapezoid" or protocol.integration == "trapezoid":
+            levels = average.levels_of(replace(protocol, integration=integration))
+            read = average.interpolated if integration == "trapezoid" else average.sampled
+            (points,) = ax.plot(_floats(levels), _floats(read(envelope, levels, protocol)), **look)
+            entries.append((points, label("samples:", integration)))
+    canvas.legend_below(ax, entries)
+    return ax
+
+
+def _envelope(raw: Curve) -> Curve:
+    return Curve(raw.recall, curve.precision_envelope(raw.precision))
+
+
+def _outline(envelope: Curve, protocol: Protocol) -> tuple[Doubles, Doubles]:
+    """The corners of the area that all-point AP measures: steps, then the drop or the ramp."""
+    recall, precision = map(_floats, envelope)
+    gains = np.diff(recall, prepend=0) > 0
+    x = np.append(np.repeat(np.append(0, recall[gains]), 2)[1:-1], recall[-1])
+    y = np.append(np.repeat(precision[gains], 2), precision[-1])
+    return _thinned(np.append(x, 1 if protocol.ramp else recall[-1]), np.append(y, 0))
+
+
+def _thinned(x: Doubles, y: Doubles) -> tuple[Doubles, Doubles]:
+    """Without the points that no eye could tell from the one before, which would fill an SVG."""
+    cell = np.rint(np.array([x, y]) * RESOLUTION)
+    moves = np.any(np.diff(cell, prepend=-1) != 0, axis=0)
+    return x[moves], y[moves]
+
+
+def _floats(values: Numbers) -> Doubles:
+    return numbers(values, "float64")
