@@ -13,6 +13,7 @@ Fit: TypeAlias = Literal["rounded", "truncated"]
 
 DOUBLE_NOISE = 1e-12  # two correct programs differ by this much, through the order of their sums
 SINGLE_NOISE = 2e-7  # and by this much where one of them sums or returns singles
+MOST_DECIMALS = 20  # a double has fewer, so later digits say nothing
 NEIGHBOURHOOD = 0.02  # how far from a claim its look-alikes lie, when chance is estimated
 
 NUMBER = re.compile(
@@ -121,6 +122,6 @@ def _claim(found: re.Match[str], metric: str | None, percent: bool) -> Claim:
         text=found["digits"] + (found["sign"] or ""),
         metric=name,
         value=None if undefined else float(scaled),
-        unit=10.0 ** int(scaled.as_tuple().exponent),
+        unit=10.0 ** max(int(scaled.as_tuple().exponent), -MOST_DECIMALS),
         percent=percent,
     )

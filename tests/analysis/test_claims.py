@@ -28,6 +28,7 @@ def test_a_small_number_is_a_percentage_only_with_a_sign_or_beside_one():
 
 def test_digits_below_the_noise_of_the_arithmetic_are_not_held_against_a_value():
     assert claim("0.30000000000000004").fit(0.3) == "rounded"
+    assert claim("0." + "3" * 400).unit == 1e-20
     single = claim("0.30000001192092896")
     assert (single.fit(0.3), single.fit(0.3, SINGLE_NOISE)) == (None, "rounded")
 
