@@ -23,7 +23,11 @@ from refmap.report.terminal import progress, tell
     help="A function of a COCO truth dict and result list, importable from the current folder.",
 )
 @click.option("--command", metavar="CMD", help="A program that answers each JSON line with one.")
-@click.option("--adapter", type=click.Choice(list(ADAPTERS)), help="A released evaluator.")
+@click.option(
+    "--adapter",
+    type=click.Choice(list(ADAPTERS)),
+    help="A released evaluator, by default against the protocol that it is meant to follow.",
+)
 @protocol_option
 @set_option
 @iou_option
@@ -64,6 +68,11 @@ def command(
         raise click.UsageError("give exactly one of --function, --command and --adapter")
     if draw and save is None:
         raise click.UsageError("--draw needs --save FOLDER, to say where the pictures go")
+    context = click.get_current_context()
+    chooses_itself = options["identify"] or options["replay"]
+    unnamed = context.get_parameter_source("protocol") is click.core.ParameterSource.DEFAULT
+    if adapter and unnamed and not chooses_itself:
+        protocol = ADAPTERS[adapter].protocol
     chosen = choose(protocol, settings, None, exact=False).protocol if settings else protocol
     if save is not None:
         make_folder(save)
@@ -85,4 +94,4 @@ def command(
             show(error.report)
         raise
     show(report)
-    click.get_current_context().exit(0 if report.verdict == "agrees" else 1)
+    context.exit(0 if report.verdict == "agrees" else 1)

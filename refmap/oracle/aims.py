@@ -32,6 +32,14 @@ def loose_fits(s: Sketch) -> None:
     s.truth(s.free_box())
 
 
+def overlap_ladder(s: Sketch) -> None:
+    """One IoU in each twentieth of the scale, so that any threshold shows."""
+    for rung in range(19, -1, -1):
+        x, y, _, h = s.free_box()
+        s.truth([x, y, 200, h])
+        s.detect([x, y, 10 * rung + s.chance.randint(2, 7), h])
+
+
 def small_grid(s: Sketch) -> None:
     """Boxes heaped on a small integer grid, where overlaps tie and fall on thresholds."""
     pick = s.chance.randint

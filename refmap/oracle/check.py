@@ -23,7 +23,7 @@ from refmap.oracle.gather import crashes, gather
 from refmap.oracle.identify import implemented, nearest
 from refmap.oracle.invariants import INVARIANTS, holds
 from refmap.oracle.replay import read_saved, replay_saved
-from refmap.oracle.scene import Scene
+from refmap.oracle.scene import ODD_FEATURES, Scene
 from refmap.oracle.scenes import AIMS, ODD_AIMS, generate
 from refmap.oracle.search import Search
 from refmap.oracle.vectors import vectors_for
@@ -183,10 +183,15 @@ def _accepting(report: CheckReport, deviations: Deviations) -> CheckReport:
         return next((deviations.causes[n] for n in names if n in deviations.causes), None)
 
     found = [name for finding in report.findings for name in (finding.cause, *finding.causes)]
-    # A replay looks at too little to call an entry stale.
-    stale = () if report.seed is None else tuple(deviations.stale_causes(found))
+    stale = tuple(cause for cause in deviations.stale_causes(found) if _looked_for(report, cause))
     findings = tuple(replace(finding, accepted=reason(finding)) for finding in report.findings)
     return replace(report, findings=findings, stale=stale)
+
+
+def _looked_for(report: CheckReport, cause: str) -> bool:
+    """A replay looks for nothing new, and only odd input shows the causes that are named for it."""
+    needs_odd_input = not ODD_FEATURES.isdisjoint(cause.split("+"))
+    return report.seed is not None and ("odd-input" in report.groups or not needs_odd_input)
 
 
 def _why_nothing(report: CheckReport) -> str:

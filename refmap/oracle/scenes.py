@@ -64,6 +64,7 @@ def _by_name(*functions: Aim) -> dict[str, Aim]:
 AIMS = _by_name(
     aims.one_pair,
     aims.loose_fits,
+    aims.overlap_ladder,
     aims.small_grid,
     aims.rivals,
     aims.overlap_ties,

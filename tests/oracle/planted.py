@@ -1,0 +1,219 @@
+"""Faults planted in the naive evaluator, which shares no code with the kernel.
+
+Only the *names* of the faults come from refmap, so that a new entry in its catalogue fails here
+until it is planted. What each fault does is written afresh, on plain COCO records.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+
+from refmap.analysis.mistakes import MISTAKES
+from refmap.analysis.variants import single_changes
+from refmap.lookup import get_protocol
+from refmap.oracle.causes import label
+from tests.naive import model
+
+BASES = {"coco": model.COCO, "voc2012": model.VOC2012}
+ID_MISTAKES = {"annotation-id-zero", "duplicate-annotation-ids"}
+
+# Faults that can change no metric of the protocol, each with the reason.
+NO_EFFECT = {
+    "coco": {
+        "threshold_limit=1": "no threshold is near 1",
+        "counts-difficult": "the flag is not read",
+    },
+    "voc2012": {
+        "threshold_limit=": "no threshold is near 1",
+        "threshold_grid=": "0.5 is the same on every grid",
+        "recall_grid=": "all-point AP has no levels",
+        "size_ranges=": "it only adds metrics",
+        "area-from-box": "there are no size ranges",
+        "cap-per-image": "there are no caps",
+        "counts-crowds": "the flag is not read",
+    },
+}
+
+
+def with_truths(truth, annotations):
+    return truth | {"annotations": annotations}
+
+
+def fetched_by_id(_, truth, found):
+    by_id = {t["id"]: t for t in truth["annotations"]}
+    by_image = sorted(truth["annotations"], key=lambda t: t["image_id"])
+    repeated = len(by_id) < len(by_image)
+    return with_truths(truth, [by_id[t["id"]] for t in by_image]) if repeated else truth, found
+
+
+def only_detected_images(_, truth, found):
+    seen = {d["image_id"] for d in found}
+    return with_truths(truth, [t for t in truth["annotations"] if t["image_id"] in seen]), found
+
+
+def only_annotated_images(_, truth, found):
+    seen = {t["image_id"] for t in truth["annotations"]}
+    return truth, [d for d in found if d["image_id"] in seen]
+
+
+def only_detected_classes(_, truth, found):
+    seen = {d["category_id"] for d in found}
+    return truth | {"categories": [c for c in truth["categories"] if c["id"] in seen]}, found
+
+
+def without_key(key, _, truth, found):
+    stripped = [{k: v for k, v in t.items() if k != key} for t in truth["annotations"]]
+    return with_truths(truth, stripped), found
+
+
+def without_flagged(key, _, truth, found):
+    return with_truths(truth, [t for t in truth["annotations"] if not t.get(key)]), found
+
+
+def cut_off(setting, truth, found):
+    cut = float(setting.split()[-1])
+    keeps_equal = setting.startswith("below")
+    return truth, [d for d in found if d["score"] > cut or (keeps_equal and d["score"] == cut)]
+
+
+def printed(_, truth, found):
+    return truth, [
+        d | {"score": float(f"{d['score']:.3f}"), "bbox": [float(f"{v:.1f}") for v in d["bbox"]]}
+        for d in found
+    ]
+
+
+def corners_as_sizes(setting, truth, found):
+    def misread(record):
+        x, y, w, h = record["bbox"]
+        return record | {"bbox": [x, y, x + w, y + h]}
+
+    if setting != "detections":
+        truth = with_truths(truth, list(map(misread, truth["annotations"])))
+    return truth, found if setting == "truths" else list(map(misread, found))
+
+
+def neighbouring_class(setting, truth, found):
+    ids = dict(enumerate(sorted(c["id"] for c in truth["categories"])))
+    read_as = {own: ids.get(place + int(setting)) for place, own in ids.items()}
+    return truth, [d | {"category_id": read_as[d["category_id"]]} for d in found]
+
+
+def one_image(_, truth, found):
+    first = {"image_id": truth["images"][0]["id"]}
+    return with_truths(truth, [t | first for t in truth["annotations"]]), [d | first for d in found]
+
+
+ON_INPUT = {
+    "duplicate-annotation-ids": fetched_by_id,
+    "skips-images-without-detections": only_detected_images,
+    "skips-images-without-truth": only_annotated_images,
+    "skips-undetected-classes": only_detected_classes,
+    "counts-difficult": partial(without_key, "difficult"),
+    "deletes-difficult": partial(without_flagged, "difficult"),
+    "counts-crowds": partial(without_key, "iscrowd"),
+    "deletes-crowds": partial(without_flagged, "iscrowd"),
+    "area-from-box": partial(without_key, "area"),
+    "score-cut-off": cut_off,
+    "rounded-output": printed,
+    "corners-as-sizes": corners_as_sizes,
+    "class-off-by-one": neighbouring_class,
+    "pools-images": one_image,
+}
+IN_A_STEP = {"annotation-id-zero", "cap-per-image", "unsorted-detections", "unclamped-intersection"}
+
+
+class Faulty(model.Model):
+    """The naive evaluator with `mistakes`, a dict from name to setting."""
+
+    def __init__(self, conventions, mistakes):
+        super().__init__(conventions)
+        assert set(mistakes) <= set(ON_INPUT) | IN_A_STEP, f"plant {mistakes}"
+        self.mistakes = mistakes
+        self.unsorted = mistakes.get("unsorted-detections")
+
+    def evaluate(self, truth, detections):
+        for name, change in ON_INPUT.items():
+            if name in self.mistakes:
+                truth, detections = change(self.mistakes[name], truth, detections)
+        if "cap-per-image" in self.mistakes:
+            images, classes = self.images(truth, detections), self.classes(truth, detections)
+            self.every_detection = self.rank(self.read(detections, images, classes))
+        return super().evaluate(truth, detections)
+
+    def clamp(self, side):
+        return side if "unclamped-intersection" in self.mistakes else super().clamp(side)
+
+    def rank(self, detections):
+        return detections if self.unsorted == "both" else super().rank(detections)
+
+    def places(self, ranked):
+        """Counted in one pass, since some scenes have a thousand detections."""
+        pooled = "cap-per-image" in self.mistakes
+        seen, place = Counter(), {}
+        for detection in self.every_detection if pooled else ranked:
+            place[detection.position] = seen[detection.image]
+            seen[detection.image] += 1
+        return {detection: place[detection.position] for detection in ranked}
+
+    def match(self, ranked, *rest):
+        as_listed = sorted(ranked, key=lambda d: d.position) if self.unsorted else ranked
+        decided = super().match(as_listed if self.unsorted == "matching" else ranked, *rest)
+        return {d: decided[d] for d in (as_listed if self.unsorted == "ranking" else ranked)}
+
+    def outcome(self, detection, truth, sizes):
+        right = super().outcome(detection, truth, sizes)
+        if "annotation-id-zero" in self.mistakes and right == model.HIT and truth.record["id"] == 0:
+            return super().outcome(detection, None, sizes)
+        return right
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A changed convention with its value, or a mistake with its setting."""
+
+    label: str
+    name: str
+    value: object
+
+    @property
+    def is_mistake(self):
+        return self.name not in model.COCO
+
+    @property
+    def needs_many_boxes(self):
+        return self.name in ("caps", "recall_grid") or self.label == "arithmetic=exact"
+
+
+def every_fault(protocol):
+    """Each mistake and each change of one convention, by label."""
+    faults = [Fault(label(change), *change) for change in single_changes(get_protocol(protocol))]
+    faults += [Fault(mistake.label, mistake.name, mistake.setting) for mistake in MISTAKES]
+    return {fault.label: fault for fault in faults}
+
+
+def can_show(protocol, fault_label):
+    return not fault_label.startswith(tuple(NO_EFFECT[protocol]))
+
+
+def planted(protocol, *labels):
+    """An evaluator for a protocol, with the faults of these labels."""
+    faults = [every_fault(protocol)[each] for each in labels]
+    conventions = BASES[protocol] | {f.name: f.value for f in faults if not f.is_mistake}
+    return Faulty(conventions, {f.name: f.value for f in faults if f.is_mistake}).evaluate
+
+
+def assert_named_alone(protocol, fault_label, report):
+    """The one finding names the fault, on a small scene whose two values the naive model gives."""
+    fault = every_fault(protocol)[fault_label]
+    assert [fault_label in finding.causes for finding in report.findings] == [True], report.findings
+    (finding,) = report.findings
+    scene = finding.truth, finding.detections
+    assert fault.needs_many_boxes or len(finding.truth["annotations"] + finding.detections) <= 6
+    for value, evaluator in [
+        (finding.expected, planted(protocol)),
+        (finding.actual, planted(protocol, fault_label)),
+    ]:
+        naive = evaluator(*scene)[finding.metric]
+        assert value is naive is None or abs(value - naive) < 1e-12
+    assert finding.expected != finding.actual
