@@ -46,7 +46,12 @@ def print_working(one: ClassExplanation, protocol: Protocol, limit: int | None) 
     if any(term.clause == RAMP for term in one.terms):
         say(f"Past the last recall, a line runs down to (1, 0) [{RAMP}].")
     say()
-    runs = [list(run) for _, run in groupby(one.terms, lambda t: (t.rank, t.precision, t.clause))]
+
+    def row_of(term: Term) -> object:
+        # No two heights on the ramp are equal, and their rows would crowd out the curve's.
+        return RAMP if term.clause == RAMP and limit else (term.rank, term.precision, term.clause)
+
+    runs = [list(run) for _, run in groupby(one.terms, row_of)]
     rows = [_row(run, one.counted_truths, protocol) for run in runs[:limit]]
     if rest := runs[len(rows) :]:
         value = sum(term.value for run in rest for term in run)
@@ -63,7 +68,7 @@ def _row(run: Sequence[Term], truths: int, protocol: Protocol) -> list[str]:
     if first.rank is not None:
         height, source = f"{round(first.precision * first.rank)}/{first.rank}", f"rank {first.rank}"
     elif first.clause == RAMP:
-        height, source = number(first.precision), "the ramp"
+        height, source = number(sum(term.precision for term in run) / len(run)), "the ramp's mean"
     elif protocol.integration == "trapezoid":
         height, source = number(first.precision), "the line"
     else:

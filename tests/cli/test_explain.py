@@ -88,7 +88,7 @@ def test_the_printed_terms_multiply_out_and_sum_to_the_printed_ap(
     found = [boxes[0], ELSEWHERE, boxes[1], boxes[2], ELSEWHERE]
     paths = files([(1, 0, b) for b in boxes], [(1, 0, b, 1 - i / 9) for i, b in enumerate(found)])
     settings = "--set", f"integration={integration}", "--set", f"ramp={ramp}", "--iou", 0.5, *exact
-    text = cli("explain", *paths, *settings, "--all").stdout
+    text = cli("explain", *paths, *settings).stdout
     ap = json.loads(cli("evaluate", *paths, *settings, "--json").stdout)["metrics"]["AP"]
     products = [
         Fraction(t["weight"]) * Fraction(t["envelope"]) for t in printed_table(text, "recall")
