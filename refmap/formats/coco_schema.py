@@ -76,6 +76,10 @@ def typed(document: object, schema: Any, place: str) -> Any:
         return msgspec.convert(document, schema, strict=False)
     except msgspec.ValidationError as error:
         raise _invalid(error, place) from None
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{place}: {error.object[:40]!a} holds half of a Unicode character; correct that text"
+        ) from None
 
 
 def decoded(file: File, schema: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from refmap.formats import limits
+from refmap.formats.files import canonical
 from refmap.formats.validate import Where
 from refmap.kernel.dataset import Indices, Notice, Rows
 
@@ -35,7 +36,7 @@ class Label(NamedTuple):
     name: str | None
 
     def text(self) -> str:
-        return str(self.id) if self.name is None else self.name
+        return canonical(str(self.id)) if self.name is None else self.name
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -144,7 +144,13 @@ def test_a_json_file_cut_anywhere_is_called_truncated(files):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [("[]".encode("utf-16"), "UTF-8"), (b"[]\n[]", "line 2"), (b"3", "COCO")]
+    ("content", "cause"),
+    [
+        ("[]".encode("utf-16"), "UTF-8"),
+        (b"[]\n[]", "line 2"),
+        (b"3", "COCO"),
+        (b'[{"\\ud800x": 1}]', "half of a Unicode"),
+    ],
 )
 def test_what_is_not_a_coco_file_is_refused_with_the_cause(files, content, cause):
     files({"t.json": coco(), "d.json": content})

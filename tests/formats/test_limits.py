@@ -94,3 +94,10 @@ def test_a_dense_and_deeply_nested_file_within_the_limits_is_read(files):
     nested = "<a>" * (limits.NESTING - 1) + "</a>" * (limits.NESTING - 1)
     files({"a.xml": voc(*[voc_object()] * 2_000, more=nested), "d.json": []})
     assert len(load("a.xml", "d.json").truths) == 2_000
+
+
+def test_json_and_yaml_may_nest_as_deeply_as_xml(files):
+    nested = "[" * limits.NESTING + "]" * limits.NESTING
+    files({"t.json": f'{{"info": {nested}, "images": [], "annotations": []}}', "d.json": []})
+    files({"n.yaml": f"more: {nested}\nnames: [cat]"})
+    assert load("t.json", "d.json", names="n.yaml").classes == ("cat",)
