@@ -64,10 +64,13 @@ def image_boxes(
     ``iou`` is one of the result's thresholds, by default the lowest. ``min_score`` hides the
     detections that score less; it changes no outcome.
     """
+    if min_score is not None and np.isnan(min_score):
+        raise InputError("min_score is nan; give a number, such as 0.5")
     dataset, decided = result.dataset, decisions_at(result, iou)
     marks, hidden = image_marks(decided, str(image), min_score)
     pixels = None if picture is None else _upright(picture)
-    view = _view(marks, pixels, dataset.in_pixels)
+    extent = None if pixels is None else _extent(pixels, dataset.in_pixels)
+    view = _view(marks, extent)
     aspect = pixels.height / pixels.width if pixels and not dataset.in_pixels else 1.0
     entries = _legend(marks, over_picture=pixels is not None)
     if ax is None:
@@ -80,7 +83,9 @@ def image_boxes(
         title += ", sides with the +1"
     if hidden:
         title += f"\n{hidden:,} scored under {min_score:g} and not drawn"
-    _set_stage(ax, title, view, aspect, pixels)
+    if pixels is not None and extent is not None:
+        ax.imshow(np.asarray(pixels), extent=(0, extent.x1, extent.y1, 0))
+    _set_stage(ax, title, view, aspect)
     if _draw(ax, marks, over_picture=pixels is not None):
         entries.append((Patch(visible=False), "Shared edges are drawn slightly apart."))
     if not marks:
@@ -100,24 +105,26 @@ def _upright(path: str | os.PathLike[str]) -> Image.Image:
         ) from None
 
 
-def _view(marks: Sequence[Mark], pixels: Image.Image | None, in_pixels: bool) -> Bbox:
-    """What the axes show: the picture, or every box with a margin."""
-    if pixels is not None and in_pixels:
-        return Bbox.from_extents(0, 0, *pixels.size)
-    if pixels is not None or not marks:
-        return Bbox.unit()
+def _extent(pixels: Image.Image, in_pixels: bool) -> Bbox:
+    return Bbox.from_extents(0, 0, *pixels.size) if in_pixels else Bbox.unit()
+
+
+def _view(marks: Sequence[Mark], picture: Bbox | None) -> Bbox:
+    """What the axes show: every box, with the picture or else a margin."""
+    if not marks:
+        return picture or Bbox.unit()
     corners = np.array([mark.corners for mark in marks])
     low, high = corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)
+    if picture is not None:
+        return Bbox.union([picture, Bbox([low, high])])
     longest = float(np.max(high - low)) or 1.0
     half = np.maximum((high - low) / 2, longest * np.array([0.4, 0.1])) + longest * 0.1
     return Bbox([(low + high) / 2 - half, (low + high) / 2 + half])
 
 
-def _set_stage(ax: Axes, title: str, view: Bbox, aspect: float, pixels: Image.Image | None) -> None:
+def _set_stage(ax: Axes, title: str, view: Bbox, aspect: float) -> None:
     canvas.frame(ax, title)
-    if pixels is not None:
-        ax.imshow(np.asarray(pixels), extent=(view.x0, view.x1, view.y1, view.y0))
-    else:
+    if not ax.images:
         ax.grid(color=canvas.FAINT, linewidth=0.5)
     ax.set(xlim=(view.x0, view.x1), ylim=(view.y1, view.y0))
     ax.set_aspect(aspect, anchor="W")

@@ -110,11 +110,16 @@ def signed(change: Number | None) -> str:
 
 def shortened(name: str, limit: int) -> str:
     """A name on one line of ``limit`` cells. The middle goes: names differ at either end."""
-    name = plain(name).replace("\n", "\\n")
+    name = "".join(c if _drawable(c) else ascii(c)[1:-1] for c in plain(name))
     if cells(name) <= limit:
         return name
     kept = max(n for n in range(1, limit // 2 + 1) if cells(name[:n] + name[-n:]) < limit)
     return f"{name[:kept]}…{name[-kept:]}"
+
+
+def _drawable(letter: str) -> bool:
+    """Not a line break, nor one of the few characters that XML forbids."""
+    return letter not in "\n\ufffe\uffff" and unicodedata.category(letter) != "Cs"
 
 
 def cells(text: str) -> int:

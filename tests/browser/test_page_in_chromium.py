@@ -1,0 +1,150 @@
+"""The HTML report in headless Chromium. Needs selenium, and chromium and chromedriver on PATH."""
+
+import os
+import shutil
+
+import pytest
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+
+from tests.report.samples import ODD_NAMES, svg_of, svg_texts, write_coco
+
+FLAGS = (
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+)
+WIDTHS = (360, 768, 1280)
+PAGES = {
+    "odd-names": {"names": ODD_NAMES},
+    "one-class": {"names": ["cat"]},
+    "80-classes": {"names": [f"class {k}" for k in range(80)]},
+    "1200-classes": {"names": [f"class {k}" for k in range(1200)], "images": 1},
+    "no-detections": {"names": ODD_NAMES, "detections": False},
+    "no-truths": {"names": ODD_NAMES, "truths": False},
+}
+# Draws an SVG into the page, as the browser lays it out, and lists the texts that leave it.
+CUT_OFF = """
+const svg = new DOMParser().parseFromString(arguments[0], "image/svg+xml").documentElement;
+document.body.append(svg);
+const frame = svg.getBoundingClientRect();
+const cut = [...svg.querySelectorAll("text")].filter(text => {
+  const box = text.getBoundingClientRect();
+  return box.left < frame.left - 1 || box.right > frame.right + 1
+    || box.top < frame.top - 1 || box.bottom > frame.bottom + 1;
+});
+svg.remove();
+return cut.map(text => text.textContent);
+"""
+
+
+def on_path(*names):
+    found = next(filter(None, map(shutil.which, names)), None)
+    assert found, f"install {names[0]}, and put it on PATH"
+    return found
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    options = webdriver.ChromeOptions()
+    options.binary_location = on_path("chromium", "chromium-browser")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
+    for flag in [*FLAGS, *as_root, f"--user-data-dir={tmp_path_factory.mktemp('profile')}"]:
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(on_path("chromedriver"))) as driver:
+        yield driver
+
+
+@pytest.fixture
+def show(browser, cli, tmp_path):
+    def write_and_open(*arguments):
+        page = tmp_path / "report.html"
+        run = cli("report", *arguments, "--resamples", 10, "-o", page)
+        assert run.exit_code == 0, run.stderr
+        assert page.stat().st_size < 5_000_000
+        browser.get(page.as_uri())
+
+    return write_and_open
+
+
+def resize(browser, width):
+    screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+
+
+def assert_reads_well(browser):
+    """Nothing is fetched, refused, broken, cut off, or wider than the window."""
+    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+    assert browser.get_log("browser") == []
+    for summary in browser.find_elements(By.TAG_NAME, "summary"):
+        summary.click()
+    for width in WIDTHS:
+        resize(browser, width)
+        root = "document.documentElement"
+        assert browser.execute_script(f"return {root}.scrollWidth - {root}.clientWidth") == 0
+        sizes = browser.execute_script(
+            "return [...document.images].map(i => [i.naturalWidth, i.offsetWidth, i.alt])"
+        )
+        assert len(sizes) >= 5
+        assert all(natural > 0 and shown >= 300 and alt for natural, shown, alt in sizes)
+    for source in sources(browser):
+        assert browser.execute_script(CUT_OFF, svg_of(source).decode()) == []
+
+
+def sources(browser):
+    return browser.execute_script("return [...document.images].map(image => image.src)")
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_page_reads_well_from_a_phone_to_a_desktop(browser, show, tmp_path, name):
+    show(*write_coco(tmp_path, **PAGES[name]))
+    assert_reads_well(browser)
+    assert len(browser.find_elements(By.CSS_SELECTOR, "#classes bdi")) == len(PAGES[name]["names"])
+
+
+def test_the_browser_shows_markup_dollars_and_chinese_as_they_were_written(browser, show, tmp_path):
+    show(*write_coco(tmp_path, ODD_NAMES))
+    cells = browser.find_elements(By.CSS_SELECTOR, "#classes tbody th")
+    assert tuple(cell.text for cell in cells) == ODD_NAMES
+    assert browser.find_elements(By.CSS_SELECTOR, "script, #injected") == []
+    assert browser.title == "Detection report: AP 0.4545 under coco"
+    drawn = {text for source in sources(browser) for text in svg_texts(svg_of(source))}
+    assert {f"{name} at IoU 0.5" for name in ODD_NAMES[2:6]} <= drawn
+
+
+def test_each_link_brings_its_section_into_view(browser, show, tmp_path):
+    show(*write_coco(tmp_path, ["cat"]))
+    resize(browser, 360)
+    links = browser.find_elements(By.CSS_SELECTOR, "nav a")
+    assert len(links) == len(browser.find_elements(By.TAG_NAME, "section")) > 0
+    for link in links:
+        link.click()
+        top = "return document.querySelector(':target h2').getBoundingClientRect().top"
+        assert -1 <= browser.execute_script(top) < 800
+
+
+# The values are those of the original tools, as the data sets' expected.json files record them.
+@pytest.mark.parametrize(
+    ("folder", "truth", "detections", "protocol", "ap"),
+    [
+        ("voc2007-test", "VOC2007", "dets-yolov2-260ep", "voc2007", "0.7219"),
+        (
+            "coco-val2014-100",
+            "instances_val2014_100.json",
+            "instances_val2014_fakebbox100_results.json",
+            "coco",
+            "0.5046",
+        ),
+    ],
+)
+def test_the_pages_of_public_data_read_well(
+    browser, show, data, folder, truth, detections, protocol, ap
+):
+    show(data / folder / truth, data / folder / detections, "--protocol", protocol)
+    assert browser.find_element(By.CSS_SELECTOR, ".headline .value").text == ap
+    assert_reads_well(browser)

@@ -1,0 +1,128 @@
+"""``refmap report``, read as HTML. Expected values are derived in `write_coco`."""
+
+import hashlib
+import html
+import re
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+import matplotlib
+import pytest
+
+from refmap.lookup import get_protocol
+from refmap.protocols import PROTOCOLS
+from refmap.report.page_analyses import usual_resamples
+from tests.report.samples import ODD_NAMES, svg_of, svg_texts, write_coco
+from tests.scenes import scene
+
+
+@pytest.fixture
+def report(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def write(*arguments):
+        run = cli("report", *arguments, "--resamples", 10, "-o", "page.html")
+        assert (run.exit_code, run.stdout) == (0, ""), run.stderr
+        return Path("page.html").read_text("utf-8")
+
+    return write
+
+
+def text(markup):
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", markup)).split())
+
+
+def section(page, name):
+    return text(re.search(f'<section id="{name}">(.*?)</section>', page, re.DOTALL)[1])
+
+
+def code(page, name):
+    return html.unescape(re.search(f'<code id="{name}">(.*?)</code>', page, re.DOTALL)[1])
+
+
+def test_the_page_holds_the_numbers_and_where_they_came_from(report, tmp_path):
+    files = write_coco(tmp_path, ["cat"])
+    page = report(*files)
+    assert f"AP {0.9 * 51 / 101:.6f}" in section(page, "metrics")
+    assert "APs undefined" in section(page, "metrics")
+    assert "from 10 resamples with seed 0" in section(page, "firmness")
+    assert "few-resamples" in section(page, "firmness")
+    protocols = section(page, "protocols")
+    assert all(f" {name} " in protocols for name in PROTOCOLS)
+    assert f"voc2007 {6 / 11:.6f} {6 / 11 - 51 / 101:+.4f}" in protocols
+    assert f"coco {51 / 101:.6f} this one" in protocols
+    assert "missed 2 +0.4950" in section(page, "errors")
+    assert "cat 0.4545 0.454 to 0.454 0.5050 0.5050 4 4 0.667" in section(page, "classes")
+    for path in files:
+        assert hashlib.sha256(path.read_bytes()).hexdigest() in section(page, "reproduce")
+    assert not re.search(r'(src|href)="(?!data:|#)|url\(|@import', page)
+
+
+def test_the_command_on_the_page_writes_the_same_bytes_whatever_matplotlib_is_set_to(
+    report, cli, tmp_path
+):
+    folder = Path("-it's $HOME & <co>")
+    folder.mkdir()
+    files = [f"./{path}" for path in write_coco(folder, ["a cat", "dog"])]
+    changes = "--protocol", "voc2012", "--set", "classes=a cat", "--set", "ramp=true", "--exact"
+    page = report(*files, *changes, "--jobs", 1)
+    with matplotlib.rc_context({"font.size": 30, "axes.facecolor": "black"}):
+        assert cli(*shlex.split(code(page, "command"))[1:]).exit_code == 0
+    assert Path("report.html").read_bytes() == Path("page.html").read_bytes()
+
+    Path("protocol.json").write_text(code(page, "protocol"))
+    expected = replace(get_protocol("voc2012"), classes=("a cat",), ramp=True, arithmetic="exact")
+    assert get_protocol("protocol.json") == expected
+    assert "Set in every protocol: classes=a cat" in section(page, "protocols")
+
+
+def test_other_protocols_are_run_at_the_pages_own_threshold(report, tmp_path):
+    page = report(*write_coco(tmp_path, ["cat"]), "--iou", 0.95)
+    assert "voc2007 0.000000" in section(page, "protocols")
+
+
+def test_class_names_are_text_on_the_page_and_in_its_plots(report, tmp_path):
+    names = ODD_NAMES[1:5]
+    page = report(*write_coco(tmp_path, names))
+    assert "<script" not in page
+    assert all(name in section(page, "classes") for name in names)
+    drawn = {line for url in re.findall('src="(.*?)"', page) for line in svg_texts(svg_of(url))}
+    assert set(names[1:]) <= drawn
+
+
+def test_a_page_without_detections_reports_zeros(report, tmp_path):
+    page = report(*write_coco(tmp_path, ["cat", "dog"], detections=False))
+    assert "AP 0.000000" in section(page, "metrics")
+    assert "missed 8" in section(page, "errors")
+
+
+def test_a_page_without_truths_says_why_ap_is_undefined(report, tmp_path):
+    page = report(*write_coco(tmp_path, ["cat", "dog"], truths=False))
+    assert "AP is undefined, because no class has a truth" in section(page, "firmness")
+    assert not re.search(r"\b(None|nan)\b", text(page))
+
+
+def test_a_page_of_normalised_boxes_says_what_needs_the_image_sizes(report):
+    for folder, row in ("labels", "0 0.5 0.5 0.2 0.2"), ("found", "0 0.5 0.5 0.2 0.2 0.9"):
+        Path(folder).mkdir()
+        Path(folder, "a.txt").write_text(row)
+    page = report("labels", "found")
+    assert "the image sizes are not known: APs, APm, APl" in section(page, "metrics")
+    assert "Undefined for voc2007, voc2012" in section(page, "protocols")
+
+
+@pytest.mark.parametrize(
+    ("output", "message"), [("truth.json", "one of the inputs"), ("", "cannot be written")]
+)
+def test_the_page_never_replaces_an_input_or_a_folder(cli, tmp_path, output, message):
+    files = write_coco(tmp_path, ["cat"])
+    before = files[0].read_bytes()
+    run = cli("report", *files, "-o", tmp_path / output)
+    assert (run.exit_code, files[0].read_bytes()) == (2, before)
+    assert message in run.stderr
+
+
+def test_a_large_run_gets_fewer_resamples():
+    assert usual_resamples(scene(([], []), classes=80)) == 1000
+    assert usual_resamples(scene(([], []), classes=1200)) == 200

@@ -1,0 +1,57 @@
+"""COCO files for the tests of the plots and the page, and ways to read what those draw."""
+
+import base64
+import json
+from xml.etree import ElementTree
+
+ODD_NAMES = (
+    '<b id="injected">bold</b> & "co"',
+    "</table><script>document.title='injected'</script>",
+    r"$5 to $\frac{6",
+    "_hidden",
+    "交通信号灯",
+    "{{ 7 * 7 }}",
+    "a_long_name_without_any_space_" * 5,
+)
+
+
+def write_coco(folder, names, *, images=2, truths=True, detections=True):
+    """Files in which each class has, in each image, one found truth, one missed and one stray box.
+
+    Every hit outscores every stray box, so precision is 1 up to recall 1/2. With the hit's IoU of
+    0.92, COCO's AP50 is 51/101 and its AP 0.9 of that; all-point AP50 is 1/2, and 11-point 6/11.
+    """
+    annotations, found = [], []
+    for image in range(1, images + 1):
+        for label in range(1, len(names) + 1):
+            where = {"image_id": image, "category_id": label}
+            for x in (0, 200):
+                box = {"bbox": [x, 0, 50, 50], "area": 2500, "iscrowd": 0}
+                annotations.append({"id": len(annotations) + 1, **where, **box})
+            found.append({**where, "bbox": [0, 0, 50, 46], "score": 0.9 - image / 1000})
+            found.append({**where, "bbox": [400, 0, 50, 50], "score": 0.4 - image / 1000})
+    truth = {
+        "images": [{"id": i + 1, "width": 500, "height": 100} for i in range(images)],
+        "categories": [{"id": k + 1, "name": name} for k, name in enumerate(names)],
+        "annotations": annotations if truths else [],
+    }
+    paths = folder / "truth.json", folder / "detections.json"
+    for path, content in zip(paths, [truth, found if detections else []], strict=True):
+        path.write_text(json.dumps(content))
+    return paths
+
+
+def svg_of(url):
+    """The SVG in a data URL."""
+    return base64.b64decode(url.removeprefix("data:image/svg+xml;base64,"))
+
+
+def svg_texts(svg):
+    """The text elements of an SVG."""
+    elements = ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")
+    return ["".join(element.itertext()) for element in elements]
+
+
+def legend(ax):
+    """The lines of a plot's legend."""
+    return [text.get_text() for text in ax.get_legend().get_texts()]
