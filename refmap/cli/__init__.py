@@ -62,8 +62,10 @@ def refmap() -> None:
 
 def main() -> None:
     """The console script."""
-    # A polite kill unwinds as Ctrl-C does, so that partial files and children are removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A kill or a closed terminal unwinds as Ctrl-C does, and so removes partial files and children.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     refmap(prog_name="refmap")

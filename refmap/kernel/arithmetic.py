@@ -47,8 +47,8 @@ def grid(
     points: Sequence[Fraction], spacing: ThresholdGrid | RecallGrid, arithmetic: Arithmetic
 ) -> Numbers:
     """Rising points, as a tool's floating point gives them (:clause:`arithmetic.grids`)."""
-    decimals = numbers(np.array(points, dtype=object), arithmetic)
-    steps = set(np.diff(np.array(points, dtype=object)))
+    decimals = numbers(np.array(points), arithmetic)
+    steps = set(np.diff(np.array(points)))
     if arithmetic == "exact":
         return decimals
     if spacing == "float32":

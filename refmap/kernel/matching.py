@@ -59,9 +59,8 @@ class Matches(NamedTuple):
 def thresholds(protocol: Protocol) -> dict[float, Any]:
     """For each threshold, the number that overlaps are held to (:clause:`matching.threshold`)."""
     decimals = numbers(protocol.thresholds, "exact").tolist()
-    limit = numbers([protocol.threshold_limit], protocol.arithmetic)
-    values = np.minimum(grid(decimals, protocol.threshold_grid, protocol.arithmetic), limit)
-    held_to = [constant(value, protocol.arithmetic) for value in values]
+    values = grid(decimals, protocol.threshold_grid, protocol.arithmetic)
+    held_to = [constant(min(g, protocol.threshold_limit), protocol.arithmetic) for g in values]
     return dict(zip(protocol.thresholds, held_to, strict=True))
 
 

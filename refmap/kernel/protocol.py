@@ -61,19 +61,29 @@ CHOICES: dict[str, tuple[str | bool, ...]] = {
     for field in fields(Protocol)
     if field.type is bool or get_origin(field.type) is Literal
 }
+LISTS: dict[str, tuple[Callable[[Any], object], list[object]]] = {
+    "thresholds": (float, [0.5]),
+    "caps": (operator.index, [1, 10, 100]),
+    "size_ranges": (SizeRange._make, [("s", 0, 1024)]),
+    "classes": (str, ["cat"]),
+    "images": (str, ["139"]),
+}
 
 
 def _freeze_lists(protocol: Protocol) -> None:
     """Store any sequence as a tuple, so that it is plain data (:clause:`protocol.conventions`)."""
-    items: dict[str, Callable[[Any], object]]
-    items = {"thresholds": float, "caps": operator.index, "classes": str, "images": str}
-    for name, item in items.items():
-        if (given := getattr(protocol, name)) is not None:
-            if isinstance(given, str | int | float):
-                raise InputError(f"{name} is {given!r}, but must be a list; write [{given!r}]")
-            object.__setattr__(protocol, name, tuple(map(item, given)))
-    ranges = tuple(SizeRange(*size) for size in protocol.size_ranges)
-    object.__setattr__(protocol, "size_ranges", ranges)
+    for name, (item, example) in LISTS.items():
+        given = getattr(protocol, name)
+        if given is None and name in ("classes", "images"):
+            continue
+        try:
+            # Text can be iterated too, but its letters are not the list that was meant.
+            items = tuple(map(item, given)) if not isinstance(given, str) else None
+        except (TypeError, ValueError):
+            items = None
+        if items is None:
+            raise InputError(f"{name} is {given!r}, but must be a list such as {example}")
+        object.__setattr__(protocol, name, items)
 
 
 def _validate(protocol: Protocol) -> None:

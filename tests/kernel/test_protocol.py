@@ -85,7 +85,17 @@ def test_a_value_without_meaning_is_refused_with_its_rule(name, value, rule):
     assert refusal(Protocol, **{name: value}) == f"{name} is {value!r}, but must be {rule}"
 
 
-@pytest.mark.parametrize(("name", "value"), [("thresholds", 0.5), ("caps", 9), ("classes", "cat")])
-def test_one_value_in_place_of_a_list_is_refused(name, value):
-    message = f"{name} is {value!r}, but must be a list; write [{value!r}]"
+@pytest.mark.parametrize(
+    ("name", "value", "example"),
+    [
+        ("thresholds", 0.5, "[0.5]"),
+        ("thresholds", ["x"], "[0.5]"),
+        ("caps", None, "[1, 10, 100]"),
+        ("caps", [1.5], "[1, 10, 100]"),
+        ("size_ranges", [("s", 1)], "[('s', 0, 1024)]"),
+        ("classes", "cat", "['cat']"),
+    ],
+)
+def test_what_is_not_a_list_of_the_right_kind_is_refused(name, value, example):
+    message = f"{name} is {value!r}, but must be a list such as {example}"
     assert refusal(Protocol, **{name: value}) == message
