@@ -3,9 +3,10 @@
 import nox
 
 nox.options.default_venv_backend = "uv|virtualenv"
-nox.options.sessions = ["lint", "types", "tests", "docs"]
+nox.options.sessions = ["lint", "types", "tests", "coverage", "docs"]
 
 PROJECT = nox.project.load_toml("pyproject.toml")
+TORCH_TESTS = "tests/heavy_peers/test_torch_tensors.py"
 
 
 def install(session: nox.Session, *groups: str) -> None:
@@ -37,6 +38,14 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def coverage(session: nox.Session) -> None:
+    """The kernel's own tests take every branch of it."""
+    install(session, "test")
+    measured = ["--cov=refmap/kernel", "--cov-branch", "--cov-fail-under=100"]
+    session.run("pytest", "-q", "tests/kernel", "tests/golden/test_recorded.py", *measured)
+
+
+@nox.session
 def docs(session: nox.Session) -> None:
     """Build the site into docs/_build/html, running every example."""
     install(session, "docs")
@@ -48,3 +57,68 @@ def benchmark(session: nox.Session) -> None:
     """Time whole processes beside the peers. Name parts after `--` to run only those."""
     install(session, "test")
     session.run("python", "-m", "tests.benchmarks.run", *session.posargs)
+
+
+@nox.session(python=["3.11", "3.12", "3.13"])
+def pythons(session: nox.Session) -> None:
+    """The quick tests on each supported Python."""
+    install(session, "test")
+    session.run("pytest", "-n", "auto", *session.posargs)
+
+
+@nox.session(python="3.11")
+def oldest(session: nox.Session) -> None:
+    """The quick tests on the oldest release of each dependency that is declared."""
+    floors = [requirement.replace(">=", "==") for requirement in PROJECT["project"]["dependencies"]]
+    session.install("-e", ".", *floors, *nox.project.dependency_groups(PROJECT, "test"))
+    session.run("pytest", "-n", "auto", *session.posargs)
+
+
+@nox.session
+def long(session: nox.Session) -> None:
+    """100,000 scenes against pycocotools, every planted fault on 20 seeds, and brute force."""
+    install(session, "test")
+    session.run("pytest", "-n", "auto", "--dist", "loadgroup", *(session.posargs or ["tests/long"]))
+
+
+@nox.session
+def mutation(session: nox.Session) -> None:
+    """Mutate the kernel; a survivor fails unless it is listed as equivalent."""
+    session.install(*nox.project.dependency_groups(PROJECT, "mutation"))
+    session.run("python", "tests/mutation/judge.py", *session.posargs)
+
+
+@nox.session
+def peers(session: nox.Session) -> None:
+    """Live cross-checks against mmeval, supervision, tidecv and other large peers."""
+    install(session, "heavy-peers")
+    without_torch = ["--ignore", TORCH_TESTS, "-k", "not torchmetrics"]
+    session.run("pytest", "-n", "auto", "tests/heavy_peers", *without_torch, *session.posargs)
+
+
+@nox.session(venv_backend="venv")
+def torch(session: nox.Session) -> None:
+    """Real tensors, and torchmetrics. It installs several gigabytes."""
+    install(session, "heavy-peers", "torch")
+    session.run("pytest", "tests/heavy_peers", "-k", "torch", *session.posargs)
+
+
+@nox.session(venv_backend="venv")
+def conformance(session: nox.Session) -> None:
+    """Check every installable peer, and rewrite the docs' table. It installs torch too."""
+    install(session, "heavy-peers", "torch")
+    session.run("python", "-m", "tests.heavy_peers.conformance_table")
+
+
+@nox.session
+def browser(session: nox.Session) -> None:
+    """Drive the report in headless Chromium; chromium and chromedriver must be on PATH."""
+    install(session, "browser")
+    session.run("pytest", "tests/browser", *session.posargs)
+
+
+@nox.session
+def packaging(session: nox.Session) -> None:
+    """Install from a wheel, an sdist and a git URL, and use each outside the checkout."""
+    install(session, "packaging")
+    session.run("pytest", "tests/packaging", *session.posargs)
