@@ -1,6 +1,5 @@
 """The vectors as pytest tests, for an implementer's own suite."""
 
-import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -10,12 +9,11 @@ from typing import Any, Literal, NamedTuple
 from refmap.kernel.dataset import InputError
 from refmap.lookup import ProtocolLike, named
 from refmap.oracle.answers import Declined, Failure
+from refmap.oracle.check import TOLERANCE
 from refmap.oracle.deviations import read_deviations
 from refmap.oracle.evaluators import TIMEOUT, Evaluator, open_evaluator
 from refmap.oracle.function import Function
 from refmap.oracle.vectors import Vector, require_vectors, vectors_for
-
-TOLERANCE = 1e-6  # admits results that were summed in singles
 
 
 class Verdict(NamedTuple):
@@ -53,7 +51,7 @@ def _shown(value: float | None) -> str:
 
 
 def vector_tests(
-    evaluator: Function | str | None = None,
+    function: Function | str | None = None,
     protocol: ProtocolLike = "coco",
     *,
     command: str | Sequence[str | os.PathLike[str]] | None = None,
@@ -65,20 +63,20 @@ def vector_tests(
 ) -> Callable[..., None]:
     """A pytest test for each vector of a protocol: ``test_vectors = vector_tests(my_evaluate)``.
 
-    The evaluator is a function, ``"MODULE:NAME"``, an adapter's name, or else a ``command``.
+    ``function`` may also be ``"MODULE:NAME"`` or the name of an adapter; or give a ``command``.
     ``accept`` names a deviations file: its vectors are expected to fail, and one that does not is
     a failure. ``odd_input`` adds the opt-in vectors. A vector that uses an ``unsupported`` feature
     is skipped. ``tolerance`` is absolute, and ``timeout`` is in seconds for each answer.
     """
     import pytest
 
-    if not 0 <= tolerance < math.inf:
+    if not 0 <= tolerance < 1:
         raise InputError(f"the tolerance is {tolerance}; give a small number, such as {TOLERANCE}")
     name, chosen = named(protocol)
     vectors = require_vectors(name, chosen, odd_input=odd_input)
     accepted = read_deviations(accept).vectors
     start = partial(
-        open_evaluator, evaluator, command=command, timeout=timeout, unsupported=unsupported
+        open_evaluator, function, command=command, timeout=timeout, unsupported=unsupported
     )
     started: list[Evaluator] = []
 

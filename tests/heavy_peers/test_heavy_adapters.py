@@ -32,7 +32,8 @@ def test_a_heavy_adapter_gives_pycocotools_numbers_on_real_data(adapter, data):
 
 
 def test_mmevals_voc_metric_agrees_with_the_naive_model_on_the_voc_scenes():
-    mmdet = model.VOC2012 | {"pixel_inclusive": False, "difficult": "loses-ties"}
+    changes = {"pixel_inclusive": False, "arithmetic": "float32", "difficult": "loses-ties"}
+    mmdet = model.VOC2012 | changes
     # Its sort is unstable, so it has no fixed answer on equal scores.
     vectors = [v for v in load_vectors() if v.protocol == VOC2012 and "tie-" not in v.name]
     scenes = [v.scene for v in vectors if not v.odd_input]

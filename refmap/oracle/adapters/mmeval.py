@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mmeval import COCODetection, VOCMeanAP
 
 from refmap.oracle.adapters.images import by_image, column, corners, labels
@@ -29,13 +30,13 @@ def coco_detection(truth: Record, detections: list[Record]) -> list[float]:
             print_results=False,
             dataset_meta={"classes": [category["name"] for category in categories]},
         )
-    metric.add_predictions(_predictions(truth, detections))
+    metric.add_predictions(_predictions(truth, detections, np.float64))
     result = metric.compute()
     return [result[f"bbox_{item}"] for item in ITEMS]
 
 
 def voc_mean_ap(truth: Record, detections: list[Record]) -> dict[str, float]:
-    """``VOCMeanAP`` with its defaults. Difficult truths are its ignored boxes."""
+    """``VOCMeanAP`` on singles, as a model gives them. Difficult truths are its ignored boxes."""
     targets = []
     for rows in by_image(truth, truth["annotations"]).values():
         boxes, classes = corners(rows), labels(truth, rows)
@@ -45,16 +46,16 @@ def voc_mean_ap(truth: Record, detections: list[Record]) -> dict[str, float]:
             plain | {"bboxes_ignore": boxes[difficult], "labels_ignore": classes[difficult]}
         )
     metric = VOCMeanAP(num_classes=len(truth["categories"]), nproc=1)
-    result = metric(_predictions(truth, detections), targets)
+    result = metric(_predictions(truth, detections, np.float32), targets)
     return {"AP": result["mAP"], "AP50": result["AP50"]}
 
 
-def _predictions(truth: Record, detections: list[Record]) -> list[dict[str, Any]]:
+def _predictions(truth: Record, detections: list[Record], dtype: type) -> list[dict[str, Any]]:
     return [
         {
             "img_id": image,
-            "bboxes": corners(rows),
-            "scores": column(rows, "score"),
+            "bboxes": corners(rows).astype(dtype),
+            "scores": column(rows, "score", dtype),
             "labels": labels(truth, rows),
         }
         for image, rows in by_image(truth, detections).items()
