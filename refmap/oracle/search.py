@@ -150,13 +150,15 @@ class Search:
 
     def _gain(self, other: Variant, differing: Sequence[Scene]) -> int:
         """The values that it mends in all; 0 unless it mends two scenes and spoils next to none."""
-        mended = sum(self._mended(other, [scene]) > 0 for scene in differing)
-        if mended < 2:
+        mended = [scene for scene in differing if self._mended(other, [scene]) > 0]
+        if len(mended) < 2:
             return 0
+        # Most scenes have some undefined metric, so mending those buys no right to spoil others.
+        credit = sum(any(d.family != "undefined" for d in self.differences(s)) for s in mended)
         spoilt = 0
         for scene in self.evidence:
             spoilt += self._mended(other, [scene]) < 0
-            if spoilt * MENDED_FOR_EACH_SPOILT > mended:
+            if spoilt * MENDED_FOR_EACH_SPOILT > credit:
                 return 0
         return self._mended(other, self.evidence)
 

@@ -104,7 +104,11 @@ def _plainer(scene: Scene) -> Iterator[Scene]:
     yield scene.each_box(partial(moved, -int(left), -int(top)))
     for digits in (None, 1, 3):
         yield scene.each_box(partial(_rounded, digits))
-    yield scene.changed(detections=[{**d, "score": round(d["score"], 2)} for d in scene.detections])
+    if len(scores := sorted({found["score"] for found in scene.detections}, reverse=True)) < 10:
+        tenths = {score: (9 - rank) / 10 for rank, score in enumerate(scores)}
+        yield scene.changed(
+            detections=[{**d, "score": tenths[d["score"]]} for d in scene.detections]
+        )
 
 
 def _assigned(key: str, value: object, record: Record) -> Record:

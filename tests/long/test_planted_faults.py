@@ -3,6 +3,9 @@
 Run it with `pytest -n 2 --dist loadgroup`: the tests of one seed share their reference values.
 """
 
+from functools import cache
+from hashlib import sha256
+
 import pytest
 
 from refmap.oracle.check import check
@@ -26,6 +29,19 @@ PAIRS = [
 ]
 
 
+@cache
+def remembering(protocol, *labels):
+    """The planted evaluator, which works out only once the vectors that every seed shares."""
+    evaluator, answers = planted(protocol, *labels), {}
+
+    def evaluate(*scene):
+        if (key := sha256(repr(scene).encode()).digest()) not in answers:
+            answers[key] = evaluator(*scene)
+        return answers[key]
+
+    return evaluate
+
+
 def scenes_for(seed):
     """Seed 0 is the default check. The others have only its first two scenes of each aim."""
     return {"seed": seed, "scenes": 2 * len(AIMS)} if seed else {}
@@ -34,7 +50,7 @@ def scenes_for(seed):
 @pytest.mark.parametrize(("protocol", "label"), [each for each in FAULTS if can_show(*each)])
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_planted_fault_is_caught_named_and_shrunk(seed, protocol, label):
-    evaluator = planted(protocol, label)
+    evaluator = remembering(protocol, label)
     report = check(evaluator, protocol, odd_input=label in ID_MISTAKES, **scenes_for(seed))
     assert_named_alone(protocol, label, report)
 
@@ -42,7 +58,7 @@ def test_every_planted_fault_is_caught_named_and_shrunk(seed, protocol, label):
 @pytest.mark.parametrize(("protocol", "one", "other"), PAIRS)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_two_planted_faults_are_both_named_on_every_seed(seed, protocol, one, other):
-    report = check(planted(protocol, one, other), protocol, **scenes_for(seed))
+    report = check(remembering(protocol, one, other), protocol, **scenes_for(seed))
     named = sorted(sorted({one, other}.intersection(f.causes)) for f in report.findings)
     assert named == sorted([[one], [other]]), report.findings
 

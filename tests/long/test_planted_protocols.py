@@ -1,4 +1,4 @@
-"""Each named protocol, as the naive evaluator computes it, is recognised."""
+"""Each named protocol, as the naive evaluator computes it, is recognised from its answers."""
 
 from dataclasses import asdict
 
@@ -6,11 +6,15 @@ import pytest
 
 from refmap.oracle.check import check
 from refmap.protocols import PROTOCOLS
-from tests.oracle.planted import Faulty
+from tests.oracle.planted import Faulty, planted
 
 
 def naive(name):
     return Faulty(asdict(PROTOCOLS[name].protocol), {})
+
+
+def causes(report):
+    return sorted(finding.cause for finding in report.findings)
 
 
 @pytest.mark.parametrize("name", PROTOCOLS)
@@ -25,3 +29,22 @@ def test_any_named_protocol_checked_as_coco_is_explained_in_full(name):
     report = check(naive(name).evaluate)
     assert name in report.implements
     assert {finding.kind for finding in report.findings} <= {"convention", "rounding"}
+
+
+def test_a_voc_evaluator_that_gives_only_ap_and_is_checked_as_coco_is_recognised():
+    report = check(lambda *scene: {"AP": planted("voc2012")(*scene)["AP"]}, "coco")
+    assert report.implements == ("voc2012", "cartucho")
+    assert {"thresholds=0.5", "pixel_inclusive=true", "matching=best"} <= set(causes(report))
+    assert "unexplained" not in {finding.kind for finding in report.findings}
+
+
+def test_a_list_of_twelve_under_other_caps_is_read_by_position():
+    evaluator = planted("coco", "caps=1,10,300")
+    report = check(lambda *scene: list(evaluator(*scene).values()), "coco")
+    assert causes(report) == ["caps=1,10,300"]
+
+
+def test_zero_for_undefined_hides_no_other_cause():
+    evaluator = planted("coco", "matching=best")
+    report = check(lambda *scene: {k: v or 0 for k, v in evaluator(*scene).items()}, "coco")
+    assert causes(report) == ["matching=best", "unexplained-undefined"]

@@ -6,7 +6,7 @@ until it is planted. What each fault does is written afresh, on plain COCO recor
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 from refmap.analysis.mistakes import MISTAKES
 from refmap.analysis.variants import single_changes
@@ -185,6 +185,7 @@ class Fault:
         return self.name in ("caps", "recall_grid") or self.label == "arithmetic=exact"
 
 
+@cache
 def every_fault(protocol):
     """Each mistake and each change of one convention, by label."""
     faults = [Fault(label(change), *change) for change in single_changes(get_protocol(protocol))]

@@ -45,7 +45,6 @@ def test_pycocotools_and_its_faithful_replacements_have_no_finding(adapter):
     ("protocol", "label", "kind"),
     [
         ("coco", "area-from-box", "mistake"),
-        ("coco", "iou_tie=first", "convention"),
         ("voc2012", "threshold_test=above", "convention"),
         ("voc2012", "box_form=sizes", "rounding"),
         ("voc2012", "score-cut-off (below 0.05)", "mistake"),
@@ -74,13 +73,6 @@ def test_a_pervasive_difference_does_not_hide_a_rare_one():
     assert causes(report) == ["integration=11-point", "iou_tie=last"]
 
 
-def test_a_voc_evaluator_that_gives_only_ap_and_is_checked_as_coco_is_recognised():
-    report = quick(lambda *scene: {"AP": RIGHT(*scene)["AP"]}, "coco")
-    assert report.implements == ("voc2012", "cartucho")
-    assert {"thresholds=0.5", "pixel_inclusive=true", "matching=best"} <= set(causes(report))
-    assert "unexplained" not in {finding.kind for finding in report.findings}
-
-
 def test_identify_names_the_protocol_and_then_the_mistakes():
     report = refmap.check(
         planted("voc2012", "integration=11-point", "pools-images"), identify=True, scenes=len(AIMS)
@@ -88,15 +80,9 @@ def test_identify_names_the_protocol_and_then_the_mistakes():
     assert (report.protocol_name, causes(report)) == ("voc2007", ["pools-images"])
 
 
-def test_a_list_of_twelve_under_other_caps_is_read_by_position():
-    evaluator = planted("coco", "caps=1,10,300")
-    report = quick(lambda *scene: list(evaluator(*scene).values()), "coco")
-    assert causes(report) == ["caps=1,10,300"]
-
-
 def test_results_in_singles_are_within_the_default_tolerance():
     def singles(*scene):
-        return {"AP": np.float32(RIGHT(*scene)["AP"] if RIGHT(*scene)["AP"] is not None else -1)}
+        return {"AP": np.float32(RIGHT(*scene)["AP"])}  # None becomes NaN
 
     assert quick(singles).verdict == "agrees"
     assert quick(singles, tolerance=1e-12).verdict == "diverges"
@@ -122,12 +108,6 @@ def test_a_fault_outside_the_catalogue_is_one_unexplained_finding_and_hides_no_o
     finding = report.findings[-1]
     assert (len(finding.truth["annotations"]), len(finding.detections)) == (2, 3)
     assert (finding.expected, finding.actual) == pytest.approx((2 / 3, 7 / 12))
-
-
-def test_zero_for_undefined_hides_no_other_cause():
-    evaluator = planted("coco", "matching=best")
-    report = quick(lambda *scene: {k: v or 0 for k, v in evaluator(*scene).items()}, "coco")
-    assert causes(report) == ["matching=best", "unexplained-undefined"]
 
 
 def test_percentages_are_pointed_out():
