@@ -10,7 +10,9 @@ from tests.scenes import CROWD, DIFFICULT, PLAIN, scene
 LOW_SCORES = [0.0005, 0.001, 0.005, 0.01, 0.03, 0.05, 0.25, 0.5]
 
 
-def cluttered(seed, images=8, flags=(PLAIN,) * 5 + (DIFFICULT, CROWD), ties=True, jitter=0.0):
+def cluttered(
+    seed, images=8, flags=(PLAIN,) * 5 + (DIFFICULT, CROWD), ties=True, jitter=0.0, more=()
+):
     """Image 1 has no truths, image 2 no detections, class 3 no detections, and class 4 no truths.
 
     Boxes lie on a coarse grid, so that overlaps tie and land on thresholds, unless jittered.
@@ -38,7 +40,7 @@ def cluttered(seed, images=8, flags=(PLAIN,) * 5 + (DIFFICULT, CROWD), ties=True
         with_area = [[*t, (t[2] - t[0]) * (t[3] - t[1]) * rng.choice([0.5, 1])] for t in truths]
         return with_area * (i != 0), (stray + near) * (i != 1)
 
-    dataset = scene(*map(one_image, range(images)), classes=5)
+    dataset = scene(*map(one_image, range(images)), *more, classes=5)
     shuffled = take(dataset.detections, rng.permutation(len(dataset.detections)))
     return replace(dataset, detections=replace(shuffled, record=np.arange(len(shuffled))))
 

@@ -48,7 +48,10 @@ def test_an_invented_six_digit_number_is_refused(data):
 
 @pytest.mark.parametrize("entry", MISTAKES, ids=lambda entry: entry.label)
 def test_a_number_made_with_a_mistake_is_traced_back_to_it(entry):
-    dataset = cluttered(2, images=20)
+    # Disjoint boxes, which overlap if their sides are not clamped or are read as sizes.
+    diagonal = [[0, 0, 9, 9]], [[20, 20, 29, 29, 0, 0.9]]
+    far_out = [[100, 0, 110, 10, 1]], [[120, 0, 130, 10, 1, 0.9]]
+    dataset = cluttered(2, images=20, more=[diagonal, far_out])
     ids = range(len(dataset.truths))
     if entry.name == "annotation-id-zero":
         hit = run(dataset, Variant("coco", get_protocol("coco"))).matches["", 0.5]
