@@ -118,6 +118,19 @@ def _scenes(protocol: Protocol, seed: int, count: int, odd_input: bool) -> tuple
     return (*vectors, *itertools.islice(drawn, count))
 
 
+def _aimed_anew(base: Protocol, found: Protocol, options: _Options) -> list[Scene]:
+    """Scenes that are on a threshold or a tie under the conventions found, where others are not."""
+    aimed = replace(
+        base,
+        pixel_inclusive=found.pixel_inclusive,
+        thresholds=found.thresholds,
+        iou_tie=found.iou_tie,
+    )
+    old, new = (generate(protocol, seed=options.seed) for protocol in (base, aimed))
+    pairs = itertools.islice(zip(old, new, strict=True), 0 if aimed == base else options.scenes)
+    return [b for a, b in pairs if (a.truth, a.detections) != (b.truth, b.detections)]
+
+
 def _run(evaluator: Evaluator, base: Variant, options: _Options) -> CheckReport:
     bench = Bench(evaluator, base.protocol, options.tolerance)
     scenes = _scenes(base.protocol, options.seed, options.scenes, False)
@@ -134,12 +147,17 @@ def _run(evaluator: Evaluator, base: Variant, options: _Options) -> CheckReport:
         if set(pair) <= set(main.compared) and (held := holds(bench, base, *pair)) is not None:
             invariants[name] = held and invariants.get(name, True)
     search = Search(bench, base, main.compared)
+    search.explain(main.compared)
+    if aimed_anew := _aimed_anew(base.protocol, search.variant.protocol, options):
+        main.include(gather(bench, aimed_anew))
+        search.explain(main.compared)
     findings = diagnose(search, main.compared) + crashes(bench, main)
     implements = () if search.unexplained else implemented(search, options.protocols)
     groups: dict[Group, Tally] = {"main": main.tally()}
     if options.odd_input:
         odd = gather(bench, _scenes(base.protocol, options.seed, ODD_SCENES, True))
         search = Search(bench, search.variant, odd.compared + main.compared)
+        search.explain(odd.compared)
         found = diagnose(search, odd.compared, odd_input=True) + crashes(bench, odd)
         findings += [replace(finding, group="odd-input") for finding in found]
         groups["odd-input"] = odd.tally()

@@ -22,9 +22,8 @@ FLIP = "An IoU is within rounding of a threshold, and the match goes the other w
 
 
 def diagnose(search: Search, scenes: Sequence[Scene], *, odd_input: bool = False) -> list[Finding]:
-    """Carry the search through these scenes, and say what it finds that is new."""
-    known = causes.causes_of(search.variant)
-    search.explain(scenes)
+    """What a search through these scenes has found since its start."""
+    known = causes.causes_of(search.start)
     found = [cause for cause in causes.causes_of(search.variant) if cause not in known]
     named = [_named(search, cause) for cause in found]
     # What survives without its odd input belongs to the main group.

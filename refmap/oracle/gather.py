@@ -26,6 +26,12 @@ class Gathered:
     failed: dict[Scene, Failure] = field(default_factory=dict)
     skipped: Counter[str] = field(default_factory=Counter)
 
+    def include(self, more: "Gathered") -> None:
+        """Count further scenes with these."""
+        self.compared += more.compared
+        self.failed |= more.failed
+        self.skipped += more.skipped
+
     def tally(self) -> Tally:
         """The counts."""
         failed, skipped = len(self.failed), dict(self.skipped)

@@ -39,7 +39,8 @@ class Search:
     """The best ``variant`` so far, and the shrunk differences that it leaves ``unexplained``."""
 
     def __init__(self, bench: Bench, start: Variant, evidence: Sequence[Scene]) -> None:
-        self.bench, self.variant, self.evidence = bench, start, evidence
+        self.bench, self.evidence = bench, evidence
+        self.start = self.variant = start
         self.unexplained: list[Difference] = []
         self._shrunk: dict[Difference, Scene] = {}
         self._last_hang = bench.hangs + HANGS_WHILE_SHRINKING

@@ -73,6 +73,11 @@ def test_a_pervasive_difference_does_not_hide_a_rare_one():
     assert causes(report) == ["integration=11-point", "iou_tie=last"]
 
 
+def test_scenes_are_aimed_anew_at_a_threshold_that_another_cause_has_moved():
+    report = quick(planted("voc2012", "pixel_inclusive=false", "threshold_test=above"))
+    assert causes(report) == ["pixel_inclusive=false", "threshold_test=above"]
+
+
 def test_identify_names_the_protocol_and_then_the_mistakes():
     report = refmap.check(
         planted("voc2012", "integration=11-point", "pools-images"), identify=True, scenes=len(AIMS)
