@@ -52,8 +52,11 @@ def no_truths(s: Sketch) -> None:
 def zero_area(s: Sketch) -> None:
     """A box without width, as a truth, as a detection or as both."""
     x, y, _, h = s.free_box()
-    for add in s.chance.sample([s.truth, s.detect], s.chance.randint(1, 2)):
-        add([x, y, 0, h])
+    role = s.chance.choice(["truth", "detection", "both"])
+    if role != "detection":
+        s.truth([x, y, 0, h])
+    if role != "truth":
+        s.detect([x, y, 0, h])
     s.hit()
 
 
