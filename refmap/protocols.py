@@ -36,7 +36,7 @@ COCO = Protocol(
     ),
     integration="101-point",
 )
-_MMDET = Protocol(arithmetic="float32", difficult="loses-ties")
+_MMDET = Protocol(arithmetic="float32", score_tie="image", difficult="loses-ties")
 _YOLOV5 = Protocol(
     arithmetic="float32",
     union_epsilon=1e-7,
