@@ -108,7 +108,7 @@ def decimals_on_threshold(s: Sketch, origin: int = 0) -> None:
 
 
 def far_from_origin(s: Sketch) -> None:
-    """The same far from the origin, where coordinates keep fewer digits."""
+    """Decimal boxes on a threshold and far from the origin, where coordinates keep fewer digits."""
     decimals_on_threshold(s, origin=s.chance.choice([1000, 5000, 20000]))
 
 
@@ -140,9 +140,10 @@ def close_scores(s: Sketch) -> None:
 
 
 def low_scores(s: Sketch) -> None:
-    """Hits with scores on the usual cut-offs, and between them."""
+    """Hits with scores on the usual cut-offs, and on each side of them."""
     s.hit(score=0.9)
     for cut in reversed(USUAL_CUT_OFFS):
+        s.hit(score=round(cut * 1.04, 6))
         s.hit(score=cut)
         s.hit(score=round(cut * s.chance.choice([0.6, 0.7, 0.8, 0.9]), 6))
 

@@ -126,9 +126,13 @@ def _unexplained(
     search: Search, shown: Difference, left: list[Difference], everywhere: list[Difference]
 ) -> Finding:
     scene, metric, family = shown
-    aims = {other.scene.aim for other in left if _covers(search, shown, other)}
-    count = len({d.scene for d in everywhere if d.scene.aim in aims})
-    finding = partial(_finding, search, scene, metric, scenes=count)
+    rounding_aims = {other.scene.aim for other in left if other.family == ROUNDING}
+    if family == ROUNDING:
+        alike = {d.scene for d in everywhere if d.scene.aim in rounding_aims}
+    else:
+        of_family = {d.scene for d in everywhere if d.family == family}
+        alike = {other for other in of_family if scene.features() <= other.features()}
+    finding = partial(_finding, search, scene, metric, scenes=max(len(alike), 1))
     if family == ROUNDING:
         return finding(
             ("iou-near-threshold",), kind="rounding", explanation=FLIP, clause="matching.threshold"

@@ -30,7 +30,7 @@ class Finding:
     metric: str | None = None
     expected: float | None = None
     actual: float | None = None
-    scenes: int  #: how many of the scenes show it
+    scenes: int  #: how many scenes show it or, if it has no name, differ in the same way
     invariants: tuple[str, ...] = ()  #: those that the evaluator breaks on this scene
     group: Group = "main"
     accepted: str | None = None  #: the reason in the file of accepted deviations
