@@ -72,7 +72,7 @@ def image_boxes(
     extent = None if pixels is None else _extent(pixels, dataset.in_pixels)
     view = _view(marks, extent)
     aspect = pixels.height / pixels.width if pixels and not dataset.in_pixels else 1.0
-    entries = _legend(marks, over_picture=pixels is not None)
+    entries = _legend(marks)
     if ax is None:
         width = 4.4 if pixels is None and len(marks) <= MOST_LISTED else 8.0
         height = min(aspect * view.height / view.width, 0.9) * (width - 0.5)
@@ -155,7 +155,7 @@ def _draw(ax: Axes, marks: Sequence[Mark], over_picture: bool) -> bool:
     for mark, (left, top, right, bottom) in zip(marks, drawn, strict=True):
         look, style = LOOKS[mark.kind], _style(mark.kind, over_picture)
         place = (left, top), right - left, bottom - top
-        if look.hatch and not over_picture:
+        if look.hatch:
             faint = to_rgba(look.colour, 0.4)
             ax.add_artist(Rectangle(*place, fill=False, lw=0, hatch=look.hatch, edgecolor=faint))
         if over_picture:
@@ -229,11 +229,11 @@ def _places(box: Bbox, width: float, below: bool) -> Iterator[tuple[float, float
         yield box.xmin, y
 
 
-def _legend(marks: Sequence[Mark], over_picture: bool) -> list[tuple[Patch, str]]:
+def _legend(marks: Sequence[Mark]) -> list[tuple[Patch, str]]:
     """A line for each box, or if they are many, for each outcome."""
 
     def key(kind: str) -> Patch:
-        return Patch(hatch=None if over_picture else LOOKS[kind].hatch, **_style(kind, False))
+        return Patch(hatch=LOOKS[kind].hatch, **_style(kind, over_picture=False))
 
     if len(marks) > MOST_LISTED:
         counts = Counter(mark.kind for mark in marks)

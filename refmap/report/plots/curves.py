@@ -113,7 +113,7 @@ def _one_class(ax: Axes, raw: Curve, protocol: Protocol) -> Axes:
     (line,) = ax.plot(x, y, color=GREY, linewidth=0.9, marker=dots, ms=3.5, mfc="w")
     entries: list[tuple[Artist, str]] = [
         (line, f"raw curve, detections counted: {len(raw.recall):,}"),
-        (steps, label("envelope:", "all-point")),
+        (steps, label("with the ramp:" if protocol.ramp else "envelope:", "all-point")),
     ]
     integration: Any
     for integration, look in SAMPLE_LOOKS.items():
