@@ -5,7 +5,7 @@ is only a count of copies. In the ranking, the copies of a detection stand toget
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,10 @@ from refmap.kernel.evaluate import Progress
 
 @dataclass(frozen=True, kw_only=True)
 class Interval:
-    """The middle share of the values that resamples of the images give (a percentile interval)."""
+    """The middle share of the values that resamples of the images give.
+
+    For one model it is shifted so that their median lies on the model's own value.
+    """
 
     low: float
     high: float
@@ -110,3 +113,17 @@ def interval(values: Doubles, confidence: float) -> Interval | None:
     low, high = np.quantile(defined, [(1 - confidence) / 2, (1 + confidence) / 2]).tolist()
     deviation = float(defined.std(ddof=1))
     return Interval(low=low, high=high, standard_error=deviation, resamples=len(defined))
+
+
+def interval_around(value: Number | None, values: Doubles, confidence: float) -> Interval | None:
+    """The percentile interval, shifted to put the median on the value, and kept within 0 to 1.
+
+    Repeated images make a curve more jagged, which lifts its envelope, so resamples score high.
+    In a mean over many classes the spread shrinks but that lift does not.
+    """
+    found = interval(values, confidence)
+    if found is None or value is None:
+        return None
+    ends = np.array([found.low, found.high]) - np.nanmedian(values) + float(value)
+    low, high = np.clip(ends, 0, 1).tolist()
+    return replace(found, low=low, high=high)

@@ -5,7 +5,7 @@ from numbers import Integral
 
 import numpy as np
 
-from refmap.analysis.bootstrap import Interval, interval, resample
+from refmap.analysis.bootstrap import Interval, interval, interval_around, resample
 from refmap.analysis.ranges import SUM_ERROR, Range
 from refmap.analysis.rounding import rounding_range
 from refmap.analysis.tallies import Decisions, decisions_of
@@ -93,7 +93,9 @@ def firmness(
         models = [decisions_of(one, metric) for one in results]
         ties, rounding = tie_range(models[0], value), rounding_range(models[0], value)
         tables = resample(models, int(resamples), int(seed), jobs, progress)
-        *by_class, overall = (interval(column, CONFIDENCE) for column in tables[0].T)
+        values = [*(row[metric] for row in result.per_class.values()), value]
+        columns = zip(values, tables[0].T, strict=True)
+        *by_class, overall = (interval_around(*column, CONFIDENCE) for column in columns)
         intervals = dict(zip(result.dataset.classes, by_class, strict=True))
         if against is not None and (other := results[1].metrics[metric]) is not None:
             difference = _difference(value, other, tables[0][:, -1], tables[1][:, -1])
@@ -121,8 +123,9 @@ def firmness(
 def _difference(value: Number, other: Number, ours: Doubles, theirs: Doubles) -> Difference:
     gaps = np.where(np.abs(ours - theirs) < SUM_ERROR, 0, ours - theirs)
     return Difference(
-        other=Estimate(value=other, interval=interval(theirs, CONFIDENCE)),
+        other=Estimate(value=other, interval=interval_around(other, theirs, CONFIDENCE)),
         value=value - other,
+        # Not shifted: resamples on which the models are level must stay at 0.
         interval=interval(gaps, CONFIDENCE),
         wins=int(np.count_nonzero(gaps > 0)),
         losses=int(np.count_nonzero(gaps < 0)),
@@ -139,8 +142,8 @@ def _cautions(decisions: Decisions, resamples: int) -> tuple[Notice, ...]:
     if rare := int(np.count_nonzero(present < FEW_IMAGES)):
         message = (
             f"For {rare} of {counted(len(present), 'class')}, the truths lie in fewer than"
-            f" {FEW_IMAGES} images. Resampling so few gives intervals that are too narrow or off"
-            " centre, so read them as rough."
+            f" {FEW_IMAGES} images. Resampling so few gives such a class an interval that is too"
+            " narrow, so read it as rough."
         )
         notices.append(Notice("few-images", message))
     if resamples < FEW_RESAMPLES:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from refmap.analysis.bootstrap import Resampler, copies_drawn
+from refmap.analysis.bootstrap import Resampler, copies_drawn, interval_around
 from refmap.analysis.firmness import firmness
 from refmap.analysis.tallies import decisions_of
 from refmap.kernel.dataset import InputError, take
@@ -63,6 +63,20 @@ def test_the_interval_of_a_share_is_that_of_the_binomial():
     assert found.interval.standard_error == pytest.approx(0.05, abs=0.003)
     assert found.per_class["0"].interval == found.interval
     assert found.notices == ()
+
+
+def test_an_interval_is_shifted_onto_its_value_and_stays_within_0_and_1():
+    values = np.append(np.linspace(0.5, 0.9, 41), np.nan)  # 2.5%: 0.51, median: 0.7, 97.5%: 0.89
+    for value, ends in (0.6, (0.41, 0.79)), (0.1, (0, 0.29)), (0.9, (0.71, 1)):
+        found = interval_around(value, values, 0.95)
+        assert (found.low, found.high, found.resamples) == pytest.approx((*ends, 41))
+
+
+def test_one_image_that_differs_shows_no_better_model():
+    # That image is absent from 37% of the resamples.
+    both = [([HIT], [[*HIT, 0, n / 40], [*FAR, 0, n / 50]]) for n in range(30)]
+    found = firmness(scene(FOUND, *both), Protocol(), against=scene(MISSED, *both))
+    assert found.difference.interval.low == 0
 
 
 def test_the_seed_fixes_the_answer_and_the_workers_do_not():

@@ -1,4 +1,4 @@
-"""The ranges against brute force on many scenes, and how often an interval holds the truth."""
+"""The ranges against brute force on many scenes, and how often an interval holds its target."""
 
 import random
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from refmap.analysis import ranges
-from refmap.analysis.bootstrap import interval, resample
+from refmap.analysis.bootstrap import interval, interval_around, resample
 from refmap.analysis.tallies import decisions_of
 from refmap.kernel.evaluate import evaluate
 from refmap.kernel.protocol import Protocol
@@ -27,25 +27,32 @@ def test_each_range_keeps_its_word_on_many_scenes(kind, most_alternatives, case,
     assert moving > 0
 
 
-def population(rng, images):
-    """One truth an image, always found, with a score that is uniform from 0 to 1; and one miss.
-
-    The miss's score is uniform from 0 to 1/2. So precision is 1 down to recall 1/2, and then
-    r / (r + 2 (r - 1/2)), which gives AP = 1/2 + 1/6 + log(4) / 9.
-    """
+def drawn(rng, images, classes):
+    """Each image has one truth, found four times in five, and two misses that tend to score low."""
     hit, far = [0, 0, 10, 10], [50, 50, 60, 60]
-    rows = [([hit], [[*hit, 0, rng.random()], [*far, 0, rng.random() / 2]]) for _ in range(images)]
-    return scene(*rows)
+
+    def image():
+        label = rng.randrange(classes)
+        hits = [[*hit, label, rng.random() ** 0.5]] * (rng.random() < 0.8)
+        misses = [[*far, rng.randrange(classes), rng.random() ** 2] for _ in range(2)]
+        return [[*hit, label]], hits + misses
+
+    return scene(*(image() for _ in range(images)), classes=classes)
 
 
-@pytest.mark.parametrize("images", [10, 40, 400])
-def test_19_intervals_in_20_hold_the_true_value_unless_images_are_few(images):
-    true_value, rng, trials, held = 1 / 2 + 1 / 6 + np.log(4) / 9, random.Random(0), 300, 0
+@pytest.mark.parametrize(("images", "classes"), [(10, 1), (400, 1), (100, 30), (1000, 30)])
+def test_intervals_hold_the_mean_score_of_test_sets_of_their_size(images, classes):
+    rng, protocol, trials, rows = random.Random(0), Protocol(integration="101-point"), 200, []
     for seed in range(trials):
-        decisions = decisions_of(evaluate(population(rng, images), Protocol()), "AP")
-        [table] = resample([decisions], 300, seed, 1, lambda done, steps: None)
-        found = interval(table[:, -1], 0.95)
-        held += found.low <= true_value <= found.high
-    print(f"{images} images: {held} of {trials} intervals hold the true value")
-    shortfall = (0.95 - held / trials) / np.sqrt(0.95 * 0.05 / trials)  # in standard deviations
-    assert shortfall > 3 if images == 10 else abs(shortfall) < 3
+        result = evaluate(drawn(rng, images, classes), protocol, only=["AP"])
+        [table] = resample([decisions_of(result, "AP")], 200, seed, 1, lambda done, steps: None)
+        value, values = result.metrics["AP"], table[:, -1]
+        both = interval_around(value, values, 0.95), interval(values, 0.95)
+        rows.append([value, *(one.low for one in both), *(one.high for one in both)])
+    rows = np.array(rows)
+    target = rows[:, 0].mean()
+    shifted, plain = np.mean((rows[:, 1:3] <= target) & (target <= rows[:, 3:]), axis=0)
+    print(f"{images} images, {classes} classes: {shifted:.1%} hold it, {plain:.1%} unshifted")
+    least = 0.95 - 3 * np.sqrt(0.95 * 0.05 / trials)  # three standard deviations of a share
+    assert shifted > least
+    assert classes == 1 or plain < least
