@@ -158,21 +158,18 @@ def by_preference(pairs: Pairs, ranking: Ranking, roles: Roles, protocol: Protoc
 def match(preferred: Pairs, threshold: Any, roles: Roles, protocol: Protocol) -> Matches:
     """Each detection in turn takes a truth (:clause:`matching.best`, :clause:`matching.free`)."""
     candidates = preferred.at(passes(preferred.overlap, threshold, protocol))
-    choice: dict[int, int] = {}
-    taken: set[int] = set()
-    reusable = roles.reusable.tolist()
-    for detection, truth in zip(
-        candidates.detection.tolist(), candidates.truth.tolist(), strict=True
-    ):
-        if detection in choice:
-            continue
-        if truth not in taken or reusable[truth]:
-            choice[detection] = truth
-            taken.add(truth)
-        elif protocol.matching == "best":
-            choice[detection] = NO_TRUTH
+    detections, truths = candidates.detection.tolist(), candidates.truth.tolist()
+    reusable, available = roles.reusable.tolist(), [True] * len(roles.reusable)
     chosen = np.full(len(roles.unmatched), NO_TRUTH, dtype=np.int32)
-    chosen[list(choice)] = list(choice.values())
+    settled = None  # a detection's candidates are adjacent, so one name is enough
+    for detection, truth in zip(detections, truths, strict=True):
+        if detection == settled:
+            continue
+        if available[truth]:
+            chosen[detection], available[truth] = truth, reusable[truth]
+            settled = detection
+        elif protocol.matching == "best":
+            settled = detection
     return Matches(chosen, outcomes(chosen, roles), roles.counted)
 
 
