@@ -60,9 +60,12 @@ class DetectionFile(msgspec.Struct):
 
 REMEDIES = {
     "Expected `object`, got `array`$": f"the truth is an object with `images`, `annotations` and"
-    f" `categories`, and this is a list, as detections are; {SWAPPED}",
+    f" `categories`, and this is a list, as detections are; export it as COCO, or {SWAPPED}",
     "required field `score`": f"every detection needs a score; save the scores, or {SWAPPED}",
-    "required field `(images|annotations)`": "a COCO dataset has `images` and `annotations`",
+    "required field `(images|annotations)`": "a COCO dataset has `images` and `annotations`, and"
+    " results are one list, [{...}, {...}]; convert other JSON to one of these",
+    "required field `(image|category)_id`": "a COCO record has `image_id`, `category_id` and"
+    " `bbox`; convert other JSON, such as Darknet's, to that form",
     "bbox": "a box is four finite numbers, [x, y, width, height]",
     r"\.score": "a score is a finite number",
     r" - at `\$": "correct that record",

@@ -66,8 +66,13 @@ def declare(truth: Side[Truths], names: Mapping[int, str], path: str) -> Side[Tr
     return replace(truth, classes=classes, rows=replace(truth.rows, label=label), declared=True)
 
 
-def join_classes(truth: Side[Truths], found: Side[Detections], offset: int = 0) -> Classes:
-    """Join by name or by id. A class that only the detections have is kept, without truths."""
+def join_classes(
+    truth: Side[Truths], found: Side[Detections], offset: int, *, foreign: bool
+) -> Classes:
+    """Join by name or by id. A class that only the detections have is kept, without truths.
+
+    ``foreign`` detections were not written with the truth's ids in view.
+    """
     by_id = _joins_by_id(truth, found, offset)
     key = (lambda label: str(label.id)) if by_id else Label.text
     known = {key(label): label for label in truth.classes}
@@ -75,13 +80,15 @@ def join_classes(truth: Side[Truths], found: Side[Detections], offset: int = 0) 
     if not by_id:
         _refuse_shared_names(truth, found)
     advice = _offset_advice(found.classes, set(known), offset) if strangers else ""
-    _refuse_strangers(truth, found, list(strangers.values()), advice)
+    _refuse_strangers(truth, found, list(strangers.values()), advice, foreign)
     joined = [known.get(key(label)) or strangers[key(label)] for label in found.classes]
     classes = _ordered(truth, list(strangers.values()))
     places = {label: place for place, label in enumerate(classes)}
     truths = np.array([places[label] for label in truth.classes], dtype=np.intp)
     detections = np.array([places[label] for label in joined], dtype=np.intp)
-    notices = list(_id_notices(truth, found, joined, by_id, offset))
+    notices = list(_renumbered(found, joined, by_id)) if truth.format == "coco" else []
+    if foreign and by_id and not (offset or notices):
+        notices += _ids_equated(truth, found)
     if strangers and truth.declared:
         message = (
             f"{found.path}: the truth does not declare {counted(len(strangers), 'detected class')}"
@@ -121,9 +128,13 @@ def _refuse_shared_names(truth: Side[Truths], found: Side[Detections]) -> None:
 
 
 def _refuse_strangers(
-    truth: Side[Truths], found: Side[Detections], strangers: Sequence[Label], advice: str
+    truth: Side[Truths],
+    found: Side[Detections],
+    strangers: Sequence[Label],
+    advice: str,
+    foreign: bool,
 ) -> None:
-    """Refuse classes that never meet, and ids that across formats are plainly off by one."""
+    """Refuse classes that never meet, and foreign ids that are plainly off by one."""
     if not strangers or not truth.classes:
         return
     if len(strangers) == len(found.classes):
@@ -135,7 +146,7 @@ def _refuse_strangers(
             f"{found.path}: its classes ({some(c.name or c.id for c in strangers)}) never meet"
             f" those of {truth.path} ({some(ours)}); {advice or remedy}"
         )
-    if advice and found.format != truth.format:
+    if advice and foreign:
         raise InputError(
             f"{found.first(found.rows.label, found.classes.index(strangers[0]))}: the truth has no"
             f" class {strangers[0].id}; {advice}; or else list every class with --names"
@@ -152,28 +163,28 @@ def _offset_advice(classes: Sequence[Label], known: set[str], offset: int) -> st
     return ""
 
 
-def _id_notices(
-    truth: Side[Truths], found: Side[Detections], joined: list[Label], by_id: bool, offset: int
-) -> Iterator[Notice]:
-    """Say so where the ids of two files need not mean the same."""
-    formats = {truth.format, found.format}
-    named_alike = truth.format == "coco" and all(label.name for label in found.classes)
-    if formats == {"coco"}:
-        pairs = zip(found.classes, joined, strict=True)
-        if moved := [
-            own.text() for own, theirs in pairs if own.name and theirs.name and own != theirs
-        ]:
-            yield Notice(
-                "classes-joined-by-id" if by_id else "classes-joined-by-name",
-                f"{found.path}: the two files list {some(moved)} differently, and classes were"
-                f" joined by {'id' if by_id else 'name'}; pycocotools joins by id.",
-            )
-    elif "coco" in formats and by_id and joined and not (offset or named_alike):
+def _renumbered(found: Side[Detections], joined: list[Label], by_id: bool) -> Iterator[Notice]:
+    """Say so where two COCO files pair ids and names differently."""
+    pairs = zip(found.classes, joined, strict=True)
+    moved = [own.text() for own, theirs in pairs if own.name and theirs.name and own != theirs]
+    if moved and found.format == "coco":
+        yield Notice(
+            "classes-joined-by-id" if by_id else "classes-joined-by-name",
+            f"{found.path}: the two files list {some(moved)} differently, and classes were"
+            f" joined by {'id' if by_id else 'name'}; pycocotools joins by id.",
+        )
+
+
+def _ids_equated(truth: Side[Truths], found: Side[Detections]) -> Iterator[Notice]:
+    """Say so where a COCO file's ids were equated with others, and no names confirm it."""
+    confirmed = truth.format == "coco" and all(label.name for label in found.classes)
+    if "coco" in (truth.format, found.format) and found.classes and not confirmed:
+        shift = "1" if found.format != "coco" else "-1" if truth.format != "coco" else "1 or -1"
         yield Notice(
             "classes-joined-by-id",
             f"{found.path}: its class ids were taken to be those of the truth. YOLO counts from 0,"
             " but COCO files and Ultralytics' predictions.json mostly from 1; if the two differ,"
-            f" give --class-offset {-1 if found.format == 'coco' else 1}.",
+            f" give --class-offset {shift}.",
         )
 
 

@@ -40,6 +40,7 @@ def join_images(truth: Side[Truths], found: Side[Detections]) -> tuple[Indices, 
     places, notices = _places(truth, found), []
     if min(places, default=0) < 0:
         raise _unknown_image(truth, found, places)
+    _refuse_merging(truth, found, places)
     if truth.format == found.format == "coco":
         pairs = zip(found.images, places, strict=True)
         if moved := sum(image.name != truth.images[place].name for image, place in pairs):
@@ -69,6 +70,18 @@ def _places(truth: Side[Truths], found: Side[Detections]) -> list[int]:
         if any(place != UNKNOWN for place in places):
             break
     return places
+
+
+def _refuse_merging(truth: Side[Truths], found: Side[Detections], places: list[int]) -> None:
+    """Two images, such as ``01`` and ``001``, must not be scored as one."""
+    names: dict[int, str] = {}
+    for own, (image, place) in enumerate(zip(found.images, places, strict=True)):
+        if (other := names.setdefault(place, image.name)) != image.name:
+            raise InputError(
+                f"{found.first(found.rows.image, own)}: the images {other!r} and {image.name!r}"
+                f" both fit {truth.images[place].name!r} of {truth.path}; spell them alike if they"
+                " are one image, or else add the other to the truth"
+            )
 
 
 def _unknown_image(truth: Side[Truths], found: Side[Detections], places: list[int]) -> InputError:

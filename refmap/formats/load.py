@@ -60,7 +60,9 @@ def load(
         sources = [truth_source, found_source]
         true = replace(true, notices=true.notices + check_units(true, found))
         found = with_offset(found, class_offset)
-        if names := names or _names_file(true, truth_at) or _names_file(found, found_at):
+        if not names:
+            true, names = _unasked_names(true, found, truth_at, found_at)
+        if names:
             true, found = _named(true, found, Path(names), class_offset, sources)
         if true.relative:
             image_sizes = image_sizes or images_beside(truth_at)
@@ -90,9 +92,31 @@ def _check_choices(choices: Sequence[str | None], **given: str | None) -> None:
             raise InputError(f"the {role} cannot be read as {value!r}; use {some(choices, 9)}")
 
 
-def _names_file(side: Side[Truths] | Side[Detections], at: Located) -> Path | None:
-    """A list that lies with the files, if they need one."""
-    return names_beside(at) if all(label.name is None for label in side.classes) else None
+def _unasked_names(
+    truth: Side[Truths], found: Side[Detections], truth_at: Located, found_at: Located
+) -> tuple[Side[Truths], Path | None]:
+    """The list that lies with a side that has only ids, with a notice if it decides the join."""
+    sides = (truth, truth_at), (found, found_at)
+    unnamed = [at for side, at in sides if all(label.name is None for label in side.classes)]
+    lists = list(dict.fromkeys(filter(None, map(names_beside, unnamed))))
+    if not lists:
+        return truth, None
+    if len(lists) == 2 and read_names(lists[0])[0] != read_names(lists[1])[0]:
+        raise InputError(
+            f"{lists[1]}: its class names differ from those of {lists[0]}, so the ids of the two"
+            " sides may not mean the same; renumber one side, or choose one list with --names"
+        )
+    if len(unnamed) == 2 or lists[0] == truth_at.data_yaml:
+        return truth, lists[0]
+    message = (
+        f"The class ids of {unnamed[0].path} were joined by the names in {lists[0]}, which lies"
+        " near it. If that is not their list, give the right one with --names."
+    )
+    return _with_notice(truth, "names-assumed", message), lists[0]
+
+
+def _with_notice(truth: Side[Truths], code: str, message: str) -> Side[Truths]:
+    return replace(truth, notices=(*truth.notices, Notice(code, message)))
 
 
 def _named(
@@ -130,7 +154,7 @@ def _image_set(
         f"All {len(truth.images):,} images of {truth.path} are scored. To score one image set"
         f" ({some(beside)}), give its file in ImageSets/Main with --image-set."
     )
-    return replace(truth, notices=(*truth.notices, Notice("no-image-set", message))), None
+    return _with_notice(truth, "no-image-set", message), None
 
 
 def _with_unlabelled_images(
@@ -146,11 +170,13 @@ def _with_unlabelled_images(
 
 def _joined(truth: Side[Truths], found: Side[Detections], offset: int = 0) -> Dataset:
     image, image_notices = join_images(truth, found)
-    classes = join_classes(truth, found, offset)
+    # A COCO file with other image ids was not written for this truth, any more than a YOLO file.
+    foreign = truth.format != found.format or bool(image_notices)
+    classes = join_classes(truth, found, offset, foreign=foreign)
     return Dataset(
         images=tuple(image.name for image in truth.images),
         classes=classes.names,
         truths=replace(truth.rows, label=classes.truths),
         detections=replace(found.rows, image=image, label=classes.detections),
-        notices=(*truth.notices, *image_notices, *classes.notices),
+        notices=(*truth.notices, *found.notices, *image_notices, *classes.notices),
     )

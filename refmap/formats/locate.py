@@ -1,18 +1,28 @@
 """From the path that a user gives to the files that hold the boxes, and those beside them."""
 
+import os
 import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from refmap.formats import limits
-from refmap.formats.files import entries, pictures
+from refmap.formats.files import entries, pictures, read
 from refmap.formats.names import YAML_SUFFIXES, read_yaml
-from refmap.formats.side import Format, Role, some
-from refmap.kernel.dataset import InputError
+from refmap.formats.side import Format, Role, counted, some
+from refmap.formats.table import number
+from refmap.kernel.dataset import InputError, Notice
 
-NAME_LISTS = ("classes.txt", "classes.names", "obj.names", "class_list.txt", "labels.txt")
+NAME_LISTS = (
+    "classes.txt",
+    "classes.names",
+    "obj.names",
+    "class_list.txt",
+    "labels.txt",
+    "_darknet.labels",
+)
 STRAY = re.compile(r"(classes|class_list|labels|licen[sc]e|readme([._-].*)?)\.txt", re.IGNORECASE)
-SUBFOLDERS = ("annotations", "labels")
+YOLO_FOLDERS = ("labels", "obj_train_data")
+SUBFOLDERS = ("annotations", *YOLO_FOLDERS)
 SUFFIXES: dict[Format | None, tuple[Literal[".xml", ".txt", ".json"], ...]] = {
     None: (".xml", ".txt", ".json"),
     "coco": (".json",),
@@ -50,7 +60,7 @@ def locate(path: Path, role: Role, wanted: Format | None) -> Located:
 
 
 def _in_folder(folder: Path, role: Role, wanted: Format | None) -> Located:
-    held = [path for path in entries(folder) if not STRAY.fullmatch(path.name)]
+    held = [path for path in entries(folder) if not _is_stray(path)]
     described = role == "truth" and wanted in (None, "yolo") and folder / "data.yaml" in held
     if described and (labels := _labels_of(folder / "data.yaml")):
         return labels
@@ -72,6 +82,33 @@ def _in_folder(folder: Path, role: Role, wanted: Format | None) -> Located:
     )
 
 
+def _is_stray(path: Path) -> bool:
+    """A note or a list of names. An image may be called ``license.jpg``, so the content decides."""
+    if not STRAY.fullmatch(path.name):
+        return False
+    last_words = read(path).data.strip().rpartition(b"\n")[2].decode(errors="replace").split()
+    return sum(number(word) is not None for word in last_words[-5:]) < 4
+
+
+def unread_files(located: Located) -> tuple[Notice, ...]:
+    """Say so if the folder also holds what may be boxes: in subfolders, or as text beside XML."""
+    if not located.path.is_dir():
+        return ()
+    stems = {path.stem for path in located.files}
+    others = [path for path in entries(located.path) if path.suffix.lower() != located.suffix]
+    unread = [path for path in others if path.suffix.lower() == ".txt" and path.stem not in stems]
+    for path in filter(Path.is_dir, others):
+        unread += sorted(one for one in path.rglob("[!.]*") if one.suffix.lower() == located.suffix)
+    if not (names := [str(p.relative_to(located.path)) for p in unread if not _is_stray(p)]):
+        return ()
+    message = (
+        f"{located.path}: only the {located.suffix} files directly in it were read, and not"
+        f" {counted(len(names), 'other file')} ({some(names, 3)}). If those hold boxes to score,"
+        " put all in one folder and one format."
+    )
+    return (Notice("files-unread", message),)
+
+
 def _from_yaml(path: Path, role: Role) -> Located:
     if role != "truth":
         raise InputError(f"{path}: it describes the truth, which comes first; swap the arguments")
@@ -91,8 +128,7 @@ def _labels_of(data_yaml: Path) -> Located | None:
     for folder in (data_yaml.parent / end for images in splits for end in _label_folders(images)):
         if folder.is_dir():
             files = [file for file in entries(folder) if file.suffix.lower() == ".txt"]
-            labels = [file for file in files if not STRAY.fullmatch(file.name)]
-            return Located(folder, ".txt", labels, data_yaml)
+            return Located(folder, ".txt", [one for one in files if not _is_stray(one)], data_yaml)
     return None
 
 
@@ -119,27 +155,47 @@ def _swapped(path: Path, old: str, new: str) -> Path | None:
     return None
 
 
+def in_yolo_tree(located: Located) -> bool:
+    """Whether the files lie where YOLO's tools put them, such as in ``labels/val``."""
+    folder = _absolute(located.path)
+    return folder.name.lower() in YOLO_FOLDERS or folder.parent.name == "labels"
+
+
 def names_beside(located: Located) -> Path | None:
     """The list of class names that a labelling tool or a dataset keeps with its label files."""
     if located.data_yaml is not None or located.suffix != ".txt":
         return located.data_yaml
-    folder = located.path.absolute()
+    folder = _absolute(located.path)
     candidates = [folder / name for name in (*NAME_LISTS, "data.yaml")]
-    if folder.name.lower() in SUBFOLDERS or folder.parent.name == "labels":
+    if folder.name.lower() in SUBFOLDERS or in_yolo_tree(located):
         candidates += [above / "data.yaml" for above in folder.parents[:2]]
         candidates += [folder.parent / name for name in NAME_LISTS]
-    return next((path for path in candidates if path.is_file()), None)
+    lists = (_spelt_like(located.path, path) for path in candidates if path.is_file())
+    return next((path for path in lists if path not in located.files), None)
 
 
 def images_beside(located: Located) -> Path | None:
-    """The folder of images that goes with a YOLO folder of labels."""
-    folder = _swapped(located.path.absolute(), "labels", "images")
-    return folder if folder and folder.is_dir() and pictures(folder) else None
+    """The images that go with YOLO labels: in the parallel tree, or in the same folder."""
+    folder = _absolute(located.path)
+    for one in _swapped(folder, "labels", "images"), folder:
+        if one and one.is_dir() and pictures(one):
+            return _spelt_like(located.path, one)
+    return None
 
 
 def image_sets_beside(located: Located) -> list[Path]:
     """The lists of images that go with a VOC folder of annotations."""
-    folder = located.path.absolute().parent / "ImageSets" / "Main"
+    folder = _spelt_like(located.path, _absolute(located.path).parent / "ImageSets" / "Main")
     if located.suffix != ".xml" or not folder.is_dir():
         return []
     return [path for path in entries(folder) if path.suffix == ".txt" and "_" not in path.stem]
+
+
+def _absolute(path: Path) -> Path:
+    """Without ``..``, which has the wrong parents, but with links as they are named."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _spelt_like(given: Path, path: Path) -> Path:
+    """Relative if the user's path is, so that messages and records match what was typed."""
+    return path if given.is_absolute() else Path(os.path.relpath(path))

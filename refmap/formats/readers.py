@@ -1,17 +1,18 @@
 """The reader for each kind of file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from refmap.formats import coco, limits, table
 from refmap.formats.coco_schema import Detection, DetectionFile, TruthFile, decoded
 from refmap.formats.files import File, canonical, folder_source, read, reading
-from refmap.formats.locate import Located
+from refmap.formats.locate import Located, in_yolo_tree, unread_files
 from refmap.formats.side import SWAPPED, Format, Image, Layout, Role, Side
 from refmap.formats.sniff import line_format
 from refmap.formats.text import read_text
 from refmap.formats.voc import is_result_file, read_annotations, read_results
 from refmap.formats.yolo import read_yolo
-from refmap.kernel.dataset import Detections, InputError, Source, Truths
+from refmap.kernel.dataset import Detections, InputError, Notice, Source, Truths
 
 BYTES = {".json": limits.JSON_BYTES, ".xml": limits.XML_BYTES, ".txt": limits.TEXT_BYTES}
 
@@ -20,7 +21,7 @@ def read_truth(at: Located, wanted: Format | None, layout: Layout) -> tuple[Side
     """The truth, in the format that is wanted or else in the one that its files show."""
     with reading(at.path):
         files = [read(path, BYTES[at.suffix]) for path in at.files]
-        kind = _format(at, files, "truth", wanted, layout)
+        kind, notices = _format(at, files, "truth", wanted, layout)
         source = _source(at, files, "truth", kind)
         if kind == "coco":
             return coco.truth_side(decoded(files.pop(), TruthFile), source.path), source
@@ -29,11 +30,14 @@ def read_truth(at: Located, wanted: Format | None, layout: Layout) -> tuple[Side
         if at.suffix == ".xml":
             rows, images = read_annotations(files)
         elif kind == "voc":
-            raise InputError(f"{at.path}: VOC truth is XML, and this holds results; {SWAPPED}")
+            raise InputError(
+                f"{at.path}: VOC truth is XML, and these files are named as results are; give"
+                f" --truth-format yolo or text if they are labels, or {SWAPPED}"
+            )
         else:
             rows = _lines(files, "truth", kind, layout)
             images = [Image(canonical(path.stem)) for path in at.files]
-        return table.truth_side(rows, images, at.path, kind), source
+        return replace(table.truth_side(rows, images, at.path, kind), notices=notices), source
 
 
 def read_detections(
@@ -44,33 +48,39 @@ def read_detections(
         raise InputError(f"{at.path}: VOC XML has no scores, so it holds no detections; {SWAPPED}")
     with reading(at.path):
         files = [read(path, BYTES[at.suffix]) for path in at.files]
-        kind = _format(at, files, "detections", wanted, layout)
+        kind, notices = _format(at, files, "detections", wanted, layout)
         source = _source(at, files, "detections", kind)
         if kind == "coco":
             results = decoded(files.pop(), list[Detection] | DetectionFile) if files else []
             return coco.detection_side(results, source.path), source
         rows = read_results(files) if kind == "voc" else _lines(files, "detections", kind, layout)
-        return table.detection_side(rows, at.path, kind), source
+        return replace(table.detection_side(rows, at.path, kind), notices=notices), source
 
 
 def _format(
     at: Located, files: Sequence[File], role: Role, wanted: Format | None, layout: Layout
-) -> Format:
+) -> tuple[Format, tuple[Notice, ...]]:
+    """The format, and notices of what was assumed or left out."""
     kind: Format
+    notices = unread_files(at)
     if wanted is not None:
         kind = wanted
     elif at.suffix == ".json":
         kind = "coco"
     elif at.suffix == ".xml" or 2 * sum(map(is_result_file, at.files)) > len(at.files):
         kind = "voc"
+    elif at.data_yaml:
+        kind = "yolo"
     else:
-        kind = "yolo" if at.data_yaml else line_format(files, at.path, role, layout)
+        kind, doubt = line_format(files, at.path, role, layout)
+        if doubt and not in_yolo_tree(at):
+            notices += (doubt,)
     if layout != "xyxy" and kind != "text" and (kind, layout) != ("yolo", "cxcywh-rel"):
         raise InputError(
             f"{at.path}: {kind} files have a layout of their own; leave out --{role}-boxes, which"
             " is for text files"
         )
-    return kind
+    return kind, notices
 
 
 def _lines(files: Sequence[File], role: Role, kind: Format, layout: Layout) -> table.Table:

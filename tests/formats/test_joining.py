@@ -59,6 +59,14 @@ def test_a_file_may_be_named_after_the_picture_that_the_xml_names(files):
     assert joined(load("t", "d")) == [("1", "cat")]
 
 
+@pytest.mark.parametrize(
+    "content", ['[{"frame_id": 1, "objects": []}]', '{"image_id": 1}\n{"image_id": 2}']
+)
+def test_json_of_another_kind_is_refused_with_what_coco_needs(files, content):
+    files({"t.json": coco(), "d.json": content})
+    assert "convert other JSON" in refusal("t.json", "d.json")
+
+
 def test_a_name_that_fits_two_images_is_refused_but_their_ids_still_join(files):
     images = [{"id": 1, "file_name": "x/a.jpg"}, {"id": 2, "file_name": "y/a.jpg"}]
     files({"t.json": coco(images=images), "d/a.txt": "cat 0.5 1 2 3 4"})
@@ -97,17 +105,31 @@ def test_classes_that_never_meet_are_refused(files, row, remedy):
 @pytest.mark.parametrize("names", [None, "names.txt"])
 def test_ultralytics_ids_are_refused_without_their_offset_and_join_with_it(files, names):
     found = [detection(image_id="a", category_id=number) for number in (1, 2)]
-    files({"t/a.txt": f"{LABEL}\n1{LABEL[1:]}", "d.json": found, "names.txt": "0\n1", "s": SIZES})
-    assert "--class-offset -1" in refusal("t", "d.json", names=names, image_sizes="s")
-    dataset = load("t", "d.json", names=names, image_sizes="s", class_offset=-1)
+    files({"labels/a.txt": f"{LABEL}\n1{LABEL[1:]}", "d.json": found})
+    files({"names.txt": "0\n1", "s": SIZES})
+    assert "--class-offset -1" in refusal("labels", "d.json", names=names, image_sizes="s")
+    dataset = load("labels", "d.json", names=names, image_sizes="s", class_offset=-1)
     assert (joined(dataset), dataset.notices) == ([("a", "0"), ("a", "1")], ())
 
 
 def test_ids_that_happen_to_fit_across_formats_get_a_notice(files):
-    files({"t.json": coco(), "d/a.txt": f"1{LABEL[1:]} 0.5", "names.txt": "cat\ndog"})
+    files({"t.json": coco(), "d/labels/a.txt": f"1{LABEL[1:]} 0.5", "names.txt": "cat\ndog"})
     assert "--class-offset 1" in notices(load("t.json", "d"))["classes-joined-by-id"]
     for settled in load("t.json", "d", class_offset=1), load("t.json", "d", names="names.txt"):
         assert (detections(settled), settled.notices) == ([("1", "dog", 25, 25, 75, 75, 0.5)], ())
+
+
+def test_results_with_other_image_ids_are_not_trusted_to_share_the_class_ids(files):
+    files({"t.json": coco(), "fits.json": [detection(image_id="a")]})
+    files({"shifted.json": [detection(image_id="a", category_id=number) for number in (0, 1)]})
+    assert "--class-offset" in notices(load("t.json", "fits.json"))["classes-joined-by-id"]
+    assert "every id fits with --class-offset 1" in refusal("t.json", "shifted.json")
+
+
+def test_two_detected_images_are_never_scored_as_one(files):
+    files({"t/01.xml": voc(voc_object()), "d/01.txt": "cat 0.5 1 2 3 4"})
+    files({"d/001.txt": "cat 0.5 1 2 3 4"})
+    assert "'001' and '01' both fit '01'" in refusal("t", "d")
 
 
 def test_an_offset_cannot_be_added_to_a_name(files):
@@ -167,6 +189,42 @@ def test_data_yaml_leads_to_the_labels_their_names_and_their_images(files, truth
     files({"set/data.yaml": f"{entry}\nnames: [cat]", f"set/{folder}/a.txt": LABEL, "d": None})
     files({f"set/{folder.replace('labels', 'images')}/a.jpg": picture((100, 200))})
     assert truths(load(truth, "d")) == [("a", "cat", 25, 25, 75, 75)]
+
+
+def test_a_list_that_was_not_asked_for_gets_a_notice_where_it_decides_the_join(files):
+    files({"t.json": coco(), "data.yaml": "names: [dog, cat]", "run/labels/a.txt": LABEL + " 0.5"})
+    dataset = load("t.json", "run/labels")
+    assert joined(dataset) == [("1", "dog")]
+    assert "names in data.yaml" in notices(dataset)["names-assumed"]
+    assert load("t.json", "run/labels", names="data.yaml").notices == ()
+
+
+def test_two_sides_whose_lists_of_names_differ_are_refused(files):
+    files({"t/a.txt": LABEL, "d/a.txt": LABEL + " 0.5", "t/classes.txt": "cat\ndog"})
+    files({"d/classes.txt": "dog\ncat"})
+    assert "names differ" in refusal("t", "d")
+    assert joined(load("t", "d", names="t/classes.txt")) == [("a", "cat")]
+    files({"d/classes.txt": "cat\r\ndog\r\n"})
+    assert joined(load("t", "d")) == [("a", "cat")]
+
+
+def test_a_path_that_leaves_the_working_folder_does_not_find_the_names_there(files, monkeypatch):
+    files({"set/labels/a.txt": LABEL, "set/other/data.yaml": "names: [cat]", "set/other/d": None})
+    monkeypatch.chdir("set/other")
+    assert load("../labels", "d").classes == ("0",)
+
+
+@pytest.mark.parametrize(
+    ("folder", "names"),
+    [("set/obj_train_data", "obj.names"), ("set", "_darknet.labels"), ("set", "classes.txt")],
+    ids=["CVAT", "Roboflow", "labelImg"],
+)
+def test_a_darknet_export_gives_its_names_and_the_sizes_of_its_images(files, folder, names):
+    files({f"set/{names}": "cat", f"{folder}/a.txt": LABEL, "d": None})
+    files({f"{folder}/a.jpg": picture((100, 200))})
+    if folder != "set":
+        files({"set/train.txt": "data/obj_train_data/a.jpg"})
+    assert truths(load("set", "d")) == [("a", "cat", 25, 25, 75, 75)]
 
 
 def test_a_data_yaml_whose_labels_are_gone_is_refused(files):

@@ -128,6 +128,39 @@ def test_a_score_before_the_box_and_a_score_after_it_are_not_taken_for_each_othe
     assert detections(as_text) == detections(load("t", "yolo")) == expected
 
 
+def test_rows_that_text_fits_as_well_are_read_as_yolo_with_a_notice(files):
+    row = "0 0.6 0.5 0.5 0.2 0.2"  # within the image whether the score is first or last
+    files({"labels/a.txt": LABEL, "d/a.txt": row, "run/labels/a.txt": row})
+    assert "--detections-boxes cxcywh-rel" in notices(load("labels", "d"))["yolo-assumed"]
+    assert load("labels", "d", detections_format="yolo").notices == ()
+    assert load("labels", "run/labels").notices == ()
+
+
+def test_labels_that_only_yolo_fits_get_no_notice(files):
+    files({"t/a.txt": "0 0.75 0.75 0.5 0.5", "small/a.txt": "0 0.2 0.2 0.4 0.4", "d": None})
+    assert load("t", "d").notices == ()
+    assert "yolo-assumed" in notices(load("small", "d"))
+
+
+@pytest.mark.parametrize("name", ["labels", "classes", "license", "readme_page"])
+def test_an_image_may_be_named_like_a_stray_file(files, name):
+    files({"t/a.txt": LABEL, f"t/{name}.txt": LABEL, f"d/{name}.txt": LABEL + " 0.5"})
+    dataset = load("t", "d")
+    assert truths(dataset) == [("a", "0", *BOX), (name, "0", *BOX)]
+    assert detections(dataset) == [(name, "0", *BOX, 0.5)]
+
+
+@pytest.mark.parametrize("unread", ["t/more/b.xml", "t/b.txt", "d/more/still/b.TXT"])
+def test_files_that_may_hold_boxes_are_not_left_out_in_silence(files, unread):
+    files({"t/a.xml": voc(voc_object()), "t/a.txt": LABEL, "d/a.txt": "cat 0.5 10 20 30 40"})
+    files({"t/classes.txt": "cat", "d/.ipynb_checkpoints/a.txt": "", "d/crops/a.jpg": ""})
+    assert load("t", "d").notices == ()
+    files({unread: ""})
+    message = notices(load("t", "d"))["files-unread"]
+    assert "1 other file" in message
+    assert unread.rpartition("/")[2] in message
+
+
 def test_fractions_with_class_names_need_their_layout(files):
     files({"t/a.txt": "cat 0.25 0.25 0.5 0.5", "d/a.txt": "cat 0.9 0.25 0.25 0.5 0.5"})
     assert "look normalised" in refusal("t", "d")
@@ -152,7 +185,7 @@ def test_files_are_read_in_order_of_name_and_classes_ordered_by_id_or_name(files
 
 
 def test_a_folder_has_the_digest_of_its_sha256sum_listing(files):
-    files({"t/b.txt": "", "t/a.txt": LABEL, "t/a.jpg": "not read", "d": None})
+    files({"t/b.txt": "", "t/a.txt": LABEL, "t/notes.md": "not read", "d": None})
     listing = "".join(
         f"{hashlib.sha256(content.encode()).hexdigest()}  {name}\n"
         for name, content in [("a.txt", LABEL), ("b.txt", "")]
