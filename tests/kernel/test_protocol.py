@@ -39,6 +39,7 @@ def test_any_sequence_is_stored_as_plain_data():
     stored = protocol.thresholds, protocol.caps, protocol.classes, protocol.images
     assert repr(stored) == "((0.5, 1.0), (1, 2), ('7',), ('a',))"
     assert repr(protocol.size_ranges) == "(SizeRange(name='s', low=0, high=1),)"
+    assert Protocol(classes=None, images=[139]).images == ("139",)
 
 
 @pytest.mark.clause("protocol.conventions")
