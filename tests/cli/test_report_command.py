@@ -53,7 +53,7 @@ def test_the_page_holds_the_numbers_and_where_they_came_from(report, tmp_path):
     assert f"voc2007 {6 / 11:.6f} {6 / 11 - 51 / 101:+.4f}" in protocols
     assert f"coco {51 / 101:.6f} this one" in protocols
     assert "missed 2 +0.4950" in section(page, "errors")
-    assert "cat 0.4545 0.454 to 0.454 0.5050 0.5050 4 4 0.667" in section(page, "classes")
+    assert "cat 0.4545 0.454\N{EN DASH}0.454 0.5050 0.5050 4 4 0.667" in section(page, "classes")
     for path in files:
         assert hashlib.sha256(path.read_bytes()).hexdigest() in section(page, "reproduce")
     assert not re.search(r'(src|href)="(?!data:|#)|url\(|@import', page)

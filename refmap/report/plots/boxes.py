@@ -37,7 +37,7 @@ class Look(NamedTuple):
 
 TRUTH_LOOKS = {
     "found": Look(GREY, "-", ""),
-    "missed": Look(ORANGE, "-", "missed", "//"),
+    "missed": Look(ORANGE, "-", "missed", "////"),
     "difficult": Look(PURPLE, "-.", "difficult", ".."),
     "crowd": Look(PURPLE, "-.", "crowd", "xx"),
 }
@@ -74,7 +74,7 @@ def image_boxes(
     aspect = pixels.height / pixels.width if pixels and not dataset.in_pixels else 1.0
     entries = _legend(marks)
     if ax is None:
-        width = 4.4 if pixels is None and len(marks) <= MOST_LISTED else 8.0
+        width = canvas.WIDTH if pixels is None and _is_simple(marks, view) else 8.0
         height = min(aspect * view.height / view.width, 0.9) * (width - 0.5)
         ax = canvas.blank(width, height + 1.0 + 0.2 * len(entries))
 
@@ -120,6 +120,12 @@ def _view(marks: Sequence[Mark], picture: Bbox | None) -> Bbox:
     longest = float(np.max(high - low)) or 1.0
     half = np.maximum((high - low) / 2, longest * np.array([0.4, 0.1])) + longest * 0.1
     return Bbox([(low + high) / 2 - half, (low + high) / 2 + half])
+
+
+def _is_simple(marks: Sequence[Mark], view: Bbox) -> bool:
+    """Whether the boxes are few, and large enough that tags leave them in sight."""
+    wide = [mark for mark in marks if mark.corners[2] - mark.corners[0] > view.width / 5]
+    return len(marks) <= min(MOST_LISTED, 2 * len(wide))
 
 
 def _set_stage(ax: Axes, title: str, view: Bbox, aspect: float) -> None:
@@ -201,7 +207,7 @@ def _tag(ax: Axes, mark: Mark, corners: Doubles, listed: bool, taken: list[Bbox]
     to_points, to_data = 72 / ax.figure.dpi, ax.transData.inverted()
     stage = Bbox(ax.bbox.get_points() * to_points)
     box = Bbox(ax.transData.transform(corners.reshape(2, 2)) * to_points)
-    for x, y in _places(box, width, below=listed and mark.score is not None):
+    for x, y in _places(box, below=listed and mark.score is not None, insist=listed):
         x, y = np.clip([x, y], stage.min, np.subtract(stage.max, [width, TAG_HEIGHT]))
         place = Bbox.from_bounds(x, y, width, TAG_HEIGHT)
         if not place.count_overlaps(taken):
@@ -219,14 +225,17 @@ def _tag(ax: Axes, mark: Mark, corners: Doubles, listed: bool, taken: list[Bbox]
             return
 
 
-def _places(box: Bbox, width: float, below: bool) -> Iterator[tuple[float, float]]:
+def _places(box: Bbox, below: bool, insist: bool) -> Iterator[tuple[float, float]]:
     """Lower left corners for a tag: along one edge of its box, the other, then down its side."""
     top, bottom = box.ymax, box.ymin - TAG_HEIGHT
     for y in (bottom, top) if below else (top, bottom):
         for x in np.arange(box.xmin, max(box.xmax - 6, box.xmin + 1), 4)[:150]:
             yield x, y
-    for y in np.arange(top, bottom - MOST_LISTED * TAG_HEIGHT * below, -4)[:150]:
+    for y in np.arange(top, bottom, -4)[:150]:
         yield box.xmin, y
+    # A listed box must have its tag, even if that has to stand a little way off.
+    for distance in np.arange(0, MOST_LISTED * TAG_HEIGHT * insist, 4):
+        yield from [(box.xmin, bottom - distance), (box.xmin, top + distance)]
 
 
 def _legend(marks: Sequence[Mark]) -> list[tuple[Patch, str]]:

@@ -41,7 +41,7 @@ def class_ap(firmness: Firmness, *, ax: Axes | None = None) -> Axes:
     spans = [(row, i.low, i.high) for row, i in zip(rows, intervals, strict=True) if i is not None]
     if spans:
         bars = ax.hlines(*np.array(spans).T, color=SKY, linewidth=4 if named else 0.5, zorder=1.5)
-        entries.append((bars, f"{firmness.confidence:.0%} interval over resampled images"))
+        entries.append((bars, f"{firmness.confidence:.0%} bootstrap interval"))
     ax.plot([values[name] for name in names], rows, "o", color=BLUE, ms=5 if named else 1.5)
     canvas.legend_below(ax, entries)
     return ax

@@ -54,6 +54,12 @@ def test_coincident_boxes_and_their_tags_do_not_hide_each_other():
     assert legend(ax)[-1] == "Shared edges are drawn slightly apart."
 
 
+def test_every_listed_box_has_a_tag_even_in_a_corner():
+    found = [[0, 95, 5, 100, 0, 0.5]] * 6
+    ax = plots.image_boxes(evaluate(scene(([[0, 95, 5, 100]] * 5 + [[95, 0, 100, 5]], found))), "1")
+    assert len(ax.texts) == 12
+
+
 def test_outcomes_differ_in_more_than_colour():
     looks = [(kind in TRUTH_LOOKS, look.line, look.hatch) for kind, look in LOOKS.items()]
     assert len(set(looks)) == len(LOOKS)
