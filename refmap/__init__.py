@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from refmap.formats.load import load as load
     from refmap.kernel.dataset import Dataset as Dataset
     from refmap.kernel.dataset import InputError as InputError
+    from refmap.kernel.dataset import Notice as Notice
     from refmap.kernel.evaluate import Result as Result
     from refmap.kernel.matching import Outcome as Outcome
     from refmap.kernel.protocol import Protocol as Protocol
@@ -36,6 +37,7 @@ else:
         "Accumulator": "accumulator",
         "Dataset": "kernel.dataset",
         "InputError": "kernel.dataset",
+        "Notice": "kernel.dataset",
         "Outcome": "kernel.matching",
         "Protocol": "kernel.protocol",
         "Result": "kernel.evaluate",

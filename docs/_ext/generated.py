@@ -6,7 +6,7 @@ from collections.abc import Callable
 import click
 from sphinx.application import Sphinx
 
-from docs._ext import clauses, gallery
+from docs._ext import clauses, gallery, results
 from docs._ext.examples import scratch
 from docs._ext.trace import ROOT
 from refmap.cli import refmap
@@ -44,6 +44,7 @@ def fill_in(app: Sphinx, docname: str, source: list[str]) -> None:
         "functions": clauses.cited_functions,
         "matrix": clauses.matrix,
         "mistakes": lambda: gallery.mistakes(scratch(app.env)),
+        "results": results.sources,
         "side-by-side": gallery.side_by_side,
         "tests": clauses.cited_tests,
         "tools": gallery.tools,

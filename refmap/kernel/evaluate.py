@@ -42,16 +42,16 @@ class Stages(NamedTuple):
 class Result:
     """The metrics of one evaluation, and the decisions behind them. Undefined is ``None``."""
 
-    protocol: Protocol
-    dataset: Dataset  # as evaluated: after any subset, and any pooling of classes
-    metrics: dict[str, Number | None]
-    undefined: dict[str, str]  # the reason for each None in `metrics`
-    per_class: dict[str, dict[str, Number | None]]  # class, metric
-    per_threshold: dict[float, dict[str, Number | None]]  # threshold, metric
-    tables: dict[str, Table]  # metric, threshold, class
-    ranking: Ranking
-    matches: dict[tuple[str, float], Matches]  # by size range ("" for all) and threshold
-    notices: tuple[Notice, ...] = ()
+    protocol: Protocol  #: Every convention that was used.
+    dataset: Dataset  #: As evaluated: after any subset, and any pooling of classes.
+    metrics: dict[str, Number | None]  #: By metric.
+    undefined: dict[str, str]  #: The reason for each ``None`` in ``metrics``.
+    per_class: dict[str, dict[str, Number | None]]  #: By class, then metric.
+    per_threshold: dict[float, dict[str, Number | None]]  #: By threshold, then metric.
+    tables: dict[str, Table]  #: By metric, then threshold, then class.
+    ranking: Ranking  #: The detections in ranked order.
+    matches: dict[tuple[str, float], Matches]  #: By size range (``""`` for all) and threshold.
+    notices: tuple[Notice, ...] = ()  #: What in the input moves a number.
 
     def curve(self, name: str, *, iou: float | None = None, size: str = "") -> Curve | None:
         """A class's curve, by default at the lowest threshold; ``None`` if it has no truth."""

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.test_readme import blocks
+
 ROOT = Path(__file__).parents[2]
 FILES = "example/truth.json", "example/detections.json"
 
@@ -68,3 +70,8 @@ def test_report_works(installed):
 def test_a_users_script_runs_and_is_strictly_typed(installed):
     installed("python", "user_script.py")
     assert "Success" in installed("mypy", "--strict", "user_script.py")
+
+
+def test_the_readmes_first_command_installs_and_runs_the_demo(tmp_path):
+    run("git", "clone", ROOT, "clone", cwd=tmp_path)
+    assert blocks("text")[0] in run("sh", "-c", blocks("sh")[0], cwd=tmp_path / "clone")
