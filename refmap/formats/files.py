@@ -34,7 +34,8 @@ class File(NamedTuple):
     def lines(self) -> Iterator[tuple[int, str]]:
         """The lines that are not blank, each stripped and with its number."""
         for number, line in enumerate(self.text().splitlines(), start=1):
-            if content := line.strip():
+            # Files that were joined end to end keep each one's byte-order mark.
+            if content := line.removeprefix("\ufeff").strip():
                 yield number, content
 
     def source(self, role: str, kind: str) -> Source:

@@ -11,7 +11,7 @@ from refmap.formats.side import SWAPPED, Format, Image, Layout, Role, Side
 from refmap.formats.sniff import line_format
 from refmap.formats.text import read_text
 from refmap.formats.voc import is_result_file, read_annotations, read_results
-from refmap.formats.yolo import read_yolo
+from refmap.formats.yolo import polygon_notices, read_yolo
 from refmap.kernel.dataset import Detections, InputError, Notice, Source, Truths
 
 BYTES = {".json": limits.JSON_BYTES, ".xml": limits.XML_BYTES, ".txt": limits.TEXT_BYTES}
@@ -80,7 +80,7 @@ def _format(
             f"{at.path}: {kind} files have a layout of their own; leave out --{role}-boxes, which"
             " is for text files"
         )
-    return kind, notices
+    return kind, notices + (polygon_notices(files) if kind == "yolo" else ())
 
 
 def _lines(files: Sequence[File], role: Role, kind: Format, layout: Layout) -> table.Table:

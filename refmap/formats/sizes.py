@@ -15,7 +15,7 @@ COLUMNS = (
     re.compile("(image|img)?(width|w)(px)?"),
     re.compile("(image|img)?(height|h)(px)?"),
 )
-PIXELS = re.compile(r"\d+(\.0{1,2})?")  # 1.200 is how some spreadsheets write 1200
+PIXELS = re.compile(r"\d+(\.0{1,2})?|\d\.\d+[eE]\+\d+")  # 1.200 is how some spreadsheets write 1200
 EXIF_ORIENTATION, QUARTER_TURNS = 0x0112, (5, 6, 7, 8)
 
 

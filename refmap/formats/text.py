@@ -45,7 +45,7 @@ def _truth(image: str, line: str) -> Record:
         raise BadRecord(
             f"a truth is a class and four numbers, and this has more, as if scored; {SWAPPED}"
         )
-    return image, " ".join(name), [*box, flag != "0"]
+    return image, _one_class(name), [*box, flag != "0"]
 
 
 def _detection(image: str, line: str) -> Record:
@@ -62,7 +62,14 @@ def _detection(image: str, line: str) -> Record:
     (score, *box), name = numbers(words[-5:]), words[:-5]
     if _ends_in_a_value(name):
         raise BadRecord("the row has too many numbers; write `class score x1 y1 x2 y2`")
-    return image, " ".join(name), [*box, score]
+    return image, _one_class(name), [*box, score]
+
+
+def _one_class(name: Sequence[str]) -> str:
+    """The words before the numbers. Another box among them means that a line break was lost."""
+    if len(name) > 3 and sum(number(word) is not None for word in name) >= 3:
+        raise BadRecord("the line holds more than one box; give each its own line")
+    return " ".join(name)
 
 
 def _ends_in_a_value(name: Sequence[str]) -> bool:

@@ -73,6 +73,11 @@ def _root(file: File) -> Element:
         raise InputError(
             f"{file.path}: its root is <{root.tag}>, not <annotation>; export it as PASCAL VOC"
         )
+    if root.find("*//object/bndbox") is not None:
+        raise InputError(
+            f"{file.path}: an <object> lies inside another element; put each directly under"
+            " <annotation>"
+        )
     return root
 
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from refmap.formats.files import File
-from refmap.formats.side import SWAPPED, Role
-from refmap.formats.table import BadRecord, Record, Table, collect, line_records, numbers
-from refmap.formats.validate import check_boxes, check_fractions
+from refmap.formats.side import SWAPPED, Role, counted
+from refmap.formats.table import BadRecord, Record, Table, class_id, collect, line_records, numbers
+from refmap.formats.validate import check_boxes, check_fractions, refuse_first
+from refmap.kernel.dataset import Notice
 
 
 def read_yolo(files: Sequence[File], role: Role) -> Table:
@@ -13,7 +16,24 @@ def read_yolo(files: Sequence[File], role: Role) -> Table:
     table = collect(line_records(files, _label if role == "truth" else _prediction), ids=True)
     check_fractions(table.box, table.where, f"for pixels, give --{role}-format text")
     check_boxes(table.box, "corners", table.where)
+    named = np.array([class_id(label.text()) is None for label in table.classes], dtype=bool)
+    if not named.all():
+        complaint = "the class is not a whole number, as it is in other rows; write its id"
+        refuse_first(named[table.label], table.where, lambda row: complaint)
     return table._replace(relative=True)
+
+
+def polygon_notices(files: Sequence[File]) -> tuple[Notice, ...]:
+    """Say that long rows were taken for polygons, since keypoints can look the same."""
+    rows = [(file.path, n) for file in files for n, line in file.lines() if len(line.split()) > 6]
+    if not rows:
+        return ()
+    message = (
+        f"{rows[0][0]}:{rows[0][1]}: the row was read as a polygon, and scored as the upright box"
+        f" around it ({counted(len(rows), 'such row')} in all). If it holds keypoints, keep only"
+        " its class, its box and any score."
+    )
+    return (Notice("polygons-as-boxes", message),)
 
 
 def _label(image: str, line: str) -> Record:

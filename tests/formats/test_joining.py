@@ -242,6 +242,7 @@ def test_keypoints_are_not_taken_for_a_polygon(files):
     "sizes",
     [
         {"s": SIZES},
+        {"s": "name,width,height\na,1.000E+02,2.0e+2"},
         {"s": "\ufeffSizes\r\n\r\nHeight;Image ID;Width;File name\r\n200;7;100.0;x/a.png\r\n;;;"},
         {"s": "filename\twidth\theight\na\t100\t200"},
         {"s/a.JPG": picture((100, 200)), "s/notes.md": ""},

@@ -11,6 +11,7 @@ LABEL, BOX = "0 0.5 0.25 0.5 0.25", (0.25, 0.125, 0.75, 0.375)
 SPELLINGS = {
     "clean": lambda line: line + "\n",
     "bom": lambda line: "\ufeff" + line,
+    "bom inside": lambda line: "\n\ufeff" + line,
     "crlf": lambda line: line + "\r\n",
     "tabs": lambda line: line.replace(" ", "\t"),
     "padding": lambda line: "\n \n  " + line.replace(" ", "   ") + " \n\n",
@@ -79,6 +80,8 @@ def test_a_polygon_is_read_as_the_box_around_it(files):
     dataset = load("t", "d")
     assert truths(dataset) == [("a", "0", *BOX)] * 2
     assert detections(dataset) == [("a", "0", *BOX, 0.5)]
+    places = [n.message.partition(": ")[0] for n in dataset.notices if "polygons" in n.code]
+    assert [place.replace("\\", "/") for place in places] == ["t/a.txt:2", "d/a.txt:1"]
 
 
 @pytest.mark.parametrize(
@@ -92,6 +95,9 @@ def test_a_polygon_is_read_as_the_box_around_it(files):
         (f"{LABEL}\n0 0.5 0.5 -0.1 0.1", "", "t/a.txt:2", "negative size"),
         (f"{LABEL}\n0 0.1 0.1 0.2 0.2 nan 0.3", "", "t/a.txt:2", "not finite"),
         (f"{LABEL} 0.4 0.2 2 0.6 0.3 1", "", "t/a.txt:1", "keypoints"),
+        (f"{LABEL}\n{LABEL}\ncat{LABEL[1:]}", "", "t/a.txt:3", "not a whole number"),
+        ("cat 1 2 3 4dog 1 2 3 4", "", "t/a.txt:1", "more than one box"),
+        ("cat 1 2 3 4", "cat 0.5 5 6 7 8 dog 0.5 5 6 7 8", "d/a.txt:1", "more than one box"),
         (LABEL, f"{LABEL} inf", "d/a.txt:1", "not finite"),
         ("cat 1 2 3 4", "\ncat 1 2 3 4", "d/a.txt:2", "needs a score"),
         ("cat 1 2 3 4", "big cat 1 2 3 4", "d/a.txt:1", "needs a score"),

@@ -116,3 +116,8 @@ def test_an_image_set_keeps_its_images_and_counts_the_detections_left_out(files,
 def test_an_image_set_of_other_images_is_refused(files, lines, cause):
     files({"set.txt": lines})
     assert cause in refusal("VOC", "d", image_set="set.txt")
+
+
+def test_objects_inside_another_element_are_refused_and_not_dropped(files):
+    files({"t/a.xml": voc(f"<objects>{voc_object()}</objects>"), "d": None})
+    assert "directly under <annotation>" in refusal("t", "d")
