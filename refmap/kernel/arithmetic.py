@@ -23,6 +23,11 @@ def numbers(values: ArrayLike, arithmetic: Arithmetic) -> Numbers:
     return np.array(fractions, dtype=object).reshape(np.shape(values))
 
 
+def whole(count: int, arithmetic: Arithmetic) -> Number:
+    """A count, as a Python float or if exact a fraction (:clause:`arithmetic.exact`)."""
+    return Fraction(count) if arithmetic == "exact" else float(count)
+
+
 def rounded_input(values: Numbers, arithmetic: Arithmetic) -> Numbers:
     """Coordinates or scores as the evaluator receives them (:clause:`arithmetic.float32`)."""
     if arithmetic == "float32":

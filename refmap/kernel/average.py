@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from refmap.kernel.arithmetic import Number, Numbers, recall_levels
+from refmap.kernel.arithmetic import Number, Numbers, recall_levels, whole
 from refmap.kernel.curve import Curve, precision_envelope
 from refmap.kernel.dataset import Flags
 from refmap.kernel.protocol import Protocol
@@ -16,7 +16,7 @@ LEVEL_COUNT = {"11-point": 11, "101-point": 101, "trapezoid": 101}
 def average_precision(curve: Curve, protocol: Protocol) -> Number:
     """Integrate the envelope as the protocol does; no points give 0 (:clause:`average.ap`)."""
     if len(curve.recall) == 0:
-        return total(curve.recall, protocol)
+        return whole(0, protocol.arithmetic)
     envelope = Curve(curve.recall, precision_envelope(curve.precision))
     if protocol.integration == "all-point":
         return total(area_terms(envelope, protocol), protocol)
@@ -76,7 +76,7 @@ def interpolated(envelope: Curve, levels: Numbers, protocol: Protocol) -> Number
 
 def final_recall(hit: Flags, truths_to_find: int, protocol: Protocol) -> Number:
     """The share of the truths that is found at any score (:clause:`average.recall`)."""
-    return total(np.array([np.count_nonzero(hit)]), protocol) / truths_to_find
+    return whole(int(np.count_nonzero(hit)), protocol.arithmetic) / truths_to_find
 
 
 def mean(values: Iterable[Number | None], protocol: Protocol) -> Number | None:

@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from refmap.kernel import matching
-from refmap.kernel.arithmetic import Number, Numbers
-from refmap.kernel.average import average_precision, final_recall, mean, total
+from refmap.kernel.arithmetic import Number, Numbers, whole
+from refmap.kernel.average import average_precision, final_recall, mean
 from refmap.kernel.curve import Curve, hits, positives, precision_recall
 from refmap.kernel.dataset import Dataset, Indices, InputError, Notice, pool_classes, subset
 from refmap.kernel.matching import Matches, Pairs, Roles
@@ -93,7 +93,7 @@ def class_values(
     to_find = positives(matches, dataset).tolist()
     for name, detections, count in zip(dataset.classes, ranked, to_find, strict=True):
         if count == 0:
-            zero = total(np.array([]), protocol)
+            zero = whole(0, protocol.arithmetic)
             values[name] = zero if protocol.class_without_truth == "zero" else None
         elif metric.kind == "AR":
             values[name] = final_recall(hits(matches, detections), count, protocol)

@@ -80,12 +80,13 @@ def meetings(dataset: Dataset, detections: Indices) -> Iterator[tuple[Indices, I
     """Each detection with each truth of its group, in blocks (:clause:`dataset.groups`)."""
     truth_groups = group(dataset.truths, dataset)
     truths = np.argsort(truth_groups, kind="stable")
+    # Sorted so, each detection's truths are a run of `count` that starts at `first`.
     wanted = group(dataset.detections, dataset)[detections]
     first = np.searchsorted(truth_groups[truths], wanted)
     count = np.searchsorted(truth_groups[truths], wanted, side="right") - first
     block_starts = np.flatnonzero(np.diff(np.cumsum(count) // PAIRS_AT_ONCE)) + 1
     for block in np.split(np.arange(len(detections)), block_starts):
-        row = np.repeat(block, count[block])
+        row = np.repeat(block, count[block])  # each detection, once for each of its truths
         nth_truth = np.arange(len(row)) - np.searchsorted(row, row)
         yield detections[row], truths[first[row] + nth_truth]
 

@@ -62,8 +62,8 @@ def overlap(
     """
     own = area(detection, protocol)
     union = own + area(truth, protocol) - shared
-    whole = np.where(crowd, own, union + constant(protocol.union_epsilon, protocol.arithmetic))
-    ratio: Numbers = np.divide(shared, whole, out=np.zeros_like(shared), where=whole != 0)
+    divisor = np.where(crowd, own, union + constant(protocol.union_epsilon, protocol.arithmetic))
+    ratio: Numbers = np.divide(shared, divisor, out=np.zeros_like(shared), where=divisor != 0)
     return ratio
 
 

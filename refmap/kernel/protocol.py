@@ -1,9 +1,9 @@
 """A protocol: one value for each convention in which evaluators differ."""
 
-import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from numbers import Real
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args, get_origin
 
 from refmap.kernel.dataset import BoxForm, InputError
@@ -96,15 +96,20 @@ def _validate(protocol: Protocol) -> None:
     def rises(values: tuple[float, ...]) -> bool:
         return list(values) == sorted(set(values)) and all(value > 0 for value in values)
 
+    def within(value: object, most: float) -> bool:
+        return isinstance(value, Real) and 0 <= float(value) <= most
+
     for name, choices in CHOICES.items():
         require(name, getattr(protocol, name) in choices, " or ".join(map(repr, choices)))
     thresholds, ranges = protocol.thresholds, protocol.size_ranges
     in_order = bool(thresholds) and rises(thresholds) and thresholds[-1] <= 1
     require("thresholds", in_order, "rising IoUs above 0 and at most 1, such as 0.5")
-    require("threshold_limit", 0 < protocol.threshold_limit <= 1, "above 0 and at most 1")
-    require("union_epsilon", 0 <= protocol.union_epsilon <= 1, "from 0 to 1")
+    limit, epsilon = protocol.threshold_limit, protocol.union_epsilon
+    require("threshold_limit", within(limit, 1) and limit > 0, "above 0 and at most 1")
+    require("union_epsilon", within(epsilon, 1), "from 0 to 1")
     require("caps", rises(protocol.caps), "rising whole numbers above 0")
-    named = len({size.name for size in ranges if size.name.isalpha()}) == len(ranges)
+    named = len({size.name for size in ranges if str(size.name).isalpha()}) == len(ranges)
     require("size_ranges", named, "named with letters only, each differently")
-    bounded = all(0 <= size.low <= size.high < math.inf for size in ranges)
-    require("size_ranges", bounded, "finite, with 0 <= low <= high")
+    # 1e38 still fits in a single.
+    bounded = all(within(size.high, 1e38) and within(size.low, size.high) for size in ranges)
+    require("size_ranges", bounded, "numbers with 0 <= low <= high <= 1e38")

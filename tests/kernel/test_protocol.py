@@ -11,7 +11,7 @@ from tests.naive import model
 
 THRESHOLDS = "rising IoUs above 0 and at most 1, such as 0.5"
 NAMES = "named with letters only, each differently"
-ENDS = "finite, with 0 <= low <= high"
+ENDS = "numbers with 0 <= low <= high <= 1e38"
 
 
 @pytest.mark.clause("protocol.conventions")
@@ -72,6 +72,11 @@ def test_the_ends_of_each_range_of_values_are_accepted(name, value):
         ("threshold_limit", 0, "above 0 and at most 1"),
         ("threshold_limit", 1.5, "above 0 and at most 1"),
         ("union_epsilon", -1e-9, "from 0 to 1"),
+        ("union_epsilon", "0", "from 0 to 1"),
+        ("threshold_limit", None, "above 0 and at most 1"),
+        ("size_ranges", (SizeRange(1, 0, 1),), NAMES),
+        ("size_ranges", (SizeRange("s", "0", 1),), ENDS),
+        ("size_ranges", (SizeRange("s", 0, 1.5e38),), ENDS),
         ("union_epsilon", 1.5, "from 0 to 1"),
         ("caps", (0,), "rising whole numbers above 0"),
         ("caps", (10, 1), "rising whole numbers above 0"),
