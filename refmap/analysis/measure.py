@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import fields, replace
 from functools import cache, lru_cache
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -62,7 +63,7 @@ def measure(
     # Neighbours in this order share a ranking, so few are kept at a time.
     batches = sorted(alike.values(), key=lambda batch: repr(bench.ranking_key(batch[0])))
     answers = parallel_map(bench.answer, batches, jobs=jobs, progress=progress)
-    return {question: answer for batch in answers for question, answer in batch.items()}
+    return dict(zip(chain(*batches), chain(*answers), strict=True))
 
 
 class Bench:
@@ -126,7 +127,7 @@ class Bench:
             ),
         )
 
-    def answer(self, batch: list[Question]) -> dict[Question, Answer]:
+    def answer(self, batch: list[Question]) -> list[Answer]:
         """Make the batch's decisions, then average them as each of its questions does."""
         first = batch[0]
         setup = Setup(self.dataset, first.protocol)
@@ -136,10 +137,11 @@ class Bench:
             slot.append(stages.rank(dataset, protocol))
         ranking = slot[0]
         matches = all_matches(dataset, ranking, first.scopes(), protocol, stages)
+        in_order = by_class(ranking, dataset)
 
         @cache
         def column(metric: Metric, averaging: Protocol) -> list[Number | None]:
-            ranked = by_class(ranking, dataset)
+            ranked = in_order
             if metric.cap is not None:
                 ranked = [rows[ranking.place[rows] < metric.cap] for rows in ranked]
             decided = matches[size_name(metric.size_range), metric.thresholds[0]]
@@ -154,10 +156,10 @@ class Bench:
             ]
             return as_float(mean((mean(row, own) for row in zip(*columns, strict=True)), own))
 
-        return {
-            q: {name: value(m, q.protocol) for name, m in zip(q.metrics, q.scopes(), strict=True)}
+        return [
+            {name: value(m, q.protocol) for name, m in zip(q.metrics, q.scopes(), strict=True)}
             for q in batch
-        }
+        ]
 
 
 def _only(protocol: Protocol, conventions: Sequence[str]) -> Protocol:
