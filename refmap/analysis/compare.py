@@ -74,14 +74,18 @@ def compare(
 ) -> Comparison | Gap:
     """Every named protocol's number, or the gap from one protocol to another by convention.
 
-    ``metric`` is AP50 by default, or AP where ``iou`` sets the threshold. For AP50 and AP75, a
-    protocol with one threshold is run at that one. ``conventions`` are set in every protocol,
-    and ``protocol`` adds one of your own to the list.
+    ``metric`` is AP50 by default, or AP where ``iou`` or a protocol of your own sets another
+    threshold. For AP50 and AP75, a protocol with one threshold is run at that one.
+    ``conventions`` are set in every protocol, and ``protocol`` adds one of your own to the list.
     """
     if (from_protocol is None) != (to_protocol is None):
         raise InputError("a gap has two ends; give both --from and --to, or neither")
+    if from_protocol is not None and protocol != "coco":
+        raise InputError("--protocol adds to the list, not to a gap; name it with --from or --to")
     fixed = fixed_conventions(conventions, iou)
-    metric = metric or ("AP" if "thresholds" in fixed else "AP50")
+    given = [named(one)[1] for one in (from_protocol, to_protocol, protocol) if one is not None]
+    at_a_half = "thresholds" not in fixed and all(0.5 in one.thresholds for one in given)
+    metric = metric or ("AP50" if at_a_half else "AP")
 
     def ready(candidate: Protocol) -> Protocol:
         candidate = replace(candidate, **fixed)

@@ -15,7 +15,7 @@ from refmap.report.terminal import progress, tell_input
 @click.command("compare")
 @click.option("--from", "from_protocol", metavar="NAME|FILE", help="Where the gap starts.")
 @click.option("--to", "to_protocol", metavar="NAME|FILE", help="Where the gap ends.")
-@click.option("--metric", metavar="NAME", help="The metric (default: AP50, or AP with --iou).")
+@click.option("--metric", metavar="NAME", help="The metric (default: AP50, or AP at other IoUs).")
 @click.option(
     "--protocol", default="coco", metavar="NAME|FILE", help="A protocol file to add to the list."
 )

@@ -79,7 +79,7 @@ def _print_values(comparison: Comparison) -> None:
         ends = f", from {low} to {high}" if low != high else ""
         say(f"\nSpread: {number(comparison.spread)}{ends}.")
     if comparison.metric == "AP" and len({p.thresholds for p in protocols.values()}) > 1:
-        say("AP is at IoU 0.5 in some protocols, and a mean over more thresholds in others.")
+        say("AP is a mean over each protocol's own IoU thresholds, and these differ.")
     for reason, names in by_reason(comparison.undefined).items():
         say()
         paragraph(f"Undefined for {', '.join(names)}: {reason}.")

@@ -74,6 +74,14 @@ def test_detections_are_followed_when_a_step_reorders_them():
     ]
 
 
+def test_a_protocol_of_ones_own_keeps_its_threshold():
+    # The IoU is 0.4, or 5/11 with the +1.
+    dataset, own = scene(([BOX], [[0, 0, 10, 4, 0, 0.9]])), replace(VOC2012, thresholds=(0.3,))
+    gap = compare(dataset, from_protocol="voc2012", to_protocol=own)
+    assert (gap.metric, gap.gap, gap.largest.convention) == ("AP", 1, "thresholds")
+    assert compare(dataset, protocol=own).values["voc2012 with thresholds=0.3"] == 1
+
+
 def test_equal_protocols_have_no_steps():
     gap = compare(NEIGHBOURS, from_protocol="voc2012", to_protocol="cartucho")
     assert (gap.steps, gap.largest, gap.classes, gap.gap) == ((), None, (), 0)
@@ -83,6 +91,7 @@ def test_equal_protocols_have_no_steps():
     ("options", "message"),
     [
         ({"from_protocol": "coco"}, "both --from and --to"),
+        ({"from_protocol": "coco", "to_protocol": "mmdet", "protocol": "voc2012"}, "--protocol"),
         ({"metric": "F1"}, "no metric 'F1'"),
         ({"from_protocol": "coco", "to_protocol": "mmdet", "metric": "APs"}, "^mmdet: "),
         ({"from_protocol": "coco", "to_protocol": "voc2012"}, "undefined"),
