@@ -9,6 +9,7 @@ from refmap.analysis.claims import (
     SINGLE_NOISE,
     Claim,
     Fit,
+    chance,
     metric_name,
     read_claims,
 )
@@ -207,9 +208,8 @@ def _explanations(
 ) -> list[Explanation]:
     """For one claim, each metric that it may be. For several, the best metric for each."""
     own, base = values[variant], values.get(Variant(variant.name, variant.base), {})
-    noise = SINGLE_NOISE if variant.protocol.arithmetic.startswith("float32") else DOUBLE_NOISE
     options = [
-        [Reading(name, own[name], claim.fit(own[name], noise)) for name in names]
+        [Reading(name, own[name], claim.fit(own[name], _noise(variant))) for name in names]
         for claim in claims
         for names in [_candidates(claim, variant)]
     ]
@@ -224,6 +224,10 @@ def _explanations(
     plain = not (variant.changes or variant.mistakes)
     moved = [r for r in options[0] if plain or not _agree({r.metric: r.value}, base)]
     return [Explanation(variant, (reading,)) for reading in moved]
+
+
+def _noise(variant: Variant) -> float:
+    return SINGLE_NOISE if variant.protocol.arithmetic.startswith("float32") else DOUBLE_NOISE
 
 
 def _complexity(explanation: Explanation) -> tuple[int, int]:
@@ -241,7 +245,7 @@ def _signature(explanation: Explanation) -> tuple[float | None, ...]:
 
 
 def _grouped(explanations: Sequence[Explanation]) -> tuple[Explanation, ...]:
-    """Number the sets of explanations that these files cannot tell apart, from 1."""
+    """Number the sets of explanations that give the same for every claim, from 1."""
     groups: dict[tuple[float | None, ...], int] = {}
     return tuple(
         replace(one, group=groups.setdefault(_signature(one), len(groups) + 1))
@@ -261,5 +265,6 @@ def _nearest(tried: Sequence[Explanation], claims: Sequence[Claim]) -> tuple[Exp
 def _chance(tried: Sequence[Explanation], claims: Sequence[Claim]) -> float:
     """That of the most telling claim. Metrics move together, so chances do not multiply."""
     return min(
-        claim.chance(one.readings[i].value for one in tried) for i, claim in enumerate(claims)
+        chance(claim, [(one.readings[i].value, _noise(one.variant)) for one in tried])
+        for i, claim in enumerate(claims)
     )

@@ -14,12 +14,14 @@ Fit: TypeAlias = Literal["rounded", "truncated"]
 DOUBLE_NOISE = 1e-12  # two correct programs differ by this much, through the order of their sums
 SINGLE_NOISE = 2e-7  # and by this much where one of them sums or returns singles
 MOST_DECIMALS = 20  # a double has fewer, so later digits say nothing
-NEIGHBOURHOOD = 0.02  # how far from a claim its look-alikes lie, when chance is estimated
 
 NUMBER = re.compile(
-    r"(?:(?P<metric>.*\S)\s*[=:]\s*)?(?P<digits>-?(?:\d+\.?\d*|\.\d+)(?:e-\d\d?)?)\s*(?P<sign>%)?",
+    r"(?:(?P<metric>[a-z].*?)(?:\s*[=:]\s*|\s+))?"
+    r"(?P<digits>-?(?:\d+\.?\d*|\.\d+)(?:e-\d\d?)?)\s*(?P<sign>%)?",
     re.ASCII | re.IGNORECASE,
 )
+# What a logger puts around a name, as in metrics/mAP50(B) and coco/bbox_mAP_50, and punctuation.
+AROUND_A_NAME = re.compile(r"^.*/|bbox|\(b\)|iou|[^a-z0-9]")
 # How metrics are spelt in papers and logs, once case and punctuation are gone.
 SPELLINGS = {
     r"m?ap(0?50?0?(05)?0?95)?": "AP",
@@ -55,16 +57,35 @@ class Claim:
             return 0 if value is self.value else math.inf
         return abs(value - self.value)
 
-    def chance(self, values: Iterable[float | None]) -> float:
-        """The share of the nearby numbers with as many digits that one of the values fits."""
-        if self.value is None:
-            return 1
-        unit = max(self.unit, DOUBLE_NOISE)
-        centre, reach = round(self.value / unit), math.floor(NEIGHBOURHOOD / unit + 1e-6)
-        nearby = range(max(centre - reach, 0), min(centre + reach, round(1 / unit)) + 1)
-        defined = [value / unit for value in values if value is not None]
-        printable = {math.floor(value + up) for value in defined for up in (1e-6, 0.5)}
-        return sum(digits in nearby for digits in printable) / len(nearby)
+
+def neighbourhood(claim: Claim) -> float:
+    """How far a claim's look-alikes lie: 20 steps of its last digit, within sensible limits.
+
+    Evaluators that differ a little give values that cluster, so a wide window would dilute them.
+    """
+    return max(min(20 * claim.unit, 0.02), claim.unit, 0.0002)
+
+
+def chance(claim: Claim, values: Iterable[tuple[float | None, float]]) -> float:
+    """The share of the claim's look-alikes that one of the values fits, each with its noise."""
+    if claim.value is None:
+        return 1
+    unit = max(claim.unit, DOUBLE_NOISE)
+    centre, reach = round(claim.value / unit), round(neighbourhood(claim) / unit)
+    first, last = max(centre - reach, 0), min(centre + reach, round(1 / unit))
+    spans = sorted(_fitted_by(value, noise, unit) for value, noise in values if value is not None)
+    fitted, unseen = 0, first
+    for low, high in spans:
+        fitted += len(range(max(low, unseen), min(high, last) + 1))
+        unseen = max(unseen, high + 1)
+    return fitted / (last - first + 1)
+
+
+def _fitted_by(value: float, noise: float, unit: float) -> tuple[int, int]:
+    """The first and the last number, in units, that :meth:`Claim.fit` accepts the value for."""
+    rounding = max(unit / 2 + DOUBLE_NOISE, noise)
+    below = max(rounding, unit - DOUBLE_NOISE)
+    return math.ceil((value - below) / unit), math.floor((value + rounding) / unit)
 
 
 def is_number(text: str) -> bool:
@@ -80,6 +101,11 @@ def read_claims(texts: Iterable[str], metric: str | None = None) -> tuple[Claim,
     percent = any(found["sign"] or Decimal(found["digits"]) > 1 for found in parts)
     claims = tuple(_claim(found, metric, percent) for found in parts)
     names = [claim.metric for claim in claims if claim.metric]
+    if len(claims) - len(names) > 2:
+        raise InputError(
+            "a claim with no name is AP or AP50, so there can be two at most; name each, as in"
+            " --claim AP=37.4 --claim AP50=56.8 --claim AP75=40.1"
+        )
     for name in names:
         if names.count(name) > 1:
             raise InputError(
@@ -90,7 +116,7 @@ def read_claims(texts: Iterable[str], metric: str | None = None) -> tuple[Claim,
 
 def metric_name(spelling: str) -> str | None:
     """Our name for a metric; ``None`` for "mAP", which is AP in COCO and AP50 in VOC."""
-    bare = re.sub(r"iou|[^a-z0-9]", "", spelling.lower())
+    bare = AROUND_A_NAME.sub("", spelling.lower())
     if bare == "map":
         return None
     for pattern, name in SPELLINGS.items():
@@ -100,10 +126,14 @@ def metric_name(spelling: str) -> str | None:
 
 
 def _split(text: str) -> re.Match[str]:
-    if found := NUMBER.fullmatch(text.strip()):
+    if re.search(r"5[0\s]*:0?\.?95$", text.strip()):
+        raise InputError(f"the claim {text!r} is a name with no value; write {text}=50.5")
+    found = NUMBER.fullmatch(text.strip())
+    # In "AP=50.5 AP50=69.7", all before the last number would pass for one name.
+    if found and not re.search(r"\d[%,;\s]+[a-z]", found["metric"] or "", re.IGNORECASE):
         return found
     raise InputError(
-        f"the claim {text[:60]!r} is not a number, a pycocotools summary or a file that holds one;"
+        f"the claim {text[:60]!r} is not one number, a pycocotools summary or a file with one;"
         " write it as 72.2, 72.2%, 0.722 or AP50=72.2, one to each --claim"
     )
 

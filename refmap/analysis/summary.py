@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from refmap.kernel.dataset import InputError, Notice
 
+LINE_START = re.compile(r"\(A[PR]\)\s*@\[")
 LINE = re.compile(
     r"\((?P<kind>A[PR])\)\s*@\[\s*IoU=(?P<iou>[\d.:]+)\s*\|\s*area=\s*(?P<area>\w+)\s*\|"
     r"\s*maxDets=\s*(?P<cap>\d{1,9})\s*\]\s*=\s*(?P<value>-?\d+\.?\d*)"
@@ -18,7 +19,7 @@ AREAS = {"small": "s", "medium": "m", "large": "l"}
 
 
 class Summary(NamedTuple):
-    """Claims such as ``AP50=0.697``, and the caps that its recall lines state."""
+    """Claims such as ``AP50=0.697``, and the caps that its lines state."""
 
     claims: list[str]
     caps: tuple[int, ...]
@@ -37,6 +38,31 @@ def is_summary(text: str) -> bool:
 
 def read_summary(text: str) -> Summary:
     """The summary of boxes in a log, which may hold those of masks and keypoints too."""
+    lines, notices = _lines_for_boxes(text)
+    left_out = []
+    if unread := len(LINE_START.findall(text)) - len(LINE.findall(text)):
+        left_out.append(
+            f"summary lines that are cut short or have no number are left out: {unread}"
+        )
+    cap_of = {line: int(line["cap"]) for line in lines}
+    recall = {line for line in lines if _metric(line) == f"AR{line['cap']}"}
+    # pycocotools' first line always asks for a cap of 100, whatever the caps are.
+    at_largest = [line for line in lines if line not in recall and _metric(line) != "AP"]
+    largest = max(cap_of[line] for line in at_largest or lines)
+    kept = [line for line in lines if line in recall or cap_of[line] == largest]
+    left_out += [
+        f"{_metric(line)} at maxDets={line['cap']} is not at the largest cap, and is left out"
+        for line in lines
+        if line not in kept
+    ]
+    return Summary(
+        [f"{_metric(line)}={line['value']}" for line in kept],
+        tuple(sorted({cap_of[line] for line in kept})),
+        (*notices, *(Notice("summary-line-left-out", message) for message in left_out)),
+    )
+
+
+def _lines_for_boxes(text: str) -> tuple[list[re.Match[str]], list[Notice]]:
     blocks = _blocks(text)
     of_boxes = [block for block in blocks if block.type == "bbox"]
     if not of_boxes and (len(blocks) > 1 or blocks[0].type):
@@ -50,18 +76,7 @@ def read_summary(text: str) -> Summary:
         which = "the one" if len(of_boxes) == 1 else f"the last of the {len(of_boxes)}"
         message = f"the text has {len(blocks)} summaries; {which} for boxes (bbox) is audited"
         notices.append(Notice("several-summaries", message))
-    caps = sorted({int(line["cap"]) for line in lines})
-    recall_caps = {int(line["cap"]) for line in lines if line["kind"] == "AR"}
-    claims = []
-    for line in lines:
-        name = _metric(line)
-        # pycocotools' first line always asks for a cap of 100, whatever the caps are.
-        if int(line["cap"]) == max(recall_caps or caps) or name == f"AR{line['cap']}":
-            claims.append(f"{name}={line['value']}")
-        else:
-            message = f"{name} at maxDets={line['cap']} is not at the largest cap, and is left out"
-            notices.append(Notice("summary-line-left-out", message))
-    return Summary(claims, tuple(sorted(recall_caps or caps)), tuple(notices))
+    return lines, notices
 
 
 def _blocks(text: str) -> list[_Block]:

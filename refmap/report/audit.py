@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from refmap.analysis.audit import Audit, Explanation
-from refmap.analysis.claims import NEIGHBOURHOOD, Claim
+from refmap.analysis.claims import Claim, neighbourhood
 from refmap.kernel.dataset import Dataset
 from refmap.report.comparison import by_reason, paragraph, settings_text
 from refmap.report.documents import about_input, document
@@ -123,7 +123,7 @@ def _print_equivalents(others: Sequence[Explanation], indent: str) -> None:
         mistakes = " + ".join(mistake.label for mistake in other.variant.mistakes)
         causes[mistakes or settings_text(other.changes)][other.protocol] = None
     if causes:
-        say(f"{indent}These files cannot tell it from:")
+        say(f"{indent}These give the same on these files, so the claim cannot tell them apart:")
     for cause, protocols in list(causes.items())[:CAUSES_SHOWN]:
         names = ", ".join(protocols)
         paragraph(f"- {cause}, under {names}" if cause else f"- {names}", indent, "  ")
@@ -140,22 +140,28 @@ def _print_evidence(audit: Audit) -> None:
     )
     for reason, names in by_reason(audit.not_searched).items():
         paragraph(f"Not searched: {', '.join(names)}: {reason}.")
-    chance = (
-        f"Chance: of the numbers with as many digits within {NEIGHBOURHOOD} of the claim,"
-        f" {'at most ' * (len(audit.claims) > 1)}{_share(audit.chance)} would fit something"
+    paragraph(_chance_text(audit))
+
+
+def _chance_text(audit: Audit) -> str:
+    several = len(audit.claims) > 1
+    near = f"within {neighbourhood(audit.claims[0]):g} of the claim"
+    text = (
+        f"Chance: of the numbers with as many digits"
+        f" {'near the most telling claim' if several else near}, {_share(audit.chance)} would fit"
+        " something"
     )
     if audit.chance_as_simple is None:
-        paragraph(f"{chance}.")
-        paragraph(
-            "The number may come from other files, another threshold (--iou), a subset"
+        return (
+            f"{text}. The number may come from other files, another threshold (--iou), a subset"
             " (--set classes=...), another order of equal scores, or more than one change."
         )
-        return
-    paragraph(f"{chance}, and {_share(audit.chance_as_simple)} something as simple as the first.")
-    if len(audit.claims) > 1:
-        paragraph("That counts the most telling claim alone. A chance fit of them all is rarer.")
-    elif audit.chance_as_simple > WEAK_EVIDENCE:
-        paragraph("So a fit at this precision is weak evidence. More digits would strengthen it.")
+    text += f", and {_share(audit.chance_as_simple)} something as simple as the first."
+    if several:
+        return f"{text} A chance fit of all the claims at once is no more likely than that."
+    if audit.chance_as_simple > WEAK_EVIDENCE:
+        return f"{text} So the fit is weak evidence; more digits or metrics would strengthen it."
+    return text
 
 
 def _share(share: float) -> str:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from refmap.analysis.claims import SINGLE_NOISE, metric_name, read_claims
+from refmap.analysis.claims import DOUBLE_NOISE, SINGLE_NOISE, chance, metric_name, read_claims
 from refmap.analysis.summary import read_summary
 from refmap.kernel.dataset import InputError
 
@@ -40,9 +40,10 @@ def test_minus_one_claims_that_a_metric_is_undefined():
 @pytest.mark.parametrize(
     ("name", "spellings"),
     [
-        (None, ["mAP", "map"]),
+        (None, ["mAP", "map", "coco/bbox_mAP"]),
         ("AP", ["ap", "mAP50-95", "mAP@[.5:.95]", "AP@0.50:0.95", "AP@[0.5:0.05:0.95]"]),
         ("AP50", ["ap50", "mAP@50", "mAP@0.5", "AP@.50", "map_50", "AP@IoU=0.5"]),
+        ("AP50", ["metrics/mAP50(B)", "bbox_mAP_50", "AP @ IoU=0.50"]),
         ("AP75", ["mAP75", "AP@0.75"]),
         ("APs", ["APS", "AP_s", "map_small"]),
         ("AR100", ["AR@100", "mar_100"]),
@@ -51,7 +52,8 @@ def test_minus_one_claims_that_a_metric_is_undefined():
 )
 def test_a_metric_is_known_by_its_usual_spellings(name, spellings):
     assert {metric_name(spelling) for spelling in spellings} == {name}
-    assert {claim(f"{spelling}: 0.5").metric for spelling in spellings} == {name}
+    for between in (": ", "=", " = ", " "):
+        assert {claim(f"{spelling}{between}0.5").metric for spelling in spellings} == {name}
 
 
 @pytest.mark.parametrize(
@@ -62,10 +64,37 @@ def test_what_is_no_claim_is_refused(texts):
         read_claims(texts)
 
 
+@pytest.mark.parametrize(
+    ("texts", "message"),
+    [
+        (["mAP@0.5:0.95"], "no value"),
+        (["AP=50.5 AP50=69.7"], "one to each --claim"),
+        (["AP=50.5%, AP50=69.7%"], "one to each --claim"),
+        (["37.4", "56.8", "40.1"], "name each"),
+    ],
+)
+def test_what_would_be_misread_as_a_claim_is_refused(texts, message):
+    with pytest.raises(InputError, match=message):
+        read_claims(texts)
+
+
+def chance_of(text, values, noise=DOUBLE_NOISE):
+    return chance(claim(text), [(value, noise) for value in values])
+
+
 def test_chance_is_the_share_of_nearby_numbers_that_would_fit():
     # 48.0 to 52.0 are 41 numbers. 50.01 prints as 50.0; 51.07 as 51.0 or 51.1; 90 is far away.
-    assert claim("50.0").chance([0.5001, 0.5107, 0.9, None]) == 3 / 41
-    assert claim("0").chance([0.2]) == 1
+    assert chance_of("50.0", [0.5001, 0.5002, 0.5107, 0.9, None]) == 3 / 41
+    assert chance_of("0", [0.2, 0.7]) == 1
+
+
+def test_chance_is_not_diluted_by_the_empty_space_around_a_cluster():
+    assert chance_of("50.00", [0.5 + step / 10_000 for step in range(-20, 21)]) == 1
+
+
+def test_chance_counts_every_number_that_the_noise_of_singles_lets_in():
+    # 0.4998 to 0.5002 are 40,001 numbers, and 40 of them lie within 2e-7 of the value.
+    assert chance_of("0.50000000", [0.500000005], SINGLE_NOISE) == 40 / 40_001
 
 
 def line(kind, value, iou="0.50:0.95", area="all", cap=100):
@@ -87,6 +116,17 @@ def test_of_several_summaries_the_last_of_boxes_is_taken_with_a_notice():
     text = "".join(f"Evaluate annotation type *{kind}*\n{line('AP', v)}" for kind, v in parts)
     claims, _, notices = read_summary(text)
     assert (claims, [notice.code for notice in notices]) == (["AP=0.2"], ["several-summaries"])
+
+
+def test_the_first_lines_of_a_summary_keep_their_cap():
+    text = line("AP", "0.1") + line("AP", "0.2", "0.50") + line("AR", "0.3", cap=1)
+    assert read_summary(text) == (["AP=0.1", "AP50=0.2", "AR1=0.3"], (1, 100), ())
+
+
+@pytest.mark.parametrize("spoilt", [line("AP", "nan", "0.50"), line("AP", "0.2", "0.50")[:30]])
+def test_a_line_with_no_number_is_left_out_with_a_notice(spoilt):
+    claims, _, notices = read_summary(line("AP", "0.1") + spoilt)
+    assert (claims, [notice.code for notice in notices]) == (["AP=0.1"], ["summary-line-left-out"])
 
 
 def test_a_line_below_the_largest_cap_is_left_out_with_a_notice():
