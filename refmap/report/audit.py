@@ -13,9 +13,9 @@ from refmap.report.documents import about_input, document
 from refmap.report.scores import conventions_in_brief
 from refmap.report.terminal import number, say, table
 
-GROUPS_SHOWN = 4
+GROUPS_SHOWN = 5
 CAUSES_SHOWN = 6
-WEAK_EVIDENCE = 0.05
+WEAK_EVIDENCE = 0.1
 
 
 def audit_document(audit: Audit, dataset: Dataset) -> dict[str, Any]:
@@ -58,11 +58,16 @@ def print_audit(audit: Audit) -> None:
     groups: dict[int, list[Explanation]] = defaultdict(list)
     for explanation in audit.matches or audit.nearest:
         groups[explanation.group].append(explanation)
-    for group in list(groups.values())[:GROUPS_SHOWN]:
+    first, *later = groups.values()
+    say()
+    _print_first_group(first, audit.claims, digits)
+    if later:
         say()
-        _print_group(group, audit.claims, digits)
+    for group in later[: GROUPS_SHOWN - 1]:
+        alike = f" (and {len(group) - 1} like it)" if len(group) > 1 else ""
+        say(_heading(group[0], audit.claims, digits) + alike)
     if len(groups) > GROUPS_SHOWN:
-        say(f"\nIn all, {len(groups)} distinct values fit; --json lists every explanation.")
+        say(f"In all, {len(groups)} distinct values fit; --json lists every explanation.")
     say()
     _print_evidence(audit)
 
@@ -77,9 +82,8 @@ def _print_claims(audit: Audit, digits: int) -> None:
     if len(audit.claims) > 1:
         say(f"Claims: {len(audit.claims)} numbers from one evaluation, read as {scale}s.")
     else:
-        value = f" ({number(first.value, _decimals(first))})" * (
-            first.percent or first.value is None
-        )
+        as_read = first.percent or first.value is None
+        value = f" ({number(first.value, _decimals(first))})" if as_read else ""
         say(f"Claim: {first.metric or 'AP or AP50'} is {first.text}, read as a {scale}{value}.")
         if not first.percent and first.value and _decimals(first) <= 2:
             say(f"If it is a percentage, write {first.text}%.")
@@ -89,25 +93,26 @@ def _print_claims(audit: Audit, digits: int) -> None:
     paragraph(f"The standard, {audit.standard}, gives {values or 'no such number here'}.")
 
 
-def _print_group(group: Sequence[Explanation], claims: Sequence[Claim], digits: int) -> None:
+def _heading(explanation: Explanation, claims: Sequence[Claim], digits: int) -> str:
+    name = f"{explanation.group}. {explanation.variant.label}"
+    if len(claims) > 1:
+        fitted = sum(reading.fit is not None for reading in explanation.readings)
+        return f"{name}: fits {fitted} of the {len(claims)} claims"
+    text = f"{name}: {explanation.metric} {number(explanation.value, digits)}"
+    if fit := explanation.readings[0].fit:
+        return f"{text}, fits if {fit}"
+    gap = claims[0].distance(explanation.value)
+    return f"{text}, off by {gap:.{digits}f}" if math.isfinite(gap) else text
+
+
+def _print_first_group(group: Sequence[Explanation], claims: Sequence[Claim], digits: int) -> None:
     first, indent = group[0], "   "
-    heading = f"{first.group}. {first.variant.label}"
-    if len(claims) == 1:
-        fit = first.readings[0].fit
-        gap = claims[0].distance(first.value)
-        remark = f"fits if {fit}" if fit else f"off by {gap:.{digits}f}" * math.isfinite(gap)
-        say(
-            f"{heading}: {first.metric} {number(first.value, digits)}"
-            + f", {remark}" * bool(remark)
-        )
-    else:
-        fitted = sum(reading.fit is not None for reading in first.readings)
-        say(f"{heading}: fits {fitted} of the {len(claims)} claims")
+    say(_heading(first, claims, digits))
     paragraph(conventions_in_brief(first.variant.protocol), indent)
     for mistake in first.variant.mistakes:
         paragraph(f"{mistake.explanation} Seen in {mistake.seen_in}.", indent)
-    _print_equivalents(group[1:], indent)
-    if len(claims) > 1 and first.group == 1:
+    _print_equivalents([one for one in group if one.variant != first.variant], indent)
+    if len(claims) > 1:
         say()
         rows = [
             [reading.metric, claim.text, number(reading.value, digits), reading.fit or "no"]
@@ -123,7 +128,7 @@ def _print_equivalents(others: Sequence[Explanation], indent: str) -> None:
         mistakes = " + ".join(mistake.label for mistake in other.variant.mistakes)
         causes[mistakes or settings_text(other.changes)][other.protocol] = None
     if causes:
-        say(f"{indent}These give the same on these files, so the claim cannot tell them apart:")
+        say(f"{indent}On these files the claim cannot tell it from:")
     for cause, protocols in list(causes.items())[:CAUSES_SHOWN]:
         names = ", ".join(protocols)
         paragraph(f"- {cause}, under {names}" if cause else f"- {names}", indent, "  ")
@@ -145,9 +150,10 @@ def _print_evidence(audit: Audit) -> None:
 
 def _chance_text(audit: Audit) -> str:
     several = len(audit.claims) > 1
-    near = f"within {neighbourhood(audit.claims[0]):g} of the claim"
+    claim = audit.claims[0]
+    near = f"within {neighbourhood(claim) * (100 if claim.percent else 1):g} of {claim.text}"
     text = (
-        f"Chance: of the numbers with as many digits"
+        "Chance: of the numbers with as many digits"
         f" {'near the most telling claim' if several else near}, {_share(audit.chance)} would fit"
         " something"
     )

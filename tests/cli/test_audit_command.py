@@ -54,6 +54,15 @@ def test_an_invented_number_is_refused_with_the_nearest(cli, id_zero):
     assert run.exit_code == 1
     assert "Nothing fits" in run.stdout
     assert "off by" in run.stdout
+    assert run.stdout.count("cannot tell it from") == 1  # later groups get a line each
+
+
+def test_an_explanation_is_not_listed_as_like_itself(cli, id_zero, tmp_path):
+    (tmp_path / "none.json").write_text("[]")
+    run = cli("audit", id_zero[0], tmp_path / "none.json", "--claim", "0.0%")
+    assert "1. coco: AP 0.000000" in run.stdout
+    assert "- voc2007, voc2012" in run.stdout
+    assert "within 2 of 0.0%" in run.stdout
 
 
 @pytest.mark.parametrize("way", ["text", "file", "standard input"])
