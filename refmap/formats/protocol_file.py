@@ -93,7 +93,7 @@ def setting_text(name: str, value: Any) -> str:
     if isinstance(value, tuple):
         inner = ":" if name == "size_range" else ","
         return inner.join(setting_text(name.removesuffix("s"), item) for item in value)
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def _typed(name: str, value: Any) -> Any:

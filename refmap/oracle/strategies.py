@@ -1,4 +1,4 @@
-"""The aimed scenes as Hypothesis strategies. This needs ``pip install refmap[strategies]``."""
+"""The aimed scenes as Hypothesis strategies. They need the ``strategies`` extra."""
 
 from hypothesis import strategies
 

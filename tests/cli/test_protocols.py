@@ -108,3 +108,8 @@ def test_bad_usage_exits_2_and_prints_no_result(cli, arguments):
     run = cli("protocols", *arguments)
     assert (run.exit_code, run.stdout) == (2, "")
     assert "error" in run.stderr.lower()
+
+
+def test_a_name_spells_a_changed_number_in_full():
+    changed = replace(COCO, size_ranges=[("s", 0, 1023.999999999)])
+    assert named(changed)[0] == "coco with size_ranges=s:0:1023.999999999"

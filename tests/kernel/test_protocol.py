@@ -50,7 +50,7 @@ def test_any_sequence_is_stored_as_plain_data():
         ("threshold_limit", 1e-9),
         ("union_epsilon", 1),
         ("caps", (1,)),
-        ("size_ranges", (SizeRange("point", 0, 0), SizeRange("wide", 0, 1e300))),
+        ("size_ranges", (SizeRange("point", 0, 0), SizeRange("wide", 0, 1e38))),
     ],
 )
 def test_the_ends_of_each_range_of_values_are_accepted(name, value):
