@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,15 +50,6 @@ class Decisions:
         return matching.find_pairs(self.result.dataset, detections, floor, self.result.protocol)
 
 
-class ImageOutcomes(NamedTuple):
-    """The boxes of one image, as rows of ``result.dataset``, and what became of each."""
-
-    detections: Indices  # by class, and within a class from first to last
-    detection_outcome: NDArray[np.int8]  # Outcome
-    truths: Indices
-    truth_outcome: NDArray[np.int8]  # TruthOutcome
-
-
 def decisions_at(result: Result, iou: float | None = None, size: str = "") -> Decisions:
     """The matches at ``iou``, by default the lowest threshold, in a size range or in all."""
     thresholds = sorted(at for name, at in result.matches if name == size)
@@ -94,9 +85,9 @@ def _no_such_size(result: Result, size: str) -> str:
 def position(names: tuple[str, ...], name: str, kind: str) -> int:
     """Where a class or an image is in the dataset."""
     if name not in names:
-        like = get_close_matches(name, names, n=5, cutoff=0.5) or names[:5]
-        known = ", ".join(map(repr, like))
-        raise InputError(f"the data has no {kind} {name!r}; use names such as {known}")
+        like = get_close_matches(str(name), names, n=5, cutoff=0.5) or names[:5]
+        remedy = f"use names such as {', '.join(map(repr, like))}" if like else "it has none"
+        raise InputError(f"the data has no {kind} {name!r}; {remedy}")
     return names.index(name)
 
 
@@ -136,18 +127,6 @@ def truth_outcomes(decided: Decisions) -> NDArray[np.int8]:
 def first_of_each(pairs: Pairs, keys: Indices) -> Pairs:
     """The first pair with each key, by rising key."""
     return pairs.at(np.unique(keys, return_index=True)[1])
-
-
-def image_outcomes(
-    result: Result, image: str, *, iou: float | None = None, size: str = ""
-) -> ImageOutcomes:
-    """What became of each box of one image."""
-    decided, dataset, order = decisions_at(result, iou, size), result.dataset, result.ranking.order
-    index = position(dataset.images, image, "image")
-    detections = order[dataset.detections.image[order] == index]
-    truths = np.flatnonzero(dataset.truths.image == index)
-    outcome = decided.matches.outcome[detections]
-    return ImageOutcomes(detections, outcome, truths, truth_outcomes(decided)[truths])
 
 
 def true_positive_ious(

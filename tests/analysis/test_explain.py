@@ -8,10 +8,10 @@ from fractions import Fraction as F
 import pytest
 from hypothesis import given, settings
 
-from refmap.analysis.decisions import TruthOutcome, image_outcomes, true_positive_ious
+from refmap.analysis.decisions import true_positive_ious
 from refmap.analysis.explain import explain
+from refmap.kernel.dataset import InputError
 from refmap.kernel.evaluate import evaluate
-from refmap.kernel.matching import Outcome
 from refmap.kernel.protocol import SizeRange
 from refmap.protocols import COCO, PROTOCOLS, VOC2012
 from tests.analysis.any_evaluation import evaluations
@@ -105,19 +105,8 @@ def test_one_image_or_class_gives_the_same_rows_as_the_whole(evaluation):
 
 
 @given(evaluations)
-def test_the_arrays_agree_with_the_explanation(evaluation):
+def test_the_ious_of_the_true_positives_agree_with_the_explanation(evaluation):
     result, at = evaluation
-    image = result.dataset.images[0]
-    boxes, classes = image_outcomes(result, image, **at), explain(result, image=image, **at).classes
-
-    def named(kind, codes):
-        return [kind(code).name.lower().replace("_", "-") for code in codes]
-
-    listed = [row.outcome for one in classes for row in one.detections]
-    assert named(Outcome, boxes.detection_outcome) == listed
-    numbers = result.dataset.truths.record[boxes.truths] + 1
-    listed = {row.truth: row.outcome for one in classes for row in one.truths}
-    assert dict(zip(numbers, named(TruthOutcome, boxes.truth_outcome), strict=True)) == listed
     for one in explain(result, **at).classes:
         ious = [float(row.iou) for row in one.detections if row.outcome == "true-positive"]
         assert sorted(true_positive_ious(result, class_name=one.name, **at)) == sorted(ious)
@@ -240,3 +229,11 @@ def test_what_the_result_lacks_is_refused_with_a_way_out():
     unsized = evaluate(replace(TWINS, in_pixels=False), COCO)
     assert "--image-sizes" in refusal(explain, unsized, size="s")
     assert explain(evaluate(TWINS, COCO, only=["AP75"])).iou == 0.75
+
+
+def test_a_label_in_place_of_a_name_is_refused_with_the_name():
+    result, nothing = evaluate(scene(([], [])), COCO), evaluate(scene(), COCO)
+    with pytest.raises(InputError, match="no class 0; use names such as '0'"):
+        explain(result, class_name=0)
+    with pytest.raises(InputError, match="no image '1'; it has none"):
+        explain(nothing, image=1)

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 from PIL import Image, ImageOps
 
-from refmap.analysis.decisions import decisions_at
+from refmap.analysis.explain import explain
 from refmap.kernel.dataset import Doubles, InputError
 from refmap.kernel.evaluate import Result
 from refmap.report.plots import canvas
@@ -52,7 +52,7 @@ LOOKS = {
 
 def image_boxes(
     result: Result,
-    image: str,
+    image: str | int,
     *,
     iou: float | None = None,
     picture: str | os.PathLike[str] | None = None,
@@ -66,8 +66,9 @@ def image_boxes(
     """
     if min_score is not None and np.isnan(min_score):
         raise InputError("min_score is nan; give a number, such as 0.5")
-    dataset, decided = result.dataset, decisions_at(result, iou)
-    marks, hidden = image_marks(decided, str(image), min_score)
+    dataset, explanation = result.dataset, explain(result, image=image, iou=iou)
+    every = image_marks(explanation, result)
+    marks = [m for m in every if m.score is None or min_score is None or m.score >= min_score]
     pixels = None if picture is None else _upright(picture)
     extent = None if pixels is None else _extent(pixels, dataset.in_pixels)
     view = _view(marks, extent)
@@ -78,10 +79,10 @@ def image_boxes(
         height = min(aspect * view.height / view.width, 0.9) * (width - 0.5)
         ax = canvas.blank(width, height + 1.0 + 0.2 * len(entries))
 
-    title = f"Image {canvas.shortened(str(image), 28)} at IoU {decided.iou:g}"
+    title = f"Image {canvas.shortened(str(image), 28)} at IoU {explanation.iou:g}"
     if result.protocol.pixel_inclusive:
         title += ", sides with the +1"
-    if hidden:
+    if hidden := len(every) - len(marks):
         title += f"\n{hidden:,} scored under {min_score:g} and not drawn"
     if pixels is not None and extent is not None:
         ax.imshow(np.asarray(pixels), extent=(0, extent.x1, extent.y1, 0))
@@ -153,9 +154,8 @@ def _draw(ax: Axes, marks: Sequence[Mark], over_picture: bool) -> bool:
     """Draw the boxes and their tags, and say whether an edge was moved."""
     ax.apply_aspect()
     to_points = 72 / ax.figure.dpi
-    point = (
-        np.abs(np.tile(np.divide(ax.viewLim.size, ax.bbox.size), 2)) / to_points
-    )  # in data units
+    # The length of one point in data units, for each of a box's four edges.
+    point = np.abs(np.tile(np.divide(ax.viewLim.size, ax.bbox.size), 2)) / to_points
     listed = len(marks) <= MOST_LISTED
     drawn = _nested(marks, point) if listed else [mark.corners for mark in marks]
     for mark, (left, top, right, bottom) in zip(marks, drawn, strict=True):

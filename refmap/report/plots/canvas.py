@@ -95,7 +95,7 @@ def subject(result: Result, class_name: str | None, limit: int) -> str:
     """What a title calls the class, which the data must have, or all of them."""
     classes = result.dataset.classes
     if class_name is None:
-        return "All classes"
+        return shortened(classes[0], limit) if len(classes) == 1 else "All classes"
     return shortened(classes[position(classes, class_name, "class")], limit)
 
 

@@ -1,21 +1,21 @@
-"""The boxes of one image, each with the kernel's decision on it in words."""
+"""The boxes of one image, each with its explanation cut down to a line of a legend."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.decisions import Decisions, TruthOutcome, image_outcomes
-from refmap.kernel.dataset import Boxes, Doubles, Indices
+from refmap.analysis.explain import DetectionDecision, Explanation
+from refmap.kernel.dataset import BoxForm, Doubles
 from refmap.kernel.evaluate import Result
-from refmap.kernel.matching import NO_TRUTH, Outcome, crowds
 from refmap.kernel.overlap import rectangles, side
+from refmap.kernel.protocol import Protocol
 from refmap.report.plots.canvas import shortened
 
 DETECTION_KINDS = {
-    Outcome.TRUE_POSITIVE: "true positive",
-    Outcome.FALSE_POSITIVE: "false positive",
-    Outcome.ABSORBED: "absorbed",
-    Outcome.CAPPED: "past the cap",
+    "true-positive": "true positive",
+    "false-positive": "false positive",
+    "absorbed": "absorbed",
+    "capped": "past the cap",
 }
 
 
@@ -30,66 +30,37 @@ class Mark(NamedTuple):
     remark: str = ""
 
 
-def image_marks(decided: Decisions, image: str, min_score: float | None) -> tuple[list[Mark], int]:
-    """The truths in input order, then the detections by score; and how many score too little."""
-    result = decided.result
-    found = image_outcomes(result, image, iou=decided.iou)
-    scores = result.dataset.detections.score
-    ranked = found.detections[np.argsort(-scores[found.detections], kind="stable")]
-    shown = ranked if min_score is None else ranked[scores[ranked] >= min_score]
-    kinds = [TruthOutcome(outcome).name.lower() for outcome in found.truth_outcome]
-    marks = _truth_marks(result, found.truths, kinds) + _detection_marks(decided, shown)
-    return marks, len(ranked) - len(shown)
-
-
-def _truth_marks(result: Result, rows: Indices, kinds: list[str]) -> list[Mark]:
-    truths = result.dataset.truths
-    return [
-        Mark(corners, kind, _name("T", truths, row), _label(result, truths, row))
-        for row, corners, kind in zip(rows, _corners(result, truths, rows), kinds, strict=True)
-    ]
-
-
-def _detection_marks(decided: Decisions, rows: Indices) -> list[Mark]:
-    """Some detections, each with its overlap with the truth that it took, or else the nearest."""
-    result, matches = decided.result, decided.matches
-    dataset, detections = result.dataset, result.dataset.detections
-    pairs = decided.overlapping(rows)
-    crowd = crowds(dataset, result.protocol)
+def image_marks(explanation: Explanation, result: Result) -> list[Mark]:
+    """The truths in input order, and then the detections by falling score."""
+    protocol, named = result.protocol, len(result.dataset.classes) > 1
+    classes = [(shortened(one.name, 18) if named else "", one) for one in explanation.classes]
+    truths = [(label, truth) for label, one in classes for truth in one.truths]
+    detections = [(label, found) for label, one in classes for found in one.detections]
+    crowds = {truth.truth for _, truth in truths if truth.outcome == "crowd"}
     marks = []
-    for row, corners in zip(rows, _corners(result, detections, rows), strict=True):
-        near = (pairs.truth == matches.truth[row]) | (matches.truth[row] == NO_TRUTH)
-        own, remark = pairs.at((pairs.detection == row) & near), ""
-        if len(own.truth):
-            best = np.argmax(own.overlap)
-            measure = "overlap" if crowd[own.truth[best]] else "IoU"
-            truth = _name("T", dataset.truths, own.truth[best])
-            remark = f"{measure} {_overlap_text(float(own.overlap[best]), result)} with {truth}"
-        kind = DETECTION_KINDS[Outcome(matches.outcome[row])]
-        name, label = _name("D", detections, row), _label(result, detections, row)
-        marks.append(Mark(corners, kind, name, label, float(detections.score[row]), remark))
+    for label, truth in sorted(truths, key=lambda pair: pair[1].truth):
+        corners = _corners(truth.box, explanation.truth_box_form, protocol)
+        marks.append(Mark(corners, truth.outcome, f"T{truth.truth}", label))
+    for label, found in sorted(detections, key=lambda pair: -pair[1].score):
+        corners = _corners(found.box, explanation.detection_box_form, protocol)
+        kind, remark = DETECTION_KINDS[found.outcome], _best_truth(found, crowds, protocol)
+        marks.append(Mark(corners, kind, f"D{found.detection}", label, found.score, remark))
     return marks
 
 
-def _overlap_text(overlap: float, result: Result) -> str:
-    """Three digits, unless they would round it onto a threshold that it is not on."""
+def _best_truth(found: DetectionDecision, crowds: set[int], protocol: Protocol) -> str:
+    """The overlap to three digits, unless they would round it onto a threshold."""
+    if found.iou is None:
+        return ""
+    overlap = float(found.iou)
     short = f"{overlap:.3g}"
-    misleads = float(short) != overlap and float(short) in result.protocol.thresholds
-    return repr(overlap) if misleads else short
+    misleads = float(short) != overlap and float(short) in protocol.thresholds
+    measure = "overlap" if found.truth in crowds else "IoU"
+    return f"{measure} {overlap if misleads else short} with T{found.truth}"
 
 
-def _corners(result: Result, boxes: Boxes, rows: Indices) -> Doubles:
-    """Each box as far as the protocol measures it: with the +1, if it has one."""
-    protocol = result.protocol
-    box = rectangles(boxes.box[rows], boxes.form, protocol)
+def _corners(numbers: tuple[float, ...], form: BoxForm, protocol: Protocol) -> Doubles:
+    """A box as far as the protocol measures it: with the +1, if it has one."""
+    box = rectangles(np.array([numbers]), form, protocol)
     right, bottom = box.left + side(box.width, protocol), box.top + side(box.height, protocol)
-    return np.column_stack([box.left, box.top, right, bottom]).astype(np.float64)
-
-
-def _name(letter: str, boxes: Boxes, row: int) -> str:
-    return f"{letter}{boxes.record[row] + 1}"
-
-
-def _label(result: Result, boxes: Boxes, row: int) -> str:
-    classes = result.dataset.classes
-    return shortened(classes[boxes.label[row]], 18) if len(classes) > 1 else ""
+    return np.concatenate([box.left, box.top, right, bottom]).astype(np.float64)

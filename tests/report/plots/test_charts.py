@@ -145,3 +145,9 @@ def test_a_plot_of_nothing_says_why_on_the_axes_that_it_is_given(kind):
 def test_a_plot_of_an_unknown_class_is_refused(draw):
     with pytest.raises(InputError, match="no class 'cat'"):
         draw(evaluate(TWO), class_name="cat")
+
+
+@pytest.mark.parametrize("plot", [plots.iou_histogram, plots.ap_by_threshold])
+def test_the_only_class_is_called_by_its_name(plot):
+    dataset = replace(scene((TRUTHS, FOUND)), classes=("cat",))
+    assert plot(evaluate(dataset)).get_title("left").startswith("cat: ")

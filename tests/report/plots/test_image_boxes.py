@@ -9,6 +9,7 @@ from PIL import Image
 
 from refmap.api import evaluate
 from refmap.kernel.dataset import InputError
+from refmap.kernel.protocol import Protocol
 from refmap.report import plots
 from refmap.report.plots.boxes import LOOKS, TRUTH_LOOKS
 from tests.report.samples import legend
@@ -108,3 +109,11 @@ def test_boxes_beyond_a_picture_stay_in_view(tmp_path):
 def test_boxes_that_cannot_be_drawn_are_refused_with_the_cause(image, options, message):
     with pytest.raises(InputError, match=message):
         plots.image_boxes(evaluate(COINCIDENT), image, **options)
+
+
+@pytest.mark.clause("explain.best-truth")
+@pytest.mark.parametrize(("tie", "best"), [("first", "T1"), ("last", "T2")])
+def test_a_false_positive_is_shown_with_the_truth_that_the_protocol_prefers(tie, best):
+    dataset = scene(([BOX, BOX], [[0, 0, 10, 4, 0, 0.9]]))
+    ax = plots.image_boxes(evaluate(dataset, Protocol(iou_tie=tie)), 1)
+    assert legend(ax)[2] == f"D1, score 0.9: false positive, IoU 0.4 with {best}"
