@@ -1,7 +1,7 @@
 """Counts, precision, recall and F1 when only the detections from some score up are kept."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -44,9 +44,9 @@ class OperatingPoints:
     iou: float
     size: str
     overall: OperatingPoint
-    per_class: dict[str, OperatingPoint]
+    per_class: dict[str, OperatingPoint] = field(repr=False)
     best: OperatingPoint | None
-    best_per_class: dict[str, OperatingPoint | None]
+    best_per_class: dict[str, OperatingPoint | None] = field(repr=False)
 
 
 class _Sweep(NamedTuple):

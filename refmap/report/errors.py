@@ -17,7 +17,10 @@ MEANINGS = {
 
 def print_errors(analysis: ErrorAnalysis) -> None:
     """Each class's counts, and last of all each kind's count and gain."""
-    say(f"Background IoU {analysis.background} [errors.background]\n")
+    say(f"Background IoU {analysis.background} [errors.background]")
+    if analysis.background > analysis.iou:
+        say("That is above the threshold, so no error can be localisation or both (--background).")
+    say()
     rows = [
         [name, *(f"{costs[kind].count:,}" for kind in analysis.kinds)]
         for name, costs in analysis.per_class.items()
@@ -28,6 +31,8 @@ def print_errors(analysis: ErrorAnalysis) -> None:
     rows = [[kind, f"{c.count:,}", _gain(c), MEANINGS[kind]] for kind, c in costs.items()]
     table(["error", "count", "AP gain", "meaning"], rows, align="lrrl")
     say("\nEach gain comes from fixing that kind alone, so the gains do not add up [errors.gain].")
+    if any(cost.gain is None for cost in costs.values()):
+        say("A gain is undefined where no truth counts, before or after the fix.")
 
 
 def _gain(cost: ErrorCost) -> str:

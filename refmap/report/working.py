@@ -35,9 +35,10 @@ def with_fraction(value: Number | None) -> str:
 def print_working(one: ClassExplanation, protocol: Protocol, limit: int | None) -> None:
     """The terms, with runs of equal precision as one row, and their sum."""
     if not one.terms:
-        why = "No detection counts [average.ap]"
         if one.counted_truths == 0:
             why = "No truth counts, so there is no recall [evaluate.undefined]"
+        else:
+            why = "No detection is a true positive, so recall stays at 0 [average.ap]"
         say(f"{why}: AP is {with_fraction(one.ap)}")
         return
     say("The envelope is the best precision at a rank or any later one [curve.envelope].")

@@ -11,6 +11,7 @@ from refmap.analysis.operating_points import operating_points
 from refmap.kernel.dataset import take
 from refmap.kernel.evaluate import evaluate
 from refmap.kernel.matching import Outcome
+from refmap.protocols import COCO
 from tests.analysis.any_evaluation import SCORES, evaluations
 from tests.kernel.support import ELSEWHERE, ranked, refusal, result_of
 from tests.scenes import scene
@@ -92,3 +93,8 @@ def test_no_cut_beats_the_best(evaluation):
 @pytest.mark.parametrize("score", [float("nan"), float("inf")])
 def test_a_cut_must_be_finite(score):
     assert "give a finite number" in refusal(operating_points, example(), score=score)
+
+
+def test_the_repr_does_not_grow_with_the_classes():
+    few, many = (operating_points(evaluate(scene(([], []), classes=n), COCO)) for n in (1, 80))
+    assert repr(few) == repr(many)
