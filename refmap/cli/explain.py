@@ -9,8 +9,8 @@ from refmap.analysis.explain import explain
 from refmap.analysis.operating_points import operating_points
 from refmap.api import evaluate
 from refmap.cli.options import PATH, Chosen, Inputs, input_options, json_option, protocol_options
+from refmap.cli.outputs import check_output
 from refmap.formats.output import write_whole
-from refmap.kernel.dataset import InputError
 from refmap.kernel.evaluate import Result
 from refmap.report.decisions_csv import decisions_csv
 from refmap.report.documents import to_json
@@ -35,7 +35,11 @@ def evaluate_ap(inputs: Inputs, chosen: Chosen, size: str) -> Result:
 @click.command("explain")
 @protocol_options
 @click.option("--class", "class_name", metavar="NAME", help="Explain this class alone.")
-@click.option("--image", metavar="NAME", help="Explain this image alone: its COCO id or file stem.")
+@click.option(
+    "--image",
+    metavar="NAME",
+    help="Explain one image: its COCO id, else its stem.",
+)
 @size_option
 @click.option(
     "--score", type=float, metavar="S", help="Operating point (default: the best F1's score)."
@@ -61,9 +65,9 @@ def command(
     term, and precision, recall and F1 at one score. It shows the protocol's lowest IoU threshold,
     or that of --iou.
     """
+    if csv_file is not None:
+        check_output("csv_file")
     result = evaluate_ap(inputs, chosen, size)
-    if csv_file and csv_file.resolve() in (inputs.truth.resolve(), inputs.detections.resolve()):
-        raise InputError(f"{csv_file}: this is one of the inputs; give --csv another name")
     top = None if everything or as_json or csv_file else MOST_ROWS
     with progress("explaining"):
         points = operating_points(result, score=score, size=size)

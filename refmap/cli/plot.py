@@ -11,7 +11,8 @@ from refmap.analysis.errors import analyse_errors
 from refmap.analysis.firmness import firmness
 from refmap.api import evaluate
 from refmap.cli.options import PATH, Chosen, Inputs, input_options, protocol_options
-from refmap.cli.report import check_output, output_option, resamples_option
+from refmap.cli.outputs import check_output, output_option
+from refmap.cli.report import resamples_option
 from refmap.formats.protocol_file import parse_setting
 from refmap.kernel.dataset import Dataset, InputError, Notice
 from refmap.report.page_analyses import usual_resamples
@@ -37,7 +38,7 @@ REQUIRED = {"from_protocol", "to_protocol", "image"}
 @output_option
 @protocol_options
 @click.option("--class", "class_name", metavar="NAME", help="Draw this class alone.")
-@click.option("--image", metavar="NAME", help="For image-boxes: its COCO id or file stem.")
+@click.option("--image", metavar="NAME", help="For image-boxes: its COCO id, else its stem.")
 @click.option("--picture", type=PATH, metavar="FILE", help="For image-boxes: draw over this.")
 @click.option("--min-score", type=float, metavar="S", help="For image-boxes: hide lower scores.")
 @click.option("--from", "from_protocol", metavar="NAME|FILE", help="For waterfall: its start.")
@@ -65,11 +66,11 @@ def command(inputs: Inputs, chosen: Chosen, kind: str, output: Path, **given: An
     context = click.get_current_context()
     _check_options(kind, context)
     files.format_of(output)
-    check_output(output, context)
+    check_output("output")
     dataset = inputs.load()
     with progress("drawing"), matplotlib.style.context("default"):
         if kind == "waterfall":
-            ax, notices = _waterfall(dataset, context.params), dataset.notices
+            ax, notices = _waterfall(dataset, context.params)
         else:
             ax, notices = _draw(kind, dataset, chosen, given)
         notices += files.save(ax, output)
@@ -109,7 +110,7 @@ def _draw(
     return getattr(plots, kind.replace("-", "_"))(result, **keywords), result.notices
 
 
-def _waterfall(dataset: Dataset, given: dict[str, Any]) -> "Axes":
+def _waterfall(dataset: Dataset, given: dict[str, Any]) -> tuple["Axes", tuple[Notice, ...]]:
     """As in ``refmap compare``, ``--set``, ``--iou`` and ``--exact`` apply to both protocols."""
     from refmap.report import plots
 
@@ -123,4 +124,4 @@ def _waterfall(dataset: Dataset, given: dict[str, Any]) -> "Axes":
         iou=given["iou"],
         conventions=conventions,
     )
-    return plots.waterfall(gap)
+    return plots.waterfall(gap), gap.notices

@@ -6,15 +6,13 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from refmap.cli.options import PATH, Chosen, Inputs, input_options, jobs_option, protocol_options
+from refmap.cli.options import Chosen, Inputs, input_options, jobs_option, protocol_options
+from refmap.cli.outputs import check_output, output_option
 from refmap.formats.output import write_whole
 from refmap.kernel.dataset import InputError
 from refmap.report.page_analyses import analyse
 from refmap.report.terminal import progress, tell, tell_input
 
-output_option = click.option(
-    "-o", "--output", type=PATH, required=True, metavar="FILE", help="The file to write."
-)
 resamples_option = click.option(
     "--resamples",
     type=click.IntRange(min=0),
@@ -38,25 +36,16 @@ def command(
     """
     from refmap.report.page import render_page
 
-    context = click.get_current_context()
-    check_output(output, context)
+    check_output("output")
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{output}: the report is an HTML page; end the name in .html")
     dataset = inputs.load()
     with progress("analysing") as advance:
         found = analyse(dataset, *chosen, resamples=resamples, jobs=jobs, progress=advance)
     tell_input(dataset, found.result.notices)
     with progress("drawing"):
-        write_whole(output, render_page(found, _as_typed(context)))
+        write_whole(output, render_page(found, _as_typed(click.get_current_context())))
     tell(f"wrote {output}")
-
-
-def check_output(output: Path, context: click.Context) -> None:
-    """Refuse, before the long work, a file that cannot be written or that is one of the inputs."""
-    if output.is_dir() or not output.parent.is_dir():
-        raise InputError(f"{output}: cannot be written; name a file in a folder that exists")
-    for name, value in context.params.items():
-        is_path = isinstance(value, Path) or name == "protocol"
-        if name != "output" and is_path and Path(value).resolve() == output.resolve():
-            raise InputError(f"{output}: this is one of the inputs; give --output another name")
 
 
 def _as_typed(context: click.Context) -> str:

@@ -76,7 +76,7 @@ def render_page(found: Analyses, command: str) -> bytes:
         meanings=MEANINGS,
         about_exact=EXACT,
     )
-    return page.encode(errors="backslashreplace")
+    return page.lstrip().encode(errors="backslashreplace")
 
 
 def _template() -> jinja2.Template:
@@ -85,7 +85,6 @@ def _template() -> jinja2.Template:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda v: plain(v) if isinstance(v, str) and not isinstance(v, Markup) else v,
-        trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )

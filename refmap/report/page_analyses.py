@@ -12,7 +12,7 @@ from refmap.api import evaluate
 from refmap.kernel.dataset import Dataset, InputError
 from refmap.kernel.evaluate import Progress, Result
 from refmap.kernel.protocol import Protocol
-from refmap.lookup import ProtocolLike, differences, named
+from refmap.lookup import ProtocolLike, describe, differences, named
 from refmap.protocols import PROTOCOLS
 
 RESAMPLES, FEWER_RESAMPLES = 1000, 200
@@ -58,7 +58,7 @@ def analyse(
     progress(2, STEPS)
     errors, points = analyse_errors(result), operating_points(result)
     progress(3, STEPS)
-    own = protocol_name if protocol_name in PROTOCOLS else protocol
+    own = _own_entry(protocol_name, protocol)
     # Every protocol is given the same question: the same boxes at the same threshold.
     lowest = protocol.thresholds[0]
     scope = {c: v for c, v in differences(Protocol(), protocol).items() if c in SCOPE}
@@ -79,6 +79,15 @@ def analyse(
         own_row=named(own)[0],
         gap=_widest_gap(dataset, own, comparison, question),
     )
+
+
+def _own_entry(name: str, protocol: Protocol) -> ProtocolLike:
+    """The named protocol, if this one differs from it only in what every protocol is given."""
+    for base, tool in PROTOCOLS.items():
+        changes = differences(tool.protocol, protocol).keys()
+        if changes <= {*SCOPE, "thresholds"} and describe(base, tool.protocol, protocol) == name:
+            return base
+    return protocol
 
 
 def _widest_gap(

@@ -207,3 +207,29 @@ def test_a_bad_option_gives_one_message(cli, files, tmp_path, monkeypatch, argum
     done = cli(*arguments, *in_a_row(files, truths=1, found=1))
     assert (done.exit_code, done.stdout) == (2, "")
     assert message in done.stderr
+
+
+def test_false_positives_alone_are_not_said_to_go_uncounted(cli, files):
+    paths = files([(1, 0, BOX)], [(1, 0, ELSEWHERE, 0.9)])
+    text = cli("explain", *paths, "--protocol", "voc2012").stdout
+    assert printed_table(text, "rank")[0]["outcome"] == "FP"
+    assert "No detection is a true positive, so recall stays at 0" in text
+
+
+def test_errors_that_cannot_occur_and_gains_that_are_undefined_are_explained(cli, files):
+    paths = in_a_row(files, truths=1, found=0)
+    assert "undefined where no truth counts" in cli("errors", *paths).stdout
+    assert "no error can be" in cli("errors", *paths, "--iou", 0.05).stdout
+    usual = cli("errors", *in_a_row(files, truths=1, found=1)).stdout
+    assert "undefined" not in usual
+    assert "no error can be" not in usual
+
+
+@pytest.mark.parametrize("option", ["--image-set", "--names", "--image-sizes", "--protocol"])
+def test_the_csv_replaces_no_file_that_is_read(cli, files, tmp_path, option):
+    paths, kept = in_a_row(files, truths=1, found=1), tmp_path / "kept.csv"
+    before = cli("protocols", "coco").stdout
+    kept.write_text(before)
+    done = cli("explain", *paths, option, kept, "--csv", kept)
+    assert (done.exit_code, kept.read_text()) == (2, before)
+    assert "one of the inputs" in done.stderr

@@ -1,5 +1,7 @@
 """``refmap plot``. Expected values are derived in `write_coco`."""
 
+import json
+
 import pytest
 from PIL import Image
 
@@ -49,6 +51,7 @@ def test_boxes_are_written_over_a_picture_as_png(cli, files, tmp_path):
         ("precision-recall --class cow -o plot.svg", "no class 'cow'"),
         ("precision-recall -o plot.pdf", "end the name in .png or .svg"),
         ("precision-recall -o nowhere/plot.svg", "a folder that exists"),
+        pytest.param(f"class-ap -o {'x' * 300}/a.svg", "cannot be written", id="long name"),
         ("image-boxes --image 1 --picture plot.png -o plot.png", "this is one of the inputs"),
         ("pie -o plot.svg", "'pie' is not one of"),
     ],
@@ -62,3 +65,12 @@ def test_a_plot_that_cannot_be_made_leaves_no_file(
     assert run.exit_code == 2
     assert message in run.stderr
     assert set(tmp_path.iterdir()) == set(files)
+
+
+def test_a_waterfall_gives_the_notices_of_its_comparison(cli, tmp_path):
+    truth, found = write_coco(tmp_path, ["cat"])
+    found.write_text(json.dumps([{**one, "score": 0.5} for one in json.loads(found.read_text())]))
+    ends = truth, found, "--from", "coco", "--to", "detectron2-voc2007"
+    told = cli("compare", *ends).stderr
+    assert "tied-scores" in told
+    assert told in cli("plot", "waterfall", *ends, "-o", tmp_path / "gap.svg").stderr

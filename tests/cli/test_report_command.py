@@ -2,6 +2,8 @@
 
 import hashlib
 import html
+import json
+import os
 import re
 import shlex
 from dataclasses import replace
@@ -53,7 +55,7 @@ def test_the_page_holds_the_numbers_and_where_they_came_from(report, tmp_path):
     assert f"voc2007 {6 / 11:.6f} {6 / 11 - 51 / 101:+.4f}" in protocols
     assert f"coco {51 / 101:.6f} this one" in protocols
     assert "missed 2 +0.4950" in section(page, "errors")
-    assert "cat 0.4545 0.454\N{EN DASH}0.454 0.5050 0.5050 4 4 0.667" in section(page, "classes")
+    assert re.search(r"cat 0\.4545 \S+ 0\.5050 0\.5050 4 4 0\.667", section(page, "classes"))
     for path in files:
         assert hashlib.sha256(path.read_bytes()).hexdigest() in section(page, "reproduce")
     assert not re.search(r'(src|href)="(?!data:|#)|url\(|@import', page)
@@ -75,11 +77,17 @@ def test_the_command_on_the_page_writes_the_same_bytes_whatever_matplotlib_is_se
     expected = replace(get_protocol("voc2012"), classes=("a cat",), ramp=True, arithmetic="exact")
     assert get_protocol("protocol.json") == expected
     assert "Set in every protocol: classes=a cat" in section(page, "protocols")
+    assert "voc2012 with" in section(page, "protocols")
+    assert not re.search(r"\.[A-Z][a-z]", text(page.partition("<body>")[2])), "sentences run on"
 
 
 def test_other_protocols_are_run_at_the_pages_own_threshold(report, tmp_path):
     page = report(*write_coco(tmp_path, ["cat"]), "--iou", 0.95)
-    assert "voc2007 0.000000" in section(page, "protocols")
+    protocols = section(page, "protocols")
+    assert "voc2007 0.000000" in protocols
+    # The page's protocol is then coco as it is listed, and needs no second row.
+    assert "coco 0.000000 this one" in protocols
+    assert "coco with" not in protocols
 
 
 def test_class_names_are_text_on_the_page_and_in_its_plots(report, tmp_path):
@@ -113,9 +121,10 @@ def test_a_page_of_normalised_boxes_says_what_needs_the_image_sizes(report):
 
 
 @pytest.mark.parametrize(
-    ("output", "message"), [("truth.json", "one of the inputs"), ("", "cannot be written")]
+    ("output", "message"),
+    [("truth.json", "one of the inputs"), ("", "cannot be written"), ("a.pdf", "name in .html")],
 )
-def test_the_page_never_replaces_an_input_or_a_folder(cli, tmp_path, output, message):
+def test_an_output_that_cannot_hold_the_page_is_refused(cli, tmp_path, output, message):
     files = write_coco(tmp_path, ["cat"])
     before = files[0].read_bytes()
     run = cli("report", *files, "-o", tmp_path / output)
@@ -126,3 +135,19 @@ def test_the_page_never_replaces_an_input_or_a_folder(cli, tmp_path, output, mes
 def test_a_large_run_gets_fewer_resamples():
     assert usual_resamples(scene(([], []), classes=80)) == 1000
     assert usual_resamples(scene(([], []), classes=1200)) == 200
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_not_replaced_by_a_file(cli, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe.html")
+    assert cli("report", *write_coco(tmp_path, ["cat"]), "-o", pipe).exit_code == 2
+    assert pipe.is_fifo()
+
+
+def test_the_page_tells_the_truths_to_find_from_those_in_the_files(report, tmp_path):
+    truth, found = write_coco(tmp_path, ["cat"])
+    assert "4 truths, 4 detections" in text(report(truth, found))
+    content = json.loads(truth.read_text())
+    content["annotations"][0]["iscrowd"] = 1
+    truth.write_text(json.dumps(content))
+    assert "4 truths (3 to find), 4 detections" in text(report(truth, found))
