@@ -136,8 +136,8 @@ def _numbers(entry: Entry, key: str, place: str, count: int | None) -> Doubles:
     if array.dtype.kind not in "biuf":
         advice = "; names go in classes=" if key == "labels" else ""
         raise InputError(f"{place}[{key!r}] is not all numbers; give numbers only{advice}")
-    if count is None and array.shape == (0,):
-        array = array.reshape(0, 4)
+    if array.size == 0:  # such as `[]`, or `torch.Tensor([[]])`
+        array = array.reshape((0, 4) if count is None else (0,))
     if not (array.shape[1:] == (4,) if count is None else array.shape == (count,)):
         wanted = "(n, 4), a row for each box" if count is None else f"({count},), one for each box"
         raise InputError(f"{place}[{key!r}] has shape {array.shape}; give it the shape {wanted}")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refmap.formats.array_samples import BoxFormat, Entry, Sample, form_of, read_samples
+from refmap.formats.limits import FRACTION
 from refmap.formats.side import in_id_order, some
 from refmap.formats.validate import check_pairs
 from refmap.kernel.dataset import Dataset, Detections, InputError, Notice, Truths
@@ -99,12 +100,13 @@ def assemble(samples: Sequence[Sample], layout: Layout) -> Dataset:
         area=_column(truths, "area", np.float64),
         annotation_id=np.full(len(crowd), None, dtype=object),
     )
+    found_rows = Detections(**boxes(found), score=_column(found, "scores", np.float64))
     dataset = Dataset(
         images=tuple(map(str, ids)),
         classes=tuple(names.values()),
         truths=truth_rows,
-        detections=Detections(**boxes(found), score=_column(found, "scores", np.float64)),
-        notices=tuple(_notices(truth_rows)),
+        detections=found_rows,
+        notices=tuple(_notices(truth_rows, found_rows)),
     )
     check_pairs(dataset)
     return dataset
@@ -114,10 +116,12 @@ def _column(entries: Sequence[Entry], key: str, dtype: type) -> NDArray[Any]:
     return np.concatenate([np.empty(0, dtype), *(entry[key].ravel() for entry in entries)])
 
 
-def _notices(truths: Truths) -> Iterator[Notice]:
-    if len(truths) and truths.box.max() <= 1:
+def _notices(truths: Truths, detections: Detections) -> Iterator[Notice]:
+    """A notice and no error: an untrained detector's boxes can be that small."""
+    sides = {"truths": truths, "detections": detections}
+    if tiny := [n for n, rows in sides.items() if len(rows) and rows.box.max() <= FRACTION]:
         yield Notice(
             "boxes-look-relative",
-            "No truth has a coordinate above 1, but boxes are read as pixels. If they are fractions"
-            " of their images, the size metrics and any +1 are wrong; scale them to pixels.",
+            f"The {' and '.join(tiny)} look like fractions of their images, but boxes are read as"
+            " pixels. If they are fractions, scale them to pixels.",
         )

@@ -56,12 +56,18 @@ def test_flags_and_areas_are_read_where_an_image_has_them():
 def test_empty_arrays_of_any_usual_shape_are_no_boxes():
     empty = {"boxes": np.zeros((0, 4)), "labels": np.zeros(0), "scores": ()}
     assert evaluate(from_arrays([TRUTH, TRUTH], [empty, NOTHING])).metrics["AP"] == 0
+    nested = {"boxes": [[]], "labels": np.zeros((0, 1)), "scores": [[]]}
+    assert len(from_arrays([TRUTH], [nested]).detections) == 0
     assert set(evaluate(from_arrays([], [])).metrics.values()) == {None}
 
 
-def test_boxes_that_look_like_fractions_get_a_notice():
-    dataset = from_arrays([{**TRUTH, "boxes": [[0.1, 0.2, 0.5, 1]]}], [NOTHING])
-    assert [notice.code for notice in dataset.notices] == ["boxes-look-relative"]
+@pytest.mark.parametrize("side", ["truths", "detections"])
+def test_boxes_that_look_like_fractions_get_a_notice(side):
+    sides = {"truths": [TRUTH], "detections": [FOUND]}
+    sides[side] = [{**sides[side][0], "boxes": [[0.1, 0.2, 0.5, 1.01]]}]
+    (notice,) = from_arrays(**sides).notices
+    assert notice.code == "boxes-look-relative"
+    assert notice.message.startswith(f"The {side} look like fractions")
     assert from_arrays([TRUTH], [FOUND]).notices == ()
 
 
