@@ -29,7 +29,7 @@ def metric_scope(metric: Metric, protocol: Protocol) -> tuple[str, str, str]:
     low, high = metric.thresholds[0], metric.thresholds[-1]
     at = f"{low}" if low == high else f"{low} to {high} ({len(metric.thresholds)})"
     size = metric.size_range
-    sizes = "all" if size is None else f"{size.low:g} to {size.high:g}"
+    sizes = "all" if size is None else f"{size.low:g} to {size.high:g}".replace("e+", "e")
     return at, sizes, str(metric.cap or max(protocol.caps, default="none"))
 
 
