@@ -12,7 +12,7 @@ from refmap.analysis.tallies import Decisions, decisions_of
 from refmap.analysis.ties import tie_range
 from refmap.formats.side import counted
 from refmap.kernel.arithmetic import Number
-from refmap.kernel.dataset import Dataset, Doubles, InputError, Notice, group
+from refmap.kernel.dataset import Dataset, Doubles, Indices, InputError, Notice, group
 from refmap.kernel.evaluate import Progress, evaluate
 from refmap.kernel.protocol import Protocol
 from refmap.lookup import ProtocolLike, get_protocol, with_options
@@ -96,7 +96,9 @@ def firmness(
         values = [*(row[metric] for row in result.per_class.values()), value]
         columns = zip(values, tables[0].T, strict=True)
         *by_class, overall = (interval_around(*column, CONFIDENCE) for column in columns)
-        intervals = dict(zip(result.dataset.classes, by_class, strict=True))
+        # Resampling cannot vary the truths of a class that lies in one image.
+        rows = zip(result.dataset.classes, by_class, _images_with_truth(models[0]), strict=True)
+        intervals = {name: found for name, found, images in rows if images > 1}
         if against is not None and (other := results[1].metrics[metric]) is not None:
             difference = _difference(value, other, tables[0][:, -1], tables[1][:, -1])
     return Firmness(
@@ -132,18 +134,23 @@ def _difference(value: Number, other: Number, ours: Doubles, theirs: Doubles) ->
     )
 
 
-def _cautions(decisions: Decisions, resamples: int) -> tuple[Notice, ...]:
-    """Say when there are too few images or resamples for an interval to mean what it says."""
+def _images_with_truth(decisions: Decisions) -> Indices:
+    """For each class, the number of images that hold a truth of it that counts."""
     truths, classes = decisions.dataset.truths, len(decisions.dataset.classes)
     groups = np.unique(group(truths, decisions.dataset)[decisions.counted])
-    images_of_class = np.bincount(groups % classes)
+    return np.bincount(groups % classes, minlength=classes)
+
+
+def _cautions(decisions: Decisions, resamples: int) -> tuple[Notice, ...]:
+    """Say when there are too few images or resamples for an interval to mean what it says."""
+    images_of_class = _images_with_truth(decisions)
     present = images_of_class[images_of_class > 0]
     notices = []
     if rare := int(np.count_nonzero(present < FEW_IMAGES)):
         message = (
-            f"For {rare} of {counted(len(present), 'class')}, the truths lie in fewer than"
-            f" {FEW_IMAGES} images. Resampling so few gives such a class an interval that is too"
-            " narrow, so read it as rough."
+            f"The truths of {counted(rare, 'class')} lie in fewer than {FEW_IMAGES} images."
+            " Resampling so few gives an interval that is too narrow, so read it as rough; a class"
+            " in one image gets none."
         )
         notices.append(Notice("few-images", message))
     if resamples < FEW_RESAMPLES:

@@ -122,9 +122,9 @@ def test_a_pair_with_different_truths_is_refused(other, part):
 
 def test_a_resample_without_a_class_gives_that_class_no_value():
     rare = ([[*HIT, 1]], [[*HIT, 1, 0.9]])
-    found = firmness(scene(rare, *[FOUND] * 19, classes=3), Protocol())
-    # One image of 20 is drawn at all with probability 1 - 0.95 ** 20 = 0.64.
-    assert found.per_class["1"].interval.resamples == pytest.approx(642, abs=50)
+    found = firmness(scene(rare, rare, *[FOUND] * 18, classes=3), Protocol())
+    # Either of two images in 20 is drawn with probability 1 - 0.9 ** 20 = 0.878.
+    assert found.per_class["1"].interval.resamples == pytest.approx(878, abs=35)
     assert found.per_class["2"].interval is None
     assert found.interval.resamples == 1000
     assert [notice.code for notice in found.notices] == ["few-images"]
@@ -145,3 +145,11 @@ def test_no_detections_give_zero_everywhere():
 def test_a_meaningless_option_is_refused(option):
     with pytest.raises(InputError, match=next(iter(option))):
         firmness(scene(FOUND), **option)
+
+
+def test_a_class_in_one_image_gets_no_interval():
+    box = [0, 0, 10, 10]
+    both = [[*box, 0], [*box, 1]], [[*box, 0, 0.9], [*box, 1, 0.9]]
+    per_class = firmness(scene(both, ([[*box, 0]], [])), resamples=50).per_class
+    assert per_class["0"].interval.low < per_class["0"].interval.high
+    assert per_class["1"].interval is None

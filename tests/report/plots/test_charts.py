@@ -21,7 +21,8 @@ TRUTHS = [[20 * i, 0, 20 * i + 10, 10] for i in range(4)]
 # to recall 1/4 and 2/3 up to 1/2. A second class has one truth, which is found exactly.
 FOUND = [[0, 0, 10, 9.2, 0, 0.9], [0, 50, 10, 60, 0, 0.8], [20, 0, 30, 6.2, 0, 0.7]]
 ONE = scene((TRUTHS, FOUND))
-TWO = scene(([*TRUTHS, [0, 80, 9, 89, 1]], [*FOUND, [0, 80, 9, 89, 1, 0.5]]))
+TWO_CLASSES = [*TRUTHS, [0, 80, 9, 89, 1]], [*FOUND, [0, 80, 9, 89, 1, 0.5]]
+TWO = scene(TWO_CLASSES)
 
 
 def area_under(line):
@@ -98,10 +99,10 @@ def test_each_error_bar_is_as_long_as_its_gain():
 
 
 def test_classes_are_drawn_best_first_each_with_its_own_interval():
-    found = firmness(TWO, "tutorial", resamples=5)
+    found = firmness(scene(TWO_CLASSES, TWO_CLASSES), "tutorial", resamples=5)
     ax = plots.class_ap(found)
     assert rows(ax) == [("1", "1.000"), ("0", "0.417")]
-    # With one image, every resample is the data itself.
+    # With two equal images, every resample is the data itself.
     spans = np.array(ax.collections[0].get_segments())
     assert spans == pytest.approx(np.array([[[1, 0], [1, 0]], [[5 / 12, 1], [5 / 12, 1]]]))
 
