@@ -39,6 +39,8 @@ CLAUSES = {
 OWN_CLAUSES = {"arithmetic=exact": "arithmetic.exact", "matching=free": "matching.free"}
 # These move an overlap or a threshold by no more than rounding does.
 LAST_DIGITS = ("box_form", "arithmetic", "union_epsilon", "threshold_grid", "threshold_limit")
+ON_A_SCALE = ("score-cut-off", "thresholds", "union_epsilon")
+APPROXIMATE = "The number is approximate: only the usual values are tried."
 
 
 def label(cause: Cause) -> str:
@@ -55,10 +57,12 @@ def clause(cause: Cause) -> str:
 
 def explanation(cause: Cause, protocol: Protocol) -> str:
     """The cause in a sentence."""
+    name = cause.name if isinstance(cause, Mistake) else cause[0]
+    caveat = f" {APPROXIMATE}" if name in ON_A_SCALE else ""
     if isinstance(cause, Mistake):
-        return cause.explanation
+        return cause.explanation + caveat
     own = label((cause[0], getattr(protocol, cause[0])))
-    return f"It behaves as {label(cause)}, where the protocol has {own}."
+    return f"It behaves as {label(cause)}, where the protocol has {own}.{caveat}"
 
 
 def causes_of(variant: Variant) -> list[Cause]:

@@ -19,13 +19,15 @@ from refmap.oracle.diagnose import diagnose
 from refmap.oracle.evaluators import TIMEOUT, Evaluator, open_evaluator
 from refmap.oracle.findings import CheckReport, Finding, Group, NothingComparedError, Tally
 from refmap.oracle.function import Function
-from refmap.oracle.gather import crashes, gather
+from refmap.oracle.gather import Gathered, crashes, gather
 from refmap.oracle.identify import implemented, nearest
 from refmap.oracle.invariants import INVARIANTS, holds
+from refmap.oracle.large import large_scenes
 from refmap.oracle.replay import read_saved, replay_saved
 from refmap.oracle.scene import ODD_FEATURES, Scene
 from refmap.oracle.scenes import AIMS, ODD_AIMS, generate
-from refmap.oracle.search import Search
+from refmap.oracle.search import ROUNDING, Search
+from refmap.oracle.symptoms import changed_answers, pervasive_symptom
 from refmap.oracle.vectors import vectors_for
 from refmap.protocols import COCO, PROTOCOLS
 
@@ -146,23 +148,44 @@ def _run(evaluator: Evaluator, base: Variant, options: _Options) -> CheckReport:
     for name, *pair in twins:
         if set(pair) <= set(main.compared) and (held := holds(bench, base, *pair)) is not None:
             invariants[name] = held and invariants.get(name, True)
+    if changed := changed_answers(bench, main.compared):
+        main.compared += changed
+        invariants["asking-again"] = False
     search = Search(bench, base, main.compared)
-    search.explain(main.compared)
-    if aimed_anew := _aimed_anew(base.protocol, search.variant.protocol, options):
-        main.include(gather(bench, aimed_anew))
-        search.explain(main.compared)
-    findings = diagnose(search, main.compared) + crashes(bench, main)
+    if symptom := pervasive_symptom(bench, main.compared, invariants):
+        search.survey(main.compared)
+    else:
+        _explain(search, main, options)
+    findings = diagnose(search, main.compared, symptom=symptom) + crashes(bench, main)
     implements = () if search.unexplained else implemented(search, options.protocols)
     groups: dict[Group, Tally] = {"main": main.tally()}
     if options.odd_input:
         odd = gather(bench, _scenes(base.protocol, options.seed, ODD_SCENES, True))
         search = Search(bench, search.variant, odd.compared + main.compared)
-        search.explain(odd.compared)
-        found = diagnose(search, odd.compared, odd_input=True) + crashes(bench, odd)
+        (search.survey if symptom else search.explain)(odd.compared)
+        found = diagnose(search, odd.compared, odd_input=True, symptom=symptom)
+        found += crashes(bench, odd)
         findings += [replace(finding, group="odd-input") for finding in found]
         groups["odd-input"] = odd.tally()
     more = {"seed": options.seed, "invariants": invariants, "implements": implements}
     return _report(bench, base, findings, groups, **more)
+
+
+def _explain(search: Search, main: Gathered, options: _Options) -> None:
+    """Search for causes, and add the scenes that what is found calls for."""
+    bench = search.bench
+    search.explain(main.compared)
+    if aimed_anew := _aimed_anew(bench.protocol, search.variant.protocol, options):
+        main.include(gather(bench, aimed_anew))
+        search.explain(main.compared)
+    search.retract(main.compared)
+    if bench.hangs or not main.compared or any(d.family != ROUNDING for d in search.unexplained):
+        return
+    large = gather(bench, large_scenes(bench.protocol))
+    differing = [scene for scene in large.compared if bench.wrong(search.variant, scene)]
+    main.include(replace(large, compared=differing, set_aside=len(large.compared) - len(differing)))
+    if differing:
+        search.explain(main.compared)
 
 
 def _identify(evaluator: Evaluator, options: _Options) -> CheckReport:

@@ -52,7 +52,7 @@ class Command:
             try:
                 line = child.read_line(deadline)
             except EOFError:
-                return Failure("crash", child.ending()), False
+                return Failure("crash", _ended(child)), False
             except TimeoutError:
                 if strays:
                     break
@@ -80,6 +80,12 @@ def _parsed(line: bytes) -> Answer | None:
         if line.lstrip().startswith(b"{"):
             return Failure("malformed", f"{_quoted(line)} is not one line of JSON ({error})")
         return None
+
+
+def _ended(child: Child) -> str:
+    how, newline, errors = child.ending().partition("\n")
+    remedy = "; keep answering until standard input ends" if how.endswith("status 0") else ""
+    return how + remedy + newline + errors
 
 
 def _hang(child: Child, timeout: float) -> Failure:

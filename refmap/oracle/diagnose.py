@@ -11,27 +11,33 @@ from refmap.oracle import causes
 from refmap.oracle.causes import Cause
 from refmap.oracle.findings import EITHER, Finding, Kind
 from refmap.oracle.invariants import broken_by
+from refmap.oracle.large import LARGE
 from refmap.oracle.rounding import is_flip
 from refmap.oracle.scene import ODD_FEATURES, Scene
 from refmap.oracle.search import FAMILIES, ROUNDING, Difference, Search
 from refmap.oracle.shrink import shrink
+from refmap.oracle.symptoms import symptom_of
 
 SMALL_ENOUGH, STARTS = 6, 3  # shrinking starts afresh from a few scenes, until one gets this small
 NO_CAUSE = "No convention or mistake in the catalogue reproduces this value on other scenes too."
 FLIP = "An IoU is within rounding of a threshold, and the match goes the other way."
 
 
-def diagnose(search: Search, scenes: Sequence[Scene], *, odd_input: bool = False) -> list[Finding]:
-    """What a search through these scenes has found since its start."""
+def diagnose(
+    search: Search, scenes: Sequence[Scene], *, odd_input: bool = False, symptom: str = ""
+) -> list[Finding]:
+    """What a search has found since its start. A ``symptom`` accounts for every difference."""
     known = causes.causes_of(search.start)
     found = [cause for cause in causes.causes_of(search.variant) if cause not in known]
     named = [_named(search, cause) for cause in found]
     # What survives without its odd input belongs to the main group.
     left = [d for d in search.unexplained if not odd_input or d.scene.features() & ODD_FEATURES]
+    if symptom:
+        left = [d._replace(family=FAMILIES[0]) if d.family == ROUNDING else d for d in left]
     if any(difference.family == ROUNDING for difference in left):
         # It rounds in a way of its own, so a known way that fits in part is not the cause.
         named = [finding for finding in named if finding.kind != "rounding"]
-    return named + _unnamed(search, left, scenes)
+    return named + _unnamed(search, left, scenes, symptom)
 
 
 def _named(search: Search, cause: Cause) -> Finding:
@@ -93,8 +99,10 @@ def _witness(search: Search, without: Variant, shown: list[tuple[Scene, str]]) -
     return min(shrunk, key=lambda each: (blur(*each), each[0].box_count()))
 
 
-def _unnamed(search: Search, left: list[Difference], scenes: Sequence[Scene]) -> list[Finding]:
-    """One finding for each family of metrics and set of features, unless a wider one covers it."""
+def _unnamed(
+    search: Search, left: list[Difference], scenes: Sequence[Scene], pervasive: str
+) -> list[Finding]:
+    """One finding for each symptom, or family and set of features, that no wider one covers."""
     everywhere = [difference for scene in scenes for difference in search.differences(scene)]
     frequency = Counter(difference.metric for difference in everywhere)
     order = (ROUNDING, *FAMILIES)
@@ -107,11 +115,16 @@ def _unnamed(search: Search, left: list[Difference], scenes: Sequence[Scene]) ->
             d.scene.box_count(),
         ),
     )
-    kept: list[Difference] = []
+    kept: dict[Difference, str] = {}
     for difference in ranked:
-        if not any(_covers(search, wider, difference) for wider in kept):
-            kept.append(difference)
-    return [_unexplained(search, difference, left, everywhere) for difference in kept]
+        symptom = pervasive or symptom_of(search, difference)
+        if symptom:
+            covered = symptom in kept.values()
+        else:
+            covered = any(_covers(search, wider, difference) for wider in kept if not kept[wider])
+        if not covered:
+            kept[difference] = symptom
+    return [_unexplained(search, *each, left, everywhere) for each in kept.items()]
 
 
 def _covers(search: Search, wider: Difference, other: Difference) -> bool:
@@ -123,7 +136,11 @@ def _covers(search: Search, wider: Difference, other: Difference) -> bool:
 
 
 def _unexplained(
-    search: Search, shown: Difference, left: list[Difference], everywhere: list[Difference]
+    search: Search,
+    shown: Difference,
+    symptom: str,
+    left: list[Difference],
+    everywhere: list[Difference],
 ) -> Finding:
     scene, metric, family = shown
     rounding_aims = {other.scene.aim for other in left if other.family == ROUNDING}
@@ -138,17 +155,20 @@ def _unexplained(
             ("iou-near-threshold",), kind="rounding", explanation=FLIP, clause="matching.threshold"
         )
     name = "+".join([f"unexplained-{family}", *sorted(scene.features())])
+    if symptom:
+        return finding((name,), kind="unexplained", explanation=symptom)
     hint, clause = _hint(search, shown)
     return finding((name,), kind="unexplained", explanation=f"{NO_CAUSE} {hint}", clause=clause)
 
 
 def _hint(search: Search, shown: Difference) -> tuple[str, str | None]:
     """Where to start looking, in words and as a clause."""
-    scene, metric, family = shown
-    actual = search.bench.actual(scene)[metric]
+    scene, _, family = shown
     wrong = ", ".join(difference.metric for difference in search.differences(scene))
-    if actual is not None and actual > 1 + search.bench.tolerance:
-        return "Values lie from 0 to 1; divide a percentage by 100.", "evaluate.metrics"
+    if scene.aim in LARGE:
+        counts = (len(scene.truth[table]) for table in ("images", "categories", "annotations"))
+        size = "images {}, classes {}, truths {}".format(*counts)
+        return f"It shows only in a large scene: {size}, detections {len(scene.detections)}.", None
     if family == "undefined":
         return "A metric is undefined (None, NaN or -1) if no truth counts.", "evaluate.undefined"
     clause = {"sizes": "matching.out-of-range", "recall": "average.recall"}.get(family)

@@ -25,17 +25,19 @@ class Gathered:
     compared: list[Scene] = field(default_factory=list)
     failed: dict[Scene, Failure] = field(default_factory=dict)
     skipped: Counter[str] = field(default_factory=Counter)
+    set_aside: int = 0  # compared without a difference, and too large to keep as evidence
 
     def include(self, more: "Gathered") -> None:
         """Count further scenes with these."""
         self.compared += more.compared
         self.failed |= more.failed
         self.skipped += more.skipped
+        self.set_aside += more.set_aside
 
     def tally(self) -> Tally:
         """The counts."""
         failed, skipped = len(self.failed), dict(self.skipped)
-        return Tally(compared=len(self.compared), failed=failed, skipped=skipped)
+        return Tally(compared=len(self.compared) + self.set_aside, failed=failed, skipped=skipped)
 
 
 def gather(

@@ -30,7 +30,6 @@ def nearest(
 
 def implemented(search: Search, protocols: Mapping[str, Protocol]) -> tuple[str, ...]:
     """The protocols that, with the mistakes found, fit the evidence as well as anything does."""
-    if not search.evidence:
-        return ()
     fits = {name: following(search.variant, protocol) for name, protocol in protocols.items()}
-    return tuple(name for name, variant in fits.items() if search.behaves_alike(variant))
+    alike = tuple(name for name, variant in fits.items() if search.behaves_alike(variant))
+    return alike if 2 * len(alike) < len(fits) else ()  # evidence that fits most says nothing

@@ -22,7 +22,8 @@ def is_flip(bench: Bench, variant: Variant, scene: Scene, metric: str) -> bool:
     actual = bench.actual(scene)[metric]
     for row, side in itertools.product(_on_a_threshold(variant, scene), (2, 3)):
         both = [_nudged(scene, row, side, sign) for sign in (1, -1)]
-        reproduced = any(bench.same(bench.value(variant, s, metric), actual) for s in both)
+        # One and not both: where a side equals the truth's, either move lowers the overlap.
+        reproduced = sum(bench.same(bench.value(variant, s, metric), actual) for s in both) == 1
         if reproduced and all(bench.agrees(variant, each, metric) for each in both):
             return True
     return False

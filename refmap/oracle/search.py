@@ -12,7 +12,7 @@ from typing import NamedTuple
 from refmap.analysis.variants import Variant
 from refmap.kernel.evaluate import metrics_of
 from refmap.oracle.bench import Bench
-from refmap.oracle.causes import causes_of, drop, neighbours
+from refmap.oracle.causes import Cause, causes_of, drop, neighbours
 from refmap.oracle.rounding import is_flip
 from refmap.oracle.scene import Scene
 from refmap.oracle.shrink import shrink
@@ -53,7 +53,23 @@ class Search:
             self._prune()
             if self.variant == before:
                 return
+        self.survey(scenes)
+
+    def survey(self, scenes: Sequence[Scene]) -> None:
+        """Shrink the differences in these scenes, and look for no cause."""
         self._sweep(scenes, adopting=False)
+
+    def retract(self, scenes: Sequence[Scene]) -> None:
+        """Give up each cause that a shrunk scene contradicts: it only resembled the real one."""
+        while refuted := list(filter(self._contradicted, causes_of(self.variant))):
+            self.variant = drop(self.variant, refuted[0])
+            self._prune()
+            self.survey(scenes)
+
+    def _contradicted(self, cause: Cause) -> bool:
+        without = drop(self.variant, cause)
+        left = (d for d in self.unexplained if d.family != ROUNDING)
+        return any(self.bench.agrees(without, d.scene, d.metric) for d in left)
 
     def may_ask(self) -> bool:
         """Each hang costs a whole timeout, so shrinking gives up after a few."""

@@ -67,15 +67,24 @@ def _with(scene: Scene, table: str, rows: list[Record]) -> Scene:
     return scene.changed(**{table: rows})
 
 
+def _shorter(rows: list[Record]) -> Iterator[list[Record]]:
+    """Without each row in turn or, if they are many, without ever shorter runs at the two ends."""
+    if len(rows) > FEW_BOXES:
+        for power in reversed(range(len(rows).bit_length() - 1)):
+            yield from (rows[: -(2**power)], rows[2**power :])
+    elif len(rows) > 1:
+        yield from (rows[:gone] + rows[gone + 1 :] for gone in range(len(rows)))
+
+
 def _without_a_part(scene: Scene) -> Iterator[Scene]:
     """Without an image, a class, or a truth and the detections that start near it."""
     truths = scene.truth["annotations"]
     for table, key in [("images", "image_id"), ("categories", "category_id")]:
-        for gone in _rows(scene, table) if len(_rows(scene, table)) > 1 else ():
-            fewer = _with(scene, table, [row for row in _rows(scene, table) if row is not gone])
-            yield fewer.changed(
-                annotations=[truth for truth in truths if truth[key] != gone["id"]],
-                detections=[found for found in scene.detections if found[key] != gone["id"]],
+        for kept in _shorter(_rows(scene, table)):
+            ids = {row["id"] for row in kept}
+            yield _with(scene, table, kept).changed(
+                annotations=[truth for truth in truths if truth[key] in ids],
+                detections=[found for found in scene.detections if found[key] in ids],
             )
     for gone in truths if scene.box_count() <= FEW_BOXES else ():
         x, y, w, h = gone["bbox"]

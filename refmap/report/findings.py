@@ -17,6 +17,7 @@ from refmap.report.documents import document, to_json
 from refmap.report.terminal import number, say, table
 
 ROWS_SHOWN = 12
+IMAGES_DRAWN = 12
 
 
 def check_document(report: CheckReport) -> dict[str, Any]:
@@ -52,7 +53,10 @@ def print_check(report: CheckReport) -> None:
 def _count(report: CheckReport) -> str:
     accepted = sum(finding.accepted is not None for finding in report.findings)
     found = counted(len(report.findings), "finding") if report.findings else "no finding"
-    return f"{found} ({accepted} accepted)" if accepted else found
+    found += f" ({accepted} accepted)" if accepted else ""
+    found += f"; {counted(len(report.stale), 'accepted cause')} stale" if report.stale else ""
+    skipped = sum(sum(tally.skipped.values()) for tally in report.groups.values())
+    return f"{found}; {counted(skipped, 'scene')} skipped" if skipped else found
 
 
 def _print_group(report: CheckReport, group: Group) -> None:
@@ -100,7 +104,8 @@ def _print_scene(finding: Finding) -> None:
     for name, key in [("images", "image_id"), ("categories", "category_id")]:
         used = {box[key] for box in boxes}
         if unused := [str(each["id"]) for each in finding.truth[name] if each["id"] not in used]:
-            say(f"{name} without a box: {', '.join(unused)}")
+            more = f" and {len(unused) - ROWS_SHOWN} more" if len(unused) > ROWS_SHOWN else ""
+            say(f"{name} without a box: {', '.join(unused[:ROWS_SHOWN])}{more}")
 
 
 def _rows(role: str, records: list[Record]) -> Iterator[list[str]]:
@@ -145,9 +150,9 @@ def save_check(report: CheckReport, folder: Path, *, draw: bool) -> None:
 
 
 def _draw(report: CheckReport, finding: Finding, stem: Path) -> None:
-    """Each image with the protocol's decisions."""
+    """The first images, with the protocol's decisions."""
     from refmap.report import plots
 
     result = evaluate(Scene(finding.truth, finding.detections).dataset(), report.protocol)
-    for place, image in enumerate(result.dataset.images, 1):
+    for place, image in enumerate(result.dataset.images[:IMAGES_DRAWN], 1):
         plots.save(plots.image_boxes(result, image), f"{stem}.image-{place}.svg")
