@@ -1,0 +1,50 @@
+"""Programs keep working, and stored files keep opening. A released sample is never rewritten."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import refmap
+from refmap.oracle.vectors import load_vectors
+from tests.compatibility.faulty import without_the_plus_one
+from tests.compatibility.surface import FILES, surface
+
+HERE = Path(__file__).parent
+SAMPLES = HERE / "samples"
+
+
+def test_the_public_surface_is_the_pinned_one(monkeypatch):
+    monkeypatch.chdir(HERE.parents[1])
+    pinned, present = set((HERE / "surface.txt").read_text().splitlines()), set(surface())
+    assert pinned - present == set(), "these promises are broken"
+    assert present - pinned == set(), "if these are meant for ever, add them to surface.txt"
+
+
+def test_a_protocol_file_of_version_1_opens():
+    expected = replace(refmap.get_protocol("coco"), caps=(1, 10, 300), classes=("car", "dog"))
+    assert refmap.get_protocol(SAMPLES / "protocol-1.json") == expected
+
+
+def test_a_result_of_version_1_opens_and_can_be_repeated(cli):
+    stored = json.loads((SAMPLES / "result-1.json").read_text())
+    again = cli("evaluate", *FILES, "--protocol", SAMPLES / "result-1.json", "--json")
+    assert json.loads(again.stdout)["metrics"] == pytest.approx(stored["metrics"], abs=1e-12)
+
+
+def test_a_vector_of_version_1_is_still_the_shipped_one():
+    stored = json.loads((SAMPLES / "vector-1.json").read_text())
+    (vector,) = (vector for vector in load_vectors() if vector.name == stored["name"])
+    for key in ("truth", "detections", "expected", "matches"):
+        assert vector.document[key] == stored[key]
+
+
+def test_findings_of_version_1_replay_and_deviations_of_version_1_accept_them():
+    stored = json.loads((SAMPLES / "check-1" / "findings.json").read_text())
+    options = {"protocol": "voc2012", "replay": SAMPLES / "check-1"}
+    replayed = refmap.check(without_the_plus_one, **options)
+    assert [f.cause for f in replayed.findings] == [f["cause"] for f in stored["findings"]]
+    assert replayed.verdict == "diverges"
+    accepted = refmap.check(without_the_plus_one, **options, accept=SAMPLES / "deviations-1.json")
+    assert accepted.verdict == "agrees"
