@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import ClassVar
 
@@ -16,17 +17,16 @@ from sphinx.util.typing import OptionSpec
 
 from docs._ext.trace import ROOT
 
+# Outside the checkout, so that an example cannot lean on its settings.
+SCRATCH = Path(tempfile.mkdtemp(prefix="refmap-docs-")).resolve()
+
 
 def scratch(env: BuildEnvironment) -> Path:
     """The page's own folder. It starts with the shipped example, as `refmap demo` saves it."""
-    folder = Path(env.doctreedir) / "examples" / env.docname
+    folder = SCRATCH / env.docname
     if not folder.exists():
         shutil.copytree(ROOT / "refmap/example", folder / "example")
     return folder
-
-
-def clear_scratch(app: Sphinx, env: BuildEnvironment, docname: str) -> None:
-    shutil.rmtree(Path(env.doctreedir) / "examples" / docname, ignore_errors=True)
 
 
 def block(text: str, language: str, *classes: str) -> nodes.Node:
@@ -105,5 +105,5 @@ class Picture(SphinxDirective):
 def setup(app: Sphinx) -> dict[str, bool]:
     for directive in (Shell, Python, File, Picture):
         app.add_directive(directive.__name__.lower(), directive)
-    app.connect("env-purge-doc", clear_scratch)
+    app.connect("build-finished", lambda app, error: shutil.rmtree(SCRATCH))
     return {"parallel_read_safe": True}

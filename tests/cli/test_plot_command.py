@@ -50,7 +50,7 @@ def test_boxes_are_written_over_a_picture_as_png(cli, files, tmp_path):
         ("error-breakdown --class cat -o plot.svg", "error-breakdown does not read --class"),
         ("precision-recall --class cow -o plot.svg", "no class 'cow'"),
         ("precision-recall -o plot.pdf", "end the name in .png or .svg"),
-        ("precision-recall -o nowhere/plot.svg", "a folder that exists"),
+        ("precision-recall -o nowhere/plot.svg", "no such folder"),
         pytest.param(f"class-ap -o {'x' * 300}/a.svg", "cannot be written", id="long name"),
         ("image-boxes --image 1 --picture plot.png -o plot.png", "this is one of the inputs"),
         ("pie -o plot.svg", "'pie' is not one of"),
