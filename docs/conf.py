@@ -16,13 +16,13 @@ extensions = [
     "docs._ext.examples",
     "docs._ext.generated",
     "docs._ext.mathml",
+    "docs._ext.signatures",
 ]
 exclude_patterns = ["_build", "_generated"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 smartquotes = False  # it would turn --flag into a dash
 autodoc_member_order = "bysource"
-autodoc_preserve_defaults = True
 python_maximum_signature_line_length = 90
 toc_object_entries_show_parents = "hide"
 

@@ -42,12 +42,16 @@ class Link(SphinxRole):
         return [link], []
 
 
+def in_words(test: Definition) -> str:
+    return test.name.removeprefix("test_").replace("_", " ")
+
+
 def links(clause: Clause) -> dict[str, str]:
     """What holds a clause, as Markdown."""
     shown = [f for f in clause.functions if "kernel" in f.path.parts or not clause.is_kernel]
     return {
         "Functions": ", ".join(f"{{py:obj}}`~{function.dotted}`" for function in shown),
-        "Tests": ", ".join(f"{{test}}`{test.name}`" for test in clause.tests),
+        "Tests": "; ".join(f"{{ref}}`{in_words(t)} <test-{t.name}>`" for t in clause.tests),
         "Vectors": ", ".join(f"{{vector}}`{name}`" for name in clause.vectors),
     }
 
@@ -78,7 +82,7 @@ def matrix() -> str:
         for clause in trace().clauses.values()
     ]
     table = ["| clause | functions | tests | vectors |", "|---|---|---|---|", *rows]
-    return "```{container} trace\n" + "\n".join(table) + "\n```"
+    return "```{container} trace matrix\n" + "\n".join(table) + "\n```"
 
 
 def cited_functions() -> str:
@@ -86,7 +90,8 @@ def cited_functions() -> str:
     modules: dict[str, dict[str, Definition]] = {}
     for clause in trace().clauses.values():
         for function in clause.functions:
-            if "kernel" in function.path.parts or not clause.is_kernel:
+            on_the_api_page = function.name in ("Dataset", "Protocol")
+            if ("kernel" in function.path.parts or not clause.is_kernel) and not on_the_api_page:
                 modules.setdefault(function.dotted.rpartition(".")[0], {})[function.name] = function
     text = ""
     for module in sorted(modules, key=lambda module: "kernel" not in module):

@@ -57,7 +57,7 @@ class Trace:
 def scan(root: Path = ROOT) -> Trace:
     """Read the specification, then everything that cites it."""
     trace = Trace()
-    for path in sorted((root / "spec").rglob("*.md")):
+    for path in _chapters(root / "spec" / "index.md"):
         for clause in _clauses(path.read_text("utf-8"), is_kernel=path.parent.name == "spec"):
             if trace.clauses.setdefault(clause.name, clause) is not clause:
                 trace.faults.append(f"{clause.name} is defined twice")
@@ -77,6 +77,13 @@ def scan(root: Path = ROOT) -> Trace:
     for clause in trace.clauses.values():
         trace.faults += [f"{clause.name} has no {what}" for what in _lacks(clause)]
     return trace
+
+
+def _chapters(index: Path) -> list[Path]:
+    """In reading order: those that the index lists, then all others."""
+    listed = index.read_text("utf-8").splitlines() if index.exists() else []
+    place = {index.with_name(f"{line}.md"): n for n, line in enumerate(listed) if line.isalpha()}
+    return sorted(index.parent.rglob("*.md"), key=lambda path: (place.get(path, len(listed)), path))
 
 
 def _clauses(text: str, is_kernel: bool) -> Iterator[Clause]:
