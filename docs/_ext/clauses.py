@@ -22,7 +22,7 @@ def trace() -> Trace:
 
 
 class Link(SphinxRole):
-    """A reference to a label, shown as its own name. An unknown name is a warning."""
+    """A reference to a label, shown as its name in words. An unknown name is a warning."""
 
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
@@ -30,7 +30,7 @@ class Link(SphinxRole):
     def run(self) -> tuple[list[nodes.Node], list[nodes.system_message]]:
         link = addnodes.pending_xref(
             "",
-            nodes.inline(text=self.text),
+            nodes.inline(text=self.text.removeprefix("test_").replace("_", " ")),
             refdomain="std",
             reftype="ref",
             reftarget=(self.prefix + self.text).lower(),
@@ -42,16 +42,12 @@ class Link(SphinxRole):
         return [link], []
 
 
-def in_words(test: Definition) -> str:
-    return test.name.removeprefix("test_").replace("_", " ")
-
-
 def links(clause: Clause) -> dict[str, str]:
     """What holds a clause, as Markdown."""
     shown = [f for f in clause.functions if "kernel" in f.path.parts or not clause.is_kernel]
     return {
         "Functions": ", ".join(f"{{py:obj}}`~{function.dotted}`" for function in shown),
-        "Tests": "; ".join(f"{{ref}}`{in_words(t)} <test-{t.name}>`" for t in clause.tests),
+        "Tests": "; ".join(f"{{test}}`{test.name}`" for test in clause.tests),
         "Vectors": ", ".join(f"{{vector}}`{name}`" for name in clause.vectors),
     }
 
