@@ -39,7 +39,7 @@ def tools() -> str:
 def drawn(result: Result, name: str, folder: Path) -> str:
     """Each image of a scene, with its boxes by outcome."""
     images = result.dataset.images
-    figure = Figure(figsize=(7, 2.3 * len(images)), layout="constrained")
+    figure = Figure(figsize=(7, 3.1 * len(images)), layout="constrained")
     for ax, image in zip(figure.subplots(len(images), squeeze=False).flat, images, strict=True):
         plots.image_boxes(result, image, ax=ax)
     plots.save(ax, folder / f"{name}.svg")
@@ -47,14 +47,14 @@ def drawn(result: Result, name: str, folder: Path) -> str:
 
 
 def smallest_vector(convention: str) -> Vector:
-    """The vector of fewest boxes that the convention alone changes, if possible under coco."""
+    """Of the vectors that tell most of the convention's values apart, that of fewest boxes."""
     changed = [vector for vector in load_vectors() if convention in dict(vector.changes)]
     return min(
         changed,
         key=lambda vector: (
             vector.protocol_name not in ("coco", "voc2012"),
-            len(vector.scene.dataset().truths) + len(vector.scene.detections),
             -sum(name == convention for name, _ in vector.changes),
+            len(vector.scene.dataset().truths) + len(vector.scene.detections),
         ),
     )
 
