@@ -12,8 +12,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from refmap.kernel.arithmetic import Number, numbers
-from refmap.kernel.average import average_precision, final_recall, mean, total
+from refmap.kernel.arithmetic import Number, numbers, whole
+from refmap.kernel.average import average_precision, final_recall, mean
 from refmap.kernel.curve import Curve, positives
 from refmap.kernel.dataset import Dataset, Flags, Indices
 from refmap.kernel.evaluate import Metric, Result, Stages, all_matches, metrics_of, size_name
@@ -118,7 +118,7 @@ def _class_values(tally: Tally, to_find: Indices, decisions: Decisions) -> Itera
         if count == 0 and protocol.class_without_truth == "skip":
             yield None
         elif start == end:
-            yield total(np.array([]), protocol)
+            yield whole(0, protocol.arithmetic)
         elif decisions.metric.kind == "AR":
             yield final_recall(np.ones(end - start, dtype=bool), count, protocol)
         else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from refmap.kernel import average
-from refmap.kernel.arithmetic import Number, Numbers
+from refmap.kernel.arithmetic import Number, Numbers, whole
 from refmap.kernel.curve import Curve, precision_envelope
 from refmap.kernel.dataset import Indices
 from refmap.kernel.protocol import Protocol
@@ -74,7 +74,7 @@ def _samples(envelope: Curve, source: Indices, protocol: Protocol) -> tuple[Term
     heights = average.sampled(envelope, levels, protocol).tolist()
     ranks = [*source.tolist(), None]
     reached_at = np.searchsorted(envelope.recall, levels).tolist()
-    weight = average.total(np.array([1]), protocol) / len(levels)
+    weight = whole(1, protocol.arithmetic) / len(levels)
     return tuple(
         Term(
             recall_from=level,

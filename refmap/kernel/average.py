@@ -1,7 +1,6 @@
 """From a curve to one number, and from many numbers to their mean."""
 
 from collections.abc import Iterable
-from fractions import Fraction
 
 import numpy as np
 
@@ -87,6 +86,5 @@ def mean(values: Iterable[Number | None], protocol: Protocol) -> Number | None:
 
 def total(terms: Numbers, protocol: Protocol) -> Number:
     """A sum, as a Python float or if exact a fraction (:clause:`arithmetic.exact`)."""
-    if protocol.arithmetic == "exact":
-        return sum(terms.tolist(), Fraction(0))
-    return float(terms.sum())
+    summed: Number = terms.sum()
+    return summed if protocol.arithmetic == "exact" else float(summed)

@@ -3,7 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from refmap.kernel.arithmetic import constant, grid, numbers, recall_levels, rounded_input
+from refmap.kernel.arithmetic import constant, grid, numbers, recall_levels, rounded_input, whole
 from refmap.protocols import COCO, VOC2007
 from tests.kernel.support import BOX, ELSEWHERE, exact, overlap_of, ranked, result_of
 from tests.naive.model import single
@@ -107,3 +107,8 @@ def test_matlab_and_torch_count_from_the_nearer_end(m):
 @pytest.mark.parametrize("points", [["0.3"], ["0.1", "0.3", "0.7"]])
 def test_uneven_thresholds_are_taken_as_written(spacing, points):
     assert grid(list(map(Fraction, points)), spacing, "float64").tolist() == [*map(float, points)]
+
+
+@pytest.mark.clause("arithmetic.exact")
+def test_a_count_is_a_fraction_only_in_exact_arithmetic():
+    assert [repr(whole(3, name)) for name in ("exact", "float32")] == ["Fraction(3, 1)", "3.0"]

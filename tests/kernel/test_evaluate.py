@@ -151,3 +151,12 @@ def test_a_result_shows_its_metrics():
         arithmetic="exact",
     )
     assert repr(result) == "Result(AP=0.3333, APx=None)"
+
+
+@pytest.mark.clause("arithmetic.exact")
+@pytest.mark.parametrize(("arithmetic", "kind"), [("exact", Fraction), ("float64", float)])
+def test_every_value_has_the_type_of_its_arithmetic(arithmetic, kind):
+    found_missed_and_absent = scene(([[*BOX, 0], [*BOX, 1]], [[*BOX, 0, 0.9]]), classes=3)
+    protocol = Protocol(arithmetic=arithmetic, caps=[1], class_without_truth="zero")
+    tables = evaluate(found_missed_and_absent, protocol).tables
+    assert {type(value) for table in tables.values() for value in table[0.5].values()} == {kind}

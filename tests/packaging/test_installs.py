@@ -56,7 +56,7 @@ def test_demo_and_audit_work(installed):
 def test_check_works_and_has_every_vector(installed):
     report = json.loads(installed("refmap", "check", "--adapter", "pycocotools", "--json"))
     assert report["findings"] == []
-    listed = installed("refmap", "vectors")
+    listed = installed("refmap", "vectors", "--odd-input")
     vectors = [path.stem for path in (ROOT / "spec" / "vectors").glob("*.json")]
     assert vectors
     assert set(vectors) <= set(listed.split())

@@ -17,7 +17,7 @@ print(refmap.compare(dataset).spread, refmap.audit(dataset, "50.1").tried)
 print(refmap.compare(dataset, from_protocol="coco", to_protocol="yolov5").steps[0].delta)
 print(refmap.firmness(dataset, resamples=10).interval, refmap.analyse_errors(result).kinds)
 print(refmap.explain(result, class_name="dog").ap, refmap.operating_points(result).best)
-refmap.plots.precision_recall(result, "dog").set_title("dogs")
+refmap.plots.precision_recall(result, class_name="dog").set_title("dogs")
 
 accumulator = refmap.Accumulator()
 accumulator.update(
