@@ -45,7 +45,9 @@ def constant(value: Any, arithmetic: Arithmetic) -> Any:
 @lru_cache
 def recall_levels(count: int, spacing: RecallGrid, arithmetic: Arithmetic) -> Numbers:
     """``count`` levels from 0 to 1 (:clause:`arithmetic.grids`)."""
-    return grid([Fraction(i, count - 1) for i in range(count)], spacing, arithmetic)
+    levels = grid([Fraction(i, count - 1) for i in range(count)], spacing, arithmetic)
+    levels.flags.writeable = False  # every caller gets this same array
+    return levels
 
 
 def grid(

@@ -112,3 +112,8 @@ def test_uneven_thresholds_are_taken_as_written(spacing, points):
 @pytest.mark.clause("arithmetic.exact")
 def test_a_count_is_a_fraction_only_in_exact_arithmetic():
     assert [repr(whole(3, name)) for name in ("exact", "float32")] == ["Fraction(3, 1)", "3.0"]
+
+
+def test_the_levels_that_all_callers_share_cannot_be_changed():
+    with pytest.raises(ValueError, match="read-only"):
+        recall_levels(11, "decimal", "float64")[0] = 1
