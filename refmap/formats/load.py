@@ -12,6 +12,7 @@ from refmap.formats.files import File, read, reading
 from refmap.formats.image_set import listed_images, only_listed
 from refmap.formats.join_classes import declare, join_classes, with_names, with_offset
 from refmap.formats.join_images import Index, join_images, with_blank_images
+from refmap.formats.layout import layout_notices
 from refmap.formats.locate import Located, image_sets_beside, images_beside, locate, names_beside
 from refmap.formats.names import read_names
 from refmap.formats.readers import read_detections, read_truth
@@ -70,7 +71,7 @@ def load(
         true, chosen = _image_set(image_set, true, truth_at, found_at, sources)
         listed = listed_images(chosen, true) if chosen else []
         true = _with_unlabelled_images(true, found, sizes, listed)
-        dataset = _joined(true, found, class_offset)
+        dataset = _joined(true, found, class_offset, sizes)
         dataset = only_listed(dataset, listed, chosen) if chosen else dataset
         check_pairs(dataset)
         return replace(in_one_unit(dataset, true, found, sizes), sources=tuple(sources))
@@ -168,15 +169,19 @@ def _with_unlabelled_images(
     return with_blank_images(truth, [*listed, *(sizes[at].name for at in places if at >= 0)])
 
 
-def _joined(truth: Side[Truths], found: Side[Detections], offset: int = 0) -> Dataset:
+def _joined(
+    truth: Side[Truths], found: Side[Detections], offset: int = 0, sizes: Sequence[Image] = ()
+) -> Dataset:
     image, image_notices = join_images(truth, found)
     # A COCO file with other image ids was not written for this truth, any more than a YOLO file.
     foreign = truth.format != found.format or bool(image_notices)
     classes = join_classes(truth, found, offset, foreign=foreign)
-    return Dataset(
+    dataset = Dataset(
         images=tuple(image.name for image in truth.images),
         classes=classes.names,
         truths=replace(truth.rows, label=classes.truths),
         detections=replace(found.rows, image=image, label=classes.detections),
         notices=(*truth.notices, *found.notices, *image_notices, *classes.notices),
     )
+    layouts = layout_notices(dataset, truth, found, sizes)
+    return replace(dataset, notices=(*dataset.notices, *layouts))

@@ -7,12 +7,30 @@ import numpy as np
 from refmap.formats.side import counted, some
 from refmap.kernel.dataset import Notice
 from refmap.kernel.evaluate import Result
+from refmap.kernel.matching import NO_TRUTH
 from refmap.kernel.ranking import within_cap
+
+FEWEST_UNMATCHED = 10  # with fewer boxes on a side, finding nothing is no surprise
 
 
 def protocol_notices(result: Result) -> tuple[Notice, ...]:
     """What the protocol left unread, unscored or undefined."""
-    return (*_capped(result), *_without_truth(result), *_unread_flags(result), *_no_sizes(result))
+    kinds = _nothing_matched, _capped, _without_truth, _unread_flags, _no_sizes
+    return tuple(notice for kind in kinds for notice in kind(result))
+
+
+def _nothing_matched(result: Result) -> Iterator[Notice]:
+    """The one sign that every misread layout, scale or class list shares."""
+    dataset, lowest = result.dataset, result.protocol.thresholds[0]
+    matches = result.matches.get(("", lowest))
+    many = min(len(dataset.truths), len(dataset.detections)) >= FEWEST_UNMATCHED
+    if many and matches and lowest <= 0.5 and np.all(matches.truth == NO_TRUTH):
+        yield Notice(
+            "nothing-matched",
+            f"None of the {len(dataset.detections):,} detections matches a truth at IoU {lowest}."
+            " Unless the detector is untrained, check that both sides mean the same by their"
+            " columns, box layout, image scale and classes.",
+        )
 
 
 def _capped(result: Result) -> Iterator[Notice]:
@@ -23,7 +41,8 @@ def _capped(result: Result) -> Iterator[Notice]:
             "detections-capped",
             f"The cap of {max(result.protocol.caps)} for each image and class cut"
             f" {counted(int(cut.sum()), 'detection')} in {counted(images, 'image')}. To score"
-            f" them, set a cap of {result.ranking.place.max() + 1} or more (--set caps=...).",
+            f" them, set a cap of {result.ranking.place.max() + 1} or more in the protocol"
+            " (--set caps=...).",
         )
 
 
@@ -58,7 +77,7 @@ def _unread_flags(result: Result) -> Iterator[Notice]:
                 f"{flag}-flag-unread",
                 f"This protocol does not read the {flag} flag of"
                 f" {counted(int(marked.sum()), 'truth')}, so each counts as an object to find."
-                f" To read it, use --set {setting}.",
+                f" To read it, set {setting} in the protocol (--set).",
             )
 
 
