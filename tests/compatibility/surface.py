@@ -104,8 +104,16 @@ def stable_names():
     yield from (f"vector {vector.name}" for vector in load_vectors())
 
 
+def notice_codes():
+    """Those that the manual lists and the source still has."""
+    source = "".join(path.read_text("utf-8") for path in Path("refmap").rglob("*.py"))
+    rows = re.findall(r"^\| `.*?\|", Path("docs/notices.md").read_text("utf-8"), re.MULTILINE)
+    codes = re.findall(r"[a-z-]+", "".join(rows))
+    return [f"notice {code}" for code in codes if f'"{code}"' in source]
+
+
 def surface():
-    return sorted({*python_names(), *flags(), *json_keys(), *stable_names()})
+    return sorted({*python_names(), *flags(), *json_keys(), *stable_names(), *notice_codes()})
 
 
 if __name__ == "__main__":
