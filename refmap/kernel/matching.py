@@ -86,8 +86,9 @@ def meetings(dataset: Dataset, detections: Indices) -> Iterator[tuple[Indices, I
     count = np.searchsorted(truth_groups[truths], wanted, side="right") - first
     block_starts = np.flatnonzero(np.diff(np.cumsum(count) // PAIRS_AT_ONCE)) + 1
     for block in np.split(np.arange(len(detections)), block_starts):
-        row = np.repeat(block, count[block])  # each detection, once for each of its truths
-        nth_truth = np.arange(len(row)) - np.searchsorted(row, row)
+        repeats = count[block]
+        row = np.repeat(block, repeats)  # each detection, once for each of its truths
+        nth_truth = np.arange(len(row)) - np.repeat(np.cumsum(repeats) - repeats, repeats)
         yield detections[row], truths[first[row] + nth_truth]
 
 
