@@ -60,7 +60,9 @@ def peer(name):
 
 @cache
 def evaluation(workload):
-    return measure("-m", "refmap", "evaluate", *files(workload), "--json")
+    # COCO's cap of 100 would cut nearly all of a dense scene.
+    caps = ["--set", "caps=1,10,2000"] if workload == "dense" else []
+    return measure("-m", "refmap", "evaluate", *files(workload), *caps, "--json")
 
 
 def row(*cells):
