@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 from typing import ClassVar
 
@@ -19,6 +20,7 @@ from docs._ext.trace import ROOT
 
 # Outside the checkout, so that an example cannot lean on its settings.
 SCRATCH = Path(tempfile.mkdtemp(prefix="refmap-docs-")).resolve()
+COLUMNS = 100  # what the page shows without scrolling
 
 
 def scratch(env: BuildEnvironment) -> Path:
@@ -31,6 +33,12 @@ def scratch(env: BuildEnvironment) -> Path:
 
 def block(text: str, language: str, *classes: str) -> nodes.Node:
     return nodes.literal_block(text, text, language=language, classes=list(classes))
+
+
+def folded(line: str) -> str:
+    """A long line of prose, wrapped as a terminal would show it. Rows of a table stay whole."""
+    is_prose = len(line) > COLUMNS and "  " not in line
+    return textwrap.fill(line, COLUMNS, break_on_hyphens=False) if is_prose else line
 
 
 class Shell(SphinxDirective):
@@ -59,7 +67,7 @@ class Shell(SphinxDirective):
         lines = done.stdout.replace(f"{scratch(self.env)}/", "").rstrip().splitlines()
         if len(lines) > self.options.get("lines", len(lines)):
             lines = [*lines[: self.options["lines"]], "..."]
-        output = [block("\n".join(lines), "text", "output")] if lines else []
+        output = [block("\n".join(map(folded, lines)), "text", "output")] if lines else []
         return [block(code, self.language), *output]
 
 
