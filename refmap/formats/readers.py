@@ -11,7 +11,7 @@ from refmap.formats.side import SWAPPED, Format, Image, Layout, Role, Side
 from refmap.formats.sniff import line_format
 from refmap.formats.text import read_text
 from refmap.formats.voc import is_result_file, read_annotations, read_results
-from refmap.formats.yolo import polygon_notices, read_yolo
+from refmap.formats.yolo import polygon_notices, read_yolo, track_id_notices
 from refmap.kernel.dataset import Detections, InputError, Notice, Source, Truths
 
 BYTES = {".json": limits.JSON_BYTES, ".xml": limits.XML_BYTES, ".txt": limits.TEXT_BYTES}
@@ -54,7 +54,9 @@ def read_detections(
             results = decoded(files.pop(), list[Detection] | DetectionFile) if files else []
             return coco.detection_side(results, source.path), source
         rows = read_results(files) if kind == "voc" else _lines(files, "detections", kind, layout)
-        return replace(table.detection_side(rows, at.path, kind), notices=notices), source
+        side = table.detection_side(rows, at.path, kind)
+        notices += track_id_notices(rows) if kind == "yolo" else ()
+        return replace(side, notices=notices), source
 
 
 def _format(

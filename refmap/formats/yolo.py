@@ -36,6 +36,20 @@ def polygon_notices(files: Sequence[File]) -> tuple[Notice, ...]:
     return (Notice("polygons-as-boxes", message),)
 
 
+def track_id_notices(predictions: Table) -> tuple[Notice, ...]:
+    """Say that scores are whole numbers, since a tracker writes its ids in the same column."""
+    scores = predictions.last
+    above_one = np.flatnonzero(scores > 1)
+    if not above_one.size or np.any(scores != np.floor(scores)):
+        return ()
+    message = (
+        f"{predictions.where(int(above_one[0]))}: the last value was read as a score, but it is"
+        " above 1, and a whole number in every row. If these are track ids, save predictions with"
+        " save_conf=True and without them."
+    )
+    return (Notice("scores-look-like-ids", message),)
+
+
 def _label(image: str, line: str) -> Record:
     name, *values = line.split()
     shape = numbers(values)

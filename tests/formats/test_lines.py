@@ -85,6 +85,18 @@ def test_a_polygon_is_read_as_the_box_around_it(files):
 
 
 @pytest.mark.parametrize(
+    ("last", "places"),
+    [((1, 17), ["d/a.txt:2"]), ((1, 1), []), ((0.5, 1), []), ((87.5, 17), [])],
+)
+def test_track_ids_in_place_of_scores_are_noticed(files, last, places):
+    files({"t/a.txt": LABEL, "d/a.txt": "\n".join(f"{LABEL} {value}" for value in last)})
+    dataset = load("t", "d")
+    assert [row[-1] for row in detections(dataset)] == list(last)
+    said = [n.message for n in dataset.notices if n.code == "scores-look-like-ids"]
+    assert [message.partition(": ")[0].replace("\\", "/") for message in said] == places
+
+
+@pytest.mark.parametrize(
     ("truth", "found", "place", "cause"),
     [
         (LABEL, LABEL, "d/a.txt:1", "save_conf=True"),
