@@ -36,8 +36,8 @@ def block(text: str, language: str, *classes: str) -> nodes.Node:
 
 
 def folded(line: str) -> str:
-    """A long line of prose, wrapped as a terminal would show it. Rows of a table stay whole."""
-    is_prose = len(line) > COLUMNS and "  " not in line
+    """A long line of prose, wrapped as a terminal would show it. Rows of data stay whole."""
+    is_prose = len(line) > COLUMNS and line.count(" ") > 10 and "  " not in line
     return textwrap.fill(line, COLUMNS, break_on_hyphens=False) if is_prose else line
 
 
@@ -45,7 +45,11 @@ class Shell(SphinxDirective):
     """Lines of shell, with what they print."""
 
     has_content = True
-    option_spec: ClassVar[OptionSpec] = {"status": int, "lines": directives.positive_int}
+    option_spec: ClassVar[OptionSpec] = {
+        "status": int,
+        "lines": directives.positive_int,
+        "quiet": directives.flag,  # for a command whose result is a picture
+    }
     language = "sh"
     interpreter: tuple[str, ...] = ("bash", "-e", "-o", "pipefail", "-c")
 
@@ -67,8 +71,9 @@ class Shell(SphinxDirective):
         lines = done.stdout.replace(f"{scratch(self.env)}/", "").rstrip().splitlines()
         if len(lines) > self.options.get("lines", len(lines)):
             lines = [*lines[: self.options["lines"]], "..."]
-        output = [block("\n".join(map(folded, lines)), "text", "output")] if lines else []
-        return [block(code, self.language), *output]
+        if not lines or "quiet" in self.options:
+            return [block(code, self.language)]
+        return [block(code, self.language), block("\n".join(map(folded, lines)), "text", "output")]
 
 
 class Python(Shell):

@@ -1,10 +1,14 @@
 """The protocols side by side, and each convention and mistake on its smallest scene."""
 
+import json
+import math
 from dataclasses import replace
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from docs._ext.trace import ROOT
+from refmap.analysis.mistake_scenes import Scene
 from refmap.analysis.mistakes import MISTAKES, Mistake
 from refmap.analysis.variants import Variant, run
 from refmap.formats.protocol_file import CONVENTIONS, setting_text
@@ -39,8 +43,10 @@ def tools() -> str:
 def drawn(result: Result, name: str, folder: Path) -> str:
     """Each image of a scene, with its boxes by outcome."""
     images = result.dataset.images
-    figure = Figure(figsize=(7, 3.1 * len(images)), layout="constrained")
-    for ax, image in zip(figure.subplots(len(images), squeeze=False).flat, images, strict=True):
+    # No layout engine: it would shrink the axes after the tags have been placed.
+    figure = Figure(figsize=(7, 3.6 * len(images) - 0.9))
+    grid = figure.subplots(len(images), squeeze=False, gridspec_kw={"hspace": 0.7})
+    for ax, image in zip(grid.flat, images, strict=True):
         plots.image_boxes(result, image, ax=ax)
     plots.save(ax, folder / f"{name}.svg")
     return f"```{{picture}} {name}.svg\nThe scene for {name}, with its boxes by outcome.\n```\n\n"
@@ -60,6 +66,7 @@ def smallest_vector(convention: str) -> Vector:
 
 
 def conventions(folder: Path) -> str:
+    schema = json.loads((ROOT / "spec/schema/protocol.schema.json").read_text("utf-8"))
     text = ""
     for convention in CONVENTIONS:
         vector = smallest_vector(convention)
@@ -78,9 +85,19 @@ def conventions(folder: Path) -> str:
         ]
         rows[0][0] += f" (as in `{vector.protocol_name}`, and as drawn)"
         cited = ", ".join(f"{{clause}}`{clause}`" for clause in vector.clauses)
-        text += f"### `{convention}`\n\n{vector.description} See {cited}; the scene is the vector"
-        text += f" {{vector}}`{vector.name}`.\n\n{table([convention, metric], rows)}"
+        meaning = schema["properties"][convention]["description"]
+        text += f"### `{convention}`\n\n{meaning}\n\n*Scene* ({{vector}}`{vector.name}`)."
+        text += f" {vector.description} See {cited}.\n\n{table([convention, metric], rows)}"
         text += drawn(results[0], convention, folder)
+    return text
+
+
+def undrawn(scene: Scene) -> str:
+    """The fields of a scene's truths that its picture cannot show."""
+    text = ""
+    for number, truth in enumerate(scene.truths, start=1):
+        text += "" if truth.id is None else f"T{number} has the id {truth.id}. "
+        text += "" if math.isnan(truth.area) else f"T{number} states an area of {truth.area:g}. "
     return text
 
 
@@ -97,7 +114,7 @@ def mistakes(folder: Path) -> str:
         text += f" It breaks {{clause}}`{mistake.clause}`."
         if others:
             text += f" Its settings are: {'; '.join(str(m.setting) for m in [mistake, *others])}."
-        text += f"\n\nUnder `{scene.protocol}` this scene has {scene.metric}"
+        text += f"\n\n{undrawn(scene)}Under `{scene.protocol}` this scene has {scene.metric}"
         text += f" **{shown(right.metrics[scene.metric])}**, as drawn. The mistake makes it"
         text += f" **{shown(wrong.metrics[scene.metric])}**.\n\n{drawn(right, name, folder)}"
     return text

@@ -43,7 +43,7 @@ def _cut_offs() -> Iterator[Mistake]:
                 explanation=f"Detections with scores {words} {cut} are dropped before evaluation.",
                 seen_in="most inference pipelines",
                 clause="ranking.order",
-                scene=scenes.one_hit(score=0.9 * cut if keeps_equal else cut),
+                scene=scenes.one_hit(score=round(0.9 * cut, 4) if keeps_equal else cut),
                 effect=partial(effects.cut_off_scores, cut, keeps_equal),
             )
 
