@@ -49,12 +49,16 @@ class Shell(SphinxDirective):
         "status": int,
         "lines": directives.positive_int,
         "quiet": directives.flag,  # for a command whose result is a picture
+        "needs": directives.unchanged_required,  # a program that pip does not install
     }
     language = "sh"
     interpreter: tuple[str, ...] = ("bash", "-e", "-o", "pipefail", "-c")
 
     def run(self) -> list[nodes.Node]:
         code = "\n".join(self.content)
+        if (program := self.options.get("needs")) and not shutil.which(program):
+            remark = f"This example was not run: {program} was missing when the site was built."
+            return [block(code, self.language), nodes.note("", nodes.paragraph(text=remark))]
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         done = subprocess.run(
             [*self.interpreter, code],
