@@ -32,7 +32,8 @@ class Index:
 
 def _loosely(name: str) -> str:
     stem = image_stem(name)
-    return stem.lstrip("0") if stem.isdecimal() else stem
+    whole = stem.removesuffix(".0")
+    return whole.lstrip("0") if whole.isdecimal() else stem
 
 
 def join_images(truth: Side[Truths], found: Side[Detections]) -> tuple[Indices, list[Notice]]:

@@ -2,14 +2,16 @@
 
 import os
 import re
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from refmap.formats import limits
-from refmap.formats.files import entries, pictures, read
+from refmap.formats.files import entries, pictures, read, shown
 from refmap.formats.names import YAML_SUFFIXES, read_yaml
 from refmap.formats.side import Format, Role, counted, some
-from refmap.formats.table import number
+from refmap.formats.table import has_four_numbers
 from refmap.kernel.dataset import InputError, Notice
 
 NAME_LISTS = (
@@ -39,6 +41,7 @@ class Located(NamedTuple):
     suffix: Literal[".xml", ".txt", ".json"]
     files: list[Path]
     data_yaml: Path | None = None  # the file that led here
+    passed_over: tuple[Path, ...] = ()  # other files or subfolders that the path could have meant
 
 
 def locate(path: Path, role: Role, wanted: Format | None) -> Located:
@@ -61,33 +64,68 @@ def locate(path: Path, role: Role, wanted: Format | None) -> Located:
 
 def _in_folder(folder: Path, role: Role, wanted: Format | None) -> Located:
     held = [path for path in entries(folder) if not _is_stray(path)]
-    described = role == "truth" and wanted in (None, "yolo") and folder / "data.yaml" in held
-    if described and (labels := _labels_of(folder / "data.yaml")):
+    described = [path for path in held if path.name.lower() == "data.yaml" and role == "truth"]
+    if described and wanted in (None, "yolo") and (labels := _labels_of(described[0])):
         return labels
-    for path in held:
-        if path.name.lower() in SUBFOLDERS and path.is_dir() and not path.is_symlink():
-            return _in_folder(path, role, wanted)
-    for suffix in SUFFIXES[wanted]:
-        files = [path for path in held if path.suffix.lower() == suffix]
-        if suffix == ".json" and len(files) == 1:
-            return Located(files[0], suffix, files)
-        if suffix != ".json" and files:
-            return Located(folder, suffix, files)
     if role == "detections" and not held:
         return Located(folder, ".txt", [])
-    raise InputError(
-        f"{folder}: there is no {wanted or 'COCO, VOC, YOLO or text'} {role} to choose here: it"
-        f" holds {some(path.name for path in held) or 'nothing'}; name one JSON file, or the"
-        " folder that holds the .xml or .txt files"
-    )
+    choices = [[path] for path in held if _is_usual_subfolder(path)]
+    choices += filter(None, (_with_suffix(held, suffix) for suffix in SUFFIXES[wanted]))
+    if len(choices) > 1:
+        choices = [one for one in choices if _hold_boxes(one, wanted)] or choices[:1]
+    files, *others = choices or [[]]
+    if files and _is_usual_subfolder(files[0]):
+        located = _in_folder(files[0], role, wanted)
+    elif files and files[0].suffix.lower() != ".json":
+        located = Located(folder, ".xml" if files[0].suffix.lower() == ".xml" else ".txt", files)
+        others = [one for one in others if one[0].suffix.lower() != ".txt"]  # see unread_files
+    elif len(files) == 1:
+        located = Located(files[0], ".json", files)
+    else:
+        raise InputError(
+            f"{folder}: there is no {wanted or 'COCO, VOC, YOLO or text'} {role} to choose here:"
+            f" it holds {some(path.name for path in held) or 'nothing'}; name one JSON file, or"
+            " the folder that holds the .xml or .txt files"
+        )
+    return located._replace(passed_over=(*located.passed_over, *chain(*others)))
+
+
+def _is_usual_subfolder(path: Path) -> bool:
+    return path.name.lower() in SUBFOLDERS and path.is_dir() and not path.is_symlink()
+
+
+def _with_suffix(paths: Iterable[Path], *suffixes: str) -> list[Path]:
+    return [path for path in paths if path.suffix.lower() in suffixes]
+
+
+def _hold_boxes(paths: list[Path], wanted: Format | None) -> bool:
+    """Whether any of these files, or any file in this subfolder, shows a box."""
+    if _is_usual_subfolder(paths[0]):
+        paths = _with_suffix(paths[0].rglob("[!.]*"), *SUFFIXES[wanted])
+    return any(path.is_file() and _shows_a_box(path) for path in paths)
+
+
+def _shows_a_box(path: Path) -> bool:
+    data = read(path, limits.BYTES[path.suffix.lower()]).data
+    if path.suffix.lower() != ".txt":
+        return b"<bndbox" in data or b'"bbox"' in data
+    return has_four_numbers(data.strip().rpartition(b"\n")[2].decode(errors="replace"))
 
 
 def _is_stray(path: Path) -> bool:
     """A note or a list of names. An image may be called ``license.jpg``, so the content decides."""
-    if not STRAY.fullmatch(path.name):
-        return False
-    last_words = read(path).data.strip().rpartition(b"\n")[2].decode(errors="replace").split()
-    return sum(number(word) is not None for word in last_words[-5:]) < 4
+    return bool(STRAY.fullmatch(path.name)) and not _shows_a_box(path)
+
+
+def passed_over(located: Located) -> tuple[Notice, ...]:
+    """Say so if the folder that was given offered more than one set of boxes."""
+    if not located.passed_over:
+        return ()
+    message = (
+        f"{located.path} was read, and not {some(map(shown, located.passed_over), 3)}, where there"
+        " seem to be boxes too. If those are meant, name them, or give them a folder of their own."
+    )
+    return (Notice("files-unread", message),)
 
 
 def unread_files(located: Located) -> tuple[Notice, ...]:
@@ -127,7 +165,7 @@ def _labels_of(data_yaml: Path) -> Located | None:
     splits = [Path(paths.get("path", ""), paths[key]) for key in ("val", "test") if key in paths]
     for folder in (data_yaml.parent / end for images in splits for end in _label_folders(images)):
         if folder.is_dir():
-            files = [file for file in entries(folder) if file.suffix.lower() == ".txt"]
+            files = _with_suffix(entries(folder), ".txt")
             return Located(folder, ".txt", [one for one in files if not _is_stray(one)], data_yaml)
     return None
 
@@ -170,7 +208,9 @@ def names_beside(located: Located) -> Path | None:
     if folder.name.lower() in SUBFOLDERS or in_yolo_tree(located):
         candidates += [above / "data.yaml" for above in folder.parents[:2]]
         candidates += [folder.parent / name for name in NAME_LISTS]
-    lists = (_spelt_like(located.path, path) for path in candidates if path.is_file())
+    candidates += [path.with_suffix(path.suffix.upper()) for path in candidates]
+    filled = (path for path in candidates if path.is_file() and path.stat().st_size)
+    lists = (_spelt_like(located.path, path) for path in filled)
     return next((path for path in lists if path not in located.files), None)
 
 
@@ -188,7 +228,7 @@ def image_sets_beside(located: Located) -> list[Path]:
     folder = _spelt_like(located.path, _absolute(located.path).parent / "ImageSets" / "Main")
     if located.suffix != ".xml" or not folder.is_dir():
         return []
-    return [path for path in entries(folder) if path.suffix == ".txt" and "_" not in path.stem]
+    return [path for path in _with_suffix(entries(folder), ".txt") if "_" not in path.stem]
 
 
 def _absolute(path: Path) -> Path:

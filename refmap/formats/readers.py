@@ -6,7 +6,7 @@ from dataclasses import replace
 from refmap.formats import coco, limits, table
 from refmap.formats.coco_schema import Detection, DetectionFile, TruthFile, decoded
 from refmap.formats.files import File, canonical, folder_source, read, reading
-from refmap.formats.locate import Located, in_yolo_tree, unread_files
+from refmap.formats.locate import Located, in_yolo_tree, passed_over, unread_files
 from refmap.formats.side import SWAPPED, Format, Image, Layout, Role, Side
 from refmap.formats.sniff import line_format
 from refmap.formats.text import read_text
@@ -14,13 +14,11 @@ from refmap.formats.voc import is_result_file, read_annotations, read_results
 from refmap.formats.yolo import polygon_notices, read_yolo, track_id_notices
 from refmap.kernel.dataset import Detections, InputError, Notice, Source, Truths
 
-BYTES = {".json": limits.JSON_BYTES, ".xml": limits.XML_BYTES, ".txt": limits.TEXT_BYTES}
-
 
 def read_truth(at: Located, wanted: Format | None, layout: Layout) -> tuple[Side[Truths], Source]:
     """The truth, in the format that is wanted or else in the one that its files show."""
     with reading(at.path):
-        files = [read(path, BYTES[at.suffix]) for path in at.files]
+        files = [read(path, limits.BYTES[at.suffix]) for path in at.files]
         kind, notices = _format(at, files, "truth", wanted, layout)
         source = _source(at, files, "truth", kind)
         if kind == "coco":
@@ -47,7 +45,7 @@ def read_detections(
     if at.suffix == ".xml":
         raise InputError(f"{at.path}: VOC XML has no scores, so it holds no detections; {SWAPPED}")
     with reading(at.path):
-        files = [read(path, BYTES[at.suffix]) for path in at.files]
+        files = [read(path, limits.BYTES[at.suffix]) for path in at.files]
         kind, notices = _format(at, files, "detections", wanted, layout)
         source = _source(at, files, "detections", kind)
         if kind == "coco":
@@ -64,7 +62,7 @@ def _format(
 ) -> tuple[Format, tuple[Notice, ...]]:
     """The format, and notices of what was assumed or left out."""
     kind: Format
-    notices = unread_files(at)
+    notices = passed_over(at) + unread_files(at)
     if wanted is not None:
         kind = wanted
     elif at.suffix == ".json":

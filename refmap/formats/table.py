@@ -57,9 +57,14 @@ def numbers(values: Sequence[str]) -> list[float]:
         ) from None
 
 
+def has_four_numbers(line: str) -> bool:
+    """Whether a line has enough numbers near its end to be a box, in any layout."""
+    return sum(number(word) is not None for word in line.split()[-5:]) >= 4
+
+
 def class_id(text: str) -> int | None:
     """The id that a class is written as: ``3``, ``3.0``, or NumPy's ``3.000e+00``."""
-    if "e+" in text and (value := number(text)) is not None:
+    if "e+" in text.lower() and (value := number(text)) is not None:
         text = str(value)
     whole = WHOLE_NUMBER.fullmatch(text)
     return int(whole[1]) if whole else None
@@ -73,7 +78,17 @@ def line_records(files: Iterable[File], parse: Callable[[str, str], Record]) -> 
             try:
                 yield file.path, line, parse(stem, content)
             except BadRecord as error:
-                raise InputError(f"{file.path}:{line}: {error}") from None
+                raise InputError(f"{file.path}:{line}: {error}{_doubt(file, line)}") from None
+
+
+def _doubt(file: File, bad_line: int) -> str:
+    """What the place of a bad row suggests about its whole file."""
+    rows = dict(file.lines())
+    if not any(map(has_four_numbers, rows.values())):
+        return ". No row of this file is a box: it may be truncated, or a stray file to move away"
+    if bad_line == max(rows) != min(rows) and not file.data.endswith((b"\n", b"\r")):
+        return ". It is the last row and has no line break, so the file may be truncated"
+    return ""
 
 
 def collect(records: Iterable[Placed], *, ids: bool, separator: str = ":") -> Table:

@@ -44,6 +44,7 @@ def _truth(image: str, line: str) -> Record:
     if _ends_in_a_value(name):
         raise BadRecord(
             f"a truth is a class and four numbers, and this has more, as if scored; {SWAPPED}"
+            + _if_a_name(name)
         )
     return image, _one_class(name), [*box, flag != "0"]
 
@@ -61,8 +62,15 @@ def _detection(image: str, line: str) -> Record:
         )
     (score, *box), name = numbers(words[-5:]), words[:-5]
     if _ends_in_a_value(name):
-        raise BadRecord("the row has too many numbers; write `class score x1 y1 x2 y2`")
+        raise BadRecord(
+            f"the row has too many numbers; write `class score x1 y1 x2 y2`{_if_a_name(name)}"
+        )
     return image, _one_class(name), [*box, score]
+
+
+def _if_a_name(words: Sequence[str]) -> str:
+    name = " ".join(words)[:60]
+    return f". If the class is called {name!r}, write ids in its place and give --names"
 
 
 def _one_class(name: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
 """PASCAL VOC: XML annotations, and the devkit's result file for each class."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
@@ -59,7 +60,7 @@ def read_annotations(files: Sequence[File]) -> tuple[Table, list[Image]]:
 def _root(file: File) -> Element:
     parser = XMLParser(target=ShallowTree())
     try:
-        parser.feed(file.data.lstrip())  # XML states its own encoding
+        parser.feed(file.data.removeprefix(BOM_UTF8).lstrip())  # XML states its own encoding
         root: Element = parser.close()
     except DefusedXmlException:
         raise InputError(

@@ -65,7 +65,7 @@ def test_yaml_aliases_are_never_expanded(files):
         ("a.json", limits.JSON_BYTES + 1, "limit of 8,192 MiB"),
         ("a.txt", limits.TEXT_BYTES + 1, "limit of 1,024 MiB"),
         ("a.xml", limits.XML_BYTES + 1, "limit of 16 MiB"),
-        ("a.yaml", limits.YAML_BYTES + 1, "limit of 4 MiB"),
+        ("a.yaml", limits.YAML_BYTES + 1, "limit of 1 MiB"),
         ("a.json", limits.JSON_BYTES, "not enough memory"),
     ],
 )
@@ -80,6 +80,12 @@ def test_too_many_pairs_are_refused_before_any_is_formed(files):
     files({"t.json": coco(*[annotation()] * 20_000), "d.json": [detection()] * 20_000})
     message = capped_refusal("t.json", "d.json", "--protocol", "voc2012")
     assert "image '1', class 'cat': 20,000 truths and 20,000 detections" in message
+
+
+@linux_only
+def test_memory_that_runs_out_in_matching_is_one_message(files):
+    files({"t.json": coco(*[annotation()] * 5_000), "d.json": [detection()] * 5_000})
+    assert "not enough memory" in capped_refusal("t.json", "d.json", "--protocol", "voc2012")
 
 
 def test_the_limit_on_pairs_holds_for_each_image_and_class_alone():
