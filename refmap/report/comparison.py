@@ -11,7 +11,7 @@ from refmap.formats.protocol_file import setting_text
 from refmap.kernel.dataset import Dataset
 from refmap.report.documents import about_input, document
 from refmap.report.scores import conventions_in_brief
-from refmap.report.terminal import number, say, table
+from refmap.report.terminal import number, say, signed, table
 
 ROWS_SHOWN = 8
 WIDTH = 96
@@ -88,12 +88,12 @@ def _print_values(comparison: Comparison) -> None:
 def _print_gap(gap: Gap) -> None:
     say(
         f"{gap.metric} goes from {number(gap.from_value)} under {gap.from_protocol} to"
-        f" {number(gap.to_value)} under {gap.to_protocol}: a gap of {_signed(gap.gap)}."
+        f" {number(gap.to_value)} under {gap.to_protocol}: a gap of {signed(gap.gap)}."
     )
     moving = [s for s in gap.steps if max(abs(s.delta), abs(s.alone or 0)) > NEGLIGIBLE]
     if moving:
         rows = [
-            [s.convention, _change(s), _signed(s.delta), number(s.value), _signed(s.alone)]
+            [s.convention, _change(s), signed(s.delta), number(s.value), signed(s.alone)]
             for s in moving
         ]
         say()
@@ -117,14 +117,6 @@ def _change(step: Step) -> str:
         return text if len(text) < 40 else f"a list of {len(value)}"
 
     return f"{brief(step.before)} -> {brief(step.after)}"
-
-
-def _signed(delta: float | None) -> str:
-    if delta is None:
-        return number(None)
-    if abs(delta) <= NEGLIGIBLE:
-        return "0"
-    return f"{delta:+.6f}" if abs(delta) >= 1e-6 else f"{delta:+.0e}"
 
 
 def _share(step: Step, gap: Gap) -> str:

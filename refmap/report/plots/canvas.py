@@ -12,10 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 
 from refmap.analysis.decisions import position
-from refmap.analysis.gap import NEGLIGIBLE
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.evaluate import Result
-from refmap.report.terminal import plain
+from refmap.report import terminal
 
 # From Okabe and Ito's palette, which stays distinct under the common colour blindnesses.
 BLUE, SKY, VERMILION, ORANGE, PURPLE = "#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#cc79a7"
@@ -100,17 +99,13 @@ def subject(result: Result, class_name: str | None, limit: int) -> str:
 
 
 def signed(change: Number | None) -> str:
-    """A change in a metric. One that four decimals would show as 0 keeps its first digit."""
-    if change is None:
-        return "undefined"
-    if abs(value := float(change)) <= NEGLIGIBLE:
-        return "0"
-    return f"{value:+.4f}" if abs(value) >= 5e-5 else f"{value:+.0e}"
+    """A change in a metric, with the four decimals that a plot has room for."""
+    return terminal.signed(change, digits=4)
 
 
 def shortened(name: str, limit: int) -> str:
     """A name on one line of ``limit`` cells. The middle goes: names differ at either end."""
-    name = "".join(c if _drawable(c) else ascii(c)[1:-1] for c in plain(name))
+    name = "".join(c if _drawable(c) else ascii(c)[1:-1] for c in terminal.plain(name))
     if cells(name) <= limit:
         return name
     kept = max(n for n in range(1, limit // 2 + 1) if cells(name[:n] + name[-n:]) < limit)
