@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -54,9 +55,15 @@ def named(protocol: ProtocolLike) -> tuple[str, Protocol]:
 
 def with_options(protocol: Protocol, iou: float | None, exact: bool) -> Protocol:
     """The protocol after the two common options."""
-    if iou is not None:
-        protocol = replace(protocol, thresholds=(iou,))
+    protocol = replace(protocol, **only_threshold(iou))
     return replace(protocol, arithmetic="exact") if exact else protocol
+
+
+def only_threshold(iou: float | None) -> dict[str, Any]:
+    """The change of convention that the option ``iou`` stands for."""
+    if isinstance(iou, Real) and not 0 < float(iou) <= 1:
+        raise InputError(f"the IoU threshold (--iou) is {iou:g}; give one above 0 and at most 1")
+    return {} if iou is None else {"thresholds": (iou,)}
 
 
 def differences(before: Protocol, after: Protocol) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from refmap.formats.protocol_file import changed
 from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import Result, evaluate
 from refmap.kernel.protocol import CHOICES, Protocol, SizeRange
-from refmap.lookup import ProtocolLike, describe, named
+from refmap.lookup import ProtocolLike, describe, named, only_threshold
 from refmap.protocols import COCO, PROTOCOLS, TEN_THRESHOLDS
 
 Change: TypeAlias = tuple[str, Any]  # a convention, and its new value
@@ -91,7 +91,7 @@ def contenders(own: ProtocolLike) -> dict[str, Protocol]:
 
 def fixed_conventions(conventions: Mapping[str, Any] | None, iou: float | None) -> dict[str, Any]:
     """What the user sets in every protocol, checked and in the types that a protocol holds."""
-    given = {**(conventions or {}), **({} if iou is None else {"thresholds": [iou]})}
+    given = {**(conventions or {}), **only_threshold(iou)}
     checked = changed(Protocol(), given)
     return {convention: getattr(checked, convention) for convention in given}
 

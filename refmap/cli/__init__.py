@@ -1,5 +1,6 @@
 """The ``refmap`` command. Each subcommand is the ``command`` of the module of its name."""
 
+import contextlib
 import importlib
 import io
 import signal
@@ -25,7 +26,7 @@ COMMANDS = (
     "plot",
     "report",
 )
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT, INTERRUPTED, READER_LEFT = 2, 130, 141
 
 
 class Commands(click.Group):
@@ -46,9 +47,14 @@ class Commands(click.Group):
         except InputError as error:
             tell(f"error: {error}")
             ctx.exit(BAD_INPUT)
+        except MemoryError:
+            tell("error: there is not enough memory for this input; keep fewer detections")
+            ctx.exit(BAD_INPUT)
         except KeyboardInterrupt:
             tell("interrupted")
             ctx.exit(INTERRUPTED)
+        except BrokenPipeError:  # click would exit with 1, which here is a verdict
+            ctx.exit(READER_LEFT)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -68,4 +74,11 @@ def main() -> None:
             signal.signal(getattr(signal, name), signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    refmap(prog_name="refmap")
+    try:
+        with contextlib.closing(sys.stdout):  # a full disk may show only as the last bytes go out
+            refmap(prog_name="refmap")
+    except BrokenPipeError:
+        sys.exit(READER_LEFT)
+    except OSError as error:
+        tell(f"error: {error}; check that there is room for the output")
+        sys.exit(BAD_INPUT)

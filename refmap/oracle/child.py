@@ -1,4 +1,4 @@
-"""A child process that is spoken to in lines. Nothing that it does can block or outlive us."""
+"""A child process that is spoken to in lines. Nothing that it does can block us."""
 
 import contextlib
 import os
