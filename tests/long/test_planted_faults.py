@@ -8,9 +8,15 @@ from hashlib import sha256
 
 import pytest
 
-from refmap.oracle.check import check
 from refmap.oracle.scenes import AIMS
-from tests.oracle.planted import ID_MISTAKES, assert_named_alone, can_show, every_fault, planted
+from tests.oracle.planted import (
+    ID_MISTAKES,
+    assert_named_alone,
+    can_show,
+    every_fault,
+    patient_check,
+    planted,
+)
 
 PROTOCOLS = ("coco", "voc2012")
 SEEDS = [pytest.param(seed, marks=pytest.mark.xdist_group(f"seed-{seed}")) for seed in range(20)]
@@ -51,14 +57,14 @@ def scenes_for(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_planted_fault_is_caught_named_and_shrunk(seed, protocol, label):
     evaluator = remembering(protocol, label)
-    report = check(evaluator, protocol, odd_input=label in ID_MISTAKES, **scenes_for(seed))
+    report = patient_check(evaluator, protocol, odd_input=label in ID_MISTAKES, **scenes_for(seed))
     assert_named_alone(protocol, label, report)
 
 
 @pytest.mark.parametrize(("protocol", "one", "other"), PAIRS)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_two_planted_faults_are_both_named_on_every_seed(seed, protocol, one, other):
-    report = check(remembering(protocol, one, other), protocol, **scenes_for(seed))
+    report = patient_check(remembering(protocol, one, other), protocol, **scenes_for(seed))
     named = sorted(sorted({one, other}.intersection(f.causes)) for f in report.findings)
     assert named == sorted([[one], [other]]), report.findings
 
@@ -66,9 +72,9 @@ def test_two_planted_faults_are_both_named_on_every_seed(seed, protocol, one, ot
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_naive_evaluator_has_no_finding_on_any_seed(seed, protocol):
-    assert check(planted(protocol), protocol, seed=seed, odd_input=True).findings == ()
+    assert patient_check(planted(protocol), protocol, seed=seed, odd_input=True).findings == ()
 
 
 @pytest.mark.parametrize(("protocol", "label"), [each for each in FAULTS if not can_show(*each)])
 def test_a_fault_listed_as_having_no_effect_has_none(protocol, label):
-    assert check(planted(protocol, label), protocol).findings == ()
+    assert patient_check(planted(protocol, label), protocol).findings == ()

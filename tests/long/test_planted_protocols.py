@@ -4,9 +4,8 @@ from dataclasses import asdict
 
 import pytest
 
-from refmap.oracle.check import check
 from refmap.protocols import PROTOCOLS
-from tests.oracle.planted import Faulty, planted
+from tests.oracle.planted import Faulty, patient_check, planted
 
 
 def naive(name):
@@ -19,20 +18,20 @@ def causes(report):
 
 @pytest.mark.parametrize("name", PROTOCOLS)
 def test_identify_tells_each_named_protocol_from_all_others(name):
-    report = check(naive(name).evaluate, identify=True)
+    report = patient_check(naive(name).evaluate, identify=True)
     same = tuple(n for n in PROTOCOLS if PROTOCOLS[n].protocol == PROTOCOLS[name].protocol)
     assert (report.implements, report.findings) == (same, ())
 
 
 @pytest.mark.parametrize("name", PROTOCOLS)
 def test_any_named_protocol_checked_as_coco_is_explained_in_full(name):
-    report = check(naive(name).evaluate)
+    report = patient_check(naive(name).evaluate)
     assert name in report.implements
     assert {finding.kind for finding in report.findings} <= {"convention", "rounding"}
 
 
 def test_a_voc_evaluator_that_gives_only_ap_and_is_checked_as_coco_is_recognised():
-    report = check(lambda *scene: {"AP": planted("voc2012")(*scene)["AP"]}, "coco")
+    report = patient_check(lambda *scene: {"AP": planted("voc2012")(*scene)["AP"]}, "coco")
     assert report.implements == ("voc2012", "cartucho")
     assert {"thresholds=0.5", "pixel_inclusive=true", "matching=best"} <= set(causes(report))
     assert "unexplained" not in {finding.kind for finding in report.findings}
@@ -40,11 +39,11 @@ def test_a_voc_evaluator_that_gives_only_ap_and_is_checked_as_coco_is_recognised
 
 def test_a_list_of_twelve_under_other_caps_is_read_by_position():
     evaluator = planted("coco", "caps=1,10,300")
-    report = check(lambda *scene: list(evaluator(*scene).values()), "coco")
+    report = patient_check(lambda *scene: list(evaluator(*scene).values()), "coco")
     assert causes(report) == ["caps=1,10,300"]
 
 
 def test_zero_for_undefined_hides_no_other_cause():
     evaluator = planted("coco", "matching=best")
-    report = check(lambda *scene: {k: v or 0 for k, v in evaluator(*scene).items()}, "coco")
+    report = patient_check(lambda *scene: {k: v or 0 for k, v in evaluator(*scene).items()}, "coco")
     assert causes(report) == ["matching=best", "unexplained-undefined"]

@@ -12,10 +12,14 @@ from refmap.analysis.mistakes import MISTAKES
 from refmap.analysis.variants import single_changes
 from refmap.lookup import get_protocol
 from refmap.oracle.causes import label
+from refmap.oracle.check import check
 from tests.naive import model
 
 BASES = {"coco": model.COCO, "voc2012": model.VOC2012}
 ID_MISTAKES = {"annotation-id-zero", "duplicate-annotation-ids"}
+
+# The naive evaluator is slow, and a busy machine must not turn that into a finding.
+patient_check = partial(check, timeout=600)
 
 # Faults that can change no metric of the protocol, each with the reason.
 NO_EFFECT = {

@@ -9,13 +9,13 @@ import pytest
 import refmap
 from refmap.oracle.scenes import AIMS
 from tests.naive import model
-from tests.oracle.planted import ID_MISTAKES, Faulty, assert_named_alone, planted
+from tests.oracle.planted import ID_MISTAKES, Faulty, assert_named_alone, patient_check, planted
 
 RIGHT = planted("voc2012")
 
 
 def quick(evaluator, protocol="voc2012", **options):
-    return refmap.check(evaluator, protocol, scenes=len(AIMS), **options)
+    return patient_check(evaluator, protocol, scenes=len(AIMS), **options)
 
 
 def causes(report):

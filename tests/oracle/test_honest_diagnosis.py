@@ -9,13 +9,13 @@ import refmap
 from refmap.oracle.scenes import AIMS
 from refmap.report.findings import print_check
 from tests.naive import model
-from tests.oracle.planted import Faulty, planted
+from tests.oracle.planted import Faulty, patient_check, planted
 
 RIGHT = planted("voc2012")
 
 
 def quick(evaluator, **options):
-    return refmap.check(evaluator, "voc2012", scenes=len(AIMS), **options)
+    return patient_check(evaluator, "voc2012", scenes=len(AIMS), **options)
 
 
 def only_unexplained(report):
@@ -54,7 +54,7 @@ def test_no_cause_is_fitted_to_a_constant(constant):
 
 
 def test_a_class_shift_is_not_taken_for_a_constant():
-    report = refmap.check(planted("voc2012", "class-off-by-one (+1)"), "voc2012", scenes=3)
+    report = patient_check(planted("voc2012", "class-off-by-one (+1)"), "voc2012", scenes=3)
     assert "class-off-by-one (+1)" in report.findings[0].causes
 
 
