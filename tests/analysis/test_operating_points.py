@@ -69,7 +69,7 @@ def test_a_cut_equals_an_evaluation_of_the_kept_detections(evaluation):
     protocol, dataset = replace(result.protocol, classes=None), result.dataset
     held = np.float32 if protocol.arithmetic.startswith("float32") else np.float64
     for score in SCORES:
-        kept = take(dataset.detections, held(dataset.detections.score) >= held(score))
+        kept = take(dataset.detections, dataset.detections.score.astype(held) >= held(score))
         again = evaluate(replace(dataset, detections=kept), protocol, only=[f"AP{at['size']}"])
         matches = again.matches[at["size"], at["iou"]]
         true, false = (np.sum(matches.outcome == o) for o in list(Outcome)[:2])

@@ -16,10 +16,11 @@ from refmap.kernel.dataset import InputError
 
 forks = pytest.mark.skipif(sys.platform != "linux", reason="workers are processes on Linux only")
 
-# It has no __main__ guard.
+# It has no __main__ guard. In a shell's background job it would inherit an ignored SIGINT.
 SCRIPT = """
-import os, time
+import os, signal, time
 from refmap.analysis import workers
+signal.signal(signal.SIGINT, signal.default_int_handler)
 workers.SECONDS_ALONE = 0
 try:
     workers.parallel_map(lambda item: (os.write(1, b"."), time.sleep(0.05)), range(9999), jobs=2)
