@@ -61,8 +61,8 @@ def with_options(protocol: Protocol, iou: float | None, exact: bool) -> Protocol
 
 def only_threshold(iou: float | None) -> dict[str, Any]:
     """The change of convention that the option ``iou`` stands for."""
-    if isinstance(iou, Real) and not 0 < float(iou) <= 1:
-        raise InputError(f"the IoU threshold (--iou) is {iou:g}; give one above 0 and at most 1")
+    if isinstance(iou, Real) and not 0 < (value := float(iou)) <= 1:
+        raise InputError(f"the IoU threshold (--iou) is {value:g}; give one above 0 and at most 1")
     return {} if iou is None else {"thresholds": (iou,)}
 
 
