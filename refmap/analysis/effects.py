@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from refmap.analysis.figures import number
 from refmap.analysis.tallies import decisions_of
 from refmap.analysis.ties import NO_KNOT, find_ties, keeping_matches, tie_range
 from refmap.formats.notices import protocol_notices
@@ -61,11 +62,11 @@ def _in_pycocotools(dataset: Dataset, faults: list[str]) -> str:
     for only in ["AP"], None:
         printed = run(dataset, tool, only).metrics
         for name, right in evaluate(dataset, COCO, only=only).metrics.items():
-            if _shown(printed[name]) != _shown(right):
-                digits = 3 if _shown(printed[name], 3) != _shown(right, 3) else 6
+            if number(printed[name]) != number(right):
+                digits = 3 if number(printed[name], 3) != number(right, 3) else 6
                 return (
-                    f"For COCO's {name}, pycocotools prints {_shown(printed[name], digits)} for"
-                    f" this file{cause}; the right value is {_shown(right, digits)}."
+                    f"For COCO's {name}, pycocotools prints {number(printed[name], digits)} for"
+                    f" this file{cause}; the right value is {number(right, digits)}."
                 )
     return "With these detections, none of its 12 numbers moves in the first six decimals."
 
@@ -80,8 +81,8 @@ def _under_alternatives(
             protocol = replace(result.protocol, **change)
             if metric in metrics_of(protocol):
                 other = evaluate(dataset, protocol, only=[metric]).metrics[metric]
-                moved = f"is {_shown(other)}, not" if _shown(other) != _shown(value) else "stays"
-                effects[notice.code] = f"{words}, {metric} {moved} {_shown(value)}."
+                moved = f"is {number(other)}, not" if number(other) != number(value) else "stays"
+                effects[notice.code] = f"{words}, {metric} {moved} {number(value)}."
     return effects
 
 
@@ -101,7 +102,7 @@ def _effect_of_ties(result: Result, metric: str, value: Number) -> str | None:
     if len(result.dataset.detections) <= SMALL:
         found = tie_range(decisions, value)
         low, high, complete = found.reached_low, found.reached_high, found.tight
-        in_doubt = _shown(found.low) != _shown(found.high)
+        in_doubt = number(found.low) != number(found.high)
     else:
         ties = find_ties(decisions)
         if len(ties.tied) == 0:
@@ -109,16 +110,12 @@ def _effect_of_ties(result: Result, metric: str, value: Number) -> str | None:
         reached = [value, *keeping_matches(decisions, ties)]
         low, high, complete = min(reached), max(reached), False
         in_doubt = bool(np.any(ties.knot != NO_KNOT))
-    if _shown(low) != _shown(high):
+    if number(low) != number(high):
         runs = "runs" if complete else "runs at least"
         return (
-            f"{metric} rests on the order of equal scores. It is {_shown(value)} here; over all"
-            f" orders it {runs} from {_shown(low)} to {_shown(high)}."
+            f"{metric} rests on the order of equal scores. It is {number(value)} here; over all"
+            f" orders it {runs} from {number(low)} to {number(high)}."
         )
     if in_doubt:
         return f"The order of equal scores may move {metric}, though no order that was tried does."
     return None
-
-
-def _shown(value: Number | None, digits: int = 6) -> str:
-    return "undefined" if value is None else f"{float(value):.{digits}f}"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from refmap.analysis.figures import NEGLIGIBLE
 from refmap.analysis.workers import parallel_map
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.curve import positives
@@ -13,8 +14,6 @@ from refmap.kernel.evaluate import Progress, Result, evaluate, metrics_of, size_
 from refmap.kernel.matching import Outcome
 from refmap.kernel.protocol import Protocol
 from refmap.lookup import differences
-
-NEGLIGIBLE = 1e-12  # sums of the same terms in another order differ by less
 
 
 @dataclass(frozen=True)

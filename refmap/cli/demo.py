@@ -4,13 +4,14 @@ from pathlib import Path
 
 import click
 
+from refmap.analysis.figures import number
 from refmap.api import evaluate
 from refmap.cli.options import PATH
 from refmap.formats.load import load
 from refmap.formats.output import write_whole
 from refmap.kernel.dataset import InputError
 from refmap.report.scores import conventions_in_brief, print_scores
-from refmap.report.terminal import number, say, table, tell
+from refmap.report.terminal import say, table, tell
 
 EXAMPLE = Path(__file__).parent.parent / "example"
 

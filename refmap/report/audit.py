@@ -7,11 +7,12 @@ from typing import Any
 
 from refmap.analysis.audit import Audit, Explanation
 from refmap.analysis.claims import Claim, neighbourhood
+from refmap.analysis.figures import number
 from refmap.kernel.dataset import Dataset
 from refmap.report.comparison import by_reason, paragraph, settings_text
 from refmap.report.documents import about_input, document
 from refmap.report.scores import conventions_in_brief
-from refmap.report.terminal import number, say, table
+from refmap.report.terminal import say, table
 
 GROUPS_SHOWN = 5
 CAUSES_SHOWN = 6

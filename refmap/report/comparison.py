@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from refmap.analysis.compare import Comparison
-from refmap.analysis.gap import NEGLIGIBLE, ClassChange, Gap, Step
+from refmap.analysis.figures import NEGLIGIBLE, number, signed
+from refmap.analysis.gap import ClassChange, Gap, Step
 from refmap.formats.protocol_file import setting_text
 from refmap.kernel.dataset import Dataset
 from refmap.report.documents import about_input, document
 from refmap.report.scores import conventions_in_brief
-from refmap.report.terminal import number, say, signed, table
+from refmap.report.terminal import say, table
 
 ROWS_SHOWN = 8
 WIDTH = 96

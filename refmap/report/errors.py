@@ -1,7 +1,8 @@
 """An error analysis, as tables for a terminal."""
 
 from refmap.analysis.errors import ErrorAnalysis, ErrorCost
-from refmap.report.terminal import number, say, table
+from refmap.analysis.figures import number
+from refmap.report.terminal import say, table
 
 MEANINGS = {
     "localisation": "the right class, but too little overlap",

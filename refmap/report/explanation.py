@@ -10,6 +10,7 @@ from refmap.analysis.explain import (
     Explanation,
     TruthDecision,
 )
+from refmap.analysis.figures import number
 from refmap.analysis.operating_points import OperatingPoints
 from refmap.formats.protocol_file import protocol_document
 from refmap.kernel.arithmetic import Number
@@ -17,7 +18,7 @@ from refmap.kernel.evaluate import Result
 from refmap.report.documents import about_input, document
 from refmap.report.operating_points import print_operating_points
 from refmap.report.scores import conventions_in_brief
-from refmap.report.terminal import number, say, table
+from refmap.report.terminal import say, table
 from refmap.report.working import print_grid_effects, print_working, with_fraction
 
 MOST_ROWS, MOST_CLASSES = 50, 3

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from refmap.analysis.figures import number
 from refmap.api import evaluate
 from refmap.formats.output import write_whole
 from refmap.formats.protocol_file import protocol_document
@@ -14,7 +15,7 @@ from refmap.oracle.findings import CheckReport, Finding, Group
 from refmap.oracle.replay import REPORT_FILE
 from refmap.oracle.scene import Record, Scene, box_area
 from refmap.report.documents import document, to_json
-from refmap.report.terminal import number, say, table
+from refmap.report.terminal import say, table
 
 ROWS_SHOWN = 12
 IMAGES_DRAWN = 12

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from refmap.analysis.bootstrap import Interval
+from refmap.analysis.figures import number
 from refmap.analysis.firmness import Difference, Firmness
 from refmap.analysis.ranges import Range
 from refmap.analysis.rounding import margin_of
@@ -12,7 +13,7 @@ from refmap.formats.protocol_file import protocol_document
 from refmap.formats.side import counted
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.report.documents import about_input, document
-from refmap.report.terminal import number, say, table
+from refmap.report.terminal import say, table
 
 
 def firmness_document(

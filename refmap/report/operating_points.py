@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from refmap.analysis.figures import number
 from refmap.analysis.operating_points import OperatingPoint, OperatingPoints
-from refmap.report.terminal import number, say, table
+from refmap.report.terminal import say, table
 
 HEADERS = ["class", "TP", "FP", "FN", "precision", "recall", "F1", "best F1", "at score"]
 

@@ -13,6 +13,7 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
+from refmap.analysis.figures import number
 from refmap.formats.protocol_file import protocol_document
 from refmap.formats.side import counted
 from refmap.kernel.curve import Curve, positives
@@ -26,7 +27,7 @@ from refmap.report.errors import MEANINGS
 from refmap.report.page_analyses import Analyses
 from refmap.report.plots import canvas, curves, files
 from refmap.report.scores import EXACT, conventions_in_brief, metric_scope
-from refmap.report.terminal import number, plain
+from refmap.report.terminal import plain
 
 MOST_CURVES = 21  # drawn in full; every class has a small one in the table
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from refmap.analysis.compare import Comparison, compare
 from refmap.analysis.errors import ErrorAnalysis, analyse_errors
+from refmap.analysis.figures import NEGLIGIBLE
 from refmap.analysis.firmness import Firmness, firmness
-from refmap.analysis.gap import NEGLIGIBLE, Gap
+from refmap.analysis.gap import Gap
 from refmap.analysis.operating_points import OperatingPoints, operating_points
 from refmap.api import evaluate
 from refmap.kernel.dataset import Dataset, InputError

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from refmap.analysis.figures import number
 from refmap.kernel.evaluate import Metric, Result, metrics_of
 from refmap.kernel.protocol import Protocol
-from refmap.report.terminal import fraction, number, say, table
+from refmap.report.terminal import fraction, say, table
 
 EXACT = (
     "Exact arithmetic is the mathematical definition. The tools work in floating point, and can\n"

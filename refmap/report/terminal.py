@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 
-from refmap.analysis.gap import NEGLIGIBLE
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Progress
@@ -27,20 +26,6 @@ def say(text: str = "") -> None:
 def tell(text: str) -> None:
     """A line about the result, on standard error."""
     print(plain(text), file=sys.stderr)
-
-
-def number(value: Number | None, digits: int = 6) -> str:
-    """A metric on the 0 to 1 scale."""
-    return "undefined" if value is None else f"{float(value):.{digits}f}"
-
-
-def signed(change: Number | None, digits: int = 6) -> str:
-    """A change in a metric. One that these decimals would show as 0 keeps its first digit."""
-    if change is None:
-        return number(None)
-    if abs(value := float(change)) <= NEGLIGIBLE:
-        return "0"
-    return f"{value:+.{digits}f}" if round(value, digits) else f"{value:+.0e}"
 
 
 def fraction(value: Number | None) -> str:

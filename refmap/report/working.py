@@ -5,11 +5,12 @@ from dataclasses import replace
 from itertools import groupby
 
 from refmap.analysis.explain import ClassExplanation
+from refmap.analysis.figures import number
 from refmap.analysis.terms import RAMP, Term, ap_terms
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.curve import Curve
 from refmap.kernel.protocol import Protocol
-from refmap.report.terminal import fraction, number, say, table
+from refmap.report.terminal import fraction, say, table
 
 WEIGHTS = {
     "all-point": "Each true positive adds 1/{truths} of recall, times the envelope there",

@@ -11,10 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 
+from refmap.analysis import figures
 from refmap.analysis.decisions import position
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.evaluate import Result
-from refmap.report import terminal
+from refmap.report.terminal import plain
 
 # From Okabe and Ito's palette, which stays distinct under the common colour blindnesses.
 BLUE, SKY, VERMILION, ORANGE, PURPLE = "#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#cc79a7"
@@ -100,12 +101,12 @@ def subject(result: Result, class_name: str | None, limit: int) -> str:
 
 def signed(change: Number | None) -> str:
     """A change in a metric, with the four decimals that a plot has room for."""
-    return terminal.signed(change, digits=4)
+    return figures.signed(change, digits=4)
 
 
 def shortened(name: str, limit: int) -> str:
     """A name on one line of ``limit`` cells. The middle goes: names differ at either end."""
-    name = "".join(c if _drawable(c) else ascii(c)[1:-1] for c in terminal.plain(name))
+    name = "".join(c if _drawable(c) else ascii(c)[1:-1] for c in plain(name))
     if cells(name) <= limit:
         return name
     kept = max(n for n in range(1, limit // 2 + 1) if cells(name[:n] + name[-n:]) < limit)

@@ -1,0 +1,19 @@
+"""Metrics, and changes in them, as text. Every command loads this, so it imports no analysis."""
+
+from refmap.kernel.arithmetic import Number
+
+NEGLIGIBLE = 1e-12  # sums of the same terms in another order differ by less
+
+
+def number(value: Number | None, digits: int = 6) -> str:
+    """A metric on the 0 to 1 scale."""
+    return "undefined" if value is None else f"{float(value):.{digits}f}"
+
+
+def signed(change: Number | None, digits: int = 6) -> str:
+    """A change in a metric. One that these decimals would show as 0 keeps its first digit."""
+    if change is None:
+        return number(None)
+    if abs(value := float(change)) <= NEGLIGIBLE:
+        return "0"
+    return f"{value:+.{digits}f}" if round(value, digits) else f"{value:+.0e}"
