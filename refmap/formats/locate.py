@@ -64,16 +64,13 @@ def locate(path: Path, role: Role, wanted: Format | None) -> Located:
 
 def _in_folder(folder: Path, role: Role, wanted: Format | None) -> Located:
     held = [path for path in entries(folder) if not _is_stray(path)]
-    described = [path for path in held if path.name.lower() == "data.yaml" and role == "truth"]
-    if described and wanted in (None, "yolo") and (labels := _labels_of(described[0])):
+    data_yaml = next((path for path in held if path.name.lower() == "data.yaml"), None)
+    may_be_labels = role == "truth" and wanted in (None, "yolo")
+    if may_be_labels and data_yaml and (labels := _labels_of(data_yaml)):
         return labels
     if role == "detections" and not held:
         return Located(folder, ".txt", [])
-    choices = [[path] for path in held if _is_usual_subfolder(path)]
-    choices += filter(None, (_with_suffix(held, suffix) for suffix in SUFFIXES[wanted]))
-    if len(choices) > 1:
-        choices = [one for one in choices if _hold_boxes(one, wanted)] or choices[:1]
-    files, *others = choices or [[]]
+    files, *others = _choices(held, wanted) or [[]]
     if files and _is_usual_subfolder(files[0]):
         located = _in_folder(files[0], role, wanted)
     elif files and files[0].suffix.lower() != ".json":
@@ -88,6 +85,15 @@ def _in_folder(folder: Path, role: Role, wanted: Format | None) -> Located:
             " the folder that holds the .xml or .txt files"
         )
     return located._replace(passed_over=(*located.passed_over, *chain(*others)))
+
+
+def _choices(held: list[Path], wanted: Format | None) -> list[list[Path]]:
+    """What a folder could mean, best first: each a usual subfolder, or the files of one suffix."""
+    choices = [[path] for path in held if _is_usual_subfolder(path)]
+    choices += filter(None, (_with_suffix(held, suffix) for suffix in SUFFIXES[wanted]))
+    if len(choices) <= 1:
+        return choices
+    return [one for one in choices if _hold_boxes(one, wanted)] or choices[:1]
 
 
 def _is_usual_subfolder(path: Path) -> bool:
@@ -134,9 +140,9 @@ def unread_files(located: Located) -> tuple[Notice, ...]:
         return ()
     stems = {path.stem for path in located.files}
     others = [path for path in entries(located.path) if path.suffix.lower() != located.suffix]
-    unread = [path for path in others if path.suffix.lower() == ".txt" and path.stem not in stems]
+    unread = [path for path in _with_suffix(others, ".txt") if path.stem not in stems]
     for path in filter(Path.is_dir, others):
-        unread += sorted(one for one in path.rglob("[!.]*") if one.suffix.lower() == located.suffix)
+        unread += sorted(_with_suffix(path.rglob("[!.]*"), located.suffix))
     if not (names := [str(p.relative_to(located.path)) for p in unread if not _is_stray(p)]):
         return ()
     message = (
