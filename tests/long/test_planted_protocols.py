@@ -5,15 +5,11 @@ from dataclasses import asdict
 import pytest
 
 from refmap.protocols import PROTOCOLS
-from tests.oracle.planted import Faulty, patient_check, planted
+from tests.oracle.planted import Faulty, causes, patient_check, planted
 
 
 def naive(name):
     return Faulty(asdict(PROTOCOLS[name].protocol), {})
-
-
-def causes(report):
-    return sorted(finding.cause for finding in report.findings)
 
 
 @pytest.mark.parametrize("name", PROTOCOLS)

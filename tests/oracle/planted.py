@@ -13,6 +13,7 @@ from refmap.analysis.variants import single_changes
 from refmap.lookup import get_protocol
 from refmap.oracle.causes import label
 from refmap.oracle.check import check
+from refmap.oracle.scenes import AIMS
 from tests.naive import model
 
 BASES = {"coco": model.COCO, "voc2012": model.VOC2012}
@@ -206,6 +207,14 @@ def planted(protocol, *labels):
     faults = [every_fault(protocol)[each] for each in labels]
     conventions = BASES[protocol] | {f.name: f.value for f in faults if not f.is_mistake}
     return Faulty(conventions, {f.name: f.value for f in faults if f.is_mistake}).evaluate
+
+
+def quick(evaluator, protocol="voc2012", **options):
+    return patient_check(evaluator, protocol, scenes=len(AIMS), **options)
+
+
+def causes(report):
+    return sorted(finding.cause for finding in report.findings)
 
 
 def assert_named_alone(protocol, fault_label, report):

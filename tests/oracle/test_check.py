@@ -9,17 +9,9 @@ import pytest
 import refmap
 from refmap.oracle.scenes import AIMS
 from tests.naive import model
-from tests.oracle.planted import ID_MISTAKES, Faulty, assert_named_alone, patient_check, planted
+from tests.oracle.planted import ID_MISTAKES, Faulty, assert_named_alone, causes, planted, quick
 
 RIGHT = planted("voc2012")
-
-
-def quick(evaluator, protocol="voc2012", **options):
-    return patient_check(evaluator, protocol, scenes=len(AIMS), **options)
-
-
-def causes(report):
-    return sorted(finding.cause for finding in report.findings)
 
 
 def has_crowd(truth):

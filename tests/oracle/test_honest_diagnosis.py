@@ -6,16 +6,11 @@ import sys
 import pytest
 
 import refmap
-from refmap.oracle.scenes import AIMS
 from refmap.report.findings import print_check
 from tests.naive import model
-from tests.oracle.planted import Faulty, patient_check, planted
+from tests.oracle.planted import Faulty, patient_check, planted, quick
 
 RIGHT = planted("voc2012")
-
-
-def quick(evaluator, **options):
-    return patient_check(evaluator, "voc2012", scenes=len(AIMS), **options)
 
 
 def only_unexplained(report):
