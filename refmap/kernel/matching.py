@@ -147,9 +147,9 @@ def assign_roles(
 def by_preference(pairs: Pairs, ranking: Ranking, roles: Roles, protocol: Protocol) -> Pairs:
     """Detections in turn, each with its first choice first (:clause:`matching.preference`)."""
     keys = [
-        ranking.place[pairs.detection],
-        pairs.detection,
-        roles.last_resort[pairs.truth],
+        ranking.place[pairs.detection],  # as good as ranked order, since groups share no truth
+        pairs.detection,  # keeps each one's candidates together
+        roles.last_resort[pairs.truth],  # from here on, the clause's four rules
         -pairs.overlap,
         roles.loses_ties[pairs.truth],
         pairs.truth if protocol.iou_tie == "first" else -pairs.truth,

@@ -29,6 +29,7 @@ def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
 def places(order: Indices, dataset: Dataset) -> Indices:
     """Each detection's place within its image and class, from 0 (:clause:`ranking.caps`)."""
     groups = group(dataset.detections, dataset)
+    # Each group becomes one run, still in ranked order; a place is the distance from its start.
     by_group = order[np.argsort(groups[order], kind="stable")]
     group_start = np.searchsorted(groups[by_group], groups[by_group])
     place = np.empty_like(order)
