@@ -7,58 +7,58 @@ if TYPE_CHECKING:
     from refmap import plots as plots
     from refmap import strategies as strategies
     from refmap.accumulator import Accumulator as Accumulator
-    from refmap.analysis.audit import audit as audit
-    from refmap.analysis.compare import compare as compare
-    from refmap.analysis.errors import analyse_errors as analyse_errors
-    from refmap.analysis.explain import explain as explain
-    from refmap.analysis.firmness import firmness as firmness
-    from refmap.analysis.operating_points import operating_points as operating_points
+    from refmap.analysis.audit.audit import audit as audit
+    from refmap.analysis.compare.compare import compare as compare
+    from refmap.analysis.explain.errors import analyse_errors as analyse_errors
+    from refmap.analysis.explain.explain import explain as explain
+    from refmap.analysis.explain.operating_points import operating_points as operating_points
+    from refmap.analysis.uncertainty.firmness import firmness as firmness
     from refmap.api import average_precision as average_precision
     from refmap.api import evaluate as evaluate
     from refmap.api import iou as iou
     from refmap.api import iou_matrix as iou_matrix
+    from refmap.conventions import Protocol as Protocol
+    from refmap.conventions import SizeRange as SizeRange
+    from refmap.exceptions import InputError as InputError
     from refmap.formats.arrays import from_arrays as from_arrays
     from refmap.formats.load import from_coco as from_coco
     from refmap.formats.load import load as load
     from refmap.kernel.dataset import Dataset as Dataset
-    from refmap.kernel.dataset import InputError as InputError
     from refmap.kernel.dataset import Notice as Notice
     from refmap.kernel.evaluate import Result as Result
     from refmap.kernel.matching import Outcome as Outcome
-    from refmap.kernel.protocol import Protocol as Protocol
-    from refmap.kernel.protocol import SizeRange as SizeRange
     from refmap.lookup import get_protocol as get_protocol
     from refmap.lookup import save_protocol as save_protocol
     from refmap.oracle.check import check as check
-    from refmap.oracle.vector_tests import vector_tests as vector_tests
+    from refmap.oracle.conformance.vector_tests import vector_tests as vector_tests
 else:
     # Each name is imported on first use, so that a command loads only what it needs.
     _HOMES = {
         "Accumulator": "accumulator",
         "Dataset": "kernel.dataset",
-        "InputError": "kernel.dataset",
+        "InputError": "exceptions",
         "Notice": "kernel.dataset",
         "Outcome": "kernel.matching",
-        "Protocol": "kernel.protocol",
+        "Protocol": "conventions",
         "Result": "kernel.evaluate",
-        "SizeRange": "kernel.protocol",
-        "analyse_errors": "analysis.errors",
-        "audit": "analysis.audit",
+        "SizeRange": "conventions",
+        "analyse_errors": "analysis.explain.errors",
+        "audit": "analysis.audit.audit",
         "average_precision": "api",
         "check": "oracle.check",
-        "compare": "analysis.compare",
+        "compare": "analysis.compare.compare",
         "evaluate": "api",
-        "explain": "analysis.explain",
-        "firmness": "analysis.firmness",
+        "explain": "analysis.explain.explain",
+        "firmness": "analysis.uncertainty.firmness",
         "from_arrays": "formats.arrays",
         "from_coco": "formats.load",
         "get_protocol": "lookup",
         "iou": "api",
         "iou_matrix": "api",
         "load": "formats.load",
-        "operating_points": "analysis.operating_points",
+        "operating_points": "analysis.explain.operating_points",
         "save_protocol": "lookup",
-        "vector_tests": "oracle.vector_tests",
+        "vector_tests": "oracle.conformance.vector_tests",
     }
     __all__ = list(_HOMES)
 

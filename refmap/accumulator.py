@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from refmap.api import evaluate
+from refmap.exceptions import InputError
 from refmap.formats.array_samples import (
     BoxFormat,
     Entry,
@@ -15,8 +16,8 @@ from refmap.formats.array_samples import (
     require_one_kind_of_id,
 )
 from refmap.formats.arrays import ClassNames, assemble, layout_of
-from refmap.formats.side import Id, counted, in_id_order, some
-from refmap.kernel.dataset import InputError, Notice
+from refmap.formats.readers.unjoined import Id, counted, in_id_order, some
+from refmap.kernel.dataset import Notice
 from refmap.kernel.evaluate import Result
 from refmap.lookup import ProtocolLike, get_protocol, with_options
 

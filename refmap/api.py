@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from refmap.analysis.effects import all_notices
+from refmap.conventions import Protocol
+from refmap.exceptions import InputError
 from refmap.kernel import average, overlap
 from refmap.kernel import evaluate as kernel
 from refmap.kernel.arithmetic import Number, numbers
 from refmap.kernel.curve import Curve
-from refmap.kernel.dataset import Dataset, Doubles, InputError
+from refmap.kernel.dataset import Dataset, Doubles
 from refmap.kernel.evaluate import Progress, Result
-from refmap.kernel.protocol import Protocol
 from refmap.lookup import ProtocolLike, get_protocol, with_options
 
 

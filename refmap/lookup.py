@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from refmap.conventions import Protocol
+from refmap.exceptions import InputError
 from refmap.formats.output import write_whole
 from refmap.formats.protocol_file import (
     CONVENTIONS,
@@ -15,8 +17,6 @@ from refmap.formats.protocol_file import (
     read_protocol,
     setting_text,
 )
-from refmap.kernel.dataset import InputError
-from refmap.kernel.protocol import Protocol
 from refmap.protocols import ALIASES, PROTOCOLS
 
 ProtocolLike: TypeAlias = str | os.PathLike[str] | Protocol

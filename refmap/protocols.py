@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from refmap.kernel.protocol import Protocol, SizeRange
+from refmap.conventions import Protocol, SizeRange
 
 
 class NamedProtocol(NamedTuple):

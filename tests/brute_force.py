@@ -6,7 +6,7 @@ from itertools import chain, permutations, product
 
 import numpy as np
 
-from refmap.analysis.firmness import firmness
+from refmap.analysis.uncertainty.firmness import firmness
 from refmap.kernel import matching
 from refmap.kernel.dataset import take
 from refmap.kernel.evaluate import Stages, evaluate, in_scope

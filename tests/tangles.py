@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from refmap.kernel.protocol import Protocol, SizeRange
+from refmap.conventions import Protocol, SizeRange
 from refmap.protocols import COCO, PROTOCOLS
 from tests.scenes import CROWD, DIFFICULT, PLAIN, scene
 

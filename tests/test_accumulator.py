@@ -11,8 +11,8 @@ import pytest
 
 from refmap.accumulator import Accumulator
 from refmap.api import evaluate
+from refmap.exceptions import InputError
 from refmap.formats.load import load
-from refmap.kernel.dataset import InputError
 
 CLASSES = {1: "cat", 2: "dog", 5: "never seen"}
 TRUTH = {"boxes": [[0, 0, 10, 10]], "labels": [1]}

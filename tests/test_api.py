@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from refmap.api import average_precision, evaluate, iou, iou_matrix
-from refmap.kernel.dataset import InputError
-from refmap.kernel.protocol import Protocol
+from refmap.conventions import Protocol
+from refmap.exceptions import InputError
 from refmap.protocols import PROTOCOLS
 from tests.kernel.support import BOX, ranked
 from tests.scenes import scene

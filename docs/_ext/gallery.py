@@ -8,17 +8,17 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from docs._ext.trace import ROOT
-from refmap.analysis.mistake_scenes import Scene
-from refmap.analysis.mistakes import MISTAKES, Mistake
-from refmap.analysis.variants import Variant, run
+from refmap.analysis.variants.mistake_scenes import Scene
+from refmap.analysis.variants.mistakes import MISTAKES, Mistake
+from refmap.analysis.variants.variant import Variant, run
 from refmap.formats.protocol_file import CONVENTIONS, setting_text
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.evaluate import Result, evaluate
 from refmap.lookup import get_protocol
-from refmap.oracle.vectors import Vector, load_vectors
+from refmap.oracle.conformance.vectors import Vector, load_vectors
 from refmap.protocols import PROTOCOLS
 from refmap.report import plots
-from refmap.report.protocols import HEADERS, LEGEND, main_conventions
+from refmap.report.terminal.protocols import HEADERS, LEGEND, main_conventions
 
 
 def table(headers: list[str], rows: list[list[str]]) -> str:

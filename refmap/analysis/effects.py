@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from refmap.analysis.figures import number
-from refmap.analysis.tallies import decisions_of
-from refmap.analysis.ties import NO_KNOT, find_ties, keeping_matches, tie_range
+from refmap.analysis.uncertainty.counts import decisions_of
+from refmap.analysis.uncertainty.ties import NO_KNOT, find_ties, keeping_matches, tie_range
 from refmap.formats.notices import protocol_notices
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Notice
@@ -54,8 +54,8 @@ def input_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
 
 def _in_pycocotools(dataset: Dataset, faults: list[str]) -> str:
     """The first of the 12 numbers that the faults move, as printed and as it should be."""
-    from refmap.analysis.mistakes import mistake
-    from refmap.analysis.variants import Variant, run
+    from refmap.analysis.variants.mistakes import mistake
+    from refmap.analysis.variants.variant import Variant, run
 
     tool = Variant("coco", COCO, mistakes=tuple(map(mistake, faults)))
     cause = " with both of its faults" if len(faults) > 1 else ""

@@ -11,7 +11,7 @@ from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, Th
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from refmap.kernel.dataset import InputError
+from refmap.exceptions import InputError
 from refmap.kernel.evaluate import Progress
 
 Item = TypeVar("Item")

@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from refmap.kernel.dataset import InputError
-from refmap.report.terminal import tell
+from refmap.exceptions import InputError
+from refmap.report.terminal.console import tell
 
 COMMANDS = (
     "demo",
@@ -38,7 +38,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"refmap.cli.{cmd_name}").command
+        module = importlib.import_module(f"refmap.cli.commands.{cmd_name}")
+        command: click.Command = module.command
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import click
 
+from refmap.conventions import Protocol
 from refmap.formats.protocol_file import changed, parse_setting
 from refmap.kernel.dataset import Dataset
-from refmap.kernel.protocol import Protocol
 from refmap.lookup import describe, named, with_options
-from refmap.report.terminal import progress
+from refmap.report.terminal.console import progress
 
 Callback: TypeAlias = Callable[..., None]
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from refmap.cli.options import PATH
+from refmap.exceptions import InputError
 from refmap.formats.output import writable
-from refmap.kernel.dataset import InputError
 
 output_option = click.option(
     "-o", "--output", type=PATH, required=True, metavar="FILE", help="The file to write."

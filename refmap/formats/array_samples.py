@@ -6,9 +6,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from refmap.formats.side import Id, counted, some
+from refmap.conventions import BoxForm
+from refmap.exceptions import InputError
+from refmap.formats.readers.unjoined import Id, counted, some
 from refmap.formats.validate import Where, check_areas, check_boxes, check_scores, refuse_first
-from refmap.kernel.dataset import BoxForm, Doubles, InputError
+from refmap.kernel.dataset import Doubles
 
 BoxFormat: TypeAlias = Literal["xyxy", "xywh", "cxcywh"]
 Entry: TypeAlias = Mapping[str, Any]

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from refmap.exceptions import InputError
 from refmap.formats.array_samples import BoxFormat, Entry, Sample, form_of, read_samples
 from refmap.formats.limits import FRACTION
-from refmap.formats.side import in_id_order, some
+from refmap.formats.readers.unjoined import in_id_order, some
 from refmap.formats.validate import check_pairs
-from refmap.kernel.dataset import Dataset, Detections, InputError, Notice, Truths
+from refmap.kernel.dataset import Dataset, Detections, Notice, Truths
 
 ClassNames: TypeAlias = Sequence[str] | Mapping[int, str]
 

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from refmap.exceptions import InputError
 from refmap.formats import limits
-from refmap.kernel.dataset import InputError, Source
+from refmap.kernel.dataset import Source
 
 IMAGE_SUFFIXES = frozenset(
     f".{suffix}"

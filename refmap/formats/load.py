@@ -6,22 +6,29 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
-from refmap.formats import coco
-from refmap.formats.coco_schema import Detection, TruthFile, typed
+from refmap.exceptions import InputError
+from refmap.formats.discovery.choose_reader import read_detections, read_truth
+from refmap.formats.discovery.image_set import listed_images, only_listed
+from refmap.formats.discovery.locate import (
+    Located,
+    image_sets_beside,
+    images_beside,
+    locate,
+    names_beside,
+)
+from refmap.formats.discovery.names import read_names
+from refmap.formats.discovery.sizes import read_sizes
 from refmap.formats.files import File, read, reading
-from refmap.formats.image_set import listed_images, only_listed
-from refmap.formats.join_classes import declare, join_classes, with_names, with_offset
-from refmap.formats.join_images import Index, join_images, with_blank_images
-from refmap.formats.layout import layout_notices
-from refmap.formats.locate import Located, image_sets_beside, images_beside, locate, names_beside
-from refmap.formats.names import read_names
-from refmap.formats.readers import read_detections, read_truth
-from refmap.formats.side import Format, Image, Layout, Side, some
-from refmap.formats.sizes import read_sizes
-from refmap.formats.units import check_units, in_one_unit
+from refmap.formats.joining.classes import declare, join_classes, with_names, with_offset
+from refmap.formats.joining.images import Index, join_images, with_blank_images
+from refmap.formats.joining.layout import layout_notices
+from refmap.formats.joining.units import check_units, in_one_unit
+from refmap.formats.readers import coco
+from refmap.formats.readers.coco_schema import Detection, TruthFile, typed
+from refmap.formats.readers.unjoined import Format, Image, Layout, Side, some
+from refmap.formats.readers.voc import result_split
 from refmap.formats.validate import check_pairs
-from refmap.formats.voc import result_split
-from refmap.kernel.dataset import Dataset, Detections, InputError, Notice, Source, Truths
+from refmap.kernel.dataset import Dataset, Detections, Notice, Source, Truths
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

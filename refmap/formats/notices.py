@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from refmap.formats.side import counted, some
+from refmap.formats.readers.unjoined import counted, some
 from refmap.kernel.dataset import Notice
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import NO_TRUTH

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from uuid import uuid4
 
-from refmap.kernel.dataset import InputError
+from refmap.exceptions import InputError
 
 
 def writable(path: str | os.PathLike[str]) -> Path:

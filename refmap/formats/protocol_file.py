@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from refmap.kernel.dataset import InputError
-from refmap.kernel.protocol import CHOICES, Protocol
+from refmap.conventions import CHOICES, Protocol
+from refmap.exceptions import InputError
 
 FORMAT = "refmap-protocol"
 FORMAT_VERSION = 1

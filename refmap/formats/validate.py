@@ -5,8 +5,10 @@ from typing import TypeAlias
 
 import numpy as np
 
+from refmap.conventions import BoxForm
+from refmap.exceptions import InputError
 from refmap.formats import limits
-from refmap.kernel.dataset import BoxForm, Dataset, Doubles, Flags, InputError, group
+from refmap.kernel.dataset import Dataset, Doubles, Flags, group
 
 Where: TypeAlias = Callable[[int], str]
 

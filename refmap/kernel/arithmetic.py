@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from refmap.kernel.protocol import Arithmetic, RecallGrid, ThresholdGrid
+from refmap.conventions import Arithmetic, RecallGrid, ThresholdGrid
 
 Number: TypeAlias = float | Fraction
 Numbers: TypeAlias = NDArray[Any]

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Number, Numbers, recall_levels, whole
 from refmap.kernel.curve import Curve, precision_envelope
 from refmap.kernel.dataset import Flags
-from refmap.kernel.protocol import Protocol
 
 LEVEL_COUNT = {"11-point": 11, "101-point": 101, "trapezoid": 101}
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Numbers, numbers
 from refmap.kernel.dataset import Dataset, Flags, Indices
 from refmap.kernel.matching import Matches, Outcome
-from refmap.kernel.protocol import Protocol
 
 
 class Curve(NamedTuple):

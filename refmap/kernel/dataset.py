@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-BoxForm: TypeAlias = Literal["corners", "sizes"]
+from refmap.conventions import BoxForm
+from refmap.exceptions import InputError
+
 Doubles: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.signedinteger[Any]]
-
-
-class InputError(ValueError):
-    """Input or options that have no meaning. The message gives the place, cause and remedy."""
 
 
 @dataclass(frozen=True)

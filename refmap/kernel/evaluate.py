@@ -6,14 +6,15 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from refmap.conventions import Protocol, SizeRange
+from refmap.exceptions import InputError
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number, Numbers, whole
 from refmap.kernel.average import average_precision, final_recall, mean
 from refmap.kernel.curve import Curve, hits, positives, precision_recall
-from refmap.kernel.dataset import Dataset, Indices, InputError, Notice, pool_classes, subset
+from refmap.kernel.dataset import Dataset, Indices, Notice, pool_classes, subset
 from refmap.kernel.matching import Matches, Pairs, Roles
 from refmap.kernel.overlap import Rectangles, intersection
-from refmap.kernel.protocol import Protocol, SizeRange
 from refmap.kernel.ranking import Ranking, by_class, rank, within_cap
 
 Progress: TypeAlias = Callable[[int, int], None]  # steps done, and steps in all

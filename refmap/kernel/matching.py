@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from refmap.conventions import Protocol, SizeRange
 from refmap.kernel.arithmetic import Number, Numbers, constant, grid, numbers
 from refmap.kernel.dataset import Dataset, Flags, Indices, group
 from refmap.kernel.overlap import Rectangles, intersection, overlap, rectangles, size, truth_size
-from refmap.kernel.protocol import Protocol, SizeRange
 from refmap.kernel.ranking import Ranking, within_cap
 
 NO_TRUTH = -1

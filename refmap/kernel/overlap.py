@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from refmap.conventions import BoxForm, Protocol
 from refmap.kernel.arithmetic import Numbers, constant, numbers, rounded_input
-from refmap.kernel.dataset import BoxForm, Doubles, Flags, Indices, Truths
-from refmap.kernel.protocol import Protocol
+from refmap.kernel.dataset import Doubles, Flags, Indices, Truths
 
 
 class Rectangles(NamedTuple):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import rounded_input
 from refmap.kernel.dataset import Dataset, Flags, Indices, group
-from refmap.kernel.protocol import Protocol
 
 
 class Ranking(NamedTuple):

@@ -8,27 +8,27 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from refmap.analysis.variants import Variant
-from refmap.kernel.dataset import InputError
+from refmap.analysis.variants.variant import Variant
+from refmap.conventions import Protocol
+from refmap.exceptions import InputError
 from refmap.kernel.evaluate import Progress, metrics_of
-from refmap.kernel.protocol import Protocol
 from refmap.lookup import ProtocolLike, describe, named, with_options
-from refmap.oracle.bench import Bench
-from refmap.oracle.deviations import Deviations, read_deviations
-from refmap.oracle.diagnose import diagnose
-from refmap.oracle.evaluators import TIMEOUT, Evaluator, open_evaluator
+from refmap.oracle.conformance.deviations import Deviations, read_deviations
+from refmap.oracle.conformance.vectors import vectors_for
+from refmap.oracle.diagnosis.comparison import Bench
+from refmap.oracle.diagnosis.diagnose import diagnose
+from refmap.oracle.diagnosis.gather import Gathered, crashes, gather
+from refmap.oracle.diagnosis.identify import implemented, nearest
+from refmap.oracle.diagnosis.search import ROUNDING, Search
+from refmap.oracle.diagnosis.symptoms import changed_answers, pervasive_symptom
 from refmap.oracle.findings import CheckReport, Finding, Group, NothingComparedError, Tally
-from refmap.oracle.function import Function
-from refmap.oracle.gather import Gathered, crashes, gather
-from refmap.oracle.identify import implemented, nearest
-from refmap.oracle.invariants import INVARIANTS, holds
-from refmap.oracle.large import large_scenes
+from refmap.oracle.harness.evaluators import TIMEOUT, Evaluator, open_evaluator
+from refmap.oracle.harness.function import Function
 from refmap.oracle.replay import read_saved, replay_saved
-from refmap.oracle.scene import ODD_FEATURES, Scene
-from refmap.oracle.scenes import AIMS, ODD_AIMS, generate
-from refmap.oracle.search import ROUNDING, Search
-from refmap.oracle.symptoms import changed_answers, pervasive_symptom
-from refmap.oracle.vectors import vectors_for
+from refmap.oracle.scenes.generate import AIMS, ODD_AIMS, generate
+from refmap.oracle.scenes.invariants import INVARIANTS, holds
+from refmap.oracle.scenes.large import large_scenes
+from refmap.oracle.scenes.scene import ODD_FEATURES, Scene
 from refmap.protocols import COCO, PROTOCOLS
 
 SCENES = 6 * len(AIMS)

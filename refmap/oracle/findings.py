@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from refmap.kernel.dataset import InputError
-from refmap.kernel.protocol import Protocol
-from refmap.oracle.scene import Record
+from refmap.conventions import Protocol
+from refmap.exceptions import InputError
+from refmap.oracle.scenes.scene import Record
 
 Kind: TypeAlias = Literal["convention", "mistake", "rounding", "crash", "unexplained"]
 Group: TypeAlias = Literal["main", "odd-input"]

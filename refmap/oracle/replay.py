@@ -7,13 +7,13 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from refmap.analysis.variants import Variant
+from refmap.analysis.variants.variant import Variant
+from refmap.exceptions import InputError
 from refmap.formats.protocol_file import read_protocol
-from refmap.kernel.dataset import InputError
-from refmap.oracle.bench import Bench
+from refmap.oracle.diagnosis.comparison import Bench
+from refmap.oracle.diagnosis.gather import crash_finding, gather
 from refmap.oracle.findings import Finding, Group, Tally
-from refmap.oracle.gather import crash_finding, gather
-from refmap.oracle.scene import Scene
+from refmap.oracle.scenes.scene import Scene
 
 REPORT_FILE = "findings.json"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from operator import attrgetter
 
-from refmap.analysis.explain import Explanation
+from refmap.analysis.explain.explain import Explanation
 
 SHARED = ("image", "detection", "truth", "iou", "outcome", "reason", "clause")
 DETECTIONS_ONLY = (

@@ -14,20 +14,20 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from refmap.analysis.figures import number
+from refmap.conventions import Protocol
 from refmap.formats.protocol_file import protocol_document
-from refmap.formats.side import counted
+from refmap.formats.readers.unjoined import counted
 from refmap.kernel.curve import Curve, positives
 from refmap.kernel.evaluate import Result, metrics_of
-from refmap.kernel.protocol import Protocol
 from refmap.protocols import PROTOCOLS
 from refmap.report import plots
-from refmap.report.comparison import settings_text
 from refmap.report.documents import FORMAT_VERSION, versions
-from refmap.report.errors import MEANINGS
 from refmap.report.page_analyses import Analyses
 from refmap.report.plots import canvas, curves, files
-from refmap.report.scores import EXACT, conventions_in_brief, metric_scope
-from refmap.report.terminal import plain
+from refmap.report.terminal.comparison import settings_text
+from refmap.report.terminal.console import plain
+from refmap.report.terminal.errors import MEANINGS
+from refmap.report.terminal.scores import EXACT, conventions_in_brief, metric_scope
 
 MOST_CURVES = 21  # drawn in full; every class has a small one in the table
 

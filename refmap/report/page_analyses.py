@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
-from refmap.analysis.compare import Comparison, compare
-from refmap.analysis.errors import ErrorAnalysis, analyse_errors
+from refmap.analysis.compare.compare import Comparison, compare
+from refmap.analysis.compare.gap import Gap
+from refmap.analysis.explain.errors import ErrorAnalysis, analyse_errors
+from refmap.analysis.explain.operating_points import OperatingPoints, operating_points
 from refmap.analysis.figures import NEGLIGIBLE
-from refmap.analysis.firmness import Firmness, firmness
-from refmap.analysis.gap import Gap
-from refmap.analysis.operating_points import OperatingPoints, operating_points
+from refmap.analysis.uncertainty.firmness import Firmness, firmness
 from refmap.api import evaluate
-from refmap.kernel.dataset import Dataset, InputError
+from refmap.conventions import Protocol
+from refmap.exceptions import InputError
+from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import Progress, Result
-from refmap.kernel.protocol import Protocol
 from refmap.lookup import ProtocolLike, describe, differences, named
 from refmap.protocols import PROTOCOLS
 

@@ -2,8 +2,8 @@
 
 from hypothesis import strategies as st
 
+from refmap.conventions import CHOICES, Protocol, SizeRange
 from refmap.kernel.evaluate import evaluate
-from refmap.kernel.protocol import CHOICES, Protocol, SizeRange
 from tests.scenes import CROWD, DIFFICULT, PLAIN, scene
 
 SCORES = (0.2, 0.5, 0.50000001, 0.9)  # the middle two are equal as singles

@@ -8,9 +8,9 @@ import pytest
 
 from refmap.analysis import effects
 from refmap.analysis.effects import all_notices
+from refmap.conventions import Protocol
 from refmap.formats.load import from_coco, load
 from refmap.kernel.evaluate import evaluate
-from refmap.kernel.protocol import Protocol
 from refmap.protocols import COCO, PROTOCOLS, VOC2012
 from tests.scenes import CROWD, DIFFICULT, scene
 

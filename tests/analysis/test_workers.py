@@ -12,7 +12,7 @@ import pytest
 
 from refmap.analysis import workers
 from refmap.analysis.workers import parallel_map
-from refmap.kernel.dataset import InputError
+from refmap.exceptions import InputError
 
 forks = pytest.mark.skipif(sys.platform != "linux", reason="workers are processes on Linux only")
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from refmap.lookup import get_protocol
 from refmap.oracle.check import TOLERANCE
-from refmap.oracle.scenes import AIMS, ODD_AIMS, generate
+from refmap.oracle.scenes.generate import AIMS, ODD_AIMS, generate
 from tests.oracle.planted import BASES, ID_MISTAKES, can_show, every_fault, planted
 
 

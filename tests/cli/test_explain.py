@@ -8,7 +8,7 @@ from fractions import Fraction
 import pytest
 
 from refmap.protocols import PROTOCOLS
-from refmap.report.explanation import MOST_CLASSES, MOST_ROWS
+from refmap.report.terminal.explanation import MOST_CLASSES, MOST_ROWS
 
 BOX, ELSEWHERE = [0, 0, 10, 10], [500, 500, 10, 10]
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from refmap.kernel.dataset import InputError
+from refmap.exceptions import InputError
 from refmap.lookup import get_protocol, named, save_protocol
 from refmap.protocols import COCO, PROTOCOLS, VOC2012
 

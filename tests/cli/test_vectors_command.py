@@ -7,7 +7,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from refmap.oracle.adapters.drop_in import coco_stats
-from refmap.oracle.vectors import load_vectors
+from refmap.oracle.conformance.vectors import load_vectors
 
 
 def listed(cli, *options):

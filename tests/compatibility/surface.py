@@ -12,12 +12,12 @@ from click.testing import CliRunner
 
 import refmap
 from docs._ext.results import INTERNAL_FIELDS, result_classes
-from refmap.analysis.mistakes import MISTAKES
+from refmap.analysis.variants.mistakes import MISTAKES
 from refmap.cli import refmap as command_line
-from refmap.cli.demo import EXAMPLE
+from refmap.cli.commands.demo import EXAMPLE
+from refmap.conventions import CHOICES
 from refmap.formats.protocol_file import setting_text
-from refmap.kernel.protocol import CHOICES
-from refmap.oracle.vectors import load_vectors
+from refmap.oracle.conformance.vectors import load_vectors
 from refmap.protocols import ALIASES, PROTOCOLS
 
 FILES = [str(EXAMPLE / "truth.json"), str(EXAMPLE / "detections.json")]

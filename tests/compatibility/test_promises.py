@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import refmap
-from refmap.oracle.vectors import load_vectors
+from refmap.oracle.conformance.vectors import load_vectors
 from tests.compatibility.faulty import without_the_plus_one
 from tests.compatibility.surface import FILES, surface
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from refmap.exceptions import InputError
 from refmap.formats.load import load
-from refmap.kernel.dataset import InputError
 
 
 def write(folder, contents):

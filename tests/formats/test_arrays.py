@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from refmap.api import evaluate
+from refmap.exceptions import InputError
 from refmap.formats.arrays import from_arrays
-from refmap.kernel.dataset import InputError
 
 TRUTH = {"boxes": [[10, 20, 30, 60]], "labels": [1]}
 FOUND = {**TRUTH, "scores": [0.9]}

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
+from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.load import from_coco, load
-from refmap.kernel.dataset import InputError
 from tests.formats.samples import annotation, coco, detection, voc, voc_object
 
 CAPPED = """

@@ -66,7 +66,7 @@ def test_a_run_in_which_nothing_matches_is_noticed():
 
 def test_the_manual_explains_every_notice_that_the_readers_give():
     source = "".join(
-        p.read_text("utf-8") for p in Path(refmap.formats.__file__).parent.glob("*.py")
+        p.read_text("utf-8") for p in Path(refmap.formats.__file__).parent.rglob("*.py")
     )
     manual = (Path(__file__).parents[2] / "docs" / "notices.md").read_text("utf-8")
     codes = re.findall(r'Notice\(\s*"([a-z-]+)"', source)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from refmap.exceptions import InputError
 from refmap.formats.output import write_whole
-from refmap.kernel.dataset import InputError
 
 
 def test_an_interruption_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from refmap.exceptions import InputError
 from refmap.formats.load import from_coco, load
-from refmap.kernel.dataset import InputError
 from refmap.kernel.evaluate import evaluate
 from refmap.lookup import get_protocol
 from tests.formats.samples import annotation, coco, detection, voc, voc_object, write

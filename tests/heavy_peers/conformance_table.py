@@ -13,9 +13,9 @@ from refmap.formats.output import write_whole
 from refmap.lookup import get_protocol
 from refmap.oracle.adapters import ADAPTERS
 from refmap.oracle.check import check
-from refmap.oracle.evaluators import open_evaluator
-from refmap.oracle.vector_tests import judge
-from refmap.oracle.vectors import vectors_for
+from refmap.oracle.conformance.vector_tests import judge
+from refmap.oracle.conformance.vectors import vectors_for
+from refmap.oracle.harness.evaluators import open_evaluator
 
 TARGET = Path(__file__).parents[2] / "docs" / "_generated" / "conformance.md"
 TIMEOUT = 120  # a busy machine must not be recorded as a peer's hang

@@ -2,11 +2,11 @@
 
 import pytest
 
-from refmap.oracle.evaluators import open_evaluator
-from refmap.oracle.vectors import load_vectors
+from refmap.oracle.conformance.vectors import load_vectors
+from refmap.oracle.harness.evaluators import open_evaluator
 from refmap.protocols import VOC2012
 from tests.naive import model
-from tests.oracle.test_adapters import not_agreeing, on_coco_val
+from tests.oracle.adapters.test_adapters import not_agreeing, on_coco_val
 
 
 @pytest.mark.parametrize("adapter", ["mmeval", "mmeval-voc", "torchmetrics"])

@@ -13,7 +13,7 @@ import pytest
 from tidecv import TIDE, Data, datasets
 from tidecv.errors import main_errors as tide
 
-from refmap.analysis.errors import analyse_errors
+from refmap.analysis.explain.errors import analyse_errors
 from refmap.api import evaluate
 from refmap.formats.load import from_coco
 from refmap.kernel.matching import Outcome

@@ -5,8 +5,8 @@ from random import Random
 
 from hypothesis import strategies as st
 
-from refmap.kernel.protocol import CHOICES, Protocol
-from refmap.oracle.scenes import AIMS, ODD_AIMS, draw
+from refmap.conventions import CHOICES, Protocol
+from refmap.oracle.scenes.generate import AIMS, ODD_AIMS, draw
 from refmap.protocols import COCO
 
 THRESHOLDS = [

@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from refmap.conventions import Protocol
+from refmap.exceptions import InputError
 from refmap.kernel import overlap
-from refmap.kernel.dataset import InputError
 from refmap.kernel.evaluate import evaluate
-from refmap.kernel.protocol import Protocol
 
 BOX = [0, 0, 10, 10]
 ELSEWHERE = [500, 500, 510, 510]

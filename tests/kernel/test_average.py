@@ -3,9 +3,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from refmap.conventions import CHOICES, Protocol
 from refmap.kernel.average import average_precision, mean
 from refmap.kernel.curve import Curve
-from refmap.kernel.protocol import CHOICES, Protocol
 from refmap.protocols import COCO
 from tests.kernel.support import BOX, exact, ranked, result_of
 from tests.scenes import scene

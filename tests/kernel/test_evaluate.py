@@ -4,9 +4,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from refmap.conventions import Protocol, SizeRange
 from refmap.kernel import matching
 from refmap.kernel.evaluate import Metric, Stages, evaluate, metrics_of
-from refmap.kernel.protocol import Protocol, SizeRange
 from refmap.kernel.ranking import rank
 from refmap.protocols import COCO, VOC2012
 from tests.kernel.support import BOX, ELSEWHERE, exact, ranked, refusal, result_of

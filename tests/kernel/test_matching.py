@@ -4,9 +4,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from refmap.conventions import Protocol
 from refmap.kernel import matching
 from refmap.kernel.matching import NO_TRUTH, Outcome
-from refmap.kernel.protocol import Protocol
 from refmap.protocols import COCO
 from tests.kernel.support import BOX, ELSEWHERE, exact, result_of, taken
 from tests.naive.model import single

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from refmap.kernel.evaluate import evaluate
 from refmap.kernel.matching import NO_TRUTH, Outcome, find_pairs
-from refmap.oracle.invariants import INVARIANTS
+from refmap.oracle.scenes.invariants import INVARIANTS
 from tests.kernel.drawn import cases
 
 IN_DOUBLES = {"arithmetic": ["float64", "exact"]}

@@ -2,8 +2,8 @@ from fractions import Fraction
 
 import pytest
 
+from refmap.conventions import Protocol
 from refmap.kernel.overlap import area, intersection, size, truth_size
-from refmap.kernel.protocol import Protocol
 from refmap.protocols import COCO, VOC2012
 from tests.kernel.support import BOX, exact, overlap_of, rectangle, result_of
 from tests.naive.model import single

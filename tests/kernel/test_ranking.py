@@ -4,8 +4,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from refmap.conventions import Protocol
 from refmap.kernel.dataset import take
-from refmap.kernel.protocol import Protocol
 from refmap.kernel.ranking import by_class, rank, within_cap
 from tests.kernel.support import BOX, ELSEWHERE, exact, ranked
 from tests.scenes import CROWD, scene

@@ -2,13 +2,13 @@
 
 import pytest
 
-from refmap.analysis.audit import audit
-from refmap.analysis.mistakes import MISTAKES
-from refmap.analysis.variants import Variant, run
+from refmap.analysis.audit.audit import audit
+from refmap.analysis.variants.mistakes import MISTAKES
+from refmap.analysis.variants.variant import Variant, run
 from refmap.formats.load import load
 from refmap.lookup import get_protocol
 from refmap.protocols import PROTOCOLS
-from tests.analysis.test_measure import CASES, assert_shared_work_changes_nothing
+from tests.analysis.variants.test_measure import CASES, assert_shared_work_changes_nothing
 from tests.cluttered import cluttered, with_ids
 
 

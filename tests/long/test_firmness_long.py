@@ -5,11 +5,11 @@ import random
 import numpy as np
 import pytest
 
-from refmap.analysis import ranges
-from refmap.analysis.bootstrap import interval, interval_around, resample
-from refmap.analysis.tallies import decisions_of
+from refmap.analysis.uncertainty import ranges
+from refmap.analysis.uncertainty.bootstrap import interval, interval_around, resample
+from refmap.analysis.uncertainty.counts import decisions_of
+from refmap.conventions import Protocol
 from refmap.kernel.evaluate import evaluate
-from refmap.kernel.protocol import Protocol
 from tests.brute_force import check_against_brute_force
 from tests.scenes import scene
 from tests.tangles import CASES

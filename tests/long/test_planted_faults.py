@@ -8,7 +8,7 @@ from hashlib import sha256
 
 import pytest
 
-from refmap.oracle.scenes import AIMS
+from refmap.oracle.scenes.generate import AIMS
 from tests.oracle.planted import (
     ID_MISTAKES,
     assert_named_alone,

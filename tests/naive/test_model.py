@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from refmap.conventions import CHOICES
 from refmap.kernel.evaluate import evaluate
 from refmap.kernel.matching import NO_TRUTH, Outcome
-from refmap.kernel.protocol import CHOICES
-from refmap.oracle.scene import Scene
+from refmap.oracle.scenes.scene import Scene
 from tests.kernel.drawn import cases
 from tests.naive import model
 

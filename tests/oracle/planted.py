@@ -8,12 +8,12 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cache, partial
 
-from refmap.analysis.mistakes import MISTAKES
-from refmap.analysis.variants import single_changes
+from refmap.analysis.variants.mistakes import MISTAKES
+from refmap.analysis.variants.variant import single_changes
 from refmap.lookup import get_protocol
-from refmap.oracle.causes import label
 from refmap.oracle.check import check
-from refmap.oracle.scenes import AIMS
+from refmap.oracle.diagnosis.causes import label
+from refmap.oracle.scenes.generate import AIMS
 from tests.naive import model
 
 BASES = {"coco": model.COCO, "voc2012": model.VOC2012}

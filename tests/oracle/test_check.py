@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import refmap
-from refmap.oracle.scenes import AIMS
+from refmap.oracle.scenes.generate import AIMS
 from tests.naive import model
 from tests.oracle.planted import ID_MISTAKES, Faulty, assert_named_alone, causes, planted, quick
 

@@ -13,7 +13,7 @@ from pycocotools.cocoeval import COCOeval
 from refmap.kernel import average
 from refmap.kernel.curve import Curve, precision_envelope
 from refmap.kernel.evaluate import evaluate, metrics_of, size_name
-from refmap.oracle.scenes import AIMS, draw
+from refmap.oracle.scenes.generate import AIMS, draw
 from refmap.protocols import COCO
 from tests.kernel.drawn import stirred, with_subsets
 

@@ -10,9 +10,9 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from refmap import protocols
-from refmap.analysis.mistakes import mistake
-from refmap.analysis.search import BOTH_ID_FAULTS
-from refmap.analysis.variants import Variant, run
+from refmap.analysis.audit.search import BOTH_ID_FAULTS
+from refmap.analysis.variants.mistakes import mistake
+from refmap.analysis.variants.variant import Variant, run
 from refmap.kernel.dataset import take
 from tests.cluttered import cluttered, with_ids
 

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from refmap.oracle.scenes import draw
+from refmap.oracle.scenes.generate import draw
 from refmap.protocols import COCO
 from tests.peers.live_pycocotools import ITS_AIMS, aimed, differences, disagreements
 

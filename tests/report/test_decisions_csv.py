@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from refmap.analysis.explain import explain
+from refmap.analysis.explain.explain import explain
 from refmap.report.decisions_csv import decisions_csv
 from tests.kernel.support import BOX, result_of
 from tests.scenes import scene

@@ -6,7 +6,7 @@ An adapter converts the input and calls the package as its own documentation doe
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from refmap.kernel.dataset import InputError
+from refmap.exceptions import InputError
 
 
 class Adapter(NamedTuple):

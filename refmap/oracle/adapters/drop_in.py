@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from refmap.oracle.answers import COCO_METRICS
-from refmap.oracle.scene import Record
+from refmap.oracle.harness.answers import COCO_METRICS
+from refmap.oracle.scenes.scene import Record
 
 
 def coco_stats(evaluator_class: Any, coco: Any, detections: list[Record]) -> list[float]:

@@ -3,7 +3,7 @@
 from faster_coco_eval import COCO, COCOeval_faster
 
 from refmap.oracle.adapters.drop_in import coco_stats
-from refmap.oracle.scene import Record
+from refmap.oracle.scenes.scene import Record
 
 
 def evaluate(truth: Record, detections: list[Record]) -> list[float]:

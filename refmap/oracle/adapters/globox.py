@@ -5,7 +5,7 @@ from typing import Any
 from globox import Annotation, AnnotationSet, BoundingBox, BoxFormat, COCOEvaluator
 
 from refmap.oracle.adapters.images import by_image
-from refmap.oracle.scene import Record
+from refmap.oracle.scenes.scene import Record
 
 METHODS = (
     *("ap", "ap_50", "ap_75", "ap_small", "ap_medium", "ap_large"),

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refmap.kernel.dataset import Doubles
-from refmap.oracle.scene import Record
+from refmap.oracle.scenes.scene import Record
 
 
 def by_image(truth: Record, records: list[Record]) -> dict[Any, list[Record]]:

@@ -9,7 +9,7 @@ import numpy as np
 from mmeval import COCODetection, VOCMeanAP
 
 from refmap.oracle.adapters.images import by_image, column, corners, labels
-from refmap.oracle.scene import Record
+from refmap.oracle.scenes.scene import Record
 
 ITEMS = (
     *("mAP", "mAP_50", "mAP_75", "mAP_s", "mAP_m", "mAP_l"),

@@ -4,7 +4,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from refmap.oracle.adapters.drop_in import coco_stats
-from refmap.oracle.scene import Record
+from refmap.oracle.scenes.scene import Record
 
 
 def evaluate(truth: Record, detections: list[Record]) -> list[float]:

@@ -6,7 +6,7 @@ from supervision import Detections
 from supervision.metrics import MeanAveragePrecision
 
 from refmap.oracle.adapters.images import by_image, column, corners, labels
-from refmap.oracle.scene import Record
+from refmap.oracle.scenes.scene import Record
 
 
 def evaluate(truth: Record, detections: list[Record]) -> dict[str, float]:

@@ -6,7 +6,7 @@ import torch
 from torchmetrics.detection import MeanAveragePrecision
 
 from refmap.oracle.adapters.images import by_image, column, labels, sizes
-from refmap.oracle.scene import Record
+from refmap.oracle.scenes.scene import Record
 
 KEYS = (
     *("map", "map_50", "map_75", "map_small", "map_medium", "map_large"),

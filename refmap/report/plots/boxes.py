@@ -14,8 +14,9 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 from PIL import Image, ImageOps
 
-from refmap.analysis.explain import explain
-from refmap.kernel.dataset import Doubles, InputError
+from refmap.analysis.explain.explain import explain
+from refmap.exceptions import InputError
+from refmap.kernel.dataset import Doubles
 from refmap.kernel.evaluate import Result
 from refmap.report.plots import canvas
 from refmap.report.plots.canvas import BLUE, GREY, INK, ORANGE, PURPLE, VERMILION

@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
 
 from refmap.analysis import figures
-from refmap.analysis.decisions import position
+from refmap.analysis.explain.decisions import position
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.evaluate import Result
-from refmap.report.terminal import plain
+from refmap.report.terminal.console import plain
 
 # From Okabe and Ito's palette, which stays distinct under the common colour blindnesses.
 BLUE, SKY, VERMILION, ORANGE, PURPLE = "#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#cc79a7"

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from refmap.analysis.firmness import Firmness
+from refmap.analysis.uncertainty.firmness import Firmness
 from refmap.report.plots import canvas
 from refmap.report.plots.canvas import BLUE, SKY, VERMILION
 

@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from refmap.analysis.decisions import decisions_at
+from refmap.analysis.explain.decisions import decisions_at
+from refmap.conventions import Protocol
 from refmap.kernel import average, curve
 from refmap.kernel.arithmetic import Numbers, numbers, recall_levels
 from refmap.kernel.curve import Curve
 from refmap.kernel.dataset import Doubles
 from refmap.kernel.evaluate import Result
-from refmap.kernel.protocol import Protocol
 from refmap.kernel.ranking import by_class
 from refmap.report.plots import canvas
 from refmap.report.plots.canvas import BLUE, GREY, INK, PURPLE, SKY, VERMILION

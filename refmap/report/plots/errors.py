@@ -3,7 +3,7 @@
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from refmap.analysis.errors import ErrorAnalysis
+from refmap.analysis.explain.errors import ErrorAnalysis
 from refmap.report.plots import canvas
 
 

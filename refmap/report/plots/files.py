@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from refmap.exceptions import InputError
 from refmap.formats.output import write_whole
-from refmap.kernel.dataset import InputError, Notice
+from refmap.kernel.dataset import Notice
 from refmap.report.plots.canvas import font_with
 
 PNG_DPI = 200

@@ -5,8 +5,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from refmap.analysis.compare.gap import Gap
 from refmap.analysis.figures import NEGLIGIBLE
-from refmap.analysis.gap import Gap
 from refmap.formats.protocol_file import setting_text
 from refmap.report.plots import canvas
 from refmap.report.plots.canvas import BLUE, GREY, INK, VERMILION

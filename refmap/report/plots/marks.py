@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.explain import DetectionDecision, Explanation
-from refmap.kernel.dataset import BoxForm, Doubles
+from refmap.analysis.explain.explain import DetectionDecision, Explanation
+from refmap.conventions import BoxForm, Protocol
+from refmap.kernel.dataset import Doubles
 from refmap.kernel.evaluate import Result
 from refmap.kernel.overlap import rectangles, side
-from refmap.kernel.protocol import Protocol
 from refmap.report.plots.canvas import shortened
 
 DETECTION_KINDS = {

@@ -7,8 +7,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from refmap.analysis.decisions import decisions_at, true_positive_ious
-from refmap.kernel.dataset import InputError
+from refmap.analysis.explain.decisions import decisions_at, true_positive_ious
+from refmap.exceptions import InputError
 from refmap.kernel.evaluate import Result, evaluate
 from refmap.report.plots import canvas
 from refmap.report.plots.canvas import BLUE, GREY, INK, SKY, VERMILION

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from refmap.analysis.compare import compare
-from refmap.analysis.errors import analyse_errors
-from refmap.analysis.firmness import firmness
+from refmap.analysis.compare.compare import compare
+from refmap.analysis.explain.errors import analyse_errors
+from refmap.analysis.uncertainty.firmness import firmness
 from refmap.api import evaluate
-from refmap.kernel.dataset import InputError
+from refmap.exceptions import InputError
 from refmap.lookup import get_protocol
 from refmap.report import plots
 from tests.report.samples import legend

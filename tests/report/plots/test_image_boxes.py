@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from refmap.api import evaluate
-from refmap.kernel.dataset import InputError
-from refmap.kernel.protocol import Protocol
+from refmap.conventions import Protocol
+from refmap.exceptions import InputError
 from refmap.report import plots
 from refmap.report.plots.boxes import LOOKS, TRUTH_LOOKS
 from tests.report.samples import legend

@@ -8,9 +8,9 @@ import matplotlib
 import pytest
 from matplotlib import font_manager
 
-from refmap.analysis.firmness import firmness
+from refmap.analysis.uncertainty.firmness import firmness
 from refmap.api import evaluate
-from refmap.kernel.dataset import InputError
+from refmap.exceptions import InputError
 from refmap.report import plots
 from refmap.report.plots import canvas
 from tests.report.samples import svg_texts, write_coco

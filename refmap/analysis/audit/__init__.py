@@ -1,0 +1,1 @@
+"""Which evaluator would have printed a number."""

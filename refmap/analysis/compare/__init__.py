@@ -1,0 +1,1 @@
+"""One dataset under several protocols."""

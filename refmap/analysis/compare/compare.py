@@ -1,0 +1,152 @@
+"""One dataset under every protocol, or under two with the gap between them explained."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, overload
+
+from refmap.analysis.compare.gap import Gap, as_float, split_gap
+from refmap.analysis.effects import all_notices
+from refmap.analysis.variants.variant import at_threshold_of, contenders, fixed_conventions
+from refmap.analysis.workers import parallel_map
+from refmap.conventions import Protocol
+from refmap.exceptions import InputError
+from refmap.kernel.dataset import Dataset, Notice
+from refmap.kernel.evaluate import Progress, chosen_metrics, evaluate, in_scope
+from refmap.lookup import ProtocolLike, named
+from refmap.protocols import PROTOCOLS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """One metric under every protocol. ``undefined`` gives the reason for each ``None``."""
+
+    metric: str
+    values: dict[str, float | None]
+    undefined: dict[str, str]
+    protocols: dict[str, Protocol] = field(repr=False)  # as they were run
+    conventions: dict[str, Any]  # those that were set in every protocol
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def spread(self) -> float | None:
+        """The highest value less the lowest."""
+        defined = [value for value in self.values.values() if value is not None]
+        return max(defined) - min(defined) if defined else None
+
+
+@overload
+def compare(
+    dataset: Dataset,
+    *,
+    protocol: ProtocolLike = ...,
+    metric: str | None = ...,
+    iou: float | None = ...,
+    conventions: Mapping[str, Any] | None = ...,
+    jobs: int | None = ...,
+    progress: Progress = ...,
+) -> Comparison: ...
+
+
+@overload
+def compare(
+    dataset: Dataset,
+    *,
+    from_protocol: ProtocolLike,
+    to_protocol: ProtocolLike,
+    metric: str | None = ...,
+    iou: float | None = ...,
+    conventions: Mapping[str, Any] | None = ...,
+    jobs: int | None = ...,
+    progress: Progress = ...,
+) -> Gap: ...
+
+
+def compare(
+    dataset: Dataset,
+    *,
+    from_protocol: ProtocolLike | None = None,
+    to_protocol: ProtocolLike | None = None,
+    protocol: ProtocolLike = "coco",
+    metric: str | None = None,
+    iou: float | None = None,
+    conventions: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+    progress: Progress = lambda done, steps: None,
+) -> Comparison | Gap:
+    """Every named protocol's number, or the gap from one protocol to another by convention.
+
+    ``metric`` is AP50 by default, or AP where ``iou`` or a protocol of your own sets another
+    threshold. For AP50 and AP75, a protocol with one threshold is run at that one.
+    ``conventions`` are set in every protocol, and ``protocol`` adds one of your own to the list.
+    """
+    if (from_protocol is None) != (to_protocol is None):
+        raise InputError("a gap has two ends; give both --from and --to, or neither")
+    if from_protocol is not None and protocol != "coco":
+        raise InputError("--protocol adds to the list, not to a gap; name it with --from or --to")
+    fixed = fixed_conventions(conventions, iou)
+    given = [named(one)[1] for one in (from_protocol, to_protocol, protocol) if one is not None]
+    at_a_half = "thresholds" not in fixed and all(0.5 in one.thresholds for one in given)
+    metric = metric or ("AP50" if at_a_half else "AP")
+
+    def ready(candidate: Protocol) -> Protocol:
+        candidate = replace(candidate, **fixed)
+        return candidate if "thresholds" in fixed else at_threshold_of(metric, candidate)
+
+    if from_protocol is None or to_protocol is None:
+        listed = {name: ready(candidate) for name, candidate in contenders(protocol).items()}
+        found = _every_protocol(dataset, listed, metric, fixed, jobs, progress)
+        defined = {name: listed[name] for name in listed if name not in found.undefined}
+        return replace(found, notices=_notices(dataset, defined, metric))
+    start, end = ((name, ready(side)) for name, side in map(named, (from_protocol, to_protocol)))
+    for name, side in (start, end):
+        try:
+            in_scope(dataset, side)
+            chosen_metrics(side, [metric])
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+    gap = split_gap(dataset, start, end, metric, fixed, jobs, progress)
+    return replace(gap, notices=_notices(dataset, dict([start, end]), metric))
+
+
+def _notices(dataset: Dataset, compared: dict[str, Protocol], metric: str) -> tuple[Notice, ...]:
+    """The input's notices, and one if a tool with an unstable sort has no fixed answer here."""
+    unstable = [name for name in compared if name in PROTOCOLS and PROTOCOLS[name].unstable_sort]
+    if not unstable:
+        return dataset.notices
+    result = evaluate(dataset, compared[unstable[0]], only=[metric])
+    ties = [
+        replace(notice, message=f"Under {unstable[0]}, {notice.message}")
+        for notice in all_notices(dataset, result)
+        if notice.code == "tied-scores"
+    ]
+    return (*dataset.notices, *ties)
+
+
+def _every_protocol(
+    dataset: Dataset,
+    listed: dict[str, Protocol],
+    metric: str,
+    fixed: dict[str, Any],
+    jobs: int | None,
+    progress: Progress,
+) -> Comparison:
+    def score(protocol: Protocol) -> float | str | InputError:
+        """The value, or the reason that it is undefined, or why the protocol does not apply."""
+        try:
+            result = evaluate(dataset, protocol, only=[metric])
+        except InputError as error:
+            return error
+        value = as_float(result.metrics[metric])
+        return result.undefined[metric] if value is None else value
+
+    scores = parallel_map(score, list(listed.values()), jobs=jobs, progress=progress)
+    answers = dict(zip(listed, scores, strict=True))
+    if all(isinstance(answer, InputError) for answer in scores):
+        raise InputError(str(answers["coco"]))
+    return Comparison(
+        metric=metric,
+        values={name: a if isinstance(a, float) else None for name, a in answers.items()},
+        undefined={name: str(a) for name, a in answers.items() if not isinstance(a, float)},
+        protocols=listed,
+        conventions=fixed,
+    )

@@ -1,0 +1,1 @@
+"""The decisions and the errors behind a result."""

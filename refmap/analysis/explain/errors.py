@@ -1,0 +1,210 @@
+"""Why the false positives are false, and what AP each kind of error costs (after TIDE)."""
+
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from refmap.analysis.explain.decisions import (
+    Decisions,
+    TruthOutcome,
+    class_aps,
+    decisions_at,
+    first_of_each,
+    roles_of,
+    truth_outcomes,
+)
+from refmap.exceptions import InputError
+from refmap.kernel import matching
+from refmap.kernel.arithmetic import Number, constant
+from refmap.kernel.average import mean
+from refmap.kernel.dataset import Dataset, Flags, Indices
+from refmap.kernel.evaluate import Result
+from refmap.kernel.matching import NO_TRUTH, Matches, Outcome, Pairs
+from refmap.kernel.ranking import rank
+
+NO_ERROR = -1
+BACKGROUND_IOU = 0.1
+
+
+class Kind(IntEnum):
+    """The kinds of false positive."""
+
+    LOCALISATION = 0
+    CLASS = 1
+    BOTH = 2
+    DUPLICATE = 3
+    BACKGROUND = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class ErrorCost:
+    """How many errors there are, and the AP gained by fixing them and nothing else.
+
+    ``gain`` is ``None`` where AP is undefined before or after the fix.
+    """
+
+    count: int
+    gain: Number | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ErrorAnalysis:
+    """The errors at one threshold.
+
+    ``kinds`` has the keys ``localisation``, ``class``, ``both``, ``duplicate``, ``background`` and
+    ``missed``, and ``totals`` has ``false-positives`` and ``false-negatives``. ``per_class`` has
+    all eight for each class, with the gain in that class's own AP.
+    """
+
+    iou: float
+    size: str
+    background: float
+    ap: Number | None
+    kinds: dict[str, ErrorCost]
+    totals: dict[str, ErrorCost]
+    per_class: dict[str, dict[str, ErrorCost]] = field(repr=False)
+
+
+class Diagnosis(NamedTuple):
+    """Each error's kind, and what a fix would make of it."""
+
+    kind: NDArray[np.int8]  # for each detection, its Kind, or NO_ERROR
+    claim: Indices  # for each detection, the truth that it finds once fixed, or NO_TRUTH
+    unfound: Flags  # for each truth, whether it is a false negative
+    missed: Flags  # for each truth, whether it is a false negative that nothing claims
+
+
+class Fix(NamedTuple):
+    """The classes of some errors, and the data and the matches once they are fixed."""
+
+    labels: Indices
+    dataset: Dataset
+    matches: Matches
+
+
+def analyse_errors(
+    result: Result, *, iou: float | None = None, size: str = "", background: float = BACKGROUND_IOU
+) -> ErrorAnalysis:
+    """Sort the errors into kinds, and give the AP that each kind costs (:clause:`errors.gain`).
+
+    ``iou`` is one of the result's thresholds, by default the lowest, and ``size`` names a size
+    range. ``background`` is the IoU below which a detection is not aimed at an object.
+    """
+    if not 0 < background <= 1:
+        raise InputError(f"background is {background}, but must be an IoU above 0 and at most 1")
+    decided, dataset, protocol = decisions_at(result, iou, size), result.dataset, result.protocol
+    before = class_aps(decided.matches, dataset, result.ranking, protocol)
+    ap = mean(before.values(), protocol)
+    costs: dict[str, ErrorCost] = {}
+    per_class: dict[str, dict[str, ErrorCost]] = {name: {} for name in dataset.classes}
+    for kind, fix in fixes(decided, diagnose(decided, background)).items():
+        ranking = result.ranking if fix.dataset is dataset else rank(fix.dataset, protocol)
+        after = class_aps(fix.matches, fix.dataset, ranking, protocol)
+        costs[kind] = _cost(len(fix.labels), ap, mean(after.values(), protocol))
+        counts = np.bincount(fix.labels, minlength=len(dataset.classes)).tolist()
+        for name, count in zip(dataset.classes, counts, strict=True):
+            per_class[name][kind] = _cost(count, before[name], after[name])
+    totals = {name: costs.pop(name) for name in ("false-positives", "false-negatives")}
+    return ErrorAnalysis(
+        iou=decided.iou,
+        size=size,
+        background=background,
+        ap=ap,
+        kinds=costs,
+        totals=totals,
+        per_class=per_class,
+    )
+
+
+def _cost(count: int, before: Number | None, after: Number | None) -> ErrorCost:
+    return ErrorCost(count=count, gain=None if before is None or after is None else after - before)
+
+
+def diagnose(decided: Decisions, background: float) -> Diagnosis:
+    """The first kind that fits each false positive, and the truths that nothing claims.
+
+    The order is :clause:`errors.localisation`, :clause:`errors.class`, :clause:`errors.duplicate`,
+    :clause:`errors.background` and :clause:`errors.both`; then comes :clause:`errors.missed`.
+    """
+    protocol, matches = decided.result.protocol, decided.matches
+    false = matches.outcome == Outcome.FALSE_POSITIVE.value
+    low, high = constant(background, protocol.arithmetic), decided.held_to
+    own, other = _nearest_objects(decided, np.flatnonzero(false), min(low, high))
+    own_passes = matching.passes(own.overlap, high, protocol)
+    misplaced = own.at(~own_passes & (own.overlap >= low))
+    misnamed = other.at(matching.passes(other.overlap, high, protocol))
+
+    # From the last test to the first, so that the first that fits is the one that stays.
+    kind = np.where(false, Kind.BACKGROUND, NO_ERROR).astype(np.int8)
+    kind[other.detection[other.overlap > low]] = Kind.BOTH
+    kind[own.detection[own_passes]] = Kind.DUPLICATE
+    target = np.full(len(kind), NO_TRUTH)
+    for aimed, name in [(misnamed, Kind.CLASS), (misplaced, Kind.LOCALISATION)]:
+        kind[aimed.detection], target[aimed.detection] = name, aimed.truth
+
+    unfound = truth_outcomes(decided) == TruthOutcome.MISSED.value
+    claim = _claims(decided.result, target, unfound)
+    return Diagnosis(kind, claim, unfound, unfound & ~np.isin(np.arange(len(unfound)), claim))
+
+
+def _one_class(dataset: Dataset) -> Dataset:
+    """The same rows, in the same order, with every box of an image in one group."""
+    truths = replace(dataset.truths, label=np.zeros_like(dataset.truths.label))
+    detections = replace(dataset.detections, label=np.zeros_like(dataset.detections.label))
+    return replace(dataset, classes=("all",), truths=truths, detections=detections)
+
+
+def _nearest_objects(decided: Decisions, detections: Indices, floor: Number) -> tuple[Pairs, Pairs]:
+    """Each detection's best object of its own class, and of another (:clause:`errors.overlaps`)."""
+    result, dataset = decided.result, decided.result.dataset
+    roles = roles_of(result, "")
+    pairs = matching.find_pairs(_one_class(dataset), detections, floor, result.protocol)
+    pairs = pairs.at(roles.counted[pairs.truth])
+    pairs = matching.by_preference(pairs, result.ranking, roles, result.protocol)
+    same = dataset.detections.label[pairs.detection] == dataset.truths.label[pairs.truth]
+    own, other = pairs.at(same), pairs.at(~same)
+    return first_of_each(own, own.detection), first_of_each(other, other.detection)
+
+
+def _claims(result: Result, target: Indices, unfound: Flags) -> Indices:
+    """Of the errors aimed at a truth that was not found, the first (:clause:`errors.claims`)."""
+    ranked = rank(_one_class(result.dataset), result.protocol).order
+    aimed = ranked[np.isin(target[ranked], np.flatnonzero(unfound))]
+    truths, first = np.unique(target[aimed], return_index=True)
+    claim = np.full(len(target), NO_TRUTH)
+    claim[aimed[first]] = truths
+    return claim
+
+
+def fixes(decided: Decisions, found: Diagnosis) -> dict[str, Fix]:
+    """Each kind's fix, and the two of :clause:`errors.totals`."""
+    dataset, matches = decided.result.dataset, decided.matches
+    no_claims = np.full_like(found.claim, NO_TRUTH)
+    return {
+        **{k.name.lower(): _fix(dataset, matches, found.kind == k, found.claim) for k in Kind},
+        "missed": _forgive(dataset, matches, found.missed),
+        "false-positives": _fix(dataset, matches, found.kind != NO_ERROR, no_claims),
+        "false-negatives": _forgive(dataset, matches, found.unfound),
+    }
+
+
+def _fix(dataset: Dataset, matches: Matches, errors: Flags, claim: Indices) -> Fix:
+    """Errors with a claim become true positives, and the rest go (:clause:`errors.gain`)."""
+    detections, finds = dataset.detections, errors & (claim != NO_TRUTH)
+    outcome, label = matches.outcome.copy(), detections.label.copy()
+    outcome[errors] = Outcome.ABSORBED
+    outcome[finds] = Outcome.TRUE_POSITIVE
+    label[finds] = dataset.truths.label[claim[finds]]
+    if np.any(label != detections.label):
+        dataset = replace(dataset, detections=replace(detections, label=label))
+    fixed = Matches(np.where(finds, claim, matches.truth), outcome, matches.counted)
+    return Fix(detections.label[errors], dataset, fixed)
+
+
+def _forgive(dataset: Dataset, matches: Matches, truths: Flags) -> Fix:
+    """These truths leave the denominator of recall (:clause:`errors.missed`)."""
+    fixed = matches._replace(counted=matches.counted & ~truths)
+    return Fix(dataset.truths.label[truths], dataset, fixed)

@@ -1,0 +1,131 @@
+"""Counts, precision, recall and F1 when only the detections from some score up are kept."""
+
+import math
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from refmap.analysis.explain.decisions import decisions_at
+from refmap.conventions import Protocol
+from refmap.exceptions import InputError
+from refmap.kernel.arithmetic import Number, Numbers, rounded_input
+from refmap.kernel.curve import hits, positives
+from refmap.kernel.dataset import Doubles, Flags, Indices
+from refmap.kernel.evaluate import Result
+from refmap.kernel.matching import Outcome
+from refmap.kernel.ranking import by_class
+
+
+@dataclass(frozen=True, kw_only=True)
+class OperatingPoint:
+    """The detections whose score is at least ``score``; all of them if that is ``None``.
+
+    A ratio whose denominator is 0 is ``None``.
+    """
+
+    score: float | None
+    true_positives: int
+    false_positives: int
+    false_negatives: int
+    precision: Number | None
+    recall: Number | None
+    f1: Number | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class OperatingPoints:
+    """Every class at one score, and the best that any score gives.
+
+    ``overall`` and ``best`` add up the counts of all classes. A best point is ``None`` where no
+    detection is a true positive.
+    """
+
+    iou: float
+    size: str
+    overall: OperatingPoint
+    per_class: dict[str, OperatingPoint] = field(repr=False)
+    best: OperatingPoint | None
+    best_per_class: dict[str, OperatingPoint | None] = field(repr=False)
+
+
+class _Sweep(NamedTuple):
+    """True and false positives by falling score, and the truths that there are to find."""
+
+    score: Doubles
+    hit: Flags
+    to_find: int
+
+
+def operating_points(
+    result: Result, *, score: float | None = None, iou: float | None = None, size: str = ""
+) -> OperatingPoints:
+    """TP, FP, FN, precision, recall and F1 at ``score``, by default that of the best overall F1.
+
+    ``iou`` is one of the result's thresholds, by default the lowest, and ``size`` names a size
+    range. See :clause:`operating.overall`.
+    """
+    if score is not None and not math.isfinite(score):
+        raise InputError(f"the score is {score}; give a finite number, such as 0.5")
+    decided, protocol = decisions_at(result, iou, size), result.protocol
+    dataset, matches = result.dataset, decided.matches
+    scores = dataset.detections.score
+    counted = np.isin(matches.outcome, [Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE])
+
+    def sweep(ranked: Indices, to_find: int) -> _Sweep:
+        return _Sweep(scores[ranked[counted[ranked]]], hits(matches, ranked), to_find)
+
+    to_find = positives(matches, dataset).tolist()
+    sweeps = map(sweep, by_class(result.ranking, dataset), to_find)
+    classes = dict(zip(dataset.classes, sweeps, strict=True))
+    pooled = sweep(np.argsort(-scores), sum(to_find))
+    best = _best(pooled, protocol)
+    cut = best.score if score is None and best is not None else score
+    return OperatingPoints(
+        iou=decided.iou,
+        size=size,
+        overall=_point(pooled, cut, protocol),
+        per_class={name: _point(one, cut, protocol) for name, one in classes.items()},
+        best=best,
+        best_per_class={name: _best(one, protocol) for name, one in classes.items()},
+    )
+
+
+def _held(scores: Doubles, protocol: Protocol) -> Numbers:
+    """Scores as the protocol compares them (:clause:`arithmetic.float32`)."""
+    return rounded_input(scores, protocol.arithmetic)
+
+
+def _point(sweep: _Sweep, score: float | None, protocol: Protocol) -> OperatingPoint:
+    """The counts (:clause:`operating.cut`) and ratios (:clause:`operating.f1`)."""
+
+    def ratio(part: int, whole: int) -> Number | None:
+        if whole == 0:
+            return None
+        return Fraction(part, whole) if protocol.arithmetic == "exact" else part / whole
+
+    kept = sweep.hit
+    if score is not None:
+        kept = kept[_held(sweep.score, protocol) >= _held(np.array([score]), protocol)]
+    found = int(np.count_nonzero(kept))
+    return OperatingPoint(
+        score=score,
+        true_positives=found,
+        false_positives=len(kept) - found,
+        false_negatives=sweep.to_find - found,
+        precision=ratio(found, len(kept)),
+        recall=ratio(found, sweep.to_find),
+        f1=ratio(2 * found, len(kept) + sweep.to_find),
+    )
+
+
+def _best(sweep: _Sweep, protocol: Protocol) -> OperatingPoint | None:
+    """The highest of the scores that give the best F1 (:clause:`operating.best`)."""
+    if not sweep.hit.any():
+        return None
+    held = _held(sweep.score, protocol)
+    # No cut can part equal scores, so only the last detection of each run is a candidate.
+    ends = np.flatnonzero(np.append(held[:-1] != held[1:], True))
+    half_f1 = np.cumsum(sweep.hit)[ends] / (ends + 1 + sweep.to_find)
+    return _point(sweep, float(sweep.score[ends[np.argmax(half_f1)]]), protocol)

@@ -1,0 +1,1 @@
+"""How far ties, rounding and the choice of images move a number."""

@@ -1,0 +1,183 @@
+"""How firm a number is: against ties, against rounding, and against the choice of images."""
+
+from dataclasses import dataclass, field
+from numbers import Integral
+
+import numpy as np
+
+from refmap.analysis.uncertainty.bootstrap import Interval, interval, interval_around, resample
+from refmap.analysis.uncertainty.counts import Decisions, decisions_of
+from refmap.analysis.uncertainty.ranges import SUM_ERROR, Range
+from refmap.analysis.uncertainty.rounding import rounding_range
+from refmap.analysis.uncertainty.ties import tie_range
+from refmap.conventions import Protocol
+from refmap.exceptions import InputError
+from refmap.formats.readers.unjoined import counted
+from refmap.kernel.arithmetic import Number
+from refmap.kernel.dataset import Dataset, Doubles, Indices, Notice, group
+from refmap.kernel.evaluate import Progress, evaluate
+from refmap.lookup import ProtocolLike, get_protocol, with_options
+
+CONFIDENCE = 0.95
+FEW_IMAGES, FEW_RESAMPLES = 10, 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """A value, with its interval over resampled images. Undefined is ``None``."""
+
+    value: Number | None
+    interval: Interval | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference:
+    """The first model's value less the other's, with both scored on the same resamples."""
+
+    other: Estimate  #: the other model on its own
+    value: Number
+    interval: Interval | None
+    wins: int  #: resamples on which the first model scores higher
+    losses: int  #: resamples on which it scores lower
+
+
+@dataclass(frozen=True, kw_only=True)
+class Firmness:
+    """A metric, and how far it moves. The ranges and intervals are ``None`` where it is."""
+
+    protocol: Protocol = field(repr=False)
+    metric: str
+    value: Number | None
+    undefined: str | None = field(repr=False)  #: the reason, if the value is ``None``
+    ties: Range | None  #: over the orders of equal scores
+    rounding: Range | None  #: over passing or failing each overlap that lies on a threshold
+    interval: Interval | None  #: over resampled images
+    per_class: dict[str, Estimate] = field(repr=False)
+    difference: Difference | None  #: from the model given as ``against``
+    images: int = field(repr=False)
+    resamples: int = field(repr=False)
+    seed: int = field(repr=False)
+    confidence: float = field(repr=False)  #: the share of the resamples inside each interval
+    notices: tuple[Notice, ...] = field(repr=False)  #: reasons to distrust the intervals
+
+
+def firmness(
+    dataset: Dataset,
+    protocol: ProtocolLike = "coco",
+    *,
+    metric: str = "AP",
+    iou: float | None = None,
+    exact: bool = False,
+    against: Dataset | None = None,
+    resamples: int = 1000,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress = lambda done, steps: None,
+) -> Firmness:
+    """A metric's range over tie orders and over rounding, and its 95% bootstrap interval.
+
+    ``against`` holds another model's detections with the same truth, for a paired difference.
+    ``resamples=0`` gives the ranges alone. ``seed`` fixes the resamples, whatever ``jobs`` is.
+    """
+    for name, number in ("resamples", resamples), ("seed", seed):
+        if not isinstance(number, Integral) or number < 0:
+            raise InputError(f"{name} is {number!r}, but must be a whole number, 0 or more")
+    if against is not None:
+        _require_same_truth(dataset, against)
+    chosen = with_options(get_protocol(protocol), iou, exact)
+    datasets = [dataset] if against is None else [dataset, against]
+    results = [evaluate(one, chosen, only=[metric]) for one in datasets]
+    result, value = results[0], results[0].metrics[metric]
+    ties = rounding = overall = difference = None
+    intervals: dict[str, Interval | None] = {}
+    if value is not None:
+        models = [decisions_of(one, metric) for one in results]
+        ties, rounding = tie_range(models[0], value), rounding_range(models[0], value)
+        tables = resample(models, int(resamples), int(seed), jobs, progress)
+        values = [*(row[metric] for row in result.per_class.values()), value]
+        columns = zip(values, tables[0].T, strict=True)
+        *by_class, overall = (interval_around(*column, CONFIDENCE) for column in columns)
+        # Resampling cannot vary the truths of a class that lies in one image.
+        rows = zip(result.dataset.classes, by_class, _images_with_truth(models[0]), strict=True)
+        intervals = {name: found for name, found, images in rows if images > 1}
+        if against is not None and (other := results[1].metrics[metric]) is not None:
+            difference = _difference(value, other, tables[0][:, -1], tables[1][:, -1])
+    return Firmness(
+        protocol=chosen,
+        metric=metric,
+        value=value,
+        undefined=result.undefined.get(metric),
+        ties=ties,
+        rounding=rounding,
+        interval=overall,
+        per_class={
+            name: Estimate(value=row[metric], interval=intervals.get(name))
+            for name, row in result.per_class.items()
+        },
+        difference=difference,
+        images=len(result.dataset.images),
+        resamples=int(resamples),
+        seed=int(seed),
+        confidence=CONFIDENCE,
+        notices=() if overall is None else _cautions(models[0], resamples),
+    )
+
+
+def _difference(value: Number, other: Number, ours: Doubles, theirs: Doubles) -> Difference:
+    gaps = np.where(np.abs(ours - theirs) < SUM_ERROR, 0, ours - theirs)
+    return Difference(
+        other=Estimate(value=other, interval=interval_around(other, theirs, CONFIDENCE)),
+        value=value - other,
+        # Not shifted: resamples on which the models are level must stay at 0.
+        interval=interval(gaps, CONFIDENCE),
+        wins=int(np.count_nonzero(gaps > 0)),
+        losses=int(np.count_nonzero(gaps < 0)),
+    )
+
+
+def _images_with_truth(decisions: Decisions) -> Indices:
+    """For each class, the number of images that hold a truth of it that counts."""
+    truths, classes = decisions.dataset.truths, len(decisions.dataset.classes)
+    groups = np.unique(group(truths, decisions.dataset)[decisions.counted])
+    return np.bincount(groups % classes, minlength=classes)
+
+
+def _cautions(decisions: Decisions, resamples: int) -> tuple[Notice, ...]:
+    """Say when there are too few images or resamples for an interval to mean what it says."""
+    images_of_class = _images_with_truth(decisions)
+    present = images_of_class[images_of_class > 0]
+    notices = []
+    if rare := int(np.count_nonzero(present < FEW_IMAGES)):
+        message = (
+            f"The truths of {counted(rare, 'class')} lie in fewer than {FEW_IMAGES} images."
+            " Resampling so few gives an interval that is too narrow, so read it as rough; a class"
+            " in one image gets none."
+        )
+        notices.append(Notice("few-images", message))
+    if resamples < FEW_RESAMPLES:
+        message = (
+            f"With {resamples} resamples the ends of an interval depend much on the seed;"
+            f" use {FEW_RESAMPLES} or more."
+        )
+        notices.append(Notice("few-resamples", message))
+    return tuple(notices)
+
+
+def _require_same_truth(dataset: Dataset, other: Dataset) -> None:
+    """A paired resample draws the same images, with the same objects, for both models."""
+
+    def parts(one: Dataset) -> dict[str, list[object]]:
+        truths = one.truths
+        # The lists of classes may differ: a model can name classes that have no truth.
+        labels = [one.classes[label] for label in truths.label.tolist()]
+        columns = truths.image, truths.box, truths.crowd, truths.difficult
+        areas = np.nan_to_num(truths.area, nan=-1).tolist()
+        table = [truths.form, one.in_pixels, labels, areas, *(c.tolist() for c in columns)]
+        return {"images": list(one.images), "truths": table}
+
+    ours, theirs = parts(dataset), parts(other)
+    if differing := [name for name in ours if ours[name] != theirs[name]]:
+        raise InputError(
+            f"the two models are scored on different {differing[0]} ({dataset!r} and {other!r});"
+            " a paired difference needs both loaded with the same truth and the same options"
+        )

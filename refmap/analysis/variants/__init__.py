@@ -1,0 +1,1 @@
+"""Protocols with changed conventions and mistakes, and their values on a dataset."""

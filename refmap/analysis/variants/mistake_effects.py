@@ -1,0 +1,187 @@
+"""What each mistake does: a change to the input, or to one stage of the kernel."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from refmap.conventions import Protocol
+from refmap.kernel.arithmetic import Numbers
+from refmap.kernel.dataset import Dataset, Doubles, Flags, Rows, subset, take
+from refmap.kernel.evaluate import Stages, in_scope
+from refmap.kernel.matching import Matches, Outcome, Pairs, Roles
+from refmap.kernel.overlap import Rectangles, rectangles, side
+from refmap.kernel.ranking import Ranking, places
+
+
+class Setup(NamedTuple):
+    """Everything that the kernel is given. A mistake turns one of these into another."""
+
+    dataset: Dataset
+    protocol: Protocol
+    stages: Stages = Stages()
+
+    def with_input(self, **tables: Any) -> "Setup":
+        return self._replace(dataset=replace(self.dataset, **tables))
+
+    def with_stage(self, **stages: Any) -> "Setup":
+        return self._replace(stages=self.stages._replace(**stages))
+
+    def narrowed(self) -> "Setup":
+        """With the protocol's subset already taken, so that images and classes can change."""
+        dataset = subset(self.dataset, self.protocol.images, self.protocol.classes)
+        return Setup(dataset, replace(self.protocol, images=None, classes=None), self.stages)
+
+
+def look_up_truths_by_id(setup: Setup) -> Setup:
+    """List the ids image by image, then fetch each id's last holder, as pycocotools does."""
+    dataset, protocol, _ = setup
+    truths, ids = dataset.truths, dataset.truths.annotation_id.tolist()
+    last_holder = {key: row for row, key in enumerate(ids) if key is not None}
+    fetched = np.array([last_holder.get(key, row) for row, key in enumerate(ids)], dtype=np.intp)
+    if np.array_equal(fetched, np.arange(len(ids))):
+        return setup
+    numbered = replace(dataset, truths=replace(truths, record=np.arange(len(ids))))
+    classes = None if protocol.class_agnostic else protocol.classes
+    listed = subset(numbered, protocol.images, classes).truths
+    by_image = listed.record[np.argsort(listed.image, kind="stable")]
+    return setup.with_input(truths=take(truths, fetched[by_image]))
+
+
+def skip_images_without_detections(setup: Setup) -> Setup:
+    truths, detections = setup.dataset.truths, setup.dataset.detections
+    return setup.with_input(truths=_only(truths, np.isin(truths.image, detections.image)))
+
+
+def skip_images_without_truth(setup: Setup) -> Setup:
+    truths, detections = setup.dataset.truths, setup.dataset.detections
+    return setup.with_input(detections=_only(detections, np.isin(detections.image, truths.image)))
+
+
+def skip_undetected_classes(setup: Setup) -> Setup:
+    narrowed = setup.narrowed()
+    dataset = narrowed.dataset
+    detected = [dataset.classes[label] for label in np.unique(dataset.detections.label)]
+    if len(detected) == len(dataset.classes) or setup.protocol.class_agnostic:
+        return setup
+    return narrowed._replace(dataset=subset(dataset, None, detected))
+
+
+def clear_flag(flag: str, setup: Setup) -> Setup:
+    truths = setup.dataset.truths
+    cleared: dict[str, Any] = {flag: np.zeros(len(truths), dtype=bool)}
+    return setup.with_input(truths=replace(truths, **cleared))
+
+
+def delete_flagged(flag: str, setup: Setup) -> Setup:
+    truths = setup.dataset.truths
+    return setup.with_input(truths=_only(truths, ~getattr(truths, flag)))
+
+
+def forget_areas(setup: Setup) -> Setup:
+    truths = setup.dataset.truths
+    return setup.with_input(truths=replace(truths, area=np.full(len(truths), np.nan)))
+
+
+def cut_off_scores(cut: float, keeps_equal: bool, setup: Setup) -> Setup:
+    detections = setup.dataset.detections
+    kept = detections.score >= cut if keeps_equal else detections.score > cut
+    return setup.with_input(detections=_only(detections, kept))
+
+
+def round_output(setup: Setup) -> Setup:
+    detections = setup.dataset.detections
+    score, box = _as_printed(detections.score, 3), _as_printed(detections.box, 1)
+    return setup.with_input(detections=replace(detections, score=score, box=box))
+
+
+def read_corners_as_sizes(tables: tuple[str, ...], setup: Setup) -> Setup:
+    for name in tables:
+        boxes = getattr(setup.dataset, name)
+        corners = np.stack(rectangles(boxes.box, boxes.form, Protocol())[:4], axis=1)
+        setup = setup.with_input(**{name: replace(boxes, box=corners, form="sizes")})
+    return setup
+
+
+def shift_classes(step: int, setup: Setup) -> Setup:
+    """Move each detection along the list of classes; one that falls off its end is lost."""
+    detections = setup.dataset.detections
+    shifted = replace(detections, label=detections.label + step)
+    known = (shifted.label >= 0) & (shifted.label < len(setup.dataset.classes))
+    return setup.with_input(detections=_only(shifted, known))
+
+
+def pool_images(setup: Setup) -> Setup:
+    def pooled(boxes: Rows) -> Rows:
+        return replace(boxes, image=np.zeros_like(boxes.image))
+
+    setup = setup.narrowed()
+    truths, detections = pooled(setup.dataset.truths), pooled(setup.dataset.detections)
+    return setup.with_input(truths=truths, detections=detections)
+
+
+def has_id_zero(dataset: Dataset) -> Flags:
+    """The truths whose id becomes 0 when pycocotools stores it in an array of floats."""
+    return np.array([key in (0, "0") for key in dataset.truths.annotation_id], dtype=bool)
+
+
+def lose_matches_to_id_zero(setup: Setup) -> Setup:
+    """The truth is still taken, but its detection is scored as if it took nothing."""
+    zero = np.flatnonzero(has_id_zero(in_scope(setup.dataset, setup.protocol)))
+
+    def match(preferred: Pairs, threshold: Any, roles: Roles, protocol: Protocol) -> Matches:
+        right = setup.stages.match(preferred, threshold, roles, protocol)
+        lost = np.isin(right.truth, zero) & (right.outcome == Outcome.TRUE_POSITIVE.value)
+        return right._replace(outcome=np.where(lost, roles.unmatched, right.outcome))
+
+    return setup.with_stage(match=match) if len(zero) else setup
+
+
+def cap_across_classes(setup: Setup) -> Setup:
+    def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
+        detections = dataset.detections
+        one_class = replace(detections, label=np.zeros_like(detections.label))
+        across = setup.stages.rank(replace(dataset, detections=one_class), protocol)
+        return Ranking(setup.stages.rank(dataset, protocol).order, across.place)
+
+    return setup.with_stage(rank=rank)
+
+
+def match_in_file_order(setup: Setup) -> Setup:
+    def prefer(pairs: Pairs, ranking: Ranking, roles: Roles, protocol: Protocol) -> Pairs:
+        unsorted = ranking._replace(place=np.arange(len(ranking.place)))
+        return setup.stages.prefer(pairs, unsorted, roles, protocol)
+
+    return setup.with_stage(prefer=prefer)
+
+
+def rank_in_file_order(also_matching: bool, setup: Setup) -> Setup:
+    def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
+        order = np.argsort(dataset.detections.label, kind="stable")
+        if also_matching:
+            return Ranking(order, places(order, dataset))
+        return Ranking(order, setup.stages.rank(dataset, protocol).place)
+
+    return setup.with_stage(rank=rank)
+
+
+def leave_sides_unclamped(setup: Setup) -> Setup:
+    def intersect(a: Rectangles, b: Rectangles, protocol: Protocol) -> Numbers:
+        across = np.minimum(a.right, b.right) - np.maximum(a.left, b.left)
+        down = np.minimum(a.bottom, b.bottom) - np.maximum(a.top, b.top)
+        product: Numbers = side(across, protocol) * side(down, protocol)
+        return product
+
+    return setup.with_stage(intersect=intersect)
+
+
+def _only(boxes: Rows, kept: Flags) -> Rows:
+    return boxes if kept.all() else take(boxes, kept)
+
+
+def _as_printed(values: Doubles, decimals: int) -> Doubles:
+    """Rounded as a format string rounds. NumPy scales first, which can tip a near half."""
+    rounded = np.round(values, decimals)
+    near_half = np.abs(values * 10**decimals % 1 - 0.5) < 1e-3
+    rounded[near_half] = [round(value, decimals) for value in values[near_half].tolist()]
+    return rounded

@@ -1,0 +1,226 @@
+"""The catalogue of mistakes seen in released evaluators and published numbers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal, TypeAlias
+
+from refmap.analysis.variants import mistake_effects as effects
+from refmap.analysis.variants import mistake_scenes as scenes
+from refmap.analysis.variants.mistake_effects import Setup
+from refmap.analysis.variants.mistake_scenes import Scene
+
+Effect: TypeAlias = Callable[[Setup], Setup]
+
+USUAL_CUT_OFFS = (0.001, 0.01, 0.05, 0.25, 0.5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mistake:
+    """One way to get a protocol wrong. Mistakes of one ``name`` differ in their ``setting``."""
+
+    name: str
+    setting: str | None = None
+    explanation: str = field(compare=False, repr=False)
+    seen_in: str = field(compare=False, repr=False)
+    clause: str = field(compare=False, repr=False)  # the clause that it breaks
+    scene: Scene = field(compare=False, repr=False)  # the smallest on which it shows
+    effect: Effect = field(compare=False, repr=False)
+    acts_on: Literal["input", "stage"] = field(default="input", compare=False, repr=False)
+
+    @property
+    def label(self) -> str:
+        """The name, with any setting: ``score-cut-off (below 0.25)``."""
+        return self.name if self.setting is None else f"{self.name} ({self.setting})"
+
+
+def _cut_offs() -> Iterator[Mistake]:
+    for cut in USUAL_CUT_OFFS:
+        for words, keeps_equal in [("below", True), ("at or below", False)]:
+            yield Mistake(
+                name="score-cut-off",
+                setting=f"{words} {cut}",
+                explanation=f"Detections with scores {words} {cut} are dropped before evaluation.",
+                seen_in="most inference pipelines",
+                clause="ranking.order",
+                scene=scenes.one_hit(score=round(0.9 * cut, 4) if keeps_equal else cut),
+                effect=partial(effects.cut_off_scores, cut, keeps_equal),
+            )
+
+
+def _misread_boxes() -> Iterator[Mistake]:
+    for tables, scene in [
+        (("detections",), scenes.one_hit(box=scenes.FAR_OUT)),
+        (("truths",), scenes.one_hit(box=scenes.FAR_OUT)),
+        (("truths", "detections"), scenes.DISJOINT_FAR_FROM_THE_ORIGIN),
+    ]:
+        yield Mistake(
+            name="corners-as-sizes",
+            setting=tables[0] if len(tables) == 1 else "both",
+            explanation=f"The far corners of the {' and '.join(tables)} are read as their sizes.",
+            seen_in="torchmetrics",
+            clause="overlap.boxes",
+            scene=scene,
+            effect=partial(effects.read_corners_as_sizes, tables),
+        )
+
+
+def _shifted_classes() -> Iterator[Mistake]:
+    for step, neighbour in [(1, "next"), (-1, "previous")]:
+        yield Mistake(
+            name="class-off-by-one",
+            setting=f"{step:+}",
+            explanation=f"Each detection is read as the {neighbour} class.",
+            seen_in="JSON saved by Ultralytics",
+            clause="dataset.groups",
+            scene=scenes.one_hit(),
+            effect=partial(effects.shift_classes, step),
+        )
+
+
+def _unsorted() -> Iterator[Mistake]:
+    ranking, both = (partial(effects.rank_in_file_order, also) for also in (False, True))
+    cases: list[tuple[str, str, Scene, Effect]] = [
+        ("matching", "matched", scenes.WEAK_HIT_LISTED_FIRST, effects.match_in_file_order),
+        ("ranking", "ranked", scenes.WEAK_MISS_LISTED_FIRST, ranking),
+        ("both", "matched and ranked", scenes.WEAK_MISS_LISTED_FIRST, both),
+    ]
+    for setting, verbs, scene, effect in cases:
+        yield Mistake(
+            name="unsorted-detections",
+            setting=setting,
+            explanation=f"Detections are {verbs} in file order, not by score.",
+            seen_in="mapcalc, map-boxes",
+            clause="ranking.order",
+            scene=scene,
+            effect=effect,
+            acts_on="stage",
+        )
+
+
+MISTAKES: tuple[Mistake, ...] = (
+    Mistake(
+        name="annotation-id-zero",
+        explanation="A hit on the truth whose id is 0 is scored as a false positive.",
+        seen_in="pycocotools, on files that number their annotations from 0",
+        clause="dataset.records",
+        scene=scenes.ID_ZERO,
+        effect=effects.lose_matches_to_id_zero,
+        acts_on="stage",
+    ),
+    Mistake(
+        name="duplicate-annotation-ids",
+        explanation="Truths are fetched by id, so the last holder of an id replaces the others.",
+        seen_in="pycocotools",
+        clause="dataset.records",
+        scene=scenes.REPEATED_ID,
+        effect=effects.look_up_truths_by_id,
+    ),
+    Mistake(
+        name="skips-images-without-detections",
+        explanation="An image with no detections is left out, and so are the objects missed in it.",
+        seen_in="torchmetrics, keras-cv, MLPerf's script",
+        clause="dataset.records",
+        scene=scenes.IMAGE_WITHOUT_DETECTIONS,
+        effect=effects.skip_images_without_detections,
+    ),
+    Mistake(
+        name="skips-images-without-truth",
+        explanation="An image with no truths is left out, and so are its false positives.",
+        seen_in="tidecv, and earlier releases of supervision",
+        clause="dataset.records",
+        scene=scenes.IMAGE_WITHOUT_TRUTH,
+        effect=effects.skip_images_without_truth,
+    ),
+    Mistake(
+        name="skips-undetected-classes",
+        explanation="A class with no detections leaves the mean, where it should score 0.",
+        seen_in="a released replacement for pycocotools",
+        clause="average.ap",
+        scene=scenes.UNDETECTED_CLASS,
+        effect=effects.skip_undetected_classes,
+    ),
+    Mistake(
+        name="counts-difficult",
+        explanation="The difficult flag is lost, so those objects must be found like any other.",
+        seen_in="format converters",
+        clause="matching.difficult",
+        scene=scenes.DIFFICULT_MISSED,
+        effect=partial(effects.clear_flag, "difficult"),
+    ),
+    Mistake(
+        name="deletes-difficult",
+        explanation="Difficult objects are deleted, so a detection of one is a false positive.",
+        seen_in="format converters, review_object_detection_metrics",
+        clause="matching.difficult",
+        scene=scenes.DIFFICULT_FOUND,
+        effect=partial(effects.delete_flagged, "difficult"),
+    ),
+    Mistake(
+        name="counts-crowds",
+        explanation="The crowd flag is lost, so each crowd must be found like one object.",
+        seen_in="conversion to YOLO labels",
+        clause="matching.crowd",
+        scene=scenes.CROWD_MISSED,
+        effect=partial(effects.clear_flag, "crowd"),
+    ),
+    Mistake(
+        name="deletes-crowds",
+        explanation="Crowds are deleted, so a detection inside one is a false positive.",
+        seen_in="conversion to YOLO labels",
+        clause="matching.crowd",
+        scene=scenes.CROWD_FOUND,
+        effect=partial(effects.delete_flagged, "crowd"),
+    ),
+    Mistake(
+        name="area-from-box",
+        explanation="A truth's size is that of its box, not its stated area.",
+        seen_in="tools whose input has no area field",
+        clause="overlap.size",
+        scene=scenes.THIN_OBJECT,
+        effect=effects.forget_areas,
+    ),
+    Mistake(
+        name="cap-per-image",
+        explanation="A cap counts all of an image's detections, not those of each class.",
+        seen_in="tidecv, and the recall of earlier releases of supervision",
+        clause="ranking.caps",
+        scene=scenes.TWO_CLASSES_IN_AN_IMAGE,
+        effect=effects.cap_across_classes,
+        acts_on="stage",
+    ),
+    *_cut_offs(),
+    Mistake(
+        name="rounded-output",
+        explanation="Scores are rounded to 3 decimals, and detected boxes to 1.",
+        seen_in="detectron2, py-faster-rcnn",
+        clause="ranking.order",
+        scene=scenes.CLOSE_SCORES,
+        effect=effects.round_output,
+    ),
+    *_misread_boxes(),
+    *_shifted_classes(),
+    *_unsorted(),
+    Mistake(
+        name="unclamped-intersection",
+        explanation="Two negative sides multiply to a positive area, so disjoint boxes overlap.",
+        seen_in="a widely copied IoU snippet",
+        clause="overlap.intersection",
+        scene=scenes.DIAGONAL_NEIGHBOURS,
+        effect=effects.leave_sides_unclamped,
+        acts_on="stage",
+    ),
+    Mistake(
+        name="pools-images",
+        explanation="All boxes lie in one image, so detections match the truths of other images.",
+        seen_in="tutorials",
+        clause="dataset.groups",
+        scene=scenes.SAME_PLACE_IN_ANOTHER_IMAGE,
+        effect=effects.pool_images,
+    ),
+)
+
+
+def mistake(name: str, setting: str | None = None) -> Mistake:
+    """The catalogue's entry with this name and setting."""
+    return {(entry.name, entry.setting): entry for entry in MISTAKES}[name, setting]

@@ -1,0 +1,97 @@
+"""``refmap check``."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from refmap.cli.options import PATH, choose, iou_option, json_option, protocol_option, set_option
+from refmap.oracle.adapters import ADAPTERS
+from refmap.oracle.check import SCENES, TOLERANCE, check
+from refmap.oracle.findings import CheckReport, NothingComparedError
+from refmap.oracle.harness.evaluators import TIMEOUT
+from refmap.oracle.scenes.scene import FEATURES
+from refmap.report.documents import to_json
+from refmap.report.terminal.console import progress, tell
+from refmap.report.terminal.findings import check_document, make_folder, print_check, save_check
+
+
+@click.command("check", context_settings={"show_default": True})
+@click.option(
+    "--function",
+    metavar="MODULE:NAME",
+    help="A function of a COCO truth dict and result list, importable from the current folder.",
+)
+@click.option("--command", metavar="CMD", help="A program that answers each JSON line with one.")
+@click.option(
+    "--adapter",
+    type=click.Choice(list(ADAPTERS)),
+    help="A released evaluator, by default against the protocol that it is meant to follow.",
+)
+@protocol_option
+@set_option
+@iou_option
+@click.option("--identify", is_flag=True, help="Find the nearest named protocol, and check that.")
+@click.option("--odd-input", is_flag=True, help="Also try id 0, repeated ids, no detections, etc.")
+@click.option("--seed", default=0, help="Another seed gives other scenes.")
+@click.option("--scenes", default=SCENES, help="How many scenes to generate.")
+@click.option("--tolerance", default=TOLERANCE, help="The largest difference that is no finding.")
+@click.option("--timeout", default=TIMEOUT, help="Seconds to wait for one answer.")
+@click.option(
+    "--unsupported",
+    multiple=True,
+    type=click.Choice(sorted(FEATURES)),
+    metavar="FEATURE",
+    help=f"Skip the scenes that use one of {', '.join(sorted(FEATURES))}; repeat for more.",
+)
+@click.option("--accept", type=PATH, metavar="FILE", help="Accepted deviations, with reasons.")
+@click.option("--save", type=PATH, metavar="FOLDER", help="Write the findings and their scenes.")
+@click.option("--draw", is_flag=True, help="With --save, also draw each scene as SVG.")
+@click.option("--replay", type=PATH, metavar="FOLDER", help="Ask only about saved findings.")
+@json_option
+def command(
+    function: str | None,
+    adapter: str | None,
+    protocol: str,
+    settings: tuple[str, ...],
+    save: Path | None,
+    draw: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Test another evaluator, and name the cause of each difference.
+
+    Give one of --function, --command and --adapter. Exit status: 0 if it agrees, 1 if it diverges,
+    2 if nothing was compared.
+    """
+    if [function, adapter, options["command"]].count(None) != 2:
+        raise click.UsageError("give exactly one of --function, --command and --adapter")
+    if draw and save is None:
+        raise click.UsageError("--draw needs --save FOLDER, to say where the pictures go")
+    context = click.get_current_context()
+    chooses_itself = options["identify"] or options["replay"]
+    unnamed = context.get_parameter_source("protocol") is click.core.ParameterSource.DEFAULT
+    if adapter and unnamed and not chooses_itself:
+        protocol = ADAPTERS[adapter].protocol
+    chosen = choose(protocol, settings, None, exact=False).protocol if settings else protocol
+    if save is not None:
+        make_folder(save)
+
+    def show(report: CheckReport) -> None:
+        if save is not None:
+            save_check(report, save, draw=draw)
+            tell(f"saved in {save}; ask about these scenes again with --replay")
+        if as_json:
+            print(to_json(check_document(report)))
+        else:
+            print_check(report)
+
+    try:
+        with progress("checking") as advance:
+            report = check(adapter or function, chosen, progress=advance, **options)
+    except NothingComparedError as error:
+        if error.report.findings:
+            show(error.report)
+        raise
+    show(report)
+    context.exit(0 if report.verdict == "agrees" else 1)

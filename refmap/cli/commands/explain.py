@@ -1,0 +1,83 @@
+"""``refmap explain``."""
+
+from pathlib import Path
+
+import click
+
+from refmap.analysis.explain.decisions import check_size
+from refmap.analysis.explain.explain import explain
+from refmap.analysis.explain.operating_points import operating_points
+from refmap.api import evaluate
+from refmap.cli.options import PATH, Chosen, Inputs, input_options, json_option, protocol_options
+from refmap.cli.outputs import check_output
+from refmap.formats.output import write_whole
+from refmap.kernel.evaluate import Result
+from refmap.report.decisions_csv import decisions_csv
+from refmap.report.documents import to_json
+from refmap.report.terminal.console import progress, tell, tell_input
+from refmap.report.terminal.explanation import MOST_ROWS, analysis_document, print_explanation
+
+size_option = click.option(
+    "--size", default="", metavar="NAME", help="A size range of the protocol, such as s, m or l."
+)
+
+
+def evaluate_ap(inputs: Inputs, chosen: Chosen, size: str) -> Result:
+    """Read the input, and compute the one AP that is to be looked into."""
+    check_size(chosen.protocol, size)
+    dataset = inputs.load()
+    with progress("evaluating"):
+        result = evaluate(dataset, chosen.protocol, metric=f"AP{size}")
+    tell_input(dataset, result.notices)
+    return result
+
+
+@click.command("explain")
+@protocol_options
+@click.option("--class", "class_name", metavar="NAME", help="Explain this class alone.")
+@click.option(
+    "--image",
+    metavar="NAME",
+    help="Explain one image: its COCO id, else its stem.",
+)
+@size_option
+@click.option(
+    "--score", type=float, metavar="S", help="Operating point (default: the best F1's score)."
+)
+@click.option("--all", "everything", is_flag=True, help="Print every class and row, however many.")
+@click.option("--csv", "csv_file", type=PATH, metavar="FILE", help="Also write every decision.")
+@json_option
+@input_options
+def command(
+    inputs: Inputs,
+    chosen: Chosen,
+    class_name: str | None,
+    image: str | None,
+    size: str,
+    score: float | None,
+    everything: bool,
+    csv_file: Path | None,
+    as_json: bool,
+) -> None:
+    """Show each decision, and AP worked out.
+
+    Gives the ranked detections with their outcomes and the reasons, the missed truths, AP term by
+    term, and precision, recall and F1 at one score. It shows the protocol's lowest IoU threshold,
+    or that of --iou.
+    """
+    if csv_file is not None:
+        check_output("csv_file")
+    result = evaluate_ap(inputs, chosen, size)
+    top = None if everything or as_json or csv_file else MOST_ROWS
+    with progress("explaining"):
+        points = operating_points(result, score=score, size=size)
+        explanation = explain(result, class_name=class_name, image=image, size=size, top=top)
+        if csv_file is not None:
+            write_whole(csv_file, decisions_csv(explanation))
+    if csv_file is not None:
+        tell(f"wrote {csv_file}")
+    if as_json:
+        more = {"metrics": result.metrics, "operating_points": points}
+        print(to_json(analysis_document("explanation", explanation, result, chosen.name, **more)))
+    else:
+        print_explanation(explanation, points, result, chosen.name, everything=everything)

@@ -1,0 +1,128 @@
+"""``refmap plot``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from refmap.analysis.compare.compare import compare
+from refmap.analysis.explain.errors import analyse_errors
+from refmap.analysis.uncertainty.firmness import firmness
+from refmap.api import evaluate
+from refmap.cli.commands.report import resamples_option
+from refmap.cli.options import PATH, Chosen, Inputs, input_options, protocol_options
+from refmap.cli.outputs import check_output, output_option
+from refmap.exceptions import InputError
+from refmap.formats.protocol_file import parse_setting
+from refmap.kernel.dataset import Dataset, Notice
+from refmap.report.page_analyses import usual_resamples
+from refmap.report.terminal.console import progress, tell, tell_input
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Each kind, with the options that it reads besides those that all of them do.
+KINDS = {
+    "precision-recall": {"protocol", "class_name"},
+    "iou-histogram": {"protocol", "class_name"},
+    "ap-by-threshold": {"protocol", "class_name"},
+    "error-breakdown": {"protocol"},
+    "class-ap": {"protocol", "metric", "resamples"},
+    "waterfall": {"from_protocol", "to_protocol", "metric"},
+    "image-boxes": {"protocol", "image", "picture", "min_score"},
+}
+REQUIRED = {"from_protocol", "to_protocol", "image"}
+
+
+@click.command("plot")
+@output_option
+@protocol_options
+@click.option("--class", "class_name", metavar="NAME", help="Draw this class alone.")
+@click.option("--image", metavar="NAME", help="For image-boxes: its COCO id, else its stem.")
+@click.option("--picture", type=PATH, metavar="FILE", help="For image-boxes: draw over this.")
+@click.option("--min-score", type=float, metavar="S", help="For image-boxes: hide lower scores.")
+@click.option("--from", "from_protocol", metavar="NAME|FILE", help="For waterfall: its start.")
+@click.option("--to", "to_protocol", metavar="NAME|FILE", help="For waterfall: its end.")
+@click.option("--metric", metavar="NAME", help="For class-ap and waterfall: the metric to draw.")
+@resamples_option
+@input_options
+def command(inputs: Inputs, chosen: Chosen, kind: str, output: Path, **given: Any) -> None:
+    """Draw one plot, as PNG or SVG.
+
+    \b
+    KIND is one of:
+      precision-recall  the raw curve, its envelope and the sample points
+      iou-histogram     the IoU of the true positives
+      ap-by-threshold   AP against the IoU threshold
+      error-breakdown   the AP that each kind of error costs
+      class-ap          each class's AP, with its interval
+      waterfall         the gap between two protocols, by convention
+      image-boxes       one image's boxes, by outcome
+    """
+    import matplotlib.style
+
+    from refmap.report.plots import files
+
+    context = click.get_current_context()
+    _check_options(kind, context)
+    files.format_of(output)
+    check_output("output")
+    dataset = inputs.load()
+    with progress("drawing"), matplotlib.style.context("default"):
+        if kind == "waterfall":
+            ax, notices = _waterfall(dataset, context.params)
+        else:
+            ax, notices = _draw(kind, dataset, chosen, given)
+        notices += files.save(ax, output)
+    tell_input(dataset, notices)
+    tell(f"wrote {output}")
+
+
+command.params.insert(0, click.Argument(["kind"], type=click.Choice(KINDS), metavar="KIND"))
+
+
+def _check_options(kind: str, context: click.Context) -> None:
+    """An option that this kind would not read is refused, not ignored."""
+    for option in context.command.params:
+        name, flag = str(option.name), option.opts[-1]
+        given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        readers = [other for other, names in KINDS.items() if name in names]
+        if given and readers and kind not in readers:
+            raise InputError(f"{kind} does not read {flag}; it is for {', '.join(readers)}")
+        if not given and name in REQUIRED and kind in readers:
+            raise InputError(f"{kind} needs {flag}; add {flag} {option.metavar}")
+
+
+def _draw(
+    kind: str, dataset: Dataset, chosen: Chosen, given: dict[str, Any]
+) -> tuple["Axes", tuple[Notice, ...]]:
+    from refmap.report import plots
+
+    metric = given["metric"] or "AP"
+    result = evaluate(dataset, chosen.protocol, metric=metric)
+    if kind == "class-ap":
+        resamples = usual_resamples(dataset) if given["resamples"] is None else given["resamples"]
+        firm = firmness(dataset, chosen.protocol, metric=metric, resamples=resamples)
+        return plots.class_ap(firm), result.notices + firm.notices
+    if kind == "error-breakdown":
+        return plots.error_breakdown(analyse_errors(result)), result.notices
+    keywords = {name: given[name] for name in KINDS[kind] - {"protocol"}}
+    return getattr(plots, kind.replace("-", "_"))(result, **keywords), result.notices
+
+
+def _waterfall(dataset: Dataset, given: dict[str, Any]) -> tuple["Axes", tuple[Notice, ...]]:
+    """As in ``refmap compare``, ``--set``, ``--iou`` and ``--exact`` apply to both protocols."""
+    from refmap.report import plots
+
+    conventions = dict(map(parse_setting, given["settings"]))
+    conventions |= {"arithmetic": "exact"} if given["exact"] else {}
+    gap = compare(
+        dataset,
+        from_protocol=given["from_protocol"],
+        to_protocol=given["to_protocol"],
+        metric=given["metric"],
+        iou=given["iou"],
+        conventions=conventions,
+    )
+    return plots.waterfall(gap), gap.notices

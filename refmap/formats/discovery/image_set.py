@@ -1,0 +1,58 @@
+"""Lists of the images to score, such as VOC's ``ImageSets/Main/test.txt``."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from refmap.exceptions import InputError
+from refmap.formats.files import File, canonical, image_stem
+from refmap.formats.joining.images import UNKNOWN, Index
+from refmap.formats.readers.unjoined import Side, counted, some
+from refmap.kernel.dataset import Dataset, Notice, Truths, subset
+
+COLUMNS = re.compile(r"(\S+)\s+(-1|0|1|\S+\.(txt|xml))")
+
+
+def listed_images(file: File, truth: Side[Truths]) -> list[str]:
+    """The truth's name for each line. A line starts with a name, an id or a path."""
+    names = Index(image.name for image in truth.images)
+    files = Index(image.file for image in truth.images)
+    listed, known = [], 0
+    for number, line in file.lines():
+        spellings = list(_spellings(canonical(line)))
+        # A line with a suffix or a folder names a file, not a COCO id.
+        by_file = truth.format == "coco" and image_stem(spellings[-1]) != spellings[-1]
+        indexes = (files, names) if by_file else (names, files)
+        places = (index.find(spelling) for spelling in spellings for index in indexes)
+        if (place := next((found for found in places if found != UNKNOWN), UNKNOWN)) >= 0:
+            listed.append(truth.images[place].name)
+            known += 1
+        elif place == UNKNOWN and truth.format in ("yolo", "text"):
+            listed.append(image_stem(spellings[-1]))  # an image without objects needs no file
+        else:
+            amount = "no" if place == UNKNOWN else "more than one"
+            raise InputError(
+                f"{file.path}:{number}: {truth.path} has {amount} image {line!r}; its images are"
+                f" {some((image.name for image in truth.images), 3)};"
+                " give the list that goes with it"
+            )
+    if not known:
+        raise InputError(f"{file.path}: it lists no image of {truth.path}; write one name a line")
+    return listed
+
+
+def _spellings(line: str) -> Iterator[str]:
+    """The line, then its first column if a VOC flag or a file of labels follows."""
+    yield line
+    if columns := COLUMNS.fullmatch(line):
+        yield columns[1]
+
+
+def only_listed(dataset: Dataset, listed: list[str], file: File) -> Dataset:
+    """The dataset without the other images, saying how many detections went with them."""
+    kept = subset(dataset, listed, None)
+    if dropped := len(dataset.detections) - len(kept.detections):
+        message = f"{file.path} does not list the images of {counted(dropped, 'detection')}."
+        notice = Notice("detections-outside-image-set", f"{message} Those are not scored.")
+        return replace(kept, notices=(*kept.notices, notice))
+    return kept

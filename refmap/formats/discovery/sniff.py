@@ -1,0 +1,76 @@
+"""Telling YOLO rows from text rows, which can have the same number of columns."""
+
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from refmap.exceptions import InputError
+from refmap.formats import limits
+from refmap.formats.files import File
+from refmap.formats.readers.table import class_id, number
+from refmap.formats.readers.text import as_corners
+from refmap.formats.readers.unjoined import Format, Layout, Role
+from refmap.kernel.dataset import Doubles, Notice
+
+SAMPLE = 2000  # rows
+MARGIN = 0.01  # how far rounding may push a box out of its image
+RELATIVE = ("cxcywh-rel", "xyxy-rel", "xywh-rel")
+
+
+def line_format(
+    files: Sequence[File], path: Path, role: Role, layout: Layout
+) -> tuple[Format, Notice | None]:
+    """YOLO if most rows are an id and fractions, with a notice if text fits them as well."""
+    rows = [line.split() for _, line in islice((r for f in files for r in f.lines()), SAMPLE)]
+    fractions = [row for row in rows if _holds_fractions(row[1:5])]
+    if 2 * len(fractions) <= len(rows):
+        return "text", None
+    if 2 * sum(class_id(row[0]) is not None for row in fractions) <= len(fractions):
+        if layout == "xyxy":
+            raise InputError(
+                f"{path}: its boxes look normalised, and text files are read as pixel corners;"
+                f" give --{role}-boxes {' or '.join(RELATIVE)}, or --{role}-format yolo"
+            )
+        return "text", None
+    width = 4 if role == "truth" else 5
+    boxes = [[number(value) for value in row[1:]] for row in fractions if len(row) == width + 1]
+    values = np.array(boxes, dtype=np.float64).reshape(-1, width)
+    as_yolo = _inside(values[:, :4], "cxcywh")
+    # Without a score, the first of the text layouts is YOLO's own.
+    rivals = RELATIVE[1:] if role == "truth" else RELATIVE
+    as_text = {name: _inside(values[:, -4:], name) for name in rivals}
+    if layout != "xyxy":
+        if role == "detections" and as_yolo > as_text.get(layout, as_yolo):
+            raise InputError(_two_ways(path, role, layout, as_text[layout], as_yolo))
+        return "text", None
+    rival = max(as_text, key=as_text.__getitem__)
+    doubt = _two_ways(path, role, rival, as_text[rival], as_yolo)
+    if as_text[rival] > as_yolo:
+        raise InputError(doubt)
+    if as_text[rival] == as_yolo and len(boxes) == len(rows):  # only YOLO has polygons
+        return "yolo", Notice("yolo-assumed", f"{doubt}. They were read as YOLO.")
+    return "yolo", None
+
+
+def _holds_fractions(words: Sequence[str]) -> bool:
+    values = [value for value in map(number, words) if value is not None]
+    small = len(values) == 4 and all(abs(value) <= limits.FRACTION for value in values)
+    return small and not all(value.is_integer() for value in values)
+
+
+def _inside(box: Doubles, layout: str) -> int:
+    """How many boxes would be proper, and within their image, in this layout."""
+    corners = as_corners(box[(np.abs(box) <= limits.FRACTION).all(axis=1)], layout)
+    low, high = corners[:, :2], corners[:, 2:]
+    return int(((low >= -MARGIN) & (low <= high) & (high <= 1 + MARGIN)).all(axis=1).sum())
+
+
+def _two_ways(path: Path, role: Role, layout: str, as_text: int, as_yolo: int) -> str:
+    score = "" if role == "truth" else " score"
+    return (
+        f"{path}: the rows can be read two ways. As YOLO, `class cx cy w h{score}`, {as_yolo} of"
+        f" the first boxes lie within their images; as text, `class{score}` and a box in {layout},"
+        f" {as_text} do. Give --{role}-format yolo, or --{role}-format text --{role}-boxes {layout}"
+    )

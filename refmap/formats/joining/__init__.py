@@ -1,0 +1,1 @@
+"""Two sources of boxes as one dataset."""

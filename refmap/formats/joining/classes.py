@@ -1,0 +1,215 @@
+"""Which class of the truth each class of the detections is."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from refmap.exceptions import InputError
+from refmap.formats.readers.unjoined import Label, Side, counted, in_id_order, some
+from refmap.kernel.dataset import Detections, Indices, Notice, Rows, Truths
+
+
+class Classes(NamedTuple):
+    """The joined classes, and each box's place among them."""
+
+    names: tuple[str, ...]
+    truths: Indices
+    detections: Indices
+    notices: list[Notice]
+
+
+def with_offset(found: Side[Detections], offset: int) -> Side[Detections]:
+    """Add a number to each class id. A shifted id no longer has the name that it came with."""
+    if not offset:
+        return found
+    shifted = [Label(c.id + offset, None) for c in found.classes if isinstance(c.id, int)]
+    if len(shifted) < len(found.classes):
+        raise InputError(
+            f"{found.path}: its classes ({some(c.text() for c in found.classes)}) are not numbers,"
+            " so nothing can be added to them; leave out --class-offset"
+        )
+    return replace(found, classes=shifted)
+
+
+def with_names(side: Side[Rows], names: Mapping[int, str], path: str, offset: int) -> Side[Rows]:
+    """Name the classes of a side that has only their ids."""
+    if any(label.name is not None for label in side.classes):
+        return side
+    known = {str(number): name for number, name in names.items()}
+    for place, label in enumerate(side.classes):
+        if str(label.id) not in known:
+            found = isinstance(side.rows, Detections)
+            advice = _offset_advice(side.classes, set(known), offset) if found else ""
+            raise InputError(
+                f"{side.first(side.rows.label, place)}: class {label.id!r} has no name in {path},"
+                f" which names {min(names)} to {max(names)};"
+                f" {advice or 'give the list that goes with these files (--names)'}"
+            )
+    return replace(side, classes=[Label(c.id, known[str(c.id)]) for c in side.classes])
+
+
+def declare(truth: Side[Truths], names: Mapping[int, str], path: str) -> Side[Truths]:
+    """Make a list of names the classes of a truth that declares none itself."""
+    if truth.declared:
+        return truth
+    truth = with_names(truth, names, path, 0)
+    listed = [Label(number, name) for number, name in sorted(names.items())]
+    by_name = {label.name: label for label in listed}
+    own = [
+        by_name.get(c.name, c) if c.id is None else Label(int(c.id), c.name) for c in truth.classes
+    ]
+    classes = listed + sorted(set(own).difference(listed), key=Label.text)
+    places = {label: place for place, label in enumerate(classes)}
+    label = np.array([places[one] for one in own], dtype=np.intp)[truth.rows.label]
+    return replace(truth, classes=classes, rows=replace(truth.rows, label=label), declared=True)
+
+
+def join_classes(
+    truth: Side[Truths], found: Side[Detections], offset: int, *, foreign: bool
+) -> Classes:
+    """Join by name or by id. A class that only the detections have is kept, without truths.
+
+    ``foreign`` detections were not written with the truth's ids in view.
+    """
+    by_id = _joins_by_id(truth, found, offset)
+    key = (lambda label: str(label.id)) if by_id else Label.text
+    known = {key(label): label for label in truth.classes}
+    strangers = {key(label): label for label in found.classes if key(label) not in known}
+    if not by_id:
+        _refuse_shared_names(truth, found)
+    advice = _offset_advice(found.classes, set(known), offset) if strangers else ""
+    _refuse_strangers(truth, found, list(strangers.values()), advice, foreign)
+    joined = [known.get(key(label)) or strangers[key(label)] for label in found.classes]
+    classes = _ordered(truth, list(strangers.values()))
+    places = {label: place for place, label in enumerate(classes)}
+    truths = np.array([places[label] for label in truth.classes], dtype=np.intp)
+    detections = np.array([places[label] for label in joined], dtype=np.intp)
+    notices = list(_renumbered(found, joined, by_id)) if truth.format == "coco" else []
+    if foreign and by_id and not (offset or notices):
+        notices += _ids_equated(truth, found)
+    if strangers and truth.declared:
+        message = (
+            f"{found.path}: the truth does not declare {counted(len(strangers), 'detected class')}"
+            f" ({some(label.text() for label in strangers.values())}); each is kept as a class"
+            f" without truth{f'; {advice}' if advice else ''}."
+        )
+        notices.append(Notice("undeclared-classes", message))
+    return Classes(
+        _unique_names(classes), truths[truth.rows.label], detections[found.rows.label], notices
+    )
+
+
+def _joins_by_id(truth: Side[Truths], found: Side[Detections], offset: int) -> bool:
+    """Names decide where both sides have them, and ids where the names cannot."""
+    if any(label.id is None for label in [*truth.classes, *found.classes]):
+        return False
+    names = {label.name for label in truth.classes}
+    if any(label.name is None for label in found.classes):
+        # In a text file, a class may simply be called "7".
+        numerals = all(label.text() in names for label in found.classes)
+        return not (found.format == "text" and numerals and not offset)
+    if names == {None}:
+        return not {c.name for c in found.classes} <= {c.text() for c in truth.classes}
+    if set(found.classes) <= set(truth.classes):
+        return True
+    both_coco = truth.format == found.format == "coco"
+    return both_coco and names.isdisjoint(label.name for label in found.classes)
+
+
+def _refuse_shared_names(truth: Side[Truths], found: Side[Detections]) -> None:
+    uses = Counter(label.text() for label in truth.classes)
+    if shared := [label.text() for label in found.classes if uses[label.text()] > 1]:
+        raise InputError(
+            f"{truth.path}: several classes are called {shared[0]!r}, so the detections cannot be"
+            " joined to them by name; give each its own name"
+        )
+
+
+def _refuse_strangers(
+    truth: Side[Truths],
+    found: Side[Detections],
+    strangers: Sequence[Label],
+    advice: str,
+    foreign: bool,
+) -> None:
+    """Refuse classes that never meet, and foreign ids that are plainly off by one."""
+    if not strangers or not truth.classes:
+        return
+    if len(strangers) == len(found.classes):
+        ours = [c.text() if strangers[0].name or c.id is None else c.id for c in truth.classes]
+        remedy = "spell the names alike, or if both are right, list every class with --names"
+        if strangers[0].name is None or truth.classes[0].name is None:
+            remedy = "give the names of the ids with --names, or shift the ids with --class-offset"
+        raise InputError(
+            f"{found.path}: its classes ({some(c.name or c.id for c in strangers)}) never meet"
+            f" those of {truth.path} ({some(ours)}); {advice or remedy}"
+        )
+    if advice and foreign:
+        raise InputError(
+            f"{found.first(found.rows.label, found.classes.index(strangers[0]))}: the truth has no"
+            f" class {strangers[0].id}; {advice}; or else list every class with --names"
+        )
+
+
+def _offset_advice(classes: Sequence[Label], known: set[str], offset: int) -> str:
+    """The option that makes every id a known one, if a shift by one does."""
+    ids = [c.id for c in classes if isinstance(c.id, int) and c.name is None]
+    for shift in -1, 1:
+        if len(ids) == len(classes) and all(str(number + shift) in known for number in ids):
+            reason = " (Ultralytics counts from 1 in predictions.json)" if shift < 0 else ""
+            return f"every id fits with --class-offset {offset + shift}{reason}"
+    return ""
+
+
+def _renumbered(found: Side[Detections], joined: list[Label], by_id: bool) -> Iterator[Notice]:
+    """Say so where two COCO files pair ids and names differently."""
+    pairs = zip(found.classes, joined, strict=True)
+    moved = [own.text() for own, theirs in pairs if own.name and theirs.name and own != theirs]
+    if moved and found.format == "coco":
+        yield Notice(
+            "classes-joined-by-id" if by_id else "classes-joined-by-name",
+            f"{found.path}: the two files list {some(moved)} differently, and classes were"
+            f" joined by {'id' if by_id else 'name'}; pycocotools joins by id.",
+        )
+
+
+def _ids_equated(truth: Side[Truths], found: Side[Detections]) -> Iterator[Notice]:
+    """Say so where a COCO file's ids were equated with others, and no names confirm it."""
+    confirmed = truth.format == "coco" and all(label.name for label in found.classes)
+    if "coco" in (truth.format, found.format) and found.classes and not confirmed:
+        shift = "1" if found.format != "coco" else "-1" if truth.format != "coco" else "1 or -1"
+        yield Notice(
+            "classes-joined-by-id",
+            f"{found.path}: its class ids were taken to be those of the truth. YOLO counts from 0,"
+            " but COCO files and Ultralytics' predictions.json mostly from 1; if the two differ,"
+            f" give --class-offset {shift}.",
+        )
+
+
+def _ordered(truth: Side[Truths], strangers: list[Label]) -> list[Label]:
+    """By id, or as declared, or by name (:clause:`dataset.records`)."""
+    if truth.declared:
+        return [*truth.classes, *_sorted(strangers)]
+    return _sorted([*truth.classes, *strangers])
+
+
+def _sorted(classes: list[Label]) -> list[Label]:
+    by_id = {label.id: label for label in classes if label.id is not None}
+    if len(by_id) == len(classes):
+        return [by_id[one] for one in in_id_order(by_id)]
+    return sorted(classes, key=Label.text)
+
+
+def _unique_names(classes: Sequence[Label]) -> tuple[str, ...]:
+    """Classes that share a name stay apart, each with its id after the name."""
+    uses = Counter(label.text() for label in classes)
+    names: dict[str, None] = {}
+    for label in classes:
+        name = label.text()
+        while name in names or uses[name] > (name == label.text()):
+            name = f"{name} (id {label.id})"
+        names[name] = None
+    return tuple(names)

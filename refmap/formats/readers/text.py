@@ -1,0 +1,95 @@
+"""One text file for each image: ``class [score] x1 y1 x2 y2 [difficult]``, or another layout."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from refmap.formats.files import File
+from refmap.formats.readers.table import (
+    BadRecord,
+    Record,
+    Table,
+    collect,
+    line_records,
+    number,
+    numbers,
+)
+from refmap.formats.readers.unjoined import SWAPPED, Layout, Role
+from refmap.formats.validate import check_boxes, check_fractions
+from refmap.kernel.dataset import Doubles
+
+
+def read_text(files: Sequence[File], role: Role, layout: Layout) -> Table:
+    """The boxes in the form that they came in, except that centres become corners."""
+    table = collect(line_records(files, _truth if role == "truth" else _detection), ids=True)
+    relative = layout.endswith("-rel")
+    if relative:
+        check_fractions(table.box, table.where, f"for pixels, drop -rel from --{role}-boxes")
+    table = table._replace(form="corners" if "xyxy" in layout else "sizes", relative=relative)
+    order = "" if role == "truth" else "the score comes before the box; "
+    remedy = f"{order}for another layout, such as xywh, give --{role}-boxes"
+    check_boxes(table.box, table.form, table.where, remedy=remedy)
+    if layout.startswith("cxcywh"):
+        return table._replace(box=as_corners(table.box, layout), form="corners")
+    return table
+
+
+def as_corners(box: Doubles, layout: str) -> Doubles:
+    """Boxes of any layout as corners."""
+    point, size = box[:, :2], box[:, 2:]
+    if layout.startswith("cxcywh"):
+        return np.hstack([point - size / 2, point + size / 2])
+    return np.hstack([point, point + size]) if layout.startswith("xywh") else box
+
+
+def _truth(image: str, line: str) -> Record:
+    words = line.split()
+    numeric_flag = len(words) > 5 and words[-1] in ("0", "1") and number(words[-5]) is not None
+    flag = words.pop().lower() if numeric_flag or words[-1].lower() == "difficult" else "0"
+    if len(words) < 5:
+        raise BadRecord("a truth is a class and four numbers, with spaces between them")
+    box, name = numbers(words[-4:]), words[:-4]
+    if _ends_in_a_value(name):
+        raise BadRecord(
+            f"a truth is a class and four numbers, and this has more, as if scored; {SWAPPED}"
+            + _if_a_name(name)
+        )
+    return image, _one_class(name), [*box, flag != "0"]
+
+
+def _detection(image: str, line: str) -> Record:
+    words = line.split()
+    if (
+        len(words) < 6
+        or words[-1] == "difficult"
+        or (words[-5].isalpha() and number(words[-5]) is None)
+    ):
+        raise BadRecord(
+            "a detection needs a score; write `class score x1 y1 x2 y2`, with spaces between the"
+            f" values, or {SWAPPED}"
+        )
+    (score, *box), name = numbers(words[-5:]), words[:-5]
+    if _ends_in_a_value(name):
+        raise BadRecord(
+            f"the row has too many numbers; write `class score x1 y1 x2 y2`{_if_a_name(name)}"
+        )
+    return image, _one_class(name), [*box, score]
+
+
+def _if_a_name(words: Sequence[str]) -> str:
+    name = " ".join(words)[:60]
+    return f". If the class is called {name!r}, write ids in its place and give --names"
+
+
+def _one_class(name: Sequence[str]) -> str:
+    """The words before the numbers. Another box among them means that a line break was lost."""
+    if len(name) > 3 and sum(number(word) is not None for word in name) >= 3:
+        raise BadRecord("the line holds more than one box; give each its own line")
+    return " ".join(name)
+
+
+def _ends_in_a_value(name: Sequence[str]) -> bool:
+    """``Boeing 747`` is a name, but ``cat 0.9`` and ``3 1`` are a class and a value too many."""
+    if len(name) == 1 or number(name[-1]) is None:
+        return False
+    return not name[-1].isdecimal() or number(name[-2]) is not None

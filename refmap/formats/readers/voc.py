@@ -1,0 +1,148 @@
+"""PASCAL VOC: XML annotations, and the devkit's result file for each class."""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import XMLParser
+
+from refmap.exceptions import InputError
+from refmap.formats import limits
+from refmap.formats.files import File, canonical, image_stem
+from refmap.formats.readers.table import (
+    BadRecord,
+    Placed,
+    Record,
+    Table,
+    collect,
+    line_records,
+    numbers,
+)
+from refmap.formats.readers.unjoined import Image, usable_size
+from refmap.formats.validate import check_boxes
+
+RESULT_NAME = re.compile(r"(?:comp\d.*?_)?det_(?P<split>[^_]+)_(?P<name>.+)")
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
+FLAGS = {"": 0, "0": 0, "0.0": 0, "false": 0, "1": 1, "1.0": 1, "true": 1}
+
+
+class ShallowTree(TreeBuilder):
+    """Stops as soon as elements nest deeper than the limit."""
+
+    depth = 0
+
+    def start(self, tag: str, attrs: dict[str, str], /) -> Element:
+        self.depth += 1
+        if self.depth > limits.NESTING:
+            raise BadRecord(f"elements are nested more than {limits.NESTING} deep")
+        return super().start(tag, attrs)
+
+    def end(self, tag: str, /) -> Element:
+        self.depth -= 1
+        return super().end(tag)
+
+
+def read_annotations(files: Sequence[File]) -> tuple[Table, list[Image]]:
+    """The objects of each file. An image is named after its XML file, as in the devkit."""
+    images: list[Image] = []
+
+    def objects() -> Iterator[Placed]:
+        for file in files:
+            root, name = _root(file), canonical(file.path.stem)
+            size = usable_size(root.findtext("size/width"), root.findtext("size/height"))
+            images.append(Image(name, image_stem(_text(root, "filename")) or None, size))
+            for place, element in enumerate(root.findall("object"), start=1):
+                try:
+                    yield file.path, place, _object(name, element)
+                except BadRecord as error:
+                    raise InputError(f"{file.path}: object {place}: {error}") from None
+
+    table = collect(objects(), ids=False, separator=": object ")
+    check_boxes(table.box, "corners", table.where)
+    return table, images
+
+
+def _root(file: File) -> Element:
+    parser = XMLParser(target=ShallowTree())
+    try:
+        parser.feed(file.data.removeprefix(BOM_UTF8).lstrip())  # XML states its own encoding
+        root: Element = parser.close()
+    except DefusedXmlException:
+        raise InputError(
+            f"{file.path}: it declares XML entities, which are never expanded; remove its DOCTYPE"
+        ) from None
+    except (ParseError, BadRecord, LookupError, ValueError) as error:
+        unfinished = re.match("no element found|unclosed token|partial character", str(error))
+        cause = "the file is truncated or empty" if unfinished else "not readable XML"
+        raise InputError(f"{file.path}: {cause} ({error}); export it again, in UTF-8") from None
+    if root.tag != "annotation":
+        raise InputError(
+            f"{file.path}: its root is <{root.tag}>, not <annotation>; export it as PASCAL VOC"
+        )
+    if root.find("*//object/bndbox") is not None:
+        raise InputError(
+            f"{file.path}: an <object> lies inside another element; put each directly under"
+            " <annotation>"
+        )
+    return root
+
+
+def _text(element: Element, tag: str) -> str:
+    """A direct child's text: parts and attributes have a ``<name>`` and a box of their own."""
+    return (element.findtext(tag) or "").strip()
+
+
+def _object(image: str, element: Element) -> Record:
+    name, box = _text(element, "name"), element.find("bndbox")
+    if not name or box is None:
+        raise BadRecord(f"it has no <{'bndbox' if name else 'name'}>; add one, or remove it")
+    corners = [_text(box, tag) for tag in CORNERS]
+    if "" in corners:
+        raise BadRecord(f"its <bndbox> has no <{CORNERS[corners.index('')]}>; add one")
+    difficult = _text(element, "difficult").lower()
+    if difficult not in FLAGS:
+        raise BadRecord(f"<difficult> holds {difficult[:40]!r}; write 0 or 1")
+    return image, name, [*numbers(corners), FLAGS[difficult]]
+
+
+def is_result_file(path: Path) -> bool:
+    """Whether a file is named as the devkit names results: ``comp4_det_test_cat.txt``."""
+    return RESULT_NAME.fullmatch(path.stem) is not None
+
+
+def result_split(paths: Sequence[Path]) -> str | None:
+    """The image set that the result files name, such as ``test``."""
+    splits = {found["split"] for path in paths if (found := RESULT_NAME.fullmatch(path.stem))}
+    return splits.pop() if len(splits) == 1 else None
+
+
+def read_results(files: Sequence[File]) -> Table:
+    """Lines of ``image score x1 y1 x2 y2``, in one file for each class."""
+    classes: dict[str, Path] = {}
+    for file in files:
+        if (other := classes.setdefault(_class_of(file.path.stem), file.path)) != file.path:
+            raise InputError(
+                f"{file.path}: {other.name} holds results for the same class; keep each run and"
+                " each image set in a folder of its own"
+            )
+    table = collect(line_records(files, _result), ids=False)
+    check_boxes(table.box, "corners", table.where)
+    return table
+
+
+def _class_of(stem: str) -> str:
+    found = RESULT_NAME.fullmatch(stem)
+    return found["name"] if found else stem
+
+
+def _result(stem: str, line: str) -> Record:
+    image, *values = line.rsplit(None, 5)
+    if len(values) < 5:
+        raise BadRecord(
+            "a detection needs a score and four corners; write `image score x1 y1 x2 y2`"
+        )
+    score, *box = numbers(values)
+    return canonical(image), _class_of(stem), [*box, score]

@@ -1,0 +1,1 @@
+"""The vectors, and an implementer's accepted deviations."""

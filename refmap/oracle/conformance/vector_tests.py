@@ -1,0 +1,132 @@
+"""The vectors as pytest tests, for an implementer's own suite."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+from refmap.exceptions import InputError
+from refmap.lookup import ProtocolLike, named
+from refmap.oracle.check import TOLERANCE
+from refmap.oracle.conformance.deviations import read_deviations
+from refmap.oracle.conformance.vectors import Vector, require_vectors, vectors_for
+from refmap.oracle.harness.answers import Declined, Failure
+from refmap.oracle.harness.evaluators import TIMEOUT, Evaluator, open_evaluator
+from refmap.oracle.harness.function import Function
+
+
+class Verdict(NamedTuple):
+    """How an evaluator did on one vector."""
+
+    status: Literal["agrees", "differs", "fails", "skipped"]
+    detail: str = ""
+
+
+def judge(evaluator: Evaluator, vector: Vector, tolerance: float = TOLERANCE) -> Verdict:
+    """Compare each metric that the evaluator gives with the vector's."""
+    answer = evaluator.ask(vector.scene.truth, vector.scene.detections)
+    if isinstance(answer, Declined):
+        return Verdict("skipped", f"{evaluator.name} does not support {', '.join(answer.features)}")
+    if isinstance(answer, Failure):
+        return Verdict("fails", f"{answer.kind}: {answer.detail}")
+    if not answer.keys() & vector.expected.keys():
+        given, known = ", ".join(answer) or "no metric", ", ".join(vector.expected)
+        return Verdict("fails", f"nothing to compare: it gives {given}; use the names {known}")
+    differences = [
+        f"{name} is {_shown(answer[name])}, but must be {_shown(value)}"
+        + (f" ({vector.fractions[name]})" if value is not None and 0 < value < 1 else "")
+        for name, value in vector.expected.items()
+        if name in answer and not _close(answer[name], value, tolerance)
+    ]
+    return Verdict("differs" if differences else "agrees", "\n".join(differences))
+
+
+def _close(a: float | None, b: float | None, tolerance: float) -> bool:
+    return a == b if a is None or b is None else abs(a - b) <= tolerance
+
+
+def _shown(value: float | None) -> str:
+    return "undefined" if value is None else repr(value)
+
+
+def vector_tests(
+    function: Function | str | None = None,
+    protocol: ProtocolLike = "coco",
+    *,
+    command: str | Sequence[str | os.PathLike[str]] | None = None,
+    accept: str | os.PathLike[str] | None = None,
+    odd_input: bool = False,
+    unsupported: Iterable[str] = (),
+    tolerance: float = TOLERANCE,
+    timeout: float = TIMEOUT,
+) -> Callable[..., None]:
+    """A pytest test for each vector of a protocol: ``test_vectors = vector_tests(my_evaluate)``.
+
+    ``function`` may also be ``"MODULE:NAME"`` or the name of an adapter; or give a ``command``.
+    ``accept`` names a deviations file: its vectors are expected to fail, and one that does not is
+    a failure. ``odd_input`` adds the opt-in vectors. A vector that uses an ``unsupported`` feature
+    is skipped. ``tolerance`` is absolute, and ``timeout`` is in seconds for each answer.
+    """
+    import pytest
+
+    if not 0 <= tolerance < 1:
+        raise InputError(f"the tolerance is {tolerance}; give a small number, such as {TOLERANCE}")
+    name, chosen = named(protocol)
+    vectors = require_vectors(name, chosen, odd_input=odd_input)
+    accepted = read_deviations(accept).vectors
+    start = partial(
+        open_evaluator, function, command=command, timeout=timeout, unsupported=unsupported
+    )
+    started: list[Evaluator] = []
+
+    def verdict(request: pytest.FixtureRequest, vector: Vector) -> Verdict:
+        if not started:  # one evaluator serves every test, and ends with pytest's run
+            stack = ExitStack()
+            request.config.add_cleanup(stack.close)
+            started.append(stack.enter_context(start()))
+            stack.callback(started.clear)
+        return judge(started[0], vector, tolerance)
+
+    def one_vector(vector: Vector, request: pytest.FixtureRequest) -> None:
+        status, detail = verdict(request, vector)
+        if vector.name not in accepted:
+            if status == "skipped":
+                pytest.skip(detail)
+            if status != "agrees":
+                pytest.fail(_explained(vector, detail), pytrace=False)
+        elif status in ("differs", "fails"):
+            pytest.xfail(accepted[vector.name])
+        else:
+            stale(vector.name, "is skipped" if status == "skipped" else "passes")
+
+    def stale(entry: str, why: str, request: object = None) -> None:
+        pytest.fail(f"{accept}: {entry} {why}, so its entry is stale; remove it", pytrace=False)
+
+    def something_is_compared(request: pytest.FixtureRequest) -> None:
+        if not any(verdict(request, v).status in ("agrees", "differs") for v in vectors):
+            pytest.fail("no vector was compared: each was skipped or had no answer", pytrace=False)
+
+    cases: dict[str, Any] = {vector.name: partial(one_vector, vector) for vector in vectors}
+    for entry in sorted(accepted.keys() - {v.name for v in vectors_for(chosen, odd_input=True)}):
+        cases[entry] = partial(stale, entry, f"is not a vector of {name}")
+    cases["something-is-compared"] = something_is_compared
+
+    @pytest.mark.parametrize("case", list(cases))
+    def test(case: str, request: pytest.FixtureRequest) -> None:
+        cases[case](request)
+
+    return test
+
+
+def _explained(vector: Vector, detail: str) -> str:
+    lines = [
+        detail,
+        "",
+        f"scene: {vector.description}",
+        f"derivation: {vector.document['source']['derivation']}",
+        f"clauses: {', '.join(vector.clauses)}",
+        *([f"exposes: {', '.join(vector.exposes)}"] if vector.exposes else []),
+        f"boxes: refmap vectors {vector.name} --export FOLDER",
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""From answers that differ to their causes."""

@@ -1,0 +1,1 @@
+"""Calling an evaluator under test."""

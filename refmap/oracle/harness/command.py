@@ -1,0 +1,104 @@
+"""An evaluator in another process: one line of JSON goes in, and one comes out."""
+
+import json
+import time
+from collections.abc import Callable
+
+from refmap.oracle.harness.answers import Answer, Failure, read_answer
+from refmap.oracle.harness.child import LONGEST_LINE, Child
+
+MOST_STRAY_LINES = 1000
+SHOWN = 200  # characters of a line that a message quotes
+
+
+class Command:
+    """Keeps one child alive between scenes, and starts another when that one is lost."""
+
+    def __init__(self, start: Callable[[], Child], timeout: float) -> None:
+        self._start, self._timeout = start, timeout
+        self._child: Child | None = None
+        self._was_asked = False
+
+    def running(self) -> Child:
+        """The child, started if there is none."""
+        if self._child is None:
+            self._child = self._start()
+        return self._child
+
+    def stop(self, *, gently: bool = False) -> None:
+        """End the child, if there is one."""
+        child, self._child, self._was_asked = self._child, None, False
+        if child is not None:
+            child.stop(gently=gently)
+
+    def ask(self, request: bytes) -> Answer:
+        """Send one scene. A child whose next line might not be its next answer is stopped."""
+        child = self.running()
+        if self._was_asked and (late := child.unread()):
+            self.stop()
+            return _stray(late, "after its answer to the scene before this one")
+        child.send(request)
+        self._was_asked = True
+        answer, in_step = self._await_answer(child)
+        if not in_step:
+            self.stop()
+        return answer
+
+    def _await_answer(self, child: Child) -> tuple[Answer, bool]:
+        deadline = time.monotonic() + self._timeout
+        strays: list[bytes] = []
+        # Reading on past stray lines keeps a child that only greets us when it starts.
+        while len(strays) < MOST_STRAY_LINES:
+            try:
+                line = child.read_line(deadline)
+            except EOFError:
+                return Failure("crash", _ended(child)), False
+            except TimeoutError:
+                if strays:
+                    break
+                return _hang(child, self._timeout), False
+            answer = _parsed(line)
+            if answer is None:
+                strays.append(line[:SHOWN])
+                if len(line) >= LONGEST_LINE:
+                    break
+            elif extra := child.unread():
+                return _stray(extra, "after what was taken for its answer"), False
+            elif strays:
+                return _stray(strays[0], "before its answer"), True
+            else:
+                return answer, not (isinstance(answer, Failure) and answer.kind == "malformed")
+        return _stray(strays[0], "and no answer"), False
+
+
+def _parsed(line: bytes) -> Answer | None:
+    """The answer on a line, or ``None`` if the line is no attempt at one."""
+    try:
+        # Unlike msgspec, the standard library reads a bare NaN, which Python programs print.
+        return read_answer(json.loads(line))
+    except (ValueError, RecursionError) as error:
+        if line.lstrip().startswith(b"{"):
+            return Failure("malformed", f"{_quoted(line)} is not one line of JSON ({error})")
+        return None
+
+
+def _ended(child: Child) -> str:
+    how, newline, errors = child.ending().partition("\n")
+    remedy = "; keep answering until standard input ends" if how.endswith("status 0") else ""
+    return how + remedy + newline + errors
+
+
+def _hang(child: Child, timeout: float) -> Failure:
+    waited = f"it gave no answer in {timeout:g} s"
+    if unfinished := child.unread():
+        return Failure("hang", f"{waited}; it printed {_quoted(unfinished)} with no newline")
+    return Failure("hang", waited)
+
+
+def _stray(output: bytes, when: str) -> Failure:
+    remedy = "print everything but the answer to standard error"
+    return Failure("stray-output", f"it printed {_quoted(output)} {when}; {remedy}")
+
+
+def _quoted(output: bytes) -> str:
+    return repr(output[:SHOWN].decode(errors="replace"))

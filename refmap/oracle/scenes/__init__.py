@@ -1,0 +1,1 @@
+"""Making and shrinking the scenes that an evaluator is asked about."""

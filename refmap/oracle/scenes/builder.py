@@ -1,0 +1,84 @@
+"""Drawing a scene box by box. Whatever an aim does not ask for is left as dull as can be."""
+
+import math
+from collections.abc import Sequence
+from random import Random
+from typing import Any, TypeAlias
+
+from refmap.conventions import Protocol
+from refmap.oracle.scenes.scene import Record, Scene
+
+Box: TypeAlias = Sequence[float]  # x, y, w, h
+CELL = 400  # boxes in different cells never meet
+
+
+class Sketch:
+    """A scene in the making, with the chance and the protocol that shape it."""
+
+    def __init__(self, chance: Random, protocol: Protocol) -> None:
+        self.chance = chance
+        self.protocol = protocol
+        self.images = [1]
+        self.classes = [1]
+        self.truths: list[Record] = []
+        self.detections: list[Record] = []
+        self._cells = 0
+
+    def truth(self, box: Box, image: Any = 1, label: int = 1, **fields: Any) -> None:
+        """Add a truth; ``fields`` replace its ``id``, ``area``, ``iscrowd`` or ``difficult``."""
+        plain = {"area": box[2] * box[3], "iscrowd": 0, "difficult": 0}
+        place = self._place(box, image, label)
+        self.truths.append({"id": len(self.truths) + 1, **place, **plain, **fields})
+
+    def detect(self, box: Box, image: Any = 1, label: int = 1, score: float | None = None) -> None:
+        """Add a detection. Without a score it ranks below those that were added before it."""
+        self.detections.append({**self._place(box, image, label), "score": score})
+
+    def hit(self, image: Any = 1, label: int = 1, score: float | None = None) -> None:
+        """Add a truth in a place of its own, and a detection exactly on it."""
+        box = self.free_box()
+        self.truth(box, image, label)
+        self.detect(box, image, label, score)
+
+    def miss(self, image: Any = 1, label: int = 1, score: float | None = None) -> None:
+        """Add a detection that touches nothing."""
+        self.detect(self.free_box(), image, label, score)
+
+    def free_corner(self) -> tuple[int, int]:
+        """A point in a cell that holds no box yet."""
+        row, column = divmod(self._cells, 16)
+        self._cells += 1
+        return column * CELL + self.chance.randint(0, 20), row * CELL + self.chance.randint(0, 20)
+
+    def free_box(self, low: int = 10, high: int = 30) -> Box:
+        """A box that touches no other, with sides from ``low`` to ``high``."""
+        return [*self.free_corner(), self.chance.randint(low, high), self.chance.randint(low, high)]
+
+    def near(self, box: Box, share: float = 0.2) -> Box:
+        """A box whose numbers are off by whole pixels, up to ``share`` of its shorter side."""
+        reach = max(1, int(min(box[2:]) * share))
+        x, y, w, h = (value + self.chance.randint(-reach, reach) for value in box)
+        return [max(x, 0), max(y, 0), max(w, 1), max(h, 1)]
+
+    def scene(self, aim: str) -> Scene:
+        """The finished documents, with every key that pycocotools reads."""
+        boxes = [record["bbox"] for record in self.truths + self.detections]
+        side = math.ceil(max([CELL, *(max(x + w, y + h) for x, y, w, h in boxes)]))
+        step = 10 if len(self.detections) < 45 else 1
+        detections = [
+            {**found, "score": (990 - step * rank) / 1000} if found["score"] is None else found
+            for rank, found in enumerate(self.detections)
+        ]
+        images = [
+            {"id": i, "file_name": f"{i}.jpg", "width": side, "height": side} for i in self.images
+        ]
+        categories = [{"id": label, "name": f"class{label}"} for label in self.classes]
+        truth = {"info": {}, "images": images, "categories": categories, "annotations": self.truths}
+        return Scene(truth, detections, aim)
+
+    def _place(self, box: Box, image: Any, label: int) -> Record:
+        if image not in self.images:
+            self.images.append(image)
+        if label not in self.classes:
+            self.classes.append(label)
+        return {"image_id": image, "category_id": label, "bbox": list(box)}

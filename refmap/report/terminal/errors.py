@@ -1,0 +1,40 @@
+"""An error analysis, as tables for a terminal."""
+
+from refmap.analysis.explain.errors import ErrorAnalysis, ErrorCost
+from refmap.analysis.figures import number
+from refmap.report.terminal.console import say, table
+
+MEANINGS = {
+    "localisation": "the right class, but too little overlap",
+    "class": "enough overlap, but the wrong class",
+    "both": "the wrong class, and too little overlap",
+    "duplicate": "on an object that was already found",
+    "background": "near no object",
+    "missed": "a truth that no localisation or class error is aimed at",
+    "false-positives": "the first five kinds, all removed",
+    "false-negatives": "every truth that was not found",
+}
+
+
+def print_errors(analysis: ErrorAnalysis) -> None:
+    """Each class's counts, and last of all each kind's count and gain."""
+    say(f"Background IoU {analysis.background} [errors.background]")
+    if analysis.background > analysis.iou:
+        say("That is above the threshold, so no error can be localisation or both (--background).")
+    say()
+    rows = [
+        [name, *(f"{costs[kind].count:,}" for kind in analysis.kinds)]
+        for name, costs in analysis.per_class.items()
+    ]
+    table(["class", *analysis.kinds], rows)
+    say(f"\nAP{analysis.size} at IoU {analysis.iou} is {number(analysis.ap)}\n")
+    costs = {**analysis.kinds, **analysis.totals}
+    rows = [[kind, f"{c.count:,}", _gain(c), MEANINGS[kind]] for kind, c in costs.items()]
+    table(["error", "count", "AP gain", "meaning"], rows, align="lrrl")
+    say("\nEach gain comes from fixing that kind alone, so the gains do not add up [errors.gain].")
+    if any(cost.gain is None for cost in costs.values()):
+        say("A gain is undefined where no truth counts, before or after the fix.")
+
+
+def _gain(cost: ErrorCost) -> str:
+    return number(None) if cost.gain is None else f"{float(cost.gain):+z.6f}"

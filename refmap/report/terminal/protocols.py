@@ -1,0 +1,73 @@
+"""The named protocols, side by side."""
+
+import textwrap
+from itertools import takewhile
+from typing import Any
+
+from refmap.conventions import Protocol
+from refmap.formats.protocol_file import protocol_document
+from refmap.lookup import describe, differences
+from refmap.protocols import ALIASES, PROTOCOLS
+from refmap.report.documents import document
+from refmap.report.terminal.console import say, table
+
+HEADERS = ["protocol", "+1", "numbers", "IoU", "match, tie", "special truths", "AP", "no truth"]
+LEGEND = (
+    "+1: pixel-inclusive boxes. IoU: the test and the thresholds. match: a detection tries only its"
+    " best truth, or its best free one; tie: which of two equal truths it takes. no truth: a class"
+    " without truth is skipped in the mean, or scores zero."
+)
+
+
+def main_conventions(protocol: Protocol) -> list[str]:
+    """The cells under ``HEADERS``, after the name."""
+    test = ">" if protocol.threshold_test == "above" else ">="
+    ends = dict.fromkeys([protocol.thresholds[0], protocol.thresholds[-1]])
+    special = {f"difficult {protocol.difficult}": protocol.difficult, "crowd": protocol.crowd}
+    return [
+        "yes" if protocol.pixel_inclusive else "no",
+        protocol.arithmetic,
+        f"{test} {'-'.join(map(str, ends))}",
+        f"{protocol.matching}, {protocol.iou_tie}",
+        ", ".join(text for text, rule in special.items() if rule != "unread") or "none",
+        protocol.integration + (", ramp" if protocol.ramp else ""),
+        protocol.class_without_truth,
+    ]
+
+
+def as_change(name: str) -> str:
+    """A protocol as the fewest changes to one that is listed before it."""
+    protocol = PROTOCOLS[name].protocol
+    earlier = {other: PROTOCOLS[other].protocol for other in takewhile(name.__ne__, PROTOCOLS)}
+    if not earlier:
+        return ""
+    base = min(earlier, key=lambda other: len(differences(earlier[other], protocol)))
+    return describe(base, earlier[base], protocol)
+
+
+def print_protocols() -> None:
+    """The table, then what each protocol stands for."""
+    rows = [[name, *main_conventions(entry.protocol)] for name, entry in PROTOCOLS.items()]
+    table(HEADERS, rows, align="l" * len(HEADERS))
+    say(f"\n{textwrap.fill(LEGEND, 100)}")
+    indented = textwrap.TextWrapper(100, "  ", "    ", break_on_hyphens=False)
+    for name, entry in PROTOCOLS.items():
+        aliases = "".join(f" (also {alias})" for alias in ALIASES if ALIASES[alias] == name)
+        say(f"\n{name}{aliases}: {entry.stands_for}")
+        if change := as_change(name):
+            say(indented.fill(f"Same as {change}"))
+        say(indented.fill(f"Not modelled: {entry.not_modelled}"))
+    say("\n`refmap protocols NAME` prints every convention of one, as a file to edit.")
+
+
+def protocols_document() -> dict[str, Any]:
+    """What ``refmap protocols --json`` prints."""
+    entries = {
+        name: {
+            "stands_for": entry.stands_for,
+            "not_modelled": entry.not_modelled,
+            "protocol": protocol_document(entry.protocol, name),
+        }
+        for name, entry in PROTOCOLS.items()
+    }
+    return document("protocols", {"protocols": entries, "aliases": ALIASES})

@@ -1,0 +1,80 @@
+"""One evaluation, as tables for a terminal."""
+
+import numpy as np
+
+from refmap.analysis.figures import number
+from refmap.conventions import Protocol
+from refmap.kernel.evaluate import Metric, Result, metrics_of
+from refmap.report.terminal.console import fraction, say, table
+
+EXACT = (
+    "Exact arithmetic is the mathematical definition. The tools work in floating point, and can\n"
+    "differ from it by more than rounding where an IoU or a recall lies on a grid point."
+)
+
+
+def conventions_in_brief(protocol: Protocol) -> str:
+    """The conventions that most often move a number, in a line."""
+    return ", ".join(
+        [
+            "pixel-inclusive IoU (+1)" if protocol.pixel_inclusive else "continuous IoU",
+            {"best": "best-truth matching", "free": "free-truth matching"}[protocol.matching],
+            f"{protocol.integration} AP" + (" with a ramp" if protocol.ramp else ""),
+            protocol.arithmetic,
+        ]
+    )
+
+
+def metric_scope(metric: Metric, protocol: Protocol) -> tuple[str, str, str]:
+    """A metric's thresholds, sizes and cap, in words."""
+    low, high = metric.thresholds[0], metric.thresholds[-1]
+    at = f"{low}" if low == high else f"{low} to {high} ({len(metric.thresholds)})"
+    size = metric.size_range
+    sizes = "all" if size is None else f"{size.low:g} to {size.high:g}".replace("e+", "e")
+    return at, sizes, str(metric.cap or max(protocol.caps, default="none"))
+
+
+def print_scores(result: Result, protocol_name: str) -> None:
+    """The protocol, each class's AP, and last of all the metrics."""
+    dataset, protocol = result.dataset, result.protocol
+    say(f"Protocol {protocol_name}: {conventions_in_brief(protocol)}")
+    say(
+        f"images {len(dataset.images):,}, classes {len(dataset.classes):,},"
+        f" truths {len(dataset.truths):,}, detections {len(dataset.detections):,}"
+    )
+    say()
+    _print_classes(result)
+    say()
+    _print_metrics(result)
+    if protocol.arithmetic == "exact":
+        say(f"\n{EXACT}")
+
+
+def _print_classes(result: Result) -> None:
+    dataset = result.dataset
+    headline = ["AP", "AP50", "AP75"] if len(result.protocol.thresholds) > 1 else ["AP"]
+    shown = [name for name in headline if name in result.metrics] or list(result.metrics)
+    truths, detections = (
+        np.bincount(boxes.label, minlength=len(dataset.classes)).tolist()
+        for boxes in (dataset.truths, dataset.detections)
+    )
+    rows = [
+        [name, f"{truths[k]:,}", f"{detections[k]:,}"]
+        + [number(result.per_class[name][metric]) for metric in shown]
+        for k, name in enumerate(dataset.classes)
+    ]
+    table(["class", "truths", "detections", *shown], rows)
+
+
+def _print_metrics(result: Result) -> None:
+    defined = metrics_of(result.protocol)
+    rows = [
+        [name, number(value), *metric_scope(defined[name], result.protocol)]
+        for name, value in result.metrics.items()
+    ]
+    headers = ["metric", "value", "IoU", "area", "cap"]
+    remarks = [result.undefined.get(name) or fraction(v) for name, v in result.metrics.items()]
+    if any(remarks):
+        headers.append("note")
+        rows = [[*row, remark] for row, remark in zip(rows, remarks, strict=True)]
+    table(headers, rows, align="lrllrl")

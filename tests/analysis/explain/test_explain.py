@@ -1,0 +1,239 @@
+"""Expected values are the specification's examples, derived here, or the kernel's own numbers."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from fractions import Fraction as F
+
+import pytest
+from hypothesis import given, settings
+
+from refmap.analysis.explain.decisions import true_positive_ious
+from refmap.analysis.explain.explain import explain
+from refmap.conventions import SizeRange
+from refmap.exceptions import InputError
+from refmap.kernel.evaluate import evaluate
+from refmap.protocols import COCO, PROTOCOLS, VOC2012
+from tests.analysis.any_evaluation import evaluations
+from tests.kernel.support import BOX, ELSEWHERE, ranked, refusal, result_of
+from tests.scenes import CROWD, DIFFICULT, scene
+
+SHIFTED = [2, 0, 12, 10]  # IoU 2/3 with BOX
+TWINS = scene(([BOX, SHIFTED], [[*BOX, 0, 0.9], [*BOX, 0, 0.8]]))
+
+
+def only_class(dataset, base=None, /, size="", **conventions):
+    (one,) = explain(result_of(dataset, base, **conventions), size=size).classes
+    return one
+
+
+@pytest.mark.clause("explain.truth-outcomes")
+@settings(max_examples=300)
+@given(evaluations)
+def test_every_box_is_explained_once_and_the_outcomes_add_up(evaluation):
+    result, at = evaluation
+    classes = explain(result, **at).classes
+    numbers = sorted(row.detection for one in classes for row in one.detections)
+    assert numbers == sorted(result.dataset.detections.record + 1)
+    numbers = sorted(row.truth for one in classes for row in one.truths)
+    assert numbers == sorted(result.dataset.truths.record + 1)
+    for one in classes:
+        assert Counter(one.detection_outcomes) == Counter(row.outcome for row in one.detections)
+        assert Counter(one.truth_outcomes) == Counter(row.outcome for row in one.truths)
+        hits = [
+            (d.detection, d.truth, d.iou) for d in one.detections if d.outcome == "true-positive"
+        ]
+        found = [(t.detection, t.truth, t.iou) for t in one.truths if t.outcome == "found"]
+        assert sorted(hits) == sorted(found)
+        assert len(found) + one.truth_outcomes["missed"] == one.counted_truths
+
+
+@pytest.mark.clause("explain.terms")
+@settings(max_examples=300)
+@given(evaluations)
+def test_the_terms_sum_to_the_kernels_ap(evaluation):
+    result, at = evaluation
+    tolerance = 0 if result.protocol.arithmetic == "exact" else 1e-12
+    explanation = explain(result, **at)
+    assert explanation.ap == result.per_threshold[at["iou"]][f"AP{at['size']}"]
+    for one in explanation.classes:
+        assert one.ap == result.tables[f"AP{at['size']}"][at["iou"]][one.name]
+        assert abs(sum(term.value for term in one.terms) - (one.ap or 0)) <= tolerance
+        precision_at = {row.rank: row.precision for row in one.detections}
+        for term in one.terms:
+            assert abs(term.weight * term.precision - term.value) <= tolerance
+            assert term.rank is None or precision_at[term.rank] == term.precision
+
+
+@given(evaluations)
+def test_running_precision_and_recall_are_the_kernels_curve(evaluation):
+    result, at = evaluation
+    for one in explain(result, **at).classes:
+        rows = [row for row in one.detections if row.rank is not None]
+        assert [row.true_positives + row.false_positives for row in rows] == [r.rank for r in rows]
+        if (curve := result.curve(one.name, **at)) is None:
+            assert all(row.recall is None and row.precision == 0 for row in rows)
+        else:
+            assert [(row.recall, row.precision) for row in rows] == list(zip(*curve, strict=True))
+
+
+@settings(max_examples=200)
+@given(evaluations)
+def test_a_reason_blames_only_an_earlier_detection_that_took_that_truth(evaluation):
+    result, at = evaluation
+    for one in explain(result, **at).classes:
+        took = set()
+        for row in one.detections:
+            for pair in re.findall(r"truth (\d+) was taken by detection (\d+)", row.reason):
+                assert tuple(map(int, pair)) in took
+            if row.outcome in ("true-positive", "absorbed"):
+                took.add((row.truth, row.detection))
+
+
+@given(evaluations)
+def test_one_image_or_class_gives_the_same_rows_as_the_whole(evaluation):
+    result, at = evaluation
+    image, whole = result.dataset.images[-1], explain(result, **at).classes
+    for one in whole:
+        (part,) = explain(result, class_name=one.name, image=image, **at).classes
+        assert part.detections == tuple(row for row in one.detections if row.image == image)
+        assert part.truths == tuple(row for row in one.truths if row.image == image)
+        assert (part.ap, part.terms) == (one.ap, one.terms)
+    assert explain(result, top=2, **at).classes == tuple(
+        replace(one, detections=one.detections[:2]) for one in whole
+    )
+
+
+@given(evaluations)
+def test_the_ious_of_the_true_positives_agree_with_the_explanation(evaluation):
+    result, at = evaluation
+    for one in explain(result, **at).classes:
+        ious = [float(row.iou) for row in one.detections if row.outcome == "true-positive"]
+        assert sorted(true_positive_ious(result, class_name=one.name, **at)) == sorted(ious)
+
+
+@pytest.mark.clause("explain.terms")
+def test_a_term_names_the_rank_that_its_height_comes_from():
+    one = only_class(scene(ranked("+-++", truths=4)), arithmetic="exact", ramp=True)
+    assert [(t.weight, t.precision, t.rank, t.clause) for t in one.terms] == [
+        (F(1, 4), 1, 1, "average.all-point"),
+        (F(1, 4), F(3, 4), 4, "average.all-point"),
+        (F(1, 4), F(3, 4), 4, "average.all-point"),
+        (F(1, 4), F(3, 8), None, "average.ramp"),
+    ]
+
+
+@pytest.mark.clause("explain.truth-outcomes")
+def test_a_truth_is_found_missed_or_not_counted():
+    truths = [BOX, [50, 0, 60, 10], [*ELSEWHERE, 0, DIFFICULT]]
+    one = only_class(scene((truths, [[*BOX, 0, 0.9], [*ELSEWHERE, 0, 0.8]])), VOC2012)
+    assert [(row.outcome, row.reason) for row in one.truths] == [
+        ("found", "taken by detection 1"),
+        ("missed", "no detection of this class overlaps it"),
+        ("difficult", "it is difficult, so not counted; it absorbed 1 detection"),
+    ]
+    assert one.detections[1].reason == "took truth 3, which is difficult"
+    assert one.detections[1].rank is None
+
+
+@pytest.mark.clause("explain.best-truth")
+def test_the_best_truth_is_the_one_taken_or_else_the_one_wanted():
+    free = only_class(TWINS, matching="free", arithmetic="exact").detections[1]
+    assert (free.truth, free.iou) == (2, F(2, 3))
+    assert free.reason == "took truth 2; truth 1 was taken by detection 1"
+    one = only_class(TWINS, matching="best")
+    assert (one.detections[1].truth, one.detections[1].iou) == (1, 1)
+    assert one.detections[1].reason == (
+        "truth 1 was taken by detection 1; truth 2 is free, but only the best is tried"
+    )
+    assert one.truths[1].reason == "detection 1 overlaps it enough, but took truth 1"
+
+
+@pytest.mark.clause("explain.best-truth")
+def test_without_a_candidate_the_best_truth_is_the_one_most_overlapped():
+    images = (
+        ([[0, 0, 10, 1], [0, 0, 10, 3]], [[*BOX, 0, 3], [*ELSEWHERE, 0, 2]]),
+        ([], [[*BOX, 0, 1]]),
+    )
+    one = only_class(scene(*images))
+    assert [(row.truth, row.reason) for row in one.detections] == [
+        (2, "IoU 0.3000 is below 0.5"),
+        (None, "it overlaps no truth of this class"),
+        (None, "the image has no truth of this class"),
+    ]
+    assert one.truths[0].reason == "detection 1 is nearest, but IoU 0.1000 is below 0.5"
+
+
+def test_a_missed_truth_names_the_detection_that_tried_only_another():
+    found = [[*BOX, 0, 0.9], [0.5, 0, 10.5, 10, 0, 0.8]]
+    one = only_class(scene(([BOX, SHIFTED], found)))
+    assert one.truths[1].reason == "detection 2 overlaps it enough, but tried only truth 1"
+
+
+def test_a_crowd_that_was_passed_over_is_named():
+    one = only_class(scene(([[0, 0, 99, 99, 0, CROWD], SHIFTED], [[*BOX, 0, 0.9]])), COCO)
+    assert one.detections[0].reason == "took truth 2; truth 1 overlaps more, but is a last resort"
+    assert one.truths[0].reason == "it is a crowd, so not counted; it absorbed 0 detections"
+
+
+def test_a_cap_is_named_from_both_sides():
+    one = only_class(scene(([BOX], [[*ELSEWHERE, 0, 0.9], [*BOX, 0, 0.8]])), caps=(1,))
+    assert one.detections[1].reason == "it is number 2 of its image and class, past the cap of 1"
+    assert one.truths[0].reason == "detection 2 overlaps it enough, but is past the cap"
+
+
+def test_a_size_range_is_named_from_both_sides():
+    dataset = scene(([BOX], [[*BOX, 0, 0.9], [*BOX, 0, 0.8]]))
+    one = only_class(dataset, size="s", size_ranges=[SizeRange("s", 0, 50)])
+    assert [(row.outcome, row.reason) for row in one.detections] == [
+        ("absorbed", "took truth 1, which is outside the size range"),
+        ("out-of-range", "truth 1 was taken by detection 1, and it is outside the size range"),
+    ]
+    assert (one.truths[0].outcome, one.ap, one.terms) == ("out-of-range", None, ())
+
+
+@pytest.mark.parametrize(
+    ("protocol", "iou", "height", "reason"),
+    [
+        ("tutorial", 0.5, 5, "IoU 0.5 is not above 0.5"),
+        ("coco", 0.5, 4.99999, "IoU 0.499999 is below 0.5"),
+        ("torchmetrics", 0.6, 6, "IoU 0.60000000 is below 0.60000002"),
+    ],
+)
+def test_a_near_miss_shows_enough_digits_to_be_true(protocol, iou, height, reason):
+    dataset = scene(([BOX], [[0, 0, 10, height, 0, 0.9]]))
+    one = only_class(dataset, PROTOCOLS[protocol].protocol, thresholds=[iou])
+    assert one.detections[0].reason == reason
+
+
+def test_a_threshold_that_rounds_to_zero_is_still_explained():
+    dataset = scene(([BOX], [[*ELSEWHERE, 0, 0.9]]))
+    one = only_class(dataset, arithmetic="float32", thresholds=[1e-60])
+    assert (one.detections[0].reason, one.detections[0].iou) == ("took truth 1", 0)
+
+
+def test_numbers_are_places_in_the_input_whatever_is_left_out():
+    dataset = scene(([BOX, [*BOX, 1]], [[*BOX, 0, 0.9], [*BOX, 1, 0.1], [*BOX, 1, 0.5]]))
+    rows = only_class(dataset, classes=["1"]).detections
+    assert [(row.detection, row.truth) for row in rows] == [(3, 2), (2, 2)]
+
+
+def test_what_the_result_lacks_is_refused_with_a_way_out():
+    result = evaluate(TWINS, COCO)
+    assert refusal(explain, result, class_name="cat").endswith("use names such as '0'")
+    assert "no image '7'" in refusal(explain, result, image=7)
+    assert "evaluate again with iou=0.3" in refusal(explain, result, iou=0.3)
+    assert refusal(explain, result, size="xl").endswith("use s, m, l")
+    assert "top is -1" in refusal(explain, result, top=-1)
+    assert "without APs" in refusal(explain, evaluate(TWINS, COCO, only=["AP"]), size="s")
+    unsized = evaluate(replace(TWINS, in_pixels=False), COCO)
+    assert "--image-sizes" in refusal(explain, unsized, size="s")
+    assert explain(evaluate(TWINS, COCO, only=["AP75"])).iou == 0.75
+
+
+def test_a_label_in_place_of_a_name_is_refused_with_the_name():
+    result, nothing = evaluate(scene(([], [])), COCO), evaluate(scene(), COCO)
+    with pytest.raises(InputError, match="no class 0; use names such as '0'"):
+        explain(result, class_name=0)
+    with pytest.raises(InputError, match="no image '1'; it has none"):
+        explain(nothing, image=1)

@@ -1,0 +1,101 @@
+"""Faults outside the catalogue: none passes, and none is named as a cause that it resembles."""
+
+import itertools
+import sys
+
+import pytest
+
+import refmap
+from refmap.report.terminal.findings import print_check
+from tests.naive import model
+from tests.oracle.planted import Faulty, patient_check, planted, quick
+
+RIGHT = planted("voc2012")
+
+
+def only_unexplained(report):
+    (finding,) = report.findings
+    assert (report.verdict, finding.kind, report.implements) == ("diverges", "unexplained", ())
+    return finding
+
+
+@pytest.mark.parametrize(("table", "key"), [("images", "image_id"), ("categories", "category_id")])
+def test_a_fault_that_begins_after_a_batch_is_found_and_shrunk_to_one_more(table, key):
+    def first_batch(truth, detections):
+        batch = [each["id"] for each in truth[table][:16]]
+        return RIGHT(truth, [found for found in detections if found[key] in batch])
+
+    finding = only_unexplained(quick(first_batch))
+    assert (len(finding.truth[table]), "large scene" in finding.explanation) == (17, True)
+
+
+def test_a_limit_on_the_truths_is_found():
+    def first_truths(truth, detections):
+        return RIGHT({**truth, "annotations": truth["annotations"][:64]}, detections)
+
+    assert "large scene" in only_unexplained(quick(first_truths)).explanation
+
+
+@pytest.mark.parametrize(
+    "constant",
+    [
+        lambda *scene: {"AP": 0},
+        lambda *scene: {"AP": 1},
+        lambda *scene: {"AP": None if RIGHT(*scene)["AP"] is None else 0},
+    ],
+)
+def test_no_cause_is_fitted_to_a_constant(constant):
+    assert "same value on every scene" in only_unexplained(quick(constant)).explanation
+
+
+def test_a_class_shift_is_not_taken_for_a_constant():
+    report = patient_check(planted("voc2012", "class-off-by-one (+1)"), "voc2012", scenes=3)
+    assert "class-off-by-one (+1)" in report.findings[0].causes
+
+
+def test_no_cause_is_fitted_to_an_evaluator_whose_state_soon_stops_changing():
+    calls = itertools.count()
+    report = quick(lambda *scene: RIGHT(*scene) if next(calls) < 5 else {"AP": 0})
+    assert "keeps state" in only_unexplained(report).explanation
+
+
+def test_values_cut_to_a_few_decimals_are_one_finding_with_the_tolerance_that_admits_them():
+    def rounded(*scene):
+        return {name: value and round(value, 4) for name, value in RIGHT(*scene).items()}
+
+    assert "--tolerance 1e-4" in only_unexplained(quick(rounded)).explanation
+    assert quick(rounded, tolerance=1e-4).verdict == "agrees"
+
+
+def test_a_cause_that_a_shrunk_scene_contradicts_is_not_named():
+    """A slightly higher threshold rejects many of the pairs that a missing +1 does."""
+    report = quick(Faulty(model.VOC2012 | {"thresholds": (0.52,)}, {}).evaluate)
+    finding = only_unexplained(report)  # and it is no flip by rounding either
+    assert (finding.expected, finding.actual) == (1, 0)
+
+
+def test_a_cut_off_between_the_usual_ones_is_called_approximate():
+    report = quick(lambda truth, found: RIGHT(truth, [d for d in found if d["score"] >= 0.3]))
+    assert report.findings[0].cause.startswith("score-cut-off")
+    assert "approximate" in report.findings[0].explanation
+
+
+def test_thin_evidence_names_no_protocol_and_the_verdict_counts_the_skips(capsys):
+    calls = itertools.count()
+    report = quick(lambda *scene: {} if next(calls) else RIGHT(*scene))
+    print_check(report)
+    skipped = sum(report.groups["main"].skipped.values())
+    assert report.implements == ()
+    assert capsys.readouterr().out.endswith(f"no finding; {skipped} scenes skipped\n")
+
+
+def test_the_verdict_says_when_only_a_stale_entry_fails(tmp_path, capsys):
+    accept = tmp_path / "deviations.json"
+    accept.write_text('{"format": "refmap-deviations", "format_version": 1, "causes": {"a": "b"}}')
+    print_check(quick(RIGHT, accept=accept))
+    assert capsys.readouterr().out.endswith("diverges, with no finding; 1 accepted cause stale\n")
+
+
+def test_a_command_that_ends_of_its_own_accord_is_told_to_stay():
+    with pytest.raises(refmap.InputError, match="keep answering until standard input ends"):
+        quick(None, command=[sys.executable, "-S", "-c", ""])

@@ -1,0 +1,95 @@
+"""Generated scenes, their strategies, and shrinking."""
+
+import itertools
+from dataclasses import replace
+
+import pytest
+from hypothesis import find, given, settings
+
+import refmap
+from refmap.analysis.variants.variant import single_changes
+from refmap.oracle.diagnosis.causes import clause
+from refmap.oracle.scenes.generate import AIMS, ODD_AIMS, generate
+from refmap.oracle.scenes.scene import ODD_FEATURES
+from refmap.oracle.scenes.shrink import shrink
+from refmap.protocols import COCO, VOC2012
+from refmap.strategies import scenes
+from tests.oracle.planted import planted
+
+
+def first(count, protocol=COCO, **options):
+    return list(itertools.islice(generate(protocol, **options), count))
+
+
+def assert_ordinary(scene):
+    truth = scene.truth
+    assert not scene.features() & ODD_FEATURES
+    assert all(r["id"] > 0 for key in ("images", "categories", "annotations") for r in truth[key])
+    assert all({"area", "iscrowd", "difficult"} <= set(each) for each in truth["annotations"])
+    assert all(0 <= found["score"] <= 1 for found in scene.detections)
+    assert len(scene.dataset().detections) == len(scene.detections)
+
+
+@pytest.mark.parametrize(
+    "protocol",
+    [
+        COCO,
+        VOC2012,
+        replace(COCO, thresholds=(1,), caps=(1,), size_ranges=(("t", 0, 25),)),
+        replace(VOC2012, thresholds=(0.001, 0.333)),
+    ],
+)
+def test_default_scenes_are_ordinary_coco_input_under_any_protocol(protocol):
+    for scene in first(2 * len(AIMS), protocol):
+        assert_ordinary(scene)
+
+
+def test_each_odd_aim_has_the_feature_of_its_name():
+    drawn = first(3 * len(ODD_AIMS), aims=tuple(ODD_AIMS))
+    assert set(ODD_AIMS) == ODD_FEATURES
+    assert all(scene.features() == {scene.aim} for scene in drawn)
+
+
+def test_a_seed_fixes_the_scenes():
+    def documents(seed):
+        return [(scene.truth, scene.detections) for scene in first(10, seed=seed)]
+
+    assert documents(1) == documents(1) != documents(2)
+
+
+@given(scenes())
+def test_the_strategy_gives_ordinary_scenes(scene):
+    assert_ordinary(scene)
+
+
+def test_hypothesis_finds_a_planted_fault_with_the_strategy():
+    right, wrong = planted("voc2012"), planted("voc2012", "iou_tie=last")
+    scene = find(
+        scenes("overlap-ties", protocol="voc2012"),
+        lambda scene: right(scene.truth, scene.detections) != wrong(scene.truth, scene.detections),
+        settings=settings(max_examples=20),
+    )
+    assert scene.box_count() == 4
+
+
+def test_an_unknown_aim_is_refused_at_once():
+    with pytest.raises(refmap.InputError, match="no aim 'ties'; use one-pair"):
+        scenes("ties")
+
+
+def test_shrinking_keeps_what_is_needed_and_brings_in_no_odd_input():
+    (scene,) = first(1, aims=["crowds"])
+    small = shrink(scene, lambda candidate: "crowd" in candidate.features())
+    assert (small.box_count(), small.features()) == (2, {"crowd"})
+
+
+def test_shrinking_stops_at_its_number_of_attempts():
+    asked = []
+    shrink(first(1, aims=["many-detections"])[0], lambda scene: asked.append(scene) or False, 7)
+    assert len(asked) == 7
+
+
+def test_every_convention_that_can_be_a_cause_cites_a_clause_of_the_specification(request):
+    text = "".join(path.read_text() for path in (request.config.rootpath / "spec").glob("*.md"))
+    for change in single_changes(COCO) + single_changes(VOC2012):
+        assert f"({clause(change)})=" in text
