@@ -1,0 +1,88 @@
+"""What is evaluated: images, classes, truths and detections."""
+
+from dataclasses import dataclass, replace
+
+from refmap.conventions import BoxForm, Protocol
+from refmap.exceptions import InputError
+
+
+@dataclass(frozen=True)
+class Box:
+    """Four numbers as they came: ``x1, y1, x2, y2`` for corners, ``x1, y1, w, h`` for sizes."""
+
+    numbers: tuple[float, float, float, float]
+    form: BoxForm
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """An annotated object (:clause:`dataset.records`)."""
+
+    record: int  # its place in the input, from 0
+    image: str
+    label: str
+    box: Box
+    difficult: bool = False
+    crowd: bool = False
+    area: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """A scored box (:clause:`dataset.records`)."""
+
+    record: int
+    image: str
+    label: str
+    box: Box
+    score: float
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The four ordered lists (:clause:`dataset.records`)."""
+
+    images: dict[str, str]  # from id to name, in image order
+    classes: dict[str, str]  # from id to name, in class order
+    truths: list[Truth]
+    detections: list[Detection]
+
+
+def groups(truths: list[Truth]) -> dict[tuple[str, str], list[Truth]]:
+    """The truths of each image and class, in input order (:clause:`dataset.groups`)."""
+    grouped: dict[tuple[str, str], list[Truth]] = {}
+    for truth in truths:
+        grouped.setdefault((truth.image, truth.label), []).append(truth)
+    return grouped
+
+
+def subset(dataset: Dataset, protocol: Protocol) -> Dataset:
+    """Only the images and classes that the protocol names (:clause:`dataset.subset`)."""
+    images = named(dataset.images, protocol.images)
+    classes = named(dataset.classes, protocol.classes)
+    truths = [t for t in dataset.truths if t.image in images and t.label in classes]
+    detections = [d for d in dataset.detections if d.image in images and d.label in classes]
+    return replace(dataset, images=images, classes=classes, truths=truths, detections=detections)
+
+
+def named(entries: dict[str, str], names: tuple[str, ...] | None) -> dict[str, str]:
+    """The entries that have these names, or with no list all (:clause:`dataset.subset`)."""
+    if names is None:
+        return entries
+    wanted = set(names)
+    if unknown := wanted - set(entries.values()):
+        raise InputError(f"the data has no image or class {min(unknown)!r}; correct the name")
+    return {key: name for key, name in entries.items() if name in wanted}
+
+
+def pool_classes(dataset: Dataset) -> Dataset:
+    """Every box in one class, ordered by its own class (:clause:`dataset.class-agnostic`)."""
+    class_order = list(dataset.classes)
+    truths = sorted(dataset.truths, key=lambda truth: class_order.index(truth.label))
+    detections = sorted(dataset.detections, key=lambda found: class_order.index(found.label))
+    return replace(
+        dataset,
+        classes={"all": "all"},
+        truths=[replace(truth, label="all") for truth in truths],
+        detections=[replace(detection, label="all") for detection in detections],
+    )

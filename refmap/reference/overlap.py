@@ -1,0 +1,75 @@
+"""How much two boxes overlap."""
+
+from dataclasses import dataclass
+
+from refmap.conventions import Protocol
+from refmap.reference.arithmetic import Number, constant, decimal, given
+from refmap.reference.dataset import Box, Detection, Truth
+
+
+@dataclass(frozen=True)
+class Rectangle:
+    """A box as the formulas read it."""
+
+    x1: Number
+    y1: Number
+    x2: Number
+    y2: Number
+    w: Number
+    h: Number
+
+
+def rectangle(box: Box, protocol: Protocol) -> Rectangle:
+    """Convert a box to the protocol's form, then derive the rest (:clause:`overlap.boxes`)."""
+    x1, y1, u, v = (decimal(n) if protocol.arithmetic == "exact" else n for n in box.numbers)
+    if box.form != protocol.box_form:
+        u, v = (x1 + u, y1 + v) if box.form == "sizes" else (u - x1, v - y1)
+    x1, y1, u, v = (given(n, protocol) for n in (x1, y1, u, v))
+    if protocol.box_form == "corners":
+        return Rectangle(x1, y1, x2=u, y2=v, w=u - x1, h=v - y1)
+    return Rectangle(x1, y1, x2=x1 + u, y2=y1 + v, w=u, h=v)
+
+
+def side(length: Number, protocol: Protocol) -> Number:
+    """A length, with the pixels at both ends or without (:clause:`overlap.pixel-inclusive`)."""
+    return length + 1 if protocol.pixel_inclusive else length
+
+
+def area(a: Rectangle, protocol: Protocol) -> Number:
+    """Width times height (:clause:`overlap.area`)."""
+    return side(a.w, protocol) * side(a.h, protocol)
+
+
+def intersection(a: Rectangle, b: Rectangle, protocol: Protocol) -> Number:
+    """The area that two boxes share (:clause:`overlap.intersection`)."""
+    width = side(min(a.x2, b.x2) - max(a.x1, b.x1), protocol)
+    height = side(min(a.y2, b.y2) - max(a.y1, b.y1), protocol)
+    return max(width, 0) * max(height, 0)
+
+
+def iou(a: Rectangle, b: Rectangle, protocol: Protocol) -> Number:
+    """Intersection over union (:clause:`overlap.iou`, :clause:`overlap.epsilon`)."""
+    shared = intersection(a, b, protocol)
+    union = area(a, protocol) + area(b, protocol) - shared
+    divisor = union + constant(protocol.union_epsilon, protocol)
+    return shared / divisor if divisor else 0
+
+
+def crowd_overlap(detection: Rectangle, crowd: Rectangle, protocol: Protocol) -> Number:
+    """The share of a detection that lies on a crowd (:clause:`overlap.crowd`)."""
+    own = area(detection, protocol)
+    return intersection(detection, crowd, protocol) / own if own else 0
+
+
+def overlap(detection: Detection, truth: Truth, crowd: bool, protocol: Protocol) -> Number:
+    """The number that is held to the threshold (:clause:`overlap.iou`)."""
+    a, b = rectangle(detection.box, protocol), rectangle(truth.box, protocol)
+    return crowd_overlap(a, b, protocol) if crowd else iou(a, b, protocol)
+
+
+def size(item: Truth | Detection, protocol: Protocol) -> Number:
+    """The area that decides between small, medium and large (:clause:`overlap.size`)."""
+    if isinstance(item, Truth) and item.area is not None:
+        return given(item.area, protocol)
+    box = rectangle(item.box, protocol)
+    return box.w * box.h
