@@ -1,10 +1,15 @@
-"""A protocol: one value for each convention in which evaluators differ."""
+"""The one table of conventions. Each field of :class:`Protocol` is a row of it.
+
+The rows stand in the order in which ``refmap compare`` walks from one protocol to another.
+"""
 
 import operator
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
 from numbers import Real
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args, get_origin
+from textwrap import shorten
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args, get_origin
 
 from refmap.exceptions import InputError
 
@@ -12,6 +17,9 @@ BoxForm: TypeAlias = Literal["corners", "sizes"]
 Arithmetic: TypeAlias = Literal["float64", "float32", "float32-input", "exact"]
 ThresholdGrid: TypeAlias = Literal["decimal", "linspace", "arange", "float32"]
 RecallGrid: TypeAlias = Literal["decimal", "linspace", "matlab", "torch"]
+Stage: TypeAlias = Literal["scope", "overlap", "threshold", "ranking", "matching", "average"]
+Rule: TypeAlias = tuple[Callable[[Any], bool], str]  # a test of a value, and the test in words
+Value = TypeVar("Value")
 
 
 class SizeRange(NamedTuple):
@@ -22,6 +30,64 @@ class SizeRange(NamedTuple):
     high: float
 
 
+class Convention(NamedTuple):
+    """Everything that is known about one convention."""
+
+    type: Any
+    default: Any  # also what a stored file means if it does not name the convention
+    stage: Stage  # the first stage that reads it
+    clause: str
+    wording: str
+    usual: tuple[Any, ...] = ()  # the values in use, where it is a number or a list
+    example: str = ""  # as `--set` takes it
+    item: Callable[[Any], object] | None = None  # makes one item, where it is a list
+    rules: tuple[Rule, ...] = ()
+    clause_of: Mapping[object, str] = {}  # the values that have a clause of their own
+    last_digits: bool = False  # it moves an overlap or a threshold no further than rounding does
+
+    @property
+    def choices(self) -> tuple[str | bool, ...]:
+        """Every value, if they can be listed."""
+        if self.type is bool:
+            return False, True
+        return get_args(self.type) if get_origin(self.type) is Literal else ()
+
+    @property
+    def searched(self) -> tuple[Any, ...]:
+        """The values that an audit and a check try."""
+        return self.usual or self.choices
+
+
+def row(default: Value, stage: Stage, clause: str, wording: str, **facts: Any) -> Value:
+    """A field of :class:`Protocol` that carries its :class:`Convention`."""
+    convention = Convention(None, default, stage, clause, wording, **facts)
+    return field(default=default, metadata={"convention": convention})
+
+
+def _rises(values: tuple[float, ...]) -> bool:
+    return list(values) == sorted(set(values)) and all(value > 0 for value in values)
+
+
+def _within(value: object, most: float) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) <= most
+
+
+def _at_most(count: int) -> Rule:
+    """Each item costs a matching or a metric, so a long list would run for minutes."""
+    return lambda items: len(items) <= count, f"a list of at most {count:,}"
+
+
+TEN_THRESHOLDS = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
+COCO_RANGES = (
+    SizeRange("s", 0.0, 32.0**2),
+    SizeRange("m", 32.0**2, 96.0**2),
+    SizeRange("l", 96.0**2, 1e10),
+)
+# As tools with < in place of <= have them.
+_WITHOUT_HIGH_ENDS = tuple(size._replace(high=size.high - 1e-9) for size in COCO_RANGES)
+_WITHOUT_LOW_ENDS = tuple(size._replace(low=size.low and size.low + 1e-9) for size in COCO_RANGES)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Protocol:
     """The conventions of one evaluator (:clause:`protocol.conventions`).
@@ -29,88 +95,228 @@ class Protocol:
     Change one with :func:`dataclasses.replace`.
     """
 
-    pixel_inclusive: bool = False
-    box_form: BoxForm = "corners"
-    arithmetic: Arithmetic = "float64"
-    union_epsilon: float = 0.0
-    thresholds: tuple[float, ...] = (0.5,)
-    threshold_grid: ThresholdGrid = "decimal"
-    threshold_limit: float = 1.0
-    threshold_test: Literal["at-least", "above"] = "at-least"
-    score_tie: Literal["input", "image"] = "input"
-    caps: tuple[int, ...] = ()
-    matching: Literal["best", "free"] = "best"
-    iou_tie: Literal["first", "last"] = "first"
-    difficult: Literal["unread", "competes", "loses-ties", "last-resort"] = "unread"
-    crowd: Literal["unread", "last-resort"] = "unread"
-    size_ranges: tuple[SizeRange, ...] = ()
-    integration: Literal["all-point", "11-point", "101-point", "trapezoid"] = "all-point"
-    recall_grid: RecallGrid = "linspace"
-    ramp: bool = False
-    class_without_truth: Literal["skip", "zero"] = "skip"
-    class_agnostic: bool = False
-    classes: tuple[str, ...] | None = None
-    images: tuple[str, ...] | None = None
+    pixel_inclusive: bool = row(
+        False,
+        "overlap",
+        "overlap.pixel-inclusive",
+        "Whether a side counts the pixels at both its ends, which adds 1 to it.",
+    )
+    box_form: BoxForm = row(
+        "corners",
+        "overlap",
+        "overlap.boxes",
+        "Whether a box is held as two corners, or as a corner and a size.",
+        last_digits=True,
+    )
+    arithmetic: Arithmetic = row(
+        "float64",
+        "overlap",
+        "arithmetic.float32",
+        "The kind of number that holds coordinates, scores and overlaps.",
+        clause_of={"exact": "arithmetic.exact"},
+        last_digits=True,
+    )
+    union_epsilon: float = row(
+        0.0,
+        "overlap",
+        "overlap.epsilon",
+        "A constant that is added to the union, to guard the division.",
+        usual=(0.0, 1e-7, 1e-6),
+        example="1e-7",
+        rules=((lambda epsilon: _within(epsilon, 1), "from 0 to 1"),),
+        last_digits=True,
+    )
+    thresholds: tuple[float, ...] = row(
+        (0.5,),
+        "threshold",
+        "matching.threshold",
+        "The IoU thresholds at which matching is done. AP is the mean over them.",
+        usual=((0.5,), TEN_THRESHOLDS, TEN_THRESHOLDS[:-1], (0.75,), (0.25,), (0.3,), (0.7,)),
+        example="0.5,0.75",
+        item=float,
+        rules=(
+            _at_most(1_024),
+            (
+                lambda ious: bool(ious) and _rises(ious) and ious[-1] <= 1,
+                "rising IoUs above 0 and at most 1, such as 0.5",
+            ),
+        ),
+    )
+    threshold_grid: ThresholdGrid = row(
+        "decimal",
+        "threshold",
+        "arithmetic.grids",
+        "How the thresholds are computed, which decides their last digits.",
+        last_digits=True,
+    )
+    threshold_limit: float = row(
+        1.0,
+        "threshold",
+        "matching.threshold",
+        "The value to which any higher threshold is lowered.",
+        usual=(1.0, 1 - 1e-10),
+        example="1",
+        rules=((lambda limit: _within(limit, 1) and limit > 0, "above 0 and at most 1"),),
+        last_digits=True,
+    )
+    threshold_test: Literal["at-least", "above"] = row(
+        "at-least",
+        "matching",
+        "matching.threshold",
+        "Whether an overlap that equals the threshold is enough.",
+    )
+    score_tie: Literal["input", "image"] = row(
+        "input",
+        "ranking",
+        "ranking.ties",
+        "Whether equal scores keep their input order, or go by image first.",
+    )
+    caps: tuple[int, ...] = row(
+        (),
+        "ranking",
+        "ranking.caps",
+        "How many detections of each image and class are scored (maxDets). Each cap gives an AR.",
+        usual=((), (1, 10, 100), (1, 10, 300), (100, 300, 1000)),
+        example="1,10,300",
+        item=operator.index,
+        rules=(_at_most(256), (_rises, "rising whole numbers above 0")),
+    )
+    matching: Literal["best", "free"] = row(
+        "best",
+        "matching",
+        "matching.best",
+        "Whether a detection tries only its best truth, or the best one that is still free.",
+        clause_of={"free": "matching.free"},
+    )
+    iou_tie: Literal["first", "last"] = row(
+        "first",
+        "matching",
+        "matching.preference",
+        "Which of two truths of equal overlap a detection prefers.",
+    )
+    difficult: Literal["unread", "competes", "loses-ties", "last-resort"] = row(
+        "unread",
+        "matching",
+        "matching.difficult",
+        "Whether the difficult flag is read, and when a detection prefers such a truth.",
+    )
+    crowd: Literal["unread", "last-resort"] = row(
+        "unread",
+        "matching",
+        "matching.crowd",
+        "Whether the crowd flag (iscrowd) is read, so that such a truth absorbs detections.",
+    )
+    size_ranges: tuple[SizeRange, ...] = row(
+        (),
+        "matching",
+        "matching.out-of-range",
+        "The ranges of area that get metrics of their own, each a name, a low end and a high end.",
+        usual=(COCO_RANGES, _WITHOUT_HIGH_ENDS, _WITHOUT_LOW_ENDS),
+        example="s:0:1024,l:1024:1e10",
+        item=SizeRange._make,
+        rules=(
+            _at_most(64),
+            (
+                lambda sizes: len({s.name for s in sizes if str(s.name).isalpha()}) == len(sizes),
+                "named with letters only, each differently",
+            ),
+            (  # 1e38 still fits in a single
+                lambda sizes: all(_within(s.high, 1e38) and _within(s.low, s.high) for s in sizes),
+                "numbers with 0 <= low <= high <= 1e38",
+            ),
+        ),
+    )
+    integration: Literal["all-point", "11-point", "101-point", "trapezoid"] = row(
+        "all-point",
+        "average",
+        "average.ap",
+        "How a precision-recall curve becomes one number.",
+    )
+    recall_grid: RecallGrid = row(
+        "linspace",
+        "average",
+        "arithmetic.grids",
+        "How the recall levels are computed, which decides their last digits.",
+    )
+    ramp: bool = row(
+        False,
+        "average",
+        "average.ramp",
+        "Whether the curve goes on from its last point to (1, 0) in a straight line.",
+    )
+    class_without_truth: Literal["skip", "zero"] = row(
+        "skip",
+        "average",
+        "evaluate.undefined",
+        "Whether a class with no truth leaves the mean, or counts as 0.",
+    )
+    class_agnostic: bool = row(
+        False,
+        "scope",
+        "dataset.class-agnostic",
+        "Whether all boxes are scored as one class.",
+    )
+    classes: tuple[str, ...] | None = row(
+        None,
+        "scope",
+        "dataset.subset",
+        "The classes that are scored, if not all.",
+        example="cat,dog",
+        item=str,
+    )
+    images: tuple[str, ...] | None = row(
+        None,
+        "scope",
+        "dataset.subset",
+        "The images that are scored, if not all.",
+        example="139,285",
+        item=str,
+    )
 
     def __post_init__(self) -> None:
-        _freeze_lists(self)
-        _validate(self)
+        for name in CONVENTIONS:
+            # Searches make thousands of protocols, most of whose values are the defaults.
+            if (given := getattr(self, name)) is not CONVENTIONS[name].default:
+                object.__setattr__(self, name, _checked(name, given))
 
 
-CHOICES: dict[str, tuple[str | bool, ...]] = {
-    field.name: (False, True) if field.type is bool else get_args(field.type)
-    for field in fields(Protocol)
-    if field.type is bool or get_origin(field.type) is Literal
+CONVENTIONS: dict[str, Convention] = {
+    each.name: each.metadata["convention"]._replace(type=each.type) for each in fields(Protocol)
 }
-LISTS: dict[str, tuple[Callable[[Any], object], list[object]]] = {
-    "thresholds": (float, [0.5]),
-    "caps": (operator.index, [1, 10, 100]),
-    "size_ranges": (SizeRange._make, [("s", 0, 1024)]),
-    "classes": (str, ["cat"]),
-    "images": (str, ["139"]),
-}
+CHOICES = {name: each.choices for name, each in CONVENTIONS.items() if each.choices}
 
 
-def _freeze_lists(protocol: Protocol) -> None:
-    """Store any sequence as a tuple, so that it is plain data (:clause:`protocol.conventions`)."""
-    for name, (item, example) in LISTS.items():
-        given = getattr(protocol, name)
-        if given is None and name in ("classes", "images"):
-            continue
-        try:
-            # Text can be iterated too, but its letters are not the list that was meant.
-            items = tuple(map(item, given)) if not isinstance(given, str) else None
-        except (TypeError, ValueError):
-            items = None
-        if items is None:
-            raise InputError(f"{name} is {given!r}, but must be a list such as {example}")
-        object.__setattr__(protocol, name, items)
+def conventions_of(*stages: Stage) -> tuple[str, ...]:
+    """The names of the conventions that these stages read."""
+    return tuple(name for name, each in CONVENTIONS.items() if each.stage in stages)
 
 
-def _validate(protocol: Protocol) -> None:
-    """Refuse values that the specification gives no meaning (:clause:`protocol.conventions`)."""
+def _checked(name: str, given: Any) -> Any:
+    """A value as plain data, if the specification gives it a meaning."""
+    convention, value = CONVENTIONS[name], _plain(given)
+    if convention.item is not None:
+        value = _items(name, convention.item, given)
+    if choices := convention.choices:
+        if value not in choices:
+            raise InputError(f"{name} is {value!r}, but must be {' or '.join(map(repr, choices))}")
+        return choices[choices.index(value)]
+    for holds, rule in convention.rules:
+        if not holds(value):
+            raise InputError(f"{name} is {shorten(repr(value), 200)}, but must be {rule}")
+    return value
 
-    def require(name: str, holds: bool, rule: str) -> None:
-        if not holds:
-            raise InputError(f"{name} is {getattr(protocol, name)!r}, but must be {rule}")
 
-    def rises(values: tuple[float, ...]) -> bool:
-        return list(values) == sorted(set(values)) and all(value > 0 for value in values)
+def _items(name: str, item: Callable[[Any], object], given: Any) -> tuple[object, ...]:
+    # Text can be iterated too, but its letters are not the list that was meant.
+    if not isinstance(given, str):
+        with suppress(TypeError, ValueError):
+            return tuple(item(_plain(each)) for each in given)
+    example = CONVENTIONS[name].example
+    raise InputError(f"{name} is {given!r}, but must be a list, of items such as {example}")
 
-    def within(value: object, most: float) -> bool:
-        return isinstance(value, Real) and 0 <= float(value) <= most
 
-    for name, choices in CHOICES.items():
-        require(name, getattr(protocol, name) in choices, " or ".join(map(repr, choices)))
-    thresholds, ranges = protocol.thresholds, protocol.size_ranges
-    in_order = bool(thresholds) and rises(thresholds) and thresholds[-1] <= 1
-    require("thresholds", in_order, "rising IoUs above 0 and at most 1, such as 0.5")
-    limit, epsilon = protocol.threshold_limit, protocol.union_epsilon
-    require("threshold_limit", within(limit, 1) and limit > 0, "above 0 and at most 1")
-    require("union_epsilon", within(epsilon, 1), "from 0 to 1")
-    require("caps", rises(protocol.caps), "rising whole numbers above 0")
-    named = len({size.name for size in ranges if str(size.name).isalpha()}) == len(ranges)
-    require("size_ranges", named, "named with letters only, each differently")
-    # 1e38 still fits in a single.
-    bounded = all(within(size.high, 1e38) and within(size.low, size.high) for size in ranges)
-    require("size_ranges", bounded, "numbers with 0 <= low <= high <= 1e38")
+def _plain(value: Any) -> Any:
+    """NumPy's scalars and arrays, and tensors, as Python's own numbers and lists."""
+    if isinstance(value, list | tuple):
+        return tuple(map(_plain, value))
+    return value.tolist() if hasattr(value, "tolist") else value

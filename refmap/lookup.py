@@ -8,16 +8,11 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from refmap.conventions import Protocol
+from refmap.conventions import CONVENTIONS, Protocol
 from refmap.exceptions import InputError
 from refmap.formats.output import write_whole
-from refmap.formats.protocol_file import (
-    CONVENTIONS,
-    protocol_document,
-    read_protocol,
-    setting_text,
-)
-from refmap.protocols import ALIASES, PROTOCOLS
+from refmap.formats.protocol_file import protocol_document, read_protocol, setting_text
+from refmap.protocols import PROTOCOLS, listed_name
 
 ProtocolLike: TypeAlias = str | os.PathLike[str] | Protocol
 
@@ -41,7 +36,7 @@ def named(protocol: ProtocolLike) -> tuple[str, Protocol]:
     if isinstance(protocol, Protocol):
         nearest = min(PROTOCOLS, key=lambda n: len(differences(PROTOCOLS[n].protocol, protocol)))
         return describe(nearest, PROTOCOLS[nearest].protocol, protocol), protocol
-    if isinstance(protocol, str) and (name := ALIASES.get(protocol, protocol)) in PROTOCOLS:
+    if isinstance(protocol, str) and (name := listed_name(protocol)):
         return name, PROTOCOLS[name].protocol
     if not os.path.isfile(protocol):  # noqa: PTH113 - Path.is_file raises on a long name
         raise InputError(

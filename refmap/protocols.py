@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from refmap.conventions import Protocol, SizeRange
+from refmap.conventions import COCO_RANGES, TEN_THRESHOLDS, Protocol
 
 
 class NamedProtocol(NamedTuple):
@@ -14,8 +14,6 @@ class NamedProtocol(NamedTuple):
     not_modelled: str
     unstable_sort: bool = False  # the tool has no fixed answer on equal scores
 
-
-TEN_THRESHOLDS = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
 
 VOC2012 = Protocol(pixel_inclusive=True, difficult="competes")
 VOC2007 = replace(VOC2012, integration="11-point")
@@ -29,11 +27,7 @@ COCO = Protocol(
     matching="free",
     iou_tie="last",
     crowd="last-resort",
-    size_ranges=(
-        SizeRange("s", 0.0, 32.0**2),
-        SizeRange("m", 32.0**2, 96.0**2),
-        SizeRange("l", 96.0**2, 1e10),
-    ),
+    size_ranges=COCO_RANGES,
     integration="101-point",
 )
 _MMDET = Protocol(arithmetic="float32", score_tie="image", difficult="loses-ties")
@@ -138,3 +132,9 @@ PROTOCOLS: dict[str, NamedProtocol] = {
 }
 
 ALIASES = {"voc2010": "voc2012"}
+
+
+def listed_name(name: str) -> str | None:
+    """The key in ``PROTOCOLS`` for a name as people type it, if there is one."""
+    listed = ALIASES.get(name, name)
+    return listed if listed in PROTOCOLS else None

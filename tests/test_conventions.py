@@ -94,14 +94,14 @@ def test_a_value_without_meaning_is_refused_with_its_rule(name, value, rule):
 @pytest.mark.parametrize(
     ("name", "value", "example"),
     [
-        ("thresholds", 0.5, "[0.5]"),
-        ("thresholds", ["x"], "[0.5]"),
-        ("caps", None, "[1, 10, 100]"),
-        ("caps", [1.5], "[1, 10, 100]"),
-        ("size_ranges", [("s", 1)], "[('s', 0, 1024)]"),
-        ("classes", "cat", "['cat']"),
+        ("thresholds", 0.5, "0.5,0.75"),
+        ("thresholds", ["x"], "0.5,0.75"),
+        ("caps", None, "1,10,300"),
+        ("caps", [1.5], "1,10,300"),
+        ("size_ranges", [("s", 1)], "s:0:1024,l:1024:1e10"),
+        ("classes", "cat", "cat,dog"),
     ],
 )
 def test_what_is_not_a_list_of_the_right_kind_is_refused(name, value, example):
-    message = f"{name} is {value!r}, but must be a list such as {example}"
+    message = f"{name} is {value!r}, but must be a list, of items such as {example}"
     assert refusal(Protocol, **{name: value}) == message

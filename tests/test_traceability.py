@@ -5,8 +5,8 @@ import re
 import pytest
 
 from docs._ext.trace import ROOT, scan
-from refmap.conventions import CHOICES
-from refmap.formats.protocol_file import CONVENTIONS, setting_text
+from refmap.conventions import CHOICES, CONVENTIONS
+from refmap.formats.protocol_file import setting_text
 from refmap.protocols import COCO, VOC2012
 
 WHOLE_TREE = {

@@ -1,17 +1,16 @@
 """The protocols side by side, and each convention and mistake on its smallest scene."""
 
-import json
 import math
 from dataclasses import replace
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from docs._ext.trace import ROOT
 from refmap.analysis.variants.mistake_scenes import Scene
 from refmap.analysis.variants.mistakes import MISTAKES, Mistake
 from refmap.analysis.variants.variant import Variant, run
-from refmap.formats.protocol_file import CONVENTIONS, setting_text
+from refmap.conventions import CONVENTIONS
+from refmap.formats.protocol_file import setting_text
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.evaluate import Result, evaluate
 from refmap.lookup import get_protocol
@@ -66,7 +65,6 @@ def smallest_vector(convention: str) -> Vector:
 
 
 def conventions(folder: Path) -> str:
-    schema = json.loads((ROOT / "spec/schema/protocol.schema.json").read_text("utf-8"))
     text = ""
     for convention in CONVENTIONS:
         vector = smallest_vector(convention)
@@ -85,7 +83,7 @@ def conventions(folder: Path) -> str:
         ]
         rows[0][0] += f" (as in `{vector.protocol_name}`, and as drawn)"
         cited = ", ".join(f"{{clause}}`{clause}`" for clause in vector.clauses)
-        meaning = schema["properties"][convention]["description"]
+        meaning = CONVENTIONS[convention].wording
         text += f"### `{convention}`\n\n{meaning}\n\n*Scene* ({{vector}}`{vector.name}`)."
         text += f" {vector.description} See {cited}.\n\n{table([convention, metric], rows)}"
         text += drawn(results[0], convention, folder)

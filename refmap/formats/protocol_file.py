@@ -3,27 +3,17 @@
 import difflib
 import re
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from refmap.conventions import CHOICES, Protocol
+from refmap.conventions import CHOICES, CONVENTIONS, Convention, Protocol
 from refmap.exceptions import InputError
 
 FORMAT = "refmap-protocol"
 FORMAT_VERSION = 1
-CONVENTIONS = {field.name: field.type for field in fields(Protocol)}
-EXAMPLES = {
-    "thresholds": "0.5,0.75",
-    "caps": "1,10,300",
-    "size_ranges": "s:0:1024,l:1024:1e10",
-    "classes": "cat,dog",
-    "images": "139,285",
-    "union_epsilon": "1e-7",
-    "threshold_limit": "1",
-}
 
 
 def protocol_document(protocol: Protocol, name: str) -> dict[str, Any]:
@@ -33,7 +23,10 @@ def protocol_document(protocol: Protocol, name: str) -> dict[str, Any]:
 
 
 def read_protocol(path: Path) -> tuple[str, Protocol]:
-    """The name and protocol in a protocol file, or in a result that recorded one."""
+    """The name and protocol in a protocol file, or in a result that recorded one.
+
+    A convention that the file does not name has its default, so a new one leaves old files whole.
+    """
     remedy = "start from the output of `refmap protocols coco`"
     try:
         document = msgspec.json.decode(path.read_text("utf-8-sig"), type=dict[str, Any])
@@ -50,12 +43,9 @@ def read_protocol(path: Path) -> tuple[str, Protocol]:
         )
     name = str(document.pop("name", path.stem))
     try:
-        protocol = changed(Protocol(), document)
-        if missing := [convention for convention in CONVENTIONS if convention not in document]:
-            raise InputError(f"it gives no value for {', '.join(missing)}; {remedy}")
+        return name, changed(Protocol(), document)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return name, protocol
 
 
 def changed(protocol: Protocol, values: Mapping[str, Any]) -> Protocol:
@@ -69,17 +59,19 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     name = name.replace("-", "_")
     if not equals:
         raise InputError(f"--set {setting}: write CONVENTION=VALUE, such as matching=free")
-    if name not in ("classes", "images"):
+    convention = _convention(name)
+    if convention.item is not str:
         text = re.sub(r"(?<!\d)\.(?=\d)", "0.", text)  # people type .5, which JSON does not allow
-    if name not in ("thresholds", "caps", "size_ranges", "classes", "images"):
+    if text in ("", "none") and (convention.default is None or convention.item):
+        return name, None if convention.default is None else []
+    if convention.item is None:
         return name, {"yes": True, "no": False}.get(text, text)
     if text.startswith("["):
         try:
             return name, msgspec.json.decode(text)
         except msgspec.DecodeError as error:
-            raise InputError(f"--set {setting}: {error}; write {name}={EXAMPLES[name]}") from None
-    if text in ("", "none"):
-        return name, None if name in ("classes", "images") else []
+            remedy = f"write {name}={convention.example}"
+            raise InputError(f"--set {setting}: {error}; {remedy}") from None
     items = [item.strip() for item in text.split(",")]
     return name, [item.split(":") for item in items] if name == "size_ranges" else items
 
@@ -96,18 +88,23 @@ def setting_text(name: str, value: Any) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def _typed(name: str, value: Any) -> Any:
+def _convention(name: str) -> Convention:
     if name not in CONVENTIONS:
         close = difflib.get_close_matches(name, CONVENTIONS, n=1)
         remedy = f"did you mean {close[0]}?" if close else f"use {', '.join(CONVENTIONS)}"
         raise InputError(f"there is no convention {name!r}; {remedy}")
-    if name in ("classes", "images") and isinstance(value, list):
+    return CONVENTIONS[name]
+
+
+def _typed(name: str, value: Any) -> Any:
+    convention = _convention(name)
+    if convention.item is str and isinstance(value, list):
         value = [str(item) if isinstance(item, int) else item for item in value]
     try:
-        return msgspec.convert(value, CONVENTIONS[name], strict=False)
+        return msgspec.convert(value, convention.type, strict=False)
     except msgspec.ValidationError:
         if name in CHOICES:
             allowed = " or ".join(setting_text(name, choice) for choice in CHOICES[name])
         else:
-            allowed = f"a value such as {EXAMPLES[name]}"
+            allowed = f"a value such as {convention.example}"
         raise InputError(f"{name} cannot be {value!r}; use {allowed}") from None

@@ -57,7 +57,6 @@ def test_an_edited_file_does_not_pass_for_the_tool(edited):
     ("changes", "message"),
     [
         ({"pixel_inclusiv": True}, "did you mean pixel_inclusive"),
-        ({"ramp": "absent"}, "no value for ramp"),
         ({"matching": "greedy"}, "use best or free"),
         ({"thresholds": [0.75, 0.5]}, "rising"),
         ({"thresholds": [50]}, "at most 1"),
@@ -113,3 +112,7 @@ def test_bad_usage_exits_2_and_prints_no_result(cli, arguments):
 def test_a_name_spells_a_changed_number_in_full():
     changed = replace(COCO, size_ranges=[("s", 0, 1023.999999999)])
     assert named(changed)[0] == "coco with size_ranges=s:0:1023.999999999"
+
+
+def test_a_convention_that_a_file_does_not_name_has_its_default(edited):
+    assert get_protocol(edited(integration="absent")).integration == "all-point"

@@ -17,7 +17,7 @@ from refmap.analysis.variants.mistake_effects import Setup
 from refmap.analysis.variants.mistakes import Mistake
 from refmap.analysis.variants.variant import commit
 from refmap.analysis.workers import parallel_map
-from refmap.conventions import Protocol
+from refmap.conventions import Protocol, conventions_of
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.average import mean
@@ -35,9 +35,9 @@ from refmap.kernel.ranking import Ranking, by_class
 
 Answer: TypeAlias = dict[str, float | None]
 
-AVERAGING = ("integration", "recall_grid", "ramp", "class_without_truth")  # after all decisions
-SCOPE = ("images", "classes", "class_agnostic")
-THRESHOLDS = ("thresholds", "threshold_grid", "threshold_limit")
+AVERAGING = conventions_of("average")
+SCOPE = conventions_of("scope")
+THRESHOLDS = conventions_of("threshold")
 RANKINGS_KEPT = 8
 
 

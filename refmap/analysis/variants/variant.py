@@ -7,36 +7,14 @@ from typing import Any, TypeAlias
 
 from refmap.analysis.variants.mistake_effects import Setup
 from refmap.analysis.variants.mistakes import Mistake
-from refmap.conventions import CHOICES, Protocol, SizeRange
+from refmap.conventions import CONVENTIONS, Protocol
 from refmap.formats.protocol_file import changed
 from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import Result, evaluate
 from refmap.lookup import ProtocolLike, describe, named, only_threshold
-from refmap.protocols import COCO, PROTOCOLS, TEN_THRESHOLDS
+from refmap.protocols import PROTOCOLS
 
 Change: TypeAlias = tuple[str, Any]  # a convention, and its new value
-
-
-def _half_open(ranges: tuple[SizeRange, ...], *, keep: str) -> tuple[SizeRange, ...]:
-    """Ranges that share no end, as tools with ``<`` in place of ``<=`` have them."""
-    step = 1e-9
-    if keep == "low":
-        return tuple(size._replace(high=size.high - step) for size in ranges)
-    return tuple(size._replace(low=size.low + step if size.low else 0.0) for size in ranges)
-
-
-# The values in use of the conventions that are numbers, not choices.
-USUAL_VALUES: dict[str, tuple[Any, ...]] = {
-    "union_epsilon": (0.0, 1e-7, 1e-6),
-    "thresholds": ((0.5,), TEN_THRESHOLDS, TEN_THRESHOLDS[:-1], (0.75,), (0.25,), (0.3,), (0.7,)),
-    "threshold_limit": (1.0, COCO.threshold_limit),
-    "caps": ((), COCO.caps, (1, 10, 300), (100, 300, 1000)),
-    "size_ranges": (
-        COCO.size_ranges,
-        _half_open(COCO.size_ranges, keep="low"),
-        _half_open(COCO.size_ranges, keep="high"),
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -76,10 +54,10 @@ def run(dataset: Dataset, variant: Variant, only: Sequence[str] | None = None) -
 def single_changes(protocol: Protocol) -> list[Change]:
     """Every change of one convention that is worth searching."""
     return [
-        (convention, value)
-        for convention, values in {**CHOICES, **USUAL_VALUES}.items()
-        for value in values
-        if value != getattr(protocol, convention)
+        (name, value)
+        for name, convention in CONVENTIONS.items()
+        for value in convention.searched
+        if value != getattr(protocol, name)
     ]
 
 

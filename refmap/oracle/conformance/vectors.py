@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from refmap.conventions import Protocol
+from refmap.conventions import CONVENTIONS, Protocol
 from refmap.exceptions import InputError
-from refmap.formats.protocol_file import CONVENTIONS, changed, setting_text
+from refmap.formats.protocol_file import changed, setting_text
 from refmap.oracle.harness.answers import Metrics
 from refmap.oracle.scenes.scene import ODD_FEATURES, Scene
 
@@ -80,7 +80,9 @@ def _vector(document: dict[str, Any]) -> Vector:
         mistakes=tuple(document["mistakes"]),
         changes=tuple((c, getattr(changed(Protocol(), {c: value}), c)) for c, value in changes),
         protocol_name=protocol["name"],
-        protocol=changed(Protocol(), {name: protocol[name] for name in CONVENTIONS}),
+        protocol=changed(
+            Protocol(), {name: protocol[name] for name in CONVENTIONS if name in protocol}
+        ),
         scene=Scene(document["truth"], document["detections"], document["name"]),
         expected={name: value and value["double"] for name, value in expected.items()},
         fractions={name: value and Fraction(value["fraction"]) for name, value in expected.items()},

@@ -7,38 +7,13 @@ from typing import TypeAlias
 
 from refmap.analysis.variants.mistakes import MISTAKES, Mistake
 from refmap.analysis.variants.variant import Change, Variant, single_changes
-from refmap.conventions import Protocol
+from refmap.conventions import CONVENTIONS, Protocol
 from refmap.formats.protocol_file import setting_text
 from refmap.lookup import differences
 from refmap.protocols import PROTOCOLS
 
 Cause: TypeAlias = Change | Mistake
 
-CLAUSES = {
-    "pixel_inclusive": "overlap.pixel-inclusive",
-    "box_form": "overlap.boxes",
-    "arithmetic": "arithmetic.float32",
-    "union_epsilon": "overlap.epsilon",
-    "thresholds": "matching.threshold",
-    "threshold_grid": "arithmetic.grids",
-    "threshold_limit": "matching.threshold",
-    "threshold_test": "matching.threshold",
-    "score_tie": "ranking.ties",
-    "caps": "ranking.caps",
-    "matching": "matching.best",
-    "iou_tie": "matching.preference",
-    "difficult": "matching.difficult",
-    "crowd": "matching.crowd",
-    "size_ranges": "matching.out-of-range",
-    "integration": "average.ap",
-    "recall_grid": "arithmetic.grids",
-    "ramp": "average.ramp",
-    "class_without_truth": "evaluate.undefined",
-    "class_agnostic": "dataset.class-agnostic",
-}
-OWN_CLAUSES = {"arithmetic=exact": "arithmetic.exact", "matching=free": "matching.free"}
-# These move an overlap or a threshold by no more than rounding does.
-LAST_DIGITS = ("box_form", "arithmetic", "union_epsilon", "threshold_grid", "threshold_limit")
 ON_A_SCALE = ("score-cut-off", "thresholds", "union_epsilon")
 APPROXIMATE = "The number is approximate: only the usual values are tried."
 
@@ -52,7 +27,8 @@ def clause(cause: Cause) -> str:
     """The clause to read."""
     if isinstance(cause, Mistake):
         return cause.clause
-    return OWN_CLAUSES.get(label(cause), CLAUSES[cause[0]])
+    convention = CONVENTIONS[cause[0]]
+    return convention.clause_of.get(cause[1], convention.clause)
 
 
 def explanation(cause: Cause, protocol: Protocol) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from refmap.analysis.variants.mistakes import Mistake
 from refmap.analysis.variants.variant import Variant
+from refmap.conventions import CONVENTIONS
 from refmap.oracle.diagnosis import causes
 from refmap.oracle.diagnosis.causes import Cause
 from refmap.oracle.diagnosis.rounding import is_flip
@@ -57,7 +58,7 @@ def _named(search: Search, cause: Cause) -> Finding:
         and search.behaves_alike(rival)
     ]
     kind: Kind = "mistake" if isinstance(cause, Mistake) else "convention"
-    last_digits = not isinstance(cause, Mistake) and cause[0] in causes.LAST_DIGITS
+    last_digits = not isinstance(cause, Mistake) and CONVENTIONS[cause[0]].last_digits
     flips = last_digits and is_flip(bench, without, scene, metric)
     return _finding(
         search,

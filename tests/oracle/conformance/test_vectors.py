@@ -9,8 +9,8 @@ from referencing import Registry, Resource
 
 from refmap.analysis.variants.mistakes import MISTAKES
 from refmap.analysis.variants.variant import Variant, run
-from refmap.conventions import CHOICES
-from refmap.formats.protocol_file import CONVENTIONS, protocol_document
+from refmap.conventions import CHOICES, CONVENTIONS
+from refmap.formats.protocol_file import protocol_document
 from refmap.kernel.evaluate import evaluate
 from refmap.kernel.matching import NO_TRUTH, Outcome
 from refmap.oracle.conformance.vector_tests import judge
