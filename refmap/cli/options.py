@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import click
 
@@ -13,6 +13,9 @@ from refmap.formats.protocol_file import changed, parse_setting
 from refmap.kernel.dataset import Dataset
 from refmap.lookup import describe, named, with_options
 from refmap.report.terminal.console import progress
+
+if TYPE_CHECKING:
+    from refmap.formats.joining.pair import Pair
 
 Callback: TypeAlias = Callable[..., None]
 
@@ -44,6 +47,12 @@ class Inputs:
 
         with progress("reading"):
             return load(self.truth, self.detections, **self.options)
+
+    def read_pair(self) -> "Pair":
+        from refmap.formats.load import read_pair
+
+        with progress("reading"):
+            return read_pair(self.truth, self.detections, **self.options)
 
 
 class Chosen(NamedTuple):

@@ -21,11 +21,16 @@ def refuse_first(wrong: Flags, where: Where, complaint: Callable[[int], str]) ->
         raise InputError(f"{where(row)}: {complaint(row)}{more}")
 
 
+def check_coordinates(box: Doubles, where: Where) -> None:
+    """Refuse boxes that are not finite, or are too large to multiply."""
+    _check_magnitude(box, "box", limits.COORDINATE, where)
+
+
 def check_boxes(
     box: Doubles, form: BoxForm, where: Where, *, remedy: str = "correct or remove it"
 ) -> None:
     """Refuse boxes that are not finite, are too large to multiply, or have a negative size."""
-    _check_magnitude(box, "box", limits.COORDINATE, where)
+    check_coordinates(box, where)
     negative = box[:, 2:] < (box[:, :2] if form == "corners" else 0)
     read_as = "corners x1, y1, x2, y2" if form == "corners" else "a point, a width and a height"
     refuse_first(
@@ -37,7 +42,7 @@ def check_boxes(
 
 def check_fractions(box: Doubles, where: Where, remedy: str) -> None:
     """Refuse boxes that claim to be fractions of an image, and are far too large for that."""
-    _check_magnitude(box, "box", limits.COORDINATE, where)
+    check_coordinates(box, where)
     refuse_first(
         np.abs(box).max(axis=1) > limits.FRACTION,
         where,

@@ -11,13 +11,15 @@ from refmap.formats.files import File, canonical, folder_source, read, reading
 from refmap.formats.readers import coco, table
 from refmap.formats.readers.coco_schema import Detection, DetectionFile, TruthFile, decoded
 from refmap.formats.readers.text import read_text
-from refmap.formats.readers.unjoined import SWAPPED, Format, Image, Layout, Role, Side
+from refmap.formats.readers.unjoined import SWAPPED, BoxLayout, Format, Image, Role, Unjoined
 from refmap.formats.readers.voc import is_result_file, read_annotations, read_results
 from refmap.formats.readers.yolo import polygon_notices, read_yolo, track_id_notices
 from refmap.kernel.dataset import Detections, Notice, Source, Truths
 
 
-def read_truth(at: Located, wanted: Format | None, layout: Layout) -> tuple[Side[Truths], Source]:
+def read_truth(
+    at: Located, wanted: Format | None, layout: BoxLayout
+) -> tuple[Unjoined[Truths], Source]:
     """The truth, in the format that is wanted or else in the one that its files show."""
     with reading(at.path):
         files = [read(path, limits.BYTES[at.suffix]) for path in at.files]
@@ -37,12 +39,12 @@ def read_truth(at: Located, wanted: Format | None, layout: Layout) -> tuple[Side
         else:
             rows = _lines(files, "truth", kind, layout)
             images = [Image(canonical(path.stem)) for path in at.files]
-        return replace(table.truth_side(rows, images, at.path, kind), notices=notices), source
+        return replace(table.as_truth(rows, images, at.path, kind), notices=notices), source
 
 
 def read_detections(
-    at: Located, wanted: Format | None, layout: Layout
-) -> tuple[Side[Detections], Source]:
+    at: Located, wanted: Format | None, layout: BoxLayout
+) -> tuple[Unjoined[Detections], Source]:
     """The detections, likewise."""
     if at.suffix == ".xml":
         raise InputError(f"{at.path}: VOC XML has no scores, so it holds no detections; {SWAPPED}")
@@ -54,13 +56,13 @@ def read_detections(
             results = decoded(files.pop(), list[Detection] | DetectionFile) if files else []
             return coco.detection_side(results, source.path), source
         rows = read_results(files) if kind == "voc" else _lines(files, "detections", kind, layout)
-        side = table.detection_side(rows, at.path, kind)
+        found = table.as_detections(rows, at.path, kind)
         notices += track_id_notices(rows) if kind == "yolo" else ()
-        return replace(side, notices=notices), source
+        return replace(found, notices=notices), source
 
 
 def _format(
-    at: Located, files: Sequence[File], role: Role, wanted: Format | None, layout: Layout
+    at: Located, files: Sequence[File], role: Role, wanted: Format | None, layout: BoxLayout
 ) -> tuple[Format, tuple[Notice, ...]]:
     """The format, and notices of what was assumed or left out."""
     kind: Format
@@ -85,7 +87,7 @@ def _format(
     return kind, notices + (polygon_notices(files) if kind == "yolo" else ())
 
 
-def _lines(files: Sequence[File], role: Role, kind: Format, layout: Layout) -> table.Table:
+def _lines(files: Sequence[File], role: Role, kind: Format, layout: BoxLayout) -> table.RecordTable:
     return read_yolo(files, role) if kind == "yolo" else read_text(files, role, layout)
 
 

@@ -36,7 +36,7 @@ SUFFIXES: dict[Format | None, tuple[Literal[".xml", ".txt", ".json"], ...]] = {
 
 
 class Located(NamedTuple):
-    """The files of one side, all of one kind."""
+    """The files of one source, all of one kind."""
 
     path: Path  # the file, or the folder that holds the files
     suffix: Literal[".xml", ".txt", ".json"]

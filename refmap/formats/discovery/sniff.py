@@ -11,7 +11,7 @@ from refmap.formats import limits
 from refmap.formats.files import File
 from refmap.formats.readers.table import class_id, number
 from refmap.formats.readers.text import as_corners
-from refmap.formats.readers.unjoined import Format, Layout, Role
+from refmap.formats.readers.unjoined import BoxLayout, Format, Role
 from refmap.kernel.dataset import Doubles, Notice
 
 SAMPLE = 2000  # rows
@@ -20,7 +20,7 @@ RELATIVE = ("cxcywh-rel", "xyxy-rel", "xywh-rel")
 
 
 def line_format(
-    files: Sequence[File], path: Path, role: Role, layout: Layout
+    files: Sequence[File], path: Path, role: Role, layout: BoxLayout
 ) -> tuple[Format, Notice | None]:
     """YOLO if most rows are an id and fractions, with a notice if text fits them as well."""
     rows = [line.split() for _, line in islice((r for f in files for r in f.lines()), SAMPLE)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from refmap.exceptions import InputError
-from refmap.formats.readers.unjoined import Label, Side, counted, in_id_order, some
+from refmap.formats.readers.unjoined import Label, Unjoined, counted, in_id_order, some
 from refmap.kernel.dataset import Detections, Indices, Notice, Rows, Truths
 
 
@@ -21,7 +21,7 @@ class Classes(NamedTuple):
     notices: list[Notice]
 
 
-def with_offset(found: Side[Detections], offset: int) -> Side[Detections]:
+def with_offset(found: Unjoined[Detections], offset: int) -> Unjoined[Detections]:
     """Add a number to each class id. A shifted id no longer has the name that it came with."""
     if not offset:
         return found
@@ -34,24 +34,26 @@ def with_offset(found: Side[Detections], offset: int) -> Side[Detections]:
     return replace(found, classes=shifted)
 
 
-def with_names(side: Side[Rows], names: Mapping[int, str], path: str, offset: int) -> Side[Rows]:
-    """Name the classes of a side that has only their ids."""
-    if any(label.name is not None for label in side.classes):
-        return side
+def with_names(
+    source: Unjoined[Rows], names: Mapping[int, str], path: str, offset: int
+) -> Unjoined[Rows]:
+    """Name the classes of a source that has only their ids."""
+    if any(label.name is not None for label in source.classes):
+        return source
     known = {str(number): name for number, name in names.items()}
-    for place, label in enumerate(side.classes):
+    for place, label in enumerate(source.classes):
         if str(label.id) not in known:
-            found = isinstance(side.rows, Detections)
-            advice = _offset_advice(side.classes, set(known), offset) if found else ""
+            found = isinstance(source.rows, Detections)
+            advice = _offset_advice(source.classes, set(known), offset) if found else ""
             raise InputError(
-                f"{side.first(side.rows.label, place)}: class {label.id!r} has no name in {path},"
-                f" which names {min(names)} to {max(names)};"
+                f"{source.first(source.rows.label, place)}: class {label.id!r} has no name in"
+                f" {path}, which names {min(names)} to {max(names)};"
                 f" {advice or 'give the list that goes with these files (--names)'}"
             )
-    return replace(side, classes=[Label(c.id, known[str(c.id)]) for c in side.classes])
+    return replace(source, classes=[Label(c.id, known[str(c.id)]) for c in source.classes])
 
 
-def declare(truth: Side[Truths], names: Mapping[int, str], path: str) -> Side[Truths]:
+def declare(truth: Unjoined[Truths], names: Mapping[int, str], path: str) -> Unjoined[Truths]:
     """Make a list of names the classes of a truth that declares none itself."""
     if truth.declared:
         return truth
@@ -68,7 +70,7 @@ def declare(truth: Side[Truths], names: Mapping[int, str], path: str) -> Side[Tr
 
 
 def join_classes(
-    truth: Side[Truths], found: Side[Detections], offset: int, *, foreign: bool
+    truth: Unjoined[Truths], found: Unjoined[Detections], offset: int, *, foreign: bool
 ) -> Classes:
     """Join by name or by id. A class that only the detections have is kept, without truths.
 
@@ -102,8 +104,8 @@ def join_classes(
     )
 
 
-def _joins_by_id(truth: Side[Truths], found: Side[Detections], offset: int) -> bool:
-    """Names decide where both sides have them, and ids where the names cannot."""
+def _joins_by_id(truth: Unjoined[Truths], found: Unjoined[Detections], offset: int) -> bool:
+    """Names decide where both sources have them, and ids where the names cannot."""
     if any(label.id is None for label in [*truth.classes, *found.classes]):
         return False
     names = {label.name for label in truth.classes}
@@ -119,7 +121,7 @@ def _joins_by_id(truth: Side[Truths], found: Side[Detections], offset: int) -> b
     return both_coco and names.isdisjoint(label.name for label in found.classes)
 
 
-def _refuse_shared_names(truth: Side[Truths], found: Side[Detections]) -> None:
+def _refuse_shared_names(truth: Unjoined[Truths], found: Unjoined[Detections]) -> None:
     uses = Counter(label.text() for label in truth.classes)
     if shared := [label.text() for label in found.classes if uses[label.text()] > 1]:
         raise InputError(
@@ -129,8 +131,8 @@ def _refuse_shared_names(truth: Side[Truths], found: Side[Detections]) -> None:
 
 
 def _refuse_strangers(
-    truth: Side[Truths],
-    found: Side[Detections],
+    truth: Unjoined[Truths],
+    found: Unjoined[Detections],
     strangers: Sequence[Label],
     advice: str,
     foreign: bool,
@@ -164,7 +166,7 @@ def _offset_advice(classes: Sequence[Label], known: set[str], offset: int) -> st
     return ""
 
 
-def _renumbered(found: Side[Detections], joined: list[Label], by_id: bool) -> Iterator[Notice]:
+def _renumbered(found: Unjoined[Detections], joined: list[Label], by_id: bool) -> Iterator[Notice]:
     """Say so where two COCO files pair ids and names differently."""
     pairs = zip(found.classes, joined, strict=True)
     moved = [own.text() for own, theirs in pairs if own.name and theirs.name and own != theirs]
@@ -176,7 +178,7 @@ def _renumbered(found: Side[Detections], joined: list[Label], by_id: bool) -> It
         )
 
 
-def _ids_equated(truth: Side[Truths], found: Side[Detections]) -> Iterator[Notice]:
+def _ids_equated(truth: Unjoined[Truths], found: Unjoined[Detections]) -> Iterator[Notice]:
     """Say so where a COCO file's ids were equated with others, and no names confirm it."""
     confirmed = truth.format == "coco" and all(label.name for label in found.classes)
     if "coco" in (truth.format, found.format) and found.classes and not confirmed:
@@ -189,7 +191,7 @@ def _ids_equated(truth: Side[Truths], found: Side[Detections]) -> Iterator[Notic
         )
 
 
-def _ordered(truth: Side[Truths], strangers: list[Label]) -> list[Label]:
+def _ordered(truth: Unjoined[Truths], strangers: list[Label]) -> list[Label]:
     """By id, or as declared, or by name (:clause:`dataset.records`)."""
     if truth.declared:
         return [*truth.classes, *_sorted(strangers)]

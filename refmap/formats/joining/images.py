@@ -7,7 +7,7 @@ import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.formats.files import image_stem
-from refmap.formats.readers.unjoined import Image, Side, counted, some
+from refmap.formats.readers.unjoined import Image, Unjoined, counted, some
 from refmap.kernel.dataset import Detections, Indices, Notice, Truths
 
 UNKNOWN, SHARED = -1, -2
@@ -37,7 +37,9 @@ def _loosely(name: str) -> str:
     return whole.lstrip("0") if whole.isdecimal() else stem
 
 
-def join_images(truth: Side[Truths], found: Side[Detections]) -> tuple[Indices, list[Notice]]:
+def join_images(
+    truth: Unjoined[Truths], found: Unjoined[Detections]
+) -> tuple[Indices, list[Notice]]:
     """For each detection, its image's place among the truth's images."""
     places, notices = _places(truth, found), []
     if min(places, default=0) < 0:
@@ -54,8 +56,8 @@ def join_images(truth: Side[Truths], found: Side[Detections]) -> tuple[Indices, 
     return np.array(places, dtype=np.intp)[found.rows.image], notices
 
 
-def _places(truth: Side[Truths], found: Side[Detections]) -> list[int]:
-    """The first way of naming images in which the two sides meet at all."""
+def _places(truth: Unjoined[Truths], found: Unjoined[Detections]) -> list[int]:
+    """The first way of naming images in which the two sources meet at all."""
     names = Index(image.name for image in truth.images)
     files = Index(image.file for image in truth.images)
     own_names = [image.name for image in found.images]
@@ -74,7 +76,9 @@ def _places(truth: Side[Truths], found: Side[Detections]) -> list[int]:
     return places
 
 
-def _refuse_merging(truth: Side[Truths], found: Side[Detections], places: list[int]) -> None:
+def _refuse_merging(
+    truth: Unjoined[Truths], found: Unjoined[Detections], places: list[int]
+) -> None:
     """Two images, such as ``01`` and ``001``, must not be scored as one."""
     names: dict[int, str] = {}
     for own, (image, place) in enumerate(zip(found.images, places, strict=True)):
@@ -86,7 +90,9 @@ def _refuse_merging(truth: Side[Truths], found: Side[Detections], places: list[i
             )
 
 
-def _unknown_image(truth: Side[Truths], found: Side[Detections], places: list[int]) -> InputError:
+def _unknown_image(
+    truth: Unjoined[Truths], found: Unjoined[Detections], places: list[int]
+) -> InputError:
     lost = [own for own, place in enumerate(places) if place < 0]
     where, image = found.first(found.rows.image, lost[0]), found.images[lost[0]]
     if places[lost[0]] == SHARED:
@@ -101,7 +107,7 @@ def _unknown_image(truth: Side[Truths], found: Side[Detections], places: list[in
             " --image-set with it listed"
         )
     if len(lost) == len(places):
-        remedy = "no image is on both sides, so check that they are of the same split"
+        remedy = "no image is in both sources, so check that they are of the same split"
         if found.format == "text":
             remedy += ", or give --detections-format voc if each file holds one class"
     return InputError(
@@ -111,8 +117,18 @@ def _unknown_image(truth: Side[Truths], found: Side[Detections], places: list[in
     )
 
 
-def with_blank_images(truth: Side[Truths], names: Sequence[str]) -> Side[Truths]:
-    """Add images that have no file of labels, as YOLO allows for an image without objects."""
+def with_blank_images(
+    truth: Unjoined[Truths],
+    found: Unjoined[Detections],
+    sizes: Sequence[Image],
+    listed: Sequence[str],
+) -> Unjoined[Truths]:
+    """A YOLO or text image without a file is real if it is listed, or detected and has a size."""
+    if truth.format not in ("yolo", "text"):
+        return truth
+    sized = Index(image.name for image in sizes)
+    places = [sized.find(image.file or image.name) for image in found.images]
+    names = [*listed, *(sizes[place].name for place in places if place >= 0)]
     known = Index(image.name for image in truth.images)
     blank = [name for name in dict.fromkeys(names) if known.find(name) == UNKNOWN]
     if not blank:

@@ -1,4 +1,4 @@
-"""Bringing the two sides to one unit: pixels, or else fractions of an image."""
+"""Bringing the two sources to one unit: pixels, or else fractions of an image."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,29 +8,29 @@ import numpy as np
 from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.joining.images import Index
-from refmap.formats.readers.unjoined import Image, Side, counted, some
+from refmap.formats.readers.unjoined import Image, Unjoined, counted, some
 from refmap.kernel.dataset import Boxes, Dataset, Detections, Notice, Rows, Truths
 
 PIXELS = 16  # boxes that reach this far are not fractions of anything
 
 
-def check_units(truth: Side[Truths], found: Side[Detections]) -> tuple[Notice, ...]:
-    """Refuse fractions that claim to be pixels, where the other side shows that they are not."""
-    sides: list[Side[Truths] | Side[Detections]] = [truth, found]
-    suspect = [not side.relative and _looks_normalised(side.rows) for side in sides]
-    for side, other, suspected in zip(sides, sides[::-1], suspect, strict=True):
+def check_units(truth: Unjoined[Truths], found: Unjoined[Detections]) -> tuple[Notice, ...]:
+    """Refuse fractions that claim to be pixels, where the other source shows that they are not."""
+    sources: list[Unjoined[Truths] | Unjoined[Detections]] = [truth, found]
+    suspect = [not source.relative and _looks_normalised(source.rows) for source in sources]
+    for source, other, suspected in zip(sources, sources[::-1], suspect, strict=True):
         if suspected and (other.relative or other.rows.box.max(initial=0) >= PIXELS):
-            role = "truth" if side is truth else "detections"
-            remedy = f"give --{role}-boxes with -rel" if side.format == "text" else "scale them"
+            role = "truth" if source is truth else "detections"
+            remedy = f"give --{role}-boxes with -rel" if source.format == "text" else "scale them"
             against = "are not declared so" if other.relative else f"{other.path} is in pixels"
             raise InputError(
-                f"{side.path}: its boxes look normalised, none reaching past {limits.FRACTION},"
+                f"{source.path}: its boxes look normalised, none reaching past {limits.FRACTION},"
                 f" but {against}; {remedy}"
             )
     if not all(suspect):
         return ()
     message = (
-        "The boxes of both sides look normalised, but were read as pixels. The size metrics, and"
+        "The boxes of both sources look normalised, but were read as pixels. The size metrics, and"
         " protocols that add a pixel, need boxes in pixels."
     )
     return (Notice("boxes-look-relative", message),)
@@ -41,7 +41,7 @@ def _looks_normalised(rows: Boxes) -> bool:
 
 
 def sizes_by_image(
-    truth: Side[Truths], found: Side[Detections], listed: Sequence[Image]
+    truth: Unjoined[Truths], found: Unjoined[Detections], listed: Sequence[Image]
 ) -> list[Image]:
     """The truth's images, each sized by the list, or the truth, or else the detections."""
     own = [image for image in found.images if image.size]
@@ -57,15 +57,15 @@ def sizes_by_image(
 
 
 def in_one_unit(
-    dataset: Dataset, truth: Side[Truths], found: Side[Detections], listed: Sequence[Image]
+    dataset: Dataset, truth: Unjoined[Truths], found: Unjoined[Detections], listed: Sequence[Image]
 ) -> Dataset:
     """Scale fractions to pixels. Where no box is in pixels, unknown sizes leave fractions."""
     if not (truth.relative or found.relative):
         return dataset
     known = {image.name: image.size for image in sizes_by_image(truth, found, listed)}
     sizes = np.array([known[name] or (np.nan, np.nan) for name in dataset.images]).reshape(-1, 2)
-    sides = [(truth.relative, dataset.truths), (found.relative, dataset.detections)]
-    needed = np.unique(np.concatenate([rows.image for relative, rows in sides if relative]))
+    sources = [(truth.relative, dataset.truths), (found.relative, dataset.detections)]
+    needed = np.unique(np.concatenate([rows.image for relative, rows in sources if relative]))
     unknown = [dataset.images[place] for place in needed[np.isnan(sizes[needed, 0])]]
 
     def scaled(rows: Rows, relative: bool) -> Rows:
@@ -77,7 +77,7 @@ def in_one_unit(
             dataset, truths=truths, detections=scaled(dataset.detections, found.relative)
         )
     lacking = f"no size is known for {counted(len(unknown), 'image')} ({some(unknown, 3)})"
-    if any(len(rows) and not relative for relative, rows in sides):
+    if any(len(rows) and not relative for relative, rows in sources):
         one, other = (truth.path, found.path) if truth.relative else (found.path, truth.path)
         raise InputError(
             f"{one}: its boxes are normalised and those of {other} are in pixels, but {lacking};"

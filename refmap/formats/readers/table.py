@@ -1,4 +1,4 @@
-"""Records from many small files as one table, and that table as one side of a dataset."""
+"""Records from many small files as one table, and that table as one source of a dataset."""
 
 import re
 from array import array
@@ -11,13 +11,13 @@ import numpy as np
 from refmap.conventions import BoxForm
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, class_name
-from refmap.formats.readers.unjoined import Format, Image, Label, Side, distinct
+from refmap.formats.readers.unjoined import Format, Image, Label, Unjoined, distinct
 from refmap.formats.validate import Where, check_scores
 from refmap.kernel.dataset import Detections, Doubles, Indices, Truths
 
 # An image, a class, and five numbers: the box, then a score or the difficult flag.
-Record: TypeAlias = tuple[str, str, list[float]]
-Placed: TypeAlias = tuple[Path, int, Record]  # with its file, and its line or place there
+BoxRecord: TypeAlias = tuple[str, str, list[float]]
+Placed: TypeAlias = tuple[Path, int, BoxRecord]  # with its file, and its line or place there
 
 WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
 
@@ -26,7 +26,7 @@ class BadRecord(Exception):
     """The cause and the remedy. Whoever knows the place makes an `InputError` of it."""
 
 
-class Table(NamedTuple):
+class RecordTable(NamedTuple):
     """One row for each record."""
 
     images: list[str]
@@ -72,7 +72,7 @@ def class_id(text: str) -> int | None:
     return int(whole[1]) if whole else None
 
 
-def line_records(files: Iterable[File], parse: Callable[[str, str], Record]) -> Iterator[Placed]:
+def line_records(files: Iterable[File], parse: Callable[[str, str], BoxRecord]) -> Iterator[Placed]:
     """Each line of each file, through ``parse(stem of the file, line)``."""
     for file in files:
         stem = canonical(file.path.stem)
@@ -93,7 +93,7 @@ def _doubt(file: File, bad_line: int) -> str:
     return ""
 
 
-def collect(records: Iterable[Placed], *, ids: bool, separator: str = ":") -> Table:
+def collect(records: Iterable[Placed], *, ids: bool, separator: str = ":") -> RecordTable:
     """Gather records. With ``ids``, classes that are all whole numbers are ids, not names."""
     images: dict[str, int] = {}
     names: dict[str, int] = {}
@@ -109,7 +109,7 @@ def collect(records: Iterable[Placed], *, ids: bool, separator: str = ":") -> Ta
         labels = [Label(None, class_name(name)) for name in names]
     classes, merged = distinct(labels)
     columns = np.array(values).reshape(-1, 5)
-    return Table(
+    return RecordTable(
         images=list(images),
         image=np.array(image, dtype=np.intp),
         classes=classes,
@@ -120,7 +120,9 @@ def collect(records: Iterable[Placed], *, ids: bool, separator: str = ":") -> Ta
     )
 
 
-def truth_side(table: Table, images: Sequence[Image], path: Path, kind: Format) -> Side[Truths]:
+def as_truth(
+    table: RecordTable, images: Sequence[Image], path: Path, kind: Format
+) -> Unjoined[Truths]:
     """The table as truths. ``images`` has one entry for each file, even an empty one."""
     places: dict[str, int] = {}
     for place, image in enumerate(images):
@@ -138,7 +140,7 @@ def truth_side(table: Table, images: Sequence[Image], path: Path, kind: Format) 
         area=np.full(count, np.nan),
         annotation_id=np.full(count, None, dtype=object),
     )
-    return Side(
+    return Unjoined(
         path=str(path),
         format=kind,
         images=images,
@@ -149,7 +151,7 @@ def truth_side(table: Table, images: Sequence[Image], path: Path, kind: Format) 
     )
 
 
-def detection_side(table: Table, path: Path, kind: Format) -> Side[Detections]:
+def as_detections(table: RecordTable, path: Path, kind: Format) -> Unjoined[Detections]:
     """The table as detections."""
     check_scores(table.last, table.where)
     detections = Detections(
@@ -160,7 +162,7 @@ def detection_side(table: Table, path: Path, kind: Format) -> Side[Detections]:
         record=np.arange(len(table.image)),
         score=table.last,
     )
-    return Side(
+    return Unjoined(
         path=str(path),
         format=kind,
         images=[Image(name) for name in table.images],

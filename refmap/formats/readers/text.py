@@ -7,19 +7,19 @@ import numpy as np
 from refmap.formats.files import File
 from refmap.formats.readers.table import (
     BadRecord,
-    Record,
-    Table,
+    BoxRecord,
+    RecordTable,
     collect,
     line_records,
     number,
     numbers,
 )
-from refmap.formats.readers.unjoined import SWAPPED, Layout, Role
+from refmap.formats.readers.unjoined import SWAPPED, BoxLayout, Role
 from refmap.formats.validate import check_boxes, check_fractions
 from refmap.kernel.dataset import Doubles
 
 
-def read_text(files: Sequence[File], role: Role, layout: Layout) -> Table:
+def read_text(files: Sequence[File], role: Role, layout: BoxLayout) -> RecordTable:
     """The boxes in the form that they came in, except that centres become corners."""
     table = collect(line_records(files, _truth if role == "truth" else _detection), ids=True)
     relative = layout.endswith("-rel")
@@ -42,7 +42,7 @@ def as_corners(box: Doubles, layout: str) -> Doubles:
     return np.hstack([point, point + size]) if layout.startswith("xywh") else box
 
 
-def _truth(image: str, line: str) -> Record:
+def _truth(image: str, line: str) -> BoxRecord:
     words = line.split()
     numeric_flag = len(words) > 5 and words[-1] in ("0", "1") and number(words[-5]) is not None
     flag = words.pop().lower() if numeric_flag or words[-1].lower() == "difficult" else "0"
@@ -57,7 +57,7 @@ def _truth(image: str, line: str) -> Record:
     return image, _one_class(name), [*box, flag != "0"]
 
 
-def _detection(image: str, line: str) -> Record:
+def _detection(image: str, line: str) -> BoxRecord:
     words = line.split()
     if (
         len(words) < 6

@@ -1,8 +1,8 @@
-"""The truth or the detections as a reader finds them, before the two sides are joined."""
+"""The truth or the detections as a reader finds them, before the two sources are joined."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from refmap.formats.validate import Where
 from refmap.kernel.dataset import Indices, Notice, Rows
 
 Format: TypeAlias = Literal["coco", "voc", "yolo", "text"]
-Layout: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "xyxy-rel", "xywh-rel", "cxcywh-rel"]
+BoxLayout: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "xyxy-rel", "xywh-rel", "cxcywh-rel"]
 Role: TypeAlias = Literal["truth", "detections"]
 Id: TypeAlias = int | str
 Size: TypeAlias = tuple[float, float]
@@ -22,15 +22,18 @@ SWAPPED = "check that the arguments are not swapped: the truth comes first"
 
 
 class Image(NamedTuple):
-    """An image as one side knows it."""
+    """An image as one source knows it."""
 
     name: str  # its id in COCO, and elsewhere the name of its file
     file: str | None = None  # the stem of the picture's own file, where that is stated
     size: Size | None = None
+    picture: str | None = None  # the picture's file, as stated or as found
+    verified: tuple[Id, ...] | None = None  # classes that were looked for, beside those annotated
+    not_exhaustive: tuple[Id, ...] | None = None  # classes of which only some objects are annotated
 
 
 class Label(NamedTuple):
-    """A class as one side knows it: by id, by name, or by both."""
+    """A class as one source knows it: by id, by name, or by both."""
 
     id: Id | None
     name: str | None
@@ -40,8 +43,8 @@ class Label(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Side(Generic[Rows]):
-    """Boxes that point into this side's own lists of images and classes."""
+class Unjoined(Generic[Rows]):
+    """Boxes that point into this source's own lists of images and classes."""
 
     path: str
     format: Format
@@ -51,11 +54,20 @@ class Side(Generic[Rows]):
     where: Where
     declared: bool = False  # the classes come from a list, not merely from the boxes
     relative: bool = False  # the boxes are fractions of their images
+    frequency: Mapping[Id, str] | None = None  # of each class: rare, common or frequent
+    benchmark: str | None = None  # the protocol that such files are made for
     notices: tuple[Notice, ...] = ()
 
     def first(self, column: Indices, value: int) -> str:
         """The place of the first row that has this value in a column."""
         return self.where(int(np.argmax(column == value)))
+
+    def noting(self, code: str, message: str) -> Self:
+        """The same, with one more notice."""
+        return replace(self, notices=(*self.notices, Notice(code, message)))
+
+
+Side = Unjoined
 
 
 def distinct(keys: Sequence[Key]) -> tuple[list[Key], Indices]:
@@ -76,7 +88,7 @@ def usable_size(width: object, height: object) -> Size | None:
         size = float(str(width)), float(str(height))
     except ValueError:
         return None
-    return size if all(0 < side <= limits.IMAGE_SIDE for side in size) else None
+    return size if all(0 < length <= limits.IMAGE_SIDE for length in size) else None
 
 
 def some(names: Iterable[object], most: int = 5) -> str:

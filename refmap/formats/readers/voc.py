@@ -14,9 +14,9 @@ from refmap.formats import limits
 from refmap.formats.files import File, canonical, image_stem
 from refmap.formats.readers.table import (
     BadRecord,
+    BoxRecord,
     Placed,
-    Record,
-    Table,
+    RecordTable,
     collect,
     line_records,
     numbers,
@@ -45,7 +45,7 @@ class ShallowTree(TreeBuilder):
         return super().end(tag)
 
 
-def read_annotations(files: Sequence[File]) -> tuple[Table, list[Image]]:
+def read_annotations(files: Sequence[File]) -> tuple[RecordTable, list[Image]]:
     """The objects of each file. An image is named after its XML file, as in the devkit."""
     images: list[Image] = []
 
@@ -95,7 +95,7 @@ def _text(element: Element, tag: str) -> str:
     return (element.findtext(tag) or "").strip()
 
 
-def _object(image: str, element: Element) -> Record:
+def _object(image: str, element: Element) -> BoxRecord:
     name, box = _text(element, "name"), element.find("bndbox")
     if not name or box is None:
         raise BadRecord(f"it has no <{'bndbox' if name else 'name'}>; add one, or remove it")
@@ -119,7 +119,7 @@ def result_split(paths: Sequence[Path]) -> str | None:
     return splits.pop() if len(splits) == 1 else None
 
 
-def read_results(files: Sequence[File]) -> Table:
+def read_results(files: Sequence[File]) -> RecordTable:
     """Lines of ``image score x1 y1 x2 y2``, in one file for each class."""
     classes: dict[str, Path] = {}
     for file in files:
@@ -138,7 +138,7 @@ def _class_of(stem: str) -> str:
     return found["name"] if found else stem
 
 
-def _result(stem: str, line: str) -> Record:
+def _result(stem: str, line: str) -> BoxRecord:
     image, *values = line.rsplit(None, 5)
     if len(values) < 5:
         raise BadRecord(

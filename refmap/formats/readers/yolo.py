@@ -7,8 +7,8 @@ import numpy as np
 from refmap.formats.files import File
 from refmap.formats.readers.table import (
     BadRecord,
-    Record,
-    Table,
+    BoxRecord,
+    RecordTable,
     class_id,
     collect,
     line_records,
@@ -19,7 +19,7 @@ from refmap.formats.validate import check_boxes, check_fractions, refuse_first
 from refmap.kernel.dataset import Notice
 
 
-def read_yolo(files: Sequence[File], role: Role) -> Table:
+def read_yolo(files: Sequence[File], role: Role) -> RecordTable:
     """The boxes as corners, in fractions of their images."""
     table = collect(line_records(files, _label if role == "truth" else _prediction), ids=True)
     check_fractions(table.box, table.where, f"for pixels, give --{role}-format text")
@@ -44,7 +44,7 @@ def polygon_notices(files: Sequence[File]) -> tuple[Notice, ...]:
     return (Notice("polygons-as-boxes", message),)
 
 
-def track_id_notices(predictions: Table) -> tuple[Notice, ...]:
+def track_id_notices(predictions: RecordTable) -> tuple[Notice, ...]:
     """Say that scores are whole numbers, since a tracker writes its ids in the same column."""
     scores = predictions.last
     above_one = np.flatnonzero(scores > 1)
@@ -58,7 +58,7 @@ def track_id_notices(predictions: Table) -> tuple[Notice, ...]:
     return (Notice("scores-look-like-ids", message),)
 
 
-def _label(image: str, line: str) -> Record:
+def _label(image: str, line: str) -> BoxRecord:
     name, *values = line.split()
     shape = numbers(values)
     if len(shape) == 5:
@@ -71,7 +71,7 @@ def _label(image: str, line: str) -> Record:
     return image, name, [*_corners(shape), 0]
 
 
-def _prediction(image: str, line: str) -> Record:
+def _prediction(image: str, line: str) -> BoxRecord:
     name, *values = line.split()
     shape = numbers(values)
     if len(shape) < 5 or len(shape) % 2 == 0:

@@ -1,4 +1,4 @@
-"""Joining the two sides: images, classes, names and sizes. Expected values come from the inputs."""
+"""Joining images, classes, names and sizes. Expected values come from the inputs."""
 
 import io
 
@@ -199,7 +199,7 @@ def test_a_list_that_was_not_asked_for_gets_a_notice_where_it_decides_the_join(f
     assert load("t.json", "run/labels", names="data.yaml").notices == ()
 
 
-def test_two_sides_whose_lists_of_names_differ_are_refused(files):
+def test_two_sources_whose_lists_of_names_differ_are_refused(files):
     files({"t/a.txt": LABEL, "d/a.txt": LABEL + " 0.5", "t/classes.txt": "cat\ndog"})
     files({"d/classes.txt": "dog\ncat"})
     assert "names differ" in refusal("t", "d")

@@ -7,13 +7,13 @@ from dataclasses import replace
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, image_stem
 from refmap.formats.joining.images import UNKNOWN, Index
-from refmap.formats.readers.unjoined import Side, counted, some
+from refmap.formats.readers.unjoined import Unjoined, counted, some
 from refmap.kernel.dataset import Dataset, Notice, Truths, subset
 
 COLUMNS = re.compile(r"(\S+)\s+(-1|0|1|\S+\.(txt|xml))")
 
 
-def listed_images(file: File, truth: Side[Truths]) -> list[str]:
+def listed_images(file: File, truth: Unjoined[Truths]) -> list[str]:
     """The truth's name for each line. A line starts with a name, an id or a path."""
     names = Index(image.name for image in truth.images)
     files = Index(image.file for image in truth.images)
