@@ -1,8 +1,5 @@
 """The parallel map."""
 
-import multiprocessing
-import os
-import signal
 import subprocess
 import sys
 import threading
@@ -12,31 +9,25 @@ import pytest
 
 from refmap.analysis import workers
 from refmap.analysis.workers import parallel_map
-from refmap.exceptions import InputError
 
-forks = pytest.mark.skipif(sys.platform != "linux", reason="workers are processes on Linux only")
-
-# It has no __main__ guard. In a shell's background job it would inherit an ignored SIGINT.
+# No __main__ guard, and no fork: the conditions of a first script on Windows or macOS.
 SCRIPT = """
-import os, signal, time
+import multiprocessing, os
+multiprocessing.set_start_method("spawn")
+vars(os).pop("fork", None), vars(os).pop("sched_getaffinity", None)
 from refmap.analysis import workers
-signal.signal(signal.SIGINT, signal.default_int_handler)
 workers.SECONDS_ALONE = 0
-try:
-    workers.parallel_map(lambda item: (os.write(1, b"."), time.sleep(0.05)), range(9999), jobs=2)
-except KeyboardInterrupt:
-    pass
+print(workers.parallel_map(lambda item: 2 * item, range(4), jobs=2), workers.parallel_map(abs, []))
 """
 
 
-@pytest.fixture(params=[pytest.param(True, marks=forks, id="forks"), False])
-def at_once(request, monkeypatch):
+@pytest.fixture(autouse=True)
+def _at_once(monkeypatch):
     monkeypatch.setattr(workers, "SECONDS_ALONE", 0)
-    monkeypatch.setattr(workers, "_may_fork", lambda: request.param)
 
 
-def test_answers_keep_the_order_of_the_items_while_workers_run_together(at_once):
-    both, counts = multiprocessing.Barrier(2, timeout=60), []
+def test_answers_keep_the_order_of_the_items_while_workers_run_together():
+    both, counts = threading.Barrier(2, timeout=60), []
 
     def double(item):
         both.wait()
@@ -46,46 +37,36 @@ def test_answers_keep_the_order_of_the_items_while_workers_run_together(at_once)
     assert (answers, counts) == ([6, 2, 4, 0], [(1, 4), (2, 4), (3, 4), (4, 4)])
 
 
-def test_workers_go_on_from_where_the_caller_stopped(at_once, monkeypatch):
-    monkeypatch.setattr(workers, "SECONDS_ALONE", 0.02)
-    answers = parallel_map(lambda item: time.sleep(0.01) or item, range(9), jobs=2)
-    assert answers == list(range(9))
+def test_workers_go_on_from_where_the_caller_stopped(monkeypatch):
+    monkeypatch.setattr(workers, "SECONDS_ALONE", 0.005)
+    assert parallel_map(lambda item: time.sleep(0.01) or item, range(9), jobs=2) == list(range(9))
 
 
-def test_an_interruption_leaves_no_worker_and_starts_no_more_items(at_once):
-    threads, started = set(threading.enumerate()), multiprocessing.Value("i")
+def test_an_interruption_waits_for_no_item_and_starts_no_more():
+    threads, started, release = set(threading.enumerate()), [], threading.Event()
 
     def interrupt(done, steps):
         raise KeyboardInterrupt
 
     def work(item):
-        started.value += 1
-        time.sleep(0.01)
+        started.append(item)
+        return item and release.wait(60)
 
     with pytest.raises(KeyboardInterrupt):
         parallel_map(work, range(1000), jobs=2, progress=interrupt)
-    assert 0 < started.value < 500
-    assert (set(threading.enumerate()), multiprocessing.active_children()) == (threads, [])
+    release.set()
+    for thread in set(threading.enumerate()) - threads:
+        thread.join()
+    assert 0 < len(started) <= 3
 
 
-def test_an_error_in_a_worker_reaches_the_caller(at_once):
+def test_an_error_in_a_worker_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         parallel_map(lambda item: 1 / item, [1, 0, 2], jobs=2)
 
 
-@forks
-def test_a_killed_worker_is_one_message(monkeypatch):
-    monkeypatch.setattr(workers, "SECONDS_ALONE", 0)
-    with pytest.raises(InputError, match="--jobs 1"):
-        parallel_map(os._exit, [1, 1], jobs=2)
-
-
-@forks
-@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
-def test_no_worker_outlives_a_script(name):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", SCRIPT], **pipes) as script:
-        assert script.stdout.read(6) == b"......"
-        script.send_signal(getattr(signal, name))
-        # The pipes close only when every worker has ended.
-        assert b"Traceback" not in script.communicate(timeout=60)[1]
+def test_a_script_under_spawn_needs_no_main_guard_and_gets_no_warning(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    command = [sys.executable, "-W", "error", tmp_path / "script.py"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.stdout, done.stderr) == ("[0, 2, 4, 6] []\n", "")

@@ -2,10 +2,10 @@
 
 import pytest
 
+from refmap import reference
 from refmap.oracle.conformance.vectors import load_vectors
 from refmap.oracle.harness.evaluators import open_evaluator
 from refmap.protocols import VOC2012
-from tests.naive import model
 from tests.oracle.adapters.test_adapters import not_agreeing, on_coco_val
 
 
@@ -31,15 +31,13 @@ def test_a_heavy_adapter_gives_pycocotools_numbers_on_real_data(adapter, data):
     assert values == pytest.approx(expected, abs=1e-6)
 
 
-def test_mmevals_voc_metric_agrees_with_the_naive_model_on_the_voc_scenes():
-    changes = {"pixel_inclusive": False, "arithmetic": "float32", "difficult": "loses-ties"}
-    mmdet = model.VOC2012 | changes
+def test_mmevals_voc_metric_agrees_with_the_reference_on_the_voc_scenes():
     # Its sort is unstable, so it has no fixed answer on equal scores.
     vectors = [v for v in load_vectors() if v.protocol == VOC2012 and "tie-" not in v.name]
     scenes = [v.scene for v in vectors if not v.odd_input]
     assert scenes
     with open_evaluator("mmeval-voc") as evaluator:
         for scene in scenes:
-            expected = model.evaluate(scene.truth, scene.detections, mmdet)
+            expected = reference.evaluate(scene.truth, scene.detections, "mmdet")
             answer = evaluator.ask(scene.truth, scene.detections)
             assert answer == pytest.approx(expected, abs=1e-6), scene.aim

@@ -1,4 +1,4 @@
-"""Two VOC-style packages as evaluator functions. They convert the input and mend nothing."""
+"""Two VOC-style packages as evaluator functions. They convert the input and fix nothing."""
 
 import numpy as np
 

@@ -1,6 +1,6 @@
 """Released evaluators as functions. Each module imports its package, so import one only to use it.
 
-An adapter converts the input and calls the package as its own documentation does. It mends nothing.
+An adapter converts the input and calls the package as its own documentation does. It fixes nothing.
 """
 
 from importlib.util import find_spec

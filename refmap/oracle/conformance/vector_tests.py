@@ -16,30 +16,30 @@ from refmap.oracle.harness.evaluators import TIMEOUT, Evaluator, open_evaluator
 from refmap.oracle.harness.function import Function
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     """How an evaluator did on one vector."""
 
     status: Literal["agrees", "differs", "fails", "skipped"]
     detail: str = ""
 
 
-def judge(evaluator: Evaluator, vector: Vector, tolerance: float = TOLERANCE) -> Verdict:
+def judge(evaluator: Evaluator, vector: Vector, tolerance: float = TOLERANCE) -> Judgement:
     """Compare each metric that the evaluator gives with the vector's."""
     answer = evaluator.ask(vector.scene.truth, vector.scene.detections)
     if isinstance(answer, Declined):
-        return Verdict("skipped", f"{evaluator.name} does not support {', '.join(answer.features)}")
+        return Judgement("skipped", f"{evaluator.name} does not support {', '.join(answer.features)}")
     if isinstance(answer, Failure):
-        return Verdict("fails", f"{answer.kind}: {answer.detail}")
+        return Judgement("fails", f"{answer.kind}: {answer.detail}")
     if not answer.keys() & vector.expected.keys():
         given, known = ", ".join(answer) or "no metric", ", ".join(vector.expected)
-        return Verdict("fails", f"nothing to compare: it gives {given}; use the names {known}")
+        return Judgement("fails", f"nothing to compare: it gives {given}; use the names {known}")
     differences = [
         f"{name} is {_shown(answer[name])}, but must be {_shown(value)}"
         + (f" ({vector.fractions[name]})" if value is not None and 0 < value < 1 else "")
         for name, value in vector.expected.items()
         if name in answer and not _close(answer[name], value, tolerance)
     ]
-    return Verdict("differs" if differences else "agrees", "\n".join(differences))
+    return Judgement("differs" if differences else "agrees", "\n".join(differences))
 
 
 def _close(a: float | None, b: float | None, tolerance: float) -> bool:
@@ -80,7 +80,7 @@ def vector_tests(
     )
     started: list[Evaluator] = []
 
-    def verdict(request: pytest.FixtureRequest, vector: Vector) -> Verdict:
+    def verdict(request: pytest.FixtureRequest, vector: Vector) -> Judgement:
         if not started:  # one evaluator serves every test, and ends with pytest's run
             stack = ExitStack()
             request.config.add_cleanup(stack.close)

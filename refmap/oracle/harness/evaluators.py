@@ -91,7 +91,7 @@ def _arguments(command: str | Sequence[str | os.PathLike[str]]) -> list[str]:
         arguments = shlex.split(command) if isinstance(command, str) else list(map(str, command))
     except ValueError as error:
         raise InputError(
-            f"the command {command!r} cannot be split ({error}); mend its quotes"
+            f"the command {command!r} cannot be split ({error}); correct its quotes"
         ) from None
     if not arguments:
         raise InputError("the command is empty; give a program and its arguments")

@@ -47,9 +47,9 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]], align: str = "l
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:
         cells = []
-        for cell, width, side in zip(line, widths, align.ljust(len(widths), "r"), strict=False):
+        for cell, width, flush in zip(line, widths, align.ljust(len(widths), "r"), strict=False):
             padding = " " * (width - cell_len(cell))
-            cells.append(cell + padding if side == "l" else padding + cell)
+            cells.append(cell + padding if flush == "l" else padding + cell)
         print("  ".join(cells).rstrip())
 
 
