@@ -15,11 +15,11 @@ from refmap.kernel.evaluate import Progress, metrics_of
 from refmap.lookup import ProtocolLike, describe, named, with_options
 from refmap.oracle.conformance.deviations import Deviations, read_deviations
 from refmap.oracle.conformance.vectors import vectors_for
-from refmap.oracle.diagnosis.comparison import Bench
+from refmap.oracle.diagnosis.comparison import Oracle, confirm
 from refmap.oracle.diagnosis.diagnose import diagnose
 from refmap.oracle.diagnosis.gather import Gathered, crashes, gather
 from refmap.oracle.diagnosis.identify import implemented, nearest
-from refmap.oracle.diagnosis.search import ROUNDING, Search
+from refmap.oracle.diagnosis.search import ROUNDING, CauseSearch
 from refmap.oracle.diagnosis.symptoms import changed_answers, pervasive_symptom
 from refmap.oracle.findings import CheckReport, Finding, Group, NothingComparedError, Tally
 from refmap.oracle.harness.evaluators import TIMEOUT, Evaluator, open_evaluator
@@ -37,6 +37,13 @@ TOLERANCE = 2e-6  # some tens of roundings of a single
 TWINNED_AIMS = ("mixed", "loose-fits")  # busy scenes, which give each invariant something to hold
 
 
+class _DefaultName(str):
+    """Tells a protocol that was left out from the same one given by name."""
+
+
+UNNAMED = _DefaultName("coco")
+
+
 @dataclass(frozen=True)
 class _Options:
     seed: int
@@ -49,7 +56,7 @@ class _Options:
 
 def check(
     function: Function | str | None = None,
-    protocol: ProtocolLike = "coco",
+    protocol: ProtocolLike = UNNAMED,
     *,
     command: str | Sequence[str | os.PathLike[str]] | None = None,
     iou: float | None = None,
@@ -80,7 +87,7 @@ def check(
         )
     deviations = read_deviations(accept)
     saved = None if replay is None else read_saved(replay)
-    if saved and chosen not in (COCO, saved.base.protocol):
+    if saved and chosen != saved.base.protocol and (protocol is not UNNAMED or iou is not None):
         raise InputError(f"{replay} was saved under {saved.base.name}; leave out the protocol")
     protocols = {n: with_options(p.protocol, iou, exact=False) for n, p in PROTOCOLS.items()}
     options = _Options(seed, scenes, tolerance, odd_input, protocols, progress)
@@ -88,12 +95,14 @@ def check(
         function, command=command, timeout=timeout, unsupported=unsupported
     ) as evaluator:
         if saved:
-            bench = Bench(evaluator, saved.base.protocol, tolerance)
-            report = _report(bench, saved.base, *replay_saved(bench, saved), seed=None)
+            oracle = Oracle(evaluator, saved.base.protocol, tolerance)
+            report = _report(oracle, saved.base, *replay_saved(oracle, saved), seed=None)
         elif identify:
             report = _identify(evaluator, options)
         else:
             report = _run(evaluator, Variant(describe(name, base, chosen), chosen), options)
+    for finding in report.findings:
+        confirm(finding, report.protocol)
     report = _accepting(report, deviations)
     if report.verdict == "nothing-compared":
         raise NothingComparedError(f"nothing was compared: {_why_nothing(report)}", report)
@@ -130,59 +139,59 @@ def _aimed_anew(base: Protocol, found: Protocol, options: _Options) -> list[Scen
     )
     old, new = (generate(protocol, seed=options.seed) for protocol in (base, aimed))
     pairs = itertools.islice(zip(old, new, strict=True), 0 if aimed == base else options.scenes)
-    return [b for a, b in pairs if (a.truth, a.detections) != (b.truth, b.detections)]
+    return [b for a, b in pairs if a.documents != b.documents]
 
 
 def _run(evaluator: Evaluator, base: Variant, options: _Options) -> CheckReport:
-    bench = Bench(evaluator, base.protocol, options.tolerance)
+    oracle = Oracle(evaluator, base.protocol, options.tolerance)
     scenes = _scenes(base.protocol, options.seed, options.scenes, False)
     busy = [scene for scene in scenes if scene.aim in TWINNED_AIMS][:3]
     twins = [(name, s, twin(s)) for name, twin in INVARIANTS.items() for s in busy]
     asked, steps = itertools.count(), 2 * (len(scenes) + len(twins))  # diagnosis is the other half
     main = gather(
-        bench,
+        oracle,
         [*scenes, *(twin for *_, twin in twins)],
         lambda: options.progress(next(asked), steps),
     )
     invariants: dict[str, bool] = {}
     for name, *pair in twins:
-        if set(pair) <= set(main.compared) and (held := holds(bench, base, *pair)) is not None:
+        if set(pair) <= set(main.compared) and (held := holds(oracle, base, *pair)) is not None:
             invariants[name] = held and invariants.get(name, True)
-    if changed := changed_answers(bench, main.compared):
+    if changed := changed_answers(oracle, main.compared):
         main.compared += changed
         invariants["asking-again"] = False
-    search = Search(bench, base, main.compared)
-    if symptom := pervasive_symptom(bench, main.compared, invariants):
+    search = CauseSearch(oracle, base, main.compared)
+    if symptom := pervasive_symptom(oracle, main.compared, invariants):
         search.survey(main.compared)
     else:
         _explain(search, main, options)
-    findings = diagnose(search, main.compared, symptom=symptom) + crashes(bench, main)
+    findings = diagnose(search, main.compared, symptom=symptom) + crashes(oracle, main)
     implements = () if search.unexplained else implemented(search, options.protocols)
     groups: dict[Group, Tally] = {"main": main.tally()}
     if options.odd_input:
-        odd = gather(bench, _scenes(base.protocol, options.seed, ODD_SCENES, True))
-        search = Search(bench, search.variant, odd.compared + main.compared)
+        odd = gather(oracle, _scenes(base.protocol, options.seed, ODD_SCENES, True))
+        search = CauseSearch(oracle, search.variant, odd.compared + main.compared)
         (search.survey if symptom else search.explain)(odd.compared)
         found = diagnose(search, odd.compared, odd_input=True, symptom=symptom)
-        found += crashes(bench, odd)
+        found += crashes(oracle, odd)
         findings += [replace(finding, group="odd-input") for finding in found]
         groups["odd-input"] = odd.tally()
     more = {"seed": options.seed, "invariants": invariants, "implements": implements}
-    return _report(bench, base, findings, groups, **more)
+    return _report(oracle, base, findings, groups, **more)
 
 
-def _explain(search: Search, main: Gathered, options: _Options) -> None:
+def _explain(search: CauseSearch, main: Gathered, options: _Options) -> None:
     """Search for causes, and add the scenes that what is found calls for."""
-    bench = search.bench
+    oracle = search.oracle
     search.explain(main.compared)
-    if aimed_anew := _aimed_anew(bench.protocol, search.variant.protocol, options):
-        main.include(gather(bench, aimed_anew))
+    if aimed_anew := _aimed_anew(oracle.protocol, search.variant.protocol, options):
+        main.include(gather(oracle, aimed_anew))
         search.explain(main.compared)
     search.retract(main.compared)
-    if bench.hangs or not main.compared or any(d.family != ROUNDING for d in search.unexplained):
+    if oracle.hangs or not main.compared or any(d.family != ROUNDING for d in search.unexplained):
         return
-    large = gather(bench, large_scenes(bench.protocol))
-    differing = [scene for scene in large.compared if bench.wrong(search.variant, scene)]
+    large = gather(oracle, large_scenes(oracle.protocol))
+    differing = [scene for scene in large.compared if oracle.wrong(search.variant, scene)]
     main.include(replace(large, compared=differing, set_aside=len(large.compared) - len(differing)))
     if differing:
         search.explain(main.compared)
@@ -202,18 +211,18 @@ def _identify(evaluator: Evaluator, options: _Options) -> CheckReport:
 
 
 def _report(
-    bench: Bench, base: Variant, findings: list[Finding], groups: dict[Group, Tally], **more: Any
+    oracle: Oracle, base: Variant, findings: list[Finding], groups: dict[Group, Tally], **more: Any
 ) -> CheckReport:
     defined = metrics_of(base.protocol)
     return CheckReport(
-        evaluator=bench.evaluator.name,
+        evaluator=oracle.evaluator.name,
         protocol_name=base.name,
         protocol=base.protocol,
         findings=copy.deepcopy(tuple(findings)),  # their scenes may be shared with later checks
         groups=groups,
-        metrics=tuple(name for name in defined if name in bench.reported),
-        unknown_metrics=tuple(name for name in bench.reported if name not in defined),
-        tolerance=bench.tolerance,
+        metrics=tuple(name for name in defined if name in oracle.reported),
+        unknown_metrics=tuple(name for name in oracle.reported if name not in defined),
+        tolerance=oracle.tolerance,
         **more,
     )
 
@@ -238,7 +247,7 @@ def _looked_for(report: CheckReport, cause: str) -> bool:
 def _why_nothing(report: CheckReport) -> str:
     if report.findings:
         summary = report.findings[0].explanation.partition("\n")[0]
-        return f"the evaluator failed on every scene that it was given ({summary}); mend that first"
+        return f"the evaluator failed on every scene that it was given ({summary}); fix that first"
     if any("unsupported" not in reason for t in report.groups.values() for reason in t.skipped):
         given = ", ".join(report.unknown_metrics[:12]) or "no metric"
         return f"it answered with {given}; use the names {', '.join(metrics_of(report.protocol))}"

@@ -7,9 +7,9 @@ from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.oracle.scenes.scene import Record
 
-Kind: TypeAlias = Literal["convention", "mistake", "rounding", "crash", "unexplained"]
+FindingKind: TypeAlias = Literal["convention", "mistake", "rounding", "crash", "unexplained"]
 Group: TypeAlias = Literal["main", "odd-input"]
-Verdict: TypeAlias = Literal["agrees", "diverges", "nothing-compared"]
+CheckVerdict: TypeAlias = Literal["agrees", "diverges", "nothing-compared"]
 
 EITHER = " or "  # joins the names of causes that no scene tells apart
 
@@ -22,7 +22,7 @@ class Finding:
     ``None`` is undefined. A crash has no metric and no values.
     """
 
-    kind: Kind
+    kind: FindingKind
     cause: str  #: the ``causes``, joined by "or"
     causes: tuple[str, ...]  #: one name, or several that no scene tells apart
     explanation: str
@@ -65,7 +65,7 @@ class CheckReport:
     tolerance: float
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> CheckVerdict:
         """``diverges`` if a finding is not accepted, or an accepted cause is stale."""
         if not any(tally.compared for tally in self.groups.values()):
             return "nothing-compared"

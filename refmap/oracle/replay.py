@@ -10,7 +10,7 @@ import msgspec
 from refmap.analysis.variants.variant import Variant
 from refmap.exceptions import InputError
 from refmap.formats.protocol_file import read_protocol
-from refmap.oracle.diagnosis.comparison import Bench
+from refmap.oracle.diagnosis.comparison import Oracle
 from refmap.oracle.diagnosis.gather import crash_finding, gather
 from refmap.oracle.findings import Finding, Group, Tally
 from refmap.oracle.scenes.scene import Scene
@@ -49,32 +49,32 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
     return Saved(Variant(*read_protocol(file)), findings)
 
 
-def replay_saved(bench: Bench, saved: Saved) -> tuple[list[Finding], dict[Group, Tally]]:
+def replay_saved(oracle: Oracle, saved: Saved) -> tuple[list[Finding], dict[Group, Tally]]:
     """The findings that still stand, with what the evaluator says now."""
     findings: list[Finding] = []
-    tallies: dict[Group, Tally] = {}
+    groups: dict[Group, Tally] = {}
     for name in dict.fromkeys(finding.group for finding in saved.findings.values()):
-        group = gather(bench, [s for s, old in saved.findings.items() if old.group == name])
-        tallies[name] = group.tally()
+        group = gather(oracle, [s for s, old in saved.findings.items() if old.group == name])
+        groups[name] = group.tally()
         standing = [crash_finding(failure, scene, 1) for scene, failure in group.failed.items()]
         standing += [
-            _standing(bench, saved.base, scene, saved.findings[scene])
+            _standing(oracle, saved.base, scene, saved.findings[scene])
             for scene in group.compared
-            if bench.wrong(saved.base, scene)
+            if oracle.wrong(saved.base, scene)
         ]
         findings += [replace(finding, group=name) for finding in standing]
-    return findings, tallies
+    return findings, groups
 
 
-def _standing(bench: Bench, base: Variant, scene: Scene, old: Finding) -> Finding:
+def _standing(oracle: Oracle, base: Variant, scene: Scene, old: Finding) -> Finding:
     """The old diagnosis holds only if the evaluator still gives the old value."""
-    wrong, actual = bench.wrong(base, scene), bench.actual(scene)
+    wrong, actual = oracle.wrong(base, scene), oracle.actual(scene)
     metric = old.metric if old.metric in wrong else wrong[0]
-    expected = bench.value(base, scene, metric)
+    expected = oracle.value(base, scene, metric)
     now = replace(
         old, metric=metric, expected=expected, actual=actual[metric], scenes=1, accepted=None
     )
-    if metric == old.metric and bench.same(now.actual, old.actual):
+    if metric == old.metric and oracle.same(now.actual, old.actual):
         return now
     return replace(
         now,

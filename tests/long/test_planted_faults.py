@@ -1,4 +1,4 @@
-"""Every fault, planted in the naive evaluator, on each of 20 seeds.
+"""Every fault, planted in the reference, on each of 20 seeds.
 
 Run it with `pytest -n 2 --dist loadgroup`: the tests of one seed share their reference values.
 """
@@ -71,7 +71,7 @@ def test_two_planted_faults_are_both_named_on_every_seed(seed, protocol, one, ot
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 @pytest.mark.parametrize("seed", SEEDS)
-def test_the_naive_evaluator_has_no_finding_on_any_seed(seed, protocol):
+def test_the_reference_has_no_finding_on_any_seed(seed, protocol):
     assert patient_check(planted(protocol), protocol, seed=seed, odd_input=True).findings == ()
 
 

@@ -1,27 +1,21 @@
-"""Each named protocol, as the naive evaluator computes it, is recognised from its answers."""
-
-from dataclasses import asdict
+"""Each named protocol, as the reference computes it, is recognised from its answers."""
 
 import pytest
 
 from refmap.protocols import PROTOCOLS
-from tests.oracle.planted import Faulty, causes, patient_check, planted
-
-
-def naive(name):
-    return Faulty(asdict(PROTOCOLS[name].protocol), {})
+from tests.oracle.planted import causes, faulty, patient_check, planted
 
 
 @pytest.mark.parametrize("name", PROTOCOLS)
 def test_identify_tells_each_named_protocol_from_all_others(name):
-    report = patient_check(naive(name).evaluate, identify=True)
+    report = patient_check(faulty(name), identify=True)
     same = tuple(n for n in PROTOCOLS if PROTOCOLS[n].protocol == PROTOCOLS[name].protocol)
     assert (report.implements, report.findings) == (same, ())
 
 
 @pytest.mark.parametrize("name", PROTOCOLS)
 def test_any_named_protocol_checked_as_coco_is_explained_in_full(name):
-    report = patient_check(naive(name).evaluate)
+    report = patient_check(faulty(name))
     assert name in report.implements
     assert {finding.kind for finding in report.findings} <= {"convention", "rounding"}
 

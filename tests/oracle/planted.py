@@ -1,25 +1,29 @@
-"""Faults planted in the naive evaluator, which shares no code with the kernel.
+"""Faults planted in the reference, which shares no code with the kernel.
 
 Only the *names* of the faults come from refmap, so that a new entry in its catalogue fails here
 until it is planted. What each fault does is written afresh, on plain COCO records.
 """
 
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from importlib import import_module
 
+import pytest
+
+from refmap import reference
 from refmap.analysis.variants.mistakes import MISTAKES
 from refmap.analysis.variants.variant import single_changes
+from refmap.conventions import CONVENTIONS
 from refmap.lookup import get_protocol
 from refmap.oracle.check import check
 from refmap.oracle.diagnosis.causes import label
 from refmap.oracle.scenes.generate import AIMS
-from tests.naive import model
+from refmap.reference import overlap
 
-BASES = {"coco": model.COCO, "voc2012": model.VOC2012}
+BASES = ("coco", "voc2012")
 ID_MISTAKES = {"annotation-id-zero", "duplicate-annotation-ids"}
 
-# The naive evaluator is slow, and a busy machine must not turn that into a finding.
+# The reference is slow, and a busy machine must not turn that into a finding.
 patient_check = partial(check, timeout=600)
 
 # Faults that can change no metric of the protocol, each with the reason.
@@ -63,7 +67,7 @@ def only_annotated_images(_, truth, found):
 
 def only_detected_classes(_, truth, found):
     seen = {d["category_id"] for d in found}
-    return truth | {"categories": [c for c in truth["categories"] if c["id"] in seen]}, found
+    return with_truths(truth, [t for t in truth["annotations"] if t["category_id"] in seen]), found
 
 
 def without_key(key, _, truth, found):
@@ -101,7 +105,8 @@ def corners_as_sizes(setting, truth, found):
 def neighbouring_class(setting, truth, found):
     ids = dict(enumerate(sorted(c["id"] for c in truth["categories"])))
     read_as = {own: ids.get(place + int(setting)) for place, own in ids.items()}
-    return truth, [d | {"category_id": read_as[d["category_id"]]} for d in found]
+    shifted = [d | {"category_id": read_as[d["category_id"]]} for d in found]
+    return truth, [d for d in shifted if d["category_id"] is not None]
 
 
 def one_image(_, truth, found):
@@ -125,52 +130,71 @@ ON_INPUT = {
     "class-off-by-one": neighbouring_class,
     "pools-images": one_image,
 }
-IN_A_STEP = {"annotation-id-zero", "cap-per-image", "unsorted-detections", "unclamped-intersection"}
 
 
-class Faulty(model.Model):
-    """The naive evaluator with `mistakes`, a dict from name to setting."""
+def unclamped(_, a, b, protocol):
+    width = overlap.side(min(a.x2, b.x2) - max(a.x1, b.x1), protocol)
+    return width * overlap.side(min(a.y2, b.y2) - max(a.y1, b.y1), protocol)
 
-    def __init__(self, conventions, mistakes):
-        super().__init__(conventions)
-        assert set(mistakes) <= set(ON_INPUT) | IN_A_STEP, f"plant {mistakes}"
-        self.mistakes = mistakes
-        self.unsorted = mistakes.get("unsorted-detections")
 
-    def evaluate(self, truth, detections):
-        for name, change in ON_INPUT.items():
-            if name in self.mistakes:
-                truth, detections = change(self.mistakes[name], truth, detections)
-        if "cap-per-image" in self.mistakes:
-            images, classes = self.images(truth, detections), self.classes(truth, detections)
-            self.every_detection = self.rank(self.read(detections, images, classes))
-        return super().evaluate(truth, detections)
+def places_in_the_image(right, ranked):
+    pooled = [replace(detection, label="") for detection in ranked]
+    return dict(zip(ranked, right(pooled).values(), strict=True))
 
-    def clamp(self, side):
-        return side if "unclamped-intersection" in self.mistakes else super().clamp(side)
 
-    def rank(self, detections):
-        return detections if self.unsorted == "both" else super().rank(detections)
+def as_listed(by_detection):
+    return dict(sorted(by_detection.items(), key=lambda item: item[0].record))
 
-    def places(self, ranked):
-        """Counted in one pass, since some scenes have a thousand detections."""
-        pooled = "cap-per-image" in self.mistakes
-        seen, place = Counter(), {}
-        for detection in self.every_detection if pooled else ranked:
-            place[detection.position] = seen[detection.image]
-            seen[detection.image] += 1
-        return {detection: place[detection.position] for detection in ranked}
 
-    def match(self, ranked, *rest):
-        as_listed = sorted(ranked, key=lambda d: d.position) if self.unsorted else ranked
-        decided = super().match(as_listed if self.unsorted == "matching" else ranked, *rest)
-        return {d: decided[d] for d in (as_listed if self.unsorted == "ranking" else ranked)}
+UNSORTED = {
+    "both": {"evaluate.rank": lambda _, dataset, protocol: dataset.detections},
+    "matching": {"evaluate.match": lambda right, ranked, *rest: right(as_listed(ranked), *rest)},
+    "ranking": {
+        "evaluate.decide": lambda right, *given: {k: as_listed(v) for k, v in right(*given).items()}
+    },
+}
 
-    def outcome(self, detection, truth, sizes):
-        right = super().outcome(detection, truth, sizes)
-        if "annotation-id-zero" in self.mistakes and right == model.HIT and truth.record["id"] == 0:
-            return super().outcome(detection, None, sizes)
-        return right
+
+def id_zero_is_no_match(truth):
+    zero = {row for row, record in enumerate(truth["annotations"]) if record["id"] == 0}
+
+    def outcome(right, detection, taken, *rest):
+        lost = right(detection, taken, *rest) == "true positive" and taken.record in zero
+        return right(detection, None if lost else taken, *rest)
+
+    return outcome
+
+
+IN_A_STAGE = {
+    "annotation-id-zero": lambda _, truth: {"matching.outcome": id_zero_is_no_match(truth)},
+    "cap-per-image": lambda *_: {"evaluate.places": places_in_the_image},
+    "unsorted-detections": lambda setting, _: UNSORTED[setting],
+    "unclamped-intersection": lambda *_: {"overlap.intersection": unclamped},
+}
+
+
+def faulty(protocol, mistakes=None, patches=None):
+    """The reference with `mistakes`, a dict from name to setting, and with `patches`.
+
+    A patch replaces "module.function" of the reference, and gets the right function first.
+    """
+    mistakes = mistakes or {}
+    assert set(mistakes) <= {*ON_INPUT, *IN_A_STAGE}, f"plant {mistakes}"
+
+    def evaluate(truth, detections):
+        replaced = dict(patches or {})
+        for name in filter(mistakes.__contains__, ON_INPUT):
+            truth, detections = ON_INPUT[name](mistakes[name], truth, detections)
+        for name in filter(mistakes.__contains__, IN_A_STAGE):
+            replaced |= IN_A_STAGE[name](mistakes[name], truth)
+        with pytest.MonkeyPatch.context() as patch:
+            for target, wrong in replaced.items():
+                chapter, name = target.split(".")
+                module = import_module(f"refmap.reference.{chapter}")
+                patch.setattr(module, name, partial(wrong, getattr(module, name)))
+            return reference.evaluate(truth, detections, protocol)
+
+    return evaluate
 
 
 @dataclass(frozen=True)
@@ -183,7 +207,7 @@ class Fault:
 
     @property
     def is_mistake(self):
-        return self.name not in model.COCO
+        return self.name not in CONVENTIONS
 
     @property
     def needs_many_boxes(self):
@@ -205,8 +229,9 @@ def can_show(protocol, fault_label):
 def planted(protocol, *labels):
     """An evaluator for a protocol, with the faults of these labels."""
     faults = [every_fault(protocol)[each] for each in labels]
-    conventions = BASES[protocol] | {f.name: f.value for f in faults if not f.is_mistake}
-    return Faulty(conventions, {f.name: f.value for f in faults if f.is_mistake}).evaluate
+    conventions = {f.name: f.value for f in faults if not f.is_mistake}
+    mistakes = {f.name: f.value for f in faults if f.is_mistake}
+    return faulty(replace(get_protocol(protocol), **conventions), mistakes)
 
 
 def quick(evaluator, protocol="voc2012", **options):
@@ -218,7 +243,7 @@ def causes(report):
 
 
 def assert_named_alone(protocol, fault_label, report):
-    """The one finding names the fault, on a small scene whose two values the naive model gives."""
+    """The one finding names the fault, on a small scene whose two values the reference gives."""
     fault = every_fault(protocol)[fault_label]
     assert [fault_label in finding.causes for finding in report.findings] == [True], report.findings
     (finding,) = report.findings
@@ -228,6 +253,6 @@ def assert_named_alone(protocol, fault_label, report):
         (finding.expected, planted(protocol)),
         (finding.actual, planted(protocol, fault_label)),
     ]:
-        naive = evaluator(*scene)[finding.metric]
-        assert value is naive is None or abs(value - naive) < 1e-12
+        given = evaluator(*scene)[finding.metric]
+        assert value is given is None or abs(value - given) < 1e-12
     assert finding.expected != finding.actual

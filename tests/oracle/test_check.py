@@ -1,4 +1,4 @@
-"""`refmap.check`, on the naive evaluator with faults planted in it, and on released evaluators."""
+"""`refmap.check`, on the reference with faults planted in it, and on released evaluators."""
 
 import json
 import time
@@ -8,8 +8,8 @@ import pytest
 
 import refmap
 from refmap.oracle.scenes.generate import AIMS
-from tests.naive import model
-from tests.oracle.planted import ID_MISTAKES, Faulty, assert_named_alone, causes, planted, quick
+from refmap.protocols import VOC2012
+from tests.oracle.planted import ID_MISTAKES, assert_named_alone, causes, faulty, planted, quick
 
 RIGHT = planted("voc2012")
 
@@ -86,20 +86,14 @@ def test_results_in_singles_are_within_the_default_tolerance():
 
 
 def test_an_unknown_way_of_rounding_an_iou_is_one_rounding_finding():
-    class Rounds(Faulty):
-        def overlap(self, detection, truth):
-            return round(super().overlap(detection, truth), 6)
-
-    (finding,) = quick(Rounds(model.VOC2012, {}).evaluate).findings
+    rounds = {"overlap.iou": lambda right, *boxes: round(right(*boxes), 6)}
+    (finding,) = quick(faulty(VOC2012, patches=rounds)).findings
     assert (finding.kind, finding.cause) == ("rounding", "iou-near-threshold")
 
 
 def test_a_fault_outside_the_catalogue_is_one_unexplained_finding_and_hides_no_other():
-    class NoEnvelope(Faulty):
-        def envelope(self, precision):
-            return precision
-
-    report = quick(NoEnvelope(model.VOC2012, {"deletes-difficult": None}).evaluate)
+    no_envelope = {"average.envelope": lambda _, curve: curve}
+    report = quick(faulty(VOC2012, {"deletes-difficult": None}, no_envelope))
     assert causes(report) == ["deletes-difficult", "unexplained-precision"]
     # The least that needs an envelope is a miss and then two hits: (1/2 + 2/3) / 2 against 2/3.
     finding = report.findings[-1]
@@ -178,6 +172,13 @@ def test_an_accepted_cause_passes_and_a_stale_one_fails(tmp_path):
         "diverges",
         ("annotation-id-zero", "counts-difficult"),
     )
+
+
+def test_a_value_that_the_reference_does_not_give_is_never_shown(monkeypatch):
+    evaluator = lambda *scene: refmap.evaluate(refmap.from_coco(*scene), "padilla").metrics  # noqa: E731
+    monkeypatch.setattr("refmap.reference.evaluate", lambda *_: {"AP": 0.123, "AP50": 0.123})
+    with pytest.raises(RuntimeError, match="a fault in refmap"):
+        quick(evaluator)
 
 
 def test_changing_a_finding_does_not_change_the_next_check():

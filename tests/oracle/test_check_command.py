@@ -39,7 +39,7 @@ def test_a_finding_in_json_has_the_scene_that_gives_its_two_values(cli, write_mi
     assert finding["actual"] == planted("voc2012", "matching=free")(*scene)[finding["metric"]]
 
 
-def test_saved_findings_replay_until_the_fault_is_mended(cli, write_mine, tmp_path):
+def test_saved_findings_replay_until_the_fault_is_fixed(cli, write_mine, tmp_path):
     write_mine("matching=free")
     done = cli("check", *MINE, *QUICK, "--save", "out/run", "--draw")
     assert "clause: matching.free" in done.stdout
@@ -58,6 +58,10 @@ def test_saved_findings_replay_until_the_fault_is_mended(cli, write_mine, tmp_pa
         write_mine(*labels)
         done = cli("check", *MINE, "--replay", "out/run")
         assert (done.exit_code, text in done.stdout) == (status, True)
+    for protocol, status in [("coco", 2), ("voc2012", 0)]:
+        assert (
+            cli("check", *MINE, "--replay", "out/run", "--protocol", protocol).exit_code == status
+        )
 
 
 def test_a_changed_convention_is_no_finding_once_it_is_set(cli, write_mine):

@@ -7,7 +7,7 @@ import click
 
 from refmap.cli.options import PATH, choose, iou_option, json_option, protocol_option, set_option
 from refmap.oracle.adapters import ADAPTERS
-from refmap.oracle.check import SCENES, TOLERANCE, check
+from refmap.oracle.check import SCENES, TOLERANCE, UNNAMED, check
 from refmap.oracle.findings import CheckReport, NothingComparedError
 from refmap.oracle.harness.evaluators import TIMEOUT
 from refmap.oracle.scenes.scene import FEATURES
@@ -69,10 +69,9 @@ def command(
     if draw and save is None:
         raise click.UsageError("--draw needs --save FOLDER, to say where the pictures go")
     context = click.get_current_context()
-    chooses_itself = options["identify"] or options["replay"]
-    unnamed = context.get_parameter_source("protocol") is click.core.ParameterSource.DEFAULT
-    if adapter and unnamed and not chooses_itself:
-        protocol = ADAPTERS[adapter].protocol
+    if context.get_parameter_source("protocol") is click.core.ParameterSource.DEFAULT:
+        chooses_itself = options["identify"] or options["replay"]
+        protocol = ADAPTERS[adapter].protocol if adapter and not chooses_itself else UNNAMED
     chosen = choose(protocol, settings, None, exact=False).protocol if settings else protocol
     if save is not None:
         make_folder(save)

@@ -1,7 +1,7 @@
 """Causes: the changed conventions and the mistakes that a variant is made of."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -79,11 +79,9 @@ def suspects(variant: Variant, reported: Iterable[str]) -> list[Cause]:
 def neighbours(variant: Variant, reported: Iterable[str]) -> list[Variant]:
     """The variants one cause away, and then the named protocols, which differ in many at once."""
 
-    def all_of_them() -> Iterator[Variant]:
-        yield from (adopt(variant, cause) for cause in suspects(variant, reported))
-        yield from (drop(variant, made) for made in variant.mistakes)
-        for named in PROTOCOLS.values():
-            yield following(variant, named.protocol)
-            yield following(variant, replace(named.protocol, thresholds=variant.base.thresholds))
-
-    return [other for other in dict.fromkeys(all_of_them()) if other != variant]
+    others = [adopt(variant, cause) for cause in suspects(variant, reported)]
+    others += [drop(variant, made) for made in variant.mistakes]
+    for protocol, *_ in PROTOCOLS.values():
+        at_own_thresholds = replace(protocol, thresholds=variant.base.thresholds)
+        others += [following(variant, protocol), following(variant, at_own_thresholds)]
+    return [other for other in dict.fromkeys(others) if other != variant]

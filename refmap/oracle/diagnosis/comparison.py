@@ -5,20 +5,23 @@ from collections.abc import Iterable
 from functools import lru_cache
 from weakref import WeakKeyDictionary
 
+from refmap import reference
 from refmap.analysis.variants.variant import Variant, run
 from refmap.conventions import Protocol
 from refmap.kernel.evaluate import metrics_of
+from refmap.oracle.findings import Finding
 from refmap.oracle.harness.answers import Answer, Failure, Metrics
 from refmap.oracle.harness.evaluators import Evaluator
 from refmap.oracle.scenes.scene import Scene
 
+LAST_DIGITS = 1e-12  # what the order of a sum can change
 NOT_REPORTED = math.nan  # a metric that a variant lacks; it equals nothing
 
 # A scene's results last as long as the scene does.
 _RESULTS: WeakKeyDictionary[Scene, dict[Variant, Metrics]] = WeakKeyDictionary()
 
 
-def reference(variant: Variant, scene: Scene, names: Iterable[str]) -> Metrics:
+def _kernel_values(variant: Variant, scene: Scene, names: Iterable[str]) -> Metrics:
     """The kernel's values for a variant, by the variant's own names."""
     known = _RESULTS.setdefault(scene, {}).setdefault(variant, {})
     defined = _metric_names(variant.protocol)
@@ -28,12 +31,25 @@ def reference(variant: Variant, scene: Scene, names: Iterable[str]) -> Metrics:
     return known
 
 
+def confirm(finding: Finding, protocol: Protocol) -> None:
+    """The kernel does the searching, but a value is shown only if the reference gives it too."""
+    if finding.metric is not None:
+        due = reference.evaluate(finding.truth, finding.detections, protocol)[finding.metric]
+        if not within(None if due is None else float(due), finding.expected, LAST_DIGITS):
+            raise RuntimeError(f"a fault in refmap: its reference gives {due} on {finding!r}")
+
+
+def within(one: float | None, other: float | None, tolerance: float) -> bool:
+    """Whether two values are both undefined, or no further apart than the tolerance."""
+    return one is other if one is None or other is None else abs(one - other) <= tolerance
+
+
 @lru_cache(maxsize=256)
 def _metric_names(protocol: Protocol) -> tuple[str, ...]:
     return tuple(metrics_of(protocol))
 
 
-class Bench:
+class Oracle:
     """Asks the evaluator about each scene once, and compares it with variants of a protocol."""
 
     def __init__(self, evaluator: Evaluator, protocol: Protocol, tolerance: float) -> None:
@@ -59,7 +75,7 @@ class Bench:
     def expected(self, variant: Variant, scene: Scene, names: Iterable[str]) -> Metrics:
         """What the evaluator would answer if it were the variant."""
         own = {name: self._own_name(variant, name) for name in names}
-        values = reference(variant, scene, own.values())
+        values = _kernel_values(variant, scene, own.values())
         return {name: values.get(own_name, NOT_REPORTED) for name, own_name in own.items()}
 
     def value(self, variant: Variant, scene: Scene, metric: str) -> float | None:
@@ -68,9 +84,7 @@ class Bench:
 
     def same(self, one: float | None, other: float | None) -> bool:
         """Whether two values are both undefined, or within the tolerance."""
-        if one is None or other is None:
-            return one is other
-        return abs(one - other) <= self.tolerance
+        return within(one, other, self.tolerance)
 
     def wrong(self, variant: Variant, scene: Scene) -> list[str]:
         """The metrics in which the evaluator differs from the variant."""

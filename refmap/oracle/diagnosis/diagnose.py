@@ -11,9 +11,9 @@ from refmap.conventions import CONVENTIONS
 from refmap.oracle.diagnosis import causes
 from refmap.oracle.diagnosis.causes import Cause
 from refmap.oracle.diagnosis.rounding import is_flip
-from refmap.oracle.diagnosis.search import FAMILIES, ROUNDING, Difference, Search
+from refmap.oracle.diagnosis.search import FAMILIES, ROUNDING, CauseSearch, Mismatch
 from refmap.oracle.diagnosis.symptoms import symptom_of
-from refmap.oracle.findings import EITHER, Finding, Kind
+from refmap.oracle.findings import EITHER, Finding, FindingKind
 from refmap.oracle.scenes.invariants import broken_by
 from refmap.oracle.scenes.large import LARGE
 from refmap.oracle.scenes.scene import ODD_FEATURES, Scene
@@ -25,7 +25,7 @@ FLIP = "An IoU is within rounding of a threshold, and the match goes the other w
 
 
 def diagnose(
-    search: Search, scenes: Sequence[Scene], *, odd_input: bool = False, symptom: str = ""
+    search: CauseSearch, scenes: Sequence[Scene], *, odd_input: bool = False, symptom: str = ""
 ) -> list[Finding]:
     """What a search has found since its start. A ``symptom`` accounts for every difference."""
     known = causes.causes_of(search.start)
@@ -41,53 +41,55 @@ def diagnose(
     return named + _unnamed(search, left, scenes, symptom)
 
 
-def _named(search: Search, cause: Cause) -> Finding:
-    bench, without = search.bench, causes.drop(search.variant, cause)
+def _named(search: CauseSearch, cause: Cause) -> Finding:
+    oracle, without = search.oracle, causes.drop(search.variant, cause)
     shown = [
         (scene, metric)
         for scene in search.evidence
-        for metric in bench.wrong(without, scene)
-        if bench.agrees(search.variant, scene, metric)
+        for metric in oracle.wrong(without, scene)
+        if oracle.agrees(search.variant, scene, metric)
     ]
     scene, metric = _witness(search, without, shown)
     alike = [
         other
-        for other in causes.suspects(without, bench.reported)
+        for other in causes.suspects(without, oracle.reported)
         if other != cause
-        and bench.agrees(rival := causes.adopt(without, other), scene, metric)
+        and oracle.agrees(rival := causes.adopt(without, other), scene, metric)
         and search.behaves_alike(rival)
     ]
-    kind: Kind = "mistake" if isinstance(cause, Mistake) else "convention"
+    kind: FindingKind = "mistake" if isinstance(cause, Mistake) else "convention"
     last_digits = not isinstance(cause, Mistake) and CONVENTIONS[cause[0]].last_digits
-    flips = last_digits and is_flip(bench, without, scene, metric)
+    flips = last_digits and is_flip(oracle, without, scene, metric)
     return _finding(
         search,
         scene,
         metric,
         tuple(map(causes.label, [cause, *alike])),
         kind="rounding" if flips else kind,
-        explanation=causes.explanation(cause, bench.protocol) + (f" {FLIP}" if flips else ""),
+        explanation=causes.explanation(cause, oracle.protocol) + (f" {FLIP}" if flips else ""),
         clause=causes.clause(cause),
         scenes=len({scene for scene, _ in shown}),
     )
 
 
-def _witness(search: Search, without: Variant, shown: list[tuple[Scene, str]]) -> tuple[Scene, str]:
+def _witness(
+    search: CauseSearch, without: Variant, shown: list[tuple[Scene, str]]
+) -> tuple[Scene, str]:
     """A small scene in which the cause matters, and if possible no other cause does."""
-    bench, base = search.bench, Variant(without.name, without.base)
+    oracle, base = search.oracle, Variant(without.name, without.base)
 
     def blur(scene: Scene, metric: str) -> int:
         """0 if the cause alone makes the difference, 1 if others join it, 2 if they undo it."""
         protocol, others, every = (
-            bench.value(variant, scene, metric) for variant in (base, without, search.variant)
+            oracle.value(variant, scene, metric) for variant in (base, without, search.variant)
         )
-        return 2 if bench.same(protocol, every) else 0 if bench.same(protocol, others) else 1
+        return 2 if oracle.same(protocol, every) else 0 if oracle.same(protocol, others) else 1
 
     def shows(metric: str, worst: int, scene: Scene) -> bool:
-        values = (bench.value(variant, scene, metric) for variant in (without, search.variant))
-        if bench.same(*values) or blur(scene, metric) > worst or not search.may_ask():
+        values = (oracle.value(variant, scene, metric) for variant in (without, search.variant))
+        if oracle.same(*values) or blur(scene, metric) > worst or not search.may_ask():
             return False
-        return bool(bench.agrees(search.variant, scene, metric))
+        return bool(oracle.agrees(search.variant, scene, metric))
 
     starts: dict[str, tuple[Scene, str]] = {}
     for scene, metric in sorted(shown, key=lambda each: (blur(*each), each[0].box_count())):
@@ -101,7 +103,7 @@ def _witness(search: Search, without: Variant, shown: list[tuple[Scene, str]]) -
 
 
 def _unnamed(
-    search: Search, left: list[Difference], scenes: Sequence[Scene], pervasive: str
+    search: CauseSearch, left: list[Mismatch], scenes: Sequence[Scene], pervasive: str
 ) -> list[Finding]:
     """One finding for each symptom, or family and set of features, that no wider one covers."""
     everywhere = [difference for scene in scenes for difference in search.differences(scene)]
@@ -116,7 +118,7 @@ def _unnamed(
             d.scene.box_count(),
         ),
     )
-    kept: dict[Difference, str] = {}
+    kept: dict[Mismatch, str] = {}
     for difference in ranked:
         symptom = pervasive or symptom_of(search, difference)
         if symptom:
@@ -128,7 +130,7 @@ def _unnamed(
     return [_unexplained(search, *each, left, everywhere) for each in kept.items()]
 
 
-def _covers(search: Search, wider: Difference, other: Difference) -> bool:
+def _covers(search: CauseSearch, wider: Mismatch, other: Mismatch) -> bool:
     """Whether one small scene already shows the sort of difference that the other does."""
     if ROUNDING in (wider.family, other.family):
         return wider.family == other.family
@@ -137,11 +139,11 @@ def _covers(search: Search, wider: Difference, other: Difference) -> bool:
 
 
 def _unexplained(
-    search: Search,
-    shown: Difference,
+    search: CauseSearch,
+    shown: Mismatch,
     symptom: str,
-    left: list[Difference],
-    everywhere: list[Difference],
+    left: list[Mismatch],
+    everywhere: list[Mismatch],
 ) -> Finding:
     scene, metric, family = shown
     rounding_aims = {other.scene.aim for other in left if other.family == ROUNDING}
@@ -162,7 +164,7 @@ def _unexplained(
     return finding((name,), kind="unexplained", explanation=f"{NO_CAUSE} {hint}", clause=clause)
 
 
-def _hint(search: Search, shown: Difference) -> tuple[str, str | None]:
+def _hint(search: CauseSearch, shown: Mismatch) -> tuple[str, str | None]:
     """Where to start looking, in words and as a clause."""
     scene, _, family = shown
     wrong = ", ".join(difference.metric for difference in search.differences(scene))
@@ -177,16 +179,16 @@ def _hint(search: Search, shown: Difference) -> tuple[str, str | None]:
 
 
 def _finding(
-    search: Search, scene: Scene, metric: str, names: tuple[str, ...], **fields: Any
+    search: CauseSearch, scene: Scene, metric: str, names: tuple[str, ...], **fields: Any
 ) -> Finding:
-    bench, base = search.bench, Variant(search.variant.name, search.variant.base)
+    oracle, base = search.oracle, Variant(search.variant.name, search.variant.base)
     return Finding(
         cause=EITHER.join(names),
         causes=names,
         metric=metric,
-        expected=bench.value(base, scene, metric),
-        actual=bench.actual(scene)[metric],
-        invariants=broken_by(bench, base, scene) if search.may_ask() else (),
+        expected=oracle.value(base, scene, metric),
+        actual=oracle.actual(scene)[metric],
+        invariants=broken_by(oracle, base, scene) if search.may_ask() else (),
         truth=scene.truth,
         detections=scene.detections,
         **fields,

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from refmap.oracle.diagnosis.comparison import Bench
+from refmap.oracle.diagnosis.comparison import Oracle
 from refmap.oracle.findings import Finding, Tally
 from refmap.oracle.harness.answers import Declined, Failure
 from refmap.oracle.scenes.scene import ODD_FEATURES, Scene
@@ -41,29 +41,29 @@ class Gathered:
 
 
 def gather(
-    bench: Bench, scenes: Iterable[Scene], advance: Callable[[], None] = lambda: None
+    oracle: Oracle, scenes: Iterable[Scene], advance: Callable[[], None] = lambda: None
 ) -> Gathered:
     """Ask about each scene, unless that would be likely to waste another timeout."""
     group = Gathered()
     hung: list[Scene] = []
     for scene in scenes:
         advance()
-        if reason := _reason_not_to_ask(bench, group, hung, scene):
+        if reason := _reason_not_to_ask(oracle, group, hung, scene):
             group.skipped[reason] += 1
-        elif isinstance(answer := bench.ask(scene), Declined):
+        elif isinstance(answer := oracle.ask(scene), Declined):
             group.skipped[f"unsupported: {', '.join(answer.features)}"] += 1
         elif isinstance(answer, Failure):
             group.failed[scene] = answer
             hung += [scene] * (answer.kind == "hang")
-        elif bench.actual(scene):
+        elif oracle.actual(scene):
             group.compared.append(scene)
         else:
             group.skipped["no metric of the protocol in the answer"] += 1
     return group
 
 
-def _reason_not_to_ask(bench: Bench, group: Gathered, hung: list[Scene], scene: Scene) -> str:
-    never_answered = not bench.reported
+def _reason_not_to_ask(oracle: Oracle, group: Gathered, hung: list[Scene], scene: Scene) -> str:
+    never_answered = not oracle.reported
     if len(hung) >= (HANGS_IN_A_ROW if never_answered else HANGS_IN_ALL):
         return "too many hangs"
     if never_answered and len(group.failed) >= FAILURES_BEFORE_ANY_ANSWER:
@@ -72,13 +72,13 @@ def _reason_not_to_ask(bench: Bench, group: Gathered, hung: list[Scene], scene: 
     return "like a scene that hung" if any(alike) else ""
 
 
-def crashes(bench: Bench, group: Gathered) -> list[Finding]:
+def crashes(oracle: Oracle, group: Gathered) -> list[Finding]:
     """One finding for each sort of failure, on a shrunk scene."""
     sorts: dict[tuple[str, str], list[Scene]] = {}
     for scene, failure in group.failed.items():
         sorts.setdefault(_sort(failure, scene), []).append(scene)
     commonest = sorted(sorts.values(), key=len, reverse=True)[:SORTS_OF_FAILURE]
-    return [_crash(bench, min(same, key=Scene.box_count), len(same)) for same in commonest]
+    return [_crash(oracle, min(same, key=Scene.box_count), len(same)) for same in commonest]
 
 
 def failure_name(failure: Failure, scene: Scene) -> str:
@@ -94,16 +94,16 @@ def _sort(failure: Failure, scene: Scene) -> tuple[str, str]:
     return failure_name(failure, scene), places[-1] if places else ""
 
 
-def _crash(bench: Bench, start: Scene, count: int) -> Finding:
-    first, last_hang = bench.ask(start), bench.hangs + HANGS_WHILE_SHRINKING
+def _crash(oracle: Oracle, start: Scene, count: int) -> Finding:
+    first, last_hang = oracle.ask(start), oracle.hangs + HANGS_WHILE_SHRINKING
     assert isinstance(first, Failure)
 
     def shows(scene: Scene) -> bool:
-        answer = bench.ask(scene) if bench.hangs < last_hang else None
+        answer = oracle.ask(scene) if oracle.hangs < last_hang else None
         return isinstance(answer, Failure) and _sort(answer, scene) == _sort(first, start)
 
     scene = shrink(start, shows, SHRINKING_ATTEMPTS)
-    failure = bench.ask(scene)
+    failure = oracle.ask(scene)
     assert isinstance(failure, Failure)
     return crash_finding(failure, scene, count)
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from refmap.analysis.variants.variant import Variant
 from refmap.conventions import Protocol
 from refmap.oracle.diagnosis.causes import following
-from refmap.oracle.diagnosis.comparison import Bench
+from refmap.oracle.diagnosis.comparison import Oracle
 from refmap.oracle.diagnosis.gather import gather
-from refmap.oracle.diagnosis.search import Search
+from refmap.oracle.diagnosis.search import CauseSearch
 from refmap.oracle.harness.evaluators import Evaluator
 from refmap.oracle.scenes.generate import AIMS, generate
 from refmap.protocols import COCO, VOC2012
@@ -18,17 +18,17 @@ def nearest(
     evaluator: Evaluator, protocols: Mapping[str, Protocol], seed: int, tolerance: float
 ) -> str:
     """The protocol that gives most of the evaluator's values, on two scenes of each aim."""
-    bench = Bench(evaluator, COCO, tolerance)  # COCO's metrics include every other protocol's
+    oracle = Oracle(evaluator, COCO, tolerance)  # COCO's metrics include every other protocol's
     probes = [itertools.islice(generate(p, seed=seed), len(AIMS)) for p in (COCO, VOC2012)]
-    answered = gather(bench, itertools.chain(*probes)).compared
+    answered = gather(oracle, itertools.chain(*probes)).compared
 
     def misfit(name: str) -> int:
-        return sum(len(bench.wrong(Variant(name, protocols[name]), scene)) for scene in answered)
+        return sum(len(oracle.wrong(Variant(name, protocols[name]), scene)) for scene in answered)
 
     return min(protocols, key=misfit)
 
 
-def implemented(search: Search, protocols: Mapping[str, Protocol]) -> tuple[str, ...]:
+def implemented(search: CauseSearch, protocols: Mapping[str, Protocol]) -> tuple[str, ...]:
     """The protocols that, with the mistakes found, fit the evidence as well as anything does."""
     fits = {name: following(search.variant, protocol) for name, protocol in protocols.items()}
     alike = tuple(name for name, variant in fits.items() if search.behaves_alike(variant))

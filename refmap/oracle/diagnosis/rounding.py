@@ -6,25 +6,25 @@ import numpy as np
 
 from refmap.analysis.variants.variant import Variant
 from refmap.kernel.matching import find_pairs
-from refmap.oracle.diagnosis.comparison import Bench
+from refmap.oracle.diagnosis.comparison import Oracle
 from refmap.oracle.scenes.scene import Scene
 
 SINGLE_ERROR = 2.0**-22  # a few roundings of a single, relative to its size
 SLACK = 1e-5  # room for a small constant in the union, relative to a side
 
 
-def is_flip(bench: Bench, variant: Variant, scene: Scene, metric: str) -> bool:
+def is_flip(oracle: Oracle, variant: Variant, scene: Scene, metric: str) -> bool:
     """Whether the evaluator's value comes of an overlap within rounding of a threshold.
 
     Moving one side of that detection by a hair must give the evaluator's value in the reference,
     and the two must agree once it is off the threshold in either direction.
     """
-    actual = bench.actual(scene)[metric]
+    actual = oracle.actual(scene)[metric]
     for row, side in itertools.product(_on_a_threshold(variant, scene), (2, 3)):
         both = [_nudged(scene, row, side, sign) for sign in (1, -1)]
         # One and not both: where a side equals the truth's, either move lowers the overlap.
-        reproduced = sum(bench.same(bench.value(variant, s, metric), actual) for s in both) == 1
-        if reproduced and all(bench.agrees(variant, each, metric) for each in both):
+        reproduced = sum(oracle.same(oracle.value(variant, s, metric), actual) for s in both) == 1
+        if reproduced and all(oracle.agrees(variant, each, metric) for each in both):
             return True
     return False
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from refmap.analysis.variants.variant import Variant
 from refmap.kernel.evaluate import metrics_of
 from refmap.oracle.diagnosis.causes import Cause, causes_of, drop, neighbours
-from refmap.oracle.diagnosis.comparison import Bench
+from refmap.oracle.diagnosis.comparison import Oracle
 from refmap.oracle.diagnosis.rounding import is_flip
 from refmap.oracle.scenes.scene import Scene
 from refmap.oracle.scenes.shrink import shrink
@@ -23,11 +23,11 @@ TRIES_OF_AN_AIM, TRIES_OF_A_FAMILY = 2, 16
 SWEEPS = 6
 SAMPLE = 12  # the scenes on which rivals are ranked, before any is put to all of them
 FINALISTS = 3
-MENDED_FOR_EACH_SPOILT = 5  # not endless, since a cause not yet found may cancel this one
+FIXED_FOR_EACH_BROKEN = 5  # not endless, since a cause not yet found may cancel this one
 HANGS_WHILE_SHRINKING = 2
 
 
-class Difference(NamedTuple):
+class Mismatch(NamedTuple):
     """One metric of one scene in which the evaluator differs, and what sort of metric it is."""
 
     scene: Scene
@@ -35,18 +35,18 @@ class Difference(NamedTuple):
     family: str
 
 
-class Search:
+class CauseSearch:
     """The best ``variant`` so far, and the shrunk differences that it leaves ``unexplained``."""
 
-    def __init__(self, bench: Bench, start: Variant, evidence: Sequence[Scene]) -> None:
-        self.bench, self.evidence = bench, evidence
+    def __init__(self, oracle: Oracle, start: Variant, evidence: Sequence[Scene]) -> None:
+        self.oracle, self.evidence = oracle, evidence
         self.start = self.variant = start
-        self.unexplained: list[Difference] = []
-        self._shrunk: dict[Difference, Scene] = {}
-        self._last_hang = bench.hangs + HANGS_WHILE_SHRINKING
+        self.unexplained: list[Mismatch] = []
+        self._shrunk: dict[Mismatch, Scene] = {}
+        self._last_hang = oracle.hangs + HANGS_WHILE_SHRINKING
 
     def explain(self, scenes: Sequence[Scene]) -> None:
-        """Adopt causes until none mends any more of the differences in these scenes."""
+        """Adopt causes until none fixes any more of the differences in these scenes."""
         for _ in range(SWEEPS):
             before = self.variant
             self._sweep(scenes)
@@ -69,31 +69,31 @@ class Search:
     def _contradicted(self, cause: Cause) -> bool:
         without = drop(self.variant, cause)
         left = (d for d in self.unexplained if d.family != ROUNDING)
-        return any(self.bench.agrees(without, d.scene, d.metric) for d in left)
+        return any(self.oracle.agrees(without, d.scene, d.metric) for d in left)
 
     def may_ask(self) -> bool:
         """Each hang costs a whole timeout, so shrinking gives up after a few."""
-        return self.bench.hangs < self._last_hang
+        return self.oracle.hangs < self._last_hang
 
-    def differences(self, scene: Scene) -> list[Difference]:
+    def differences(self, scene: Scene) -> list[Mismatch]:
         """Every metric in which the evaluator differs from the variant."""
-        wrong = self.bench.wrong(self.variant, scene)
-        return [Difference(scene, name, self._family(scene, name)) for name in wrong]
+        wrong = self.oracle.wrong(self.variant, scene)
+        return [Mismatch(scene, name, self._family(scene, name)) for name in wrong]
 
     def behaves_alike(self, other: Variant) -> bool:
         """Whether another variant is right wherever this one is."""
         ordered = sorted(self.evidence, key=lambda scene: not self._moved_from_base(scene))
         return all(
-            set(self.bench.wrong(other, scene)) <= set(self.bench.wrong(self.variant, scene))
+            set(self.oracle.wrong(other, scene)) <= set(self.oracle.wrong(self.variant, scene))
             for scene in ordered
         )
 
     def _moved_from_base(self, scene: Scene) -> bool:
-        return bool(self.bench.wrong(Variant(self.variant.name, self.variant.base), scene))
+        return bool(self.oracle.wrong(Variant(self.variant.name, self.variant.base), scene))
 
     def _family(self, scene: Scene, metric: str) -> str:
-        values = self.bench.actual(scene)[metric], self.bench.value(self.variant, scene, metric)
-        meaning = metrics_of(self.bench.protocol)[metric]
+        values = (self.oracle.actual(scene)[metric], self.oracle.value(self.variant, scene, metric))
+        meaning = metrics_of(self.oracle.protocol)[metric]
         if None in values:
             return "undefined"
         return "sizes" if meaning.size_range else "precision" if meaning.kind == "AP" else "recall"
@@ -103,7 +103,7 @@ class Search:
         self.unexplained = []
         of_aim: Counter[tuple[str, bool]] = Counter()
         of_family: Counter[str] = Counter()
-        frequency = Counter(name for s in scenes for name in self.bench.wrong(self.variant, s))
+        frequency = Counter(name for s in scenes for name in self.oracle.wrong(self.variant, s))
         for scene in sorted(scenes, key=Scene.box_count):
             for lead in self._leads(scene, frequency):
                 key = scene.aim, lead.family == "undefined"
@@ -113,13 +113,13 @@ class Search:
                 if adopting and (better := self._confirmed(small)):
                     self.variant = better
                     break
-                if is_flip(self.bench, self.variant, small.scene, small.metric):
+                if is_flip(self.oracle, self.variant, small.scene, small.metric):
                     small = small._replace(family=ROUNDING)
                 of_aim[key] += 1
                 of_family[small.family] += 1
                 self.unexplained.append(small)
 
-    def _leads(self, scene: Scene, frequency: Counter[str]) -> Iterator[Difference]:
+    def _leads(self, scene: Scene, frequency: Counter[str]) -> Iterator[Mismatch]:
         """The most telling difference in a value, and then in whether there is one."""
         ranked = sorted(
             self.differences(scene), key=lambda d: (FAMILIES.index(d.family), -frequency[d.metric])
@@ -127,11 +127,11 @@ class Search:
         yield from [d for d in ranked if d.family != "undefined"][:1]
         yield from [d for d in ranked if d.family == "undefined"][:1]
 
-    def _shrink(self, lead: Difference) -> Difference:
+    def _shrink(self, lead: Mismatch) -> Mismatch:
         def shows(scene: Scene) -> bool:
             if (
                 not self.may_ask()
-                or self.bench.agrees(self.variant, scene, lead.metric) is not False
+                or self.oracle.agrees(self.variant, scene, lead.metric) is not False
             ):
                 return False
             return self._family(scene, lead.metric) == lead.family
@@ -140,44 +140,44 @@ class Search:
             self._shrunk[lead] = shrink(lead.scene, shows)
         return lead._replace(scene=self._shrunk[lead])
 
-    def _confirmed(self, small: Difference) -> Variant | None:
+    def _confirmed(self, small: Mismatch) -> Variant | None:
         """The best of the variants that reproduce a value, if other scenes bear one out."""
-        bench = self.bench
+        oracle = self.oracle
         rivals = [
             other
-            for other in neighbours(self.variant, bench.reported)
-            if bench.agrees(other, small.scene, small.metric)
+            for other in neighbours(self.variant, oracle.reported)
+            if oracle.agrees(other, small.scene, small.metric)
         ]
-        differing = [scene for scene in self.evidence if bench.wrong(self.variant, scene)]
+        differing = [scene for scene in self.evidence if oracle.wrong(self.variant, scene)]
         sample = differing[:: max(1, len(differing) // SAMPLE)]
-        rivals.sort(key=lambda other: (-self._mended(other, sample), len(causes_of(other))))
-        to_mend = sum(len(bench.wrong(self.variant, scene)) for scene in differing)
+        rivals.sort(key=lambda other: (-self._fixed(other, sample), len(causes_of(other))))
+        to_fix = sum(len(oracle.wrong(self.variant, scene)) for scene in differing)
         gains: dict[Variant, int] = {}
         for other in rivals:
             if (gain := self._gain(other, differing)) > 0:
                 gains[other] = gain
-            if gain == to_mend or len(gains) == FINALISTS:
+            if gain == to_fix or len(gains) == FINALISTS:
                 break
         return max(gains, key=lambda other: (gains[other], -len(causes_of(other))), default=None)
 
-    def _mended(self, other: Variant, scenes: Sequence[Scene]) -> int:
+    def _fixed(self, other: Variant, scenes: Sequence[Scene]) -> int:
         """How many fewer values are wrong under the other variant."""
-        wrong = self.bench.wrong
+        wrong = self.oracle.wrong
         return sum(len(wrong(self.variant, s)) - len(wrong(other, s)) for s in scenes)
 
     def _gain(self, other: Variant, differing: Sequence[Scene]) -> int:
-        """The values that it mends in all; 0 unless it mends two scenes and spoils next to none."""
-        mended = [scene for scene in differing if self._mended(other, [scene]) > 0]
-        if len(mended) < 2:
+        """The values that it fixes in all; 0 unless it fixes two scenes and breaks next to none."""
+        fixed = [scene for scene in differing if self._fixed(other, [scene]) > 0]
+        if len(fixed) < 2:
             return 0
-        # Most scenes have some undefined metric, so mending those buys no right to spoil others.
-        credit = sum(any(d.family != "undefined" for d in self.differences(s)) for s in mended)
-        spoilt = 0
+        # Most scenes have some undefined metric, so fixing those buys no right to break others.
+        credit = sum(any(d.family != "undefined" for d in self.differences(s)) for s in fixed)
+        broken = 0
         for scene in self.evidence:
-            spoilt += self._mended(other, [scene]) < 0
-            if spoilt * MENDED_FOR_EACH_SPOILT > credit:
+            broken += self._fixed(other, [scene]) < 0
+            if broken * FIXED_FOR_EACH_BROKEN > credit:
                 return 0
-        return self._mended(other, self.evidence)
+        return self._fixed(other, self.evidence)
 
     def _prune(self) -> None:
         """Drop each cause that the evidence does not need, such as the rest of a named protocol."""

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from random import Random
 
 from refmap.analysis.variants.variant import Variant
-from refmap.oracle.diagnosis.comparison import Bench
-from refmap.oracle.diagnosis.search import ROUNDING, Difference, Search
-from refmap.oracle.scenes.builder import Sketch
+from refmap.oracle.diagnosis.comparison import Oracle
+from refmap.oracle.diagnosis.search import ROUNDING, CauseSearch, Mismatch
+from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.oracle.scenes.scene import Scene
 
 FIRST_SCENES = 3
@@ -15,47 +15,49 @@ CONSTANT = "It gives the same value on every scene, whatever the boxes."
 PERCENT = "Values lie from 0 to 1; divide a percentage by 100, and leave -1 as it is."
 
 
-def changed_answers(bench: Bench, compared: Sequence[Scene]) -> list[Scene]:
+def changed_answers(oracle: Oracle, compared: Sequence[Scene]) -> list[Scene]:
     """Copies of the first scenes that now get another answer: only those met a fresh evaluator."""
 
     def changed(scene: Scene, copy: Scene) -> bool:
-        first, second = bench.actual(scene), bench.actual(copy)
-        return not all(bench.same(first[name], second[name]) for name in first if name in second)
+        first, second = oracle.actual(scene), oracle.actual(copy)
+        return not all(oracle.same(first[name], second[name]) for name in first if name in second)
 
     copies = {scene: scene.changed() for scene in compared[:FIRST_SCENES]}
     return [copy for scene, copy in copies.items() if changed(scene, copy)]
 
 
-def pervasive_symptom(bench: Bench, scenes: Sequence[Scene], invariants: Mapping[str, bool]) -> str:
+def pervasive_symptom(
+    oracle: Oracle, scenes: Sequence[Scene], invariants: Mapping[str, bool]
+) -> str:
     """What makes every answer worthless as evidence of a cause, in words; or nothing."""
     if not invariants.get("asking-again", True):
         return UNSTEADY
-    given = {value for scene in scenes for value in bench.actual(scene).values()} - {None}
-    if len(given) != 1 or not given >= set(bench.actual(_next_class(bench)).values()) - {None}:
+    given = {value for scene in scenes for value in oracle.actual(scene).values()} - {None}
+    if len(given) != 1 or not given >= set(oracle.actual(_next_class(oracle)).values()) - {None}:
         return ""
-    base = Variant("", bench.protocol)
-    due = {bench.value(base, scene, name) for scene in scenes for name in bench.actual(scene)}
+    base = Variant("", oracle.protocol)
+    due = {oracle.value(base, scene, name) for scene in scenes for name in oracle.actual(scene)}
     return CONSTANT if len(due - {None}) > 1 else ""
 
 
-def _next_class(bench: Bench) -> Scene:
+def _next_class(oracle: Oracle) -> Scene:
     """The one sort of scene that scores above 0 if each detection is read as the next class."""
-    sketch = Sketch(Random(0), bench.protocol)
-    box = sketch.free_box()
-    sketch.truth(box, label=2)
-    sketch.detect(box, label=1)
-    return sketch.scene("next-class")
+    builder = SceneBuilder(Random(0), oracle.protocol)
+    box = builder.free_box()
+    builder.truth(box, label=2)
+    builder.detect(box, label=1)
+    return builder.scene("next-class")
 
 
-def symptom_of(search: Search, difference: Difference) -> str:
+def symptom_of(search: CauseSearch, difference: Mismatch) -> str:
     """Whether a value is a percentage, or the right one cut short, in words; or nothing."""
-    bench, (scene, metric, family) = search.bench, difference
-    actual, expected = bench.actual(scene)[metric], bench.value(search.variant, scene, metric)
+    oracle, (scene, metric, family) = search.oracle, difference
+    actual, expected = (oracle.actual(scene)[metric], oracle.value(search.variant, scene, metric))
     if actual is None or family == ROUNDING:
         return ""
-    if actual > 1 + bench.tolerance or actual == -100:
+    if actual > 1 + oracle.tolerance or actual == -100:
         return PERCENT
-    given = {value for each in search.evidence for value in bench.actual(each).values() if value}
+    given = {value for each in search.evidence for value in oracle.actual(each).values() if value}
     for digits in range(2, 6):
         if all(abs(value - round(value, digits)) < 1e-7 for value in given):  # true of singles too
             close = expected is not None and abs(actual - expected) < 10**-digits

@@ -8,20 +8,20 @@ import math
 from fractions import Fraction
 
 from refmap.analysis.variants.mistakes import USUAL_CUT_OFFS
-from refmap.oracle.scenes.builder import Box, Sketch
+from refmap.oracle.scenes.builder import Bbox, SceneBuilder
 
 USUAL_CAPS = (100, 300, 1000)
 USUAL_SIDES = (32, 96)
 
 
-def one_pair(s: Sketch) -> None:
+def one_pair(s: SceneBuilder) -> None:
     """One small truth and one detection near it, where a pixel more or less matters."""
     x, y, w, h = s.free_box(3, 12)
     s.truth([x, y, w, h])
     s.detect(s.near([x, y, w, h], 0.3))
 
 
-def loose_fits(s: Sketch) -> None:
+def loose_fits(s: SceneBuilder) -> None:
     """Overlaps of every degree, on boxes of every size, among misses."""
     for _ in range(s.chance.randint(2, 4)):
         box = s.free_box(*s.chance.choice([(4, 12), (10, 30), (40, 90), (100, 150)]))
@@ -32,7 +32,7 @@ def loose_fits(s: Sketch) -> None:
     s.truth(s.free_box())
 
 
-def overlap_ladder(s: Sketch) -> None:
+def overlap_ladder(s: SceneBuilder) -> None:
     """One IoU in each twentieth of the scale, so that any threshold shows."""
     for rung in range(19, -1, -1):
         x, y, _, h = s.free_box()
@@ -40,14 +40,14 @@ def overlap_ladder(s: Sketch) -> None:
         s.detect([x, y, 10 * rung + s.chance.randint(2, 7), h])
 
 
-def small_grid(s: Sketch) -> None:
+def small_grid(s: SceneBuilder) -> None:
     """Boxes heaped on a small integer grid, where overlaps tie and fall on thresholds."""
     pick = s.chance.randint
     for add in [s.truth] * pick(2, 4) + [s.detect] * pick(2, 5):
         add([pick(0, 2), pick(0, 1), pick(2, 5), pick(3, 4)])
 
 
-def rivals(s: Sketch) -> None:
+def rivals(s: SceneBuilder) -> None:
     """Detections that prefer the same truth, with a second truth in reach."""
     x, y, w, h = s.free_box(20, 30)
     truths = [[x, y, w, h], [x + s.chance.randint(1, 4), y, w, h]]
@@ -57,7 +57,7 @@ def rivals(s: Sketch) -> None:
         s.detect([x, y, w, h - s.chance.randint(0, 3)])
 
 
-def _tied(s: Sketch, difficult: bool) -> None:
+def _tied(s: SceneBuilder, difficult: bool) -> None:
     x, y, w, h = s.free_box(20, 30)
     shift = w // 4
     left, right = s.chance.sample([[x, y, w, h], [x + 2 * shift, y, w, h]], 2)
@@ -69,23 +69,23 @@ def _tied(s: Sketch, difficult: bool) -> None:
         s.detect(s.chance.choice([left, right]))
 
 
-def overlap_ties(s: Sketch) -> None:
+def overlap_ties(s: SceneBuilder) -> None:
     """A detection midway between two truths, and another that needs one of them."""
     _tied(s, difficult=False)
 
 
-def difficult_ties(s: Sketch) -> None:
+def difficult_ties(s: SceneBuilder) -> None:
     """A detection midway between a plain truth and a difficult one."""
     _tied(s, difficult=True)
 
 
-def _thresholds(s: Sketch, count: int) -> list[Fraction]:
+def _thresholds(s: SceneBuilder, count: int) -> list[Fraction]:
     """Some of the protocol's thresholds, always with its lowest."""
     own = s.protocol.thresholds
     return [Fraction(str(t)) for t in [own[0], *s.chance.choices(own, k=count - 1)]]
 
 
-def on_threshold(s: Sketch) -> None:
+def on_threshold(s: SceneBuilder) -> None:
     """Whole-pixel boxes whose IoU is exactly a threshold."""
     extra = int(s.protocol.pixel_inclusive)
     for threshold in _thresholds(s, 3):
@@ -96,7 +96,7 @@ def on_threshold(s: Sketch) -> None:
         s.detect([x, y, max(part * scale - extra, 1), h])
 
 
-def decimals_on_threshold(s: Sketch, origin: int = 0) -> None:
+def decimals_on_threshold(s: SceneBuilder, origin: int = 0) -> None:
     """Decimal boxes whose IoU is a threshold on paper, so that rounding decides the match."""
     extra = int(s.protocol.pixel_inclusive)
     for row, threshold in enumerate(_thresholds(s, 8)):
@@ -107,12 +107,12 @@ def decimals_on_threshold(s: Sketch, origin: int = 0) -> None:
         s.detect([float(value) for value in (x, y, max(w * threshold - extra, w / 100), h)])
 
 
-def far_from_origin(s: Sketch) -> None:
+def far_from_origin(s: SceneBuilder) -> None:
     """Decimal boxes on a threshold and far from the origin, where coordinates keep fewer digits."""
     decimals_on_threshold(s, origin=s.chance.choice([1000, 5000, 20000]))
 
 
-def beside_threshold(s: Sketch) -> None:
+def beside_threshold(s: SceneBuilder) -> None:
     """For each threshold, an IoU that misses or passes it by a hair."""
     extra = int(s.protocol.pixel_inclusive)
     for row, threshold in enumerate(s.protocol.thresholds):
@@ -123,7 +123,7 @@ def beside_threshold(s: Sketch) -> None:
             s.detect([0, top, max(16 * iou - extra, 0.01), 8 - extra])
 
 
-def score_ties(s: Sketch) -> None:
+def score_ties(s: SceneBuilder) -> None:
     """Hits and misses of one score, within an image and in images listed from last to first."""
     first, second = s.chance.sample([s.hit, s.miss], 2)
     first(2, score=0.75)
@@ -132,14 +132,14 @@ def score_ties(s: Sketch) -> None:
         s.chance.choice([s.hit, s.miss])(s.chance.randint(1, 3), score=0.625)
 
 
-def close_scores(s: Sketch) -> None:
+def close_scores(s: SceneBuilder) -> None:
     """A miss listed before a hit whose score is higher only in a late digit."""
     for score, gap in [(0.875, 1e-4), (0.75, 1e-9)]:
         s.miss(score=score)
         s.hit(score=score + gap)
 
 
-def low_scores(s: Sketch) -> None:
+def low_scores(s: SceneBuilder) -> None:
     """Hits with scores on the usual cut-offs, and on each side of them."""
     s.hit(score=0.9)
     for cut in reversed(USUAL_CUT_OFFS):
@@ -148,7 +148,7 @@ def low_scores(s: Sketch) -> None:
         s.hit(score=round(cut * s.chance.choice([0.6, 0.7, 0.8, 0.9]), 6))
 
 
-def unsorted(s: Sketch) -> None:
+def unsorted(s: SceneBuilder) -> None:
     """Detections that are not listed by score."""
     box = s.free_box(20, 30)
     s.truth(box)
@@ -159,7 +159,7 @@ def unsorted(s: Sketch) -> None:
     s.hit(s.chance.randint(1, 2), score=scores[2] / 100)
 
 
-def recall_steps(s: Sketch) -> None:
+def recall_steps(s: SceneBuilder) -> None:
     """From 5 to 50 truths, partly found, with precision falling at each level of recall."""
     count = s.chance.choice([5, 10, 10, 20, 20, 20, 25, 50])
     found = s.chance.randint(count * 7 // 10, count)
@@ -170,7 +170,7 @@ def recall_steps(s: Sketch) -> None:
         s.truth(s.free_box())
 
 
-def empty_images(s: Sketch) -> None:
+def empty_images(s: SceneBuilder) -> None:
     """An image without truths, one without detections, and one without either."""
     barren, missed, found, blank = s.chance.sample([1, 2, 3, 4], 4)
     s.images = [1, 2, 3, 4] if s.chance.random() < 0.5 else sorted([barren, missed, found])
@@ -181,7 +181,7 @@ def empty_images(s: Sketch) -> None:
         s.hit(blank)
 
 
-def empty_classes(s: Sketch) -> None:
+def empty_classes(s: SceneBuilder) -> None:
     """A class without truths, one without detections, and perhaps one without either."""
     barren, missed, found = s.chance.sample([1, 2, 3], 3)
     s.classes = [1, 2, 3, 4][: s.chance.randint(3, 4)]
@@ -190,7 +190,7 @@ def empty_classes(s: Sketch) -> None:
     s.hit(label=found)
 
 
-def wrong_group(s: Sketch) -> None:
+def wrong_group(s: SceneBuilder) -> None:
     """Detections in the place of a truth, but in another image or of another class."""
     s.classes = [1, 2]
     for image, label in s.chance.sample([(2, 1), (1, 2)], 2):
@@ -200,7 +200,7 @@ def wrong_group(s: Sketch) -> None:
     s.hit(s.chance.randint(1, 2), s.chance.randint(1, 2))
 
 
-def scattered_ids(s: Sketch) -> None:
+def scattered_ids(s: SceneBuilder) -> None:
     """Ids that descend, leave gaps and do not start at 1."""
     s.images = sorted(s.chance.sample([7, 9, 10, 42, 139, 581929], 3), reverse=True)
     s.classes = sorted(s.chance.sample([2, 5, 11, 90], 2), reverse=True)
@@ -212,12 +212,12 @@ def scattered_ids(s: Sketch) -> None:
         truth["id"] = 900100 - 7 * place
 
 
-def _boundary_side(s: Sketch) -> int:
+def _boundary_side(s: SceneBuilder) -> int:
     ends = [end for size in s.protocol.size_ranges for end in size[1:] if 25 <= end <= 300**2]
     return s.chance.choice([round(math.sqrt(end)) for end in ends] or USUAL_SIDES)
 
 
-def size_boundaries(s: Sketch) -> None:
+def size_boundaries(s: SceneBuilder) -> None:
     """Truths and misses whose size is on an end of a range, or next to it."""
     for add in (s.detect, s.truth, s.truth):
         side = _boundary_side(s)
@@ -226,7 +226,7 @@ def size_boundaries(s: Sketch) -> None:
         s.detect(s.near(truth["bbox"], 0.05))
 
 
-def sizes_compete(s: Sketch) -> None:
+def sizes_compete(s: SceneBuilder) -> None:
     """Detections between two nested truths that lie in different size ranges."""
     side, (x, y) = _boundary_side(s), s.free_corner()
     reach = max(side // 5, 2)
@@ -242,7 +242,7 @@ def sizes_compete(s: Sketch) -> None:
         s.detect(box)
 
 
-def stated_areas(s: Sketch) -> None:
+def stated_areas(s: SceneBuilder) -> None:
     """Truths whose stated area lies in a smaller size range than their box."""
     side = _boundary_side(s)
     box = s.free_box(side + 1, side + 9)
@@ -251,7 +251,7 @@ def stated_areas(s: Sketch) -> None:
     s.truth(s.free_box(side + 1, side + 9))
 
 
-def many_detections(s: Sketch) -> None:
+def many_detections(s: SceneBuilder) -> None:
     """More detections than a cap, with hits on both sides of it and of the usual caps."""
     caps = [*s.protocol.caps[-1:], *USUAL_CAPS[: 2 if s.protocol.caps else 3]]
     count, clutter = max(caps) + s.chance.randint(1, 3), s.free_box()
@@ -263,7 +263,7 @@ def many_detections(s: Sketch) -> None:
             s.detect(clutter, score=score)
 
 
-def busy_image(s: Sketch) -> None:
+def busy_image(s: SceneBuilder) -> None:
     """An image that passes a cap only if its classes are counted together."""
     cap = s.chance.choice(s.protocol.caps or [10])
     clutter = s.free_box()
@@ -274,7 +274,7 @@ def busy_image(s: Sketch) -> None:
     s.hit(label=1)
 
 
-def _flagged(s: Sketch, region: Box, inside: Box, **flag: int) -> None:
+def _flagged(s: SceneBuilder, region: Bbox, inside: Bbox, **flag: int) -> None:
     """Two detections on a flagged truth, and one that prefers it to a plain truth."""
     s.truth(region, **flag)
     s.detect(inside)
@@ -288,26 +288,26 @@ def _flagged(s: Sketch, region: Box, inside: Box, **flag: int) -> None:
         s.truth(s.free_box(), label=2, **flag)
 
 
-def crowds(s: Sketch) -> None:
+def crowds(s: SceneBuilder) -> None:
     """Detections inside a crowd, across its edge, and on a plain truth within one."""
     x, y, w, h = s.free_box(60, 120)
     _flagged(s, [x, y, w, h], [x + w - s.chance.randint(13, 30), y + 5, 20, 20], iscrowd=1)
 
 
-def difficult(s: Sketch) -> None:
+def difficult(s: SceneBuilder) -> None:
     """Detections on a difficult truth, and between it and a plain one."""
     box = s.free_box(20, 30)
     _flagged(s, box, s.near(box, 0.05), difficult=1)
 
 
-def diagonal(s: Sketch) -> None:
+def diagonal(s: SceneBuilder) -> None:
     """A detection that is apart from the truth along both axes, by about its own size."""
     x, y, w, h = s.free_box()
     s.truth([x, y, w, h])
     s.detect([x + 2 * w + s.chance.randint(0, 2), y + 2 * h + s.chance.randint(0, 2), w, h])
 
 
-def fine_boxes(s: Sketch) -> None:
+def fine_boxes(s: SceneBuilder) -> None:
     """Small boxes with two decimals, whose IoU is just above or below a threshold."""
     extra = int(s.protocol.pixel_inclusive)
     for threshold in _thresholds(s, 3):
@@ -317,7 +317,7 @@ def fine_boxes(s: Sketch) -> None:
         s.detect([x, y, round(width, 2), h])
 
 
-def mixed(s: Sketch) -> None:
+def mixed(s: SceneBuilder) -> None:
     """Several images and classes with jittered boxes and coarse scores, as a detector gives."""
     s.images, s.classes = [1, 2, 3], [1, 2]
     for _ in range(s.chance.randint(3, 7)):
@@ -329,11 +329,11 @@ def mixed(s: Sketch) -> None:
     s.chance.shuffle(s.detections)
 
 
-def uniform(s: Sketch) -> None:
+def uniform(s: SceneBuilder) -> None:
     """Boxes and scores thrown at random: the baseline that the aims are measured against."""
     s.images, s.classes = [1, 2, 3], [1, 2]
 
-    def thrown() -> tuple[Box, int, int]:
+    def thrown() -> tuple[Bbox, int, int]:
         box = [s.chance.uniform(*span) for span in [(0, 100), (0, 100), (1, 150), (1, 150)]]
         return box, s.chance.choice(s.images), s.chance.choice(s.classes)
 

@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 from refmap.conventions import Protocol
 from refmap.oracle.scenes.scene import Record, Scene
 
-Box: TypeAlias = Sequence[float]  # x, y, w, h
+Bbox: TypeAlias = Sequence[float]  # x, y, w, h
 CELL = 400  # boxes in different cells never meet
 
 
-class Sketch:
+class SceneBuilder:
     """A scene in the making, with the chance and the protocol that shape it."""
 
     def __init__(self, chance: Random, protocol: Protocol) -> None:
@@ -24,13 +24,13 @@ class Sketch:
         self.detections: list[Record] = []
         self._cells = 0
 
-    def truth(self, box: Box, image: Any = 1, label: int = 1, **fields: Any) -> None:
+    def truth(self, box: Bbox, image: Any = 1, label: int = 1, **fields: Any) -> None:
         """Add a truth; ``fields`` replace its ``id``, ``area``, ``iscrowd`` or ``difficult``."""
         plain = {"area": box[2] * box[3], "iscrowd": 0, "difficult": 0}
         place = self._place(box, image, label)
         self.truths.append({"id": len(self.truths) + 1, **place, **plain, **fields})
 
-    def detect(self, box: Box, image: Any = 1, label: int = 1, score: float | None = None) -> None:
+    def detect(self, box: Bbox, image: Any = 1, label: int = 1, score: float | None = None) -> None:
         """Add a detection. Without a score it ranks below those that were added before it."""
         self.detections.append({**self._place(box, image, label), "score": score})
 
@@ -50,11 +50,11 @@ class Sketch:
         self._cells += 1
         return column * CELL + self.chance.randint(0, 20), row * CELL + self.chance.randint(0, 20)
 
-    def free_box(self, low: int = 10, high: int = 30) -> Box:
+    def free_box(self, low: int = 10, high: int = 30) -> Bbox:
         """A box that touches no other, with sides from ``low`` to ``high``."""
         return [*self.free_corner(), self.chance.randint(low, high), self.chance.randint(low, high)]
 
-    def near(self, box: Box, share: float = 0.2) -> Box:
+    def near(self, box: Bbox, share: float = 0.2) -> Bbox:
         """A box whose numbers are off by whole pixels, up to ``share`` of its shorter side."""
         reach = max(1, int(min(box[2:]) * share))
         x, y, w, h = (value + self.chance.randint(-reach, reach) for value in box)
@@ -76,7 +76,7 @@ class Sketch:
         truth = {"info": {}, "images": images, "categories": categories, "annotations": self.truths}
         return Scene(truth, detections, aim)
 
-    def _place(self, box: Box, image: Any, label: int) -> Record:
+    def _place(self, box: Bbox, image: Any, label: int) -> Record:
         if image not in self.images:
             self.images.append(image)
         if label not in self.classes:

@@ -8,13 +8,13 @@ from typing import TypeAlias
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.oracle.scenes import aims
-from refmap.oracle.scenes.builder import Sketch
+from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.oracle.scenes.scene import Scene
 
-Aim: TypeAlias = Callable[[Sketch], None]
+Aim: TypeAlias = Callable[[SceneBuilder], None]
 
 
-def annotation_id_zero(s: Sketch) -> None:
+def annotation_id_zero(s: SceneBuilder) -> None:
     """Annotations that are numbered from 0."""
     s.hit()
     aims.loose_fits(s)
@@ -22,14 +22,14 @@ def annotation_id_zero(s: Sketch) -> None:
         truth["id"] -= 1
 
 
-def duplicate_annotation_ids(s: Sketch) -> None:
+def duplicate_annotation_ids(s: SceneBuilder) -> None:
     """Annotation ids that start again in each image, or repeat within one."""
     s.hit()
     s.truth(s.free_box(), s.chance.randint(1, 2), id=1)
     s.chance.choice([s.hit, s.miss])(2)
 
 
-def string_ids(s: Sketch) -> None:
+def string_ids(s: SceneBuilder) -> None:
     """Images whose ids are text."""
     images = s.chance.sample(["a", "frame_10", "frame_9", "img-7"], 2)
     s.images = []
@@ -38,18 +38,18 @@ def string_ids(s: Sketch) -> None:
         s.hit(image)
 
 
-def no_detections(s: Sketch) -> None:
+def no_detections(s: SceneBuilder) -> None:
     """An empty result list."""
     for image in range(1, s.chance.randint(2, 3)):
         s.truth(s.free_box(10, 120), image)
 
 
-def no_truths(s: Sketch) -> None:
+def no_truths(s: SceneBuilder) -> None:
     """An empty list of annotations."""
     s.miss()
 
 
-def zero_area(s: Sketch) -> None:
+def zero_area(s: SceneBuilder) -> None:
     """A box without width, as a truth, as a detection or as both."""
     x, y, _, h = s.free_box()
     role = s.chance.choice(["truth", "detection", "both"])
@@ -112,9 +112,9 @@ def find_aim(name: str) -> Aim:
 
 def draw(aim: str, chance: Random, protocol: Protocol) -> Scene:
     """One scene of an aim, fitted to the protocol's thresholds, caps and size ranges."""
-    sketch = Sketch(chance, protocol)
-    find_aim(aim)(sketch)
-    return sketch.scene(aim)
+    builder = SceneBuilder(chance, protocol)
+    find_aim(aim)(builder)
+    return builder.scene(aim)
 
 
 def generate(

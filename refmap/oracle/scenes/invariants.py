@@ -5,7 +5,7 @@ from functools import partial
 from typing import TypeAlias
 
 from refmap.analysis.variants.variant import Variant
-from refmap.oracle.diagnosis.comparison import Bench
+from refmap.oracle.diagnosis.comparison import LAST_DIGITS, Oracle, within
 from refmap.oracle.scenes.scene import Record, Scene, moved
 
 Twin: TypeAlias = Callable[[Scene], Scene]
@@ -68,24 +68,20 @@ INVARIANTS: dict[str, Twin] = {
 }
 
 
-def holds(bench: Bench, base: Variant, scene: Scene, twin: Scene) -> bool | None:
+def holds(oracle: Oracle, base: Variant, scene: Scene, twin: Scene) -> bool | None:
     """Whether the evaluator answers both scenes alike; ``None`` if the invariant does not apply.
 
     An invariant has preconditions, such as distinct scores for the order of detections. They are
     taken to hold for a metric exactly where the protocol itself gives both scenes one value.
     """
-    first, second = bench.actual(scene), bench.actual(twin)
+    first, second = oracle.actual(scene), oracle.actual(twin)
     shared = [name for name in first if name in second]
-    before, after = bench.expected(base, scene, shared), bench.expected(base, twin, shared)
-    bound = [name for name in shared if _equal(before[name], after[name])]
-    return all(bench.same(first[name], second[name]) for name in bound) if bound else None
+    before, after = (oracle.expected(base, scene, shared), oracle.expected(base, twin, shared))
+    bound = [name for name in shared if within(before[name], after[name], LAST_DIGITS)]
+    return all(oracle.same(first[name], second[name]) for name in bound) if bound else None
 
 
-def broken_by(bench: Bench, base: Variant, scene: Scene) -> tuple[str, ...]:
+def broken_by(oracle: Oracle, base: Variant, scene: Scene) -> tuple[str, ...]:
     """The invariants that the evaluator breaks on one scene."""
-    verdicts = {name: holds(bench, base, scene, twin(scene)) for name, twin in INVARIANTS.items()}
+    verdicts = {name: holds(oracle, base, scene, twin(scene)) for name, twin in INVARIANTS.items()}
     return tuple(name for name, held in verdicts.items() if held is False)
-
-
-def _equal(one: float | None, other: float | None) -> bool:
-    return one is other if one is None or other is None else abs(one - other) < 1e-12

@@ -32,6 +32,11 @@ class Scene:
     detections: list[Record]
     aim: str = ""  # what the scene was made to test
 
+    @property
+    def documents(self) -> tuple[Record, list[Record]]:
+        """The truth and the detections, as an evaluator takes them."""
+        return self.truth, self.detections
+
     def dataset(self) -> Dataset:
         """The scene as the kernel reads it."""
         return self._dataset

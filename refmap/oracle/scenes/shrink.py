@@ -16,10 +16,7 @@ class _Shrinker:
 
     def accept(self, candidate: Scene) -> bool:
         """Take the candidate if it is new, asks no more of an evaluator, and still shows it."""
-        unchanged = (candidate.truth, candidate.detections) == (
-            self.scene.truth,
-            self.scene.detections,
-        )
+        unchanged = candidate.documents == self.scene.documents
         if unchanged or self._attempts <= 0 or candidate.features() - self.scene.features():
             return False
         self._attempts -= 1
@@ -37,7 +34,9 @@ class _Shrinker:
             length = 2**power
             start = failures = 0
             while start < len(rows := _rows(self.scene, table)):
-                if self.accept(_with(self.scene, table, rows[:start] + rows[start + length :])):
+                if self.accept(
+                    self.scene.changed(**{table: rows[:start] + rows[start + length :]})
+                ):
                     failures = 0
                     continue
                 start, failures = start + length, failures + 1
@@ -63,10 +62,6 @@ def _rows(scene: Scene, table: str) -> list[Record]:
     return rows
 
 
-def _with(scene: Scene, table: str, rows: list[Record]) -> Scene:
-    return scene.changed(**{table: rows})
-
-
 def _shorter(rows: list[Record]) -> Iterator[list[Record]]:
     """Without each row in turn or, if they are many, without ever shorter runs at the two ends."""
     if len(rows) > FEW_BOXES:
@@ -82,7 +77,7 @@ def _without_a_part(scene: Scene) -> Iterator[Scene]:
     for table, key in [("images", "image_id"), ("categories", "category_id")]:
         for kept in _shorter(_rows(scene, table)):
             ids = {row["id"] for row in kept}
-            yield _with(scene, table, kept).changed(
+            yield scene.changed(**{table: kept}).changed(
                 annotations=[truth for truth in truths if truth[key] in ids],
                 detections=[found for found in scene.detections if found[key] in ids],
             )
@@ -103,7 +98,7 @@ def _plainer(scene: Scene) -> Iterator[Scene]:
     truths = scene.truth["annotations"]
     for table, key in [("images", "image_id"), ("categories", "category_id")]:
         first = _rows(scene, table)[0]
-        yield _with(scene, table, [first]).each_box(partial(_assigned, key, first["id"]))
+        yield scene.changed(**{table: [first]}).each_box(partial(_assigned, key, first["id"]))
     for flag in ("iscrowd", "difficult"):
         yield scene.changed(annotations=[{**truth, flag: 0} for truth in truths])
     yield scene.changed(annotations=[{**truth, "area": box_area(truth)} for truth in truths])

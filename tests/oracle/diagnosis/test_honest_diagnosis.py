@@ -2,13 +2,14 @@
 
 import itertools
 import sys
+from dataclasses import replace
 
 import pytest
 
 import refmap
+from refmap.protocols import VOC2012
 from refmap.report.terminal.findings import print_check
-from tests.naive import model
-from tests.oracle.planted import Faulty, patient_check, planted, quick
+from tests.oracle.planted import faulty, patient_check, planted, quick
 
 RIGHT = planted("voc2012")
 
@@ -69,7 +70,7 @@ def test_values_cut_to_a_few_decimals_are_one_finding_with_the_tolerance_that_ad
 
 def test_a_cause_that_a_shrunk_scene_contradicts_is_not_named():
     """A slightly higher threshold rejects many of the pairs that a missing +1 does."""
-    report = quick(Faulty(model.VOC2012 | {"thresholds": (0.52,)}, {}).evaluate)
+    report = quick(faulty(replace(VOC2012, thresholds=(0.52,))))
     finding = only_unexplained(report)  # and it is no flip by rounding either
     assert (finding.expected, finding.actual) == (1, 0)
 
