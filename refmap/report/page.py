@@ -32,7 +32,7 @@ from refmap.report.terminal.scores import EXACT, conventions_in_brief, metric_sc
 MOST_CURVES = 21  # drawn in full; every class has a small one in the table
 
 
-class Picture(NamedTuple):
+class EmbeddedPlot(NamedTuple):
     """A plot, as an ``img`` element takes it. There its text can never be the page's markup."""
 
     source: str
@@ -108,7 +108,7 @@ def _protocol_file(protocol: Protocol, name: str) -> str:
     return "{\n" + ",\n".join(lines) + "\n}"
 
 
-def _pictures(found: Analyses) -> dict[str, Picture]:
+def _pictures(found: Analyses) -> dict[str, EmbeddedPlot]:
     result = found.result
     lines = curves.legend_lines(result.protocol) if len(result.dataset.classes) == 1 else 3
     drawn = {
@@ -123,11 +123,11 @@ def _pictures(found: Analyses) -> dict[str, Picture]:
     return {name: _picture(ax) for name, ax in drawn.items()}
 
 
-def _picture(ax: Axes) -> Picture:
+def _picture(ax: Axes) -> EmbeddedPlot:
     figure = files.figure_of(ax)
     svg = base64.b64encode(files.rendered(figure, "svg", trim=False)).decode()
     width, height = (round(inches * 96) for inches in figure.get_size_inches())
-    return Picture(f"data:image/svg+xml;base64,{svg}", width, height)
+    return EmbeddedPlot(f"data:image/svg+xml;base64,{svg}", width, height)
 
 
 def _class_rows(result: Result) -> Iterator[ClassRow]:

@@ -54,8 +54,14 @@ class Decisions:
 def decisions_at(result: Result, iou: float | None = None, size: str = "") -> Decisions:
     """The matches at ``iou``, by default the lowest threshold, in a size range or in all."""
     thresholds = sorted(at for name, at in result.matches if name == size)
+    check_size(result.protocol, size)
+    if size and not result.dataset.in_pixels:
+        raise InputError(
+            "the boxes are fractions of their images, so they have no size; give the sizes of the"
+            " images (--image-sizes, or image_sizes=)"
+        )
     if not thresholds:
-        raise InputError(_no_such_size(result, size))
+        raise InputError(f"the result was made without AP{size}; evaluate again without `metric`")
     at = thresholds[0] if iou is None else iou
     if at not in thresholds:
         raise InputError(
@@ -71,16 +77,6 @@ def check_size(protocol: Protocol, size: str) -> None:
     if size and size not in names:
         remedy = f"use {', '.join(names)}" if names else "it has none, so leave the size out"
         raise InputError(f"the protocol has no size range {size!r}; {remedy}")
-
-
-def _no_such_size(result: Result, size: str) -> str:
-    check_size(result.protocol, size)
-    if size and not result.dataset.in_pixels:
-        return (
-            "the boxes are fractions of their images, so they have no size; give the sizes of the"
-            " images (--image-sizes, or image_sizes=)"
-        )
-    return f"the result was computed without AP{size}; evaluate again without `metric`"
 
 
 def position(names: tuple[str, ...], name: str, kind: str) -> int:

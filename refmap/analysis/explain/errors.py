@@ -29,7 +29,7 @@ NO_ERROR = -1
 BACKGROUND_IOU = 0.1
 
 
-class Kind(IntEnum):
+class ErrorKind(IntEnum):
     """The kinds of false positive."""
 
     LOCALISATION = 0
@@ -68,10 +68,10 @@ class ErrorAnalysis:
     per_class: dict[str, dict[str, ErrorCost]] = field(repr=False)
 
 
-class Diagnosis(NamedTuple):
+class SortedErrors(NamedTuple):
     """Each error's kind, and what a fix would make of it."""
 
-    kind: NDArray[np.int8]  # for each detection, its Kind, or NO_ERROR
+    kind: NDArray[np.int8]  # for each detection, its ErrorKind, or NO_ERROR
     claim: Indices  # for each detection, the truth that it finds once fixed, or NO_TRUTH
     unfound: Flags  # for each truth, whether it is a false negative
     missed: Flags  # for each truth, whether it is a false negative that nothing claims
@@ -100,7 +100,7 @@ def analyse_errors(
     ap = mean(before.values(), protocol)
     costs: dict[str, ErrorCost] = {}
     per_class: dict[str, dict[str, ErrorCost]] = {name: {} for name in dataset.classes}
-    for kind, fix in fixes(decided, diagnose(decided, background)).items():
+    for kind, fix in fixes(decided, sort_errors(decided, background)).items():
         ranking = result.ranking if fix.dataset is dataset else rank(fix.dataset, protocol)
         after = class_aps(fix.matches, fix.dataset, ranking, protocol)
         costs[kind] = _cost(len(fix.labels), ap, mean(after.values(), protocol))
@@ -123,7 +123,7 @@ def _cost(count: int, before: Number | None, after: Number | None) -> ErrorCost:
     return ErrorCost(count=count, gain=None if before is None or after is None else after - before)
 
 
-def diagnose(decided: Decisions, background: float) -> Diagnosis:
+def sort_errors(decided: Decisions, background: float) -> SortedErrors:
     """The first kind that fits each false positive, and the truths that nothing claims.
 
     The order is :clause:`errors.localisation`, :clause:`errors.class`, :clause:`errors.duplicate`,
@@ -138,16 +138,16 @@ def diagnose(decided: Decisions, background: float) -> Diagnosis:
     misnamed = other.at(matching.passes(other.overlap, high, protocol))
 
     # From the last test to the first, so that the first that fits is the one that stays.
-    kind = np.where(false, Kind.BACKGROUND, NO_ERROR).astype(np.int8)
-    kind[other.detection[other.overlap > low]] = Kind.BOTH
-    kind[own.detection[own_passes]] = Kind.DUPLICATE
+    kind = np.where(false, ErrorKind.BACKGROUND, NO_ERROR).astype(np.int8)
+    kind[other.detection[other.overlap > low]] = ErrorKind.BOTH
+    kind[own.detection[own_passes]] = ErrorKind.DUPLICATE
     target = np.full(len(kind), NO_TRUTH)
-    for aimed, name in [(misnamed, Kind.CLASS), (misplaced, Kind.LOCALISATION)]:
+    for aimed, name in [(misnamed, ErrorKind.CLASS), (misplaced, ErrorKind.LOCALISATION)]:
         kind[aimed.detection], target[aimed.detection] = name, aimed.truth
 
     unfound = truth_outcomes(decided) == TruthOutcome.MISSED.value
     claim = _claims(decided.result, target, unfound)
-    return Diagnosis(kind, claim, unfound, unfound & ~np.isin(np.arange(len(unfound)), claim))
+    return SortedErrors(kind, claim, unfound, unfound & ~np.isin(np.arange(len(unfound)), claim))
 
 
 def _one_class(dataset: Dataset) -> Dataset:
@@ -179,12 +179,12 @@ def _claims(result: Result, target: Indices, unfound: Flags) -> Indices:
     return claim
 
 
-def fixes(decided: Decisions, found: Diagnosis) -> dict[str, Fix]:
+def fixes(decided: Decisions, found: SortedErrors) -> dict[str, Fix]:
     """Each kind's fix, and the two of :clause:`errors.totals`."""
     dataset, matches = decided.result.dataset, decided.matches
     no_claims = np.full_like(found.claim, NO_TRUTH)
     return {
-        **{k.name.lower(): _fix(dataset, matches, found.kind == k, found.claim) for k in Kind},
+        **{k.name.lower(): _fix(dataset, matches, found.kind == k, found.claim) for k in ErrorKind},
         "missed": _forgive(dataset, matches, found.missed),
         "false-positives": _fix(dataset, matches, found.kind != NO_ERROR, no_claims),
         "false-negatives": _forgive(dataset, matches, found.unfound),

@@ -54,6 +54,7 @@ class _Sweep(NamedTuple):
     """True and false positives by falling score, and the truths that there are to find."""
 
     score: Doubles
+    held: Numbers  # the scores as the protocol compares them (:clause:`arithmetic.float32`)
     hit: Flags
     to_find: int
 
@@ -74,7 +75,10 @@ def operating_points(
     counted = np.isin(matches.outcome, [Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE])
 
     def sweep(ranked: Indices, to_find: int) -> _Sweep:
-        return _Sweep(scores[ranked[counted[ranked]]], hits(matches, ranked), to_find)
+        kept = scores[ranked[counted[ranked]]]
+        return _Sweep(
+            kept, rounded_input(kept, protocol.arithmetic), hits(matches, ranked), to_find
+        )
 
     to_find = positives(matches, dataset).tolist()
     sweeps = map(sweep, by_class(result.ranking, dataset), to_find)
@@ -92,11 +96,6 @@ def operating_points(
     )
 
 
-def _held(scores: Doubles, protocol: Protocol) -> Numbers:
-    """Scores as the protocol compares them (:clause:`arithmetic.float32`)."""
-    return rounded_input(scores, protocol.arithmetic)
-
-
 def _point(sweep: _Sweep, score: float | None, protocol: Protocol) -> OperatingPoint:
     """The counts (:clause:`operating.cut`) and ratios (:clause:`operating.f1`)."""
 
@@ -107,7 +106,7 @@ def _point(sweep: _Sweep, score: float | None, protocol: Protocol) -> OperatingP
 
     kept = sweep.hit
     if score is not None:
-        kept = kept[_held(sweep.score, protocol) >= _held(np.array([score]), protocol)]
+        kept = kept[sweep.held >= rounded_input(np.array([score]), protocol.arithmetic)]
     found = int(np.count_nonzero(kept))
     return OperatingPoint(
         score=score,
@@ -124,8 +123,7 @@ def _best(sweep: _Sweep, protocol: Protocol) -> OperatingPoint | None:
     """The highest of the scores that give the best F1 (:clause:`operating.best`)."""
     if not sweep.hit.any():
         return None
-    held = _held(sweep.score, protocol)
     # No cut can part equal scores, so only the last detection of each run is a candidate.
-    ends = np.flatnonzero(np.append(held[:-1] != held[1:], True))
+    ends = np.flatnonzero(np.append(sweep.held[:-1] != sweep.held[1:], True))
     half_f1 = np.cumsum(sweep.hit)[ends] / (ends + 1 + sweep.to_find)
     return _point(sweep, float(sweep.score[ends[np.argmax(half_f1)]]), protocol)

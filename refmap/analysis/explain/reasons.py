@@ -36,7 +36,7 @@ class Link(NamedTuple):
     passes: bool
 
 
-class Verdict(NamedTuple):
+class Reason(NamedTuple):
     """The pair that decided an outcome, if any, the reason, and the rule."""
 
     link: Link | None
@@ -82,7 +82,7 @@ class Reasons:
     def _per_detection(self, pairs: Pairs) -> dict[int, Link]:
         return {link.detection: link for link in self._links(first_of_each(pairs, pairs.detection))}
 
-    def of_detection(self, row: int) -> Verdict:
+    def of_detection(self, row: int) -> Reason:
         """A detection's best truth (:clause:`explain.best-truth`), and why it has its outcome."""
         outcome = self.outcome[row]
         if row in self._took:
@@ -91,14 +91,14 @@ class Reasons:
         if outcome is Outcome.CAPPED:
             place, cap = self._place[row] + 1, max(self._protocol.caps)
             reason = f"it is number {place} of its image and class, past the cap of {cap}"
-            return Verdict(link, reason, "ranking.caps")
+            return Reason(link, reason, "ranking.caps")
         verdict = self._taking_nothing(row, link)
         if outcome is Outcome.OUT_OF_RANGE:
             reason = f"{verdict.reason}, and it is outside the size range"
-            return Verdict(link, reason, "matching.out-of-range")
+            return Reason(link, reason, "matching.out-of-range")
         return verdict
 
-    def _taking(self, link: Link) -> Verdict:
+    def _taking(self, link: Link) -> Reason:
         reason, clause = f"took {self._truth(link.truth)}", self._rule
         if special := NOT_COUNTED.get(self.truth_outcome[link.truth]):
             reason, clause = f"{reason}, which is {special[0]}", special[1]
@@ -107,49 +107,49 @@ class Reasons:
             reason += f"; {self._was_taken(first.truth)}"
         elif nearest.overlap > link.overlap:
             reason += f"; {self._truth(nearest.truth)} overlaps more, but is a last resort"
-        return Verdict(link, reason, clause)
+        return Reason(link, reason, clause)
 
-    def _taking_nothing(self, row: int, link: Link | None) -> Verdict:
+    def _taking_nothing(self, row: int, link: Link | None) -> Reason:
         if not self._meets_a_truth[row]:
-            return Verdict(None, "the image has no truth of this class", "dataset.groups")
+            return Reason(None, "the image has no truth of this class", "dataset.groups")
         if link is None:
-            return Verdict(None, "it overlaps no truth of this class", "matching.candidates")
+            return Reason(None, "it overlaps no truth of this class", "matching.candidates")
         if not link.passes:
-            return Verdict(link, self._falls_short(link), "matching.threshold")
+            return Reason(link, self._falls_short(link), "matching.threshold")
         reason = self._was_taken(link.truth)
         if free := self._left_free.get(row):
             reason += f"; {self._truth(free.truth)} is free, but only the best is tried"
-        return Verdict(link, reason, self._rule)
+        return Reason(link, reason, self._rule)
 
-    def of_truth(self, row: int) -> Verdict:
+    def of_truth(self, row: int) -> Reason:
         """The detection that found a truth or came nearest, and why it has its outcome."""
         outcome, link = self.truth_outcome[row], self._nearest_detection.get(row)
         if outcome is TruthOutcome.FOUND:
             taker = self._taker[row]
-            return Verdict(self._took[taker], f"taken by {self._detection(taker)}", self._rule)
+            return Reason(self._took[taker], f"taken by {self._detection(taker)}", self._rule)
         if outcome in NOT_COUNTED:
             (kind, clause), count = NOT_COUNTED[outcome], self._times_taken[row]
             absorbed = f"{count} detection{'' if count == 1 else 's'}"
-            return Verdict(link, f"it is {kind}, so not counted; it absorbed {absorbed}", clause)
+            return Reason(link, f"it is {kind}, so not counted; it absorbed {absorbed}", clause)
         if not self._meets_a_detection[row]:
-            return Verdict(None, "the image has no detection of this class", "dataset.groups")
+            return Reason(None, "the image has no detection of this class", "dataset.groups")
         if link is None:
-            return Verdict(None, "no detection of this class overlaps it", "matching.candidates")
+            return Reason(None, "no detection of this class overlaps it", "matching.candidates")
         return self._passed_over(link)
 
-    def _passed_over(self, link: Link) -> Verdict:
+    def _passed_over(self, link: Link) -> Reason:
         """Why the detection that overlaps a missed truth most did not take it."""
         who = self._detection(link.detection)
         if not link.passes:
             reason = f"{who} is nearest, but {self._falls_short(link)}"
-            return Verdict(link, reason, "matching.threshold")
+            return Reason(link, reason, "matching.threshold")
         if self.outcome[link.detection] is Outcome.CAPPED:
-            return Verdict(link, f"{who} overlaps it enough, but is past the cap", "ranking.caps")
+            return Reason(link, f"{who} overlaps it enough, but is past the cap", "ranking.caps")
         if took := self._took.get(link.detection):
             reason = f"{who} overlaps it enough, but took {self._truth(took.truth)}"
-            return Verdict(link, reason, "matching.preference")
+            return Reason(link, reason, "matching.preference")
         tried = self._truth(self._first_choice[link.detection].truth)
-        return Verdict(link, f"{who} overlaps it enough, but tried only {tried}", self._rule)
+        return Reason(link, f"{who} overlaps it enough, but tried only {tried}", self._rule)
 
     def _falls_short(self, link: Link) -> str:
         overlap, threshold = _told_apart(link.overlap, self._held_to)

@@ -6,15 +6,14 @@ is only a count of copies. In the ranking, the copies of a detection stand toget
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.uncertainty.counts import HIT, MISS, Decisions, Tally, class_means, running
+from refmap.analysis.uncertainty.counts import FP, TP, MetricDecisions, classes_in_mean, running
 from refmap.analysis.workers import parallel_map
 from refmap.kernel.arithmetic import Number
-from refmap.kernel.average import mean
-from refmap.kernel.dataset import Doubles, Flags, Indices
+from refmap.kernel.counts import Counts, values
+from refmap.kernel.dataset import Doubles, Indices
 from refmap.kernel.evaluate import Progress
 
 
@@ -31,52 +30,55 @@ class Interval:
     resamples: int  #: how many there are; a resample with no truth to find gives none
 
 
-class _Plan(NamedTuple):
-    """What is the same in every resample, at one threshold."""
-
-    others: Indices  # the ranks that are not misses, which are few
-    hit: Flags  # for each of those
-    hits: Indices  # the ranks that are hits
-    others_at_edges: Indices
-    hits_at_edges: Indices
-
-
 class Resampler:
-    """One metric's value on any resample of its images."""
+    """One metric's value on any resample of its images.
 
-    def __init__(self, decisions: Decisions) -> None:
-        order, edges = decisions.ranking.order, decisions.class_edges
-        self.decisions = decisions
-        self.image = decisions.dataset.detections.image[order]
-        self.plans = [_plan(outcome[order], edges) for outcome in decisions.outcome]
+    There is a curve for each threshold and class. The false positives before a rank are all the
+    copies before it, less those that are not false positives, which are few.
+    """
 
-    def values(self, copies: Indices) -> list[Number | None]:
-        """Each class's value and then their mean, given the copies of each image."""
+    def __init__(self, decisions: MetricDecisions) -> None:
+        order, self.decisions = decisions.ranking.order, decisions
+        outcome = decisions.outcome[:, order]
+        ever_counted = ((outcome == TP) | (outcome == FP)).any(axis=0)
+        outcome, class_edges = (
+            outcome[:, ever_counted],
+            running(ever_counted)[decisions.class_edges],
+        )
+        self.image = decisions.dataset.detections.image[order[ever_counted]]
+        threshold, rank = np.nonzero(outcome != FP)
+        self.other_image, is_tp = self.image[rank], outcome[threshold, rank] == TP
+        self.tp_among_others, self.tp_rank = np.flatnonzero(is_tp), rank[is_tp]
+        # Where each class starts and ends: in the ranking, among the others, and among the TPs.
+        size = len(self.image)
+        edges = np.arange(len(outcome))[:, np.newaxis] * size + class_edges
+        self.class_edges, self.other_edges = (
+            class_edges,
+            np.searchsorted(threshold * size + rank, edges),
+        )
+        self.tp_edges = running(is_tp)[self.other_edges]
+
+    def values(self, copies: Indices) -> Doubles:
+        """Each class's value and then their mean, given the copies of each image; NaN for none."""
         decisions, dataset = self.decisions, self.decisions.dataset
-        weight = copies[self.image]
-        ranks = running(weight)
-        tallies = (_tally(plan, weight, ranks, decisions.class_edges) for plan in self.plans)
+        ranks, other_copies = running(copies[self.image]), copies[self.other_image]
+        others, tp_copies = running(other_copies), other_copies[self.tp_among_others]
+        fp_edges = ranks[self.class_edges] - others[self.other_edges]
+        found = np.diff(running(tp_copies)[self.tp_edges]).ravel()
+        before = np.repeat(ranks[self.tp_rank] - others[self.tp_among_others], tp_copies)
         weights = copies[dataset.truths.image] * decisions.counted
         to_find = np.bincount(dataset.truths.label, weights, len(dataset.classes)).astype(int)
-        per_class = class_means(tallies, to_find, decisions)
-        return [*per_class, mean(per_class, decisions.protocol)]
-
-
-def _plan(outcome: Indices, edges: Indices) -> _Plan:
-    others = np.flatnonzero(outcome != MISS)
-    hit = outcome[others] == HIT
-    hits = others[hit]
-    return _Plan(others, hit, hits, np.searchsorted(others, edges), np.searchsorted(hits, edges))
-
-
-def _tally(plan: _Plan, weight: Indices, ranks: Indices, edges: Indices) -> Tally:
-    """The misses before a rank are all the copies before it, less those that are not misses."""
-    others, hit_weight = running(weight[plan.others]), weight[plan.hits]
-    return Tally(
-        misses_before=np.repeat(ranks[plan.hits] - others[:-1][plan.hit], hit_weight),
-        hits_at_edges=running(hit_weight)[plan.hits_at_edges],
-        misses_at_edges=ranks[edges] - others[plan.others_at_edges],
-    )
+        counts = Counts(
+            false_before=before - np.repeat(fp_edges[:, :-1].ravel(), found),
+            true_positives=found,
+            false_positives=np.diff(fp_edges).ravel(),
+            to_find=np.tile(to_find, len(fp_edges)),
+        )
+        table = values(counts, decisions.metric.kind, decisions.protocol).astype(float)
+        per_class = table.reshape(len(fp_edges), -1).mean(axis=0)
+        defined = classes_in_mean(to_find, decisions)
+        mean = per_class[defined].mean() if defined.any() else np.nan
+        return np.append(np.where(defined, per_class, np.nan), mean)
 
 
 def copies_drawn(images: int, seed: int, index: int) -> Indices:
@@ -86,7 +88,11 @@ def copies_drawn(images: int, seed: int, index: int) -> Indices:
 
 
 def resample(
-    models: Sequence[Decisions], resamples: int, seed: int, jobs: int | None, progress: Progress
+    models: Sequence[MetricDecisions],
+    resamples: int,
+    seed: int,
+    jobs: int | None,
+    progress: Progress,
 ) -> list[Doubles]:
     """For each model, a row for each resample: its classes' values, then the mean, or NaN.
 
@@ -96,7 +102,7 @@ def resample(
 
     def one(index: int) -> list[Doubles]:
         copies = copies_drawn(images, seed, index)
-        return [np.array(resampler.values(copies), dtype=float) for resampler in resamplers]
+        return [resampler.values(copies) for resampler in resamplers]
 
     rows = parallel_map(one, range(resamples), jobs=jobs, progress=progress)
     return [
@@ -105,9 +111,9 @@ def resample(
     ]
 
 
-def interval(values: Doubles, confidence: float) -> Interval | None:
+def interval(scores: Doubles, confidence: float) -> Interval | None:
     """The percentile interval of the values that are defined, if at least two are."""
-    defined = values[~np.isnan(values)]
+    defined = scores[~np.isnan(scores)]
     if len(defined) < 2:
         return None
     low, high = np.quantile(defined, [(1 - confidence) / 2, (1 + confidence) / 2]).tolist()
@@ -115,15 +121,15 @@ def interval(values: Doubles, confidence: float) -> Interval | None:
     return Interval(low=low, high=high, standard_error=deviation, resamples=len(defined))
 
 
-def interval_around(value: Number | None, values: Doubles, confidence: float) -> Interval | None:
+def interval_around(value: Number | None, scores: Doubles, confidence: float) -> Interval | None:
     """The percentile interval, shifted to put the median on the value, and kept within 0 to 1.
 
     Repeated images make a curve more jagged, which lifts its envelope, so resamples score high.
     In a mean over many classes the spread shrinks but that lift does not.
     """
-    found = interval(values, confidence)
+    found = interval(scores, confidence)
     if found is None or value is None:
         return None
-    ends = np.array([found.low, found.high]) - np.nanmedian(values) + float(value)
+    ends = np.array([found.low, found.high]) - np.nanmedian(scores) + float(value)
     low, high = np.clip(ends, 0, 1).tolist()
     return replace(found, low=low, high=high)

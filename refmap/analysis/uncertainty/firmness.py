@@ -5,9 +5,10 @@ from numbers import Integral
 
 import numpy as np
 
+from refmap.analysis.figures import NEGLIGIBLE
 from refmap.analysis.uncertainty.bootstrap import Interval, interval, interval_around, resample
-from refmap.analysis.uncertainty.counts import Decisions, decisions_of
-from refmap.analysis.uncertainty.ranges import SUM_ERROR, Range
+from refmap.analysis.uncertainty.counts import MetricDecisions, decisions_of
+from refmap.analysis.uncertainty.ranges import Range
 from refmap.analysis.uncertainty.rounding import rounding_range
 from refmap.analysis.uncertainty.ties import tie_range
 from refmap.conventions import Protocol
@@ -124,7 +125,7 @@ def firmness(
 
 
 def _difference(value: Number, other: Number, ours: Doubles, theirs: Doubles) -> Difference:
-    gaps = np.where(np.abs(ours - theirs) < SUM_ERROR, 0, ours - theirs)
+    gaps = np.where(np.abs(ours - theirs) < NEGLIGIBLE, 0, ours - theirs)
     return Difference(
         other=Estimate(value=other, interval=interval_around(other, theirs, CONFIDENCE)),
         value=value - other,
@@ -135,14 +136,14 @@ def _difference(value: Number, other: Number, ours: Doubles, theirs: Doubles) ->
     )
 
 
-def _images_with_truth(decisions: Decisions) -> Indices:
+def _images_with_truth(decisions: MetricDecisions) -> Indices:
     """For each class, the number of images that hold a truth of it that counts."""
     truths, classes = decisions.dataset.truths, len(decisions.dataset.classes)
     groups = np.unique(group(truths, decisions.dataset)[decisions.counted])
     return np.bincount(groups % classes, minlength=classes)
 
 
-def _cautions(decisions: Decisions, resamples: int) -> tuple[Notice, ...]:
+def _cautions(decisions: MetricDecisions, resamples: int) -> tuple[Notice, ...]:
     """Say when there are too few images or resamples for an interval to mean what it says."""
     images_of_class = _images_with_truth(decisions)
     present = images_of_class[images_of_class > 0]

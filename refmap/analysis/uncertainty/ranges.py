@@ -2,8 +2,8 @@
 
 Greedy matching is not monotone: a better match for one detection can cost a later one its truth.
 But groups (one image, one class) are matched apart from each other, and a metric never falls when
-a hit is added or moved up, or a miss is removed. So each group in doubt is matched under each of
-its alternatives, and the bound takes the most hits and the fewest misses down to every rank.
+a TP is added or moved up, or an FP is removed. So each group whose matches depend on the choice is
+matched under each alternative, and the bound takes the most TPs and the fewest FPs to every rank.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,14 +12,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.uncertainty.counts import HIT, MISS, Decisions, Outcomes, Tally, value_of
+from refmap.analysis.figures import NEGLIGIBLE
+from refmap.analysis.uncertainty.counts import (
+    FP,
+    TP,
+    MetricDecisions,
+    Outcomes,
+    counts_at,
+    value_of,
+)
 from refmap.kernel.arithmetic import Number
+from refmap.kernel.counts import Counts
 from refmap.kernel.dataset import Dataset, Flags, Indices, group, take
 from refmap.kernel.matching import Outcome
 
 MOST_ALTERNATIVES = 720  # for one group
 MOST_PAIRS = 3_000_000  # of a detection and a truth, over all alternatives of all groups
-SUM_ERROR = 1e-12  # what the order of a sum may move, by the specification
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,22 +50,22 @@ class Range:
         return self.low == self.reached_low and self.high == self.reached_high
 
 
-class Doubt(NamedTuple):
+class OpenGroup(NamedTuple):
     """A group whose matches depend on the choice."""
 
     detections: Indices  # from first to last
     truths: Indices
-    alternatives: int
+    choices: int
 
 
-class Replay(NamedTuple):
+class Alternatives(NamedTuple):
     """The outcomes that may stand at the ranks of some detections of one group."""
 
     detections: Indices
     outcomes: Outcomes  # by threshold, alternative and rank
 
 
-def members(decisions: Decisions, detections: Indices) -> Iterator[tuple[Indices, Indices]]:
+def members(decisions: MetricDecisions, detections: Indices) -> Iterator[tuple[Indices, Indices]]:
     """The ranked detections, and the truths, of each group that holds one of these detections."""
     dataset = decisions.dataset
     wanted = np.unique(group(dataset.detections, dataset)[detections])
@@ -73,30 +81,26 @@ def members(decisions: Decisions, detections: Indices) -> Iterator[tuple[Indices
     return zip(*split, strict=True)
 
 
-def by_cost(doubts: Iterable[Doubt]) -> tuple[list[Doubt], list[Doubt]]:
+def by_cost(groups: Iterable[OpenGroup]) -> tuple[list[OpenGroup], list[OpenGroup]]:
     """The groups that can be matched under every alternative, cheapest first, and the rest."""
 
-    def cost(doubt: Doubt) -> int:
-        return doubt.alternatives * len(doubt.detections) * (len(doubt.truths) + 1)
+    def cost(one: OpenGroup) -> float:
+        pairs = len(one.detections) * (len(one.truths) + 1)
+        return one.choices * pairs if one.choices <= MOST_ALTERNATIVES else np.inf
 
-    affordable, rest, spent = [], [], 0
-    for doubt in sorted(doubts, key=cost):
-        if doubt.alternatives <= MOST_ALTERNATIVES and spent + cost(doubt) <= MOST_PAIRS:
-            affordable.append(doubt)
-            spent += cost(doubt)
-        else:
-            rest.append(doubt)
-    return affordable, rest
+    ordered = sorted(groups, key=cost)
+    affordable = np.count_nonzero(np.cumsum([*map(cost, ordered)]) <= MOST_PAIRS)
+    return ordered[:affordable], ordered[affordable:]
 
 
-def stage(dataset: Dataset, doubts: Sequence[Doubt], orders: Sequence[Indices]) -> Dataset:
+def as_images(dataset: Dataset, groups: Sequence[OpenGroup], orders: Sequence[Indices]) -> Dataset:
     """A dataset with one image for each row of each order: its group, ranked as in that row."""
     copies = [len(order) for order in orders]
     images = np.arange(sum(copies))
-    truth_rows = [np.tile(doubt.truths, n) for doubt, n in zip(doubts, copies, strict=True)]
+    truth_rows = [np.tile(one.truths, n) for one, n in zip(groups, copies, strict=True)]
     truths = take(dataset.truths, np.concatenate(truth_rows))
     detections = take(dataset.detections, np.concatenate([order.ravel() for order in orders]))
-    truths_each = np.repeat([len(doubt.truths) for doubt in doubts], copies)
+    truths_each = np.repeat([len(one.truths) for one in groups], copies)
     detections_each = np.repeat([order.shape[1] for order in orders], copies)
     return replace(
         dataset,
@@ -106,48 +110,45 @@ def stage(dataset: Dataset, doubts: Sequence[Doubt], orders: Sequence[Indices]) 
     )
 
 
-def replays(
-    doubts: Sequence[Doubt], orders: Sequence[Indices], outcome: Outcomes
-) -> Iterator[Replay]:
-    """The outcomes on a staged dataset, group by group."""
+def by_group(
+    groups: Sequence[OpenGroup], orders: Sequence[Indices], outcome: Outcomes
+) -> Iterator[Alternatives]:
+    """The outcomes on the dataset of :func:`as_images`, group by group."""
     parts = np.split(outcome, np.cumsum([order.size for order in orders])[:-1], axis=1)
-    for doubt, order, part in zip(doubts, orders, parts, strict=True):
-        yield Replay(doubt.detections[: order.shape[1]], part.reshape(-1, *order.shape))
+    for one, order, part in zip(groups, orders, parts, strict=True):
+        yield Alternatives(one.detections[: order.shape[1]], part.reshape(-1, *order.shape))
 
 
-def extremes(decisions: Decisions, doubt: Doubt, may_hit: Flags, may_miss: Flags) -> Replay:
-    """In place of too many alternatives: all that may hit do, and all that may miss do."""
-    given = decisions.outcome[:, doubt.detections]
-    best = np.where(may_hit, HIT, np.where(may_miss, Outcome.ABSORBED.value, given))
-    truths = np.count_nonzero(decisions.counted[doubt.truths])
-    most_hits = min(truths, max(decisions.protocol.caps, default=truths))
-    best[(best == HIT) & (np.cumsum(best == HIT, axis=1) > most_hits)] = Outcome.ABSORBED
-    worst = np.where(may_miss, MISS, given)
-    return Replay(doubt.detections, np.stack([best, worst], axis=1).astype(np.int8))
+def extremes(
+    decisions: MetricDecisions, one: OpenGroup, may_be_tp: Flags, may_be_fp: Flags
+) -> Alternatives:
+    """In place of too many alternatives: all that may be a TP is one, or all that may be an FP."""
+    given = decisions.outcome[:, one.detections]
+    best = np.where(may_be_tp, TP, np.where(may_be_fp, Outcome.ABSORBED.value, given))
+    truths = np.count_nonzero(decisions.counted[one.truths])
+    most_tps = min(truths, max(decisions.protocol.caps, default=truths))
+    best[(best == TP) & (np.cumsum(best == TP, axis=1) > most_tps)] = Outcome.ABSORBED
+    worst = np.where(may_be_fp, FP, given)
+    return Alternatives(one.detections, np.stack([best, worst], axis=1).astype(np.int8))
 
 
-def bound(decisions: Decisions, doubtful: Sequence[Replay], level: Indices, upper: bool) -> Number:
+def bound(
+    decisions: MetricDecisions, alternatives: Sequence[Alternatives], level: Indices, upper: bool
+) -> Number:
     """A value that no choice passes. Ranks of one ``level`` may come in any order."""
-    hit, miss = decisions.outcome == HIT, decisions.outcome == MISS
-    hit_count, miss_count = (np.max, np.min) if upper else (np.min, np.max)
-    for detections, outcomes in doubtful:
-        for flags, kind, extreme in (hit, HIT, hit_count), (miss, MISS, miss_count):
+    is_tp, is_fp = decisions.outcome == TP, decisions.outcome == FP
+    tp_count, fp_count = (np.max, np.min) if upper else (np.min, np.max)
+    for detections, outcomes in alternatives:
+        for flags, kind, extreme in (is_tp, TP, tp_count), (is_fp, FP, fp_count):
             so_far = extreme(np.cumsum(outcomes == kind, axis=2), axis=1)
             flags[:, detections] = np.diff(so_far, prepend=0)
-    order, edges = decisions.ranking.order, decisions.class_edges
 
-    def tally(hit: Flags, miss: Flags) -> Tally:
-        hits, misses = np.flatnonzero(hit[order]), np.flatnonzero(miss[order])
-        before = np.searchsorted(level[misses], level[hits], side="left" if upper else "right")
-        return Tally(before, np.searchsorted(hits, edges), np.searchsorted(misses, edges))
+    def counts(*flags: Flags) -> Counts:
+        tp, fp = (np.flatnonzero(one[decisions.ranking.order]) for one in flags)
+        before = np.searchsorted(level[fp], level[tp], side="left" if upper else "right")
+        return counts_at(decisions, tp, fp, before)
 
-    return defined(value_of(map(tally, hit, miss), decisions))
-
-
-def defined(value: Number | None) -> Number:
-    """A value of a metric that is known to be defined: no choice changes which truths count."""
-    assert value is not None
-    return value
+    return value_of(map(counts, is_tp, is_fp), decisions)
 
 
 def spanning(
@@ -156,7 +157,7 @@ def spanning(
     """The range, with ends made equal where only the order of a sum of doubles parts them."""
 
     def outward(inner: Number, outer: Number) -> Number:
-        return inner if isinstance(outer, float) and abs(outer - inner) < SUM_ERROR else outer
+        return inner if isinstance(outer, float) and abs(outer - inner) < NEGLIGIBLE else outer
 
     reached_low = outward(value, min([value, *reached]))
     reached_high = outward(value, max([value, *reached]))

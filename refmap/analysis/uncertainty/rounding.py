@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from refmap.analysis.uncertainty import ranges
-from refmap.analysis.uncertainty.counts import Decisions, gather, tallies_in_order, value_of
-from refmap.analysis.uncertainty.ranges import Doubt, Range, Replay
+from refmap.analysis.uncertainty.counts import MetricDecisions, gather, value_in_order
+from refmap.analysis.uncertainty.ranges import Alternatives, OpenGroup, Range
 from refmap.conventions import Protocol
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number, constant
@@ -16,7 +16,7 @@ from refmap.kernel.matching import Pairs, Roles
 from refmap.kernel.ranking import Ranking, rank, within_cap
 
 
-class Contest(NamedTuple):
+class NearPairs(NamedTuple):
     """The pairs that may pass, in order of preference, and how each stands at each threshold."""
 
     dataset: Dataset
@@ -36,74 +36,76 @@ def margin_of(protocol: Protocol) -> float:
     return 1e-5 if protocol.arithmetic in ("float32", "float32-input") else 1e-9
 
 
-def rounding_range(decisions: Decisions, value: Number) -> Range:
+def rounding_range(decisions: MetricDecisions, value: Number) -> Range:
     """Bounds over every choice of which such overlaps pass, and the values if all or none do."""
-    contest = _contest(decisions, decisions.dataset, decisions.ranking)
-    count = int(np.count_nonzero(contest.near.any(axis=0)))
+    found = _near_pairs(decisions, decisions.dataset, decisions.ranking)
+    count = int(np.count_nonzero(found.near.any(axis=0)))
     if count == 0:
         return ranges.spanning(value, [], value, value, 0)
     order = decisions.ranking.order
-    one_way = (_decide(decisions, contest, choose) for choose in (np.zeros_like, np.ones_like))
-    reached = [ranges.defined(value_of(tallies_in_order(d, order), d)) for d in one_way]
-    doubtful, level = list(_replays(decisions, contest)), np.arange(len(order))
-    low, high = (ranges.bound(decisions, doubtful, level, upper) for upper in (False, True))
+    one_way = (_decide(decisions, found, choose) for choose in (np.zeros_like, np.ones_like))
+    reached = [value_in_order(decided, order) for decided in one_way]
+    alternatives, level = list(_alternatives(decisions, found)), np.arange(len(order))
+    low, high = (ranges.bound(decisions, alternatives, level, upper) for upper in (False, True))
     return ranges.spanning(value, reached, low, high, count)
 
 
-def _contest(decisions: Decisions, dataset: Dataset, ranking: Ranking) -> Contest:
+def _near_pairs(decisions: MetricDecisions, dataset: Dataset, ranking: Ranking) -> NearPairs:
     protocol, metric = decisions.protocol, decisions.metric
     held_to = [matching.thresholds(protocol)[at] for at in metric.thresholds]
     margin = constant(margin_of(protocol), protocol.arithmetic)
     kept = np.flatnonzero(within_cap(ranking, protocol))
     roles = matching.assign_roles(dataset, ranking, metric.size_range, protocol)
-    found = matching.find_pairs(dataset, kept, held_to[0] - margin, protocol)
+    met = matching.find_pairs(dataset, kept, held_to[0] - margin, protocol)
     # Boxes that do not meet are no match, however low the threshold.
-    pairs = matching.by_preference(found.at(found.overlap > 0), ranking, roles, protocol)
+    pairs = matching.by_preference(met.at(met.overlap > 0), ranking, roles, protocol)
     clear = np.stack([pairs.overlap > threshold + margin for threshold in held_to])
     possible = np.stack([pairs.overlap >= threshold - margin for threshold in held_to])
-    return Contest(dataset, ranking, roles, pairs, clear, possible & ~clear)
+    return NearPairs(dataset, ranking, roles, pairs, clear, possible & ~clear)
 
 
-def _decide(decisions: Decisions, contest: Contest, choose: Callable[[Flags], Flags]) -> Decisions:
+def _decide(
+    decisions: MetricDecisions, found: NearPairs, choose: Callable[[Flags], Flags]
+) -> MetricDecisions:
     """Match at each threshold, where ``choose`` says which of the near pairs pass."""
     protocol = decisions.protocol
     matches = [
-        matching.match(contest.pairs.at(clear | (near & choose(near))), 0, contest.roles, protocol)
-        for clear, near in zip(contest.clear, contest.near, strict=True)
+        matching.match(found.pairs.at(clear | (near & choose(near))), 0, found.roles, protocol)
+        for clear, near in zip(found.clear, found.near, strict=True)
     ]
-    return gather(contest.dataset, protocol, decisions.metric, contest.ranking, matches)
+    return gather(found.dataset, protocol, decisions.metric, found.ranking, matches)
 
 
-def _replays(decisions: Decisions, contest: Contest) -> Iterator[Replay]:
+def _alternatives(decisions: MetricDecisions, found: NearPairs) -> Iterator[Alternatives]:
     """What can happen in each group that has an overlap on a threshold."""
-    near, possible = (_for_each_detection(contest, f) for f in (contest.near, contest.clear))
+    near, possible = (_for_each_detection(found, f) for f in (found.near, found.clear))
     possible += near
-    doubts = [
-        Doubt(detections, truths, 2 ** int(near[:, detections].sum(axis=1).max()))
+    groups = [
+        OpenGroup(detections, truths, 2 ** int(near[:, detections].sum(axis=1).max()))
         for detections, truths in ranges.members(decisions, np.flatnonzero(near.any(axis=0)))
     ]
-    affordable, rest = ranges.by_cost(doubts)
+    affordable, rest = ranges.by_cost(groups)
     if affordable:
         yield from _every_choice(decisions, affordable)
-    for doubt in rest:
-        rows = doubt.detections
+    for one in rest:
+        rows = one.detections
         either = (possible[:, rows] > 0) & np.logical_or.accumulate(near[:, rows] > 0, axis=1)
-        yield ranges.extremes(decisions, doubt, either, either)
+        yield ranges.extremes(decisions, one, either, either)
 
 
-def _for_each_detection(contest: Contest, flags: Flags) -> Indices:
+def _for_each_detection(found: NearPairs, flags: Flags) -> Indices:
     """How many of each detection's pairs are flagged, at each threshold."""
-    detection, size = contest.pairs.detection, len(contest.dataset.detections)
+    detection, size = found.pairs.detection, len(found.dataset.detections)
     return np.stack([np.bincount(detection[row], minlength=size).astype(np.int32) for row in flags])
 
 
-def _every_choice(decisions: Decisions, doubts: list[Doubt]) -> Iterator[Replay]:
+def _every_choice(decisions: MetricDecisions, groups: list[OpenGroup]) -> Iterator[Alternatives]:
     """In copy ``k`` of a group, its ``n``-th near pair passes if bit ``n`` of ``k`` is set."""
-    orders = [np.tile(doubt.detections, (doubt.alternatives, 1)) for doubt in doubts]
-    staged = ranges.stage(decisions.dataset, doubts, orders)
-    contest = _contest(decisions, staged, rank(staged, decisions.protocol))
-    copy_number = np.concatenate([np.arange(doubt.alternatives) for doubt in doubts])
-    image = staged.detections.image[contest.pairs.detection]
+    orders = [np.tile(one.detections, (one.choices, 1)) for one in groups]
+    copies = ranges.as_images(decisions.dataset, groups, orders)
+    found = _near_pairs(decisions, copies, rank(copies, decisions.protocol))
+    copy_number = np.concatenate([np.arange(one.choices) for one in groups])
+    image = copies.detections.image[found.pairs.detection]
 
     def by_bits(near: Flags) -> Flags:
         rows = np.flatnonzero(near)
@@ -113,4 +115,4 @@ def _every_choice(decisions: Decisions, doubts: list[Doubt]) -> Iterator[Replay]
         chosen[rows] = (copy_number[image[rows]] >> nth) & 1
         return chosen
 
-    return ranges.replays(doubts, orders, _decide(decisions, contest, by_bits).outcome)
+    return ranges.by_group(groups, orders, _decide(decisions, found, by_bits).outcome)

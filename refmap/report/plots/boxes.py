@@ -71,7 +71,7 @@ def image_boxes(
     every = image_marks(explanation, result)
     marks = [m for m in every if m.score is None or min_score is None or m.score >= min_score]
     pixels = None if picture is None else _upright(picture)
-    extent = None if pixels is None else _extent(pixels, dataset.in_pixels)
+    extent = Bbox([(0, 0), pixels.size if dataset.in_pixels else (1, 1)]) if pixels else None
     view = _view(marks, extent)
     aspect = pixels.height / pixels.width if pixels and not dataset.in_pixels else 1.0
     entries = _legend(marks)
@@ -105,10 +105,6 @@ def _upright(path: str | os.PathLike[str]) -> Image.Image:
         raise InputError(
             f"{path}: cannot be read as a picture ({error}); name an image file, such as a JPEG"
         ) from None
-
-
-def _extent(pixels: Image.Image, in_pixels: bool) -> Bbox:
-    return Bbox.from_extents(0, 0, *pixels.size) if in_pixels else Bbox.unit()
 
 
 def _view(marks: Sequence[Mark], picture: Bbox | None) -> Bbox:

@@ -1,6 +1,7 @@
 """Precision against recall."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from matplotlib.axes import Axes
 from refmap.analysis.explain.decisions import decisions_at
 from refmap.conventions import Protocol
 from refmap.kernel import average, curve
-from refmap.kernel.arithmetic import Numbers, numbers, recall_levels
+from refmap.kernel.arithmetic import numbers, recall_levels
 from refmap.kernel.curve import Curve
 from refmap.kernel.dataset import Doubles
 from refmap.kernel.evaluate import Result
@@ -20,6 +21,7 @@ from refmap.report.plots.canvas import BLUE, GREY, INK, PURPLE, SKY, VERMILION
 
 MOST_DOTS = 40  # up to here each detection is a dot on the raw curve
 RESOLUTION = 500  # cells along each axis
+_floats = partial(numbers, arithmetic="float64")
 SAMPLE_LOOKS: dict[str, dict[str, Any]] = {
     "11-point": {"marker": "D", "ms": 6, "mfc": "none", "mew": 1.3, "color": VERMILION, "ls": ""},
     "101-point": {"marker": "o", "ms": 2, "mew": 0, "color": INK, "ls": ""},
@@ -144,7 +146,3 @@ def _thinned(x: Doubles, y: Doubles) -> tuple[Doubles, Doubles]:
     cell = np.rint(np.array([x, y]) * RESOLUTION)
     moves = np.any(np.diff(cell, prepend=-1) != 0, axis=0)
     return x[moves], y[moves]
-
-
-def _floats(values: Numbers) -> Doubles:
-    return numbers(values, "float64")

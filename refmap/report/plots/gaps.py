@@ -1,7 +1,5 @@
 """The gap between two protocols, step by step."""
 
-from typing import Any
-
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -36,14 +34,11 @@ def waterfall(gap: Gap, *, ax: Axes | None = None) -> Axes:
     ax.ticklabel_format(axis="x", useOffset=False, style="plain")
     ax.grid(axis="x", color=canvas.FAINT, linewidth=0.5)
     start, end = (canvas.shortened(name, 22) for name in (gap.from_protocol, gap.to_protocol))
-    changes = [f"{step.convention}\n→ {_value(step.convention, step.after)}" for step in steps]
+    settings = [(step.convention, setting_text(step.convention, step.after)) for step in steps]
+    changes = [f"{name}\n→ {canvas.shortened(value, 20)}" for name, value in settings]
     canvas.name_rows(ax, [start, *changes, end])
     deltas = [canvas.signed(step.delta) for step in steps]
     canvas.note_rows(ax, [f"{gap.from_value:.4f}", *deltas, f"{gap.to_value:.4f}"])
     for label in ax.get_yticklabels()[:: len(steps) + 1]:
         label.set_fontweight("bold")
     return ax
-
-
-def _value(convention: str, value: Any) -> str:
-    return canvas.shortened(setting_text(convention, value), 20)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 
 from refmap.analysis.explain.decisions import decisions_at
-from refmap.analysis.explain.errors import analyse_errors, diagnose
+from refmap.analysis.explain.errors import analyse_errors, sort_errors
 from refmap.analysis.explain.explain import explain
 from refmap.conventions import SizeRange
 from refmap.kernel.matching import NO_TRUTH
@@ -129,7 +129,7 @@ def test_the_totals_ignore_claims():
 def test_every_error_is_in_exactly_one_bin(evaluation):
     result, at = evaluation
     analysis = analyse_errors(result, **at)
-    claim = diagnose(decisions_at(result, **at), analysis.background).claim
+    claim = sort_errors(decisions_at(result, **at), analysis.background).claim
     claimed = claim[claim != NO_TRUTH]
     assert len(set(claimed)) == len(claimed)
     for label, one in enumerate(explain(result, **at).classes):

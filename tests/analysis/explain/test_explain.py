@@ -176,13 +176,13 @@ def test_a_crowd_that_was_passed_over_is_named():
     assert one.truths[0].reason == "it is a crowd, so not counted; it absorbed 0 detections"
 
 
-def test_a_cap_is_named_from_both_sides():
+def test_a_cap_is_named_for_the_detection_and_the_truth():
     one = only_class(scene(([BOX], [[*ELSEWHERE, 0, 0.9], [*BOX, 0, 0.8]])), caps=(1,))
     assert one.detections[1].reason == "it is number 2 of its image and class, past the cap of 1"
     assert one.truths[0].reason == "detection 2 overlaps it enough, but is past the cap"
 
 
-def test_a_size_range_is_named_from_both_sides():
+def test_a_size_range_is_named_for_the_detection_and_the_truth():
     dataset = scene(([BOX], [[*BOX, 0, 0.9], [*BOX, 0, 0.8]]))
     one = only_class(dataset, size="s", size_ranges=[SizeRange("s", 0, 50)])
     assert [(row.outcome, row.reason) for row in one.detections] == [

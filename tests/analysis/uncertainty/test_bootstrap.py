@@ -51,7 +51,8 @@ def test_a_resample_scores_as_its_images_really_repeated_do(case, tied):
         resampler = Resampler(decisions_of(evaluate(dataset, protocol, only=[metric]), metric))
         real = evaluate(really_resampled(dataset, copies), protocol, only=[metric])
         expected = [*(row[metric] for row in real.per_class.values()), real.metrics[metric]]
-        assert resampler.values(copies) == pytest.approx(expected, abs=1e-12)
+        exactly = np.array(expected, dtype=float)
+        assert resampler.values(copies) == pytest.approx(exactly, abs=1e-12, nan_ok=True)
         distinct.add(expected[-1])
     assert len(distinct) > 3
 
