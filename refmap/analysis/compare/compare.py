@@ -97,11 +97,11 @@ def compare(
         found = _every_protocol(dataset, listed, metric, fixed, jobs, progress)
         defined = {name: listed[name] for name in listed if name not in found.undefined}
         return replace(found, notices=_notices(dataset, defined, metric))
-    start, end = ((name, ready(side)) for name, side in map(named, (from_protocol, to_protocol)))
-    for name, side in (start, end):
+    start, end = ((name, ready(one)) for name, one in map(named, (from_protocol, to_protocol)))
+    for name, one in (start, end):
         try:
-            in_scope(dataset, side)
-            chosen_metrics(side, [metric])
+            in_scope(dataset, one)
+            chosen_metrics(one, [metric])
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
     gap = split_gap(dataset, start, end, metric, fixed, jobs, progress)

@@ -31,7 +31,7 @@ class Step:
 
 @dataclass(frozen=True)
 class ClassChange:
-    """A class's value on each side of a step, and where its curve ends after it."""
+    """A class's value before and after a step, and where its curve ends after it."""
 
     name: str
     before: float | None
@@ -118,8 +118,8 @@ def split_gap(
     )
     moving = [step for step in steps if abs(step.delta) > NEGLIGIBLE]
     largest = max(moving, key=lambda step: abs(step.delta), default=None)
-    sides = [] if largest is None else path[steps.index(largest) :][:2]
-    results = [evaluate(dataset, protocol, only=[metric]) for protocol in sides]
+    around = [] if largest is None else path[steps.index(largest) :][:2]
+    results = [evaluate(dataset, protocol, only=[metric]) for protocol in around]
     return Gap(
         metric=metric,
         from_protocol=start[0],
@@ -142,12 +142,14 @@ def as_float(value: Number | None) -> float | None:
 def _moved_classes(metric: str, before: Result, after: Result) -> tuple[ClassChange, ...]:
     scope = metrics_of(after.protocol)[metric]
     size, threshold = size_name(scope.size_range), scope.thresholds[0]
-    truths = [_truths_to_find(side) for side in (before, after)]
+    truths = [_truths_to_find(result) for result in (before, after)]
     counts = np.bincount(after.dataset.detections.label, minlength=len(after.dataset.classes))
     detections = dict(zip(after.dataset.classes, counts.tolist(), strict=True))
 
     def change(name: str) -> ClassChange:
-        old, new = (as_float(side.per_class.get(name, {}).get(metric)) for side in (before, after))
+        old, new = (
+            as_float(result.per_class.get(name, {}).get(metric)) for result in (before, after)
+        )
         curve = None
         if detections.get(name):
             curve = after.curve(name, iou=threshold, size=size)

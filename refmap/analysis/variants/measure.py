@@ -33,7 +33,7 @@ from refmap.kernel.evaluate import (
 )
 from refmap.kernel.ranking import Ranking, by_class
 
-Answer: TypeAlias = dict[str, float | None]
+Values: TypeAlias = dict[str, float | None]
 
 AVERAGING = conventions_of("average")
 SCOPE = conventions_of("scope")
@@ -54,19 +54,19 @@ class Question(NamedTuple):
 
 def measure(
     dataset: Dataset, questions: Sequence[Question], jobs: int | None, progress: Progress
-) -> dict[Question, Answer]:
-    """Answer each question, matching once for all those that must make the same decisions."""
-    bench = Bench(dataset)
+) -> dict[Question, Values]:
+    """Values each question, matching once for all those that must make the same decisions."""
+    shared = SharedWork(dataset)
     alike: dict[Hashable, list[Question]] = defaultdict(list)
     for question in dict.fromkeys(questions):
-        alike[bench.decisions_key(question)].append(question)
+        alike[shared.decisions_key(question)].append(question)
     # Neighbours in this order share a ranking, so few are kept at a time.
-    batches = sorted(alike.values(), key=lambda batch: repr(bench.ranking_key(batch[0])))
-    answers = parallel_map(bench.answer, batches, jobs=jobs, progress=progress)
+    batches = sorted(alike.values(), key=lambda batch: repr(shared.ranking_key(batch[0])))
+    answers = parallel_map(shared.answer, batches, jobs=jobs, progress=progress)
     return dict(zip(chain(*batches), chain(*answers), strict=True))
 
 
-class Bench:
+class SharedWork:
     """A dataset, and what is known about which conventions and mistakes can matter on it."""
 
     def __init__(self, dataset: Dataset) -> None:
@@ -127,7 +127,7 @@ class Bench:
             ),
         )
 
-    def answer(self, batch: list[Question]) -> list[Answer]:
+    def answer(self, batch: list[Question]) -> list[Values]:
         """Make the batch's decisions, then average them as each of its questions does."""
         first = batch[0]
         setup = Setup(self.dataset, first.protocol)

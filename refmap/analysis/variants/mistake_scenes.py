@@ -1,6 +1,6 @@
 """The smallest scene on which each mistake shows, with both values worked out on paper."""
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,7 +13,7 @@ THERE: Corners = (20, 0, 30, 10)
 FAR_OUT: Corners = (20, 20, 30, 30)
 
 
-class Truth(NamedTuple):
+class TruthRow(NamedTuple):
     """Images and classes count from 0; ids count from 1 unless one is given."""
 
     box: Corners = HERE
@@ -25,18 +25,18 @@ class Truth(NamedTuple):
     id: int | None = None
 
 
-class Detection(NamedTuple):
+class DetectionRow(NamedTuple):
     box: Corners = HERE
     score: float = 0.9
     image: int = 0
     label: int = 0
 
 
-class Scene(NamedTuple):
+class MistakeScene(NamedTuple):
     """Boxes on which ``metric`` is ``right`` under ``protocol``, and ``wrong`` with the mistake."""
 
-    truths: tuple[Truth, ...]
-    detections: tuple[Detection, ...]
+    truths: tuple[TruthRow, ...]
+    detections: tuple[DetectionRow, ...]
     right: float | None = 1
     wrong: float | None = 0
     protocol: str = "voc2012"
@@ -44,68 +44,81 @@ class Scene(NamedTuple):
 
     def dataset(self) -> Dataset:
         """The scene as the kernel reads it."""
-        truths, detections = self.truths, self.detections
-        boxes: list[Truth | Detection] = [*truths, *detections]
-        ids = [row + 1 if truth.id is None else truth.id for row, truth in enumerate(truths)]
+        ids = [row + 1 if truth.id is None else truth.id for row, truth in enumerate(self.truths)]
+        boxes: list[TruthRow | DetectionRow] = [*self.truths, *self.detections]
         return Dataset(
             images=tuple(str(i + 1) for i in range(max(box.image for box in boxes) + 1)),
             classes=tuple(str(k + 1) for k in range(max(box.label for box in boxes) + 1)),
-            truths=Truths(
-                image=np.array([truth.image for truth in truths]),
-                label=np.array([truth.label for truth in truths]),
-                box=np.array([truth.box for truth in truths], dtype=float),
-                form="corners",
-                record=np.arange(len(truths)),
-                difficult=np.array([truth.difficult for truth in truths]),
-                crowd=np.array([truth.crowd for truth in truths]),
-                area=np.array([truth.area for truth in truths], dtype=float),
-                annotation_id=np.array(ids, dtype=object),
-            ),
-            detections=Detections(
-                image=np.array([found.image for found in detections]),
-                label=np.array([found.label for found in detections]),
-                box=np.array([found.box for found in detections], dtype=float),
-                form="corners",
-                record=np.arange(len(detections)),
-                score=np.array([found.score for found in detections], dtype=float),
-            ),
+            truths=Truths(**_columns(self.truths), annotation_id=np.array(ids, dtype=object)),
+            detections=Detections(**_columns(self.detections)),
         )
 
 
-def one_hit(score: float = 0.9, box: Corners = HERE) -> Scene:
+def _columns(rows: tuple[TruthRow, ...] | tuple[DetectionRow, ...]) -> dict[str, Any]:
+    names = [name for name in rows[0]._fields if name != "id"]
+    columns = {name: np.array([getattr(row, name) for row in rows]) for name in names}
+    doubles = {name: columns[name].astype(float) for name in names if name in ("box", "area")}
+    return {**columns, **doubles, "form": "corners", "record": np.arange(len(rows))}
+
+
+Scene = MistakeScene
+
+
+def one_hit(score: float = 0.9, box: Corners = HERE) -> MistakeScene:
     """One truth, found exactly: anything that loses the detection gives 0 for 1."""
-    return Scene((Truth(box),), (Detection(box, score),))
+    return MistakeScene((TruthRow(box),), (DetectionRow(box, score),))
 
 
-ID_ZERO = Scene((Truth(id=0),), (Detection(),), protocol="coco")
+ID_ZERO = MistakeScene((TruthRow(id=0),), (DetectionRow(),), protocol="coco")
 # The found truth is replaced by a second copy of the other.
-REPEATED_ID = Scene((Truth(id=1), Truth(THERE, id=1)), (Detection(),), 51 / 101, 0, "coco")
+REPEATED_ID = MistakeScene(
+    (TruthRow(id=1), TruthRow(THERE, id=1)), (DetectionRow(),), 51 / 101, 0, "coco"
+)
 
-IMAGE_WITHOUT_DETECTIONS = Scene((Truth(), Truth(image=1)), (Detection(),), 1 / 2, 1)
-IMAGE_WITHOUT_TRUTH = Scene((Truth(),), (Detection(image=1), Detection(score=0.8)), 1 / 2, 1)
-UNDETECTED_CLASS = Scene((Truth(), Truth(THERE, label=1)), (Detection(),), 1 / 2, 1)
+IMAGE_WITHOUT_DETECTIONS = MistakeScene(
+    (TruthRow(), TruthRow(image=1)), (DetectionRow(),), 1 / 2, 1
+)
+IMAGE_WITHOUT_TRUTH = MistakeScene(
+    (TruthRow(),), (DetectionRow(image=1), DetectionRow(score=0.8)), 1 / 2, 1
+)
+UNDETECTED_CLASS = MistakeScene((TruthRow(), TruthRow(THERE, label=1)), (DetectionRow(),), 1 / 2, 1)
 
-_BOTH_FOUND = (Detection(THERE), Detection(score=0.8))
-DIFFICULT_MISSED = Scene((Truth(), Truth(THERE, difficult=True)), (Detection(),), 1, 1 / 2)
-DIFFICULT_FOUND = Scene((Truth(), Truth(THERE, difficult=True)), _BOTH_FOUND, 1, 1 / 2)
-CROWD_MISSED = Scene((Truth(), Truth(THERE, crowd=True)), (Detection(),), 1, 51 / 101, "coco")
-CROWD_FOUND = Scene((Truth(), Truth(THERE, crowd=True)), _BOTH_FOUND, 1, 1 / 2, "coco")
+_BOTH_FOUND = (DetectionRow(THERE), DetectionRow(score=0.8))
+_DIFFICULT = (TruthRow(), TruthRow(THERE, difficult=True))
+_CROWD = (TruthRow(), TruthRow(THERE, crowd=True))
+# In the first of each pair the flagged truth is missed, and in the second it is found.
+DIFFICULT = (
+    MistakeScene(_DIFFICULT, (DetectionRow(),), 1, 1 / 2),
+    MistakeScene(_DIFFICULT, _BOTH_FOUND, 1, 1 / 2),
+)
+CROWD = (
+    MistakeScene(_CROWD, (DetectionRow(),), 1, 51 / 101, "coco"),
+    MistakeScene(_CROWD, _BOTH_FOUND, 1, 1 / 2, "coco"),
+)
 
 # The object is small, but its box is medium.
-THIN_OBJECT = Scene(
-    (Truth((0, 0, 40, 40), area=100),), (Detection((0, 0, 40, 40)),), 1, None, "coco", "APs"
+THIN_OBJECT = MistakeScene(
+    (TruthRow((0, 0, 40, 40), area=100),), (DetectionRow((0, 0, 40, 40)),), 1, None, "coco", "APs"
 )
-TWO_CLASSES_IN_AN_IMAGE = Scene(
-    (Truth(),), (Detection(THERE, label=1), Detection(score=0.8)), 1, 0, "coco", "AR1"
+TWO_CLASSES_IN_AN_IMAGE = MistakeScene(
+    (TruthRow(),), (DetectionRow(THERE, label=1), DetectionRow(score=0.8)), 1, 0, "coco", "AR1"
 )
 # Both scores round to 0.9, and then the miss is first because it is listed first.
-CLOSE_SCORES = Scene((Truth(),), (Detection(THERE, 0.9001), Detection(HERE, 0.9002)), 1, 1 / 2)
+CLOSE_SCORES = MistakeScene(
+    (TruthRow(),), (DetectionRow(THERE, 0.9001), DetectionRow(HERE, 0.9002)), 1, 1 / 2
+)
 # The boxes are disjoint. Read as sizes, they are 110 and 130 wide, and 90 of that is shared.
-DISJOINT_FAR_FROM_THE_ORIGIN = Scene(
-    (Truth((100, 0, 110, 10)),), (Detection((120, 0, 130, 10)),), 0, 1
+DISJOINT_FAR_FROM_THE_ORIGIN = MistakeScene(
+    (TruthRow((100, 0, 110, 10)),), (DetectionRow((120, 0, 130, 10)),), 0, 1
 )
 # The weaker detection takes the truth, so the stronger one is a miss ahead of it.
-WEAK_HIT_LISTED_FIRST = Scene((Truth(),), (Detection(score=0.8), Detection()), 1, 1 / 2)
-WEAK_MISS_LISTED_FIRST = Scene((Truth(),), (Detection(THERE, 0.8), Detection()), 1, 1 / 2)
-DIAGONAL_NEIGHBOURS = Scene((Truth((0, 0, 9, 9)),), (Detection((20, 20, 29, 29)),), 0, 1)
-SAME_PLACE_IN_ANOTHER_IMAGE = Scene((Truth(),), (Detection(image=1),), 0, 1)
+WEAK_HIT_LISTED_FIRST = MistakeScene(
+    (TruthRow(),), (DetectionRow(score=0.8), DetectionRow()), 1, 1 / 2
+)
+WEAK_MISS_LISTED_FIRST = MistakeScene(
+    (TruthRow(),), (DetectionRow(THERE, 0.8), DetectionRow()), 1, 1 / 2
+)
+DIAGONAL_NEIGHBOURS = MistakeScene(
+    (TruthRow((0, 0, 9, 9)),), (DetectionRow((20, 20, 29, 29)),), 0, 1
+)
+SAME_PLACE_IN_ANOTHER_IMAGE = MistakeScene((TruthRow(),), (DetectionRow(image=1),), 0, 1)

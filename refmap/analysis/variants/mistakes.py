@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from refmap.analysis.variants import mistake_effects as effects
 from refmap.analysis.variants import mistake_scenes as scenes
 from refmap.analysis.variants.mistake_effects import Setup
-from refmap.analysis.variants.mistake_scenes import Scene
+from refmap.analysis.variants.mistake_scenes import MistakeScene
 
 Effect: TypeAlias = Callable[[Setup], Setup]
 
@@ -24,7 +24,7 @@ class Mistake:
     explanation: str = field(compare=False, repr=False)
     seen_in: str = field(compare=False, repr=False)
     clause: str = field(compare=False, repr=False)  # the clause that it breaks
-    scene: Scene = field(compare=False, repr=False)  # the smallest on which it shows
+    scene: MistakeScene = field(compare=False, repr=False)  # the smallest on which it shows
     effect: Effect = field(compare=False, repr=False)
     acts_on: Literal["input", "stage"] = field(default="input", compare=False, repr=False)
 
@@ -80,7 +80,7 @@ def _shifted_classes() -> Iterator[Mistake]:
 
 def _unsorted() -> Iterator[Mistake]:
     ranking, both = (partial(effects.rank_in_file_order, also) for also in (False, True))
-    cases: list[tuple[str, str, Scene, Effect]] = [
+    cases: list[tuple[str, str, MistakeScene, Effect]] = [
         ("matching", "matched", scenes.WEAK_HIT_LISTED_FIRST, effects.match_in_file_order),
         ("ranking", "ranked", scenes.WEAK_MISS_LISTED_FIRST, ranking),
         ("both", "matched and ranked", scenes.WEAK_MISS_LISTED_FIRST, both),
@@ -95,6 +95,23 @@ def _unsorted() -> Iterator[Mistake]:
             scene=scene,
             effect=effect,
             acts_on="stage",
+        )
+
+
+def _lost_flag(
+    flag: str, subject: str, seen_in: str, missed_and_found: tuple[MistakeScene, MistakeScene]
+) -> Iterator[Mistake]:
+    counts = f"The {flag} flag is lost, so each such truth must be found like any other."
+    deletes = f"Truths with the {flag} flag are deleted, so a detection of one is a false positive."
+    ways = [("counts", counts, effects.clear_flag), ("deletes", deletes, effects.delete_flagged)]
+    for (verb, explanation, effect), scene in zip(ways, missed_and_found, strict=True):
+        yield Mistake(
+            name=f"{verb}-{subject}",
+            explanation=explanation,
+            seen_in=seen_in,
+            clause=f"matching.{flag}",
+            scene=scene,
+            effect=partial(effect, flag),
         )
 
 
@@ -140,38 +157,8 @@ MISTAKES: tuple[Mistake, ...] = (
         scene=scenes.UNDETECTED_CLASS,
         effect=effects.skip_undetected_classes,
     ),
-    Mistake(
-        name="counts-difficult",
-        explanation="The difficult flag is lost, so those objects must be found like any other.",
-        seen_in="format converters",
-        clause="matching.difficult",
-        scene=scenes.DIFFICULT_MISSED,
-        effect=partial(effects.clear_flag, "difficult"),
-    ),
-    Mistake(
-        name="deletes-difficult",
-        explanation="Difficult objects are deleted, so a detection of one is a false positive.",
-        seen_in="format converters, review_object_detection_metrics",
-        clause="matching.difficult",
-        scene=scenes.DIFFICULT_FOUND,
-        effect=partial(effects.delete_flagged, "difficult"),
-    ),
-    Mistake(
-        name="counts-crowds",
-        explanation="The crowd flag is lost, so each crowd must be found like one object.",
-        seen_in="conversion to YOLO labels",
-        clause="matching.crowd",
-        scene=scenes.CROWD_MISSED,
-        effect=partial(effects.clear_flag, "crowd"),
-    ),
-    Mistake(
-        name="deletes-crowds",
-        explanation="Crowds are deleted, so a detection inside one is a false positive.",
-        seen_in="conversion to YOLO labels",
-        clause="matching.crowd",
-        scene=scenes.CROWD_FOUND,
-        effect=partial(effects.delete_flagged, "crowd"),
-    ),
+    *_lost_flag("difficult", "difficult", "format converters", scenes.DIFFICULT),
+    *_lost_flag("crowd", "crowds", "conversion to YOLO labels", scenes.CROWD),
     Mistake(
         name="area-from-box",
         explanation="A truth's size is that of its box, not its stated area.",

@@ -150,7 +150,7 @@ def _truths(change: ClassChange) -> str:
 
 def _print_detections(gap: Gap) -> None:
     if not gap.detections:
-        say("\nNo detection's outcome changes at a threshold that both sides use.")
+        say("\nNo detection's outcome changes at a threshold that both protocols use.")
         return
     say(f"\nDetections whose outcome it changes: {_count(len(gap.detections))}.\n")
     headers = ["image", "class", "record", "score", "at IoU", "before", "after"]

@@ -129,9 +129,9 @@ def test_the_first_lines_of_a_summary_keep_their_cap():
     assert read_summary(text) == (["AP=0.1", "AP50=0.2", "AR1=0.3"], (1, 100), ())
 
 
-@pytest.mark.parametrize("spoilt", [line("AP", "nan", "0.50"), line("AP", "0.2", "0.50")[:30]])
-def test_a_line_with_no_number_is_left_out_with_a_notice(spoilt):
-    claims, _, notices = read_summary(line("AP", "0.1") + spoilt)
+@pytest.mark.parametrize("damaged", [line("AP", "nan", "0.50"), line("AP", "0.2", "0.50")[:30]])
+def test_a_line_with_no_number_is_left_out_with_a_notice(damaged):
+    claims, _, notices = read_summary(line("AP", "0.1") + damaged)
     assert (claims, [notice.code for notice in notices]) == (["AP=0.1"], ["summary-line-left-out"])
 
 
