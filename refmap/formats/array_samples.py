@@ -45,7 +45,7 @@ def read_samples(
     if len(truths) != len(detections):
         raise InputError(
             f"truths has {counted(len(truths), 'image')} and detections {len(detections)}; give"
-            " one dict for each image on both sides, with empty lists where it has no boxes"
+            " one dict for each image in both lists, with empty lists where it has no boxes"
         )
     if any("scores" in t and "scores" not in d for t, d in zip(truths, detections, strict=True)):
         raise InputError(
@@ -75,14 +75,14 @@ def require_one_kind_of_id(ids: Iterable[Id | None]) -> None:
         )
 
 
-def _entries(given: Any, side: str) -> list[Entry]:
+def _entries(given: Any, role: str) -> list[Entry]:
     remedy = "give a list that has one dict of `boxes` and `labels` for each image"
     if isinstance(given, Mapping | str) or not isinstance(given, Iterable):
-        raise InputError(f"{side} is of type {type(given).__name__}; {remedy}")
+        raise InputError(f"{role} is of type {type(given).__name__}; {remedy}")
     entries = list(given)
     for n, entry in enumerate(entries):
         if not isinstance(entry, Mapping):
-            raise InputError(f"{side}[{n}] is of type {type(entry).__name__}; {remedy}")
+            raise InputError(f"{role}[{n}] is of type {type(entry).__name__}; {remedy}")
     return entries
 
 

@@ -119,8 +119,8 @@ def _column(entries: Sequence[Entry], key: str, dtype: type) -> NDArray[Any]:
 
 def _notices(truths: Truths, detections: Detections) -> Iterator[Notice]:
     """A notice and no error: an untrained detector's boxes can be that small."""
-    sides = {"truths": truths, "detections": detections}
-    if tiny := [n for n, rows in sides.items() if len(rows) and rows.box.max() <= FRACTION]:
+    roles = {"truths": truths, "detections": detections}
+    if tiny := [n for n, rows in roles.items() if len(rows) and rows.box.max() <= FRACTION]:
         yield Notice(
             "boxes-look-relative",
             f"The {' and '.join(tiny)} look like fractions of their images, but boxes are read as"

@@ -20,7 +20,6 @@ from refmap.formats.discovery.sizes import read_sizes
 from refmap.formats.files import read, reading
 from refmap.formats.joining.pair import Names, Pair, join
 from refmap.formats.readers import coco
-from refmap.formats.readers.coco_schema import Detection, TruthFile, typed
 from refmap.formats.readers.unjoined import BoxLayout, Format, Label, some
 from refmap.formats.readers.voc import result_split
 from refmap.kernel.dataset import Dataset
@@ -98,8 +97,7 @@ def read_pair(
 
 def from_coco(truth: dict[str, Any], detections: list[dict[str, Any]]) -> Dataset:
     """A dataset from a COCO ground-truth dict and a COCO result list that are in memory."""
-    true = coco.truth_side(typed(truth, TruthFile, "truth"), "truth")
-    found = coco.detection_side(typed(detections, list[Detection], "detections"), "detections")
+    true, found = coco.as_truth(truth, "truth"), coco.as_detections(detections, "detections")
     return join(Pair(true, found, check_units=False))
 
 

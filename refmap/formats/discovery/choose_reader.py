@@ -9,7 +9,6 @@ from refmap.formats.discovery.locate import Located, in_yolo_tree, passed_over, 
 from refmap.formats.discovery.sniff import line_format
 from refmap.formats.files import File, canonical, folder_source, read, reading
 from refmap.formats.readers import coco, table
-from refmap.formats.readers.coco_schema import Detection, DetectionFile, TruthFile, decoded
 from refmap.formats.readers.text import read_text
 from refmap.formats.readers.unjoined import SWAPPED, BoxLayout, Format, Image, Role, Unjoined
 from refmap.formats.readers.voc import is_result_file, read_annotations, read_results
@@ -26,7 +25,7 @@ def read_truth(
         kind, notices = _format(at, files, "truth", wanted, layout)
         source = _source(at, files, "truth", kind)
         if kind == "coco":
-            return coco.truth_side(decoded(files.pop(), TruthFile), source.path), source
+            return coco.as_truth(files.pop(), source.path), source
         if not files:
             raise InputError(f"{at.path}: it holds no labels; name the folder that does")
         if at.suffix == ".xml":
@@ -53,8 +52,7 @@ def read_detections(
         kind, notices = _format(at, files, "detections", wanted, layout)
         source = _source(at, files, "detections", kind)
         if kind == "coco":
-            results = decoded(files.pop(), list[Detection] | DetectionFile) if files else []
-            return coco.detection_side(results, source.path), source
+            return coco.as_detections(files.pop() if files else [], source.path), source
         rows = read_results(files) if kind == "voc" else _lines(files, "detections", kind, layout)
         found = table.as_detections(rows, at.path, kind)
         notices += track_id_notices(rows) if kind == "yolo" else ()

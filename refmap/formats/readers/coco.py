@@ -3,25 +3,26 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from refmap.exceptions import InputError
-from refmap.formats.files import canonical, class_name, image_stem
+from refmap.formats.files import File, canonical, class_name, image_stem
 from refmap.formats.readers.coco_schema import (
     Annotation,
     Category,
-    Detection,
     DetectionFile,
     Picture,
+    ScoredBox,
     TruthFile,
+    decoded,
 )
 from refmap.formats.readers.unjoined import (
     Id,
     Image,
     Label,
-    Side,
+    Unjoined,
     counted,
     distinct,
     in_id_order,
@@ -30,11 +31,12 @@ from refmap.formats.readers.unjoined import (
 from refmap.formats.validate import Where, check_areas, check_boxes, check_scores, refuse_first
 from refmap.kernel.dataset import Detections, Doubles, Indices, Notice, Truths
 
-Entry = TypeVar("Entry", Picture, Category)
+Listed = TypeVar("Listed", Picture, Category)
 
 
-def truth_side(dataset: TruthFile, path: str) -> Side[Truths]:
+def as_truth(source: File | dict[str, Any], path: str) -> Unjoined[Truths]:
     """The annotations of a COCO dataset, with its images and categories in order of id."""
+    dataset: TruthFile = decoded(source, TruthFile, path)
     records, where = dataset.annotations, _places(path, ".annotations")
     used = [record.category_id for record in records]
     listed = dataset.categories or [Category(one) for one in dict.fromkeys(used)]
@@ -54,7 +56,7 @@ def truth_side(dataset: TruthFile, path: str) -> Side[Truths]:
         area=np.array([record.area for record in records], dtype=np.float64),  # None gives NaN
         annotation_id=np.array([record.id for record in records], dtype=object),
     )
-    return Side(
+    return Unjoined(
         path=path,
         format="coco",
         images=[_image(picture) for picture in pictures.values()],
@@ -66,8 +68,9 @@ def truth_side(dataset: TruthFile, path: str) -> Side[Truths]:
     )
 
 
-def detection_side(results: list[Detection] | DetectionFile, path: str) -> Side[Detections]:
+def as_detections(source: File | list[Any], path: str) -> Unjoined[Detections]:
     """Results as a list, or as a dataset whose annotations have scores."""
+    results = decoded(source, list[ScoredBox] | DetectionFile, path)
     where = _places(path, "" if isinstance(results, list) else ".annotations")
     dataset = DetectionFile(results) if isinstance(results, list) else results
     records = dataset.annotations
@@ -85,7 +88,7 @@ def detection_side(results: list[Detection] | DetectionFile, path: str) -> Side[
         for one, row in zip(image_ids, example.tolist(), strict=True)
     ]
     box = _boxes(records, where)
-    return Side(
+    return Unjoined(
         path=path,
         format="coco",
         images=images,
@@ -99,9 +102,9 @@ def _places(path: str, key: str) -> Where:
     return lambda row: f"{path}: ${key}[{row}]"
 
 
-def _by_id(entries: Sequence[Entry], path: str, key: str) -> dict[str, Entry]:
+def _by_id(entries: Sequence[Listed], path: str, key: str) -> dict[str, Listed]:
     """Entries in order of id, under the id as text. An exact repeat says nothing new."""
-    found: dict[str, Entry] = {}
+    found: dict[str, Listed] = {}
     for place, entry in enumerate(entries):
         if (earlier := found.setdefault(str(entry.id), entry)) != entry:
             raise InputError(
@@ -122,7 +125,7 @@ def _positions(ids: Sequence[Id], entries: Mapping[str, object], key: str, where
     return positions
 
 
-def _boxes(records: Sequence[Annotation] | Sequence[Detection], where: Where) -> Doubles:
+def _boxes(records: Sequence[Annotation] | Sequence[ScoredBox], where: Where) -> Doubles:
     numbers = chain.from_iterable([record.bbox for record in records])
     box = np.fromiter(numbers, np.float64, 4 * len(records)).reshape(-1, 4)
     check_boxes(box, "sizes", where)

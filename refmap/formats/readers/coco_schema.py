@@ -11,7 +11,7 @@ from refmap.exceptions import InputError
 from refmap.formats.files import File
 from refmap.formats.readers.unjoined import SWAPPED, Id
 
-Box: TypeAlias = tuple[float, float, float, float]
+FourNumbers: TypeAlias = tuple[float, float, float, float]
 Flag: TypeAlias = bool | float | None
 
 
@@ -30,7 +30,7 @@ class Category(msgspec.Struct, gc=False):
 class Annotation(msgspec.Struct, gc=False):
     image_id: Id
     category_id: Id
-    bbox: Box
+    bbox: FourNumbers
     id: int | float | str | None = None
     area: float | None = None
     iscrowd: Flag = None
@@ -38,10 +38,10 @@ class Annotation(msgspec.Struct, gc=False):
     ignore: Flag = None
 
 
-class Detection(msgspec.Struct, gc=False):
+class ScoredBox(msgspec.Struct, gc=False):
     image_id: Id
     category_id: Id
-    bbox: Box
+    bbox: FourNumbers
     score: float
     file_name: str | None = None  # Ultralytics writes it
 
@@ -53,7 +53,7 @@ class TruthFile(msgspec.Struct):
 
 
 class DetectionFile(msgspec.Struct):
-    annotations: list[Detection]
+    annotations: list[ScoredBox]
     images: list[Picture] = []
     categories: list[Category] = []
 
@@ -73,7 +73,7 @@ REMEDIES = {
 }
 
 
-def typed(document: object, schema: Any, place: str) -> Any:
+def _typed(document: object, schema: Any, place: str) -> Any:
     """Plain data as records. Numbers may be written as text, and whole numbers as ``1.0``."""
     try:
         return msgspec.convert(document, schema, strict=False)
@@ -85,8 +85,10 @@ def typed(document: object, schema: Any, place: str) -> Any:
         ) from None
 
 
-def decoded(file: File, schema: Any) -> Any:
-    """A JSON file as records."""
+def decoded(file: object, schema: Any, place: str) -> Any:
+    """A JSON file, or what Python makes of one, as records."""
+    if not isinstance(file, File):
+        return _typed(file, schema, place)
     data = memoryview(file.data)[3 if file.data.startswith(codecs.BOM_UTF8) else 0 :]
     try:
         try:
@@ -99,7 +101,7 @@ def decoded(file: File, schema: Any) -> Any:
                     f"{file.path}: the JSON stops before its end, so the file is truncated or"
                     " empty; write or copy it again (no detections are written as [])"
                 ) from None
-            return typed(_python_json(file), schema, str(file.path))
+            return _typed(_python_json(file), schema, str(file.path))
     except RecursionError:
         raise InputError(
             f"{file.path}: the JSON is nested too deeply to read; check that it is a COCO file"
