@@ -17,7 +17,10 @@ BoxForm: TypeAlias = Literal["corners", "sizes"]
 Arithmetic: TypeAlias = Literal["float64", "float32", "float32-input", "exact"]
 ThresholdGrid: TypeAlias = Literal["decimal", "linspace", "arange", "float32"]
 RecallGrid: TypeAlias = Literal["decimal", "linspace", "matlab", "torch"]
-Stage: TypeAlias = Literal["scope", "overlap", "threshold", "ranking", "matching", "average"]
+Shape: TypeAlias = Literal["box", "mask", "keypoints", "polygon"]
+Stage: TypeAlias = Literal[
+    "scope", "selection", "overlap", "threshold", "ranking", "matching", "average"
+]
 Rule: TypeAlias = tuple[Callable[[Any], bool], str]  # a test of a value, and the test in words
 Value = TypeVar("Value")
 
@@ -44,6 +47,8 @@ class Convention(NamedTuple):
     rules: tuple[Rule, ...] = ()
     clause_of: Mapping[object, str] = {}  # the values that have a clause of their own
     last_digits: bool = False  # it moves an overlap or a threshold no further than rounding does
+    needs: tuple[str, ...] = ()  # it is searched only on data that holds one of these
+    is_searched: bool = True
 
     @property
     def choices(self) -> tuple[str | bool, ...]:
@@ -55,7 +60,7 @@ class Convention(NamedTuple):
     @property
     def searched(self) -> tuple[Any, ...]:
         """The values that an audit and a check try."""
-        return self.usual or self.choices
+        return (self.usual or self.choices) if self.is_searched else ()
 
 
 def row(default: Value, stage: Stage, clause: str, wording: str, **facts: Any) -> Value:
@@ -77,12 +82,22 @@ def _at_most(count: int) -> Rule:
     return lambda items: len(items) <= count, f"a list of at most {count:,}"
 
 
+def _is_cap(cap: object) -> bool:
+    return cap is None or (type(cap) is int and cap > 0)
+
+
 TEN_THRESHOLDS = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
 COCO_RANGES = (
     SizeRange("s", 0.0, 32.0**2),
     SizeRange("m", 32.0**2, 96.0**2),
     SizeRange("l", 96.0**2, 1e10),
 )
+# COCO's 17 constants, from the nose to the ankles. Dividing as pycocotools does keeps their bits.
+PERSON_SIGMAS = tuple(
+    sigma / 10
+    for sigma in (0.26, 0.25, 0.25, 0.35, 0.35, 0.79, 0.79, 0.72, 0.72,
+                  0.62, 0.62, 1.07, 1.07, 0.87, 0.87, 0.89, 0.89)
+)  # fmt: skip
 # As tools with < in place of <= have them.
 _WITHOUT_HIGH_ENDS = tuple(size._replace(high=size.high - 1e-9) for size in COCO_RANGES)
 _WITHOUT_LOW_ENDS = tuple(size._replace(low=size.low and size.low + 1e-9) for size in COCO_RANGES)
@@ -95,6 +110,42 @@ class Protocol:
     Change one with :func:`dataclasses.replace`.
     """
 
+    shape: Shape = row(
+        "box",
+        "overlap",
+        "overlap.shapes",
+        "What is compared: boxes, masks, keypoints or polygons (COCO's iouType).",
+        is_searched=False,  # a number about one shape says nothing about another
+    )
+    polygon_overlap: Literal["iou", "probiou"] = row(
+        "iou",
+        "overlap",
+        "overlap.shapes",
+        "Whether polygons are compared by their true IoU, or as Gaussians by ProbIoU.",
+        needs=("polygon",),
+    )
+    sigmas: tuple[float, ...] = row(
+        PERSON_SIGMAS,
+        "overlap",
+        "overlap.shapes",
+        "For each keypoint, how far it may lie from the truth, relative to the object's scale.",
+        example="0.025,0.025,0.05",
+        item=float,
+        rules=(
+            _at_most(4_096),
+            (
+                lambda sigmas: bool(sigmas) and all(1e-9 <= sigma <= 1e9 for sigma in sigmas),
+                "one number above 0 for each keypoint",
+            ),
+        ),
+    )
+    detection_size: Literal["box", "shape"] = row(
+        "box",
+        "matching",
+        "overlap.shapes",
+        "Whether a detection that states both a box and a shape has the size of the box or shape.",
+        needs=("mask", "keypoints"),
+    )
     pixel_inclusive: bool = row(
         False,
         "overlap",
@@ -171,6 +222,55 @@ class Protocol:
         "ranking.ties",
         "Whether equal scores keep their input order, or go by image first.",
     )
+    image_cap: int | None = row(
+        None,
+        "selection",
+        "selection.image-cap",
+        "How many detections of each image are scored, all classes together.",
+        usual=(None, 100, 300),
+        example="300",
+        rules=((_is_cap, "none, or a whole number above 0"),),
+        needs=("frequency",),
+    )
+    class_cap: int | None = row(
+        None,
+        "selection",
+        "selection.class-cap",
+        "How many detections of each class are scored, all images together.",
+        usual=(None, 10_000),
+        example="10000",
+        rules=((_is_cap, "none, or a whole number above 0"),),
+        needs=("frequency",),
+    )
+    score_floor: float | None = row(
+        None,
+        "selection",
+        "selection.deleted",
+        "The score that a detection must exceed, or be deleted.",
+        example="0.001",
+        rules=(
+            (
+                lambda floor: (
+                    floor is None or (isinstance(floor, Real) and abs(float(floor)) < 1e38)
+                ),
+                "none, or a finite number",
+            ),
+        ),
+    )
+    empty_boxes: Literal["kept", "no-area", "no-side"] = row(
+        "kept",
+        "selection",
+        "selection.deleted",
+        "Whether boxes without area, or detections without a width or height, are deleted.",
+        needs=("verified",),
+    )
+    verified_only: bool = row(
+        False,
+        "selection",
+        "selection.verified",
+        "Whether a detection is scored only if its class was looked for in its image.",
+        needs=("verified",),
+    )
     caps: tuple[int, ...] = row(
         (),
         "ranking",
@@ -200,11 +300,27 @@ class Protocol:
         "matching.difficult",
         "Whether the difficult flag is read, and when a detection prefers such a truth.",
     )
-    crowd: Literal["unread", "last-resort"] = row(
+    crowd: Literal["unread", "last-resort", "group"] = row(
         "unread",
         "matching",
         "matching.crowd",
-        "Whether the crowd flag (iscrowd) is read, so that such a truth absorbs detections.",
+        "Whether the crowd flag (iscrowd) is read, and whether such a truth is one to find.",
+        usual=("unread", "last-resort"),
+        clause_of={"group": "matching.groups"},
+    )
+    ignore: Literal["unread", "last-resort"] = row(
+        "unread",
+        "matching",
+        "matching.ignored",
+        "Whether the ignore flag is read, so that such a truth need not be found.",
+        needs=("frequency",),
+    )
+    not_exhaustive: Literal["unread", "excuses"] = row(
+        "unread",
+        "matching",
+        "matching.not-exhaustive",
+        "Whether an unmatched detection is excused where its class was not annotated completely.",
+        needs=("not_exhaustive",),
     )
     size_ranges: tuple[SizeRange, ...] = row(
         (),
@@ -250,6 +366,28 @@ class Protocol:
         "evaluate.undefined",
         "Whether a class with no truth leaves the mean, or counts as 0.",
     )
+    class_sets: tuple[str, ...] = row(
+        (),
+        "average",
+        "evaluate.class-sets",
+        "The class frequencies that get an AP of their own, as in LVIS's APr, APc and APf.",
+        example="r,c,f",
+        item=str,
+        rules=(
+            _at_most(64),
+            (
+                lambda names: len({name for name in names if name.isalpha()}) == len(names),
+                "named with letters only, each differently",
+            ),
+        ),
+    )
+    recall_at_thresholds: bool = row(
+        False,
+        "average",
+        "evaluate.metrics",
+        "Whether recall is also reported at the thresholds 0.5 and 0.75, as for keypoints.",
+        is_searched=False,  # it only adds metrics
+    )
     class_agnostic: bool = row(
         False,
         "scope",
@@ -278,6 +416,8 @@ class Protocol:
             # Searches make thousands of protocols, most of whose values are the defaults.
             if (given := getattr(self, name)) is not CONVENTIONS[name].default:
                 object.__setattr__(self, name, _checked(name, given))
+        if clash := [size.name for size in self.size_ranges if size.name in self.class_sets]:
+            raise InputError(f"{clash[0]!r} names a size range and a class set; rename the range")
 
 
 CONVENTIONS: dict[str, Convention] = {
@@ -289,6 +429,16 @@ CHOICES = {name: each.choices for name, each in CONVENTIONS.items() if each.choi
 def conventions_of(*stages: Stage) -> tuple[str, ...]:
     """The names of the conventions that these stages read."""
     return tuple(name for name, each in CONVENTIONS.items() if each.stage in stages)
+
+
+def data_needed(protocol: Protocol) -> list[str]:
+    """What the data must hold, besides boxes, for the protocol to apply."""
+    needed = {
+        protocol.shape: protocol.shape != "box",
+        "verified": protocol.verified_only,
+        "frequency": bool(protocol.class_sets),
+    }
+    return [what for what, wanted in needed.items() if wanted]
 
 
 def _checked(name: str, given: Any) -> Any:

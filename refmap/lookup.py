@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from refmap.conventions import CONVENTIONS, Protocol
+from refmap.conventions import CONVENTIONS, Protocol, data_needed
 from refmap.exceptions import InputError
 from refmap.formats.output import write_whole
 from refmap.formats.protocol_file import protocol_document, read_protocol, setting_text
+from refmap.kernel.dataset import Dataset
 from refmap.protocols import PROTOCOLS, listed_name
 
 ProtocolLike: TypeAlias = str | os.PathLike[str] | Protocol
@@ -46,6 +47,32 @@ def named(protocol: ProtocolLike) -> tuple[str, Protocol]:
     # An edited file that keeps a tool's name must not pass for that tool.
     base = name.partition(" with ")[0]
     return describe(base, PROTOCOLS[base].protocol, found) if base in PROTOCOLS else name, found
+
+
+def applicable(dataset: Dataset) -> dict[str, Protocol]:
+    """The named protocols for which the files hold all that is needed."""
+    return {
+        name: entry.protocol
+        for name, entry in PROTOCOLS.items()
+        if all(map(dataset.holds, data_needed(entry.protocol)))
+        and not (dataset.inverted and entry.protocol.empty_boxes == "kept")
+    }
+
+
+def default_protocol(dataset: Dataset) -> str:
+    """``coco``, unless the detections state no box and so can mean only one other protocol."""
+    if dataset.benchmark in ("open-images", "dota", "dota-1.5"):
+        return dataset.benchmark
+    if dataset.detections.box_stated:
+        return "coco"
+    tasks = {"mask": "coco-segm", "keypoints": "coco-keypoints"}
+    held = [name for shape, name in tasks.items() if shape in dataset.detections.shapes]
+    if len(held) > 1:
+        raise InputError(
+            "the detections have masks and keypoints, and no boxes; choose --protocol coco-segm or"
+            " coco-keypoints"
+        )
+    return held[0] if held else "coco"
 
 
 def with_options(protocol: Protocol, iou: float | None, exact: bool) -> Protocol:

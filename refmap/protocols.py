@@ -1,5 +1,6 @@
 """The named protocols: the conventions of the evaluators in use, as data."""
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,6 +31,24 @@ COCO = Protocol(
     size_ranges=COCO_RANGES,
     integration="101-point",
 )
+_KEYPOINTS = replace(
+    COCO, shape="keypoints", caps=(20,), size_ranges=COCO_RANGES[1:], recall_at_thresholds=True
+)
+LVIS = replace(
+    COCO,
+    image_cap=300,
+    empty_boxes="no-area",
+    verified_only=True,
+    caps=(),
+    crowd="unread",
+    ignore="last-resort",
+    not_exhaustive="excuses",
+    class_sets=("r", "c", "f"),
+)
+_TF = Protocol(score_floor=-10.0, empty_boxes="no-side", caps=(10_000,))
+_DOTA = Protocol(
+    shape="polygon", threshold_test="above", integration="11-point", class_without_truth="zero"
+)
 _MMDET = Protocol(arithmetic="float32", score_tie="image", difficult="loses-ties")
 _YOLOV5 = Protocol(
     arithmetic="float32",
@@ -40,11 +59,17 @@ _YOLOV5 = Protocol(
     integration="trapezoid",
     ramp=True,
 )
+_ULTRALYTICS = replace(_YOLOV5, ramp=False, matching="free", iou_tie="first")
 
 _PER_CLASS_ONLY = "It gives no mean; a class without truth, 0 or NaN there, is left out here."
 _UNSTABLE = "Its sort is unstable, so it has no fixed answer on equal scores."
 _ROUNDS = "It rounds scores and boxes before it evaluates: that is the mistake rounded-output."
 _PIPELINE = "Its score cut-off, suppression and rescaling, which come before evaluation."
+_COCO_FAULTS = (
+    "Its faults with annotation id 0 and repeated ids, which are mistakes here. It leaves areas"
+    " above 1e10 out of every metric, not only APl and ARl."
+)
+_CLIPPER = "Its polygon clipper's rounding, which decides an IoU that is exactly on the threshold."
 
 PROTOCOLS: dict[str, NamedProtocol] = {
     "voc2007": NamedProtocol(
@@ -56,8 +81,7 @@ PROTOCOLS: dict[str, NamedProtocol] = {
     "coco": NamedProtocol(
         COCO,
         "pycocotools 2.0.11, boxes",
-        "Masks and keypoints. Its faults with annotation id 0 and repeated ids, which are"
-        " mistakes here. It leaves areas above 1e10 out of every metric, not only APl and ARl.",
+        _COCO_FAULTS,
     ),
     "detectron2-voc2007": NamedProtocol(
         replace(VOC2007, threshold_test="above"),
@@ -119,7 +143,7 @@ PROTOCOLS: dict[str, NamedProtocol] = {
         unstable_sort=True,
     ),
     "ultralytics-8.4.176": NamedProtocol(
-        replace(_YOLOV5, ramp=False, matching="free", iou_tie="first"),
+        _ULTRALYTICS,
         "Ultralytics from 8.4.176 on (run up to 8.4.190)",
         f"{_PIPELINE} {_UNSTABLE}",
         unstable_sort=True,
@@ -129,12 +153,78 @@ PROTOCOLS: dict[str, NamedProtocol] = {
         "the usual evaluator of blog posts",
         "Such code often knows no images: that is the mistake pools-images.",
     ),
+    "coco-segm": NamedProtocol(
+        replace(COCO, shape="mask"), "pycocotools 2.0.11, masks", _COCO_FAULTS
+    ),
+    "coco-keypoints": NamedProtocol(_KEYPOINTS, "pycocotools 2.0.11, keypoints", _COCO_FAULTS),
+    "lvis": NamedProtocol(LVIS, "lvis 0.5.3, boxes", _COCO_FAULTS),
+    "lvis-segm": NamedProtocol(replace(LVIS, shape="mask"), "lvis 0.5.3, masks", _COCO_FAULTS),
+    "lvis-fixed": NamedProtocol(
+        replace(LVIS, image_cap=None, class_cap=10_000),
+        "AP-fixed of Dave et al. (2021), boxes; for masks, set shape=mask",
+        _COCO_FAULTS,
+    ),
+    "tf-pascal": NamedProtocol(
+        replace(_TF, difficult="competes"),
+        "TensorFlow Object Detection API: PascalDetectionEvaluator, on doubles",
+        f"{_UNSTABLE} Given singles, as in training, it computes areas in singles.",
+        unstable_sort=True,
+    ),
+    "open-images": NamedProtocol(
+        replace(_TF, verified_only=True, crowd="group"),
+        "TensorFlow Object Detection API: the Open Images challenge's evaluator, boxes",
+        f"{_UNSTABLE} Group weights other than 1.",
+        unstable_sort=True,
+    ),
+    "dota": NamedProtocol(
+        replace(_DOTA, difficult="competes"),
+        "DOTA_devkit 9938855: task 1 of DOTA 1.0",
+        f"{_CLIPPER} {_UNSTABLE}",
+        unstable_sort=True,
+    ),
+    "dota-1.5": NamedProtocol(
+        _DOTA,
+        "DOTA_devkit 9938855: task 1 of DOTA 1.5, and dotadevkit 1.3.0 for DOTA 2.0",
+        f"{_CLIPPER} {_UNSTABLE}",
+        unstable_sort=True,
+    ),
+    "ultralytics-obb": NamedProtocol(
+        replace(_ULTRALYTICS, shape="polygon", polygon_overlap="probiou"),
+        "Ultralytics 8.4.190, rotated boxes",
+        f"{_PIPELINE} {_UNSTABLE} It computes ProbIoU in singles, which moves it by up to 2e-5.",
+        unstable_sort=True,
+    ),
 }
 
-ALIASES = {"voc2010": "voc2012"}
+ALIASES = {
+    "voc2010": "voc2012",
+    "voc": "voc2012",
+    "pycocotools": "coco",
+    "ultralytics": "ultralytics-8.4.176",
+    "dota-1.0": "dota",
+    "dota-2.0": "dota-1.5",
+}
+# For each tool, the first version of each run of releases that score alike, newest first.
+RELEASES = {
+    "ultralytics": {
+        (8, 4, 176): "ultralytics-8.4.176",
+        (8, 4, 37): "ultralytics-8.4.37",
+        (8,): "yolov5",
+    },
+}
 
 
 def listed_name(name: str) -> str | None:
     """The key in ``PROTOCOLS`` for a name as people type it, if there is one."""
-    listed = ALIASES.get(name, name)
-    return listed if listed in PROTOCOLS else None
+    name = name.lower()
+    if (listed := ALIASES.get(name, name)) in PROTOCOLS:
+        return listed
+    if typed := re.fullmatch(r"([a-z0-9]+)-v?(\d{1,9}(?:\.\d{1,9}){1,2})", name):
+        version = tuple(map(int, typed[2].split(".")))
+        releases = RELEASES.get(typed[1], {})
+        # "8.4" is no answer where 8.4.0 and 8.4.37 differ.
+        if not any(
+            len(first) > len(version) and first[: len(version)] == version for first in releases
+        ):
+            return next((releases[first] for first in releases if first <= version), None)
+    return None

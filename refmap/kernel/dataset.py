@@ -1,13 +1,15 @@
 """What is evaluated: images, classes, truths and detections."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, TypeAlias, TypeVar
+import typing
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from typing import Any, TypeAlias, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from refmap.conventions import BoxForm
+from refmap.conventions import BoxForm, Protocol, Shape
 from refmap.exceptions import InputError
 
 Doubles: TypeAlias = NDArray[np.float64]
@@ -33,6 +35,30 @@ class Source:
     sha256: str
 
 
+class Shapes(typing.Protocol):
+    """Masks, poses or polygons, one for each record of the input (:clause:`overlap.shapes`)."""
+
+    def overlaps(
+        self,
+        dataset: "Dataset",
+        detection: Indices,
+        truth: Indices,
+        crowd: Flags,
+        protocol: Protocol,
+        /,
+    ) -> NDArray[Any]:
+        """For pairs of rows of the dataset, whose detections have these shapes, the overlaps."""
+
+    def sizes(self, records: Indices, /) -> Doubles:
+        """The area of each."""
+
+    def blank(self, records: Indices, /) -> Flags:
+        """The truths that have nothing to find, as a pose without a labelled keypoint."""
+
+    def plain(self, record: int, /) -> dict[str, Any]:
+        """One shape as the fields of a COCO record."""
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Boxes:
     """One row for each box, in input order (:clause:`dataset.records`)."""
@@ -42,6 +68,7 @@ class Boxes:
     box: Doubles  # four columns, in the form that they came in
     form: BoxForm
     record: Indices  # the row's place in the input, from 0; it survives `take`
+    shapes: Mapping[str, Shapes] = field(default_factory=dict)  # by kind; may decode on first use
 
     def __len__(self) -> int:
         return len(self.image)
@@ -55,6 +82,7 @@ class Truths(Boxes):
     crowd: Flags
     area: Doubles  # NaN where the input states none
     annotation_id: NDArray[np.object_]  # None where there is none; the kernel never reads it
+    ignore: Flags | None = None  # None where the input has no such flag
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,6 +90,7 @@ class Detections(Boxes):
     """The detector's scored boxes."""
 
     score: Doubles
+    box_stated: bool = True  # False where `box` is only the bounding box of a shape
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -75,6 +104,21 @@ class Dataset:
     in_pixels: bool = True  # False where boxes are fractions of an image of unknown size
     notices: tuple[Notice, ...] = ()
     sources: tuple[Source, ...] = ()
+    # The rest is None where the input does not say.
+    image_sizes: Doubles | None = None  # each image's width and height, or NaN
+    pictures: tuple[str | None, ...] | None = None  # each image's file on disk
+    class_ids: tuple[int | str | None, ...] | None = None  # as the truth's file numbers them
+    frequency: tuple[str, ...] | None = None  # each class's set, such as LVIS's r, c or f
+    verified: Indices | None = None  # rows of image and label: the class was looked for there
+    not_exhaustive: Indices | None = None  # likewise: not all its objects there are annotated
+    benchmark: str | None = None  # the named protocol that the files are made for
+    inverted: str | None = None  # the refusal of a protocol that does not delete inverted boxes
+
+    def holds(self, what: str) -> bool:
+        """Whether both tables have a kind of shape, or the input gave an optional field."""
+        if what in get_args(Shape):
+            return what == "box" or (what in self.truths.shapes and what in self.detections.shapes)
+        return getattr(self, what) is not None
 
     def __repr__(self) -> str:
         return (
@@ -88,13 +132,21 @@ Rows = TypeVar("Rows", bound=Boxes)
 
 def take(boxes: Rows, rows: Indices | Flags) -> Rows:
     """Some rows of a table, each whole (:clause:`dataset.records`)."""
-    columns = {f.name: getattr(boxes, f.name)[rows] for f in fields(boxes) if f.name != "form"}
+    columns = {name: c[rows] for name, c in vars(boxes).items() if isinstance(c, np.ndarray)}
     return replace(boxes, **columns)
 
 
 def group(boxes: Boxes, dataset: Dataset) -> Indices:
     """One number for each image and class: only its boxes can meet (:clause:`dataset.groups`)."""
     return boxes.image.astype(np.int64) * len(dataset.classes) + boxes.label
+
+
+def in_groups(boxes: Boxes, listed: Indices | None, dataset: Dataset) -> Flags:
+    """The boxes whose image and label are a row of ``listed`` (:clause:`dataset.groups`)."""
+    if listed is None:
+        return np.zeros(len(boxes), dtype=bool)
+    image, label = listed.astype(np.int64).T
+    return np.isin(group(boxes, dataset), image * len(dataset.classes) + label)
 
 
 def subset(
@@ -106,17 +158,30 @@ def subset(
     image_kept = _named(dataset.images, images, "image")
     class_kept = _named(dataset.classes, classes, "class")
 
+    new_image, new_label = np.cumsum(image_kept) - 1, np.cumsum(class_kept) - 1
+
     def within(boxes: Rows) -> Rows:
         kept = take(boxes, image_kept[boxes.image] & class_kept[boxes.label])
-        image = np.cumsum(image_kept)[kept.image] - 1
-        return replace(kept, image=image, label=np.cumsum(class_kept)[kept.label] - 1)
+        return replace(kept, image=new_image[kept.image], label=new_label[kept.label])
+
+    def listed(groups: Indices | None) -> Indices | None:
+        if groups is None:
+            return None
+        image, label = groups[image_kept[groups[:, 0]] & class_kept[groups[:, 1]]].T
+        return np.column_stack([new_image[image], new_label[label]])
 
     return replace(
         dataset,
-        images=tuple(dataset.images[i] for i in np.flatnonzero(image_kept)),
-        classes=tuple(dataset.classes[i] for i in np.flatnonzero(class_kept)),
+        images=tuple(compress(dataset.images, image_kept)),
+        classes=tuple(compress(dataset.classes, class_kept)),
         truths=within(dataset.truths),
         detections=within(dataset.detections),
+        image_sizes=None if dataset.image_sizes is None else dataset.image_sizes[image_kept],
+        pictures=dataset.pictures and tuple(compress(dataset.pictures, image_kept)),
+        class_ids=dataset.class_ids and tuple(compress(dataset.class_ids, class_kept)),
+        frequency=dataset.frequency and tuple(compress(dataset.frequency, class_kept)),
+        verified=listed(dataset.verified),
+        not_exhaustive=listed(dataset.not_exhaustive),
     )
 
 
@@ -136,5 +201,16 @@ def pool_classes(dataset: Dataset) -> Dataset:
         by_class = take(boxes, np.argsort(boxes.label, kind="stable"))
         return replace(by_class, label=np.zeros_like(boxes.label))
 
-    truths, detections = pooled(dataset.truths), pooled(dataset.detections)
-    return replace(dataset, classes=("all",), truths=truths, detections=detections)
+    def listed(groups: Indices | None) -> Indices | None:
+        return None if groups is None else groups * np.array([1, 0])
+
+    return replace(
+        dataset,
+        classes=("all",),
+        truths=pooled(dataset.truths),
+        detections=pooled(dataset.detections),
+        class_ids=None,
+        frequency=None if dataset.frequency is None else ("",),
+        verified=listed(dataset.verified),
+        not_exhaustive=listed(dataset.not_exhaustive),
+    )

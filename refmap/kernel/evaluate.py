@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from refmap.conventions import Protocol, SizeRange
+from refmap.conventions import Protocol, SizeRange, data_needed
 from refmap.exceptions import InputError
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number, Numbers, whole
@@ -16,9 +16,19 @@ from refmap.kernel.dataset import Dataset, Indices, Notice, pool_classes, subset
 from refmap.kernel.matching import Matches, Pairs, Roles
 from refmap.kernel.overlap import Rectangles, intersection
 from refmap.kernel.ranking import Ranking, by_class, rank, within_cap
+from refmap.kernel.selection import select
 
 Progress: TypeAlias = Callable[[int, int], None]  # steps done, and steps in all
 Table: TypeAlias = dict[float, dict[str, Number | None]]  # threshold, class, value
+
+LACKING = {
+    "mask": "this protocol scores masks, and the truth or the detections have none",
+    "keypoints": "this protocol scores keypoints, and the truth or the detections have none",
+    "polygon": "this protocol scores rotated boxes, and the truth or the detections have none",
+    "verified": "this protocol needs the classes that were verified for each image (LVIS's"
+    " neg_category_ids, or Open Images' image labels), and the truth has none",
+    "frequency": "this protocol needs the frequency of each class, and the truth has none",
+}
 
 
 class Metric(NamedTuple):
@@ -28,6 +38,7 @@ class Metric(NamedTuple):
     thresholds: tuple[float, ...]
     size_range: SizeRange | None = None
     cap: int | None = None  # None stands for the protocol's largest
+    class_set: str | None = None  # None stands for all classes
 
 
 class Stages(NamedTuple):
@@ -65,25 +76,50 @@ class Result:
 
 def metrics_of(protocol: Protocol) -> dict[str, Metric]:
     """The metrics that a protocol defines, in COCO's order (:clause:`evaluate.metrics`)."""
-    every, ranges, caps = protocol.thresholds, protocol.size_ranges, protocol.caps
+    every, ranges = protocol.thresholds, protocol.size_ranges
+    at = {name: (t,) for name, t in [("50", 0.5), ("75", 0.75)] if t in every}
+    caps: dict[int, int | None] = {cap: cap for cap in protocol.caps}
+    if not caps and (overall := protocol.image_cap or protocol.class_cap):
+        caps = {overall: None}
+    recall_at = at if caps and protocol.recall_at_thresholds else {}
     return {
         "AP": Metric("AP", every),
-        **{name: Metric("AP", (t,)) for name, t in [("AP50", 0.5), ("AP75", 0.75)] if t in every},
+        **{f"AP{name}": Metric("AP", at[name]) for name in at},
         **{f"AP{size.name}": Metric("AP", every, size) for size in ranges},
-        **{f"AR{cap}": Metric("AR", every, None, cap) for cap in caps},
+        **{f"AP{name}": Metric("AP", every, class_set=name) for name in protocol.class_sets},
+        **{f"AR{name}": Metric("AR", every, None, cap) for name, cap in caps.items()},
+        **{f"AR{max(caps)}@{name}": Metric("AR", at[name]) for name in recall_at},
         **{f"AR{size.name}": Metric("AR", every, size) for size in ranges if caps},
     }
 
 
-def in_scope(dataset: Dataset, protocol: Protocol) -> Dataset:
-    """The data that the protocol looks at (:clause:`evaluate.order`)."""
-    if not dataset.in_pixels and (protocol.pixel_inclusive or protocol.union_epsilon):
-        raise InputError(
+def refusal(dataset: Dataset, protocol: Protocol) -> str | None:
+    """Why a protocol cannot be applied to the data, if so (:clause:`evaluate.undefined`)."""
+    for what in data_needed(protocol):
+        if not dataset.holds(what):
+            return f"{LACKING[what]}; give files that have them, or choose another --protocol"
+    by_gaussians = protocol.shape == "polygon" and protocol.polygon_overlap == "probiou"
+    if not dataset.in_pixels and (protocol.pixel_inclusive or by_gaussians):
+        return (
             "the boxes are fractions of their images, but this protocol adds a pixel or a constant"
             " area to them; give the sizes of the images (--image-sizes, or image_sizes=)"
         )
+    return dataset.inverted if protocol.empty_boxes == "kept" else None
+
+
+def in_scope(dataset: Dataset, protocol: Protocol) -> Dataset:
+    """The data that the protocol looks at (:clause:`evaluate.order`)."""
+    if reason := refusal(dataset, protocol):
+        raise InputError(reason)
     dataset = subset(dataset, protocol.images, protocol.classes)
     return pool_classes(dataset) if protocol.class_agnostic else dataset
+
+
+def in_class_set(metric: Metric, dataset: Dataset) -> list[bool]:
+    """For each class, whether the metric takes it in (:clause:`evaluate.class-sets`)."""
+    if metric.class_set is None:
+        return [True] * len(dataset.classes)
+    return [frequency == metric.class_set for frequency in dataset.frequency or ()]
 
 
 def class_values(
@@ -92,8 +128,11 @@ def class_values(
     """One metric at one threshold, for each class (:clause:`evaluate.undefined`)."""
     values: dict[str, Number | None] = {}
     to_find = positives(matches, dataset).tolist()
-    for name, detections, count in zip(dataset.classes, ranked, to_find, strict=True):
-        if count == 0:
+    classes = zip(dataset.classes, in_class_set(metric, dataset), ranked, to_find, strict=True)
+    for name, wanted, detections, count in classes:
+        if not wanted:
+            values[name] = None
+        elif count == 0:
             zero = whole(0, protocol.arithmetic)
             values[name] = zero if protocol.class_without_truth == "zero" else None
         elif metric.kind == "AR":
@@ -147,11 +186,12 @@ def all_matches(
 ) -> dict[tuple[str, float], Matches]:
     """Match afresh for each size range and threshold that is needed (:clause:`evaluate.order`)."""
     held_to = matching.thresholds(protocol)
-    kept = np.flatnonzero(within_cap(ranking, protocol))
+    selection = select(dataset, protocol)
+    kept = np.flatnonzero(within_cap(ranking, protocol) & ~selection.removed())
     pairs = matching.find_pairs(dataset, kept, min(held_to.values()), protocol, stages.intersect)
     matches = {}
     for size_range in dict.fromkeys(metric.size_range for metric in metrics):
-        roles = matching.assign_roles(dataset, ranking, size_range, protocol)
+        roles = matching.assign_roles(dataset, ranking, size_range, protocol, selection)
         preferred = stages.prefer(pairs, ranking, roles, protocol)
         needed = {t for m in metrics if m.size_range == size_range for t in m.thresholds}
         for threshold in sorted(needed):

@@ -1,6 +1,7 @@
 """Which detection takes which truth."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -8,10 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refmap.conventions import Protocol, SizeRange
-from refmap.kernel.arithmetic import Number, Numbers, constant, grid, numbers
-from refmap.kernel.dataset import Dataset, Flags, Indices, group
-from refmap.kernel.overlap import Rectangles, intersection, overlap, rectangles, size, truth_size
+from refmap.kernel.arithmetic import Number, Numbers, constant, grid, numbers, rounded_input
+from refmap.kernel.dataset import Dataset, Flags, Indices, Truths, group, in_groups
+from refmap.kernel.overlap import (
+    Rectangles,
+    detection_size,
+    intersection,
+    overlap,
+    rectangles,
+    truth_size,
+)
 from refmap.kernel.ranking import Ranking, within_cap
+from refmap.kernel.selection import Selection, remaining_truths, select
 
 NO_TRUTH = -1
 PAIRS_AT_ONCE = 1 << 16  # bounds memory; it has no effect on a result
@@ -25,6 +34,9 @@ class Outcome(IntEnum):
     ABSORBED = 2
     OUT_OF_RANGE = 3
     CAPPED = 4
+    DELETED = 5
+    UNVERIFIED = 6
+    NOT_EXHAUSTIVE = 7
 
 
 class Pairs(NamedTuple):
@@ -46,6 +58,8 @@ class Roles(NamedTuple):
     loses_ties: Flags  # truths that yield to any other of equal overlap
     reusable: Flags  # truths that absorb any number of detections
     unmatched: NDArray[np.int8]  # each detection's Outcome if it takes no truth
+    group: Flags  # truths that stand for many objects, and are found once
+    finds_group: Flags  # detections whose score is high enough to find one
 
 
 class Matches(NamedTuple):
@@ -76,10 +90,13 @@ def crowds(dataset: Dataset, protocol: Protocol) -> Flags:
     return dataset.truths.crowd & (protocol.crowd != "unread")
 
 
-def meetings(dataset: Dataset, detections: Indices) -> Iterator[tuple[Indices, Indices]]:
+def meetings(
+    dataset: Dataset, detections: Indices, remaining: Flags
+) -> Iterator[tuple[Indices, Indices]]:
     """Each detection with each truth of its group, in blocks (:clause:`dataset.groups`)."""
     truth_groups = group(dataset.truths, dataset)
     truths = np.argsort(truth_groups, kind="stable")
+    truths = truths[remaining[truths]]
     # Sorted so, each detection's truths are a run of `count` that starts at `first`.
     wanted = group(dataset.detections, dataset)[detections]
     first = np.searchsorted(truth_groups[truths], wanted)
@@ -100,15 +117,33 @@ def find_pairs(
     intersect: Callable[[Rectangles, Rectangles, Protocol], Numbers] = intersection,
 ) -> Pairs:
     """The pairs whose overlap reaches ``floor`` (:clause:`matching.candidates`)."""
-    detection_boxes = rectangles(dataset.detections.box, dataset.detections.form, protocol)
-    truth_boxes = rectangles(dataset.truths.box, dataset.truths.form, protocol)
-    crowd = crowds(dataset, protocol)
-    blocks = []
-    for detection, truth in meetings(dataset, detections):
-        a, b = detection_boxes.at(detection), truth_boxes.at(truth)
-        overlaps = overlap(intersect(a, b, protocol), a, b, crowd[truth], protocol)
+    crowd, blocks = crowds(dataset, protocol), []
+    overlaps_of = overlap_function(dataset, protocol, intersect)
+    for detection, truth in meetings(dataset, detections, remaining_truths(dataset, protocol)):
+        overlaps = overlaps_of(detection, truth, crowd[truth])
         blocks.append(Pairs(detection, truth, overlaps).at(overlaps >= floor))
     return Pairs(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def overlap_function(
+    dataset: Dataset,
+    protocol: Protocol,
+    intersect: Callable[[Rectangles, Rectangles, Protocol], Numbers] = intersection,
+) -> Callable[[Indices, Indices, Flags], Numbers]:
+    """From rows of detections and of truths to their overlaps (:clause:`overlap.shapes`)."""
+    if protocol.shape != "box":
+        shapes = dataset.detections.shapes[protocol.shape]
+        return lambda rows, truth, crowd: shapes.overlaps(dataset, rows, truth, crowd, protocol)
+    if not dataset.in_pixels:  # the constant is in square pixels
+        protocol = replace(protocol, union_epsilon=0.0)
+    detection_boxes = rectangles(dataset.detections.box, dataset.detections.form, protocol)
+    truth_boxes = rectangles(dataset.truths.box, dataset.truths.form, protocol)
+
+    def of_boxes(detection: Indices, truth: Indices, crowd: Flags) -> Numbers:
+        a, b = detection_boxes.at(detection), truth_boxes.at(truth)
+        return overlap(intersect(a, b, protocol), a, b, crowd, protocol)
+
+    return of_boxes
 
 
 def outside(sizes: Numbers, size_range: SizeRange, protocol: Protocol) -> Flags:
@@ -119,29 +154,61 @@ def outside(sizes: Numbers, size_range: SizeRange, protocol: Protocol) -> Flags:
 
 
 def assign_roles(
-    dataset: Dataset, ranking: Ranking, size_range: SizeRange | None, protocol: Protocol
+    dataset: Dataset,
+    ranking: Ranking,
+    size_range: SizeRange | None,
+    protocol: Protocol,
+    selection: Selection | None = None,
 ) -> Roles:
-    """Apply :clause:`matching.difficult`, :clause:`matching.crowd` and the size range.
-
-    That is :clause:`matching.out-of-range`; ``None`` stands for all sizes.
-    """
-    truths, detections = dataset.truths, dataset.detections
+    """The part of each box (:clause:`matching.kinds`); ``None`` stands for all sizes."""
+    truths, selection = dataset.truths, selection or select(dataset, protocol)
     crowd = crowds(dataset, protocol)
+    groups = crowd & (protocol.crowd == "group")
     difficult = truths.difficult & (protocol.difficult != "unread")
-    out_of_range = np.zeros_like(crowd)
-    unmatched = np.full(len(detections), Outcome.FALSE_POSITIVE, dtype=np.int8)
+    set_aside = ignored(truths, protocol)
     if size_range is not None:
-        out_of_range = outside(truth_size(truths, protocol), size_range, protocol)
-        sizes = size(rectangles(detections.box, detections.form, protocol))
-        unmatched[outside(sizes, size_range, protocol)] = Outcome.OUT_OF_RANGE
-    unmatched[~within_cap(ranking, protocol)] = Outcome.CAPPED
+        set_aside |= outside(truth_size(truths, protocol), size_range, protocol)
     return Roles(
-        counted=~(crowd | difficult | out_of_range),
-        last_resort=crowd | out_of_range | (difficult & (protocol.difficult == "last-resort")),
+        counted=selection.truths & ~((crowd & ~groups) | difficult | set_aside),
+        last_resort=crowd | set_aside | (difficult & (protocol.difficult == "last-resort")),
         loses_ties=difficult & (protocol.difficult == "loses-ties"),
         reusable=crowd | difficult,
-        unmatched=unmatched,
+        unmatched=unmatched_outcomes(dataset, ranking, size_range, protocol, selection),
+        group=groups,
+        finds_group=rounded_input(dataset.detections.score, protocol.arithmetic) > 0,
     )
+
+
+def ignored(truths: Truths, protocol: Protocol) -> Flags:
+    """The truths that are flagged so, or have nothing to find (:clause:`matching.ignored`)."""
+    flagged = np.zeros(len(truths), dtype=bool)
+    if truths.ignore is not None and protocol.ignore != "unread":
+        flagged |= truths.ignore
+    if protocol.shape != "box":
+        flagged |= truths.shapes[protocol.shape].blank(truths.record)
+    return flagged
+
+
+def unmatched_outcomes(
+    dataset: Dataset,
+    ranking: Ranking,
+    size_range: SizeRange | None,
+    protocol: Protocol,
+    selection: Selection,
+) -> NDArray[np.int8]:
+    """Each detection's outcome if it takes nothing (:clause:`matching.outcomes`)."""
+    detections = dataset.detections
+    outcome = np.full(len(detections), Outcome.FALSE_POSITIVE, dtype=np.int8)
+    # Each rule overrides those above it.
+    if protocol.not_exhaustive != "unread":
+        outcome[in_groups(detections, dataset.not_exhaustive, dataset)] = Outcome.NOT_EXHAUSTIVE
+    if size_range is not None:
+        sizes = detection_size(detections, protocol)
+        outcome[outside(sizes, size_range, protocol)] = Outcome.OUT_OF_RANGE
+    outcome[selection.unverified] = Outcome.UNVERIFIED
+    outcome[selection.deleted] = Outcome.DELETED
+    outcome[selection.capped | ~within_cap(ranking, protocol)] = Outcome.CAPPED
+    return outcome
 
 
 def by_preference(pairs: Pairs, ranking: Ranking, roles: Roles, protocol: Protocol) -> Pairs:
@@ -158,27 +225,39 @@ def by_preference(pairs: Pairs, ranking: Ranking, roles: Roles, protocol: Protoc
 
 
 def match(preferred: Pairs, threshold: Any, roles: Roles, protocol: Protocol) -> Matches:
-    """Each detection in turn takes a truth (:clause:`matching.best`, :clause:`matching.free`)."""
+    """Each detection in turn takes a truth (:clause:`matching.greedy`)."""
     candidates = preferred.at(passes(preferred.overlap, threshold, protocol))
-    detections, truths = candidates.detection.tolist(), candidates.truth.tolist()
-    reusable, available = roles.reusable.tolist(), [True] * len(roles.reusable)
+    if protocol.matching == "best":
+        is_first = np.diff(candidates.detection, prepend=-1) != 0
+        candidates = candidates.at(is_first | roles.group[candidates.truth])
+    taken = candidates.at(greedy(candidates.detection, candidates.truth, roles.reusable))
     chosen = np.full(len(roles.unmatched), NO_TRUTH, dtype=np.int32)
-    settled = None  # a detection's candidates are adjacent, so one name is enough
-    for detection, truth in zip(detections, truths, strict=True):
-        if detection == settled:
-            continue
-        if available[truth]:
-            chosen[detection], available[truth] = truth, reusable[truth]
-            settled = detection
-        elif protocol.matching == "best":
-            settled = detection
-    return Matches(chosen, outcomes(chosen, roles), roles.counted)
-
-
-def outcomes(chosen: Indices, roles: Roles) -> NDArray[np.int8]:
-    """What each detection's choice makes of it (:clause:`matching.outcomes`)."""
+    chosen[taken.detection] = taken.truth
     outcome = roles.unmatched.copy()
-    matched = np.flatnonzero(chosen != NO_TRUTH)
-    counted = roles.counted[chosen[matched]]
-    outcome[matched] = np.where(counted, Outcome.TRUE_POSITIVE, Outcome.ABSORBED)
-    return outcome
+    outcome[taken.detection] = np.where(
+        finds(taken, roles), Outcome.TRUE_POSITIVE, Outcome.ABSORBED
+    )
+    return Matches(chosen, outcome, roles.counted)
+
+
+def greedy(detections: Indices, truths: Indices, reusable: Flags) -> Indices:
+    """The rows in which a detection takes its first free truth (:clause:`matching.free`)."""
+    stays_free, free = reusable.tolist(), [True] * len(reusable)
+    rows, settled = [], None  # a detection's candidates are adjacent, so one name is enough
+    for row, (detection, truth) in enumerate(
+        zip(detections.tolist(), truths.tolist(), strict=True)
+    ):
+        if detection != settled and free[truth]:
+            rows.append(row)
+            settled, free[truth] = detection, stays_free[truth]
+    return np.array(rows, dtype=np.intp)
+
+
+def finds(taken: Pairs, roles: Roles) -> Flags:
+    """The choices that are true positives (:clause:`matching.outcomes`, :clause:`matching.groups`)."""
+    found = roles.counted[taken.truth]
+    if len(on_groups := np.flatnonzero(roles.group[taken.truth])):
+        first = on_groups[np.unique(taken.truth[on_groups], return_index=True)[1]]
+        found[np.setdiff1d(on_groups, first)] = False
+        found[first] &= roles.finds_group[taken.detection[first]]
+    return found

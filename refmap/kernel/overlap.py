@@ -6,7 +6,7 @@ import numpy as np
 
 from refmap.conventions import BoxForm, Protocol
 from refmap.kernel.arithmetic import Numbers, constant, numbers, rounded_input
-from refmap.kernel.dataset import Doubles, Flags, Indices, Truths
+from refmap.kernel.dataset import Boxes, Detections, Doubles, Flags, Indices, Truths, take
 
 
 class Rectangles(NamedTuple):
@@ -73,8 +73,25 @@ def size(boxes: Rectangles) -> Numbers:
     return product
 
 
+def own_size(boxes: Boxes, of_box: bool, protocol: Protocol) -> Numbers:
+    """The size of each box, or else of each shape (:clause:`overlap.shapes`)."""
+    if of_box or protocol.shape == "box":
+        return size(rectangles(boxes.box, boxes.form, protocol))
+    sizes = boxes.shapes[protocol.shape].sizes(boxes.record)
+    return rounded_input(numbers(sizes, protocol.arithmetic), protocol.arithmetic)
+
+
+def detection_size(detections: Detections, protocol: Protocol) -> Numbers:
+    """The size of its box, if it states one that is read (:clause:`overlap.shapes`)."""
+    of_box = detections.box_stated and protocol.detection_size == "box"
+    return own_size(detections, of_box, protocol)
+
+
 def truth_size(truths: Truths, protocol: Protocol) -> Numbers:
-    """The stated area where there is one, else the box's size (:clause:`overlap.size`)."""
+    """The stated area where there is one, else the truth's own size (:clause:`overlap.size`)."""
+    unstated = np.isnan(truths.area)
     stated = numbers(np.nan_to_num(truths.area), protocol.arithmetic)
-    own = size(rectangles(truths.box, truths.form, protocol))
-    return np.where(np.isnan(truths.area), own, rounded_input(stated, protocol.arithmetic))
+    sizes = rounded_input(stated, protocol.arithmetic)
+    if unstated.any():
+        sizes[unstated] = own_size(take(truths, unstated), False, protocol)
+    return sizes

@@ -7,6 +7,7 @@ import numpy as np
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import rounded_input
 from refmap.kernel.dataset import Dataset, Flags, Indices, group
+from refmap.kernel.selection import select
 
 
 class Ranking(NamedTuple):
@@ -23,7 +24,8 @@ def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
     tie = [detections.image] if protocol.score_tie == "image" else []
     # The last key sorts first, and what no key separates stays in input order.
     order = np.lexsort([*tie, -score, detections.label])
-    return Ranking(order, places(order, dataset))
+    remaining = order[~select(dataset, protocol).removed()[order]]
+    return Ranking(order, places(remaining, dataset))
 
 
 def places(order: Indices, dataset: Dataset) -> Indices:
@@ -32,7 +34,7 @@ def places(order: Indices, dataset: Dataset) -> Indices:
     # Each group becomes one run, still in ranked order; a place is the distance from its start.
     by_group = order[np.argsort(groups[order], kind="stable")]
     group_start = np.searchsorted(groups[by_group], groups[by_group])
-    place = np.empty_like(order)
+    place = np.zeros(len(groups), dtype=order.dtype)  # one that is not in `order` keeps 0
     place[by_group] = np.arange(len(order)) - group_start
     return place
 

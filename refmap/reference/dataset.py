@@ -1,9 +1,13 @@
 """What is evaluated: images, classes, truths and detections."""
 
-from dataclasses import dataclass, replace
+import typing
+from dataclasses import dataclass, field, replace
 
 from refmap.conventions import BoxForm, Protocol
 from refmap.exceptions import InputError
+from refmap.reference.arithmetic import Number
+
+Group: typing.TypeAlias = tuple[str, str]  # an image and a class
 
 
 @dataclass(frozen=True)
@@ -12,6 +16,19 @@ class Box:
 
     numbers: tuple[float, float, float, float]
     form: BoxForm
+
+
+class Shape(typing.Protocol):
+    """A mask, pose or polygon, which stands in for a box (:clause:`overlap.shapes`)."""
+
+    @property
+    def blank(self) -> bool: ...
+
+    def overlap(
+        self, detection: "Detection", truth: "Truth", crowd: bool, protocol: Protocol, /
+    ) -> Number: ...
+
+    def size(self) -> Number: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +42,8 @@ class Truth:
     difficult: bool = False
     crowd: bool = False
     area: float | None = None
+    ignore: bool = False
+    shape: Shape | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +55,8 @@ class Detection:
     label: str
     box: Box
     score: float
+    shape: Shape | None = None
+    box_stated: bool = True  # False where the box is only the shape's bounding box
 
 
 @dataclass(frozen=True)
@@ -46,11 +67,15 @@ class Dataset:
     classes: dict[str, str]  # from id to name, in class order
     truths: list[Truth]
     detections: list[Detection]
+    # LVIS and Open Images know more.
+    verified: frozenset[Group] = frozenset()
+    not_exhaustive: frozenset[Group] = frozenset()
+    frequency: dict[str, str] = field(default_factory=dict)  # by class id
 
 
-def groups(truths: list[Truth]) -> dict[tuple[str, str], list[Truth]]:
+def groups(truths: list[Truth]) -> dict[Group, list[Truth]]:
     """The truths of each image and class, in input order (:clause:`dataset.groups`)."""
-    grouped: dict[tuple[str, str], list[Truth]] = {}
+    grouped: dict[Group, list[Truth]] = {}
     for truth in truths:
         grouped.setdefault((truth.image, truth.label), []).append(truth)
     return grouped
@@ -83,6 +108,9 @@ def pool_classes(dataset: Dataset) -> Dataset:
     return replace(
         dataset,
         classes={"all": "all"},
+        frequency={},
         truths=[replace(truth, label="all") for truth in truths],
         detections=[replace(detection, label="all") for detection in detections],
+        verified=frozenset((i, "all") for i, c in dataset.verified if c in class_order),
+        not_exhaustive=frozenset((i, "all") for i, c in dataset.not_exhaustive if c in class_order),
     )

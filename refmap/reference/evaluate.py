@@ -1,6 +1,6 @@
 """The stages in order: from a dataset and a protocol to named metrics."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from refmap.conventions import Protocol
@@ -19,8 +19,9 @@ from refmap.reference.matching import (
 )
 from refmap.reference.overlap import overlap
 from refmap.reference.ranking import is_capped, places, rank
+from refmap.reference.selection import Removal, remaining_truths, removed
 
-# For each size range and threshold, every detection's decision, in ranked order.
+# For each size range and threshold, every decision; those that count are in ranked order.
 Decisions: TypeAlias = dict[tuple[Sizes, float], dict[Detection, Decision]]
 Table: TypeAlias = dict[str, dict[float, Number | None]]  # class, threshold, value
 
@@ -33,6 +34,7 @@ class Metric:
     thresholds: tuple[float, ...]
     sizes: Sizes = None
     cap: int | None = None  # None stands for the largest
+    class_set: str | None = None  # None stands for all classes
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Evaluation:
     metrics: dict[str, Number | None]
     tables: dict[str, Table]
     decisions: Decisions
+    ranked: list[Detection]
     places: dict[Detection, int]
 
 
@@ -50,30 +53,36 @@ def evaluate_dataset(dataset: Dataset, protocol: Protocol) -> Evaluation:
     dataset = subset(dataset, protocol)
     if protocol.class_agnostic:
         dataset = pool_classes(dataset)
-    place = places(rank(dataset, protocol))
-    decisions = decide(dataset, place, protocol)
+    gone = removed(dataset, protocol)
+    dataset = replace(dataset, truths=remaining_truths(dataset, protocol))
+    ranked = rank(dataset, protocol)
+    place = places([detection for detection in ranked if detection not in gone])
+    gone |= {detection: "capped" for detection in place if is_capped(place[detection], protocol)}
+    decisions = decide(dataset, ranked, gone, protocol)
     tables = {
         name: table(metric, dataset, decisions, place, protocol)
         for name, metric in metrics_of(protocol).items()
     }
     means = {name: mean(mean(row.values()) for row in tables[name].values()) for name in tables}
-    return Evaluation(means, tables, decisions, place)
+    return Evaluation(means, tables, decisions, ranked, place)
 
 
-def decide(dataset: Dataset, place: dict[Detection, int], protocol: Protocol) -> Decisions:
+def decide(
+    dataset: Dataset, ranked: list[Detection], gone: dict[Detection, Removal], protocol: Protocol
+) -> Decisions:
     """Match afresh for each size range and each threshold (:clause:`evaluate.order`)."""
     truths = groups(dataset.truths)
-    ranked = {
+    overlaps = {
         detection: {
             truth: overlap(detection, truth, is_crowd(truth, protocol), protocol)
             for truth in truths.get((detection.image, detection.label), [])
         }
-        for detection in place
-        if not is_capped(place[detection], protocol)
+        for detection in ranked
+        if detection not in gone
     }
-    capped = dict.fromkeys(place, Decision(None, "capped"))
+    unscored = {detection: Decision(None, reason) for detection, reason in gone.items()}
     return {
-        (sizes, threshold): capped | match(ranked, held_to, sizes, protocol)
+        (sizes, threshold): match(overlaps, held_to, sizes, dataset, protocol) | unscored
         for sizes in [None, *protocol.size_ranges]
         for threshold, held_to in thresholds(protocol).items()
     }
@@ -82,17 +91,23 @@ def decide(dataset: Dataset, place: dict[Detection, int], protocol: Protocol) ->
 def metrics_of(protocol: Protocol) -> dict[str, Metric]:
     """The metrics that a protocol reports, in order (:clause:`evaluate.metrics`)."""
     every = protocol.thresholds
+    at = {name: (t,) for name, t in [("50", 0.5), ("75", 0.75)] if t in every}
     metrics = {"AP": Metric("AP", every)}
-    for name, threshold in ("AP50", 0.5), ("AP75", 0.75):
-        if threshold in every:
-            metrics[name] = Metric("AP", (threshold,))
-    for sizes in protocol.size_ranges:
-        metrics[f"AP{sizes.name}"] = Metric("AP", every, sizes)
-    for cap in protocol.caps:
-        metrics[f"AR{cap}"] = Metric("AR", every, cap=cap)
-    for sizes in protocol.size_ranges if protocol.caps else ():
-        metrics[f"AR{sizes.name}"] = Metric("AR", every, sizes)
+    metrics |= {f"AP{name}": Metric("AP", at[name]) for name in at}
+    metrics |= {f"AP{sizes.name}": Metric("AP", every, sizes) for sizes in protocol.size_ranges}
+    metrics |= {f"AP{name}": Metric("AP", every, class_set=name) for name in protocol.class_sets}
+    if largest := max(protocol.caps, default=protocol.image_cap or protocol.class_cap):
+        metrics |= {f"AR{cap}": Metric("AR", every, cap=cap) for cap in protocol.caps[:-1]}
+        metrics |= {f"AR{largest}": Metric("AR", every)}
+        if protocol.recall_at_thresholds:
+            metrics |= {f"AR{largest}@{name}": Metric("AR", at[name]) for name in at}
+        metrics |= {f"AR{sizes.name}": Metric("AR", every, sizes) for sizes in protocol.size_ranges}
     return metrics
+
+
+def classes_of(metric: Metric, dataset: Dataset) -> list[str]:
+    """The classes that a metric is the mean of (:clause:`evaluate.class-sets`)."""
+    return [c for c in dataset.classes if metric.class_set in (None, dataset.frequency.get(c))]
 
 
 def table(
@@ -104,13 +119,13 @@ def table(
 ) -> Table:
     """A metric's value for each class and threshold (:clause:`average.mean`)."""
     counted = [t.label for t in dataset.truths if is_counted(t, metric.sizes, protocol)]
-    values: Table = {label: {} for label in dataset.classes}
+    values: Table = {label: {} for label in classes_of(metric, dataset)}
     for threshold in metric.thresholds:
         outcomes: dict[str, list[Outcome]] = {label: [] for label in dataset.classes}
         for detection, decision in decisions[metric.sizes, threshold].items():
-            if metric.cap is None or place[detection] < metric.cap:
+            if metric.cap is None or place.get(detection, metric.cap) < metric.cap:
                 outcomes[detection.label].append(decision.outcome)
-        for label in dataset.classes:
+        for label in values:
             values[label][threshold] = value(
                 metric, outcomes[label], counted.count(label), protocol
             )

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from refmap.conventions import Protocol, SizeRange
-from refmap.reference.arithmetic import Number, constant, decimal, grid
-from refmap.reference.dataset import Detection, Truth
+from refmap.reference.arithmetic import Number, constant, decimal, given, grid
+from refmap.reference.dataset import Dataset, Detection, Truth
 from refmap.reference.overlap import size
+from refmap.reference.selection import Removal
 
-Outcome: TypeAlias = Literal[
-    "true positive", "false positive", "absorbed", "out of range", "capped"
-]
+Outcome: TypeAlias = (
+    Literal["true positive", "false positive", "absorbed", "out of range", "not exhaustive"]
+    | Removal
+)
 Overlaps: TypeAlias = dict[Truth, Number]  # one detection's, with the truths in input order
 Sizes: TypeAlias = SizeRange | None  # None stands for all sizes
 
@@ -48,6 +50,17 @@ def is_crowd(truth: Truth, protocol: Protocol) -> bool:
     return truth.crowd and protocol.crowd != "unread"
 
 
+def is_group(truth: Truth, protocol: Protocol) -> bool:
+    """Whether it is a crowd that counts as one object to find (:clause:`matching.groups`)."""
+    return truth.crowd and protocol.crowd == "group"
+
+
+def is_ignored(truth: Truth, protocol: Protocol) -> bool:
+    """Whether it is flagged so, or has nothing to find (:clause:`matching.ignored`)."""
+    blank = truth.shape is not None and truth.shape.blank
+    return blank or (truth.ignore and protocol.ignore != "unread")
+
+
 def is_out_of_range(item: Truth | Detection, sizes: Sizes, protocol: Protocol) -> bool:
     """A range includes both its ends (:clause:`matching.out-of-range`)."""
     if sizes is None:
@@ -58,7 +71,12 @@ def is_out_of_range(item: Truth | Detection, sizes: Sizes, protocol: Protocol) -
 
 def is_counted(truth: Truth, sizes: Sizes, protocol: Protocol) -> bool:
     """Whether a truth is in the denominator of recall (:clause:`matching.kinds`)."""
-    return not is_reusable(truth, protocol) and not is_out_of_range(truth, sizes, protocol)
+    return not (
+        is_difficult(truth, protocol)
+        or (is_crowd(truth, protocol) and not is_group(truth, protocol))
+        or is_ignored(truth, protocol)
+        or is_out_of_range(truth, sizes, protocol)
+    )
 
 
 def is_reusable(truth: Truth, protocol: Protocol) -> bool:
@@ -68,9 +86,12 @@ def is_reusable(truth: Truth, protocol: Protocol) -> bool:
 
 def is_last_resort(truth: Truth, sizes: Sizes, protocol: Protocol) -> bool:
     """Whether it is tried only after all others (:clause:`matching.kinds`)."""
-    if truth.difficult and protocol.difficult == "last-resort":
-        return True
-    return is_crowd(truth, protocol) or is_out_of_range(truth, sizes, protocol)
+    return (
+        (truth.difficult and protocol.difficult == "last-resort")
+        or is_crowd(truth, protocol)
+        or is_ignored(truth, protocol)
+        or is_out_of_range(truth, sizes, protocol)
+    )
 
 
 def by_preference(
@@ -89,21 +110,44 @@ def by_preference(
 
 def choose(preferred: list[Truth], taken: set[Truth], protocol: Protocol) -> Truth | None:
     """The truth that a detection takes (:clause:`matching.best`, :clause:`matching.free`)."""
-    for truth in preferred[:1] if protocol.matching == "best" else preferred:
+    if protocol.matching == "best":
+        preferred = preferred[:1] + [truth for truth in preferred if is_group(truth, protocol)]
+    for truth in preferred:
         if truth not in taken or is_reusable(truth, protocol):
             return truth
     return None
 
 
-def outcome(detection: Detection, truth: Truth | None, sizes: Sizes, protocol: Protocol) -> Outcome:
-    """What a detection's choice makes of it (:clause:`matching.outcomes`)."""
-    if truth is not None:
-        return "true positive" if is_counted(truth, sizes, protocol) else "absorbed"
-    return "out of range" if is_out_of_range(detection, sizes, protocol) else "false positive"
+def matched_outcome(
+    detection: Detection, truth: Truth, taken: set[Truth], sizes: Sizes, protocol: Protocol
+) -> Outcome:
+    """What taking a truth makes of a detection (:clause:`matching.outcomes`)."""
+    if is_group(truth, protocol) and (truth in taken or given(detection.score, protocol) <= 0):
+        return "absorbed"
+    return "true positive" if is_counted(truth, sizes, protocol) else "absorbed"
+
+
+def unmatched_outcome(
+    detection: Detection, sizes: Sizes, dataset: Dataset, protocol: Protocol
+) -> Outcome:
+    """What taking nothing makes of it (:clause:`matching.outcomes`)."""
+    if is_out_of_range(detection, sizes, protocol):
+        return "out of range"
+    return "not exhaustive" if is_excused(detection, dataset, protocol) else "false positive"
+
+
+def is_excused(detection: Detection, dataset: Dataset, protocol: Protocol) -> bool:
+    """Whether it may be an object that nobody annotated (:clause:`matching.not-exhaustive`)."""
+    listed = (detection.image, detection.label) in dataset.not_exhaustive
+    return listed and protocol.not_exhaustive != "unread"
 
 
 def match(
-    ranked: dict[Detection, Overlaps], threshold: Number, sizes: Sizes, protocol: Protocol
+    ranked: dict[Detection, Overlaps],
+    threshold: Number,
+    sizes: Sizes,
+    dataset: Dataset,
+    protocol: Protocol,
 ) -> dict[Detection, Decision]:
     """Each detection in turn chooses, and no choice is undone (:clause:`matching.greedy`)."""
     taken: set[Truth] = set()
@@ -111,7 +155,10 @@ def match(
     for detection, overlaps in ranked.items():
         passing = candidates(overlaps, threshold, protocol)
         truth = choose(by_preference(passing, overlaps, sizes, protocol), taken, protocol)
-        decisions[detection] = Decision(truth, outcome(detection, truth, sizes, protocol))
-        if truth is not None:
+        if truth is None:
+            outcome = unmatched_outcome(detection, sizes, dataset, protocol)
+        else:
+            outcome = matched_outcome(detection, truth, taken, sizes, protocol)
             taken.add(truth)
+        decisions[detection] = Decision(truth, outcome)
     return decisions

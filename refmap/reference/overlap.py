@@ -62,7 +62,9 @@ def crowd_overlap(detection: Rectangle, crowd: Rectangle, protocol: Protocol) ->
 
 
 def overlap(detection: Detection, truth: Truth, crowd: bool, protocol: Protocol) -> Number:
-    """The number that is held to the threshold (:clause:`overlap.iou`)."""
+    """The number that is held to the threshold (:clause:`overlap.shapes`)."""
+    if detection.shape is not None:
+        return detection.shape.overlap(detection, truth, crowd, protocol)
     a, b = rectangle(detection.box, protocol), rectangle(truth.box, protocol)
     return crowd_overlap(a, b, protocol) if crowd else iou(a, b, protocol)
 
@@ -71,5 +73,8 @@ def size(item: Truth | Detection, protocol: Protocol) -> Number:
     """The area that decides between small, medium and large (:clause:`overlap.size`)."""
     if isinstance(item, Truth) and item.area is not None:
         return given(item.area, protocol)
+    of_box = isinstance(item, Detection) and item.box_stated and protocol.detection_size == "box"
+    if item.shape is not None and not of_box:
+        return given(item.shape.size(), protocol)
     box = rectangle(item.box, protocol)
     return box.w * box.h

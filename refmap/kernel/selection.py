@@ -1,0 +1,76 @@
+"""What some benchmarks remove before matching. VOC and COCO remove nothing."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from refmap.conventions import Protocol
+from refmap.kernel.arithmetic import constant, numbers, rounded_input
+from refmap.kernel.dataset import Dataset, Flags, Indices, in_groups
+from refmap.kernel.overlap import detection_size, rectangles, truth_size
+
+
+class Selection(NamedTuple):
+    """The truths that remain, and the detections that each rule removes."""
+
+    truths: Flags
+    capped: Flags
+    deleted: Flags
+    unverified: Flags
+
+    def removed(self) -> Flags:
+        return self.capped | self.deleted | self.unverified
+
+
+def select(dataset: Dataset, protocol: Protocol) -> Selection:
+    """Apply each rule to the whole input (:clause:`selection.order`)."""
+    detections = dataset.detections
+    truths = remaining_truths(dataset, protocol)
+    capped = beyond_cap(detections.image, protocol.image_cap, dataset, protocol)
+    capped |= beyond_cap(detections.label, protocol.class_cap, dataset, protocol)
+    unverified = is_unverified(dataset, truths, protocol)
+    return Selection(truths, capped, is_deleted(dataset, protocol), unverified)
+
+
+def beyond_cap(key: Indices, cap: int | None, dataset: Dataset, protocol: Protocol) -> Flags:
+    """All but the best of each key (:clause:`selection.image-cap`, :clause:`selection.class-cap`)."""
+    beyond = np.zeros(len(key), dtype=bool)
+    if cap is not None:
+        crowded = np.flatnonzero(np.bincount(key)[key] > cap)
+        score = rounded_input(dataset.detections.score[crowded], protocol.arithmetic)
+        best_first = crowded[np.lexsort([-score, key[crowded]])]
+        keys = key[best_first]
+        beyond[best_first] = np.arange(len(keys)) - np.searchsorted(keys, keys) >= cap
+    return beyond
+
+
+def remaining_truths(dataset: Dataset, protocol: Protocol) -> Flags:
+    """The truths that are not deleted (:clause:`selection.deleted`)."""
+    if protocol.empty_boxes == "no-area":
+        return np.asarray(truth_size(dataset.truths, protocol) > 0, dtype=bool)
+    return np.ones(len(dataset.truths), dtype=bool)
+
+
+def is_deleted(dataset: Dataset, protocol: Protocol) -> Flags:
+    """The detections that are empty, or score too low (:clause:`selection.deleted`)."""
+    detections, arithmetic = dataset.detections, protocol.arithmetic
+    deleted = np.zeros(len(detections), dtype=bool)
+    if protocol.score_floor is not None:
+        score = rounded_input(numbers(detections.score, arithmetic), arithmetic)
+        deleted |= score <= constant(protocol.score_floor, arithmetic)
+    if protocol.empty_boxes == "no-area":
+        deleted |= detection_size(detections, protocol) <= 0
+    elif protocol.empty_boxes == "no-side":
+        boxes = rectangles(detections.box, detections.form, protocol)
+        deleted |= (boxes.width <= 0) | (boxes.height <= 0)
+    return deleted
+
+
+def is_unverified(dataset: Dataset, remaining: Flags, protocol: Protocol) -> Flags:
+    """The detections of a class that nobody looked for there (:clause:`selection.verified`)."""
+    detections, truths = dataset.detections, dataset.truths
+    if not protocol.verified_only:
+        return np.zeros(len(detections), dtype=bool)
+    annotated = np.column_stack([truths.image, truths.label])[remaining]
+    listed = [] if dataset.verified is None else [dataset.verified]
+    return ~in_groups(detections, np.concatenate([annotated, *listed]), dataset)

@@ -1,0 +1,62 @@
+"""What some benchmarks remove before matching. VOC and COCO remove nothing: skip this for them."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+from refmap.conventions import Protocol
+from refmap.reference.arithmetic import constant, given
+from refmap.reference.dataset import Dataset, Detection, Truth, groups
+from refmap.reference.overlap import rectangle, size
+
+Removal: TypeAlias = Literal["capped", "deleted", "unverified"]
+
+
+def removed(dataset: Dataset, protocol: Protocol) -> dict[Detection, Removal]:
+    """The detections that take no part, each with the first reason (:clause:`selection.order`)."""
+    capped = beyond_cap(dataset, lambda found: found.image, protocol.image_cap, protocol)
+    capped |= beyond_cap(dataset, lambda found: found.label, protocol.class_cap, protocol)
+    verified = verified_groups(dataset, protocol)
+    reasons: dict[Detection, Removal] = {}
+    for detection in dataset.detections:
+        if detection in capped:
+            reasons[detection] = "capped"
+        elif is_deleted(detection, protocol):
+            reasons[detection] = "deleted"
+        elif protocol.verified_only and (detection.image, detection.label) not in verified:
+            reasons[detection] = "unverified"
+    return reasons
+
+
+def beyond_cap(
+    dataset: Dataset, key: Callable[[Detection], str], cap: int | None, protocol: Protocol
+) -> set[Detection]:
+    """All but the best of each key (:clause:`selection.image-cap`, :clause:`selection.class-cap`)."""
+    seen: Counter[str] = Counter()
+    beyond = set()
+    for detection in sorted(dataset.detections, key=lambda found: -given(found.score, protocol)):
+        seen[key(detection)] += 1
+        if cap is not None and seen[key(detection)] > cap:
+            beyond.add(detection)
+    return beyond
+
+
+def remaining_truths(dataset: Dataset, protocol: Protocol) -> list[Truth]:
+    """The truths that are not deleted (:clause:`selection.deleted`)."""
+    return [t for t in dataset.truths if protocol.empty_boxes != "no-area" or size(t, protocol) > 0]
+
+
+def is_deleted(detection: Detection, protocol: Protocol) -> bool:
+    """Whether a detection scores too low, or is empty (:clause:`selection.deleted`)."""
+    floor = protocol.score_floor
+    if floor is not None and given(detection.score, protocol) <= constant(floor, protocol):
+        return True
+    if protocol.empty_boxes == "no-side":
+        box = rectangle(detection.box, protocol)
+        return box.w <= 0 or box.h <= 0
+    return protocol.empty_boxes == "no-area" and size(detection, protocol) <= 0
+
+
+def verified_groups(dataset: Dataset, protocol: Protocol) -> set[tuple[str, str]]:
+    """Each image with each class that was looked for in it (:clause:`selection.verified`)."""
+    return {*groups(remaining_truths(dataset, protocol)), *dataset.verified}
