@@ -288,6 +288,12 @@ class Protocol:
         "Whether a detection tries only its best truth, or the best one that is still free.",
         clause_of={"free": "matching.free"},
     )
+    match_once: bool = row(
+        False,
+        "matching",
+        "matching.once",
+        "Whether matching is done at the lowest threshold only, and is kept for the higher ones.",
+    )
     iou_tie: Literal["first", "last"] = row(
         "first",
         "matching",
@@ -359,6 +365,12 @@ class Protocol:
         "average",
         "average.ramp",
         "Whether the curve goes on from its last point to (1, 0) in a straight line.",
+    )
+    ramp_end: Literal["one", "hundredth"] = row(
+        "one",
+        "average",
+        "average.ramp",
+        "Whether the ramp reaches precision 0 at recall 1, or 0.01 after the last recall.",
     )
     class_without_truth: Literal["skip", "zero"] = row(
         "skip",

@@ -59,6 +59,7 @@ _YOLOV5 = Protocol(
     integration="trapezoid",
     ramp=True,
 )
+_YOLOV5_6 = replace(_YOLOV5, union_epsilon=0.0, match_once=True)
 _ULTRALYTICS = replace(_YOLOV5, ramp=False, matching="free", iou_tie="first")
 
 _PER_CLASS_ONLY = "It gives no mean; a class without truth, 0 or NaN there, is left out here."
@@ -153,6 +154,15 @@ PROTOCOLS: dict[str, NamedProtocol] = {
         "the usual evaluator of blog posts",
         "Such code often knows no images: that is the mistake pools-images.",
     ),
+    "yolov5-6.0": NamedProtocol(
+        _YOLOV5_6, "YOLOv5 v6.0 and v6.1", f"{_PIPELINE} {_UNSTABLE}", unstable_sort=True
+    ),
+    "yolov7": NamedProtocol(
+        replace(_YOLOV5_6, threshold_test="above", iou_tie="first", ramp_end="hundredth"),
+        "YOLOv7 a207844, and YOLOv5 v4.0 and v5.0",
+        f"{_PIPELINE} {_UNSTABLE} With --v5-metric it has ramp_end=one.",
+        unstable_sort=True,
+    ),
     "coco-segm": NamedProtocol(
         replace(COCO, shape="mask"), "pycocotools 2.0.11, masks", _COCO_FAULTS
     ),
@@ -211,6 +221,7 @@ RELEASES = {
         (8, 4, 37): "ultralytics-8.4.37",
         (8,): "yolov5",
     },
+    "yolov5": {(6, 2): "yolov5", (6,): "yolov5-6.0", (4,): "yolov7"},
 }
 
 

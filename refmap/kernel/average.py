@@ -35,11 +35,12 @@ def levels_of(protocol: Protocol) -> Numbers:
 def area_terms(envelope: Curve, protocol: Protocol) -> Numbers:
     """Each gain in recall times the envelope there (:clause:`average.all-point`).
 
-    One more term is the triangle under the ramp (:clause:`average.ramp`), or 0.
+    One more term is the area under the ramp (:clause:`average.ramp`), or 0.
     """
     recall, precision = envelope
-    triangle = (1 - recall[-1]) * precision[-1] / 2 if protocol.ramp else 0
-    return np.append(np.diff(recall, prepend=0) * precision, triangle)
+    return np.append(
+        np.diff(recall, prepend=0) * precision, ramp_area(recall[-1:], precision[-1:], protocol)
+    )
 
 
 def sampled(envelope: Curve, levels: Numbers, protocol: Protocol) -> Numbers:
@@ -54,12 +55,33 @@ def sampled(envelope: Curve, levels: Numbers, protocol: Protocol) -> Numbers:
 
 
 def beyond_the_curve(envelope: Curve, levels: Numbers, protocol: Protocol) -> Numbers:
-    """Precision past the last recall: 0, or a line down to (1, 0) (:clause:`average.ramp`)."""
-    recall, precision = envelope
-    if not protocol.ramp or recall[-1] == 1:
-        return levels * 0
-    line: Numbers = precision[-1] * (1 - levels) / (1 - recall[-1])
-    return line
+    """Precision past the last recall of one curve (:clause:`average.ramp`)."""
+    return ramp_height(envelope.recall[-1:], envelope.precision[-1:], levels, protocol)
+
+
+def ramp_end(recall: Numbers, protocol: Protocol) -> Numbers:
+    """For each last recall, where precision has fallen to 0 (:clause:`average.ramp`)."""
+    if not protocol.ramp:
+        return recall
+    hundredth = whole(1, protocol.arithmetic) / 100
+    return recall * 0 + 1 if protocol.ramp_end == "one" else recall + hundredth
+
+
+def ramp_height(
+    recall: Numbers, precision: Numbers, levels: Numbers, protocol: Protocol
+) -> Numbers:
+    """Precision at levels past curves' last points; it broadcasts (:clause:`average.ramp`)."""
+    end = ramp_end(recall, protocol)
+    length = np.where(end > recall, end - recall, 1)
+    height: Numbers = precision * np.maximum(end - levels, 0) / length
+    return height
+
+
+def ramp_area(recall: Numbers, precision: Numbers, protocol: Protocol) -> Numbers:
+    """The area under the ramp from each last point, up to recall 1 (:clause:`average.ramp`)."""
+    end = np.minimum(ramp_end(recall, protocol), 1)
+    area: Numbers = (end - recall) * (precision + ramp_height(recall, precision, end, protocol)) / 2
+    return area
 
 
 def interpolated(envelope: Curve, levels: Numbers, protocol: Protocol) -> Numbers:

@@ -108,6 +108,8 @@ class Dataset:
     image_sizes: Doubles | None = None  # each image's width and height, or NaN
     pictures: tuple[str | None, ...] | None = None  # each image's file on disk
     class_ids: tuple[int | str | None, ...] | None = None  # as the truth's file numbers them
+    undeclared_images: frozenset[str] = frozenset()  # names that only the detections have
+    undeclared_classes: frozenset[str] = frozenset()
     frequency: tuple[str, ...] | None = None  # each class's set, such as LVIS's r, c or f
     verified: Indices | None = None  # rows of image and label: the class was looked for there
     not_exhaustive: Indices | None = None  # likewise: not all its objects there are annotated
@@ -132,7 +134,9 @@ Rows = TypeVar("Rows", bound=Boxes)
 
 def take(boxes: Rows, rows: Indices | Flags) -> Rows:
     """Some rows of a table, each whole (:clause:`dataset.records`)."""
-    columns = {name: c[rows] for name, c in vars(boxes).items() if isinstance(c, np.ndarray)}
+    columns: dict[str, Any] = {
+        name: column[rows] for name, column in vars(boxes).items() if isinstance(column, np.ndarray)
+    }
     return replace(boxes, **columns)
 
 

@@ -193,6 +193,9 @@ def all_matches(
     for size_range in dict.fromkeys(metric.size_range for metric in metrics):
         roles = matching.assign_roles(dataset, ranking, size_range, protocol, selection)
         preferred = stages.prefer(pairs, ranking, roles, protocol)
+        if protocol.match_once:
+            first = stages.match(preferred, min(held_to.values()), roles, protocol)
+            preferred = matching.already_taken(preferred, first)
         needed = {t for m in metrics if m.size_range == size_range for t in m.thresholds}
         for threshold in sorted(needed):
             decided = stages.match(preferred, held_to[threshold], roles, protocol)

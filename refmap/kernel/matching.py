@@ -254,10 +254,15 @@ def greedy(detections: Indices, truths: Indices, reusable: Flags) -> Indices:
 
 
 def finds(taken: Pairs, roles: Roles) -> Flags:
-    """The choices that are true positives (:clause:`matching.outcomes`, :clause:`matching.groups`)."""
+    """Which choices are true positives; a group is found once (:clause:`matching.groups`)."""
     found = roles.counted[taken.truth]
     if len(on_groups := np.flatnonzero(roles.group[taken.truth])):
         first = on_groups[np.unique(taken.truth[on_groups], return_index=True)[1]]
         found[np.setdiff1d(on_groups, first)] = False
         found[first] &= roles.finds_group[taken.detection[first]]
     return found
+
+
+def already_taken(pairs: Pairs, first: Matches) -> Pairs:
+    """Only the pairs that the lowest threshold matched (:clause:`matching.once`)."""
+    return pairs.at(first.truth[pairs.detection] == pairs.truth)

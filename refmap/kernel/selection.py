@@ -33,7 +33,7 @@ def select(dataset: Dataset, protocol: Protocol) -> Selection:
 
 
 def beyond_cap(key: Indices, cap: int | None, dataset: Dataset, protocol: Protocol) -> Flags:
-    """All but the best of each key (:clause:`selection.image-cap`, :clause:`selection.class-cap`)."""
+    """Past the cap of its key (:clause:`selection.image-cap`, :clause:`selection.class-cap`)."""
     beyond = np.zeros(len(key), dtype=bool)
     if cap is not None:
         crowded = np.flatnonzero(np.bincount(key)[key] > cap)

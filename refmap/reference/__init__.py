@@ -33,4 +33,4 @@ def evaluate(
         if (name := listed_name(str(protocol))) is None:
             raise InputError(f"no protocol is named {protocol!r}; use {', '.join(PROTOCOLS)}")
         protocol = PROTOCOLS[name].protocol
-    return evaluate_dataset(coco.read_dataset(truth, results), protocol).metrics
+    return evaluate_dataset(coco.read_dataset(truth, results, protocol), protocol).metrics

@@ -27,8 +27,9 @@ def all_point_ap(curve: Curve, protocol: Protocol) -> Number:
     """Each gain in recall times the envelope there (:clause:`average.all-point`)."""
     steps = pairwise([Point(recall=0, precision=1), *curve])
     area = sum((point.recall - before.recall) * point.precision for before, point in steps)
-    triangle = (1 - curve[-1].recall) * curve[-1].precision / 2
-    return area + triangle if protocol.ramp else area
+    last, end = curve[-1], min(ramp_end(curve, protocol), 1)
+    mean_height = (last.precision + past_the_curve(curve, end, protocol)) / 2
+    return area + (end - last.recall) * mean_height
 
 
 def interpolated_precision(curve: Curve, level: Number, protocol: Protocol) -> Number:
@@ -69,12 +70,19 @@ def trapezoid_ap(curve: Curve, protocol: Protocol) -> Number:
     return sum((b.recall - a.recall) * (a.precision + b.precision) / 2 for a, b in pairwise(points))
 
 
+def ramp_end(curve: Curve, protocol: Protocol) -> Number:
+    """The recall at which precision has fallen to 0 (:clause:`average.ramp`)."""
+    if not protocol.ramp:
+        return curve[-1].recall
+    return 1 if protocol.ramp_end == "one" else curve[-1].recall + ratio(1, 100, protocol)
+
+
 def past_the_curve(curve: Curve, level: Number, protocol: Protocol) -> Number:
-    """Precision past the last recall: 0, or a line to (1, 0) (:clause:`average.ramp`)."""
-    last = curve[-1]
-    if protocol.ramp and last.recall < 1:
-        return last.precision * (1 - level) / (1 - last.recall)
-    return ratio(0, 1, protocol)
+    """Precision from the last recall on: 0, or on the ramp's line (:clause:`average.ramp`)."""
+    last, end = curve[-1], ramp_end(curve, protocol)
+    if level >= end:
+        return ratio(0, 1, protocol)
+    return last.precision * (end - level) / (end - last.recall)
 
 
 def recall(outcomes: list[Outcome], truths: int, protocol: Protocol) -> Number:

@@ -4,28 +4,41 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from refmap.conventions import BoxForm
+from refmap.conventions import BoxForm, Protocol, data_needed
 from refmap.exceptions import InputError
 from refmap.reference.dataset import Box, Dataset, Detection, Truth
 
 LARGEST = 1e18  # a product of two such numbers still fits in a single
 
 
-def read_dataset(truth: dict[str, Any], results: list[dict[str, Any]]) -> Dataset:
+def read_dataset(
+    truth: dict[str, Any], results: list[dict[str, Any]], protocol: Protocol
+) -> Dataset:
     """The records of a ground-truth dict and a result list."""
     with _reading("truth"):
         images = {str(i["id"]): str(i["id"]) for i in _in_id_order(truth["images"])}
         categories = _in_id_order(truth["categories"])
         classes = {str(c["id"]): str(c.get("name", c["id"])) for c in categories}
         annotations = list(truth["annotations"])
+        verified = _listed(truth["images"], "neg_category_ids")
+        not_exhaustive = _listed(truth["images"], "not_exhaustive_category_ids")
+        frequency = {str(c["id"]): c["frequency"] for c in categories if "frequency" in c}
+    held = {
+        "verified": any("neg_category_ids" in i for i in truth["images"]),
+        "frequency": frequency,
+    }
+    if lacking := [what for what in data_needed(protocol) if not held.get(what)]:
+        raise InputError(f"this protocol needs data that is not here ({lacking[0]}); use another")
     if not isinstance(results, list | tuple):
         raise InputError("results: it is not a list; give a COCO result list, after the truth")
 
-    def placed(record: dict[str, Any], place: str) -> tuple[str, str, Box]:
+    def placed(
+        record: dict[str, Any], place: str, may_invert: bool = False
+    ) -> tuple[str, str, Box]:
         for key, listed in ("image_id", images), ("category_id", classes):
             if str(record[key]) not in listed:
                 raise InputError(f"{place}: the truth lists no {key} {record[key]!r}; correct it")
-        box = read_box(record["bbox"], "sizes", place)
+        box = read_box(record["bbox"], "sizes", place, may_invert)
         return str(record["image_id"]), str(record["category_id"]), box
 
     truths, detections = [], []
@@ -33,22 +46,28 @@ def read_dataset(truth: dict[str, Any], results: list[dict[str, Any]]) -> Datase
         with _reading(place := f"truth: $.annotations[{row}]"):
             area = None if record.get("area") is None else _number(record["area"], 0, LARGEST**2)
             difficult, crowd = _flag(record.get("difficult")), _flag(record.get("iscrowd"))
-            truths.append(Truth(row, *placed(record, place), difficult, crowd, area))
+            truths.append(
+                Truth(
+                    row, *placed(record, place), difficult, crowd, area, _flag(record.get("ignore"))
+                )
+            )
     for row, record in enumerate(results):
         with _reading(place := f"results: $[{row}]"):
             score = _number(record["score"], -(LARGEST**2), LARGEST**2)
-            detections.append(Detection(row, *placed(record, place), score))
-    return Dataset(images, classes, truths, detections)
+            detections.append(
+                Detection(row, *placed(record, place, protocol.empty_boxes != "kept"), score)
+            )
+    return Dataset(images, classes, truths, detections, verified, not_exhaustive, frequency)
 
 
-def read_box(numbers: Any, form: BoxForm, place: str) -> Box:
+def read_box(numbers: Any, form: BoxForm, place: str, may_invert: bool = False) -> Box:
     """Four finite numbers, of which no width or height is negative."""
     with _reading(place):
         if len(numbers) != 4:
             raise ValueError(f"a box is four numbers, not {len(numbers)}")
         x, y, third, fourth = (_number(number, -LARGEST, LARGEST) for number in numbers)
         least = (x, y) if form == "corners" else (0, 0)
-        if third < least[0] or fourth < least[1]:
+        if not may_invert and (third < least[0] or fourth < least[1]):
             layout = "x1, y1, x2, y2" if form == "corners" else "x, y, width, height"
             raise ValueError(f"the box {list(numbers)}, read as {layout}, has a negative size")
         return Box((x, y, third, fourth), form)
@@ -58,6 +77,10 @@ def _in_id_order(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """By rising id, or as text if any id is text (:clause:`dataset.records`)."""
     as_text = any(isinstance(entry["id"], str) for entry in entries)
     return sorted(entries, key=lambda entry: str(entry["id"]) if as_text else entry["id"])
+
+
+def _listed(images: list[dict[str, Any]], key: str) -> frozenset[tuple[str, str]]:
+    return frozenset((str(i["id"]), str(label)) for i in images for label in i.get(key, ()))
 
 
 def _number(value: Any, least: float, most: float) -> float:

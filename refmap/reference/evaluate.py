@@ -12,6 +12,7 @@ from refmap.reference.matching import (
     Decision,
     Outcome,
     Sizes,
+    already_taken,
     is_counted,
     is_crowd,
     match,
@@ -81,11 +82,14 @@ def decide(
         if detection not in gone
     }
     unscored = {detection: Decision(None, reason) for detection, reason in gone.items()}
-    return {
-        (sizes, threshold): match(overlaps, held_to, sizes, dataset, protocol) | unscored
-        for sizes in [None, *protocol.size_ranges]
-        for threshold, held_to in thresholds(protocol).items()
-    }
+    decisions: Decisions = {}
+    for sizes in [None, *protocol.size_ranges]:
+        tried = (
+            already_taken(overlaps, sizes, dataset, protocol) if protocol.match_once else overlaps
+        )
+        for threshold, held_to in thresholds(protocol).items():
+            decisions[sizes, threshold] = match(tried, held_to, sizes, dataset, protocol) | unscored
+    return decisions
 
 
 def metrics_of(protocol: Protocol) -> dict[str, Metric]:

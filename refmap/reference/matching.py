@@ -162,3 +162,14 @@ def match(
             taken.add(truth)
         decisions[detection] = Decision(truth, outcome)
     return decisions
+
+
+def already_taken(
+    ranked: dict[Detection, Overlaps], sizes: Sizes, dataset: Dataset, protocol: Protocol
+) -> dict[Detection, Overlaps]:
+    """Each detection with only what it takes at the lowest threshold (:clause:`matching.once`)."""
+    first = match(ranked, min(thresholds(protocol).values()), sizes, dataset, protocol)
+    return {
+        detection: {truth: overlaps[truth] for truth in overlaps if truth is first[detection].truth}
+        for detection, overlaps in ranked.items()
+    }

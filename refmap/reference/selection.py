@@ -31,7 +31,7 @@ def removed(dataset: Dataset, protocol: Protocol) -> dict[Detection, Removal]:
 def beyond_cap(
     dataset: Dataset, key: Callable[[Detection], str], cap: int | None, protocol: Protocol
 ) -> set[Detection]:
-    """All but the best of each key (:clause:`selection.image-cap`, :clause:`selection.class-cap`)."""
+    """Past the cap of its key (:clause:`selection.image-cap`, :clause:`selection.class-cap`)."""
     seen: Counter[str] = Counter()
     beyond = set()
     for detection in sorted(dataset.detections, key=lambda found: -given(found.score, protocol)):

@@ -27,7 +27,9 @@ def judge(evaluator: Evaluator, vector: Vector, tolerance: float = TOLERANCE) ->
     """Compare each metric that the evaluator gives with the vector's."""
     answer = evaluator.ask(vector.scene.truth, vector.scene.detections)
     if isinstance(answer, Declined):
-        return Judgement("skipped", f"{evaluator.name} does not support {', '.join(answer.features)}")
+        return Judgement(
+            "skipped", f"{evaluator.name} does not support {', '.join(answer.features)}"
+        )
     if isinstance(answer, Failure):
         return Judgement("fails", f"{answer.kind}: {answer.detail}")
     if not answer.keys() & vector.expected.keys():
