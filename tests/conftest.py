@@ -8,6 +8,8 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from refmap.cli import refmap
+from refmap.engines import evaluate_by_reference
+from refmap.kernel.evaluate import evaluate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -34,3 +36,9 @@ def cli():
         return CliRunner().invoke(refmap, list(map(str, arguments)), catch_exceptions=False)
 
     return run
+
+
+@pytest.fixture(scope="session", params=["kernel", "reference"])
+def engine(request):
+    """Each engine in turn, as a function from a dataset and a protocol to a result."""
+    return {"kernel": evaluate, "reference": evaluate_by_reference}[request.param]

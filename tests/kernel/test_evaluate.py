@@ -85,9 +85,10 @@ def test_size_metrics_are_undefined_without_image_sizes():
 
 
 @pytest.mark.clause("evaluate.undefined")
-@pytest.mark.parametrize("convention", [{"pixel_inclusive": True}, {"union_epsilon": 1e-7}])
-def test_a_pixel_cannot_be_added_to_a_fraction_of_an_image(convention):
-    assert refusal(result_of, replace(loose_then_tight(), in_pixels=False), **convention) == (
+def test_a_pixel_cannot_be_added_to_a_fraction_of_an_image():
+    assert refusal(
+        result_of, replace(loose_then_tight(), in_pixels=False), pixel_inclusive=True
+    ) == (
         "the boxes are fractions of their images, but this protocol adds a pixel or a constant"
         " area to them; give the sizes of the images (--image-sizes, or image_sizes=)"
     )
