@@ -1,6 +1,6 @@
 """An evaluator as a search describes it: a protocol, changed conventions, and mistakes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -51,11 +51,14 @@ def run(dataset: Dataset, variant: Variant, only: Sequence[str] | None = None) -
     return replace(evaluate(dataset, protocol, only=only, stages=stages), protocol=variant.protocol)
 
 
-def single_changes(protocol: Protocol) -> list[Change]:
-    """Every change of one convention that is worth searching."""
+def single_changes(
+    protocol: Protocol, holds: Callable[[str], bool] = lambda what: False
+) -> list[Change]:
+    """Every change of one convention that is worth searching on data that ``holds`` so much."""
     return [
         (name, value)
         for name, convention in CONVENTIONS.items()
+        if not convention.needs or any(map(holds, convention.needs))
         for value in convention.searched
         if value != getattr(protocol, name)
     ]

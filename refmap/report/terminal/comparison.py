@@ -35,7 +35,7 @@ def comparison_document(found: Comparison | Gap, dataset: Dataset) -> dict[str, 
         "steps": found.steps,
         "largest": found.largest and found.largest.convention,
         "classes": found.classes,
-        "detections": found.detections,
+        "detections": [{**vars(d), "detection": d.record + 1} for d in found.detections],
     }
     return document("gap", body | about_input(dataset, found.notices))
 
@@ -153,9 +153,10 @@ def _print_detections(gap: Gap) -> None:
         say("\nNo detection's outcome changes at a threshold that both protocols use.")
         return
     say(f"\nDetections whose outcome it changes: {_count(len(gap.detections))}.\n")
-    headers = ["image", "class", "record", "score", "at IoU", "before", "after"]
+    headers = ["image", "class", "detection", "score", "at IoU", "before", "after"]
     rows = [
-        [d.image, d.class_name, str(d.record), f"{d.score:g}", str(d.threshold), d.before, d.after]
+        [d.image, d.class_name, str(d.record + 1), f"{d.score:g}", str(d.threshold)]
+        + [d.before, d.after]
         for d in gap.detections[:ROWS_SHOWN]
     ]
     table(headers, rows, align="llrrrll")

@@ -9,7 +9,7 @@ import pytest
 from refmap.analysis.variants.mistake_effects import Setup
 from refmap.analysis.variants.mistakes import MISTAKES, mistake
 from refmap.analysis.variants.variant import Variant, run, single_changes
-from refmap.conventions import CHOICES, Protocol
+from refmap.conventions import Protocol
 from refmap.formats.load import load
 from refmap.lookup import get_protocol
 from tests.scenes import scene
@@ -69,10 +69,11 @@ def test_pooled_images_give_the_number_of_the_tutorials(data):
     assert run(dataset, variant).metrics["AP"] == pytest.approx(0.331113, abs=5e-7)
 
 
-def test_single_changes_are_valid_and_reach_every_choice():
+def test_single_changes_are_valid_and_reach_every_value_that_the_data_can_tell():
     coco = get_protocol("coco")
-    changes = single_changes(coco)
+    changes = single_changes(coco, lambda what: True)
     assert all(Variant("coco", coco, (change,)).protocol != coco for change in changes)
-    for convention, choices in CHOICES.items():
-        reached = {value for name, value in changes if name == convention}
-        assert reached | {getattr(coco, convention)} == set(choices)
+    assert {("matching", "best"), ("verified_only", True)} <= set(changes)
+    of_boxes = dict(single_changes(coco))
+    assert "matching" in of_boxes
+    assert not {"shape", "verified_only", "polygon_overlap", "detection_size"} & set(of_boxes)
