@@ -1,0 +1,87 @@
+"""The P, R and F1 of a YOLO table: each class's, at the one confidence with the best mean F1."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from refmap.kernel.arithmetic import rounded_input
+from refmap.kernel.curve import hits, positives
+from refmap.kernel.dataset import Doubles, Flags
+from refmap.kernel.evaluate import Result
+from refmap.kernel.matching import Outcome
+from refmap.kernel.ranking import by_class
+
+CONFIDENCES = np.linspace(0, 1, 1000)
+SMOOTHING_WINDOW = 101
+
+
+class BestF1(NamedTuple):
+    """``P``, ``R`` and ``F1`` at one confidence. Classes without truth are left out."""
+
+    confidence: float
+    metrics: dict[str, float]  # the means over classes
+    per_class: dict[str, dict[str, float]]
+
+
+def best_f1(result: Result, *, smoothed: bool = True) -> BestF1 | None:
+    """The table's values (:clause:`ultralytics.best-f1`), or ``None`` if no class has a truth."""
+    dataset, protocol = result.dataset, result.protocol
+    matches = result.matches["", protocol.thresholds[0]]
+    scores = rounded_input(dataset.detections.score, protocol.arithmetic)
+    counted = np.isin(matches.outcome, (Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE))
+    curves = {}
+    for name, ranked, to_find in zip(
+        dataset.classes, by_class(result.ranking, dataset), positives(matches, dataset), strict=True
+    ):
+        if to_find:
+            ranks = rank_at(CONFIDENCES, scores[ranked[counted[ranked]]])
+            precision, recall = (read(c, ranks) for c in by_rank(hits(matches, ranked), to_find))
+            curves[name] = {"P": precision, "R": recall, "F1": f1(precision, recall)}
+    if not curves:
+        return None
+    means = {m: np.mean([each[m] for each in curves.values()], axis=0) for m in ("P", "R", "F1")}
+    best, _ = best_confidences(means["F1"], means["F1"], smoothed)
+    return BestF1(
+        float(CONFIDENCES[best]),
+        {metric: float(curve[best]) for metric, curve in means.items()},
+        {name: {m: float(c[best]) for m, c in each.items()} for name, each in curves.items()},
+    )
+
+
+def by_rank(hit: Flags, to_find: int) -> tuple[Doubles, Doubles]:
+    """Precision and recall from rank 0, where they are 1 and 0 (:clause:`ultralytics.curves`)."""
+    found = np.cumsum(hit)
+    precision = found / np.arange(1, len(hit) + 1)
+    return np.append(float(len(hit) > 0), precision), np.append(0.0, found / to_find)
+
+
+def rank_at(confidences: Doubles, scores: Doubles) -> Doubles:
+    """The fractional rank of each confidence in falling scores (:clause:`ultralytics.curves`)."""
+    if len(scores) == 0:
+        return np.zeros_like(confidences)
+    return np.interp(-confidences, -scores, np.arange(1, len(scores) + 1), left=0)
+
+
+def read(curve: Doubles, ranks: Doubles) -> Doubles:
+    """A curve of :func:`by_rank`, at fractional ranks."""
+    return np.interp(ranks, np.arange(len(curve)), curve)
+
+
+def f1(precision: Doubles, recall: Doubles) -> Doubles:
+    """The harmonic mean, which is 0 where both are."""
+    return 2 * precision * recall / (precision + recall + 1e-16)
+
+
+def best_confidences(low: Doubles, high: Doubles, smoothed: bool) -> tuple[int, Flags]:
+    """The best confidence if the mean F1 is ``low``, and all that can be if it is up to ``high``.
+
+    Both are places in ``CONFIDENCES`` (:clause:`ultralytics.best-f1`).
+    """
+    width = SMOOTHING_WINDOW if smoothed else 1
+    window = np.full(width, 1 / width)
+    low, high = (np.pad(end, width // 2, mode="edge") for end in (low, high))
+    best = int(np.argmax(np.convolve(low, window, mode="valid")))
+    # A rival does best if F1 is low within the window of `best`, and high outside it.
+    high[best : best + width] = low[best : best + width]
+    rivals = np.convolve(high, window, mode="valid")
+    return best, rivals >= rivals[best] - 1e-12
