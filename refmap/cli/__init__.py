@@ -3,8 +3,10 @@
 import contextlib
 import importlib
 import io
+import os
 import signal
 import sys
+import time
 from typing import Any
 
 import click
@@ -27,6 +29,11 @@ COMMANDS = (
     "report",
 )
 BAD_INPUT, INTERRUPTED, READER_LEFT = 2, 130, 141
+SECONDS_TO_UNWIND = 2  # a second Ctrl-C within this time does not break off the cleaning up
+
+
+class Interrupted(BaseException):
+    """A signal. Click would turn a ``KeyboardInterrupt`` into status 1, which is a verdict."""
 
 
 class Commands(click.Group):
@@ -63,23 +70,54 @@ class Commands(click.Group):
 def refmap() -> None:
     """The executable specification of object-detection metrics.
 
-    Exit status: 0 done or agrees, 1 diverges or not reproduced, 2 bad input or usage.
+    Exit status: 0 done or agrees, 1 diverges, not reproduced or cause found, 2 bad input or usage.
     """
 
 
 def main() -> None:
     """The console script."""
-    # A kill or a closed terminal unwinds as Ctrl-C does, and so removes partial files and children.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    interruptions = _unwind_on_signals()
+    _prepare_streams()
     try:
         with contextlib.closing(sys.stdout):  # a full disk may show only as the last bytes go out
             refmap(prog_name="refmap")
     except BrokenPipeError:
         sys.exit(READER_LEFT)
     except OSError as error:
-        tell(f"error: {error}; check that there is room for the output")
+        from refmap.formats.output import remedy
+
+        place = f"{error.filename}: " if error.filename else ""
+        tell(f"error: {place}{error.strerror or error}; {remedy(error)}")
         sys.exit(BAD_INPUT)
+    finally:
+        if interruptions:  # whatever exception a library has made of it
+            tell("interrupted")
+            os._exit(INTERRUPTED)  # all is unwound, but Python would wait for busy workers
+
+
+def _unwind_on_signals() -> list[float]:
+    """Ctrl-C, a kill and a closed terminal all unwind, which removes partial files and children.
+
+    The list gets the time of each that was acted on.
+    """
+    times: list[float] = []
+
+    def interrupt(*_: object) -> None:
+        if not times or time.monotonic() > times[-1] + SECONDS_TO_UNWIND:
+            times.append(time.monotonic())
+            raise Interrupted
+
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), interrupt)
+    return times
+
+
+def _prepare_streams() -> None:
+    """Python has ``None`` for a closed stream, and ``print`` would drop the result in silence."""
+    if sys.stdout is None:
+        sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")  # every write fails
+    if sys.stderr is None:
+        sys.stderr = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w", errors="replace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,38 +1,123 @@
-"""Writing a file whole or not at all."""
+"""Writing a file or a folder whole or not at all."""
 
+import errno
 import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import BinaryIO
 from uuid import uuid4
 
 from refmap.exceptions import InputError
 
+_NO_ROOM = "check that there is room for the output"
+_NOT_ALLOWED = "change its permissions, or name another path"
+_NO_FOLDER = "check the path, and that its folder exists"
+REMEDIES = {
+    errno.ENOSPC: _NO_ROOM,
+    errno.EDQUOT: _NO_ROOM,
+    errno.EFBIG: _NO_ROOM,
+    errno.EACCES: _NOT_ALLOWED,
+    errno.EPERM: _NOT_ALLOWED,
+    errno.ENOENT: _NO_FOLDER,
+    errno.ENOTDIR: _NO_FOLDER,
+    errno.EROFS: "name a path on a disk that can be written to",
+    errno.EEXIST: "a file has that name already, so choose another",
+    errno.EISDIR: "name a file, not a folder",
+    errno.ENAMETOOLONG: "use a shorter name",
+    errno.ELOOP: "remove the loop of links",
+    errno.EMFILE: "raise the limit on open files",
+    errno.ENFILE: "close other programs, which hold too many files open",
+    errno.ENOMEM: "free some memory",
+    errno.EIO: "check the disk, or the connection to it",
+    errno.EBADF: "the output is closed, so send it to a file or a terminal",
+}
+
+
+def remedy(error: OSError) -> str:
+    """What a user can do about an error of the operating system."""
+    return REMEDIES.get(error.errno or 0, "check the paths in the command")
+
 
 def writable(path: str | os.PathLike[str]) -> Path:
-    """The file that a path leads to, which must be a plain one in a folder that exists."""
-    target = Path(os.path.realpath(path))
-    try:
-        # It is replaced by a rename, which would put a file in the place of a device or a pipe.
-        if target.parent.is_dir() and (target.is_file() or not target.exists()):
-            return target
-    except OSError as error:
-        raise _refusal(path, str(error.strerror)) from None
-    raise _refusal(path, "no such folder, or not a plain file")
+    """The plain file that a path leads to, after a trial write beside it."""
+    with _refusing(path):
+        target = Path(os.path.realpath(path))
+        # It is replaced by a rename, which would ignore its permissions, or remove a device.
+        if target.exists() and not target.is_file():
+            raise InputError(f"{path}: cannot be written (not a plain file); name a plain file")
+        if target.exists() and not os.access(target, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        _try_writing(target.parent)
+    return target
 
 
-def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
-    """Write beside the target and rename, so that an interruption leaves no partial file."""
+def check_folder(path: str | os.PathLike[str]) -> None:
+    """Refuse, before the long work, a folder that cannot be made or written to. It makes none."""
+    with _refusing(path):
+        folder = Path(path).absolute()
+        _try_writing(next(each for each in (folder, *folder.parents) if os.path.lexists(each)))
+
+
+@contextmanager
+def writing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the path's place, with its permissions, only if the block ends well."""
     target = writable(path)
-    partial = target.with_name(f".refmap-{uuid4().hex}.partial")
-    try:
+    partial = _partial(target.parent)
+    with _refusing(path):
         try:
-            partial.write_bytes(content)
+            with partial.open("wb") as file:
+                if target.exists():
+                    shutil.copymode(target, partial)
+                yield file
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
+    """Write a file so that an interruption leaves the old one, or none."""
+    with writing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """A place for the subfolders of a new or empty folder. They arrive if the block ends well."""
+    with _refusing(folder), ExitStack() as undo:
+        if (exists := folder.exists()) and any(folder.iterdir()):
+            raise InputError(f"{folder}: the folder is not empty; name a new or an empty one")
+        # A folder that exists may be a shell's current one, so it is filled and not replaced.
+        aside = folder / "INCOMPLETE" if exists else _partial(folder.parent)
+        undo.callback(shutil.rmtree, aside, ignore_errors=True)
+        aside.mkdir(parents=True)
+        yield aside
+        if exists:
+            for made in list(aside.iterdir()):
+                undo.callback(shutil.rmtree, folder / made.name, ignore_errors=True)
+                made.rename(folder / made.name)
+            aside.rmdir()
+        else:
+            aside.rename(folder)
+        undo.pop_all()
+
+
+def _partial(folder: Path) -> Path:
+    return folder / f".refmap-{uuid4().hex}.partial"
+
+
+def _try_writing(folder: Path) -> None:
+    trial = _partial(folder)
+    try:
+        trial.touch()
+    finally:
+        trial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _refusing(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise _refusal(path, str(error.strerror)) from None
-
-
-def _refusal(path: str | os.PathLike[str], cause: str) -> InputError:
-    remedy = "name a plain file in a folder that you may write to"
-    return InputError(f"{os.fspath(path)}: cannot be written ({cause}); {remedy}")
+        raise InputError(f"{path}: cannot be written ({error.strerror}); {remedy(error)}") from None

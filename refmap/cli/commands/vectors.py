@@ -1,13 +1,13 @@
 """``refmap vectors``."""
 
 import difflib
-import tempfile
 from pathlib import Path
 
 import click
 
 from refmap.cli.options import PATH, json_option
 from refmap.exceptions import InputError
+from refmap.formats.output import filling
 from refmap.lookup import named
 from refmap.oracle.conformance.vectors import Vector, load_vectors, require_vectors
 from refmap.report.documents import document, to_json
@@ -39,7 +39,9 @@ def command(
     """
     vectors = _chosen(names, protocol, odd_input)
     if folder is not None:
-        _export(vectors, folder)
+        with filling(folder) as aside:
+            for vector in vectors:
+                _write(vector, aside / vector.name)
         tell(f"wrote {len(vectors)} of the {len(load_vectors())} vectors to {folder}")
     if as_json:
         print(to_json(document("vectors", {"vectors": [vector.document for vector in vectors]})))
@@ -61,23 +63,6 @@ def _chosen(names: tuple[str, ...], protocol: str | None, odd_input: bool) -> li
     if names:
         return [by_name[name] for name in dict.fromkeys(names)]
     return [vector for vector in vectors if odd_input or not vector.odd_input]
-
-
-def _export(vectors: list[Vector], folder: Path) -> None:
-    """Write everything aside and then move it in, so that an interruption leaves no part."""
-    try:
-        if folder.exists() and any(folder.iterdir()):
-            raise InputError(f"{folder}: the folder is not empty; name a new or an empty one")
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as aside:
-            for vector in vectors:
-                _write(vector, Path(aside, vector.name))
-            for vector in vectors:
-                Path(aside, vector.name).rename(folder / vector.name)
-    except OSError as error:
-        raise InputError(
-            f"{folder}: cannot be written ({error.strerror}); name a folder that you may write to"
-        ) from None
 
 
 def _write(vector: Vector, folder: Path) -> None:

@@ -1,14 +1,18 @@
 """Tables, lines and progress for a terminal. Users' text is never read as markup."""
 
+from __future__ import annotations
+
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
-from refmap.kernel.arithmetic import Number
-from refmap.kernel.dataset import Dataset, Notice
-from refmap.kernel.evaluate import Progress
+if TYPE_CHECKING:  # the command sets its signal handlers before it loads NumPy
+    from refmap.kernel.arithmetic import Number
+    from refmap.kernel.dataset import Dataset, Notice
+    from refmap.kernel.evaluate import Progress
 
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -24,8 +28,9 @@ def say(text: str = "") -> None:
 
 
 def tell(text: str) -> None:
-    """A line about the result, on standard error."""
-    print(plain(text), file=sys.stderr)
+    """A line about the result, on standard error. Losing it does not lose the result."""
+    with suppress(OSError):
+        print(plain(text), file=sys.stderr, flush=True)
 
 
 def fraction(value: Number | None) -> str:
