@@ -6,7 +6,6 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from refmap.oracle.adapters.drop_in import coco_stats
 from refmap.oracle.conformance.vectors import load_vectors
 
 
@@ -23,14 +22,18 @@ def test_the_listing_is_narrowed_by_protocol_and_by_name(cli):
     assert "coco-low-score  coco      score-cut-off" in cli("vectors", "coco-low-score").stdout
 
 
-def test_pycocotools_reads_the_exported_files_and_gives_their_answers(cli, tmp_path):
-    assert cli("vectors", "--protocol", "coco", "--export", tmp_path / "out").exit_code == 0
+@pytest.mark.parametrize(("protocol", "task"), [("coco", "bbox")])
+def test_pycocotools_gives_the_answers_of_the_exported_files(cli, tmp_path, protocol, task):
+    assert cli("vectors", "--protocol", protocol, "--export", tmp_path / "out").exit_code == 0
     folders = sorted((tmp_path / "out").iterdir())
-    assert [folder.name for folder in folders] == listed(cli, "--protocol", "coco")
+    assert [folder.name for folder in folders] == listed(cli, "--protocol", protocol)
     for folder in folders:
-        stats = coco_stats(COCOeval, COCO(folder / "truth.json"), str(folder / "detections.json"))
+        truth = COCO(folder / "truth.json")
+        evaluator = COCOeval(truth, truth.loadRes(str(folder / "detections.json")), task)
+        for step in (evaluator.evaluate, evaluator.accumulate, evaluator.summarize):
+            step()
         expected = json.loads((folder / "expected.json").read_text())["metrics"]
-        assert stats == pytest.approx(
+        assert list(evaluator.stats) == pytest.approx(
             [-1 if v is None else v for v in expected.values()], abs=1e-12
         )
 

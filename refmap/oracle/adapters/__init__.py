@@ -4,9 +4,12 @@ An adapter converts the input and calls the package as its own documentation doe
 """
 
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from refmap.conventions import PERSON_SIGMAS, Protocol
 from refmap.exceptions import InputError
+
+IOU_TYPES = {"box": "bbox", "mask": "segm", "keypoints": "keypoints"}
 
 
 class Adapter(NamedTuple):
@@ -15,12 +18,16 @@ class Adapter(NamedTuple):
     function: str
     packages: tuple[str, ...]  # as pip names them; the evaluator's own is first
     protocol: str
+    shapes: tuple[str, ...] = ("box",)
 
 
 ADAPTERS = {
-    "pycocotools": Adapter("pycocotools:evaluate", ("pycocotools",), "coco"),
-    "faster-coco-eval": Adapter("faster_coco_eval:evaluate", ("faster-coco-eval",), "coco"),
-    "hotcoco": Adapter("hotcoco:evaluate", ("hotcoco",), "coco"),
+    "pycocotools": Adapter("pycocotools:evaluate", ("pycocotools",), "coco", (*IOU_TYPES,)),
+    "faster-coco-eval": Adapter(
+        "faster_coco_eval:evaluate", ("faster-coco-eval",), "coco", (*IOU_TYPES,)
+    ),
+    "hotcoco": Adapter("hotcoco:evaluate", ("hotcoco",), "coco", (*IOU_TYPES,)),
+    "lvis": Adapter("lvis:evaluate", ("lvis",), "lvis", ("box", "mask")),
     "supervision": Adapter("supervision:evaluate", ("supervision",), "coco"),
     "globox": Adapter("globox:evaluate", ("globox",), "coco"),
     "mmeval": Adapter("mmeval:coco_detection", ("mmeval", "pycocotools"), "coco"),
@@ -31,7 +38,19 @@ ADAPTERS = {
 }
 
 
-def adapter_function(name: str) -> str:
+def task_params(protocol: Protocol) -> dict[str, Any]:
+    """All that an adapter is told of the protocol: which shape to score, unless it is the box."""
+    if protocol.shape not in IOU_TYPES:
+        raise InputError(f"pycocotools' interface has no {protocol.shape} task; use --function")
+    params: dict[str, Any] = (
+        {} if protocol.shape == "box" else {"iouType": IOU_TYPES[protocol.shape]}
+    )
+    if protocol.shape == "keypoints" and protocol.sigmas != PERSON_SIGMAS:
+        params["kpt_oks_sigmas"] = protocol.sigmas
+    return params
+
+
+def adapter_function(name: str, protocol: Protocol) -> str:
     """The ``MODULE:NAME`` of an adapter whose packages are installed."""
     if name not in ADAPTERS:
         raise InputError(
@@ -39,6 +58,11 @@ def adapter_function(name: str) -> str:
             f" or use {', '.join(ADAPTERS)}"
         )
     adapter = ADAPTERS[name]
+    if protocol.shape not in adapter.shapes:
+        raise InputError(
+            f"the adapter {name} does not pass the shape {protocol.shape}; check it under"
+            f" {adapter.protocol}, or write a function that does"
+        )
     if missing := " ".join(p for p in adapter.packages if not find_spec(p.replace("-", "_"))):
         raise InputError(
             f"the adapter {name} needs a package that is not installed; run `pip install {missing}`"

@@ -1,15 +1,96 @@
-"""The calls that pycocotools and its drop-ins have in common."""
+"""pycocotools, and any module that has its interface."""
 
+import importlib
+import json
+import tempfile
+from pathlib import Path
 from typing import Any
 
-from refmap.oracle.harness.answers import COCO_METRICS
+import numpy as np
+
 from refmap.oracle.scenes.scene import Record
 
+BOX_STATS = "AP AP50 AP75 APs APm APl AR1 AR10 AR100 ARs ARm ARl"
+KEYPOINT_STATS = "AP AP50 AP75 APm APl AR20 AR20@50 AR20@75 ARm ARl"
+ARRAY_PARAMS = ("iouThrs", "recThrs", "kpt_oks_sigmas")
 
-def coco_stats(evaluator_class: Any, coco: Any, detections: list[Record]) -> list[float]:
-    """The 12 numbers from a ``COCOeval`` class and a loaded ``COCO``."""
-    evaluator = evaluator_class(coco, coco.loadRes(detections), "bbox")
-    evaluator.evaluate()
-    evaluator.accumulate()
-    evaluator.summarize()
-    return list(evaluator.stats)[: len(COCO_METRICS)]
+
+class DropIn:
+    """The evaluator in ``MODULE``, or in ``MODULE:CLASS`` if its class is not ``COCOeval``.
+
+    A module without a ``COCO`` of its own gets its package's, or else that of pycocotools.
+    """
+
+    refmap_options = ("params", "cells")
+
+    def __init__(self, target: str) -> None:
+        self.__name__ = target
+        module, _, name = target.partition(":")
+        importlib.import_module(module)
+        names = [name] if name else ["COCOeval", "COCOeval_faster"]
+        self._evaluator_class = _find(names, [module, f"{module}.cocoeval"])
+        package = module.rpartition(".")[0] or module
+        homes = [module, f"{module}.coco", package, f"{package}.coco", "pycocotools.coco"]
+        self._coco_class = _find(["COCO"], homes)
+
+    def __call__(
+        self,
+        truth: Record,
+        detections: list[Record],
+        params: Record | None = None,
+        cells: bool = False,
+    ) -> Record:
+        """Its ``stats`` and each class's AP or, with ``cells``, its precision and recall arrays."""
+        params = dict(params or {})
+        task = params.pop("iouType", "bbox")
+        coco = self._loaded(truth)
+        evaluator = self._evaluator_class(coco, coco.loadRes(detections), task)
+        for name, value in params.items():
+            setattr(evaluator.params, name, np.array(value) if name in ARRAY_PARAMS else value)
+        evaluator.evaluate()
+        evaluator.accumulate()
+        if cells:  # summarize() is meant for the default params only
+            return _arrays(evaluator) or {"unsupported": ["eval arrays"]}
+        evaluator.summarize()
+        names = (KEYPOINT_STATS if task == "keypoints" else BOX_STATS).split()
+        stats = list(evaluator.stats)[: len(names)]  # some append more
+        return dict(zip(names, stats, strict=True), per_class=_per_class(evaluator, truth))
+
+    def _loaded(self, truth: Record) -> Any:
+        """From a file, which is the one way that pycocotools documents."""
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "truth.json")
+            file.write_text(json.dumps(truth))
+            return self._coco_class(str(file))
+
+
+def _find(names: list[str], modules: list[str]) -> Any:
+    for module in modules:
+        try:
+            found = importlib.import_module(module)
+        except ModuleNotFoundError as error:
+            if not f"{module}.".startswith(f"{error.name}."):
+                raise  # the module is there, and lacks something that it needs
+            continue
+        for name in names:
+            if hasattr(found, name):
+                return getattr(found, name)
+    raise ImportError(f"there is no class {names[0]} in {' or '.join(dict.fromkeys(modules))}")
+
+
+def _arrays(evaluator: Any) -> Record:
+    try:
+        return {name: np.asarray(evaluator.eval[name]) for name in ("precision", "recall")}
+    except (AttributeError, KeyError, TypeError):
+        return {}
+
+
+def _per_class(evaluator: Any, truth: Record) -> dict[Any, float]:
+    """Each class's AP, as detectron2 and mmdet read it from the precision array."""
+    ids = sorted(category["id"] for category in truth["categories"])
+    precision = _arrays(evaluator).get("precision")
+    if precision is None or precision.ndim != 5 or precision.shape[2] != len(ids):
+        return {}
+    columns = (precision[:, :, place, 0, -1] for place in range(len(ids)))
+    aps = (float(cells[cells > -1].mean()) if (cells > -1).any() else -1 for cells in columns)
+    return dict(zip(ids, aps, strict=True))

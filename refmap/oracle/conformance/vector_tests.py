@@ -78,7 +78,12 @@ def vector_tests(
     vectors = require_vectors(name, chosen, odd_input=odd_input)
     accepted = read_deviations(accept).vectors
     start = partial(
-        open_evaluator, function, command=command, timeout=timeout, unsupported=unsupported
+        open_evaluator,
+        function,
+        command=command,
+        protocol=chosen,
+        timeout=timeout,
+        unsupported=unsupported,
     )
     started: list[Evaluator] = []
 

@@ -3,9 +3,9 @@
 import math
 import numbers
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from refmap.kernel.evaluate import metrics_of
 from refmap.protocols import COCO
@@ -32,28 +32,56 @@ class Declined:
 
 
 Answer: TypeAlias = Metrics | Failure | Declined
+Read = TypeVar("Read")
+Reader: TypeAlias = Callable[[Any], Read]  # gives a meaning to what the evaluator answered
 
 
-def read_answer(given: Any) -> Answer:
-    """The meaning of what a function returned, or of the JSON that a command printed."""
+def read_answer(given: Any, names: Sequence[str] = COCO_METRICS) -> Answer:
+    """The meaning of what a function returned, or of the JSON that a command printed.
+
+    A list holds the metrics ``names`` in order, or COCO's 12. Class 3's AP is named ``AP[3]``.
+    """
     if hasattr(given, "tolist"):
         given = given.tolist()
     if isinstance(given, list | tuple):
-        if len(given) != len(COCO_METRICS):
+        names = COCO_METRICS if len(given) == len(COCO_METRICS) else names
+        if len(given) != len(names):
             return Failure("malformed", f"it answered a list of {len(given)} items; {FORMS}")
-        given = dict(zip(COCO_METRICS, given, strict=True))
+        given = dict(zip(names, given, strict=True))
     if not isinstance(given, Mapping):
         return Failure("malformed", f"it answered {reprlib.repr(given)}; {FORMS}")
-    if "error" in given:
-        return Failure("crash", str(given["error"]))
-    if "malformed" in given:  # how a function's bad answer comes back from its child process
-        return Failure("malformed", str(given["malformed"]))
-    if "unsupported" in given:
-        return _declined(given["unsupported"])
+    if refused := refusal(given):
+        return refused
     try:
-        return {str(name): _value(name, value) for name, value in given.items()}
+        values = {name: value for name, value in given.items() if name != "per_class"}
+        values |= _by_class(given.get("per_class", {}))
+        return {str(name): _value(name, value) for name, value in values.items()}
     except ValueError as error:
         return Failure("malformed", str(error))
+
+
+def refusal(given: Any) -> Failure | Declined | None:
+    """The forms of answer that hold no number."""
+    if not isinstance(given, Mapping):
+        return None
+    if "error" in given:
+        return Failure("crash", str(given["error"]))
+    if "malformed" in given:  # a function's answer that cannot be put into JSON
+        return Failure("malformed", str(given["malformed"]))
+    return _declined(given["unsupported"]) if "unsupported" in given else None
+
+
+def _by_class(per_class: object) -> dict[str, Any]:
+    if not isinstance(per_class, Mapping):
+        raise ValueError(
+            f"its per_class is {reprlib.repr(per_class)}; give a mapping from category id to the"
+            " class's AP, or to its metrics by name"
+        )
+    return {
+        f"{name}[{category}]": value
+        for category, values in per_class.items()
+        for name, value in (values if isinstance(values, Mapping) else {"AP": values}).items()
+    }
 
 
 def _declined(features: object) -> Declined | Failure:

@@ -1,15 +1,20 @@
-"""A child process that is spoken to in lines. Nothing that it does can block us."""
+"""A child process that is spoken to in lines. Nothing that it does can block us.
+
+Each pipe has a thread, because Windows cannot wait on several pipes at once.
+"""
 
 import contextlib
 import os
-import selectors
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
-from typing import IO, cast
+from queue import SimpleQueue
+from threading import Condition, Thread
+from typing import IO
 
-LONGEST_LINE = 1 << 20  # bytes; an answer takes a few hundred
+LONGEST_LINE = 1 << 26  # bytes
 KEPT_ERRORS = 4000  # bytes of standard error, for the account of a crash
 CHUNK = 1 << 16
 POLL = 0.1  # seconds; a grandchild can hold the pipes open after the child has died
@@ -17,41 +22,50 @@ GRACE = 0.5  # seconds that a child gets to end by itself
 
 
 class Child:
-    """The program runs in a process group of its own, which :meth:`stop` kills whole."""
+    """The program, with all that it starts. :meth:`stop` kills them together."""
 
     def __init__(self, arguments: Sequence[str]) -> None:
         pipe = subprocess.PIPE
-        self._process = subprocess.Popen(
+        self._process = process = subprocess.Popen(
             arguments, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True
         )
-        pipes = self._process.stdin, self._process.stdout, self._process.stderr
-        self._stdin, self._stdout, self._stderr = cast(tuple[IO[bytes], ...], pipes)
-        os.set_blocking(self._stdin.fileno(), False)
-        self._open = [self._stdout, self._stderr]
-        self._unsent = self._output = self._errors = b""
+        self._unsent: SimpleQueue[bytes] = SimpleQueue()
+        self._output, self._errors = bytearray(), b""
+        self._changed, self._closed = Condition(), False
+        self._error_reader = Thread(target=self._read_errors, args=[process.stderr], daemon=True)
+        self._error_reader.start()
+        Thread(target=self._read_output, args=[process.stdout], daemon=True).start()
+        Thread(target=self._write, args=[process.stdin], daemon=True).start()
 
     def send(self, line: bytes) -> None:
-        """Queue a line. It is written while we wait, as fast as the child reads."""
-        self._unsent += line + b"\n"
+        """Queue a line. It is written as fast as the child reads."""
         self._errors = b""
+        self._unsent.put(line + b"\n")
 
     def read_line(self, deadline: float) -> bytes:
         """The next line. Raises ``TimeoutError`` at the deadline, and ``EOFError`` at the end."""
-        while b"\n" not in self._output and len(self._output) < LONGEST_LINE:
-            left = deadline - time.monotonic()
-            if left <= 0:
-                raise TimeoutError
-            ended = self._process.poll() is not None
-            moved = self._exchange(0 if ended else min(left, POLL))
-            if self._stdout not in self._open or (ended and not moved):
-                raise EOFError
-        line, _, self._output = self._output.partition(b"\n")
+        searched = 0
+        with self._changed:
+            while (end := self._output.find(b"\n", searched)) < 0:
+                end = searched = len(self._output)
+                if end >= LONGEST_LINE:
+                    break
+                if self._closed:
+                    raise EOFError
+                if time.monotonic() >= deadline:
+                    raise TimeoutError
+                ended = self._process.poll() is not None
+                if not self._changed.wait(GRACE if ended else POLL) and ended:
+                    raise EOFError
+            line = bytes(self._output[:end])
+            del self._output[: end + 1]
+            self._changed.notify_all()
         return line
 
     def unread(self) -> bytes:
         """What it has printed so far that no :meth:`read_line` has returned."""
-        self._exchange(0)
-        return self._output.strip()
+        with self._changed:
+            return bytes(self._output.strip())
 
     def ending(self) -> str:
         """How it ended, and the last that it wrote to standard error."""
@@ -63,47 +77,52 @@ class Child:
             how = f"it exited with status {status}"
             if status < 0:
                 how = f"it was killed by signal {-status} ({signal.strsignal(-status)})"
-        self._exchange(0)
+            self._error_reader.join(GRACE)
         return f"{how}\n{self._errors.decode(errors='replace')}".strip()
 
     def stop(self, *, gently: bool = False) -> None:
         """End it and all that it started; ``gently`` first lets it see the end of its input."""
         try:
-            self._stdin.close()
+            self._unsent.put(b"")
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(GRACE if gently else 0)
         finally:
-            # macOS refuses to signal a group that holds only a zombie.
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
-            self._stdout.close()
-            self._stderr.close()
+            _kill_with_descendants(self._process)
+            self._close_output()
 
-    def _exchange(self, seconds: float) -> bool:
-        """Move one chunk through each pipe that is ready, and say whether any was."""
-        with selectors.PollSelector() as selector:
-            for pipe in self._open:
-                selector.register(pipe, selectors.EVENT_READ)
-            if self._unsent:
-                selector.register(self._stdin, selectors.EVENT_WRITE)
-            ready = [key.fileobj for key, _ in selector.select(seconds)]
-        if self._stdin in ready:
-            self._write()
-        if self._stdout in ready:
-            self._output += self._read(self._stdout)
-        if self._stderr in ready:
-            self._errors = (self._errors + self._read(self._stderr))[-KEPT_ERRORS:]
-        return bool(ready)
+    def _write(self, pipe: IO[bytes]) -> None:
+        with contextlib.suppress(OSError), pipe:
+            while unsent := memoryview(self._unsent.get()):
+                while unsent:
+                    unsent = unsent[pipe.write(unsent) :]
 
-    def _write(self) -> None:
-        try:
-            self._unsent = self._unsent[self._stdin.write(self._unsent[:CHUNK]) or 0 :]
-        except BrokenPipeError:
-            self._unsent = b""
+    def _read_output(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            while not self._closed and (chunk := pipe.read(CHUNK)):
+                with self._changed:
+                    self._output += chunk
+                    self._changed.notify_all()
+                    self._changed.wait_for(lambda: len(self._output) < LONGEST_LINE or self._closed)
+        self._close_output()
 
-    def _read(self, pipe: IO[bytes]) -> bytes:
-        chunk = pipe.read(CHUNK)
-        if not chunk:
-            self._open.remove(pipe)
-        return chunk
+    def _read_errors(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            while chunk := pipe.read(CHUNK):
+                self._errors = (self._errors + chunk)[-KEPT_ERRORS:]
+
+    def _close_output(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+
+def _kill_with_descendants(process: subprocess.Popen[bytes]) -> None:
+    # macOS refuses to signal a group that holds only a zombie.
+    with contextlib.suppress(OSError):
+        if sys.platform == "win32":
+            tree = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
+            subprocess.run(tree, capture_output=True, check=False)
+        else:
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()

@@ -3,8 +3,9 @@
 import json
 import time
 from collections.abc import Callable
+from typing import Any
 
-from refmap.oracle.harness.answers import Answer, Failure, read_answer
+from refmap.oracle.harness.answers import Failure, Read, Reader
 from refmap.oracle.harness.child import LONGEST_LINE, Child
 
 MOST_STRAY_LINES = 1000
@@ -14,8 +15,8 @@ SHOWN = 200  # characters of a line that a message quotes
 class Command:
     """Keeps one child alive between scenes, and starts another when that one is lost."""
 
-    def __init__(self, start: Callable[[], Child], timeout: float) -> None:
-        self._start, self._timeout = start, timeout
+    def __init__(self, start: Callable[[], Child]) -> None:
+        self._start = start
         self._child: Child | None = None
         self._was_asked = False
 
@@ -31,55 +32,58 @@ class Command:
         if child is not None:
             child.stop(gently=gently)
 
-    def ask(self, request: bytes) -> Answer:
-        """Send one scene. A child whose next line might not be its next answer is stopped."""
+    def ask(self, request: bytes, timeout: float, read: Reader[Read]) -> Read | Failure:
+        """Send one request. A child whose next line might not be its next answer is stopped."""
         child = self.running()
         if self._was_asked and (late := child.unread()):
             self.stop()
             return _stray(late, "after its answer to the scene before this one")
         child.send(request)
         self._was_asked = True
-        answer, in_step = self._await_answer(child)
+        answer, in_step = _await_answer(child, timeout, read)
         if not in_step:
             self.stop()
         return answer
 
-    def _await_answer(self, child: Child) -> tuple[Answer, bool]:
-        deadline = time.monotonic() + self._timeout
-        strays: list[bytes] = []
-        # Reading on past stray lines keeps a child that only greets us when it starts.
-        while len(strays) < MOST_STRAY_LINES:
-            try:
-                line = child.read_line(deadline)
-            except EOFError:
-                return Failure("crash", _ended(child)), False
-            except TimeoutError:
-                if strays:
-                    break
-                return _hang(child, self._timeout), False
-            answer = _parsed(line)
-            if answer is None:
-                strays.append(line[:SHOWN])
-                if len(line) >= LONGEST_LINE:
-                    break
-            elif extra := child.unread():
-                return _stray(extra, "after what was taken for its answer"), False
-            elif strays:
-                return _stray(strays[0], "before its answer"), True
-            else:
-                return answer, not (isinstance(answer, Failure) and answer.kind == "malformed")
-        return _stray(strays[0], "and no answer"), False
+
+def _await_answer(child: Child, timeout: float, read: Reader[Read]) -> tuple[Read | Failure, bool]:
+    """The answer, and whether the child is still in step with us."""
+    deadline = time.monotonic() + timeout
+    strays: list[bytes] = []
+    # Reading on past stray lines keeps a child that only greets us when it starts.
+    while len(strays) < MOST_STRAY_LINES:
+        try:
+            line = child.read_line(deadline)
+        except EOFError:
+            return Failure("crash", _ended(child)), False
+        except TimeoutError:
+            if strays:
+                break
+            return _hang(child, timeout), False
+        answer = _parsed(line, read)
+        if answer is None:
+            strays.append(line[:SHOWN])
+            if len(line) >= LONGEST_LINE:
+                break
+        elif extra := child.unread():
+            return _stray(extra, "after what was taken for its answer"), False
+        elif strays:
+            return _stray(strays[0], "before its answer"), True
+        else:
+            return answer, not (isinstance(answer, Failure) and answer.kind == "malformed")
+    return _stray(strays[0], "and no answer"), False
 
 
-def _parsed(line: bytes) -> Answer | None:
+def _parsed(line: bytes, read: Reader[Read]) -> Read | Failure | None:
     """The answer on a line, or ``None`` if the line is no attempt at one."""
     try:
         # Unlike msgspec, the standard library reads a bare NaN, which Python programs print.
-        return read_answer(json.loads(line))
+        given: Any = json.loads(line)
     except (ValueError, RecursionError) as error:
         if line.lstrip().startswith(b"{"):
             return Failure("malformed", f"{_quoted(line)} is not one line of JSON ({error})")
         return None
+    return read(given)
 
 
 def _ended(child: Child) -> str:

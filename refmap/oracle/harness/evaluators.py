@@ -1,48 +1,87 @@
-"""One way to ask an evaluator under test, be it a function, an adapter or a command."""
+"""One way to ask an evaluator under test, be it a function, a drop-in, an adapter or a command."""
 
 import os
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import msgspec
 
+from refmap.conventions import Protocol
 from refmap.exceptions import InputError
-from refmap.oracle.adapters import adapter_function
-from refmap.oracle.harness.answers import Answer, Declined, Failure
+from refmap.kernel.evaluate import metrics_of
+from refmap.oracle.adapters import adapter_function, task_params
+from refmap.oracle.harness.answers import Answer, Declined, Failure, Read, Reader, read_answer
 from refmap.oracle.harness.child import Child
 from refmap.oracle.harness.command import Command
 from refmap.oracle.harness.function import Function, call_here, declared, start_server
 from refmap.oracle.scenes.scene import FEATURES, Record, Scene
+from refmap.protocols import COCO
 
-TIMEOUT = 10.0  # seconds for one answer
+TIMEOUT = 10.0  # seconds for the answer to a small scene
 LONGEST_TIMEOUT = 1e6
+BOXES_PER_TIMEOUT = 2000  # each so many boxes add the timeout once more
 
 
 class Evaluator:
     """An evaluator that is ready for scenes. It stays so after any failure."""
 
-    def __init__(self, name: str, send: Callable[[bytes], Answer], unsupported: set[str]) -> None:
-        if unknown := unsupported - FEATURES:
+    def __init__(
+        self,
+        name: str,
+        runs: Function | Command,
+        declares: Mapping[str, Iterable[str]],
+        protocol: Protocol,
+        timeout: float,
+    ) -> None:
+        self.name, self.protocol, self._runs, self._timeout = name, protocol, runs, timeout
+        self.unsupported = frozenset(declares["unsupported"])  # grows as it declines scenes
+        self.options = frozenset(declares["options"])  # what a request may hold beside a scene
+        if unknown := self.unsupported - FEATURES:
             raise InputError(f"{name} declares {_no_such_feature(unknown)}")
-        self.name, self._send = name, send
-        self.unsupported = frozenset(unsupported)  # grows as the evaluator declines scenes
+        params = task_params(protocol) if "params" in self.options else {}
+        self._task = {"params": params} if params else {}
+        self._read = partial(read_answer, names=tuple(metrics_of(protocol)))
 
-    def ask(self, truth: Record, detections: list[Record]) -> Answer:
-        """Its metrics or its failure. A scene that it does not support is declined unasked."""
-        features = Scene(truth, detections).features()
-        if not features & self.unsupported:
-            answer = self._send(msgspec.json.encode({"truth": truth, "detections": detections}))
+    def ask(self, truth: Record, detections: list[Record], scale: float = 1) -> Answer:
+        """Its metrics or its failure. A scene that it does not support is declined unasked.
+
+        The time allowed grows with the scene, and ``scale`` multiplies it.
+        """
+        scene = Scene(truth, detections)
+        if not self.unsupported or not scene.features() & self.unsupported:
+            request = {"truth": truth, "detections": detections, **self._task}
+            answer = self.send(request, self._read, scale * patience(scene))
             if not isinstance(answer, Declined):
                 return answer
-            if unknown := set(answer.features) - FEATURES:
+            if unknown := frozenset(answer.features) - FEATURES:
                 return Failure("malformed", f"it declares {_no_such_feature(unknown)}")
-            if features.isdisjoint(answer.features):
+            if scene.features().isdisjoint(answer.features):
                 names = ", ".join(answer.features)
                 return Failure("malformed", f"it declined for {names}, which the scene lacks")
             self.unsupported |= set(answer.features)
-        return Declined(tuple(sorted(features & self.unsupported)))
+        return Declined(tuple(sorted(scene.features() & self.unsupported)))
+
+    def send(self, request: Mapping[str, Any], read: Reader[Read], scale: float) -> Read | Failure:
+        """Put any request to it, and wait ``scale`` times the timeout."""
+        line, seconds = msgspec.json.encode(request), self._timeout * scale
+        if isinstance(self._runs, Command):
+            return self._runs.ask(line, seconds, read)
+        return call_here(self._runs, line, seconds, read)
+
+    def restart(self) -> bool:
+        """Let the next request meet a fresh process. ``False`` if it runs in this one."""
+        if isinstance(self._runs, Command):
+            self._runs.stop()
+        return isinstance(self._runs, Command)
+
+
+def patience(scene: Scene) -> int:
+    """How many timeouts a scene is given. Evaluators visit every class of every image."""
+    groups = len(scene.truth["images"]) * len(scene.truth["categories"])
+    return 1 + (scene.box_count() + groups // 10) // BOXES_PER_TIMEOUT
 
 
 @contextmanager
@@ -50,43 +89,56 @@ def open_evaluator(
     function: Function | str | None = None,
     *,
     command: str | Sequence[str | os.PathLike[str]] | None = None,
+    cocoeval: str | None = None,
+    protocol: Protocol = COCO,
     timeout: float = TIMEOUT,
     unsupported: Iterable[str] = (),
 ) -> Iterator[Evaluator]:
-    """Start a callable, a ``MODULE:NAME``, an adapter by its name, or a ``command``.
+    """Start a callable, a ``MODULE:NAME``, an adapter by its name, a command, or a drop-in.
 
     Only a callable runs in this process. On leaving, every process that was started is ended.
     """
-    if (function is None) == (command is None):
-        raise InputError("give one evaluator: a function (--function) or a command (--command)")
+    if sum(way is not None for way in (function, command, cocoeval)) != 1:
+        raise InputError(
+            "give one evaluator: a function (--function), a command (--command) or a drop-in for"
+            " pycocotools (--cocoeval)"
+        )
     if not 0 < timeout <= LONGEST_TIMEOUT:
         raise InputError(f"the timeout is {timeout}; give seconds, above 0 and at most a million")
-    features = {unsupported} if isinstance(unsupported, str) else set(unsupported)
+    features = [unsupported] if isinstance(unsupported, str) else list(unsupported)
+    declares = declared(function)
+
+    def evaluator(name: str, runs: Function | Command) -> Evaluator:
+        with_given = declares | {"unsupported": declares["unsupported"] + features}
+        return Evaluator(name, runs, with_given, protocol, timeout)
+
     if callable(function):
-        name = getattr(function, "__name__", type(function).__name__)
-        send = partial(call_here, function, timeout)
-        yield Evaluator(name, send, features.union(declared(function)))
+        yield evaluator(getattr(function, "__name__", type(function).__name__), function)
         return
-    if os.name != "posix":
-        raise InputError("a child evaluator needs Linux, macOS or WSL; pass the function itself")
     if command is not None:
-        arguments = _arguments(command)
+        arguments = command_words(command)
         name, start = shlex.join(arguments), partial(_start_program, arguments)
+    elif isinstance(cocoeval, str):
+        name, start = cocoeval, partial(start_server, "cocoeval", cocoeval, declares)
     elif isinstance(function, str):
-        target = function if ":" in function else adapter_function(function)
-        name, start = function, partial(start_server, target, features)
+        target = function if ":" in function else adapter_function(function, protocol)
+        name, start = function, partial(start_server, "function", target, declares)
     else:
-        raise InputError(f"{function!r} is not an evaluator; give a function, or MODULE:NAME")
-    child = Command(start, timeout)
+        given = cocoeval or function
+        raise InputError(f"{given!r} is not an evaluator; give a function, or a module by its name")
+    child = Command(start)
     try:
         child.running()
-        yield Evaluator(name, child.ask, features)
+        yield evaluator(name, child)
         child.stop(gently=True)
     finally:
         child.stop()
 
 
-def _arguments(command: str | Sequence[str | os.PathLike[str]]) -> list[str]:
+def command_words(command: str | Sequence[str | os.PathLike[str]]) -> list[str]:
+    """A program and its arguments. On Windows a backslash is part of a path, and no escape."""
+    if isinstance(command, str) and os.name == "nt":
+        command = command.replace("\\", "\\\\")
     try:
         arguments = shlex.split(command) if isinstance(command, str) else list(map(str, command))
     except ValueError as error:
@@ -108,6 +160,6 @@ def _start_program(arguments: list[str]) -> Child:
         ) from None
 
 
-def _no_such_feature(unknown: set[str]) -> str:
+def _no_such_feature(unknown: frozenset[str]) -> str:
     known = ", ".join(sorted(FEATURES))
     return f"{min(unknown)!r} unsupported, but there is no such feature; use {known}"

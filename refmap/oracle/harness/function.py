@@ -6,25 +6,32 @@ import io
 import json
 import os
 import pkgutil
+import reprlib
 import signal
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from refmap.exceptions import InputError
-from refmap.oracle.harness.answers import Answer, Declined, Failure, read_answer
+from refmap.oracle.adapters.drop_in import DropIn
+from refmap.oracle.adapters.stage import call_stage
+from refmap.oracle.harness.answers import Failure, Read, Reader
+from refmap.oracle.harness.arrays import packed
 from refmap.oracle.harness.child import Child
 
-Function: TypeAlias = Callable[[dict[str, Any], list[dict[str, Any]]], Any]
+Function: TypeAlias = Callable[..., Any]  # of a truth and its detections, or of a stage's arguments
 
 IMPORT_TIMEOUT = 120  # seconds; a cold import of torch is slow
 SERVER = (
-    "import sys; sys.path[:] = sys.argv[2:];"
-    " from refmap.oracle.harness.function import serve; serve(sys.argv[1])"
+    "import sys; sys.path[:] = sys.argv[3:];"
+    " from refmap.oracle.harness.function import serve; serve(*sys.argv[1:3])"
 )
 
 
@@ -32,35 +39,64 @@ class OutOfTime(BaseException):
     """Not an ``Exception``, so that the evaluator's own handlers let it through."""
 
 
-def declared(function: object) -> list[str]:
-    """The features in a function's ``unsupported`` attribute."""
+def declared(function: object) -> dict[str, list[str]]:
+    """The features that a function does not support, and the keys of a request that it takes."""
     features = getattr(function, "unsupported", ())
-    return [features] if isinstance(features, str) else list(map(str, features))
+    return {
+        "unsupported": [features] if isinstance(features, str) else list(map(str, features)),
+        "options": list(getattr(function, "refmap_options", ())),
+    }
 
 
-def call(function: Function, request: bytes) -> Answer:
-    """Call it on its own copy of the scene, which it may change."""
-    scene = json.loads(request)
+def call(function: Function, request: bytes) -> Any:
+    """What a command would print. The function gets its own copy, which it may change."""
+    asked = json.loads(request)
     try:
-        return read_answer(function(scene["truth"], scene["detections"]))
+        if "stage" in asked:
+            given = call_stage(function, asked)
+        else:
+            given = function(asked.pop("truth"), asked.pop("detections"), **asked)
     except (Exception, SystemExit) as error:
-        return Failure("crash", _account(error))
+        return {"error": _account(error)}
+    try:
+        return _as_json(given)
+    except Exception as error:  # such as a tensor that cannot be fetched from its device
+        return {"malformed": f"its answer cannot be read ({type(error).__name__}: {error})"}
 
 
-def call_here(function: Function, timeout: float, request: bytes) -> Answer:
+def _as_json(given: Any) -> Any:
+    """Arrays, tensors and fractions as plain data. What is left over reads as its ``repr``."""
+    if isinstance(given, np.ndarray) and given.ndim > 2:
+        return packed(given)
+    if hasattr(given, "tolist"):
+        given = given.tolist()
+    if given is None or isinstance(given, str | int | float):
+        return given
+    if isinstance(given, Mapping):
+        return {str(_as_json(key)): _as_json(value) for key, value in given.items()}
+    if isinstance(given, list | tuple | set | frozenset):
+        return [_as_json(item) for item in given]
+    return float(given) if isinstance(given, Real) else reprlib.repr(given)
+
+
+def call_here(
+    function: Function, request: bytes, timeout: float, read: Reader[Read]
+) -> Read | Failure:
     """Call it in this process, with its prints discarded."""
     try:
         with contextlib.redirect_stdout(io.StringIO()), _time_limit(timeout):
-            return call(function, request)
+            given = call(function, request)
     except OutOfTime:
         return Failure("hang", f"it gave no answer in {timeout:g} s")
+    return read(given)
 
 
 @contextlib.contextmanager
 def _time_limit(seconds: float) -> Iterator[None]:
     """Only the main thread gets signals, and a timer that is running is someone else's."""
     on_main_thread = threading.current_thread() is threading.main_thread()
-    if sys.platform == "win32" or not on_main_thread or signal.getitimer(signal.ITIMER_REAL)[0]:
+    has_timer = hasattr(signal, "setitimer")  # Windows has none
+    if not has_timer or not on_main_thread or signal.getitimer(signal.ITIMER_REAL)[0]:
         yield
         return
 
@@ -82,9 +118,9 @@ def _account(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}\n{''.join(traceback.format_list(frames[-3:]))}".strip()
 
 
-def start_server(target: str, unsupported: set[str]) -> Child:
-    """A child that has imported ``MODULE:NAME``. What that declares is added to ``unsupported``."""
-    child = Child([sys.executable, "-c", SERVER, target, *map(str, sys.path)])
+def start_server(way: str, target: str, declares: dict[str, list[str]]) -> Child:
+    """A child that has imported a ``function`` or a ``cocoeval``. It fills in ``declares``."""
+    child = Child([sys.executable, "-c", SERVER, way, target, *map(str, sys.path)])
     with contextlib.ExitStack() as on_failure:
         on_failure.callback(child.stop)
         deadline = time.monotonic() + IMPORT_TIMEOUT
@@ -96,13 +132,13 @@ def start_server(target: str, unsupported: set[str]) -> Child:
             greeting = {"error": child.ending()}
         if "error" in greeting:
             raise InputError(f"{target} cannot be imported: {greeting['error']}")
-        unsupported.update(greeting["unsupported"])
+        declares.update(greeting)
         on_failure.pop_all()
     return child
 
 
-def serve(target: str) -> None:
-    """The child's side: greet, then answer each line as a command would."""
+def serve(way: str, target: str) -> None:
+    """In the child: greet, then answer each line as a command would."""
     # The channel moves to new descriptors, so that not even C code can print to it or read it.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -115,21 +151,18 @@ def serve(target: str) -> None:
         print(json.dumps(content), file=replies, flush=True)
 
     try:
-        function = pkgutil.resolve_name(target)
-        if not callable(function):
-            raise TypeError(f"it is of type {type(function).__name__}, not a function")
-        reply({"unsupported": declared(function)})
+        function = _imported(way, target)
+        reply(declared(function))
     except (Exception, SystemExit) as error:
         remedy = f"MODULE, without .py, is looked for in {Path.cwd()} and the installed packages"
         reply({"error": f"{type(error).__name__}: {error} ({remedy})"})
         return
     for request in requests:
-        reply(_as_json(call(function, request)))
+        reply(call(function, request))
 
 
-def _as_json(answer: Answer) -> object:
-    if isinstance(answer, Declined):
-        return {"unsupported": answer.features}
-    if isinstance(answer, Failure):
-        return {"malformed" if answer.kind == "malformed" else "error": answer.detail}
-    return answer
+def _imported(way: str, target: str) -> Any:
+    function = DropIn(target) if way == "cocoeval" else pkgutil.resolve_name(target)
+    if not callable(function):
+        raise TypeError(f"it is of type {type(function).__name__}, not a function")
+    return function

@@ -13,9 +13,10 @@ from refmap.oracle.harness.evaluators import open_evaluator
 
 def not_agreeing(adapter, protocol=None):
     """The status of each usual vector on which an adapter does not agree."""
-    vectors = vectors_for(get_protocol(protocol or ADAPTERS[adapter].protocol))
+    chosen = get_protocol(protocol or ADAPTERS[adapter].protocol)
+    vectors = vectors_for(chosen)
     assert vectors
-    with open_evaluator(adapter, timeout=120) as evaluator:
+    with open_evaluator(adapter, protocol=chosen, timeout=120) as evaluator:
         statuses = {vector.name: judge(evaluator, vector).status for vector in vectors}
     return {name: status for name, status in statuses.items() if status != "agrees"}
 
@@ -26,7 +27,7 @@ def on_coco_val(adapter, data):
     names = "instances_val2014_100", "instances_val2014_fakebbox100_results", "expected"
     truth, found, expected = (json.loads((folder / f"{n}.json").read_text()) for n in names)
     with open_evaluator(adapter, timeout=300) as evaluator:
-        values = list(evaluator.ask(truth, found).values())
+        values = list(evaluator.ask(truth, found).values())[:12]
     return values, expected["stats"][: max(len(values), 6)]
 
 

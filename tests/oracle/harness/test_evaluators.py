@@ -1,6 +1,7 @@
 """Whatever an evaluator does, we get an answer or a failure, and can ask again."""
 
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -8,14 +9,17 @@ import textwrap
 import threading
 import time
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from refmap.exceptions import InputError
 from refmap.oracle.adapters import ADAPTERS, Adapter
+from refmap.oracle.harness import child, evaluators
 from refmap.oracle.harness.answers import COCO_METRICS, Declined, read_answer
 from refmap.oracle.harness.evaluators import open_evaluator
+from refmap.protocols import PROTOCOLS
 
 BOX = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 10, 10]}
 TRUTH = {
@@ -311,3 +315,58 @@ def test_an_evaluator_that_cannot_start_is_bad_input(arguments, words, monkeypat
 def test_a_module_that_fails_as_it_is_imported_is_bad_input(source):
     with pytest.raises(InputError, match="cannot be imported"), open_evaluator(module(source)):
         pass
+
+
+def test_values_by_class_are_named_after_their_category():
+    given = {"AP": 0.5, "per_class": {3: np.float32(0.25), "7": {"AP50": 1, "AR100": -1}}}
+    with open_evaluator(lambda t, d: given) as evaluator:
+        answer = evaluator.ask(TRUTH, ONE)
+    assert answer == {"AP": 0.5, "AP[3]": 0.25, "AP50[7]": 1, "AR100[7]": None}
+    assert "category id" in read_answer({"AP": 0.5, "per_class": [0.5]}).detail
+
+
+def test_a_list_is_read_by_the_names_of_the_protocol():
+    keypoints = PROTOCOLS["coco-keypoints"].protocol
+    with open_evaluator(lambda t, d: np.arange(10) / 10, protocol=keypoints) as evaluator:
+        assert evaluator.ask(TRUTH, ONE)["AR20@50"] == 0.6
+
+
+def test_the_timeout_grows_with_the_scene_and_with_the_callers_scale():
+    with open_evaluator(lambda t, d: time.sleep(0.2) or GOOD, timeout=0.1) as evaluator:
+        assert evaluator.ask(TRUTH, ONE).kind == "hang"
+        assert evaluator.ask(TRUTH, ONE, scale=100) == evaluator.ask(TRUTH, ONE * 80_000) == GOOD
+
+
+def test_after_a_restart_a_fresh_process_answers():
+    act = "print(json.dumps(dict(pid=os.getpid())), flush=True); continue"
+    with open_evaluator(command=program(act)) as evaluator:
+        first = evaluator.ask(TRUTH, TWO)
+        assert evaluator.restart()
+        assert evaluator.ask(TRUTH, TWO)["pid"] != first["pid"]
+    with open_evaluator(lambda t, d: GOOD) as evaluator:
+        assert not evaluator.restart()
+
+
+def test_an_evaluator_is_asked_and_ended_without_what_windows_lacks(monkeypatch, tmp_path):
+    """A stand-in for taskkill notes its arguments. Windows itself is not run."""
+    (tmp_path / "taskkill").write_text('#!/bin/sh\necho "$@" > killed')
+    (tmp_path / "taskkill").chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(child, "sys", SimpleNamespace(platform="win32"))
+    for owner, names in [
+        (os, ["fork", "killpg", "set_blocking"]),
+        (signal, ["setitimer", "SIGALRM", "SIGHUP"]),
+        (select, ["poll", "select"]),
+    ]:
+        for name in names:
+            monkeypatch.delattr(owner, name)
+    for way in [{"function": lambda t, d: GOOD}, {"command": program()}]:
+        with open_evaluator(**way) as evaluator:
+            assert evaluator.ask(TRUTH, ONE) == GOOD
+    assert (tmp_path / "killed").read_text().startswith("/F /T /PID ")
+
+
+def test_a_windows_path_in_a_command_keeps_its_backslashes(monkeypatch):
+    monkeypatch.setattr(evaluators, "os", SimpleNamespace(name="nt"))
+    words = evaluators.command_words(r'"C:\Program Files\node.exe" .\eval.mjs')
+    assert words == [r"C:\Program Files\node.exe", r".\eval.mjs"]
