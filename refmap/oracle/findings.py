@@ -26,16 +26,22 @@ class Finding:
     cause: str  #: the ``causes``, joined by "or"
     causes: tuple[str, ...]  #: one name, or several that no scene tells apart
     explanation: str
+    trigger: tuple[str, ...] = ()  #: what experiments show that the difference needs
+    stage: str | None = None  #: where the two part, if that can be told
     clause: str | None = None
     metric: str | None = None
     expected: float | None = None
     actual: float | None = None
     scenes: int  #: how many scenes show it or, if it has no name, differ in the same way
+    vectors: tuple[str, ...] = ()  #: the failed vectors that it accounts for
     invariants: tuple[str, ...] = ()  #: those that the evaluator breaks on this scene
     group: Group = "main"
     accepted: str | None = None  #: the reason in the file of accepted deviations
     truth: Record = field(repr=False)  #: a COCO ground-truth dict
     detections: list[Record] = field(repr=False)  #: a COCO result list
+    earlier: Record | None = field(default=None, repr=False)  #: a scene that must be asked first
+    request: Record | None = None  #: what was asked besides the scene, such as ``params``
+    cell: tuple[str | int, ...] = ()  #: where in the answer to that request the value is
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +67,9 @@ class CheckReport:
     invariants: dict[str, bool] = field(default_factory=dict)  #: whether each held where it applied
     implements: tuple[str, ...] = ()  #: the named protocols whose conventions it has
     stale: tuple[str, ...] = ()  #: accepted causes that were not found
-    seed: int | None  #: ``None`` for a replay
+    covered: tuple[str, ...] = ()  #: what the compared scenes held
+    not_covered: tuple[str, ...] = ()
+    seed: int | None  #: ``None`` for a replay, and on your own files
     tolerance: float
 
     @property
