@@ -35,7 +35,9 @@ class Evaluator:
         declares: Mapping[str, Iterable[str]],
         protocol: Protocol,
         timeout: float,
+        is_function: bool,
     ) -> None:
+        self._is_function = is_function
         self.name, self.protocol, self._runs, self._timeout = name, protocol, runs, timeout
         self.unsupported = frozenset(declares["unsupported"])  # grows as it declines scenes
         self.options = frozenset(declares["options"])  # what a request may hold beside a scene
@@ -45,15 +47,20 @@ class Evaluator:
         self._task = {"params": params} if params else {}
         self._read = partial(read_answer, names=tuple(metrics_of(protocol)))
 
-    def ask(self, truth: Record, detections: list[Record], scale: float = 1) -> Answer:
+    def ask(
+        self, truth: Record, detections: list[Record], scale: float = 1, calls: int = 1
+    ) -> Answer:
         """Its metrics or its failure. A scene that it does not support is declined unasked.
 
-        The time allowed grows with the scene, and ``scale`` multiplies it.
+        The time allowed grows with the scene, and ``scale`` multiplies it. A function is called
+        ``calls`` times on the same objects, and its last answer counts.
         """
         scene = Scene(truth, detections)
         if not self.unsupported or not scene.features() & self.unsupported:
-            request = {"truth": truth, "detections": detections, **self._task}
-            answer = self.send(request, self._read, scale * patience(scene))
+            request: Record = {"truth": truth, "detections": detections, **self._task}
+            if calls > 1 and self._is_function:
+                request["calls"] = calls
+            answer = self.send(request, self._read, scale * calls * patience(scene))
             if not isinstance(answer, Declined):
                 return answer
             if unknown := frozenset(answer.features) - FEATURES:
@@ -110,7 +117,7 @@ def open_evaluator(
 
     def evaluator(name: str, runs: Function | Command) -> Evaluator:
         with_given = declares | {"unsupported": declares["unsupported"] + features}
-        return Evaluator(name, runs, with_given, protocol, timeout)
+        return Evaluator(name, runs, with_given, protocol, timeout, command is None)
 
     if callable(function):
         yield evaluator(getattr(function, "__name__", type(function).__name__), function)

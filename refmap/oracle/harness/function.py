@@ -55,7 +55,9 @@ def call(function: Function, request: bytes) -> Any:
         if "stage" in asked:
             given = call_stage(function, asked)
         else:
-            given = function(asked.pop("truth"), asked.pop("detections"), **asked)
+            scene = asked.pop("truth"), asked.pop("detections")
+            for _ in range(asked.pop("calls", 1)):
+                given = function(*scene, **asked)
     except (Exception, SystemExit) as error:
         return {"error": _account(error)}
     try:

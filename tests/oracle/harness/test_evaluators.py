@@ -370,3 +370,8 @@ def test_a_windows_path_in_a_command_keeps_its_backslashes(monkeypatch):
     monkeypatch.setattr(evaluators, "os", SimpleNamespace(name="nt"))
     words = evaluators.command_words(r'"C:\Program Files\node.exe" .\eval.mjs')
     assert words == [r"C:\Program Files\node.exe", r".\eval.mjs"]
+
+
+def test_a_function_can_be_called_twice_on_the_same_objects():
+    with open_evaluator(lambda t, d: {"AP": d.pop() and len(d)}) as evaluator:
+        assert [evaluator.ask(TRUTH, TWO, calls=n)["AP"] for n in (1, 2)] == [1, 0]
