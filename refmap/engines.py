@@ -9,8 +9,10 @@ from refmap.kernel.dataset import Boxes, Dataset, Indices
 from refmap.kernel.evaluate import Result, Table, in_scope, size_name, summarise
 from refmap.kernel.matching import NO_TRUTH, Matches, Outcome
 from refmap.kernel.ranking import Ranking
+from refmap.kernel.shapes.masks import Masks
 from refmap.reference import dataset as plain
 from refmap.reference.average import mean
+from refmap.reference.coco_shapes import read_shape
 from refmap.reference.evaluate import Evaluation, evaluate_dataset, metrics_of
 from refmap.reference.matching import is_counted
 from refmap.reference.selection import remaining_truths
@@ -55,7 +57,11 @@ def as_records(dataset: Dataset, protocol: Protocol) -> plain.Dataset:
         return int(boxes.record[row]), image, label, box
 
     def shape(boxes: Boxes, row: int) -> plain.Shape | None:
-        return None
+        if protocol.shape == "box":
+            return None
+        shapes, record = boxes.shapes[protocol.shape], int(boxes.record[row])
+        height, width = shapes.size[record].tolist() if isinstance(shapes, Masks) else (0, 0)
+        return read_shape(shapes.plain(record), protocol.shape, height, width)
 
     def listed(rows: Indices | None) -> frozenset[plain.Group]:
         pairs = [] if rows is None else rows.tolist()

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from refmap.conventions import BoxForm, Protocol, data_needed
 from refmap.exceptions import InputError
-from refmap.reference.dataset import Box, Dataset, Detection, Truth
+from refmap.reference.coco_shapes import KEYS, box_round, has, read_shape
+from refmap.reference.dataset import Box, Dataset, Detection, Shape, Truth
+from refmap.reference.masks import Mask
 
 LARGEST = 1e18  # a product of two such numbers still fits in a single
+FLAGS = "difficult", "iscrowd", "ignore"
 
 
 def read_dataset(
@@ -23,40 +27,59 @@ def read_dataset(
         verified = _listed(truth["images"], "neg_category_ids")
         not_exhaustive = _listed(truth["images"], "not_exhaustive_category_ids")
         frequency = {str(c["id"]): c["frequency"] for c in categories if "frequency" in c}
+    if not isinstance(results, list | tuple):
+        raise InputError("results: it is not a list; give a COCO result list, after the truth")
     held = {
         "verified": any("neg_category_ids" in i for i in truth["images"]),
         "frequency": frequency,
+        protocol.shape: protocol.shape == "box"
+        or all(
+            not records or any(has(record, KEYS[protocol.shape]) for record in records)
+            for records in (annotations, results)
+        ),
     }
-    if lacking := [what for what in data_needed(protocol) if not held.get(what)]:
+    if lacking := [what for what in data_needed(protocol) if not held[what]]:
         raise InputError(f"this protocol needs data that is not here ({lacking[0]}); use another")
-    if not isinstance(results, list | tuple):
-        raise InputError("results: it is not a list; give a COCO result list, after the truth")
+    sizes = {str(i["id"]): (i.get("height"), i.get("width")) for i in truth["images"]}
 
-    def placed(
-        record: dict[str, Any], place: str, may_invert: bool = False
-    ) -> tuple[str, str, Box]:
+    def placed(record: dict[str, Any], place: str, is_truth: bool) -> tuple[str, str, Box]:
         for key, listed in ("image_id", images), ("category_id", classes):
             if str(record[key]) not in listed:
                 raise InputError(f"{place}: the truth lists no {key} {record[key]!r}; correct it")
-        box = read_box(record["bbox"], "sizes", place, may_invert)
+        numbers = record["bbox"] if has(record, "bbox") else box_round(record, is_truth)
+        box = read_box(numbers, "sizes", place, not is_truth and protocol.empty_boxes != "kept")
         return str(record["image_id"]), str(record["category_id"]), box
 
+    def shape(record: dict[str, Any], in_its_place: dict[str, Any]) -> Shape | None:
+        if protocol.shape == "box":
+            return None
+        image = str(record["image_id"])
+        if not has(record, KEYS[protocol.shape]):
+            record = in_its_place
+        found = read_shape(record, protocol.shape, *sizes[image])
+        if isinstance(found, Mask):
+            sizes[image] = found.height, found.width
+        return found
+
     truths, detections = [], []
+    no_pose = {"keypoints": [0, 0, 0] * len(protocol.sigmas)}
     for row, record in enumerate(annotations):
         with _reading(place := f"truth: $.annotations[{row}]"):
             area = None if record.get("area") is None else _number(record["area"], 0, LARGEST**2)
-            difficult, crowd = _flag(record.get("difficult")), _flag(record.get("iscrowd"))
+            difficult, crowd, ignore = map(_flag, map(record.get, FLAGS))
+            located = placed(record, place, is_truth=True)
             truths.append(
-                Truth(
-                    row, *placed(record, place), difficult, crowd, area, _flag(record.get("ignore"))
-                )
+                Truth(row, *located, difficult, crowd, area, ignore, shape(record, no_pose))
             )
     for row, record in enumerate(results):
         with _reading(place := f"results: $[{row}]"):
             score = _number(record["score"], -(LARGEST**2), LARGEST**2)
-            detections.append(
-                Detection(row, *placed(record, place, protocol.empty_boxes != "kept"), score)
-            )
+            image, label, box = placed(record, place, is_truth=False)
+            x, y, w, h = box.numbers
+            as_mask = {"segmentation": [[x, y, x, y + h, x + w, y + h, x + w, y]]}
+            detections.append(Detection(row, image, label, box, score, shape(record, as_mask)))
+    if not all(has(record, "bbox") for record in results):
+        detections = [replace(detection, box_stated=False) for detection in detections]
     return Dataset(images, classes, truths, detections, verified, not_exhaustive, frequency)
 
 

@@ -11,6 +11,7 @@ from refmap.formats.joining.images import join_images, with_blank_images
 from refmap.formats.joining.layout import layout_notices
 from refmap.formats.joining.units import check_units, in_one_unit
 from refmap.formats.readers.unjoined import Image, Unjoined
+from refmap.formats.shapes.coco import in_images
 from refmap.formats.validate import check_pairs
 from refmap.kernel.dataset import Dataset, Detections, Source, Truths
 
@@ -60,6 +61,7 @@ def join(pair: Pair) -> Dataset:
         notices=(*truth.notices, *found.notices, *image_notices, *classes.notices),
         sources=pair.sources,
     )
+    dataset = in_images(dataset)
     layouts = layout_notices(dataset, truth, found, pair.sizes)
     dataset = replace(dataset, notices=(*dataset.notices, *layouts))
     if pair.image_set:

@@ -1,22 +1,22 @@
-"""COCO datasets and result lists."""
+"""COCO and LVIS datasets, and result lists."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, class_name, image_stem
+from refmap.formats.readers.coco_geometry import Geometry
 from refmap.formats.readers.coco_schema import (
     Annotation,
     Category,
-    DetectionFile,
     Picture,
-    ScoredBox,
     TruthFile,
     decoded,
+    result_pieces,
 )
 from refmap.formats.readers.unjoined import (
     Id,
@@ -24,82 +24,122 @@ from refmap.formats.readers.unjoined import (
     Label,
     Unjoined,
     counted,
-    distinct,
     in_id_order,
     usable_size,
 )
+from refmap.formats.shapes.lazy import Places, notice_of
 from refmap.formats.validate import Where, check_areas, check_boxes, check_scores, refuse_first
-from refmap.kernel.dataset import Detections, Doubles, Indices, Notice, Truths
+from refmap.kernel.dataset import Detections, Indices, Notice, Truths
 
 Listed = TypeVar("Listed", Picture, Category)
 
 
 def as_truth(source: File | dict[str, Any], path: str) -> Unjoined[Truths]:
     """The annotations of a COCO dataset, with its images and categories in order of id."""
-    dataset: TruthFile = decoded(source, TruthFile, path)
-    records, where = dataset.annotations, _places(path, ".annotations")
+    dataset: TruthFile[Any] = decoded(source, TruthFile, path)
+    records, where = dataset.annotations, Places(f"{path}: $.annotations")
     used = [record.category_id for record in records]
     listed = dataset.categories or [Category(one) for one in dict.fromkeys(used)]
-    pictures, categories = (
-        _by_id(dataset.images, path, "images"),
-        _by_id(listed, path, "categories"),
-    )
+    pictures = _by_id(dataset.images, path, "images")
+    categories = _by_id(listed, path, "categories")
+    images = [_image(picture) for picture in pictures.values()]
+    image = _positions([record.image_id for record in records], pictures, "images", where)
     check_areas(np.array([record.area or 0.0 for record in records]), where)
+    area = np.array([record.area for record in records], dtype=np.float64)  # None gives NaN
+    ids = [record.id for record in records]
+    geometry = Geometry(source, path, "truth")
+    geometry.add(records)
+    box, shapes, _ = geometry.read(Places(where.name, ids), image, images, area)
+    check_boxes(box, "sizes", where)
+    ignore = [record.ignore for record in records]
     truths = Truths(
-        image=_positions([record.image_id for record in records], pictures, "images", where),
+        image=image,
         label=_positions(used, categories, "categories", where),
-        box=_boxes(records, where),
+        box=box,
         form="sizes",
         record=np.arange(len(records)),
-        difficult=np.array([bool(record.difficult) for record in records], dtype=bool),
-        crowd=np.array([bool(record.iscrowd) for record in records], dtype=bool),
-        area=np.array([record.area for record in records], dtype=np.float64),  # None gives NaN
-        annotation_id=np.array([record.id for record in records], dtype=object),
+        shapes=shapes,
+        difficult=np.array([record.difficult for record in records], dtype=bool),
+        crowd=np.array([record.iscrowd for record in records], dtype=bool),
+        ignore=np.array(ignore, dtype=bool) if any(ignore) else None,
+        area=area,
+        annotation_id=np.array(ids, dtype=object),
     )
+    is_lvis = any(one.verified is not None for one in images)
+    frequency = {c.id: c.frequency for c in categories.values() if isinstance(c.frequency, str)}
     return Unjoined(
         path=path,
         format="coco",
-        images=[_image(picture) for picture in pictures.values()],
+        images=images,
         classes=[_label(category) for category in categories.values()],
         rows=truths,
         where=where,
         declared=bool(dataset.categories),
-        notices=tuple(_notices(records, path)),
+        frequency=frequency or None,
+        benchmark="lvis" if is_lvis else None,
+        notices=(*_notices(records, path, is_lvis), *zero_areas(truths, where)),
     )
 
 
 def as_detections(source: File | list[Any], path: str) -> Unjoined[Detections]:
     """Results as a list, or as a dataset whose annotations have scores."""
-    results = decoded(source, list[ScoredBox] | DetectionFile, path)
-    where = _places(path, "" if isinstance(results, list) else ".annotations")
-    dataset = DetectionFile(results) if isinstance(results, list) else results
-    records = dataset.annotations
-    pictures = _by_id(dataset.images, path, "images")
-    categories = _by_id(dataset.categories, path, "categories")
-    image_ids, image = distinct([record.image_id for record in records])
-    class_ids, label = distinct([record.category_id for record in records])
-    score = np.array([record.score for record in records], dtype=np.float64)
+    geometry = Geometry(source, path, "detections")
+    image_ids: dict[Id, int] = defaultdict(count().__next__)  # each with its place among them
+    class_ids: dict[Id, int] = defaultdict(count().__next__)
+    file_names: dict[Id, str | None] = {}
+    columns = []
+    for piece in result_pieces(source, path):
+        records = piece.annotations
+        image = _numbered([record.image_id for record in records], image_ids)
+        label = _numbered([record.category_id for record in records], class_ids)
+        score = np.fromiter([record.score for record in records], np.float64, len(records))
+        columns.append((image, label, score))
+        geometry.add(records)
+        for row in np.flatnonzero(np.diff(image, append=-1)).tolist():
+            file_names[records[row].image_id] = records[row].file_name
+    image, label, score = map(np.concatenate, zip(*columns, strict=True))
+    where = Places(f"{path}: ${'.annotations' if piece.is_dataset else ''}")
     check_scores(score, where)
-    rows = np.arange(len(records))
-    example = np.empty(len(image_ids), dtype=np.intp)  # one record of each image
-    example[image] = rows
-    images = [
-        _image(pictures.get(str(one)) or Picture(one, records[row].file_name))
-        for one, row in zip(image_ids, example.tolist(), strict=True)
-    ]
-    box = _boxes(records, where)
+    pictures = _by_id(piece.images, path, "images")
+    categories = _by_id(piece.categories, path, "categories")
+    images = [_image(pictures.get(str(one)) or Picture(one, file_names[one])) for one in image_ids]
+    box, shapes, stated = geometry.read(where, image, images)
+    check_boxes(box, "sizes", where)
     return Unjoined(
         path=path,
         format="coco",
         images=images,
         classes=[_label(categories.get(str(one)) or Category(one)) for one in class_ids],
-        rows=Detections(image=image, label=label, box=box, form="sizes", record=rows, score=score),
+        rows=Detections(
+            image=image,
+            label=label,
+            box=box,
+            form="sizes",
+            record=np.arange(len(score)),
+            shapes=shapes,
+            score=score,
+            box_stated=stated,
+        ),
         where=where,
     )
 
 
-def _places(path: str, key: str) -> Where:
-    return lambda row: f"{path}: ${key}[{row}]"
+def zero_areas(truths: Truths, where: Where) -> tuple[Notice, ...]:
+    """A notice of the truths that state an area of 0, though their box has one."""
+    sides = truths.box[:, 2:] - (truths.box[:, :2] if truths.form == "corners" else 0)
+    return notice_of(
+        "zero-area",
+        (truths.area == 0) & (sides > 0).all(axis=1),
+        where,
+        lambda _: (
+            "it states an `area` of 0, so it is small whatever its box, as in pycocotools;"
+            " torchmetrics takes the box's area there. State the true area, or none."
+        ),
+    )
+
+
+def _numbered(ids: list[Id], numbers: Mapping[Id, int]) -> Indices:
+    return np.fromiter(map(numbers.__getitem__, ids), np.intp, len(ids))
 
 
 def _by_id(entries: Sequence[Listed], path: str, key: str) -> dict[str, Listed]:
@@ -114,9 +154,9 @@ def _by_id(entries: Sequence[Listed], path: str, key: str) -> dict[str, Listed]:
     return {str(one): found[str(one)] for one in in_id_order(e.id for e in found.values())}
 
 
-def _positions(ids: Sequence[Id], entries: Mapping[str, object], key: str, where: Where) -> Indices:
+def _positions(ids: list[Id], entries: Mapping[str, object], key: str, where: Where) -> Indices:
     places = {name: place for place, name in enumerate(entries)}
-    positions = np.array([places.get(str(one), -1) for one in ids], dtype=np.intp)
+    positions = _numbered(ids, {one: places.get(str(one), -1) for one in set(ids)})
     refuse_first(
         positions < 0,
         where,
@@ -125,16 +165,17 @@ def _positions(ids: Sequence[Id], entries: Mapping[str, object], key: str, where
     return positions
 
 
-def _boxes(records: Sequence[Annotation] | Sequence[ScoredBox], where: Where) -> Doubles:
-    numbers = chain.from_iterable([record.bbox for record in records])
-    box = np.fromiter(numbers, np.float64, 4 * len(records)).reshape(-1, 4)
-    check_boxes(box, "sizes", where)
-    return box
-
-
 def _image(picture: Picture) -> Image:
-    file = image_stem(str(picture.file_name)) if picture.file_name else None
-    return Image(canonical(str(picture.id)), file, usable_size(picture.width, picture.height))
+    url = picture.coco_url if picture.neg_category_ids is not None else None
+    name = str(picture.file_name or str(url or "").rpartition("/")[2]) or None
+    lists = picture.neg_category_ids, picture.not_exhaustive_category_ids
+    return Image(
+        canonical(str(picture.id)),
+        name and image_stem(name),
+        usable_size(picture.width, picture.height),
+        name,
+        *(None if ids is None else tuple(ids) for ids in lists),
+    )
 
 
 def _label(category: Category) -> Label:
@@ -142,7 +183,7 @@ def _label(category: Category) -> Label:
     return Label(category.id, name or None)
 
 
-def _notices(records: Sequence[Annotation], path: str) -> Iterator[Notice]:
+def _notices(records: Sequence[Annotation[Any]], path: str, is_lvis: bool) -> Iterator[Notice]:
     ids = [record.id for record in records]
     if 0 in ids:
         yield Notice(
@@ -159,10 +200,12 @@ def _notices(records: Sequence[Annotation], path: str) -> Iterator[Notice]:
             " have no effect here, but pycocotools puts the last holder of an id in place of the"
             " others.",
         )
-    if ignored := [i for i, record in enumerate(records) if record.ignore and not record.iscrowd]:
+    ignored = [i for i, record in enumerate(records) if record.ignore and not record.iscrowd]
+    if ignored and not is_lvis:
         yield Notice(
             "ignore-flag-unread",
             f"{path}: `ignore` is set on {counted(len(ignored), 'annotation')}, first at"
-            f" $.annotations[{ignored[0]}], and has no effect, here or in pycocotools. To leave an"
-            " object out, set `iscrowd`, or `difficult` under a VOC protocol.",
+            f" $.annotations[{ignored[0]}], and has no effect in pycocotools, nor here under any"
+            " protocol but LVIS's. To leave an object out, set `iscrowd`, or `difficult` under a"
+            " VOC protocol.",
         )

@@ -1,9 +1,10 @@
-"""The parts of COCO JSON that are read. Every other key, such as a mask, is skipped unparsed."""
+"""The parts of COCO JSON that are read. Shapes and unknown keys are skipped unparsed."""
 
 import codecs
 import json
 import re
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 
@@ -11,8 +12,23 @@ from refmap.exceptions import InputError
 from refmap.formats.files import File
 from refmap.formats.readers.unjoined import SWAPPED, Id
 
-FourNumbers: TypeAlias = tuple[float, float, float, float]
 Flag: TypeAlias = bool | float | None
+Unread = TypeVar("Unread")  # raw JSON in a file, and anything in memory
+
+ABSENT = -1.5e308  # in place of a box's number; it is far past the limit for a real one
+PIECE = 1 << 17  # bytes of a list that are decoded at once; it has no effect on a result
+BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
+OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[")
+NOTHING: Any = None
+
+
+class FourNumbers(
+    msgspec.Struct, array_like=True, forbid_unknown_fields=True, frozen=True, gc=False
+):
+    x: float = ABSENT
+    y: float = ABSENT
+    width: float = ABSENT
+    height: float = ABSENT
 
 
 class Picture(msgspec.Struct, gc=False):
@@ -20,43 +36,62 @@ class Picture(msgspec.Struct, gc=False):
     file_name: str | int | None = None
     width: float | str | None = None
     height: float | str | None = None
+    coco_url: Any = None  # LVIS names the file only here
+    neg_category_ids: list[Id] | None = None
+    not_exhaustive_category_ids: list[Id] | None = None
 
 
 class Category(msgspec.Struct, gc=False):
     id: Id
     name: str | int | None = None
+    frequency: Any = None
 
 
-class Annotation(msgspec.Struct, gc=False):
+class Placed(msgspec.Struct, Generic[Unread], gc=False):
     image_id: Id
     category_id: Id
-    bbox: FourNumbers
+    bbox: FourNumbers | None = None
+    segmentation: Unread = NOTHING
+    keypoints: Unread = NOTHING
+    polygon: Unread = NOTHING
+
+
+class Annotation(Placed[Unread], Generic[Unread], gc=False):
     id: int | float | str | None = None
     area: float | None = None
     iscrowd: Flag = None
     difficult: Flag = None
     ignore: Flag = None
+    num_keypoints: Unread = NOTHING
 
 
-class ScoredBox(msgspec.Struct, gc=False):
-    image_id: Id
-    category_id: Id
-    bbox: FourNumbers
+class ScoredBox(Placed[Unread], Generic[Unread], kw_only=True, gc=False):
     score: float
     file_name: str | None = None  # Ultralytics writes it
 
 
-class TruthFile(msgspec.Struct):
+class TruthFile(msgspec.Struct, Generic[Unread]):
     images: list[Picture]
-    annotations: list[Annotation]
+    annotations: list[Annotation[Unread]]
     categories: list[Category] = []
 
 
-class DetectionFile(msgspec.Struct):
-    annotations: list[ScoredBox]
+class DetectionFile(msgspec.Struct, Generic[Unread]):
+    annotations: list[ScoredBox[Unread]]
     images: list[Picture] = []
     categories: list[Category] = []
 
+
+class Piece(NamedTuple):
+    """Some of the results, in order. A dataset of them is one piece."""
+
+    annotations: list[ScoredBox[Any]]
+    images: Sequence[Picture] = ()
+    categories: Sequence[Category] = ()
+    is_dataset: bool = False
+
+
+ResultFile: TypeAlias = list[ScoredBox[Unread]] | DetectionFile[Unread]
 
 REMEDIES = {
     "Expected `object`, got `array`$": f"the truth is an object with `images`, `annotations` and"
@@ -76,7 +111,7 @@ REMEDIES = {
 def _typed(document: object, schema: Any, place: str) -> Any:
     """Plain data as records. Numbers may be written as text, and whole numbers as ``1.0``."""
     try:
-        return msgspec.convert(document, schema, strict=False)
+        return msgspec.convert(document, schema[Any], strict=False)
     except msgspec.ValidationError as error:
         raise _invalid(error, place) from None
     except UnicodeEncodeError as error:
@@ -92,7 +127,7 @@ def decoded(file: object, schema: Any, place: str) -> Any:
     data = memoryview(file.data)[3 if file.data.startswith(codecs.BOM_UTF8) else 0 :]
     try:
         try:
-            return msgspec.json.decode(data, type=schema, strict=False)
+            return msgspec.json.decode(data, type=schema[msgspec.Raw], strict=False)
         except msgspec.ValidationError as error:
             raise _invalid(error, str(file.path)) from None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
@@ -106,6 +141,34 @@ def decoded(file: object, schema: Any, place: str) -> Any:
         raise InputError(
             f"{file.path}: the JSON is nested too deeply to read; check that it is a COCO file"
         ) from None
+
+
+def result_pieces(source: object, place: str) -> Iterator[Piece]:
+    """Results in pieces, which is twice as fast as all at once, and needs far less memory.
+
+    A cut that is not between two records leaves a piece that does not parse. Then, as for any
+    other fault, the whole file is decoded, and that names the place.
+    """
+    done = 0
+    if isinstance(source, File) and (opening := OPENING.match(source.data)):
+        decoder = msgspec.json.Decoder(list[ScoredBox[msgspec.Raw]], strict=False)
+        data, start = memoryview(source.data), opening.end()
+        while True:
+            cut = BETWEEN_RECORDS.search(source.data, start + PIECE)
+            piece = [data[start : cut.start(1)], b"]"] if cut else [data[start:]]
+            try:
+                records = decoder.decode(b"".join([b"[", *piece]))
+            except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+                break
+            yield Piece(records)
+            if cut is None:
+                return
+            done, start = done + len(records), cut.end(1)
+    whole = decoded(source, ResultFile, place)
+    if isinstance(whole, list):
+        yield Piece(whole[done:])
+    else:
+        yield Piece(whole.annotations, whole.images, whole.categories, is_dataset=True)
 
 
 def _python_json(file: File) -> object:

@@ -1,0 +1,1 @@
+"""Masks, poses and polygons from files and arrays: checked, and decoded only on first use."""

@@ -1,0 +1,102 @@
+"""The shapes of a COCO file's records, as a lazy mapping."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from refmap.formats.shapes.keypoints import found_poses, labelled_boxes, true_poses
+from refmap.formats.shapes.lazy import LazyShapes
+from refmap.formats.shapes.mask_notices import outside_box, smaller_than_area
+from refmap.formats.shapes.masks import boxes_of, draw, parse_masks
+from refmap.formats.shapes.polygons import parse_polygons
+from refmap.formats.validate import Where
+from refmap.kernel.dataset import Dataset, Doubles, Indices, Shapes, Truths
+from refmap.kernel.shapes.keypoints import Poses
+from refmap.kernel.shapes.masks import Masks
+from refmap.kernel.shapes.polygons import Polygons
+
+KEYS = {"mask": "segmentation", "polygon": "polygon", "keypoints": "keypoints"}
+
+
+@dataclass(frozen=True, eq=False)
+class MaskMaker:
+    """Makes the masks of one file. Those of detections learn their images only after joining."""
+
+    values: Iterable[Any]
+    where: Where
+    box: Doubles
+    area: Doubles | None  # of truths
+    image: Indices
+    image_sizes: Doubles  # each image's width and height, or NaN
+    truths: Truths | None = None  # their masks give the size of an image that states none
+    parsed: list[Masks] = field(default_factory=list)  # kept, if boxes were taken from them
+
+    def parse(self) -> Masks:
+        fallback = self.box if self.area is None else None
+        return self.parsed[0] if self.parsed else parse_masks(self.values, self.where, fallback)
+
+    def __call__(self) -> Masks:
+        parsed, sizes = self.parse(), self.image_sizes[:, ::-1].copy()
+        if self.truths is not None and isinstance(true := self.truths.shapes.get("mask"), Masks):
+            sizes[self.truths.image] = true.size[self.truths.record]
+        rows = np.flatnonzero(np.isnan(sizes[self.image, 0]) & (parsed.size[:, 0] > 0))
+        images, first = np.unique(self.image[rows], return_index=True)
+        sizes[images] = parsed.size[rows[first]]
+        masks = draw(parsed, sizes[self.image], self.where)
+        notices = outside_box(masks, self.box, self.where)
+        if self.area is not None:
+            notices += smaller_than_area(masks, self.box, self.area, self.where)
+        return masks.noting(notices)
+
+
+def shapes_of(
+    column: Callable[[str], Iterable[Any]],
+    kinds: Iterable[str],
+    where: Where,
+    *,
+    box: Doubles,
+    image: Indices,
+    image_sizes: Doubles,
+    area: Doubles | None = None,
+) -> LazyShapes:
+    """These kinds of shape. ``column`` gives each record's value of a key; truths have areas."""
+    makers: dict[str, Callable[[], Shapes]] = {}
+    for kind in kinds:
+        values = column(KEYS[kind])
+        if kind == "mask":
+            makers[kind] = MaskMaker(values, where, box, area, image, image_sizes)
+        elif kind == "polygon":
+            makers[kind] = partial(parse_polygons, values, where)
+        elif area is None:
+            makers[kind] = partial(found_poses, values, where)
+        else:
+            makers[kind] = partial(true_poses, values, column("num_keypoints"), area, where)
+    return LazyShapes(makers)
+
+
+def in_images(dataset: Dataset) -> Dataset:
+    """Tell the detections' masks their images. The detections must still be in file order."""
+    found = dataset.detections
+    if not isinstance(found.shapes, LazyShapes):
+        return dataset
+    if not isinstance(maker := found.shapes.makers.get("mask"), MaskMaker):
+        return dataset
+    unknown = np.full((len(dataset.images), 2), np.nan)
+    sizes = unknown if dataset.image_sizes is None else dataset.image_sizes
+    maker = replace(maker, image=found.image, image_sizes=sizes, truths=dataset.truths)
+    shapes = LazyShapes({**found.shapes.makers, "mask": maker})
+    return replace(dataset, detections=replace(found, shapes=shapes))
+
+
+def boxes_round(shapes: LazyShapes, kind: str, truth: bool) -> Doubles:
+    """The box round each record's shape of one kind."""
+    if isinstance(maker := shapes.makers[kind], MaskMaker):
+        parsed = parse_masks(maker.values, maker.where, maker.box)
+        maker.parsed.extend([] if truth else [parsed])  # a truth's box does not stand for its mask
+        return boxes_of(parsed)
+    made = shapes[kind]
+    assert isinstance(made, Poses | Polygons)
+    return labelled_boxes(made) if truth and isinstance(made, Poses) else made.boxes()

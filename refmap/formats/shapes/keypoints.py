@@ -1,0 +1,117 @@
+"""Poses, checked."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from refmap.formats.shapes import limits
+from refmap.formats.shapes.lazy import notice_of
+from refmap.formats.shapes.numbers import NumberLists, check_numbers
+from refmap.formats.validate import Where, refuse_first
+from refmap.kernel.dataset import Doubles, Flags
+from refmap.kernel.shapes.keypoints import Poses, bounds
+
+
+def read_poses(points: Doubles, where: Where) -> Poses:
+    """From ``x, y, v`` for each record and keypoint."""
+    _check_count(np.full(len(points), points.shape[1]), where)
+    check_numbers(points.ravel(), limits.COORDINATE, lambda i: where(i // points[0].size))
+    return Poses(points, ~(points[:, :, 2] > 0).any(axis=1))
+
+
+def true_poses(values: Iterable[Any], stated: Iterable[Any], area: Doubles, where: Where) -> Poses:
+    """From each truth's ``keypoints``, ``num_keypoints`` and ``area``."""
+    poses, missing = _parse(values, where)
+    counts = list(stated)
+    refuse_first(
+        np.array([not isinstance(n, int | float | np.number | None) for n in counts], dtype=bool),
+        where,
+        lambda i: f"`num_keypoints` is {counts[i]!r:.60}; give a number, or leave it out",
+    )
+    number = np.array(counts, dtype=np.float64)  # None gives NaN
+    unlabelled = missing | np.where(np.isnan(number), poses.unlabelled, number == 0)
+    notices = notice_of(
+        "missing-keypoints",
+        missing,
+        where,
+        lambda _: "it has no `keypoints`, so it is set aside, as a pose with none labelled is.",
+    )
+    return noting_areas(Poses(poses.points, unlabelled, notices), area, where)
+
+
+def noting_areas(poses: Poses, area: Doubles, where: Where) -> Poses:
+    """The truths' poses, with a notice if OKS has to take the area of a box."""
+    notices = notice_of(
+        "keypoints-without-area",
+        np.isnan(area),
+        where,
+        lambda _: (
+            "it states no `area`, so OKS takes that of its box. COCO states the area of the mask,"
+            " which is smaller and makes OKS stricter."
+        ),
+    )
+    return replace(poses, notices=poses.notices + notices)
+
+
+def found_poses(values: Iterable[Any], where: Where) -> Poses:
+    """From each detection's ``keypoints``."""
+    poses, missing = _parse(values, where)
+    refuse_first(missing, where, lambda _: "it has no `keypoints`; give each detection its pose")
+    return noting_zeros(poses, where)
+
+
+def noting_zeros(poses: Poses, where: Where) -> Poses:
+    """The detections' poses, with a notice of those that look like unlabelled truths."""
+    notices = notice_of(
+        "all-zero-keypoints",
+        ~poses.points[:, :, :2].any(axis=(1, 2)),
+        where,
+        lambda _: (
+            "its keypoints are all zero, like those of a truth with none labelled. Such a truth is"
+            " set aside, but such a detection is scored, and is nearly always false; remove it."
+        ),
+    )
+    return replace(poses, notices=poses.notices + notices)
+
+
+def labelled_boxes(poses: Poses) -> Doubles:
+    """The box round each truth's labelled keypoints, for a truth that states no box."""
+    labelled = poses.points[:, :, 2] > 0
+    one = poses.points[np.arange(len(labelled)), labelled.argmax(axis=1)]
+    return bounds(np.where(labelled[:, :, None], poses.points, one[:, None]))
+
+
+def _parse(values: Iterable[Any], where: Where) -> tuple[Poses, Flags]:
+    """The poses, with zeros for the records that have none, and which those are."""
+    lists = NumberLists("`keypoints`", where)
+    lists.add_each(values)
+    numbers, lengths, _ = lists.checked(limits.COORDINATE)
+    refuse_first(
+        lengths % 3 != 0,
+        where,
+        lambda i: f"`keypoints` has {lengths[i]} numbers; give three for each keypoint: x, y, v",
+    )
+    count, given = lengths // 3, lengths > 0
+    _check_count(count, where)
+    usual = int(np.bincount(count[given], minlength=1).argmax())
+    refuse_first(
+        given & (count != usual),
+        where,
+        lambda i: (
+            f"it has {count[i]} keypoints, and {where(int((count == usual).argmax()))} has {usual};"
+            " give every record the same skeleton, and score other skeletons apart"
+        ),
+    )
+    points = np.zeros((len(count), usual, 3))
+    points[given] = numbers.reshape(np.count_nonzero(given), usual, 3)
+    return read_poses(points, where), ~given
+
+
+def _check_count(count: Any, where: Where) -> None:
+    refuse_first(
+        count > limits.KEYPOINTS,
+        where,
+        lambda i: f"{count[i]:,} keypoints are past the limit of {limits.KEYPOINTS:,}; give fewer",
+    )

@@ -1,0 +1,72 @@
+"""Masks that are legal, but contradict the box or the area that their record states."""
+
+import numpy as np
+
+from refmap.formats.shapes.lazy import notice_of
+from refmap.formats.validate import Where
+from refmap.kernel.dataset import Doubles, Notice
+from refmap.kernel.shapes.masks import Masks
+
+SLACK = 2  # pixels by which a right mask may stick out of its box
+SMALL = 50  # pixels; in a smaller object, rasterising alone can lose half
+
+
+def outside_box(masks: Masks, box: Doubles, where: Where) -> tuple[Notice, ...]:
+    """Masks whose bounds lie mostly outside their box, as when the runs go along rows."""
+    bounds = masks.boxes()
+    outside = _share_inside(bounds, box) < 0.5
+
+    def text(row: int) -> str:
+        said = f"its mask spans {_shown(bounds[row])}, far outside its `bbox` {_shown(box[row])}."
+        one = slice(row, row + 1)
+        by_rows = Masks(masks.size[one, ::-1], masks.runs, masks.first[one], masks.count[one])
+        is_encoded = not (masks.outlines and masks.outlines.rings(row))
+        if is_encoded and _share_inside(by_rows.boxes()[:, [1, 0, 3, 2]], box[one])[0] > 0.9:
+            return (
+                f"{said} The two agree if the runs are read by rows, but COCO's runs go down the"
+                " columns; encode the masks in column-major (Fortran) order."
+            )
+        return f"{said} Check that both are in the same pixels, and the box is x, y, width, height."
+
+    return notice_of("mask-outside-box", outside, where, text)
+
+
+def smaller_than_area(
+    masks: Masks, box: Doubles, area: Doubles, where: Where
+) -> tuple[Notice, ...]:
+    """Polygons that fill far less than their stated area, as when they list every pixel."""
+    if masks.outlines is None:
+        return ()
+    points, pixels = np.diff(masks.outlines.first_points()), masks.sizes(np.arange(len(area)))
+    # Many tools state the box's area, and a thin shape rightly fills little of that.
+    of_box = np.isclose(area, box[:, 2] * box[:, 3], rtol=0.05) & (pixels > 0)
+    every_pixel = points >= 0.9 * area
+    short = np.where(every_pixel, pixels < 0.75 * area, (pixels < 0.5 * area) & ~of_box)
+
+    def text(row: int) -> str:
+        said = (
+            f"its polygons cover {pixels[row]:,.0f} pixels, far less than its stated area of"
+            f" {area[row]:,.0f}."
+        )
+        if every_pixel[row]:
+            return (
+                f"{said} They have {points[row]:,} points, so they seem to list every pixel; give"
+                " the outline only, or run lengths."
+            )
+        return f"{said} Check that they are in pixels, and go round the object in order."
+
+    return notice_of(
+        "polygon-smaller-than-area", short & (points > 0) & (area >= SMALL), where, text
+    )
+
+
+def _share_inside(bounds: Doubles, box: Doubles) -> Doubles:
+    near = np.maximum(bounds[:, :2], box[:, :2] - SLACK)
+    far = np.minimum(bounds[:, :2] + bounds[:, 2:], box[:, :2] + box[:, 2:] + SLACK)
+    inside, whole = np.maximum(far - near, 0).prod(axis=1), bounds[:, 2:].prod(axis=1)
+    share: Doubles = np.divide(inside, whole, out=np.ones_like(inside), where=whole > 0)
+    return share
+
+
+def _shown(box: Doubles) -> str:
+    return f"[{', '.join(f'{number:g}' for number in box)}]"

@@ -1,0 +1,110 @@
+"""Poses, and their overlap: the object keypoint similarity, OKS."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from refmap.conventions import Protocol
+from refmap.exceptions import InputError
+from refmap.kernel.arithmetic import Numbers
+from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, Notice
+from refmap.kernel.shapes.ragged import blocks
+from refmap.kernel.shapes.ratio import as_overlaps
+
+TINY = 2.0**-52  # added to an area, so that 0 divides
+
+
+@dataclass(frozen=True, eq=False)
+class Poses:
+    """One pose for each record (:clause:`keypoints.oks`)."""
+
+    points: Doubles  # record, keypoint, then x, y and v; a truth's is labelled where v > 0
+    unlabelled: Flags  # the truths that are set aside
+    notices: tuple[Notice, ...] = ()
+
+    def overlaps(
+        self,
+        dataset: Dataset,
+        detection_rows: Indices,
+        truth_rows: Indices,
+        crowd: Flags,
+        protocol: Protocol,
+    ) -> Numbers:
+        """The OKS of each pair, with a crowd as with any other (:clause:`keypoints.oks`)."""
+        truths = dataset.truths
+        found, true = dataset.detections.shapes["keypoints"], truths.shapes["keypoints"]
+        assert isinstance(found, Poses)
+        assert isinstance(true, Poses)
+        require_sigmas(found, true, len(protocol.sigmas))
+        if len(truth_rows) == 0:
+            return as_overlaps(np.zeros(0), protocol)
+        a, b = dataset.detections.record[detection_rows], truths.record[truth_rows]
+        box, area = truths.box[truth_rows], truths.area[truth_rows]
+        if truths.form == "corners":
+            box[:, 2:] -= box[:, :2]
+        area = np.where(np.isnan(area), box[:, 2] * box[:, 3], area)
+        sigmas = np.array(protocol.sigmas)
+        parts = [
+            oks(found.points[a[rows]], true.points[b[rows]], box[rows], area[rows], sigmas)
+            for rows in blocks(np.full(len(a), len(sigmas)))
+        ]
+        return as_overlaps(np.concatenate(parts), protocol)
+
+    def sizes(self, records: Indices) -> Doubles:
+        """The area of the box round all the points of each (:clause:`keypoints.size`)."""
+        area: Doubles = bounds(self.points[records])[:, 2:].prod(axis=1)
+        return area
+
+    def blank(self, records: Indices) -> Flags:
+        """The truths that are set aside (:clause:`keypoints.unlabelled`)."""
+        return self.unlabelled[records]
+
+    def boxes(self) -> Doubles:
+        return bounds(self.points)
+
+    def plain(self, record: int) -> dict[str, Any]:
+        labelled = max(int(np.count_nonzero(self.points[record, :, 2] > 0)), 1)
+        return {
+            "keypoints": self.points[record].ravel().tolist(),
+            "num_keypoints": 0 if self.unlabelled[record] else labelled,
+        }
+
+
+def bounds(points: Doubles) -> Doubles:
+    """The least ``x, y, w, h`` that holds each record's points (:clause:`keypoints.size`)."""
+    if points.size == 0:
+        return np.zeros((len(points), 4))
+    x, y = points[:, :, 0], points[:, :, 1]
+    return np.column_stack([x.min(axis=1), y.min(axis=1), np.ptp(x, axis=1), np.ptp(y, axis=1)])
+
+
+def require_sigmas(found: Poses, true: Poses, sigmas: int) -> None:
+    """Both sides have one keypoint for each sigma (:clause:`keypoints.oks`)."""
+    counts = [poses.points.shape[1] for poses in (found, true) if len(poses.points)]
+    if len(set(counts)) > 1:
+        raise InputError(
+            f"each detection has {counts[0]} keypoints, and each truth {counts[1]}; give both the"
+            " same skeleton"
+        )
+    if counts and counts[0] != sigmas:
+        example = ",".join(["0.05"] * counts[0]) if counts[0] <= 8 else "0.05,0.05,..."
+        raise InputError(
+            f"the poses have {counts[0]} keypoints, and the protocol has {sigmas} sigmas; give"
+            f" {counts[0]} sigmas, one for each keypoint, as in --set sigmas={example}"
+        )
+
+
+def oks(found: Doubles, true: Doubles, box: Doubles, area: Doubles, sigmas: Doubles) -> Doubles:
+    """The OKS of each pair (:clause:`keypoints.oks`, :clause:`keypoints.unlabelled`)."""
+    offset, counted = found[:, :, :2] - true[:, :, :2], true[:, :, 2] > 0
+    none = np.flatnonzero(~counted.any(axis=1))
+    point, corner, sides = found[none, :, :2], box[none, None, :2], box[none, None, 2:]
+    offset[none] = np.maximum(np.maximum((corner - sides) - point, point - (corner + 2 * sides)), 0)
+    counted[none] = True
+    squared = offset[:, :, 0] ** 2 + offset[:, :, 1] ** 2
+    with np.errstate(over="ignore"):
+        similarity = np.exp(-squared / (2 * sigmas) ** 2 / (area[:, None] + TINY) / 2)
+    total = np.cumsum(similarity * counted, axis=1)[:, -1]  # in order, which `sum` is not
+    mean: Doubles = total / counted.sum(axis=1)
+    return mean

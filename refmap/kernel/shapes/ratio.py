@@ -1,0 +1,23 @@
+"""The last step of every shape's overlap."""
+
+import numpy as np
+
+from refmap.conventions import Protocol
+from refmap.kernel.arithmetic import Numbers, numbers
+from refmap.kernel.dataset import Flags
+
+
+def share(
+    shared: Numbers, own: Numbers, other: Numbers, crowd: Flags, protocol: Protocol
+) -> Numbers:
+    """The shared area over the union, or with a crowd over its own (:clause:`masks.iou`)."""
+    divisor = np.where(crowd, own, own + other - shared)
+    ratio = np.divide(shared, divisor, out=np.zeros_like(shared), where=divisor != 0)
+    return as_overlaps(ratio, protocol)
+
+
+def as_overlaps(values: Numbers, protocol: Protocol) -> Numbers:
+    """Doubles or fractions, in the type of the overlaps (:clause:`arithmetic.float32`)."""
+    if protocol.arithmetic == "float32":
+        return values.astype(np.float32)
+    return numbers(values, protocol.arithmetic)

@@ -1,0 +1,80 @@
+"""The shape in a COCO record. Like ``coco``, it checks input, and holds no rule."""
+
+import re
+from typing import Any
+
+from refmap.reference import keypoints, masks
+from refmap.reference.dataset import Shape
+from refmap.reference.polygons import Polygon
+
+KEYS = {"mask": "segmentation", "polygon": "polygon", "keypoints": "keypoints"}
+COMPRESSED = re.compile(r"(?:[P-o]{0,6}[0-O])*")
+
+
+def has(record: Any, key: str) -> bool:
+    """Whether the key holds something. Tools that draw only boxes write ``[]`` or ``[[]]``."""
+    value = record.get(key) if isinstance(record, dict) else None
+    return not isinstance(value, list | tuple | dict | str | None) or any(
+        not isinstance(part, list | tuple) or part for part in value or ()
+    )
+
+
+def read_shape(record: dict[str, Any], kind: str, height: Any, width: Any) -> Shape:
+    """The record's mask, pose or polygon, in an image of this size, if that is known."""
+    if kind == "mask":
+        return _mask(record["segmentation"], int(height or 0), int(width or 0))
+    return _pose(record) if kind == "keypoints" else _polygon(record["polygon"])
+
+
+def box_round(record: dict[str, Any], is_truth: bool) -> tuple[float, ...]:
+    """The ``x, y, w, h`` of a record that states no box."""
+    if has(record, "segmentation") and isinstance(record["segmentation"], dict):
+        return masks.bounds(_mask(record["segmentation"], 0, 0))
+    if has(record, "segmentation") or has(record, "polygon"):
+        rings = record["segmentation"] if has(record, "segmentation") else [record["polygon"]]
+        points = [keypoints.Keypoint(x, y, True) for ring in rings for x, y in _grouped(ring, 2)]
+    elif has(record, "keypoints"):
+        points = _pose(record).points
+        points = ([p for p in points if p.labelled] or points[:1]) if is_truth else points
+    else:
+        raise KeyError("bbox")
+    return keypoints.bounds(points)
+
+
+def _mask(given: Any, height: int, width: int) -> masks.Mask:
+    if not isinstance(given, dict):
+        if height <= 0 or width <= 0:
+            raise ValueError("a polygon needs the `width` and `height` of its image")
+        rings = [[n for point in _grouped(ring, 2, 1e6) for n in point] for ring in given]
+        return masks.from_rings(rings, height, width)
+    (h, w), counts = map(int, given["size"]), given["counts"]
+    if min(h, w) <= 0 or (height > 0 and width > 0 and (h, w) != (height, width)):
+        raise ValueError(f"the mask is {h}x{w} and its image {height}x{width}")
+    if isinstance(counts, bytes | str):
+        text = counts.decode() if isinstance(counts, bytes) else counts
+        if not COMPRESSED.fullmatch(text):
+            raise ValueError("`counts` is not a compressed run-length string")
+        counts = masks.decompress(text)
+    if any(count < 0 or count != int(count) for count in counts) or sum(counts) != h * w:
+        raise ValueError(f"the runs are not whole lengths that sum to {h}x{w} pixels")
+    return masks.from_counts([int(count) for count in counts], h, w)
+
+
+def _pose(record: dict[str, Any]) -> keypoints.Pose:
+    points = [keypoints.Keypoint(x, y, v > 0) for x, y, v in _grouped(record["keypoints"], 3)]
+    stated = record.get("num_keypoints")
+    return keypoints.Pose(
+        points, (sum(p.labelled for p in points) if stated is None else stated) == 0
+    )
+
+
+def _polygon(numbers: Any) -> Polygon:
+    if len(numbers) != 8:
+        raise ValueError(f"a polygon is eight numbers, not {len(numbers)}")
+    return Polygon([(x, y) for x, y in _grouped(numbers, 2)])
+
+
+def _grouped(numbers: Any, size: int, limit: float = 1e18) -> list[list[float]]:
+    if len(numbers) % size or not all(abs(number) <= limit for number in numbers):
+        raise ValueError(f"a shape is numbers within {limit:g} of 0, {size} for each point")
+    return [[float(n) for n in numbers[i : i + size]] for i in range(0, len(numbers), size)]

@@ -1,0 +1,87 @@
+"""Poses, and their overlap: the object keypoint similarity, OKS."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from refmap.conventions import Protocol
+from refmap.exceptions import InputError
+from refmap.reference.arithmetic import Number, constant
+from refmap.reference.dataset import Box, Detection, Truth
+
+TINY = 2.0**-52  # added to an area, so that 0 divides
+
+
+class Keypoint(NamedTuple):
+    """A place in the image. Only a truth's ``labelled`` is read."""
+
+    x: float
+    y: float
+    labelled: bool
+
+
+@dataclass(frozen=True)
+class Pose:
+    """One keypoint for each part of a skeleton (:clause:`keypoints.oks`)."""
+
+    points: list[Keypoint]
+    blank: bool = False  # a truth that is set aside (:clause:`keypoints.unlabelled`)
+
+    def size(self) -> float:
+        """The area of the box round all its points (:clause:`keypoints.size`)."""
+        _, _, w, h = bounds(self.points)
+        return w * h
+
+    def overlap(
+        self, detection: Detection, truth: Truth, crowd: bool, protocol: Protocol
+    ) -> Number:
+        """The OKS, with a crowd as with any other truth (:clause:`keypoints.oks`)."""
+        found, true = detection.shape, truth.shape
+        assert isinstance(found, Pose)
+        assert isinstance(true, Pose)
+        if len(true.points) != len(protocol.sigmas):
+            raise InputError(
+                f"the poses have {len(true.points)} keypoints, and the protocol has"
+                f" {len(protocol.sigmas)} sigmas; give one for each keypoint"
+            )
+        box = _sizes(truth.box)
+        area = box[2] * box[3] if truth.area is None else truth.area
+        return constant(oks(found, true, box, area, protocol.sigmas), protocol)
+
+
+def oks(
+    found: Pose, true: Pose, box: tuple[float, ...], area: float, sigmas: tuple[float, ...]
+) -> float:
+    """The mean similarity of the truth's labelled keypoints (:clause:`keypoints.oks`)."""
+    parts = list(zip(found.points, true.points, sigmas, strict=True))
+    offsets = [(p.x - q.x, p.y - q.y, sigma) for p, q, sigma in parts if q.labelled]
+    if not offsets:
+        offsets = [(*beyond(p, box), sigma) for p, _, sigma in parts]
+    total = 0.0
+    for dx, dy, sigma in offsets:
+        total += similarity(dx, dy, sigma, area)
+    return total / len(offsets)
+
+
+def similarity(dx: float, dy: float, sigma: float, area: float) -> float:
+    """1 for a keypoint in the right place, falling as a Gaussian (:clause:`keypoints.oks`)."""
+    return math.exp(-(dx * dx + dy * dy) / (2 * sigma * (2 * sigma)) / (area + TINY) / 2)
+
+
+def beyond(point: Keypoint, box: tuple[float, ...]) -> tuple[float, float]:
+    """How far a point lies outside a box of thrice the sides (:clause:`keypoints.unlabelled`)."""
+    x, y, w, h = box
+    dx = max((x - w) - point.x, point.x - (x + 2 * w), 0)
+    dy = max((y - h) - point.y, point.y - (y + 2 * h), 0)
+    return dx, dy
+
+
+def bounds(points: list[Keypoint]) -> tuple[float, float, float, float]:
+    """The least ``x, y, w, h`` that holds the points (:clause:`keypoints.size`)."""
+    xs, ys = [point.x for point in points], [point.y for point in points]
+    return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
+
+
+def _sizes(box: Box) -> tuple[float, float, float, float]:
+    x, y, u, v = box.numbers
+    return (x, y, u, v) if box.form == "sizes" else (x, y, u - x, v - y)

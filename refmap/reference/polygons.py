@@ -1,0 +1,90 @@
+"""Quadrilaterals, such as rotated boxes, and their IoU."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeAlias
+
+from refmap.conventions import Protocol
+from refmap.reference.arithmetic import Number, constant, decimal
+from refmap.reference.dataset import Detection, Truth
+from refmap.reference.probiou import probiou
+
+Point: TypeAlias = tuple[Number, Number]
+Edge: TypeAlias = tuple[Point, Point]
+
+
+@dataclass(frozen=True)
+class Polygon:
+    """Four corners, in either direction (:clause:`polygons.area`)."""
+
+    corners: list[tuple[float, float]]
+    blank = False
+
+    def size(self) -> float:
+        """Its area (:clause:`polygons.area`)."""
+        return float(abs(signed_area(list(self.corners))))
+
+    def overlap(
+        self, detection: Detection, truth: Truth, crowd: bool, protocol: Protocol
+    ) -> Number:
+        """The number that is held to the threshold (:clause:`polygons.iou`)."""
+        assert isinstance(detection.shape, Polygon)
+        assert isinstance(truth.shape, Polygon)
+        pair = detection.shape.corners, truth.shape.corners
+        if protocol.polygon_overlap == "probiou":
+            return constant(probiou(*pair), protocol)
+        read = decimal if protocol.arithmetic == "exact" else float
+        a: list[Point] = [(read(x), read(y)) for x, y in pair[0]]
+        b: list[Point] = [(read(x), read(y)) for x, y in pair[1]]
+        return constant(iou(a, b, crowd), protocol)
+
+
+def edges(corners: list[Point]) -> list[Edge]:
+    """Each corner with the next, and the last with the first (:clause:`polygons.area`)."""
+    return list(pairwise(corners + corners[:1]))
+
+
+def signed_area(corners: list[Point]) -> Number:
+    """Half the cross product of the diagonals (:clause:`polygons.area`)."""
+    (x1, y1), (x2, y2), (x3, y3), (x4, y4) = corners
+    return ((x3 - x1) * (y4 - y2) - (x4 - x2) * (y3 - y1)) / 2
+
+
+def height(edge: Edge, x: Number) -> Number:
+    """The ``y`` of an edge at an ``x`` (:clause:`polygons.intersection`)."""
+    (x1, y1), (x2, y2) = edge
+    return y1 + (y2 - y1) * ((x - x1) / (x2 - x1))
+
+
+def gap(e: Edge, f: Edge) -> Number:
+    """The area between two edges, above the ``x`` they share (:clause:`polygons.intersection`)."""
+    left = max(min(e[0][0], e[1][0]), min(f[0][0], f[1][0]))
+    right = min(max(e[0][0], e[1][0]), max(f[0][0], f[1][0]))
+    if left >= right:
+        return 0
+    p, q = height(e, left) - height(f, left), height(e, right) - height(f, right)
+    if p * q >= 0:  # a trapezoid
+        return (right - left) * abs(p + q) / 2
+    return (right - left) * ((p * p + q * q) / abs(p - q)) / 2  # two triangles
+
+
+def intersection(a: list[Point], b: list[Point]) -> Number:
+    """The area that two polygons share (:clause:`polygons.intersection`)."""
+    for axis in 0, 1:
+        ours, theirs = [corner[axis] for corner in a], [corner[axis] for corner in b]
+        if max(ours) <= min(theirs) or max(theirs) <= min(ours):
+            return 0
+    total: Number = 0
+    for e in edges(a):
+        for f in edges(b):
+            opposed = (e[0][0] < e[1][0]) != (f[0][0] < f[1][0])
+            total += gap(e, f) if opposed else -gap(e, f)
+    turned = (signed_area(a) < 0) != (signed_area(b) < 0)
+    return (-total if turned else total) / 2
+
+
+def iou(a: list[Point], b: list[Point], crowd: bool = False) -> Number:
+    """Intersection over union, or with a crowd over the area of ``a`` (:clause:`polygons.iou`)."""
+    shared, own = intersection(a, b), abs(signed_area(a))
+    divisor = own if crowd else own + abs(signed_area(b)) - shared
+    return shared / divisor if divisor else 0
