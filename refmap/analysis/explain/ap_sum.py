@@ -36,11 +36,11 @@ def ap_terms(curve: Curve, protocol: Protocol) -> tuple[Term, ...]:
     recall, precision = envelope = Curve(curve.recall, precision_envelope(curve.precision))
     peaks = np.flatnonzero(curve.precision == precision)
     source = np.append(peaks[np.searchsorted(peaks, np.arange(len(recall)))] + 1, 0)  # 0: no rank
-    one = whole(1, protocol.arithmetic)
-    if protocol.integration == "all-point":  # a rectangle for each rank, then the ramp's triangle
-        starts = np.append(one - 1, recall)
-        ends = np.append(recall, one if protocol.ramp else recall[-1])
-        weights, heights, ranks = ends - starts, np.append(precision, precision[-1] / 2), source
+    ramp_end = np.minimum(average.ramp_end(recall[-1:], protocol), recall[-1:] * 0 + 1)
+    if protocol.integration == "all-point":  # a rectangle for each rank, then the ramp
+        starts, ends = np.append(recall[:1] * 0, recall), np.append(recall, ramp_end)
+        on_ramp = (precision[-1] + average.beyond_the_curve(envelope, ramp_end, protocol)) / 2
+        weights, heights, ranks = ends - starts, np.append(precision, on_ramp), source
     elif protocol.integration == "trapezoid":
         levels = average.levels_of(protocol)
         starts, ends, line = (
@@ -56,10 +56,11 @@ def ap_terms(curve: Curve, protocol: Protocol) -> tuple[Term, ...]:
     else:
         starts = ends = average.levels_of(protocol)
         weights, heights = (
-            np.full(len(ends), one / len(ends)),
+            np.full(len(ends), whole(1, protocol.arithmetic) / len(ends)),
             average.sampled(envelope, ends, protocol),
         )
         ranks = source[np.searchsorted(recall, ends)]
+    on_curve = f"average.{protocol.integration}"
     columns = (column[weights > 0].tolist() for column in (starts, ends, weights, heights, ranks))
     return tuple(
         Term(
@@ -70,8 +71,8 @@ def ap_terms(curve: Curve, protocol: Protocol) -> tuple[Term, ...]:
             value=weight * height,
             rank=rank or None,
             clause=RAMP
-            if protocol.ramp and end > recall[-1]
-            else f"average.{protocol.integration}",
+            if recall[-1] < end and start <= ramp_end[0] and protocol.ramp
+            else on_curve,
         )
         for start, end, weight, height, rank in zip(*columns, strict=True)
     )

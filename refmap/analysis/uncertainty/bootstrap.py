@@ -6,6 +6,7 @@ is only a count of copies. In the ranking, the copies of a detection stand toget
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -109,6 +110,16 @@ def resample(
         np.reshape([row[n] for row in rows], (resamples, len(model.dataset.classes) + 1))
         for n, model in enumerate(models)
     ]
+
+
+def reaches_class_cap(decisions: MetricDecisions, resamples: int, seed: int) -> bool:
+    """Whether the cap on a class cuts the data or a resample, which ties the images together."""
+    found, cap = decisions.dataset.detections, decisions.protocol.class_cap
+    if cap is None or len(found) == 0:
+        return False
+    images = len(decisions.dataset.images)
+    drawn = (copies_drawn(images, seed, index)[found.image] for index in range(resamples))
+    return any(np.bincount(found.label, copies).max() > cap for copies in chain([None], drawn))
 
 
 def interval(scores: Doubles, confidence: float) -> Interval | None:

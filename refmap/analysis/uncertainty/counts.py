@@ -13,9 +13,18 @@ from refmap.kernel.average import total
 from refmap.kernel.counts import Counts, values
 from refmap.kernel.curve import positives
 from refmap.kernel.dataset import Dataset, Flags, Indices
-from refmap.kernel.evaluate import Metric, Result, Stages, all_matches, metrics_of, size_name
+from refmap.kernel.evaluate import (
+    Metric,
+    Result,
+    Stages,
+    all_matches,
+    in_class_set,
+    metrics_of,
+    size_name,
+)
 from refmap.kernel.matching import Matches, Outcome
 from refmap.kernel.ranking import Ranking, within_cap
+from refmap.kernel.selection import select
 
 TP, FP = Outcome.TRUE_POSITIVE.value, Outcome.FALSE_POSITIVE.value
 Outcomes: TypeAlias = NDArray[np.int8]  # the first axis is the threshold, the last the detection
@@ -31,6 +40,8 @@ class MetricDecisions:
     ranking: Ranking
     outcome: Outcomes
     counted: Flags  # for each truth
+    selected: Flags  # for each detection, whether it remains before the cap on its group
+    in_class_set: Flags  # for each class
     to_find: Indices  # for each class
     class_edges: Indices  # where each class starts in the ranking, and where the last one ends
 
@@ -45,9 +56,9 @@ def decisions_of(result: Result, name: str) -> MetricDecisions:
     return gather(result.dataset, protocol, metric, result.ranking, matches)
 
 
-def rematched(decisions: MetricDecisions, dataset: Dataset, ranking: Ranking) -> MetricDecisions:
-    """The same metric's decisions on other data, or in another order."""
-    protocol, metric = decisions.protocol, decisions.metric
+def rematched(decisions: MetricDecisions, ranking: Ranking) -> MetricDecisions:
+    """The same metric's decisions in another order."""
+    dataset, protocol, metric = decisions.dataset, decisions.protocol, decisions.metric
     matches = all_matches(dataset, ranking, [metric], protocol, Stages())
     return gather(dataset, protocol, metric, ranking, list(matches.values()))
 
@@ -59,9 +70,17 @@ def gather(
     outcome = np.stack([decided.outcome for decided in matches])
     outcome[:, ~within_cap(ranking, protocol)] = Outcome.CAPPED
     edges = running(np.bincount(dataset.detections.label, minlength=len(dataset.classes)))
-    to_find = positives(matches[0], dataset)
     return MetricDecisions(
-        dataset, protocol, metric, ranking, outcome, matches[0].counted, to_find, edges
+        dataset=dataset,
+        protocol=protocol,
+        metric=metric,
+        ranking=ranking,
+        outcome=outcome,
+        counted=matches[0].counted,
+        selected=~select(dataset, protocol).removed(),
+        in_class_set=np.array(in_class_set(metric, dataset), dtype=bool),
+        to_find=positives(matches[0], dataset),
+        class_edges=edges,
     )
 
 
@@ -99,4 +118,5 @@ def value_of(by_threshold: Iterable[Counts], decisions: MetricDecisions) -> Numb
 
 def classes_in_mean(to_find: Indices, decisions: MetricDecisions) -> Flags:
     """The classes that have a value (:clause:`evaluate.undefined`)."""
-    return (to_find > 0) | (decisions.protocol.class_without_truth == "zero")
+    zero = decisions.protocol.class_without_truth == "zero"
+    return decisions.in_class_set & ((to_find > 0) | zero)

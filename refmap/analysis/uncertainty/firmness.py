@@ -5,8 +5,15 @@ from numbers import Integral
 
 import numpy as np
 
+from refmap.analysis.arguments import require
 from refmap.analysis.figures import NEGLIGIBLE
-from refmap.analysis.uncertainty.bootstrap import Interval, interval, interval_around, resample
+from refmap.analysis.uncertainty.bootstrap import (
+    Interval,
+    interval,
+    interval_around,
+    reaches_class_cap,
+    resample,
+)
 from refmap.analysis.uncertainty.counts import MetricDecisions, decisions_of
 from refmap.analysis.uncertainty.ranges import Range
 from refmap.analysis.uncertainty.rounding import rounding_range
@@ -21,6 +28,10 @@ from refmap.lookup import ProtocolLike, get_protocol, with_options
 
 CONFIDENCE = 0.95
 FEW_IMAGES, FEW_RESAMPLES = 10, 200
+NOT_RESAMPLED = (
+    "There is no interval. A class reaches the cap of {cap:,} detections over all images, so what"
+    " counts in one image depends on the others, and resampling them has no sound meaning."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +91,8 @@ def firmness(
     ``against`` holds another model's detections with the same truth, for a paired difference.
     ``resamples=0`` gives the ranges alone. ``seed`` fixes the resamples, whatever ``jobs`` is.
     """
+    for one in [dataset] if against is None else [dataset, against]:
+        require(one, Dataset, "refmap.load")
     for name, number in ("resamples", resamples), ("seed", seed):
         if not isinstance(number, Integral) or number < 0:
             raise InputError(f"{name} is {number!r}, but must be a whole number, 0 or more")
@@ -91,10 +104,13 @@ def firmness(
     result, value = results[0], results[0].metrics[metric]
     ties = rounding = overall = difference = None
     intervals: dict[str, Interval | None] = {}
+    notices: tuple[Notice, ...] = ()
     if value is not None:
         models = [decisions_of(one, metric) for one in results]
         ties, rounding = tie_range(models[0], value), rounding_range(models[0], value)
-        tables = resample(models, int(resamples), int(seed), jobs, progress)
+        if resamples and any(reaches_class_cap(one, resamples, seed) for one in models):
+            notices = (Notice("not-resampled", NOT_RESAMPLED.format(cap=chosen.class_cap)),)
+        tables = resample(models, 0 if notices else int(resamples), int(seed), jobs, progress)
         values = [*(row[metric] for row in result.per_class.values()), value]
         columns = zip(values, tables[0].T, strict=True)
         *by_class, overall = (interval_around(*column, CONFIDENCE) for column in columns)
@@ -120,7 +136,7 @@ def firmness(
         resamples=int(resamples),
         seed=int(seed),
         confidence=CONFIDENCE,
-        notices=() if overall is None else _cautions(models[0], resamples),
+        notices=notices if overall is None else _cautions(models[0], resamples),
     )
 
 
@@ -146,7 +162,7 @@ def _images_with_truth(decisions: MetricDecisions) -> Indices:
 def _cautions(decisions: MetricDecisions, resamples: int) -> tuple[Notice, ...]:
     """Say when there are too few images or resamples for an interval to mean what it says."""
     images_of_class = _images_with_truth(decisions)
-    present = images_of_class[images_of_class > 0]
+    present = images_of_class[(images_of_class > 0) & decisions.in_class_set]
     notices = []
     if rare := int(np.count_nonzero(present < FEW_IMAGES)):
         message = (
@@ -171,9 +187,14 @@ def _require_same_truth(dataset: Dataset, other: Dataset) -> None:
         truths = one.truths
         # The lists of classes may differ: a model can name classes that have no truth.
         labels = [one.classes[label] for label in truths.label.tolist()]
-        columns = truths.image, truths.box, truths.crowd, truths.difficult
+        columns = truths.image, truths.box, truths.crowd, truths.difficult, truths.ignore
         areas = np.nan_to_num(truths.area, nan=-1).tolist()
-        table = [truths.form, one.in_pixels, labels, areas, *(c.tolist() for c in columns)]
+        listed = [
+            None if rows is None else {(image, one.classes[k]) for image, k in rows.tolist()}
+            for rows in (one.verified, one.not_exhaustive)
+        ]
+        table = [truths.form, one.in_pixels, labels, areas, listed]
+        table += [None if column is None else column.tolist() for column in columns]
         return {"images": list(one.images), "truths": table}
 
     ours, theirs = parts(dataset), parts(other)

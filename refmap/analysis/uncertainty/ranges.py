@@ -23,8 +23,9 @@ from refmap.analysis.uncertainty.counts import (
 )
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.counts import Counts
-from refmap.kernel.dataset import Dataset, Flags, Indices, group, take
+from refmap.kernel.dataset import Flags, Indices, group, in_groups, take
 from refmap.kernel.matching import Outcome
+from refmap.kernel.ranking import rank
 
 MOST_ALTERNATIVES = 720  # for one group
 MOST_PAIRS = 3_000_000  # of a detection and a truth, over all alternatives of all groups
@@ -55,7 +56,7 @@ class OpenGroup(NamedTuple):
 
     detections: Indices  # from first to last
     truths: Indices
-    choices: int
+    choices: float  # infinite where they cannot be listed
 
 
 class Alternatives(NamedTuple):
@@ -65,12 +66,14 @@ class Alternatives(NamedTuple):
     outcomes: Outcomes  # by threshold, alternative and rank
 
 
-def members(decisions: MetricDecisions, detections: Indices) -> Iterator[tuple[Indices, Indices]]:
-    """The ranked detections, and the truths, of each group that holds one of these detections."""
-    dataset = decisions.dataset
+def members(
+    decisions: MetricDecisions, detections: Indices, among: Flags
+) -> Iterator[tuple[Indices, Indices]]:
+    """For each group with one of these detections: its ranked ones ``among`` some, its truths."""
+    dataset, order = decisions.dataset, decisions.ranking.order
     wanted = np.unique(group(dataset.detections, dataset)[detections])
     tables = (
-        (group(dataset.detections, dataset), decisions.ranking.order),
+        (group(dataset.detections, dataset), order[among[order]]),
         (group(dataset.truths, dataset), np.arange(len(dataset.truths))),
     )
     split = []
@@ -93,21 +96,35 @@ def by_cost(groups: Iterable[OpenGroup]) -> tuple[list[OpenGroup], list[OpenGrou
     return ordered[:affordable], ordered[affordable:]
 
 
-def as_images(dataset: Dataset, groups: Sequence[OpenGroup], orders: Sequence[Indices]) -> Dataset:
-    """A dataset with one image for each row of each order: its group, ranked as in that row."""
-    copies = [len(order) for order in orders]
+def as_images(
+    decisions: MetricDecisions, groups: Sequence[OpenGroup], orders: Sequence[Indices]
+) -> MetricDecisions:
+    """A case with one image for each row of each order: its group, ranked as in that row.
+
+    Its outcomes are still to be decided.
+    """
+    dataset, copies = decisions.dataset, [len(order) for order in orders]
     images = np.arange(sum(copies))
     truth_rows = [np.tile(one.truths, n) for one, n in zip(groups, copies, strict=True)]
     truths = take(dataset.truths, np.concatenate(truth_rows))
     detections = take(dataset.detections, np.concatenate([order.ravel() for order in orders]))
     truths_each = np.repeat([len(one.truths) for one in groups], copies)
-    detections_each = np.repeat([order.shape[1] for order in orders], copies)
-    return replace(
+    image = np.repeat(images, np.repeat([order.shape[1] for order in orders], copies))
+    excused = in_groups(detections, dataset.not_exhaustive, dataset)
+    copied = replace(
         dataset,
         images=tuple(map(str, images.tolist())),
         truths=replace(truths, image=np.repeat(images, truths_each)),
-        detections=replace(detections, image=np.repeat(images, detections_each)),
+        detections=replace(detections, image=image),
+        not_exhaustive=np.column_stack([image, detections.label])[excused],
+        image_sizes=None,
+        pictures=None,
+        verified=None,
     )
+    # The groups hold only detections that were selected.
+    protocol = replace(decisions.protocol, image_cap=None, class_cap=None, verified_only=False)
+    selected, ranking = np.ones(len(image), dtype=bool), rank(copied, protocol)
+    return replace(decisions, dataset=copied, protocol=protocol, ranking=ranking, selected=selected)
 
 
 def by_group(

@@ -28,7 +28,8 @@ from refmap.kernel.arithmetic import Number, rounded_input
 from refmap.kernel.dataset import Doubles, Flags, Indices
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import Pairs
-from refmap.kernel.ranking import Ranking, places, rank
+from refmap.kernel.ranking import Ranking, places, within_cap
+from refmap.kernel.selection import beyond_cap, select
 
 NO_CONFLICT = NO_KNOT = -1
 
@@ -39,7 +40,8 @@ class Ties(NamedTuple):
     level: Indices  # for each rank; ranks of one class and score have the same level
     tied: Indices  # the ranks that share their level
     conflict: Indices  # for each detection, its conflict or NO_CONFLICT
-    cut: Flags  # for each detection, whether the cap cuts through its conflict
+    cut: Flags  # for each detection, whether a cap cuts through its conflict
+    at_selection_cap: Flags  # likewise, where that cap is on its whole image or class
 
     @property
     def knot(self) -> Indices:
@@ -64,11 +66,15 @@ def find_ties(decisions: MetricDecisions) -> Ties:
     starts_level[1:] = (score[1:] != score[:-1]) | (label[1:] != label[:-1])
     level = np.cumsum(starts_level) - 1
     tied = np.flatnonzero(np.bincount(level)[level] > 1)
-    return Ties(level, tied, *_conflicts(decisions, order[tied], level[tied]))
+    conflict, cut = _conflicts(decisions, order[tied], level[tied])
+    at_cap = _at_selection_cap(decisions)
+    conflict[at_cap] = len(order) + np.flatnonzero(at_cap)  # each is one of its own
+    return Ties(level, tied, conflict, cut | at_cap, at_cap)
 
 
 def _conflicts(decisions: MetricDecisions, tied: Indices, level: Indices) -> tuple[Indices, Flags]:
     dataset, ranking, protocol = decisions.dataset, decisions.ranking, decisions.protocol
+    tied, level = (column[decisions.selected[tied]] for column in (tied, level))
     key = level * len(dataset.images) + dataset.detections.image[tied]
     _, first, inverse, size = np.unique(
         key, return_index=True, return_inverse=True, return_counts=True
@@ -79,9 +85,9 @@ def _conflicts(decisions: MetricDecisions, tied: Indices, level: Indices) -> tup
     cut = np.zeros(len(run), dtype=bool)
     cut[tied] = ((start < cap) & (start + size > cap))[inverse]
 
-    pairs = _candidates(decisions, tied[((size > 1) & (start < cap))[inverse]])
-    reusable = matching.assign_roles(dataset, ranking, None, protocol).reusable
-    pairs = pairs.at(~reusable[pairs.truth])
+    pairs = _candidates(decisions, tied[((size > 1) & (start < cap))[inverse] & ~cut[tied]])
+    roles = matching.assign_roles(dataset, ranking, None, protocol)
+    pairs = pairs.at((roles.group | ~roles.reusable)[pairs.truth])  # a group is found only once
     wish = run[pairs.detection] * len(dataset.truths) + pairs.truth
     _, which, rivals = np.unique(wish, return_inverse=True, return_counts=True)
     in_conflict = cut.copy()
@@ -89,13 +95,33 @@ def _conflicts(decisions: MetricDecisions, tied: Indices, level: Indices) -> tup
     return np.where(in_conflict, run, NO_CONFLICT), cut
 
 
+def _at_selection_cap(decisions: MetricDecisions) -> Flags:
+    """The detections that one order of equal scores selects, and another does not."""
+    dataset, protocol, found = decisions.dataset, decisions.protocol, decisions.dataset.detections
+    at_cap, always_removed = np.zeros((2, len(found)), dtype=bool)
+    score = rounded_input(found.score, protocol.arithmetic)
+    for key, cap in (found.image, protocol.image_cap), (found.label, protocol.class_cap):
+        if (beyond := beyond_cap(key, cap, dataset, protocol)).any():
+            lowest_kept = np.full(key.max() + 1, np.inf)
+            np.minimum.at(lowest_kept, key[~beyond], score[~beyond])
+            on_it = score == lowest_kept[key]
+            at_cap |= on_it & np.isin(key, key[on_it & beyond])
+            always_removed |= beyond & ~on_it
+    if at_cap.any():
+        selection = select(dataset, protocol)
+        at_cap &= ~(always_removed | selection.deleted | selection.unverified)
+    return at_cap
+
+
 def _cap(decisions: MetricDecisions) -> int:
     return max(decisions.protocol.caps, default=len(decisions.dataset.detections))
 
 
 def _candidates(decisions: MetricDecisions, detections: Indices) -> Pairs:
-    """The pairs that reach the metric's lowest threshold."""
-    floor = matching.thresholds(decisions.protocol)[decisions.metric.thresholds[0]]
+    """The pairs that reach the lowest threshold that the metric's matches depend on."""
+    protocol = decisions.protocol
+    lowest = (protocol if protocol.match_once else decisions.metric).thresholds[0]
+    floor = matching.thresholds(protocol)[lowest]
     return matching.find_pairs(decisions.dataset, detections, floor, decisions.protocol)
 
 
@@ -105,29 +131,37 @@ def tie_range(decisions: MetricDecisions, value: Number) -> Range:
     Those put the TPs first or last, with each conflict as given, by falling or by rising overlap.
     """
     ties = find_ties(decisions)
-    if len(ties.tied) == 0:
+    if (count := _count(decisions, ties)) == 0:
         return ranges.spanning(value, [], value, value, 0)
     reached = keeping_matches(decisions, ties)
     alternatives: list[Alternatives] = []
     if np.any(ties.conflict != NO_CONFLICT):
-        pairs = _candidates(decisions, np.arange(len(ties.conflict)))
+        may_count = (
+            within_cap(decisions.ranking, decisions.protocol) & decisions.selected
+        ) | ties.cut
+        pairs = _candidates(decisions, np.flatnonzero(may_count))
         closeness = np.zeros(len(ties.conflict))
         np.maximum.at(closeness, pairs.detection, pairs.overlap.astype(float))
         for key in closeness, -closeness:
             order = _reordered(decisions.ranking.order, ties, key)
-            ranking = Ranking(order, places(order, decisions.dataset))
-            reached += keeping_matches(rematched(decisions, decisions.dataset, ranking), ties)
-        alternatives = list(_alternatives(decisions, ties, pairs))
-    low, high = (
-        ranges.bound(decisions, alternatives, ties.level, upper) for upper in (False, True)
-    )
-    return ranges.spanning(value, reached, low, high, len(ties.tied))
+            ranking = Ranking(order, places(order[decisions.selected[order]], decisions.dataset))
+            reached += keeping_matches(rematched(decisions, ranking), ties)
+        alternatives = list(_alternatives(decisions, ties, pairs, may_count))
+    low, high = (ranges.bound(decisions, alternatives, ties.level, up) for up in (False, True))
+    return ranges.spanning(value, reached, low, high, count)
+
+
+def _count(decisions: MetricDecisions, ties: Ties) -> int:
+    """The detections whose place depends on the order of equal scores."""
+    tied = ties.at_selection_cap.copy()
+    tied[decisions.ranking.order[ties.tied]] = True
+    return int(np.count_nonzero(tied))
 
 
 def quick_tie_range(result: Result, metric: str, thorough: bool) -> QuickRange | None:
     """What other orders give, if there are any. Unless ``thorough``, nothing is matched again."""
     decisions, value = decisions_of(result, metric), result.metrics[metric]
-    if value is None or len((ties := find_ties(decisions)).tied) == 0:
+    if value is None or _count(decisions, ties := find_ties(decisions)) == 0:
         return None
     if thorough:
         found = tie_range(decisions, value)
@@ -160,24 +194,23 @@ def _reordered(order: Indices, ties: Ties, key: Doubles) -> Indices:
     return changed
 
 
-def _alternatives(decisions: MetricDecisions, ties: Ties, pairs: Pairs) -> Iterator[Alternatives]:
+def _alternatives(
+    decisions: MetricDecisions, ties: Ties, pairs: Pairs, may_count: Flags
+) -> Iterator[Alternatives]:
     """What can happen in each group that holds a conflict."""
     cap, groups = _cap(decisions), []
-    for detections, truths in ranges.members(
-        decisions, np.flatnonzero(ties.conflict != NO_CONFLICT)
-    ):
-        detections = detections[(np.arange(len(detections)) < cap) | ties.cut[detections]]
-        conflicts = _conflict_places(ties.conflict[detections])
-        count = math.prod(
-            math.perm(len(conflict), np.count_nonzero(conflict < cap)) for conflict in conflicts
-        )
+    in_conflict = np.flatnonzero(ties.conflict != NO_CONFLICT)
+    for detections, truths in ranges.members(decisions, in_conflict, may_count):
+        count = math.inf  # the other groups decide which of its detections are selected
+        if not ties.at_selection_cap[detections].any():
+            conflicts = _conflict_places(ties.conflict[detections])
+            count = math.prod(math.perm(len(c), int(np.count_nonzero(c < cap))) for c in conflicts)
         groups.append(OpenGroup(detections, truths, count))
     affordable, rest = ranges.by_cost(groups)
     if affordable:
         orders = [_every_order(one.detections, ties, cap) for one in affordable]
-        copies = ranges.as_images(decisions.dataset, affordable, orders)
-        outcome = rematched(decisions, copies, rank(copies, decisions.protocol)).outcome
-        yield from ranges.by_group(affordable, orders, outcome)
+        copies = ranges.as_images(decisions, affordable, orders)
+        yield from ranges.by_group(affordable, orders, rematched(copies, copies.ranking).outcome)
     yield from _extremes(decisions, rest, ties, pairs)
 
 
