@@ -1,12 +1,13 @@
 """Every decision as one row of a CSV file."""
 
+import codecs
 import csv
-import io
-from collections.abc import Iterator
 from fractions import Fraction
 from operator import attrgetter
+from typing import BinaryIO
 
-from refmap.analysis.explain.explain import Explanation
+from refmap.analysis.explain.explain import Explainer
+from refmap.analysis.explain.explanation import DetectionDecision
 
 SHARED = ("image", "detection", "truth", "iou", "outcome", "reason", "clause")
 DETECTIONS_ONLY = (
@@ -18,26 +19,24 @@ COLUMNS = ("kind", "class", "threshold", *SHARED, *DETECTIONS_ONLY, *BOX)
 STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
-def decisions_csv(explanation: Explanation) -> bytes:
-    """For each class, its ranked detections and then its truths."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(COLUMNS)
-    writer.writerows(map(_cell, row) for row in _rows(explanation))
+def write_decisions(explainer: Explainer, file: BinaryIO) -> None:
+    """For each class, its ranked detections and then its truths, a row at a time."""
     # Without the byte-order mark, Excel reads the file in the machine's legacy encoding.
-    return text.getvalue().encode("utf-8-sig", errors="backslashreplace")
-
-
-def _rows(explanation: Explanation) -> Iterator[tuple[object, ...]]:
+    file.write(codecs.BOM_UTF8)
+    writer = csv.writer(codecs.getwriter("utf-8")(file, errors="backslashreplace"))
+    writer.writerow(COLUMNS)
     of_detection, of_truth = attrgetter(*SHARED, *DETECTIONS_ONLY), attrgetter(*SHARED)
-    blanks = (None,) * len(DETECTIONS_ONLY)
-    for one in explanation.classes:
-        for detection in one.detections:
-            box = explanation.detection_box_form, *detection.box
-            yield "detection", one.name, explanation.iou, *of_detection(detection), *box
-        for truth in one.truths:
-            box = explanation.truth_box_form, *truth.box
-            yield "truth", one.name, explanation.iou, *of_truth(truth), *blanks, *box
+    dataset, iou, blanks = (
+        explainer.result.dataset,
+        explainer.decided.iou,
+        [None] * len(DETECTIONS_ONLY),
+    )
+    for name, row in explainer.every_row():
+        if isinstance(row, DetectionDecision):
+            cells = "detection", name, iou, *of_detection(row), dataset.detections.form
+        else:
+            cells = "truth", name, iou, *of_truth(row), *blanks, dataset.truths.form
+        writer.writerow([*map(_cell, cells), *row.box])
 
 
 def _cell(value: object) -> object:

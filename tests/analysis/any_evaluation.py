@@ -1,12 +1,15 @@
 """Any small scene under any protocol, for the laws that explanations and errors must keep."""
 
+from dataclasses import replace
+
+import numpy as np
 from hypothesis import strategies as st
 
 from refmap.conventions import CHOICES, Protocol, SizeRange
 from refmap.kernel.evaluate import evaluate
 from tests.scenes import CROWD, DIFFICULT, PLAIN, scene
 
-SCORES = (0.2, 0.5, 0.50000001, 0.9)  # the middle two are equal as singles
+SCORES = (0.0, 0.5, 0.50000001, 0.9)  # the middle two are equal as singles
 SIZES = (SizeRange("s", 0, 8), SizeRange("l", 8, 100))
 
 
@@ -15,24 +18,50 @@ def some_scene(rng):
 
     def box():
         left = rng.randrange(6)
-        return [left, 0, left + rng.choice([1, 4, 4, 5, 10]), 2, rng.choice([0, 0, 0, 1, 1, 2])]
+        return [
+            left,
+            0,
+            left + rng.choice([0, 1, 4, 4, 4, 4, 5, 5, 10, 10]),
+            2,
+            rng.choice([0, 0, 0, 1, 1, 2]),
+        ]
 
     def image():
         flags = rng.choices([PLAIN, DIFFICULT, CROWD], [8, 1, 1], k=rng.randrange(6))
         found = [[*box(), rng.choice(SCORES)] for _ in range(rng.randrange(9))]
         return [[*box(), flag] for flag in flags], found
 
-    return scene(*(image() for _ in range(rng.randrange(1, 4))), classes=3)
+    return with_every_field(scene(*(image() for _ in range(rng.randrange(1, 4))), classes=3), rng)
+
+
+def with_every_field(dataset, rng):
+    """Add what the benchmarks' conventions read."""
+    groups = np.argwhere(np.ones((len(dataset.images), len(dataset.classes))))
+
+    def some(count, share):
+        return np.array([rng.random() < share for _ in range(count)], dtype=bool)
+
+    return replace(
+        dataset,
+        truths=replace(dataset.truths, ignore=some(len(dataset.truths), 0.1)),
+        verified=groups[some(len(groups), 0.5)],
+        not_exhaustive=groups[some(len(groups), 0.3)],
+        frequency=tuple("rff"[: len(dataset.classes)]),
+    )
 
 
 def some_protocol(rng):
     chosen = {name: rng.choice(values) for name, values in CHOICES.items()}
     return Protocol(
-        **{**chosen, "class_agnostic": rng.random() < 0.15},
+        **{**chosen, "class_agnostic": rng.random() < 0.15, "shape": "box"},
         thresholds=rng.choice([(0.5,), (0.5, 0.75), (0.05, 0.4), (0.6, 1.0)]),
         caps=rng.choice([(), (2,), (1, 4)]),
+        image_cap=rng.choice([None, None, None, 2, 4]),
+        class_cap=rng.choice([None, None, None, 3]),
+        score_floor=rng.choice([None, None, None, 0.0, 0.5]),
         size_ranges=SIZES,
-        classes=rng.choice([None, None, None, ("1", "2")]),
+        class_sets=("r", "f"),
+        classes=rng.choice([None, None, None, ("0", "1")]),
     )
 
 

@@ -7,6 +7,7 @@ from fractions import Fraction
 
 import pytest
 
+from refmap.conventions import data_needed
 from refmap.protocols import PROTOCOLS
 from refmap.report.terminal.explanation import MOST_CLASSES, MOST_ROWS
 
@@ -99,13 +100,24 @@ def test_the_printed_terms_multiply_out_and_sum_to_the_printed_ap(
 
 def test_a_level_that_floating_point_misses_is_pointed_out(cli, files):
     paths = in_a_row(files, truths=5, found=3)
-    remark = "0.6000000000000001, which moves its height from 1.000000 to 0.000000"
+    remark = (
+        "computes the recall level 0.6 as 0.6000000000000001, so a recall of exactly 0.6\n"
+        "does not reach it. That moves its height from 1.000000 to 0.000000"
+    )
     assert remark in cli("explain", *paths, "--protocol", "voc2007").stdout
     exactly = cli("explain", *paths, "--protocol", "voc2007", "--exact").stdout
-    assert "is computed as" not in exactly
+    assert "Floating point" not in exactly
     assert "exactly 7/11" in exactly
     short_of_it = cli("explain", *in_a_row(files, truths=10, found=2), "--protocol", "voc2007")
-    assert "is computed as" not in short_of_it.stdout
+    assert "Floating point" not in short_of_it.stdout
+
+
+def test_a_long_reason_is_wrapped_so_that_a_page_shows_all_of_it(cli, files):
+    paths = files([(1, 0, BOX), (1, 0, [1, 0, 10, 10])], [(1, 0, BOX, 0.9), (1, 0, BOX, 0.8)])
+    text = cli("explain", *paths, "--protocol", "voc2012").stdout
+    assert max(map(len, text.splitlines())) <= 100
+    reasons = " ".join(row["reason"] for row in printed_table(text, "detection"))
+    assert "by detection 1; truth 2 is free, but only the best is tried [matching.best]" in reasons
 
 
 def test_the_threshold_that_is_shown_is_named(cli, files):
@@ -120,7 +132,7 @@ def test_long_text_says_what_it_leaves_out_and_exports_are_complete(cli, files, 
     count = MOST_ROWS + 10
     paths = in_a_row(files, truths=2 * count, found=count)
     text = cli("explain", *paths).stdout
-    assert len(printed_table(text, "rank")) == MOST_ROWS + 1  # and the line that follows it
+    assert len(printed_table(text, "rank")) == MOST_ROWS
     assert f"The first {MOST_ROWS} of {count} detections. --all" in text
     assert f"The first {MOST_ROWS} of {count} truths. --all" in text
     assert len(printed_table(cli("explain", *paths, "--all").stdout, "rank")) == count
@@ -169,11 +181,13 @@ def test_a_name_cannot_steer_the_terminal_through_an_explanation(cli, files):
         assert "\x1b" not in cli(command, *paths).stdout
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize(
+    "protocol", [n for n, p in PROTOCOLS.items() if not data_needed(p.protocol)]
+)
 @pytest.mark.parametrize(
     ("truths", "found"), [([], []), ([(1, 0, BOX)], []), ([], [(1, 0, BOX, 1)])]
 )
-def test_empty_sides_are_explained(cli, files, protocol, truths, found):
+def test_files_without_boxes_are_explained(cli, files, protocol, truths, found):
     for command in (["explain"], ["explain", "--image", 2], ["errors"]):
         assert cli(*command, *files(truths, found), "--protocol", protocol).exit_code == 0
 

@@ -10,9 +10,9 @@ from refmap.analysis.uncertainty.bootstrap import interval, interval_around, res
 from refmap.analysis.uncertainty.counts import decisions_of
 from refmap.conventions import Protocol
 from refmap.kernel.evaluate import evaluate
-from tests.brute_force import check_against_brute_force
+from tests.analysis.uncertainty.brute_force import check_against_brute_force
+from tests.analysis.uncertainty.tied_scenes import CASES, any_case
 from tests.scenes import scene
-from tests.tangles import CASES
 
 
 @pytest.mark.parametrize("kind", ["ties", "rounding"])
@@ -25,6 +25,14 @@ def test_each_range_keeps_its_word_on_many_scenes(kind, most_alternatives, case,
         for images in (1, 2)
     )
     assert moving > 0
+
+
+@pytest.mark.parametrize("kind", ["ties", "rounding"])
+@pytest.mark.parametrize("most_alternatives", [ranges.MOST_ALTERNATIVES, 1])
+def test_each_range_keeps_its_word_under_any_conventions(kind, most_alternatives, monkeypatch):
+    monkeypatch.setattr(ranges, "MOST_ALTERNATIVES", most_alternatives)
+    cases = ((*any_case(random.Random(seed)), [seed]) for seed in range(1000, 2500))
+    assert sum(check_against_brute_force(kind, *case) for case in cases) > 100
 
 
 def drawn(rng, images, classes):

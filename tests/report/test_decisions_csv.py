@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from refmap.analysis.explain.explain import explain
-from refmap.report.decisions_csv import decisions_csv
+from refmap.analysis.explain.explain import Explainer
+from refmap.report.decisions_csv import write_decisions
 from tests.kernel.support import BOX, result_of
 from tests.scenes import scene
 
@@ -16,7 +16,8 @@ from tests.scenes import scene
 def test_no_class_or_image_cell_can_start_a_formula(start):
     name = f"{start}1+1"
     dataset = replace(scene(([BOX], [[*BOX, 0, 0.9]])), classes=(name,), images=(name,))
-    text = decisions_csv(explain(result_of(dataset))).decode("utf-8-sig")
+    write_decisions(Explainer(result_of(dataset)), file := io.BytesIO())
+    text = file.getvalue().decode("utf-8-sig")
     rows = csv.DictReader(io.StringIO(text, newline=""))
     assert [(row["kind"], row["class"], row["image"]) for row in rows] == [
         (kind, f"'{name}", f"'{name}") for kind in ("detection", "truth")

@@ -1,24 +1,28 @@
 """One threshold's match decisions, as the arrays that the analyses and the plots read."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import IntEnum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from refmap.analysis.arguments import require
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number
-from refmap.kernel.dataset import Dataset, Doubles, Indices
+from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, group
 from refmap.kernel.evaluate import Metric, Result, class_values
-from refmap.kernel.matching import NO_TRUTH, Matches, Outcome, Pairs, Roles
+from refmap.kernel.matching import Matches, Outcome, Pairs, Roles
 from refmap.kernel.ranking import Ranking, by_class
+from refmap.kernel.selection import remaining_truths
 
 NO_DETECTION = -1
-ANY_OVERLAP = 1e-30  # a floor that leaves out disjoint boxes, and is above 0 even as a single
+PAIRS_AT_ONCE = 1 << 20  # bounds memory; it has no effect on a result
 
 
 class TruthOutcome(IntEnum):
@@ -29,6 +33,8 @@ class TruthOutcome(IntEnum):
     CROWD = 2
     DIFFICULT = 3
     OUT_OF_RANGE = 4
+    IGNORED = 5
+    DELETED = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,19 +46,27 @@ class Decisions:
     size: str
     matches: Matches
 
-    @property
+    @cached_property
     def held_to(self) -> Any:
         """The number that overlaps were compared with."""
         return matching.thresholds(self.result.protocol)[self.iou]
 
-    def overlapping(self, detections: Indices) -> Pairs:
-        """These detections, each with every truth of its group that it overlaps."""
-        floor = min(ANY_OVERLAP, self.held_to)
-        return matching.find_pairs(self.result.dataset, detections, floor, self.result.protocol)
+    @property
+    def measure(self) -> str:
+        """What the protocol's overlap is called."""
+        return overlap_name(self.result.protocol)
+
+
+def overlap_name(protocol: Protocol) -> str:
+    """IoU, or what takes its place for another shape."""
+    if protocol.shape == "polygon" and protocol.polygon_overlap == "probiou":
+        return "ProbIoU"
+    return "OKS" if protocol.shape == "keypoints" else "IoU"
 
 
 def decisions_at(result: Result, iou: float | None = None, size: str = "") -> Decisions:
     """The matches at ``iou``, by default the lowest threshold, in a size range or in all."""
+    require(result, Result, "refmap.evaluate")
     thresholds = sorted(at for name, at in result.matches if name == size)
     check_size(result.protocol, size)
     if size and not result.dataset.in_pixels:
@@ -101,24 +115,54 @@ def class_aps(
     return class_values(Metric("AP", ()), matches, dataset, by_class(ranking, dataset), protocol)
 
 
-def takers(matches: Matches) -> Indices:
-    """For each truth, a detection that took it, or ``NO_DETECTION``."""
-    taker = np.full(len(matches.counted), NO_DETECTION)
-    matched = np.flatnonzero(matches.truth != NO_TRUTH)
-    taker[matches.truth[matched]] = matched
-    return taker
+def finders(matches: Matches) -> Indices:
+    """For each truth, the true positive that found it, or ``NO_DETECTION``."""
+    finder = np.full(len(matches.counted), NO_DETECTION)
+    found = np.flatnonzero(matches.outcome == Outcome.TRUE_POSITIVE.value)
+    finder[matches.truth[found]] = found
+    return finder
 
 
 def truth_outcomes(decided: Decisions) -> NDArray[np.int8]:
     """Each truth's :class:`TruthOutcome` (:clause:`explain.truth-outcomes`)."""
-    result, counted = decided.result, decided.matches.counted
-    tests = [
-        counted & (takers(decided.matches) != NO_DETECTION),
-        counted,
-        matching.crowds(result.dataset, result.protocol),
-        roles_of(result, "").reusable,
-    ]
-    return np.select(tests, list(TruthOutcome)[:-1], TruthOutcome.OUT_OF_RANGE).astype(np.int8)
+    dataset, protocol = decided.result.dataset, decided.result.protocol
+    counted, crowds = decided.matches.counted, matching.crowds(dataset, protocol)
+    tests = {
+        TruthOutcome.FOUND: finders(decided.matches) != NO_DETECTION,
+        TruthOutcome.MISSED: counted,
+        TruthOutcome.DELETED: ~remaining_truths(dataset, protocol),
+        TruthOutcome.CROWD: crowds & (protocol.crowd != "group"),
+        TruthOutcome.DIFFICULT: dataset.truths.difficult & (protocol.difficult != "unread"),
+        TruthOutcome.IGNORED: matching.ignored(dataset.truths, protocol),
+    }
+    return np.select(list(tests.values()), list(tests), TruthOutcome.OUT_OF_RANGE).astype(np.int8)
+
+
+def pairs_in_blocks(
+    dataset: Dataset, detections: Indices, floor: Number, protocol: Protocol
+) -> Iterator[Pairs]:
+    """The pairs that reach ``floor``, a few detections at a time, so a dense image fits memory."""
+    truth_groups = np.sort(group(dataset.truths, dataset))
+    groups = group(dataset.detections, dataset)[detections]
+    met = np.searchsorted(truth_groups, groups, side="right") - np.searchsorted(
+        truth_groups, groups
+    )
+    # Each call also reads every box once, so a block holds more pairs than there are boxes.
+    block = np.cumsum(met) // max(PAIRS_AT_ONCE, 4 * len(dataset.detections))
+    for rows in np.split(detections, np.flatnonzero(np.diff(block)) + 1):
+        yield matching.find_pairs(dataset, rows, floor, protocol)
+
+
+def greatest(pairs: Pairs, keys: Indices) -> Flags:
+    """The pairs that have the greatest overlap of those with their key."""
+    most = np.zeros(keys.max(initial=0) + 1, dtype=pairs.overlap.dtype)
+    np.maximum.at(most, keys, pairs.overlap)
+    return np.asarray(pairs.overlap == most[keys], dtype=bool)
+
+
+def joined(blocks: Iterable[Pairs]) -> Pairs:
+    """The pairs of all blocks, in order."""
+    return Pairs(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 def first_of_each(pairs: Pairs, keys: Indices) -> Pairs:
@@ -129,11 +173,12 @@ def first_of_each(pairs: Pairs, keys: Indices) -> Pairs:
 def true_positive_ious(
     result: Result, *, class_name: str | None = None, iou: float | None = None, size: str = ""
 ) -> Doubles:
-    """The IoU of each true positive with the truth that it took, in input order."""
-    decided = decisions_at(result, iou, size)
-    matches, dataset = decided.matches, result.dataset
+    """The overlap of each true positive with the truth that it took, in input order."""
+    matches, dataset = decisions_at(result, iou, size).matches, result.dataset
     wanted = matches.outcome == Outcome.TRUE_POSITIVE.value
     if class_name is not None:
         wanted &= dataset.detections.label == position(dataset.classes, class_name, "class")
-    pairs = decided.overlapping(np.flatnonzero(wanted))
-    return pairs.at(pairs.truth == matches.truth[pairs.detection]).overlap.astype(np.float64)
+    rows = np.flatnonzero(wanted)
+    crowd = matching.crowds(dataset, result.protocol)[matches.truth[rows]]
+    overlaps_of = matching.overlap_function(dataset, result.protocol)
+    return overlaps_of(rows, matches.truth[rows], crowd).astype(np.float64)

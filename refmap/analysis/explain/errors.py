@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,15 @@ from refmap.analysis.explain.decisions import (
     class_aps,
     decisions_at,
     first_of_each,
+    greatest,
+    joined,
+    pairs_in_blocks,
     roles_of,
     truth_outcomes,
 )
 from refmap.exceptions import InputError
 from refmap.kernel import matching
-from refmap.kernel.arithmetic import Number, constant
+from refmap.kernel.arithmetic import Number, constant, rounded_input
 from refmap.kernel.average import mean
 from refmap.kernel.dataset import Dataset, Flags, Indices
 from refmap.kernel.evaluate import Result
@@ -72,6 +76,7 @@ class SortedErrors(NamedTuple):
     """Each error's kind, and what a fix would make of it."""
 
     kind: NDArray[np.int8]  # for each detection, its ErrorKind, or NO_ERROR
+    target: Indices  # for each detection, the truth that it is aimed at, or NO_TRUTH
     claim: Indices  # for each detection, the truth that it finds once fixed, or NO_TRUTH
     unfound: Flags  # for each truth, whether it is a false negative
     missed: Flags  # for each truth, whether it is a false negative that nothing claims
@@ -93,14 +98,20 @@ def analyse_errors(
     ``iou`` is one of the result's thresholds, by default the lowest, and ``size`` names a size
     range. ``background`` is the IoU below which a detection is not aimed at an object.
     """
-    if not 0 < background <= 1:
-        raise InputError(f"background is {background}, but must be an IoU above 0 and at most 1")
-    decided, dataset, protocol = decisions_at(result, iou, size), result.dataset, result.protocol
+    if not isinstance(background, Real) or not 0 < background <= 1:
+        raise InputError(f"background is {background!r}, but must be an IoU above 0 and at most 1")
+    decided = decisions_at(result, iou, size)
+    return costs_of(decided, sort_errors(decided, background), background)
+
+
+def costs_of(decided: Decisions, found: SortedErrors, background: float) -> ErrorAnalysis:
+    """Count the errors of each kind, and fix each kind alone."""
+    result, dataset, protocol = decided.result, decided.result.dataset, decided.result.protocol
     before = class_aps(decided.matches, dataset, result.ranking, protocol)
     ap = mean(before.values(), protocol)
     costs: dict[str, ErrorCost] = {}
     per_class: dict[str, dict[str, ErrorCost]] = {name: {} for name in dataset.classes}
-    for kind, fix in fixes(decided, sort_errors(decided, background)).items():
+    for kind, fix in fixes(decided, found).items():
         ranking = result.ranking if fix.dataset is dataset else rank(fix.dataset, protocol)
         after = class_aps(fix.matches, fix.dataset, ranking, protocol)
         costs[kind] = _cost(len(fix.labels), ap, mean(after.values(), protocol))
@@ -110,7 +121,7 @@ def analyse_errors(
     totals = {name: costs.pop(name) for name in ("false-positives", "false-negatives")}
     return ErrorAnalysis(
         iou=decided.iou,
-        size=size,
+        size=decided.size,
         background=background,
         ap=ap,
         kinds=costs,
@@ -132,7 +143,7 @@ def sort_errors(decided: Decisions, background: float) -> SortedErrors:
     protocol, matches = decided.result.protocol, decided.matches
     false = matches.outcome == Outcome.FALSE_POSITIVE.value
     low, high = constant(background, protocol.arithmetic), decided.held_to
-    own, other = _nearest_objects(decided, np.flatnonzero(false), min(low, high))
+    own, other = nearest_objects(decided, np.flatnonzero(false), min(low, high))
     own_passes = matching.passes(own.overlap, high, protocol)
     misplaced = own.at(~own_passes & (own.overlap >= low))
     misnamed = other.at(matching.passes(other.overlap, high, protocol))
@@ -146,33 +157,40 @@ def sort_errors(decided: Decisions, background: float) -> SortedErrors:
         kind[aimed.detection], target[aimed.detection] = name, aimed.truth
 
     unfound = truth_outcomes(decided) == TruthOutcome.MISSED.value
-    claim = _claims(decided.result, target, unfound)
-    return SortedErrors(kind, claim, unfound, unfound & ~np.isin(np.arange(len(unfound)), claim))
+    claim = first_claims(decided.result, target, unfound)
+    return SortedErrors(
+        kind, target, claim, unfound, unfound & ~np.isin(np.arange(len(unfound)), claim)
+    )
 
 
-def _one_class(dataset: Dataset) -> Dataset:
-    """The same rows, in the same order, with every box of an image in one group."""
-    truths = replace(dataset.truths, label=np.zeros_like(dataset.truths.label))
-    detections = replace(dataset.detections, label=np.zeros_like(dataset.detections.label))
-    return replace(dataset, classes=("all",), truths=truths, detections=detections)
-
-
-def _nearest_objects(decided: Decisions, detections: Indices, floor: Number) -> tuple[Pairs, Pairs]:
+def nearest_objects(decided: Decisions, detections: Indices, floor: Number) -> tuple[Pairs, Pairs]:
     """Each detection's best object of its own class, and of another (:clause:`errors.overlaps`)."""
     result, dataset = decided.result, decided.result.dataset
-    roles = roles_of(result, "")
-    pairs = matching.find_pairs(_one_class(dataset), detections, floor, result.protocol)
-    pairs = pairs.at(roles.counted[pairs.truth])
-    pairs = matching.by_preference(pairs, result.ranking, roles, result.protocol)
-    same = dataset.detections.label[pairs.detection] == dataset.truths.label[pairs.truth]
-    own, other = pairs.at(same), pairs.at(~same)
-    return first_of_each(own, own.detection), first_of_each(other, other.detection)
+    roles, truths, found = roles_of(result, ""), dataset.truths, dataset.detections
+    class_blind = replace(
+        dataset,
+        truths=replace(truths, label=np.zeros_like(truths.label)),
+        detections=replace(found, label=np.zeros_like(found.label)),
+    )
+
+    def own_class(pairs: Pairs) -> Flags:
+        return np.asarray(found.label[pairs.detection] == truths.label[pairs.truth])
+
+    def best(pairs: Pairs) -> Pairs:
+        pairs = pairs.at((roles.counted & ~roles.group)[pairs.truth])
+        pairs = pairs.at(greatest(pairs, 2 * pairs.detection + own_class(pairs)))
+        pairs = matching.by_preference(pairs, result.ranking, roles, result.protocol)
+        return first_of_each(pairs, 2 * pairs.detection + own_class(pairs))
+
+    pairs = joined(map(best, pairs_in_blocks(class_blind, detections, floor, result.protocol)))
+    return pairs.at(own_class(pairs)), pairs.at(~own_class(pairs))
 
 
-def _claims(result: Result, target: Indices, unfound: Flags) -> Indices:
+def first_claims(result: Result, target: Indices, unfound: Flags) -> Indices:
     """Of the errors aimed at a truth that was not found, the first (:clause:`errors.claims`)."""
-    ranked = rank(_one_class(result.dataset), result.protocol).order
-    aimed = ranked[np.isin(target[ranked], np.flatnonzero(unfound))]
+    aimed = np.flatnonzero(np.isin(target, np.flatnonzero(unfound)))
+    score = rounded_input(result.dataset.detections.score[aimed], result.protocol.arithmetic)
+    aimed = aimed[np.argsort(-score, kind="stable")]
     truths, first = np.unique(target[aimed], return_index=True)
     claim = np.full(len(target), NO_TRUTH)
     claim[aimed[first]] = truths

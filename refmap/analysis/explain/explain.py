@@ -1,114 +1,38 @@
 """Every decision behind a result, and AP worked out from them."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from itertools import islice
-from typing import TypeAlias, TypeVar
+from numbers import Integral
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from refmap.analysis.explain.ap_sum import Term, ap_terms
+from refmap.analysis.explain.ap_sum import ap_terms
 from refmap.analysis.explain.decisions import (
-    Decisions,
-    TruthOutcome,
     class_aps,
     decisions_at,
     position,
+    truth_outcomes,
+)
+from refmap.analysis.explain.explanation import (
+    OUTCOME_NAMES,
+    TRUTH_OUTCOME_NAMES,
+    ClassExplanation,
+    DetectionDecision,
+    Explanation,
+    TruthDecision,
 )
 from refmap.analysis.explain.reasons import Reasons
-from refmap.conventions import BoxForm
 from refmap.exceptions import InputError
-from refmap.kernel.arithmetic import Number
 from refmap.kernel.average import mean
-from refmap.kernel.curve import Curve, hits, positives, precision_envelope, precision_recall
-from refmap.kernel.dataset import Boxes, Flags, Indices
+from refmap.kernel.curve import hits, positives, precision_envelope, precision_recall
+from refmap.kernel.dataset import Boxes, Flags, Indices, group
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import Outcome
 from refmap.kernel.ranking import by_class
 
-_Outcome = TypeVar("_Outcome", Outcome, TruthOutcome)
-# Rank, TP, FP, precision, recall and envelope.
-_Running: TypeAlias = tuple[
-    int | None, int | None, int | None, Number | None, Number | None, Number | None
-]
-
-OUTCOME_NAMES = {outcome: outcome.name.lower().replace("_", "-") for outcome in Outcome}
-TRUTH_OUTCOME_NAMES = {outcome: outcome.name.lower().replace("_", "-") for outcome in TruthOutcome}
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class DetectionDecision:
-    """One detection. Boxes are numbered from 1, by their place in the input.
-
-    ``outcome`` is ``true-positive``, ``false-positive``, ``absorbed``, ``out-of-range`` or
-    ``capped``. ``truth`` is its best truth (:clause:`explain.best-truth`). The fields from ``rank``
-    on are its point on the whole class's curve, or ``None`` if it is not counted.
-    """
-
-    detection: int
-    image: str
-    box: tuple[float, ...]
-    score: float
-    truth: int | None
-    iou: Number | None
-    outcome: str
-    reason: str
-    clause: str
-    rank: int | None
-    true_positives: int | None
-    false_positives: int | None
-    precision: Number | None
-    recall: Number | None
-    envelope: Number | None
-
-
-@dataclass(frozen=True, kw_only=True, slots=True)
-class TruthDecision:
-    """One truth, with the detection that found it or else overlaps it most.
-
-    ``outcome`` is ``found``, ``missed``, ``crowd``, ``difficult`` or ``out-of-range``.
-    """
-
-    truth: int
-    image: str
-    box: tuple[float, ...]
-    detection: int | None
-    iou: Number | None
-    outcome: str
-    reason: str
-    clause: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class ClassExplanation:
-    """One class: its ranked detections, its truths, and the terms that sum to its AP.
-
-    ``counted_truths``, ``ap`` and ``terms`` are always those of all images. The two ``outcomes``
-    count the boxes that were asked for, listed or not.
-    """
-
-    name: str
-    counted_truths: int
-    ap: Number | None
-    detection_outcomes: dict[str, int]
-    truth_outcomes: dict[str, int]
-    detections: tuple[DetectionDecision, ...] = field(repr=False)
-    truths: tuple[TruthDecision, ...] = field(repr=False)
-    terms: tuple[Term, ...] = field(repr=False)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Explanation:
-    """The decisions at one threshold. ``ap`` is the mean over all classes, listed or not."""
-
-    iou: float
-    size: str
-    image: str | None
-    ap: Number | None
-    truth_box_form: BoxForm
-    detection_box_form: BoxForm
-    classes: tuple[ClassExplanation, ...] = field(repr=False)
+ROWS_AT_ONCE = 4096  # bounds memory; it has no effect on a result
 
 
 def explain(
@@ -126,54 +50,139 @@ def explain(
     range. With an image and no class, only the classes that have a box there are listed. ``top``
     lists only that many detections of each class, which saves time and memory on a large run.
     """
-    if top is not None and top < 0:
-        raise InputError(f"top is {top}, but must be a number of detections, or None for all")
-    decided, dataset = decisions_at(result, iou, size), result.dataset
-    label = None if class_name is None else position(dataset.classes, class_name, "class")
-    index = None if image is None else position(dataset.images, str(image), "image")
-    detections, truths = (_within(b, label, index) for b in (dataset.detections, dataset.truths))
-    if label is not None:
-        labels = [label]
-    elif index is not None:
-        present = dataset.detections.label[detections], dataset.truths.label[truths]
-        labels = np.union1d(*present).tolist()
-    else:
-        labels = list(range(len(dataset.classes)))
-    reasons = Reasons(decided, np.flatnonzero(detections))
-    aps = class_aps(decided.matches, dataset, result.ranking, result.protocol)
-    ranked, to_find = (
-        by_class(result.ranking, dataset),
-        positives(decided.matches, dataset).tolist(),
-    )
+    if top is not None and not (isinstance(top, Integral) and top >= 0):
+        raise InputError(f"top is {top!r}, but must be a number of detections, or None for all")
+    return Explainer(result, class_name, image, iou, size).explanation(top)
 
-    def one_class(k: int) -> ClassExplanation:
-        hit = hits(decided.matches, ranked[k])
-        # Without truths there is no recall, but precision still runs.
-        curve = precision_recall(hit, max(to_find[k], 1), result.protocol)
-        running = _running(hit, curve, has_recall=to_find[k] > 0)
-        own_truths = np.flatnonzero(truths & (dataset.truths.label == k))
-        own_detections = ranked[k][detections[ranked[k]]]
-        listed = _detections(decided, reasons, ranked[k], detections, running)
-        return ClassExplanation(
-            name=dataset.classes[k],
-            counted_truths=to_find[k],
-            ap=aps[dataset.classes[k]],
-            detection_outcomes=_counts(reasons.outcome, own_detections, OUTCOME_NAMES),
-            truth_outcomes=_counts(reasons.truth_outcome, own_truths, TRUTH_OUTCOME_NAMES),
-            detections=tuple(islice(listed, top)),
-            truths=tuple(_truths(decided, reasons, own_truths)),
-            terms=ap_terms(curve, result.protocol) if to_find[k] else (),
+
+class Explainer:
+    """The boxes that were asked for. A row is put into words only when it is read."""
+
+    def __init__(
+        self,
+        result: Result,
+        class_name: str | None = None,
+        image: str | int | None = None,
+        iou: float | None = None,
+        size: str = "",
+    ) -> None:
+        self.decided, self.result, dataset = decisions_at(result, iou, size), result, result.dataset
+        self.image = None if image is None else str(image)
+        label = None if class_name is None else position(dataset.classes, class_name, "class")
+        index = None if image is None else position(dataset.images, str(image), "image")
+        self._wanted = _within(dataset.detections, label, index)
+        truths = np.flatnonzero(_within(dataset.truths, label, index))
+        truths = truths[np.argsort(dataset.truths.label[truths], kind="stable")]
+        edges = np.searchsorted(dataset.truths.label[truths], np.arange(1, len(dataset.classes)))
+        self._ranked, self._truths = by_class(result.ranking, dataset), np.split(truths, edges)
+        self._to_find = positives(self.decided.matches, dataset).tolist()
+        self._truth_outcome = truth_outcomes(self.decided)
+        self.labels = list(range(len(dataset.classes))) if label is None else [label]
+        if label is None and index is not None:
+            self.labels = [k for k in self.labels if self.has_boxes(k)]
+
+    def has_boxes(self, label: int) -> bool:
+        """Whether any box of a class was asked for."""
+        return bool(len(self._truths[label]) or self._wanted[self._ranked[label]].any())
+
+    def explanation(self, top: int | None = None, top_truths: int | None = None) -> Explanation:
+        """With at most ``top`` detections a class, and ``top_truths`` truths, missed first."""
+        result, dataset, matches = self.result, self.result.dataset, self.decided.matches
+        detections = {k: self._ranked[k][self._wanted[self._ranked[k]]] for k in self.labels}
+        truths = {k: self._truths[k] for k in self.labels}
+        if top_truths is not None:
+            later = np.choose(np.minimum(self._truth_outcome, 2), [2, 0, 1])  # found ones last
+            truths = {
+                k: r[np.argsort(later[r], kind="stable")][:top_truths] for k, r in truths.items()
+            }
+        reasons = self._reasons([rows[:top] for rows in detections.values()], [*truths.values()])
+        aps = class_aps(matches, dataset, result.ranking, result.protocol)
+
+        def one_class(k: int) -> ClassExplanation:
+            to_find, hit = self._to_find[k], hits(matches, self._ranked[k])
+            curve = precision_recall(hit, to_find, result.protocol) if to_find else None
+            return ClassExplanation(
+                name=dataset.classes[k],
+                counted_truths=to_find,
+                ap=aps[dataset.classes[k]],
+                detection_outcomes=_counts(matches.outcome[detections[k]], OUTCOME_NAMES),
+                truth_outcomes=_counts(self._truth_outcome[self._truths[k]], TRUTH_OUTCOME_NAMES),
+                detections=tuple(islice(self._detection_rows(k, reasons), top)),
+                truths=tuple(self._truth_rows(truths[k], reasons)),
+                terms=() if curve is None else ap_terms(curve, result.protocol),
+            )
+
+        return Explanation(
+            iou=self.decided.iou,
+            size=self.decided.size,
+            image=self.image,
+            ap=mean(aps.values(), result.protocol),
+            truth_box_form=dataset.truths.form,
+            detection_box_form=dataset.detections.form,
+            classes=tuple(map(one_class, self.labels)),
         )
 
-    return Explanation(
-        iou=decided.iou,
-        size=size,
-        image=None if image is None else str(image),
-        ap=mean(aps.values(), result.protocol),
-        truth_box_form=dataset.truths.form,
-        detection_box_form=dataset.detections.form,
-        classes=tuple(map(one_class, labels)),
-    )
+    def every_row(self) -> Iterator[tuple[str, DetectionDecision | TruthDecision]]:
+        """Each class's ranked detections and then its truths, one at a time, with its name."""
+        reasons = self._reasons([np.flatnonzero(self._wanted)], self._truths)
+        for k in self.labels:
+            name = self.result.dataset.classes[k]
+            yield from ((name, row) for row in self._detection_rows(k, reasons))
+            yield from ((name, row) for row in self._truth_rows(self._truths[k], reasons))
+
+    def _reasons(self, detections: list[Indices], truths: list[Indices]) -> Reasons:
+        """A truth's reason depends on every detection of its image and class."""
+        dataset, none = self.result.dataset, np.zeros(0, dtype=int)
+        groups = group(dataset.truths, dataset)[np.concatenate([none, *truths])]
+        needed = np.isin(group(dataset.detections, dataset), groups)
+        needed[np.concatenate([none, *detections])] = True
+        return Reasons(self.decided, np.flatnonzero(needed))
+
+    def _detection_rows(self, label: int, reasons: Reasons) -> Iterator[DetectionDecision]:
+        dataset, ranked, to_find = self.result.dataset, self._ranked[label], self._to_find[label]
+        boxes, outcomes = dataset.detections, self.decided.matches.outcome[ranked]
+        counted = outcomes <= Outcome.FALSE_POSITIVE.value
+        hit = hits(self.decided.matches, ranked)
+        # Without truths there is no recall, but precision still runs.
+        curve = precision_recall(hit, max(to_find, 1), self.result.protocol)
+        found, envelope = np.cumsum(hit), precision_envelope(curve.precision)
+        ranks = np.where(counted, np.cumsum(counted), 0)
+        columns = ranked, outcomes, ranks, boxes.record[ranked], boxes.image[ranked]
+        for row, outcome, rank, record, image in _rows(columns, self._wanted[ranked]):
+            link, reason, clause = reasons.of_detection(row)
+            yield DetectionDecision(
+                detection=record + 1,
+                image=dataset.images[image],
+                box=tuple(boxes.box[row].tolist()),
+                score=boxes.score.item(row),
+                truth=None if link is None else dataset.truths.record.item(link.truth) + 1,
+                iou=None if link is None else link.overlap,
+                outcome=OUTCOME_NAMES[outcome],
+                reason=reason,
+                clause=clause,
+                rank=rank or None,
+                true_positives=found.item(rank - 1) if rank else None,
+                false_positives=rank - found.item(rank - 1) if rank else None,
+                precision=curve.precision.item(rank - 1) if rank else None,
+                recall=curve.recall.item(rank - 1) if rank and to_find else None,
+                envelope=envelope.item(rank - 1) if rank else None,
+            )
+
+    def _truth_rows(self, rows: Indices, reasons: Reasons) -> Iterator[TruthDecision]:
+        dataset = self.result.dataset
+        truths, records = dataset.truths, dataset.detections.record
+        for row in map(int, rows):
+            link, reason, clause = reasons.of_truth(row)
+            yield TruthDecision(
+                truth=truths.record.item(row) + 1,
+                image=dataset.images[truths.image[row]],
+                box=tuple(truths.box[row].tolist()),
+                detection=None if link is None else records.item(link.detection) + 1,
+                iou=None if link is None else link.overlap,
+                outcome=TRUTH_OUTCOME_NAMES[self._truth_outcome[row]],
+                reason=reason,
+                clause=clause,
+            )
 
 
 def _within(boxes: Boxes, label: int | None, image: int | None) -> Flags:
@@ -185,69 +194,11 @@ def _within(boxes: Boxes, label: int | None, image: int | None) -> Flags:
     return wanted
 
 
-def _counts(
-    outcomes: Sequence[_Outcome], rows: Indices, names: Mapping[_Outcome, str]
-) -> dict[str, int]:
-    counts = Counter(outcomes[row] for row in rows.tolist())
-    return {name: counts[outcome] for outcome, name in names.items()}
+def _counts(outcomes: NDArray[np.int8], names: list[str]) -> dict[str, int]:
+    return dict(zip(names, np.bincount(outcomes, minlength=len(names)).tolist(), strict=True))
 
 
-def _running(hit: Flags, curve: Curve, *, has_recall: bool) -> Iterator[_Running]:
-    """The curve, a point at a time."""
-    return zip(
-        range(1, len(hit) + 1),
-        np.cumsum(hit).tolist(),
-        np.cumsum(~hit).tolist(),
-        curve.precision.tolist(),
-        curve.recall.tolist() if has_recall else [None] * len(hit),
-        precision_envelope(curve.precision).tolist(),
-        strict=True,
-    )
-
-
-def _detections(
-    decided: Decisions, reasons: Reasons, ranked: Indices, wanted: Flags, curve: Iterator[_Running]
-) -> Iterator[DetectionDecision]:
-    dataset = decided.result.dataset
-    boxes = dataset.detections
-    columns = ranked, wanted[ranked], *(c[ranked] for c in (boxes.record, boxes.image, boxes.score))
-    for row, is_wanted, record, image, score in zip(*(c.tolist() for c in columns), strict=True):
-        outcome = reasons.outcome[row]
-        counted = outcome in (Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE)
-        rank, true, false, precision, recall, envelope = next(curve) if counted else (None,) * 6
-        if not is_wanted:
-            continue
-        link, reason, clause = reasons.of_detection(row)
-        yield DetectionDecision(
-            detection=record + 1,
-            image=dataset.images[image],
-            box=tuple(boxes.box[row].tolist()),
-            score=score,
-            truth=None if link is None else int(dataset.truths.record[link.truth]) + 1,
-            iou=None if link is None else link.overlap,
-            outcome=OUTCOME_NAMES[outcome],
-            reason=reason,
-            clause=clause,
-            rank=rank,
-            true_positives=true,
-            false_positives=false,
-            precision=precision,
-            recall=recall,
-            envelope=envelope,
-        )
-
-
-def _truths(decided: Decisions, reasons: Reasons, rows: Indices) -> Iterator[TruthDecision]:
-    dataset = decided.result.dataset
-    for row in rows.tolist():
-        link, reason, clause = reasons.of_truth(row)
-        yield TruthDecision(
-            truth=int(dataset.truths.record[row]) + 1,
-            image=dataset.images[dataset.truths.image[row]],
-            box=tuple(dataset.truths.box[row].tolist()),
-            detection=None if link is None else int(dataset.detections.record[link.detection]) + 1,
-            iou=None if link is None else link.overlap,
-            outcome=TRUTH_OUTCOME_NAMES[reasons.truth_outcome[row]],
-            reason=reason,
-            clause=clause,
-        )
+def _rows(columns: tuple[NDArray[Any], ...], wanted: Flags) -> Iterator[list[int]]:
+    table = np.column_stack(columns)[wanted]
+    for start in range(0, len(table), ROWS_AT_ONCE):
+        yield from table[start : start + ROWS_AT_ONCE].tolist()

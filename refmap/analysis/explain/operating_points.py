@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from fractions import Fraction
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -67,8 +68,7 @@ def operating_points(
     ``iou`` is one of the result's thresholds, by default the lowest, and ``size`` names a size
     range. See :clause:`operating.overall`.
     """
-    if score is not None and not math.isfinite(score):
-        raise InputError(f"the score is {score}; give a finite number, such as 0.5")
+    check_score(score)
     decided, protocol = decisions_at(result, iou, size), result.protocol
     dataset, matches = result.dataset, decided.matches
     scores = dataset.detections.score
@@ -94,6 +94,12 @@ def operating_points(
         best=best,
         best_per_class={name: _best(one, protocol) for name, one in classes.items()},
     )
+
+
+def check_score(score: object) -> None:
+    """Refuse a score threshold that has no meaning."""
+    if score is not None and not (isinstance(score, Real) and math.isfinite(score)):
+        raise InputError(f"the score is {score!r}; give a finite number, such as 0.5")
 
 
 def _point(sweep: _Sweep, score: float | None, protocol: Protocol) -> OperatingPoint:

@@ -1,39 +1,37 @@
 """Why each detection and each truth came out as it did, in words."""
 
-from collections import Counter
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.explain.decisions import (
-    NO_DETECTION,
-    Decisions,
-    TruthOutcome,
-    first_of_each,
-    roles_of,
-    takers,
-    truth_outcomes,
-)
+from refmap.analysis.explain.decisions import Decisions, TruthOutcome, finders, truth_outcomes
+from refmap.analysis.explain.links import Link, nearest
 from refmap.kernel import matching
-from refmap.kernel.arithmetic import Number
+from refmap.kernel.arithmetic import Number, constant, numbers, rounded_input
 from refmap.kernel.dataset import Indices, group
-from refmap.kernel.matching import NO_TRUTH, Outcome, Pairs
+from refmap.kernel.evaluate import Metric, Stages, all_matches
+from refmap.kernel.matching import NO_TRUTH, Outcome
+from refmap.kernel.selection import beyond_cap
 
 NOT_COUNTED = {
     TruthOutcome.CROWD: ("a crowd", "matching.crowd"),
     TruthOutcome.DIFFICULT: ("difficult", "matching.difficult"),
+    TruthOutcome.IGNORED: ("ignored", "matching.ignored"),
     TruthOutcome.OUT_OF_RANGE: ("outside the size range", "matching.out-of-range"),
 }
-
-
-class Link(NamedTuple):
-    """A detection and a truth, as rows of the dataset, with their overlap and whether it passes."""
-
-    detection: int
-    truth: int
-    overlap: Number
-    passes: bool
+EXCUSES = {
+    Outcome.OUT_OF_RANGE: ("it is outside the size range", "matching.out-of-range"),
+    Outcome.NOT_EXHAUSTIVE: (
+        "its class is not exhaustively annotated in this image",
+        "matching.not-exhaustive",
+    ),
+}
+REMOVED = {
+    Outcome.CAPPED: ("is past the cap", "ranking.caps"),
+    Outcome.DELETED: ("was deleted", "selection.deleted"),
+    Outcome.UNVERIFIED: ("its class is not verified for this image", "selection.verified"),
+}
 
 
 class Reason(NamedTuple):
@@ -47,67 +45,85 @@ class Reason(NamedTuple):
 class Reasons:
     """Puts the decisions about some detections, and the truths of their groups, into words."""
 
-    def __init__(self, decided: Decisions, detections: Indices) -> None:
-        result, matches, dataset = decided.result, decided.matches, decided.result.dataset
-        self._protocol, self._held_to = result.protocol, decided.held_to
-        self._rule = f"matching.{result.protocol.matching}"
-        self._place = result.ranking.place
-        self._truth_number = (dataset.truths.record + 1).tolist()
-        self._detection_number = (dataset.detections.record + 1).tolist()
-        self._taker = takers(matches).tolist()
-        self._times_taken = Counter(matches.truth[matches.truth != NO_TRUTH].tolist())
-        self.outcome = [*map(list(Outcome).__getitem__, matches.outcome.tolist())]
-        self.truth_outcome = [*map(TruthOutcome, truth_outcomes(decided).tolist())]
-        truth_groups, groups = group(dataset.truths, dataset), group(dataset.detections, dataset)
-        self._meets_a_truth = np.isin(groups, truth_groups).tolist()
-        self._meets_a_detection = np.isin(truth_groups, groups).tolist()
-
-        pairs = decided.overlapping(detections)
-        roles = roles_of(result, decided.size)
-        pairs = matching.by_preference(pairs, result.ranking, roles, result.protocol)
-        candidates = pairs.at(matching.passes(pairs.overlap, self._held_to, result.protocol))
-        by_overlap = pairs.at(np.argsort(-pairs.overlap, kind="stable"))
-        free = candidates.at(takers(matches)[candidates.truth] == NO_DETECTION)
-        self._took = self._per_detection(pairs.at(pairs.truth == matches.truth[pairs.detection]))
-        self._first_choice = self._per_detection(candidates)
-        self._left_free = self._per_detection(free)
-        self._nearest_truth = self._per_detection(by_overlap)
-        nearest = self._links(first_of_each(by_overlap, by_overlap.truth))
-        self._nearest_detection = {link.truth: link for link in nearest}
-
-    def _links(self, pairs: Pairs) -> list[Link]:
-        passes = matching.passes(pairs.overlap, self._held_to, self._protocol)
-        return list(map(Link, *(column.tolist() for column in (*pairs, passes))))
-
-    def _per_detection(self, pairs: Pairs) -> dict[int, Link]:
-        return {link.detection: link for link in self._links(first_of_each(pairs, pairs.detection))}
+    def __init__(self, shown: Decisions, detections: Indices) -> None:
+        result, dataset, protocol = shown.result, shown.result.dataset, shown.result.protocol
+        self._shown, self._dataset, self._protocol = shown, dataset, protocol
+        self._decided = decided = _where_matched(shown)
+        self._rule = f"matching.{protocol.matching}"
+        self._links = nearest(decided, detections)
+        self._truth_outcome = truth_outcomes(shown)
+        self._finder, chosen = finders(shown.matches), shown.matches.truth
+        self._times_taken = np.bincount(chosen[chosen != NO_TRUTH], minlength=len(dataset.truths))
+        ranked, chosen = result.ranking.order, decided.matches.truth
+        truths, first = np.unique(chosen[ranked], return_index=True)
+        self._first_taker = dict(zip(truths.tolist(), ranked[first].tolist(), strict=True))
+        self._is_crowd = matching.crowds(dataset, protocol)
+        truth_groups = group(dataset.truths, dataset)[self._truth_outcome != TruthOutcome.DELETED]
+        groups = group(dataset.detections, dataset)
+        self._meets_a_truth = np.isin(groups, truth_groups)
+        self._meets_a_detection = np.isin(group(dataset.truths, dataset), groups)
+        found = dataset.detections
+        self._past_image_cap = beyond_cap(found.image, protocol.image_cap, dataset, protocol)
+        self._past_class_cap = beyond_cap(found.label, protocol.class_cap, dataset, protocol)
 
     def of_detection(self, row: int) -> Reason:
         """A detection's best truth (:clause:`explain.best-truth`), and why it has its outcome."""
-        outcome = self.outcome[row]
-        if row in self._took:
-            return self._taking(self._took[row])
-        link = self._first_choice.get(row) or self._nearest_truth.get(row)
-        if outcome is Outcome.CAPPED:
-            place, cap = self._place[row] + 1, max(self._protocol.caps)
-            reason = f"it is number {place} of its image and class, past the cap of {cap}"
-            return Reason(link, reason, "ranking.caps")
-        verdict = self._taking_nothing(row, link)
-        if outcome is Outcome.OUT_OF_RANGE:
-            reason = f"{verdict.reason}, and it is outside the size range"
-            return Reason(link, reason, "matching.out-of-range")
-        return verdict
+        outcome, took = self._shown.matches.outcome.item(row), self._links.took.get(row)
+        if took and self._shown.matches.truth[row] == took.truth:
+            return self._taking(took)
+        link = took or self._links.first_choice.get(row) or self._links.truth.get(row)
+        if outcome in REMOVED:
+            return Reason(link, *self._removal(row, outcome))
+        reason = self._matched_once(took) if took else self._taking_nothing(row, link)
+        if outcome in EXCUSES:
+            return Reason(link, f"{reason.reason}, and {EXCUSES[outcome][0]}", EXCUSES[outcome][1])
+        return reason
+
+    def _removal(self, row: int, outcome: Outcome) -> tuple[str, str]:
+        protocol = self._protocol
+        if outcome == Outcome.UNVERIFIED:
+            return REMOVED[outcome]
+        if outcome == Outcome.DELETED:
+            floor, arithmetic = protocol.score_floor, protocol.arithmetic
+            score = rounded_input(
+                numbers(self._dataset.detections.score[[row]], arithmetic), arithmetic
+            )
+            if floor is not None and score[0] <= constant(floor, arithmetic):
+                return f"its score is not above {floor}, so it is deleted", "selection.deleted"
+            lack = "area" if protocol.empty_boxes == "no-area" else "width or no height"
+            return f"it has no {lack}, so it is deleted", "selection.deleted"
+        if self._past_image_cap[row]:
+            return (
+                f"it is past the cap of {protocol.image_cap} for its image",
+                "selection.image-cap",
+            )
+        if self._past_class_cap[row]:
+            return (
+                f"it is past the cap of {protocol.class_cap} for its class",
+                "selection.class-cap",
+            )
+        place, cap = self._shown.result.ranking.place[row] + 1, max(protocol.caps)
+        return f"it is number {place} of its image and class, past the cap of {cap}", "ranking.caps"
 
     def _taking(self, link: Link) -> Reason:
         reason, clause = f"took {self._truth(link.truth)}", self._rule
-        if special := NOT_COUNTED.get(self.truth_outcome[link.truth]):
+        if special := NOT_COUNTED.get(self._truth_outcome.item(link.truth)):
             reason, clause = f"{reason}, which is {special[0]}", special[1]
-        first, nearest = self._first_choice[link.detection], self._nearest_truth[link.detection]
+        elif self._is_crowd[link.truth]:
+            reason, clause = f"{reason}, a group{self._in_group(link)}", "matching.groups"
+        first, closest = self._links.first_choice[link.detection], self._links.truth[link.detection]
         if first.truth != link.truth:
             reason += f"; {self._was_taken(first.truth)}"
-        elif nearest.overlap > link.overlap:
-            reason += f"; {self._truth(nearest.truth)} overlaps more, but is a last resort"
+        elif closest.overlap > link.overlap:
+            reason += f"; {self._truth(closest.truth)} overlaps more, but is a last resort"
         return Reason(link, reason, clause)
+
+    def _in_group(self, link: Link) -> str:
+        if (finder := self._finder.item(link.truth)) == link.detection:
+            return ", as the first to do so"
+        if finder < 0:
+            return ", which only a score above 0 can find"
+        return f" that {self._detection(finder)} found"
 
     def _taking_nothing(self, row: int, link: Link | None) -> Reason:
         if not self._meets_a_truth[row]:
@@ -117,16 +133,24 @@ class Reasons:
         if not link.passes:
             return Reason(link, self._falls_short(link), "matching.threshold")
         reason = self._was_taken(link.truth)
-        if free := self._left_free.get(row):
+        if free := self._links.left_free.get(row):
             reason += f"; {self._truth(free.truth)} is free, but only the best is tried"
         return Reason(link, reason, self._rule)
 
+    def _matched_once(self, link: Link) -> Reason:
+        pair = f"{self._detection(link.detection)} took {self._truth(link.truth)}"
+        reason = f"{pair} at the lowest threshold, but {self._falls_short(link)}"
+        return Reason(link, reason, "matching.once")
+
     def of_truth(self, row: int) -> Reason:
         """The detection that found a truth or came nearest, and why it has its outcome."""
-        outcome, link = self.truth_outcome[row], self._nearest_detection.get(row)
-        if outcome is TruthOutcome.FOUND:
-            taker = self._taker[row]
-            return Reason(self._took[taker], f"taken by {self._detection(taker)}", self._rule)
+        outcome, link = self._truth_outcome.item(row), self._links.detection.get(row)
+        if outcome == TruthOutcome.FOUND:
+            finder = self._finder.item(row)
+            clause = "matching.groups" if self._is_crowd[row] else self._rule
+            return Reason(self._links.took[finder], f"taken by {self._detection(finder)}", clause)
+        if outcome == TruthOutcome.DELETED:
+            return Reason(None, "it has no area, so it is deleted", "selection.deleted")
         if outcome in NOT_COUNTED:
             (kind, clause), count = NOT_COUNTED[outcome], self._times_taken[row]
             absorbed = f"{count} detection{'' if count == 1 else 's'}"
@@ -135,36 +159,60 @@ class Reasons:
             return Reason(None, "the image has no detection of this class", "dataset.groups")
         if link is None:
             return Reason(None, "no detection of this class overlaps it", "matching.candidates")
+        if self._times_taken[row]:
+            return Reason(
+                link, "it is a group, which only a score above 0 can find", "matching.groups"
+            )
+        if row in self._first_taker:
+            return self._matched_once(self._links.took[self._first_taker[row]])
         return self._passed_over(link)
 
     def _passed_over(self, link: Link) -> Reason:
         """Why the detection that overlaps a missed truth most did not take it."""
-        who = self._detection(link.detection)
+        who, outcome = (
+            self._detection(link.detection),
+            self._shown.matches.outcome.item(link.detection),
+        )
         if not link.passes:
             reason = f"{who} is nearest, but {self._falls_short(link)}"
             return Reason(link, reason, "matching.threshold")
-        if self.outcome[link.detection] is Outcome.CAPPED:
-            return Reason(link, f"{who} overlaps it enough, but is past the cap", "ranking.caps")
-        if took := self._took.get(link.detection):
-            reason = f"{who} overlaps it enough, but took {self._truth(took.truth)}"
+        if outcome in REMOVED:
+            clause = self._removal(link.detection, outcome)[1]
+            return Reason(link, f"{who} overlaps it enough, but {REMOVED[outcome][0]}", clause)
+        enough = "enough" if self._decided is self._shown else "most"
+        if took := self._links.took.get(link.detection):
+            reason = f"{who} overlaps it {enough}, but took {self._truth(took.truth)}"
             return Reason(link, reason, "matching.preference")
-        tried = self._truth(self._first_choice[link.detection].truth)
-        return Reason(link, f"{who} overlaps it enough, but tried only {tried}", self._rule)
+        tried = self._truth(self._links.first_choice[link.detection].truth)
+        return Reason(link, f"{who} overlaps it {enough}, but tried only {tried}", self._rule)
 
     def _falls_short(self, link: Link) -> str:
-        overlap, threshold = _told_apart(link.overlap, self._held_to)
+        overlap, threshold = _told_apart(link.overlap, self._shown.held_to)
         relation = "is not above" if self._protocol.threshold_test == "above" else "is below"
-        measure = "overlap" if self.truth_outcome[link.truth] is TruthOutcome.CROWD else "IoU"
+        over_own_area = self._is_crowd[link.truth] and self._shown.measure == "IoU"
+        measure = "overlap" if over_own_area else self._shown.measure
         return f"{measure} {overlap} {relation} {threshold}"
 
     def _was_taken(self, truth: int) -> str:
-        return f"{self._truth(truth)} was taken by {self._detection(self._taker[truth])}"
+        taken = f"{self._truth(truth)} was taken by {self._detection(self._first_taker[truth])}"
+        return taken if self._decided is self._shown else f"{taken} at the lowest threshold"
 
     def _truth(self, row: int) -> str:
-        return f"truth {self._truth_number[row]}"
+        return f"truth {self._dataset.truths.record.item(row) + 1}"
 
     def _detection(self, row: int) -> str:
-        return f"detection {self._detection_number[row]}"
+        return f"detection {self._dataset.detections.record.item(row) + 1}"
+
+
+def _where_matched(shown: Decisions) -> Decisions:
+    """Where the detections chose: at this threshold, or the lowest (:clause:`matching.once`)."""
+    result, protocol = shown.result, shown.result.protocol
+    if not protocol.match_once or shown.iou == (lowest := protocol.thresholds[0]):
+        return shown
+    size_range = next((s for s in protocol.size_ranges if s.name == shown.size), None)
+    metric = Metric("AP", (lowest,), size_range)
+    (matches,) = all_matches(result.dataset, result.ranking, [metric], protocol, Stages()).values()
+    return Decisions(result, lowest, shown.size, matches)
 
 
 def _told_apart(overlap: Number, threshold: Number) -> tuple[str, str]:

@@ -68,7 +68,8 @@ def find_ties(decisions: MetricDecisions) -> Ties:
     tied = np.flatnonzero(np.bincount(level)[level] > 1)
     conflict, cut = _conflicts(decisions, order[tied], level[tied])
     at_cap = _at_selection_cap(decisions)
-    conflict[at_cap] = len(order) + np.flatnonzero(at_cap)  # each is one of its own
+    alone = np.flatnonzero(at_cap & (conflict == NO_CONFLICT))
+    conflict[alone] = len(order) + alone
     return Ties(level, tied, conflict, cut | at_cap, at_cap)
 
 

@@ -2,6 +2,7 @@
 
 import click
 
+from refmap.analysis.explain.decisions import overlap_name
 from refmap.analysis.explain.errors import BACKGROUND_IOU, analyse_errors
 from refmap.cli.commands.explain import evaluate_ap, size_option
 from refmap.cli.options import Chosen, Inputs, input_options, json_option, protocol_options
@@ -36,4 +37,4 @@ def command(inputs: Inputs, chosen: Chosen, size: str, background: float, as_jso
         print(to_json(analysis_document("errors", analysis, result, chosen.name)))
     else:
         print_scope(result, chosen.name, analysis.iou, size)
-        print_errors(analysis)
+        print_errors(analysis, overlap_name(result.protocol))

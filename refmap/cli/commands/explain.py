@@ -5,17 +5,17 @@ from pathlib import Path
 import click
 
 from refmap.analysis.explain.decisions import check_size
-from refmap.analysis.explain.explain import explain
+from refmap.analysis.explain.explain import Explainer
 from refmap.analysis.explain.operating_points import operating_points
 from refmap.api import evaluate
 from refmap.cli.options import PATH, Chosen, Inputs, input_options, json_option, protocol_options
 from refmap.cli.outputs import check_output
-from refmap.formats.output import write_whole
+from refmap.formats.output import writing
 from refmap.kernel.evaluate import Result
-from refmap.report.decisions_csv import decisions_csv
+from refmap.report.decisions_csv import write_decisions
 from refmap.report.documents import to_json
 from refmap.report.terminal.console import progress, tell, tell_input
-from refmap.report.terminal.explanation import MOST_ROWS, analysis_document, print_explanation
+from refmap.report.terminal.explanation import analysis_document, print_explanation
 
 size_option = click.option(
     "--size", default="", metavar="NAME", help="A size range of the protocol, such as s, m or l."
@@ -42,7 +42,7 @@ def evaluate_ap(inputs: Inputs, chosen: Chosen, size: str) -> Result:
 )
 @size_option
 @click.option(
-    "--score", type=float, metavar="S", help="Operating point (default: the best F1's score)."
+    "--score", type=float, metavar="S", help="Score threshold (default: that of the best F1)."
 )
 @click.option("--all", "everything", is_flag=True, help="Print every class and row, however many.")
 @click.option("--csv", "csv_file", type=PATH, metavar="FILE", help="Also write every decision.")
@@ -68,16 +68,17 @@ def command(
     if csv_file is not None:
         check_output("csv_file")
     result = evaluate_ap(inputs, chosen, size)
-    top = None if everything or as_json or csv_file else MOST_ROWS
     with progress("explaining"):
         points = operating_points(result, score=score, size=size)
-        explanation = explain(result, class_name=class_name, image=image, size=size, top=top)
+        explainer = Explainer(result, class_name, image, size=size)
         if csv_file is not None:
-            write_whole(csv_file, decisions_csv(explanation))
+            with writing(csv_file) as file:
+                write_decisions(explainer, file)
     if csv_file is not None:
         tell(f"wrote {csv_file}")
     if as_json:
+        explanation = explainer.explanation()
         more = {"metrics": result.metrics, "operating_points": points}
         print(to_json(analysis_document("explanation", explanation, result, chosen.name, **more)))
     else:
-        print_explanation(explanation, points, result, chosen.name, everything=everything)
+        print_explanation(explainer, points, chosen.name, everything=everything)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.explain.explain import DetectionDecision, Explanation
+from refmap.analysis.explain.explanation import DetectionDecision, Explanation
 from refmap.conventions import BoxForm, Protocol
 from refmap.kernel.dataset import Doubles
 from refmap.kernel.evaluate import Result

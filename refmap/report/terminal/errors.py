@@ -10,15 +10,15 @@ MEANINGS = {
     "both": "the wrong class, and too little overlap",
     "duplicate": "on an object that was already found",
     "background": "near no object",
-    "missed": "a truth that no localisation or class error is aimed at",
+    "missed": "an object with no localisation or class error on it",
     "false-positives": "the first five kinds, all removed",
     "false-negatives": "every truth that was not found",
 }
 
 
-def print_errors(analysis: ErrorAnalysis) -> None:
+def print_errors(analysis: ErrorAnalysis, measure: str) -> None:
     """Each class's counts, and last of all each kind's count and gain."""
-    say(f"Background IoU {analysis.background} [errors.background]")
+    say(f"Background {measure} {analysis.background} [errors.background]")
     if analysis.background > analysis.iou:
         say("That is above the threshold, so no error can be localisation or both (--background).")
     say()
@@ -27,7 +27,7 @@ def print_errors(analysis: ErrorAnalysis) -> None:
         for name, costs in analysis.per_class.items()
     ]
     table(["class", *analysis.kinds], rows)
-    say(f"\nAP{analysis.size} at IoU {analysis.iou} is {number(analysis.ap)}\n")
+    say(f"\nAP{analysis.size} at {measure} {analysis.iou} is {number(analysis.ap)}\n")
     costs = {**analysis.kinds, **analysis.totals}
     rows = [[kind, f"{c.count:,}", _gain(c), MEANINGS[kind]] for kind, c in costs.items()]
     table(["error", "count", "AP gain", "meaning"], rows, align="lrrl")

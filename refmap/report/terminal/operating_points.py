@@ -18,7 +18,7 @@ def print_operating_points(points: OperatingPoints, classes: Sequence[str]) -> N
         kept = f"keeping scores of at least {score}, which gives the best overall F1"
     else:
         kept = f"keeping scores of at least {score}"
-    say(f"Operating point over all images, {kept} [operating.cut]:\n")
+    say(f"All images, {kept} [operating.cut]:\n")
     rows = [_row(name, points.per_class[name], points.best_per_class[name]) for name in classes]
     if len(points.per_class) > 1:
         rows.append(_row("(all classes)", points.overall, points.best))

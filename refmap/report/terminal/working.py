@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from refmap.analysis.explain.ap_sum import RAMP, Term, ap_terms
-from refmap.analysis.explain.explain import ClassExplanation
+from refmap.analysis.explain.explanation import ClassExplanation
 from refmap.analysis.figures import number
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Number
@@ -46,7 +46,8 @@ def print_working(one: ClassExplanation, protocol: Protocol, limit: int | None) 
     weights = WEIGHTS[protocol.integration].format(truths=one.counted_truths)
     say(f"{weights} [average.{protocol.integration}].")
     if any(term.clause == RAMP for term in one.terms):
-        say(f"Past the last recall, a line runs down to (1, 0) [{RAMP}].")
+        end = "at recall 1" if protocol.ramp_end == "one" else "0.01 further on"
+        say(f"Past the last recall, a line runs down to precision 0 {end} [{RAMP}].")
     say()
 
     def row_of(term: Term) -> object:
@@ -66,7 +67,10 @@ def print_working(one: ClassExplanation, protocol: Protocol, limit: int | None) 
 def _row(run: Sequence[Term], truths: int, protocol: Protocol) -> list[str]:
     first = run[0]
     parts = truths if protocol.integration == "all-point" else round(1 / first.weight)
-    weight = f"{round(sum(term.weight for term in run) * parts)}/{parts}"
+    share = float(sum(term.weight for term in run) * parts)
+    weight = (
+        f"{round(share)}/{parts}" if abs(share - round(share)) < 1e-6 else number(share / parts)
+    )
     if first.rank is not None:
         height, source = f"{round(first.precision * first.rank)}/{first.rank}", f"rank {first.rank}"
     elif first.clause == RAMP:
@@ -92,7 +96,9 @@ def print_grid_effects(one: ClassExplanation, curve: Curve | None, protocol: Pro
     for term, decimal in zip(one.terms, by_pencil, strict=True):
         if term.rank != decimal.rank:
             say(
-                f"The level {decimal.recall_to} is computed as {term.recall_to}, which moves its"
-                f" height from {number(decimal.precision)} to {number(term.precision)}"
-                " [arithmetic.grids]."
+                f"Floating point computes the recall level {decimal.recall_to} as {term.recall_to},"
+                f" so a recall of exactly {decimal.recall_to}\n"
+                f"{'does not reach' if term.recall_to > decimal.recall_to else 'passes'} it. That"
+                f" moves its height from {number(decimal.precision)} to {number(term.precision)}."
+                " --exact avoids this [arithmetic.grids]."
             )

@@ -4,15 +4,20 @@ import re
 from collections import Counter
 from dataclasses import replace
 from fractions import Fraction as F
+from unittest import mock
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 
 from refmap.analysis.explain.decisions import true_positive_ious
+from refmap.analysis.explain.errors import analyse_errors
 from refmap.analysis.explain.explain import explain
+from refmap.analysis.explain.operating_points import operating_points
 from refmap.conventions import SizeRange
 from refmap.exceptions import InputError
 from refmap.kernel.evaluate import evaluate
+from refmap.kernel.matching import find_pairs
 from refmap.protocols import COCO, PROTOCOLS, VOC2012
 from tests.analysis.any_evaluation import evaluations
 from tests.kernel.support import BOX, ELSEWHERE, ranked, refusal, result_of
@@ -86,7 +91,10 @@ def test_a_reason_blames_only_an_earlier_detection_that_took_that_truth(evaluati
         for row in one.detections:
             for pair in re.findall(r"truth (\d+) was taken by detection (\d+)", row.reason):
                 assert tuple(map(int, pair)) in took
-            if row.outcome in ("true-positive", "absorbed"):
+            if (
+                row.outcome in ("true-positive", "absorbed")
+                or " at the lowest threshold, but" in row.reason
+            ):
                 took.add((row.truth, row.detection))
 
 
@@ -180,6 +188,103 @@ def test_a_cap_is_named_for_the_detection_and_the_truth():
     one = only_class(scene(([BOX], [[*ELSEWHERE, 0, 0.9], [*BOX, 0, 0.8]])), caps=(1,))
     assert one.detections[1].reason == "it is number 2 of its image and class, past the cap of 1"
     assert one.truths[0].reason == "detection 2 overlaps it enough, but is past the cap"
+
+
+@pytest.mark.parametrize(
+    ("conventions", "outcome", "reason", "clause"),
+    [
+        (
+            {"verified_only": True},
+            "unverified",
+            "its class is not verified for this image",
+            "selection.verified",
+        ),
+        (
+            {"image_cap": 1},
+            "capped",
+            "it is past the cap of 1 for its image",
+            "selection.image-cap",
+        ),
+        (
+            {"class_cap": 2},
+            "capped",
+            "it is past the cap of 2 for its class",
+            "selection.class-cap",
+        ),
+        (
+            {"score_floor": 0.1},
+            "deleted",
+            "its score is not above 0.1, so it is deleted",
+            "selection.deleted",
+        ),
+        (
+            {"empty_boxes": "no-area"},
+            "deleted",
+            "it has no area, so it is deleted",
+            "selection.deleted",
+        ),
+        (
+            {"not_exhaustive": "excuses"},
+            "not-exhaustive",
+            "the image has no truth of this class, and its class is not exhaustively annotated"
+            " in this image",
+            "matching.not-exhaustive",
+        ),
+    ],
+)
+def test_each_rule_that_sets_a_detection_aside_is_named(conventions, outcome, reason, clause):
+    images = ([BOX], [[*BOX, 0, 0.9]]), ([], [[*BOX, 0, 0.8], [0, 0, 0, 5, 0, 0.1]])
+    dataset = replace(
+        scene(*images), verified=np.empty((0, 2), int), not_exhaustive=np.array([[1, 0]])
+    )
+    last = only_class(dataset, **conventions).detections[-1]
+    assert (last.outcome, last.reason, last.clause, last.rank) == (outcome, reason, clause, None)
+
+
+def test_a_group_is_found_by_its_first_detection_and_absorbs_the_rest():
+    found = [[*SHIFTED, 0, 0.8], [*BOX, 0, 0.9]]
+    one = only_class(scene(([[0, 0, 99, 99, 0, CROWD]], found)), crowd="group")
+    assert [(row.outcome, row.reason) for row in (*one.detections, *one.truths)] == [
+        ("true-positive", "took truth 1, a group, as the first to do so"),
+        ("absorbed", "took truth 1, a group that detection 2 found"),
+        ("found", "taken by detection 2"),
+    ]
+
+
+def test_an_ignored_or_empty_truth_is_not_counted():
+    dataset = scene(([BOX, [0, 0, 0, 5]], [[*BOX, 0, 0.9]]))
+    dataset = replace(dataset, truths=replace(dataset.truths, ignore=np.array([True, False])))
+    one = only_class(dataset, ignore="last-resort", empty_boxes="no-area")
+    assert [row.outcome for row in one.truths] == ["ignored", "deleted"]
+    assert one.detections[0].reason == "took truth 1, which is ignored"
+
+
+def test_matching_once_blames_the_loose_detection_that_came_first():
+    dataset = scene(([BOX], [[*SHIFTED, 0, 0.9], [*BOX, 0, 0.8]]))
+    (one,) = explain(result_of(dataset, match_once=True, thresholds=(0.5, 0.75)), iou=0.75).classes
+    loose = "detection 1 took truth 1 at the lowest threshold, but IoU 0.6667 is below 0.75"
+    taken = "truth 1 was taken by detection 1 at the lowest threshold"
+    assert [row.reason for row in (*one.detections, *one.truths)] == [loose, taken, loose]
+
+
+@given(evaluations)
+def test_the_size_of_a_block_of_pairs_changes_no_reason(evaluation):
+    result, at = evaluation
+    whole = explain(result, **at)
+
+    def one_at_a_time(dataset, detections, floor, protocol):
+        for rows in np.array_split(detections, len(detections) + 1):
+            yield find_pairs(dataset, rows, floor, protocol)
+
+    with mock.patch("refmap.analysis.explain.links.pairs_in_blocks", one_at_a_time):
+        assert explain(result, **at) == whole
+
+
+@pytest.mark.parametrize("analysis", [explain, analyse_errors, operating_points])
+def test_a_dataset_in_place_of_a_result_is_refused(analysis):
+    assert refusal(analysis, TWINS) == (
+        "this needs a Result, but was given a Dataset; pass what refmap.evaluate returns"
+    )
 
 
 def test_a_size_range_is_named_for_the_detection_and_the_truth():

@@ -13,8 +13,8 @@ from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.dataset import take
 from refmap.kernel.evaluate import evaluate
+from tests.analysis.uncertainty.tied_scenes import CASES, any_case, tied_scene
 from tests.scenes import scene
-from tests.tangles import CASES, tangle
 
 HIT, FAR = [0, 0, 10, 10], [50, 50, 60, 60]
 FOUND, MISSED = ([HIT], [[*HIT, 0, 0.9]]), ([HIT], [])
@@ -30,8 +30,14 @@ def really_resampled(dataset, copies):
         row, image = np.array(rows, dtype=int).reshape(-1, 2).T
         return replace(take(boxes, row), image=image)
 
+    def listed(groups):
+        rows = [(first_copy[i] + c, label) for i, label in groups for c in range(copies[i])]
+        return np.array(rows, dtype=int).reshape(-1, 2)
+
     return replace(
         dataset,
+        verified=listed(dataset.verified),
+        not_exhaustive=listed(dataset.not_exhaustive),
         images=tuple(map(str, range(copies.sum()))),
         truths=repeated(dataset.truths),
         detections=repeated(dataset.detections),
@@ -45,16 +51,39 @@ def test_a_resample_scores_as_its_images_really_repeated_do(case, tied):
     if tied:  # by image, a copy's equal scores would come as a block, not one by one
         protocol = replace(protocol, score_tie="input")
     distinct = set()
-    for seed in range(10):
-        dataset = tangle(random.Random(seed), 6, 30, (0.3, 0.5, 0.9) if tied else UNTIED)
-        copies = copies_drawn(6, seed, 0)
-        resampler = Resampler(decisions_of(evaluate(dataset, protocol, only=[metric]), metric))
-        real = evaluate(really_resampled(dataset, copies), protocol, only=[metric])
-        expected = [*(row[metric] for row in real.per_class.values()), real.metrics[metric]]
-        exactly = np.array(expected, dtype=float)
-        assert resampler.values(copies) == pytest.approx(exactly, abs=1e-12, nan_ok=True)
-        distinct.add(expected[-1])
+    for seed in range(8):
+        dataset = tied_scene(random.Random(seed), 6, 30, (0.3, 0.5, 0.9) if tied else UNTIED)
+        distinct.add(check_a_resample(dataset, protocol, metric, seed))
     assert len(distinct) > 3
+
+
+def check_a_resample(dataset, protocol, metric, seed):
+    copies = copies_drawn(len(dataset.images), seed, 0)
+    resampler = Resampler(decisions_of(evaluate(dataset, protocol, only=[metric]), metric))
+    real = evaluate(really_resampled(dataset, copies), protocol, only=[metric])
+    expected = [*(row[metric] for row in real.per_class.values()), real.metrics[metric]]
+    as_floats = np.array(expected, dtype=float)
+    assert resampler.values(copies) == pytest.approx(as_floats, abs=1e-12, nan_ok=True)
+    return expected[-1]
+
+
+def test_a_resample_is_right_under_any_conventions_but_a_cap_on_the_class():
+    distinct = set()
+    for rng in map(random.Random, range(100)):
+        protocol, metric = any_case(rng)
+        dataset, protocol = tied_scene(rng, 6, 30, UNTIED), replace(protocol, class_cap=None)
+        distinct.add(check_a_resample(dataset, protocol, metric, rng.randrange(99)))
+    assert len(distinct) > 30
+
+
+def test_a_cap_on_a_class_that_a_resample_reaches_leaves_no_interval():
+    dataset = scene(*[FOUND, MISSED] * 10)
+    capped = firmness(dataset, Protocol(class_cap=10))
+    assert (capped.value, capped.interval, capped.per_class["0"].interval) == (0.5, None, None)
+    assert [notice.code for notice in capped.notices] == ["not-resampled"]
+    assert (
+        firmness(dataset, Protocol(class_cap=20)).interval == firmness(dataset, Protocol()).interval
+    )
 
 
 def test_the_interval_of_a_share_is_that_of_the_binomial():
@@ -82,7 +111,7 @@ def test_one_image_that_differs_shows_no_better_model():
 
 
 def test_the_seed_fixes_the_answer_and_the_workers_do_not():
-    dataset = tangle(random.Random(1), 20, 100)
+    dataset = tied_scene(random.Random(1), 20, 100)
     one, three = (firmness(dataset, resamples=30, seed=5, jobs=jobs) for jobs in (1, 3))
     assert one == three
     assert firmness(dataset, resamples=30, seed=6).interval != one.interval
@@ -103,7 +132,7 @@ def test_pairing_sees_a_small_steady_gain_that_separate_intervals_hide():
 
 
 def test_a_model_differs_from_itself_by_nothing():
-    dataset = tangle(random.Random(2), 20, 100)
+    dataset = tied_scene(random.Random(2), 20, 100)
     difference = firmness(dataset, against=dataset, resamples=20).difference
     assert (difference.value, difference.wins, difference.losses) == (0, 0, 0)
     assert (difference.interval.low, difference.interval.high) == (0, 0)

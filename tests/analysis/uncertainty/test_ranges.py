@@ -1,5 +1,6 @@
 """The ranges over ties and over rounding, against trying every choice through the kernel."""
 
+import random
 from fractions import Fraction
 
 import pytest
@@ -7,11 +8,11 @@ import pytest
 from refmap.analysis.uncertainty import ranges
 from refmap.analysis.uncertainty.firmness import firmness
 from refmap.conventions import Protocol, SizeRange
-from tests.brute_force import check_against_brute_force
+from tests.analysis.uncertainty.brute_force import check_against_brute_force
+from tests.analysis.uncertainty.tied_scenes import CASES, any_case
 from tests.scenes import scene
-from tests.tangles import CASES
 
-SEEDS = 20
+SEEDS = 10
 HIT, FAR = [0, 0, 10, 10], [50, 50, 60, 60]
 
 
@@ -26,7 +27,13 @@ def test_no_choice_leaves_the_bounds_and_some_choice_gives_each_reached_value(
         moving += check_against_brute_force(
             kind, protocol, metric, range(n * SEEDS, (n + 1) * SEEDS)
         )
-    assert moving > 2 * len(CASES)
+    assert moving > len(CASES)
+
+
+@pytest.mark.parametrize("kind", ["ties", "rounding"])
+def test_the_ranges_hold_under_any_conventions(kind):
+    cases = ((*any_case(random.Random(seed)), [seed]) for seed in range(120))
+    assert sum(check_against_brute_force(kind, *case) for case in cases) > 10
 
 
 def ends(found):
@@ -79,7 +86,7 @@ def test_a_bound_need_not_be_reached():
 
 
 def test_an_overlap_on_the_threshold_spans_failing_to_passing():
-    # 0.3 / 0.6 is 1/2 as decimals, whichever side of it the doubles land.
+    # 0.3 / 0.6 is 1/2 as decimals, whether the doubles land above or below it.
     dataset = scene(([[0.1, 0, 0.7, 1]], [[0.1, 0, 0.4, 1, 0, 0.9]]))
     for exact in False, True:
         rounding = firmness(dataset, Protocol(), exact=exact, resamples=0).rounding
@@ -102,6 +109,13 @@ def test_passing_every_overlap_is_not_always_best():
     assert result.rounding.reached_high == 1
 
 
+def test_a_tie_at_the_cap_on_an_image_opens_the_bounds_across_classes():
+    # The earlier detection stays. It is class 1's only one; in the other order class 0 is found.
+    dataset = scene(([HIT], [[*FAR, 1, 0.5], [*HIT, 0, 0.5]]))
+    ties = exactly(dataset, Protocol(image_cap=1)).ties
+    assert (*ends(ties), ties.count) == (0, 0, 0, 1, 2)
+
+
 def test_hundreds_of_tied_duplicates_are_bounded_without_trying_each_order():
     dataset = scene(([HIT], [[*FAR, 0, 1.0]] * 150 + [[*HIT, 0, 1.0]] * 150))
     ties = firmness(dataset, "coco", resamples=0).ties
@@ -111,7 +125,7 @@ def test_hundreds_of_tied_duplicates_are_bounded_without_trying_each_order():
 @pytest.mark.parametrize("most_alternatives", [ranges.MOST_ALTERNATIVES, 1])
 def test_a_tie_reaches_the_detections_below_it(most_alternatives, monkeypatch):
     monkeypatch.setattr(ranges, "MOST_ALTERNATIVES", most_alternatives)
-    # Both tied detections want the middle truth. The loser takes the one on its own side, and
+    # Both tied detections want the middle truth. The loser takes the one next to it, and
     # the right one is all that the third detection can take.
     truths = [[left, 0, left + 10, 10] for left in (0, 4, 8)]
     found = [[3, 0, 13, 10, 0, 0.9], [5, 0, 15, 10, 0, 0.9], [10, 0, 20, 10, 0, 0.5]]

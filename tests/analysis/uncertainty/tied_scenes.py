@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 from refmap.conventions import Protocol, SizeRange
-from refmap.protocols import COCO, PROTOCOLS
+from refmap.kernel.evaluate import metrics_of
+from refmap.protocols import COCO, LVIS, PROTOCOLS
+from tests.analysis.any_evaluation import some_protocol, with_every_field
 from tests.scenes import CROWD, DIFFICULT, PLAIN, scene
 
-_COCO = replace(COCO, thresholds=(0.5, 0.75), caps=(1, 2), size_ranges=(SizeRange("s", 0, 3),))
+_SMALL = (SizeRange("s", 0, 3),)
+_COCO = replace(COCO, thresholds=(0.5, 0.75), caps=(1, 2), size_ranges=_SMALL)
 _YOLO = replace(PROTOCOLS["yolov5"].protocol, thresholds=(0.5, 0.75))
 
 # Each matching rule, integration and kind of metric, with and without a cap that bites.
@@ -23,11 +26,15 @@ CASES = {
     "trapezoid, ramp": (_YOLO, "AP"),
     "trapezoid, drop": (replace(_YOLO, ramp=False, matching="free"), "AP"),
     "zero for no truth": (PROTOCOLS["darknet"].protocol, "AP"),
+    "a cap on the image": (replace(LVIS, thresholds=(0.5, 0.75), image_cap=2), "AP"),
+    "a set of classes": (replace(LVIS, thresholds=(0.5, 0.75)), "APr"),
+    "groups": (PROTOCOLS["open-images"].protocol, "AP"),
+    "matched once": (replace(PROTOCOLS["yolov7"].protocol, thresholds=(0.5, 0.75)), "AP"),
     "pooled, exact": (Protocol(class_agnostic=True, arithmetic="exact", matching="free"), "AP"),
 }
 
 
-def tangle(rng, images=2, detections=5, scores=(0.3, 0.5, 0.9)):
+def tied_scene(rng, images=2, detections=5, scores=(0.3, 0.5, 0.9)):
     """Boxes one unit high on a short line, so that most overlaps are simple fractions."""
 
     def box():
@@ -40,4 +47,12 @@ def tangle(rng, images=2, detections=5, scores=(0.3, 0.5, 0.9)):
     rows = [([[*box(), flag()] for _ in range(rng.randrange(4))], []) for _ in range(images)]
     for _ in range(detections):
         rng.choice(rows)[1].append([*box(), rng.choice(scores)])
-    return scene(*rows, classes=2)
+    return with_every_field(scene(*rows, classes=2), rng)
+
+
+def any_case(rng):
+    """A protocol with any value of each convention, and one of its metrics."""
+    protocol = some_protocol(rng)
+    # The +1 would move overlaps to just beside a threshold.
+    protocol = replace(protocol, pixel_inclusive=False, thresholds=(0.5, 0.75), size_ranges=_SMALL)
+    return protocol, rng.choice([*metrics_of(protocol), "AP", "AP", "AP"])

@@ -10,13 +10,19 @@ from refmap.analysis.uncertainty.firmness import firmness
 from refmap.kernel import matching
 from refmap.kernel.dataset import take
 from refmap.kernel.evaluate import Stages, evaluate, in_scope
-from tests.tangles import tangle
+from refmap.kernel.matching import Outcome
+from tests.analysis.uncertainty.tied_scenes import tied_scene
+
+REMOVED = Outcome.CAPPED, Outcome.DELETED, Outcome.UNVERIFIED
 
 
 def over_every_order(dataset, protocol, metric):
     """Under `score_tie="input"`, the order of the rows is the order of equal scores."""
     found, levels = dataset.detections, {}
-    for row, key in enumerate(zip(found.label, found.score, strict=True)):
+    label = found.label * (
+        protocol.image_cap is None
+    )  # that cap sets the classes against each other
+    for row, key in enumerate(zip(label, found.score, strict=True)):
         levels.setdefault(key, []).append(row)
     by_input = replace(protocol, score_tie="input")
     for choice in product(*map(permutations, levels.values())):
@@ -32,13 +38,17 @@ def over_every_rounding(dataset, protocol, metric):
         for d, t, overlap in zip(*every, strict=True)
         if any(abs(overlap - at) < 1e-4 for at in protocol.thresholds)
     ]
-    ranking = Stages().rank(dataset, protocol)
+    ranking, lowest = Stages().rank(dataset, protocol), min(matching.thresholds(protocol).values())
     for choice in product([False, True], repeat=len(on_threshold)):
         passes = dict(zip(on_threshold, choice, strict=True))
 
         def match(_, threshold, roles, protocol, passes=passes):
             pairs = matching.by_preference(every, ranking, roles, protocol)
-            pairs = pairs.at(roles.unmatched[pairs.detection] != matching.Outcome.CAPPED)
+            pairs = pairs.at(~np.isin(roles.unmatched[pairs.detection], REMOVED))
+            if protocol.match_once and threshold != lowest:
+                pairs = pairs.at(
+                    match(_, lowest, roles, protocol).truth[pairs.detection] == pairs.truth
+                )
             kept = [
                 passes[d, t] if abs(overlap - threshold) < 1e-4 else overlap > threshold
                 for d, t, overlap in zip(*pairs, strict=True)
@@ -53,12 +63,12 @@ def check_against_brute_force(kind, protocol, metric, seeds, **shape):
     brute_force = {"ties": over_every_order, "rounding": over_every_rounding}[kind]
     moving = 0
     for seed in seeds:
-        dataset = tangle(random.Random(seed), **shape)
+        dataset = tied_scene(random.Random(seed), **shape)
         found = getattr(firmness(dataset, protocol, metric=metric, resamples=0), kind)
         if found is None or found.count > 7:
             continue
-        scoped = in_scope(dataset, protocol)
-        values = np.array(list(brute_force(scoped, protocol, metric)), dtype=float)
+        scoped, whole = in_scope(dataset, protocol), replace(protocol, classes=None)
+        values = np.array(list(brute_force(scoped, whole, metric)), dtype=float)
         assert found.low - 1e-12 <= values.min(), seed
         assert values.max() <= found.high + 1e-12, seed
         for reached in found.reached_low, found.reached_high:

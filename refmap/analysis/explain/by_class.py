@@ -1,0 +1,69 @@
+"""For each class: how it goes wrong, and in which images."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from refmap.analysis.explain.decisions import Decisions
+from refmap.analysis.explain.errors import NO_ERROR, ErrorKind, SortedErrors
+from refmap.kernel.arithmetic import rounded_input
+from refmap.kernel.dataset import Doubles, Flags, group
+from refmap.kernel.matching import NO_TRUTH, Outcome
+
+
+class BadImage(NamedTuple):
+    """One class's errors in one image."""
+
+    image: int
+    missed: int  # truths that no detection found, at any score
+    false: int  # false positives that lower AP
+
+
+def lowest_found_scores(decided: Decisions) -> Doubles:
+    """For each class, the score of its last true positive, or minus infinity if it has none."""
+    dataset = decided.result.dataset
+    true = decided.matches.outcome == Outcome.TRUE_POSITIVE.value
+    lowest = np.full(len(dataset.classes), np.inf)
+    np.minimum.at(lowest, dataset.detections.label[true], dataset.detections.score[true])
+    return np.where(np.isinf(lowest), -np.inf, lowest)
+
+
+def costly_false_positives(decided: Decisions, found: SortedErrors) -> Flags:
+    """Those that score as high as some true positive of their class, or all if it has none."""
+    detections, arithmetic = decided.result.dataset.detections, decided.result.protocol.arithmetic
+    lowest = rounded_input(lowest_found_scores(decided), arithmetic)[detections.label]
+    return (found.kind != NO_ERROR) & (rounded_input(detections.score, arithmetic) >= lowest)
+
+
+def worst_images(decided: Decisions, found: SortedErrors, most: int) -> list[list[BadImage]]:
+    """For each class, the images with the most errors (:clause:`errors.worst-images`)."""
+    dataset, classes = decided.result.dataset, len(decided.result.dataset.classes)
+    missed = group(dataset.truths, dataset)[found.unfound]
+    false = group(dataset.detections, dataset)[costly_false_positives(decided, found)]
+    groups, which, errors = np.unique(
+        np.append(missed, false), return_inverse=True, return_counts=True
+    )
+    misses = np.bincount(which[: len(missed)], minlength=len(groups))
+    order = np.lexsort([groups, -misses, -errors, groups % classes])
+    label = groups[order] % classes
+    order = order[np.arange(len(order)) - np.searchsorted(label, label) < most]
+    worst: list[list[BadImage]] = [[] for _ in dataset.classes]
+    for key, count, total in zip(
+        *(c[order].tolist() for c in (groups, misses, errors)), strict=True
+    ):
+        worst[key % classes].append(BadImage(key // classes, count, total - count))
+    return worst
+
+
+def class_errors(decided: Decisions, found: SortedErrors) -> Counter[tuple[int, int]]:
+    """The class errors, by predicted and then true label."""
+    dataset, rows = decided.result.dataset, found.kind == ErrorKind.CLASS.value
+    true = dataset.truths.label[found.target[rows]]
+    return Counter(zip(dataset.detections.label[rows].tolist(), true.tolist(), strict=True))
+
+
+def lost_to_other_classes(decided: Decisions, found: SortedErrors) -> Counter[tuple[int, int]]:
+    """Likewise, but only those that claim a truth: one for each object that is not found."""
+    kind = np.where(found.claim == NO_TRUTH, NO_ERROR, found.kind).astype(np.int8)
+    return class_errors(decided, found._replace(kind=kind))
