@@ -34,8 +34,9 @@ class Accumulator:
     """Collects images batch by batch, and scores them all at once. It can be pickled.
 
     ``protocol`` and ``iou`` are those of :func:`evaluate`; ``classes``, ``box_format`` and the
-    dicts are those of :func:`from_arrays`. With image ids, the result is the same for any
-    batching, sharding or order of merging, and a repeated image counts once.
+    dicts are those of :func:`from_arrays`, but only the protocol's kind of shape is read. With
+    image ids, the result is the same for any batching, sharding or order of merging, and a repeated
+    image counts once.
     """
 
     def __init__(
@@ -58,7 +59,8 @@ class Accumulator:
         image_ids: Sequence[int | str] | None = None,
     ) -> None:
         """Add a copy of one batch: a dict for each image. A batch that is refused adds nothing."""
-        self._add([_Seen(s) for s in read_samples(truths, detections, image_ids, *self._layout)])
+        samples = read_samples(truths, detections, image_ids, *self._layout, self._protocol.shape)
+        self._add([_Seen(sample) for sample in samples])
 
     def merge(self, *others: "Accumulator") -> None:
         """Add the images of other accumulators, which stay as they are."""
@@ -81,7 +83,7 @@ class Accumulator:
 
     def compute(self) -> Result:
         """Score every image so far. They are kept until :meth:`reset`."""
-        dataset = assemble([seen.sample for seen in self._images.values()], self._layout)
+        dataset = assemble([seen.sample for seen in self._images.values()], self._layout, {})
         notices = (*dataset.notices, *self._repeats())
         return evaluate(replace(dataset, notices=notices), self._protocol)
 
@@ -127,7 +129,7 @@ class Accumulator:
 def _once(first: _Seen, second: _Seen) -> _Seen:
     """One of two sightings of an image, and the same one whichever came first."""
     for key, column in first.sample.truths.items():
-        if not np.array_equal(column, second.sample.truths[key], equal_nan=True):
+        if not np.array_equal(column, second.sample.truths.get(key, ()), equal_nan=True):
             raise InputError(
                 f"the image id {first.sample.id!r} came twice, with different {key!r} in its truth;"
                 " give each image an id of its own in the whole dataset, not its place in a batch"

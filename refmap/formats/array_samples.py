@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from refmap.conventions import BoxForm
 from refmap.exceptions import InputError
 from refmap.formats.readers.unjoined import Id, counted, some
+from refmap.formats.shapes.arrays import boxes_round, require_one_size, shape_columns
+from refmap.formats.shapes.lazy import Places
 from refmap.formats.validate import Where, check_areas, check_boxes, check_scores, refuse_first
 from refmap.kernel.dataset import Doubles
 
@@ -19,7 +21,7 @@ LARGEST_LABEL = 2**53  # a double holds every whole number below this
 
 
 class Sample(NamedTuple):
-    """One image. Each of its two dicts has every key, with an array of one fixed type."""
+    """One image. Its two dicts hold arrays of fixed types: every key of a box, and any shapes."""
 
     id: Id | None
     truths: Entry
@@ -39,9 +41,10 @@ def read_samples(
     image_ids: Sequence[Id] | None,
     box_format: BoxFormat,
     labels: Collection[int] | None,
+    kind: str = "box",
 ) -> list[Sample]:
-    """The images of one batch. ``labels`` are the only ones allowed, if they are given."""
-    truths, detections = _entries(truths, "truths"), _entries(detections, "detections")
+    """The images of one batch, with one kind of shape. ``labels``, if given, are all it may use."""
+    truths, detections = entry_list(truths, "truths"), entry_list(detections, "detections")
     if len(truths) != len(detections):
         raise InputError(
             f"truths has {counted(len(truths), 'image')} and detections {len(detections)}; give"
@@ -54,14 +57,13 @@ def read_samples(
         )
     ids = _ids(truths, detections, image_ids)
     require_one_kind_of_id(ids)
-    return [
-        Sample(
-            one,
-            _truths(truth, f"truths[{n}]", box_format, labels),
-            _detections(found, f"detections[{n}]", box_format, labels),
-        )
-        for n, (one, truth, found) in enumerate(zip(ids, truths, detections, strict=True))
-    ]
+    samples = []
+    for n, (one, truth, found) in enumerate(zip(ids, truths, detections, strict=True)):
+        true = _truths(truth, f"truths[{n}]", box_format, labels, kind)
+        scored = _detections(found, f"detections[{n}]", box_format, labels, kind)
+        require_one_size(true, scored, n)
+        samples.append(Sample(one, true, scored))
+    return samples
 
 
 def require_one_kind_of_id(ids: Iterable[Id | None]) -> None:
@@ -75,7 +77,8 @@ def require_one_kind_of_id(ids: Iterable[Id | None]) -> None:
         )
 
 
-def _entries(given: Any, role: str) -> list[Entry]:
+def entry_list(given: Any, role: str) -> list[Entry]:
+    """The truths or the detections as a list of dicts."""
     remedy = "give a list that has one dict of `boxes` and `labels` for each image"
     if isinstance(given, Mapping | str) or not isinstance(given, Iterable):
         raise InputError(f"{role} is of type {type(given).__name__}; {remedy}")
@@ -147,7 +150,26 @@ def _numbers(entry: Entry, key: str, place: str, count: int | None) -> Doubles:
 
 
 def _rows(place: str, key: str) -> Where:
-    return lambda row: f"{place}[{key!r}][{row}]"
+    return Places(f"{place}[{key!r}]")
+
+
+def _objects(
+    entry: Entry, place: str, box_format: BoxFormat, allowed: Collection[int] | None, kind: str
+) -> dict[str, NDArray[Any]]:
+    """Boxes, labels and shapes. Shapes that come without boxes get the boxes round them."""
+    if kind == "box" or entry.get("boxes") is not None:
+        columns = _labelled_boxes(entry, place, box_format, allowed)
+        count = 0 if kind == "box" else len(columns["labels"])
+        return columns | (shape_columns(entry, kind, place, count) if count else {})
+    labels = _plain(entry.get("labels"))
+    count = len(labels) if isinstance(labels, list) else 0
+    columns = _labelled_boxes({**entry, "boxes": np.zeros((count, 4))}, place, box_format, allowed)
+    if count:
+        columns |= shape_columns(entry, kind, place, count)
+        box = boxes_round(columns, kind, truth=place.startswith("truths"))
+        box[:, 2:] += box[:, :2] if box_format == "xyxy" else 0
+        columns |= {"boxes": box, "no boxes": np.array(True)}
+    return columns
 
 
 def _labelled_boxes(
@@ -174,9 +196,9 @@ def _labelled_boxes(
 
 
 def _truths(
-    entry: Entry, place: str, box_format: BoxFormat, labels: Collection[int] | None
+    entry: Entry, place: str, box_format: BoxFormat, labels: Collection[int] | None, kind: str
 ) -> Entry:
-    columns = _labelled_boxes(entry, place, box_format, labels)
+    columns = _objects(entry, place, box_format, labels, kind)
     count = len(columns["labels"])
     for key in "iscrowd", "difficult":
         flag = np.zeros(count) if entry.get(key) is None else _numbers(entry, key, place, count)
@@ -192,9 +214,9 @@ def _truths(
 
 
 def _detections(
-    entry: Entry, place: str, box_format: BoxFormat, labels: Collection[int] | None
+    entry: Entry, place: str, box_format: BoxFormat, labels: Collection[int] | None, kind: str
 ) -> Entry:
-    columns = _labelled_boxes(entry, place, box_format, labels)
+    columns = _objects(entry, place, box_format, labels, kind)
     columns["scores"] = _numbers(entry, "scores", place, len(columns["labels"]))
     check_scores(columns["scores"], _rows(place, "scores"))
     return columns

@@ -1,18 +1,21 @@
-"""Boxes in memory: a dict of lists, arrays or tensors for each image, as torchvision has them."""
+"""Objects in memory: for each image a dict of lists, arrays or tensors, as in torchvision."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from refmap.exceptions import InputError
-from refmap.formats.array_samples import BoxFormat, Entry, Sample, form_of, read_samples
+from refmap.formats.array_samples import BoxFormat, Entry, Sample, entry_list, form_of, read_samples
 from refmap.formats.limits import FRACTION
-from refmap.formats.readers.unjoined import in_id_order, some
+from refmap.formats.readers.coco import zero_areas
+from refmap.formats.readers.unjoined import Id, in_id_order, some
+from refmap.formats.shapes.arrays import ARRAY_KEYS, shapes_of
 from refmap.formats.validate import check_pairs
-from refmap.kernel.dataset import Dataset, Detections, Notice, Truths
+from refmap.kernel.dataset import Dataset, Detections, Doubles, Indices, Notice, Truths
 
 ClassNames: TypeAlias = Sequence[str] | Mapping[int, str]
 
@@ -36,21 +39,46 @@ def from_arrays(
 
     Each dict has ``boxes``, in pixels, and whole-number ``labels``. Detections also have
     ``scores``, and truths may have ``iscrowd``, ``difficult`` and ``area``. The values are lists,
-    arrays or tensors, and are copied. Other keys are not read.
+    arrays or tensors, and are copied. Other keys are not read, but for three kinds of shape:
+    boolean ``masks`` (n, height, width), ``keypoints`` (n, k, 3) and ``polygons`` (n, 4, 2).
+    With one of them, ``boxes`` may be left out.
 
     ``box_format`` is ``"xyxy"``, ``"xywh"`` or ``"cxcywh"``. ``classes`` names the labels: a list
     counts from 0, and a mapping says which is which. Images are put in order of their ids, given
     as ``image_ids`` or as ``image_id`` in the dicts; without ids they keep their order.
     """
     layout = layout_of(box_format, classes)
-    samples = read_samples(truths, detections, image_ids, *layout)
+    truths, detections = entry_list(truths, "truths"), entry_list(detections, "detections")
+    samples, refusals = _with_every_shape(truths, detections, image_ids, layout)
     ids = Counter(sample.id for sample in samples if sample.id is not None)
     if repeated := [one for one, uses in ids.items() if uses > 1]:
         raise InputError(
             f"several images share an id ({some(repeated)}); give each its own, or use"
             " refmap.Accumulator, which counts a repeated image once"
         )
-    return assemble(samples, layout)
+    return assemble(samples, layout, refusals)
+
+
+def _with_every_shape(
+    truths: list[Entry], detections: list[Entry], image_ids: Any, layout: Layout
+) -> tuple[list[Sample], dict[str, str]]:
+    """The samples, and why a kind of shape cannot be scored. That is no bar to scoring boxes."""
+    given = [*truths, *detections]
+    kinds = [kind for kind, key in ARRAY_KEYS.items() if any(key in entry for entry in given)]
+    boxless = kinds and any(entry.get("boxes") is None for entry in given)
+    first = kinds.pop(0) if boxless else "box"
+    samples, refusals = read_samples(truths, detections, image_ids, *layout, first), {}
+    for kind in kinds:
+        try:
+            shaped = read_samples(truths, detections, image_ids, *layout, kind)
+        except InputError as error:
+            refusals[kind] = str(error)
+            continue
+        samples = [
+            Sample(old.id, {**new.truths, **old.truths}, {**new.detections, **old.detections})
+            for old, new in zip(samples, shaped, strict=True)
+        ]
+    return samples, refusals
 
 
 def layout_of(box_format: BoxFormat, classes: ClassNames | None) -> Layout:
@@ -73,7 +101,7 @@ def layout_of(box_format: BoxFormat, classes: ClassNames | None) -> Layout:
     return Layout(box_format, {int(label): str(name) for label, name in sorted(pairs)})
 
 
-def assemble(samples: Sequence[Sample], layout: Layout) -> Dataset:
+def assemble(samples: Sequence[Sample], layout: Layout, refusals: Mapping[str, str]) -> Dataset:
     """One dataset from images whose ids all differ, or that have none."""
     by_id = {sample.id: sample for sample in samples if sample.id is not None}
     images = by_id or dict(enumerate(samples))
@@ -83,34 +111,47 @@ def assemble(samples: Sequence[Sample], layout: Layout) -> Dataset:
     seen = np.unique(_column([*truths, *found], "labels", np.int64)).tolist()
     names = {label: str(label) for label in seen} if layout.names is None else layout.names
 
-    def boxes(entries: list[Entry]) -> dict[str, Any]:
+    def boxes(entries: list[Entry], role: str, area: Doubles | None = None) -> dict[str, Any]:
         counts = np.array([len(entry["labels"]) for entry in entries], dtype=np.intp)
+        image = np.repeat(np.arange(len(entries)), counts)
         return {
-            "image": np.repeat(np.arange(len(entries)), counts),
+            "image": image,
+            "shapes": shapes_of(entries, partial(_place, role, ids, image), area, refusals),
             "label": np.searchsorted(list(names), _column(entries, "labels", np.int64)),
             "box": _column(entries, "boxes", np.float64).reshape(-1, 4),
             "form": form_of(layout.box_format),
             "record": np.arange(counts.sum()),
         }
 
-    crowd = _column(truths, "iscrowd", np.bool_)
+    crowd, area = _column(truths, "iscrowd", np.bool_), _column(truths, "area", np.float64)
     truth_rows = Truths(
-        **boxes(truths),
+        **boxes(truths, "truth", area),
         crowd=crowd,
         difficult=_column(truths, "difficult", np.bool_),
-        area=_column(truths, "area", np.float64),
+        area=area,
         annotation_id=np.full(len(crowd), None, dtype=object),
     )
-    found_rows = Detections(**boxes(found), score=_column(found, "scores", np.float64))
+    found_rows = Detections(
+        **boxes(found, "detection"),
+        score=_column(found, "scores", np.float64),
+        box_stated=not any("no boxes" in entry for entry in found),
+    )
     dataset = Dataset(
         images=tuple(map(str, ids)),
         classes=tuple(names.values()),
         truths=truth_rows,
         detections=found_rows,
-        notices=tuple(_notices(truth_rows, found_rows)),
+        notices=(
+            *_notices(truth_rows, found_rows),
+            *zero_areas(truth_rows, partial(_place, "truth", ids, truth_rows.image)),
+        ),
     )
     check_pairs(dataset)
     return dataset
+
+
+def _place(role: str, ids: Sequence[Id], image: Indices, row: int) -> str:
+    return f"image {ids[image[row]]!r}, {role} {row - np.searchsorted(image, image[row])}"
 
 
 def _column(entries: Sequence[Entry], key: str, dtype: type) -> NDArray[Any]:

@@ -114,12 +114,14 @@ def gathered(parts: Iterable[Part], size: Integers) -> Masks:
 
 def from_counts(counts: Sequence[ArrayLike], size: ArrayLike) -> Masks:
     """Masks from each one's counts, which must sum to its size (:clause:`masks.runs`)."""
-    arrays = [np.asarray(one, np.int64) for one in counts]
-    flat = np.concatenate([np.empty(0, np.int64), *arrays])
-    runs, first = runs_from(flat, firsts([len(one) for one in arrays]))
-    return gathered(
-        [(np.arange(len(arrays)), runs, first)], np.asarray(size, np.int64).reshape(-1, 2)
-    )
+    arrays = [np.asarray(one) for one in counts]
+    lengths = np.array([len(one) for one in arrays], dtype=np.int64)
+
+    def part(block: slice) -> Part:
+        flat = np.concatenate([np.empty(0, np.int64), *arrays[block]])
+        return np.arange(block.start, block.stop), *runs_from(flat, firsts(lengths[block]))
+
+    return gathered(map(part, blocks(lengths)), np.asarray(size, np.int64).reshape(-1, 2))
 
 
 def counts_of(bitmap: Flags) -> Integers:
