@@ -1,17 +1,18 @@
 """The arguments and options that several commands share."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
+from click.core import ParameterSource
 
 from refmap.conventions import Protocol
 from refmap.formats.protocol_file import changed, parse_setting
 from refmap.kernel.dataset import Dataset
-from refmap.lookup import describe, named, with_options
+from refmap.lookup import default_protocol, describe, named, with_options
 from refmap.report.terminal.console import progress
 
 if TYPE_CHECKING:
@@ -20,15 +21,17 @@ if TYPE_CHECKING:
 Callback: TypeAlias = Callable[..., None]
 
 PATH = click.Path(path_type=Path)
-FORMATS = click.Choice(["coco", "voc", "yolo", "text"])
+FORMATS = click.Choice(
+    ["coco", "voc", "yolo", "text", "csv", "cvat", "labelme", "darknet", "open-images", "dota"]
+)
 BOXES = click.Choice(["xyxy", "xywh", "cxcywh", "xyxy-rel", "xywh-rel", "cxcywh-rel"])
 INPUT_OPTIONS: dict[str, dict[str, Any]] = {
     "truth_format": {"type": FORMATS, "help": "Format of TRUTH, where it cannot be told."},
     "detections_format": {"type": FORMATS, "help": "Format of DETECTIONS, likewise."},
-    "truth_boxes": {"type": BOXES, "help": "Box layout in text truth files (default: xyxy)."},
-    "detections_boxes": {"type": BOXES, "help": "Box layout in text detection files, likewise."},
+    "truth_boxes": {"type": BOXES, "help": "Box layout in text or CSV truth (default: xyxy)."},
+    "detections_boxes": {"type": BOXES, "help": "Box layout in the detections, likewise."},
     "image_set": {"type": PATH, "help": "File that lists the images to score, one a line."},
-    "names": {"type": PATH, "help": "Class names: data.yaml, or one name a line."},
+    "names": {"type": PATH, "help": "Class names: data.yaml, JSON, or one name a line."},
     "image_sizes": {"type": PATH, "help": "Folder of the images, or a CSV of their sizes."},
     "class_offset": {"type": int, "help": "Added to the detections' class ids."},
 }
@@ -39,14 +42,13 @@ class Inputs:
     """The files that a command was given, and the input options that were set."""
 
     truth: Path
-    detections: Path
+    detections: Path | None
     options: dict[str, Any]
+    keep_inverted: bool = False  # the protocol deletes detections with a negative size
 
-    def load(self) -> Dataset:
-        from refmap.formats.load import load
-
-        with progress("reading"):
-            return load(self.truth, self.detections, **self.options)
+    def load(self, *, strict: bool = True) -> Dataset:
+        """The dataset. Unless ``strict``, detections that do not fit the truth are kept."""
+        return self._dataset if strict else self._joined(strict=False)
 
     def read_pair(self) -> "Pair":
         from refmap.formats.load import read_pair
@@ -54,33 +56,66 @@ class Inputs:
         with progress("reading"):
             return read_pair(self.truth, self.detections, **self.options)
 
+    @functools.cached_property
+    def _dataset(self) -> Dataset:
+        return self._joined(strict=True)
 
-class Chosen(NamedTuple):
-    """A protocol after ``--set``, ``--iou`` and ``--exact``, with a name that says so."""
+    def _joined(self, *, strict: bool) -> Dataset:
+        from refmap.formats.files import reading
+        from refmap.formats.joining.pair import join
 
-    name: str
-    protocol: Protocol
+        with reading(self.detections or self.truth):
+            return join(self.read_pair(), strict=strict, keep_inverted=self.keep_inverted)
+
+
+class Chosen:
+    """A protocol after ``--set``, ``--iou`` and ``--exact``, with a name that says so.
+
+    Without ``--protocol`` the files decide, so it is found when it is first asked for.
+    """
+
+    def __init__(self, find: Callable[[], tuple[str, Protocol]]) -> None:
+        self._find = functools.cache(find)
+
+    @property
+    def name(self) -> str:
+        return self._find()[0]
+
+    @property
+    def protocol(self) -> Protocol:
+        return self._find()[1]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._find())
 
 
 def choose(name: str, settings: Sequence[str], iou: float | None, exact: bool) -> Chosen:
     """The protocol that the options describe."""
     base_name, base = named(name)
     protocol = with_options(changed(base, dict(map(parse_setting, settings))), iou, exact)
-    return Chosen(describe(base_name, base, protocol), protocol)
+    return Chosen(lambda: (describe(base_name, base, protocol), protocol))
 
 
-def input_options(callback: Callback) -> Callback:
+def input_options(callback: Callback, *, required: bool = True) -> Callback:
     """Add TRUTH, DETECTIONS and the input options, and pass them on as ``inputs``."""
 
     @functools.wraps(callback)
-    def command(truth: Path, detections: Path, **given: Any) -> None:
+    def command(truth: Path | None, detections: Path | None, **given: Any) -> None:
         options = {name: v for name in INPUT_OPTIONS if (v := given.pop(name)) is not None}
-        callback(inputs=Inputs(truth, detections, options), **given)
+        shared = click.get_current_context().meta  # with `protocol_options`
+        keep_inverted = shared.get("keep_inverted", False)
+        shared["inputs"] = Inputs(truth, detections, options, keep_inverted) if truth else None
+        callback(inputs=shared["inputs"], **given)
 
     for name, settings in reversed(INPUT_OPTIONS.items()):
         click.option(f"--{name.replace('_', '-')}", **settings)(command)
-    click.argument("detections", type=PATH)(command)
-    return click.argument("truth", type=PATH)(command)
+    click.argument("detections", type=PATH, required=required)(command)
+    return click.argument("truth", type=PATH, required=required)(command)
+
+
+def optional_inputs(callback: Callback) -> Callback:
+    """Likewise, but DETECTIONS may be left out, and without TRUTH ``inputs`` is ``None``."""
+    return input_options(callback, required=False)
 
 
 protocol_option = click.option(
@@ -106,7 +141,10 @@ jobs_option = click.option(
 
 
 def protocol_options(callback: Callback) -> Callback:
-    """Add ``--protocol``, ``--set``, ``--iou`` and ``--exact``, and pass them on as ``chosen``."""
+    """Add ``--protocol``, ``--set``, ``--iou`` and ``--exact``, and pass them on as ``chosen``.
+
+    It goes above `input_options`: the protocol decides whether inverted detections are accepted.
+    """
 
     @protocol_option
     @set_option
@@ -114,8 +152,22 @@ def protocol_options(callback: Callback) -> Callback:
     @exact_option
     @functools.wraps(callback)
     def command(
-        protocol: str, settings: tuple[str, ...], iou: float | None, exact: bool, **given: Any
+        protocol: str,
+        settings: tuple[str, ...],
+        iou: float | None,
+        exact: bool,
+        **given: Any,
     ) -> None:
-        callback(chosen=choose(protocol, settings, iou, exact), **given)
+        context = click.get_current_context()
+
+        def for_the_files() -> tuple[str, Protocol]:
+            inputs: Inputs = context.meta["inputs"]
+            found = choose(default_protocol(inputs.load()), settings, iou, exact)
+            return found.name, found.protocol
+
+        chosen = choose(protocol, settings, iou, exact)
+        context.meta["keep_inverted"] = chosen.protocol.empty_boxes != "kept"
+        stated = context.get_parameter_source("protocol") != ParameterSource.DEFAULT
+        callback(chosen=chosen if stated else Chosen(for_the_files), **given)
 
     return command

@@ -1,9 +1,10 @@
 """Bytes, text and digests of files, with a message for each way in which reading fails."""
 
 import hashlib
+import json
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +14,7 @@ from refmap.formats import limits
 from refmap.kernel.dataset import Source
 
 IMAGE_SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in ("avif", "bmp", "gif", "heic", "jp2", "jpeg", "jpg", "png", "tif", "tiff", "webp")
+    ".avif .bmp .dng .gif .heic .heif .jp2 .jpeg .jpg .mpo .png .tif .tiff .webp".split()  # noqa: SIM905
 )
 
 
@@ -25,8 +25,9 @@ class File(NamedTuple):
     data: bytes
 
     def text(self) -> str:
+        """UTF-8, or the UTF-16 that PowerShell and Excel's "Unicode text" write."""
         try:
-            return self.data.decode("utf-8-sig")
+            return self.data.decode(json.detect_encoding(self.data))
         except UnicodeDecodeError as error:
             raise InputError(
                 f"{self.path}: byte {error.start} is not UTF-8; save the file as UTF-8"
@@ -50,7 +51,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         place = error.filename or path
-        raise InputError(f"{place}: cannot be read ({error.strerror}); check the path") from None
+        remedy = "check its permissions" if isinstance(error, PermissionError) else "check the path"
+        raise InputError(f"{place}: cannot be read ({error.strerror}); {remedy}") from None
     except MemoryError:
         raise InputError(
             f"{path}: there is not enough memory to read it; free some, or keep fewer detections"
@@ -71,6 +73,15 @@ def read(path: Path, limit: int = limits.TEXT_BYTES) -> File:
         return File(path, b"".join(blocks))
 
 
+def head(path: Path) -> str:
+    """The start of a file, to tell its kind by. A pipe can be read only once, so it shows none."""
+    if not path.is_file():
+        return ""
+    with reading(path), path.open("rb") as stream:
+        data = stream.read(limits.MIB // 16)
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
 def _too_large(path: Path, limit: int) -> InputError:
     return InputError(
         f"{path}: it is larger than the limit of {limit // limits.MIB:,} MiB for its kind of file;"
@@ -83,6 +94,16 @@ def entries(folder: Path) -> list[Path]:
     with reading(folder):
         visible = [path for path in folder.iterdir() if not path.name.startswith(".")]
     return sorted(visible, key=lambda path: canonical(path.name))
+
+
+def below(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """The files of some kinds in a folder and its subfolders, without hidden ones."""
+    found = []
+    for place, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(place, name) for name in names if not name.startswith(".")]
+    wanted = (path for path in found if path.suffix.lower() in suffixes)
+    return sorted(wanted, key=lambda path: (canonical(path.name), path))
 
 
 def pictures(folder: Path) -> list[Path]:

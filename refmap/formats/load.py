@@ -3,28 +3,43 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias, get_args
+from typing import Any, TypeAlias, cast, get_args
 
 from refmap.exceptions import InputError
-from refmap.formats.discovery.choose_reader import read_detections, read_truth
-from refmap.formats.discovery.locate import (
-    Located,
+from refmap.formats.discovery import ultralytics
+from refmap.formats.discovery.beside import (
     image_sets_beside,
     images_beside,
-    locate,
     names_beside,
+    pictures_beside,
 )
-from refmap.formats.discovery.names import read_names
-from refmap.formats.discovery.sizes import read_sizes
+from refmap.formats.discovery.choose_reader import open_files, read_detections, read_truth
+from refmap.formats.discovery.data_yaml import common_folder
+from refmap.formats.discovery.locate import Located, locate
+from refmap.formats.discovery.names import read_names, read_skeleton
+from refmap.formats.discovery.sizes import picture_sizes, read_sizes
 from refmap.formats.files import read, reading
 from refmap.formats.joining.pair import Names, Pair, join
 from refmap.formats.readers import coco
 from refmap.formats.readers.unjoined import BoxLayout, Format, Label, some
 from refmap.formats.readers.voc import result_split
+from refmap.formats.readers.yolo import Skeleton
 from refmap.kernel.dataset import Dataset
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class DefaultLayout(str):
+    """Equal to the default, and yet not stated: a stated option wins over any guess."""
+
+
+class DefaultOffset(int):
+    """Likewise."""
+
+
+XYXY, NO_OFFSET = cast(BoxLayout, DefaultLayout("xyxy")), DefaultOffset(0)
 
 
 def load(
@@ -33,23 +48,25 @@ def load(
     *,
     truth_format: Format | None = None,
     detections_format: Format | None = None,
-    truth_boxes: BoxLayout = "xyxy",
-    detections_boxes: BoxLayout = "xyxy",
+    truth_boxes: BoxLayout = XYXY,
+    detections_boxes: BoxLayout = XYXY,
     image_set: PathLike | None = None,
     names: PathLike | None = None,
     image_sizes: PathLike | None = None,
-    class_offset: int = 0,
+    class_offset: int = NO_OFFSET,
+    keep_inverted: bool = False,
 ) -> Dataset:
-    """Read truth and detections, each a COCO file or a folder of VOC, YOLO or text files.
+    """Read truth and detections, each a file or a folder in any of the input formats.
 
     :param truth_format: the format of ``truth``, where it cannot be told from the files.
     :param detections_format: likewise, for ``detections``.
-    :param truth_boxes: the layout of the boxes in text truth files; ``-rel`` means normalised.
-    :param detections_boxes: likewise, for text detection files.
+    :param truth_boxes: the layout of the boxes in text or CSV truth; ``-rel`` means normalised.
+    :param detections_boxes: likewise, for the detections.
     :param image_set: a file that lists the images to score, one a line.
-    :param names: the names of class ids: a ``data.yaml``, or a file with one name a line.
+    :param names: the names of class ids: a ``data.yaml``, JSON, or one name a line.
     :param image_sizes: a folder of the images, or a CSV of ``file_name,width,height``.
     :param class_offset: a number to add to the detections' class ids.
+    :param keep_inverted: accept detections with a negative size, for a protocol that deletes them.
     :raises InputError: with the place, the cause and the remedy, if the input has no meaning.
     """
     pair = read_pair(
@@ -57,54 +74,87 @@ def load(
         detections,
         truth_format=truth_format,
         detections_format=detections_format,
-        truth_boxes=truth_boxes,
-        detections_boxes=detections_boxes,
+        truth_boxes=None if truth_boxes is XYXY else truth_boxes,
+        detections_boxes=None if detections_boxes is XYXY else detections_boxes,
         image_set=image_set,
         names=names,
         image_sizes=image_sizes,
-        class_offset=class_offset,
+        class_offset=None if class_offset is NO_OFFSET else class_offset,
     )
     with reading(Path(detections)):
-        return join(pair)
+        return join(pair, keep_inverted=keep_inverted)
 
 
 def read_pair(
     truth: PathLike,
-    detections: PathLike,
+    detections: PathLike | None,
     *,
     truth_format: Format | None = None,
     detections_format: Format | None = None,
-    truth_boxes: BoxLayout = "xyxy",
-    detections_boxes: BoxLayout = "xyxy",
+    truth_boxes: BoxLayout | None = None,
+    detections_boxes: BoxLayout | None = None,
     image_set: PathLike | None = None,
     names: PathLike | None = None,
     image_sizes: PathLike | None = None,
-    class_offset: int = 0,
+    class_offset: int | None = None,
 ) -> Pair:
     """Read all that `load` reads, and refuse only what cannot be parsed."""
-    _check_choices([None, *get_args(Format)], truth=truth_format, detections=detections_format)
+    _check_choices(get_args(Format), truth=truth_format, detections=detections_format)
     _check_choices(get_args(BoxLayout), truth=truth_boxes, detections=detections_boxes)
     with reading(Path(truth)):
         truth_at = locate(Path(truth), "truth", truth_format)
-        found_at = locate(Path(detections), "detections", detections_format)
-        true, truth_source = read_truth(truth_at, truth_format, truth_boxes)
-        found, found_source = read_detections(found_at, detections_format, detections_boxes)
-        pair = Pair(true, found, class_offset=class_offset, sources=(truth_source, found_source))
+        found_at = Located(Path("detections"), ".txt", [])
+        if detections is not None:
+            found_at = locate(Path(detections), "detections", detections_format)
+        list_of_names = Path(names) if names else names_beside(truth_at)
+        skeleton = read_skeleton(list_of_names)
+        open_truth = partial(open_files, role="truth", wanted=truth_format, layout=truth_boxes)
+        open_found = partial(
+            open_files, found_at, "detections", detections_format, detections_boxes
+        )
+        opened = open_truth(truth_at)
+        if opened.format == "yolo" and ultralytics.is_run(truth_at, found_at):
+            count = max(read_names(list_of_names)[0]) + 1 if list_of_names else None
+            pair, truth_at = ultralytics.read_run(opened, open_found(), count, skeleton)
+        else:
+            true, beside = read_truth(opened, skeleton)
+            found = open_found()
+            if true.outlines and true.outlines.kind == "keypoints":
+                skeleton = skeleton or Skeleton(int(true.outlines.ends[0]) // 3, 3)
+            sources = opened.source, found.source, *beside
+            pair = Pair(true, read_detections(found, skeleton), sources=sources)
+        layouts = {"truth": truth_boxes, "detections": detections_boxes}
+        pair = replace(
+            pair,
+            class_offset=class_offset,
+            stated_layouts=frozenset(role for role, layout in layouts.items() if layout),
+            from_ultralytics=pair.from_ultralytics or ultralytics.is_predictions(found_at),
+            sources=tuple(s for s in pair.sources if detections or s.role != "detections"),
+        )
         pair = _with_names(pair, names, truth_at, found_at)
-        pair = _with_sizes(pair, image_sizes, truth_at)
+        pair = _with_pictures(_with_sizes(pair, image_sizes, truth_at), truth_at)
         return _with_image_set(pair, image_set, truth_at, found_at)
 
 
-def from_coco(truth: dict[str, Any], detections: list[dict[str, Any]]) -> Dataset:
+def from_coco(
+    truth: dict[str, Any], detections: list[dict[str, Any]], *, keep_inverted: bool = False
+) -> Dataset:
     """A dataset from a COCO ground-truth dict and a COCO result list that are in memory."""
+    return join(coco_pair(truth, detections), keep_inverted=keep_inverted)
+
+
+def coco_pair(truth: dict[str, Any], detections: list[dict[str, Any]]) -> Pair:
+    """What `from_coco` joins."""
     true, found = coco.as_truth(truth, "truth"), coco.as_detections(detections, "detections")
-    return join(Pair(true, found, check_units=False))
+    return Pair(true, found, check_units=False)
 
 
-def _check_choices(choices: Sequence[str | None], **given: str | None) -> None:
+def _check_choices(choices: Sequence[str], **given: str | None) -> None:
     for role, value in given.items():
-        if value not in choices:
-            raise InputError(f"the {role} cannot be read as {value!r}; use {some(choices, 9)}")
+        if value is not None and value not in choices:
+            raise InputError(
+                f"the {role} cannot be read as {value!r}; use {some(choices, len(choices))}"
+            )
 
 
 def _with_names(pair: Pair, path: PathLike | None, truth_at: Located, found_at: Located) -> Pair:
@@ -136,12 +186,25 @@ def _only_ids(classes: Sequence[Label]) -> bool:
 
 
 def _with_sizes(pair: Pair, path: PathLike | None, truth_at: Located) -> Pair:
-    if pair.truth.relative:
+    """The sizes that are given, or else those of the pictures of normalised labels."""
+    if pair.truth.relative and truth_at.suffix == ".txt" and not truth_at.data_yaml:
         path = path or images_beside(truth_at)
-    if path is None:
+    if path is not None:
+        sizes, source, notices = read_sizes(Path(path))
+    elif present := [picture for picture in truth_at.pictures if picture.is_file()]:
+        sizes, source, notices = picture_sizes(present, common_folder([p.parent for p in present]))
+    else:
         return pair
-    sizes, source = read_sizes(Path(path))
-    return replace(pair, sizes=sizes, sources=(*pair.sources, source))
+    truth = replace(pair.truth, notices=pair.truth.notices + notices)
+    return replace(pair, truth=truth, sizes=sizes, sources=(*pair.sources, source))
+
+
+def _with_pictures(pair: Pair, truth_at: Located) -> Pair:
+    """The truth with the file of each picture that lies near it, for drawing."""
+    images = pair.truth.images
+    found = pictures_beside(truth_at, (image.file or image.name for image in images))
+    placed = [image._replace(picture=found.get(image.file or image.name)) for image in images]
+    return replace(pair, truth=replace(pair.truth, images=placed))
 
 
 def _with_image_set(

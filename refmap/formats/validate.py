@@ -12,6 +12,8 @@ from refmap.kernel.dataset import Dataset, Doubles, Flags, group
 
 Where: TypeAlias = Callable[[int], str]
 
+REMOVE = "correct or remove it"
+
 
 def refuse_first(wrong: Flags, where: Where, complaint: Callable[[int], str]) -> None:
     """Refuse the first row that is wrong, and say how many others are."""
@@ -26,9 +28,7 @@ def check_coordinates(box: Doubles, where: Where) -> None:
     _check_magnitude(box, "box", limits.COORDINATE, where)
 
 
-def check_boxes(
-    box: Doubles, form: BoxForm, where: Where, *, remedy: str = "correct or remove it"
-) -> None:
+def check_boxes(box: Doubles, form: BoxForm, where: Where, *, remedy: str = REMOVE) -> None:
     """Refuse boxes that are not finite, are too large to multiply, or have a negative size."""
     check_coordinates(box, where)
     negative = box[:, 2:] < (box[:, :2] if form == "corners" else 0)

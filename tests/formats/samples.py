@@ -1,8 +1,10 @@
 """Small files in each format, and datasets as plain rows."""
 
+import io
 import json
 
 import pytest
+from PIL import Image
 
 from refmap.exceptions import InputError
 from refmap.formats.load import load
@@ -54,6 +56,13 @@ def voc_object(name="cat", box=(10, 20, 40, 60), more=""):
 def voc(*objects, size=(100, 200), more=""):
     sized = f"<size><width>{size[0]}</width><height>{size[1]}</height></size>"
     return f"<annotation>\n{more}{sized}\n{''.join(objects)}\n</annotation>\n"
+
+
+def picture(size, orientation=1):
+    exif, stream = Image.Exif(), io.BytesIO()
+    exif[0x0112] = orientation
+    Image.new("L", size).save(stream, "JPEG", exif=exif)
+    return stream.getvalue()
 
 
 def rows(dataset, boxes):

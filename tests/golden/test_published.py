@@ -110,12 +110,10 @@ def test_ids_from_zero_give_what_pycocotools_gives_for_ids_from_one(data, printe
 
 
 @pytest.mark.parametrize("truth", ["", "data.yaml", "test/labels"])
-def test_ultralytics_predictions_give_the_values_of_pycocotools(data, cli, truth):
+def test_ultralytics_predictions_give_the_values_of_pycocotools(data, truth):
     folder = data / "yolo-teeth"
     paths, sizes = (folder / truth, folder / "predictions.json"), folder / "image_sizes.csv"
-    forgotten = cli("evaluate", *paths, "--image-sizes", sizes)
-    assert (forgotten.exit_code, "--class-offset -1" in forgotten.stderr) == (2, True)
-    dataset = load(*paths, image_sizes=sizes, class_offset=-1)
+    dataset = load(*paths, image_sizes=sizes)
     assert ap(dataset, "coco") == close(0.6348354875849376)
     assert ap(dataset, "coco", 0.5) == close(0.9449370639152151)
 

@@ -2,94 +2,140 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from refmap.exceptions import InputError
 from refmap.formats import limits
-from refmap.formats.discovery.locate import Located, in_yolo_tree, passed_over, unread_files
-from refmap.formats.discovery.sniff import line_format
-from refmap.formats.files import File, canonical, folder_source, read, reading
-from refmap.formats.readers import coco, table
+from refmap.formats.discovery.beside import in_yolo_tree, open_images_beside
+from refmap.formats.discovery.locate import Located, passed_over, unread_files
+from refmap.formats.discovery.sniff import csv_kind, is_cvat, json_format, line_format
+from refmap.formats.files import File, canonical, folder_source, read
+from refmap.formats.readers import coco, dota, open_images, table
+from refmap.formats.readers.cvat import read_cvat
+from refmap.formats.readers.json_records import read_darknet, read_labelme
+from refmap.formats.readers.plain_csv import read_csv
 from refmap.formats.readers.text import read_text
 from refmap.formats.readers.unjoined import SWAPPED, BoxLayout, Format, Image, Role, Unjoined
 from refmap.formats.readers.voc import is_result_file, read_annotations, read_results
-from refmap.formats.readers.yolo import polygon_notices, read_yolo, track_id_notices
-from refmap.kernel.dataset import Detections, Notice, Source, Truths
+from refmap.formats.readers.yolo import Skeleton, read_yolo
+from refmap.kernel.dataset import Detections, Notice, Rows, Source, Truths
 
 
-def read_truth(
-    at: Located, wanted: Format | None, layout: BoxLayout
-) -> tuple[Unjoined[Truths], Source]:
-    """The truth, in the format that is wanted or else in the one that its files show."""
-    with reading(at.path):
-        files = [read(path, limits.BYTES[at.suffix]) for path in at.files]
-        kind, notices = _format(at, files, "truth", wanted, layout)
-        source = _source(at, files, "truth", kind)
-        if kind == "coco":
-            return coco.as_truth(files.pop(), source.path), source
-        if not files:
-            raise InputError(f"{at.path}: it holds no labels; name the folder that does")
-        if at.suffix == ".xml":
-            rows, images = read_annotations(files)
-        elif kind == "voc":
-            raise InputError(
-                f"{at.path}: VOC truth is XML, and these files are named as results are; give"
-                f" --truth-format yolo or text if they are labels, or {SWAPPED}"
-            )
-        else:
-            rows = _lines(files, "truth", kind, layout)
-            images = [Image(canonical(path.stem)) for path in at.files]
-        return replace(table.as_truth(rows, images, at.path, kind), notices=notices), source
+class Opened(NamedTuple):
+    """The files of one source, with their format settled and nothing parsed yet."""
+
+    at: Located
+    role: Role
+    files: list[File]
+    format: Format
+    layout: BoxLayout | None  # as stated
+    source: Source
+    notices: tuple[Notice, ...]  # of what was assumed or left out
 
 
-def read_detections(
-    at: Located, wanted: Format | None, layout: BoxLayout
-) -> tuple[Unjoined[Detections], Source]:
-    """The detections, likewise."""
-    if at.suffix == ".xml":
-        raise InputError(f"{at.path}: VOC XML has no scores, so it holds no detections; {SWAPPED}")
-    with reading(at.path):
-        files = [read(path, limits.BYTES[at.suffix]) for path in at.files]
-        kind, notices = _format(at, files, "detections", wanted, layout)
-        source = _source(at, files, "detections", kind)
-        if kind == "coco":
-            return coco.as_detections(files.pop() if files else [], source.path), source
-        rows = read_results(files) if kind == "voc" else _lines(files, "detections", kind, layout)
-        found = table.as_detections(rows, at.path, kind)
-        notices += track_id_notices(rows) if kind == "yolo" else ()
-        return replace(found, notices=notices), source
-
-
-def _format(
-    at: Located, files: Sequence[File], role: Role, wanted: Format | None, layout: BoxLayout
-) -> tuple[Format, tuple[Notice, ...]]:
-    """The format, and notices of what was assumed or left out."""
-    kind: Format
-    notices = passed_over(at) + unread_files(at)
-    if wanted is not None:
-        kind = wanted
-    elif at.suffix == ".json":
-        kind = "coco"
-    elif at.suffix == ".xml" or 2 * sum(map(is_result_file, at.files)) > len(at.files):
-        kind = "voc"
-    elif at.data_yaml:
-        kind = "yolo"
-    else:
+def open_files(at: Located, role: Role, wanted: Format | None, layout: BoxLayout | None) -> Opened:
+    """The files, in the format that is wanted or else in the one that they show."""
+    cvat = at.suffix == ".xml" and len(at.files) == 1 and is_cvat(at.files[0])
+    files = [
+        read(path, limits.CVAT_BYTES if cvat else limits.BYTES[at.suffix]) for path in at.files
+    ]
+    notices = at.notices + passed_over(at) + unread_files(at)
+    kind = wanted or ("cvat" if cvat else _evident(at, files, role))
+    if kind is None:
         kind, doubt = line_format(files, at.path, role, layout)
-        if doubt and not in_yolo_tree(at):
-            notices += (doubt,)
-    if layout != "xyxy" and kind != "text" and (kind, layout) != ("yolo", "cxcywh-rel"):
+        notices += (doubt,) if doubt and not in_yolo_tree(at) else ()
+    own = {"yolo": "cxcywh-rel", "open-images": "xyxy-rel"}.get(kind)
+    if layout not in (None, "xyxy", own) and kind not in ("text", "csv"):
         raise InputError(
             f"{at.path}: {kind} files have a layout of their own; leave out --{role}-boxes, which"
-            " is for text files"
+            " is for text and CSV files"
         )
-    return kind, notices + (polygon_notices(files) if kind == "yolo" else ())
+    one_file = at.files == [at.path]
+    source = files[0].source(role, kind) if one_file else folder_source(role, at.path, kind, files)
+    return Opened(at, role, files, kind, layout, source, notices)
 
 
-def _lines(files: Sequence[File], role: Role, kind: Format, layout: BoxLayout) -> table.RecordTable:
-    return read_yolo(files, role) if kind == "yolo" else read_text(files, role, layout)
+def _evident(at: Located, files: Sequence[File], role: Role) -> Format | None:
+    """The format, unless the files are rows that YOLO or text could have written."""
+    if at.suffix == ".json":
+        return json_format(files[0])
+    if at.suffix == ".csv":
+        return "open-images" if csv_kind(at.path) in ("boxes", "predictions", "labels") else "csv"
+    if at.suffix == ".xml" or 2 * sum(map(is_result_file, at.files)) > len(at.files):
+        return "voc"
+    if at.data_yaml:
+        return "yolo"
+    if 2 * sum(map(dota.is_task1_file, at.files)) > len(at.files) or dota.shows_labels(files):
+        return "dota"
+    return "dota" if role == "truth" and at.path.name.lower() == "labeltxt" else None
 
 
-def _source(at: Located, files: Sequence[File], role: Role, kind: Format) -> Source:
-    if at.files == [at.path]:
-        return files[0].source(role, kind)
-    return folder_source(role, at.path, kind, files)
+def read_truth(opened: Opened, skeleton: Skeleton | None) -> tuple[Unjoined[Truths], list[Source]]:
+    """The truth, and the files that were read with it."""
+    at, files, kind = opened.at, opened.files, opened.format
+    if kind == "coco":
+        return _noted(coco.as_truth(files.pop(), opened.source.path), opened), []
+    if not (files or at.pictures):
+        raise InputError(f"{at.path}: it holds no labels; name the folder that does")
+    results = any(map(dota.is_task1_file, at.files)) if kind == "dota" else kind == "voc"
+    if kind == "darknet" or (results and at.suffix != ".xml"):
+        raise InputError(
+            f"{at.path}: these files are written as results are, and VOC truth is XML; give"
+            f" --truth-format if they are labels, or {SWAPPED}"
+        )
+    beside: list[Source] = []
+    if kind == "open-images":
+        rows, beside = _open_images(files[0])
+    else:
+        rows = read_annotations(files) if kind == "voc" else _rows(opened, skeleton)
+    if rows.listed is None:
+        rows = rows._replace(listed=[Image(canonical(file.path.stem)) for file in files])
+    truth = table.as_truth(rows, at.path, kind)
+    benchmark = kind if kind in ("dota", "open-images") else None
+    return _noted(replace(truth, benchmark=benchmark), opened), beside
+
+
+def read_detections(opened: Opened, skeleton: Skeleton | None) -> Unjoined[Detections]:
+    """The detections."""
+    at, files, kind = opened.at, opened.files, opened.format
+    if kind == "coco":
+        return _noted(coco.as_detections(files.pop() if files else [], opened.source.path), opened)
+    if at.suffix == ".xml" and kind != "cvat":
+        raise InputError(f"{at.path}: VOC XML has no scores, so it holds no detections; {SWAPPED}")
+    if not files:
+        rows = table.collect([], ids=True)
+    elif kind == "open-images":
+        rows = open_images.read_predictions(files[0])
+    else:
+        rows = read_results(files) if kind == "voc" else _rows(opened, skeleton)
+    return _noted(table.as_detections(rows, at.path, kind), opened)
+
+
+def _noted(source: Unjoined[Rows], opened: Opened) -> Unjoined[Rows]:
+    return replace(source, notices=opened.notices + source.notices)
+
+
+def _rows(opened: Opened, skeleton: Skeleton | None) -> table.RecordTable:
+    files, role = opened.files, opened.role
+    match opened.format:
+        case "yolo":
+            return read_yolo(files, role, skeleton)
+        case "dota":
+            return dota.read_labels(files) if role == "truth" else dota.read_task1(files)
+        case "csv":
+            return read_csv(files[0], role, opened.layout)
+        case "cvat":
+            return read_cvat(files[0], role)
+        case "labelme":
+            return read_labelme(files, role)
+        case "darknet":
+            return read_darknet(files[0])
+    return read_text(files, role, opened.layout or "xyxy")
+
+
+def _open_images(boxes: File) -> tuple[table.RecordTable, list[Source]]:
+    labels, tree = (read(path) if path else None for path in open_images_beside(boxes.path))
+    hierarchy = open_images.read_hierarchy(tree) if tree else None
+    beside = {("image-labels", "csv"): labels, ("hierarchy", "json"): tree}
+    sources = [file.source(*described) for described, file in beside.items() if file]
+    return open_images.read_boxes(boxes, labels, hierarchy), sources

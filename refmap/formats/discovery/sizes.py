@@ -1,99 +1,123 @@
 """The sizes of images, from the pictures themselves or from a table."""
 
-import csv
-import io
+import os
 import re
-from collections.abc import Iterator
+import struct
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from refmap.exceptions import InputError
+from refmap.formats import limits
 from refmap.formats.files import File, folder_source, image_stem, pictures, read
-from refmap.formats.readers.unjoined import Image, Size, usable_size
-from refmap.kernel.dataset import Source
+from refmap.formats.readers.plain_csv import IMAGE
+from refmap.formats.readers.spreadsheet import columns, read_sheet
+from refmap.formats.readers.unjoined import Image, Size, counted, some, usable_size
+from refmap.kernel.dataset import Notice, Source
 
-COLUMNS = (
-    re.compile("(image|img|file)(name|id|path|file)?|name|path"),
-    re.compile("(image|img)?(width|w)(px)?"),
-    re.compile("(image|img)?(height|h)(px)?"),
-)
+COLUMNS = {
+    "image": IMAGE.replace(" path ", " path name "),
+    "width": "(image|img)?(width|w)(px)?",
+    "height": "(image|img)?(height|h)(px)?",
+}
 PIXELS = re.compile(r"\d+(\.0{1,2})?|\d\.\d+[eE]\+\d+")  # 1.200 is how some spreadsheets write 1200
 EXIF_ORIENTATION, QUARTER_TURNS = 0x0112, (5, 6, 7, 8)
 
 
-def read_sizes(path: Path) -> tuple[list[Image], Source]:
+def read_sizes(path: Path) -> tuple[list[Image], Source, tuple[Notice, ...]]:
     """Each image with its size, from a folder of pictures or a CSV file."""
     if path.is_dir():
-        found = [(str(one), image_stem(one.name), _picture_size(one)) for one in pictures(path)]
-        # Only the sizes are read, so only they enter the digest.
-        sizes_read = [File(Path(place), repr(size).encode()) for place, _, size in found]
-        source = folder_source("image-sizes", path, "images", sizes_read)
-    else:
-        file = read(path)
-        found, source = list(_table_sizes(file)), file.source("image-sizes", "csv")
-    sizes: dict[str, Size] = {}
-    for place, name, size in found:
-        if sizes.setdefault(name, size) != size:
-            raise InputError(f"{place}: the image {name!r} has two different sizes; remove one")
-    if not sizes:
+        return picture_sizes(pictures(path), path)
+    file = read(path)
+    return _one_each(_table_sizes(file), path), file.source("image-sizes", "csv"), ()
+
+
+def picture_sizes(
+    paths: Sequence[Path], folder: Path
+) -> tuple[list[Image], Source, tuple[Notice, ...]]:
+    """The size of each picture, and a notice of those whose rotation cannot be read."""
+    measured = [(path, *_picture_size(path)) for path in paths]
+    found = [(str(p), Image(image_stem(p.name), size=s, picture=str(p))) for p, s, _ in measured]
+    # Only the sizes are read, so only they enter the digest.
+    sizes_read = [File(path, repr(size).encode()) for path, size, _ in measured]
+    source = folder_source("image-sizes", folder, "images", sizes_read)
+    damaged = [path.name for path, _, sound in measured if not sound]
+    message = (
+        f"{folder}: the EXIF data of {counted(len(damaged), 'image')} ({some(damaged, 3)}) is"
+        " damaged, so a rotation that it holds may have been missed."
+    )
+    return _one_each(found, folder), source, (Notice("exif-damaged", message),) * bool(damaged)
+
+
+def _one_each(found: Iterable[tuple[str, Image]], path: Path) -> list[Image]:
+    images: dict[str, Image] = {}
+    for place, image in found:
+        if images.setdefault(image.name, image).size != image.size:
+            raise InputError(
+                f"{place}: the image {image.name!r} has two different sizes; remove one"
+            )
+    if not images:
         raise InputError(f"{path}: it holds no image; give the images, or a CSV of their sizes")
-    return [Image(name, size=size) for name, size in sizes.items()], source
+    return list(images.values())
 
 
-def _picture_size(path: Path) -> Size:
-    """The size as the picture is shown, and so as it was labelled: after its EXIF rotation."""
+def _picture_size(path: Path) -> tuple[Size, bool]:
+    """The size as the picture is shown, after its EXIF rotation, and whether that was readable."""
     from PIL import Image as pillow
 
     # No pixel is decoded, so Pillow's guard would only refuse large aerial photographs.
     guard, pillow.MAX_IMAGE_PIXELS = pillow.MAX_IMAGE_PIXELS, None
     try:
-        with pillow.open(path) as picture:
-            (width, height), exif = picture.size, pillow.Exif()
-            exif.load(picture.info.get("exif", b""))
-            turned = exif.get(EXIF_ORIENTATION) in QUARTER_TURNS
-    except (OSError, ValueError, SyntaxError) as error:
+        with (
+            warnings.catch_warnings(record=True, action="always") as heard,
+            pillow.open(path) as picture,
+        ):
+            width, height = picture.size
+            try:
+                if picture.format == "PNG" and "exif" not in picture.info:
+                    picture.info["exif"] = _late_exif(path)
+                # Pillow has already turned the size of a TIFF. The base class decodes no pixels.
+                exif = {} if picture.format == "TIFF" else pillow.Image.getexif(picture)
+                turned = exif.get(EXIF_ORIENTATION) in QUARTER_TURNS
+            except Exception:  # damaged EXIF data raises nearly any error in Pillow
+                return (width, height), False
+    except Exception as error:  # and so does a damaged header
         raise InputError(
             f"{path}: its size cannot be read ({error}); replace the image, or give the sizes as"
             " CSV with --image-sizes"
         ) from None
     finally:
         pillow.MAX_IMAGE_PIXELS = guard
-    return (height, width) if turned else (width, height)
+    return (height, width) if turned else (width, height), not heard
 
 
-def _table_sizes(file: File) -> Iterator[tuple[str, str, Size]]:
+def _late_exif(png: Path) -> bytes:
+    """A PNG may keep its EXIF chunk after the pixels, which Pillow would decode to reach it."""
+    with png.open("rb") as stream:
+        stream.seek(8)
+        while len(header := stream.read(8)) == 8:
+            length, kind = struct.unpack(">I4s", header)
+            if kind == b"eXIf":
+                return stream.read(min(length, limits.MIB))
+            stream.seek(length + 4, os.SEEK_CUR)
+    return b""
+
+
+def _table_sizes(file: File) -> Iterator[tuple[str, Image]]:
     """The rows below the first that names the three columns."""
-    text = file.text()
-    for delimiter in ",;\t":
-        rows = _rows(file.path, text, delimiter)
-        if columns := next(filter(None, (_columns(row) for _, row in rows)), None):
-            break
-    else:
+    sheet = read_sheet(file, lambda headings: len(columns(headings, COLUMNS)) == len(COLUMNS))
+    if sheet is None:
         raise InputError(
             f"{file.path}: no row names all three columns; start it with `file_name,width,height`"
         )
-    for place, row in rows:
-        name, width, height = (row[column] if column < len(row) else "" for column in columns)
+    places = sheet.columns(COLUMNS).values()
+    for line, row in sheet.rows:
+        name, width, height = (row[place] for place in places)
         size = usable_size(width, height)
         if not (name and size and PIXELS.fullmatch(width) and PIXELS.fullmatch(height)):
             raise InputError(
-                f"{place}: a row needs a file name, a width and a height, and this has {name!r},"
-                f" {width!r} and {height!r}; write whole numbers above 0, such as 1200"
+                f"{file.path}:{line}: a row needs a file name, a width and a height, and this has"
+                f" {name[:80]!r}, {width[:20]!r} and {height[:20]!r}; write whole numbers above 0,"
+                " such as 1200"
             )
-        yield place, image_stem(name), size
-
-
-def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
-                yield f"{path}:{reader.line_num}", cells
-    except csv.Error as error:
-        raise InputError(f"{path}:{reader.line_num}: not CSV ({error}); export it again") from None
-
-
-def _columns(row: list[str]) -> list[int] | None:
-    headings = [re.sub("[^a-z]", "", cell.lower()) for cell in row]
-    found = [[i for i, text in enumerate(headings) if kind.fullmatch(text)] for kind in COLUMNS]
-    found[0].sort(key=lambda place: headings[place].endswith("id"))  # a name joins better
-    return [places[0] for places in found] if all(found) else None
+        yield f"{file.path}:{line}", Image(image_stem(name), size=size)

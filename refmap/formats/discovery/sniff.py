@@ -1,5 +1,6 @@
-"""Telling YOLO rows from text rows, which can have the same number of columns."""
+"""Telling formats apart by their content. YOLO and text rows can have equally many columns."""
 
+import re
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -8,7 +9,9 @@ import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.formats import limits
-from refmap.formats.files import File
+from refmap.formats.files import File, head
+from refmap.formats.readers.plain_csv import box_columns
+from refmap.formats.readers.spreadsheet import read_sheet
 from refmap.formats.readers.table import class_id, number
 from refmap.formats.readers.text import as_corners
 from refmap.formats.readers.unjoined import BoxLayout, Format, Role
@@ -19,16 +22,50 @@ MARGIN = 0.01  # how far rounding may push a box out of its image
 RELATIVE = ("cxcywh-rel", "xyxy-rel", "xywh-rel")
 
 
+def is_cvat(path: Path) -> bool:
+    return bool(re.search(r"<annotations[\s>]", head(path)[:2000]))
+
+
+def json_format(file: File) -> Format:
+    """COCO, unless the file starts as Darknet's list or has the keys of LabelMe."""
+    start = head(file.path).lstrip()
+    if start.startswith("["):
+        return "darknet" if '"objects"' in start and '"bbox"' not in start else "coco"
+    keys = '"shapes"' in start or '"imageData"' in start
+    return "labelme" if keys and b'"annotations"' not in file.data else "coco"
+
+
+def csv_kind(path: Path) -> str | None:
+    """By its header: Open Images' ``boxes``, ``labels`` or ``predictions``, or ``plain`` boxes."""
+
+    def kind(headings: list[str]) -> str | None:
+        held = set(headings)
+        if {"imageid", "predictionstring"} <= held:
+            return "predictions"
+        if {"imageid", "labelname", "xmin"} <= held:
+            if "isgroupof" in held or ("source" in held and "score" not in held):
+                return "boxes"
+            return "predictions" if "score" in held else "plain"
+        if {"imageid", "labelname", "confidence"} <= held:
+            return "labels"
+        return "plain" if box_columns(headings) else None
+
+    sheet = read_sheet(File(path, head(path).encode()), lambda headings: bool(kind(headings)))
+    return kind(sheet.headings) if sheet else None
+
+
 def line_format(
-    files: Sequence[File], path: Path, role: Role, layout: BoxLayout
+    files: Sequence[File], path: Path, role: Role, layout: BoxLayout | None
 ) -> tuple[Format, Notice | None]:
     """YOLO if most rows are an id and fractions, with a notice if text fits them as well."""
+    if layout == "xyxy":  # it is stated, and YOLO has another
+        return "text", None
     rows = [line.split() for _, line in islice((r for f in files for r in f.lines()), SAMPLE)]
     fractions = [row for row in rows if _holds_fractions(row[1:5])]
     if 2 * len(fractions) <= len(rows):
         return "text", None
     if 2 * sum(class_id(row[0]) is not None for row in fractions) <= len(fractions):
-        if layout == "xyxy":
+        if layout is None:
             raise InputError(
                 f"{path}: its boxes look normalised, and text files are read as pixel corners;"
                 f" give --{role}-boxes {' or '.join(RELATIVE)}, or --{role}-format yolo"
@@ -41,7 +78,7 @@ def line_format(
     # Without a score, the first of the text layouts is YOLO's own.
     rivals = RELATIVE[1:] if role == "truth" else RELATIVE
     as_text = {name: _inside(values[:, -4:], name) for name in rivals}
-    if layout != "xyxy":
+    if layout is not None:
         if role == "detections" and as_yolo > as_text.get(layout, as_yolo):
             raise InputError(_two_ways(path, role, layout, as_text[layout], as_yolo))
         return "text", None

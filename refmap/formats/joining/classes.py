@@ -1,21 +1,26 @@
 """Which class of the truth each class of the detections is."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from refmap.exceptions import InputError
-from refmap.formats.readers.unjoined import Label, Unjoined, counted, in_id_order, some
+from refmap.formats.readers.unjoined import DIAGNOSE, Label, Unjoined, counted, in_id_order, some
 from refmap.kernel.dataset import Detections, Indices, Notice, Rows, Truths
+
+# The option that is known to join the classes better, or else no text.
+Advice: TypeAlias = Callable[[], str]
 
 
 class Classes(NamedTuple):
     """The joined classes, and each box's place among them."""
 
     names: tuple[str, ...]
+    labels: list[Label]
+    undeclared: frozenset[str]
     truths: Indices
     detections: Indices
     notices: list[Notice]
@@ -35,29 +40,27 @@ def with_offset(found: Unjoined[Detections], offset: int) -> Unjoined[Detections
 
 
 def with_names(
-    source: Unjoined[Rows], names: Mapping[int, str], path: str, offset: int
+    source: Unjoined[Rows], names: Mapping[int, str], path: str, advice: Advice | None = str
 ) -> Unjoined[Rows]:
-    """Name the classes of a source that has only their ids."""
+    """Name the classes of a source that has only ids. Without ``advice``, none is refused."""
     if any(label.name is not None for label in source.classes):
         return source
     known = {str(number): name for number, name in names.items()}
     for place, label in enumerate(source.classes):
-        if str(label.id) not in known:
-            found = isinstance(source.rows, Detections)
-            advice = _offset_advice(source.classes, set(known), offset) if found else ""
+        if advice and str(label.id) not in known:
             raise InputError(
                 f"{source.first(source.rows.label, place)}: class {label.id!r} has no name in"
                 f" {path}, which names {min(names)} to {max(names)};"
-                f" {advice or 'give the list that goes with these files (--names)'}"
+                f" {advice() or 'give the list that goes with these files (--names)'}"
             )
-    return replace(source, classes=[Label(c.id, known[str(c.id)]) for c in source.classes])
+    return replace(source, classes=[Label(c.id, known.get(str(c.id))) for c in source.classes])
 
 
 def declare(truth: Unjoined[Truths], names: Mapping[int, str], path: str) -> Unjoined[Truths]:
     """Make a list of names the classes of a truth that declares none itself."""
     if truth.declared:
         return truth
-    truth = with_names(truth, names, path, 0)
+    truth = with_names(truth, names, path)
     listed = [Label(number, name) for number, name in sorted(names.items())]
     by_name = {label.name: label for label in listed}
     own = [
@@ -70,37 +73,45 @@ def declare(truth: Unjoined[Truths], names: Mapping[int, str], path: str) -> Unj
 
 
 def join_classes(
-    truth: Unjoined[Truths], found: Unjoined[Detections], offset: int, *, foreign: bool
+    truth: Unjoined[Truths],
+    found: Unjoined[Detections],
+    offset: int | None,
+    advice: Advice | None,
+    *,
+    foreign: bool,
 ) -> Classes:
     """Join by name or by id. A class that only the detections have is kept, without truths.
 
-    ``foreign`` detections were not written with the truth's ids in view.
+    ``foreign`` detections were not written with the truth's ids in view. ``offset`` is ``None``
+    where nothing has settled how they count. Without ``advice``, no class is refused as unknown.
     """
-    by_id = _joins_by_id(truth, found, offset)
+    by_id = _joins_by_id(truth, found, offset or 0)
     key = (lambda label: str(label.id)) if by_id else Label.text
     known = {key(label): label for label in truth.classes}
     strangers = {key(label): label for label in found.classes if key(label) not in known}
     if not by_id:
         _refuse_shared_names(truth, found)
-    advice = _offset_advice(found.classes, set(known), offset) if strangers else ""
-    _refuse_strangers(truth, found, list(strangers.values()), advice, foreign)
+    if advice and strangers and truth.classes and truth.format not in ("dota", "open-images"):
+        _refuse_strangers(truth, found, list(strangers.values()), advice, foreign)
     joined = [known.get(key(label)) or strangers[key(label)] for label in found.classes]
     classes = _ordered(truth, list(strangers.values()))
     places = {label: place for place, label in enumerate(classes)}
     truths = np.array([places[label] for label in truth.classes], dtype=np.intp)
     detections = np.array([places[label] for label in joined], dtype=np.intp)
     notices = list(_renumbered(found, joined, by_id)) if truth.format == "coco" else []
-    if foreign and by_id and not (offset or notices):
-        notices += _ids_equated(truth, found)
+    if foreign and by_id and offset is None and not notices:
+        notices += _ids_equated(truth, found, advice or str)
     if strangers and truth.declared:
         message = (
             f"{found.path}: the truth does not declare {counted(len(strangers), 'detected class')}"
             f" ({some(label.text() for label in strangers.values())}); each is kept as a class"
-            f" without truth{f'; {advice}' if advice else ''}."
+            f" without truth. If the ids are numbered otherwise, {DIAGNOSE}."
         )
         notices.append(Notice("undeclared-classes", message))
+    names = _unique_names(classes)
+    undeclared = frozenset(names[places[label]] for label in strangers.values())
     return Classes(
-        _unique_names(classes), truths[truth.rows.label], detections[found.rows.label], notices
+        names, classes, undeclared, truths[truth.rows.label], detections[found.rows.label], notices
     )
 
 
@@ -134,36 +145,33 @@ def _refuse_strangers(
     truth: Unjoined[Truths],
     found: Unjoined[Detections],
     strangers: Sequence[Label],
-    advice: str,
+    advice: Advice,
     foreign: bool,
 ) -> None:
     """Refuse classes that never meet, and foreign ids that are plainly off by one."""
-    if not strangers or not truth.classes:
-        return
     if len(strangers) == len(found.classes):
         ours = [c.text() if strangers[0].name or c.id is None else c.id for c in truth.classes]
         remedy = "spell the names alike, or if both are right, list every class with --names"
         if strangers[0].name is None or truth.classes[0].name is None:
-            remedy = "give the names of the ids with --names, or shift the ids with --class-offset"
+            remedy = "give the names of the ids with --names"
         raise InputError(
             f"{found.path}: its classes ({some(c.name or c.id for c in strangers)}) never meet"
-            f" those of {truth.path} ({some(ours)}); {advice or remedy}"
+            f" those of {truth.path} ({some(ours)}); {advice() or remedy}."
+            f" {DIAGNOSE}"
         )
-    if advice and foreign:
+    if foreign and _fit_if_shifted(found.classes, truth.classes):
         raise InputError(
             f"{found.first(found.rows.label, found.classes.index(strangers[0]))}: the truth has no"
-            f" class {strangers[0].id}; {advice}; or else list every class with --names"
+            f" class {strangers[0].id}, and the ids look off by one;"
+            f" {advice() or DIAGNOSE}; or else list every class with --names"
         )
 
 
-def _offset_advice(classes: Sequence[Label], known: set[str], offset: int) -> str:
-    """The option that makes every id a known one, if a shift by one does."""
+def _fit_if_shifted(classes: Sequence[Label], known: Sequence[Label]) -> bool:
     ids = [c.id for c in classes if isinstance(c.id, int) and c.name is None]
-    for shift in -1, 1:
-        if len(ids) == len(classes) and all(str(number + shift) in known for number in ids):
-            reason = " (Ultralytics counts from 1 in predictions.json)" if shift < 0 else ""
-            return f"every id fits with --class-offset {offset + shift}{reason}"
-    return ""
+    theirs = {str(label.id) for label in known}
+    fits = (all(str(number + shift) in theirs for number in ids) for shift in (-1, 1))
+    return len(ids) == len(classes) and any(fits)
 
 
 def _renumbered(found: Unjoined[Detections], joined: list[Label], by_id: bool) -> Iterator[Notice]:
@@ -178,16 +186,16 @@ def _renumbered(found: Unjoined[Detections], joined: list[Label], by_id: bool) -
         )
 
 
-def _ids_equated(truth: Unjoined[Truths], found: Unjoined[Detections]) -> Iterator[Notice]:
+def _ids_equated(
+    truth: Unjoined[Truths], found: Unjoined[Detections], advice: Advice
+) -> Iterator[Notice]:
     """Say so where a COCO file's ids were equated with others, and no names confirm it."""
     confirmed = truth.format == "coco" and all(label.name for label in found.classes)
     if "coco" in (truth.format, found.format) and found.classes and not confirmed:
-        shift = "1" if found.format != "coco" else "-1" if truth.format != "coco" else "1 or -1"
         yield Notice(
             "classes-joined-by-id",
             f"{found.path}: its class ids were taken to be those of the truth. YOLO counts from 0,"
-            " but COCO files and Ultralytics' predictions.json mostly from 1; if the two differ,"
-            f" give --class-offset {shift}.",
+            f" and COCO files mostly from 1; {advice() or f'if the two differ, {DIAGNOSE}'}.",
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, image_stem
-from refmap.formats.joining.images import UNKNOWN, Index
+from refmap.formats.joining.images import LISTS_NO_BLANKS, UNKNOWN, Index
 from refmap.formats.readers.unjoined import Unjoined, counted, some
 from refmap.kernel.dataset import Dataset, Notice, Truths, subset
 
@@ -17,17 +17,23 @@ def listed_images(file: File, truth: Unjoined[Truths]) -> list[str]:
     """The truth's name for each line. A line starts with a name, an id or a path."""
     names = Index(image.name for image in truth.images)
     files = Index(image.file for image in truth.images)
+    stems = [image_stem([*_spellings(canonical(line))][-1]) for _, line in file.lines()]
+    # A list that has both 1 and 01 means two images.
+    places = zip(stems, names.find_all(stems), strict=True)
+    apart = {stem for stem, place in places if place == UNKNOWN != names.find(stem)}
     listed, known = [], 0
     for number, line in file.lines():
         spellings = list(_spellings(canonical(line)))
         # A line with a suffix or a folder names a file, not a COCO id.
         by_file = truth.format == "coco" and image_stem(spellings[-1]) != spellings[-1]
-        indexes = (files, names) if by_file else (names, files)
-        places = (index.find(spelling) for spelling in spellings for index in indexes)
-        if (place := next((found for found in places if found != UNKNOWN), UNKNOWN)) >= 0:
+        indexes: tuple[Index, ...] = (files, names) if by_file else (names, files)
+        if truth.format != "coco" and image_stem(spellings[-1]) in apart:
+            indexes = ()
+        tried = (index.find(spelling) for spelling in spellings for index in indexes)
+        if (place := next((found for found in tried if found != UNKNOWN), UNKNOWN)) >= 0:
             listed.append(truth.images[place].name)
             known += 1
-        elif place == UNKNOWN and truth.format in ("yolo", "text"):
+        elif place == UNKNOWN and truth.format in LISTS_NO_BLANKS:
             listed.append(image_stem(spellings[-1]))  # an image without objects needs no file
         else:
             amount = "no" if place == UNKNOWN else "more than one"

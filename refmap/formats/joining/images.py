@@ -1,16 +1,17 @@
 """Which image of the truth each image of the detections is."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.formats.files import image_stem
-from refmap.formats.readers.unjoined import Image, Unjoined, counted, some
-from refmap.kernel.dataset import Detections, Indices, Notice, Truths
+from refmap.formats.readers.unjoined import DIAGNOSE, Image, Unjoined, counted, some
+from refmap.kernel.dataset import Detections, Notice, Rows, Truths, take
 
 UNKNOWN, SHARED = -1, -2
+LISTS_NO_BLANKS = ("yolo", "text", "csv", "labelme")  # an image without objects may go unmentioned
 
 
 class Index:
@@ -26,9 +27,24 @@ class Index:
 
     def find(self, name: str) -> int:
         """The name's place, ``UNKNOWN``, or ``SHARED`` if it has several."""
-        if name in self._exact:
-            return self._exact[name]
+        for spelling in name, image_stem(name):
+            if spelling in self._exact:
+                return self._exact[spelling]
         return self._loose.get(_loosely(name), UNKNOWN)
+
+    def find_all(self, names: Sequence[str]) -> list[int]:
+        """The places of different images: ``01`` does not find ``1`` if ``1`` is among them."""
+        stems = [image_stem(name) for name in names]
+        taken = {self._exact[stem] for stem in stems if stem in self._exact}
+        places = [self.find(name) for name in names]
+        return [
+            UNKNOWN if place >= 0 and place in taken and stem not in self._exact else place
+            for stem, place in zip(stems, places, strict=True)
+        ]
+
+    def is_padded_too(self, number: str) -> bool:
+        """Whether several names, such as ``1`` and ``01``, stand for this number."""
+        return number.isdecimal() and self._loose.get(_loosely(number)) == SHARED
 
 
 def _loosely(name: str) -> str:
@@ -38,22 +54,62 @@ def _loosely(name: str) -> str:
 
 
 def join_images(
-    truth: Unjoined[Truths], found: Unjoined[Detections]
-) -> tuple[Indices, list[Notice]]:
-    """For each detection, its image's place among the truth's images."""
-    places, notices = _places(truth, found), []
-    if min(places, default=0) < 0:
+    truth: Unjoined[Truths], found: Unjoined[Detections], *, strict: bool
+) -> tuple[Unjoined[Truths], Unjoined[Detections]]:
+    """Both with the truth's list of images. Unless strict, unknown images are added to it."""
+    places = _places(truth, found)
+    lost = [image for image, place in zip(found.images, places, strict=True) if place < 0]
+    if lost and strict and truth.format == "open-images" and len(lost) < len(places):
+        kept = without_images(found, [image.name for image in lost]).noting(
+            "detections-on-unknown-images",
+            f"{found.path}: the truth has neither a box nor a label for"
+            f" {counted(len(lost), 'detected image')} ({some((i.name for i in lost), 3)}). Their"
+            " detections are not scored; the official script drops them in silence.",
+        )
+        return join_images(truth, kept, strict=strict)
+    if lost and strict:
         raise _unknown_image(truth, found, places)
+    added = iter(range(len(truth.images), len(truth.images) + len(lost)))
+    places = [place if place >= 0 else next(added) for place in places]
+    truth = replace(truth, images=[*truth.images, *lost])
     _refuse_merging(truth, found, places)
-    if truth.format == found.format == "coco":
-        pairs = zip(found.images, places, strict=True)
-        if moved := sum(image.name != truth.images[place].name for image, place in pairs):
-            message = (
-                f"{found.path}: images were joined by file name, since the two files give"
-                f" different ids to {counted(moved, 'image')}; pycocotools joins by id."
-            )
-            notices.append(Notice("images-joined-by-name", message))
-    return np.array(places, dtype=np.intp)[found.rows.image], notices
+    images = list(truth.images)
+    for image, place in zip(found.images, places, strict=True):
+        if image.size and not images[place].size:
+            images[place] = images[place]._replace(size=image.size)
+    rows = replace(found.rows, image=np.array(places, dtype=np.intp)[found.rows.image])
+    notices = (*found.notices, *_renamed(truth, found, places))
+    return replace(truth, images=images), replace(found, images=images, rows=rows, notices=notices)
+
+
+def _renamed(
+    truth: Unjoined[Truths], found: Unjoined[Detections], places: list[int]
+) -> Iterator[Notice]:
+    """Say so where the two sources call an image differently."""
+    pairs = [(own, truth.images[place]) for own, place in zip(found.images, places, strict=True)]
+    moved = sum(_loosely(own.name) != _loosely(true.name) for own, true in pairs)
+    if moved and truth.format == found.format == "coco":
+        yield Notice(
+            "images-joined-by-name",
+            f"{found.path}: images were joined by file name, since the two files give"
+            f" different ids to {counted(moved, 'image')}; pycocotools joins by id.",
+        )
+    padded = [
+        (stem, true.name)
+        for own, true in pairs
+        if (stem := image_stem(own.file or own.name)) not in (true.name, true.file)
+        and stem.isdecimal()
+        and _loosely(stem) == _loosely(true.name)
+        # A COCO id is a number, and so has no leading zeros to compare.
+        and not (found.format == "coco" and not own.file and stem == str(int(stem[:18])))
+        and not (truth.format == "coco" and found.format != "coco" and true.name == _loosely(stem))
+    ]
+    if padded:
+        yield Notice(
+            "images-joined-by-number",
+            f"{found.path}: its image {padded[0][0]!r} was taken for {padded[0][1]!r} of the truth,"
+            f" which is the same number ({counted(len(padded), 'such image')} in all).",
+        )
 
 
 def _places(truth: Unjoined[Truths], found: Unjoined[Detections]) -> list[int]:
@@ -73,6 +129,12 @@ def _places(truth: Unjoined[Truths], found: Unjoined[Detections]) -> list[int]:
         places = [index.find(name) for name in wanted]
         if any(place != UNKNOWN for place in places):
             break
+    if found.format == "coco" != truth.format and not any(
+        n.startswith("0") for n in own_files if n != "0"
+    ):
+        # Ultralytics gives both 1.jpg and 01.jpg the id 1.
+        bare = (not image.file and index.is_padded_too(image.name) for image in found.images)
+        return [SHARED if shared else place for shared, place in zip(bare, places, strict=True)]
     return places
 
 
@@ -101,19 +163,24 @@ def _unknown_image(
             " give them different names, or give the detections as COCO JSON with image ids"
         )
     remedy = "remove its detections, or add the image to the truth"
-    if truth.format in ("yolo", "text"):
+    if truth.format in LISTS_NO_BLANKS:
         remedy = (
-            "if it has no objects, give it an empty file there, or give --image-sizes or"
-            " --image-set with it listed"
+            f"if it has no objects, give it an empty {'row' if truth.format == 'csv' else 'file'}"
+            " there, or give --image-sizes or --image-set with it listed"
         )
-    if len(lost) == len(places):
-        remedy = "no image is in both sources, so check that they are of the same split"
+    if 2 * len(lost) > len(places):
+        remedy = (
+            f"it has {len(places) - len(lost) or 'none'} of the"
+            f" {counted(len(places), 'detected image')}, so the results seem to be for another"
+            " split; give the truth of that split"
+        )
         if found.format == "text":
             remedy += ", or give --detections-format voc if each file holds one class"
     return InputError(
         f"{where}: a detection on the unknown image {image.name!r}"
         f" ({counted(len(lost), 'such image')} in all). The truth, {truth.path}, has"
-        f" {some((known.name for known in truth.images), 3) or 'no images'}; {remedy}"
+        f" {some((known.name for known in truth.images), 3) or 'no images'}; {remedy}."
+        f" {DIAGNOSE}"
     )
 
 
@@ -124,13 +191,19 @@ def with_blank_images(
     listed: Sequence[str],
 ) -> Unjoined[Truths]:
     """A YOLO or text image without a file is real if it is listed, or detected and has a size."""
-    if truth.format not in ("yolo", "text"):
+    if truth.format not in LISTS_NO_BLANKS:
         return truth
-    sized = Index(image.name for image in sizes)
-    places = [sized.find(image.file or image.name) for image in found.images]
-    names = [*listed, *(sizes[place].name for place in places if place >= 0)]
-    known = Index(image.name for image in truth.images)
-    blank = [name for name in dict.fromkeys(names) if known.find(name) == UNKNOWN]
+    sized = [image.name for image in sizes]
+    detected = Index(sized).find_all([image.file or image.name for image in found.images])
+    known = Index(image.name for image in truth.images).find_all(sized)
+    blank = [sized[place] for place in detected if place >= 0 and known[place] == UNKNOWN]
+    return with_images(truth, [*listed, *blank])
+
+
+def with_images(truth: Unjoined[Truths], names: Sequence[str]) -> Unjoined[Truths]:
+    """The truth with those of these images that it lacks, each without objects."""
+    known = {image.name for image in truth.images}
+    blank = [name for name in dict.fromkeys(names) if name not in known]
     if not blank:
         return truth
     images = [*truth.images, *map(Image, blank)]
@@ -145,3 +218,12 @@ def with_blank_images(
         rows=replace(truth.rows, image=np.argsort(order)[truth.rows.image]),
         notices=(*truth.notices, Notice("images-without-labels", message)),
     )
+
+
+def without_images(source: Unjoined[Rows], names: Sequence[str]) -> Unjoined[Rows]:
+    """The source without these images and their boxes."""
+    gone = set(names)
+    kept = np.array([image.name not in gone for image in source.images], dtype=bool)
+    rows = take(source.rows, kept[source.rows.image])
+    images = [image for image in source.images if image.name not in gone]
+    return replace(source, images=images, rows=replace(rows, image=np.cumsum(kept)[rows.image] - 1))

@@ -1,12 +1,11 @@
 """Noticing corners in a file whose format asks for a width and a height."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from refmap.formats.joining.units import sizes_by_image
-from refmap.formats.readers.unjoined import Image, Unjoined
-from refmap.kernel.dataset import Boxes, Dataset, Detections, Notice, Truths
+from refmap.formats.readers.unjoined import Unjoined
+from refmap.kernel.dataset import Boxes, Detections, Doubles, Notice, Truths
 
 FEWEST_BOXES = 10
 FAR_OUTSIDE = 1.1  # a box that ends past this many image widths or heights
@@ -14,14 +13,12 @@ LEAST_SHARE = 0.2  # of the boxes that end so far out
 
 
 def layout_notices(
-    dataset: Dataset, truth: Unjoined[Truths], found: Unjoined[Detections], listed: Sequence[Image]
+    truth: Unjoined[Truths], found: Unjoined[Detections], sizes: Doubles
 ) -> Iterator[Notice]:
     """A notice for each source whose boxes leave their images as read, and fit them as corners."""
-    for source, rows in (truth, dataset.truths), (found, dataset.detections):
+    for source, rows in (truth, truth.rows), (found, found.rows):
         if source.relative or not _could_be_corners(rows):
             continue
-        unknown = (np.nan, np.nan)
-        sizes = np.array([image.size or unknown for image in sizes_by_image(truth, found, listed)])
         far = sizes[rows.image] * FAR_OUTSIDE
         as_read = np.any(rows.box[:, :2] + rows.box[:, 2:] > far, axis=1).sum()
         as_corners = np.any(rows.box[:, 2:] > far, axis=1).sum()

@@ -15,23 +15,29 @@ from refmap.formats.readers.table import (
     numbers,
 )
 from refmap.formats.readers.unjoined import SWAPPED, BoxLayout, Role
-from refmap.formats.validate import check_boxes, check_fractions
+from refmap.formats.validate import check_coordinates, check_fractions
 from refmap.kernel.dataset import Doubles
 
 
 def read_text(files: Sequence[File], role: Role, layout: BoxLayout) -> RecordTable:
     """The boxes in the form that they came in, except that centres become corners."""
     table = collect(line_records(files, _truth if role == "truth" else _detection), ids=True)
+    order = "" if role == "truth" else "the score comes before the box; "
+    remedy = f"{order}for another layout, such as xywh, give --{role}-boxes"
+    return in_layout(table._replace(inverted_remedy=remedy), role, layout)
+
+
+def in_layout(table: RecordTable, role: Role, layout: BoxLayout) -> RecordTable:
+    """The table with its four numbers read in a layout."""
     relative = layout.endswith("-rel")
     if relative:
         check_fractions(table.box, table.where, f"for pixels, drop -rel from --{role}-boxes")
-    table = table._replace(form="corners" if "xyxy" in layout else "sizes", relative=relative)
-    order = "" if role == "truth" else "the score comes before the box; "
-    remedy = f"{order}for another layout, such as xywh, give --{role}-boxes"
-    check_boxes(table.box, table.form, table.where, remedy=remedy)
     if layout.startswith("cxcywh"):
-        return table._replace(box=as_corners(table.box, layout), form="corners")
-    return table
+        check_coordinates(table.box, table.where)
+        table = table._replace(box=as_corners(table.box, layout))
+    return table._replace(
+        form="sizes" if layout.startswith("xywh") else "corners", relative=relative
+    )
 
 
 def as_corners(box: Doubles, layout: str) -> Doubles:

@@ -8,16 +8,19 @@ import numpy as np
 
 from refmap.formats import limits
 from refmap.formats.files import canonical
-from refmap.formats.validate import Where
-from refmap.kernel.dataset import Indices, Notice, Rows
+from refmap.formats.validate import REMOVE, Where
+from refmap.kernel.dataset import Doubles, Indices, Notice, Rows
 
-Format: TypeAlias = Literal["coco", "voc", "yolo", "text"]
+Format: TypeAlias = Literal[
+    "coco", "voc", "yolo", "text", "csv", "cvat", "labelme", "darknet", "open-images", "dota"
+]
 BoxLayout: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "xyxy-rel", "xywh-rel", "cxcywh-rel"]
 Role: TypeAlias = Literal["truth", "detections"]
 Id: TypeAlias = int | str
 Size: TypeAlias = tuple[float, float]
 Key = TypeVar("Key", bound=Hashable)
 
+DIAGNOSE = "`refmap diagnose` can look for the cause"
 SWAPPED = "check that the arguments are not swapped: the truth comes first"
 
 
@@ -42,6 +45,21 @@ class Label(NamedTuple):
         return canonical(str(self.id)) if self.name is None else self.name
 
 
+class Outlines(NamedTuple):
+    """The points of each record, in the units of its box, until the images' sizes are known.
+
+    A mask or a polygon is x and y of each point, with a point of NaN between the rings of a mask.
+    A pose is x, y and visibility of each keypoint. A record that is only a box has no points.
+    """
+
+    kind: Literal["mask", "polygon", "keypoints"]
+    values: Doubles
+    ends: Indices
+
+    def lengths(self) -> Indices:
+        return np.diff(self.ends, prepend=0)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Unjoined(Generic[Rows]):
     """Boxes that point into this source's own lists of images and classes."""
@@ -54,20 +72,23 @@ class Unjoined(Generic[Rows]):
     where: Where
     declared: bool = False  # the classes come from a list, not merely from the boxes
     relative: bool = False  # the boxes are fractions of their images
+    outlines: Outlines | None = None
+    inverted_remedy: str = REMOVE  # for a box with a negative size
     frequency: Mapping[Id, str] | None = None  # of each class: rare, common or frequent
     benchmark: str | None = None  # the protocol that such files are made for
     notices: tuple[Notice, ...] = ()
 
+    def place(self, row: int) -> str:
+        """Where a row was read, even if others have been taken out since."""
+        return self.where(int(self.rows.record[row]))
+
     def first(self, column: Indices, value: int) -> str:
         """The place of the first row that has this value in a column."""
-        return self.where(int(np.argmax(column == value)))
+        return self.place(int(np.argmax(column == value)))
 
     def noting(self, code: str, message: str) -> Self:
         """The same, with one more notice."""
         return replace(self, notices=(*self.notices, Notice(code, message)))
-
-
-Side = Unjoined
 
 
 def distinct(keys: Sequence[Key]) -> tuple[list[Key], Indices]:

@@ -3,6 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
@@ -18,19 +19,20 @@ from refmap.formats.readers.table import (
     Placed,
     RecordTable,
     collect,
+    flag,
     line_records,
     numbers,
+    placed,
 )
 from refmap.formats.readers.unjoined import Image, usable_size
-from refmap.formats.validate import check_boxes
 
-RESULT_NAME = re.compile(r"(?:comp\d.*?_)?det_(?P<split>[^_]+)_(?P<name>.+)")
+# DOTA's results for upright boxes, in Task2_ files, have the devkit's lines.
+RESULT_NAME = re.compile(r"(?:(?:comp\d.*?_)?det_(?P<split>[^_]+)|Task2)_(?P<name>.+)")
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
-FLAGS = {"": 0, "0": 0, "0.0": 0, "false": 0, "1": 1, "1.0": 1, "true": 1}
 
 
 class ShallowTree(TreeBuilder):
-    """Stops as soon as elements nest deeper than the limit."""
+    """Stops as soon as elements nest deeper than the limit. Tags are put in lower case."""
 
     depth = 0
 
@@ -38,34 +40,35 @@ class ShallowTree(TreeBuilder):
         self.depth += 1
         if self.depth > limits.NESTING:
             raise BadRecord(f"elements are nested more than {limits.NESTING} deep")
-        return super().start(tag, attrs)
+        return super().start(_plain(tag), attrs)
 
     def end(self, tag: str, /) -> Element:
         self.depth -= 1
-        return super().end(tag)
+        return super().end(_plain(tag))
 
 
-def read_annotations(files: Sequence[File]) -> tuple[RecordTable, list[Image]]:
+def _plain(tag: str) -> str:
+    return tag.rpartition("}")[2].lower()  # without a namespace
+
+
+def read_annotations(files: Sequence[File]) -> RecordTable:
     """The objects of each file. An image is named after its XML file, as in the devkit."""
     images: list[Image] = []
 
     def objects() -> Iterator[Placed]:
         for file in files:
-            root, name = _root(file), canonical(file.path.stem)
+            root, name = _annotation(file), canonical(file.path.stem)
             size = usable_size(root.findtext("size/width"), root.findtext("size/height"))
-            images.append(Image(name, image_stem(_text(root, "filename")) or None, size))
-            for place, element in enumerate(root.findall("object"), start=1):
-                try:
-                    yield file.path, place, _object(name, element)
-                except BadRecord as error:
-                    raise InputError(f"{file.path}: object {place}: {error}") from None
+            picture = image_stem((root.findtext("filename") or "").strip())
+            images.append(Image(name, picture or None, size))
+            elements = enumerate(root.findall("object"), start=1)
+            yield from placed(file.path, elements, partial(_object, name), ": object ")
 
-    table = collect(objects(), ids=False, separator=": object ")
-    check_boxes(table.box, "corners", table.where)
-    return table, images
+    return collect(objects(), ids=False, separator=": object ")._replace(listed=images)
 
 
-def _root(file: File) -> Element:
+def xml_root(file: File) -> Element:
+    """A document's root element."""
     parser = XMLParser(target=ShallowTree())
     try:
         parser.feed(file.data.removeprefix(BOM_UTF8).lstrip())  # XML states its own encoding
@@ -78,34 +81,51 @@ def _root(file: File) -> Element:
         unfinished = re.match("no element found|unclosed token|partial character", str(error))
         cause = "the file is truncated or empty" if unfinished else "not readable XML"
         raise InputError(f"{file.path}: {cause} ({error}); export it again, in UTF-8") from None
+    return root
+
+
+def _annotation(file: File) -> Element:
+    root = xml_root(file)
     if root.tag != "annotation":
         raise InputError(
             f"{file.path}: its root is <{root.tag}>, not <annotation>; export it as PASCAL VOC"
+            " or as CVAT for images"
         )
     if root.find("*//object/bndbox") is not None:
         raise InputError(
             f"{file.path}: an <object> lies inside another element; put each directly under"
             " <annotation>"
         )
+    if any(child.tag != "object" and child.find("bndbox") is not None for child in root) or (
+        root.find("bndbox") is not None
+    ):
+        raise InputError(f"{file.path}: a <bndbox> lies outside any <object>; put it in one")
     return root
 
 
+def _only(element: Element, tag: str) -> Element | None:
+    """A direct child: parts and attributes have a ``<name>`` and a box of their own."""
+    found = element.findall(tag)
+    if len(found) > 1 and (tag == "bndbox" or len({(one.text or "").strip() for one in found}) > 1):
+        raise BadRecord(
+            f"it has {len(found)} <{tag}>; keep one, and give each box its own <object>"
+        )
+    return found[0] if found else None
+
+
 def _text(element: Element, tag: str) -> str:
-    """A direct child's text: parts and attributes have a ``<name>`` and a box of their own."""
-    return (element.findtext(tag) or "").strip()
+    child = _only(element, tag)
+    return "" if child is None else (child.text or "").strip()
 
 
 def _object(image: str, element: Element) -> BoxRecord:
-    name, box = _text(element, "name"), element.find("bndbox")
+    name, box = _text(element, "name"), _only(element, "bndbox")
     if not name or box is None:
         raise BadRecord(f"it has no <{'bndbox' if name else 'name'}>; add one, or remove it")
     corners = [_text(box, tag) for tag in CORNERS]
     if "" in corners:
         raise BadRecord(f"its <bndbox> has no <{CORNERS[corners.index('')]}>; add one")
-    difficult = _text(element, "difficult").lower()
-    if difficult not in FLAGS:
-        raise BadRecord(f"<difficult> holds {difficult[:40]!r}; write 0 or 1")
-    return image, name, [*numbers(corners), FLAGS[difficult]]
+    return image, name, [*numbers(corners), flag(_text(element, "difficult"), "<difficult>")]
 
 
 def is_result_file(path: Path) -> bool:
@@ -128,9 +148,7 @@ def read_results(files: Sequence[File]) -> RecordTable:
                 f"{file.path}: {other.name} holds results for the same class; keep each run and"
                 " each image set in a folder of its own"
             )
-    table = collect(line_records(files, _result), ids=False)
-    check_boxes(table.box, "corners", table.where)
-    return table
+    return collect(line_records(files, _result), ids=False)
 
 
 def _class_of(stem: str) -> str:

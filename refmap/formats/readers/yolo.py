@@ -1,6 +1,7 @@
-"""YOLO labels and predictions: a class, a centred box or a polygon, and perhaps a score."""
+"""YOLO labels and predictions: a class, then a box, a polygon or a pose, and perhaps a score."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,87 +10,136 @@ from refmap.formats.readers.table import (
     BadRecord,
     BoxRecord,
     RecordTable,
+    bounding_box,
     class_id,
     collect,
     line_records,
     numbers,
 )
 from refmap.formats.readers.unjoined import SWAPPED, Role, counted
-from refmap.formats.validate import check_boxes, check_fractions, refuse_first
+from refmap.formats.validate import check_fractions, refuse_first
 from refmap.kernel.dataset import Notice
 
 
-def read_yolo(files: Sequence[File], role: Role) -> RecordTable:
-    """The boxes as corners, in fractions of their images."""
-    table = collect(line_records(files, _label if role == "truth" else _prediction), ids=True)
+class Skeleton(NamedTuple):
+    """A dataset's ``kpt_shape``."""
+
+    keypoints: int
+    values: int  # x and y, and perhaps a visibility
+
+
+def read_yolo(files: Sequence[File], role: Role, skeleton: Skeleton | None) -> RecordTable:
+    """The boxes as corners, in fractions of their images, with any polygons or poses."""
+    poses = []
+
+    def record(image: str, line: str) -> BoxRecord:
+        name, *words = line.split()
+        shape = numbers(words)
+        score = shape.pop() if role == "detections" and shape else 0
+        if pose := holds_pose(shape, skeleton, saved=role == "detections"):
+            poses.append(pose)
+            return image, name, [*_corners(shape[:4]), score, *_with_visibility(shape[4:], pose)]
+        if len(shape) < 4 or len(shape) % 2 or (skeleton and len(shape) > 4):
+            raise BadRecord(_miscounted(len(words) + 1, role, skeleton))
+        if len(shape) == 4:
+            return image, name, [*_corners(shape), score]
+        return image, name, [*bounding_box(shape), score, *shape]
+
+    table = collect(line_records(files, record), ids=True, outline="mask")
     check_fractions(table.box, table.where, f"for pixels, give --{role}-format text")
-    check_boxes(table.box, "corners", table.where)
     named = np.array([class_id(label.text()) is None for label in table.classes], dtype=bool)
     if not named.all():
         complaint = "the class is not a whole number, as it is in other rows; write its id"
         refuse_first(named[table.label], table.where, lambda row: complaint)
-    return table._replace(relative=True)
-
-
-def polygon_notices(files: Sequence[File]) -> tuple[Notice, ...]:
-    """Say that long rows were taken for polygons, since keypoints can look the same."""
-    rows = [(file.path, n) for file in files for n, line in file.lines() if len(line.split()) > 6]
-    if not rows:
-        return ()
-    message = (
-        f"{rows[0][0]}:{rows[0][1]}: the row was read as a polygon, and scored as the upright box"
-        f" around it ({counted(len(rows), 'such row')} in all). If it holds keypoints, keep only"
-        " its class, its box and any score."
-    )
-    return (Notice("polygons-as-boxes", message),)
-
-
-def track_id_notices(predictions: RecordTable) -> tuple[Notice, ...]:
-    """Say that scores are whole numbers, since a tracker writes its ids in the same column."""
-    scores = predictions.last
-    above_one = np.flatnonzero(scores > 1)
-    if not above_one.size or np.any(scores != np.floor(scores)):
-        return ()
-    message = (
-        f"{predictions.where(int(above_one[0]))}: the last value was read as a score, but it is"
-        " above 1, and a whole number in every row. If these are track ids, save predictions with"
-        " save_conf=True and without them."
-    )
-    return (Notice("scores-look-like-ids", message),)
-
-
-def _label(image: str, line: str) -> BoxRecord:
-    name, *values = line.split()
-    shape = numbers(values)
-    if len(shape) == 5:
-        raise BadRecord(f"a label has five values, and this has six, as if scored; {SWAPPED}")
-    if len(shape) < 4 or len(shape) % 2:
-        raise BadRecord(
-            f"the row has {len(shape) + 1} values; write `class cx cy w h`, or a class and the"
-            " x and y of each point of a polygon"
+    if poses and table.outlines:
+        refuse_first(
+            table.outlines.lengths() != 3 * poses[0].keypoints,
+            table.where,
+            lambda row: (
+                f"other rows have {counted(poses[0].keypoints, 'keypoint')}; give each row as many"
+            ),
         )
-    return image, name, [*_corners(shape), 0]
+        table = table._replace(outlines=table.outlines._replace(kind="keypoints"))
+    notices = (*_shapes_as_boxes(table), *(_track_ids(table) if role == "detections" else ()))
+    return table._replace(relative=True, notices=notices)
 
 
-def _prediction(image: str, line: str) -> BoxRecord:
-    name, *values = line.split()
-    shape = numbers(values)
-    if len(shape) < 5 or len(shape) % 2 == 0:
-        raise BadRecord(
+def holds_pose(
+    shape: Sequence[float], skeleton: Skeleton | None, *, saved: bool = False
+) -> Skeleton | None:
+    """The skeleton of a row that has keypoints after its box."""
+    if skeleton is None:  # no polygon reaches 2, which is the visibility of a visible keypoint
+        fits = len(shape) % 3 == 1 and 2 in shape[6::3]
+        return Skeleton((len(shape) - 4) // 3, 3) if fits else None
+    sizes = (2, 3) if saved else (skeleton.values,)
+    fitting = [size for size in sizes if len(shape) == 4 + skeleton.keypoints * size]
+    return skeleton._replace(values=fitting[0]) if fitting else None
+
+
+def _with_visibility(points: list[float], pose: Skeleton) -> list[float]:
+    """Ultralytics takes a keypoint without a visibility for labelled, unless it is negative."""
+    if pose.values == 3:
+        return points
+    pairs = zip(points[::2], points[1::2], strict=True)
+    return [value for x, y in pairs for value in (x, y, min(x, y) >= 0)]
+
+
+def _corners(box: Sequence[float]) -> list[float]:
+    x, y, width, height = box
+    return [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+
+
+def _miscounted(values: int, role: Role, skeleton: Skeleton | None) -> str:
+    if skeleton and values > 6:
+        return (
+            f"the row has {values} values, which is not a class, a box"
+            f"{', a score' * (role == 'detections')} and the"
+            f" {counted(skeleton.keypoints, 'keypoint')} of the dataset; correct it, or `kpt_shape`"
+        )
+    if role == "detections":
+        return (
             "a detection needs a score as its last value, after its box or polygon; save"
             f" predictions with save_conf=True and without track ids, or {SWAPPED}"
         )
-    return image, name, [*_corners(shape[:-1]), shape[-1]]
+    if values == 6:
+        return f"a label has five values, and this has six, as if scored; {SWAPPED}"
+    return (
+        f"the row has {values} values; write `class cx cy w h`, or a class and the x and y of each"
+        " point of a polygon. For keypoints, give a data.yaml with `kpt_shape` as --names"
+    )
 
 
-def _corners(shape: list[float]) -> list[float]:
-    if len(shape) == 4:
-        x, y, width, height = shape
-        if width < 0 or height < 0:
-            raise BadRecord(f"the box {shape} has a negative size; correct or remove it")
-        return [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
-    if len(shape) % 3 == 1 and 2 in shape[6::3]:  # a keypoint's visibility is 0, 1 or 2
-        raise BadRecord("the row holds keypoints; keep only its class, its box and any score")
-    if any(value != value for value in shape):  # min and max would pass over a NaN
-        raise BadRecord("a point of the polygon is not finite; correct or remove it")
-    return [min(shape[::2]), min(shape[1::2]), max(shape[::2]), max(shape[1::2])]
+def _shapes_as_boxes(table: RecordTable) -> Iterator[Notice]:
+    """Say what else the rows hold, since a protocol for boxes scores only their boxes."""
+    if table.outlines is None:
+        return
+    lengths = table.outlines.lengths()
+    rows = np.flatnonzero(lengths)
+    place, total = table.where(int(rows[0])), counted(len(rows), "such row")
+    if table.outlines.kind == "keypoints":
+        yield Notice(
+            "keypoints-as-boxes",
+            f"{place}: the row holds keypoints ({total} in all). A protocol for boxes scores only"
+            " its box; coco-keypoints scores the poses.",
+        )
+    else:
+        rotated = ", and ultralytics-obb the rotated boxes" * bool(np.all(lengths == 8))
+        yield Notice(
+            "polygons-as-boxes",
+            f"{place}: the row was read as a polygon ({total} in all). A protocol for boxes scores"
+            f" the upright box around it; coco-segm scores the masks{rotated}. If it holds"
+            " keypoints, give a data.yaml with `kpt_shape` as --names.",
+        )
+
+
+def _track_ids(predictions: RecordTable) -> Iterator[Notice]:
+    """Say that scores are whole numbers, since a tracker writes its ids in the same column."""
+    scores = predictions.last
+    above_one = np.flatnonzero(scores > 1)
+    if above_one.size and np.all(scores == np.floor(scores)):
+        yield Notice(
+            "scores-look-like-ids",
+            f"{predictions.where(int(above_one[0]))}: the last value was read as a score, but it is"
+            " above 1, and a whole number in every row. If these are track ids, save predictions"
+            " with save_conf=True and without them.",
+        )

@@ -1,9 +1,6 @@
 """Joining images, classes, names and sizes. Expected values come from the inputs."""
 
-import io
-
 import pytest
-from PIL import Image
 
 from refmap.formats.load import from_coco, load
 from tests.formats.samples import (
@@ -12,6 +9,7 @@ from tests.formats.samples import (
     detection,
     detections,
     notices,
+    picture,
     refusal,
     truths,
     voc,
@@ -20,13 +18,6 @@ from tests.formats.samples import (
 
 LABEL = "0 0.5 0.25 0.5 0.25"  # (25, 25, 75, 75) in an image of 100 by 200
 SIZES = "file_name,width,height\na.jpg,100,200\nb.jpg,100,200\n"
-
-
-def picture(size, orientation=1):
-    exif, stream = Image.Exif(), io.BytesIO()
-    exif[0x0112] = orientation
-    Image.new("L", size).save(stream, "JPEG", exif=exif)
-    return stream.getvalue()
 
 
 def joined(dataset):
@@ -59,11 +50,8 @@ def test_a_file_may_be_named_after_the_picture_that_the_xml_names(files):
     assert joined(load("t", "d")) == [("1", "cat")]
 
 
-@pytest.mark.parametrize(
-    "content", ['[{"frame_id": 1, "objects": []}]', '{"image_id": 1}\n{"image_id": 2}']
-)
-def test_json_of_another_kind_is_refused_with_what_coco_needs(files, content):
-    files({"t.json": coco(), "d.json": content})
+def test_json_of_another_kind_is_refused_with_what_coco_needs(files):
+    files({"t.json": coco(), "d.json": '[{"image": 1, "boxes": []}]'})
     assert "convert other JSON" in refusal("t.json", "d.json")
 
 
@@ -89,9 +77,10 @@ def test_a_class_that_the_truth_does_not_declare_is_kept_with_a_notice():
     assert "'7'" in notices(dataset)["undeclared-classes"]
 
 
-def test_coco_ids_that_fit_when_shifted_get_a_notice_with_the_offset():
+def test_coco_ids_that_fit_when_shifted_get_no_unmeasured_advice():
     dataset = from_coco(coco(), [detection(category_id=0), detection(category_id=1)])
-    assert "--class-offset 1" in notices(dataset)["undeclared-classes"]
+    message = notices(dataset)["undeclared-classes"]
+    assert ("refmap diagnose" in message, "--class-offset" in message) == (True, False)
 
 
 @pytest.mark.parametrize(("row", "remedy"), [("Cat", "spell"), ("7", "--names")])
@@ -102,28 +91,21 @@ def test_classes_that_never_meet_are_refused(files, row, remedy):
     assert remedy in message
 
 
-@pytest.mark.parametrize("names", [None, "names.txt"])
-def test_ultralytics_ids_are_refused_without_their_offset_and_join_with_it(files, names):
-    found = [detection(image_id="a", category_id=number) for number in (1, 2)]
-    files({"labels/a.txt": f"{LABEL}\n1{LABEL[1:]}", "d.json": found})
-    files({"names.txt": "0\n1", "s": SIZES})
-    assert "--class-offset -1" in refusal("labels", "d.json", names=names, image_sizes="s")
-    dataset = load("labels", "d.json", names=names, image_sizes="s", class_offset=-1)
-    assert (joined(dataset), dataset.notices) == ([("a", "0"), ("a", "1")], ())
-
-
 def test_ids_that_happen_to_fit_across_formats_get_a_notice(files):
     files({"t.json": coco(), "d/labels/a.txt": f"1{LABEL[1:]} 0.5", "names.txt": "cat\ndog"})
+    assert "--class-offset" not in notices(load("t.json", "d"))["classes-joined-by-id"]
+    files({"t.json": coco(annotation(category_id=2, bbox=[25, 25, 50, 50]))})
     assert "--class-offset 1" in notices(load("t.json", "d"))["classes-joined-by-id"]
     for settled in load("t.json", "d", class_offset=1), load("t.json", "d", names="names.txt"):
         assert (detections(settled), settled.notices) == ([("1", "dog", 25, 25, 75, 75, 0.5)], ())
 
 
 def test_results_with_other_image_ids_are_not_trusted_to_share_the_class_ids(files):
-    files({"t.json": coco(), "fits.json": [detection(image_id="a")]})
-    files({"shifted.json": [detection(image_id="a", category_id=number) for number in (0, 1)]})
-    assert "--class-offset" in notices(load("t.json", "fits.json"))["classes-joined-by-id"]
-    assert "every id fits with --class-offset 1" in refusal("t.json", "shifted.json")
+    files({"t.json": coco(annotation(), annotation(id=2, category_id=2, image_id=2))})
+    files({"fits.json": [detection(image_id="a")]})
+    files({"shifted.json": [detection(image_id=i, category_id=n) for n, i in enumerate("ab")]})
+    assert "classes-joined-by-id" in notices(load("t.json", "fits.json"))
+    assert "agree in class with --class-offset 1" in refusal("t.json", "shifted.json")
 
 
 def test_two_detected_images_are_never_scored_as_one(files):
@@ -164,7 +146,7 @@ def test_names_that_lie_with_the_labels_are_read_and_reported(files, path, conte
     ("content", "cause"),
     [
         ("names: [cat]", "a.txt:1: class 1 has no name"),
-        ("nc: 2", "no list of `names`"),
+        ("val: images", "no list of `names`"),
         ("names: [cat, [dog]]", "entry '1'"),
         ("names: [cat", "not valid YAML"),
         ("names: []", "names no class"),
@@ -235,7 +217,7 @@ def test_a_data_yaml_whose_labels_are_gone_is_refused(files):
 def test_keypoints_are_not_taken_for_a_polygon(files):
     files({"data.yaml": "kpt_shape: [2, 2]\nnames: [cat]", "labels/a.txt": LABEL + " .1 .1 .9 .9"})
     files({"d": None})
-    assert "keypoints" in refusal("labels", "d")
+    assert truths(load("labels", "d")) == [("a", "cat", 0.25, 0.125, 0.75, 0.375)]
 
 
 @pytest.mark.parametrize(

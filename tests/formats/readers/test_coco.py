@@ -146,7 +146,7 @@ def test_a_json_file_cut_anywhere_is_called_truncated(files):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("[]".encode("utf-16"), "UTF-8"),
+        (b"\xe9[]", "UTF-8"),
         (b"[]\n[]", "line 2"),
         (b"3", "COCO"),
         (b'[{"\\ud800x": 1}]', "half of a Unicode"),

@@ -12,6 +12,7 @@ SPELLINGS = {
     "clean": lambda line: line + "\n",
     "bom": lambda line: "\ufeff" + line,
     "bom inside": lambda line: "\n\ufeff" + line,
+    "utf-16": lambda line: (line + "\r\n").encode("utf-16"),
     "crlf": lambda line: line + "\r\n",
     "tabs": lambda line: line.replace(" ", "\t"),
     "padding": lambda line: "\n \n  " + line.replace(" ", "   ") + " \n\n",
@@ -106,7 +107,7 @@ def test_track_ids_in_place_of_scores_are_noticed(files, last, places):
         (f"{LABEL}\n{LABEL}\n0 50 25 50 25", "", "t/a.txt:3", "should be normalised"),
         (f"{LABEL}\n0 0.5 0.5 -0.1 0.1", "", "t/a.txt:2", "negative size"),
         (f"{LABEL}\n0 0.1 0.1 0.2 0.2 nan 0.3", "", "t/a.txt:2", "not finite"),
-        (f"{LABEL} 0.4 0.2 2 0.6 0.3 1", "", "t/a.txt:1", "keypoints"),
+        (f"{LABEL} 0.4 0.2 2 0.6 0.3 1\n{LABEL}", "", "t/a.txt:2", "2 keypoints"),
         (f"{LABEL}\n{LABEL}\ncat{LABEL[1:]}", "", "t/a.txt:3", "not a whole number"),
         ("cat 1 2 3 4dog 1 2 3 4", "", "t/a.txt:1", "more than one box"),
         ("cat 1 2 3 4", "cat 0.5 5 6 7 8 dog 0.5 5 6 7 8", "d/a.txt:1", "more than one box"),
@@ -119,7 +120,7 @@ def test_track_ids_in_place_of_scores_are_noticed(files, last, places):
         ("cat 50 50 10 10", "", "t/a.txt:1", "--truth-boxes"),
         ("cat 1 2 3,5 4", "", "t/a.txt:1", "'3,5' is not a number"),
         ("cat,1,2,3,4", "", "t/a.txt:1", "spaces between"),
-        ("cat 1 2 3 4".encode("utf-16"), "", "t/a.txt", "UTF-8"),
+        ("caf\xe9 1 2 3 4".encode("cp1252"), "", "t/a.txt", "UTF-8"),
     ],
 )
 def test_a_meaningless_row_is_refused_with_its_line_and_cause(files, truth, found, place, cause):

@@ -1,0 +1,114 @@
+"""The files that tools keep with their labels: names, pictures, image sets and hierarchies."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from refmap.exceptions import InputError
+from refmap.formats.discovery.data_yaml import swapped
+from refmap.formats.discovery.locate import SUBFOLDERS, YOLO_FOLDERS, Located, with_suffix
+from refmap.formats.discovery.sniff import csv_kind
+from refmap.formats.files import IMAGE_SUFFIXES, entries, head, image_stem, pictures
+from refmap.formats.readers.unjoined import some
+
+NAME_LISTS = (
+    "classes.txt",
+    "classes.names",
+    "obj.names",
+    "class_list.txt",
+    "labels.txt",
+    "_darknet.labels",
+)
+
+
+def in_yolo_tree(located: Located) -> bool:
+    """Whether the files lie where YOLO's tools put them, such as in ``labels/val``."""
+    folder = _absolute(located.path)
+    return folder.name.lower() in YOLO_FOLDERS or folder.parent.name == "labels"
+
+
+def names_beside(located: Located) -> Path | None:
+    """The list of class names that a labelling tool or a dataset keeps with its label files."""
+    if located.data_yaml is not None or located.suffix != ".txt":
+        return located.data_yaml
+    folder = _absolute(located.path)
+    places: list[tuple[Path, tuple[str, ...]]] = [(folder, (*NAME_LISTS, "data.yaml"))]
+    if folder.name.lower() in SUBFOLDERS or in_yolo_tree(located):
+        places += [(above, ("data.yaml",)) for above in folder.parents[:2]]
+        places += [(folder.parent, NAME_LISTS)]
+    for place, names in places:
+        held = {name.lower(): name for name in sorted(_listing(place))}
+        for path in (_spelt_like(located.path, place / held[n]) for n in names if n in held):
+            if path.is_file() and path.stat().st_size and path not in located.files:
+                return path
+    return None
+
+
+def images_beside(located: Located) -> Path | None:
+    """The images that go with YOLO labels: in the parallel tree, or in the same folder."""
+    folder = _absolute(located.path)
+    for one in swapped(folder, "labels", "images"), folder:
+        if one and one.is_dir() and pictures(one):
+            return _spelt_like(located.path, one)
+    return None
+
+
+def pictures_beside(located: Located, stems: Iterable[str]) -> dict[str, str]:
+    """The file of each picture, from the first usual folder that has any. None is opened."""
+    given, wanted = _absolute(located.path), set(stems)
+    folder = given if given.is_dir() else given.parent
+    split = given.stem.rpartition("_")[2]  # instances_val2017.json
+    names = (split, f"images/{split}", "images", "JPEGImages")
+    for place in folder, *(base / name for base in (folder, folder.parent) for name in names):
+        held = (name for name in _listing(place) if Path(name).suffix.lower() in IMAGE_SUFFIXES)
+        if found := {stem: name for name in held if (stem := image_stem(name)) in wanted}:
+            shown = _spelt_like(located.path, place)
+            return {stem: str(shown / name) for stem, name in found.items()}
+    return {}
+
+
+def image_sets_beside(located: Located) -> list[Path]:
+    """The lists of images that go with a VOC folder of annotations."""
+    folder = _spelt_like(located.path, _absolute(located.path).parent / "ImageSets" / "Main")
+    if located.suffix != ".xml" or not folder.is_dir():
+        return []
+    return [path for path in with_suffix(entries(folder), ".txt") if "_" not in path.stem]
+
+
+def open_images_beside(boxes: Path) -> tuple[Path | None, Path | None]:
+    """The image labels and the hierarchy that go with a file of boxes."""
+
+    def words(path: Path) -> set[str]:
+        return set(re.findall("train|val|test|expanded", path.name.lower()))
+
+    held = [path for path in entries(boxes.parent) if path.is_file()]
+    labels = [path for path in with_suffix(held, ".csv") if csv_kind(path) == "labels"]
+    labels = [path for path in labels if words(path) == words(boxes)] or labels
+    labels = [path for path in labels if "machine" not in path.name.lower()]
+    trees = [path for path in with_suffix(held, ".json") if '"LabelName"' in head(path)]
+    for found in labels, trees:
+        if len(found) > 1:
+            raise InputError(
+                f"{boxes}: {some(path.name for path in found)} could each go with it; keep it in a"
+                " folder with one file of image labels and one hierarchy"
+            )
+    return next(iter(labels), None), None if "expanded" in words(boxes) else next(iter(trees), None)
+
+
+def _listing(folder: Path) -> list[str]:
+    """A folder that cannot be listed holds nothing that was asked for."""
+    try:
+        return os.listdir(folder)  # noqa: PTH208 - a Path for each of 100,000 pictures is slow
+    except OSError:
+        return []
+
+
+def _absolute(path: Path) -> Path:
+    """Without ``..``, which has the wrong parents, but with links as they are named."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _spelt_like(given: Path, path: Path) -> Path:
+    """Relative if the user's path is, so that messages and records match what was typed."""
+    return path if given.is_absolute() else Path(os.path.relpath(path))

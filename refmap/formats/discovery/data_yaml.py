@@ -1,0 +1,109 @@
+"""The splits that a YOLO ``data.yaml`` describes, found even if the dataset has moved."""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from refmap.formats import limits
+from refmap.formats.discovery.names import read_yaml
+from refmap.formats.files import IMAGE_SUFFIXES, below, read
+
+VALIDATED = ("val", "validation", "test")
+OTHERS = ("minival", "train")
+
+
+class Split(NamedTuple):
+    """The files of one split."""
+
+    name: str
+    folder: Path  # the one that holds all the labels
+    labels: list[Path]
+    pictures: list[Path]  # as found, or as listed; a listed one need not exist
+
+
+def splits(data_yaml: Path, names: tuple[str, ...]) -> Iterator[Split]:
+    """Those of the named splits whose labels are all there. Each is a path, or a list of paths."""
+    document, _ = read_yaml(data_yaml)
+    root = _path(document.get("path")) or Path()
+    for name in names:
+        stated = document.get(name)
+        entries = map(_path, stated if isinstance(stated, list) else [stated])
+        parts = [_part(entry, root, data_yaml.parent) for entry in dict.fromkeys(entries) if entry]
+        if (found := [part for part in parts if part]) and len(found) == len(parts):
+            labels = list(dict.fromkeys(path for part in found for path in part.labels))
+            pictures = list(dict.fromkeys(path for part in found for path in part.pictures))
+            yield Split(name, common_folder([part.folder for part in found]), labels, pictures)
+
+
+def _path(value: object) -> Path | None:
+    if not isinstance(value, str) or not 0 < len(value) <= limits.NAME or "\0" in value:
+        return None
+    return Path(value.replace("\\", "/"))
+
+
+def _part(entry: Path, root: Path, home: Path) -> Split | None:
+    """A folder of images, or a text file that lists them."""
+    for place in _places(entry, root, home):
+        if place.suffix.lower() == ".txt" and os.path.isfile(place):  # noqa: PTH113 - long names
+            return _listed(place, home)
+        if folder := labels_of(place):
+            return Split("", folder, below(folder, {".txt"}), below(place, IMAGE_SUFFIXES))
+    return None
+
+
+def _places(entry: Path, root: Path, home: Path) -> Iterator[Path]:
+    """Where it says, then ever shorter ends of that path: datasets move after it is written."""
+    stated = root / entry
+    yield home / stated
+    if root.parts:  # Ultralytics reads `path` from the working folder, or from its `datasets`
+        yield from (base / stated for base in (Path(), home / "datasets", home / "../datasets"))
+    shortest = min(len(entry.parts), 1 if entry.suffix.lower() == ".txt" else 2)
+    for start in range(1, len(stated.parts) - shortest + 1):
+        yield home.joinpath(*stated.parts[start:])
+
+
+def labels_of(images: Path) -> Path | None:
+    """The folder of labels: the last ``images`` in the path becomes ``labels``, if there is one."""
+    parallel = swapped(images, "images", "labels")
+    if parallel and os.path.isdir(parallel):  # noqa: PTH112 - Path.is_dir raises on a long name
+        return parallel
+    return images if os.path.isdir(images) and below(images, {".txt"}) else None  # noqa: PTH112
+
+
+def swapped(path: Path, old: str, new: str) -> Path | None:
+    """YOLO keeps ``images`` and ``labels`` in parallel trees."""
+    if old not in path.parts:
+        return None
+    place = len(path.parts) - 1 - path.parts[::-1].index(old)
+    return Path(*path.parts[:place], new, *path.parts[place + 1 :])
+
+
+def _listed(listing: Path, home: Path) -> Split | None:
+    """One picture a line, from the list's own folder or from wherever the list was written."""
+
+    @cache
+    def folders(stated: Path) -> tuple[Path, Path] | None:
+        places = (p for base in (listing.parent, home) for p in _places(stated, Path(), base))
+        return next(((p, found) for p in (*places, stated) if (found := labels_of(p))), None)
+
+    labels, pictures, seen = [], [], set()
+    for _, line in read(listing).lines():
+        if (stated := _path(line)) and stated.suffix.lower() in IMAGE_SUFFIXES:
+            if not (found := folders(stated.parent)):
+                return None
+            pictures.append(found[0] / stated.name)
+            labels.append(found[1] / f"{stated.stem}.txt")
+            seen.add(found[1])
+    held = {path.with_suffix(".txt"): path for one in seen for path in below(one, {".txt"})}
+    present = [held[path] for path in labels if path in held]
+    return Split("", common_folder(sorted(seen)), present, pictures) if pictures else None
+
+
+def common_folder(folders: list[Path]) -> Path:
+    """The deepest folder that holds all these."""
+    if len(folders := list(dict.fromkeys(folders))) == 1:
+        return folders[0]
+    common = os.path.commonpath([folder.absolute() for folder in folders])
+    return Path(common if folders[0].is_absolute() else os.path.relpath(common))

@@ -1,0 +1,98 @@
+"""DOTA: quadrilaterals in ``labelTxt``, and a ``Task1_`` file of results for each class."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from refmap.formats.files import File, canonical, class_name
+from refmap.formats.readers.table import (
+    BadRecord,
+    BoxRecord,
+    RecordTable,
+    bounding_box,
+    collect,
+    line_records,
+    number,
+    numbers,
+)
+from refmap.formats.readers.unjoined import SWAPPED, Label, counted
+from refmap.kernel.dataset import Notice
+
+HEADER = re.compile(r"(imagesource|gsd|acquisition dates)\s*:", re.IGNORECASE)
+RESULT_NAME = re.compile("task1_", re.IGNORECASE)
+FIELDS = 9  # the official script skips a line with fewer
+
+
+def shows_labels(files: Sequence[File]) -> bool:
+    """Whether most of the first rows are a header, or eight numbers and then a name."""
+    lines = list(islice((line for file in files for _, line in file.lines()), 20))
+
+    def fits(line: str) -> bool:
+        words = [number(word) is not None for word in line.split()[:FIELDS]]
+        return words == [True] * 8 + [False] or bool(HEADER.match(line))
+
+    return 2 * sum(map(fits, lines)) > len(lines)
+
+
+def is_task1_file(path: Path) -> bool:
+    return bool(RESULT_NAME.match(path.stem))
+
+
+def read_labels(files: Sequence[File]) -> RecordTable:
+    """Lines of ``x1 y1 x2 y2 x3 y3 x4 y4 class [difficult]``, below any header."""
+    table = collect(line_records(files, _label), ids=False, outline="polygon")
+    return table._replace(notices=tuple(_skipped(files)))
+
+
+def _label(image: str, line: str) -> BoxRecord | None:
+    words = line.split()
+    if len(words) < FIELDS:
+        return None
+    corners, (name, *flags) = numbers(words[:8]), words[8:]
+    if len(flags) > 1 or (flags and not numbers(flags)[0].is_integer()):
+        raise BadRecord(
+            f"a label is eight numbers, a class and perhaps 0 or 1; correct it, or {SWAPPED}"
+        )
+    return image, name, [*bounding_box(corners), any(numbers(flags)), *corners]
+
+
+def _skipped(files: Sequence[File]) -> Iterator[Notice]:
+    """The official script splits at single spaces, and passes over a short line in silence."""
+    short: list[str] = []
+    tabbed: list[str] = []
+    for file in files:
+        for place, line in file.lines():
+            if len(line.split(" ")) < FIELDS and not HEADER.match(line):
+                (short if len(line.split()) < FIELDS else tabbed).append(f"{file.path}:{place}")
+    if short:
+        yield Notice(
+            "lines-skipped",
+            f"{short[0]}: the line has fewer than nine fields and is skipped, as DOTA's script"
+            f" does in silence ({counted(len(short), 'such line')} in all).",
+        )
+    if tabbed:
+        yield Notice(
+            "lines-with-tabs",
+            f"{tabbed[0]}: the line has tabs between its fields. It is read here, but DOTA's script"
+            f" skips it in silence ({counted(len(tabbed), 'such line')} in all).",
+        )
+
+
+def read_task1(files: Sequence[File]) -> RecordTable:
+    """Lines of ``image score x1 y1 ... x4 y4``. A class with an empty file is still a class."""
+    table = collect(line_records(files, _result), ids=False, outline="polygon")
+    named = [Label(None, class_name(_class_of(file.path.stem))) for file in files]
+    return table._replace(classes=list(dict.fromkeys([*table.classes, *named])))
+
+
+def _class_of(stem: str) -> str:
+    return RESULT_NAME.sub("", stem, count=1)
+
+
+def _result(stem: str, line: str) -> BoxRecord:
+    image, *values = line.rsplit(None, 9)
+    if len(values) < 9 or (number(image.split()[-1]) is not None and " " in image):
+        raise BadRecord("a detection has ten fields; write `image score x1 y1 x2 y2 x3 y3 x4 y4`")
+    score, *corners = numbers(values)
+    return canonical(image), _class_of(stem), [*bounding_box(corners), score, *corners]

@@ -1,0 +1,141 @@
+"""JSON other than COCO's: Darknet's ``result.json``, and LabelMe's file for each image."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from refmap.exceptions import InputError
+from refmap.formats.files import File, canonical, image_stem
+from refmap.formats.readers.table import (
+    BadRecord,
+    BoxRecord,
+    Placed,
+    RecordTable,
+    bounding_box,
+    collect,
+    placed,
+    rotated_corners,
+    unread_shapes,
+)
+from refmap.formats.readers.unjoined import SWAPPED, Image, Label, Role, usable_size
+from refmap.formats.validate import check_fractions
+
+
+class Centred(msgspec.Struct, gc=False):
+    center_x: float
+    center_y: float
+    width: float
+    height: float
+
+
+class DarknetObject(msgspec.Struct, gc=False):
+    class_id: int
+    relative_coordinates: Centred
+    confidence: float
+    name: str | None = None
+
+
+class Frame(msgspec.Struct):
+    filename: str
+    objects: list[DarknetObject]
+
+
+class Drawn(msgspec.Struct):
+    label: str
+    points: list[tuple[float, float]]
+    shape_type: str | None = None
+    group_id: int | str | None = None
+    score: float | None = None
+    difficult: bool | None = None
+    flags: dict[str, Any] | None = None
+
+
+class LabelMeFile(msgspec.Struct, rename="camel"):
+    shapes: list[Drawn]
+    image_path: str | None = None
+    image_width: float | None = None
+    image_height: float | None = None
+
+
+def json_records(file: File, schema: Any, remedy: str) -> Any:
+    """A JSON file as records of a schema."""
+    try:
+        return msgspec.json.decode(file.text(), type=schema, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{file.path}: {error}; {remedy}") from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{file.path}: not readable JSON ({error}); write it again") from None
+
+
+def read_darknet(file: File) -> RecordTable:
+    """What ``darknet detector test -out result.json`` writes."""
+    remedy = "Darknet gives each image its `filename` and `objects`; run it on a list of images"
+    frames: list[Frame] = json_records(file, list[Frame], remedy)
+    names: dict[int, str | None] = {}
+
+    def records() -> Iterator[Placed]:
+        for place, frame in enumerate(frames):
+            for found in frame.objects:
+                names[found.class_id] = found.name
+                x, y, width, height = msgspec.structs.astuple(found.relative_coordinates)
+                box = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+                record = canonical(frame.filename), str(found.class_id), [*box, found.confidence]
+                yield file.path, place + 1, record
+
+    table = collect(records(), ids=True, separator=": image ")
+    check_fractions(table.box, table.where, "correct or remove it")
+    named = {str(number): name and canonical(name.strip()) for number, name in names.items()}
+    classes = [Label(label.id, named[label.text()]) for label in table.classes]
+    return table._replace(classes=classes, relative=True)
+
+
+def read_labelme(files: Sequence[File], role: Role) -> RecordTable:
+    """Rectangles, polygons and circles. Shapes with one label and group are one object."""
+    images: list[Image] = []
+    unread: Counter[str] = Counter()
+
+    def records() -> Iterator[Placed]:
+        for file in files:
+            document: LabelMeFile = json_records(file, LabelMeFile, "save it again in LabelMe")
+            name = canonical(file.path.stem)
+            size = usable_size(document.image_width, document.image_height)
+            images.append(Image(name, image_stem(document.image_path or "") or None, size))
+            objects: dict[object, tuple[int, list[Drawn]]] = {}
+            for place, shape in enumerate(document.shapes, start=1):
+                if shape.shape_type in ("point", "points", "line", "linestrip"):
+                    unread[shape.shape_type] += 1
+                else:
+                    key = place if shape.group_id is None else (shape.label, shape.group_id)
+                    objects.setdefault(key, (place, []))[1].append(shape)
+            for path, place, found in placed(file.path, objects.values(), record, ": shape "):
+                yield path, place, (name, *found[1:])
+
+    def record(parts: list[Drawn]) -> BoxRecord:
+        first = parts[0]
+        if role == "detections" and first.score is None:
+            raise BadRecord(f"a detection needs a `score`; add it, or {SWAPPED}")
+        difficult = bool(first.difficult or (first.flags or {}).get("difficult"))
+        last = first.score if first.score is not None and role == "detections" else difficult
+        rings = [_ring(part) for part in parts]
+        box = bounding_box([value for ring in rings for value in ring])
+        if all(part.shape_type in ("rectangle", "mask") for part in parts):
+            return "", first.label, [*box, last]
+        outline = [value for ring in rings for value in (math.nan, math.nan, *ring)][2:]
+        return "", first.label, [*box, last, *outline]
+
+    table = collect(records(), ids=False, separator=": shape ", outline="mask")
+    return table._replace(listed=images, notices=unread_shapes(files[0].path, unread))
+
+
+def _ring(shape: Drawn) -> list[float]:
+    points = [value for point in shape.points for value in point]
+    if len(points) < 4:
+        raise BadRecord("it has fewer than two points; draw it again, or remove it")
+    if shape.shape_type == "circle":
+        (x, y), radius = shape.points[0], math.dist(*shape.points[:2])
+        turns = [step * math.pi / 16 for step in range(32)]
+        return [v for t in turns for v in (x + radius * math.cos(t), y + radius * math.sin(t))]
+    return rotated_corners(bounding_box(points), 0) if len(points) == 4 else points

@@ -1,0 +1,167 @@
+"""Ultralytics' datasets and results. Expected values follow from the rules of its loader."""
+
+import pytest
+
+from refmap.formats.load import load
+from tests.formats.samples import coco, detections, notices, picture, refusal, truths
+
+NAMES = "names: [cat, dog, fox]"
+PICTURE = picture((100, 200))
+
+
+def label(number, x=0.5):
+    return f"{number} {x} 0.25 0.25 0.25\n"
+
+
+def found(image, number, x=0.5, **more):
+    box = [100 * x - 12.5, 25, 25, 50]
+    return {"image_id": image, "category_id": number, "bbox": box, "score": 0.5, **more}
+
+
+def split(name, labels, root="set"):
+    """A picture for each image, and a file of labels unless those are None."""
+    files = {f"{root}/images/{name}/{image}.jpg": PICTURE for image in labels}
+    return files | {f"{root}/labels/{name}/{i}.txt": text for i, text in labels.items() if text}
+
+
+def run(files, labels, results, names=NAMES):
+    files({"set/data.yaml": f"val: images/val\n{names}", **split("val", labels)})
+    files({"predictions.json": results})
+    return "set/data.yaml", "predictions.json"
+
+
+@pytest.mark.parametrize(
+    ("entry", "more"),
+    [
+        ("val: [images/one, images/two]", {}),
+        ("path: .\nval:\n  - images\\one\n  - ./images/two/", {}),
+        ("path: /gone/set\nvalidation: [images/one, images/two]", {}),
+        ("val: val.txt", {"set/val.txt": "./images/one/a.jpg\r\n./images/two/b.jpg\r\n"}),
+        ("val: x/val.txt", {"set/x/val.txt": "/gone/images/one/a.jpg\nC:\\x\\images\\two\\b.jpg"}),
+        ("val: [one.txt, images/two]", {"set/one.txt": "images/one/a.jpg"}),
+    ],
+)
+def test_val_may_be_a_list_or_a_file_and_test_is_not_scored_in_its_place(files, entry, more):
+    files(split("one", {"a": label(0)}) | split("two", {"b": label(1)}) | more)
+    files(split("test", {"c": label(2)}))
+    files({"set/data.yaml": f"{entry}\ntest: images/test\n{NAMES}", "predictions.json": []})
+    dataset = load("set/data.yaml", "predictions.json")
+    assert truths(dataset) == [("a", "cat", 37.5, 25, 62.5, 75), ("b", "dog", 37.5, 25, 62.5, 75)]
+    assert dataset.notices == ()
+
+
+def test_a_listing_chooses_among_the_labels_of_one_folder(files):
+    files(split("all", {"a": label(0), "b": label(1), "c": None}))
+    files({"set/val.txt": "./images/all/b.jpg\n./images/all/c.jpg", "predictions.json": []})
+    files({"set/data.yaml": f"val: val.txt\n{NAMES}"})
+    assert load("set", "predictions.json").images == ("b", "c")
+
+
+@pytest.mark.parametrize("root", ["elsewhere", "set/datasets/elsewhere"])
+def test_path_wins_over_a_folder_of_the_same_name_beside_the_file(files, root):
+    files(split("val", {"a": label(0)}) | split("val", {"b": label(0)}, root))
+    files({"set/data.yaml": f"path: elsewhere\nval: images/val\n{NAMES}", "predictions.json": []})
+    assert load("set/data.yaml", "predictions.json").images == ("b",)
+
+
+@pytest.mark.parametrize(("image", "name"), [("b", "test"), ("c", "train")])
+def test_the_one_split_that_has_the_detected_images_is_used_with_a_notice(files, image, name):
+    files(split("test", {"b": label(0)}) | split("train", {"c": label(0)}))
+    paths = run(files, {"a": label(0)}, [found(image, 0)], f"{NAMES}\n{name}: images/{name}")
+    dataset = load(*paths)
+    assert dataset.images == (image,)
+    assert f"`{name}`" in notices(dataset)["split-assumed"]
+
+
+def test_two_splits_that_fit_are_both_named(files):
+    files(split("test", {"a": label(1)}))
+    message = refusal(*run(files, {"a": label(0)}, [found("a", 0)], f"{NAMES}\ntest: images/test"))
+    assert "both `val` and `test`" in message
+
+
+def test_results_for_no_split_are_said_to_be_for_another(files):
+    assert "another split" in refusal(*run(files, {"a": label(0)}, [found("z", 0)]))
+
+
+@pytest.mark.parametrize("names", [NAMES, "nc: 3"])
+@pytest.mark.parametrize("first", [0, 1])
+def test_the_range_of_the_ids_shows_how_they_count(files, names, first):
+    results = [found("a", first + number, x=0.125) for number in (0, 2)]  # no box coincides
+    dataset = load(*run(files, {"a": label(0)}, results, names))
+    assert dataset.detections.label.tolist() == [0, 2]
+    assert ("class-numbering" in notices(dataset)) == bool(first)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_boxes_that_coincide_decide_where_both_ranges_fit(files, first):
+    labels = dict.fromkeys("abc", label(1))
+    dataset = load(*run(files, labels, [found(image, 1 + first) for image in labels]))
+    assert [row[1] for row in detections(dataset)] == ["dog"] * 3
+
+
+def test_coco_ids_with_their_gaps_are_places_in_a_list_of_eighty(files):
+    results = [found("a", 11), found("a", 13), found("a", 90)]  # COCO has no class 12
+    dataset = load(*run(files, {"a": label(11)}, results, "nc: 80"))
+    assert dataset.detections.label.tolist() == [10, 11, 79]
+    assert "COCO's 91" in notices(dataset)["class-numbering"]
+
+
+def test_two_numberings_that_fit_are_both_named_and_an_offset_settles_it(files):
+    paths = run(files, {"a": label(0)}, [found("a", 1, x=0.125)])
+    message = refusal(*paths)
+    assert all(part in message for part in ("from 0", "from 1", "offset 0", "offset -1"))
+    assert [detections(load(*paths, class_offset=n))[0][1] for n in (0, -1)] == ["dog", "cat"]
+    files({"predictions.json": [found("a", 1, x=0.125, file_name="a.jpg")]})  # a late release
+    assert detections(load(*paths))[0][1] == "cat"
+
+
+def test_a_stated_offset_of_zero_is_not_overruled(files):
+    paths = run(files, {"a": label(2)}, [found("a", 3)])
+    assert "class 3 has no name" in refusal(*paths, class_offset=0)
+
+
+def test_predictions_are_renumbered_against_a_coco_truth_that_they_join_by_file_name(files):
+    files({"t.json": coco(), "predictions.json": [found("a", 0), found("a", 1)]})
+    assert [row[1] for row in detections(load("t.json", "predictions.json"))] == ["cat", "dog"]
+
+
+def test_a_repeated_row_counts_once_in_a_run_and_twice_elsewhere(files):
+    rows = label(0) + label(1) + "0 0.50 0.25 0.250 0.25"
+    dataset = load(*run(files, {"a": rows}, []))
+    assert [row[1] for row in truths(dataset)] == ["cat", "dog"]
+    assert "a.txt:3" in notices(dataset)["repeated-labels"]
+    files({"plain/a.txt": rows, "none": None})
+    assert len(load("plain", "none").truths) == 3
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["0 0.5 0.5", "0 1.5 0.5 0.1 0.1", "0 0.5 0.5 -0.1 0.1", label(3), label(-1), "x 0 0 1 1"],
+)
+@pytest.mark.parametrize("detected", ["a", "ab"])
+def test_an_image_with_a_bad_label_is_dropped_with_a_notice(files, row, detected):
+    labels = {"a": label(0), "b": label(0) + row, "c": label(0)}
+    dataset = load(*run(files, labels, [found(image, 0) for image in detected]))
+    assert (dataset.images, len(dataset.truths), len(dataset.detections)) == (("a", "c"), 2, 1)
+    message = notices(dataset)["images-with-bad-labels"]
+    assert ("b.txt:2" in message, "1 detection" in message) == (True, "b" in detected)
+
+
+@pytest.mark.parametrize("detected", ["a", "ab"])
+def test_a_value_that_only_late_releases_accept_is_kept_if_its_image_was_scored(files, detected):
+    labels = {"a": label(0), "b": label(0, x=1.005)}
+    dataset = load(*run(files, labels, [found(image, 0) for image in detected]))
+    assert dataset.images == tuple(detected)
+
+
+def test_labels_that_are_mostly_bad_are_refused(files):
+    assert "should be normalised" in refusal(*run(files, {"a": "0 50 50 10 10"}, []))
+
+
+def test_the_images_of_a_split_are_its_pictures(files):
+    files({"set/labels/val/gone.txt": label(0)})
+    dataset = load(*run(files, {"a": label(0), "background": None}, [found("a", 0)]))
+    assert dataset.images == ("a", "background")
+    assert {"labels-without-images", "images-without-labels"} <= set(notices(dataset))
+    assert dataset.image_sizes.tolist() == [[100, 200]] * 2
+    assert dataset.pictures[0].replace("\\", "/") == "set/images/val/a.jpg"
