@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from refmap.exceptions import InputError
 from refmap.formats import limits
+from refmap.formats.output import remedy
 from refmap.kernel.dataset import Source
 
 IMAGE_SUFFIXES = frozenset(
@@ -51,8 +52,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         place = error.filename or path
-        remedy = "check its permissions" if isinstance(error, PermissionError) else "check the path"
-        raise InputError(f"{place}: cannot be read ({error.strerror}); {remedy}") from None
+        cause = f"cannot be read ({error.strerror})"
+        raise InputError(f"{place}: {cause}; {remedy(error)}") from None
     except MemoryError:
         raise InputError(
             f"{path}: there is not enough memory to read it; free some, or keep fewer detections"

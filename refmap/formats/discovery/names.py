@@ -11,6 +11,7 @@ from refmap.formats.files import File, class_name, read
 from refmap.formats.readers.json_records import json_records
 from refmap.formats.readers.table import class_id
 from refmap.formats.readers.yolo import Skeleton
+from refmap.formats.shapes.limits import KEYPOINTS
 from refmap.kernel.dataset import Source
 
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -86,10 +87,10 @@ def read_skeleton(path: Path | None) -> Skeleton | None:
     if not (stated := read_yaml(path)[0].get("kpt_shape")):
         return None
     match [class_id(one) if isinstance(one, str) else None for one in stated]:
-        case [int(keypoints), (2 | 3) as values] if 0 < keypoints <= limits.KEYPOINTS:
+        case [int(keypoints), (2 | 3) as values] if 0 < keypoints <= KEYPOINTS:
             return Skeleton(keypoints, values)
     raise InputError(
-        f"{path}: `kpt_shape` is the number of keypoints, at most {limits.KEYPOINTS:,}, and 2 or 3;"
+        f"{path}: `kpt_shape` is the number of keypoints, at most {KEYPOINTS:,}, and 2 or 3;"
         " write `kpt_shape: [17, 3]`"
     )
 

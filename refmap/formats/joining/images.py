@@ -226,4 +226,6 @@ def without_images(source: Unjoined[Rows], names: Sequence[str]) -> Unjoined[Row
     kept = np.array([image.name not in gone for image in source.images], dtype=bool)
     rows = take(source.rows, kept[source.rows.image])
     images = [image for image in source.images if image.name not in gone]
-    return replace(source, images=images, rows=replace(rows, image=np.cumsum(kept)[rows.image] - 1))
+    rows = replace(rows, image=np.cumsum(kept)[rows.image] - 1)
+    dropped = source.dropped + len(source.rows) - len(rows)
+    return replace(source, images=images, rows=rows, dropped=dropped)

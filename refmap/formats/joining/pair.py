@@ -15,6 +15,7 @@ from refmap.formats.joining.image_set import listed_images, only_listed
 from refmap.formats.joining.images import join_images, with_blank_images
 from refmap.formats.joining.layout import layout_notices
 from refmap.formats.joining.numbering import coincidences, helpful_shift, renumbered
+from refmap.formats.joining.outlines import with_result_masks, with_shapes
 from refmap.formats.joining.units import check_units, in_one_unit, with_sizes
 from refmap.formats.readers.unjoined import DIAGNOSE, Id, Image, Label, Unjoined
 from refmap.formats.validate import check_boxes, check_pairs
@@ -78,7 +79,7 @@ def join(pair: Pair, *, strict: bool = True, keep_inverted: bool = False) -> Dat
         notices=(*notices, *layout_notices(truth, found, sizes)),
         sources=pair.sources,
         image_sizes=sizes,
-        pictures=pictures if any(pictures) else None,
+        pictures=pictures if any(pictures) and pair.sources else None,
         class_ids=tuple(label.id for label in classes.labels),
         undeclared_images=frozenset(image.name for image in truth.images[declared:]),
         undeclared_classes=classes.undeclared,
@@ -88,10 +89,12 @@ def join(pair: Pair, *, strict: bool = True, keep_inverted: bool = False) -> Dat
         benchmark=truth.benchmark,
         inverted=inverted,
     )
+    dataset = with_result_masks(dataset, found.dropped)
     if pair.image_set:
         dataset = only_listed(dataset, listed, pair.image_set)
     check_pairs(dataset)
-    return in_one_unit(dataset, truth, found, sizes_given=bool(pair.sizes))
+    dataset = in_one_unit(dataset, truth, found, sizes_given=bool(pair.sizes))
+    return with_shapes(dataset, truth, found)
 
 
 def _inverted(found: Unjoined[Detections]) -> str | None:

@@ -28,7 +28,14 @@ from refmap.formats.readers.unjoined import (
     usable_size,
 )
 from refmap.formats.shapes.lazy import Places, notice_of
-from refmap.formats.validate import Where, check_areas, check_boxes, check_scores, refuse_first
+from refmap.formats.validate import (
+    Where,
+    check_areas,
+    check_boxes,
+    check_coordinates,
+    check_scores,
+    refuse_first,
+)
 from refmap.kernel.dataset import Detections, Indices, Notice, Truths
 
 Listed = TypeVar("Listed", Picture, Category)
@@ -104,7 +111,7 @@ def as_detections(source: File | list[Any], path: str) -> Unjoined[Detections]:
     categories = _by_id(piece.categories, path, "categories")
     images = [_image(pictures.get(str(one)) or Picture(one, file_names[one])) for one in image_ids]
     box, shapes, stated = geometry.read(where, image, images)
-    check_boxes(box, "sizes", where)
+    check_coordinates(box, where)
     return Unjoined(
         path=path,
         format="coco",

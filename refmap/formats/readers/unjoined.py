@@ -73,6 +73,7 @@ class Unjoined(Generic[Rows]):
     declared: bool = False  # the classes come from a list, not merely from the boxes
     relative: bool = False  # the boxes are fractions of their images
     outlines: Outlines | None = None
+    dropped: int = 0  # records that were read, and are no longer among the rows
     inverted_remedy: str = REMOVE  # for a box with a negative size
     frequency: Mapping[Id, str] | None = None  # of each class: rare, common or frequent
     benchmark: str | None = None  # the protocol that such files are made for

@@ -1,0 +1,133 @@
+"""The outlines that a reader found, as masks, polygons or poses in the units of the dataset."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from refmap.formats.readers.table import rotated_corners
+from refmap.formats.readers.text import as_corners
+from refmap.formats.readers.unjoined import Outlines, Unjoined
+from refmap.formats.shapes.coco import in_images
+from refmap.formats.shapes.keypoints import noting_areas, read_poses
+from refmap.formats.shapes.lazy import LazyShapes
+from refmap.formats.shapes.masks import read_masks
+from refmap.formats.shapes.polygons import read_polygons
+from refmap.formats.validate import Where, refuse_first
+from refmap.kernel.dataset import Dataset, Detections, Doubles, Rows, Shapes, Truths
+
+
+class Geometry(NamedTuple):
+    """What is known of each record of one source."""
+
+    outlines: Outlines
+    box: Doubles  # corners, in the units of the dataset
+    size: Doubles  # the width and height of its image
+    scale: Doubles  # from the units of its outline to those of the dataset
+    where: Where
+
+    def points(self, record: int) -> Doubles:
+        """The x and y of each point. A record that is only a box has its four corners."""
+        start, stop = self.outlines.ends[record - 1] if record else 0, self.outlines.ends[record]
+        if start == stop:
+            return np.reshape(rotated_corners(self.box[record].tolist(), 0), (4, 2))
+        points: Doubles = self.outlines.values[start:stop].reshape(-1, 2) * self.scale[record]
+        return points
+
+
+def with_shapes(dataset: Dataset, truth: Unjoined[Truths], found: Unjoined[Detections]) -> Dataset:
+    """The dataset with the shapes of both sources, each made when a protocol first asks."""
+    truths, detections = (
+        _shaped(dataset, dataset.truths, truth),
+        _shaped(dataset, dataset.detections, found),
+    )
+    # Where nothing was annotated or detected, that is as true of shapes as of boxes.
+    if not len(truths) and not truths.shapes:
+        truths = replace(truths, shapes=_none_of(detections, truth.where))
+    if not len(detections) and not detections.shapes:
+        detections = replace(detections, shapes=_none_of(truths, found.where))
+    return replace(dataset, truths=truths, detections=detections)
+
+
+def with_result_masks(dataset: Dataset, dropped: int) -> Dataset:
+    """Tell COCO masks their images. Each record that was dropped gets an image of unknown size."""
+    found = dataset.detections
+    if not dropped or dataset.image_sizes is None:
+        return in_images(dataset)
+    image = len(dataset.images) + np.arange(len(found) + dropped)
+    sizes = np.vstack([dataset.image_sizes, np.full((len(image), 2), np.nan)])
+    image[found.record] = found.image
+    whole = in_images(replace(dataset, detections=replace(found, image=image), image_sizes=sizes))
+    return replace(dataset, detections=replace(found, shapes=whole.detections.shapes))
+
+
+def _shaped(dataset: Dataset, rows: Rows, source: Unjoined[Rows]) -> Rows:
+    if (outlines := source.outlines) is None or dataset.image_sizes is None:
+        return rows
+    count = len(outlines.ends)
+    box, size = np.zeros((count, 4)), np.ones((count, 2))  # a dropped record is never looked at
+    box[rows.record] = as_corners(rows.box, "xywh" if rows.form == "sizes" else "xyxy")
+    size[rows.record] = dataset.image_sizes[rows.image]
+    scale = size if source.relative and dataset.in_pixels else np.ones((count, 2))
+    if source.relative and not dataset.in_pixels:
+        size = np.full((count, 2), np.nan)
+    kinds = [outlines.kind]
+    if outlines.kind == "mask" and np.isin(outlines.lengths(), (0, 8)).all():
+        kinds.append("polygon")
+    geometry = Geometry(outlines, box, size, scale, source.where)
+    area = np.full(count, np.nan) if isinstance(rows, Truths) else np.zeros(count)
+    return replace(rows, shapes=_lazily(kinds, geometry, area))
+
+
+def _none_of(other: Truths | Detections, where: Where) -> LazyShapes:
+    nothing = Outlines("mask", np.empty(0), np.empty(0, dtype=np.intp))
+    pairs = np.empty((0, 2))
+    return _lazily(
+        other.shapes, Geometry(nothing, np.empty((0, 4)), pairs, pairs, where), np.empty(0)
+    )
+
+
+def _lazily(kinds: Iterable[str], geometry: Geometry, area: Doubles) -> LazyShapes:
+    makers: dict[str, Callable[[], Shapes]] = {
+        "mask": partial(_masks, geometry),
+        "polygon": partial(_polygons, geometry),
+        "keypoints": partial(_poses, geometry, area),
+    }
+    return LazyShapes({kind: makers[kind] for kind in kinds})
+
+
+def _masks(geometry: Geometry) -> Shapes:
+    _need_sizes(geometry, "a mask is drawn in pixels")
+
+    def rings(record: int) -> list[list[float]]:
+        points = geometry.points(record)
+        parts = np.split(points, np.flatnonzero(np.isnan(points[:, 0])))
+        return [part[bool(place) :].ravel().tolist() for place, part in enumerate(parts)]
+
+    values = [rings(record) for record in range(len(geometry.box))]
+    return read_masks(values, geometry.size[:, ::-1], geometry.where)
+
+
+def _polygons(geometry: Geometry) -> Shapes:
+    outlines, box = geometry.outlines, geometry.box
+    corners, own = box[:, [0, 1, 2, 1, 2, 3, 0, 3]], outlines.lengths() > 0
+    corners[own] = outlines.values.reshape(-1, 8) * np.tile(geometry.scale[own], 4)
+    return read_polygons(corners, geometry.where)
+
+
+def _poses(geometry: Geometry, area: Doubles) -> Shapes:
+    _need_sizes(geometry, "OKS measures distances in pixels")
+    count = len(geometry.box)
+    points = geometry.outlines.values.reshape(count, -1 if count else 0, 3).copy()
+    points[:, :, :2] *= geometry.scale[:, np.newaxis]
+    return noting_areas(read_poses(points, geometry.where), area, geometry.where)
+
+
+def _need_sizes(geometry: Geometry, reason: str) -> None:
+    refuse_first(
+        np.isnan(geometry.size[:, 0]),
+        geometry.where,
+        lambda _: f"{reason}, and the size of its image is unknown; give --image-sizes",
+    )
