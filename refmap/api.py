@@ -1,6 +1,7 @@
 """The kernel as programs call it: protocols by name, and boxes and curves as plain lists."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,12 +15,12 @@ from refmap.kernel.arithmetic import Number, numbers
 from refmap.kernel.curve import Curve
 from refmap.kernel.dataset import Dataset, Doubles
 from refmap.kernel.evaluate import Progress, Result
-from refmap.lookup import ProtocolLike, get_protocol, with_options
+from refmap.lookup import ProtocolLike, default_protocol, get_protocol, metric_name, with_options
 
 
 def evaluate(
     dataset: Dataset,
-    protocol: ProtocolLike = "coco",
+    protocol: ProtocolLike | None = None,
     *,
     iou: float | None = None,
     exact: bool = False,
@@ -28,13 +29,18 @@ def evaluate(
 ) -> Result:
     """Score a dataset under a protocol, given by name, by file or as a :class:`Protocol`.
 
-    ``iou`` makes one threshold the only one, ``exact`` computes in fractions, and ``metric``
-    computes that metric alone.
+    With no protocol it is ``coco``, unless the files can only mean another. ``iou`` makes one
+    threshold the only one, ``exact`` computes in fractions, and ``metric`` computes that alone.
     """
-    chosen = with_options(get_protocol(protocol), iou, exact)
-    only = None if metric is None else [metric]
-    result = kernel.evaluate(dataset, chosen, only=only, progress=progress)
-    return replace(result, notices=all_notices(dataset, result))
+    name = default_protocol(dataset) if protocol is None else protocol
+    chosen = with_options(get_protocol(name), iou, exact)
+    only = None if metric is None else [metric_name(metric, chosen)]
+    return with_notices(dataset, kernel.evaluate(dataset, chosen, only=only, progress=progress))
+
+
+def with_notices(dataset: Dataset, result: Result) -> Result:
+    """The result with its notices, which cost nothing until they are read."""
+    return replace(result, notices=partial(all_notices, dataset, result))
 
 
 def iou(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> float:

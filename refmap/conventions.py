@@ -120,14 +120,14 @@ class Protocol:
     polygon_overlap: Literal["iou", "probiou"] = row(
         "iou",
         "overlap",
-        "overlap.shapes",
+        "probiou.overlap",
         "Whether polygons are compared by their true IoU, or as Gaussians by ProbIoU.",
         needs=("polygon",),
     )
     sigmas: tuple[float, ...] = row(
         PERSON_SIGMAS,
         "overlap",
-        "overlap.shapes",
+        "keypoints.oks",
         "For each keypoint, how far it may lie from the truth, relative to the object's scale.",
         example="0.025,0.025,0.05",
         item=float,
@@ -142,7 +142,7 @@ class Protocol:
     detection_size: Literal["box", "shape"] = row(
         "box",
         "matching",
-        "overlap.shapes",
+        "masks.size",
         "Whether a detection that states both a box and a shape has the size of the box or shape.",
         needs=("mask", "keypoints"),
     )

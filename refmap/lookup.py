@@ -1,6 +1,7 @@
 """Finding a protocol by its name or its file, and saying which protocol one is."""
 
 import os
+import re
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from refmap.conventions import CONVENTIONS, Protocol, data_needed
+from refmap.conventions import CONVENTIONS, TEN_THRESHOLDS, Protocol, data_needed
 from refmap.exceptions import InputError
 from refmap.formats.output import write_whole
 from refmap.formats.protocol_file import protocol_document, read_protocol, setting_text
 from refmap.kernel.dataset import Dataset
+from refmap.kernel.evaluate import metrics_of
 from refmap.protocols import PROTOCOLS, listed_name
 
 ProtocolLike: TypeAlias = str | os.PathLike[str] | Protocol
@@ -39,9 +41,12 @@ def named(protocol: ProtocolLike) -> tuple[str, Protocol]:
         return describe(nearest, PROTOCOLS[nearest].protocol, protocol), protocol
     if isinstance(protocol, str) and (name := listed_name(protocol)):
         return name, PROTOCOLS[name].protocol
+    if not isinstance(protocol, str | os.PathLike):
+        raise InputError(f"the protocol is {protocol!r}; give a name, a file or a refmap.Protocol")
     if not os.path.isfile(protocol):  # noqa: PTH113 - Path.is_file raises on a long name
         raise InputError(
-            f"{protocol}: no protocol or protocol file has this name; use {', '.join(PROTOCOLS)}"
+            f"{protocol}: no protocol or protocol file has this name; use {', '.join(PROTOCOLS)},"
+            " or a release such as ultralytics-8.3.89"
         )
     name, found = read_protocol(Path(protocol))
     # An edited file that keeps a tool's name must not pass for that tool.
@@ -73,6 +78,19 @@ def default_protocol(dataset: Dataset) -> str:
             " coco-keypoints"
         )
     return held[0] if held else "coco"
+
+
+def metric_name(typed: str, protocol: Protocol) -> str:
+    """A metric's name here, for one as tools print it: ``mAP``, ``mAP50-95``, ``mAP@0.5``."""
+    if typed in metrics_of(protocol):
+        return typed
+    plain = re.sub(r"0?\.(\d)(\d?)", lambda m: m[1] + (m[2] or "0"), typed.lower())
+    plain = re.sub(r"^m(?=a[pr])|^metrics/m|\(b\)$|[@_\[\] ]", "", plain)
+    if re.fullmatch(r"ap50[-:](05:)?95", plain):
+        if protocol.thresholds != TEN_THRESHOLDS:
+            raise InputError(f"{typed} is a mean over ten thresholds, and this protocol has others")
+        return "AP"
+    return next((n for n in metrics_of(protocol) if n.lower().replace("@", "") == plain), typed)
 
 
 def with_options(protocol: Protocol, iou: float | None, exact: bool) -> Protocol:

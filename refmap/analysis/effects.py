@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from refmap.analysis.figures import number
-from refmap.analysis.uncertainty.counts import decisions_of
-from refmap.analysis.uncertainty.ties import NO_KNOT, find_ties, keeping_matches, tie_range
+from refmap.analysis.uncertainty.ties import quick_tie_range
 from refmap.formats.notices import protocol_notices
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Notice
@@ -16,7 +15,9 @@ from refmap.kernel.evaluate import Result, evaluate, metrics_of
 from refmap.lookup import differences
 from refmap.protocols import COCO, PROTOCOLS
 
-SMALL = 20_000  # detections; up to here, a notice may match the data again
+# A notice may match the data again only while that is cheap.
+FEW_DETECTIONS = 500  # for other orders of equal scores
+FEW_PAIRS = 200_000  # for another convention
 ID_FAULTS = ("annotation-id-zero", "duplicate-annotation-ids")  # each is also a mistake's name
 SCOPE = {"thresholds", "classes", "images"}  # a protocol that changes only these is the same tool
 
@@ -42,6 +43,7 @@ def input_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
     """All the notices but the one about equal scores."""
     notices = (*dataset.notices, *protocol_notices(result))
     faults = [notice.code for notice in notices if notice.code in ID_FAULTS]
+    faults = faults if result.protocol.shape == "box" and not dataset.inverted else []
     effects = dict.fromkeys(faults, _in_pycocotools(dataset, faults)) if faults else {}
     metric, value = next(iter(result.metrics.items()))
     if value is not None:
@@ -76,7 +78,7 @@ def _under_alternatives(
 ) -> dict[str, str]:
     effects = {}
     for notice in notices:
-        if notice.code in ALTERNATIVES and len(dataset.detections) <= SMALL:
+        if notice.code in ALTERNATIVES and _pairs(dataset) <= FEW_PAIRS:
             words, change = ALTERNATIVES[notice.code]
             protocol = replace(result.protocol, **change)
             if metric in metrics_of(protocol):
@@ -84,6 +86,12 @@ def _under_alternatives(
                 moved = f"is {number(other)}, not" if number(other) != number(value) else "stays"
                 effects[notice.code] = f"{words}, {metric} {moved} {number(value)}."
     return effects
+
+
+def _pairs(dataset: Dataset) -> int:
+    """Each detection, and each truth of its image for it: no matching has more to do."""
+    truths = np.bincount(dataset.truths.image, minlength=len(dataset.images))
+    return int((truths + 1)[dataset.detections.image].sum())
 
 
 def _about_ties(result: Result, metric: str, value: Number) -> Iterator[Notice]:
@@ -98,18 +106,10 @@ def _about_ties(result: Result, metric: str, value: Number) -> Iterator[Notice]:
 
 def _effect_of_ties(result: Result, metric: str, value: Number) -> str | None:
     """What is known about other orders, unless it is that none moves a printed digit."""
-    decisions = decisions_of(result, metric)
-    if len(result.dataset.detections) <= SMALL:
-        found = tie_range(decisions, value)
-        low, high, complete = found.reached_low, found.reached_high, found.tight
-        in_doubt = number(found.low) != number(found.high)
-    else:
-        ties = find_ties(decisions)
-        if len(ties.tied) == 0:
-            return None
-        reached = [value, *keeping_matches(decisions, ties)]
-        low, high, complete = min(reached), max(reached), False
-        in_doubt = bool(np.any(ties.knot != NO_KNOT))
+    thorough = len(result.dataset.detections) <= FEW_DETECTIONS
+    if (found := quick_tie_range(result, metric, thorough)) is None:
+        return None
+    low, high, complete, in_doubt = found
     if number(low) != number(high):
         runs = "runs" if complete else "runs at least"
         return (

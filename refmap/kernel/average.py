@@ -1,5 +1,6 @@
 """From a curve to one number, and from many numbers to their mean."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -7,7 +8,6 @@ import numpy as np
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Number, Numbers, recall_levels, whole
 from refmap.kernel.curve import Curve, precision_envelope
-from refmap.kernel.dataset import Flags
 
 LEVEL_COUNT = {"11-point": 11, "101-point": 101, "trapezoid": 101}
 
@@ -95,15 +95,12 @@ def interpolated(envelope: Curve, levels: Numbers, protocol: Protocol) -> Number
     return np.append(on_line, beyond_the_curve(envelope, levels[~inside], protocol))
 
 
-def final_recall(hit: Flags, truths_to_find: int, protocol: Protocol) -> Number:
-    """The share of the truths that is found at any score (:clause:`average.recall`)."""
-    return whole(int(np.count_nonzero(hit)), protocol.arithmetic) / truths_to_find
-
-
 def mean(values: Iterable[Number | None], protocol: Protocol) -> Number | None:
     """The mean of the values that are defined, if any is (:clause:`average.mean`)."""
     defined = [value for value in values if value is not None]
-    return total(np.array(defined), protocol) / len(defined) if defined else None
+    if not defined:
+        return None
+    return (sum(defined) if protocol.arithmetic == "exact" else math.fsum(defined)) / len(defined)
 
 
 def total(terms: Numbers, protocol: Protocol) -> Number:

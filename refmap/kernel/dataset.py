@@ -38,6 +38,10 @@ class Source:
 class Shapes(typing.Protocol):
     """Masks, poses or polygons, one for each record of the input (:clause:`overlap.shapes`)."""
 
+    @property
+    def notices(self) -> tuple[Notice, ...]:
+        """What was found as they were read."""
+
     def overlaps(
         self,
         dataset: "Dataset",

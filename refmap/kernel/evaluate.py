@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,16 +10,18 @@ import numpy as np
 from refmap.conventions import Protocol, SizeRange, data_needed
 from refmap.exceptions import InputError
 from refmap.kernel import matching
-from refmap.kernel.arithmetic import Number, Numbers, whole
-from refmap.kernel.average import average_precision, final_recall, mean
+from refmap.kernel.arithmetic import Number, Numbers
+from refmap.kernel.average import mean
+from refmap.kernel.counts import Counts, count, values
 from refmap.kernel.curve import Curve, hits, positives, precision_recall
-from refmap.kernel.dataset import Dataset, Indices, Notice, pool_classes, subset
+from refmap.kernel.dataset import Dataset, Flags, Indices, Notice, pool_classes, subset
 from refmap.kernel.matching import Matches, Pairs, Roles
 from refmap.kernel.overlap import Rectangles, intersection
 from refmap.kernel.ranking import Ranking, by_class, rank, within_cap
 from refmap.kernel.selection import select
 
 Progress: TypeAlias = Callable[[int, int], None]  # steps done, and steps in all
+Notices: TypeAlias = tuple[Notice, ...]
 Table: TypeAlias = dict[float, dict[str, Number | None]]  # threshold, class, value
 
 LACKING = {
@@ -50,6 +53,20 @@ class Stages(NamedTuple):
     match: Callable[[Pairs, Any, Roles, Protocol], Matches] = matching.match
 
 
+class Deferred:
+    """A field of notices that may be given as a function, which is called when it is first read."""
+
+    def __set__(self, result: object, given: Notices | Callable[[], Notices]) -> None:
+        vars(result)["notices"] = given
+
+    def __get__(self, result: object, kind: object = None) -> Notices:
+        if result is None:  # dataclasses ask the class for the default
+            return ()
+        if callable(given := vars(result)["notices"]):
+            vars(result)["notices"] = given = given()
+        return tuple(given)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result:
     """The metrics of one evaluation, and the decisions behind them. Undefined is ``None``."""
@@ -63,7 +80,8 @@ class Result:
     tables: dict[str, Table]  #: By metric, then threshold, then class.
     ranking: Ranking  #: The detections in ranked order.
     matches: dict[tuple[str, float], Matches]  #: By size range (``""`` for all) and threshold.
-    notices: tuple[Notice, ...] = ()  #: What in the input moves a number.
+    #: What in the input moves a number. They are worked out when they are first read.
+    notices: Deferred = Deferred()
 
     def curve(self, name: str, *, iou: float | None = None, size: str = "") -> Curve | None:
         """A class's curve, by default at the lowest threshold; ``None`` if it has no truth."""
@@ -115,32 +133,66 @@ def in_scope(dataset: Dataset, protocol: Protocol) -> Dataset:
     return pool_classes(dataset) if protocol.class_agnostic else dataset
 
 
-def in_class_set(metric: Metric, dataset: Dataset) -> list[bool]:
+def in_class_set(metric: Metric, dataset: Dataset) -> Flags:
     """For each class, whether the metric takes it in (:clause:`evaluate.class-sets`)."""
     if metric.class_set is None:
-        return [True] * len(dataset.classes)
-    return [frequency == metric.class_set for frequency in dataset.frequency or ()]
+        return np.ones(len(dataset.classes), dtype=bool)
+    return np.array([each == metric.class_set for each in dataset.frequency or ()], dtype=bool)
 
 
 def class_values(
     metric: Metric, matches: Matches, dataset: Dataset, ranked: list[Indices], protocol: Protocol
 ) -> dict[str, Number | None]:
     """One metric at one threshold, for each class (:clause:`evaluate.undefined`)."""
-    values: dict[str, Number | None] = {}
-    to_find = positives(matches, dataset).tolist()
-    classes = zip(dataset.classes, in_class_set(metric, dataset), ranked, to_find, strict=True)
-    for name, wanted, detections, count in classes:
-        if not wanted:
-            values[name] = None
-        elif count == 0:
-            zero = whole(0, protocol.arithmetic)
-            values[name] = zero if protocol.class_without_truth == "zero" else None
-        elif metric.kind == "AR":
-            values[name] = final_recall(hits(matches, detections), count, protocol)
-        else:
-            curve = precision_recall(hits(matches, detections), count, protocol)
-            values[name] = average_precision(curve, protocol)
-    return values
+    rows = np.concatenate([*ranked, np.empty(0, dtype=np.intp)])
+    counts = count(matches, dataset, rows, np.cumsum([len(each) for each in ranked], dtype=np.intp))
+    return by_class_name(metric, counts, dataset, protocol)
+
+
+def by_class_name(
+    metric: Metric, counts: Counts, dataset: Dataset, protocol: Protocol
+) -> dict[str, Number | None]:
+    """Each class's value, or ``None`` where it has none (:clause:`evaluate.undefined`)."""
+    defined = in_class_set(metric, dataset)
+    if protocol.class_without_truth == "skip":
+        defined &= counts.to_find > 0
+    each = values(counts, metric.kind, protocol).astype(object)
+    each[~defined] = None
+    return dict(zip(dataset.classes, each.tolist(), strict=True))
+
+
+def tabulate(
+    metrics: dict[str, Metric],
+    matches: dict[tuple[str, float], Matches],
+    dataset: Dataset,
+    ranking: Ranking,
+    protocol: Protocol,
+    progress: Progress = lambda done, steps: None,
+) -> dict[str, Table]:
+    """Each metric's value for each threshold and class (:clause:`evaluate.metrics`)."""
+
+    @cache
+    def under(cap: int | None) -> tuple[Indices, Indices]:
+        rows = ranking.order if cap is None else ranking.order[ranking.place[ranking.order] < cap]
+        sizes = np.bincount(dataset.detections.label[rows], minlength=len(dataset.classes))
+        return rows, np.cumsum(sizes)
+
+    @cache
+    def counted(size: str, threshold: float, cap: int | None) -> Counts:
+        return count(matches[size, threshold], dataset, *under(cap))
+
+    tables = {}
+    for done, (name, metric) in enumerate(metrics.items()):
+        progress(done, len(metrics))
+        # Matching has applied the largest cap already.
+        cap = None if metric.cap == max(protocol.caps, default=None) else metric.cap
+        tables[name] = {
+            at: by_class_name(
+                metric, counted(size_name(metric.size_range), at, cap), dataset, protocol
+            )
+            for at in metric.thresholds
+        }
+    return tables
 
 
 def evaluate(
@@ -157,14 +209,7 @@ def evaluate(
     ranking = stages.rank(dataset, protocol)
     matches = all_matches(dataset, ranking, list(known.values()), protocol, stages)
     tables: dict[str, Table] = {name: {} for name in wanted}
-    for done, (name, metric) in enumerate(known.items()):
-        progress(done, len(known))
-        ranked = by_class(ranking, dataset)
-        if metric.cap is not None:
-            ranked = [rows[ranking.place[rows] < metric.cap] for rows in ranked]
-        for threshold in metric.thresholds:
-            decided = matches[size_name(metric.size_range), threshold]
-            tables[name][threshold] = class_values(metric, decided, dataset, ranked, protocol)
+    tables |= tabulate(known, matches, dataset, ranking, protocol, progress)
     return summarise(tables, dataset, ranking, matches, protocol)
 
 

@@ -1,29 +1,28 @@
 """Which detection takes which truth."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
 from enum import IntEnum
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from refmap.conventions import Protocol, SizeRange
-from refmap.kernel.arithmetic import Number, Numbers, constant, grid, numbers, rounded_input
-from refmap.kernel.dataset import Dataset, Flags, Indices, Truths, group, in_groups
+from refmap.kernel.arithmetic import Numbers, constant, grid, numbers, rounded_input
+from refmap.kernel.dataset import Dataset, Flags, Indices, Truths, in_groups
 from refmap.kernel.overlap import (
-    Rectangles,
     detection_size,
-    intersection,
-    overlap,
-    rectangles,
     truth_size,
 )
+from refmap.kernel.pairs import Pairs as Pairs
+from refmap.kernel.pairs import crowds as crowds
+from refmap.kernel.pairs import find_pairs as find_pairs
+from refmap.kernel.pairs import overlap_function as overlap_function
 from refmap.kernel.ranking import Ranking, within_cap
-from refmap.kernel.selection import Selection, remaining_truths, select
+from refmap.kernel.selection import Selection, select
+from refmap.kernel.sorting import falling_ranks, run_starts, stable_order
 
 NO_TRUTH = -1
-PAIRS_AT_ONCE = 1 << 16  # bounds memory; it has no effect on a result
 
 
 class Outcome(IntEnum):
@@ -37,17 +36,6 @@ class Outcome(IntEnum):
     DELETED = 5
     UNVERIFIED = 6
     NOT_EXHAUSTIVE = 7
-
-
-class Pairs(NamedTuple):
-    """Detections, each with a truth that it might take and their overlap."""
-
-    detection: Indices
-    truth: Indices
-    overlap: Numbers
-
-    def at(self, rows: Indices | Flags) -> "Pairs":
-        return Pairs(*(column[rows] for column in self))
 
 
 class Roles(NamedTuple):
@@ -83,67 +71,6 @@ def passes(overlaps: Numbers, threshold: Any, protocol: Protocol) -> Flags:
     test = np.greater if protocol.threshold_test == "above" else np.greater_equal
     enough: Flags = test(overlaps, threshold)
     return enough
-
-
-def crowds(dataset: Dataset, protocol: Protocol) -> Flags:
-    """The truths that the protocol reads as crowds (:clause:`matching.crowd`)."""
-    return dataset.truths.crowd & (protocol.crowd != "unread")
-
-
-def meetings(
-    dataset: Dataset, detections: Indices, remaining: Flags
-) -> Iterator[tuple[Indices, Indices]]:
-    """Each detection with each truth of its group, in blocks (:clause:`dataset.groups`)."""
-    truth_groups = group(dataset.truths, dataset)
-    truths = np.argsort(truth_groups, kind="stable")
-    truths = truths[remaining[truths]]
-    # Sorted so, each detection's truths are a run of `count` that starts at `first`.
-    wanted = group(dataset.detections, dataset)[detections]
-    first = np.searchsorted(truth_groups[truths], wanted)
-    count = np.searchsorted(truth_groups[truths], wanted, side="right") - first
-    block_starts = np.flatnonzero(np.diff(np.cumsum(count) // PAIRS_AT_ONCE)) + 1
-    for block in np.split(np.arange(len(detections)), block_starts):
-        repeats = count[block]
-        row = np.repeat(block, repeats)  # each detection, once for each of its truths
-        nth_truth = np.arange(len(row)) - np.repeat(np.cumsum(repeats) - repeats, repeats)
-        yield detections[row], truths[first[row] + nth_truth]
-
-
-def find_pairs(
-    dataset: Dataset,
-    detections: Indices,
-    floor: Number,
-    protocol: Protocol,
-    intersect: Callable[[Rectangles, Rectangles, Protocol], Numbers] = intersection,
-) -> Pairs:
-    """The pairs whose overlap reaches ``floor`` (:clause:`matching.candidates`)."""
-    crowd, blocks = crowds(dataset, protocol), []
-    overlaps_of = overlap_function(dataset, protocol, intersect)
-    for detection, truth in meetings(dataset, detections, remaining_truths(dataset, protocol)):
-        overlaps = overlaps_of(detection, truth, crowd[truth])
-        blocks.append(Pairs(detection, truth, overlaps).at(overlaps >= floor))
-    return Pairs(*map(np.concatenate, zip(*blocks, strict=True)))
-
-
-def overlap_function(
-    dataset: Dataset,
-    protocol: Protocol,
-    intersect: Callable[[Rectangles, Rectangles, Protocol], Numbers] = intersection,
-) -> Callable[[Indices, Indices, Flags], Numbers]:
-    """From rows of detections and of truths to their overlaps (:clause:`overlap.shapes`)."""
-    if protocol.shape != "box":
-        shapes = dataset.detections.shapes[protocol.shape]
-        return lambda rows, truth, crowd: shapes.overlaps(dataset, rows, truth, crowd, protocol)
-    if not dataset.in_pixels:  # the constant is in square pixels
-        protocol = replace(protocol, union_epsilon=0.0)
-    detection_boxes = rectangles(dataset.detections.box, dataset.detections.form, protocol)
-    truth_boxes = rectangles(dataset.truths.box, dataset.truths.form, protocol)
-
-    def of_boxes(detection: Indices, truth: Indices, crowd: Flags) -> Numbers:
-        a, b = detection_boxes.at(detection), truth_boxes.at(truth)
-        return overlap(intersect(a, b, protocol), a, b, crowd, protocol)
-
-    return of_boxes
 
 
 def outside(sizes: Numbers, size_range: SizeRange, protocol: Protocol) -> Flags:
@@ -213,24 +140,28 @@ def unmatched_outcomes(
 
 def by_preference(pairs: Pairs, ranking: Ranking, roles: Roles, protocol: Protocol) -> Pairs:
     """Detections in turn, each with its first choice first (:clause:`matching.preference`)."""
-    keys = [
-        ranking.place[pairs.detection],  # as good as ranked order, since groups share no truth
-        pairs.detection,  # keeps each one's candidates together
-        roles.last_resort[pairs.truth],  # from here on, the clause's four rules
-        -pairs.overlap,
-        roles.loses_ties[pairs.truth],
-        pairs.truth if protocol.iou_tie == "first" else -pairs.truth,
-    ]
-    return pairs.at(np.lexsort(keys[::-1]))
+    # Place is as good as ranked order, since groups share no truth.
+    order = stable_order(ranking.place[pairs.detection], pairs.detection)
+    turn = run_starts(pairs.detection[order])
+    has_rivals = np.flatnonzero(np.bincount(turn)[turn] > 1)
+    _, truth, overlaps = pairs.at(order[has_rivals])
+    by_the_rules = stable_order(
+        turn[has_rivals],
+        roles.last_resort[truth],
+        falling_ranks(overlaps),
+        roles.loses_ties[truth],
+        truth if protocol.iou_tie == "first" else len(roles.counted) - truth,
+    )
+    order[has_rivals] = order[has_rivals[by_the_rules]]
+    return pairs.at(order)
 
 
 def match(preferred: Pairs, threshold: Any, roles: Roles, protocol: Protocol) -> Matches:
     """Each detection in turn takes a truth (:clause:`matching.greedy`)."""
-    candidates = preferred.at(passes(preferred.overlap, threshold, protocol))
+    rows = np.flatnonzero(passes(preferred.overlap, threshold, protocol))
     if protocol.matching == "best":
-        is_first = np.diff(candidates.detection, prepend=-1) != 0
-        candidates = candidates.at(is_first | roles.group[candidates.truth])
-    taken = candidates.at(greedy(candidates.detection, candidates.truth, roles.reusable))
+        rows = rows[is_first(preferred.detection[rows]) | roles.group[preferred.truth[rows]]]
+    taken = preferred.at(greedy(preferred, rows, roles))
     chosen = np.full(len(roles.unmatched), NO_TRUTH, dtype=np.int32)
     chosen[taken.detection] = taken.truth
     outcome = roles.unmatched.copy()
@@ -240,17 +171,48 @@ def match(preferred: Pairs, threshold: Any, roles: Roles, protocol: Protocol) ->
     return Matches(chosen, outcome, roles.counted)
 
 
-def greedy(detections: Indices, truths: Indices, reusable: Flags) -> Indices:
-    """The rows in which a detection takes its first free truth (:clause:`matching.free`)."""
-    stays_free, free = reusable.tolist(), [True] * len(reusable)
-    rows, settled = [], None  # a detection's candidates are adjacent, so one name is enough
-    for row, (detection, truth) in enumerate(
-        zip(detections.tolist(), truths.tolist(), strict=True)
-    ):
-        if detection != settled and free[truth]:
-            rows.append(row)
-            settled, free[truth] = detection, stays_free[truth]
-    return np.array(rows, dtype=np.intp)
+def is_first(detections: Indices) -> Flags:
+    """The row of each detection's first candidate (:clause:`matching.best`)."""
+    first = np.ones(len(detections), dtype=bool)
+    first[1:] = detections[1:] != detections[:-1]
+    return first
+
+
+def greedy(pairs: Pairs, rows: Indices, roles: Roles) -> Indices:
+    """The rows in which a detection takes its first free truth (:clause:`matching.free`).
+
+    A round settles every detection whose first free truth no earlier detection can still take.
+    Most scenes need two or three rounds. Where rounds stop paying, a plain loop does the rest.
+    """
+    free, settled = (
+        np.ones(len(roles.reusable), dtype=bool),
+        np.zeros(len(roles.unmatched), dtype=bool),
+    )
+    taken, paying = [], True
+    while paying and len(rows):
+        detection, truth = pairs.detection[rows], pairs.truth[rows]
+        earliest = np.full(len(free), rows[-1])
+        np.minimum.at(earliest, truth, rows)
+        sure = np.flatnonzero(
+            is_first(detection) & ((earliest[truth] == rows) | roles.reusable[truth])
+        )
+        taken.append(rows[sure])
+        settled[detection[sure]], free[truth[sure]] = True, roles.reusable[truth[sure]]
+        still_open = np.flatnonzero(free[truth] & ~settled[detection])
+        rows, paying = rows[still_open], len(still_open) < 0.8 * len(rows)
+    return np.sort(np.concatenate([*taken, one_by_one(pairs, rows, roles.reusable)]))
+
+
+def one_by_one(pairs: Pairs, rows: Indices, reusable: Flags) -> Indices:
+    """The same, a detection at a time, where every truth starts free (:clause:`matching.free`)."""
+    free, taken = np.ones(len(reusable), dtype=bool), []
+    truths = pairs.truth[rows]
+    for start, end in pairwise([*np.flatnonzero(is_first(pairs.detection[rows])), len(rows)]):
+        choice = start + free[truths[start:end]].argmax()
+        if free[truths[choice]]:
+            free[truths[choice]] = reusable[truths[choice]]
+            taken.append(choice)
+    return rows[taken]
 
 
 def finds(taken: Pairs, roles: Roles) -> Flags:
@@ -266,3 +228,10 @@ def finds(taken: Pairs, roles: Roles) -> Flags:
 def already_taken(pairs: Pairs, first: Matches) -> Pairs:
     """Only the pairs that the lowest threshold matched (:clause:`matching.once`)."""
     return pairs.at(first.truth[pairs.detection] == pairs.truth)
+
+
+def meetings(dataset: Dataset, detections: Indices, _: Flags) -> Any:
+    """See :clause:`dataset.groups`."""
+    from refmap.kernel.pairs import neighbours
+
+    return neighbours(dataset, detections, False, Protocol())

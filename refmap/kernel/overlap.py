@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refmap.conventions import BoxForm, Protocol
+from refmap.conventions import BoxForm, Protocol, Shape
 from refmap.kernel.arithmetic import Numbers, constant, numbers, rounded_input
 from refmap.kernel.dataset import Boxes, Detections, Doubles, Flags, Indices, Truths, take
 
@@ -73,18 +73,22 @@ def size(boxes: Rectangles) -> Numbers:
     return product
 
 
-def own_size(boxes: Boxes, of_box: bool, protocol: Protocol) -> Numbers:
-    """The size of each box, or else of each shape (:clause:`overlap.shapes`)."""
-    if of_box or protocol.shape == "box":
+def own_size(boxes: Boxes, shape: Shape, protocol: Protocol) -> Numbers:
+    """The size of each box, or of each shape of a kind (:clause:`overlap.size`)."""
+    if shape == "box":
         return size(rectangles(boxes.box, boxes.form, protocol))
-    sizes = boxes.shapes[protocol.shape].sizes(boxes.record)
+    sizes = boxes.shapes[shape].sizes(boxes.record)
     return rounded_input(numbers(sizes, protocol.arithmetic), protocol.arithmetic)
 
 
 def detection_size(detections: Detections, protocol: Protocol) -> Numbers:
     """The size of its box, if it states one that is read (:clause:`overlap.shapes`)."""
-    of_box = detections.box_stated and protocol.detection_size == "box"
-    return own_size(detections, of_box, protocol)
+    shape = protocol.shape
+    if detections.box_stated and protocol.detection_size == "box":
+        shape = "box"
+    elif shape == "box" and not detections.box_stated and "mask" in detections.shapes:
+        shape = "mask"
+    return own_size(detections, shape, protocol)
 
 
 def truth_size(truths: Truths, protocol: Protocol) -> Numbers:
@@ -93,5 +97,6 @@ def truth_size(truths: Truths, protocol: Protocol) -> Numbers:
     stated = numbers(np.nan_to_num(truths.area), protocol.arithmetic)
     sizes = rounded_input(stated, protocol.arithmetic)
     if unstated.any():
-        sizes[unstated] = own_size(take(truths, unstated), False, protocol)
+        shape = "box" if protocol.shape == "keypoints" else protocol.shape
+        sizes[unstated] = own_size(take(truths, unstated), shape, protocol)
     return sizes

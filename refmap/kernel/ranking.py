@@ -8,6 +8,7 @@ from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import rounded_input
 from refmap.kernel.dataset import Dataset, Flags, Indices, group
 from refmap.kernel.selection import select
+from refmap.kernel.sorting import falling_ranks, run_starts, stable_order
 
 
 class Ranking(NamedTuple):
@@ -22,20 +23,18 @@ def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
     detections = dataset.detections
     score = rounded_input(detections.score, protocol.arithmetic)
     tie = [detections.image] if protocol.score_tie == "image" else []
-    # The last key sorts first, and what no key separates stays in input order.
-    order = np.lexsort([*tie, -score, detections.label])
-    remaining = order[~select(dataset, protocol).removed()[order]]
-    return Ranking(order, places(remaining, dataset))
+    order = stable_order(detections.label, falling_ranks(score), *tie)
+    removed = select(dataset, protocol).removed()
+    return Ranking(order, places(order[~removed[order]] if removed.any() else order, dataset))
 
 
 def places(order: Indices, dataset: Dataset) -> Indices:
     """Each detection's place within its image and class, from 0 (:clause:`ranking.caps`)."""
     groups = group(dataset.detections, dataset)
     # Each group becomes one run, still in ranked order; a place is the distance from its start.
-    by_group = order[np.argsort(groups[order], kind="stable")]
-    group_start = np.searchsorted(groups[by_group], groups[by_group])
+    by_group = order[stable_order(groups[order])]
     place = np.zeros(len(groups), dtype=order.dtype)  # one that is not in `order` keeps 0
-    place[by_group] = np.arange(len(order)) - group_start
+    place[by_group] = np.arange(len(order)) - run_starts(groups[by_group])
     return place
 
 

@@ -8,6 +8,7 @@ from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import constant, numbers, rounded_input
 from refmap.kernel.dataset import Dataset, Flags, Indices, in_groups
 from refmap.kernel.overlap import detection_size, rectangles, truth_size
+from refmap.kernel.sorting import falling_ranks, run_starts, stable_order
 
 
 class Selection(NamedTuple):
@@ -38,9 +39,8 @@ def beyond_cap(key: Indices, cap: int | None, dataset: Dataset, protocol: Protoc
     if cap is not None:
         crowded = np.flatnonzero(np.bincount(key)[key] > cap)
         score = rounded_input(dataset.detections.score[crowded], protocol.arithmetic)
-        best_first = crowded[np.lexsort([-score, key[crowded]])]
-        keys = key[best_first]
-        beyond[best_first] = np.arange(len(keys)) - np.searchsorted(keys, keys) >= cap
+        best_first = crowded[stable_order(key[crowded], falling_ranks(score))]
+        beyond[best_first] = np.arange(len(crowded)) - run_starts(key[best_first]) >= cap
     return beyond
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from fractions import Fraction
+from functools import lru_cache
 from itertools import pairwise
 
 from refmap.conventions import Protocol
@@ -50,6 +51,7 @@ def hundred_and_one_point_ap(curve: Curve, protocol: Protocol) -> Number:
     return sum(interpolated_precision(curve, g, protocol) for g in levels(100, protocol)) / 101
 
 
+@lru_cache
 def levels(steps: int, protocol: Protocol) -> list[Number]:
     """Recall levels from 0 to 1, as the tool computes them (:clause:`arithmetic.grids`)."""
     return grid([Fraction(i, steps) for i in range(steps + 1)], protocol.recall_grid, protocol)

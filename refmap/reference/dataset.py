@@ -57,6 +57,7 @@ class Detection:
     score: float
     shape: Shape | None = None
     box_stated: bool = True  # False where the box is only the shape's bounding box
+    area: float | None = None  # its mask's, if that mask's bounding box is what is scored
 
 
 @dataclass(frozen=True)

@@ -71,10 +71,16 @@ def overlap(detection: Detection, truth: Truth, crowd: bool, protocol: Protocol)
 
 def size(item: Truth | Detection, protocol: Protocol) -> Number:
     """The area that decides between small, medium and large (:clause:`overlap.size`)."""
-    if isinstance(item, Truth) and item.area is not None:
+    if item.area is not None:
         return given(item.area, protocol)
-    of_box = isinstance(item, Detection) and item.box_stated and protocol.detection_size == "box"
-    if item.shape is not None and not of_box:
+    if item.shape is not None and not has_size_of_box(item, protocol):
         return given(item.shape.size(), protocol)
     box = rectangle(item.box, protocol)
     return box.w * box.h
+
+
+def has_size_of_box(item: Truth | Detection, protocol: Protocol) -> bool:
+    """Whether the box gives the size of something with a shape (:clause:`overlap.shapes`)."""
+    if isinstance(item, Truth):
+        return protocol.shape == "keypoints"
+    return item.box_stated and protocol.detection_size == "box"

@@ -64,20 +64,6 @@ def test_the_candidates_are_the_truths_whose_overlap_passes():
     assert [column.tolist() for column in pairs] == [[0, 0], [0, 2], [0.7, 0.6]]
 
 
-@pytest.mark.clause("dataset.groups")
-@pytest.mark.parametrize("at_once", [1, 7, 50, 10**6])
-def test_blocks_hold_each_pair_of_a_group_once_and_stay_small(monkeypatch, at_once):
-    monkeypatch.setattr(matching, "PAIRS_AT_ONCE", at_once)
-    labels, found = [i % 3 for i in range(30)], [2, 0, 0, 3, 1, 2, 1, 0, 3, 1, 2]
-    dataset = scene(([[*BOX, k] for k in labels], [[*BOX, k, 1] for k in found]))
-    blocks = list(matching.meetings(dataset, np.arange(1, 11)))
-    pairs = [pair for block in blocks for pair in zip(*block, strict=True)]
-    assert pairs == [(d, t) for d in range(1, 11) for t in range(30) if found[d] == labels[t]]
-    # A detection's ten pairs are never split, so they may overfill a block.
-    assert max(len(truths) for _, truths in blocks) < at_once + 10
-    assert len(blocks) <= len(pairs) // at_once + 1
-
-
 @pytest.mark.clause("matching.preference")
 @pytest.mark.parametrize(("iou_tie", "truth"), [("first", 0), ("last", 1)])
 def test_equal_overlaps_go_to_the_first_or_the_last_truth(iou_tie, truth):

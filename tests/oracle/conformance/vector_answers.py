@@ -1,45 +1,61 @@
-"""The answers in the vectors, from the naive model, which shares no code with refmap.
+"""The answers in the vectors, from the reference.
 
-Run as a module, this fills in "expected" and "matches" in every vector.
+Run as a module, this fills in "expected" and "matches" in the vectors named, or in all.
 """
 
+import importlib
 import json
+import sys
 from fractions import Fraction
 from pathlib import Path
+from unittest.mock import patch
 
-from tests.naive.model import Model
+from refmap.conventions import CONVENTIONS, Protocol
+from refmap.reference import average, coco, curve
 
+steps = importlib.import_module("refmap.reference.evaluate")  # the function hides the module
 FOLDER = Path(__file__).parents[3] / "spec" / "vectors"
 
 
-class ExactSums(Model):
-    """Every comparison is made in the protocol's arithmetic, and every sum in fractions."""
+def protocol_of(vector):
+    return Protocol(**{k: v for k, v in vector["protocol"].items() if k in CONVENTIONS})
 
-    def ratio(self, above, below):
+
+def evaluation(vector):
+    protocol = protocol_of(vector)
+    dataset = coco.read_dataset(vector["truth"], vector["detections"], protocol)
+    return steps.evaluate_dataset(dataset, protocol)
+
+
+def with_exact_sums(vector):
+    """Every comparison is made in the protocol's arithmetic, and every sum in fractions."""
+    on_grid = average.levels(100, protocol_of(vector)), average.levels(10, protocol_of(vector))
+
+    def interpolated_precision(points, level, protocol):
+        grid = on_grid[protocol.integration == "11-point"]
+        held_to = grid[int(level * (len(grid) - 1))]
+        reached = (point.precision for point in points if type(held_to)(point.recall) >= held_to)
+        return next(reached, average.past_the_curve(points, level, protocol))
+
+    def ratio(above, below, protocol):
         return Fraction(above, below)
 
-    def levels(self, steps):
-        decimals = [Fraction(i, steps) for i in range(steps + 1)]
-        self.on_grid = dict(zip(decimals, super().levels(steps), strict=True))
-        return decimals
-
-    def precision_at(self, recall, envelope, level):
-        as_compared = Fraction if self.arithmetic == "exact" else float
-        for reached, precision in zip(recall, envelope, strict=True):
-            if as_compared(reached) >= self.on_grid[level]:
-                return precision
-        return self.past_the_end(recall, envelope, level)
-
-    def per_class(self, truth, detections):
-        self.zero = Fraction(0)
-        return super().per_class(truth, detections)
+    with (
+        patch.object(curve, "ratio", ratio),
+        patch.object(steps, "ratio", ratio),
+        patch.multiple(
+            average,
+            ratio=ratio,
+            levels=lambda count, protocol: [Fraction(i, count) for i in range(count + 1)],
+            interpolated_precision=interpolated_precision,
+        ),
+    ):
+        return evaluation(vector).metrics
 
 
 def expected(vector):
-    scene = vector["truth"], vector["detections"]
-    rounded = Model(vector["protocol"]).evaluate(*scene)
-    answers = {}
-    for name, value in ExactSums(vector["protocol"]).evaluate(*scene).items():
+    rounded, answers = evaluation(vector).metrics, {}
+    for name, value in with_exact_sums(vector).items():
         if value is None:
             answers[name] = None
         else:
@@ -54,11 +70,13 @@ def expected(vector):
 
 def matches(vector):
     """One entry for each size range and each set of thresholds with the same decisions."""
-    decisions = Model(vector["protocol"]).decisions(vector["truth"], vector["detections"])
     thresholds = {}
-    for (size_range, threshold), decided in decisions.items():
-        rows = tuple(decided.get(i, (None, "left out")) for i in range(len(vector["detections"])))
-        thresholds.setdefault((size_range, rows), []).append(threshold)
+    for (sizes, threshold), decided in evaluation(vector).decisions.items():
+        rows = [(None, "left out")] * len(vector["detections"])
+        for detection, decision in decided.items():
+            rows[detection.record] = decision.truth and decision.truth.record, decision.outcome
+        if decided:
+            thresholds.setdefault((sizes and sizes.name, tuple(rows)), []).append(threshold)
     return [
         {
             "size_range": size_range,
@@ -75,7 +93,7 @@ def layout(value, indent=""):
     items = list(value.values()) if isinstance(value, dict) else value
     line, inner = json.dumps(value), indent + "  "
     nested = isinstance(value, list) and any(isinstance(item, dict) for item in items)
-    if not nested and not (isinstance(value, dict) and len(line) > 120 and "bbox" not in value):
+    if not nested and not (isinstance(value, dict) and len(line) > 120 and "image_id" not in value):
         return line
     keys = [f"{json.dumps(key)}: " if isinstance(value, dict) else "" for key in value]
     rows = [f"{inner}{key}{layout(item, inner)}" for key, item in zip(keys, items, strict=True)]
@@ -88,5 +106,5 @@ def completed(vector):
 
 
 if __name__ == "__main__":
-    for path in sorted(FOLDER.glob("*.json")):
+    for path in [FOLDER / f"{name}.json" for name in sys.argv[1:]] or FOLDER.glob("*.json"):
         path.write_text(completed(json.loads(path.read_text())))

@@ -1,0 +1,137 @@
+"""The pairs of a detection and a truth that are worth matching, with their overlaps."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from refmap.conventions import Protocol
+from refmap.kernel.arithmetic import Number, Numbers
+from refmap.kernel.dataset import Boxes, Dataset, Doubles, Flags, Indices, group
+from refmap.kernel.overlap import Rectangles, intersection, overlap, rectangles, side
+from refmap.kernel.selection import remaining_truths
+
+Intersect: TypeAlias = Callable[[Rectangles, Rectangles, Protocol], Numbers]
+
+# Neither has an effect on a result.
+PAIRS_AT_ONCE = 1 << 16  # bounds memory
+COLUMNS = 1 << 16  # how finely the x axis is cut to find neighbours
+
+
+class Pairs(NamedTuple):
+    """Detections, each with a truth that it might take and their overlap."""
+
+    detection: Indices
+    truth: Indices
+    overlap: Numbers
+
+    def at(self, rows: Indices | Flags) -> "Pairs":
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Pairs(*(column[rows] for column in self))
+
+
+class Extent(NamedTuple):
+    """Where boxes lie. Two whose extents do not touch have no overlap."""
+
+    left: Doubles
+    top: Doubles
+    right: Doubles
+    bottom: Doubles
+
+
+def crowds(dataset: Dataset, protocol: Protocol) -> Flags:
+    """The truths that the protocol reads as crowds (:clause:`matching.crowd`)."""
+    return dataset.truths.crowd & (protocol.crowd != "unread")
+
+
+def find_pairs(
+    dataset: Dataset,
+    detections: Indices,
+    floor: Number,
+    protocol: Protocol,
+    intersect: Intersect = intersection,
+) -> Pairs:
+    """The pairs whose overlap reaches ``floor`` (:clause:`matching.candidates`)."""
+    by_gaussians = protocol.shape == "polygon" and protocol.polygon_overlap == "probiou"
+    bounded = protocol.shape in ("box", "polygon") and not by_gaussians
+    must_touch = bounded and floor > 0 and intersect is intersection
+    crowd, blocks = crowds(dataset, protocol), []
+    overlaps_of = overlap_function(dataset, protocol, intersect)
+    for detection, truth in neighbours(dataset, detections, must_touch, protocol):
+        overlaps = overlaps_of(detection, truth, crowd[truth])
+        blocks.append(Pairs(detection, truth, overlaps).at(overlaps >= floor))
+    return Pairs(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def overlap_function(
+    dataset: Dataset, protocol: Protocol, intersect: Intersect = intersection
+) -> Callable[[Indices, Indices, Flags], Numbers]:
+    """From rows of detections and of truths to their overlaps (:clause:`overlap.shapes`)."""
+    if protocol.shape != "box":
+        shapes = dataset.detections.shapes[protocol.shape]
+        return lambda rows, truth, crowd: shapes.overlaps(dataset, rows, truth, crowd, protocol)
+    if not dataset.in_pixels:  # the constant is in square pixels
+        protocol = replace(protocol, union_epsilon=0.0)
+    detection_boxes = rectangles(dataset.detections.box, dataset.detections.form, protocol)
+    truth_boxes = rectangles(dataset.truths.box, dataset.truths.form, protocol)
+
+    def of_boxes(detection: Indices, truth: Indices, crowd: Flags) -> Numbers:
+        a, b = detection_boxes.at(detection), truth_boxes.at(truth)
+        return overlap(intersect(a, b, protocol), a, b, crowd, protocol)
+
+    return of_boxes
+
+
+def neighbours(
+    dataset: Dataset, detections: Indices, must_touch: bool, protocol: Protocol
+) -> Iterator[tuple[Indices, Indices]]:
+    """Each detection with the truths of its group, in blocks (:clause:`dataset.groups`).
+
+    With ``must_touch``, most pairs that lie apart are left out, so dense images stay cheap.
+    """
+    ours, theirs = (extent(t, must_touch, protocol) for t in (dataset.detections, dataset.truths))
+    truths = np.flatnonzero(remaining_truths(dataset, protocol))
+    origin, far_end = theirs.left.min(initial=0), theirs.right.max(initial=1)
+
+    def along(groups: Indices, x: Doubles) -> Indices:
+        """One axis on which the groups lie end to end. It keeps the order of any two points."""
+        column = (np.clip(x, origin, far_end) - origin) * ((COLUMNS - 1) / (far_end - origin))
+        return groups * COLUMNS + column.astype(np.int64)
+
+    # Sorted by their left edges, the truths that can reach a detection are one run.
+    groups = group(dataset.truths, dataset)
+    truths = truths[np.argsort(along(groups, theirs.left)[truths])]
+    lefts = along(groups, theirs.left)[truths]
+    reach = np.maximum.accumulate(along(groups, theirs.right)[truths])
+    groups = group(dataset.detections, dataset)[detections]
+    first = np.searchsorted(reach, along(groups, ours.left[detections]))
+    last = np.searchsorted(lefts, along(groups, ours.right[detections]), side="right")
+    top, bottom = theirs.top[truths], theirs.bottom[truths]
+    for row, nth in runs_in_blocks(first, np.maximum(last - first, 0)):
+        detection = detections[row]
+        level = np.flatnonzero(
+            (top[nth] <= ours.bottom[detection]) & (bottom[nth] >= ours.top[detection])
+        )
+        yield detection[level], truths[nth[level]]
+
+
+def extent(boxes: Boxes, must_touch: bool, protocol: Protocol) -> Extent:
+    """Each box with its +1, or else one point for all (:clause:`overlap.intersection`)."""
+    if not must_touch:
+        return Extent(*np.zeros((4, len(boxes))))
+    left, top, right, bottom, _, _ = rectangles(boxes.box, boxes.form, protocol)
+    edges = left, top, side(right, protocol), side(bottom, protocol)
+    return Extent(*(np.asarray(edge, dtype=np.float64) for edge in edges))
+
+
+def runs_in_blocks(first: Indices, count: Indices) -> Iterator[tuple[Indices, Indices]]:
+    """Each row with each of its ``count`` numbers from ``first`` (:clause:`dataset.groups`)."""
+    block_starts = np.flatnonzero(np.diff(np.cumsum(count) // PAIRS_AT_ONCE)) + 1
+    for block in np.split(np.arange(len(first)), block_starts):
+        repeats = count[block]
+        row = np.repeat(block, repeats)
+        yield (
+            row,
+            np.arange(len(row)) + np.repeat(first[block] + repeats - np.cumsum(repeats), repeats),
+        )

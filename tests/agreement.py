@@ -1,0 +1,150 @@
+"""Small datasets under any protocol, and what it is for the two engines to agree on one.
+
+A dataset is drawn as short lists of small choices, so a failure shrinks to a few whole boxes.
+The choices are few and close together, so that ties and exact thresholds are common.
+"""
+
+import numpy as np
+from hypothesis import strategies as st
+
+from refmap.conventions import CHOICES, COCO_RANGES, CONVENTIONS, TEN_THRESHOLDS, Protocol
+from refmap.engines import evaluate_by_reference
+from refmap.kernel.dataset import Dataset, Detections, Truths
+from refmap.kernel.evaluate import evaluate
+
+IMAGES, CLASSES = ("a", "b", "c"), ("cat", "dog", "owl")
+# Beside the table's own values: those that scenes this small can tell apart.
+SMALL = {
+    "shape": ["box"],  # the other shapes have tests of their own
+    "sigmas": [CONVENTIONS["sigmas"].default],
+    "union_epsilon": [0.0, 0.0, 1e-7, 0.5],
+    "thresholds": [(0.5,), (0.25, 0.5, 0.75), (0.1, 0.35, 1), (0.1, 0.2, 0.3, 0.4), TEN_THRESHOLDS],
+    "threshold_limit": [1.0, 1.0, 1 - 1e-10, 0.7],
+    "image_cap": [None, None, None, 1, 4],
+    "class_cap": [None, None, None, 2, 5],
+    "score_floor": [None, None, None, 0.0, 0.1],
+    "caps": [(), (), (2,), (1, 3, 12)],
+    "size_ranges": [(), (("s", 0, 4), ("t", 4, 4), ("u", 0.04, 12.1)), (("m", 6, 9),), COCO_RANGES],
+    "class_sets": [(), ("r", "f")],
+    "class_agnostic": [False, False, False, True],
+    "verified_only": [False, False, True],
+    "classes": [None, None, None, None, ("owl", "cat"), ("dog",)],
+    "images": [None, None, None, None, ("c", "a"), ("b",)],
+}
+VALUES = {
+    name: SMALL.get(name) or CHOICES.get(name) or CONVENTIONS[name].usual for name in CONVENTIONS
+}
+SCORES = [0.5, 0.9, 0.7, 0.50000001, 0.3, 0.1, 0.0, -1.0, 2.0]
+AREAS = [np.nan, np.nan, np.nan, 4.0, 6.0, 12.1, 0.0, 1024.0, 0.5]
+RARELY = [False, False, False, False, True]
+
+
+def any_case(choose, several, **allowed):
+    """A dataset and a protocol, from a way to choose one option and a way to make a list."""
+    protocol = Protocol(**{name: choose(values) for name, values in (VALUES | allowed).items()})
+    images, classes = choose([1, 1, 2, 3]), choose([1, 1, 2, 3])
+    unit, form = choose([1, 1, 0.1, 0.3, 16]), choose(["corners", "sizes"])
+    start, spread = choose([0, 0, -3, 1000.7]), choose([1, 2, 4, 12])
+    sides = [2, 3, 4, 1, 2, 4, 0, 5, 10]
+
+    def placed(choose, sides=sides):
+        x, y = (start + unit * choose(range(spread)) for _ in "xy")
+        w, h = unit * choose(sides), unit * choose(sides)
+        box = [x, y, w, h] if form == "sizes" else [x, y, x + w, y + h]
+        return [choose(range(images)), choose(range(classes)), *box]
+
+    def truth(choose):
+        return [*placed(choose), choose(RARELY), choose(RARELY), choose(RARELY), choose(AREAS)]
+
+    def detection(choose):
+        inverted = [] if protocol.empty_boxes == "kept" else [-1, -2]
+        own = placed(choose, sides + inverted)
+        on_a_truth = truths and choose([False, True])
+        return [*(choose(truths)[:6] if on_a_truth else own), choose(SCORES)]
+
+    def listed():
+        groups = several(lambda choose: [choose(range(images)), choose(range(classes))], 3)
+        return np.array(groups, dtype=np.intp).reshape(-1, 2)
+
+    truths = several(truth, 10)
+    t = np.array(truths, dtype=float).reshape(-1, 10)
+    d = np.array(several(detection, 14), dtype=float).reshape(-1, 7)
+
+    def columns(rows):
+        image, label = rows[:, :2].astype(np.intp).T
+        record = np.arange(len(rows))
+        return {"image": image, "label": label, "box": rows[:, 2:6], "form": form, "record": record}
+
+    difficult, crowd, ignore = t[:, 6:9].astype(bool).T
+    dataset = Dataset(
+        images=IMAGES,
+        classes=CLASSES,
+        truths=Truths(
+            **columns(t),
+            difficult=difficult,
+            crowd=crowd,
+            ignore=ignore,
+            area=t[:, 9],
+            annotation_id=np.zeros(len(t), dtype=object),
+        ),
+        detections=Detections(**columns(d), score=d[:, 6]),
+        in_pixels=protocol.pixel_inclusive or not choose(RARELY),
+        frequency=tuple(choose("rfc") for _ in CLASSES),
+        verified=listed(),
+        not_exhaustive=listed(),
+    )
+    return dataset, protocol
+
+
+@st.composite
+def cases(draw, **allowed):
+    """For Hypothesis. A keyword lists the only values that a convention may have."""
+
+    def chooser(draw):
+        return lambda options: options[draw(st.integers(0, len(options) - 1))]
+
+    def several(make, most):
+        return draw(st.lists(st.composite(lambda draw: make(chooser(draw)))(), max_size=most))
+
+    return any_case(chooser(draw), several, **allowed)
+
+
+def seeded_case(chance):
+    """The same cases drawn uniformly, which is far quicker where nothing has to shrink."""
+
+    def several(make, most):
+        return [make(chance.choice) for _ in range(chance.randint(0, most))]
+
+    return any_case(chance.choice, several)
+
+
+def decisions(result):
+    """The ranking, and every match, outcome and counted truth, as plain lists."""
+    return {
+        "ranking": [column.tolist() for column in result.ranking],
+        **{key: [column.tolist() for column in each] for key, each in result.matches.items()},
+    }
+
+
+def numbers(result):
+    """Every value in a result, in order, under a key that says where it stands."""
+    flat = {("metric", name): value for name, value in result.metrics.items()}
+    for part in "per_class", "per_threshold":
+        flat |= {
+            (part, a, b): v for a, row in getattr(result, part).items() for b, v in row.items()
+        }
+    for name, table in result.tables.items():
+        flat |= {(name, at, label): v for at, row in table.items() for label, v in row.items()}
+    return flat
+
+
+def assert_agree(dataset, protocol):
+    kernel, reference = evaluate(dataset, protocol), evaluate_by_reference(dataset, protocol)
+    assert decisions(kernel) == decisions(reference)
+    ours, theirs = numbers(kernel), numbers(reference)
+    assert list(ours) == list(theirs)
+    assert list(map(type, ours.values())) == list(map(type, theirs.values()))
+    if ours != theirs:
+        assert protocol.arithmetic != "exact"
+        apart = {key: abs(ours[key] - theirs[key]) for key in ours if ours[key] != theirs[key]}
+        assert all(distance <= 1e-12 for distance in apart.values()), apart

@@ -1,0 +1,28 @@
+"""The kernel equals the reference, decision by decision, under all conventions."""
+
+import random
+
+import pytest
+from hypothesis import given, settings
+
+from refmap.conventions import CONVENTIONS
+from tests.agreement import VALUES, assert_agree, cases, seeded_case
+
+
+@pytest.mark.clause("evaluate.order", "protocol.conventions", "matching.outcomes")
+@settings(max_examples=100)
+@given(cases())
+def test_the_kernel_equals_the_reference(case):
+    assert_agree(*case)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_kernel_equals_the_reference_on_uniform_cases(seed):
+    chance = random.Random(seed)
+    for _ in range(75):
+        assert_agree(*seeded_case(chance))
+
+
+def test_every_convention_is_drawn_and_all_but_two_are_varied():
+    assert list(VALUES) == list(CONVENTIONS)
+    assert [name for name in VALUES if len(set(VALUES[name])) < 2] == ["shape", "sigmas"]
