@@ -9,7 +9,7 @@ import pytest
 from refmap.api import average_precision, evaluate, iou, iou_matrix
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
-from refmap.protocols import PROTOCOLS
+from refmap.lookup import applicable
 from tests.kernel.support import BOX, ranked
 from tests.scenes import scene
 
@@ -96,7 +96,7 @@ def test_average_precision_keeps_fractions_exact():
     assert average_precision([third, 2 * third], [1, 0.5], protocol) == half
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("protocol", applicable(scene()))
 def test_a_results_curve_integrates_to_its_ap(protocol):
     result = evaluate(scene(ranked("+-+--++-", truths=7)), protocol, iou=0.5)
     assert average_precision(*result.curve("0"), protocol) == result.metrics["AP"]
@@ -124,7 +124,7 @@ def test_what_is_not_a_curve_is_refused(recall, precision, cause):
 
 def test_average_precision_refuses_an_unknown_protocol():
     with pytest.raises(InputError, match="no protocol or protocol file has this name"):
-        average_precision([1], [1], "voc")
+        average_precision([1], [1], "imagenet")
 
 
 def test_evaluate_applies_its_options():

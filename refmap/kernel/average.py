@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
 
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Number, Numbers, recall_levels, whole
-from refmap.kernel.curve import Curve, precision_envelope
+from refmap.kernel.curve import Curve, envelopes, precision_envelope
+from refmap.kernel.dataset import Indices
 
 LEVEL_COUNT = {"11-point": 11, "101-point": 101, "trapezoid": 101}
 
@@ -16,31 +18,84 @@ def average_precision(curve: Curve, protocol: Protocol) -> Number:
     """Integrate the envelope as the protocol does; no points give 0 (:clause:`average.ap`)."""
     if len(curve.recall) == 0:
         return whole(0, protocol.arithmetic)
-    envelope = Curve(curve.recall, precision_envelope(curve.precision))
-    if protocol.integration == "all-point":
-        return total(area_terms(envelope, protocol), protocol)
-    levels = levels_of(protocol)
+    end = Curve(curve.recall[-1:], curve.precision[-1:])
+    area = areas(curve, np.array([len(curve.recall)]), end, protocol)
     if protocol.integration == "trapezoid":
-        heights = interpolated(envelope, levels, protocol)
-        return total(np.diff(levels) * (heights[:-1] + heights[1:]) / 2, protocol)
-    return total(sampled(envelope, levels, protocol), protocol) / len(levels)
+        area = np.append(area, under_slopes(curve, protocol))
+    return total(area, protocol)
+
+
+def areas(points: Curve, lengths: Indices, ends: Curve, protocol: Protocol) -> Numbers:
+    """The AP of curves laid end to end, which have these last points (:clause:`average.ap`).
+
+    Each kind of AP is a sum over the points of the envelope times a weight: the gain in recall
+    (:clause:`average.all-point`), or the weight of the levels that read their precision there.
+    """
+    if protocol.integration == "all-point":
+        so_far, total_weight = points.recall, 1
+    else:
+        weights, total_weight = cumulative_weights(protocol)
+        so_far = weights[levels_reached(points.recall, protocol)]
+    starts = np.cumsum(lengths) - lengths
+    gain = np.diff(so_far, prepend=so_far[:1])
+    gain[starts] = so_far[starts]
+    terms = gain * envelopes(points.precision, lengths)
+    # Without its zeros, a curve's sum has the same bits whether or not it lists its misses.
+    kept = np.flatnonzero(terms != 0)
+    curves, firsts = np.unique(np.searchsorted(starts, kept, side="right") - 1, return_index=True)
+    area = ends.recall * 0
+    area[curves] = np.add.reduceat(terms[kept], firsts) / total_weight
+    return area + ramp_values(*ends, protocol) if protocol.ramp else area
+
+
+def under_slopes(curve: Curve, protocol: Protocol) -> Numbers:
+    """What straight lines add to steps, at each level (:clause:`average.trapezoid`).
+
+    It is nothing for a curve that comes from a ranking, whose envelope falls only at equal recall.
+    """
+    envelope, levels = Curve(curve.recall, precision_envelope(curve.precision)), levels_of(protocol)
+    inside = levels[levels < curve.recall[-1]]
+    steps = envelope.precision[np.searchsorted(curve.recall, inside, side="right")]
+    weights = np.diff(cumulative_weights(protocol)[0])[: len(inside)]
+    added: Numbers = (interpolated(envelope, inside, protocol) - steps) * weights
+    return added
+
+
+def levels_reached(recall: Numbers, protocol: Protocol) -> Indices:
+    """How many levels read their precision at or before each recall (:clause:`average.11-point`).
+
+    From one true positive to the next the envelope is level, so :clause:`average.trapezoid` reads
+    steps too. It differs in that a level on a step's edge belongs to the next step.
+    """
+    on_an_edge: Literal["left", "right"] = (
+        "left" if protocol.integration == "trapezoid" else "right"
+    )
+    return np.searchsorted(levels_of(protocol), recall, side=on_an_edge)
+
+
+def cumulative_weights(protocol: Protocol) -> tuple[Numbers, int]:
+    """The weight of the first 0, 1, 2, ... levels, and of all (:clause:`average.101-point`)."""
+    levels = levels_of(protocol)
+    if protocol.integration != "trapezoid":
+        return np.arange(len(levels) + 1), len(levels)
+    return np.concatenate([levels[:1], (levels[:-1] + levels[1:]) / 2, levels[-1:]]), 1
+
+
+def ramp_values(recall: Numbers, precision: Numbers, protocol: Protocol) -> Numbers:
+    """What the ramp adds to the AP of curves that end at these points (:clause:`average.ramp`)."""
+    if protocol.integration == "all-point":
+        return ramp_area(recall, precision, protocol)
+    levels, (weight, total_weight) = levels_of(protocol), cumulative_weights(protocol)
+    heights = ramp_height(recall[:, np.newaxis], precision[:, np.newaxis], levels, protocol)
+    beyond = np.arange(len(levels)) >= levels_reached(recall, protocol)[:, np.newaxis]
+    added: Numbers = (heights * beyond * np.diff(weight)).sum(axis=1) / total_weight
+    return added
 
 
 def levels_of(protocol: Protocol) -> Numbers:
     """The recall levels of :clause:`average.11-point` and :clause:`average.101-point`."""
     count = LEVEL_COUNT[protocol.integration]
     return recall_levels(count, protocol.recall_grid, protocol.arithmetic)
-
-
-def area_terms(envelope: Curve, protocol: Protocol) -> Numbers:
-    """Each gain in recall times the envelope there (:clause:`average.all-point`).
-
-    One more term is the area under the ramp (:clause:`average.ramp`), or 0.
-    """
-    recall, precision = envelope
-    return np.append(
-        np.diff(recall, prepend=0) * precision, ramp_area(recall[-1:], precision[-1:], protocol)
-    )
 
 
 def sampled(envelope: Curve, levels: Numbers, protocol: Protocol) -> Numbers:

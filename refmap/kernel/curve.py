@@ -40,3 +40,13 @@ def precision_recall(hit: Flags, truths_to_find: int, protocol: Protocol) -> Cur
 def precision_envelope(precision: Numbers) -> Numbers:
     """The best precision at this rank or any later one (:clause:`curve.envelope`)."""
     return np.maximum.accumulate(precision[::-1])[::-1]
+
+
+def envelopes(precision: Numbers, lengths: Indices) -> Numbers:
+    """The envelope of each of several curves, laid end to end (:clause:`curve.envelope`)."""
+    if precision.dtype == object:
+        curves = np.split(precision, np.cumsum(lengths)[:-1])
+        return np.concatenate([precision_envelope(curve) for curve in curves])
+    # NumPy orders complex numbers by real part first, so no curve's maximum leaks into the next.
+    keyed = np.repeat(-np.arange(len(lengths)), lengths) + 1j * precision
+    return precision_envelope(keyed).imag

@@ -11,6 +11,7 @@ from refmap.analysis.effects import all_notices
 from refmap.conventions import Protocol
 from refmap.formats.load import from_coco, load
 from refmap.kernel.evaluate import evaluate
+from refmap.lookup import applicable
 from refmap.protocols import COCO, PROTOCOLS, VOC2012
 from tests.scenes import CROWD, DIFFICULT, scene
 
@@ -83,18 +84,18 @@ def test_a_number_that_rests_on_a_tie_comes_with_its_range(name, value):
 def test_ties_that_cannot_move_the_number_give_no_notice(monkeypatch):
     harmless = scene(([HIT], [[*HIT, 0, 0.9], [*FAR, 0, 0.5], [*FAR, 0, 0.5]]))
     assert messages(harmless) == {}
-    monkeypatch.setattr(effects, "SMALL", 0)
+    monkeypatch.setattr(effects, "FEW_DETECTIONS", 0)
     assert messages(harmless) == {}
 
 
 def test_large_data_gets_the_orders_that_need_no_matching(monkeypatch):
-    monkeypatch.setattr(effects, "SMALL", 0)
+    monkeypatch.setattr(effects, "FEW_DETECTIONS", 0)
     assert "at least from 0.500000 to 1.000000" in messages(TIED)["tied-scores"]
     assert "may move" in messages(scene(([HIT], [[*HIT, 0, 0.5]] * 2)))["tied-scores"]
     assert messages(scene(([HIT], [[*HIT, 0, 0.5]]))) == {}
 
 
-@pytest.mark.parametrize("name", PROTOCOLS)
+@pytest.mark.parametrize("name", applicable(TIED))
 def test_the_notice_on_ties_names_a_tool_whose_sort_is_unstable(name):
     tool = PROTOCOLS[name]
     message = messages(TIED, replace(tool.protocol, thresholds=(0.3,)))["tied-scores"]

@@ -34,8 +34,10 @@ def with_exact_sums(vector):
     def interpolated_precision(points, level, protocol):
         grid = on_grid[protocol.integration == "11-point"]
         held_to = grid[int(level * (len(grid) - 1))]
-        reached = (point.precision for point in points if type(held_to)(point.recall) >= held_to)
-        return next(reached, average.past_the_curve(points, level, protocol))
+        for point in points:
+            if type(held_to)(point.recall) >= held_to:
+                return point.precision
+        return average.past_the_curve(points, level, protocol)
 
     def ratio(above, below, protocol):
         return Fraction(above, below)
