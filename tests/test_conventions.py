@@ -1,24 +1,17 @@
 import math
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from refmap.conventions import Protocol, SizeRange
-from refmap.protocols import ALIASES, COCO, VOC2007, VOC2012
+from refmap.lookup import get_protocol, metric_name, save_protocol
+from refmap.protocols import ALIASES, COCO, VOC2007, VOC2012, listed_name
 from tests.kernel.support import refusal
-from tests.naive import model
 
 THRESHOLDS = "rising IoUs above 0 and at most 1, such as 0.5"
 NAMES = "named with letters only, each differently"
 ENDS = "numbers with 0 <= low <= high <= 1e38"
-
-
-@pytest.mark.clause("protocol.conventions")
-@pytest.mark.parametrize(("named", "table"), [(VOC2012, model.VOC2012), (COCO, model.COCO)])
-def test_the_named_protocols_are_the_specifications_columns(named, table):
-    assert [field.name for field in fields(Protocol)] == list(table)
-    assert Protocol(**{name: value for name, value in table.items() if value is not None}) == named
 
 
 @pytest.mark.clause("protocol.conventions")
@@ -105,3 +98,83 @@ def test_a_value_without_meaning_is_refused_with_its_rule(name, value, rule):
 def test_what_is_not_a_list_of_the_right_kind_is_refused(name, value, example):
     message = f"{name} is {value!r}, but must be a list, of items such as {example}"
     assert refusal(Protocol, **{name: value}) == message
+
+
+def test_numpy_scalars_become_plain_values_that_can_be_saved(tmp_path):
+    given = Protocol(
+        pixel_inclusive=np.True_,
+        union_epsilon=np.float32(0.5),
+        matching=np.str_("free"),
+        image_cap=np.int64(3),
+        size_ranges=[("s", np.int32(0), np.float64(4))],
+    )
+    plain = Protocol(
+        pixel_inclusive=True,
+        union_epsilon=0.5,
+        matching="free",
+        image_cap=3,
+        size_ranges=[("s", 0, 4.0)],
+    )
+    assert repr(given) == repr(plain)
+    save_protocol(given, tmp_path / "saved.json")
+    assert get_protocol(tmp_path / "saved.json") == plain
+
+
+@pytest.mark.parametrize(
+    ("conventions", "words"),
+    [
+        ({"thresholds": np.arange(1, 10_001) / 10_000}, "at most 1,024"),
+        ({"caps": range(1, 1000)}, "at most 256"),
+        ({"image_cap": 0}, "a whole number above 0"),
+        ({"class_cap": 1.5}, "a whole number above 0"),
+        ({"score_floor": math.nan}, "a finite number"),
+        ({"sigmas": [0.1, 0]}, "above 0"),
+        ({"class_sets": ["r", "r"]}, "each differently"),
+        ({"class_sets": ["s"], "size_ranges": [("s", 0, 1)]}, "a size range and a class set"),
+    ],
+)
+def test_a_refusal_is_short_and_names_the_limit(conventions, words):
+    message = refusal(Protocol, **conventions)
+    assert words in message
+    assert len(message) < 300
+
+
+@pytest.mark.parametrize(
+    ("typed", "listed"),
+    [
+        ("pycocotools", "coco"),
+        ("VOC", "voc2012"),
+        ("ultralytics", "ultralytics-8.4.176"),
+        ("ultralytics-8.3.89", "yolov5"),
+        ("ultralytics-8.3", "yolov5"),
+        ("ultralytics-8.4.36", "yolov5"),
+        ("ultralytics-8.4.175", "ultralytics-8.4.37"),
+        ("ultralytics-v8.4.190", "ultralytics-8.4.176"),
+        ("yolov5-6.1", "yolov5-6.0"),
+        ("yolov5-7.0", "yolov5"),
+        ("yolov5-5.0", "yolov7"),
+        ("ultralytics-8.4", None),  # its releases score in three ways
+        ("ultralytics-7.9.1", None),
+        ("yolov5-3.1", None),
+        ("yolov8", None),  # a model, which any release may have scored
+    ],
+)
+def test_a_protocol_is_found_by_the_names_that_people_type(typed, listed):
+    assert listed_name(typed) == listed
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        *((typed, "AP") for typed in ["mAP", "mAP50-95", "mAP@0.5:0.95", "metrics/mAP50-95(B)"]),
+        *((typed, "AP50") for typed in ["mAP50", "mAP@0.5", "map_50", "mAP@.50"]),
+        ("AR@100", "AR100"),
+        ("mAP60", "mAP60"),
+    ],
+)
+def test_a_metric_is_found_by_the_names_that_tools_print(typed, name):
+    assert metric_name(typed, COCO) == name
+
+
+def test_a_mean_over_ten_thresholds_is_not_taken_for_the_ap_at_one():
+    assert "ten thresholds" in refusal(metric_name, "mAP50-95", VOC2012)

@@ -1,17 +1,15 @@
 """Every clause has a function, a test and a vector, and nothing cites a clause that is not one."""
 
-import re
-
 import pytest
 
+from docs._ext.conventions import generated
 from docs._ext.trace import ROOT, scan
-from refmap.conventions import CHOICES, CONVENTIONS
-from refmap.formats.protocol_file import setting_text
-from refmap.protocols import COCO, VOC2012
+from refmap.conventions import CONVENTIONS
 
 WHOLE_TREE = {
     "spec/a.md": "(a.rule)=\n## Rule\n\n*Example.* One.\n",
     "refmap/kernel/a.py": 'def rule():\n    """See :clause:`a.rule`."""\n',
+    "refmap/reference/a.py": 'def rule():\n    """See :clause:`a.rule`."""\n',
     "tests/test_a.py": '@pytest.mark.clause("a.rule")\ndef test_rule(): ...\n',
     "spec/vectors/rule.json": '{"clauses": ["a.rule"]}',
 }
@@ -33,7 +31,8 @@ def test_the_project_is_fully_traced():
 @pytest.mark.parametrize(
     ("name", "lacking"),
     [
-        ("refmap/kernel/a.py", "function"),
+        ("refmap/kernel/a.py", "kernel function"),
+        ("refmap/reference/a.py", "reference function"),
         ("tests/test_a.py", "test"),
         ("spec/vectors/rule.json", "vector"),
     ],
@@ -45,22 +44,23 @@ def test_a_miscited_clause_is_reported_from_both_ends(tmp_path, name, lacking):
     assert unheld == f"a.rule has no {lacking}"
 
 
-def test_a_kernel_function_must_cite_a_clause(tmp_path):
-    files = {**WHOLE_TREE, "refmap/kernel/b.py": "def stray(): ..."}
-    assert faults_of(tmp_path, files) == ["refmap.kernel.b.stray cites no clause"]
+def test_a_reference_function_must_cite_a_clause(tmp_path):
+    files = {**WHOLE_TREE, "spec/b.md": "", "refmap/reference/b.py": "def stray(): ..."}
+    assert faults_of(tmp_path, files) == ["refmap.reference.b.stray cites no clause"]
 
 
-def test_each_kernel_module_has_a_chapter_of_its_name():
-    modules = {path.stem for path in (ROOT / "refmap/kernel").glob("*.py")} - {"__init__"}
-    assert modules == {path.stem for path in (ROOT / "spec").glob("*.md")} - {"index"}
+def test_each_reference_module_has_a_chapter_of_its_name():
+    doors = {"__init__", "coco", "coco_shapes"}
+    modules = {path.stem for path in (ROOT / "refmap/reference").glob("*.py")} - doors
+    chapters = {path.stem for path in (ROOT / "spec").glob("*.md")}
+    assert modules == chapters - {"index", "protocol"}  # that one's is conventions.py
 
 
-def test_the_table_of_conventions_says_what_the_code_holds():
-    text = (ROOT / "spec/protocol.md").read_text()
-    rows = re.findall(r"^\| `(\w+)` \| (.*?) \| `(.*?)` \| `(.*?)` \|", text, re.MULTILINE)
-    assert [row[0] for row in rows] == list(CONVENTIONS)
-    for name, values, voc2012, coco in rows:
-        assert voc2012 == setting_text(name, getattr(VOC2012, name))
-        assert coco.replace(" ", "") == setting_text(name, getattr(COCO, name))
-        if name in CHOICES:
-            assert values == ", ".join(f"`{setting_text(name, c)}`" for c in CHOICES[name])
+def test_each_convention_names_a_clause():
+    named = {c for row in CONVENTIONS.values() for c in [row.clause, *row.clause_of.values()]}
+    assert named <= set(scan().clauses)
+
+
+def test_the_table_in_the_specification_and_the_schema_are_current():
+    for path, text in generated().items():
+        assert path.read_text("utf-8") == text, "run `python -m docs._ext.conventions`"

@@ -44,12 +44,24 @@ class Link(SphinxRole):
 
 def links(clause: Clause) -> dict[str, str]:
     """What holds a clause, as Markdown."""
-    shown = [f for f in clause.functions if "kernel" in f.path.parts or not clause.is_kernel]
+    shown = [f for f in clause.functions if f.engine == "kernel" or not clause.is_kernel]
     return {
-        "Functions": ", ".join(f"{{py:obj}}`~{function.dotted}`" for function in shown),
+        "Kernel" if clause.is_kernel else "Functions": ", ".join(
+            f"{{py:obj}}`~{function.dotted}`" for function in shown
+        ),
         "Tests": "; ".join(f"{{test}}`{test.name}`" for test in clause.tests),
         "Vectors": ", ".join(f"{{vector}}`{name}`" for name in clause.vectors),
     }
+
+
+def with_reference(clause: Clause, body: str) -> str:
+    """A clause's text with its reference functions under the formula, before the example."""
+    chapter = clause.name.partition(".")[0]
+    cited = [f for f in clause.functions if f.engine == "reference"]
+    own = [f.source for f in cited if f.path.stem == chapter] or [f.source for f in cited]
+    code = re.sub(r" \(:clause:`.*`\)", "", "\n\n\n".join(own))
+    rule, mark, example = body.partition("*Example")
+    return f"{rule}```python\n{code}\n```\n\n{mark}{example}" if code else body
 
 
 def add_back_links(app: Sphinx, docname: str, source: list[str]) -> None:
@@ -57,6 +69,7 @@ def add_back_links(app: Sphinx, docname: str, source: list[str]) -> None:
     preamble, *parts = CLAUSE_START.split(source[0])
     for name, title, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         held = [f"{kind}: {text}" for kind, text in links(trace().clauses[name]).items() if text]
+        body = with_reference(trace().clauses[name], body)
         footer = "```{container} trace\n" + "\n\n".join(held) + "\n```"
         preamble += f"({name})=\n## {title}\n\n`{name}`{body}\n\n{footer}\n\n"
     source[0] = preamble

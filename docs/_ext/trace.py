@@ -25,6 +25,10 @@ class Definition(NamedTuple):
     def dotted(self) -> str:
         return ".".join([*self.path.with_suffix("").parts, self.name])
 
+    @property
+    def engine(self) -> str | None:
+        return next((part for part in self.path.parts if part in ("reference", "kernel")), None)
+
 
 @dataclass
 class Clause:
@@ -61,11 +65,13 @@ def scan(root: Path = ROOT) -> Trace:
         for clause in _clauses(path.read_text("utf-8"), is_kernel=path.parent.name == "spec"):
             if trace.clauses.setdefault(clause.name, clause) is not clause:
                 trace.faults.append(f"{clause.name} is defined twice")
+    chapters = {path.stem for path in (root / "spec").glob("*.md")}
     for function, node in _definitions(root, "refmap/**/*.py"):
         names = CITATION.findall(ast.get_docstring(node) or "")
         for clause in trace.cited(names, function.dotted):
             clause.functions.append(function)
-        if "kernel" in function.path.parts and isinstance(node, ast.FunctionDef) and not names:
+        is_normative = function.engine == "reference" and function.path.stem in chapters
+        if is_normative and isinstance(node, ast.FunctionDef) and not names:
             trace.faults.append(f"{function.dotted} cites no clause")
     for test, node in _definitions(root, "tests/**/test_*.py"):
         trace.tests.append(test)
@@ -115,10 +121,13 @@ def _marked_clauses(node: ast.FunctionDef | ast.ClassDef) -> list[str]:
 
 
 def _lacks(clause: Clause) -> list[str]:
-    in_kernel = [function for function in clause.functions if "kernel" in function.path.parts]
+    engines = {function.engine for function in clause.functions}
+    shared = any(function.path.stem == "conventions" for function in clause.functions)
     has = {
         "example": clause.has_example,
-        "function": in_kernel if clause.is_kernel else clause.functions,
+        "function": clause.functions,
+        "reference function": "reference" in engines or shared or not clause.is_kernel,
+        "kernel function": "kernel" in engines or shared or not clause.is_kernel,
         "test": clause.tests,
         "vector": clause.vectors or not clause.is_kernel,
     }

@@ -87,7 +87,10 @@ def assign_roles(
     protocol: Protocol,
     selection: Selection | None = None,
 ) -> Roles:
-    """The part of each box (:clause:`matching.kinds`); ``None`` stands for all sizes."""
+    """The part of each box (:clause:`matching.kinds`); ``None`` stands for all sizes.
+
+    See also :clause:`matching.difficult`.
+    """
     truths, selection = dataset.truths, selection or select(dataset, protocol)
     crowd = crowds(dataset, protocol)
     groups = crowd & (protocol.crowd == "group")
@@ -123,7 +126,10 @@ def unmatched_outcomes(
     protocol: Protocol,
     selection: Selection,
 ) -> NDArray[np.int8]:
-    """Each detection's outcome if it takes nothing (:clause:`matching.outcomes`)."""
+    """Each detection's outcome if it takes nothing (:clause:`matching.outcomes`).
+
+    See also :clause:`matching.not-exhaustive`.
+    """
     detections = dataset.detections
     outcome = np.full(len(detections), Outcome.FALSE_POSITIVE, dtype=np.int8)
     # Each rule overrides those above it.

@@ -1,7 +1,10 @@
 """An evaluator that is sure to give `refmap check` a finding."""
 
-from tests.naive import model
+from dataclasses import replace
+
+from refmap import reference
+from refmap.protocols import VOC2012
 
 
 def without_the_plus_one(truth, detections):
-    return model.evaluate(truth, detections, model.VOC2012 | {"pixel_inclusive": False})
+    return reference.evaluate(truth, detections, replace(VOC2012, pixel_inclusive=False))

@@ -9,17 +9,22 @@ import pytest
 from refmap.api import evaluate
 from refmap.formats.load import load
 from refmap.kernel.dataset import take
+from refmap.lookup import get_protocol, with_options
 
 
 def close(value):
     return pytest.approx(value, rel=0, abs=1e-12)
 
 
-def ap(dataset, protocol, iou=None):
-    return evaluate(dataset, protocol, iou=iou, metric="AP").metrics["AP"]
+@pytest.fixture
+def ap(engine):
+    def run(dataset, protocol, iou=None):
+        return engine(dataset, with_options(get_protocol(protocol), iou, False)).metrics["AP"]
+
+    return run
 
 
-def percentages(dataset, iou):
+def percentages(ap, dataset, iou):
     return [f"{ap(dataset, protocol, iou):.2%}" for protocol in ("voc2007", "voc2012")]
 
 
@@ -50,21 +55,22 @@ def test_the_voc2007_test_set_gives_the_devkits_values(data, printed, truth, pro
         assert row["AP"] == close(expected[name])
 
 
-def test_cocos_sample_results_give_the_twelve_numbers_of_pycocotools(data, printed):
+@pytest.mark.parametrize("name", ["kernel", "reference"])
+def test_cocos_sample_results_give_the_twelve_numbers_of_pycocotools(data, printed, name):
     folder = data / "coco-val2014-100"
     found = folder / "instances_val2014_fakebbox100_results.json"
-    metrics = printed(folder / "instances_val2014_100.json", found)["metrics"]
+    metrics = printed(folder / "instances_val2014_100.json", found, "--engine", name)["metrics"]
     expected = json.loads((folder / "expected.json").read_text("utf-8"))["stats"]
     assert list(metrics.values()) == close(expected)
 
 
-def test_cartuchos_example_gives_the_value_of_his_tool(data):
+def test_cartuchos_example_gives_the_value_of_his_tool(ap, data):
     dataset = load(data / "cartucho-85/ground-truth", data / "cartucho-85/detection-results")
     assert ap(dataset, "voc2012") == close(0.31047718500906324)
 
 
 @pytest.mark.parametrize(("ending", "layout"), [("", "xywh"), ("_rel", "cxcywh-rel")])
-def test_padillas_seven_images_give_the_values_of_his_tool(data, tmp_path, ending, layout):
+def test_padillas_seven_images_give_the_values_of_his_tool(ap, data, tmp_path, ending, layout):
     folder, sizes = data / "padilla-7", tmp_path / "sizes.csv"
     # The first box is 38 pixels wide in one folder and 0.19 in the other; likewise 56 and 0.28.
     sizes.write_text("name,width,height\n" + "".join(f"{n:05},200,200\n" for n in range(1, 8)))
@@ -90,17 +96,19 @@ def test_padillas_seven_images_give_the_values_of_his_tool(data, tmp_path, endin
         ),
     ],
 )
-def test_every_layout_of_padillas_example_gives_the_published_figures(data, truth, found, layout):
+def test_every_layout_of_padillas_example_gives_the_published_figures(
+    ap, data, truth, found, layout
+):
     folder = data / "padilla-toy"
     names = folder / "voc.names" if "classid" in found else None
     dataset = load(folder / truth, folder / found, detections_boxes=layout, names=names)
     if layout.endswith("-rel"):
         # These files hold the boxes before rounding, and there one IoU is 0.751, not 0.749.
-        assert percentages(dataset, 0.5) == ["88.64%", "89.58%"]
+        assert percentages(ap, dataset, 0.5) == ["88.64%", "89.58%"]
         whole_pixels = replace(dataset.detections, box=dataset.detections.box.round())
         dataset = replace(dataset, detections=whole_pixels)
-    assert percentages(dataset, 0.5) == ["88.64%", "89.58%"]
-    assert percentages(dataset, 0.75) == ["49.24%", "50.97%"]
+    assert percentages(ap, dataset, 0.5) == ["88.64%", "89.58%"]
+    assert percentages(ap, dataset, 0.75) == ["49.24%", "50.97%"]
 
 
 def test_ids_from_zero_give_what_pycocotools_gives_for_ids_from_one(data, printed):
@@ -109,8 +117,12 @@ def test_ids_from_zero_give_what_pycocotools_gives_for_ids_from_one(data, printe
     assert "annotation-id-zero" in [notice["code"] for notice in result["notices"]]
 
 
-@pytest.mark.parametrize("truth", ["", "data.yaml", "test/labels"])
-def test_ultralytics_predictions_give_the_values_of_pycocotools(data, truth):
+@pytest.mark.parametrize(
+    ("truth", "engine"),
+    [("", "kernel"), ("data.yaml", "kernel"), ("test/labels", "kernel")],  # see also tests/long
+    indirect=["engine"],
+)
+def test_ultralytics_predictions_give_the_values_of_pycocotools(ap, data, truth):
     folder = data / "yolo-teeth"
     paths, sizes = (folder / truth, folder / "predictions.json"), folder / "image_sizes.csv"
     dataset = load(*paths, image_sizes=sizes)
@@ -126,7 +138,7 @@ def test_the_values_that_yolov5_gave_lie_among_those_of_the_tie_orders(data):
     orders = [np.random.default_rng(seed).permutation(len(dataset.detections)) for seed in range(8)]
     shuffled = [replace(dataset, detections=take(dataset.detections, order)) for order in orders]
     for iou, given in (0.5, 0.9459357), (None, 0.6442379):
-        values = [ap(one, "yolov5", iou) for one in (dataset, *shuffled)]
+        values = [evaluate(one, "yolov5", iou=iou).metrics["AP"] for one in (dataset, *shuffled)]
         assert min(values) <= given <= max(values) < min(values) + 1e-5
 
 

@@ -5,7 +5,7 @@ from random import Random
 
 from hypothesis import strategies as st
 
-from refmap.conventions import CHOICES, Protocol
+from refmap.conventions import CHOICES, CONVENTIONS, Protocol
 from refmap.oracle.scenes.generate import AIMS, ODD_AIMS, draw
 from refmap.protocols import COCO
 
@@ -18,7 +18,9 @@ THRESHOLDS = [
     COCO.thresholds,
 ]
 SIZE_RANGES = [(), COCO.size_ranges, [("tiny", 0, 12), ("exact", 12, 12), ("rest", 10.1, 500)]]
-VALUES = CHOICES | {
+# Those of the benchmarks need more data than these scenes have; tests/agreement.py draws them.
+FOR_ANY_BOXES = {c: CONVENTIONS[c].searched for c in CHOICES if not CONVENTIONS[c].needs}
+VALUES = {name: values for name, values in FOR_ANY_BOXES.items() if values} | {
     "union_epsilon": [0, 0, 1e-7, 0.5],
     "thresholds": THRESHOLDS,
     "threshold_limit": [1, 1 - 1e-10, 0.7],

@@ -5,8 +5,8 @@ import pytest
 
 from refmap.kernel.arithmetic import constant, grid, numbers, recall_levels, rounded_input, whole
 from refmap.protocols import COCO, VOC2007
+from refmap.reference.arithmetic import f32
 from tests.kernel.support import BOX, ELSEWHERE, exact, overlap_of, ranked, result_of
-from tests.naive.model import single
 from tests.scenes import scene
 
 TEN = [Fraction(n, 100) for n in range(50, 100, 5)]
@@ -26,19 +26,19 @@ def test_single_input_is_rounded_once_and_then_held_in_doubles():
     given = np.array([0.1])
     held = {a: rounded_input(given, a) for a in ("float64", "float32", "float32-input")}
     assert [column.dtype for column in held.values()] == [np.float64, np.float32, np.float64]
-    assert [column.item() for column in held.values()] == [0.1, single(0.1), single(0.1)]
+    assert [column.item() for column in held.values()] == [0.1, f32(0.1), f32(0.1)]
 
 
 @pytest.mark.clause("arithmetic.float32")
 def test_overlaps_are_singles_only_under_float32():
     a, b = [0, 0, 1, 1], [0, 0, 1, 3]
-    assert float(overlap_of(a, b, arithmetic="float32")) == single(1 / 3)
+    assert float(overlap_of(a, b, arithmetic="float32")) == f32(1 / 3)
     assert float(overlap_of(a, b, arithmetic="float32-input")) == 1 / 3
 
 
 @pytest.mark.clause("arithmetic.float32", "arithmetic.exact")
 def test_a_constant_has_the_type_of_the_overlaps():
-    assert float(constant(0.55, "float32")) == single(0.55)
+    assert float(constant(0.55, "float32")) == f32(0.55)
     assert constant(0.55, "float32-input") == constant(0.55, "float64") == 0.55
     assert constant(0.55, "exact") == Fraction(11, 20)
 
@@ -86,7 +86,7 @@ def test_threshold_grids_are_what_the_tools_compute():
     assert grid(TEN, "linspace", "float64").tolist() == np.linspace(0.5, 0.95, 10).tolist()
     assert grid(TEN, "linspace", "float64")[8] == 0.8999999999999999
     assert grid(TEN, "arange", "float64").tolist() == np.arange(0.5, 1, 0.05).tolist()
-    assert grid(TEN, "float32", "float64").tolist() == [single(float(t)) for t in TEN]
+    assert grid(TEN, "float32", "float64").tolist() == [f32(float(t)) for t in TEN]
     assert grid(TEN, "decimal", "float64").tolist() == [float(t) for t in TEN]
 
 
@@ -96,7 +96,7 @@ def test_matlab_and_torch_count_from_the_nearer_end(m):
     def points(step):
         return [step * i if 2 * i < m else 1 - step * (m - i) for i in range(m + 1)]
 
-    in_singles = [single(point) for point in points(single(1 / m))]
+    in_singles = [f32(point) for point in points(f32(1 / m))]
     assert recall_levels(m + 1, "matlab", "float64").tolist() == points(1 / m)
     assert recall_levels(m + 1, "torch", "float64").tolist() == in_singles
     assert recall_levels(m + 1, "torch", "float64").dtype == np.float64

@@ -8,8 +8,8 @@ from refmap.conventions import Protocol
 from refmap.kernel import matching
 from refmap.kernel.matching import NO_TRUTH, Outcome
 from refmap.protocols import COCO
+from refmap.reference.arithmetic import f32
 from tests.kernel.support import BOX, ELSEWHERE, exact, result_of, taken
-from tests.naive.model import single
 from tests.scenes import CROWD, DIFFICULT, PLAIN, scene
 
 TALLER = [0, 0, 10, 12]  # IoU 5/6 with BOX
@@ -33,8 +33,8 @@ def test_an_overlap_on_the_threshold_passes_only_at_least(test, truth):
     ("conventions", "held_to"),
     [
         ({}, [0.55, 0.9]),
-        ({"threshold_grid": "float32"}, [single(0.55), 0.9]),
-        ({"arithmetic": "float32"}, [single(0.55), single(0.9)]),
+        ({"threshold_grid": "float32"}, [f32(0.55), 0.9]),
+        ({"arithmetic": "float32"}, [f32(0.55), f32(0.9)]),
         ({"arithmetic": "exact", "threshold_grid": "float32"}, [Fraction(11, 20), Fraction(9, 10)]),
     ],
 )

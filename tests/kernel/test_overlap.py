@@ -5,8 +5,8 @@ import pytest
 from refmap.conventions import Protocol
 from refmap.kernel.overlap import area, intersection, size, truth_size
 from refmap.protocols import COCO, VOC2012
+from refmap.reference.arithmetic import f32
 from tests.kernel.support import BOX, exact, overlap_of, rectangle, result_of
-from tests.naive.model import single
 from tests.scenes import PLAIN, scene
 
 CONTINUOUS, INCLUSIVE = Protocol(), Protocol(pixel_inclusive=True)
@@ -137,7 +137,7 @@ def test_size_never_has_the_plus_one():
 @pytest.mark.clause("overlap.size", "arithmetic.float32", "arithmetic.exact")
 @pytest.mark.parametrize(
     ("arithmetic", "tenth"),
-    [("float64", 0.1), ("float32-input", single(0.1)), ("exact", Fraction(1, 10))],
+    [("float64", 0.1), ("float32-input", f32(0.1)), ("exact", Fraction(1, 10))],
 )
 def test_a_stated_area_is_held_in_the_protocols_arithmetic(arithmetic, tenth):
     truths = scene(([[*BOX, 0, PLAIN, 0.1], [*BOX, 0, PLAIN, 0], [1, 1, 3, 4]], [])).truths

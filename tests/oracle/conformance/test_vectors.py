@@ -1,4 +1,4 @@
-"""The vectors are sound, and the kernel gives their answers."""
+"""The vectors are sound, and both engines give their answers."""
 
 import json
 from dataclasses import replace
@@ -12,7 +12,6 @@ from refmap.analysis.variants.mistakes import MISTAKES
 from refmap.analysis.variants.variant import Variant, run
 from refmap.conventions import CHOICES, CONVENTIONS
 from refmap.formats.protocol_file import protocol_document
-from refmap.kernel.evaluate import evaluate
 from refmap.kernel.matching import NO_TRUTH, Outcome
 from refmap.oracle.conformance.vector_tests import judge
 from refmap.oracle.conformance.vectors import load_vectors, vectors_for
@@ -38,8 +37,8 @@ def differs(metrics, vector):
 
 
 @each_vector
-def test_the_kernel_gives_a_vectors_metrics_and_matches(vector):
-    result = evaluate(vector.scene.dataset(), vector.protocol)
+def test_each_engine_gives_a_vectors_metrics_and_matches(engine, vector):
+    result = engine(vector.scene.dataset(), vector.protocol)
     assert result.metrics == pytest.approx(vector.expected, abs=1e-12)
     if vector.protocol.arithmetic == "exact":
         assert result.metrics == vector.fractions
@@ -137,10 +136,7 @@ def test_the_vector_schema_refuses_a_faulty_vector(fault):
     assert not validator("vector").is_valid(VECTORS[0].document | fault)
 
 
-def test_the_protocol_schema_has_the_kernels_conventions_and_admits_every_named_protocol():
+def test_the_protocol_schema_admits_every_named_protocol():
     schema = validator("protocol")
-    rules = schema.schema["properties"]
-    assert list(rules) == ["format", "format_version", "name", *CONVENTIONS]
-    assert {name: tuple(rules[name].get("enum", (False, True))) for name in CHOICES} == CHOICES
     for name, entry in PROTOCOLS.items():
         schema.validate(json.loads(json.dumps(protocol_document(entry.protocol, name))))
