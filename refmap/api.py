@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from refmap.analysis.arguments import require
 from refmap.analysis.effects import all_notices
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
@@ -32,6 +33,7 @@ def evaluate(
     With no protocol it is ``coco``, unless the files can only mean another. ``iou`` makes one
     threshold the only one, ``exact`` computes in fractions, and ``metric`` computes that alone.
     """
+    require(dataset, Dataset, "refmap.load")
     name = default_protocol(dataset) if protocol is None else protocol
     chosen = with_options(get_protocol(name), iou, exact)
     only = None if metric is None else [metric_name(metric, chosen)]

@@ -40,7 +40,7 @@ def count(matches: Matches, dataset: Dataset, ranked: Indices, ends: Indices) ->
 
 
 def values(counts: Counts, kind: Literal["AP", "AR"], protocol: Protocol) -> Numbers:
-    """Each curve's AP (:clause:`average.ap`) or final recall; 0 if it has no true positive."""
+    """Each curve's :clause:`average.ap` or :clause:`average.recall`; 0 with no true positive."""
     every = numbers(np.zeros(len(counts.to_find), dtype=int), protocol.arithmetic)
     curves = np.flatnonzero(counts.true_positives)
     found, to_find = counts.true_positives[curves], counts.to_find[curves]

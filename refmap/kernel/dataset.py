@@ -53,6 +53,9 @@ class Shapes(typing.Protocol):
     ) -> NDArray[Any]:
         """For pairs of rows of the dataset, whose detections have these shapes, the overlaps."""
 
+    def boxes(self) -> Doubles:
+        """The bounding box of each record's shape, as a corner and a size."""
+
     def sizes(self, records: Indices, /) -> Doubles:
         """The area of each."""
 

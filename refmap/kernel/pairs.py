@@ -54,7 +54,7 @@ def find_pairs(
 ) -> Pairs:
     """The pairs whose overlap reaches ``floor`` (:clause:`matching.candidates`)."""
     by_gaussians = protocol.shape == "polygon" and protocol.polygon_overlap == "probiou"
-    bounded = protocol.shape in ("box", "polygon") and not by_gaussians
+    bounded = protocol.shape != "keypoints" and not by_gaussians
     must_touch = bounded and floor > 0 and intersect is intersection
     crowd, blocks = crowds(dataset, protocol), []
     overlaps_of = overlap_function(dataset, protocol, intersect)
@@ -120,6 +120,9 @@ def extent(boxes: Boxes, must_touch: bool, protocol: Protocol) -> Extent:
     """Each box with its +1, or else one point for all (:clause:`overlap.intersection`)."""
     if not must_touch:
         return Extent(*np.zeros((4, len(boxes))))
+    if protocol.shape != "box":  # a stated box need not hold its shape
+        x, y, width, height = boxes.shapes[protocol.shape].boxes()[boxes.record].T
+        return Extent(x, y, x + width, y + height)
     left, top, right, bottom, _, _ = rectangles(boxes.box, boxes.form, protocol)
     edges = left, top, side(right, protocol), side(bottom, protocol)
     return Extent(*(np.asarray(edge, dtype=np.float64) for edge in edges))
