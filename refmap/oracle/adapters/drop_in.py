@@ -73,7 +73,7 @@ def _find(names: list[str], modules: list[str]) -> Any:
                 raise  # the module is there, and lacks something that it needs
             continue
         for name in names:
-            if hasattr(found, name):
+            if callable(getattr(found, name, None)):
                 return getattr(found, name)
     raise ImportError(f"there is no class {names[0]} in {' or '.join(dict.fromkeys(modules))}")
 

@@ -1,0 +1,1 @@
+"""Comparing what lies behind the means: one stage alone, or a drop-in's arrays."""

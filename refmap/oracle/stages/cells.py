@@ -1,0 +1,116 @@
+"""The arrays that a drop-in for pycocotools must give, under its default ``params`` and others."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from refmap.analysis.variants.variant import Variant, run
+from refmap.conventions import Protocol, SizeRange
+from refmap.kernel.average import levels_of, sampled
+from refmap.kernel.curve import Curve, hits, positives, precision_envelope, precision_recall
+from refmap.kernel.dataset import Doubles
+from refmap.kernel.evaluate import size_name
+from refmap.kernel.ranking import by_class
+from refmap.oracle.scenes.scene import Record, Scene
+
+ALL_SIZES = [0, 1e10]
+
+
+def _some_ids(table: str, scene: Scene) -> list[object]:
+    """Every other id, from the highest down. pycocotools sorts them."""
+    return sorted((row["id"] for row in scene.truth[table]), reverse=True)[::2]
+
+
+def _ranges(**ends: list[float]) -> Record:
+    return {"areaRng": [ALL_SIZES, *ends.values()], "areaRngLbl": ["all", *ends]}
+
+
+# The params that users set, each with the clause that it bears on.
+TRIALS: list[tuple[str, Callable[[Scene], Record]]] = [
+    ("matching.threshold", lambda scene: {"iouThrs": [0.75]}),
+    ("matching.threshold", lambda scene: {"iouThrs": [0.1, 0.25, 0.5, 1.0]}),
+    ("matching.threshold", lambda scene: {"iouThrs": [n / 40 for n in range(5, 40)]}),
+    ("average.101-point", lambda scene: {"recThrs": np.linspace(0, 1, 11).tolist()}),
+    ("ranking.caps", lambda scene: {"maxDets": [2]}),
+    ("ranking.caps", lambda scene: {"maxDets": [300, 1, 3]}),
+    ("ranking.caps", lambda scene: {"maxDets": [1, 10, 100, 1000]}),
+    ("matching.out-of-range", lambda scene: _ranges(tiny=[0, 100], rest=[100, 1e10])),
+    (
+        "matching.out-of-range",
+        lambda scene: _ranges(a=[0, 64], b=[64, 400], c=[256, 2500], d=[1600, 1e5]),
+    ),
+    ("dataset.subset", lambda scene: {"imgIds": _some_ids("images", scene)}),
+    ("dataset.subset", lambda scene: {"catIds": _some_ids("categories", scene)}),
+    ("dataset.class-agnostic", lambda scene: {"useCats": 0}),
+]
+
+
+def expected_cells(scene: Scene, params: Record, variant: Variant) -> dict[str, Doubles]:
+    """``precision[T, R, K, A, M]`` and ``recall[T, K, A, M]``, with -1 where there is no truth."""
+    protocol = _with_params(variant.protocol, params)
+    result = run(_subset(scene, params).dataset(), replace(variant, base=protocol, changes=()))
+    levels, ranking = np.array(params.get("recThrs", levels_of(protocol)), float), result.ranking
+    ranges, ranked = [None, *protocol.size_ranges], by_class(ranking, result.dataset)
+    shape = len(protocol.thresholds), len(ranked), len(ranges), len(protocol.caps)
+    recall, precision = np.full(shape, -1.0), np.full((*shape, len(levels)), -1.0)
+    capped = [[rows[ranking.place[rows] < cap] for cap in protocol.caps] for rows in ranked]
+    known: dict[tuple[bytes, int], tuple[float, Doubles]] = {}  # most cells repeat a curve
+    for t, a in np.ndindex(shape[0], shape[2]):
+        matches = result.matches[size_name(ranges[a]), protocol.thresholds[t]]
+        to_find = positives(matches, result.dataset)
+        for k in np.flatnonzero(to_find):
+            for m, rows in enumerate(capped[k]):
+                hit = hits(matches, rows)
+                if (key := (hit.tobytes(), int(to_find[k]))) not in known:
+                    known[key] = _sampled(precision_recall(hit, key[1], protocol), levels, protocol)
+                recall[t, k, a, m], precision[t, k, a, m] = known[key]
+    return {"precision": np.moveaxis(precision, -1, 1), "recall": recall}
+
+
+def _sampled(curve: Curve, levels: Doubles, protocol: Protocol) -> tuple[float, Doubles]:
+    if not len(curve.recall):
+        return 0, levels * 0
+    envelope = Curve(curve.recall, precision_envelope(curve.precision))
+    return curve.recall[-1], sampled(envelope, levels, protocol).astype(float)
+
+
+def _with_params(protocol: Protocol, params: Record) -> Protocol:
+    if "iouThrs" in params:
+        protocol = replace(protocol, thresholds=params["iouThrs"], threshold_grid="decimal")
+    if "maxDets" in params:
+        protocol = replace(protocol, caps=tuple(sorted(params["maxDets"])))
+    if "areaRng" in params:
+        named = zip(params["areaRngLbl"][1:], params["areaRng"][1:], strict=True)
+        protocol = replace(protocol, size_ranges=tuple(SizeRange(n, *ends) for n, ends in named))
+    return replace(protocol, class_agnostic=True) if params.get("useCats") == 0 else protocol
+
+
+def _subset(scene: Scene, params: Record) -> Scene:
+    for name, table, key in (
+        ("imgIds", "images", "image_id"),
+        ("catIds", "categories", "category_id"),
+    ):
+        if (ids := params.get(name)) is not None:
+            scene = scene.changed(
+                **{table: [row for row in scene.truth[table] if row["id"] in ids]},
+                annotations=[row for row in scene.truth["annotations"] if row[key] in ids],
+                detections=[row for row in scene.detections if row[key] in ids],
+            )
+    return scene
+
+
+def describe_cell(index: tuple[int, ...], scene: Scene, params: Record, base: Protocol) -> str:
+    """What an index into one of the arrays stands for."""
+    protocol = _with_params(base, params)
+    t, *level, k, a, m = index
+    ids = sorted(row["id"] for row in _subset(scene, params).truth["categories"])
+    levels = params.get("recThrs", levels_of(protocol))
+    words = [
+        f"IoU {protocol.thresholds[t]:g}",
+        *(f"recall {float(levels[r]):g}" for r in level),
+        "all classes as one" if protocol.class_agnostic else f"category {ids[k]}",
+        f"size range {protocol.size_ranges[a - 1].name}" if a else "all sizes",
+        f"maxDets {protocol.caps[m]}",
+    ]
+    return ", ".join(words)
