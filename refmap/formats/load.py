@@ -121,8 +121,10 @@ def read_pair(
             found = open_found()
             if true.outlines and true.outlines.kind == "keypoints":
                 skeleton = skeleton or Skeleton(int(true.outlines.ends[0]) // 3, 3)
-            sources = opened.source, found.source, *beside
-            pair = Pair(true, read_detections(found, skeleton), sources=sources)
+            rows = read_detections(found, skeleton)
+            pair = Pair(
+                true, rows, sources=(opened.source.result(), found.source.result(), *beside)
+            )
         layouts = {"truth": truth_boxes, "detections": detections_boxes}
         pair = replace(
             pair,

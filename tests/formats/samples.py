@@ -91,3 +91,18 @@ def refusal(*paths, **options):
     with pytest.raises(InputError) as caught:
         load(*paths, **options)
     return str(caught.value)
+
+
+def cvat(*shapes):
+    """The shapes on a.jpg, and b.jpg without any."""
+    labels = "".join(f"<label><name>{name}</name></label>" for name in ("cat", "dog"))
+    return (
+        f"<annotations><meta><task><labels>{labels}</labels></task></meta>"
+        f'<image name="x/a.jpg" width="100" height="200">{"".join(shapes)}</image>'
+        '<image name="x/b.jpg" width="100" height="200"/></annotations>'
+    )
+
+
+def labelme(*shapes):
+    listed = [{"label": "cat", "shape_type": "polygon", **shape} for shape in shapes]
+    return {"version": "5.5.0", "shapes": listed, "imageWidth": 100, "imageHeight": 200}

@@ -61,10 +61,10 @@ def pictures_beside(located: Located, stems: Iterable[str]) -> dict[str, str]:
     split = given.stem.rpartition("_")[2]  # instances_val2017.json
     names = (split, f"images/{split}", "images", "JPEGImages")
     for place in folder, *(base / name for base in (folder, folder.parent) for name in names):
-        held = (name for name in _listing(place) if Path(name).suffix.lower() in IMAGE_SUFFIXES)
-        if found := {stem: name for name in held if (stem := image_stem(name)) in wanted}:
+        held = ((image_stem(name), name) for name in _listing(place))
+        if found := {stem: name for stem, name in held if stem in wanted and _is_picture(name)}:
             shown = _spelt_like(located.path, place)
-            return {stem: str(shown / name) for stem, name in found.items()}
+            return {stem: f"{shown}{os.sep}{name}" for stem, name in found.items()}
     return {}
 
 
@@ -94,6 +94,10 @@ def open_images_beside(boxes: Path) -> tuple[Path | None, Path | None]:
                 " folder with one file of image labels and one hierarchy"
             )
     return next(iter(labels), None), None if "expanded" in words(boxes) else next(iter(trees), None)
+
+
+def _is_picture(name: str) -> bool:
+    return "." + name.rpartition(".")[2].lower() in IMAGE_SUFFIXES
 
 
 def _listing(folder: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """The reader for each kind of file."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from refmap.formats import limits
 from refmap.formats.discovery.beside import in_yolo_tree, open_images_beside
 from refmap.formats.discovery.locate import Located, passed_over, unread_files
 from refmap.formats.discovery.sniff import csv_kind, is_cvat, json_format, line_format
-from refmap.formats.files import File, canonical, folder_source, read
+from refmap.formats.files import File, canonical, folder_source, read, shown
 from refmap.formats.readers import coco, dota, open_images, table
 from refmap.formats.readers.cvat import read_cvat
 from refmap.formats.readers.json_records import read_darknet, read_labelme
@@ -29,7 +30,7 @@ class Opened(NamedTuple):
     files: list[File]
     format: Format
     layout: BoxLayout | None  # as stated
-    source: Source
+    source: Future[Source]
     notices: tuple[Notice, ...]  # of what was assumed or left out
 
 
@@ -40,7 +41,7 @@ def open_files(at: Located, role: Role, wanted: Format | None, layout: BoxLayout
         read(path, limits.CVAT_BYTES if cvat else limits.BYTES[at.suffix]) for path in at.files
     ]
     notices = at.notices + passed_over(at) + unread_files(at)
-    kind = wanted or ("cvat" if cvat else _evident(at, files, role))
+    kind = wanted or ("cvat" if cvat else _evident(at, files))
     if kind is None:
         kind, doubt = line_format(files, at.path, role, layout)
         notices += (doubt,) if doubt and not in_yolo_tree(at) else ()
@@ -50,12 +51,22 @@ def open_files(at: Located, role: Role, wanted: Format | None, layout: BoxLayout
             f"{at.path}: {kind} files have a layout of their own; leave out --{role}-boxes, which"
             " is for text and CSV files"
         )
-    one_file = at.files == [at.path]
-    source = files[0].source(role, kind) if one_file else folder_source(role, at.path, kind, files)
+    if layout == "xyxy" and kind in ("coco", "yolo", "darknet", "open-images"):
+        message = f"{at.path}: {kind} files have their own layout, so --{role}-boxes has no effect."
+        notices += (Notice("layout-unused", message),)
+    hashing = ThreadPoolExecutor(1)  # hashlib frees the GIL, so this costs the reader no time
+    source = hashing.submit(_source, at, role, kind, list(files))
+    hashing.shutdown(wait=False)
     return Opened(at, role, files, kind, layout, source, notices)
 
 
-def _evident(at: Located, files: Sequence[File], role: Role) -> Format | None:
+def _source(at: Located, role: Role, kind: Format, files: list[File]) -> Source:
+    if at.files == [at.path]:
+        return files[0].source(role, kind)
+    return folder_source(role, at.path, kind, files)
+
+
+def _evident(at: Located, files: Sequence[File]) -> Format | None:
     """The format, unless the files are rows that YOLO or text could have written."""
     if at.suffix == ".json":
         return json_format(files[0])
@@ -67,14 +78,15 @@ def _evident(at: Located, files: Sequence[File], role: Role) -> Format | None:
         return "yolo"
     if 2 * sum(map(dota.is_task1_file, at.files)) > len(at.files) or dota.shows_labels(files):
         return "dota"
-    return "dota" if role == "truth" and at.path.name.lower() == "labeltxt" else None
+    blank = not any(file.data.strip() for file in files)
+    return "dota" if blank and at.path.name.lower() == "labeltxt" else None
 
 
 def read_truth(opened: Opened, skeleton: Skeleton | None) -> tuple[Unjoined[Truths], list[Source]]:
     """The truth, and the files that were read with it."""
     at, files, kind = opened.at, opened.files, opened.format
     if kind == "coco":
-        return _noted(coco.as_truth(files.pop(), opened.source.path), opened), []
+        return _noted(coco.as_truth(files.pop(), shown(at.path)), opened), []
     if not (files or at.pictures):
         raise InputError(f"{at.path}: it holds no labels; name the folder that does")
     results = any(map(dota.is_task1_file, at.files)) if kind == "dota" else kind == "voc"
@@ -99,7 +111,7 @@ def read_detections(opened: Opened, skeleton: Skeleton | None) -> Unjoined[Detec
     """The detections."""
     at, files, kind = opened.at, opened.files, opened.format
     if kind == "coco":
-        return _noted(coco.as_detections(files.pop() if files else [], opened.source.path), opened)
+        return _noted(coco.as_detections(files.pop() if files else [], shown(at.path)), opened)
     if at.suffix == ".xml" and kind != "cvat":
         raise InputError(f"{at.path}: VOC XML has no scores, so it holds no detections; {SWAPPED}")
     if not files:

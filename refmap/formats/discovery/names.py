@@ -30,7 +30,7 @@ def read_names(path: Path) -> tuple[dict[int, str], Source]:
         names, kind = _by_id(document.get("names") or _numbered(document), path), "yaml"
     else:
         file = read(path)
-        is_json = path.suffix.lower() == ".json" or re.match(r'\s*([{]|\[\s*["{])', file.text())
+        is_json = path.suffix.lower() == ".json" or re.match(r'[\s\[{]*[\[{]\s*"', file.text())
         names, kind = (_json_names(file), "json") if is_json else (_listed_names(file), "list")
     if not names:
         raise InputError(f"{path}: it names no class; give data.yaml, or one name a line")

@@ -22,6 +22,7 @@ COLUMNS = {
 }
 PIXELS = re.compile(r"\d+(\.0{1,2})?|\d\.\d+[eE]\+\d+")  # 1.200 is how some spreadsheets write 1200
 EXIF_ORIENTATION, QUARTER_TURNS = 0x0112, (5, 6, 7, 8)
+TIFF_WIDTH, TIFF_HEIGHT = 256, 257
 
 
 def read_sizes(path: Path) -> tuple[list[Image], Source, tuple[Notice, ...]]:
@@ -74,10 +75,12 @@ def _picture_size(path: Path) -> tuple[Size, bool]:
         ):
             width, height = picture.size
             try:
-                if picture.format == "PNG" and "exif" not in picture.info:
-                    picture.info["exif"] = _late_exif(path)
-                # Pillow has already turned the size of a TIFF. The base class decodes no pixels.
-                exif = {} if picture.format == "TIFF" else pillow.Image.getexif(picture)
+                if exif := getattr(picture, "tag_v2", None):  # Pillow may have turned a TIFF
+                    width, height = exif[TIFF_WIDTH], exif[TIFF_HEIGHT]
+                else:
+                    late = picture.format == "PNG" and "exif" not in picture.info
+                    exif = pillow.Exif()
+                    exif.load(_late_exif(path) if late else picture.info.get("exif", b""))
                 turned = exif.get(EXIF_ORIENTATION) in QUARTER_TURNS
             except Exception:  # damaged EXIF data raises nearly any error in Pillow
                 return (width, height), False

@@ -45,7 +45,8 @@ def read_run(
     files, dropped, notices = _checked_labels(labels.files, found, classes, skeleton)
     truth, _ = read_truth(labels._replace(files=files, notices=labels.notices + notices), skeleton)
     truth, found = _with_run_images(truth, at, found, dropped)
-    return Pair(truth, found, from_ultralytics=True, sources=(labels.source, results.source)), at
+    sources = labels.source.result(), results.source.result()
+    return Pair(truth, found, from_ultralytics=True, sources=sources), at
 
 
 def _fitting_split(default: Located, found: Unjoined[Detections]) -> Located:

@@ -91,7 +91,7 @@ def join_classes(
     strangers = {key(label): label for label in found.classes if key(label) not in known}
     if not by_id:
         _refuse_shared_names(truth, found)
-    if advice and strangers and truth.classes and truth.format not in ("dota", "open-images"):
+    if advice and strangers and truth.classes:
         _refuse_strangers(truth, found, list(strangers.values()), advice, foreign)
     joined = [known.get(key(label)) or strangers[key(label)] for label in found.classes]
     classes = _ordered(truth, list(strangers.values()))

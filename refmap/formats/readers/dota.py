@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, class_name
 from refmap.formats.readers.table import (
     BadRecord,
@@ -16,8 +18,8 @@ from refmap.formats.readers.table import (
     number,
     numbers,
 )
-from refmap.formats.readers.unjoined import SWAPPED, Label, counted
-from refmap.kernel.dataset import Notice
+from refmap.formats.readers.unjoined import SWAPPED, Label, Unjoined, counted, some
+from refmap.kernel.dataset import Detections, Notice
 
 HEADER = re.compile(r"(imagesource|gsd|acquisition dates)\s*:", re.IGNORECASE)
 RESULT_NAME = re.compile("task1_", re.IGNORECASE)
@@ -42,7 +44,13 @@ def is_task1_file(path: Path) -> bool:
 def read_labels(files: Sequence[File]) -> RecordTable:
     """Lines of ``x1 y1 x2 y2 x3 y3 x4 y4 class [difficult]``, below any header."""
     table = collect(line_records(files, _label), ids=False, outline="polygon")
-    return table._replace(notices=tuple(_skipped(files)))
+    notices = tuple(_skipped(files))
+    if notices and not len(table.image):
+        raise InputError(
+            f"{files[0].path.parent}: no line is a DOTA label; write"
+            " `x1 y1 x2 y2 x3 y3 x4 y4 class`, with spaces between the fields"
+        )
+    return table._replace(notices=notices)
 
 
 def _label(image: str, line: str) -> BoxRecord | None:
@@ -96,3 +104,22 @@ def _result(stem: str, line: str) -> BoxRecord:
         raise BadRecord("a detection has ten fields; write `image score x1 y1 x2 y2 x3 y3 x4 y4`")
     score, *corners = numbers(values)
     return canonical(image), _class_of(stem), [*bounding_box(corners), score, *corners]
+
+
+def with_truth_names(found: Unjoined[Detections], classes: Sequence[Label]) -> Unjoined[Detections]:
+    """The results with the truth's spelling of each class, and a notice of those with no file.
+
+    Ultralytics writes the results of ``small vehicle`` to ``Task1_small-vehicle.txt``.
+    """
+    names = [label.text() for label in classes]
+    spelt = {name.replace(" ", "-"): name for name in names} | {name: name for name in names}
+    own = [spelt.get(label.text(), label.text()) for label in found.classes]
+    found = replace(found, classes=[Label(None, name) for name in own])
+    if not (missing := [name for name in names if name not in own]):
+        return found
+    return found.noting(
+        "classes-without-results",
+        f"{found.path} has no Task1_ file for {counted(len(missing), 'class')} of the truth"
+        f" ({some(missing)}). Such a class counts as undetected; DOTA's script averages over a"
+        " fixed list, and needs a file for each class in it.",
+    )

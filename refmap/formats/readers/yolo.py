@@ -120,14 +120,16 @@ def _shapes_as_boxes(table: RecordTable) -> Iterator[Notice]:
         yield Notice(
             "keypoints-as-boxes",
             f"{place}: the row holds keypoints ({total} in all). A protocol for boxes scores only"
-            " its box; coco-keypoints scores the poses.",
+            " its box; coco-keypoints scores the poses. Ultralytics' own OKS takes 0.53 of the"
+            " box's area, and so is stricter.",
         )
     else:
         rotated = ", and ultralytics-obb the rotated boxes" * bool(np.all(lengths == 8))
         yield Notice(
             "polygons-as-boxes",
             f"{place}: the row was read as a polygon ({total} in all). A protocol for boxes scores"
-            f" the upright box around it; coco-segm scores the masks{rotated}. If it holds"
+            f" the upright box around it; coco-segm scores the masks{rotated}. Ultralytics draws"
+            " masks in the network's frame, so its mask AP differs. If the row holds"
             " keypoints, give a data.yaml with `kpt_shape` as --names.",
         )
 
