@@ -1,14 +1,12 @@
 """Ultralytics' own validation runs, from the files that they left on disk."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
-from PIL import Image
 
+from refmap import load
 from refmap.analysis.ultralytics.best_f1 import best_f1
 from refmap.analysis.ultralytics.confusion import confusion_matrix
 from refmap.analysis.ultralytics.frame import as_scored
@@ -16,36 +14,16 @@ from refmap.analysis.ultralytics.releases import release
 from refmap.analysis.ultralytics.saved_files import ranges
 from refmap.kernel.evaluate import evaluate
 from refmap.protocols import PROTOCOLS
-from tests.scenes import scene
 
 RUNS = Path(__file__).parent / "recorded-runs"
 NAMES = {"P": "P", "R": "R", "F1": "F1", "mAP50": "AP50", "mAP75": "AP75", "mAP50-95": "AP"}
 
 
-def read(folder, names, first_class):
-    found = json.loads((folder / "run/predictions.json").read_text())
-    images, sizes = [], []
-    for picture in sorted(folder.glob("dataset/images/val/*")):
-        labels = folder / f"dataset/labels/val/{picture.stem}.txt"
-        lines = dict.fromkeys(labels.read_text().splitlines() if labels.exists() else ())
-        rows = np.array([line.split() for line in lines], dtype=float).reshape(-1, 5)
-        if (rows[:, 1:] <= 1).all():
-            with Image.open(picture) as opened:
-                sizes.append(size := opened.size)
-            truths = [[*(r[1:3] - r[3:] / 2) * size, *r[3:] * size, r[0]] for r in rows]
-            own = [row for row in found if row["image_id"] == picture.stem]
-            images.append(
-                (truths, [[*d["bbox"], d["category_id"] - first_class, d["score"]] for d in own])
-            )
-    dataset = scene(*images, form="sizes")
-    return replace(dataset, classes=tuple(names), image_sizes=np.array(sizes, dtype=float))
-
-
-def load_run(version):
+def load_run(version, saved="predictions.json"):
     folder = RUNS / f"ultralytics-{version}"
     printed = json.loads((folder / "expected.json").read_text())
     rules = release("ultralytics", version)
-    dataset = read(folder, printed["names"], int(version != "8.3.48"))
+    dataset = load(folder / "dataset/data.yaml", folder / "run" / saved)
     protocol = PROTOCOLS[rules.protocol].protocol
     return SimpleNamespace(dataset=dataset, protocol=protocol, release=rules, printed=printed)
 
@@ -88,7 +66,9 @@ def test_the_resized_frame_is_all_that_separates_the_files_from_a_run_that_clips
 
 @pytest.mark.clause("ultralytics.ranges")
 @pytest.mark.parametrize("ap50_fits", [False, True])
-def test_every_printed_number_lies_in_its_range(run, ap50_fits):
+@pytest.mark.parametrize("saved", ["predictions.json", "labels"])
+def test_every_printed_number_lies_in_its_range(run, saved, ap50_fits):
+    run = load_run(run.printed["ultralytics"], saved)
     classes = run.dataset.classes if ap50_fits else ()
     found = flat(ranges(run.dataset, run.protocol, run.release, ap50_fits=classes))
     for key, value in recorded(run.printed).items():

@@ -11,7 +11,7 @@ from refmap.exceptions import InputError
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import constant, rounded_input
 from refmap.kernel.dataset import Dataset, Indices, take
-from refmap.kernel.matching import Pairs
+from refmap.kernel.pairs import Pairs, find_pairs
 from refmap.kernel.ranking import rank
 from refmap.protocols import PROTOCOLS
 
@@ -64,7 +64,7 @@ def confusion_matrix(
 def _pairs(dataset: Dataset, release: Release, protocol: Protocol) -> Pairs:
     """Which detection stands for which truth (:clause:`ultralytics.confusion`)."""
     least = constant(IOU, protocol.arithmetic)
-    pairs = matching.find_pairs(dataset, np.arange(len(dataset.detections)), least, protocol)
+    pairs = find_pairs(dataset, np.arange(len(dataset.detections)), least, protocol)
     pairs = pairs.at(matching.passes(pairs.overlap, least, protocol))
     if release.confusion == "by score":
         ranking = rank(dataset, protocol)

@@ -10,6 +10,7 @@ from refmap.analysis.ultralytics.frame import Edges, overlap_bounds
 from refmap.conventions import Protocol
 from refmap.kernel import matching
 from refmap.kernel.dataset import Dataset, Flags, Indices, group
+from refmap.kernel.pairs import neighbours
 
 
 class Candidate(NamedTuple):
@@ -23,13 +24,14 @@ class Candidate(NamedTuple):
 
 
 def candidates(
-    dataset: Dataset, order: Indices, detections: Edges, truths: Edges, floor: float
+    dataset: Dataset, order: Indices, detections: Edges, truths: Edges, protocol: Protocol
 ) -> list[Candidate]:
-    """The pairs that may reach ``floor``, by group and then in ranked order."""
+    """The pairs that may reach the lowest threshold, by group and then in ranked order."""
+    floor = protocol.thresholds[0] * (1 - 1e-6)  # its single can lie just below it
     groups = group(dataset.detections, dataset)
     found: list[Candidate] = []
     by_group = order[np.argsort(groups[order], kind="stable")]
-    for d, t in matching.meetings(dataset, by_group, np.ones(len(dataset.truths), dtype=bool)):
+    for d, t in neighbours(dataset, by_group, False, protocol):
         least, most = overlap_bounds(
             Edges(*(e[d] for e in detections)), Edges(*(e[t] for e in truths))
         )

@@ -52,7 +52,7 @@ def ranges(
     dataset = in_scope(dataset, protocol)
     ranking, lowest = rank(dataset, protocol), protocol.thresholds[0]
     detections, truths = possible_edges(dataset, release, imgsz)
-    pairs = candidates(dataset, ranking.order, detections, truths, lowest * (1 - 1e-6))
+    pairs = candidates(dataset, ranking.order, detections, truths, protocol)
     count = len(dataset.detections)
     hits = {at: possible_hits(pairs, count, at, protocol) for at in protocol.thresholds}
     if ap50_fits:
