@@ -83,9 +83,9 @@ def long(session: nox.Session) -> None:
 
 @nox.session
 def mutation(session: nox.Session) -> None:
-    """Mutate the kernel; a survivor fails unless it is listed as equivalent."""
-    session.install(*nox.project.dependency_groups(PROJECT, "mutation"))
-    session.run("python", "tests/mutation/judge.py", *session.posargs)
+    """Mutate both engines; a mutant that agrees with the other must be listed as equivalent."""
+    install(session, "test")
+    session.run("python", "-m", "tests.mutation.judge", *session.posargs)
 
 
 @nox.session

@@ -4,13 +4,20 @@ A dataset is drawn as short lists of small choices, so a failure shrinks to a fe
 The choices are few and close together, so that ties and exact thresholds are common.
 """
 
+from dataclasses import replace
+from itertools import chain
+
 import numpy as np
 from hypothesis import strategies as st
 
 from refmap.conventions import CHOICES, COCO_RANGES, CONVENTIONS, TEN_THRESHOLDS, Protocol
 from refmap.engines import evaluate_by_reference
+from refmap.kernel import average, curve
 from refmap.kernel.dataset import Dataset, Detections, Truths
 from refmap.kernel.evaluate import evaluate
+from refmap.kernel.matching import Outcome
+from refmap.reference import average as plain_average
+from refmap.reference import curve as plain_curve
 
 IMAGES, CLASSES = ("a", "b", "c"), ("cat", "dog", "owl")
 # Beside the table's own values: those that scenes this small can tell apart.
@@ -36,6 +43,7 @@ VALUES = {
 }
 SCORES = [0.5, 0.9, 0.7, 0.50000001, 0.3, 0.1, 0.0, -1.0, 2.0]
 AREAS = [np.nan, np.nan, np.nan, 4.0, 6.0, 12.1, 0.0, 1024.0, 0.5]
+ELEVEN = {"integration": "11-point"}
 RARELY = [False, False, False, False, True]
 
 
@@ -138,13 +146,67 @@ def numbers(result):
     return flat
 
 
-def assert_agree(dataset, protocol):
-    kernel, reference = evaluate(dataset, protocol), evaluate_by_reference(dataset, protocol)
-    assert decisions(kernel) == decisions(reference)
-    ours, theirs = numbers(kernel), numbers(reference)
+def thinned_curves(result, curve_of):
+    """Each class's curve, and every second point of it, whose envelope then has slopes."""
+    for label in result.dataset.classes:
+        points = curve_of(label) or []
+        yield from (each for each in (points, points[1::2]) if each)
+
+
+def by_kernel(dataset, protocol):
+    """All that the kernel says about a case: its decisions, and its numbers."""
+    result, levels = evaluate(dataset, protocol), average.levels_of(replace(protocol, **ELEVEN))
+    values = numbers(result)
+
+    def curve_of(label):
+        return (found := result.curve(label)) and list(
+            zip(*map(np.ndarray.tolist, found), strict=True)
+        )
+
+    for n, points in enumerate(thinned_curves(result, curve_of)):
+        raw = curve.Curve(*map(np.array, zip(*points, strict=True)))
+        envelope = curve.Curve(raw.recall, curve.precision_envelope(raw.precision))
+        heights = [
+            f(envelope, levels, protocol).tolist() for f in (average.sampled, average.interpolated)
+        ]
+        each = chain(*points, *heights, [average.average_precision(raw, protocol)])
+        values |= {("curve", n, k): value + 0 * points[0][0] for k, value in enumerate(each)}
+    return decisions(result), values
+
+
+def by_reference(dataset, protocol):
+    """The same from the reference."""
+    result = evaluate_by_reference(dataset, protocol)
+    values, levels = numbers(result), plain_average.levels(10, protocol)
+    _, outcome, counted = result.matches["", protocol.thresholds[0]]
+
+    def curve_of(label):
+        data, order = result.dataset, result.ranking.order
+        k = data.classes.index(label)
+        names = [Outcome(o).name for o in outcome[order[data.detections.label[order] == k]]]
+        outcomes = [name.lower().replace("_", " ") for name in names]
+        truths = int(np.sum(data.truths.label[counted] == k))
+        return truths and plain_curve.precision_recall(outcomes, truths, protocol)
+
+    for n, points in enumerate(thinned_curves(result, curve_of)):
+        envelope = plain_curve.envelope(points)
+        readings = plain_average.interpolated_precision, plain_average.linear_precision
+        heights = [[read(envelope, level, protocol) for level in levels] for read in readings]
+        pairs = [(point.recall, point.precision) for point in points]
+        each = chain(*pairs, *heights, [plain_average.average_precision(points, protocol)])
+        values |= {("curve", n, k): value + 0 * pairs[0][0] for k, value in enumerate(each)}
+    return decisions(result), values
+
+
+def assert_same(first, second):
+    """Decisions and fractions are equal, and doubles are within 1e-12."""
+    (our_decisions, ours), (their_decisions, theirs) = first, second
+    assert our_decisions == their_decisions
     assert list(ours) == list(theirs)
     assert list(map(type, ours.values())) == list(map(type, theirs.values()))
-    if ours != theirs:
-        assert protocol.arithmetic != "exact"
-        apart = {key: abs(ours[key] - theirs[key]) for key in ours if ours[key] != theirs[key]}
-        assert all(distance <= 1e-12 for distance in apart.values()), apart
+    apart = {key: abs(ours[key] - theirs[key]) for key in ours if ours[key] != theirs[key]}
+    assert all(type(gap) is float and gap <= 1e-12 for gap in apart.values()), apart
+
+
+def assert_agree(dataset, protocol):
+    assert_same(by_kernel(dataset, protocol), by_reference(dataset, protocol))

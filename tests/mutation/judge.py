@@ -1,50 +1,54 @@
-"""Run mutmut on a copy of the kernel, and hold the survivors to `equivalent.toml`.
+"""Mutate both engines, and require that each mutant disagrees with the other engine.
 
-    python tests/mutation/judge.py [--workers N] [--keep FOLDER]
+    python -m tests.mutation.judge [MODULE ...]    such as kernel.matching
 
-mutmut exits with 0 whatever survives. This exits with 1 if a survivor is not listed, or if a listed
-mutant no longer survives. A mutant is known by its function and by its changed line, as
-`ast.unparse` writes it, so an edit elsewhere in the kernel does not disturb the list.
+The only test is that of tests/agreement.py. This exits with 1 if a survivor is not listed in
+`equivalent.toml`, or if a listed mutant no longer survives. A mutant is known by its function and
+its changed line, so an edit elsewhere does not disturb the list. It needs a system that can fork.
 """
 
-import argparse
 import ast
-import json
-import shutil
-import subprocess
+import importlib
+import inspect
+import os
+import random
+import signal
 import sys
-import tempfile
 import tomllib
-from collections import Counter
-from difflib import ndiff
+import warnings
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-HERE = Path(__file__).parent
-ROOT = HERE.parent.parent
-KERNEL = "refmap/kernel"
-# Only the worked examples judge a mutant: they are quick, and need nothing but the kernel.
-COPIED = [
-    "refmap/protocols.py",
-    "tests/scenes.py",
-    "tests/naive/model.py",
-    "tests/kernel/support.py",
-]
-CONFIGURATION = f"""
-[tool.mutmut]
-source_paths = ["{KERNEL}"]
-also_copy = ["refmap/__init__.py", "refmap/protocols.py"]
-pytest_add_cli_args_test_selection = ["tests/kernel"]
-pytest_add_cli_args = ["--disable-plugin-autoload", "-p", "no:cacheprovider", "--assert=plain"]
-timeout_constant = 10.0
+from tests.agreement import assert_same, by_kernel, by_reference, seeded_case
+from tests.mutation.mutants import mutants
 
-[tool.pytest.ini_options]
-pythonpath = ["."]
-addopts = ["--import-mode=importlib"]
-markers = ["clause"]
-"""
-# Any other status, a timeout included, is no proof that a test saw the change.
-SURVIVED, KILLED = 0, 1
+STAGES = [
+    "arithmetic",
+    "dataset",
+    "overlap",
+    "selection",
+    "ranking",
+    "matching",
+    "curve",
+    "average",
+    "evaluate",
+]
+MODULES = [
+    *(f"reference.{name}" for name in STAGES),
+    *(f"kernel.{name}" for name in [*STAGES, "sorting", "pairs", "counts"]),
+]
+# These refuse input or present a result. They have no twin, and tests/kernel holds them.
+NO_RULE = {
+    "Deferred",
+    "Result.__repr__",
+    "Dataset.__repr__",
+    "Dataset.holds",
+    "refusal",
+    "chosen_metrics",
+}
+ENGINES = {"kernel": by_kernel, "reference": by_reference}
+CASES, CPU_SECONDS_A_CASE = 1500, 5
 
 
 class Mutant(NamedTuple):
@@ -53,56 +57,90 @@ class Mutant(NamedTuple):
     becomes: str
 
 
-def without_caches(source):
-    """mutmut skips decorated functions, and a warm cache would hide mutants in what it calls."""
-    source = source.replace("@lru_cache\n", "")
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.FunctionDef) and node.decorator_list:
-            sys.exit(
-                f"mutmut would skip {node.name}, since it is decorated; teach judge.py about it"
-            )
-    return source
+def functions(name):
+    """Each function and method of a module, with its name and its syntax tree."""
+    module = importlib.import_module(f"refmap.{name}")
+    for node in ast.parse(inspect.getsource(module)).body:
+        in_class = isinstance(node, ast.ClassDef)
+        for tree in node.body if in_class else [node]:
+            if isinstance(tree, ast.FunctionDef):
+                label = f"{node.name}.{tree.name}" if in_class else tree.name
+                found = getattr(getattr(module, node.name) if in_class else module, tree.name)
+                if callable(found) and not NO_RULE & {label, node.name}:
+                    yield f"{name}.{label}", inspect.unwrap(found), tree
 
 
-def copy_kernel(folder):
-    modules = sorted((ROOT / KERNEL).glob("*.py"))
-    tests = [f"tests/kernel/test_{module.name}" for module in modules if module.stem != "__init__"]
-    for name in [*COPIED, *tests]:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, folder / name)
-    (folder / KERNEL).mkdir(exist_ok=True)
+def clear_caches():
+    for name in MODULES:
+        for value in vars(importlib.import_module(f"refmap.{name}")).values():
+            getattr(value, "cache_clear", lambda: None)()
+
+
+def traced(cases):
+    """The engines' common answer on each case, and for each line the cases that run it."""
+    answers, runs = [], defaultdict(set)
+
+    def trace(frame, event, argument):
+        if "refmap" in frame.f_code.co_filename:
+            runs[frame.f_code.co_filename, frame.f_lineno].add(len(answers))
+            return trace
+        return None
+
+    for case in cases:
+        clear_caches()
+        sys.settrace(trace)
+        both = by_kernel(*case), by_reference(*case)
+        sys.settrace(None)
+        assert_same(*both)
+        answers.append(both[0])
+    return answers, runs
+
+
+def killer(function, source, trials):
+    """The first of the numbered trials that fails with this source in place, tried in a child."""
+    reading, writing = os.pipe()
+    if not (child := os.fork()):
+        try:
+            made = {}
+            exec(f"from __future__ import annotations\n{source}", dict(function.__globals__), made)
+            function.__code__ = inspect.unwrap(made[function.__name__]).__code__
+            clear_caches()
+            for number, trial in trials:
+                os.write(writing, f"{number} ".encode())
+                signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_A_CASE)  # a loop without end
+                trial()
+            os.write(writing, b"survived")
+        finally:
+            os._exit(0)
+    os.close(writing)
+    with os.fdopen(reading) as pipe:
+        last = pipe.read().split()[-1]
+    os.waitpid(child, 0)
+    return None if last == "survived" else int(last)
+
+
+def survivors(modules):
+    """The number of mutants, and those that agree with the other engine on every case."""
+    chance = random.Random(0)
+    cases = [seeded_case(chance) for _ in range(CASES)]
+    (answers, runs), kills, total, alive = traced(cases), Counter(), 0, []
     for module in modules:
-        (folder / KERNEL / module.name).write_text(without_caches(module.read_text()))
-    (folder / "refmap/__init__.py").touch()
-    (folder / "pyproject.toml").write_text(CONFIGURATION)
+        engine = ENGINES[module.partition(".")[0]]
 
+        def trial(n, engine=engine):
+            return n, lambda: assert_same(engine(*cases[n]), answers[n])
 
-def changed_lines(original, mutated):
-    """The lines that only one of two functions has, apart from their names."""
-    before, after = (
-        ast.unparse(function).replace(function.name, "f", 1).splitlines()
-        for function in (original, mutated)
-    )
-    lines = list(ndiff(before, after))
-    return (" ".join(line[1:].strip() for line in lines if line[0] == sign) for sign in "-+")
-
-
-def results(folder):
-    """The number killed, and each other mutant with its exit status."""
-    killed, others = 0, []
-    for meta in sorted((folder / "mutants" / KERNEL).glob("*.py.meta")):
-        tree = ast.parse(meta.with_suffix("").read_text())
-        functions = {f.name: f for f in ast.walk(tree) if isinstance(f, ast.FunctionDef)}
-        for key, status in json.loads(meta.read_text())["exit_code_by_key"].items():
-            if status == KILLED:
-                killed += 1
-                continue
-            *_, module, name = key.split(".")
-            stem = name.rpartition("__mutmut_")[0]
-            function = f"{module}.{stem[2:].replace('ǁ', '.')}"  # x_name, or xǁClassǁname
-            lines = changed_lines(functions[f"{stem}__mutmut_orig"], functions[name])
-            others.append((Mutant(function, *lines), status))
-    return killed, others
+        for name, function, tree in functions(module):
+            for line, source, was, becomes in mutants(tree):
+                path = function.__code__.co_filename
+                reached = sorted(
+                    runs[path, line] or runs[path, tree.lineno], key=lambda n: -kills[n]
+                )
+                found, total = killer(function, source, map(trial, reached)), total + 1
+                kills[found] += 1
+                alive += [Mutant(name, was, becomes)] if found is None else []
+        print(f"{module}: {total} mutants so far, {len(alive)} alive", file=sys.stderr, flush=True)
+    return total, alive
 
 
 def listed(text):
@@ -114,33 +152,22 @@ def listed(text):
     ]
 
 
-def faults(killed, others, equivalent):
-    survivors = Counter(mutant for mutant, status in others if status == SURVIVED)
-    found = [(f"not judged (status {s})", mutant) for mutant, s in others if s != SURVIVED]
-    found += [("survived, but is not listed", m) for m in survivors - Counter(equivalent)]
-    found += [("is listed, but did not survive", m) for m in Counter(equivalent) - survivors]
-    lines = [f"{m.function}: {fault}\n  - {m.was}\n  + {m.becomes}" for fault, m in found]
-    return lines if killed else [*lines, "mutmut killed no mutant, so it did not run properly"]
+def faults(alive, equivalent):
+    found = [("survived, but is not listed", m) for m in Counter(alive) - Counter(equivalent)]
+    found += [("is listed, but did not survive", m) for m in Counter(equivalent) - Counter(alive)]
+    return [f"{m.function}: {fault}\n  - {m.was}\n  + {m.becomes}" for fault, m in found]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--workers", default="1", help="mutants to try at once")
-    parser.add_argument("--keep", type=Path, help="work in this new folder, and leave it")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = options.keep or Path(scratch) / "copy"
-        folder.mkdir(parents=True)  # a used folder would bring its old verdicts with it
-        copy_kernel(folder)
-        command = [sys.executable, "-m", "mutmut", "run", "--max-children", options.workers]
-        run = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        if run.returncode:
-            sys.exit(f"mutmut failed:\n{run.stdout[-4000:]}{run.stderr[-4000:]}")
-        killed, others = results(folder)
-    found = faults(killed, others, listed((HERE / "equivalent.toml").read_text()))
-    print(*found, f"{killed + len(others)} mutants, {killed} killed, {len(found)} faults", sep="\n")
+def main(modules):
+    warnings.simplefilter("ignore")  # a mutant may divide by zero
+    total, alive = survivors(modules)
+    known = listed(Path(__file__).with_name("equivalent.toml").read_text())
+    found = faults(
+        alive, [m for m in known if m.function.startswith(tuple(f"{n}." for n in modules))]
+    )
+    print(*found, f"{total} mutants, {total - len(alive)} killed, {len(found)} faults", sep="\n")
     sys.exit(1 if found else 0)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or MODULES)

@@ -1,64 +1,56 @@
-"""The judge of mutmut's results, on results that are made up here."""
+"""The mutants and their judge, on a function that is made up here."""
 
-import json
+import ast
+import os
 
 import pytest
 
 from tests.mutation import judge
-from tests.mutation.judge import KILLED, SURVIVED, Mutant, faults
+from tests.mutation.judge import Mutant, faults
+from tests.mutation.mutants import mutants
 
-MUTANT = Mutant("curve.f", "return a + b", "return a - b")
-GENERATED = """
-def x_f__mutmut_orig(a, b):
-    "Sum."
+MUTANT = Mutant("kernel.curve.f", "return a + b", "return a - b")
+
+
+def add(a, b):
     return a + b
-def x_f__mutmut_1(a, b):
-    "Sum."
-    return a * b
-def x_f__mutmut_2(a, b):
-    "Sum."
-    return (a -
-            b)
-"""
 
 
-def test_a_mutant_is_known_by_its_function_and_its_changed_line(tmp_path):
-    kernel = tmp_path / "mutants" / judge.KERNEL
-    kernel.mkdir(parents=True)
-    (kernel / "curve.py").write_text(GENERATED)
-    name = "refmap.kernel.curve.x_f__mutmut_"
-    statuses = {f"{name}1": KILLED, f"{name}2": SURVIVED}
-    (kernel / "curve.py.meta").write_text(json.dumps({"exit_code_by_key": statuses}))
-    assert judge.results(tmp_path) == (1, [(MUTANT, SURVIVED)])
+def test_each_mutant_changes_one_thing():
+    (function,) = ast.parse("def f(a: Literal[1]):\n    return min(a, 1) < 2").body
+    assert sorted(becomes for *_, becomes in mutants(function)) == [
+        "return max(a, 1) < 2",
+        "return min(a, 1) < 3",
+        "return min(a, 1) <= 2",
+        "return min(a, 1) > 2",
+        "return min(a, 2) < 2",
+    ]
 
 
-def test_a_listed_survivor_is_no_fault():
-    assert faults(1, [(MUTANT, SURVIVED)], [MUTANT]) == []
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="the judge forks")
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize(("body", "killer"), [("b + a", None), ("a - b", 1), ("a / 0", 0)])
+def test_the_first_trial_that_fails_kills_a_mutant(body, killer):
+    def trial(a, b):
+        assert add(a, b) == a + b
+
+    trials = [(0, lambda: trial(1, 0)), (1, lambda: trial(1, 1))]
+    assert judge.killer(add, f"def add(a, b): return {body}", trials) == killer
+    assert add(1, 1) == 2
 
 
 @pytest.mark.parametrize(
-    ("killed", "statuses", "entries", "fault"),
-    [
-        (1, [SURVIVED], 0, "survived, but is not listed"),
-        (1, [SURVIVED, SURVIVED], 1, "survived, but is not listed"),
-        (1, [], 1, "is listed, but did not survive"),
-        (1, [None], 0, "not judged"),
-        (1, [33], 0, "not judged"),
-        (0, [], 0, "killed no mutant"),
-    ],
+    ("alive", "entries", "fault"),
+    [(1, 0, "but is not listed"), (2, 1, "but is not listed"), (0, 1, "but did not survive")],
 )
-def test_anything_else_is_a_fault(killed, statuses, entries, fault):
-    (line,) = faults(killed, [(MUTANT, status) for status in statuses], [MUTANT] * entries)
+def test_the_survivors_are_exactly_those_that_are_listed(alive, entries, fault):
+    (line,) = faults([MUTANT] * alive, [MUTANT] * entries)
     assert fault in line
+    assert faults([MUTANT], [MUTANT]) == []
 
 
 def test_an_entry_without_a_reason_does_not_count():
-    entry = '[[mutant]]\nfunction = "curve.f"\nwas = "return a + b"\nbecomes = ["return a - b"]\n'
+    entry = f"[[mutant]]\nfunction = {MUTANT.function!r}\nwas = {MUTANT.was!r}\n"
+    entry += f"becomes = [{MUTANT.becomes!r}]\n"
     assert judge.listed(entry + 'reason = "b is always 0."') == [MUTANT]
     assert judge.listed(entry + 'reason = ""') == []
-
-
-def test_no_function_escapes_by_its_decorator():
-    assert judge.without_caches("@lru_cache\ndef f(): ...") == "def f(): ..."
-    with pytest.raises(SystemExit, match="would skip f"):
-        judge.without_caches("class A:\n    @property\n    def f(self): ...")
