@@ -53,15 +53,26 @@ def find_pairs(
     intersect: Intersect = intersection,
 ) -> Pairs:
     """The pairs whose overlap reaches ``floor`` (:clause:`matching.candidates`)."""
+    blocks = pairs_in_blocks(dataset, detections, floor, protocol, intersect)
+    return Pairs(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def pairs_in_blocks(
+    dataset: Dataset,
+    detections: Indices,
+    floor: Number,
+    protocol: Protocol,
+    intersect: Intersect = intersection,
+) -> Iterator[Pairs]:
+    """The same, a block at a time. All the pairs of one detection lie in one block."""
     by_gaussians = protocol.shape == "polygon" and protocol.polygon_overlap == "probiou"
     bounded = protocol.shape != "keypoints" and not by_gaussians
     must_touch = bounded and floor > 0 and intersect is intersection
-    crowd, blocks = crowds(dataset, protocol), []
+    crowd = crowds(dataset, protocol)
     overlaps_of = overlap_function(dataset, protocol, intersect)
     for detection, truth in neighbours(dataset, detections, must_touch, protocol):
         overlaps = overlaps_of(detection, truth, crowd[truth])
-        blocks.append(Pairs(detection, truth, overlaps).at(overlaps >= floor))
-    return Pairs(*map(np.concatenate, zip(*blocks, strict=True)))
+        yield Pairs(detection, truth, overlaps).at(overlaps >= floor)
 
 
 def overlap_function(
