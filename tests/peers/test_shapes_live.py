@@ -1,0 +1,55 @@
+"""Masks and keypoints against pycocotools, and LVIS and polygons against lvis and shapely."""
+
+import pytest
+
+from tests.peers.live_shapes import (
+    TASKS,
+    TOLERANCE,
+    differences,
+    largest_gap_from_shapely,
+    lvis_differences,
+    wrong_rasters,
+)
+from tests.shapes import each_engine
+
+SCENES = range(32)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_both_engines_equal_pycocotools_on_shapes(task):
+    assert {n: found for n in SCENES if (found := differences(task, n))} == {}
+
+
+@pytest.mark.parametrize(
+    ("task", "change"),
+    [
+        ("segm", {"threshold_test": "above"}),
+        ("segm", {"detection_size": "shape"}),
+        ("segm", {"crowd": "unread"}),
+        ("keypoints", {"sigmas": [0.06] * 17}),
+    ],
+    ids=str,
+)
+def test_the_comparison_of_shapes_notices_one_changed_convention(task, change):
+    assert any({"kernel", "reference"} <= set(differences(task, n, **change)) for n in SCENES)
+
+
+@pytest.mark.clause("masks.polygon")
+def test_polygons_have_the_pixels_that_pycocotools_gives_them():
+    assert wrong_rasters(range(240)) == []
+
+
+def test_both_engines_equal_lvis():
+    assert {n: found for n in range(24) if (found := lvis_differences(n))} == {}
+
+
+@pytest.mark.parametrize("change", [{"verified_only": False}, {"empty_boxes": "kept"}], ids=str)
+def test_the_comparison_with_lvis_notices_one_changed_convention(change):
+    assert any(lvis_differences(n, **change) == ["kernel", "reference"] for n in SCENES)
+
+
+@pytest.mark.clause("polygons.intersection", "polygons.iou")
+@each_engine
+@pytest.mark.parametrize("arithmetic", ["float64", "exact"])
+def test_polygon_iou_is_that_of_shapely(engine, arithmetic):
+    assert largest_gap_from_shapely(100, engine, arithmetic) <= TOLERANCE
