@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -52,10 +53,11 @@ class Geometry:
         ]
         boxless = np.flatnonzero(box[:, 0] == ABSENT).tolist()
         for kind, key in KEYS.items():
-            if kind not in self._kinds and any(_holds(record, key) for record in shaped):
+            given = (value for value in map(attrgetter(key), shaped) if value is not None)
+            if kind in self._kinds or any(map(_holds, given)):
                 self._kinds.add(kind)
-            if kind in self._kinds:
-                self._holders[kind] += [self._rows + i for i in boxless if _holds(records[i], key)]
+                held = (i for i in boxless if _holds(getattr(records[i], key)))
+                self._holders[kind] += [self._rows + i for i in held]
         if not isinstance(self.source, File):
             self._in_memory += records
         self._boxes.append(box)
@@ -123,9 +125,8 @@ def _plain(value: Any) -> Any:
     return msgspec.json.decode(value) if type(value) is msgspec.Raw else value
 
 
-def _holds(record: Placed[Any], key: str) -> bool:
+def _holds(value: Any) -> bool:
     """Whether a key holds something. Raw JSON is empty if it is only brackets, or null."""
-    value = getattr(record, key)
     if type(value) is msgspec.Raw:
         return bytes(value).strip(b'[]{}", \t\r\n') not in (b"", b"null")
     return not is_empty(value)

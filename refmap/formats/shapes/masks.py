@@ -40,7 +40,7 @@ def parse_masks(values: Iterable[Any], where: Where, box: Doubles | None = None)
     records = 0
     for row, value in enumerate(values):
         records += 1
-        if isinstance(value, dict | Mapping) and value:
+        if isinstance(value, (dict, Mapping)) and value:
             encoded.add(value, row)
         elif not is_empty(value):
             for ring in _rings(value, where, row):
