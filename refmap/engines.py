@@ -63,6 +63,11 @@ def as_records(dataset: Dataset, protocol: Protocol) -> plain.Dataset:
         height, width = shapes.size[record].tolist() if isinstance(shapes, Masks) else (0, 0)
         return read_shape(shapes.plain(record), protocol.shape, height, width)
 
+    def area(row: int) -> float | None:
+        if protocol.shape != "box" or found.box_stated or "mask" not in found.shapes:
+            return None
+        return float(found.shapes["mask"].sizes(found.record[row : row + 1])[0])
+
     def listed(rows: Indices | None) -> frozenset[plain.Group]:
         pairs = [] if rows is None else rows.tolist()
         return frozenset((dataset.images[image], dataset.classes[label]) for image, label in pairs)
@@ -82,7 +87,9 @@ def as_records(dataset: Dataset, protocol: Protocol) -> plain.Dataset:
             for row in range(len(truths))
         ],
         detections=[
-            plain.Detection(*placed(found, row), score, shape(found, row), found.box_stated)
+            plain.Detection(
+                *placed(found, row), score, shape(found, row), found.box_stated, area(row)
+            )
             for row, score in enumerate(found.score.tolist())
         ],
         verified=listed(dataset.verified),

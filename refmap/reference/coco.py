@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 from refmap.conventions import BoxForm, Protocol, data_needed
@@ -29,15 +28,13 @@ def read_dataset(
         frequency = {str(c["id"]): c["frequency"] for c in categories if "frequency" in c}
     if not isinstance(results, list | tuple):
         raise InputError("results: it is not a list; give a COCO result list, after the truth")
-    held = {
-        "verified": any("neg_category_ids" in i for i in truth["images"]),
-        "frequency": frequency,
-        protocol.shape: protocol.shape == "box"
-        or all(
-            not records or any(has(record, KEYS[protocol.shape]) for record in records)
-            for records in (annotations, results)
-        ),
-    }
+    kind = protocol.shape
+    in_both = kind == "box" or all(
+        not records or any(has(record, KEYS[kind]) for record in records)
+        for records in (annotations, results)
+    )
+    is_lvis = any("neg_category_ids" in i for i in truth["images"])
+    held = {"verified": is_lvis, "frequency": frequency, kind: in_both}
     if lacking := [what for what in data_needed(protocol) if not held[what]]:
         raise InputError(f"this protocol needs data that is not here ({lacking[0]}); use another")
     sizes = {str(i["id"]): (i.get("height"), i.get("width")) for i in truth["images"]}
@@ -50,13 +47,13 @@ def read_dataset(
         box = read_box(numbers, "sizes", place, not is_truth and protocol.empty_boxes != "kept")
         return str(record["image_id"]), str(record["category_id"]), box
 
-    def shape(record: dict[str, Any], in_its_place: dict[str, Any]) -> Shape | None:
-        if protocol.shape == "box":
+    def shape(record: dict[str, Any], in_its_place: dict[str, Any], kind: str) -> Shape | None:
+        if kind == "box":
             return None
         image = str(record["image_id"])
-        if not has(record, KEYS[protocol.shape]):
+        if not has(record, KEYS[kind]):
             record = in_its_place
-        found = read_shape(record, protocol.shape, *sizes[image])
+        found = read_shape(record, kind, *sizes[image])
         if isinstance(found, Mask):
             sizes[image] = found.height, found.width
         return found
@@ -69,17 +66,20 @@ def read_dataset(
             difficult, crowd, ignore = map(_flag, map(record.get, FLAGS))
             located = placed(record, place, is_truth=True)
             truths.append(
-                Truth(row, *located, difficult, crowd, area, ignore, shape(record, no_pose))
+                Truth(row, *located, difficult, crowd, area, ignore, shape(record, no_pose, kind))
             )
+    stated = all(has(record, "bbox") for record in results)
+    only_masks = not stated and any(has(record, "segmentation") for record in results)
     for row, record in enumerate(results):
         with _reading(place := f"results: $[{row}]"):
             score = _number(record["score"], -(LARGEST**2), LARGEST**2)
             image, label, box = placed(record, place, is_truth=False)
             x, y, w, h = box.numbers
             as_mask = {"segmentation": [[x, y, x, y + h, x + w, y + h, x + w, y]]}
-            detections.append(Detection(row, image, label, box, score, shape(record, as_mask)))
-    if not all(has(record, "bbox") for record in results):
-        detections = [replace(detection, box_stated=False) for detection in detections]
+            mask = shape(record, as_mask, "mask") if only_masks and kind == "box" else None
+            area = None if mask is None else float(mask.size())
+            found = shape(record, as_mask, kind)
+            detections.append(Detection(row, image, label, box, score, found, stated, area))
     return Dataset(images, classes, truths, detections, verified, not_exhaustive, frequency)
 
 

@@ -1,9 +1,9 @@
 """COCO and LVIS datasets, and result lists."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,9 +21,11 @@ from refmap.formats.readers.coco_schema import (
 from refmap.formats.readers.unjoined import (
     Id,
     Image,
+    Key,
     Label,
     Unjoined,
     counted,
+    distinct,
     in_id_order,
     usable_size,
 )
@@ -39,6 +41,7 @@ from refmap.formats.validate import (
 from refmap.kernel.dataset import Detections, Indices, Notice, Truths
 
 Listed = TypeVar("Listed", Picture, Category)
+ImageKey: TypeAlias = Id | tuple[Id, str]  # with the name of its file, if a result gives one
 
 
 def as_truth(source: File | dict[str, Any], path: str) -> Unjoined[Truths]:
@@ -91,25 +94,24 @@ def as_truth(source: File | dict[str, Any], path: str) -> Unjoined[Truths]:
 def as_detections(source: File | list[Any], path: str) -> Unjoined[Detections]:
     """Results as a list, or as a dataset whose annotations have scores."""
     geometry = Geometry(source, path, "detections")
-    image_ids: dict[Id, int] = defaultdict(count().__next__)  # each with its place among them
+    image_keys: dict[ImageKey, int] = defaultdict(count().__next__)  # each with its place
     class_ids: dict[Id, int] = defaultdict(count().__next__)
-    file_names: dict[Id, str | None] = {}
     columns = []
     for piece in result_pieces(source, path):
         records = piece.annotations
-        image = _numbered([record.image_id for record in records], image_ids)
+        keys = [r.image_id if r.file_name is None else (r.image_id, r.file_name) for r in records]
+        image = _numbered(keys, image_keys)
         label = _numbered([record.category_id for record in records], class_ids)
         score = np.fromiter([record.score for record in records], np.float64, len(records))
         columns.append((image, label, score))
         geometry.add(records)
-        for row in np.flatnonzero(np.diff(image, append=-1)).tolist():
-            file_names[records[row].image_id] = records[row].file_name
     image, label, score = map(np.concatenate, zip(*columns, strict=True))
     where = Places(f"{path}: ${'.annotations' if piece.is_dataset else ''}")
     check_scores(score, where)
     pictures = _by_id(piece.images, path, "images")
     categories = _by_id(piece.categories, path, "categories")
-    images = [_image(pictures.get(str(one)) or Picture(one, file_names[one])) for one in image_ids]
+    images, places = _detected_images(image_keys, pictures)
+    image = places[image]
     box, shapes, stated = geometry.read(where, image, images)
     check_coordinates(box, where)
     return Unjoined(
@@ -145,7 +147,27 @@ def zero_areas(truths: Truths, where: Where) -> tuple[Notice, ...]:
     )
 
 
-def _numbered(ids: list[Id], numbers: Mapping[Id, int]) -> Indices:
+def _detected_images(
+    keys: Iterable[ImageKey], listed: Mapping[str, Picture]
+) -> tuple[list[Image], Indices]:
+    """The images, and each key's place among them. Ultralytics calls both 1.jpg and 01.jpg 1."""
+    pairs = [key if isinstance(key, tuple) else (key, None) for key in keys]
+    numerals = [
+        stem if (stem := image_stem(file or "")).lstrip("0") == str(one).lstrip("0") else ""
+        for one, file in pairs
+    ]
+    spellings = Counter(
+        one for one, stem in {(p[0], n) for p, n in zip(pairs, numerals, strict=True)} if stem
+    )
+    ids = [
+        n if n and spellings[one] > 1 else one for (one, _), n in zip(pairs, numerals, strict=True)
+    ]
+    files = {one: file for one, (_, file) in zip(ids, pairs, strict=True)}
+    images = [_image(listed.get(str(one)) or Picture(one, file)) for one, file in files.items()]
+    return images, distinct(ids)[1]
+
+
+def _numbered(ids: list[Key], numbers: Mapping[Key, int]) -> Indices:
     return np.fromiter(map(numbers.__getitem__, ids), np.intp, len(ids))
 
 

@@ -1,6 +1,6 @@
 """The boxes and shapes of COCO records. A file's shapes are read again when they are wanted."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
@@ -47,16 +47,14 @@ class Geometry:
         start = len(packed) - PACKED_BOX.itemsize * len(records)
         box = np.frombuffer(packed, PACKED_BOX, offset=start)["numbers"]["value"].astype(np.float64)
         shaped = [
-            r
-            for r in records
-            if r.segmentation is not None or r.keypoints is not None or r.polygon is not None
+            r for r in records if not r.segmentation is r.keypoints is r.polygon is r.poly is None
         ]
         boxless = np.flatnonzero(box[:, 0] == ABSENT).tolist()
         for kind, key in KEYS.items():
-            given = (value for value in map(attrgetter(key), shaped) if value is not None)
+            given = (value for value in map(_getter(key), shaped) if value is not None)
             if kind in self._kinds or any(map(_holds, given)):
                 self._kinds.add(kind)
-                held = (i for i in boxless if _holds(getattr(records[i], key)))
+                held = (i for i in boxless if _holds(_getter(key)(records[i])))
                 self._holders[kind] += [self._rows + i for i in held]
         if not isinstance(self.source, File):
             self._in_memory += records
@@ -93,7 +91,7 @@ class Geometry:
     def _column(self, key: str) -> Iterable[Any]:
         if isinstance(self.source, File):
             return Reread(self.source, self.path, self.role, key)
-        return [getattr(record, key) for record in self._in_memory]
+        return list(map(_getter(key), self._in_memory))
 
 
 @dataclass(frozen=True)
@@ -111,14 +109,20 @@ class Reread:
         else:
             pieces = result_pieces(self.file, self.path)
         records = (record for piece in pieces for record in piece.annotations)
-        for row, record in enumerate(records):
+        for row, value in enumerate(map(_getter(self.key), records)):
             try:
-                yield _plain(getattr(record, self.key))
+                yield _plain(value)
             except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
                 raise InputError(
                     f"{self.path}: the `{self.key}` of record {row} cannot be read ({error});"
                     " correct it"
                 ) from None
+
+
+def _getter(key: str) -> Callable[[Placed[Any]], Any]:
+    if key == "polygon":
+        return lambda record: record.poly if record.polygon is None else record.polygon
+    return attrgetter(key)
 
 
 def _plain(value: Any) -> Any:

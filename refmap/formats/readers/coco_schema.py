@@ -54,6 +54,7 @@ class Placed(msgspec.Struct, Generic[Unread], gc=False):
     segmentation: Unread = NOTHING
     keypoints: Unread = NOTHING
     polygon: Unread = NOTHING
+    poly: Unread = NOTHING  # Ultralytics' name for it
 
 
 class Annotation(Placed[Unread], Generic[Unread], gc=False):
