@@ -61,7 +61,7 @@ def as_records(dataset: Dataset, protocol: Protocol) -> plain.Dataset:
             return None
         shapes, record = boxes.shapes[protocol.shape], int(boxes.record[row])
         height, width = shapes.size[record].tolist() if isinstance(shapes, Masks) else (0, 0)
-        return read_shape(shapes.plain(record), protocol.shape, height, width)
+        return read_shape(shapes.plain(record), protocol.shape, height, width, protocol)
 
     def area(row: int) -> float | None:
         if protocol.shape != "box" or found.box_stated or "mask" not in found.shapes:

@@ -53,7 +53,7 @@ def read_dataset(
         image = str(record["image_id"])
         if not has(record, KEYS[kind]):
             record = in_its_place
-        found = read_shape(record, kind, *sizes[image])
+        found = read_shape(record, kind, *sizes[image], protocol)
         if isinstance(found, Mask):
             sizes[image] = found.height, found.width
         return found

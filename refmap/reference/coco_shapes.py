@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from refmap.conventions import Protocol
+from refmap.exceptions import InputError
 from refmap.reference import keypoints, masks
 from refmap.reference.dataset import Shape
 from refmap.reference.polygons import Polygon
@@ -19,11 +21,21 @@ def has(record: Any, key: str) -> bool:
     )
 
 
-def read_shape(record: dict[str, Any], kind: str, height: Any, width: Any) -> Shape:
+def read_shape(
+    record: dict[str, Any], kind: str, height: Any, width: Any, protocol: Protocol
+) -> Shape:
     """The record's mask, pose or polygon, in an image of this size, if that is known."""
     if kind == "mask":
         return _mask(record["segmentation"], int(height or 0), int(width or 0))
-    return _pose(record) if kind == "keypoints" else _polygon(record["polygon"])
+    if kind == "polygon":
+        return _polygon(record["polygon"])
+    pose, sigmas = _pose(record), len(protocol.sigmas)
+    if len(pose.points) != sigmas:
+        raise InputError(
+            f"a pose has {len(pose.points)} keypoints, and the protocol has {sigmas} sigmas; give"
+            " every pose one keypoint for each sigma"
+        )
+    return pose
 
 
 def box_round(record: dict[str, Any], is_truth: bool) -> tuple[float, ...]:

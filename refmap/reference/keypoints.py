@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from refmap.conventions import Protocol
-from refmap.exceptions import InputError
 from refmap.reference.arithmetic import Number, constant
 from refmap.reference.dataset import Box, Detection, Truth
 
@@ -39,11 +38,6 @@ class Pose:
         found, true = detection.shape, truth.shape
         assert isinstance(found, Pose)
         assert isinstance(true, Pose)
-        if len(true.points) != len(protocol.sigmas):
-            raise InputError(
-                f"the poses have {len(true.points)} keypoints, and the protocol has"
-                f" {len(protocol.sigmas)} sigmas; give one for each keypoint"
-            )
         box = _sizes(truth.box)
         area = box[2] * box[3] if truth.area is None else truth.area
         return constant(oks(found, true, box, area, protocol.sigmas), protocol)

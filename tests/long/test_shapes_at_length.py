@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.formats.shapes.fuzz import outcomes
 from tests.peers.live_shapes import (
     TASKS,
     TOLERANCE,
@@ -38,3 +39,8 @@ def test_both_engines_equal_lvis_on_2000_scenes(numbers):
 @pytest.mark.parametrize(("count", "arithmetic"), [(20_000, "float64"), (2_000, "exact")])
 def test_polygon_iou_is_that_of_shapely_on_many_pairs(engine, count, arithmetic):
     assert largest_gap_from_shapely(count, engine, arithmetic) <= TOLERANCE
+
+
+@pytest.mark.filterwarnings("error")
+def test_20000_damaged_shapes_give_the_references_result_or_one_error(tmp_path):
+    assert set(outcomes(range(20_000), tmp_path)) == {"scored", "refused"}

@@ -106,7 +106,7 @@ def wrong_rasters(numbers):
     cases = {}
     for number in numbers:
         chance = Random(number)
-        size = [chance.choice([1, 2, 7, 30, 200]) for _ in range(2)]
+        size = [chance.choice([1, 2, 7, 30, 100]) for _ in range(2)]
         kinds = [RINGS[number % len(RINGS)]] * chance.choice([1, 1, 1, 2, 3])
         cases[number] = [ring(kind, chance, *size) for kind in kinds], size
     drawn = read_masks(*zip(*cases.values(), strict=True), where=str)

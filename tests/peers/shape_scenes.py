@@ -84,10 +84,10 @@ def mask_objects(aim, chance, height, width):
     return truths, found
 
 
-def mask_scene(number):
+def mask_scene(number, images=(1, 2)):
     chance, aim = Random(number), MASK_AIMS[number % len(MASK_AIMS)]
     boxed = chance.random() < 0.5
-    truth, results = documents(chance, (100, 130) if aim == "sizes" else (6, 40))
+    truth, results = documents(chance, (100, 130) if aim == "sizes" else (6, 40), images)
     for image in truth["images"]:
         size = image["height"], image["width"]
         truths, found = mask_objects(aim, chance, *size)
@@ -117,7 +117,7 @@ def mask_scene(number):
 def pose_scene(number):
     chance, aim = Random(number), POSE_AIMS[number % len(POSE_AIMS)]
     boxed = chance.random() < 0.5
-    truth, results = documents(chance, (300, 400))
+    truth, results = documents(chance, (300, 400), (1, 2))
     for image in truth["images"]:
         poses = []
         for _ in range(chance.randint(1, 3)):
@@ -170,30 +170,32 @@ def guessed(aim, chance, points, area):
 
 def lvis_scene(number):
     """A mask scene with LVIS's lists, ignored truths and empty boxes. Some pass its cap of 300."""
-    truth, results = mask_scene(number)
-    chance = Random(-number)
+    truth, results = mask_scene(number, images=(2, 3))
+    chance = Random(f"lvis {number}")
     truth["categories"] = [
         {"id": k, "name": f"class {k}", "frequency": chance.choice("rcf")} for k in (1, 2, 3)
     ]
     for image in truth["images"]:
         for key in "neg_category_ids", "not_exhaustive_category_ids":
             image[key] = chance.sample([1, 2, 3], chance.randint(0, 2))
+    own = {image["id"]: chance.randint(1, 3) for image in truth["images"]}
     for record in truth["annotations"]:
+        record["category_id"] = chance.choice([own[record["image_id"]]] * 8 + [1, 2, 3])
         record["ignore"] = int(chance.random() < 0.15)
         record["area"] = 0 if chance.random() < 0.05 else record["area"]
     if chance.random() < 0.03:
         results += [dict(chance.choice(results)) for _ in range(300 * len(truth["images"]))]
     for record in results:
-        record["category_id"] = 3 if chance.random() < 0.15 else record["category_id"]
+        record["category_id"] = chance.choice([own[record["image_id"]]] * 4 + [1, 2, 3])
         if "bbox" in record and chance.random() < 0.05:
             record["bbox"] = [*record["bbox"][:3], 0]
     return truth, results
 
 
-def documents(chance, sides):
+def documents(chance, sides, count):
     images = [
         {"id": i + 1, "height": chance.randint(*sides), "width": chance.randint(*sides)}
-        for i in range(chance.randint(1, 2))
+        for i in range(chance.randint(*count))
     ]
     categories = [{"id": k, "name": f"class {k}"} for k in (1, 2)]
     return {"info": {}, "images": images, "categories": categories, "annotations": []}, []

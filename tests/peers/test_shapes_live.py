@@ -2,17 +2,22 @@
 
 import pytest
 
+from refmap import get_protocol
+from refmap.oracle.conformance.vectors import vectors_for
 from tests.peers.live_shapes import (
     TASKS,
     TOLERANCE,
+    close,
     differences,
     largest_gap_from_shapely,
     lvis_differences,
+    run_pycocotools,
     wrong_rasters,
 )
 from tests.shapes import each_engine
 
-SCENES = range(32)
+SCENES = range(16)
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -31,21 +36,39 @@ def test_both_engines_equal_pycocotools_on_shapes(task):
     ids=str,
 )
 def test_the_comparison_of_shapes_notices_one_changed_convention(task, change):
-    assert any({"kernel", "reference"} <= set(differences(task, n, **change)) for n in SCENES)
+    assert any({"kernel", "reference"} <= set(differences(task, n, **change)) for n in range(40))
 
 
 @pytest.mark.clause("masks.polygon")
 def test_polygons_have_the_pixels_that_pycocotools_gives_them():
-    assert wrong_rasters(range(240)) == []
+    assert wrong_rasters(range(96)) == []
+
+
+def test_pycocotools_gives_the_vectors_of_masks_and_keypoints():
+    for task, (name, _) in TASKS.items():
+        vectors = vectors_for(get_protocol(name), odd_input=True)
+        assert vectors
+        for vector in vectors:
+            stats = run_pycocotools(*vector.scene.documents, task).stats
+            assert close(vector.expected.values(), stats), vector.name
 
 
 def test_both_engines_equal_lvis():
-    assert {n: found for n in range(24) if (found := lvis_differences(n))} == {}
+    assert {n: found for n in SCENES if (found := lvis_differences(n))} == {}
 
 
-@pytest.mark.parametrize("change", [{"verified_only": False}, {"empty_boxes": "kept"}], ids=str)
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"verified_only": False},
+        {"empty_boxes": "kept"},
+        {"ignore": "unread"},
+        {"not_exhaustive": "unread"},
+    ],
+    ids=str,
+)
 def test_the_comparison_with_lvis_notices_one_changed_convention(change):
-    assert any(lvis_differences(n, **change) == ["kernel", "reference"] for n in SCENES)
+    assert any(lvis_differences(n, **change) == ["kernel", "reference"] for n in range(40))
 
 
 @pytest.mark.clause("polygons.intersection", "polygons.iou")

@@ -30,8 +30,8 @@ def true_poses(values: Iterable[Any], stated: Iterable[Any], area: Doubles, wher
         where,
         lambda i: f"`num_keypoints` is {counts[i]!r:.60}; give a number, or leave it out",
     )
-    number = np.array(counts, dtype=np.float64)  # None gives NaN
-    unlabelled = missing | np.where(np.isnan(number), poses.unlabelled, number == 0)
+    unstated, zero = (np.array([n == value for n in counts], dtype=bool) for value in (None, 0))
+    unlabelled = missing | zero | (unstated & poses.unlabelled)
     notices = notice_of(
         "missing-keypoints",
         missing,

@@ -15,25 +15,25 @@ AT_ONCE = 1 << 16  # items that fit in the processor's cache; it has no effect o
 
 
 def firsts(lengths: ArrayLike) -> Integers:
-    """Where each list begins, and last where the last ends (:clause:`masks.runs`)."""
+    """Where each list begins, and last where the last ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
 def spread(starts: Indices, lengths: Indices) -> Integers:
-    """``range(start, start + length)`` for each, end to end (:clause:`masks.runs`)."""
+    """``range(start, start + length)`` for each, end to end."""
     first = firsts(lengths)
     indices: Integers = np.repeat(starts - first[:-1], lengths) + np.arange(first[-1])
     return indices
 
 
 def blocks(lengths: Indices) -> Iterator[slice]:
-    """Consecutive lists, a cacheful at a time; one block at least (:clause:`masks.runs`)."""
+    """Consecutive lists, a cacheful at a time; one block at least."""
     cuts = np.flatnonzero(np.diff(np.cumsum(lengths) // AT_ONCE)) + 1
     return (slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(lengths)]))
 
 
 def reduced(operation: np.ufunc, values: NDArray[Any], first: Indices) -> Integers:
-    """The sum, least or greatest of each list, and 0 for an empty one (:clause:`masks.runs`)."""
+    """The sum, least or greatest of each list, and 0 for an empty one."""
     filled = first[:-1] < first[1:]
     result = np.zeros(len(filled), dtype=np.int64)
     result[filled] = operation.reduceat(values, first[:-1][filled], dtype=np.int64)
@@ -41,7 +41,7 @@ def reduced(operation: np.ufunc, values: NDArray[Any], first: Indices) -> Intege
 
 
 def accumulate(values: Integers, heads: Indices) -> None:
-    """Running sums, in place, afresh from each head. 0 is one (:clause:`masks.runs`)."""
+    """Running sums, in place, afresh from each head. 0 is one."""
     if len(values):
         values[heads[1:]] -= np.add.reduceat(values, heads)[:-1]
         np.cumsum(values, out=values)
