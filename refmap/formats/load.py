@@ -25,7 +25,7 @@ from refmap.formats.joining.pair import Names, Pair, join
 from refmap.formats.readers import coco
 from refmap.formats.readers.unjoined import BoxLayout, Format, Label, some
 from refmap.formats.readers.voc import result_split
-from refmap.formats.readers.yolo import Skeleton
+from refmap.formats.readers.yolo import shown_skeleton
 from refmap.kernel.dataset import Dataset
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -113,14 +113,14 @@ def read_pair(
             open_files, found_at, "detections", detections_format, detections_boxes
         )
         opened = open_truth(truth_at)
+        if opened.format == "yolo":
+            skeleton = skeleton or shown_skeleton(opened.files)
         if opened.format == "yolo" and ultralytics.is_run(truth_at, found_at):
             count = max(read_names(list_of_names)[0]) + 1 if list_of_names else None
             pair, truth_at = ultralytics.read_run(opened, open_found(), count, skeleton)
         else:
             true, beside = read_truth(opened, skeleton)
             found = open_found()
-            if true.outlines and true.outlines.kind == "keypoints":
-                skeleton = skeleton or Skeleton(int(true.outlines.ends[0]) // 3, 3)
             rows = read_detections(found, skeleton)
             pair = Pair(
                 true, rows, sources=(opened.source.result(), found.source.result(), *beside)

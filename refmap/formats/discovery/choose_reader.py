@@ -11,10 +11,12 @@ from refmap.formats.discovery.beside import in_yolo_tree, open_images_beside
 from refmap.formats.discovery.locate import Located, passed_over, unread_files
 from refmap.formats.discovery.sniff import csv_kind, is_cvat, json_format, line_format
 from refmap.formats.files import File, canonical, folder_source, read, shown
-from refmap.formats.readers import coco, dota, open_images, table
-from refmap.formats.readers.cvat import read_cvat
-from refmap.formats.readers.json_records import read_darknet, read_labelme
-from refmap.formats.readers.plain_csv import read_csv
+from refmap.formats.readers import coco, table
+from refmap.formats.readers.benchmarks import dota, open_images
+from refmap.formats.readers.exports.cvat import read_cvat
+from refmap.formats.readers.exports.darknet import read_darknet
+from refmap.formats.readers.exports.labelme import read_labelme
+from refmap.formats.readers.exports.plain_csv import read_csv
 from refmap.formats.readers.text import read_text
 from refmap.formats.readers.unjoined import SWAPPED, BoxLayout, Format, Image, Role, Unjoined
 from refmap.formats.readers.voc import is_result_file, read_annotations, read_results

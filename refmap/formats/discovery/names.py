@@ -8,8 +8,7 @@ from typing import Any
 from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.files import File, class_name, read
-from refmap.formats.readers.json_records import json_records
-from refmap.formats.readers.table import class_id
+from refmap.formats.readers.records import class_id, json_records
 from refmap.formats.readers.yolo import Skeleton
 from refmap.formats.shapes.limits import KEYPOINTS
 from refmap.kernel.dataset import Source

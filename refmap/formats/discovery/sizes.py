@@ -10,7 +10,7 @@ from pathlib import Path
 from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.files import File, folder_source, image_stem, pictures, read
-from refmap.formats.readers.plain_csv import IMAGE
+from refmap.formats.readers.exports.plain_csv import IMAGE
 from refmap.formats.readers.spreadsheet import columns, read_sheet
 from refmap.formats.readers.unjoined import Image, Size, counted, some, usable_size
 from refmap.kernel.dataset import Notice, Source

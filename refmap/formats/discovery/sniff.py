@@ -10,9 +10,9 @@ import numpy as np
 from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.files import File, head
-from refmap.formats.readers.plain_csv import box_columns
+from refmap.formats.readers.exports.plain_csv import box_columns
+from refmap.formats.readers.records import class_id, number
 from refmap.formats.readers.spreadsheet import read_sheet
-from refmap.formats.readers.table import class_id, number
 from refmap.formats.readers.text import as_corners
 from refmap.formats.readers.unjoined import BoxLayout, Format, Role
 from refmap.kernel.dataset import Doubles, Notice

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refmap.formats.readers.table import rotated_corners
+from refmap.formats.readers.records import rotated_corners
 from refmap.formats.readers.text import as_corners
 from refmap.formats.readers.unjoined import Outlines, Unjoined
 from refmap.formats.shapes.coco import in_images

@@ -17,7 +17,7 @@ from refmap.formats.joining.layout import layout_notices
 from refmap.formats.joining.numbering import coincidences, helpful_shift, renumbered
 from refmap.formats.joining.outlines import with_result_masks, with_shapes
 from refmap.formats.joining.units import check_units, in_one_unit, with_sizes
-from refmap.formats.readers.dota import with_truth_names
+from refmap.formats.readers.benchmarks.dota import with_truth_names
 from refmap.formats.readers.unjoined import DIAGNOSE, Id, Image, Label, Unjoined
 from refmap.formats.validate import check_boxes, check_pairs
 from refmap.kernel.dataset import Dataset, Detections, Doubles, Indices, Source, Truths

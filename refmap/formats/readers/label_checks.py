@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from refmap.formats.files import File
-from refmap.formats.readers.table import BadRecord, numbers
+from refmap.formats.readers.records import BadRecord, numbers
 from refmap.formats.readers.yolo import Skeleton, holds_pose
 
 TOLERANCE = 0.01  # how far later releases let a value lie outside 0 to 1
@@ -48,8 +48,9 @@ def _checked(
     if any(value != value for value in shape):
         raise BadRecord("a value is not a number")
     if pose := holds_pose(shape, skeleton):
-        return [*shape[:4], *shape[4 :: pose.values], *shape[5 :: pose.values]]
-    if len(shape) < 4 or len(shape) % 2:
+        box = [min(value, 1) for value in shape[:4]]  # of these, only the sign is checked
+        return [*box, *shape[4 :: pose.values], *shape[5 :: pose.values]]
+    if skeleton or len(shape) < 4 or len(shape) % 2:
         raise BadRecord(f"the row has {len(shape) + 1} values")
     if len(shape) == 4:
         if min(shape[2:]) < 0:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File
-from refmap.formats.readers.table import BadRecord, number
+from refmap.formats.readers.records import BadRecord, number
 
 HEADER_WITHIN = 20  # rows, since a title may come first
 

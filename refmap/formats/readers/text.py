@@ -5,15 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from refmap.formats.files import File
-from refmap.formats.readers.table import (
-    BadRecord,
-    BoxRecord,
-    RecordTable,
-    collect,
-    line_records,
-    number,
-    numbers,
-)
+from refmap.formats.readers.records import BadRecord, BoxRecord, line_records, number, numbers
+from refmap.formats.readers.table import RecordTable, collect
 from refmap.formats.readers.unjoined import SWAPPED, BoxLayout, Role
 from refmap.formats.validate import check_coordinates, check_fractions
 from refmap.kernel.dataset import Doubles

@@ -13,17 +13,16 @@ from defusedxml.ElementTree import XMLParser
 from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.files import File, canonical, image_stem
-from refmap.formats.readers.table import (
+from refmap.formats.readers.records import (
     BadRecord,
     BoxRecord,
     Placed,
-    RecordTable,
-    collect,
     flag,
     line_records,
     numbers,
     placed,
 )
+from refmap.formats.readers.table import RecordTable, collect
 from refmap.formats.readers.unjoined import Image, usable_size
 
 # DOTA's results for upright boxes, in Task2_ files, have the devkit's lines.

@@ -1,21 +1,22 @@
 """YOLO labels and predictions: a class, then a box, a polygon or a pose, and perhaps a score."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from refmap.formats.files import File
-from refmap.formats.readers.table import (
+from refmap.formats.readers.records import (
     BadRecord,
     BoxRecord,
-    RecordTable,
     bounding_box,
     class_id,
-    collect,
     line_records,
+    number,
     numbers,
 )
+from refmap.formats.readers.table import RecordTable, collect
 from refmap.formats.readers.unjoined import SWAPPED, Role, counted
 from refmap.formats.validate import check_fractions, refuse_first
 from refmap.kernel.dataset import Notice
@@ -74,6 +75,13 @@ def holds_pose(
     sizes = (2, 3) if saved else (skeleton.values,)
     fitting = [size for size in sizes if len(shape) == 4 + skeleton.keypoints * size]
     return skeleton._replace(values=fitting[0]) if fitting else None
+
+
+def shown_skeleton(labels: Sequence[File]) -> Skeleton | None:
+    """The skeleton of the first pose among the first rows, where no ``kpt_shape`` states it."""
+    rows = (line.split()[1:] for file in labels for _, line in file.lines())
+    shapes = ([number(word) or 0 for word in row] for row in islice(rows, 200))
+    return next(filter(None, (holds_pose(shape, None) for shape in shapes)), None)
 
 
 def _with_visibility(points: list[float], pose: Skeleton) -> list[float]:

@@ -122,7 +122,11 @@ def test_task1_results_join_yolo_labels_whose_names_have_spaces(files):
 
 @pytest.mark.parametrize(
     ("points", "more"),
-    [(".25 .5 2 .75 .5 1", "kpt_shape: [2, 3]"), (".25 .5 .75 .5", "kpt_shape: [2, 2]")],
+    [
+        (".25 .5 2 .75 .5 1", "kpt_shape: [2, 3]"),
+        (".25 .5 2 .75 .5 1", ""),
+        (".25 .5 .75 .5", "kpt_shape: [2, 2]"),
+    ],
 )
 def test_yolo_poses_are_scaled_to_their_image(files, points, more):
     box = "0 .5 .5 .5 .5"

@@ -9,17 +9,16 @@ import msgspec
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, class_name
-from refmap.formats.readers.json_records import json_records
-from refmap.formats.readers.spreadsheet import Sheet, read_sheet
-from refmap.formats.readers.table import (
+from refmap.formats.readers.records import (
     BadRecord,
     BoxRecord,
     Placed,
-    RecordTable,
-    collect,
+    json_records,
     numbers,
     placed,
 )
+from refmap.formats.readers.spreadsheet import Sheet, read_sheet
+from refmap.formats.readers.table import RecordTable, collect
 from refmap.formats.readers.unjoined import SWAPPED, Image, Label, counted
 from refmap.formats.validate import check_fractions
 from refmap.kernel.dataset import Notice

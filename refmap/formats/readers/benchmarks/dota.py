@@ -8,16 +8,15 @@ from pathlib import Path
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, class_name
-from refmap.formats.readers.table import (
+from refmap.formats.readers.records import (
     BadRecord,
     BoxRecord,
-    RecordTable,
     bounding_box,
-    collect,
     line_records,
     number,
     numbers,
 )
+from refmap.formats.readers.table import RecordTable, collect
 from refmap.formats.readers.unjoined import SWAPPED, Label, Unjoined, counted, some
 from refmap.kernel.dataset import Detections, Notice
 

@@ -5,17 +5,10 @@ from operator import itemgetter
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical
+from refmap.formats.readers.exports.common import NamedImages
+from refmap.formats.readers.records import BadRecord, BoxRecord, Placed, flag, placed
 from refmap.formats.readers.spreadsheet import Sheet, columns, read_sheet
-from refmap.formats.readers.table import (
-    BadRecord,
-    BoxRecord,
-    NamedImages,
-    Placed,
-    RecordTable,
-    collect,
-    flag,
-    placed,
-)
+from refmap.formats.readers.table import RecordTable, collect
 from refmap.formats.readers.text import in_layout
 from refmap.formats.readers.unjoined import SWAPPED, BoxLayout, Role, usable_size
 from refmap.kernel.dataset import Notice

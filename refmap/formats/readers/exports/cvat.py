@@ -6,20 +6,18 @@ from xml.etree.ElementTree import Element
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, class_name
-from refmap.formats.readers.table import (
+from refmap.formats.readers.exports.common import NamedImages, unread_shapes
+from refmap.formats.readers.records import (
     BadRecord,
     BoxRecord,
-    NamedImages,
     Placed,
-    RecordTable,
     bounding_box,
-    collect,
     flag,
     numbers,
     placed,
     rotated_corners,
-    unread_shapes,
 )
+from refmap.formats.readers.table import RecordTable, collect
 from refmap.formats.readers.unjoined import SWAPPED, Label, Role, usable_size
 from refmap.formats.readers.voc import xml_root
 

@@ -1,4 +1,4 @@
-"""JSON other than COCO's: Darknet's ``result.json``, and LabelMe's file for each image."""
+"""LabelMe: one JSON file for each image."""
 
 import math
 from collections import Counter
@@ -7,40 +7,19 @@ from typing import Any
 
 import msgspec
 
-from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, image_stem
-from refmap.formats.readers.table import (
+from refmap.formats.readers.exports.common import unread_shapes
+from refmap.formats.readers.records import (
     BadRecord,
     BoxRecord,
     Placed,
-    RecordTable,
     bounding_box,
-    collect,
+    json_records,
     placed,
     rotated_corners,
-    unread_shapes,
 )
-from refmap.formats.readers.unjoined import SWAPPED, Image, Label, Role, usable_size
-from refmap.formats.validate import check_fractions
-
-
-class Centred(msgspec.Struct, gc=False):
-    center_x: float
-    center_y: float
-    width: float
-    height: float
-
-
-class DarknetObject(msgspec.Struct, gc=False):
-    class_id: int
-    relative_coordinates: Centred
-    confidence: float
-    name: str | None = None
-
-
-class Frame(msgspec.Struct):
-    filename: str
-    objects: list[DarknetObject]
+from refmap.formats.readers.table import RecordTable, collect
+from refmap.formats.readers.unjoined import SWAPPED, Image, Role, usable_size
 
 
 class Drawn(msgspec.Struct):
@@ -58,38 +37,6 @@ class LabelMeFile(msgspec.Struct, rename="camel"):
     image_path: str | None = None
     image_width: float | None = None
     image_height: float | None = None
-
-
-def json_records(file: File, schema: Any, remedy: str) -> Any:
-    """A JSON file as records of a schema."""
-    try:
-        return msgspec.json.decode(file.text(), type=schema, strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{file.path}: {error}; {remedy}") from None
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{file.path}: not readable JSON ({error}); write it again") from None
-
-
-def read_darknet(file: File) -> RecordTable:
-    """What ``darknet detector test -out result.json`` writes."""
-    remedy = "Darknet gives each image its `filename` and `objects`; run it on a list of images"
-    frames: list[Frame] = json_records(file, list[Frame], remedy)
-    names: dict[int, str | None] = {}
-
-    def records() -> Iterator[Placed]:
-        for place, frame in enumerate(frames):
-            for found in frame.objects:
-                names[found.class_id] = found.name
-                x, y, width, height = msgspec.structs.astuple(found.relative_coordinates)
-                box = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
-                record = canonical(frame.filename), str(found.class_id), [*box, found.confidence]
-                yield file.path, place + 1, record
-
-    table = collect(records(), ids=True, separator=": image ")
-    check_fractions(table.box, table.where, "correct or remove it")
-    named = {str(number): name and canonical(name.strip()) for number, name in names.items()}
-    classes = [Label(label.id, named[label.text()]) for label in table.classes]
-    return table._replace(classes=classes, relative=True)
 
 
 def read_labelme(files: Sequence[File], role: Role) -> RecordTable:

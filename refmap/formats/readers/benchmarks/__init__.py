@@ -1,0 +1,1 @@
+"""The files of benchmarks that do not use COCO JSON."""

@@ -1,0 +1,1 @@
+"""What labelling tools, spreadsheets and Darknet export."""
