@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from refmap.conventions import Protocol
 from refmap.reference.arithmetic import Number, constant
-from refmap.reference.dataset import Box, Detection, Truth
+from refmap.reference.dataset import Detection, Truth
 
 TINY = 2.0**-52  # added to an area, so that 0 divides
 
@@ -38,7 +38,8 @@ class Pose:
         found, true = detection.shape, truth.shape
         assert isinstance(found, Pose)
         assert isinstance(true, Pose)
-        box = _sizes(truth.box)
+        x, y, u, v = truth.box.numbers
+        box = (x, y, u, v) if truth.box.form == "sizes" else (x, y, u - x, v - y)
         area = box[2] * box[3] if truth.area is None else truth.area
         return constant(oks(found, true, box, area, protocol.sigmas), protocol)
 
@@ -74,8 +75,3 @@ def bounds(points: list[Keypoint]) -> tuple[float, float, float, float]:
     """The least ``x, y, w, h`` that holds the points (:clause:`keypoints.size`)."""
     xs, ys = [point.x for point in points], [point.y for point in points]
     return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
-
-
-def _sizes(box: Box) -> tuple[float, float, float, float]:
-    x, y, u, v = box.numbers
-    return (x, y, u, v) if box.form == "sizes" else (x, y, u - x, v - y)

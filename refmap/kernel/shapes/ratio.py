@@ -10,7 +10,10 @@ from refmap.kernel.dataset import Flags
 def share(
     shared: Numbers, own: Numbers, other: Numbers, crowd: Flags, protocol: Protocol
 ) -> Numbers:
-    """The shared area over the union, or with a crowd over its own (:clause:`masks.iou`)."""
+    """The shared area over the union (:clause:`masks.iou`, :clause:`polygons.iou`).
+
+    With a crowd it is over the detection's own area (:clause:`masks.crowd`).
+    """
     divisor = np.where(crowd, own, own + other - shared)
     ratio = np.divide(shared, divisor, out=np.zeros_like(shared), where=divisor != 0)
     return as_overlaps(ratio, protocol)
