@@ -138,3 +138,12 @@ def test_evaluate_applies_its_options():
 def test_a_threshold_given_as_a_percentage_is_refused_by_its_option(iou):
     with pytest.raises(InputError, match=r"\(--iou\) is 50; give one above 0 and at most 1"):
         evaluate(scene(ranked("+", truths=1)), iou=iou)
+
+
+def test_no_protocol_means_coco_and_another_kind_of_object_is_refused():
+    dataset = scene(ranked("+", truths=1))
+    assert evaluate(dataset, None).protocol == evaluate(dataset, "coco").protocol
+    with pytest.raises(InputError, match="give a name, a file or"):
+        evaluate(dataset, 0.5)
+    with pytest.raises(InputError, match="needs a Dataset"):
+        evaluate("truth.json")

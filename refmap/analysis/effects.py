@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 
 from refmap.analysis.figures import number
-from refmap.analysis.uncertainty.ties import quick_tie_range
 from refmap.formats.notices import protocol_notices
-from refmap.kernel.arithmetic import Number
+from refmap.kernel.arithmetic import Number, rounded_input
+from refmap.kernel.curve import positives
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Result, evaluate, metrics_of
+from refmap.kernel.matching import Outcome
 from refmap.lookup import differences
 from refmap.protocols import COCO, PROTOCOLS
 
 # A notice may match the data again only while that is cheap.
 FEW_DETECTIONS = 500  # for other orders of equal scores
 FEW_PAIRS = 200_000  # for another convention
+# On a large run some scores are always equal. They are looked into if they could move a figure.
+MANY_DETECTIONS, SLIGHT = 100_000, 5e-4
 ID_FAULTS = ("annotation-id-zero", "duplicate-annotation-ids")  # each is also a mistake's name
 SCOPE = {"thresholds", "classes", "images"}  # a protocol that changes only these is the same tool
 
@@ -106,6 +109,10 @@ def _about_ties(result: Result, metric: str, value: Number) -> Iterator[Notice]:
 
 def _effect_of_ties(result: Result, metric: str, value: Number) -> str | None:
     """What is known about other orders, unless it is that none moves a printed digit."""
+    if len(result.dataset.detections) > MANY_DETECTIONS and _weight_of_ties(result) < SLIGHT:
+        return None
+    from refmap.analysis.uncertainty.ties import quick_tie_range
+
     thorough = len(result.dataset.detections) <= FEW_DETECTIONS
     if (found := quick_tie_range(result, metric, thorough)) is None:
         return None
@@ -119,3 +126,24 @@ def _effect_of_ties(result: Result, metric: str, value: Number) -> str | None:
     if in_doubt:
         return f"The order of equal scores may move {metric}, though no order that was tried does."
     return None
+
+
+def _weight_of_ties(result: Result) -> float:
+    """Roughly how far AP would move if each TP passed all the detections of its score.
+
+    Passing ``m`` others at rank ``k`` changes a precision by at most the share ``m / k``.
+    """
+    dataset, order, matches = (
+        result.dataset,
+        result.ranking.order,
+        next(iter(result.matches.values())),
+    )
+    score, label = dataset.detections.score[order], dataset.detections.label[order]
+    score = rounded_input(score, result.protocol.arithmetic)
+    edges = np.flatnonzero((score[1:] != score[:-1]) | (label[1:] != label[:-1])) + 1
+    edges = np.concatenate([[0], edges, [len(order)]])
+    hits = np.flatnonzero(matches.outcome[order] == Outcome.TRUE_POSITIVE.value)
+    run = np.searchsorted(edges, hits, side="right")
+    others, rank = edges[run] - edges[run - 1] - 1, edges[run] - np.searchsorted(label, label[hits])
+    to_find = positives(matches, dataset)
+    return float(np.sum(others / rank / to_find[label[hits]]) / max(np.count_nonzero(to_find), 1))

@@ -29,14 +29,12 @@ def count(matches: Matches, dataset: Dataset, ranked: Indices, ends: Indices) ->
     """Each class's counts, where its part of ``ranked`` has an end (:clause:`curve.counts`)."""
     outcome = matches.outcome[ranked]
     true = np.flatnonzero(outcome == Outcome.TRUE_POSITIVE.value)
-    false = np.flatnonzero(outcome == Outcome.FALSE_POSITIVE.value)
+    false_so_far = np.zeros(len(ranked) + 1, dtype=np.int32)
+    np.cumsum(outcome == Outcome.FALSE_POSITIVE.value, out=false_so_far[1:])
     edges = np.append(0, ends)
-    true_positives, false_so_far = (
-        np.diff(np.searchsorted(true, edges)),
-        np.searchsorted(false, edges),
-    )
-    false_before = np.searchsorted(false, true) - np.repeat(false_so_far[:-1], true_positives)
-    return Counts(false_before, true_positives, np.diff(false_so_far), positives(matches, dataset))
+    true_positives, at_edges = np.diff(np.searchsorted(true, edges)), false_so_far[edges]
+    false_before = false_so_far[true] - np.repeat(at_edges[:-1], true_positives)
+    return Counts(false_before, true_positives, np.diff(at_edges), positives(matches, dataset))
 
 
 def values(counts: Counts, kind: Literal["AP", "AR"], protocol: Protocol) -> Numbers:

@@ -1,6 +1,7 @@
 """Notices say what they do to the number."""
 
 import json
+import pickle
 from dataclasses import replace
 from pathlib import Path
 
@@ -119,3 +120,27 @@ def test_a_cap_gives_the_value_without_it():
 
 def test_an_undefined_number_has_no_effects():
     assert list(messages(scene(([], [[*HIT, 0, 0.5]] * 2)))) == ["classes-without-truth"]
+
+
+def test_on_a_large_run_only_ties_that_weigh_are_looked_into(monkeypatch):
+    monkeypatch.setattr(effects, "MANY_DETECTIONS", 0)
+    assert "tied-scores" in messages(TIED)
+    # One tie at rank 101 of a class with 100 truths can move AP by 1 / 101 / 100, under 5e-4.
+    images = [([HIT], [[*HIT, 0, 200 - rank]]) for rank in range(100)]
+    slight = scene(*images, ([], [[*HIT, 0, 101]]))
+    assert messages(slight) == {}
+    monkeypatch.undo()
+    assert "tied-scores" in messages(slight)
+
+
+def test_notices_cost_nothing_until_they_are_read(monkeypatch):
+    calls = []
+    monkeypatch.setattr("refmap.api.all_notices", lambda *given: calls.append(given) or ())
+    result = evaluate(TIED)
+    assert (result.metrics["AP"] > 0, calls) == (True, [])
+    assert (result.notices, result.notices, len(calls)) == ((), (), 1)
+
+
+def test_a_result_whose_notices_were_not_yet_read_can_be_pickled():
+    copy = pickle.loads(pickle.dumps(evaluate(TIED)))
+    assert [notice.code for notice in copy.notices] == ["tied-scores"]
