@@ -1,0 +1,205 @@
+"""The frames that preprocessing leaves boxes in: a resize, then padding.
+
+In a frame, a point of the image lies at ``scale * point + offset``. Sizes, scales and offsets
+have one row for x and one for y.
+"""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from refmap.kernel.dataset import Doubles
+
+Values: TypeAlias = tuple[float, ...]
+Rule: TypeAlias = Callable[[Values, Doubles], Doubles]  # from the parameters and the image sizes
+Rounding: TypeAlias = Literal["none", "padding", "nearest", "down"]
+Guess: TypeAlias = Literal["none", "factor", "inverse", "axes", "limits", "canvas", "shift"]
+
+
+class Resize(NamedTuple):
+    words: str
+    parameters: tuple[str, ...]
+    guess: Guess
+    scale: Rule
+    canvas: Rule | None = None  # what padding fills, or a crop leaves
+    offset: Rule | None = None
+    needs_sizes: bool = True
+    whole_pixels: bool = False  # a resized picture was really made, so its sides may be rounded
+
+
+class Padding(NamedTuple):
+    words: str
+    before: float = 0  # the share that lies on the left and on top
+    stride: int = 0
+
+
+class Frame(NamedTuple):
+    """A member of a family. Without its values it stands for the family."""
+
+    resize: Resize
+    padding: Padding = Padding("")
+    values: Values = ()
+    rounding: Rounding = "none"
+
+    def placement(self, size: Doubles) -> tuple[Doubles, Doubles]:
+        """The scale and the offset for each image."""
+        resize, padding = self.resize, self.padding
+        scale, offset = resize.scale(self.values, size), np.zeros((2, 1))
+        if resize.offset:
+            return scale, resize.offset(self.values, size)
+        filled = scale * size
+        if self.rounding != "none":
+            filled = np.floor(filled + (1e-6 if self.rounding == "down" else 0.5))
+            scale = scale if self.rounding == "padding" else filled / size
+        if padding.stride:
+            offset = (np.ceil(filled / padding.stride - 1e-9) * padding.stride - filled) / 2
+        elif padding.before and resize.canvas:
+            offset = (resize.canvas(self.values, size) - filled) * padding.before
+        return scale, offset if self.rounding == "none" else np.floor(offset + 1e-6)
+
+    def do(self, corners: Doubles, size: Doubles) -> Doubles:
+        scale, offset = self.placement(size)
+        return np.concatenate([corners[:2] * scale + offset, corners[2:] * scale + offset])
+
+    def undo(self, corners: Doubles, size: Doubles) -> Doubles:
+        """The corners in the pixels of the image."""
+        if self.resize is UNCHANGED and not self.padding.before:
+            return corners
+        scale, offset = self.placement(size)
+        near, far = (corners[:2] - offset) / scale, (corners[2:] - offset) / scale
+        if self.resize in MIRRORS:
+            near, far = np.where(scale < 0, far, near), np.where(scale < 0, near, far)
+        return np.concatenate([near, far])
+
+    def text(self) -> str:
+        return self.resize.words.format(*self.values) + self.padding.words
+
+
+def _pair(values: Values, size: Doubles) -> Doubles:
+    """The first two parameters as x and y, or a single one as both."""
+    return np.array([values[0], values[:2][-1]], dtype=np.float64)[:, np.newaxis]
+
+
+def _one(values: Values, size: Doubles) -> Doubles:
+    return np.ones((2, 1))
+
+
+def _long(size: Doubles) -> Doubles:
+    longest: Doubles = np.maximum(size[0], size[1])
+    return longest
+
+
+def _short(size: Doubles) -> Doubles:
+    shortest: Doubles = np.minimum(size[0], size[1])
+    return shortest
+
+
+def _fit(values: Values, size: Doubles) -> Doubles:
+    return _short(_pair(values, size) / size)
+
+
+def _mirror(words: str, x: int, y: int) -> Resize:
+    flipped = np.array([[x], [y]], dtype=np.float64)
+    return Resize(words, (), "none", lambda v, s: 1 - 2 * flipped, offset=lambda v, s: flipped * s)
+
+
+def _resize(words: str, parameters: str, guess: Guess, scale: Rule, padded: bool = False) -> Resize:
+    words = f"in the pixels of the image {words}"
+    canvas = _pair if padded else None
+    return Resize(words, tuple(parameters.split()), guess, scale, canvas, whole_pixels=True)
+
+
+UNCHANGED = Resize(
+    "in the pixels of the image", (), "none", _one, lambda v, s: _long(s), needs_sizes=False
+)
+FRACTIONS = Resize("in fractions of the image's width and height", (), "none", lambda v, s: 1 / s)
+SCALE = Resize("at {:.6g} times the image's scale", ("scale",), "factor", _pair, needs_sizes=False)
+SCALES = SCALE._replace(
+    words="at {:.6g} times the image's scale in x and {:.6g} times in y",
+    parameters=("scale_x", "scale_y"),
+    guess="axes",
+)
+SHIFT = Resize(
+    "at {:.6g} times the image's scale, shifted by {:.6g} in x and {:.6g} in y",
+    ("scale", "shift_x", "shift_y"),
+    "shift",
+    lambda v, s: _pair(v[:1], s),
+    offset=lambda v, s: _pair(v[1:], s),
+    needs_sizes=False,
+)
+SQUARE = _resize("stretched to {0:.6g} x {0:.6g}", "side", "factor", lambda v, s: v[0] / s)
+STRETCH = _resize(
+    "stretched to {:.6g} x {:.6g}", "width height", "axes", lambda v, s: _pair(v, s) / s
+)
+LONGEST = _resize("resized to a longest side of {:.6g}", "side", "factor", _fit, padded=True)
+SHRUNK = _resize(
+    "shrunk to a longest side of at most {:.6g}",
+    "side",
+    "factor",
+    lambda v, s: np.minimum(_fit(v, s), 1),
+    padded=True,
+)
+FIT = _resize("resized to fit {:.6g} x {:.6g}", "width height", "limits", _fit, padded=True)
+SHORTEST = _resize(
+    "resized to a shortest side of {:.6g}", "side", "factor", lambda v, s: v[0] / _short(s), True
+)
+LIMITED = _resize(
+    "resized to a shortest side of {:.6g}, with the longest at most {:.6g}",
+    "side limit",
+    "limits",
+    lambda v, s: np.minimum(v[0] / _short(s), v[1] / _long(s)),
+)
+WIDTH = _resize("resized to a width of {:.6g}", "width", "factor", lambda v, s: v[0] / s[0])
+HEIGHT = _resize("resized to a height of {:.6g}", "height", "factor", lambda v, s: v[0] / s[1])
+CANVAS = _resize("on a canvas of {:.6g} x {:.6g}", "width height", "canvas", _one, padded=True)
+MIRRORS = (
+    _mirror("mirrored from left to right", 1, 0),
+    _mirror("measured from the bottom of the image", 0, 1),
+)
+SQUARE_FRACTIONS = Resize(
+    "in fractions of the image's longest side", (), "none", lambda v, s: 1 / _long(s), _one
+)
+# The rest come of undoing a resize in the wrong way.
+STRETCHED_BACK = Resize(
+    "scaled back as if stretched, though the image kept its shape",
+    (),
+    "none",
+    lambda v, s: s / _long(s),
+    lambda v, s: s,
+)
+SLIPS = (
+    Resize("scaled back with width and height exchanged", (), "none", lambda v, s: s[::-1] / s),
+    Resize("multiplied by the image's size, though already in pixels", (), "none", lambda v, s: s),
+    Resize(
+        "scaled back twice from a longest side of {:.6g}",
+        ("side",),
+        "inverse",
+        lambda v, s: _long(s) / v[0],
+    ),
+    Resize(
+        "scaled back twice from {0:.6g} x {0:.6g}", ("side",), "inverse", lambda v, s: s / v[0]
+    ),
+)
+
+BOTH_SIDES = Padding(" and padded on both sides (a letterbox)", 0.5)
+BEFORE = Padding(" and padded on the left or on top", 1)
+TO_STRIDES = [Padding(f" and padded on both sides to a multiple of {n}", 0.5, n) for n in (32, 64)]
+
+AS_IS = Frame(UNCHANGED)
+# One of these fits at least some images under any frame, so they serve to choose the reading.
+MAIN_FAMILIES = (
+    *map(Frame, (UNCHANGED, FRACTIONS, SCALE, LONGEST, SHORTEST, SQUARE, SCALES, STRETCH)),
+    Frame(LONGEST, BOTH_SIDES),
+    Frame(FIT, BOTH_SIDES),
+)
+FAMILIES = (
+    *MAIN_FAMILIES,
+    *map(Frame, (SQUARE_FRACTIONS, STRETCHED_BACK, LIMITED, FIT, SHRUNK, WIDTH, HEIGHT, SHIFT)),
+    *map(Frame, (*MIRRORS, *SLIPS)),
+    *(Frame(one, BOTH_SIDES) for one in (UNCHANGED, SQUARE_FRACTIONS, STRETCHED_BACK, SHRUNK)),
+    *(Frame(one, BEFORE) for one in (UNCHANGED, LONGEST, FIT)),
+    *(Frame(one, padding) for one in (UNCHANGED, LONGEST, SHRUNK) for padding in TO_STRIDES),
+    Frame(CANVAS, Padding(", in its middle", 0.5)),
+    Frame(SHORTEST, Padding(" and cropped to its middle square", 0.5)),
+)

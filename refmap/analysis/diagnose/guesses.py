@@ -1,0 +1,108 @@
+"""First values for a frame's parameters, before it is known which boxes belong together.
+
+Each pair of a detection and a truth votes for the values that would make the two coincide.
+Wrong pairs scatter their votes, and right ones agree.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from refmap.analysis.diagnose.frames import FIT, LONGEST, SHIFT, SHRUNK, Frame, Values
+from refmap.analysis.diagnose.sample import Sample, iou
+from refmap.kernel.dataset import Doubles, Flags
+
+AGREE = 0.03  # votes this close, as a ratio, are for the same value
+VOTING_IOU = 0.6
+NOMINEES, VOTERS = 100, 800
+
+
+def guesses(family: Frame, found: Doubles, sample: Sample) -> list[Frame]:
+    """The members of the family that most pairs vote for."""
+    votes = _votes(family, found, sample.true, sample.size)
+    return [family._replace(values=values) for values in dict.fromkeys(votes)]
+
+
+def _votes(family: Frame, found: Doubles, true: Doubles, size: Doubles) -> Iterator[Values]:
+    guess, padding = family.resize.guess, family.padding
+    if guess == "none":
+        yield ()
+    elif padding.stride:
+        for (side,) in _votes(Frame(LONGEST), found, true, size):
+            nearest = round(side / padding.stride)
+            yield from ((n * padding.stride,) for n in (nearest - 1, nearest) if n > 0)
+    elif family.resize is SHRUNK:
+        yield from _votes(Frame(LONGEST, padding), found, true, size)
+        if padding.before:
+            offset, fits = _offsets(found, true, np.ones(1))
+            yield from _commonest((size + offset / padding.before).mean(axis=0)[None, fits])
+        else:
+            yield (float(np.nanmedian(size.max(axis=0))),)
+    elif guess in ("factor", "inverse", "axes"):
+        unit = family._replace(values=(1.0,)).do(true, size)
+        factor, fits = _factors(found, unit, each_axis=guess == "axes")
+        yield from _commonest(factor[:, fits] ** (-1 if guess == "inverse" else 1))
+    elif guess == "limits" and not padding.before:
+        factor, fits = _factors(found, true, each_axis=False)
+        sides = size if family.resize is FIT else np.sort(size, axis=0)
+        yield from _two_limits((factor * sides)[:, fits])
+    else:
+        yield from _padded(family, found, true, size)
+
+
+def _factors(found: Doubles, unit: Doubles, each_axis: bool) -> tuple[Doubles, Flags]:
+    """For each pair, the factor that best turns one box into the other, and whether it does."""
+    product, square = found * unit, unit * unit
+    if each_axis:
+        factor = (product[:2] + product[2:]) / (square[:2] + square[2:])
+    else:
+        factor = (product.sum(axis=0) / square.sum(axis=0))[np.newaxis]
+    scaled = np.concatenate([unit[:2] * factor, unit[2:] * factor])
+    return factor, iou(found, scaled) >= VOTING_IOU
+
+
+def _offsets(found: Doubles, true: Doubles, scale: Doubles) -> tuple[Doubles, Flags]:
+    gap = found - true * scale
+    offset = (gap[:2] + gap[2:]) / 2
+    return offset, iou(found, true * scale + np.tile(offset, (2, 1))) >= VOTING_IOU
+
+
+def _padded(family: Frame, found: Doubles, true: Doubles, size: Doubles) -> Iterator[Values]:
+    """Padding leaves one axis alone, which gives the scale; or else nothing was resized."""
+    scales = [np.ones(found.shape[1])] if family.resize is not FIT else []
+    if family.resize.guess != "canvas":
+        scales += list(_factors(found, true, each_axis=True)[0])
+    if family.resize is SHIFT:
+        ratios = (found[2:] - found[:2]) / (true[2:] - true[:2])
+        alike = np.abs(np.log(ratios[0] / ratios[1])) < 0.1
+        scales += [np.full(len(alike), one) for (one,) in _commonest(ratios[:1, alike], 0.1)]
+    for scale in scales:
+        offset, fits = _offsets(found, true, scale)
+        if family.resize is not SHIFT:
+            yield from _commonest((scale * size + offset / family.padding.before)[:, fits])
+            continue
+        # Votes are compared as ratios, so a shift votes as a multiple of the images' extent.
+        extent = float(np.median(true[2:]))
+        votes = np.vstack([scale, np.exp(offset / scale / extent)])[:, fits]
+        for factor, *shift in _commonest(votes):
+            yield (factor, *(float(np.log(one)) * factor * extent for one in shift))
+
+
+def _two_limits(sides: Doubles) -> Iterator[Values]:
+    """Each resized image touches one limit, and those that fall short of it show the other."""
+    for first in 0, 1:
+        for (limit,) in _commonest(sides[[first]]):
+            near = np.abs(sides[first] / limit - 1) <= AGREE
+            others = list(_commonest(sides[[1 - first]][:, (sides[first] < limit) & ~near]))
+            others += [(float(sides[1 - first, near].max(initial=limit)) * (1 - AGREE),)]
+            yield from ((other, limit) if first else (limit, other) for (other,) in others)
+
+
+def _commonest(votes: Doubles, agree: float = AGREE) -> Iterator[Values]:
+    """The middle of the densest cluster among the columns, if there are any."""
+    logs = np.log(votes[:, np.all((votes > 0) & np.isfinite(votes), axis=0)])
+    if count := logs.shape[1]:
+        voters, nominees = logs[:, :: count // VOTERS + 1], logs[:, :: count // NOMINEES + 1]
+        near = np.all(np.abs(nominees[:, :, np.newaxis] - voters[:, np.newaxis]) <= agree, axis=0)
+        if (cluster := voters[:, near[near.sum(axis=1).argmax()]]).size:
+            yield tuple(np.exp(np.sort(cluster)[:, cluster.shape[1] // 2]).tolist())

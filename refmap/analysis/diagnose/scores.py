@@ -1,0 +1,114 @@
+"""Scores that were cut, that are all the same, or that rank backwards."""
+
+import numpy as np
+
+from refmap.analysis.diagnose.repair import Repair, with_detections
+from refmap.analysis.diagnose.sample import HIT, draw, iou
+from refmap.kernel.dataset import Dataset, Doubles
+from refmap.kernel.evaluate import Result
+from refmap.kernel.matching import Outcome
+
+FEWEST = 10  # detections
+SURELY_BACKWARDS = 3.5  # standard errors
+LEAST_GAIN = 0.03
+LEAST_CUT = 0.1  # benchmarks themselves cut at up to 0.05
+LEAST_LOSS = 0.02  # of the objects
+
+
+def reversed_scores(dataset: Dataset) -> Dataset:
+    score = dataset.detections.score
+    probabilities = np.all((score >= 0) & (score <= 1))
+    return with_detections(dataset, score=1 - score if probabilities else -score)
+
+
+def backwards(dataset: Dataset) -> Repair | None:
+    """Scores that fall as the overlap with an object of the class rises, in each half."""
+    sample = draw(dataset, by_score=False)
+    if not len(sample.truth):
+        return None
+    same = dataset.detections.label[sample.detection] == dataset.truths.label[sample.truth]
+    overlaps = iou(sample.found, sample.true) * same
+    best = sample.best(overlaps)
+    score, overlap = dataset.detections.score[sample.detection[best]], overlaps[best]
+    hit, half = overlap >= HIT, sample.half[best]
+    if len(best) < FEWEST or any(
+        _correlation(score[rows], overlap[rows]) >= 0 for rows in (half, ~half)
+    ):
+        return None
+    correlation = min(_correlation(score, overlap), _correlation(score, hit * 1.0))
+    if correlation * np.sqrt(len(best) - 1) > -SURELY_BACKWARDS:
+        return None
+    by_score, third = overlap[np.argsort(score, kind="stable")], len(best) // 3
+    return Repair(
+        cause="scores-ranked-backwards",
+        summary="The scores rank backwards: the best detections have the lowest.",
+        evidence=(
+            f"Of {len(best):,} detections, the third with the lowest scores overlap an object of"
+            f" their class by {by_score[:third].mean():.2f} on average, and the third with the"
+            f" highest by {by_score[-third:].mean():.2f}."
+        ),
+        remedy="Write a confidence, not a loss, a rank or the background's probability.",
+        apply=reversed_scores,
+        least_gain=LEAST_GAIN,
+    )
+
+
+def _correlation(a: Doubles, b: Doubles) -> float:
+    """Spearman's, or 0 where one of the two does not vary."""
+    ranks = [np.searchsorted(np.sort(x), x) + np.searchsorted(np.sort(x), x, "right") for x in (a, b)]
+    return float(np.corrcoef(ranks)[0, 1]) if len(a) and np.ptp(ranks, axis=1).all() else 0.0
+
+
+def constant(result: Result) -> Repair | None:
+    """One score for all, where there are false positives that a ranking could have put last."""
+    score = result.dataset.detections.score
+    if len(score) < FEWEST or score.min() != score.max():
+        return None
+    outcomes = [one.outcome for (size, _), one in result.matches.items() if not size]
+    if not any(np.any(one == Outcome.FALSE_POSITIVE) for one in outcomes):
+        return None
+    return Repair(
+        cause="constant-scores",
+        summary="Every detection has the same score, so false ones rank as high as true ones.",
+        evidence=f"All {len(score):,} scores are {score[0]:g}; only the order of the file ranks.",
+        remedy="Save the detector's confidence with each box. These files cannot restore it.",
+        parameters={"score": float(score[0])},
+    )
+
+
+def cut_off(result: Result, least_loss: float = LEAST_LOSS) -> Repair | None:
+    """A lowest score far above 0, at which the detector was still finding objects."""
+    score, matches = result.dataset.detections.score, result.matches.get(lowest(result))
+    if matches is None or len(score) < FEWEST or not LEAST_CUT <= score.min() < score.max() <= 1:
+        return None
+    hit, objects = matches.outcome == Outcome.TRUE_POSITIVE, int(matches.counted.sum())
+    cut, tail = float(score.min()), score <= np.quantile(score, 0.3)
+    # The objects that lower scores would find, if hits went on at half the rate seen at the cut.
+    width = max(float(score[tail].max()) - cut, 0.05)
+    lost = min(hit[tail].sum() / width * cut / 2, objects - hit.sum())
+    if not objects or lost < max(least_loss * objects, 2):
+        return None
+    return Repair(
+        cause="score-cut-off",
+        summary=f"No score is below {_likely_cut(score):g}, so low scores were cut before scoring.",
+        evidence=(
+            f"The lowest score is {cut:g}. Of the {tail.sum():,} lowest detections,"
+            f" {hit[tail].sum():,} are still right, and {objects - hit.sum():,} of {objects:,}"
+            " objects are not found."
+        ),
+        remedy="Save detections down to a score of about 0.001. These files cannot restore them.",
+        parameters={"cut": _likely_cut(score)},
+    )
+
+
+def lowest(result: Result) -> tuple[str, float]:
+    """The key of the matches over all sizes at the lowest threshold."""
+    return "", result.protocol.thresholds[0]
+
+
+def _likely_cut(score: Doubles) -> float:
+    """The roundest number that lies no farther under the lowest score than scores lie apart."""
+    low = np.partition(score, FEWEST - 1)[:FEWEST]
+    reach = 5 * np.ptp(low) / (FEWEST - 1)
+    floors = (round(np.floor(low.min() / step + 1e-9) * step, 3) for step in (0.1, 0.05, 0.01))
+    return float(next((one for one in floors if low.min() - one <= reach), low.min()))
