@@ -128,7 +128,9 @@ def _of_detections(dataset: Dataset, fit: Fit, evidence: str) -> Repair:
         summary=f"The detections' boxes are {', and '.join(clauses)}.",
         evidence=evidence,
         remedy=f"Where the boxes are written, {', and '.join(remedies)}.",
-        apply=lambda one: with_detections(one, box=_moved(one, one.detections, fit)),
+        apply=lambda one: with_detections(
+            one, box=_moved(one, one.detections, fit), box_stated=True
+        ),
         parameters=parameters,
         options=_layout_option(dataset, "detections", reading, ending) if by_option else {},
         least_gain=LEAST_GAIN_OF_SHIFT if frame.resize is frames.SHIFT else LEAST_GAIN,

@@ -1,0 +1,63 @@
+"""One seeded trial of each promise. Each returns what went wrong, or nothing."""
+
+import numpy as np
+
+import refmap
+from refmap.analysis.diagnose.diagnose import diagnose
+from tests.analysis.diagnose.garblings import FAMILIES, ONLY_NAMED
+from tests.analysis.diagnose.runs import run, weak_run
+
+
+def diagnosed(truth, results, protocol="coco"):
+    return diagnose(refmap.from_coco(truth, results, strict=False), protocol)
+
+
+def ap(truth, results, protocol="coco"):
+    return refmap.evaluate(refmap.from_coco(truth, results), protocol, metric="AP").metrics["AP"]
+
+
+def garbled(seed, garblings):
+    """The clean AP, and the diagnosis of the garbled run."""
+    rng = np.random.default_rng([seed, 2])
+    truth, results = run(seed, images=int(rng.choice([30, 60])), noise=rng.uniform(0.02, 0.07))
+    clean = ap(truth, results)
+    for garble in garblings:
+        garble(rng, truth, results)
+    return clean, diagnosed(truth, results)
+
+
+def random_pair(seed):
+    """Members of two families; half of the time, of boxes and of classes."""
+    rng = np.random.default_rng([seed, 3])
+    families = sorted(rng.choice(len(FAMILIES), 2, replace=False)) if seed % 2 else [0, 1]
+    return [FAMILIES[at][rng.integers(len(FAMILIES[at]))] for at in families]
+
+
+def not_restored(seed, garblings):
+    clean, diagnosis = garbled(seed, garblings)
+    first = diagnosis.causes[0] if diagnosis.causes else None
+    if first and first.repaired and abs(first.repaired["AP"] - clean) <= 0.002:
+        return None
+    found = first and (first.summary, first.repaired and first.repaired["AP"])
+    return seed, [garble.__name__ for garble in garblings], clean, found
+
+
+def not_named(seed, garble):
+    causes = [cause.cause for cause in garbled(seed, [garble])[1].causes]
+    return None if causes[:1] == [ONLY_NAMED[garble]] else (seed, garble.__name__, causes)
+
+
+def weak_runs(count):
+    """Seeds and runs of weak models with an AP of at least 0.02."""
+    seed = 0
+    while count:
+        seed += 1
+        truth, results = weak_run(seed)
+        if ap(truth, results) >= 0.02:
+            count -= 1
+            yield seed, truth, results
+
+
+def false_alarm(seed, truth, results):
+    alarms = [c.summary for c in diagnosed(truth, results).causes if c.cause != "score-cut-off"]
+    return (seed, alarms) if alarms else None
