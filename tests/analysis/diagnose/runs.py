@@ -50,7 +50,7 @@ def run(
         truth["images"].append({"id": image, "width": width, "height": height})
         for _ in range(1 + rng.poisson(objects - 1)):
             box, label = _box(rng, width, height, largest).round(1), int(rng.choice(ids, p=frequency))
-            area = round(box[2] * box[3] * rng.uniform(0.4, 1), 1)
+            area = round(float(box[2] * box[3]) * rng.uniform(0.4, 1), 1)
             record = {"image_id": image, "category_id": label, "bbox": box.tolist(), "area": area}
             truth["annotations"].append({"id": len(truth["annotations"]) + 1, "iscrowd": 0, **record})
             if rng.random() < recall:
