@@ -13,11 +13,12 @@ from refmap.analysis.diagnose.classes import class_repair
 from refmap.analysis.diagnose.readings import corners_of
 from refmap.analysis.diagnose.repair import Repair, repaired
 from refmap.conventions import Protocol
+from refmap.exceptions import InputError
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Notice, subset
 from refmap.kernel.evaluate import Result, evaluate
-from refmap.lookup import ProtocolLike, get_protocol
+from refmap.lookup import ProtocolLike, default_protocol, get_protocol
 
 LEAST_GAIN = 0.002  # of AP
 NEXT_TO_NOTHING = 0.01  # AP
@@ -50,13 +51,18 @@ class Diagnosis:
     notices: tuple[Notice, ...] = ()  #: What could not be searched.
 
 
-def diagnose(dataset: Dataset, protocol: ProtocolLike = "coco") -> Diagnosis:
+def diagnose(
+    data: Dataset | tuple[Any, Any], protocol: ProtocolLike | None = None, **options: Any
+) -> Diagnosis:
     """Search the ways in which a pipeline garbles good detections, and measure each repair.
 
-    For files that :func:`load` refuses because of the garbling, give it ``strict=False``.
+    ``data`` is a dataset, or a pair of truth and detections: what :func:`from_coco` takes, or
+    paths with the ``options`` of :func:`load`. A pair is read even where those two refuse it for
+    unknown ids or negative sizes.
     """
-    chosen = get_protocol(protocol)
-    dataset, chosen = as_written(dataset, chosen)
+    dataset = _read(data, options)
+    named = default_protocol(dataset) if protocol is None else protocol
+    dataset, chosen = as_written(dataset, get_protocol(named))
     as_read = evaluate(dataset, chosen)
     fixes = find_repairs(dataset, chosen)
     result = evaluate(_finished(dataset, fixes), chosen) if fixes else as_read
@@ -76,6 +82,18 @@ def diagnose(dataset: Dataset, protocol: ProtocolLike = "coco") -> Diagnosis:
         protocol=chosen,
         notices=(*dataset.notices, *_not_searched(dataset, chosen, result)),
     )
+
+
+def _read(data: Dataset | tuple[Any, Any], options: dict[str, Any]) -> Dataset:
+    from refmap.formats.joining.pair import join
+    from refmap.formats.load import coco_pair, read_pair
+
+    if isinstance(data, Dataset) and not options:
+        return data
+    if not (isinstance(data, tuple) and len(data) == 2):
+        raise InputError("give a dataset without options, or a pair: diagnose((truth, detections))")
+    read = coco_pair if isinstance(data[0], dict) else read_pair
+    return join(read(*data, **options), strict=False)
 
 
 def as_written(dataset: Dataset, protocol: Protocol) -> tuple[Dataset, Protocol]:

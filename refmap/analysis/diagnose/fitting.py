@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.diagnose.frames import AS_IS, FAMILIES, MAIN_FAMILIES, Frame
+from refmap.analysis.diagnose.frames import AS_IS, FAMILIES, MAIN_FAMILIES, UNCHANGED, Frame
 from refmap.analysis.diagnose.guesses import guesses
 from refmap.analysis.diagnose.readings import Reading
 from refmap.analysis.diagnose.sample import Sample
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Doubles, Flags
 
 FAR = 0.5  # the misfit past which two boxes have nothing to do with each other
 USUAL_MISFIT, LEAST_MISFIT = 0.03, 1e-7
@@ -22,6 +22,7 @@ ANY_CHANGE = 6.0  # the price of leaving the boxes' own reading and frame
 ROUNDING = 1.5
 CONTENDS = 0.7  # a first guess with this share of the best likelihood is worth refining
 FINALISTS = 8
+CONVINCING = 3.5  # for each detection; a tight match brings about 7
 
 
 class Fit(NamedTuple):
@@ -42,12 +43,19 @@ class Fit(NamedTuple):
 def best_readings(sample: Sample, readings: Sequence[Reading]) -> list[Reading]:
     """The first reading, which changes nothing, and those that fit best under some frame."""
     few = sample.cheapest(pairs=1_500, detections=40)
-    scores = {}
+    scores: dict[Reading, float] = {}
+    families: Sequence[Frame] = MAIN_FAMILIES
+    convincing = CONVINCING * len(np.unique(few.detection))
     for reading in readings:
         found = reading.of(few.found)
-        if np.mean(np.all(found[2:] >= found[:2], axis=0)) >= 0.9:
-            fits = _first_guesses(few, reading, MAIN_FAMILIES)
-            scores[reading] = max(_likelihood(few, fit, USUAL_MISFIT) for fit in fits)
+        if np.mean(np.all(found[2:] >= found[:2], axis=0)) < 0.9:
+            continue
+        fits = _first_guesses(few, reading, families)
+        tried = {fit.frame: _likelihood(few, fit, USUAL_MISFIT) for fit in fits}
+        frame = max(tried, key=lambda one: tried[one])
+        if tried[frame] > max([convincing, *scores.values()]):
+            families = [AS_IS, Frame(*frame[:2])]  # a reading that does better is much like this
+        scores[reading] = tried[frame]
     ranked = sorted(scores, key=lambda reading: -scores[reading])
     close = [one for one in ranked[:3] if scores[one] >= CONTENDS * scores[ranked[0]]]
     return list(dict.fromkeys([readings[0], *close]))
@@ -83,7 +91,20 @@ def best_fit(
     priced = [one for fit in finalists for one in _in_round_numbers(sample, fit, typical)]
     # Rounded, so that of two descriptions of one frame the plainer comes first.
     priced.sort(key=lambda one: families.index(Frame(*one[0].frame[:2])))
-    return max(priced, key=lambda one: round(worth(*one), 6))[0]
+    return max(priced, key=lambda one: round(worth(*one) + _decimals(sample, one[0]), 6))[0]
+
+
+def _decimals(sample: Sample, fit: Fit) -> float:
+    """Boxes that were rounded and then garbled get their two decimals back from the exact fit.
+
+    That tells apart frames within half a pixel of each other, which the overlaps often cannot.
+    """
+
+    def are_round(corners: Doubles, unit: float) -> Flags:
+        return np.all(np.abs(corners / unit - np.round(corners / unit)) < 1e-6, axis=0)
+
+    regained = are_round(fit.on(sample), 0.01) & ~are_round(sample.found, 0.0005)
+    return 0.5 * len(np.unique(sample.detection[regained]))
 
 
 def _first_guesses(sample: Sample, reading: Reading, families: Sequence[Frame]) -> Iterator[Fit]:
@@ -158,9 +179,10 @@ def _in_round_numbers(sample: Sample, fit: Fit, typical: float) -> Iterator[tupl
         best = max(prices, key=lambda n: _likelihood(sample, trials[n], typical) - prices[n])
         fit, total = trials[best], total + prices[best]
     yield fit, total
-    if fit.frame.resize.whole_pixels or fit.frame.padding.before:
+    if fit.frame.resize.whole_pixels or (fit.frame.resize is UNCHANGED and fit.frame.padding.before):
+        price = ROUNDING / 3 if fit.frame.padding.before else ROUNDING  # real padding is whole
         for rounding in "padding", "nearest", "down":
-            yield fit._replace(frame=fit.frame._replace(rounding=rounding)), total + ROUNDING
+            yield fit._replace(frame=fit.frame._replace(rounding=rounding)), total + price
 
 
 def _round_numbers(name: str, value: float) -> dict[float, float]:

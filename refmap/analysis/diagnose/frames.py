@@ -162,7 +162,7 @@ SQUARE_FRACTIONS = Resize(
 )
 # The rest come of undoing a resize in the wrong way.
 STRETCHED_BACK = Resize(
-    "scaled back as if stretched, though the image kept its shape",
+    "scaled back as if the image had been stretched, though it was resized in proportion",
     (),
     "none",
     lambda v, s: s / _long(s),

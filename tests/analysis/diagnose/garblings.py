@@ -196,8 +196,8 @@ def some_images(rng, truth, results):
 
 
 def another_split(rng, truth, results):
-    ids = [image["id"] for image in truth["images"]]
-    others = rng.permutation(ids) + rng.choice([0, 10**6])
+    ids = rng.permutation([image["id"] for image in truth["images"]])
+    others = np.roll(ids, 1) + rng.choice([0, 10**6])
     _renumber(results, "image_id", dict(zip(ids, others, strict=True)))
 
 

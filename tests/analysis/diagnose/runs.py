@@ -39,7 +39,7 @@ def run(
     results = []
 
     def detect(image, label, box, quality):
-        score = ranking * quality + (1 - ranking) * rng.random()
+        score = float(ranking * quality + (1 - ranking) * rng.random())
         box = np.maximum(box, [-np.inf, -np.inf, 1, 1]).round(2).tolist()
         results.append(
             {"image_id": image, "category_id": label, "bbox": box, "score": round(score, 5)}

@@ -9,7 +9,7 @@ from tests.analysis.diagnose.runs import run, weak_run
 
 
 def diagnosed(truth, results, protocol="coco"):
-    return diagnose(refmap.from_coco(truth, results, strict=False), protocol)
+    return diagnose((truth, results), protocol)
 
 
 def ap(truth, results, protocol="coco"):
