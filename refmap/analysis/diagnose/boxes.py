@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from refmap.analysis.diagnose import frames
-from refmap.analysis.diagnose.fitting import Fit, best_fit, best_readings
+from refmap.analysis.diagnose.fitting import Fit, best_fit, best_readings, is_only_bias
 from refmap.analysis.diagnose.readings import (
     IN_ORDER,
     LAYOUTS,
@@ -19,6 +19,7 @@ from refmap.analysis.diagnose.readings import (
 )
 from refmap.analysis.diagnose.repair import Repair, with_detections, with_truths
 from refmap.analysis.diagnose.sample import (
+    FEWEST_OBJECTS,
     HIT,
     PAIRS,
     SURE,
@@ -41,7 +42,7 @@ def box_repair(dataset: Dataset, *, quick: bool = False) -> Repair | None:
     """The reading and frame that fit best, if they hold on images that they were not fitted on."""
     pairs = PAIRS // 8 if quick else PAIRS
     sample, decoy = (_sized(draw(dataset, pairs=pairs, decoy=one)) for one in (False, True))
-    if not len(sample.truth):
+    if len(np.unique(sample.truth)) < FEWEST_OBJECTS:
         return None
     written = _written(dataset, "detections")
     usual = usual_readings(written)
@@ -50,7 +51,7 @@ def box_repair(dataset: Dataset, *, quick: bool = False) -> Repair | None:
     if not quick and _rarer_readings_may_help(sample, fit):
         readings = best_readings(sample, [usual[0], fit.reading, *other_readings(written)])
         fit = best_fit(sample, readings)
-    if fit.changes_nothing:
+    if fit.changes_nothing or is_only_bias(sample, fit):
         return None
     before, after = _held_out(sample, fit, usual[0], quick)
     chance = decoy.by_truth(fit.on(decoy))

@@ -10,18 +10,17 @@ import numpy as np
 from refmap.analysis.diagnose import images, scores, truth
 from refmap.analysis.diagnose.boxes import box_repair
 from refmap.analysis.diagnose.classes import class_repair
-from refmap.analysis.diagnose.readings import corners_of
+from refmap.analysis.diagnose.coverage import missing_images
 from refmap.analysis.diagnose.repair import Repair, repaired
+from refmap.analysis.diagnose.symptoms import beyond_repair, not_searched
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
-from refmap.formats.readers.unjoined import counted
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Notice, subset
 from refmap.kernel.evaluate import Result, evaluate
 from refmap.lookup import ProtocolLike, default_protocol, get_protocol
 
 LEAST_GAIN = 0.002  # of AP
-NEXT_TO_NOTHING = 0.01  # AP
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -72,7 +71,7 @@ def diagnose(
             fixes, result = [*fixes, area], resized
     fixed = _finished(dataset, fixes)
     causes = [_cause(fixes, fixed, result)] if fixes else []
-    others = [_cause([one]) for one in _beyond_repair(fixed, result)]
+    others = [_cause([one]) for one in beyond_repair(fixed, result)]
     # A repair that leaves AP at nothing is not the answer.
     causes = others + causes if not (result.metrics["AP"] or 0) else causes + others
     return Diagnosis(
@@ -80,7 +79,7 @@ def diagnose(
         metrics=as_read.metrics,
         dataset=dataset,
         protocol=chosen,
-        notices=(*dataset.notices, *_not_searched(dataset, chosen, result)),
+        notices=(*dataset.notices, *_of_shapes(dataset, chosen), *not_searched(result)),
     )
 
 
@@ -112,7 +111,7 @@ def find_repairs(dataset: Dataset, protocol: Protocol, *, quick: bool = False) -
 
     with np.errstate(all="ignore"):  # wrong guesses divide by 0, and lose
         fixes = [*truth.flags(dataset, protocol), *_of_detections(dataset, protocol, quick)]
-        fixes += filter(None, [images.missing_images(repaired(dataset, fixes))])
+        fixes += filter(None, [missing_images(repaired(dataset, fixes))])
         for fix in reversed(fixes.copy()):
             if fix.least_gain is not None:
                 rest = [other for other in fixes if other is not fix]
@@ -152,7 +151,10 @@ def _placed(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
         return fixes
     # Two faults may hide each other.
     flipped = scores.reversed_scores(dataset)
-    for first, data in [*(([one], dataset) for one in images.likely_shifts(dataset)), ([], flipped)]:
+    for first, data in [
+        *(([one], dataset) for one in images.likely_shifts(dataset)),
+        ([], flipped),
+    ]:
         both = with_boxes(first, data)
         if images.linked(repaired(data, both)):
             return both
@@ -175,35 +177,6 @@ def _finished(dataset: Dataset, fixes: Sequence[Repair]) -> Dataset:
     )
 
 
-def _beyond_repair(dataset: Dataset, result: Result) -> list[Repair]:
-    if not len(dataset.detections) and len(dataset.truths):
-        summary, remedy = "There are no detections.", "Check the model and its score threshold."
-        return [Repair("no-detections", summary, "The results hold no record.", remedy)]
-    elsewhere = images.unknown_images(dataset)
-    many = min(len(dataset.truths), len(dataset.detections)) >= scores.FEWEST
-    if not elsewhere and many and _is_nothing(result) and not images.linked(dataset):
-        several = len(np.intersect1d(dataset.truths.image, dataset.detections.image)) != 1
-        elsewhere = images.unrelated(dataset) if several else None
-    negative = _negative_sizes(dataset) if result.protocol.empty_boxes == "kept" else None
-    return list(filter(None, [elsewhere, negative, scores.constant(result), scores.cut_off(result)]))
-
-
-def _is_nothing(result: Result) -> bool:
-    return (ap := result.metrics["AP"]) is not None and ap < NEXT_TO_NOTHING
-
-
-def _negative_sizes(dataset: Dataset) -> Repair | None:
-    corners = corners_of(dataset.detections)
-    if not (count := int(np.any(corners[2:] < corners[:2], axis=0).sum())):
-        return None
-    return Repair(
-        cause="negative-sizes",
-        summary="Some boxes have a negative width or height, which `evaluate` refuses.",
-        evidence=f"That is so for {count:,} of {counted(len(corners[0]), 'detection')}.",
-        remedy="Clip or remove them where the boxes are written.",
-    )
-
-
 def _cause(
     fixes: Sequence[Repair], dataset: Dataset | None = None, result: Result | None = None
 ) -> Cause:
@@ -222,16 +195,7 @@ def _cause(
     )
 
 
-def _not_searched(dataset: Dataset, protocol: Protocol, result: Result) -> list[Notice]:
-    if (result.metrics["AP"] or 0) >= 10 * NEXT_TO_NOTHING:
-        return []
-    if protocol.shape != "box":
-        message = f"Only boxes are searched for a wrong scale or layout, not the {protocol.shape}."
-    elif dataset.image_sizes is None or np.isnan(dataset.image_sizes).all():
-        message = (
-            "The sizes of the images are not known (--image-sizes), so resizes that depend on them"
-            " were not searched."
-        )
-    else:
-        return []
-    return [Notice("not-searched", message)]
+def _of_shapes(dataset: Dataset, protocol: Protocol) -> list[Notice]:
+    """What reading the masks, poses or polygons showed, which is often the cause."""
+    kinds = (boxes.shapes.get(protocol.shape) for boxes in (dataset.truths, dataset.detections))
+    return [notice for shapes in kinds for notice in getattr(shapes, "notices", ())]

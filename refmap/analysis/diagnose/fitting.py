@@ -18,8 +18,9 @@ from refmap.kernel.dataset import Doubles, Flags
 FAR = 0.5  # the misfit past which two boxes have nothing to do with each other
 USUAL_MISFIT, LEAST_MISFIT = 0.03, 1e-7
 ANY_NUMBER = 10.0  # the price of a parameter that is not round
-ANY_CHANGE = 6.0  # the price of leaving the boxes' own reading and frame
-ROUNDING = 1.5
+ANY_CHANGE = 4.0  # the price of leaving the boxes' own reading and frame
+ROUNDING = 1.0
+TRUST = 0.6  # the four edges of a box err together, so the likelihood overstates the evidence
 CONTENDS = 0.7  # a first guess with this share of the best likelihood is worth refining
 FINALISTS = 8
 CONVINCING = 3.5  # for each detection; a tight match brings about 7
@@ -78,7 +79,8 @@ def best_fit(
     typical = _typical_misfit(sample, _refined(sample, close[0], USUAL_MISFIT))
 
     def worth(fit: Fit, price: float) -> float:
-        return _likelihood(sample, fit, typical) - price - ANY_CHANGE * (not fit.changes_nothing)
+        price += ANY_CHANGE * (not fit.changes_nothing)
+        return TRUST * _likelihood(sample, fit, typical) - price
 
     refined = [_refined(sample, fit, typical) for fit in close]
     refined.sort(key=lambda fit: -worth(fit, 4.0 * len(fit.frame.values)))
@@ -105,6 +107,24 @@ def _decimals(sample: Sample, fit: Fit) -> float:
 
     regained = are_round(fit.on(sample), 0.01) & ~are_round(sample.found, 0.0005)
     return 0.5 * len(np.unique(sample.detection[regained]))
+
+
+def is_only_bias(sample: Sample, fit: Fit) -> bool:
+    """Whether an error in proportion to each box, as detectors make, explains as much as a frame.
+
+    A frame moves a box by where it lies in the image, however small the box is.
+    """
+    as_read = Fit(fit.reading)
+    pairs = _matched(sample, fit)
+    if not (fit.reading.changes_nothing and len(pairs.truth)):
+        return False
+    bias = np.median(_errors(pairs, as_read), axis=1, keepdims=True)
+    sides = np.tile(sample.true[2:] - sample.true[:2], (2, 1))
+    unbiased, typical = (
+        sample._replace(found=sample.found - bias * sides),
+        _typical_misfit(sample, fit),
+    )
+    return _likelihood(unbiased, as_read, typical) >= _likelihood(sample, fit, typical)
 
 
 def _first_guesses(sample: Sample, reading: Reading, families: Sequence[Frame]) -> Iterator[Fit]:
@@ -176,10 +196,14 @@ def _in_round_numbers(sample: Sample, fit: Fit, typical: float) -> Iterator[tupl
         prices = _round_numbers(name, values[at])
         trials = {one: _with(fit, [*values[:at], one, *values[at + 1 :]]) for one in prices}
         trials = {one: _refined(sample, trial, typical, at + 1) for one, trial in trials.items()}
-        best = max(prices, key=lambda n: _likelihood(sample, trials[n], typical) - prices[n])
+        best = max(
+            prices, key=lambda n: TRUST * _likelihood(sample, trials[n], typical) - prices[n]
+        )
         fit, total = trials[best], total + prices[best]
     yield fit, total
-    if fit.frame.resize.whole_pixels or (fit.frame.resize is UNCHANGED and fit.frame.padding.before):
+    if fit.frame.resize.whole_pixels or (
+        fit.frame.resize is UNCHANGED and fit.frame.padding.before
+    ):
         price = ROUNDING / 3 if fit.frame.padding.before else ROUNDING  # real padding is whole
         for rounding in "padding", "nearest", "down":
             yield fit._replace(frame=fit.frame._replace(rounding=rounding)), total + price
@@ -191,7 +215,7 @@ def _round_numbers(name: str, value: float) -> dict[float, float]:
     if name.startswith("scale"):
         steps = {0.001: 8.5, 0.01: 6, 0.05: 4.5, 0.125: 4, 0.1: 4, 0.5: 2.5}
     elif name.startswith("shift"):
-        steps = {0.5: 7, 1: 6, 8: 4, 10: 4, 1e9: 1}
+        steps = {1: 5, 8: 4, 10: 4, 1e9: 1}
     near = [(round(round(value / step) * step, 9), price) for step, price in steps.items()]
     if name.startswith("scale") and 0 < value < 1:
         near += [(1 / round(1 / value, digits), price) for digits, price in [(1, 5), (0, 3)]]

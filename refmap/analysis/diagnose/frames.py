@@ -177,9 +177,7 @@ SLIPS = (
         "inverse",
         lambda v, s: _long(s) / v[0],
     ),
-    Resize(
-        "scaled back twice from {0:.6g} x {0:.6g}", ("side",), "inverse", lambda v, s: s / v[0]
-    ),
+    Resize("scaled back twice from {0:.6g} x {0:.6g}", ("side",), "inverse", lambda v, s: s / v[0]),
 )
 
 BOTH_SIDES = Padding(" and padded on both sides (a letterbox)", 0.5)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +20,9 @@ from refmap.analysis.diagnose.sample import (
     most_confident,
 )
 from refmap.formats.readers.unjoined import counted, some
-from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, group, subset, take
+from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, group, take
 
 TRIED_IMAGES, VOTING_IMAGES = 80, 24
-TOUCH = 0.1  # the IoU at which a detection is aimed at an object
 LEAST_GAIN = 0.03
 
 
@@ -87,7 +85,7 @@ def _described(dataset: Dataset, shift: Shift, evidence: str) -> Repair:
     )
 
 
-def _declared(dataset: Dataset) -> Flags:
+def declared_images(dataset: Dataset) -> Flags:
     return np.array([name not in dataset.undeclared_images for name in dataset.images], dtype=bool)
 
 
@@ -110,7 +108,7 @@ def _overlaps(few: Dataset, shift: Shift) -> Doubles:
 
 
 def _shifts(dataset: Dataset, few: Dataset, vote: bool) -> Iterator[Shift]:
-    declared = _declared(dataset)
+    declared = declared_images(dataset)
     listed, place = np.flatnonzero(declared), np.cumsum(declared) - 1
     if len(listed) < 2 or not len(few.detections):
         return
@@ -159,7 +157,7 @@ def _coinciding_images(few: Dataset) -> Iterator[tuple[int, int]]:
 
 def unknown_images(dataset: Dataset) -> Repair | None:
     """Detections on images that the truth lacks, which `evaluate` refuses."""
-    declared, detected = _declared(dataset), np.unique(dataset.detections.image)
+    declared, detected = declared_images(dataset), np.unique(dataset.detections.image)
     unknown = [dataset.images[at] for at in detected[~declared[detected]]]
     if not unknown:
         return None
@@ -175,86 +173,3 @@ def unknown_images(dataset: Dataset) -> Repair | None:
         remedy="Score them against the truth of their own split, or leave those images out.",
         apply=None if every else lambda one: renumbered(one, "image", meant),
     )
-
-
-def unrelated(dataset: Dataset) -> Repair:
-    """What can be said where nothing ties the detections to their images."""
-    own, decoy = (draw(dataset, decoy=one) for one in (False, True))
-    met, by_chance = (int(np.sum(one.by_truth(one.found) >= HIT)) for one in (own, decoy))
-    return Repair(
-        cause="results-for-another-split",
-        summary=(
-            "The detections have nothing to do with their images: they are for another split,"
-            " or from an untrained model, or garbled in a way that was not searched."
-        ),
-        evidence=(
-            f"Of {counted(len(np.unique(own.truth)), 'object')}, {met:,} have a detection of"
-            f" their own image on them, and {by_chance:,} one of an image drawn at random."
-        ),
-        remedy="Check that both files are of one split, and that the model's weights were loaded.",
-    )
-
-
-def missing_images(dataset: Dataset) -> Repair | None:
-    """More images without any detection than the detector's misses elsewhere account for."""
-    size, detections = len(dataset.images), dataset.detections
-    detected = np.bincount(detections.image, minlength=size) > 0
-    # A detector that knows only some classes rightly leaves the images of the others empty.
-    known = np.bincount(detections.label, minlength=len(dataset.classes)) > 0
-    sought = known[dataset.truths.label] & ~dataset.truths.crowd
-    objects = np.bincount(dataset.truths.image[sought], minlength=size)
-    empty = ~detected[objects > 0]
-    if empty.sum() < max(2, LEAST_GAIN * len(empty)) or empty.all():
-        return None
-    chance = _chance_of_nothing(replace(dataset, truths=take(dataset.truths, sought)), objects)
-    # Each empty image stands for chance / (1 - chance) that the detector left so.
-    expected = float(np.sum((chance / (1 - chance))[~empty]))
-    expected = min(expected, float(chance.sum()))
-    beyond_chance = empty.sum() > 1.5 * expected + 4 * np.sqrt(expected) + 1
-    if not (beyond_chance or _in_one_stretch(empty)):
-        return None
-    annotated = np.bincount(dataset.truths.image, minlength=size) > 0
-    kept = list(compress(dataset.images, detected))
-    return Repair(
-        cause="results-for-some-images",
-        summary=(
-            f"There are results for only some images: {np.sum(annotated & ~detected):,} of"
-            f" {_declared(dataset).sum():,} have objects but no detection."
-        ),
-        evidence=(
-            f"The detector's misses on the other {counted(len(kept), 'image')} would leave about"
-            f" {expected:,.0f} empty{'' if beyond_chance else ', and not all in a row'}."
-        ),
-        remedy="Run the detector on every image, or list those that it ran on in --image-set.",
-        apply=lambda one: subset(one, kept, None),
-        parameters={"images": kept},
-        least_gain=LEAST_GAIN,
-        of_truth=True,
-    )
-
-
-def _chance_of_nothing(dataset: Dataset, objects: Indices) -> Doubles:
-    """For each image with objects, the chance of no detection from a detector that ran on it.
-
-    It aims at each object with one probability, and adds strays at one rate. Both are fitted to
-    the images with detections, allowing for the empty ones that go with them.
-    """
-    sample = draw(dataset, by_score=False)
-    overlap = iou(sample.found, sample.true)
-    image = dataset.detections.image[sample.detection]
-    aimed = sample.best(overlap)
-    strays = len(np.unique(image[aimed[overlap[aimed] < TOUCH]]))
-    touched = len(np.unique(sample.truth[overlap >= TOUCH]))
-    counts = objects[np.unique(image)]
-    rate = stray = 0.5
-    for _ in range(200):
-        stands_for = 1 / np.maximum(1 - (1 - rate) ** counts * (1 - stray), 1e-6)
-        rate = touched / (np.sum(counts * stands_for) + 1)
-        stray = strays / (np.sum(stands_for) + 1)
-    chance: Doubles = np.minimum((1 - rate) ** objects[objects > 0] * (1 - stray), 1 - 1e-6)
-    return chance
-
-
-def _in_one_stretch(empty: Flags) -> bool:
-    """Whether the run stopped early or began late, which chance does not imitate."""
-    return min(empty.sum(), (~empty).sum()) >= 8 and np.count_nonzero(np.diff(empty)) <= 1

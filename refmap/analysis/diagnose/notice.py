@@ -65,8 +65,9 @@ def _searched(dataset: Dataset, result: Result) -> Iterator[str]:
     """A short search, on a part of a large dataset."""
     from dataclasses import replace
 
-    from refmap.analysis.diagnose import images
-    from refmap.analysis.diagnose.diagnose import NEXT_TO_NOTHING, as_written, find_repairs
+    from refmap.analysis.diagnose.coverage import missing_images
+    from refmap.analysis.diagnose.diagnose import as_written, find_repairs
+    from refmap.analysis.diagnose.symptoms import NEXT_TO_NOTHING
     from refmap.kernel.dataset import take
 
     dataset, protocol = as_written(dataset, result.protocol)
@@ -78,8 +79,9 @@ def _searched(dataset: Dataset, result: Result) -> Iterator[str]:
         truths, found = (take(one, kept[one.image]) for one in (whole.truths, whole.detections))
         dataset = replace(whole, truths=truths, detections=found)
     if fixes := find_repairs(dataset, replace(protocol, arithmetic="float64"), quick=True):
-        partial = fixes[-1].cause == "results-for-some-images" and images.missing_images(whole)
+        partial = fixes[-1].cause == "results-for-some-images" and missing_images(whole)
         yield " ".join(fix.summary for fix in [*fixes[:-1], partial or fixes[-1]])
-    elif (result.metrics.get("AP") or 0) < NEXT_TO_NOTHING and protocol.thresholds[0] <= 0.5:
-        if "AP" in result.metrics and len(dataset.truths) >= 3 * FEWEST:
+    elif len(dataset.truths) >= 3 * FEWEST and protocol.thresholds[0] <= 0.5:
+        ap = result.metrics.get("AP")
+        if ap is not None and ap < NEXT_TO_NOTHING:
             yield "Almost no detection matches a truth."

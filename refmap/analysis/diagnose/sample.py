@@ -12,7 +12,8 @@ PAIRS = 24_000
 FEWEST_IMAGES, FEWEST_DETECTIONS = 8, 6  # even where that is more pairs
 PAIRS_AN_IMAGE = 2_500
 HIT = 0.5  # the IoU at which two boxes coincide
-SURE = 2.5  # standard errors; seven objects gained and none lost reach it
+SURE = 2.5  # standard errors
+FEWEST_OBJECTS = 7  # so many gained, and none lost, are just sure
 
 
 class Sample(NamedTuple):

@@ -12,6 +12,7 @@ FEWEST = 10  # detections
 SURELY_BACKWARDS = 3.5  # standard errors
 LEAST_GAIN = 0.03
 LEAST_CUT = 0.1  # benchmarks themselves cut at up to 0.05
+ABRUPT = 20  # scores that would fit under the lowest
 LEAST_LOSS = 0.02  # of the objects
 
 
@@ -55,7 +56,9 @@ def backwards(dataset: Dataset) -> Repair | None:
 
 def _correlation(a: Doubles, b: Doubles) -> float:
     """Spearman's, or 0 where one of the two does not vary."""
-    ranks = [np.searchsorted(np.sort(x), x) + np.searchsorted(np.sort(x), x, "right") for x in (a, b)]
+    ranks = [
+        np.searchsorted(np.sort(x), x) + np.searchsorted(np.sort(x), x, "right") for x in (a, b)
+    ]
     return float(np.corrcoef(ranks)[0, 1]) if len(a) and np.ptp(ranks, axis=1).all() else 0.0
 
 
@@ -86,7 +89,9 @@ def cut_off(result: Result, least_loss: float = LEAST_LOSS) -> Repair | None:
     # The objects that lower scores would find, if hits went on at half the rate seen at the cut.
     width = max(float(score[tail].max()) - cut, 0.05)
     lost = min(hit[tail].sum() / width * cut / 2, objects - hit.sum())
-    if not objects or lost < max(least_loss * objects, 2):
+    # Scores that merely thin out towards the lowest were not cut.
+    abrupt = cut > ABRUPT * _spacing(score)
+    if not (objects and abrupt and lost >= max(least_loss * objects, 2)):
         return None
     return Repair(
         cause="score-cut-off",
@@ -106,9 +111,13 @@ def lowest(result: Result) -> tuple[str, float]:
     return "", result.protocol.thresholds[0]
 
 
+def _spacing(score: Doubles) -> float:
+    """How far apart the lowest scores lie."""
+    return float(np.ptp(np.partition(score, FEWEST - 1)[:FEWEST])) / (FEWEST - 1)
+
+
 def _likely_cut(score: Doubles) -> float:
     """The roundest number that lies no farther under the lowest score than scores lie apart."""
-    low = np.partition(score, FEWEST - 1)[:FEWEST]
-    reach = 5 * np.ptp(low) / (FEWEST - 1)
-    floors = (round(np.floor(low.min() / step + 1e-9) * step, 3) for step in (0.1, 0.05, 0.01))
-    return float(next((one for one in floors if low.min() - one <= reach), low.min()))
+    low, reach = score.min(), 5 * _spacing(score)
+    floors = (round(np.floor(low / step + 1e-9) * step, 3) for step in (0.1, 0.05, 0.01))
+    return float(next((one for one in floors if low - one <= reach), low))

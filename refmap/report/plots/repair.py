@@ -30,7 +30,9 @@ LOOKS = {
 def before_and_after(diagnosis: Diagnosis) -> Figure:
     """The most confident boxes of one image as read and, if there is a repair, after it."""
     panels = [("As read", diagnosis.dataset, diagnosis.metrics)]
-    panels += [("Repaired", c.dataset, c.repaired) for c in diagnosis.causes if c.dataset and c.repaired]
+    panels += [
+        ("Repaired", c.dataset, c.repaired) for c in diagnosis.causes if c.dataset and c.repaired
+    ]
     figure = Figure(figsize=(canvas.WIDTH * len(panels), 4.2), layout="constrained")
     axes = figure.subplots(1, len(panels), squeeze=False)[0]
     image = _clearest(panels[-1][1], diagnosis.protocol)

@@ -169,7 +169,9 @@ def image_positions(rng, truth, results):
 
 def image_rotation(rng, truth, results):
     ids = [image["id"] for image in truth["images"]]
-    _renumber(results, "image_id", dict(zip(ids, np.roll(ids, rng.choice([1, -1, 8])), strict=True)))
+    _renumber(
+        results, "image_id", dict(zip(ids, np.roll(ids, rng.choice([1, -1, 8])), strict=True))
+    )
 
 
 def backwards_scores(rng, truth, results):

@@ -49,10 +49,15 @@ def run(
         width, height = SIZES[rng.integers(len(SIZES))]
         truth["images"].append({"id": image, "width": width, "height": height})
         for _ in range(1 + rng.poisson(objects - 1)):
-            box, label = _box(rng, width, height, largest).round(1), int(rng.choice(ids, p=frequency))
+            box, label = (
+                _box(rng, width, height, largest).round(1),
+                int(rng.choice(ids, p=frequency)),
+            )
             area = round(float(box[2] * box[3]) * rng.uniform(0.4, 1), 1)
             record = {"image_id": image, "category_id": label, "bbox": box.tolist(), "area": area}
-            truth["annotations"].append({"id": len(truth["annotations"]) + 1, "iscrowd": 0, **record})
+            truth["annotations"].append(
+                {"id": len(truth["annotations"]) + 1, "iscrowd": 0, **record}
+            )
             if rng.random() < recall:
                 error = (rng.normal(size=4) * noise + bias) * np.tile(box[2:], 2)
                 said = int(rng.choice(ids)) if rng.random() < confusion else label
