@@ -7,9 +7,13 @@ from hypothesis import strategies as st
 
 from refmap.conventions import CHOICES, Protocol, SizeRange
 from refmap.kernel.evaluate import evaluate
+from refmap.kernel.shapes.keypoints import Poses
+from refmap.kernel.shapes.masks import from_bitmaps
+from refmap.kernel.shapes.polygons import Polygons
 from tests.scenes import CROWD, DIFFICULT, PLAIN, scene
 
 SCORES = (0.0, 0.5, 0.50000001, 0.9)  # the middle two are equal as singles
+SHAPES = ("box", "box", *CHOICES["shape"])
 SIZES = (SizeRange("s", 0, 8), SizeRange("l", 8, 100))
 
 
@@ -50,10 +54,35 @@ def with_every_field(dataset, rng):
     )
 
 
+def with_shapes(dataset, shape):
+    """Give each box a shape of its own that is not just the box."""
+
+    def shapes(boxes):
+        left, _, right, _ = boxes.box[np.argsort(boxes.record)].T
+        one, rows = np.ones_like(left), np.arange(3)[:, np.newaxis]
+        if shape == "mask":  # rows that get shorter
+            ends = zip(left, right, strict=True)
+            return from_bitmaps(
+                [(a <= np.arange(16)) & (np.arange(16) < b - rows) for a, b in ends]
+            )
+        if shape == "polygon":  # a slanted parallelogram
+            corners = [[left, 0 * one], [right, 0 * one], [right + 1, one], [left + 1, one]]
+            return Polygons(np.transpose(corners, (2, 0, 1)))
+        labelled = left != 3
+        points = np.transpose([[left, one, labelled], [right, one, labelled]], (2, 0, 1))
+        return Poses(points, ~labelled)
+
+    if shape == "box":
+        return dataset
+    tables = {"truths": dataset.truths, "detections": dataset.detections}
+    return replace(dataset, **{k: replace(b, shapes={shape: shapes(b)}) for k, b in tables.items()})
+
+
 def some_protocol(rng):
     chosen = {name: rng.choice(values) for name, values in CHOICES.items()}
     return Protocol(
-        **{**chosen, "class_agnostic": rng.random() < 0.15, "shape": "box"},
+        **{**chosen, "class_agnostic": rng.random() < 0.15, "shape": rng.choice(SHAPES)},
+        sigmas=(0.5, 0.3),
         thresholds=rng.choice([(0.5,), (0.5, 0.75), (0.05, 0.4), (0.6, 1.0)]),
         caps=rng.choice([(), (2,), (1, 4)]),
         image_cap=rng.choice([None, None, None, 2, 4]),
@@ -69,7 +98,8 @@ def some_evaluation(rng):
     """A result, and the keywords that pick one of its thresholds and size ranges."""
     protocol = some_protocol(rng)
     at = {"iou": rng.choice(protocol.thresholds), "size": rng.choice(["", "", "s", "l"])}
-    return evaluate(some_scene(rng), protocol, only=[f"AP{at['size']}"]), at
+    dataset = with_shapes(some_scene(rng), protocol.shape)
+    return evaluate(dataset, protocol, only=[f"AP{at['size']}"]), at
 
 
 evaluations = st.randoms(use_true_random=True).map(some_evaluation)

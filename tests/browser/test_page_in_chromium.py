@@ -1,13 +1,23 @@
 """The HTML report in headless Chromium. Needs selenium, and chromium and chromedriver on PATH."""
 
+import io
 import os
+import re
 import shutil
 
 import pytest
+from PIL import Image
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 
-from tests.report.samples import ODD_NAMES, svg_of, svg_texts, write_coco
+from tests.report.samples import (
+    ODD_NAMES,
+    svg_of,
+    svg_texts,
+    write_coco,
+    write_flawed,
+    write_pictures,
+)
 
 FLAGS = (
     "--headless",
@@ -39,6 +49,11 @@ const cut = [...svg.querySelectorAll("text")].filter(text => {
 });
 svg.remove();
 return cut.map(text => text.textContent);
+"""
+TEXT_COLOURS = """
+const styles = [...document.querySelectorAll("p, a, th, td, dd, pre, summary, figcaption, .quiet")]
+  .map(one => getComputedStyle(one)).map(style => `${style.color}|${style.backgroundColor}`);
+return [...new Set(styles)];
 """
 
 
@@ -81,8 +96,7 @@ def assert_reads_well(browser):
     """Nothing is fetched, refused, broken, cut off, or wider than the window."""
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
     assert browser.get_log("browser") == []
-    for summary in browser.find_elements(By.TAG_NAME, "summary"):
-        summary.click()
+    browser.execute_script("document.querySelectorAll('details').forEach(one => one.open = true)")
     for width in WIDTHS:
         resize(browser, width)
         root = "document.documentElement"
@@ -110,11 +124,65 @@ def test_the_page_reads_well_from_a_phone_to_a_desktop(browser, show, tmp_path, 
 def test_the_browser_shows_markup_dollars_and_chinese_as_they_were_written(browser, show, tmp_path):
     show(*write_coco(tmp_path, ODD_NAMES))
     cells = browser.find_elements(By.CSS_SELECTOR, "#classes tbody th")
-    assert tuple(cell.text for cell in cells) == ODD_NAMES
+    assert tuple(cell.text for cell in cells) == ODD_NAMES  # their APs are equal
     assert browser.find_elements(By.CSS_SELECTOR, "script, #injected") == []
     assert browser.title == "Detection report: AP 0.4545 under coco"
     drawn = {text for source in sources(browser) for text in svg_texts(svg_of(source))}
-    assert {f"{name} at IoU 0.5" for name in ODD_NAMES[2:6]} <= drawn
+    assert set(ODD_NAMES[2:6]) <= drawn
+
+
+def test_a_link_to_a_class_opens_its_card(browser, show, tmp_path):
+    show(*write_flawed(tmp_path))
+    links = browser.execute_script("return [...document.links].map(link => link.hash.slice(1))")
+    assert set(links) <= set(
+        browser.execute_script("return [...document.querySelectorAll('[id]')].map(e => e.id)")
+    )
+    card = browser.find_elements(By.CSS_SELECTOR, ".card")[-1]
+    assert not card.get_property("open")
+    browser.find_element(By.LINK_TEXT, "good").click()
+    assert card.get_property("open")
+
+
+def luminance(colour):
+    """Relative luminance, as WCAG 2 defines it."""
+    linear = [
+        c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4
+        for c in (v / 255 for v in colour[:3])
+    ]
+    return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
+
+
+def contrast(*colours):
+    darker, lighter = sorted(map(luminance, colours))
+    return (lighter + 0.05) / (darker + 0.05)
+
+
+def colours_of(element):
+    """The colours on the screen, the commonest first."""
+    shot = Image.open(io.BytesIO(element.screenshot_as_png)).convert("RGB")
+    return [colour for _, colour in sorted(shot.getcolors(1 << 24), reverse=True)]
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_text_plots_and_pictures_are_legible_in_each_theme(browser, show, tmp_path, theme):
+    feature = {"name": "prefers-color-scheme", "value": theme}
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [feature]})
+    show(*write_flawed(tmp_path), "--image-sizes", write_pictures(tmp_path / "pictures"))
+    assert_reads_well(browser)
+    paper = colours_of(browser.find_element(By.ID, "costs"))[0]
+    assert luminance(paper) > 0.9 if theme == "light" else luminance(paper) < 0.05
+    for style in browser.execute_script(TEXT_COLOURS):
+        ink, wash = ([*map(float, re.findall(r"[\d.]+", colour))] for colour in style.split("|"))
+        assert contrast(ink, paper if wash[3:] == [0] else wash) >= 4.5, style
+    for plot in browser.find_elements(By.TAG_NAME, "img"):
+        colours = colours_of(plot)
+        assert paper in colours[:2], plot.get_attribute("alt")
+        # A title's ink stands out, and nothing is left in the other theme's ink or paper.
+        assert max(contrast(colour, paper) for colour in colours) > 7
+        assert ((0, 0, 0) not in colours and (255, 255, 255) not in colours) or theme == "light"
+    red, green, blue = colours_of(browser.find_element(By.CSS_SELECTOR, ".card .scene"))[0]
+    assert green > 240 > 20 > max(red, blue)
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": []})
 
 
 def test_each_link_brings_its_section_into_view(browser, show, tmp_path):

@@ -6,6 +6,8 @@ import json
 import os
 import re
 import shlex
+import shutil
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +15,15 @@ import matplotlib
 import pytest
 
 from refmap.lookup import get_protocol
-from refmap.protocols import PROTOCOLS
-from refmap.report.page_analyses import usual_resamples
-from tests.report.samples import ODD_NAMES, svg_of, svg_texts, write_coco
+from refmap.report.page.analyses import usual_resamples
+from tests.report.samples import (
+    ODD_NAMES,
+    svg_of,
+    svg_texts,
+    write_coco,
+    write_flawed,
+    write_pictures,
+)
 from tests.scenes import scene
 
 
@@ -51,11 +59,12 @@ def test_the_page_holds_the_numbers_and_where_they_came_from(report, tmp_path):
     assert "from 10 resamples with seed 0" in section(page, "firmness")
     assert "few-resamples" in section(page, "firmness")
     protocols = section(page, "protocols")
-    assert all(f" {name} " in protocols for name in PROTOCOLS)
+    assert all(f" {name} " in protocols for name in ("voc2012", "yolov5", "darknet"))
+    assert "coco-segm" not in protocols
     assert f"voc2007 {6 / 11:.6f} {6 / 11 - 51 / 101:+.4f}" in protocols
     assert f"coco {51 / 101:.6f} this one" in protocols
     assert "missed 2 +0.4950" in section(page, "errors")
-    assert re.search(r"cat 0\.4545 \S+ 0\.5050 0\.5050 4 4 0\.667", section(page, "classes"))
+    assert re.search(r"cat 0\.4545 \S+ 0\.5050 4 missed 0\.898 0\.667", section(page, "classes"))
     for path in files:
         assert hashlib.sha256(path.read_bytes()).hexdigest() in section(page, "reproduce")
     assert not re.search(r'(src|href)="(?!data:|#)|url\(|@import', page)
@@ -97,6 +106,75 @@ def test_class_names_are_text_on_the_page_and_in_its_plots(report, tmp_path):
     assert all(name in section(page, "classes") for name in names)
     drawn = {line for url in re.findall('src="(.*?)"', page) for line in svg_texts(svg_of(url))}
     assert set(names[1:]) <= drawn
+
+
+def test_the_page_opens_with_the_three_costliest_errors_and_says_why_each_class_is_bad(
+    report, tmp_path
+):
+    page = report(*write_flawed(tmp_path), "--protocol", "voc2012")
+    # Each class is a fifth of the mean: the fixes gain it 3/4, 1/2 and 1/5.
+    assert re.findall("<li><b>(.*?)</b>", page)[:3] == [
+        "Missed objects cost 0.1500 of AP.",
+        "Wrong classes cost 0.1000 of AP.",
+        "Detections on the background cost 0.0400 of AP.",
+    ]
+    assert (
+        "“confused” detected as “loose” (2 times). The class that loses most is confused"
+        in section(page, "costs")
+    )
+    assert [text(summary) for summary in re.findall("<summary>(.*?)</summary>", page)] == [
+        "lost , AP 0.2500. Missed objects cost 0.7500 of AP: 3 objects are not found, not even"
+        " loosely or under another class.",
+        "confused , AP 0.5000. Wrong classes cost 0.5000 of AP: 2 of its objects are detected as"
+        " “loose”.",
+        "haunted , AP 0.8000. Detections on the background cost 0.2000 of AP: 1 detection is near"
+        " no labelled object.",
+        "good , AP 1.0000. No error lowers its AP.",
+        "loose , AP 1.0000. No error lowers its AP.",
+    ]
+    assert "Image 3 : 0 missed, 1 false" in section(page, "why")
+    assert "confused loose 2" not in section(page, "confusion"), "the best F1 drops those scores"
+    # The lowest true score is 0.41234, and nothing lies between it and 0.412.
+    assert re.search(r"haunted 0.8000 \S+ 4 background 0.412 0.889", section(page, "classes"))
+
+
+def test_a_class_that_only_the_stricter_thresholds_hurt_is_said_to_fit_loosely(report, tmp_path):
+    page = report(*write_flawed(tmp_path))
+    order = ["loose", "lost", "confused", "haunted", "good"]
+    assert re.findall('<th class="name"><a [^>]*><bdi>(.*?)<', page)[:5] == order
+    chart = svg_texts(svg_of(re.search('id="class-chart">.*?src="(.*?)"', page, re.DOTALL)[1]))
+    assert [line for line in chart if line in order] == order
+    assert "loose , AP 0.2000. The stricter IoU thresholds cost 0.8000" in section(page, "why")
+    assert "Image 1 : 1 missed, 1 false at IoU 0.75" in section(page, "why")
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def test_every_command_on_the_page_runs_as_written(report, cli):
+    (folder := Path("-it's $HOME")).mkdir()
+    truth, found = write_coco(folder, ["-a 'cat'", "tab\there $(echo)"])
+    found.write_text(json.dumps([{**one, "score": 0.5} for one in json.loads(found.read_text())]))
+    page = report(f"./{truth}", f"./{found}", "--protocol", "voc2012", "--set", "ramp=true")
+    commands = [html.unescape(one) for one in re.findall('<code class="run">(.*?)</code>', page)]
+    assert {command.split()[1] for command in commands} == {"explain", "plot", "errors", "firmness"}
+    assert text(page).count("refmap ") == len(commands) + 2  # the page's own, and the version
+    for command in commands:
+        # The shell only splits the words, so that the command can run in this process.
+        words = subprocess.run(
+            ["bash", "-c", f"printf '%s\\0' {command}"], capture_output=True, check=True
+        )
+        run = cli(*words.stdout.decode().split("\0")[1:-1])
+        assert run.exit_code == 0, (command, run.stderr)
+        assert "ramp=true" in command
+
+
+def test_the_image_files_are_on_the_page_once_each_unless_refused_or_unreadable(report, tmp_path):
+    files = *write_flawed(tmp_path), "--image-sizes", write_pictures(tmp_path / "pictures")
+    damaged = tmp_path / "pictures/4.png"
+    damaged.write_bytes(damaged.read_bytes()[:80])
+    page = report(*files, "--protocol", "voc2012")
+    assert page.count("data:image/jpeg") == 2  # images 2 and 3; the first has no error
+    assert "1 image file could not be read" in section(page, "why")
+    assert "data:image/jpeg" not in report(*files, "--protocol", "voc2012", "--no-pictures")
 
 
 def test_a_page_without_detections_reports_zeros(report, tmp_path):

@@ -4,6 +4,8 @@ import base64
 import json
 from xml.etree import ElementTree
 
+from PIL import Image
+
 ODD_NAMES = (
     '<b id="injected">bold</b> & "co"',
     "</table><script>document.title='injected'</script>",
@@ -39,6 +41,46 @@ def write_coco(folder, names, *, images=2, truths=True, detections=True):
     for path, content in zip(paths, [truth, found if detections else []], strict=True):
         path.write_text(json.dumps(content))
     return paths
+
+
+def write_flawed(folder):
+    """Five classes with four objects each, in four images. Only the last is found without fault.
+
+    `lost` is found once. `confused` is twice detected as `loose`, with the lowest scores. `loose`
+    has IoU 0.56 throughout. `haunted` has one stray box that outscores its four hits. So all-point
+    AP50 is 1/4, 1/2, 1, 4/5 and 1.
+    """
+    names, annotations, found = ["haunted", "good", "lost", "loose", "confused"], [], []
+    for image in range(1, 5):
+        for label, name in enumerate(names, start=1):
+            record = {"image_id": image, "category_id": label, "bbox": [60 * label, 0, 50, 50]}
+            annotations.append({**record, "id": len(annotations) + 1})
+            record = {**record, "score": 0.81234 - image / 10}
+            if name == "loose":
+                record["bbox"] = [60 * label, 0, 50, 28]
+            if name == "confused" and image > 2:
+                record |= {"category_id": 4, "score": 0.1}
+            found += [record] * (name != "lost" or image == 1)
+    found.append({"image_id": 3, "category_id": 1, "bbox": [0, 60, 30, 30], "score": 0.9})
+    truth = {
+        "images": [
+            {"id": i, "file_name": f"{i}.png", "width": 400, "height": 100} for i in range(1, 5)
+        ],
+        "categories": [{"id": k, "name": name} for k, name in enumerate(names, start=1)],
+        "annotations": annotations,
+    }
+    paths = folder / "truth.json", folder / "detections.json"
+    for path, content in zip(paths, [truth, found], strict=True):
+        path.write_text(json.dumps(content))
+    return paths
+
+
+def write_pictures(folder):
+    """A green picture for each image of `write_flawed`."""
+    folder.mkdir()
+    for image in range(1, 5):
+        Image.new("RGB", (400, 100), (0, 255, 0)).save(folder / f"{image}.png")
+    return folder
 
 
 def svg_of(url):

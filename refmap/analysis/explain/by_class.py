@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.explain.decisions import Decisions
+from refmap.analysis.explain.decisions import Decisions, TruthOutcome, truth_outcomes
 from refmap.analysis.explain.errors import NO_ERROR, ErrorKind, SortedErrors
 from refmap.kernel.arithmetic import rounded_input
-from refmap.kernel.dataset import Doubles, Flags, group
+from refmap.kernel.dataset import Flags, group
 from refmap.kernel.matching import NO_TRUTH, Outcome
 
 
@@ -17,30 +17,25 @@ class BadImage(NamedTuple):
 
     image: int
     missed: int  # truths that no detection found, at any score
-    false: int  # false positives that lower AP
+    false: int  # false positives that score as high as a true positive
 
 
-def lowest_found_scores(decided: Decisions) -> Doubles:
-    """For each class, the score of its last true positive, or minus infinity if it has none."""
-    dataset = decided.result.dataset
-    true = decided.matches.outcome == Outcome.TRUE_POSITIVE.value
-    lowest = np.full(len(dataset.classes), np.inf)
-    np.minimum.at(lowest, dataset.detections.label[true], dataset.detections.score[true])
-    return np.where(np.isinf(lowest), -np.inf, lowest)
-
-
-def costly_false_positives(decided: Decisions, found: SortedErrors) -> Flags:
+def costly_false_positives(decided: Decisions) -> Flags:
     """Those that score as high as some true positive of their class, or all if it has none."""
-    detections, arithmetic = decided.result.dataset.detections, decided.result.protocol.arithmetic
-    lowest = rounded_input(lowest_found_scores(decided), arithmetic)[detections.label]
-    return (found.kind != NO_ERROR) & (rounded_input(detections.score, arithmetic) >= lowest)
+    dataset, outcome = decided.result.dataset, decided.matches.outcome
+    score = rounded_input(dataset.detections.score, decided.result.protocol.arithmetic)
+    label, true = dataset.detections.label, outcome == Outcome.TRUE_POSITIVE.value
+    lowest = np.full(len(dataset.classes), np.inf)
+    np.minimum.at(lowest, label[true], score[true])
+    costly: Flags = (score >= lowest[label]) | np.isinf(lowest)[label]
+    return costly & (outcome == Outcome.FALSE_POSITIVE.value)
 
 
-def worst_images(decided: Decisions, found: SortedErrors, most: int) -> list[list[BadImage]]:
+def worst_images(decided: Decisions, most: int) -> list[list[BadImage]]:
     """For each class, the images with the most errors (:clause:`errors.worst-images`)."""
     dataset, classes = decided.result.dataset, len(decided.result.dataset.classes)
-    missed = group(dataset.truths, dataset)[found.unfound]
-    false = group(dataset.detections, dataset)[costly_false_positives(decided, found)]
+    missed = group(dataset.truths, dataset)[truth_outcomes(decided) == TruthOutcome.MISSED]
+    false = group(dataset.detections, dataset)[costly_false_positives(decided)]
     groups, which, errors = np.unique(
         np.append(missed, false), return_inverse=True, return_counts=True
     )

@@ -15,14 +15,14 @@ from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number
-from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, group
-from refmap.kernel.evaluate import Metric, Result, class_values
-from refmap.kernel.matching import Matches, Outcome, Pairs, Roles
-from refmap.kernel.ranking import Ranking, by_class
+from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices
+from refmap.kernel.evaluate import Metric, Result, tabulate
+from refmap.kernel.matching import Matches, Outcome, Roles
+from refmap.kernel.pairs import Pairs, crowds, neighbours, overlap_function
+from refmap.kernel.ranking import Ranking
 from refmap.kernel.selection import remaining_truths
 
 NO_DETECTION = -1
-PAIRS_AT_ONCE = 1 << 20  # bounds memory; it has no effect on a result
 
 
 class TruthOutcome(IntEnum):
@@ -112,7 +112,9 @@ def class_aps(
     matches: Matches, dataset: Dataset, ranking: Ranking, protocol: Protocol
 ) -> dict[str, Number | None]:
     """Each class's AP from one set of matches."""
-    return class_values(Metric("AP", ()), matches, dataset, by_class(ranking, dataset), protocol)
+    return tabulate({"AP": Metric("AP", (0,))}, {("", 0): matches}, dataset, ranking, protocol)[
+        "AP"
+    ][0]
 
 
 def finders(matches: Matches) -> Indices:
@@ -126,12 +128,11 @@ def finders(matches: Matches) -> Indices:
 def truth_outcomes(decided: Decisions) -> NDArray[np.int8]:
     """Each truth's :class:`TruthOutcome` (:clause:`explain.truth-outcomes`)."""
     dataset, protocol = decided.result.dataset, decided.result.protocol
-    counted, crowds = decided.matches.counted, matching.crowds(dataset, protocol)
     tests = {
         TruthOutcome.FOUND: finders(decided.matches) != NO_DETECTION,
-        TruthOutcome.MISSED: counted,
+        TruthOutcome.MISSED: decided.matches.counted,
         TruthOutcome.DELETED: ~remaining_truths(dataset, protocol),
-        TruthOutcome.CROWD: crowds & (protocol.crowd != "group"),
+        TruthOutcome.CROWD: crowds(dataset, protocol) & (protocol.crowd != "group"),
         TruthOutcome.DIFFICULT: dataset.truths.difficult & (protocol.difficult != "unread"),
         TruthOutcome.IGNORED: matching.ignored(dataset.truths, protocol),
     }
@@ -142,15 +143,11 @@ def pairs_in_blocks(
     dataset: Dataset, detections: Indices, floor: Number, protocol: Protocol
 ) -> Iterator[Pairs]:
     """The pairs that reach ``floor``, a few detections at a time, so a dense image fits memory."""
-    truth_groups = np.sort(group(dataset.truths, dataset))
-    groups = group(dataset.detections, dataset)[detections]
-    met = np.searchsorted(truth_groups, groups, side="right") - np.searchsorted(
-        truth_groups, groups
-    )
-    # Each call also reads every box once, so a block holds more pairs than there are boxes.
-    block = np.cumsum(met) // max(PAIRS_AT_ONCE, 4 * len(dataset.detections))
-    for rows in np.split(detections, np.flatnonzero(np.diff(block)) + 1):
-        yield matching.find_pairs(dataset, rows, floor, protocol)
+    must_touch = floor > 0 and overlap_name(protocol) == "IoU"
+    crowd, overlaps_of = crowds(dataset, protocol), overlap_function(dataset, protocol)
+    for detection, truth in neighbours(dataset, detections, must_touch, protocol):
+        overlaps = overlaps_of(detection, truth, crowd[truth])
+        yield Pairs(detection, truth, overlaps).at(overlaps >= floor)
 
 
 def greatest(pairs: Pairs, keys: Indices) -> Flags:
@@ -179,6 +176,6 @@ def true_positive_ious(
     if class_name is not None:
         wanted &= dataset.detections.label == position(dataset.classes, class_name, "class")
     rows = np.flatnonzero(wanted)
-    crowd = matching.crowds(dataset, result.protocol)[matches.truth[rows]]
-    overlaps_of = matching.overlap_function(dataset, result.protocol)
+    crowd = crowds(dataset, result.protocol)[matches.truth[rows]]
+    overlaps_of = overlap_function(dataset, result.protocol)
     return overlaps_of(rows, matches.truth[rows], crowd).astype(np.float64)

@@ -26,7 +26,8 @@ from refmap.kernel.arithmetic import Number, constant, rounded_input
 from refmap.kernel.average import mean
 from refmap.kernel.dataset import Dataset, Flags, Indices
 from refmap.kernel.evaluate import Result
-from refmap.kernel.matching import NO_TRUTH, Matches, Outcome, Pairs
+from refmap.kernel.matching import NO_TRUTH, Matches, Outcome
+from refmap.kernel.pairs import Pairs
 from refmap.kernel.ranking import rank
 
 NO_ERROR = -1

@@ -15,7 +15,7 @@ from refmap.analysis.explain.decisions import (
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Indices
-from refmap.kernel.matching import Pairs
+from refmap.kernel.pairs import Pairs
 
 ANY_OVERLAP = 1e-30  # a floor that leaves out disjoint boxes, and is above 0 even as a single
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from refmap.analysis.explain.decisions import Decisions, TruthOutcome, finders, truth_outcomes
 from refmap.analysis.explain.links import Link, nearest
-from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number, constant, numbers, rounded_input
 from refmap.kernel.dataset import Indices, group
 from refmap.kernel.evaluate import Metric, Stages, all_matches
 from refmap.kernel.matching import NO_TRUTH, Outcome
+from refmap.kernel.pairs import crowds
 from refmap.kernel.selection import beyond_cap
 
 NOT_COUNTED = {
@@ -57,7 +57,7 @@ class Reasons:
         ranked, chosen = result.ranking.order, decided.matches.truth
         truths, first = np.unique(chosen[ranked], return_index=True)
         self._first_taker = dict(zip(truths.tolist(), ranked[first].tolist(), strict=True))
-        self._is_crowd = matching.crowds(dataset, protocol)
+        self._is_crowd = crowds(dataset, protocol)
         truth_groups = group(dataset.truths, dataset)[self._truth_outcome != TruthOutcome.DELETED]
         groups = group(dataset.detections, dataset)
         self._meets_a_truth = np.isin(groups, truth_groups)

@@ -78,7 +78,7 @@ def gather(
         outcome=outcome,
         counted=matches[0].counted,
         selected=~select(dataset, protocol).removed(),
-        in_class_set=np.array(in_class_set(metric, dataset), dtype=bool),
+        in_class_set=in_class_set(metric, dataset),
         to_find=positives(matches[0], dataset),
         class_edges=edges,
     )

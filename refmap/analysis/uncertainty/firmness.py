@@ -24,7 +24,7 @@ from refmap.formats.readers.unjoined import counted
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Doubles, Indices, Notice, group
 from refmap.kernel.evaluate import Progress, evaluate
-from refmap.lookup import ProtocolLike, get_protocol, with_options
+from refmap.lookup import ProtocolLike, get_protocol, metric_name, with_options
 
 CONFIDENCE = 0.95
 FEW_IMAGES, FEW_RESAMPLES = 10, 200
@@ -91,7 +91,8 @@ def firmness(
     ``against`` holds another model's detections with the same truth, for a paired difference.
     ``resamples=0`` gives the ranges alone. ``seed`` fixes the resamples, whatever ``jobs`` is.
     """
-    for one in [dataset] if against is None else [dataset, against]:
+    datasets = [dataset] if against is None else [dataset, against]
+    for one in datasets:
         require(one, Dataset, "refmap.load")
     for name, number in ("resamples", resamples), ("seed", seed):
         if not isinstance(number, Integral) or number < 0:
@@ -99,7 +100,7 @@ def firmness(
     if against is not None:
         _require_same_truth(dataset, against)
     chosen = with_options(get_protocol(protocol), iou, exact)
-    datasets = [dataset] if against is None else [dataset, against]
+    metric = metric_name(metric, chosen)
     results = [evaluate(one, chosen, only=[metric]) for one in datasets]
     result, value = results[0], results[0].metrics[metric]
     ties = rounding = overall = difference = None

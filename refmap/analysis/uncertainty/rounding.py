@@ -12,7 +12,8 @@ from refmap.conventions import Protocol
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number, constant
 from refmap.kernel.dataset import Flags, Indices
-from refmap.kernel.matching import Pairs, Roles
+from refmap.kernel.matching import Roles
+from refmap.kernel.pairs import Pairs, find_pairs
 from refmap.kernel.ranking import within_cap
 
 
@@ -61,7 +62,7 @@ def _near_pairs(decisions: MetricDecisions) -> NearPairs:
     margin = constant(margin_of(protocol), protocol.arithmetic)
     kept = np.flatnonzero(within_cap(ranking, protocol) & decisions.selected)
     roles = matching.assign_roles(dataset, ranking, decisions.metric.size_range, protocol)
-    met = matching.find_pairs(dataset, kept, held_to[0] - margin, protocol)
+    met = find_pairs(dataset, kept, held_to[0] - margin, protocol)
     # Boxes that do not meet are no match, however low the threshold.
     pairs = matching.by_preference(met.at(met.overlap > 0), ranking, roles, protocol)
     clear = np.stack([pairs.overlap > threshold + margin for threshold in held_to])

@@ -27,11 +27,11 @@ from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number, rounded_input
 from refmap.kernel.dataset import Doubles, Flags, Indices
 from refmap.kernel.evaluate import Result
-from refmap.kernel.matching import Pairs
+from refmap.kernel.pairs import Pairs, find_pairs
 from refmap.kernel.ranking import Ranking, places, within_cap
 from refmap.kernel.selection import beyond_cap, select
 
-NO_CONFLICT = NO_KNOT = -1
+NO_CONFLICT = -1
 
 
 class Ties(NamedTuple):
@@ -42,10 +42,6 @@ class Ties(NamedTuple):
     conflict: Indices  # for each detection, its conflict or NO_CONFLICT
     cut: Flags  # for each detection, whether a cap cuts through its conflict
     at_selection_cap: Flags  # likewise, where that cap is on its whole image or class
-
-    @property
-    def knot(self) -> Indices:
-        return self.conflict
 
 
 class QuickRange(NamedTuple):
@@ -123,7 +119,7 @@ def _candidates(decisions: MetricDecisions, detections: Indices) -> Pairs:
     protocol = decisions.protocol
     lowest = (protocol if protocol.match_once else decisions.metric).thresholds[0]
     floor = matching.thresholds(protocol)[lowest]
-    return matching.find_pairs(decisions.dataset, detections, floor, decisions.protocol)
+    return find_pairs(decisions.dataset, detections, floor, decisions.protocol)
 
 
 def tie_range(decisions: MetricDecisions, value: Number) -> Range:

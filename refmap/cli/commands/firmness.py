@@ -71,7 +71,7 @@ def command(
             jobs=jobs,
             progress=advance,
         )
-    notices = input_notices(dataset, evaluate(dataset, chosen.protocol, only=[metric]))
+    notices = input_notices(dataset, evaluate(dataset, chosen.protocol, only=[found.metric]))
     notices += found.notices
     if other is not None:
         sources = [replace(s, role="against") for s in other.sources if s.role == "detections"]

@@ -16,7 +16,7 @@ from refmap.cli.outputs import check_output, output_option
 from refmap.exceptions import InputError
 from refmap.formats.protocol_file import parse_setting
 from refmap.kernel.dataset import Dataset, Notice
-from refmap.report.page_analyses import usual_resamples
+from refmap.report.page.analyses import usual_resamples
 from refmap.report.terminal.console import progress, tell, tell_input
 
 if TYPE_CHECKING:
@@ -29,8 +29,9 @@ KINDS = {
     "ap-by-threshold": {"protocol", "class_name"},
     "error-breakdown": {"protocol"},
     "class-ap": {"protocol", "metric", "resamples"},
+    "confusion": {"protocol", "score"},
     "waterfall": {"from_protocol", "to_protocol", "metric"},
-    "image-boxes": {"protocol", "image", "picture", "min_score"},
+    "image-boxes": {"protocol", "class_name", "image", "picture", "min_score"},
 }
 REQUIRED = {"from_protocol", "to_protocol", "image"}
 
@@ -42,6 +43,7 @@ REQUIRED = {"from_protocol", "to_protocol", "image"}
 @click.option("--image", metavar="NAME", help="For image-boxes: its COCO id, else its stem.")
 @click.option("--picture", type=PATH, metavar="FILE", help="For image-boxes: draw over this.")
 @click.option("--min-score", type=float, metavar="S", help="For image-boxes: hide lower scores.")
+@click.option("--score", type=float, metavar="S", help="For confusion: the score threshold.")
 @click.option("--from", "from_protocol", metavar="NAME|FILE", help="For waterfall: its start.")
 @click.option("--to", "to_protocol", metavar="NAME|FILE", help="For waterfall: its end.")
 @click.option("--metric", metavar="NAME", help="For class-ap and waterfall: the metric to draw.")
@@ -57,8 +59,9 @@ def command(inputs: Inputs, chosen: Chosen, kind: str, output: Path, **given: An
       ap-by-threshold   AP against the IoU threshold
       error-breakdown   the AP that each kind of error costs
       class-ap          each class's AP, with its interval
+      confusion         the confusion matrix
       waterfall         the gap between two protocols, by convention
-      image-boxes       one image's boxes, by outcome
+      image-boxes       one image's boxes or shapes, by outcome
     """
     import matplotlib.style
 

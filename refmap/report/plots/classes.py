@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from refmap.analysis.arguments import require
 from refmap.analysis.uncertainty.firmness import Firmness
 from refmap.report.plots import canvas
 from refmap.report.plots.canvas import BLUE, SKY, VERMILION
@@ -12,18 +13,25 @@ MOST_NAMED = 100
 ROW = 0.2  # inches
 
 
+def worst_first(firmness: Firmness) -> dict[str, float]:
+    """The classes that have a value, by rising value."""
+    values = {n: float(e.value) for n, e in firmness.per_class.items() if e.value is not None}
+    return dict(sorted(values.items(), key=lambda item: item[1]))
+
+
 def class_ap(firmness: Firmness, *, ax: Axes | None = None) -> Axes:
-    """Draw each class's AP and interval, best first, from :func:`refmap.firmness`.
+    """Draw each class's AP and interval, worst first, from :func:`refmap.firmness`.
 
     Past 100 classes, the rows are numbered instead of named.
     """
-    values = {n: float(e.value) for n, e in firmness.per_class.items() if e.value is not None}
-    names = sorted(values, key=lambda name: -values[name])
+    require(firmness, Firmness, "refmap.firmness")
+    values = worst_first(firmness)
+    names = list(values)
     named, metric = len(names) <= MOST_NAMED, firmness.metric
     ax = ax or canvas.blank(height=max(2.2, 1.6 + ROW * len(names)) if named else 6)
     undefined = len(firmness.per_class) - len(names)
     title = f"{metric} by class" + (f" ({undefined:,} undefined)" if undefined else "")
-    canvas.frame(ax, title, metric, "" if named else "classes, best first")
+    canvas.frame(ax, title, metric, "" if named else "classes, worst first")
     if firmness.value is None:
         return canvas.say_instead(ax, f"{metric} is undefined")
     ax.set_xlim(-0.03, 1.03)

@@ -41,11 +41,12 @@ def precision_recall(
     Without ``class_name``, draw the mean and spread of the classes' envelopes. ``iou`` is one of
     the result's thresholds, by default the lowest.
     """
-    classes, threshold = result.dataset.classes, decisions_at(result, iou).iou
+    decided = decisions_at(result, iou)
+    classes, threshold = result.dataset.classes, decided.iou
     name = classes[0] if class_name is None and len(classes) == 1 else class_name
     who = canvas.subject(result, name, 28)
     ax = ax or canvas.chart(legend_lines(result.protocol))
-    canvas.frame(ax, f"{who} at IoU {threshold:g}", "recall", "precision")
+    canvas.frame(ax, f"{who} at {decided.measure} {threshold:g}", "recall", "precision")
     ax.set(xlim=(-0.025, 1.025), ylim=(-0.03, 1.04))
     ax.grid(color=canvas.FAINT, linewidth=0.5)
     if name is None:
@@ -107,7 +108,7 @@ def _one_class(ax: Axes, raw: Curve, protocol: Protocol) -> Axes:
         return f"{what} {integration} AP {float(value):.4f}{own}"
 
     envelope = _envelope(raw)
-    x, y = _outline(envelope, protocol)
+    x, y = area_outline(raw, protocol)
     ax.fill_between(x, y, color=SKY, alpha=0.2, linewidth=0)
     (steps,) = ax.plot(x, y, color=SKY, linewidth=3, solid_joinstyle="miter")
     dots = "o" if len(raw.recall) <= MOST_DOTS else ""
@@ -132,17 +133,21 @@ def _envelope(raw: Curve) -> Curve:
     return Curve(raw.recall, curve.precision_envelope(raw.precision))
 
 
-def _outline(envelope: Curve, protocol: Protocol) -> tuple[Doubles, Doubles]:
+def area_outline(
+    raw: Curve, protocol: Protocol, resolution: int = RESOLUTION
+) -> tuple[Doubles, Doubles]:
     """The corners of the area that all-point AP measures: steps, then the drop or the ramp."""
-    recall, precision = map(_floats, envelope)
+    recall, precision = map(_floats, envelope := _envelope(raw))
     gains = np.diff(recall, prepend=0) > 0
     x = np.append(np.repeat(np.append(0, recall[gains]), 2)[1:-1], recall[-1])
     y = np.append(np.repeat(precision[gains], 2), precision[-1])
-    return _thinned(np.append(x, 1 if protocol.ramp else recall[-1]), np.append(y, 0))
+    end = np.minimum(average.ramp_end(envelope.recall[-1:], protocol), 1)
+    height = average.beyond_the_curve(envelope, end, protocol)
+    return _thinned(np.append(x, _floats(end)), np.append(y, _floats(height)), resolution)
 
 
-def _thinned(x: Doubles, y: Doubles) -> tuple[Doubles, Doubles]:
+def _thinned(x: Doubles, y: Doubles, resolution: int = RESOLUTION) -> tuple[Doubles, Doubles]:
     """Without the points that no eye could tell from the one before, which would fill an SVG."""
-    cell = np.rint(np.array([x, y]) * RESOLUTION)
+    cell = np.rint(np.array([x, y]) * resolution)
     moves = np.any(np.diff(cell, prepend=-1) != 0, axis=0)
     return x[moves], y[moves]

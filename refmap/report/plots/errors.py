@@ -3,15 +3,17 @@
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from refmap.analysis.arguments import require
 from refmap.analysis.explain.errors import ErrorAnalysis
 from refmap.report.plots import canvas
 
 
 def error_breakdown(analysis: ErrorAnalysis, *, ax: Axes | None = None) -> Axes:
     """Draw the AP that fixing each kind of error would gain, from :func:`refmap.analyse_errors`."""
+    require(analysis, ErrorAnalysis, "refmap.analyse_errors")
     ax = ax or canvas.blank()
     where = f" in size range {analysis.size}" if analysis.size else ""
-    canvas.frame(ax, f"Errors at IoU {analysis.iou:g}{where}", "AP gained by this fix alone")
+    canvas.frame(ax, f"Errors at threshold {analysis.iou:g}{where}", "AP gained by this fix alone")
     if analysis.ap is None:
         return canvas.say_instead(ax, "AP is undefined")
     costs = {**analysis.kinds, **analysis.totals}

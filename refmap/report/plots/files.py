@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from refmap.analysis.arguments import require
 from refmap.exceptions import InputError
 from refmap.formats.output import write_whole
 from refmap.kernel.dataset import Notice
@@ -39,6 +40,8 @@ def format_of(path: str | os.PathLike[str]) -> str:
 
 def figure_of(plot: Axes | Figure) -> Figure:
     """The whole figure that a plot is on."""
+    if not isinstance(plot, Figure):
+        require(plot, Axes, "a function of refmap.plots")
     figure = plot.figure
     while not isinstance(figure, Figure):
         figure = figure.figure

@@ -3,6 +3,7 @@
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from refmap.analysis.arguments import require
 from refmap.analysis.compare.gap import Gap
 from refmap.analysis.figures import NEGLIGIBLE
 from refmap.formats.protocol_file import setting_text
@@ -15,6 +16,7 @@ def waterfall(gap: Gap, *, ax: Axes | None = None) -> Axes:
 
     Conventions that move nothing are counted, not drawn.
     """
+    require(gap, Gap, "refmap.compare(from_protocol=..., to_protocol=...)")
     steps = [step for step in gap.steps if abs(step.delta) > NEGLIGIBLE]
     ax = ax or canvas.blank(height=1.5 + 0.36 * (len(steps) + 2))
     title = f"{gap.metric} gap: {canvas.signed(gap.gap)}"

@@ -1,66 +1,95 @@
-"""The boxes of one image, each with its explanation cut down to a line of a legend."""
+"""The objects of one image, each with its explanation cut down to a line of a legend."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from refmap.analysis.explain.decisions import overlap_name
 from refmap.analysis.explain.explanation import DetectionDecision, Explanation
-from refmap.conventions import BoxForm, Protocol
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Boxes, Doubles
 from refmap.kernel.evaluate import Result
-from refmap.kernel.overlap import rectangles, side
-from refmap.report.plots.canvas import shortened
+from refmap.kernel.pairs import crowds
+from refmap.report.plots.canvas import BLUE, GREY, INK, ORANGE, PURPLE, VERMILION, shortened
+from refmap.report.plots.outlines import Outline, outline_of
 
-DETECTION_KINDS = {
-    "true-positive": "true positive",
-    "false-positive": "false positive",
-    "absorbed": "absorbed",
-    "capped": "past the cap",
+
+class Look(NamedTuple):
+    """How an outcome is drawn. Line, fill and tag tell each apart without its colour."""
+
+    colour: str
+    line: Any
+    tag: str
+    hatch: str | None = None
+
+
+TRUTH_LOOKS = {
+    "found": Look(GREY, "-", ""),
+    "missed": Look(ORANGE, "-", "missed", "////"),
+    "difficult": Look(PURPLE, "-.", "difficult", ".."),
+    "crowd": Look(PURPLE, "-.", "crowd", "xx"),
+    "ignored": Look(PURPLE, "-.", "ignored", "--"),
+    "without area": Look(PURPLE, ":", "deleted"),
+}
+LOOKS = {
+    **TRUTH_LOOKS,
+    "true positive": Look(BLUE, "-", "TP"),
+    "false positive": Look(VERMILION, (0, (3, 1.5)), "FP"),
+    "absorbed": Look(INK, (0, (1, 1.2)), "absorbed"),
+    "past the cap": Look(GREY, (0, (1, 3)), "capped"),
+    "deleted": Look(GREY, (0, (1, 5)), "deleted"),
+    "unverified": Look(GREY, (0, (5, 2, 1, 2)), "unverified"),
+    "not exhaustive": Look(INK, (0, (4, 1, 1, 1, 1, 1)), "excused"),
 }
 
 
 class Mark(NamedTuple):
-    """A box to draw."""
+    """An object to draw."""
 
-    corners: Doubles
+    outline: Outline
     kind: str  # what became of it
     name: str  # such as T1 or D2, by its place in the input
     label: str  # its class
     score: float | None = None  # None for a truth
     remark: str = ""
 
+    @property
+    def corners(self) -> Doubles:
+        return self.outline.corners
+
 
 def image_marks(explanation: Explanation, result: Result) -> list[Mark]:
     """The truths in input order, and then the detections by falling score."""
-    protocol, named = result.protocol, len(result.dataset.classes) > 1
+    dataset, protocol, named = result.dataset, result.protocol, len(result.dataset.classes) > 1
     classes = [(shortened(one.name, 18) if named else "", one) for one in explanation.classes]
     truths = [(label, truth) for label, one in classes for truth in one.truths]
     detections = [(label, found) for label, one in classes for found in one.detections]
-    crowds = {truth.truth for _, truth in truths if truth.outcome == "crowd"}
+    crowd_numbers = set((dataset.truths.record[crowds(dataset, protocol)] + 1).tolist())
+    truth_row, detection_row = (_rows_by_number(b) for b in (dataset.truths, dataset.detections))
     marks = []
     for label, truth in sorted(truths, key=lambda pair: pair[1].truth):
-        corners = _corners(truth.box, explanation.truth_box_form, protocol)
-        marks.append(Mark(corners, truth.outcome, f"T{truth.truth}", label))
+        outline = outline_of(dataset.truths, truth_row[truth.truth], protocol)
+        kind = "without area" if truth.outcome == "deleted" else truth.outcome
+        marks.append(Mark(outline, kind, f"T{truth.truth}", label))
     for label, found in sorted(detections, key=lambda pair: -pair[1].score):
-        corners = _corners(found.box, explanation.detection_box_form, protocol)
-        kind, remark = DETECTION_KINDS[found.outcome], _best_truth(found, crowds, protocol)
-        marks.append(Mark(corners, kind, f"D{found.detection}", label, found.score, remark))
+        outline = outline_of(dataset.detections, detection_row[found.detection], protocol)
+        kind = "past the cap" if found.outcome == "capped" else found.outcome.replace("-", " ")
+        remark = _best_truth(found, found.truth in crowd_numbers, result)
+        marks.append(Mark(outline, kind, f"D{found.detection}", label, found.score, remark))
     return marks
 
 
-def _best_truth(found: DetectionDecision, crowds: set[int], protocol: Protocol) -> str:
+def _rows_by_number(boxes: Boxes) -> list[int]:
+    rows = np.zeros(boxes.record.max(initial=0) + 2, dtype=int)
+    rows[boxes.record + 1] = np.arange(len(boxes))
+    return list(rows.tolist())
+
+
+def _best_truth(found: DetectionDecision, is_crowd: bool, result: Result) -> str:
     """The overlap to three digits, unless they would round it onto a threshold."""
     if found.iou is None:
         return ""
-    overlap = float(found.iou)
+    overlap, measure = float(found.iou), overlap_name(result.protocol)
     short = f"{overlap:.3g}"
-    misleads = float(short) != overlap and float(short) in protocol.thresholds
-    measure = "overlap" if found.truth in crowds else "IoU"
+    misleads = float(short) != overlap and float(short) in result.protocol.thresholds
+    measure = "overlap" if is_crowd and measure == "IoU" else measure
     return f"{measure} {overlap if misleads else short} with T{found.truth}"
-
-
-def _corners(numbers: tuple[float, ...], form: BoxForm, protocol: Protocol) -> Doubles:
-    """A box as far as the protocol measures it: with the +1, if it has one."""
-    box = rectangles(np.array([numbers]), form, protocol)
-    right, bottom = box.left + side(box.width, protocol), box.top + side(box.height, protocol)
-    return np.concatenate([box.left, box.top, right, bottom]).astype(np.float64)

@@ -7,7 +7,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from refmap.analysis.explain.decisions import decisions_at, true_positive_ious
+from refmap.analysis.arguments import require
+from refmap.analysis.explain.decisions import decisions_at, overlap_name, true_positive_ious
 from refmap.exceptions import InputError
 from refmap.kernel.evaluate import Result, evaluate
 from refmap.report.plots import canvas
@@ -28,14 +29,20 @@ def iou_histogram(
 
     ``iou`` is one of the result's thresholds, by default the lowest.
     """
-    threshold, who = decisions_at(result, iou).iou, canvas.subject(result, class_name, 20)
+    decided = decisions_at(result, iou)
+    threshold, measure, who = decided.iou, decided.measure, canvas.subject(result, class_name, 20)
     first = min(int(threshold * BINS), BINS - 1)
     edges = np.arange(first, BINS + 1) / BINS
     # Rounding can leave an IoU an ulp outside the bins, and its match must still be counted.
     overlaps = true_positive_ious(result, class_name=class_name, iou=iou).clip(edges[0], 1)
 
     ax = ax or canvas.blank()
-    canvas.frame(ax, f"{who}: matches at IoU {threshold:g}", "IoU with the truth", "true positives")
+    canvas.frame(
+        ax,
+        f"{who}: matches at {measure} {threshold:g}",
+        f"{measure} with the truth",
+        "true positives",
+    )
     ax.set_xlim(edges[0] - 0.01, 1.01)
     if len(overlaps) == 0:
         return canvas.say_instead(ax, "no true positives")
@@ -57,11 +64,12 @@ def ap_by_threshold(
 
     A protocol with one threshold is evaluated again from 0.1 to 0.95, and its own is marked.
     """
+    require(result, Result, "refmap.evaluate")
     if "AP" not in result.metrics:
         raise InputError("the result has no AP to draw; evaluate it without metric=")
     name, who = class_name, canvas.subject(result, class_name, 20)
     ax = ax or canvas.blank()
-    canvas.frame(ax, f"{who}: AP by threshold", "IoU threshold", "AP")
+    canvas.frame(ax, f"{who}: AP by threshold", f"{overlap_name(result.protocol)} threshold", "AP")
     ax.set_ylim(-0.03, 1.04)
     ax.grid(color=canvas.FAINT, linewidth=0.5)
     own = _ap_at_each(result, name)
@@ -76,6 +84,7 @@ def ap_by_threshold(
     else:
         # The result's dataset is already cut down to the protocol's classes and images.
         swept = replace(result.protocol, thresholds=SWEEP, classes=None, images=None)
+        swept = replace(swept, match_once=False)  # each point stands for a run at that threshold
         if swept.threshold_grid != "float32":
             swept = replace(swept, threshold_grid="decimal")
         sweep = {**_ap_at_each(evaluate(result.dataset, swept, only=["AP"]), name), **own}

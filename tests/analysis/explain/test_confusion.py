@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from refmap.analysis.explain.by_class import worst_images
 from refmap.analysis.explain.confusion import NOTHING, confusions
 from refmap.analysis.explain.decisions import decisions_at
-from refmap.analysis.explain.errors import sort_errors
 from refmap.analysis.explain.operating_points import operating_points
 from tests.analysis.any_evaluation import SCORES, evaluations
 from tests.kernel.support import BOX, ELSEWHERE, result_of
@@ -48,5 +47,5 @@ def test_the_worst_images_leave_out_false_positives_below_every_true_one():
     )
     decided = decisions_at(result_of(scene(*images, classes=2)))
     expected = [(2, 1, 1), (3, 1, 0), (1, 0, 1)]
-    assert worst_images(decided, sort_errors(decided, 0.1), 5) == [expected, []]
-    assert worst_images(decided, sort_errors(decided, 0.1), 1) == [expected[:1], []]
+    assert worst_images(decided, 5) == [expected, []]
+    assert worst_images(decided, 1) == [expected[:1], []]

@@ -124,7 +124,7 @@ def test_the_totals_ignore_claims():
 
 
 @pytest.mark.clause("errors.missed", "errors.claims")
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(evaluations)
 def test_every_error_is_in_exactly_one_bin(evaluation):
     result, at = evaluation

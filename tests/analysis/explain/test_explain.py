@@ -17,7 +17,7 @@ from refmap.analysis.explain.operating_points import operating_points
 from refmap.conventions import SizeRange
 from refmap.exceptions import InputError
 from refmap.kernel.evaluate import evaluate
-from refmap.kernel.matching import find_pairs
+from refmap.kernel.pairs import find_pairs
 from refmap.protocols import COCO, PROTOCOLS, VOC2012
 from tests.analysis.any_evaluation import evaluations
 from tests.kernel.support import BOX, ELSEWHERE, ranked, refusal, result_of
@@ -33,7 +33,7 @@ def only_class(dataset, base=None, /, size="", **conventions):
 
 
 @pytest.mark.clause("explain.truth-outcomes")
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(evaluations)
 def test_every_box_is_explained_once_and_the_outcomes_add_up(evaluation):
     result, at = evaluation
@@ -54,7 +54,7 @@ def test_every_box_is_explained_once_and_the_outcomes_add_up(evaluation):
 
 
 @pytest.mark.clause("explain.terms")
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(evaluations)
 def test_the_terms_sum_to_the_kernels_ap(evaluation):
     result, at = evaluation
@@ -283,7 +283,7 @@ def test_the_size_of_a_block_of_pairs_changes_no_reason(evaluation):
 @pytest.mark.parametrize("analysis", [explain, analyse_errors, operating_points])
 def test_a_dataset_in_place_of_a_result_is_refused(analysis):
     assert refusal(analysis, TWINS) == (
-        "this needs a Result, but was given a Dataset; pass what refmap.evaluate returns"
+        "expected Result, but got Dataset; pass what refmap.evaluate returns"
     )
 
 

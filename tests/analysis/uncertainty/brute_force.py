@@ -11,6 +11,8 @@ from refmap.kernel import matching
 from refmap.kernel.dataset import take
 from refmap.kernel.evaluate import Stages, evaluate, in_scope
 from refmap.kernel.matching import Outcome
+from refmap.kernel.pairs import find_pairs
+from tests.analysis.any_evaluation import with_shapes
 from tests.analysis.uncertainty.tied_scenes import tied_scene
 
 REMOVED = Outcome.CAPPED, Outcome.DELETED, Outcome.UNVERIFIED
@@ -32,7 +34,7 @@ def over_every_order(dataset, protocol, metric):
 
 def over_every_rounding(dataset, protocol, metric):
     """The boxes are whole numbers, so an overlap is on a threshold or at least 1e-3 from it."""
-    every = matching.find_pairs(dataset, np.arange(len(dataset.detections)), 0.01, protocol)
+    every = find_pairs(dataset, np.arange(len(dataset.detections)), 0.01, protocol)
     on_threshold = [
         (d, t)
         for d, t, overlap in zip(*every, strict=True)
@@ -58,12 +60,12 @@ def over_every_rounding(dataset, protocol, metric):
         yield evaluate(dataset, protocol, only=[metric], stages=Stages(match=match)).metrics[metric]
 
 
-def check_against_brute_force(kind, protocol, metric, seeds, **shape):
+def check_against_brute_force(kind, protocol, metric, seeds, **size):
     """Hold each range to its statement, and count the scenes whose value moves."""
     brute_force = {"ties": over_every_order, "rounding": over_every_rounding}[kind]
     moving = 0
     for seed in seeds:
-        dataset = tied_scene(random.Random(seed), **shape)
+        dataset = with_shapes(tied_scene(random.Random(seed), **size), protocol.shape)
         found = getattr(firmness(dataset, protocol, metric=metric, resamples=0), kind)
         if found is None or found.count > 7:
             continue

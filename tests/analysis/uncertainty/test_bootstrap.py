@@ -12,7 +12,8 @@ from refmap.analysis.uncertainty.firmness import firmness
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.dataset import take
-from refmap.kernel.evaluate import evaluate
+from refmap.kernel.evaluate import evaluate, metrics_of
+from tests.analysis.any_evaluation import with_shapes
 from tests.analysis.uncertainty.tied_scenes import CASES, any_case, tied_scene
 from tests.scenes import scene
 
@@ -58,6 +59,7 @@ def test_a_resample_scores_as_its_images_really_repeated_do(case, tied):
 
 
 def check_a_resample(dataset, protocol, metric, seed):
+    dataset = with_shapes(dataset, protocol.shape)
     copies = copies_drawn(len(dataset.images), seed, 0)
     resampler = Resampler(decisions_of(evaluate(dataset, protocol, only=[metric]), metric))
     real = evaluate(really_resampled(dataset, copies), protocol, only=[metric])
@@ -71,7 +73,9 @@ def test_a_resample_is_right_under_any_conventions_but_a_cap_on_the_class():
     distinct = set()
     for rng in map(random.Random, range(100)):
         protocol, metric = any_case(rng)
-        dataset, protocol = tied_scene(rng, 6, 30, UNTIED), replace(protocol, class_cap=None)
+        dataset = tied_scene(rng, 6, 30, UNTIED)
+        protocol = replace(protocol, class_cap=protocol.class_cap and 999)
+        metric = metric if metric in metrics_of(protocol) else "AP"
         distinct.add(check_a_resample(dataset, protocol, metric, rng.randrange(99)))
     assert len(distinct) > 30
 

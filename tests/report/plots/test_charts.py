@@ -98,10 +98,10 @@ def test_each_error_bar_is_as_long_as_its_gain():
     assert rows(ax)[4:6] == [("background (1)", "+0.0833"), ("missed (2)", "+0.4167")]
 
 
-def test_classes_are_drawn_best_first_each_with_its_own_interval():
+def test_classes_are_drawn_worst_first_each_with_its_own_interval():
     found = firmness(scene(TWO_CLASSES, TWO_CLASSES), "tutorial", resamples=5)
     ax = plots.class_ap(found)
-    assert rows(ax) == [("1", "1.000"), ("0", "0.417")]
+    assert rows(ax) == [("0", "0.417"), ("1", "1.000")]
     # With two equal images, every resample is the data itself.
     spans = np.array(ax.collections[0].get_segments())
     assert spans == pytest.approx(np.array([[[1, 0], [1, 0]], [[5 / 12, 1], [5 / 12, 1]]]))

@@ -3,13 +3,13 @@
 import base64
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from typing import NamedTuple
 
 import jinja2
 import matplotlib.style
-import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
@@ -17,19 +17,39 @@ from refmap.analysis.figures import number
 from refmap.conventions import Protocol
 from refmap.formats.protocol_file import protocol_document
 from refmap.formats.readers.unjoined import counted
-from refmap.kernel.curve import Curve, positives
-from refmap.kernel.evaluate import Result, metrics_of
+from refmap.kernel.evaluate import metrics_of
 from refmap.protocols import PROTOCOLS
 from refmap.report import plots
 from refmap.report.documents import FORMAT_VERSION, versions
-from refmap.report.page_analyses import Analyses
+from refmap.report.page.advice import costliest
+from refmap.report.page.analyses import Analyses
+from refmap.report.page.classes import class_rows, short_threshold
+from refmap.report.page.drawings import Thumbnails
 from refmap.report.plots import canvas, curves, files
+from refmap.report.plots.confusions import CountedConfusions, count_confusions, draw_confusions
 from refmap.report.terminal.comparison import settings_text
 from refmap.report.terminal.console import plain
 from refmap.report.terminal.errors import MEANINGS
 from refmap.report.terminal.scores import EXACT, conventions_in_brief, metric_scope
 
-MOST_CURVES = 21  # drawn in full; every class has a small one in the table
+MOST_CONFUSIONS = 10
+# The commands that need no more than the files, so that a notice's mention can be completed.
+ON_THE_FILES = re.compile(r"`refmap (evaluate|explain|errors|firmness|compare|diagnose)`")
+# An image cannot see the page's style, so each plot carries its own dark colours.
+DARK_COLOURS = {
+    "#ffffff": "#15181c",
+    "#000000": "#e8eaed",
+    canvas.INK: "#e8eaed",
+    canvas.GREY: "#a8adb4",
+    canvas.FAINT: "#343a41",
+    canvas.BLUE: "#4aa3df",
+}
+DARK_RULES = "svg {fill: #e8eaed}" + "".join(
+    f'[style*="{part}: {light}"] {{{part}: {dark} !important}}'
+    for light, dark in DARK_COLOURS.items()
+    for part in ("fill", "stroke")
+)
+DARK_STYLE = f"@media screen and (prefers-color-scheme: dark) {{{DARK_RULES}}}"
 
 
 class EmbeddedPlot(NamedTuple):
@@ -40,35 +60,30 @@ class EmbeddedPlot(NamedTuple):
     height: int
 
 
-class ClassRow(NamedTuple):
-    """What the table of classes shows besides the metrics."""
-
-    name: str
-    truths: int  # those that count
-    detections: int
-    outline: str | None  # of the envelope, as an SVG path
-
-
-def render_page(found: Analyses, command: str) -> bytes:
-    """The page. ``command`` is the shell command that makes it again."""
+def render_page(found: Analyses, suggest: Callable[..., str], *, pictures: bool = True) -> bytes:
+    """The page. ``suggest`` takes a command's name and options, and gives it on the same files."""
     result, protocol = found.result, found.result.protocol
-    rows = list(_class_rows(result))
-    with_curve = [row for row in rows if row.truths and row.detections]
-    drawn = sorted(with_curve, key=lambda row: -row.truths)[:MOST_CURVES]
+    thumbnails, confusions = (
+        Thumbnails(result, pictures=pictures),
+        count_confusions(result, None, None),
+    )
+    rows = list(class_rows(found, thumbnails))
     # A reader's own Matplotlib settings must not change the bytes.
     with matplotlib.style.context("default"):
-        pictures = _pictures(found)
-        class_pictures = {
-            row.name: _picture(plots.precision_recall(result, class_name=row.name))
-            for row in (drawn if len(rows) > 1 else [])
-        }
+        drawn = _plots(found, confusions)
     page = _template().render(
         vars(found),
-        command=command,
+        suggest=suggest,
+        with_commands=partial(_with_commands, suggest=suggest),
+        ap_name=found.ap_name,
+        measure=found.decided.measure,
+        costs=costliest(found),
         rows=rows,
-        pictures=pictures,
-        class_pictures=class_pictures,
-        classes_with_curve=len(with_curve),
+        photos=thumbnails.photos,
+        plots=drawn,
+        confusion_method=confusions.method.replace("\n", " "),
+        confused=confusions.matrix.between_classes()[:MOST_CONFUSIONS],
+        threshold=short_threshold(found.points.best, result.dataset.detections.score, protocol),
         scopes={name: metric_scope(m, protocol) for name, m in metrics_of(protocol).items()},
         tool=PROTOCOLS.get(found.protocol_name),
         protocol_file=_protocol_file(protocol, found.protocol_name),
@@ -93,12 +108,17 @@ def _template() -> jinja2.Template:
         number=number,
         signed=canvas.signed,
         counted=counted,
-        around_commands=re.compile(r"`(refmap [a-z -]+)`").split,
         grouped="{:,}".format,
         in_brief=conventions_in_brief,
         settings=settings_text,
     )
     return environment.get_template("page.html")
+
+
+def _with_commands(message: str, suggest: Callable[..., str]) -> list[str]:
+    """A notice's text, with a whole command in every second place. Other mentions stay text."""
+    parts = ON_THE_FILES.split(message)
+    return [suggest(part) if k % 2 else part.replace("`", "") for k, part in enumerate(parts)]
 
 
 def _protocol_file(protocol: Protocol, name: str) -> str:
@@ -108,7 +128,7 @@ def _protocol_file(protocol: Protocol, name: str) -> str:
     return "{\n" + ",\n".join(lines) + "\n}"
 
 
-def _pictures(found: Analyses) -> dict[str, EmbeddedPlot]:
+def _plots(found: Analyses, confusions: CountedConfusions) -> dict[str, EmbeddedPlot]:
     result = found.result
     lines = curves.legend_lines(result.protocol) if len(result.dataset.classes) == 1 else 3
     drawn = {
@@ -117,31 +137,16 @@ def _pictures(found: Analyses) -> dict[str, EmbeddedPlot]:
         "overlaps": plots.iou_histogram(result, ax=canvas.chart(lines)),
         "errors": plots.error_breakdown(found.errors),
         "classes": plots.class_ap(found.firmness),
+        "confusion": draw_confusions(confusions),
     }
     if found.gap is not None:
         drawn["gap"] = plots.waterfall(found.gap)
-    return {name: _picture(ax) for name, ax in drawn.items()}
+    return {name: _embedded(ax) for name, ax in drawn.items()}
 
 
-def _picture(ax: Axes) -> EmbeddedPlot:
+def _embedded(ax: Axes) -> EmbeddedPlot:
     figure = files.figure_of(ax)
-    svg = base64.b64encode(files.rendered(figure, "svg", trim=False)).decode()
+    light = files.rendered(figure, "svg", trim=False)
+    svg = base64.b64encode(light.replace(b"</style>", f"{DARK_STYLE}</style>".encode(), 1)).decode()
     width, height = (round(inches * 96) for inches in figure.get_size_inches())
     return EmbeddedPlot(f"data:image/svg+xml;base64,{svg}", width, height)
-
-
-def _class_rows(result: Result) -> Iterator[ClassRow]:
-    dataset, lowest = result.dataset, result.protocol.thresholds[0]
-    found = curves.class_curves(result, lowest)
-    truths = positives(result.matches["", lowest], dataset).tolist()
-    detections = np.bincount(dataset.detections.label, minlength=len(dataset.classes)).tolist()
-    for name, to_find, count in zip(dataset.classes, truths, detections, strict=True):
-        outline = _outline(found[name], result.protocol) if name in found else None
-        yield ClassRow(name, to_find, count, outline)
-
-
-def _outline(curve: Curve, protocol: Protocol) -> str:
-    """The envelope in a square of 100, with only the points where it changes."""
-    depths = np.rint(100 * (1 - curves.heights(curve, protocol))).astype(int)
-    changes = np.flatnonzero(np.diff(depths, prepend=-1))
-    return "M0 100" + "".join(f"H{x}V{depths[x]}" for x in changes) + "H100V100Z"

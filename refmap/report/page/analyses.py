@@ -1,11 +1,20 @@
 """The analyses that the HTML page shows, chosen to suit the protocol."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Any
 
 from refmap.analysis.compare.compare import Comparison, compare
 from refmap.analysis.compare.gap import Gap
-from refmap.analysis.explain.errors import ErrorAnalysis, analyse_errors
+from refmap.analysis.explain.by_class import class_errors
+from refmap.analysis.explain.decisions import Decisions, decisions_at
+from refmap.analysis.explain.errors import (
+    BACKGROUND_IOU,
+    ErrorAnalysis,
+    SortedErrors,
+    costs_of,
+    sort_errors,
+)
 from refmap.analysis.explain.operating_points import OperatingPoints, operating_points
 from refmap.analysis.figures import NEGLIGIBLE
 from refmap.analysis.uncertainty.firmness import Firmness, firmness
@@ -30,11 +39,21 @@ class Analyses:
     protocol_name: str
     result: Result
     firmness: Firmness
+    decided: Decisions  # at the lowest threshold, as are the next four
+    sorted_errors: SortedErrors
     errors: ErrorAnalysis
+    class_errors: Counter[tuple[int, int]]
     points: OperatingPoints
     comparison: Comparison
     own_row: str  # the protocol's name in the comparison
     gap: Gap | None  # to the protocol that differs most, if any does
+
+    @property
+    def ap_name(self) -> str:
+        """What AP at the lowest threshold is called."""
+        if len(self.result.protocol.thresholds) == 1:
+            return "AP"
+        return "AP50" if self.decided.iou == 0.5 else f"AP at {self.decided.iou}"
 
 
 def usual_resamples(dataset: Dataset) -> int:
@@ -58,7 +77,8 @@ def analyse(
     resamples = usual_resamples(dataset) if resamples is None else resamples
     firm = firmness(dataset, protocol, resamples=resamples, jobs=jobs)
     progress(2, STEPS)
-    errors, points = analyse_errors(result), operating_points(result)
+    decided, points = decisions_at(result), operating_points(result)
+    sorted_errors = sort_errors(decided, BACKGROUND_IOU)
     progress(3, STEPS)
     own = _own_entry(protocol_name, protocol)
     # Every protocol is given the same question: the same boxes at the same threshold.
@@ -69,18 +89,29 @@ def analyse(
         "conventions": scope,
         "jobs": jobs,
     }
-    comparison = compare(dataset, protocol=own, **question)
+    comparison = _of_one_shape(compare(dataset, protocol=own, **question), protocol)
     progress(4, STEPS)
     return Analyses(
         protocol_name=protocol_name,
         result=result,
         firmness=firm,
-        errors=errors,
+        decided=decided,
+        sorted_errors=sorted_errors,
+        errors=costs_of(decided, sorted_errors, BACKGROUND_IOU),
+        class_errors=class_errors(decided, sorted_errors),
         points=points,
         comparison=comparison,
         own_row=named(own)[0],
         gap=_widest_gap(dataset, own, comparison, question),
     )
+
+
+def _of_one_shape(comparison: Comparison, protocol: Protocol) -> Comparison:
+    """A number about boxes says nothing about masks, so only the page's own shape is listed."""
+    kept = {name for name, other in comparison.protocols.items() if other.shape == protocol.shape}
+    values = {name: value for name, value in comparison.values.items() if name in kept}
+    undefined = {name: reason for name, reason in comparison.undefined.items() if name in kept}
+    return replace(comparison, values=values, undefined=undefined)
 
 
 def _own_entry(name: str, protocol: Protocol) -> ProtocolLike:

@@ -1,0 +1,76 @@
+"""Keeping boxes and their tags from hiding each other."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.transforms import Bbox
+
+from refmap.kernel.dataset import Doubles
+from refmap.report.plots import canvas
+from refmap.report.plots.marks import LOOKS, Mark
+
+MOST_LISTED = 12  # up to here the legend has a line for each box
+NESTING, TAG_SIZE, TAG_HEIGHT = 3.5, 8, 13.5  # points
+
+
+def nested(marks: Sequence[Mark], point: Doubles) -> list[Doubles]:
+    """Each box, with any edge that would hide an earlier one moved a few points inwards."""
+    drawn: list[Doubles] = []
+    step = NESTING * point
+    for mark in marks:
+        box = mark.corners.copy()
+        middle = (box[:2] + box[2:]) / 2
+        for edge, inwards in enumerate([1, 1, -1, -1]):
+            along = 1 - edge % 2
+            beside = [
+                other[edge]
+                for other in drawn
+                if max(box[along], other[along]) < min(box[along + 2], other[along + 2])
+            ]
+            while any(abs(box[edge] - other) < step[edge] * 0.5 for other in beside):
+                if abs(middle[edge % 2] - box[edge]) <= step[edge]:
+                    break
+                box[edge] += inwards * step[edge]
+        drawn.append(box)
+    return drawn
+
+
+def tag(ax: Axes, mark: Mark, corners: Doubles, listed: bool, taken: list[Bbox]) -> None:
+    """Name a box on its edge, at the first place that no other tag has taken."""
+    look = LOOKS[mark.kind]
+    score = "" if mark.score is None else f"{mark.score:.{6 if listed else 2}g}"
+    text = " ".join(filter(None, [mark.name, score] if listed else [look.tag, mark.label, score]))
+    width = canvas.cells(text) * TAG_SIZE * 0.64 + 7
+    to_points, to_data = 72 / ax.figure.dpi, ax.transData.inverted()
+    stage = Bbox(ax.bbox.get_points() * to_points)
+    box = Bbox(ax.transData.transform(corners.reshape(2, 2)) * to_points)
+    for x, y in _places(box, below=listed and mark.score is not None, insist=listed):
+        x, y = np.clip([x, y], stage.min, np.subtract(stage.max, [width, TAG_HEIGHT]))
+        place = Bbox.from_bounds(x, y, width, TAG_HEIGHT)
+        if not place.count_overlaps(taken):
+            taken.append(place)
+            ax.annotate(
+                text,
+                tuple(to_data.transform(np.array([x, y + TAG_HEIGHT / 2]) / to_points)),
+                xytext=(2, 0),
+                textcoords="offset points",
+                va="center",
+                fontsize=TAG_SIZE,
+                bbox={"boxstyle": "square,pad=0.2", "fc": "w", "ec": look.colour, "ls": look.line},
+                **canvas.verbatim(text),
+            ).set_in_layout(False)
+            return
+
+
+def _places(box: Bbox, below: bool, insist: bool) -> Iterator[tuple[float, float]]:
+    """Lower left corners for a tag: along one edge of its box, the other, then down its side."""
+    top, bottom = box.ymax, box.ymin - TAG_HEIGHT
+    for y in (bottom, top) if below else (top, bottom):
+        for x in np.arange(box.xmin, max(box.xmax - 6, box.xmin + 1), 4)[:150]:
+            yield x, y
+    for y in np.arange(top, bottom, -4)[:150]:
+        yield box.xmin, y
+    # A listed box must have its tag, even if that has to stand a little way off.
+    for distance in np.arange(0, MOST_LISTED * TAG_HEIGHT * insist, 4):
+        yield from [(box.xmin, bottom - distance), (box.xmin, top + distance)]
