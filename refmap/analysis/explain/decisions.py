@@ -1,6 +1,6 @@
 """One threshold's match decisions, as the arrays that the analyses and the plots read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import IntEnum
@@ -18,7 +18,7 @@ from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices
 from refmap.kernel.evaluate import Metric, Result, tabulate
 from refmap.kernel.matching import Matches, Outcome, Roles
-from refmap.kernel.pairs import Pairs, crowds, neighbours, overlap_function
+from refmap.kernel.pairs import Pairs, crowds, overlap_function
 from refmap.kernel.ranking import Ranking
 from refmap.kernel.selection import remaining_truths
 
@@ -137,17 +137,6 @@ def truth_outcomes(decided: Decisions) -> NDArray[np.int8]:
         TruthOutcome.IGNORED: matching.ignored(dataset.truths, protocol),
     }
     return np.select(list(tests.values()), list(tests), TruthOutcome.OUT_OF_RANGE).astype(np.int8)
-
-
-def pairs_in_blocks(
-    dataset: Dataset, detections: Indices, floor: Number, protocol: Protocol
-) -> Iterator[Pairs]:
-    """The pairs that reach ``floor``, a few detections at a time, so a dense image fits memory."""
-    must_touch = floor > 0 and overlap_name(protocol) == "IoU"
-    crowd, overlaps_of = crowds(dataset, protocol), overlap_function(dataset, protocol)
-    for detection, truth in neighbours(dataset, detections, must_touch, protocol):
-        overlaps = overlaps_of(detection, truth, crowd[truth])
-        yield Pairs(detection, truth, overlaps).at(overlaps >= floor)
 
 
 def greatest(pairs: Pairs, keys: Indices) -> Flags:

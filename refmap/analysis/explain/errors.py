@@ -16,7 +16,6 @@ from refmap.analysis.explain.decisions import (
     first_of_each,
     greatest,
     joined,
-    pairs_in_blocks,
     roles_of,
     truth_outcomes,
 )
@@ -27,7 +26,7 @@ from refmap.kernel.average import mean
 from refmap.kernel.dataset import Dataset, Flags, Indices
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import NO_TRUTH, Matches, Outcome
-from refmap.kernel.pairs import Pairs
+from refmap.kernel.pairs import Pairs, pairs_in_blocks
 from refmap.kernel.ranking import rank
 
 NO_ERROR = -1

@@ -9,13 +9,12 @@ from refmap.analysis.explain.decisions import (
     first_of_each,
     greatest,
     joined,
-    pairs_in_blocks,
     roles_of,
 )
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Indices
-from refmap.kernel.pairs import Pairs
+from refmap.kernel.pairs import Pairs, pairs_in_blocks
 
 ANY_OVERLAP = 1e-30  # a floor that leaves out disjoint boxes, and is above 0 even as a single
 

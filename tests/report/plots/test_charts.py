@@ -104,7 +104,7 @@ def test_classes_are_drawn_worst_first_each_with_its_own_interval():
     assert rows(ax) == [("0", "0.417"), ("1", "1.000")]
     # With two equal images, every resample is the data itself.
     spans = np.array(ax.collections[0].get_segments())
-    assert spans == pytest.approx(np.array([[[1, 0], [1, 0]], [[5 / 12, 1], [5 / 12, 1]]]))
+    assert spans == pytest.approx(np.array([[[5 / 12, 0], [5 / 12, 0]], [[1, 1], [1, 1]]]))
 
 
 def test_very_many_classes_are_numbered_and_keep_the_plot_short():
