@@ -55,7 +55,7 @@ def docs(session: nox.Session) -> None:
 @nox.session
 def benchmark(session: nox.Session) -> None:
     """Time whole processes beside the peers. Name parts after `--` to run only those."""
-    install(session, "test")
+    install(session, "long")
     session.run("python", "-m", "tests.benchmarks.run", *session.posargs)
 
 
@@ -77,8 +77,24 @@ def oldest(session: nox.Session) -> None:
 @nox.session
 def long(session: nox.Session) -> None:
     """100,000 scenes against pycocotools, every planted fault on 20 seeds, and brute force."""
-    install(session, "test")
+    install(session, "long")
     session.run("pytest", "-n", "auto", "--dist", "loadgroup", *(session.posargs or ["tests/long"]))
+
+
+@nox.session
+def lvis(session: nox.Session) -> None:
+    """The lvis package live on 2,000 aimed scenes, and polygon IoU against shapely."""
+    install(session, "long")
+    session.run(
+        "pytest", "-n", "auto", "tests/long/test_shapes_at_length.py", "-k", "lvis or shapely"
+    )
+
+
+@nox.session(name="cocoeval-mutants")
+def cocoeval_mutants(session: nox.Session) -> None:
+    """Mutate the installed pycocotools; `check` must catch each mutant that changes a number."""
+    install(session, "test")
+    session.run("python", "-m", "tests.long.cocoeval_mutants", *session.posargs)
 
 
 @nox.session

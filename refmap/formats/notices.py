@@ -4,113 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from refmap.conventions import Protocol
 from refmap.formats.readers.unjoined import counted, some
+from refmap.formats.task_notices import task_notices
 from refmap.kernel.dataset import Notice
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import NO_TRUTH, assign_roles
 from refmap.kernel.ranking import within_cap
-from refmap.kernel.selection import select
 
 FEWEST_UNMATCHED = 10  # with fewer boxes on a side, finding nothing is no surprise
-SHAPES = {
-    "mask": ("masks", "coco-segm"),
-    "keypoints": ("keypoints", "coco-keypoints"),
-    "polygon": ("rotated boxes", "dota or ultralytics-obb"),
-}
 
 
 def protocol_notices(result: Result) -> tuple[Notice, ...]:
     """What the protocol left unread, unscored or undefined."""
-    kinds = (
-        _other_task,
-        _nothing_matched,
-        _removed,
-        _capped,
-        _without_truth,
-        _unread_flags,
-        _no_sizes,
-    )
-    return tuple(notice for kind in kinds for notice in kind(result))
-
-
-def _other_task(result: Result) -> Iterator[Notice]:
-    """The files are made for another benchmark, or hold other shapes than were scored."""
-    dataset, protocol = result.dataset, result.protocol
-    if protocol.shape != "box":  # shapes are read when they are first scored
-        for boxes in dataset.truths, dataset.detections:
-            yield from boxes.shapes[protocol.shape].notices
-    if dataset.benchmark and not _scores_as(dataset.benchmark, protocol):
-        name = dataset.benchmark + (
-            "-segm" if (dataset.benchmark, protocol.shape) == ("lvis", "mask") else ""
-        )
-        yield Notice(
-            "other-benchmark",
-            f"These files are in the form of {dataset.benchmark}, whose rules differ from this"
-            f" protocol's. For that benchmark's own number, use --protocol {name}.",
-        )
-    for shape, (words, name) in SHAPES.items():
-        name = "lvis-segm" if (dataset.benchmark, shape) == ("lvis", "mask") else name
-        if (
-            shape != protocol.shape
-            and dataset.holds(shape)
-            and not (shape == "polygon" and dataset.benchmark)
-        ):
-            scored = "boxes" if protocol.shape == "box" else SHAPES[protocol.shape][0]
-            yield Notice(
-                "shapes-unscored",
-                f"The {scored} were scored. The files also hold {words}; to score those, use"
-                f" --protocol {name}.",
-            )
-    if (
-        not dataset.detections.box_stated
-        and protocol.shape != "polygon"
-        and dataset.detections.shapes
-    ):
-        held = " and ".join(SHAPES[shape][0] for shape in dataset.detections.shapes)
-        scored = (
-            "their bounding boxes"
-            if protocol.shape == "box"
-            else f"the {SHAPES[protocol.shape][0]}"
-        )
-        yield Notice(
-            "no-boxes", f"The detections have {held} and no boxes, so {scored} were scored."
-        )
-
-
-def _scores_as(benchmark: str, protocol: Protocol) -> bool:
-    """Whether a protocol has what sets the benchmark apart; caps and thresholds may differ."""
-    marks = {
-        "lvis": protocol.verified_only and protocol.not_exhaustive != "unread",
-        "open-images": protocol.verified_only and protocol.crowd == "group",
-        "ultralytics-obb": protocol.shape == "polygon" and protocol.polygon_overlap == "probiou",
-    }
-    return marks.get(benchmark, protocol.shape == "polygon" and protocol.polygon_overlap == "iou")
-
-
-def _removed(result: Result) -> Iterator[Notice]:
-    """What the protocol's own tool deletes in silence. Unverified detections are its design."""
-    dataset, protocol = result.dataset, result.protocol
-    if protocol.empty_boxes == "kept" and (
-        protocol.score_floor,
-        protocol.image_cap,
-        protocol.class_cap,
-    ) == (None, None, None):
-        return
-    selection = select(dataset, protocol)
-    deleted = {"detection": selection.deleted & ~selection.capped, "truth": ~selection.truths}
-    if parts := [counted(int(rows.sum()), kind) for kind, rows in deleted.items() if rows.any()]:
-        why = [] if protocol.empty_boxes == "kept" else ["is empty or inverted"]
-        why += [] if protocol.score_floor is None else [f"scores {protocol.score_floor:g} or less"]
-        yield Notice(
-            "boxes-deleted",
-            f"This protocol deletes a box that {' or '.join(why)}: here, {' and '.join(parts)}.",
-        )
-    if selection.capped.any():
-        caps = {"image": protocol.image_cap, "class": protocol.class_cap}
-        words = " and ".join(f"{cap:,} for each {what}" for what, cap in caps.items() if cap)
-        cut = counted(int(selection.capped.sum()), "detection")
-        yield Notice("overall-cap", f"The cap of {words} cut {cut}.")
+    kinds = _nothing_matched, _capped, _without_truth, _unread_flags, _no_sizes
+    return (*task_notices(result), *(notice for kind in kinds for notice in kind(result)))
 
 
 def _nothing_matched(result: Result) -> Iterator[Notice]:

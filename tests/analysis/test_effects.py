@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import refmap
 from refmap.analysis import effects
 from refmap.analysis.effects import all_notices
 from refmap.conventions import Protocol
@@ -136,11 +137,11 @@ def test_on_a_large_run_only_ties_that_weigh_are_looked_into(monkeypatch):
 def test_notices_cost_nothing_until_they_are_read(monkeypatch):
     calls = []
     monkeypatch.setattr("refmap.api.all_notices", lambda *given: calls.append(given) or ())
-    result = evaluate(TIED)
+    result = refmap.evaluate(TIED)
     assert (result.metrics["AP"] > 0, calls) == (True, [])
     assert (result.notices, result.notices, len(calls)) == ((), (), 1)
 
 
 def test_a_result_whose_notices_were_not_yet_read_can_be_pickled():
-    copy = pickle.loads(pickle.dumps(evaluate(TIED)))
+    copy = pickle.loads(pickle.dumps(refmap.evaluate(TIED)))
     assert [notice.code for notice in copy.notices] == ["tied-scores"]

@@ -1,4 +1,4 @@
-"""Files to twelve numbers with a pycocotools-like package: `peer.py NAME TRUTH DETECTIONS`."""
+"""Files to their numbers with another package: `peer.py NAME TRUTH DETECTIONS [IOU_TYPE]`."""
 
 import json
 import sys
@@ -16,12 +16,27 @@ def classes_of(name):
     return COCO, COCOeval
 
 
-if __name__ == "__main__":
-    name, truth_file, detections_file = sys.argv[1:]
+def by_lvis(truth_file, detections_file, iou_type):
+    import numpy
+    from lvis import LVISEval
+
+    numpy.float = float  # the package is older than NumPy 1.24
+    run = LVISEval(truth_file, detections_file, iou_type)
+    run.run()
+    return run.get_results().values()
+
+
+def by_cocoeval(name, truth_file, detections_file, iou_type):
     coco, evaluation = classes_of(name)
     truth = coco(truth_file)
-    run = evaluation(truth, truth.loadRes(detections_file), "bbox")
+    run = evaluation(truth, truth.loadRes(detections_file), iou_type)
     run.evaluate()
     run.accumulate()
     run.summarize()
-    print(json.dumps([float(value) for value in run.stats[:12]]))
+    return run.stats[:12]
+
+
+if __name__ == "__main__":
+    name, *given = [*sys.argv[1:], "bbox"][:4]
+    numbers = by_lvis(*given) if name == "lvis" else by_cocoeval(name, *given)
+    print(json.dumps([float(value) for value in numbers]))

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
-PEERS = ["pycocotools", "faster-coco-eval", "hotcoco"]
+FAST_PEERS = ["faster-coco-eval", "hotcoco"]
 missed = []
 
 
@@ -28,10 +28,12 @@ class Run(NamedTuple):
     output: str
 
 
-def once(command, status):
+def once(command, status=0):
+    # As on a user's machine, Python keeps its bytecode.
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     with (FOLDER / "output").open("w+") as output, (FOLDER / "errors").open("w+") as errors:
-        start = time.perf_counter()
-        child = subprocess.Popen([sys.executable, *map(str, command)], stdout=output, stderr=errors)
+        start, words = time.perf_counter(), [sys.executable, *map(str, command)]
+        child = subprocess.Popen(words, stdout=output, stderr=errors, env=environment)
         _, wait_status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - start
     if os.waitstatus_to_exitcode(wait_status) != status:
@@ -40,29 +42,38 @@ def once(command, status):
     return Run(seconds, peak_bytes / 1e6, (FOLDER / "output").read_text())
 
 
-def measure(*command, repeats=3, status=0):
-    runs = [once(command, status) for _ in range(repeats)]
-    seconds = statistics.median(run.seconds for run in runs)
-    return Run(seconds, max(run.megabytes for run in runs), runs[0].output)
+def interleaved(*commands, repeats=5):
+    """The median of each command, run in turns so that a busy spell slows them alike."""
+    turns = [[once(command) for command in commands] for _ in range(repeats)]
+    return [
+        Run(
+            statistics.median(r.seconds for r in runs),
+            max(r.megabytes for r in runs),
+            runs[0].output,
+        )
+        for runs in zip(*turns, strict=True)
+    ]
 
 
 @cache
 def files(workload):
     # In a child, since a process's peak memory starts from that of its parent.
-    once(["-m", "tests.benchmarks.workloads", workload, FOLDER / workload], status=0)
+    module = "mask_workloads" if "masks" in workload else "workloads"
+    once(["-m", f"tests.benchmarks.{module}", workload, FOLDER / workload])
     return FOLDER / workload / "truth.json", FOLDER / workload / "detections.json"
 
 
-@cache
-def peer(name):
-    return measure("-m", "tests.benchmarks.peer", name, *files("coco-sized"))
+def refmap(command, workload, *options):
+    return ["-m", "refmap", command, *files(workload), *options]
+
+
+def peer(name, workload, *iou_type):
+    return ["-m", "tests.benchmarks.peer", name, *files(workload), *iou_type]
 
 
 @cache
-def evaluation(workload):
-    # COCO's cap of 100 would cut nearly all of a dense scene.
-    caps = ["--set", "caps=1,10,2000"] if workload == "dense" else []
-    return measure("-m", "refmap", "evaluate", *files(workload), *caps, "--json")
+def pycocotools(workload):
+    return once(peer("pycocotools", workload))
 
 
 def row(*cells):
@@ -81,48 +92,82 @@ def target(text, met):
     return text if met else f"{text}: MISSED"
 
 
-def speed():
-    """The COCO-sized run beside the peers, which must give the same twelve numbers."""
-    ours = evaluation("coco-sized")
-    numbers = list(json.loads(ours.output)["metrics"].values())
-    heading("evaluator", "seconds", "peak MB", "time over refmap's", "largest difference", "target")
-    memory = target("under 500 MB", ours.megabytes < 500)
-    row("refmap", f"{ours.seconds:.2f}", f"{ours.megabytes:.0f}", "1", "", memory)
-    for name, least in zip(PEERS, [12, 2, 0], strict=True):
-        theirs = peer(name)
+def side_by_side(title, ours, others):
+    """Each peer must give refmap's numbers."""
+    numbers = [-1 if v is None else v for v in json.loads(ours.output)["metrics"].values()]
+    heading(title, "seconds", "peak MB", "time over refmap's", "largest difference")
+    row("refmap", f"{ours.seconds:.2f}", f"{ours.megabytes:.0f}", "1", "")
+    for name, theirs in others.items():
         stats = json.loads(theirs.output.splitlines()[-1])
         gap = max(abs(a - b) for a, b in zip(numbers, stats, strict=True))
         target(f"the numbers of {name}", gap <= 1e-12)
-        ratio = theirs.seconds / ours.seconds
-        wanted = target(f"at least {least}", ratio >= least) if least else ""
         cost = f"{theirs.seconds:.2f}", f"{theirs.megabytes:.0f}"
-        row(f"{name} {version(name)}", *cost, f"{ratio:.2f}", f"{gap:.0e}", wanted)
+        row(f"{name} {version(name)}", *cost, f"{theirs.seconds / ours.seconds:.2f}", f"{gap:.0e}")
+
+
+def speed():
+    """The COCO-sized run beside the peers."""
+    fast = [peer(name, "coco-sized") for name in FAST_PEERS]
+    ours, *runs = interleaved(refmap("evaluate", "coco-sized", "--json"), *fast)
+    others = dict(zip(FAST_PEERS, runs, strict=True))
+    side_by_side("boxes", ours, {"pycocotools": pycocotools("coco-sized"), **others})
+    target("at most 1.5 times hotcoco's time", ours.seconds <= 1.5 * others["hotcoco"].seconds)
+    target("at most 276 MB", ours.megabytes <= 276)
+
+
+def masks():
+    """1,000 images with 100,000 masks."""
+    fast = [peer(name, "masks", "segm") for name in FAST_PEERS]
+    ours, *runs = interleaved(
+        refmap("evaluate", "masks", "--protocol", "coco-segm", "--json"), *fast
+    )
+    side_by_side("masks", ours, others := dict(zip(FAST_PEERS, runs, strict=True)))
+    rival = others["faster-coco-eval"]
+    target("masks in less time than faster-coco-eval", ours.seconds < rival.seconds)
+    target("masks in no more memory than faster-coco-eval", ours.megabytes <= rival.megabytes)
+
+
+def lvis():
+    """A tenth of LVIS's size beside its package, which needs too much memory for all of it."""
+    ours, whole = (
+        once(refmap("evaluate", f"lvis-{size}", "--protocol", "lvis", "--json"))
+        for size in ("part", "sized")
+    )
+    side_by_side("LVIS, 2,000 images", ours, {"lvis": (theirs := once(peer("lvis", "lvis-part")))})
+    target("at least 10 times as fast as lvis", theirs.seconds >= 10 * ours.seconds)
+    fits = target("at most 4,000", whole.megabytes <= 4000)
+    print(f"\nAll 20,000 images take {whole.seconds:.1f} s and {whole.megabytes:.0f} MB ({fits}).")
 
 
 def growth():
     """Other shapes of input, against the COCO-sized run."""
-    base = evaluation("coco-sized")
+    workloads = ["coco-sized", "ten-times", "dense", "1200-classes"]
+    uncapped = {"dense": ["--set", "caps=1,10,2000"]}  # 100 would cut nearly all of it
+    runs = [refmap("evaluate", name, *uncapped.get(name, []), "--json") for name in workloads]
+    base, *others = interleaved(*runs, repeats=3)
     heading("workload", "time", "peak memory", "target")
-    for workload in ["ten-times", "dense", "1200-classes"]:
-        run = evaluation(workload)
+    for workload, run in zip(workloads[1:], others, strict=True):
         ratios = run.seconds / base.seconds, run.megabytes / base.megabytes
-        wanted = target("at most 12", max(ratios) <= 12) if workload == "ten-times" else ""
-        row(workload, *(f"{ratio:.1f}" for ratio in ratios), wanted)
+        row(
+            workload, *(f"{ratio:.1f}" for ratio in ratios), target("at most 12", max(ratios) <= 12)
+        )
 
 
 def commands():
-    """The slower commands, in units of one pycocotools evaluation of the COCO-sized run."""
-    inputs, page = files("coco-sized"), FOLDER / "report.html"
+    """The slower commands, in units of one pycocotools evaluation of the same files."""
+    page, unfit = FOLDER / "report.html", ["--claim", "0.987654"]
     jobs = [
-        ("`audit` of a claim that nothing fits", ["audit", *inputs, "--claim", "0.987654"], 1, 2),
-        ("`firmness` with 1,000 resamples of AP", ["firmness", *inputs, "--resamples", 1000], 0, 2),
-        ("`check` of hotcoco", ["check", "--adapter", "hotcoco"], 0, 1),
-        ("`report`", ["report", *inputs, "-o", page], 0, 1),
+        ("`audit` of a claim that nothing fits", "audit", "coco-sized", unfit, 1, 2),
+        ("the same on the dense run", "audit", "dense", unfit, 1, 1),
+        ("`firmness` with 1,000 resamples", "firmness", "coco-sized", ["--resamples", 1000], 0, 2),
+        ("`report`", "report", "coco-sized", ["-o", page], 0, 1),
     ]
     heading("command", "time over pycocotools'", "target")
-    for label, arguments, status, most in jobs:
-        run = measure("-m", "refmap", *arguments, repeats=1, status=status)
-        ratio = run.seconds / peer("pycocotools").seconds
+    for label, command, workload, options, status, most in jobs:
+        ratio = (
+            once(refmap(command, workload, *options), status).seconds
+            / pycocotools(workload).seconds
+        )
         row(label, f"{ratio:.2f}", target(f"at most {most}", ratio <= most))
     size = page.stat().st_size / 1e6
     print(f"\nThe report is {size:.2f} MB (target: {target('under 5 MB', size < 5)}).")
@@ -134,7 +179,7 @@ def scenes():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, growth, commands, scenes)}
+    parts = {part.__name__: part for part in (speed, masks, lvis, growth, commands, scenes)}
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"there is no part {unknown.pop()!r}; use {', '.join(parts)}")
     machine = f"{os.cpu_count()} cores, {platform.machine()}, {platform.system()}"

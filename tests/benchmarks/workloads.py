@@ -15,6 +15,7 @@ class Workload(NamedTuple):
     detections_an_image: int = 100
     largest_side: float = 400
     dense: bool = False  # every image has exactly `truths_an_image`
+    federated: bool = False  # with LVIS's lists of classes for each image
 
 
 WORKLOADS = {
@@ -22,6 +23,8 @@ WORKLOADS = {
     "ten-times": Workload(50_000),
     "dense": Workload(100, 1, 2_000, 2_000, largest_side=30, dense=True),
     "1200-classes": Workload(5_000, classes=1_200),
+    "lvis-sized": Workload(20_000, 1_203, 12.4, 300, federated=True),
+    "lvis-part": Workload(2_000, 1_203, 12.4, 300, federated=True),
 }
 
 
@@ -67,6 +70,20 @@ def annotation(rng, image_id, box, label, number):
     }
 
 
+def federate(truth, rng, frequency):
+    """Ten absent classes an image, a few that are not annotated completely, and frequencies."""
+    present = {image["id"]: set() for image in truth["images"]}
+    for annotation in truth["annotations"]:
+        present[annotation["image_id"]].add(annotation["category_id"])
+    drawn = (rng.choice(len(frequency), (len(present), 10), p=frequency) + 1).tolist()
+    for image, absent in zip(truth["images"], drawn, strict=True):
+        own = present[image["id"]]
+        image["neg_category_ids"] = sorted(set(absent) - own)
+        image["not_exhaustive_category_ids"] = [k for k in sorted(own) if rng.random() < 0.06]
+    for place, category in enumerate(truth["categories"]):
+        category["frequency"] = "fcr"[3 * place // len(frequency)]
+
+
 def write(workload, folder):
     """Write `truth.json` and `detections.json`, and return their paths."""
     rng = np.random.default_rng(0)
@@ -92,6 +109,8 @@ def write(workload, folder):
         "categories": [{"id": k, "name": f"class {k}"} for k in range(1, workload.classes + 1)],
         "annotations": annotations,
     }
+    if workload.federated:
+        federate(truth, rng, frequency)
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "truth.json").write_text(json.dumps(truth))
