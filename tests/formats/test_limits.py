@@ -44,6 +44,7 @@ def capped_refusal(*arguments):
         ("a.xml", lambda: voc("<a>" * DEEP + "</a>" * DEEP), "nested"),
         ("a.json", lambda: '{"info": ' + "[" * DEEP + "]" * DEEP + "}", "nested"),
         ("a.json", lambda: '{"x": NaN, "info": ' + "[" * DEEP + "]" * DEEP + "}", "nested"),
+        ("a.yaml", lambda: "names: [" + ("[" * 150 + "]" * 150 + ",") * 3_000 + "]", "nested"),
         ("a.yaml", lambda: "names: " + "[" * DEEP + "]" * DEEP, "nested"),
     ],
 )

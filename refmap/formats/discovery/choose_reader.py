@@ -71,7 +71,7 @@ def _source(at: Located, role: Role, kind: Format, files: list[File]) -> Source:
 def _evident(at: Located, files: Sequence[File]) -> Format | None:
     """The format, unless the files are rows that YOLO or text could have written."""
     if at.suffix == ".json":
-        return json_format(files[0])
+        return json_format(at.files[0])
     if at.suffix == ".csv":
         return "open-images" if csv_kind(at.path) in ("boxes", "predictions", "labels") else "csv"
     if at.suffix == ".xml" or 2 * sum(map(is_result_file, at.files)) > len(at.files):

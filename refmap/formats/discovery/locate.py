@@ -10,7 +10,7 @@ from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.discovery.data_yaml import OTHERS, VALIDATED, Split, splits
 from refmap.formats.discovery.names import YAML_SUFFIXES
-from refmap.formats.discovery.sniff import csv_kind
+from refmap.formats.discovery.sniff import csv_kind, json_format
 from refmap.formats.files import below, entries, head, read, shown
 from refmap.formats.readers.benchmarks.dota import is_task1_file
 from refmap.formats.readers.records import has_four_numbers
@@ -86,7 +86,9 @@ def _in_folder(folder: Path, role: Role, wanted: Format | None) -> Located:
     elif suffix in (".xml", ".txt"):
         located = _without_strays(Located(folder, ".xml" if suffix == ".xml" else ".txt", files))
         others = [one for one in others if one[0].suffix.lower() != ".txt"]  # see unread_files
-    elif suffix == ".json" and (drawn := [path for path in files if _is_labelme(path)]):
+    elif suffix == ".json" and (
+        drawn := [path for path in files if json_format(path) == "labelme"]
+    ):
         located = Located(folder, ".json", drawn)
         others.append([path for path in set(files).difference(drawn) if _shows_a_box(path)])
     elif len(files) == 1:
@@ -118,10 +120,6 @@ def _without_strays(located: Located) -> Located:
 def _shows_a_detection(path: Path) -> bool:
     lines = [line for line in head(path).splitlines()[:20] if line.strip()]
     return bool(lines) and all(has_four_numbers(line) for line in lines)
-
-
-def _is_labelme(path: Path) -> bool:
-    return bool(re.search('"(shapes|imageData)"', start := head(path))) and '"images"' not in start
 
 
 def _choices(held: list[Path], role: Role, wanted: Format | None) -> list[list[Path]]:

@@ -114,11 +114,11 @@ def _parsed(file: File) -> dict[str, Any]:
             if depth > limits.NESTING + 1:
                 raise RecursionError
         document = yaml.load(text, Loader=loader)
-    except RecursionError:
-        raise InputError(
-            f"{path}: the YAML is nested more than {limits.NESTING} deep; flatten it"
-        ) from None
-    except (yaml.YAMLError, ValueError, OverflowError) as error:
+    except (RecursionError, yaml.YAMLError, ValueError, OverflowError) as error:
+        if isinstance(error, RecursionError) or "nesting depth" in str(error):  # as libyaml says
+            raise InputError(
+                f"{path}: the YAML is nested more than {limits.NESTING} deep; flatten it"
+            ) from None
         cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
         raise InputError(f"{path}: not valid YAML ({cause}); correct it") from None
     if not isinstance(document, dict):

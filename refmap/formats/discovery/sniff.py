@@ -26,13 +26,12 @@ def is_cvat(path: Path) -> bool:
     return bool(re.search(r"<annotations[\s>]", head(path)[:2000]))
 
 
-def json_format(file: File) -> Format:
-    """COCO, unless the file starts as Darknet's list or has the keys of LabelMe."""
-    start = head(file.path).lstrip()
-    if start.startswith("["):
-        return "darknet" if '"objects"' in start and '"bbox"' not in start else "coco"
-    keys = '"shapes"' in start or '"imageData"' in start
-    return "labelme" if keys and b'"annotations"' not in file.data else "coco"
+def json_format(path: Path) -> Format:
+    """COCO, unless the file starts with the keys of Darknet or of LabelMe."""
+    keys = set(re.findall(r'"(objects|shapes|imageData|image_id|images)"\s*:', head(path)))
+    if keys == {"objects"}:
+        return "darknet"
+    return "labelme" if keys and keys <= {"shapes", "imageData"} else "coco"
 
 
 def csv_kind(path: Path) -> str | None:

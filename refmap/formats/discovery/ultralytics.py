@@ -104,7 +104,7 @@ def _checked_labels(
     for file in files:
         fault, name = fault_of(file, classes, skeleton), canonical(file.path.stem)
         # Where releases differ, the run shows which it was: a dropped image has no detections.
-        if fault and (fault.certain or name not in detected):
+        if fault and (fault.certain or (found.images and name not in detected)):
             dropped[name] = fault
         else:
             file, lines = without_repeats(file)

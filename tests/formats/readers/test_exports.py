@@ -90,6 +90,16 @@ def test_a_rotated_cvat_box_turns_clockwise_about_its_centre(files):
     assert np.allclose(rows.shapes["polygon"].corners[0], [[30, 0], [30, 40], [10, 40], [10, 0]])
 
 
+def test_a_rotated_ellipse_has_its_own_box_and_a_painted_mask_is_told(files):
+    ellipse = '<ellipse label="cat" cx="50" cy="50" rx="7" ry="1" rotation="45"/>'
+    mask = '<mask label="cat" rle="0, 6" left="1" top="2" width="2" height="3"/>'
+    files({"t.xml": cvat(ellipse, mask), "d": None})
+    dataset = load("t.xml", "d")
+    # It reaches sqrt((49 + 1) / 2) = 5 along each axis.
+    assert np.allclose(dataset.truths.box, [[45, 45, 55, 55], [1, 2, 3, 5]])
+    assert "1 painted mask" in notices(dataset)["box-as-mask"]
+
+
 def test_cvat_detections_need_a_score_and_tracks_are_refused(files):
     scored = cvat(BOX.format("", '<attribute name="score">0.5</attribute>'))
     files({"t.xml": cvat(BOX.format("", "")), "d.xml": scored})

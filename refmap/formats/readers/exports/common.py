@@ -1,6 +1,9 @@
 """What the readers of labelling tools' files share."""
 
+import cmath
+import math
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from refmap.formats.files import image_stem
@@ -40,8 +43,27 @@ class NamedImages:
         return sorted(self._by_path.values(), key=lambda image: image.name + ".txt")
 
 
-def unread_shapes(path: Path, kinds: Counter[str]) -> tuple[Notice, ...]:
-    """Say that a labelling tool's points and lines are no objects."""
-    listed = ", ".join(f"{count:,} of type {kind!r}" for kind, count in kinds.most_common(5))
-    message = f"{path}: {counted(kinds.total(), 'shape')} without an area went unread ({listed})."
-    return (Notice("shapes-unread", message),) if kinds else ()
+def ellipse(x: float, y: float, rx: float, ry: float, degrees: float = 0) -> list[float]:
+    """An ellipse as a polygon, turned clockwise. Its extreme points are among the vertices."""
+    turn = cmath.rect(1, math.radians(degrees % 360))
+    extremes = [
+        math.atan2(-ry * turn.imag, rx * turn.real),
+        math.atan2(ry * turn.real, rx * turn.imag),
+    ]
+    angles = {(first + step * math.tau / 32) % math.tau for first in extremes for step in range(32)}
+    points = [complex(rx * math.cos(t), ry * math.sin(t)) * turn for t in sorted(angles)]
+    return [value for point in points for value in (x + point.real, y + point.imag)]
+
+
+def shape_notices(path: Path, kinds: Counter[str], painted: int) -> Iterator[Notice]:
+    """Say that points and lines are no objects, and that a painted mask gives only its box."""
+    if kinds:
+        listed = ", ".join(f"{count:,} of type {kind!r}" for kind, count in kinds.most_common(5))
+        message = f"{counted(kinds.total(), 'shape')} without an area went unread ({listed})."
+        yield Notice("shapes-unread", f"{path}: {message}")
+    if painted:
+        yield Notice(
+            "box-as-mask",
+            f"{path}: of {counted(painted, 'painted mask')}, only the box was read. To score the"
+            " masks themselves, export them as COCO.",
+        )

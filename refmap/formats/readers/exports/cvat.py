@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, class_name
-from refmap.formats.readers.exports.common import NamedImages, unread_shapes
+from refmap.formats.readers.exports.common import NamedImages, ellipse, shape_notices
 from refmap.formats.readers.records import (
     BadRecord,
     BoxRecord,
@@ -25,7 +25,7 @@ OBJECTS = ("box", "polygon", "ellipse", "mask")
 
 
 def read_cvat(file: File, role: Role) -> RecordTable:
-    """Boxes, polygons, and the boxes of ellipses and masks. A score is an attribute."""
+    """Boxes, polygons, ellipses, and the boxes of masks. A score is an attribute."""
     root = xml_root(file)
     if root.tag != "annotations" or root.find("track") is not None:
         raise InputError(f"{file.path}: it does not list images; export it as CVAT for images")
@@ -66,7 +66,7 @@ def read_cvat(file: File, role: Role) -> RecordTable:
         classes=list(dict.fromkeys([*table.classes, *unused])),
         listed=images.sorted(),
         crowd=crowd,
-        notices=unread_shapes(file.path, unread),
+        notices=tuple(shape_notices(file.path, unread, len(root.findall("image/mask")))),
     )
 
 
@@ -86,12 +86,13 @@ def _geometry(shape: Element) -> tuple[list[float], list[float]]:
     if shape.tag == "mask":
         left, top, width, height = stated("left", "top", "width", "height")
         return [left, top, left + width, top + height], []
+    (degrees,) = numbers([shape.get("rotation", "0")])
     if shape.tag == "ellipse":
         x, y, rx, ry = stated("cx", "cy", "rx", "ry")
-        box = [x - rx, y - ry, x + rx, y + ry]
-    else:
-        box = stated("xtl", "ytl", "xbr", "ybr")
-    if not (degrees := numbers([shape.get("rotation", "0")])[0]):
+        points = ellipse(x, y, rx, ry, degrees)
+        return bounding_box(points), points
+    box = stated("xtl", "ytl", "xbr", "ybr")
+    if not degrees:
         return box, []
     corners = rotated_corners(box, degrees)
     return bounding_box(corners), corners

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from refmap.formats.files import File, canonical, image_stem
-from refmap.formats.readers.exports.common import unread_shapes
+from refmap.formats.readers.exports.common import ellipse, shape_notices
 from refmap.formats.readers.records import (
     BadRecord,
     BoxRecord,
@@ -43,6 +43,7 @@ def read_labelme(files: Sequence[File], role: Role) -> RecordTable:
     """Rectangles, polygons and circles. Shapes with one label and group are one object."""
     images: list[Image] = []
     unread: Counter[str] = Counter()
+    painted: list[Drawn] = []
 
     def records() -> Iterator[Placed]:
         for file in files:
@@ -62,6 +63,9 @@ def read_labelme(files: Sequence[File], role: Role) -> RecordTable:
 
     def record(parts: list[Drawn]) -> BoxRecord:
         first = parts[0]
+        painted.extend(part for part in parts if part.shape_type == "mask")
+        if not first.label.strip():
+            raise BadRecord("it has no label; add one, or remove it")
         if role == "detections" and first.score is None:
             raise BadRecord(f"a detection needs a `score`; add it, or {SWAPPED}")
         difficult = bool(first.difficult or (first.flags or {}).get("difficult"))
@@ -74,7 +78,8 @@ def read_labelme(files: Sequence[File], role: Role) -> RecordTable:
         return "", first.label, [*box, last, *outline]
 
     table = collect(records(), ids=False, separator=": shape ", outline="mask")
-    return table._replace(listed=images, notices=unread_shapes(files[0].path, unread))
+    place = files[0].path.parent if files[1:] else files[0].path
+    return table._replace(listed=images, notices=tuple(shape_notices(place, unread, len(painted))))
 
 
 def _ring(shape: Drawn) -> list[float]:
@@ -83,6 +88,5 @@ def _ring(shape: Drawn) -> list[float]:
         raise BadRecord("it has fewer than two points; draw it again, or remove it")
     if shape.shape_type == "circle":
         (x, y), radius = shape.points[0], math.dist(*shape.points[:2])
-        turns = [step * math.pi / 16 for step in range(32)]
-        return [v for t in turns for v in (x + radius * math.cos(t), y + radius * math.sin(t))]
+        return ellipse(x, y, radius, radius)
     return rotated_corners(bounding_box(points), 0) if len(points) == 4 else points
