@@ -5,13 +5,24 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from refmap import plots as plots
+    from refmap import reference as reference
     from refmap import strategies as strategies
     from refmap.accumulator import Accumulator as Accumulator
+    from refmap.analysis.audit.audit import Audit as Audit
     from refmap.analysis.audit.audit import audit as audit
+    from refmap.analysis.compare.compare import Comparison as Comparison
     from refmap.analysis.compare.compare import compare as compare
+    from refmap.analysis.compare.gap import Gap as Gap
+    from refmap.analysis.diagnose.diagnose import Cause as Cause
+    from refmap.analysis.diagnose.diagnose import Diagnosis as Diagnosis
+    from refmap.analysis.diagnose.diagnose import diagnose as diagnose
+    from refmap.analysis.explain.errors import ErrorAnalysis as ErrorAnalysis
     from refmap.analysis.explain.errors import analyse_errors as analyse_errors
     from refmap.analysis.explain.explain import explain as explain
+    from refmap.analysis.explain.explanation import Explanation as Explanation
+    from refmap.analysis.explain.operating_points import OperatingPoints as OperatingPoints
     from refmap.analysis.explain.operating_points import operating_points as operating_points
+    from refmap.analysis.uncertainty.firmness import Firmness as Firmness
     from refmap.analysis.uncertainty.firmness import firmness as firmness
     from refmap.api import average_precision as average_precision
     from refmap.api import evaluate as evaluate
@@ -23,6 +34,7 @@ if TYPE_CHECKING:
     from refmap.formats.arrays import from_arrays as from_arrays
     from refmap.formats.load import from_coco as from_coco
     from refmap.formats.load import load as load
+    from refmap.kernel.curve import Curve as Curve
     from refmap.kernel.dataset import Dataset as Dataset
     from refmap.kernel.dataset import Notice as Notice
     from refmap.kernel.evaluate import Result as Result
@@ -31,40 +43,45 @@ if TYPE_CHECKING:
     from refmap.lookup import save_protocol as save_protocol
     from refmap.oracle.check import check as check
     from refmap.oracle.conformance.vector_tests import vector_tests as vector_tests
+    from refmap.oracle.findings import CheckReport as CheckReport
+    from refmap.oracle.findings import Finding as Finding
+
+    __version__: str
 else:
     # Each name is imported on first use, so that a command loads only what it needs.
-    _HOMES = {
-        "Accumulator": "accumulator",
-        "Dataset": "kernel.dataset",
-        "InputError": "exceptions",
-        "Notice": "kernel.dataset",
-        "Outcome": "kernel.matching",
-        "Protocol": "conventions",
-        "Result": "kernel.evaluate",
-        "SizeRange": "conventions",
-        "analyse_errors": "analysis.explain.errors",
-        "audit": "analysis.audit.audit",
-        "average_precision": "api",
-        "check": "oracle.check",
-        "compare": "analysis.compare.compare",
-        "evaluate": "api",
-        "explain": "analysis.explain.explain",
-        "firmness": "analysis.uncertainty.firmness",
-        "from_arrays": "formats.arrays",
-        "from_coco": "formats.load",
-        "get_protocol": "lookup",
-        "iou": "api",
-        "iou_matrix": "api",
-        "load": "formats.load",
-        "operating_points": "analysis.explain.operating_points",
-        "save_protocol": "lookup",
-        "vector_tests": "oracle.conformance.vector_tests",
+    _NAMES = {
+        "accumulator": ["Accumulator"],
+        "analysis.audit.audit": ["Audit", "audit"],
+        "analysis.compare.compare": ["Comparison", "compare"],
+        "analysis.compare.gap": ["Gap"],
+        "analysis.diagnose.diagnose": ["Cause", "Diagnosis", "diagnose"],
+        "analysis.explain.errors": ["ErrorAnalysis", "analyse_errors"],
+        "analysis.explain.explain": ["explain"],
+        "analysis.explain.explanation": ["Explanation"],
+        "analysis.explain.operating_points": ["OperatingPoints", "operating_points"],
+        "analysis.uncertainty.firmness": ["Firmness", "firmness"],
+        "api": ["average_precision", "evaluate", "iou", "iou_matrix"],
+        "conventions": ["Protocol", "SizeRange"],
+        "exceptions": ["InputError"],
+        "formats.arrays": ["from_arrays"],
+        "formats.load": ["from_coco", "load"],
+        "kernel.curve": ["Curve"],
+        "kernel.dataset": ["Dataset", "Notice"],
+        "kernel.evaluate": ["Result"],
+        "kernel.matching": ["Outcome"],
+        "lookup": ["get_protocol", "save_protocol"],
+        "oracle.check": ["check"],
+        "oracle.conformance.vector_tests": ["vector_tests"],
+        "oracle.findings": ["CheckReport", "Finding"],
     }
-    __all__ = list(_HOMES)
+    _HOMES = {name: module for module, names in _NAMES.items() for name in names}
+    __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> object:
-        if name in ("plots", "strategies"):
+        if name in ("plots", "reference", "strategies"):
             return importlib.import_module(f"refmap.{name}")
+        if name == "__version__":
+            return importlib.import_module("importlib.metadata").version("refmap")
         if name not in _HOMES:
             raise AttributeError(f"module 'refmap' has no attribute {name!r}")
         return getattr(importlib.import_module(f"refmap.{_HOMES[name]}"), name)

@@ -1,11 +1,16 @@
 """The functions on plain lists. Expected values are the specification's, or derived here."""
 
+import inspect
 import math
+import re
 from fractions import Fraction
+from importlib.metadata import version
+from typing import get_args, get_type_hints
 
 import numpy as np
 import pytest
 
+import refmap
 from refmap.api import average_precision, evaluate, iou, iou_matrix
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
@@ -147,3 +152,18 @@ def test_no_protocol_means_coco_and_another_kind_of_object_is_refused():
         evaluate(dataset, 0.5)
     with pytest.raises(InputError, match="needs a Dataset"):
         evaluate("truth.json")
+
+
+def test_what_a_public_function_returns_can_be_imported_from_the_top():
+    functions = [f for name in refmap.__all__ if inspect.isfunction(f := getattr(refmap, name))]
+    returned = [get_type_hints(function).get("return") for function in functions]
+    kinds = [kind for hint in returned for kind in [hint, *get_args(hint)] if inspect.isclass(kind)]
+    ours = {kind for kind in kinds if kind.__module__.startswith("refmap")}
+    assert len(ours) > 10
+    assert all(getattr(refmap, kind.__name__) is kind for kind in ours)
+    assert refmap.__version__ == version("refmap")
+
+
+def test_a_type_checker_sees_the_names_that_a_program_does():
+    imported = re.findall(r"from refmap\.\S+ import (\w+) as", inspect.getsource(refmap))
+    assert sorted(imported) == refmap.__all__

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from refmap.analysis.diagnose.notice import garbling_notices
 from refmap.analysis.figures import number
 from refmap.formats.notices import protocol_notices
 from refmap.kernel.arithmetic import Number, rounded_input
@@ -44,7 +45,7 @@ def all_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
 
 def input_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
     """All the notices but the one about equal scores."""
-    notices = (*dataset.notices, *protocol_notices(result))
+    notices = (*dataset.notices, *garbling_notices(dataset, result), *protocol_notices(result))
     faults = [notice.code for notice in notices if notice.code in ID_FAULTS]
     faults = faults if result.protocol.shape == "box" and not dataset.inverted else []
     effects = dict.fromkeys(faults, _in_pycocotools(dataset, faults)) if faults else {}

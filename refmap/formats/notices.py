@@ -8,30 +8,14 @@ from refmap.formats.readers.unjoined import counted, some
 from refmap.formats.task_notices import task_notices
 from refmap.kernel.dataset import Notice
 from refmap.kernel.evaluate import Result
-from refmap.kernel.matching import NO_TRUTH, assign_roles
+from refmap.kernel.matching import assign_roles
 from refmap.kernel.ranking import within_cap
-
-FEWEST_UNMATCHED = 10  # with fewer boxes on a side, finding nothing is no surprise
 
 
 def protocol_notices(result: Result) -> tuple[Notice, ...]:
     """What the protocol left unread, unscored or undefined."""
-    kinds = _nothing_matched, _capped, _without_truth, _unread_flags, _no_sizes
+    kinds = _capped, _without_truth, _unread_flags, _no_sizes
     return (*task_notices(result), *(notice for kind in kinds for notice in kind(result)))
-
-
-def _nothing_matched(result: Result) -> Iterator[Notice]:
-    """The one sign that every misread layout, scale or class list shares."""
-    dataset, lowest = result.dataset, result.protocol.thresholds[0]
-    matches = result.matches.get(("", lowest))
-    many = min(len(dataset.truths), len(dataset.detections)) >= FEWEST_UNMATCHED
-    if many and matches and lowest <= 0.5 and np.all(matches.truth == NO_TRUTH):
-        yield Notice(
-            "nothing-matched",
-            f"None of the {len(dataset.detections):,} detections matches a truth at IoU {lowest}."
-            " Unless the detector is untrained, check that both sides mean the same by their"
-            " columns, box layout, image scale and classes.",
-        )
 
 
 def _capped(result: Result) -> Iterator[Notice]:

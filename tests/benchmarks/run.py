@@ -173,13 +173,20 @@ def commands():
     print(f"\nThe report is {size:.2f} MB (target: {target('under 5 MB', size < 5)}).")
 
 
+def diagnosis():
+    """A diagnosis, in evaluations."""
+    print(f"\n{once(['-m', 'tests.benchmarks.diagnosis']).output}")
+
+
 def scenes():
     """The scenes that it takes to catch each planted fault."""
     print(f"\n{once(['-m', 'tests.benchmarks.scenes_needed'], status=0).output}")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, masks, lvis, growth, commands, scenes)}
+    parts = {
+        part.__name__: part for part in (speed, masks, lvis, growth, commands, diagnosis, scenes)
+    }
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"there is no part {unknown.pop()!r}; use {', '.join(parts)}")
     machine = f"{os.cpu_count()} cores, {platform.machine()}, {platform.system()}"
