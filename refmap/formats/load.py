@@ -23,8 +23,8 @@ from refmap.formats.discovery.sizes import picture_sizes, read_sizes
 from refmap.formats.files import read, reading
 from refmap.formats.joining.pair import Names, Pair, join
 from refmap.formats.readers import coco
+from refmap.formats.readers.benchmarks.devkit import result_split
 from refmap.formats.readers.unjoined import BoxLayout, Format, Label, some
-from refmap.formats.readers.voc import result_split
 from refmap.formats.readers.yolo import shown_skeleton
 from refmap.kernel.dataset import Dataset
 
@@ -202,11 +202,10 @@ def _with_sizes(pair: Pair, path: PathLike | None, truth_at: Located) -> Pair:
 
 
 def _with_pictures(pair: Pair, truth_at: Located) -> Pair:
-    """The truth with the file of each picture that lies near it, for drawing."""
-    images = pair.truth.images
-    found = pictures_beside(truth_at, (image.file or image.name for image in images))
-    placed = [image._replace(picture=found.get(image.file or image.name)) for image in images]
-    return replace(pair, truth=replace(pair.truth, images=placed))
+    """The pictures to draw on: those that gave the sizes, or else those near the truth."""
+    measured = {image.name: image.picture for image in pair.sizes if image.picture}
+    stems = (image.file or image.name for image in pair.truth.images)
+    return replace(pair, pictures=measured or pictures_beside(truth_at, stems))
 
 
 def _with_image_set(

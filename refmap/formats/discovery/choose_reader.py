@@ -12,14 +12,10 @@ from refmap.formats.discovery.locate import Located, passed_over, unread_files
 from refmap.formats.discovery.sniff import csv_kind, is_cvat, json_format, line_format
 from refmap.formats.files import File, canonical, folder_source, read, shown
 from refmap.formats.readers import coco, table
-from refmap.formats.readers.benchmarks import dota, open_images
-from refmap.formats.readers.exports.cvat import read_cvat
-from refmap.formats.readers.exports.darknet import read_darknet
-from refmap.formats.readers.exports.labelme import read_labelme
-from refmap.formats.readers.exports.plain_csv import read_csv
+from refmap.formats.readers.benchmarks import dota
+from refmap.formats.readers.benchmarks.devkit import is_result_file, read_results
 from refmap.formats.readers.text import read_text
 from refmap.formats.readers.unjoined import SWAPPED, BoxLayout, Format, Image, Role, Unjoined
-from refmap.formats.readers.voc import is_result_file, read_annotations, read_results
 from refmap.formats.readers.yolo import Skeleton, read_yolo
 from refmap.kernel.dataset import Detections, Notice, Rows, Source, Truths
 
@@ -101,7 +97,7 @@ def read_truth(opened: Opened, skeleton: Skeleton | None) -> tuple[Unjoined[Trut
     if kind == "open-images":
         rows, beside = _open_images(files[0])
     else:
-        rows = read_annotations(files) if kind == "voc" else _rows(opened, skeleton)
+        rows = _rows(opened, skeleton)
     if rows.listed is None:
         rows = rows._replace(listed=[Image(canonical(file.path.stem)) for file in files])
     truth = table.as_truth(rows, at.path, kind)
@@ -116,12 +112,7 @@ def read_detections(opened: Opened, skeleton: Skeleton | None) -> Unjoined[Detec
         return _noted(coco.as_detections(files.pop() if files else [], shown(at.path)), opened)
     if at.suffix == ".xml" and kind != "cvat":
         raise InputError(f"{at.path}: VOC XML has no scores, so it holds no detections; {SWAPPED}")
-    if not files:
-        rows = table.collect([], ids=True)
-    elif kind == "open-images":
-        rows = open_images.read_predictions(files[0])
-    else:
-        rows = read_results(files) if kind == "voc" else _rows(opened, skeleton)
+    rows = _rows(opened, skeleton) if files else table.collect([], ids=True)
     return _noted(table.as_detections(rows, at.path, kind), opened)
 
 
@@ -130,10 +121,22 @@ def _noted(source: Unjoined[Rows], opened: Opened) -> Unjoined[Rows]:
 
 
 def _rows(opened: Opened, skeleton: Skeleton | None) -> table.RecordTable:
+    # Imported here, since the COCO files that most runs read need none of them.
+    from refmap.formats.readers.benchmarks.open_images import read_predictions
+    from refmap.formats.readers.exports.cvat import read_cvat
+    from refmap.formats.readers.exports.darknet import read_darknet
+    from refmap.formats.readers.exports.labelme import read_labelme
+    from refmap.formats.readers.exports.plain_csv import read_csv
+    from refmap.formats.readers.voc import read_annotations
+
     files, role = opened.files, opened.role
     match opened.format:
         case "yolo":
             return read_yolo(files, role, skeleton)
+        case "voc":
+            return read_annotations(files) if role == "truth" else read_results(files)
+        case "open-images":
+            return read_predictions(files[0])
         case "dota":
             return dota.read_labels(files) if role == "truth" else dota.read_task1(files)
         case "csv":
@@ -148,6 +151,8 @@ def _rows(opened: Opened, skeleton: Skeleton | None) -> table.RecordTable:
 
 
 def _open_images(boxes: File) -> tuple[table.RecordTable, list[Source]]:
+    from refmap.formats.readers.benchmarks import open_images
+
     labels, tree = (read(path) if path else None for path in open_images_beside(boxes.path))
     hierarchy = open_images.read_hierarchy(tree) if tree else None
     beside = {("image-labels", "csv"): labels, ("hierarchy", "json"): tree}

@@ -12,10 +12,10 @@ from refmap.formats.discovery.data_yaml import OTHERS, VALIDATED, Split, splits
 from refmap.formats.discovery.names import YAML_SUFFIXES
 from refmap.formats.discovery.sniff import csv_kind, json_format
 from refmap.formats.files import below, entries, head, read, shown
+from refmap.formats.readers.benchmarks.devkit import is_result_file
 from refmap.formats.readers.benchmarks.dota import is_task1_file
 from refmap.formats.readers.records import has_four_numbers
 from refmap.formats.readers.unjoined import Format, Role, counted, some
-from refmap.formats.readers.voc import is_result_file
 from refmap.kernel.dataset import Notice
 
 Suffix: TypeAlias = Literal[".xml", ".txt", ".json", ".csv"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -18,18 +19,22 @@ class Index:
     """Finds a name among some, or else its number: Ultralytics writes ``000012.jpg`` as 12."""
 
     def __init__(self, names: Iterable[str | None]) -> None:
-        self._exact: dict[str, int] = {}
-        self._loose: dict[str, int] = {}
-        for place, name in enumerate(names):
-            if name is not None:
-                for table, key in (self._exact, name), (self._loose, _loosely(name)):
-                    table[key] = SHARED if key in table else place
+        self._names = list(names)
+
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        return _places_of(self._names)
+
+    @cached_property
+    def _loose(self) -> dict[str, int]:
+        return _places_of(name and _loosely(name) for name in self._names)
 
     def find(self, name: str) -> int:
         """The name's place, ``UNKNOWN``, or ``SHARED`` if it has several."""
-        for spelling in name, image_stem(name):
-            if spelling in self._exact:
-                return self._exact[spelling]
+        if name in self._exact:
+            return self._exact[name]
+        if (stem := image_stem(name)) in self._exact:
+            return self._exact[stem]
         return self._loose.get(_loosely(name), UNKNOWN)
 
     def find_all(self, names: Sequence[str]) -> list[int]:
@@ -45,6 +50,14 @@ class Index:
     def is_padded_too(self, number: str) -> bool:
         """Whether several names, such as ``1`` and ``01``, stand for this number."""
         return number.isdecimal() and self._loose.get(_loosely(number)) == SHARED
+
+
+def _places_of(names: Iterable[str | None]) -> dict[str, int]:
+    places: dict[str, int] = {}
+    for place, name in enumerate(names):
+        if name is not None:
+            places[name] = SHARED if name in places else place
+    return places
 
 
 def _loosely(name: str) -> str:
@@ -87,6 +100,7 @@ def _renamed(
 ) -> Iterator[Notice]:
     """Say so where the two sources call an image differently."""
     pairs = [(own, truth.images[place]) for own, place in zip(found.images, places, strict=True)]
+    pairs = [(own, true) for own, true in pairs if own.name != true.name]
     moved = sum(_loosely(own.name) != _loosely(true.name) for own, true in pairs)
     if moved and truth.format == found.format == "coco":
         yield Notice(
@@ -129,9 +143,8 @@ def _places(truth: Unjoined[Truths], found: Unjoined[Detections]) -> list[int]:
         places = [index.find(name) for name in wanted]
         if any(place != UNKNOWN for place in places):
             break
-    if found.format == "coco" != truth.format and not any(
-        n.startswith("0") for n in own_files if n != "0"
-    ):
+    numbered = found.format == "coco" and truth.format != "coco"
+    if numbered and not any(name.startswith("0") for name in own_files if name != "0"):
         # Ultralytics gives both 1.jpg and 01.jpg the id 1.
         bare = (not image.file and index.is_padded_too(image.name) for image in found.images)
         return [SHARED if shared else place for shared, place in zip(bare, places, strict=True)]

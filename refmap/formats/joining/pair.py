@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -40,6 +40,7 @@ class Pair:
     found: Unjoined[Detections]
     names: Names | None = None
     sizes: Sequence[Image] = ()
+    pictures: Mapping[str, str] = field(default_factory=dict)  # each file on disk, by its stem
     image_set: File | None = None
     class_offset: int | None = None
     stated_layouts: frozenset[str] = frozenset()  # the roles whose layout an option gave
@@ -73,7 +74,7 @@ def join(pair: Pair, *, strict: bool = True, keep_inverted: bool = False) -> Dat
     sizes = np.array([image.size or (np.nan, np.nan) for image in truth.images]).reshape(-1, 2)
     found, classes = _join_classes(pair, truth, found, sizes, strict=strict)
     notices = *truth.notices, *found.notices, *classes.notices
-    pictures = tuple(image.picture for image in truth.images)
+    pictures = tuple(pair.pictures.get(image.file or image.name) for image in truth.images)
     dataset = Dataset(
         images=tuple(image.name for image in truth.images),
         classes=classes.names,
@@ -82,7 +83,7 @@ def join(pair: Pair, *, strict: bool = True, keep_inverted: bool = False) -> Dat
         notices=(*notices, *layout_notices(truth, found, sizes)),
         sources=pair.sources,
         image_sizes=sizes,
-        pictures=pictures if any(pictures) and pair.sources else None,
+        pictures=pictures if any(pictures) else None,
         class_ids=tuple(label.id for label in classes.labels),
         undeclared_images=frozenset(image.name for image in truth.images[declared:]),
         undeclared_classes=classes.undeclared,

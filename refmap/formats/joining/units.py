@@ -55,7 +55,7 @@ def _looks_normalised(rows: Boxes) -> bool:
 
 
 def with_sizes(truth: Unjoined[Truths], listed: Sequence[Image]) -> Unjoined[Truths]:
-    """The truth with the size and picture that the list gives each image, over its own."""
+    """The truth with the size that the list gives each image, over its own."""
     if not listed:
         return truth
     index = Index(image.name for image in listed)
@@ -66,7 +66,7 @@ def with_sizes(truth: Unjoined[Truths], listed: Sequence[Image]) -> Unjoined[Tru
     images = []
     for image, *places in zip(truth.images, first, second, strict=True):
         known = next((listed[place] for place in places if place >= 0), image)
-        images.append(image._replace(size=known.size, picture=known.picture or image.picture))
+        images.append(image._replace(size=known.size))
     return replace(truth, images=images)
 
 

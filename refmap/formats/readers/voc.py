@@ -1,10 +1,9 @@
-"""PASCAL VOC: XML annotations, and the devkit's result file for each class."""
+"""PASCAL VOC's XML annotations."""
 
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
 from defusedxml import DefusedXmlException
@@ -18,15 +17,12 @@ from refmap.formats.readers.records import (
     BoxRecord,
     Placed,
     flag,
-    line_records,
     numbers,
     placed,
 )
 from refmap.formats.readers.table import RecordTable, collect
 from refmap.formats.readers.unjoined import Image, usable_size
 
-# DOTA's results for upright boxes, in Task2_ files, have the devkit's lines.
-RESULT_NAME = re.compile(r"(?:(?:comp\d.*?_)?det_(?P<split>[^_]+)|Task2)_(?P<name>.+)")
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
@@ -125,41 +121,3 @@ def _object(image: str, element: Element) -> BoxRecord:
     if "" in corners:
         raise BadRecord(f"its <bndbox> has no <{CORNERS[corners.index('')]}>; add one")
     return image, name, [*numbers(corners), flag(_text(element, "difficult"), "<difficult>")]
-
-
-def is_result_file(path: Path) -> bool:
-    """Whether a file is named as the devkit names results: ``comp4_det_test_cat.txt``."""
-    return RESULT_NAME.fullmatch(path.stem) is not None
-
-
-def result_split(paths: Sequence[Path]) -> str | None:
-    """The image set that the result files name, such as ``test``."""
-    splits = {found["split"] for path in paths if (found := RESULT_NAME.fullmatch(path.stem))}
-    return splits.pop() if len(splits) == 1 else None
-
-
-def read_results(files: Sequence[File]) -> RecordTable:
-    """Lines of ``image score x1 y1 x2 y2``, in one file for each class."""
-    classes: dict[str, Path] = {}
-    for file in files:
-        if (other := classes.setdefault(_class_of(file.path.stem), file.path)) != file.path:
-            raise InputError(
-                f"{file.path}: {other.name} holds results for the same class; keep each run and"
-                " each image set in a folder of its own"
-            )
-    return collect(line_records(files, _result), ids=False)
-
-
-def _class_of(stem: str) -> str:
-    found = RESULT_NAME.fullmatch(stem)
-    return found["name"] if found else stem
-
-
-def _result(stem: str, line: str) -> BoxRecord:
-    image, *values = line.rsplit(None, 5)
-    if len(values) < 5:
-        raise BadRecord(
-            "a detection needs a score and four corners; write `image score x1 y1 x2 y2`"
-        )
-    score, *box = numbers(values)
-    return canonical(image), _class_of(stem), [*box, score]
