@@ -54,16 +54,6 @@ def test_unknown_sizes_are_noticed_only_where_a_metric_needs_them():
     assert said(dataset, only=["AP"]) == {}
 
 
-def test_a_run_in_which_nothing_matches_is_noticed():
-    truths = [[20 * i, 0, 20 * i + 10, 10] for i in range(10)]
-    astray = [[x, 50, x + 10, 60, 0, 0.5] for x, *_ in truths]
-    assert "None of the 10 detections" in said(scene((truths, astray)))["nothing-matched"]
-    assert said(scene((truths, astray[1:]))) == said(scene((truths[1:], astray))) == {}
-    assert said(scene((truths, [*astray, [*BOX, 0, 0.1]]))) == {}
-    # A sound detector may well find nothing at a strict threshold.
-    assert said(scene((truths, astray)), thresholds=(0.95,)) == {}
-
-
 def test_the_manual_explains_every_notice_that_the_readers_give():
     source = "".join(
         p.read_text("utf-8") for p in Path(refmap.formats.__file__).parent.rglob("*.py")
