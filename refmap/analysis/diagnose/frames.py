@@ -50,7 +50,7 @@ class Frame(NamedTuple):
             return scale, resize.offset(self.values, size)
         filled = scale * size
         if self.rounding != "none":
-            filled = np.floor(filled + (1e-6 if self.rounding == "down" else 0.5))
+            filled = np.floor(filled + 1e-6) if self.rounding == "down" else np.round(filled)
             scale = scale if self.rounding == "padding" else filled / size
         if padding.stride:
             offset = (np.ceil(filled / padding.stride - 1e-9) * padding.stride - filled) / 2

@@ -1,0 +1,27 @@
+"""The trials of the quick suite, on many more seeds."""
+
+import pytest
+
+from tests.analysis.diagnose import garblings, trials
+
+SINGLES = [garble for family in garblings.FAMILIES for garble in family]
+
+
+@pytest.mark.parametrize("garble", SINGLES, ids=lambda garble: garble.__name__)
+def test_one_garbling_is_undone(garble):
+    seeds = range(SINGLES.index(garble), 500, 100)
+    assert [wrong for seed in seeds if (wrong := trials.not_restored(seed, [garble]))] == []
+
+
+def test_two_garblings_are_undone_as_one_cause():
+    outcomes = (trials.not_restored(seed, trials.random_pair(seed)) for seed in range(100))
+    assert list(filter(None, outcomes)) == []
+
+
+@pytest.mark.parametrize("garble", garblings.ONLY_NAMED, ids=lambda garble: garble.__name__)
+def test_what_cannot_be_undone_is_named(garble):
+    assert [wrong for seed in range(8) if (wrong := trials.not_named(seed, garble))] == []
+
+
+def test_no_cause_is_found_for_200_weak_models():
+    assert [alarm for weak in trials.weak_runs(200) if (alarm := trials.false_alarm(*weak))] == []
