@@ -9,7 +9,6 @@ import os
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
 from tests.benchmarks.workloads import WORKLOADS, Workload, write
 

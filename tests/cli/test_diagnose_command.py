@@ -61,7 +61,9 @@ def test_the_advised_offset_takes_in_the_one_that_was_given(cli, saved):
     truth, results = run(0, images=15)
     for record in results:
         record["category_id"] -= 1
-    assert "--class-offset 1." in cli("diagnose", *saved(truth, results), "--class-offset", 3).stdout
+    assert (
+        "--class-offset 1." in cli("diagnose", *saved(truth, results), "--class-offset", 3).stdout
+    )
 
 
 def test_text_files_get_the_layout_option(cli, tmp_path):

@@ -69,8 +69,8 @@ def class_repair(dataset: Dataset, protocol: Protocol) -> Repair | None:
     if lead(agreeing, as_read) < SURE or not _follows_the_detections(seen, chosen.meant):
         return None
     evidence = (
-        f"Of {counted(len(as_read), 'detection')} that lie on an object, {as_read.sum():,} have"
-        f" its class as read, and {agreeing.sum():,} when {how}."
+        f"Of {counted(len(as_read), 'detection')} that lie on an object, the class is right for"
+        f" {as_read.sum():,} as read, and for {agreeing.sum():,} when {how}."
     )
     return _described(dataset, chosen, evidence, uses)
 

@@ -4,14 +4,25 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from refmap.analysis.diagnose.diagnose import Cause, diagnose
-from refmap.cli.options import PATH, Chosen, Inputs, input_options, json_option, protocol_options
+from refmap.cli.options import (
+    PATH,
+    Chosen,
+    Inputs,
+    choose,
+    input_options,
+    json_option,
+    protocol_options,
+)
 from refmap.cli.outputs import check_output
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.formats.output import write_whole
+from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import evaluate
+from refmap.lookup import default_protocol
 from refmap.report.documents import to_json
 from refmap.report.terminal.console import progress, tell, tell_input
 from refmap.report.terminal.diagnosis import coco_results, diagnosis_document, print_diagnosis
@@ -41,6 +52,7 @@ def command(
         files.format_of(plot)
         check_output("plot")
     dataset = inputs.load(strict=False)
+    chosen = _for_the_files(chosen, dataset)
     with progress("diagnosing"):
         found = diagnose(dataset, chosen.protocol)
         causes = tuple(_with_tried_options(one, inputs, found.protocol) for one in found.causes)
@@ -62,6 +74,15 @@ def command(
     else:
         print_diagnosis(found, chosen.name)
     click.get_current_context().exit(1 if causes else 0)
+
+
+def _for_the_files(chosen: Chosen, dataset: Dataset) -> Chosen:
+    """The default protocol, found without the strict reading that may refuse these files."""
+    context = click.get_current_context()
+    if context.get_parameter_source("protocol") != ParameterSource.DEFAULT:
+        return chosen
+    given = context.params
+    return choose(default_protocol(dataset), given["settings"], given["iou"], given["exact"])
 
 
 def _with_tried_options(cause: Cause, inputs: Inputs, protocol: Protocol) -> Cause:

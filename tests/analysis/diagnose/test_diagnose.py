@@ -166,7 +166,13 @@ COCO, TRUTH = "coco-val2014-100", "instances_val2014_100.json"
         ("voc2007-test", "VOC2007", "dets-yolov2-260ep", "voc2007", {}),
         (COCO, TRUTH, "instances_val2014_fakebbox100_results.json", "coco", {}),
         (COCO, TRUTH, "instances_val2014_fakesegm100_results.json", "coco-segm", {}),
-        ("coco-keypoints", "example_coco_val.json", "example_coco_preds.json", "coco-keypoints", {}),
+        (
+            "coco-keypoints",
+            "example_coco_val.json",
+            "example_coco_preds.json",
+            "coco-keypoints",
+            {},
+        ),
         ("cartucho-85", "ground-truth", "detection-results", "voc2012", {}),
         ("cartucho-85", "ground-truth", "detection-results", "coco", {}),
         (
