@@ -22,7 +22,7 @@ class Polygon:
 
     def size(self) -> float:
         """Its area (:clause:`polygons.area`)."""
-        return float(abs(signed_area(list(self.corners))))
+        return float(area(list(self.corners)))
 
     def overlap(
         self, detection: Detection, truth: Truth, crowd: bool, protocol: Protocol
@@ -50,6 +50,11 @@ def signed_area(corners: list[Point]) -> Number:
     return ((x3 - x1) * (y4 - y2) - (x4 - x2) * (y3 - y1)) / 2
 
 
+def area(corners: list[Point]) -> Number:
+    """The signed area without its sign (:clause:`polygons.area`)."""
+    return max(signed_area(corners), -signed_area(corners))
+
+
 def height(edge: Edge, x: Number) -> Number:
     """The ``y`` of an edge at an ``x`` (:clause:`polygons.intersection`)."""
     (x1, y1), (x2, y2) = edge
@@ -63,9 +68,10 @@ def gap(e: Edge, f: Edge) -> Number:
     if left >= right:
         return 0
     p, q = height(e, left) - height(f, left), height(e, right) - height(f, right)
+    spread = max(p, -p) + max(q, -q)
     if p * q >= 0:  # a trapezoid
-        return (right - left) * abs(p + q) / 2
-    return (right - left) * ((p * p + q * q) / abs(p - q)) / 2  # two triangles
+        return (right - left) * spread / 2
+    return (right - left) * ((p * p + q * q) / spread) / 2  # two triangles
 
 
 def intersection(a: list[Point], b: list[Point]) -> Number:
@@ -85,6 +91,6 @@ def intersection(a: list[Point], b: list[Point]) -> Number:
 
 def iou(a: list[Point], b: list[Point], crowd: bool = False) -> Number:
     """Intersection over union, or with a crowd over the area of ``a`` (:clause:`polygons.iou`)."""
-    shared, own = intersection(a, b), abs(signed_area(a))
-    divisor = own if crowd else own + abs(signed_area(b)) - shared
+    shared, own = intersection(a, b), area(a)
+    divisor = own if crowd else own + area(b) - shared
     return shared / divisor if divisor else 0

@@ -35,6 +35,20 @@ def test_both_engines_equal_lvis_on_2000_scenes(numbers):
     assert {n: found for n in numbers if (found := lvis_differences(n))} == {}
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"verified_only": False},
+        {"empty_boxes": "kept"},
+        {"ignore": "unread"},
+        {"not_exhaustive": "unread"},
+    ],
+    ids=str,
+)
+def test_the_comparison_with_lvis_notices_one_changed_convention(change):
+    assert any(lvis_differences(n, **change) == ["kernel", "reference"] for n in range(40))
+
+
 @each_engine
 @pytest.mark.parametrize(("count", "arithmetic"), [(20_000, "float64"), (2_000, "exact")])
 def test_polygon_iou_is_that_of_shapely_on_many_pairs(engine, count, arithmetic):

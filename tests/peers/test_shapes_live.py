@@ -1,4 +1,4 @@
-"""Masks and keypoints against pycocotools, and LVIS and polygons against lvis and shapely."""
+"""Masks and keypoints against pycocotools, and polygons against shapely."""
 
 import pytest
 
@@ -10,7 +10,6 @@ from tests.peers.live_shapes import (
     close,
     differences,
     largest_gap_from_shapely,
-    lvis_differences,
     run_pycocotools,
     wrong_rasters,
 )
@@ -51,24 +50,6 @@ def test_pycocotools_gives_the_vectors_of_masks_and_keypoints():
         for vector in vectors:
             stats = run_pycocotools(*vector.scene.documents, task).stats
             assert close(vector.expected.values(), stats), vector.name
-
-
-def test_both_engines_equal_lvis():
-    assert {n: found for n in SCENES if (found := lvis_differences(n))} == {}
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"verified_only": False},
-        {"empty_boxes": "kept"},
-        {"ignore": "unread"},
-        {"not_exhaustive": "unread"},
-    ],
-    ids=str,
-)
-def test_the_comparison_with_lvis_notices_one_changed_convention(change):
-    assert any(lvis_differences(n, **change) == ["kernel", "reference"] for n in range(40))
 
 
 @pytest.mark.clause("polygons.intersection", "polygons.iou")

@@ -18,7 +18,7 @@ def read_poses(points: Doubles, where: Where) -> Poses:
     """From ``x, y, v`` for each record and keypoint."""
     _check_count(np.full(len(points), points.shape[1]), where)
     check_numbers(points.ravel(), limits.COORDINATE, lambda i: where(i // points[0].size))
-    return Poses(points, ~(points[:, :, 2] > 0).any(axis=1))
+    return Poses(points, np.count_nonzero(points[:, :, 2] > 0, axis=1) == 0)
 
 
 def true_poses(values: Iterable[Any], stated: Iterable[Any], area: Doubles, where: Where) -> Poses:
@@ -66,7 +66,7 @@ def noting_zeros(poses: Poses, where: Where) -> Poses:
     """The detections' poses, with a notice of those that look like unlabelled truths."""
     notices = notice_of(
         "all-zero-keypoints",
-        ~poses.points[:, :, :2].any(axis=(1, 2)),
+        np.count_nonzero(poses.points[:, :, :2], axis=(1, 2)) == 0,
         where,
         lambda _: (
             "its keypoints are all zero, like those of a truth with none labelled. Such a truth is"

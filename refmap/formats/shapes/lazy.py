@@ -1,7 +1,7 @@
 """Shapes that cost nothing until a protocol asks for them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,7 +32,8 @@ class LazyShapes(Mapping[str, Shapes]):
         return len(self.makers)
 
 
-class Places(NamedTuple):
+@dataclass(frozen=True)
+class Places:
     """Names the rows of a list in messages. Unlike a lambda, it can be pickled."""
 
     name: str

@@ -69,7 +69,7 @@ class Masks:
     def boxes(self) -> Doubles:
         """The least ``x, y, w, h`` that holds each mask (:clause:`masks.size`)."""
         near, far = self.measures[:, 1:3], self.measures[:, 3:]
-        return np.hstack([near, far - near]).astype(np.float64)
+        return np.asarray(np.hstack([near, far - near]), dtype=np.float64)
 
     def counts(self, record: int) -> list[int]:
         """The lengths of one mask's runs, of background and mask in turn."""

@@ -84,7 +84,8 @@ def gap(e: Numbers, f: Numbers) -> Numbers:
     area, rows = np.zeros_like(left), np.flatnonzero(left < right)
     e, f, left, right = e[:, rows], f[:, rows], left[rows], right[rows]
     p, q = height(e, left) - height(f, left), height(e, right) - height(f, right)
-    twice_mean = np.divide(p * p + q * q, np.abs(p - q), out=np.abs(p + q), where=p * q < 0)
+    spread = np.abs(p) + np.abs(q)
+    twice_mean = np.divide(p * p + q * q, spread, out=spread, where=p * q < 0)
     area[rows] = (right - left) * twice_mean / 2
     return area
 
@@ -97,4 +98,5 @@ def intersection(a: Numbers, b: Numbers) -> Numbers:
         for f in theirs:
             between = gap(e, f)
             total = total + np.where((e[0] < e[2]) != (f[0] < f[2]), between, -between)
-    return np.where((signed_area(a) < 0) != (signed_area(b) < 0), -total, total) / 2
+    shared: Numbers = np.where((signed_area(a) < 0) != (signed_area(b) < 0), -total, total) / 2
+    return shared
