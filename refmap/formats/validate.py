@@ -1,5 +1,6 @@
 """Refusals that every source of boxes shares. ``where(i)`` names row ``i`` in a message."""
 
+import math
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -63,7 +64,10 @@ def check_areas(area: Doubles, where: Where) -> None:
 
 def check_pairs(dataset: Dataset) -> None:
     """Refuse an image and class with more pairs of a truth and a detection than the limit."""
-    if len(dataset.truths) * len(dataset.detections) <= limits.PAIRS:
+    fullest = (
+        np.bincount(rows.image).max(initial=0) for rows in (dataset.truths, dataset.detections)
+    )
+    if math.prod(map(int, fullest)) <= limits.PAIRS:
         return
     groups, truths = np.unique(group(dataset.truths, dataset), return_counts=True)
     found = np.sort(group(dataset.detections, dataset))

@@ -112,6 +112,12 @@ def test_a_numeric_id_that_two_files_share_is_refused(files):
     assert detections(load("t", "named.json"))[0][0] == "01"
 
 
+def test_file_names_keep_apart_two_images_with_one_id(files):
+    files({f"t/{name}.xml": voc(voc_object("1")) for name in ("1", "01")})
+    files({"d.json": [detection(file_name=name) for name in ("01.jpg", "1.jpg")]})
+    assert [row[0] for row in detections(load("t", "d.json"))] == ["01", "1"]
+
+
 def test_names_that_meet_only_as_numbers_get_a_notice(files):
     files({"t/1.xml": voc(voc_object()), "d/01.txt": "cat 0.5 1 2 3 4"})
     assert "'01' was taken for '1'" in notices(load("t", "d"))["images-joined-by-number"]

@@ -36,4 +36,5 @@ def layout_notices(
 
 def _could_be_corners(rows: Boxes) -> bool:
     enough = rows.form == "sizes" and len(rows) >= FEWEST_BOXES
-    return enough and bool(np.all(rows.box[:, 2:] >= rows.box[:, :2]))
+    parts = rows.box[:100], rows.box  # the first few nearly always settle it
+    return enough and all(np.all(box[:, 2:] >= box[:, :2]) for box in parts)

@@ -111,6 +111,13 @@ def test_yolo_polygons_are_boxes_until_a_protocol_asks_for_their_shape(files, pr
     assert ap50(yolo(files, rising, ""), protocol) == 0
 
 
+def test_rotated_boxes_in_predictions_json_are_scored_against_yolo_labels(files):
+    yolo(files, "0 .5 0 1 .25 .5 .5 0 .25", "")
+    found = {"image_id": "a", "category_id": 1, "score": 0.5, "rbox": [20, 20, 28.3, 28.3, 0.785]}
+    files({"predictions.json": [found | {"poly": [20, 0, 40, 20, 20, 40, 0, 20]}]})
+    assert ap50(load("set", "predictions.json"), "ultralytics-obb") == pytest.approx(0.995)
+
+
 def test_task1_results_join_yolo_labels_whose_names_have_spaces(files):
     yolo(files, "0 .5 0 1 .25 .5 .5 0 .25", "")
     files({"task/Task1_small-car.txt": f"a 0.5 {DIAMOND}"})
