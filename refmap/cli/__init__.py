@@ -18,6 +18,7 @@ COMMANDS = (
     "demo",
     "evaluate",
     "protocols",
+    "diagnose",
     "compare",
     "audit",
     "firmness",
