@@ -1,4 +1,4 @@
-"""Two VOC-style packages as evaluator functions. They convert the input and fix nothing."""
+"""Packages without an adapter, as evaluator functions. They convert the input and fix nothing."""
 
 import numpy as np
 
@@ -8,8 +8,8 @@ def corners(record, down=0):
     return [x, y + down, x + w, y + h + down]
 
 
-def mean_average_precision(truth, detections):
-    """All-point AP at 0.5, over the declared classes."""
+def mean_average_precision(truth, detections, levels=None):
+    """AP at 0.5 over the declared classes: all-point, or at some recall levels."""
     from mean_average_precision import MetricBuilder
 
     labels = sorted(category["id"] for category in truth["categories"])
@@ -26,7 +26,7 @@ def mean_average_precision(truth, detections):
             if t["image_id"] == image
         ]
         metric.add(np.reshape(found, (-1, 6)), np.reshape(truths, (-1, 7)))
-    return {"AP": metric.value(iou_thresholds=0.5)["mAP"]}
+    return {"AP": metric.value(iou_thresholds=0.5, recall_thresholds=levels)["mAP"]}
 
 
 def mapcalc(truth, detections):
@@ -44,3 +44,27 @@ def mapcalc(truth, detections):
 
 
 mapcalc.unsupported = ["difficult"]
+
+
+def ultralytics(truth, detections):
+    """Its validator's matching, image by image and best first, and then its AP."""
+    import torch
+    from ultralytics.models.yolo.detect import DetectionValidator
+    from ultralytics.utils.metrics import ap_per_class
+
+    def tensors(records, image):
+        rows = [record for record in records if record["image_id"] == image["id"]]
+        boxes = torch.tensor([corners(row) for row in rows], dtype=torch.float32).reshape(-1, 4)
+        return {"bboxes": boxes, "cls": torch.tensor([row["category_id"] for row in rows])}
+
+    validator, images = DetectionValidator(), truth["images"]
+    ranked = sorted(detections, key=lambda found: -found["score"])
+    hits = [
+        validator._process_batch(tensors(ranked, image), tensors(truth["annotations"], image))["tp"]
+        for image in images
+    ]
+    found = [row for image in images for row in ranked if row["image_id"] == image["id"]]
+    columns = [(found, "score"), (found, "category_id"), (truth["annotations"], "category_id")]
+    arrays = (np.array([row[key] for row in rows]) for rows, key in columns)
+    ap = ap_per_class(np.vstack(hits), *arrays)[5]
+    return {"AP": ap.mean(), "AP50": ap[:, 0].mean(), "AP75": ap[:, 5].mean()}

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from lvis import LVISEval
+from lvis import LVIS, LVISEval, LVISResults
 
 from refmap.oracle.scenes.scene import Record
 
@@ -17,7 +17,10 @@ def evaluate(truth: Record, detections: list[Record], params: Record | None = No
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "truth.json")
         file.write_text(json.dumps(truth))
-        evaluator = LVISEval(str(file), detections, (params or {}).get("iouType", "bbox"))
+        loaded = LVIS(str(file))
+    params = {"iouType": "bbox", "max_dets": 300} | (params or {})
+    results = LVISResults(loaded, detections, params["max_dets"])
+    evaluator = LVISEval(loaded, results, params["iouType"])
     evaluator.run()
     return list(evaluator.results.values())
 

@@ -35,7 +35,7 @@ def coco_detection(truth: Record, detections: list[Record]) -> list[float]:
     return [result[f"bbox_{item}"] for item in ITEMS]
 
 
-def voc_mean_ap(truth: Record, detections: list[Record]) -> dict[str, float]:
+def voc_mean_ap(truth: Record, detections: list[Record], **options: Any) -> dict[str, float]:
     """``VOCMeanAP`` on singles, as a model gives them. Difficult truths are its ignored boxes."""
     targets = []
     for rows in by_image(truth, truth["annotations"]).values():
@@ -45,7 +45,7 @@ def voc_mean_ap(truth: Record, detections: list[Record]) -> dict[str, float]:
         targets.append(
             plain | {"bboxes_ignore": boxes[difficult], "labels_ignore": classes[difficult]}
         )
-    metric = VOCMeanAP(num_classes=len(truth["categories"]), nproc=1)
+    metric = VOCMeanAP(num_classes=len(truth["categories"]), nproc=1, **options)
     result = metric(_predictions(truth, detections, np.float32), targets)
     return {"AP": result["mAP"], "AP50": result["AP50"]}
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from refmap.conventions import Protocol, SizeRange
-from refmap.kernel import matching
+from refmap.kernel import matching, pairs
 from refmap.kernel.dataset import Dataset, Doubles, Indices, group
 from refmap.kernel.evaluate import evaluate
 from refmap.kernel.overlap import truth_size
@@ -62,7 +62,7 @@ def _iou_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
         yield {
             "detections": in_form(dataset.detections.box[found]),
             "truths": in_form(dataset.truths.box[truths]),
-            "crowd": matching.crowds(dataset, protocol)[truths].tolist(),
+            "crowd": pairs.crowds(dataset, protocol)[truths].tolist(),
         }
 
 
@@ -81,8 +81,8 @@ def _iou(request: Record, protocol: Protocol) -> object:
 
 def _match_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
     overlap_of, crowds = (
-        matching.overlap_function(dataset, protocol),
-        matching.crowds(dataset, protocol),
+        pairs.overlap_function(dataset, protocol),
+        pairs.crowds(dataset, protocol),
     )
     thresholds = [float(value) for value in matching.thresholds(protocol).values()]
     # A protocol has difficult truths, or truths outside a size range, or neither.
@@ -139,7 +139,7 @@ def _ap_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
 
 
 def _ap(request: Record, protocol: Protocol) -> object:
-    pairs = zip(request["scores"], request["hits"], strict=True)
-    ranked = sorted(pairs, key=lambda pair: -given(pair[0], protocol))
+    scored = zip(request["scores"], request["hits"], strict=True)
+    ranked = sorted(scored, key=lambda pair: -given(pair[0], protocol))
     outcomes: list[Outcome] = ["true positive" if hit else "false positive" for _, hit in ranked]
     return average_precision(precision_recall(outcomes, request["truths"], protocol), protocol)

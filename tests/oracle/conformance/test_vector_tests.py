@@ -20,13 +20,15 @@ SUITE = f"""
 import sys
 sys.path.insert(0, {str(Path(__file__).parents[3])!r})
 from refmap.oracle.conformance.vector_tests import vector_tests
-from tests.naive import model
+from dataclasses import replace
+from refmap import reference
+from refmap.protocols import VOC2012
 
 def right(truth, detections):
-    return model.evaluate(truth, detections, model.VOC2012)
+    return reference.evaluate(truth, detections, VOC2012)
 
 def strict(truth, detections):
-    return model.evaluate(truth, detections, model.VOC2012 | dict(threshold_test="above"))
+    return reference.evaluate(truth, detections, replace(VOC2012, threshold_test="above"))
 
 test_right = vector_tests(right, "voc2012", odd_input=True)
 test_child = vector_tests("test_suite:right", "voc2012", unsupported=["crowd"])
