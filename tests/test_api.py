@@ -150,7 +150,7 @@ def test_no_protocol_means_coco_and_another_kind_of_object_is_refused():
     assert evaluate(dataset, None).protocol == evaluate(dataset, "coco").protocol
     with pytest.raises(InputError, match="give a name, a file or"):
         evaluate(dataset, 0.5)
-    with pytest.raises(InputError, match="needs a Dataset"):
+    with pytest.raises(InputError, match="expected Dataset"):
         evaluate("truth.json")
 
 
