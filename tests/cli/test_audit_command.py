@@ -74,7 +74,7 @@ def test_a_summary_may_be_pasted_named_or_piped(way, id_zero, tmp_path):
     assert "1. coco + annotation-id-zero: fits 4 of the 4 claims" in run.stdout
 
 
-@pytest.mark.parametrize("claim", ["seventy", "172", ".", "F1=0.5", __file__ + "x"])
+@pytest.mark.parametrize("claim", ["seventy", "172", ".", "F2=0.5", __file__ + "x"])
 def test_a_bad_claim_is_bad_usage(cli, id_zero, claim):
     run = cli("audit", *id_zero, "--claim", claim)
     assert (run.exit_code, run.stdout) == (2, "")

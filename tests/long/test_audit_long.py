@@ -6,8 +6,7 @@ from refmap.analysis.audit.audit import audit
 from refmap.analysis.variants.mistakes import MISTAKES
 from refmap.analysis.variants.variant import Variant, run
 from refmap.formats.load import load
-from refmap.lookup import get_protocol
-from refmap.protocols import PROTOCOLS
+from refmap.lookup import applicable, get_protocol
 from tests.analysis.variants.test_measure import CASES, assert_shared_work_changes_nothing
 from tests.cluttered import cluttered, with_ids
 
@@ -67,4 +66,4 @@ def test_a_number_made_with_a_mistake_is_traced_back_to_it(entry):
 @pytest.mark.parametrize("seed", range(10, 13))
 @pytest.mark.parametrize("case", CASES)
 def test_shared_work_changes_no_value_under_any_protocol(case, seed):
-    assert_shared_work_changes_nothing(case, seed, PROTOCOLS)
+    assert_shared_work_changes_nothing(case, seed, applicable(cluttered(0)))

@@ -1,90 +1,24 @@
-"""Which evaluators would have printed a number, and how much that shows."""
+"""Which evaluators would have printed some numbers, and how much that shows."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-from refmap.analysis.audit.claims import (
-    DOUBLE_NOISE,
-    SINGLE_NOISE,
-    Claim,
-    Fit,
-    chance,
-    metric_name,
-    read_claims,
-)
-from refmap.analysis.audit.search import plan
-from refmap.analysis.audit.summary import is_summary, read_summary
-from refmap.analysis.variants.measure import Question, measure
-from refmap.analysis.variants.variant import Variant, at_threshold_of, contenders, fixed_conventions
-from refmap.conventions import Protocol
+from refmap.analysis.audit import hints, other_files, questions
+from refmap.analysis.audit.claimed import answerable, left_out, read_claim
+from refmap.analysis.audit.investigation import Investigation
+from refmap.analysis.audit.results import Audit, EvaluationAudit
+from refmap.analysis.audit.search import Plan, plan
+from refmap.analysis.audit.yolo_runs import SavedFiles, confusion_of
+from refmap.analysis.variants.measure import SharedWork
+from refmap.analysis.variants.variant import contenders, fixed_conventions
 from refmap.exceptions import InputError
+from refmap.formats.logs.claims import COUNTS, PrintedEvaluation
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Progress, metrics_of
-from refmap.lookup import ProtocolLike, named
-from refmap.protocols import COCO
+from refmap.lookup import ProtocolLike, default_protocol, named
 
-NEAREST_GROUPS = 3
-
-
-class Reading(NamedTuple):
-    """The value of one metric, held against one claim. ``fit`` is ``None`` if it misses."""
-
-    metric: str
-    value: float | None
-    fit: Fit | None
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """An evaluator, and what it gives for each claim. Those of one ``group`` give the same."""
-
-    variant: Variant
-    readings: tuple[Reading, ...]
-    group: int = 0
-
-    @property
-    def protocol(self) -> str:
-        return self.variant.name
-
-    @property
-    def changes(self) -> dict[str, Any]:
-        return dict(self.variant.changes)
-
-    @property
-    def mistakes(self) -> list[str]:
-        return [mistake.name for mistake in self.variant.mistakes]
-
-    @property
-    def metric(self) -> str:
-        """The metric that answers the first claim."""
-        return self.readings[0].metric
-
-    @property
-    def value(self) -> float | None:
-        """Its value."""
-        return self.readings[0].value
-
-    def __repr__(self) -> str:
-        return f"Explanation({self.variant.label}: {self.metric}={self.value})"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Audit:
-    """The evaluators that are consistent with some claims. A fit is evidence, never proof."""
-
-    claims: tuple[Claim, ...]
-    matches: tuple[Explanation, ...]  # simplest first
-    nearest: tuple[Explanation, ...]  # where nothing fits
-    standard: str
-    standard_values: dict[str, float | None]
-    conventions: dict[str, Any]  # set in every protocol, and not searched
-    searched: dict[str, int]  # how many protocols, changes and mistakes were tried
-    not_searched: dict[str, str]  # what was left out, and why
-    tried: int  # how many distinct values they gave
-    chance: float  # the share of nearby numbers, with as many digits, that would have fitted
-    chance_as_simple: float | None  # the same, among explanations as simple as the first match
-    notices: tuple[Notice, ...]
+MOST_SEARCHED = 10  # of a log's evaluations of one kind, those that get changes and mistakes
 
 
 def audit(
@@ -98,174 +32,134 @@ def audit(
     jobs: int | None = None,
     progress: Progress = lambda done, steps: None,
 ) -> Audit:
-    """Search protocols, changes of one convention, and mistakes for what gives a number.
+    """Search protocols, changes of convention, and mistakes for what gives some numbers.
 
-    ``claim`` is text as it was printed (``"72.2"``, ``"AP50=0.697"``), a list of such claims about
-    one evaluation, or the summary that pycocotools prints. A number with no name is of ``metric``,
+    ``claim`` is text as it was printed (``"72.2"``, ``"AP50=0.697"``, ``"cat=0.710"``), a list of
+    such claims about one evaluation, or the text of a log. A number with no name is of ``metric``,
     or else is AP or AP50. ``protocol`` is the standard to show beside it. ``iou`` and
     ``conventions`` are what you know already: they are set in every protocol.
     """
-    claims, stated, notices = _read(claim, metric)
-    fixed = fixed_conventions({**stated, **(conventions or {})}, iou)
-    standard, own = named(protocol)
-    protocols = {standard: own, **contenders(protocol)}
-    variants, left_out = plan(dataset, protocols, fixed)
-    asked = {v: needs for v in variants if (needs := _questions(v, claims, "thresholds" in fixed))}
-    if not asked:
-        raise InputError(
-            f"no protocol has {' and '.join(c.metric or 'AP' for c in claims)}; name metrics from"
-            f" {', '.join(metrics_of(replace(own, **fixed)))}, or set a threshold with --iou"
+    fixed = fixed_conventions(conventions, iou)
+    evaluations, about_claims = answerable(read_claim(claim, metric, dataset.classes), dataset)
+    about_claims += left_out(evaluations)
+    kinds: dict[object, list[PrintedEvaluation]] = {}
+    for one in evaluations:
+        one, joined = other_files.with_classes_of(one, dataset)
+        one = replace(one, conventions={**fixed_conventions(one.conventions, None), **fixed})
+        kinds.setdefault((one.tool, one.task, *one.conventions.items()), []).append(one)
+        about_claims += joined
+
+    found: list[EvaluationAudit] = []
+    leading: list[Notice] = []
+    for siblings in kinds.values():
+        complete = other_files.with_empty_classes(dataset, siblings)
+        audited, signs, notices = _audit_kind(
+            siblings, SharedWork(complete, jobs, progress), protocol
         )
-    answers = measure(dataset, [q for needs in asked.values() for q in needs], jobs, progress)
-    values = {v: {k: x for q in needs for k, x in answers[q].items()} for v, needs in asked.items()}
-    tried = [one for variant in _telling(values) for one in _explanations(variant, values, claims)]
-    # Python's sort is stable: among equals, the standard and then the listed order come first.
-    tried.sort(key=lambda one: (_complexity(one), any(r.fit == "truncated" for r in one.readings)))
-    matches = [one for one in tried if all(reading.fit for reading in one.readings)]
-    as_simple = [one for one in tried if matches and _complexity(one) <= _complexity(matches[0])]
+        found, leading, about_claims = found + audited, leading + signs, about_claims + notices
+    # A tool's own table comes before the COCO summary that it prints after it, and boxes first.
+    found.sort(
+        key=lambda one: (not one.matches, one.task not in (None, "box"), one.tool == "pycocotools")
+    )
+    # Results without boxes were not made for a log's numbers of boxes.
+    needed = {one.task for one in found if one.task != "box" or dataset.detections.box_stated}
+    matches = tuple(match for one in found for match in one.matches)
     return Audit(
-        claims=claims,
-        matches=_grouped(matches),
-        nearest=() if matches else _nearest(tried, claims),
-        standard=standard,
-        standard_values=values.get(Variant(standard, replace(own, **fixed)), {}),
-        conventions=fixed,
-        searched={
-            "protocols": sum(not (v.changes or v.mistakes) for v in asked),
-            "changes": sum(bool(v.changes) for v in asked),
-            "mistakes": sum(bool(v.mistakes) for v in asked),
-        },
-        not_searched=left_out,
-        tried=len({_signature(one) for one in tried}),
-        chance=_chance(tried, claims),
-        chance_as_simple=_chance(as_simple, claims) if matches else None,
-        notices=(*dataset.notices, *notices),
+        **{**vars(found[0]), "matches": matches},
+        evaluations=tuple(found),
+        reproduced=bool(matches) and needed <= {one.task for one in found if one.matches},
+        counts=other_files.counts_of(dataset),
+        confusion_matrix=confusion_of(found, dataset),
+        notices=tuple(dict.fromkeys([*leading, *dataset.notices, *about_claims])),
     )
 
 
-def _read(
-    claim: str | Sequence[str], metric: str | None
-) -> tuple[tuple[Claim, ...], dict[str, Any], tuple[Notice, ...]]:
-    """The claims, any unusual caps that a summary states, and notices about how they were read."""
-    if not isinstance(claim, str | list | tuple) or not all(isinstance(t, str) for t in claim):
-        raise InputError(
-            f"the claim {claim!r} is not text, so its digits are not known; give it as it was"
-            ' printed, such as "72.20" or ["AP=50.5", "AP50=69.7"]'
+def _audit_kind(
+    evaluations: list[PrintedEvaluation], work: SharedWork, standard: ProtocolLike
+) -> tuple[list[EvaluationAudit], list[Notice], list[Notice]]:
+    """The evaluations that fit, or else the nearest; notices to lead with; and other notices."""
+    dataset, saved_files = work.dataset, SavedFiles(work.dataset)
+    searched = _plan(dataset, evaluations[0], standard)
+    every = [
+        Investigation(
+            _without_idle_images(one, dataset), searched, work, saved_files, len(evaluations)
         )
-    texts = [claim] if isinstance(claim, str) else list(claim)
-    if not any(map(is_summary, texts)):
-        return read_claims(texts, metric), {}, ()
-    if len(texts) > 1:
-        raise InputError("a summary is a whole evaluation; give no other claim with it")
-    lines, caps, notices = read_summary(texts[0])
-    claims = read_claims(lines)
-    if metric is not None:
-        claims = tuple(one for one in claims if one.metric == metric_name(metric))
-        if not claims:
-            raise InputError(f"the summary has no line for {metric}; leave --metric out")
-    usual = set(caps) <= set(COCO.caps) and caps[-1] == COCO.caps[-1]
-    return claims, {} if usual else {"caps": caps}, notices
-
-
-def _questions(variant: Variant, claims: Sequence[Claim], iou_is_set: bool) -> list[Question]:
-    """The runs that give the claimed metrics; none if the variant lacks one of them."""
-    runs: dict[Protocol, dict[str, None]] = {}
-    for claim in claims:
-        protocol = variant.protocol
-        if claim.metric and not iou_is_set:
-            protocol = at_threshold_of(claim.metric, protocol)
-        names = _candidates(claim, variant)
-        if not set(names) <= set(metrics_of(protocol)):
-            return []
-        runs.setdefault(protocol, {}).update(dict.fromkeys(names))
-    return [Question(protocol, variant.mistakes, tuple(names)) for protocol, names in runs.items()]
-
-
-def _candidates(claim: Claim, variant: Variant) -> list[str]:
-    """The metrics that a claim may be. With no name it is a headline number: AP or AP50."""
-    thresholds = variant.protocol.thresholds
-    if claim.metric:
-        return [claim.metric]
-    return ["AP"] * (thresholds != (0.5,)) + ["AP50"] * (0.5 in thresholds)
-
-
-def _telling(values: Mapping[Variant, dict[str, float | None]]) -> Iterator[Variant]:
-    """The protocols, and the variants that differ from a simpler form of themselves."""
-    for variant, own in values.items():
-        simpler = [Variant(variant.name, variant.base)] if variant.changes else []
-        for spared in variant.mistakes:
-            rest = tuple(mistake for mistake in variant.mistakes if mistake != spared)
-            simpler.append(replace(variant, mistakes=rest))
-        if not any(_agree(own, values.get(other)) for other in simpler):
-            yield variant
-
-
-def _agree(a: Mapping[str, float | None], b: Mapping[str, float | None] | None) -> bool:
-    return b is not None and all(name in b and _level(a[name]) == _level(b[name]) for name in a)
-
-
-def _explanations(
-    variant: Variant, values: Mapping[Variant, dict[str, float | None]], claims: Sequence[Claim]
-) -> list[Explanation]:
-    """For one claim, each metric that it may be. For several, the best metric for each."""
-    own, base = values[variant], values.get(Variant(variant.name, variant.base), {})
-    options = [
-        [Reading(name, own[name], claim.fit(own[name], _noise(variant))) for name in names]
-        for claim in claims
-        for names in [_candidates(claim, variant)]
+        for one in reversed(evaluations)
     ]
-    if len(claims) > 1:
-        best = (
-            min(readings, key=lambda reading: (not reading.fit, claim.distance(reading.value)))
-            for claim, readings in zip(claims, options, strict=True)
+    chosen = [one for one in every if one.is_settled]
+    leading: list[Notice] = []
+    if not chosen:
+        nearest = sorted(every, key=lambda one: (not one.matches, one.remoteness))
+        chosen = list(dict.fromkeys([*nearest[: MOST_SEARCHED - 1], every[0]]))
+        renamed = None if chosen[0].matches else hints.other_name(chosen[0])
+        for one in chosen:
+            one.try_departures()
+        leading += filter(None, [renamed])
+    tried_on = len(chosen)
+    if fitting := [one for one in chosen if one.matches]:
+        fewest = min(one.matches[0].variant.departures for one in fitting)
+        chosen = [one for one in fitting if one.matches[0].variant.departures == fewest]
+    else:
+        best = min(chosen, key=lambda one: one.remoteness)
+        _refuse_unknown_metrics(best)
+        chosen = [best if leading else _searched_deeper(best, standard, leading)]
+    results = [one.result() for one in chosen]
+    first, printed = chosen[0], evaluations[len(every) - 1 - _place(every, chosen[0])]
+    signs = other_files.signs_of_other_files(printed, dataset, fits=bool(first.matches))
+    notices = list(hints.about_siblings(len(every), results, tried_on))
+    if first.matches:
+        notices += hints.about_a_match(first, results[0], dataset)
+    else:
+        leading += hints.about_a_miss(first, results[0])
+    return results, [*signs, *leading], notices
+
+
+def _place(every: list[Investigation], one: Investigation) -> int:
+    return [each.evaluation for each in every].index(one.evaluation)
+
+
+def _plan(dataset: Dataset, evaluation: PrintedEvaluation, standard: ProtocolLike) -> Plan:
+    """The protocols of the evaluation's task, the standard first."""
+    protocols = contenders(dataset, standard)
+    first = [named(standard)[0]]
+    if standard == "coco" and evaluation.task is None:  # the default, so the files may know better
+        first.insert(0, default_protocol(dataset))
+    of_task = {
+        name: protocols[name]
+        for name in [*first, *protocols]
+        if name in protocols and evaluation.task in (None, questions.task_of(protocols[name]))
+    }
+    if not of_task:
+        raise InputError(dataset.inverted or "no protocol scores this task on these files")
+    return plan(dataset, of_task, evaluation.conventions)
+
+
+def _without_idle_images(evaluation: PrintedEvaluation, dataset: Dataset) -> PrintedEvaluation:
+    """An image with no boxes moves no metric and need not be in the files, so among many claims a
+    higher count of images gets a notice, and rules nothing out.
+    """
+    claims = evaluation.claims
+    total = next((claim.value for claim in claims if claim.name == "images"), None) or 0
+    if total <= len(dataset.images) or sum(claim.metric not in COUNTS for claim in claims) < 3:
+        return evaluation
+    if not other_files.count_differences([c for c in claims if c.name == "images"], dataset):
+        return evaluation
+    kept = (claim for claim in claims if claim.metric != "images" or claim.value != total)
+    return replace(evaluation, claims=tuple(kept))
+
+
+def _refuse_unknown_metrics(investigation: Investigation) -> None:
+    evaluation = investigation.evaluation
+    if not investigation.trials.tried and not evaluation.start:
+        known = ", ".join(metrics_of(investigation.plan.protocols[0].base))
+        raise InputError(
+            f"no protocol has {' and '.join(c.metric or 'AP' for c in evaluation.claims)}; name a"
+            f" class of the files or metrics from {known}, or set a threshold with --iou"
         )
-        return [Explanation(variant, tuple(best))]
-    if variant.base.thresholds == (0.5,) and "AP50" in base:
-        base = {"AP": base["AP50"], **base}  # there they are one number
-    plain = not (variant.changes or variant.mistakes)
-    moved = [r for r in options[0] if plain or not _agree({r.metric: r.value}, base)]
-    return [Explanation(variant, (reading,)) for reading in moved]
 
 
-def _noise(variant: Variant) -> float:
-    return SINGLE_NOISE if variant.protocol.arithmetic.startswith("float32") else DOUBLE_NOISE
-
-
-def _complexity(explanation: Explanation) -> tuple[int, int]:
-    """A protocol is simpler than one with a change, and that than one with a mistake."""
-    return len(explanation.variant.mistakes), len(explanation.variant.changes)
-
-
-def _level(value: float | None) -> float | None:
-    """A value without the digits that depend on the order of a sum."""
-    return None if value is None else round(value, 12)
-
-
-def _signature(explanation: Explanation) -> tuple[float | None, ...]:
-    return tuple(_level(reading.value) for reading in explanation.readings)
-
-
-def _grouped(explanations: Sequence[Explanation]) -> tuple[Explanation, ...]:
-    """Number the sets of explanations that give the same for every claim, from 1."""
-    groups: dict[tuple[float | None, ...], int] = {}
-    return tuple(
-        replace(one, group=groups.setdefault(_signature(one), len(groups) + 1))
-        for one in explanations
-    )
-
-
-def _nearest(tried: Sequence[Explanation], claims: Sequence[Claim]) -> tuple[Explanation, ...]:
-    def distance(one: Explanation) -> float:
-        values = _signature(one)
-        return max(claim.distance(value) for claim, value in zip(claims, values, strict=True))
-
-    by_distance = _grouped(sorted(tried, key=distance))
-    return tuple(one for one in by_distance if one.group <= NEAREST_GROUPS)
-
-
-def _chance(tried: Sequence[Explanation], claims: Sequence[Claim]) -> float:
-    """That of the most telling claim. Metrics move together, so chances do not multiply."""
-    return min(
-        chance(claim, [(one.readings[i].value, _noise(one.variant)) for one in tried])
-        for i, claim in enumerate(claims)
-    )
+def _searched_deeper(
+    investigation: Investigation, standard: ProtocolLike, leading: list[Notice]
+) -> Investigation:
+    investigation.try_deeper()
+    return investigation

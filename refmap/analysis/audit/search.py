@@ -1,57 +1,64 @@
-"""The explanations that an audit tries, simplest first, and those that it leaves out."""
+"""The variants that an audit tries first, and those that it leaves out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from refmap.analysis.variants.mistakes import MISTAKES, Mistake, mistake
+from refmap.analysis.variants.mistakes import DARKNET_CUT, MISTAKES, cut_off, mistake
 from refmap.analysis.variants.variant import Variant, single_changes
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
-from refmap.kernel.dataset import Dataset
-from refmap.kernel.evaluate import in_scope
+from refmap.kernel.dataset import Dataset, group
+from refmap.kernel.evaluate import in_scope, refusal
 
 # Past these sizes one evaluation would take as long as the rest of the search.
 MOST_BOXES_IN_FRACTIONS = 3_000
 MOST_POOLED_PAIRS = 5_000_000
+MOST_PAIRS_APART = 20_000_000  # of one image and class; unclamped, each of them can overlap
 
 # pycocotools makes both at once on a file that numbers each image's annotations from 0.
 BOTH_ID_FAULTS = (mistake("annotation-id-zero"), mistake("duplicate-annotation-ids"))
+BOX_CONVENTIONS = ("pixel_inclusive", "box_form", "union_epsilon")
 
 
-class Search(NamedTuple):
-    variants: list[Variant]
+class Plan(NamedTuple):
+    protocols: list[Variant]
+    departures: list[Variant]  # each protocol with one change, then each with one mistake
     left_out: dict[str, str]  # a protocol, change or mistake, and the reason
 
 
-def plan(dataset: Dataset, protocols: Mapping[str, Protocol], fixed: Mapping[str, Any]) -> Search:
-    """Each protocol, then each with one change, then each with one mistake."""
+def plan(dataset: Dataset, protocols: Mapping[str, Protocol], fixed: Mapping[str, Any]) -> Plan:
+    """The protocols with the ``fixed`` conventions set, and each single departure from them."""
     bases = {name: replace(protocol, **fixed) for name, protocol in protocols.items()}
     refused = {name: why for name, base in bases.items() if (why := _refusal(dataset, base))}
     if len(refused) == len(bases):
-        raise InputError(refused["coco"])
+        raise InputError(next(iter(refused.values())))
     plain = [Variant(name, base) for name, base in bases.items() if name not in refused]
     costly = _too_costly(dataset)
     changed = {variant.protocol: variant for variant in plain}
-    for variant in _with_one_change(plain, fixed):
-        wanted = variant.changes != (("arithmetic", "exact"),) or "arithmetic=exact" not in costly
-        # A change that leads to a protocol that is listed already is no new explanation.
-        if wanted and (dataset.in_pixels or not _refusal(dataset, variant.protocol)):
-            changed.setdefault(variant.protocol, variant)
-    slips: list[tuple[Mistake, ...]] = [(one,) for one in MISTAKES if one.name not in costly]
-    mistaken = [replace(variant, mistakes=made) for variant in plain for made in slips]
-    mistaken += [replace(variant, mistakes=BOTH_ID_FAULTS) for variant in plain]
-    variants = [*plain, *(variant for variant in changed.values() if variant.changes), *mistaken]
-    return Search(variants, {**refused, **costly})
-
-
-def _with_one_change(plain: list[Variant], fixed: Mapping[str, Any]) -> Iterator[Variant]:
     for variant in plain:
-        for change in single_changes(variant.base):
-            if change[0] not in fixed:
-                yield replace(variant, changes=(change,))
+        of_boxes = variant.base.shape == "box"
+        for name, value in single_changes(variant.base, dataset.holds):
+            if name in fixed or f"{name}={value}" in costly:
+                continue
+            if of_boxes and name in ("polygon_overlap", "detection_size"):
+                continue
+            one = replace(variant, changes=((name, value),))
+            # A change that leads to a protocol that is listed already is no new explanation.
+            if (of_boxes or name not in BOX_CONVENTIONS) and not refusal(dataset, one.protocol):
+                changed.setdefault(one.protocol, one)
+    slips = [one for one in (*MISTAKES, cut_off(DARKNET_CUT, False)) if one.name not in costly]
+    mistaken = [
+        replace(variant, mistakes=(one,))
+        for variant in plain
+        for one in slips
+        if variant.base.shape == "box" or not one.of_boxes
+    ]
+    mistaken += [replace(variant, mistakes=BOTH_ID_FAULTS) for variant in plain]
+    changes = [variant for variant in changed.values() if variant.changes]
+    return Plan(plain, [*changes, *mistaken], {**refused, **costly})
 
 
 def _refusal(dataset: Dataset, protocol: Protocol) -> str | None:
@@ -69,4 +76,8 @@ def _too_costly(dataset: Dataset) -> dict[str, str]:
         costly["arithmetic=exact"] = f"too slow on {boxes:,} boxes"
     if (pairs := int(truths @ detections)) > MOST_POOLED_PAIRS:
         costly["pools-images"] = f"too slow on {pairs:,} pairs of boxes"
+    by_group = np.sort(group(dataset.truths, dataset)), group(dataset.detections, dataset)
+    pairs = int(np.sum(np.searchsorted(*by_group, side="right") - np.searchsorted(*by_group)))
+    if pairs > MOST_PAIRS_APART:
+        costly["unclamped-intersection"] = f"too slow on {pairs:,} pairs of boxes"
     return costly

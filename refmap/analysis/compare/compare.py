@@ -93,7 +93,9 @@ def compare(
         return candidate if "thresholds" in fixed else at_threshold_of(metric, candidate)
 
     if from_protocol is None or to_protocol is None:
-        listed = {name: ready(candidate) for name, candidate in contenders(protocol).items()}
+        listed = {
+            name: ready(candidate) for name, candidate in contenders(dataset, protocol).items()
+        }
         found = _every_protocol(dataset, listed, metric, fixed, jobs, progress)
         defined = {name: listed[name] for name in listed if name not in found.undefined}
         return replace(found, notices=_notices(dataset, defined, metric))

@@ -5,168 +5,175 @@ Every value equals that of :func:`refmap.analysis.variants.variant.run`.
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cache, lru_cache
-from itertools import chain
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.compare.gap import as_float
 from refmap.analysis.variants.mistake_effects import Setup
 from refmap.analysis.variants.mistakes import Mistake
+from refmap.analysis.variants.values import Matched, Point, Values, at_point, average
 from refmap.analysis.variants.variant import commit
 from refmap.analysis.workers import parallel_map
-from refmap.conventions import Protocol, conventions_of
+from refmap.conventions import CONVENTIONS, Protocol, conventions_of
 from refmap.kernel import matching
-from refmap.kernel.arithmetic import Number
-from refmap.kernel.average import mean
 from refmap.kernel.dataset import Boxes, Dataset
-from refmap.kernel.evaluate import (
-    Metric,
-    Progress,
-    all_matches,
-    class_values,
-    in_scope,
-    metrics_of,
-    size_name,
-)
-from refmap.kernel.ranking import Ranking, by_class
+from refmap.kernel.evaluate import Metric, Progress, all_matches, in_scope
+from refmap.kernel.ranking import Ranking
 
-Values: TypeAlias = dict[str, float | None]
-
-AVERAGING = conventions_of("average")
+AVERAGING = (*conventions_of("average"), "arithmetic")
 SCOPE = conventions_of("scope")
-THRESHOLDS = conventions_of("threshold")
+KEYED_APART = {*conventions_of("average", "threshold"), "score_tie", "size_ranges", "caps"}
 RANKINGS_KEPT = 8
+MATCHINGS_KEPT = 4
 
 
 class Question(NamedTuple):
-    """Some metrics of a protocol that applies to the dataset, with some mistakes."""
+    """One number of a protocol that applies to the dataset, with some mistakes."""
 
     protocol: Protocol
     mistakes: tuple[Mistake, ...]
-    metrics: tuple[str, ...]
+    asked: Metric | Point
+    over_tie_orders: bool = False
 
-    def scopes(self) -> list[Metric]:
-        return [metrics_of(self.protocol)[name] for name in self.metrics]
+    @property
+    def metric(self) -> Metric:
+        """A metric that needs the same matches."""
+        at_lowest = Metric("AP", self.protocol.thresholds[:1])
+        return self.asked if isinstance(self.asked, Metric) else at_lowest
 
-
-def measure(
-    dataset: Dataset, questions: Sequence[Question], jobs: int | None, progress: Progress
-) -> dict[Question, Values]:
-    """Values each question, matching once for all those that must make the same decisions."""
-    shared = SharedWork(dataset)
-    alike: dict[Hashable, list[Question]] = defaultdict(list)
-    for question in dict.fromkeys(questions):
-        alike[shared.decisions_key(question)].append(question)
-    # Neighbours in this order share a ranking, so few are kept at a time.
-    batches = sorted(alike.values(), key=lambda batch: repr(shared.ranking_key(batch[0])))
-    answers = parallel_map(shared.answer, batches, jobs=jobs, progress=progress)
-    return dict(zip(chain(*batches), chain(*answers), strict=True))
+    @property
+    def cut_off(self) -> Mistake | None:
+        """A cut-off that is the only mistake leaves the matches above it as they were."""
+        alone = len(self.mistakes) == 1 and self.mistakes[0].keeps_scores
+        return self.mistakes[0] if alone else None
 
 
 class SharedWork:
-    """A dataset, and what is known about which conventions and mistakes can matter on it."""
+    """A dataset, what can matter on it, and every answer so far."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        jobs: int | None = None,
+        progress: Progress = lambda done, steps: None,
+    ) -> None:
         image = dataset.detections.image
-        self.dataset = dataset
-        self.in_image_order = bool(np.all(np.diff(image) >= 0))
-        self.most_in_an_image = int(np.bincount(image).max(initial=0))
-        self.changes_the_setup = cache(self._changes_the_setup)
-        self.slot_for_ranking = lru_cache(RANKINGS_KEPT)(lambda key: list[Ranking]())
+        self.dataset, self._jobs, self._progress = dataset, jobs, progress
+        self._in_image_order = bool(np.all(np.diff(image) >= 0))
+        self._most_in_an_image = int(np.bincount(image).max(initial=0))
+        self._lowest_score = dataset.detections.score.min(initial=np.inf, keepdims=True)
+        unflagged = [f for f in ("difficult", "crowd") if not getattr(dataset.truths, f).any()]
+        self._deciding = [c for c in CONVENTIONS if c not in {*KEYED_APART, *unflagged}]
+        self._answers: dict[Hashable, Values] = {}
+        self._by_outcomes: dict[Hashable, Values] = {}
+        self._keys = cache(self._keys_of)
+        self._changes_the_setup = cache(self._setup_differs)
+        self._rankings = lru_cache(RANKINGS_KEPT)(lambda key: list[Ranking]())
+        self._matchings = lru_cache(MATCHINGS_KEPT)(lambda key: list[Matched]())
 
-    def _changes_the_setup(self, mistakes: tuple[Mistake, ...], scope: Protocol) -> bool:
-        before = Setup(self.dataset, scope)
+    def measure(self, questions: Sequence[Question]) -> list[Values]:
+        """Answer each question, matching once for all those that must make the same decisions."""
+        keys = [self._keys(question) for question in questions]
+        alike: dict[Hashable, dict[Hashable, Question]] = defaultdict(dict)
+        for question, (_, matches, answer) in zip(questions, keys, strict=True):
+            if answer not in self._answers:
+                alike[matches].setdefault(answer, question)
+        # Neighbours in this order share a ranking, so few are kept at a time.
+        place = {key: n for n, key in enumerate(dict.fromkeys(key[0] for key in keys))}
+        batches = [list(batch.values()) for batch in alike.values()]
+        batches.sort(key=lambda batch: place[self._keys(batch[0])[0]])
+        parallel_map(self._answer, batches, jobs=self._jobs, progress=self._progress)
+        return [self._answers[key[2]] for key in keys]
+
+    def _setup_differs(self, mistakes: tuple[Mistake, ...], *scope: object) -> bool:
+        before = Setup(self.dataset, replace(Protocol(), **dict(zip(SCOPE, scope, strict=True))))  # type: ignore[arg-type]
         after = commit(mistakes, before)
         old, new = before.dataset, after.dataset
         same_input = _same(old.truths, new.truths) and _same(old.detections, new.detections)
         return not (same_input and old.classes == new.classes and before[1:] == after[1:])
 
-    def telling_mistakes(self, question: Question) -> tuple[Mistake, ...]:
-        """The question's mistakes, or none where they cannot move its metrics."""
-        protocol, scopes = question.protocol, question.scopes()
-        caps = [*protocol.caps[-1:], *(scope.cap for scope in scopes if scope.cap)]
+    def _telling_mistakes(self, question: Question) -> tuple[Mistake, ...]:
+        """The question's mistakes, or none where they cannot move its matches."""
+        protocol, mistakes, metric = question.protocol, question.mistakes, question.metric
+        caps = [*protocol.caps[-1:], *filter(None, [metric.cap])]
         moot = {
             "counts-difficult": protocol.difficult == "unread",
             "counts-crowds": protocol.crowd == "unread",
-            "area-from-box": all(scope.size_range is None for scope in scopes),
-            "cap-per-image": all(cap >= self.most_in_an_image for cap in caps),
+            "area-from-box": metric.size_range is None and protocol.empty_boxes != "no-area",
+            "cap-per-image": all(cap >= self._most_in_an_image for cap in caps),
         }
-        mistakes = question.mistakes
-        if all(moot.get(mistake.name) for mistake in mistakes):
+        if question.cut_off or all(moot.get(mistake.name) for mistake in mistakes):
             return ()
-        return mistakes if self.changes_the_setup(mistakes, _only(protocol, SCOPE)) else ()
+        return mistakes if self._changes_the_setup(mistakes, *_values(protocol, SCOPE)) else ()
 
-    def ranking_key(self, question: Question) -> Hashable:
-        """Equal for questions that rank the detections alike."""
-        protocol = question.protocol
-        ties_alike = self.in_image_order and not protocol.class_agnostic
-        return (
-            self.telling_mistakes(question),
-            _only(protocol, SCOPE),
+    def _keys_of(self, question: Question) -> tuple[Hashable, Hashable, Hashable]:
+        """Equal for questions with the same ranking, the same matches, and the same answer."""
+        protocol, metric, cut_off = question.protocol, question.metric, question.cut_off
+        mistakes = self._telling_mistakes(question)
+        ties_alike = self._in_image_order and not protocol.class_agnostic
+        ranking = (
+            mistakes,
+            _values(protocol, SCOPE),
             protocol.arithmetic.startswith("float32"),
             "input" if ties_alike else protocol.score_tie,
         )
-
-    def decisions_key(self, question: Question) -> Hashable:
-        """Equal for questions that need the same matches, and would make them alike."""
-        protocol, truths = question.protocol, self.dataset.truths
-        moot = {*AVERAGING, *THRESHOLDS, "score_tie", "size_ranges", "caps"}
-        moot.update(flag for flag in ("difficult", "crowd") if not getattr(truths, flag).any())
         cap = max(protocol.caps, default=None)
-        pooled = any(mistake.name == "pools-images" for mistake in question.mistakes)
-        held_to = matching.thresholds(protocol)
-        return (
-            self.ranking_key(question),
-            _only(protocol, [field.name for field in fields(Protocol) if field.name not in moot]),
-            cap if cap and (pooled or cap < self.most_in_an_image) else None,
-            frozenset(
-                (m.size_range, t, held_to[t]) for m in question.scopes() for t in m.thresholds
-            ),
+        held_to = _held_to(protocol)
+        matches = (
+            ranking,
+            _values(protocol, self._deciding),
+            cap if cap and (mistakes or cap < self._most_in_an_image) else None,
+            protocol.match_once and min(held_to.values()),
+            metric.size_range,
+            tuple((at, held_to[at]) for at in metric.thresholds),
         )
+        if cut_off and cut_off.keeps_scores and cut_off.keeps_scores(self._lowest_score).all():
+            cut_off = None
+        return ranking, matches, (matches, cut_off, _values(protocol, AVERAGING), *question[2:])
 
-    def answer(self, batch: list[Question]) -> list[Values]:
-        """Make the batch's decisions, then average them as each of its questions does."""
-        first = batch[0]
-        setup = Setup(self.dataset, first.protocol)
-        dataset, protocol, stages = commit(self.telling_mistakes(first), setup)
-        dataset = in_scope(dataset, protocol)
-        if not (slot := self.slot_for_ranking(self.ranking_key(first))):
-            slot.append(stages.rank(dataset, protocol))
-        ranking = slot[0]
-        matches = all_matches(dataset, ranking, first.scopes(), protocol, stages)
-        in_order = by_class(ranking, dataset)
+    def _answer(self, batch: list[Question]) -> None:
+        matched = self._matched(batch[0])
+        # Most changes move no decision, and then the averages are known already.
+        outcomes = hash(tuple((m.outcome.tobytes(), m.counted.tobytes()) for m in matched.matches))
+        for question in batch:
+            ranking, _, answer = self._keys(question)
+            key = ranking, outcomes, answer[1:]  # type: ignore[index]
+            if key not in self._by_outcomes:
+                seen = matched.above(question.cut_off.keeps_scores) if question.cut_off else matched
+                asked, protocol = question.asked, question.protocol
+                self._by_outcomes[key] = (
+                    average(seen, asked, protocol, question.over_tie_orders)
+                    if isinstance(asked, Metric)
+                    else at_point(seen, asked, protocol)
+                )
+            self._answers[answer] = self._by_outcomes[key]
 
-        @cache
-        def column(metric: Metric, averaging: Protocol) -> list[Number | None]:
-            ranked = in_order
-            if metric.cap is not None:
-                ranked = [rows[ranking.place[rows] < metric.cap] for rows in ranked]
-            decided = matches[size_name(metric.size_range), metric.thresholds[0]]
-            return list(class_values(metric, decided, dataset, ranked, averaging).values())
-
-        def value(metric: Metric, own: Protocol) -> float | None:
-            if metric.size_range is not None and not dataset.in_pixels:
-                return None
-            averaging = _only(own, [*AVERAGING, "arithmetic"])
-            columns = [
-                column(metric._replace(thresholds=(t,)), averaging) for t in metric.thresholds
-            ]
-            return as_float(mean((mean(row, own) for row in zip(*columns, strict=True)), own))
-
-        return [
-            {name: value(m, q.protocol) for name, m in zip(q.metrics, q.scopes(), strict=True)}
-            for q in batch
-        ]
+    def _matched(self, question: Question) -> Matched:
+        ranking_key, matches_key, _ = self._keys(question)
+        if not (matched := self._matchings(matches_key)):
+            setup = Setup(self.dataset, question.protocol)
+            dataset, protocol, stages = commit(self._telling_mistakes(question), setup)
+            dataset = in_scope(dataset, protocol)
+            if not (ranked := self._rankings(ranking_key)):
+                ranked.append(stages.rank(dataset, protocol))
+            matches = all_matches(dataset, ranked[0], [question.metric], protocol, stages)
+            matched.append(Matched(dataset, ranked[0], list(matches.values())))
+        return matched[0]
 
 
-def _only(protocol: Protocol, conventions: Sequence[str]) -> Protocol:
-    """The protocol's values of these conventions, and the defaults of the others."""
-    return replace(Protocol(), **{name: getattr(protocol, name) for name in conventions})
+@lru_cache(maxsize=4096)
+def _held_to(protocol: Protocol) -> dict[float, object]:
+    return matching.thresholds(protocol)
+
+
+def _values(protocol: Protocol, conventions: Sequence[str]) -> tuple[object, ...]:
+    return tuple(getattr(protocol, name) for name in conventions)
 
 
 def _same(a: Boxes, b: Boxes) -> bool:
-    columns = ((getattr(a, field.name), getattr(b, field.name)) for field in fields(a))
-    return all(x is y or np.array_equal(x, y) for x, y in columns)
+    def equal(x: object, y: object) -> bool:
+        return x is y or (np.array_equal(x, y) if isinstance(x, np.ndarray) else x == y)  # type: ignore[arg-type]
+
+    return all(equal(column, getattr(b, name)) for name, column in vars(a).items())

@@ -1,5 +1,6 @@
 """What each mistake does: a change to the input, or to one stage of the kernel."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -83,10 +84,9 @@ def forget_areas(setup: Setup) -> Setup:
     return setup.with_input(truths=replace(truths, area=np.full(len(truths), np.nan)))
 
 
-def cut_off_scores(cut: float, keeps_equal: bool, setup: Setup) -> Setup:
+def cut_off_scores(keeps: Callable[[Doubles], Flags], setup: Setup) -> Setup:
     detections = setup.dataset.detections
-    kept = detections.score >= cut if keeps_equal else detections.score > cut
-    return setup.with_input(detections=_only(detections, kept))
+    return setup.with_input(detections=_only(detections, keeps(detections.score)))
 
 
 def round_output(setup: Setup) -> Setup:

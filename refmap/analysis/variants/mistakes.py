@@ -1,5 +1,6 @@
 """The catalogue of mistakes seen in released evaluators and published numbers."""
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,10 +10,23 @@ from refmap.analysis.variants import mistake_effects as effects
 from refmap.analysis.variants import mistake_scenes as scenes
 from refmap.analysis.variants.mistake_effects import Setup
 from refmap.analysis.variants.mistake_scenes import MistakeScene
+from refmap.kernel.dataset import Doubles, Flags
 
 Effect: TypeAlias = Callable[[Setup], Setup]
 
 USUAL_CUT_OFFS = (0.001, 0.01, 0.05, 0.25, 0.5)
+DARKNET_CUT = 0.005
+UNSORTED_IN = {
+    "matching": "map-boxes 1.0.6",
+    "ranking": "code that sorts each image's detections, but not all together",
+    "both": "mapcalc 0.2.2",
+}
+FLAG_LOST_IN = {
+    "counts-difficult": "review_object_detection_metrics, which never reads the flag",
+    "deletes-difficult": "Ultralytics' conversion of VOC to YOLO labels",
+    "counts-crowds": "tools whose input has no crowd field",
+    "deletes-crowds": "Ultralytics' convert_coco",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +41,9 @@ class Mistake:
     scene: MistakeScene = field(compare=False, repr=False)  # the smallest on which it shows
     effect: Effect = field(compare=False, repr=False)
     acts_on: Literal["input", "stage"] = field(default="input", compare=False, repr=False)
+    of_boxes: bool = field(default=False, compare=False, repr=False)  # other shapes escape it
+    # If all that it does is to drop low scores, the test of those that stay.
+    keeps_scores: Callable[[Doubles], Flags] | None = field(default=None, compare=False, repr=False)
 
     @property
     def label(self) -> str:
@@ -34,18 +51,20 @@ class Mistake:
         return self.name if self.setting is None else f"{self.name} ({self.setting})"
 
 
-def _cut_offs() -> Iterator[Mistake]:
-    for cut in USUAL_CUT_OFFS:
-        for words, keeps_equal in [("below", True), ("at or below", False)]:
-            yield Mistake(
-                name="score-cut-off",
-                setting=f"{words} {cut}",
-                explanation=f"Detections with scores {words} {cut} are dropped before evaluation.",
-                seen_in="most inference pipelines",
-                clause="ranking.order",
-                scene=scenes.one_hit(score=round(0.9 * cut, 4) if keeps_equal else cut),
-                effect=partial(effects.cut_off_scores, cut, keeps_equal),
-            )
+def cut_off(cut: float, keeps_equal: bool = True) -> Mistake:
+    """The mistake of dropping the scores below ``cut``, or at it too."""
+    words = "below" if keeps_equal else "at or below"
+    keeps = partial(operator.le if keeps_equal else operator.lt, cut)
+    return Mistake(
+        name="score-cut-off",
+        setting=f"{words} {cut}",
+        explanation=f"Detections with scores {words} {cut} are dropped before evaluation.",
+        seen_in="Darknet's detector map" if cut == DARKNET_CUT else "most inference pipelines",
+        clause="ranking.order",
+        scene=scenes.one_hit(score=round(0.9 * cut, 4) if keeps_equal else cut),
+        effect=partial(effects.cut_off_scores, keeps),
+        keeps_scores=keeps,
+    )
 
 
 def _misread_boxes() -> Iterator[Mistake]:
@@ -58,10 +77,11 @@ def _misread_boxes() -> Iterator[Mistake]:
             name="corners-as-sizes",
             setting=tables[0] if len(tables) == 1 else "both",
             explanation=f"The far corners of the {' and '.join(tables)} are read as their sizes.",
-            seen_in="torchmetrics",
+            seen_in="COCO files that a script wrote",
             clause="overlap.boxes",
             scene=scene,
             effect=partial(effects.read_corners_as_sizes, tables),
+            of_boxes=True,
         )
 
 
@@ -71,7 +91,7 @@ def _shifted_classes() -> Iterator[Mistake]:
             name="class-off-by-one",
             setting=f"{step:+}",
             explanation=f"Each detection is read as the {neighbour} class.",
-            seen_in="JSON saved by Ultralytics",
+            seen_in="Ultralytics' JSON, whose ids count from 0 before 8.3.49 and then from 1",
             clause="dataset.groups",
             scene=scenes.one_hit(),
             effect=partial(effects.shift_classes, step),
@@ -90,7 +110,7 @@ def _unsorted() -> Iterator[Mistake]:
             name="unsorted-detections",
             setting=setting,
             explanation=f"Detections are {verbs} in file order, not by score.",
-            seen_in="mapcalc, map-boxes",
+            seen_in=UNSORTED_IN[setting],
             clause="ranking.order",
             scene=scene,
             effect=effect,
@@ -99,7 +119,7 @@ def _unsorted() -> Iterator[Mistake]:
 
 
 def _lost_flag(
-    flag: str, subject: str, seen_in: str, missed_and_found: tuple[MistakeScene, MistakeScene]
+    flag: str, subject: str, missed_and_found: tuple[MistakeScene, MistakeScene]
 ) -> Iterator[Mistake]:
     counts = f"The {flag} flag is lost, so each such truth must be found like any other."
     deletes = f"Truths with the {flag} flag are deleted, so a detection of one is a false positive."
@@ -108,7 +128,7 @@ def _lost_flag(
         yield Mistake(
             name=f"{verb}-{subject}",
             explanation=explanation,
-            seen_in=seen_in,
+            seen_in=FLAG_LOST_IN[f"{verb}-{subject}"],
             clause=f"matching.{flag}",
             scene=scene,
             effect=partial(effect, flag),
@@ -136,7 +156,7 @@ MISTAKES: tuple[Mistake, ...] = (
     Mistake(
         name="skips-images-without-detections",
         explanation="An image with no detections is left out, and so are the objects missed in it.",
-        seen_in="torchmetrics, keras-cv, MLPerf's script",
+        seen_in="torchmetrics 0.7.0",
         clause="dataset.records",
         scene=scenes.IMAGE_WITHOUT_DETECTIONS,
         effect=effects.skip_images_without_detections,
@@ -144,7 +164,7 @@ MISTAKES: tuple[Mistake, ...] = (
     Mistake(
         name="skips-images-without-truth",
         explanation="An image with no truths is left out, and so are its false positives.",
-        seen_in="tidecv, and earlier releases of supervision",
+        seen_in="supervision 0.25.1 and torchmetrics 0.7.0",
         clause="dataset.records",
         scene=scenes.IMAGE_WITHOUT_TRUTH,
         effect=effects.skip_images_without_truth,
@@ -152,13 +172,13 @@ MISTAKES: tuple[Mistake, ...] = (
     Mistake(
         name="skips-undetected-classes",
         explanation="A class with no detections leaves the mean, where it should score 0.",
-        seen_in="a released replacement for pycocotools",
+        seen_in="code that takes its list of classes from the detections",
         clause="average.ap",
         scene=scenes.UNDETECTED_CLASS,
         effect=effects.skip_undetected_classes,
     ),
-    *_lost_flag("difficult", "difficult", "format converters", scenes.DIFFICULT),
-    *_lost_flag("crowd", "crowds", "conversion to YOLO labels", scenes.CROWD),
+    *_lost_flag("difficult", "difficult", scenes.DIFFICULT),
+    *_lost_flag("crowd", "crowds", scenes.CROWD),
     Mistake(
         name="area-from-box",
         explanation="A truth's size is that of its box, not its stated area.",
@@ -170,13 +190,13 @@ MISTAKES: tuple[Mistake, ...] = (
     Mistake(
         name="cap-per-image",
         explanation="A cap counts all of an image's detections, not those of each class.",
-        seen_in="tidecv, and the recall of earlier releases of supervision",
+        seen_in="tidecv 1.0.1 and keras-cv 0.3.4",
         clause="ranking.caps",
         scene=scenes.TWO_CLASSES_IN_AN_IMAGE,
         effect=effects.cap_across_classes,
         acts_on="stage",
     ),
-    *_cut_offs(),
+    *(cut_off(cut, keeps_equal) for cut in USUAL_CUT_OFFS for keeps_equal in (True, False)),
     Mistake(
         name="rounded-output",
         explanation="Scores are rounded to 3 decimals, and detected boxes to 1.",
@@ -195,6 +215,7 @@ MISTAKES: tuple[Mistake, ...] = (
         clause="overlap.intersection",
         scene=scenes.DIAGONAL_NEIGHBOURS,
         effect=effects.leave_sides_unclamped,
+        of_boxes=True,
         acts_on="stage",
     ),
     Mistake(

@@ -11,8 +11,7 @@ from refmap.conventions import CONVENTIONS, Protocol
 from refmap.formats.protocol_file import changed
 from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import Result, evaluate
-from refmap.lookup import ProtocolLike, describe, named, only_threshold
-from refmap.protocols import PROTOCOLS
+from refmap.lookup import ProtocolLike, applicable, describe, named, only_threshold
 
 Change: TypeAlias = tuple[str, Any]  # a convention, and its new value
 
@@ -30,6 +29,11 @@ class Variant:
     def protocol(self) -> Protocol:
         """The base after the changes."""
         return replace(self.base, **dict(self.changes))
+
+    @property
+    def departures(self) -> int:
+        """How many changes and mistakes it makes."""
+        return len(self.changes) + len(self.mistakes)
 
     @property
     def label(self) -> str:
@@ -64,10 +68,10 @@ def single_changes(
     ]
 
 
-def contenders(own: ProtocolLike) -> dict[str, Protocol]:
-    """Every named protocol, and after them the user's own if it is none of those."""
+def contenders(dataset: Dataset, own: ProtocolLike) -> dict[str, Protocol]:
+    """The named protocols that can apply to the files, and after them the user's own."""
     name, protocol = named(own)
-    return {**{name: entry.protocol for name, entry in PROTOCOLS.items()}, name: protocol}
+    return {**applicable(dataset), name: protocol}
 
 
 def fixed_conventions(conventions: Mapping[str, Any] | None, iou: float | None) -> dict[str, Any]:

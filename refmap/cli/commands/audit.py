@@ -2,22 +2,28 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from refmap.analysis.audit.audit import audit
-from refmap.analysis.audit.claims import is_number
-from refmap.analysis.audit.summary import is_summary
+from refmap.analysis.audit.laws.check import check_log
 from refmap.cli import options
 from refmap.exceptions import InputError
+from refmap.formats import files
+from refmap.formats.limits import MIB
+from refmap.formats.logs.read import KNOWN_TOOLS, MOST_BYTES, decoded, read_log
+from refmap.formats.logs.typed import is_typed
 from refmap.formats.protocol_file import parse_setting
 from refmap.report.documents import to_json
 from refmap.report.terminal.audit import audit_document, print_audit
 from refmap.report.terminal.console import progress, tell_input
+from refmap.report.terminal.laws import laws_document, print_laws
 
 NOT_REPRODUCED = 1
+DELETE_INVERTED = ("lvis", "tf-pascal", "open-images")
 
 
 @click.command("audit")
@@ -26,9 +32,10 @@ NOT_REPRODUCED = 1
     "claims",
     multiple=True,
     required=True,
-    metavar="[METRIC=]NUMBER|FILE",
-    help="A number as it was printed: 72.2, 72.2%, 0.722 or AP50=72.2. Repeat for more metrics"
-    " of one evaluation. Or a pycocotools summary: its text, a file, or - for standard input.",
+    metavar="[NAME=]NUMBER|LOG",
+    help="A log: a file, a notebook, its text, or - for standard input. Or a number as it was"
+    " printed: 72.2, 72.2%, AP50=0.722, segm/AP=34.6, cat=0.710 or P=0.919. Repeat for more"
+    " numbers of one evaluation.",
 )
 @click.option("--metric", metavar="NAME", help="The metric that is claimed (default: AP or AP50).")
 @click.option(
@@ -42,20 +49,33 @@ NOT_REPRODUCED = 1
 @options.iou_option
 @options.jobs_option
 @options.json_option
-@options.input_options
+@options.optional_inputs
 def command(
-    inputs: options.Inputs,
+    inputs: options.Inputs | None,
     claims: tuple[str, ...],
     settings: tuple[str, ...],
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Find the protocols, conventions and mistakes that are consistent with a number.
+    """Find the protocols, conventions and mistakes that give a log or a number.
 
     --set and --iou say what you know already, and apply to every protocol that is tried.
-    The exit status is 1 if nothing fits.
+    Without DETECTIONS, the numbers are checked against each other, and against TRUTH if it is
+    given. The exit status is 1 if nothing fits, or if the numbers are impossible.
     """
-    texts, conventions = [_text(claim) for claim in claims], dict(map(parse_setting, settings))
+    read = [_read(claim) for claim in claims]
+    texts, conventions = [text for text, _ in read], dict(map(parse_setting, settings))
+    if inputs is None or inputs.detections is None:
+        if conventions or given["iou"] is not None:
+            raise InputError("--set and --iou need detections to score; give DETECTIONS too")
+        checked = check_log(texts, given["metric"], inputs and inputs.load())
+        if as_json:
+            print(to_json(laws_document(checked)))
+        else:
+            print_laws(checked)
+        sys.exit(NOT_REPRODUCED * (checked.verdict == "impossible"))
+    if any(tool in DELETE_INVERTED for _, tools in read for tool in tools):
+        inputs = replace(inputs, keep_inverted=True)
     dataset = inputs.load()
     with progress("searching") as advance:
         found = audit(dataset, texts, conventions=conventions, progress=advance, **given)
@@ -63,25 +83,37 @@ def command(
     if as_json:
         print(to_json(audit_document(found, dataset)))
     else:
-        print_audit(found)
-    if not found.matches:
+        print_audit(found, dataset)
+    if not found.reproduced:
         sys.exit(NOT_REPRODUCED)
 
 
-def _text(claim: str) -> str:
-    """The claim itself, or the summary in the file that it names."""
+def _read(claim: str) -> tuple[str, set[str | None]]:
+    """The claim itself, or the text of the file that it names; and the tools that printed that."""
     # Path.exists raises on a name as long as a pasted summary.
-    if claim != "-" and (is_number(claim) or not os.path.exists(claim)):  # noqa: PTH110
-        return claim
-    try:
-        content = sys.stdin.buffer.read() if claim == "-" else Path(claim).read_bytes()
-    except OSError as error:
-        raise InputError(f"{claim}: {error.strerror}; name a file that holds a summary") from None
-    # A log can hold anything around the summary, which is ASCII.
-    text = content.decode("utf-8-sig", errors="replace")
-    if not (is_summary(text) or is_number(text)):
+    if claim != "-" and (not os.path.exists(claim) or _is_number(claim)):  # noqa: PTH110
+        return claim, set()
+    name = "standard input" if claim == "-" else claim
+    if claim != "-":
+        content = files.read(Path(claim), MOST_BYTES).data
+    elif len(content := sys.stdin.buffer.read(MOST_BYTES + 1)) > MOST_BYTES:
         raise InputError(
-            f"{'standard input' if claim == '-' else claim}: there is no pycocotools summary in"
-            " it; give UTF-8 text with lines such as `Average Precision (AP) @[ IoU=0.50 | ...`"
+            f"{name}: it is larger than the limit of {MOST_BYTES // MIB} MiB for a log; give the"
+            " part that holds the evaluation"
         )
-    return text
+    text = decoded(content)
+    try:
+        tools = {one.tool for one in read_log(text)}
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    if not tools and not _is_number(text):
+        raise InputError(
+            f"{name}: it holds no evaluation as it is printed by {KNOWN_TOOLS}; give its numbers"
+            " one by one, as in --claim AP50=0.697"
+        )
+    return text, tools
+
+
+def _is_number(text: str) -> bool:
+    """A path such as ``runs/epoch 12`` also reads as a name and a number."""
+    return is_typed(text) and (not os.path.isfile(text) or not any(map(str.isalpha, text)))  # noqa: PTH113

@@ -155,8 +155,15 @@ def _print_detections(gap: Gap) -> None:
     say(f"\nDetections whose outcome it changes: {_count(len(gap.detections))}.\n")
     headers = ["image", "class", "detection", "score", "at IoU", "before", "after"]
     rows = [
-        [d.image, d.class_name, str(d.record + 1), f"{d.score:g}", str(d.threshold)]
-        + [d.before, d.after]
+        [
+            d.image,
+            d.class_name,
+            f"{d.record + 1}",
+            f"{d.score:g}",
+            f"{d.threshold}",
+            d.before,
+            d.after,
+        ]
         for d in gap.detections[:ROWS_SHOWN]
     ]
     table(headers, rows, align="llrrrll")

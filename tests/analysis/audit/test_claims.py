@@ -2,15 +2,14 @@
 
 import pytest
 
-from refmap.analysis.audit.claims import (
-    DOUBLE_NOISE,
-    SINGLE_NOISE,
-    chance,
-    metric_name,
-    read_claims,
-)
-from refmap.analysis.audit.summary import read_summary
+from refmap.analysis.audit.fit import DOUBLE_NOISE, SINGLE_NOISE, fit, share_fitted
 from refmap.exceptions import InputError
+from refmap.formats.logs.claims import printed
+from refmap.formats.logs.typed import read_name, read_typed
+
+
+def read_claims(texts):
+    return read_typed(texts, classes=())[0].claims
 
 
 def claim(text):
@@ -19,12 +18,12 @@ def claim(text):
 
 @pytest.mark.parametrize("text", ["72.2", "72.2%", " 72.2 % ", "0.722", ".722", "7.22e-1"])
 def test_the_digits_set_the_tolerance_on_either_scale(text):
-    fits = [claim(text).fit(v) for v in (0.72149, 0.7215, 0.7225, 0.72251, 0.72299, 0.723, None)]
+    fits = [fit(claim(text), v) for v in (0.72149, 0.7215, 0.7225, 0.72251, 0.72299, 0.723, None)]
     assert fits == [None, "rounded", "rounded", "truncated", "truncated", None, None]
 
 
 def test_a_trailing_zero_is_a_digit():
-    assert (claim("72.2").fit(0.7224), claim("72.20").fit(0.7224)) == ("rounded", None)
+    assert (fit(claim("72.2"), 0.7224), fit(claim("72.20"), 0.7224)) == ("rounded", None)
 
 
 def test_a_small_number_is_a_percentage_only_with_a_sign_or_beside_one():
@@ -33,14 +32,14 @@ def test_a_small_number_is_a_percentage_only_with_a_sign_or_beside_one():
 
 
 def test_digits_below_the_noise_of_the_arithmetic_are_not_held_against_a_value():
-    assert claim("0.30000000000000004").fit(0.3) == "rounded"
+    assert fit(claim("0.30000000000000004"), 0.3) == "rounded"
     assert claim("0." + "3" * 400).unit == 1e-20
     single = claim("0.30000001192092896")
-    assert (single.fit(0.3), single.fit(0.3, SINGLE_NOISE)) == (None, "rounded")
+    assert (fit(single, 0.3), fit(single, 0.3, SINGLE_NOISE)) == (None, "rounded")
 
 
 def test_minus_one_claims_that_a_metric_is_undefined():
-    assert (claim("APs=-1.000").fit(None), claim("APs=-1.000").fit(0.0)) == ("rounded", None)
+    assert (fit(claim("APs=-1.000"), None), fit(claim("APs=-1.000"), 0.0)) == ("rounded", None)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +56,7 @@ def test_minus_one_claims_that_a_metric_is_undefined():
     ],
 )
 def test_a_metric_is_known_by_its_usual_spellings(name, spellings):
-    assert {metric_name(spelling) for spelling in spellings} == {name}
+    assert {read_name(spelling, ()).metric for spelling in spellings} == {name}
     for between in (": ", "=", " = ", " "):
         assert {claim(f"{spelling}{between}0.5").metric for spelling in spellings} == {name}
 
@@ -85,12 +84,12 @@ def test_what_would_be_misread_as_a_claim_is_refused(texts, message):
 
 
 def chance_of(text, values, noise=DOUBLE_NOISE):
-    return chance(claim(text), [(value, noise) for value in values])
+    return share_fitted(claim(text), [((value, value), noise) for value in values])
 
 
 def test_chance_is_the_share_of_nearby_numbers_that_would_fit():
     # 48.0 to 52.0 are 41 numbers. 50.01 prints as 50.0; 51.07 as 51.0 or 51.1; 90 is far away.
-    assert chance_of("50.0", [0.5001, 0.5002, 0.5107, 0.9, None]) == 3 / 41
+    assert chance_of("50.0", [0.5001, 0.5002, 0.5107, 0.9]) == 3 / 41
     assert chance_of("0", [0.2, 0.7]) == 1
 
 
@@ -103,47 +102,45 @@ def test_chance_counts_every_number_that_the_noise_of_singles_lets_in():
     assert chance_of("0.50000000", [0.500000005], SINGLE_NOISE) == 40 / 40_001
 
 
-def line(kind, value, iou="0.50:0.95", area="all", cap=100):
-    return f" Average ({kind}) @[ IoU={iou:<9} | area={area:>6} | maxDets={cap:>3} ] = {value}\r\n"
-
-
-def test_a_summary_is_read_with_whatever_a_logger_puts_around_it():
-    lines = [line("AP", "0.5", "0.50"), line("AP", "-1.000", area="small")]
-    text = "12:00 INFO".join([*lines, line("AR", "0.25", cap=1), line("AR", "0.75")])
-    assert read_summary(text) == (
-        ["AP50=0.5", "APs=-1.000", "AR1=0.25", "AR100=0.75"],
-        (1, 100),
-        (),
+def test_a_tool_rounds_and_never_truncates():
+    assert (fit(printed("AP", "0.722"), 0.7224), fit(printed("AP", "0.722"), 0.7226)) == (
+        "rounded",
+        None,
     )
 
 
-def test_of_several_summaries_the_last_of_boxes_is_taken_with_a_notice():
-    parts = [("bbox", "0.1"), ("bbox", "0.2"), ("segm", "0.3")]
-    text = "".join(f"Evaluate annotation type *{kind}*\n{line('AP', v)}" for kind, v in parts)
-    claims, _, notices = read_summary(text)
-    assert (claims, [notice.code for notice in notices]) == (["AP=0.2"], ["several-summaries"])
-
-
-def test_the_first_lines_of_a_summary_keep_their_cap():
-    text = line("AP", "0.1") + line("AP", "0.2", "0.50") + line("AR", "0.3", cap=1)
-    assert read_summary(text) == (["AP=0.1", "AP50=0.2", "AR1=0.3"], (1, 100), ())
-
-
-@pytest.mark.parametrize("damaged", [line("AP", "nan", "0.50"), line("AP", "0.2", "0.50")[:30]])
-def test_a_line_with_no_number_is_left_out_with_a_notice(damaged):
-    claims, _, notices = read_summary(line("AP", "0.1") + damaged)
-    assert (claims, [notice.code for notice in notices]) == (["AP=0.1"], ["summary-line-left-out"])
-
-
-def test_a_line_below_the_largest_cap_is_left_out_with_a_notice():
-    text = line("AP", "0.1") + line("AP", "0.2", "0.50", cap=300) + line("AR", "0.3", cap=300)
-    claims, caps, notices = read_summary(text)
-    assert (claims, caps, len(notices)) == (["AP50=0.2", "AR300=0.3"], (300,), 1)
-
-
 @pytest.mark.parametrize(
-    "text", [line("AP", "0.1") * 2, "type=segm\n" + line("AP", "0.1"), line("AR", "0.1", "0.50")]
+    ("text", "task", "name"),
+    [
+        ("segm/AP75=54.2", "mask", "AP75"),
+        ("coco/segm_mAP_50: 0.5", "mask", "AP50"),
+        ("metrics/mAP50-95(M)=0.5", "mask", "AP"),
+        ("mask AP 34.6", "mask", "AP"),
+        ("DetectionMasks_Precision/mAP=0.3", "mask", "mAP"),
+        ("keypoints/AP=65.5", "keypoints", "AP"),
+        ("metrics/mAP50(P)=0.5", "keypoints", "AP50"),
+        ("keypoints/AR20@50=0.9", "keypoints", "AR20@50"),
+        ("bbox/AP-traffic light=50", "box", "traffic light/AP"),
+        ("metrics/precision(B)=0.9", "box", "P"),
+        ("cat=0.710", None, "cat/mAP"),
+        ("7=0.710", None, "7/mAP"),
+        ("mask=0.710", None, "mask/mAP"),
+        ("cat/AP50=0.710", None, "cat/AP50"),
+        ("cat/TP=12", None, "cat/TP"),
+        ("instances=686", None, "objects"),
+    ],
 )
-def test_a_summary_that_may_not_be_of_boxes_is_refused(text):
-    with pytest.raises(InputError, match="boxes"):
-        read_summary(text)
+def test_a_name_keeps_its_task_and_its_class(text, task, name):
+    classes = ["cat", "traffic light", "7", *["mask"] * text.startswith("mask=")]
+    (evaluation,) = read_typed([text], classes=classes)
+    assert (evaluation.task, evaluation.claims[0].name) == (task, name)
+
+
+def test_a_count_does_not_make_its_neighbours_percentages():
+    assert [one.value for one in read_claims(["TP=266", "P=0.54"])] == [266, 0.54]
+
+
+def test_a_class_that_is_named_like_a_task_must_be_told_from_it():
+    with pytest.raises(InputError, match="class or the task"):
+        read_typed(["mask/AP50=0.5"], classes=["mask"])
+    assert read_typed(["bbox/mask/AP50=0.5"], classes=["mask"])[0].claims[0].name == "mask/AP50"

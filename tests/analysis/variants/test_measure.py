@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 
 from refmap.analysis.audit.search import plan
-from refmap.analysis.variants.measure import Question, measure
-from refmap.analysis.variants.variant import contenders, run
+from refmap.analysis.variants.measure import Question, SharedWork
+from refmap.analysis.variants.variant import run
+from refmap.conventions import Protocol
 from refmap.kernel.dataset import take
 from refmap.kernel.evaluate import metrics_of
+from refmap.lookup import get_protocol
 from tests.cluttered import cluttered, with_ids
-from tests.scenes import PLAIN
+from tests.scenes import PLAIN, scene
 
 
 def tidy(seed):
@@ -40,18 +42,26 @@ CASES = {
 def assert_shared_work_changes_nothing(case, seed, protocols):
     make, fixed = CASES[case]
     dataset, rng = make(seed), random.Random(seed)
-    variants = plan(dataset, {name: contenders("coco")[name] for name in protocols}, fixed).variants
-    extra = rng.choice(["AP50", "AP75", "APs", "AR1", "ARm"])
-    questions = [
-        Question(v.protocol, v.mistakes, tuple(m for m in metrics_of(v.protocol) if m in wanted))
-        for wanted in [("AP", extra)]
-        for v in variants
-    ]
-    answers = measure(dataset, questions, jobs=2, progress=lambda done, steps: None)
-    assert len(variants) > 50
-    for variant, question in zip(variants, questions, strict=True):
-        alone = run(dataset, variant, question.metrics).metrics
-        assert answers[question] == {m: v if v is None else float(v) for m, v in alone.items()}
+    plain, departures, _ = plan(dataset, {name: get_protocol(name) for name in protocols}, fixed)
+    wanted = "AP", rng.choice(["AP50", "AP75", "APs", "AR1", "ARm"])
+    asked = [(v, m) for v in plain + departures for m in metrics_of(v.protocol) if m in wanted]
+    questions = [Question(v.protocol, v.mistakes, metrics_of(v.protocol)[m]) for v, m in asked]
+    assert len(asked) > 50
+    for (variant, metric), found in zip(
+        asked, SharedWork(dataset, 2).measure(questions), strict=True
+    ):
+        alone = run(dataset, variant, [metric])
+        expected = {None: alone.metrics, **alone.per_class}
+        for name, row in expected.items():
+            assert found.point.get(name) == (row[metric] and float(row[metric])), variant.label
+
+
+def test_the_range_over_equal_scores_has_the_hit_first_and_last():
+    # One truth; a hit and a miss of equal score give AP 1 or 1/2.
+    dataset = scene(([[0, 0, 9, 9]], [[0, 0, 9, 9, 0, 0.5], [20, 0, 29, 9, 0, 0.5]]))
+    asked = Question(Protocol(), (), metrics_of(Protocol())["AP"], over_tie_orders=True)
+    (values,) = SharedWork(dataset).measure([asked])
+    assert [end.point[None] for end in values.ends] == [1 / 2, 1]
 
 
 @pytest.mark.parametrize(("seed", "case"), list(enumerate(CASES)))

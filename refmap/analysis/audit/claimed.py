@@ -1,0 +1,86 @@
+"""From what the user gave as the claim to the evaluations that the files can answer."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from refmap.exceptions import InputError
+from refmap.formats.logs.claims import PrintedEvaluation
+from refmap.formats.logs.read import KNOWN_TOOLS, read_log
+from refmap.formats.logs.typed import is_typed, read_name, read_typed
+from refmap.kernel.dataset import Dataset, Notice
+
+SHAPES = {"box": "boxes", "mask": "masks", "keypoints": "keypoints"}
+BY_SIZE = ("APs", "APm", "APl", "ARs", "ARm", "ARl")
+
+
+def read_claim(
+    claim: str | Sequence[str], metric: str | None, classes: Collection[str] | None
+) -> list[PrintedEvaluation]:
+    """Typed numbers, or one log. Of a log, ``metric`` keeps that metric's claims alone."""
+    if not isinstance(claim, str | list | tuple) or not all(isinstance(t, str) for t in claim):
+        raise InputError(
+            f"the claim {claim!r} is not text, so its digits are not known; give it as it was"
+            ' printed, such as "72.20" or ["AP=50.5", "AP50=69.7"]'
+        )
+    texts = [claim] if isinstance(claim, str) else list(claim)
+    logs = [_log(text) for text in texts]
+    if not any(logs):
+        if any("\n" in text.strip() for text in texts):
+            raise InputError(f"the claim holds no evaluation as it is printed by {KNOWN_TOOLS}")
+        return read_typed(texts, metric, classes)
+    if len(texts) > 1:
+        raise InputError("a log holds whole evaluations; give no other claim with it")
+    if metric is None:
+        return logs[0]
+    name = read_name(metric, ())
+    wanted = [name.metric, None] if name.metric in ("AP", "AP50") else [name.metric]
+    wanted += ["AP", "AP50"] * (name.metric is None)
+    kept = [
+        replace(one, claims=claims)
+        for one in logs[0]
+        if name.task is None or one.task in (None, name.task)
+        if (claims := tuple(claim for claim in one.claims if claim.metric in wanted))
+    ]
+    if not kept:
+        raise InputError(f"the log has no line for {metric}; leave --metric out")
+    return kept
+
+
+def _log(text: str) -> list[PrintedEvaluation]:
+    """One number is a typed claim, unless only a log's reader knows its name."""
+    named_by_a_log = any(word in text for word in ("@[", "Detection", "Pascal", "OpenImages"))
+    return [] if is_typed(text) and not named_by_a_log and len(text.split()) < 7 else read_log(text)
+
+
+def left_out(evaluations: Sequence[PrintedEvaluation]) -> Iterator[Notice]:
+    """What was printed but is not audited."""
+    for sentence in dict.fromkeys(text for one in evaluations for text in one.left_out):
+        yield Notice("summary-line-left-out", f"Left out of the claims: {sentence}.")
+
+
+def answerable(
+    evaluations: Sequence[PrintedEvaluation], dataset: Dataset
+) -> tuple[list[PrintedEvaluation], list[Notice]]:
+    """Those of a task that the files hold. A number of one task says nothing about another."""
+    lacking = {one.task: one for one in evaluations if not dataset.holds(one.task or "box")}
+    kept = [one for one in evaluations if one.task not in lacking]
+    notices = []
+    for task, one in lacking.items():
+        holder = "detections have" if task in dataset.truths.shapes else "truth has"
+        shapes = SHAPES[task or "box"]
+        if not kept or not one.start:
+            raise InputError(
+                f"the claim is about {shapes}, and the {holder} none; give files with {shapes},"
+                " or claim a number of boxes"
+            )
+        message = f"The log's numbers for {shapes} are passed over, since the {holder} none."
+        notices.append(Notice("task-not-in-files", message))
+    if not dataset.in_pixels:
+        unsized = [
+            replace(one, claims=tuple(c for c in one.claims if c.metric not in BY_SIZE))
+            for one in kept
+        ]
+        if unsized != kept and all(one.claims for one in unsized):
+            message = "The claims by size of object are left out; they need --image-sizes."
+            return unsized, [*notices, Notice("sizes-unknown", message)]
+    return kept, notices

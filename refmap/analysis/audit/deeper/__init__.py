@@ -1,0 +1,1 @@
+"""Explanations beyond one change or mistake: fitted numbers, and pairs."""

@@ -1,0 +1,123 @@
+"""What is tried when no protocol fits with one change or mistake, the simplest kind first."""
+
+from dataclasses import replace
+from itertools import combinations
+
+from refmap.analysis.audit.deeper.numbers import cut_off_dial, dials, turn
+from refmap.analysis.audit.trials import Trial, Trials
+from refmap.analysis.variants.variant import Variant
+from refmap.kernel.evaluate import refusal
+
+SMALL = 20_000  # boxes; on more, each step tries fewer variants
+PROTOCOLS_FITTED = 20, 2
+PAIRS_TRIED = 400, 40
+CUTS_ON_DEPARTURES = 12, 2
+
+
+def _allowed(trials: Trials, counts: tuple[int, int]) -> int:
+    dataset = trials.work.dataset
+    return counts[len(dataset.truths) + len(dataset.detections) > SMALL]
+
+
+def _protocols(trials: Trials) -> list[Trial]:
+    """Those that the log suggests, then the standard, then the nearest; each set of rules once."""
+    plain = [one for one in trials.tried.values() if not one.variant.departures]
+    standard = plain[0].variant if plain else None
+    plain.sort(
+        key=lambda one: (
+            one.variant.name not in trials.suggested,
+            one.variant != standard,
+            trials.farthest(one),
+        )
+    )
+    distinct = {(one.variant.base, one.headline): one for one in reversed(plain)}
+    return [one for one in plain if one in distinct.values()]
+
+
+def fitted_numbers(trials: Trials) -> list[Trial]:
+    found = (
+        turn(trials, dial, plain.headline)
+        for plain in _protocols(trials)[: _allowed(trials, PROTOCOLS_FITTED)]
+        for dial in dials(trials, plain.variant)
+    )
+    return [trial for trial in found if trial]
+
+
+def pairs(trials: Trials) -> list[Trial]:
+    """Two departures, where the sum of their effects comes nearest to the claims."""
+    predicted = []
+    for plain in _protocols(trials):
+        singles = _singles(trials, plain)
+        moves = {one: _moves(one, plain) for one in singles}
+        for a, b in combinations(singles, 2):
+            # If one alone gets further than the protocol, the other may move only a later claim.
+            wanted = (moves[a] and moves[b]) or any(moves[x] and x.rounds > 1 for x in (a, b))
+            if wanted and (both := _together(a.variant, b.variant)):
+                predicted.append((_residual(trials, plain, a, b), both))
+    predicted.sort(key=lambda pair: pair[0])
+    best = [variant for _, variant in predicted[: _allowed(trials, PAIRS_TRIED)]]
+    return trials.screen(one for one in best if not refusal(trials.work.dataset, one.protocol))
+
+
+def cuts_on_departures(trials: Trials) -> list[Trial]:
+    """A fitted cut-off together with one other departure, for the likeliest protocol."""
+    found = []
+    for plain in _protocols(trials)[:1]:
+        singles = [
+            one
+            for one in _singles(trials, plain)
+            if one.variant.mistakes and _moves(one, plain) and not _cuts(one.variant)
+        ]
+        distinct = {one.signature: one for one in reversed(singles)}.values()
+        for one in sorted(distinct, key=trials.farthest)[: _allowed(trials, CUTS_ON_DEPARTURES)]:
+            found.append(turn(trials, cut_off_dial(trials, one.variant), one.headline))
+    return [trial for trial in found if trial]
+
+
+def _singles(trials: Trials, plain: Trial) -> list[Trial]:
+    return [
+        one
+        for one in trials.tried.values()
+        if one.variant.name == plain.variant.name
+        and one.variant.departures == 1
+        and one.headline == plain.headline
+    ]
+
+
+def _cuts(variant: Variant) -> bool:
+    return any(mistake.keeps_scores for mistake in variant.mistakes)
+
+
+def _moves(trial: Trial, plain: Trial) -> bool:
+    shared = trial.readings.keys() & plain.readings.keys()
+    return any(_effect(trial, plain, at) for at in shared)
+
+
+def _effect(trial: Trial, plain: Trial, at: int) -> float:
+    value, base = trial.readings[at].value, plain.readings[at].value
+    if value is None or base is None:
+        return float(value is not base)
+    return round(value - base, 12)
+
+
+def _together(a: Variant, b: Variant) -> Variant | None:
+    """A cut-off comes first, since it is made before anything is evaluated."""
+    changes = a.changes + b.changes
+    mistakes = tuple(sorted(a.mistakes + b.mistakes, key=lambda one: not one.keeps_scores))
+    names = {name for name, _ in changes} | {one.name for one in mistakes}
+    return replace(a, changes=changes, mistakes=mistakes) if len(names) == 2 else None
+
+
+def _residual(trials: Trials, plain: Trial, a: Trial, b: Trial) -> tuple[float, int]:
+    """How far the sum of the two effects misses, against how far such a sum may be wrong."""
+    misses = []
+    for at in sorted(a.readings.keys() & b.readings.keys() & plain.readings.keys())[:12]:
+        claim, base = trials.claims[at], plain.readings[at].value
+        if base is not None and claim.value is not None:
+            effects = _effect(a, plain, at), _effect(b, plain, at)
+            doubt = claim.unit + min(map(abs, effects)) / 2
+            misses.append(abs(base + sum(effects) - claim.value) / doubt)
+    return round(sum(misses) / max(len(misses), 1)), -(a.rounds + b.rounds)
+
+
+STEPS = fitted_numbers, pairs, cuts_on_departures

@@ -1,0 +1,1 @@
+"""What the numbers of one evaluation must satisfy, whatever the detections were."""

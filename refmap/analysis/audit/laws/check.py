@@ -1,0 +1,68 @@
+"""Every law, on one evaluation."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from refmap.analysis.audit.claimed import left_out, read_claim
+from refmap.analysis.audit.laws import of_claims, of_truth
+from refmap.analysis.audit.laws.law import VERDICTS, Claims, Law, Verdict
+from refmap.analysis.audit.other_files import with_classes_of
+from refmap.formats.logs.claims import PrintedEvaluation
+from refmap.kernel.dataset import Dataset, Notice
+
+
+def check_laws(evaluation: PrintedEvaluation, truth: Dataset | None = None) -> list[Law]:
+    """Every test that the claims allow, the worst verdict first."""
+    claims = {(claim.metric, claim.class_name): claim for claim in evaluation.claims}
+    laws = [
+        *of_claims.in_range(claims),
+        *of_claims.class_mean(claims, evaluation, truth),
+        *of_claims.over_thresholds(claims),
+        *of_claims.ap_against_recall(claims),
+        *of_claims.rising_with_the_cap(claims),
+        *of_claims.undefined_together(claims),
+        *of_claims.counts_add_up(claims),
+    ]
+    if truth is not None:
+        laws += of_truth.counts_against_truth(evaluation, truth)
+        # The sizes, the ten thresholds and the crowds are COCO's, and keypoints have other rules.
+        if evaluation.tool != "lvis" and evaluation.task != "keypoints" and not _is_lvis(claims):
+            laws += [
+                *of_truth.recall_on_its_grid(claims, truth),
+                *of_truth.undefined_sizes(claims, truth),
+            ]
+    return sorted(laws, key=lambda one: -VERDICTS.index(one.verdict))
+
+
+def worst(laws: list[Law]) -> Verdict:
+    """The verdict on a whole evaluation."""
+    return max((one.verdict for one in laws), key=VERDICTS.index, default="consistent")
+
+
+def _is_lvis(claims: Claims) -> bool:
+    return any((f"AP{name}", None) in claims for name in "rcf")
+
+
+class Checked(NamedTuple):
+    """A log's evaluations, each with its tests. The worst come first, and then the latest."""
+
+    evaluations: list[tuple[PrintedEvaluation, list[Law]]]
+    truth: Dataset | None
+    notices: list[Notice]
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(self.evaluations[0][1])
+
+
+def check_log(claim: str | Sequence[str], metric: str | None, truth: Dataset | None) -> Checked:
+    """Hold a log, or typed numbers, to the laws. No detections are needed."""
+    evaluations = read_claim(claim, metric, truth and truth.classes)
+    notices, checked = [*(truth.notices if truth else ()), *left_out(evaluations)], []
+    for one in reversed(evaluations):
+        if truth is not None:
+            one, joined = with_classes_of(one, truth)
+            notices += joined
+        checked.append((one, check_laws(one, truth)))
+    checked.sort(key=lambda pair: -VERDICTS.index(worst(pair[1])))
+    return Checked(checked, truth, list(dict.fromkeys(notices)))

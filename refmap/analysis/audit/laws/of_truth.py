@@ -1,0 +1,87 @@
+"""The laws that hold between the claims and the truth."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from refmap.analysis.audit.laws.law import (
+    SIZES,
+    Claims,
+    Law,
+    Verdict,
+    defined,
+    law,
+    recalls,
+    said,
+    span,
+)
+from refmap.analysis.audit.other_files import count_differences
+from refmap.conventions import TEN_THRESHOLDS
+from refmap.formats.logs.claims import PrintedEvaluation
+from refmap.kernel.dataset import Dataset, Flags, Indices, group
+
+
+def counts_against_truth(evaluation: PrintedEvaluation, truth: Dataset) -> Iterator[Law]:
+    """A log counts the images and objects that the truth holds (:clause:`laws.counts`)."""
+    of_truth = [claim for claim in evaluation.claims if claim.metric in ("images", "objects")]
+    if differences := count_differences(of_truth, truth):
+        # An image without objects need not be in the files of the truth.
+        only_empty = all(c.metric == "images" and (c.value or 0) > n for c, n, _ in differences)
+        verdict: Verdict = "unusual" if only_empty else "impossible"
+        yield from (Law("laws.counts", verdict, sentence) for _, _, sentence in differences)
+    elif of_truth:
+        yield Law("laws.counts", "consistent", "The counts are those of the truth.")
+
+
+def _counted(truth: Dataset, size: str) -> list[Flags]:
+    """The truths that count, by their stated areas and, as some tools have it, by their boxes."""
+    truths = truth.truths
+    if not size:
+        return [~truths.crowd]
+    sides = truths.box[:, 2:] - truths.box[:, :2] * (truths.form == "corners")
+    of_box, (_, low, high) = sides.prod(axis=1), SIZES[size]
+    areas = np.where(np.isnan(truths.area), of_box, truths.area), of_box
+    return [~truths.crowd & (low <= area) & (area <= high) for area in areas if truth.in_pixels]
+
+
+def recall_on_its_grid(claims: Claims, truth: Dataset) -> Iterator[Law]:
+    """AR is a mean of whole numbers of objects over their totals (:clause:`laws.recall-grid`)."""
+    by_size = [(None, size, c) for size in SIZES for c in defined(claims, f"AR{size}")]
+    for cap, size, claim in [*((cap, "", c) for cap, c in recalls(claims)), *by_size]:
+        low, high = span(claim)
+        each = [np.bincount(truth.truths.label[one]) for one in _counted(truth, size) if one.any()]
+        if steps := [_grid_steps(counts[counts > 0]) for counts in each]:
+            holds = any(n * (high - low) >= 1 or math.ceil(low * n) <= high * n for n in steps)
+            rule = f"a multiple of 1/{steps[0]:,}" if steps[0] < 10**6 else "on its grid"
+            yield law("recall-grid", holds, said(claim), rule, "impossible")
+        if cap and (counted := ~truth.truths.crowd).any():
+            groups, crowded = np.unique(group(truth.truths, truth)[counted], return_counts=True)
+            label = groups % len(truth.classes)
+            within, totals = (np.bincount(label, n) for n in (np.minimum(crowded, cap), crowded))
+            most = float(np.mean(within[totals > 0] / totals[totals > 0]))
+            rule = f"at most {most:.4g}, the share of the objects that a cap of {cap} can reach"
+            yield law("caps", low <= most, said(claim), rule, "impossible")
+
+
+def _grid_steps(counts: Indices) -> int:
+    return min(len(TEN_THRESHOLDS) * len(counts) * math.lcm(*counts.tolist()), 10**30)
+
+
+def undefined_sizes(claims: Claims, truth: Dataset) -> Iterator[Law]:
+    """A metric is undefined exactly where no object counts (:clause:`laws.undefined`)."""
+    for kind, size in product(("AP", "AR"), SIZES):
+        if (claim := claims.get((f"{kind}{size}", None))) and (counted := _counted(truth, size)):
+            holds = any(one.any() == (claim.value is not None) for one in counted)
+            count = np.count_nonzero(counted[0])
+            rule = f"what {count:,} objects of that size give: {'a number' if count else -1}"
+            yield law("undefined", holds, said(claim), rule, "impossible")
+    with_truth = {
+        truth.classes[label] for label in np.unique(truth.truths.label[_counted(truth, "")[0]])
+    }
+    for (metric, name), claim in claims.items():
+        if name and metric in ("AP", "AP50", None) and claim.value != 0:
+            holds = (name in with_truth) == (claim.value is not None)
+            rule = f"what a class {'with' if name in with_truth else 'without'} objects gives"
+            yield law("undefined", holds, said(claim), rule, "impossible")

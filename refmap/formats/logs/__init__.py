@@ -1,0 +1,1 @@
+"""What evaluators print, read as claims. Each tool has a reader of its own."""

@@ -1,0 +1,98 @@
+"""Numbers as they were printed, and the evaluations that they belong to."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+Task: TypeAlias = Literal["box", "mask", "keypoints"]
+
+TASKS: dict[str, Task] = {"bbox": "box", "segm": "mask", "keypoints": "keypoints"}
+COUNTS = ("images", "objects", "detections", "TP", "FP", "FN")
+MOST_DECIMALS = 20  # a double has fewer, so later digits say nothing
+# Every repeat in a reader's pattern is bounded, so that no text makes it slow.
+NUMBER = r"(?:-?[0-9]{1,9}(?:\.[0-9]{0,30})?(?:e[-+]?[0-9]{1,2})?|-?nan|NaN)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    """A printed number. ``value`` and ``unit``, its last digit, run from 0 to 1, or count."""
+
+    text: str
+    metric: str | None  # None stands for AP or AP50
+    value: float | None  # None where the claim is that the metric is undefined
+    unit: float
+    percent: bool
+    class_name: str | None = None  # None stands for all classes
+    cap: int | None = None  # the maxDets of an AP, where that is not the largest
+    may_be_truncated: bool = False  # people cut digits off, but the tools all round
+
+    @property
+    def name(self) -> str:
+        """Such as ``AP50`` or ``cat/AP50``."""
+        metric = self.metric or "mAP"
+        return metric if self.class_name is None else f"{self.class_name}/{metric}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrintedEvaluation:
+    """The claims that one run of one evaluator made."""
+
+    claims: tuple[Claim, ...]
+    tool: str | None = None
+    version: str | None = None
+    task: Task | None = None  # None where the text does not say
+    start: int = 0  # a reader gives the offset in the text, and `read_log` the line
+    conventions: Mapping[str, Any] = field(default_factory=dict)  # those that the text states
+    score_above: float | None = None  # the score at which P, R, TP and FP were counted
+    input_size: int | None = None  # the network's, which YOLO calls imgsz
+    left_out: tuple[str, ...] = ()  # what was printed but is no claim, each as a sentence
+
+
+def printed(
+    metric: str | None,
+    text: str,
+    class_name: str | None = None,
+    *,
+    percent: bool = False,
+    unit: float | None = None,
+) -> Claim:
+    """A claim whose last digit is ``unit``, or else the last one written."""
+    digits = Decimal(text)
+    if digits.is_nan() or digits == -1:  # as NumPy and pycocotools print an undefined value
+        value, unit = None, 0.001
+    else:
+        scaled = digits.scaleb(-2) if percent else digits
+        last = 10.0 ** min(max(int(scaled.as_tuple().exponent), -MOST_DECIMALS), MOST_DECIMALS)
+        value, unit = float(scaled), unit or last
+    return Claim(
+        text=text, metric=metric, value=value, unit=unit, percent=percent, class_name=class_name
+    )
+
+
+def significant(text: str, digits: int) -> float:
+    """The last digit of a number in the format ``%g``, which drops trailing zeros."""
+    value = abs(float(text))
+    if not value > 0:
+        return 10.0 ** -(digits + 1)
+    leading = math.floor(math.log10(value))
+    return 10.0 ** (leading - digits + (value != 1))  # a metric that prints as 1 is at most 1
+
+
+class Item(NamedTuple):
+    """A claim in a text. Those of one ``kind`` may belong to one evaluation."""
+
+    start: int
+    kind: str
+    claim: Claim
+
+
+def until_a_name_repeats(items: Iterable[Item]) -> Iterator[list[Item]]:
+    """Split a stream of claims into evaluations."""
+    under_way: dict[str, dict[str, Item]] = {}
+    for item in items:
+        if item.claim.name in under_way.get(item.kind, ()):
+            yield list(under_way.pop(item.kind).values())
+        under_way.setdefault(item.kind, {})[item.claim.name] = item
+    yield from (list(named.values()) for named in under_way.values())

@@ -1,0 +1,191 @@
+"""Claims that a person types, such as ``72.2``, ``segm/AP75=54.2`` or ``cat=0.710``."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from typing import NamedTuple
+
+from refmap.exceptions import InputError
+from refmap.formats.logs.claims import COUNTS, Claim, PrintedEvaluation, Task, printed
+
+LONGEST = 1000  # characters in one claim
+TYPED = re.compile(
+    r"(?:(?P<name>[^\W\d].*?(?=\s*[=:]\s*|\s+)|\d.*?(?=\s*=))(?:\s*[=:]\s*|\s+))?"
+    r"(?P<digits>-?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e-[0-9][0-9]?)?)\s*(?P<sign>%)?",
+    re.IGNORECASE,
+)
+TASK_WORDS: dict[Task, str] = {
+    "mask": r"segm?(?:entation)?|masks?|\(m\)",
+    "keypoints": r"keypoints?|kpts?|kps?|pose|oks|\(p\)",
+    "box": r"b?box(?:es)?|bb|\(b\)",
+}
+LOGGERS_PREFIX = re.compile(r"metrics?|coco|lvis|val\w*|test|eval\w*|detection\w*|pascal\w*|")
+# How metrics are spelt in papers and logs, once case, task and punctuation are gone.
+SPELLINGS = {
+    r"m?ap(0?50?0?(05)?0?95)?": "AP",
+    r"m?ap0?50?": "AP50",
+    r"m?ap0?75": "AP75",
+    r"m?ap([sml])(mall|edium|arge)?": r"AP\1",
+    r"m?ap([rcf])": r"AP\1",
+    r"m?ar(?:\d+)?([sml])(mall|edium|arge)?(\d+)?": r"AR\1",
+    r"m?ar([1-9]\d{0,8})": r"AR\1",
+    r"p|precision": "P",
+    r"r|recall": "R",
+    r"f1(score)?": "F1",
+    r"tp": "TP",
+    r"fp": "FP",
+    r"fn": "FN",
+    r"images": "images",
+    r"objects|instances|labels|truths": "objects",
+    r"detections": "detections",
+}
+
+
+class Name(NamedTuple):
+    """What the text before a number says. Each part is ``None`` where it is silent."""
+
+    metric: str | None = None
+    task: Task | None = None
+    class_name: str | None = None
+    unread: str | None = None  # a prefix that is no class, no task, and no logger's
+
+
+def is_typed(text: str) -> bool:
+    """Whether the text is one claim, such as ``72.2%`` or ``AP50=0.697``."""
+    return len(text) <= LONGEST and TYPED.fullmatch(text.strip()) is not None
+
+
+def read_typed(
+    texts: Sequence[str], metric: str | None = None, classes: Collection[str] | None = None
+) -> list[PrintedEvaluation]:
+    """One evaluation for each task. If one claim is a percentage all are, as in a table's row.
+
+    Without ``classes``, any name that is no metric's is a class's.
+    """
+    parts = [_split(text) for text in texts]
+    if not parts:
+        raise InputError("there is no claim; give a number as it was printed, such as 72.2")
+    default = read_name(metric, ()) if metric else Name()
+    names = [_completed(found["name"], default, classes) for found in parts]
+    shares = [found for found, name in zip(parts, names, strict=True) if name.metric not in COUNTS]
+    percent = any(found["sign"] or Decimal(found["digits"]) > 1 for found in shares)
+    unsaid: Task | None = "box" if any(name.task == "box" for name in names) else None
+    tasks: dict[Task | None, list[Claim]] = {}
+    for found, name in zip(parts, names, strict=True):
+        tasks.setdefault(name.task or unsaid, []).append(_claim(found, name, percent))
+    yolo = any(re.search(r"50-95|\([bmp]\)", (found["name"] or "").lower()) for found in parts)
+    unread = dict.fromkeys(name.unread for name in names if name.unread)
+    left_out = tuple(f"the prefix {text!r} is no class or task, and is not read" for text in unread)
+    return [
+        PrintedEvaluation(
+            claims=_distinct(claims), task=task, tool="yolo" if yolo else None, left_out=left_out
+        )
+        for task, claims in tasks.items()
+    ]
+
+
+def read_name(spelling: str, classes: Collection[str] | None) -> Name:
+    """The metric, task and class in a name. "mAP" has no metric: it is AP or AP50."""
+    *prefixes, last = (part.strip() for part in spelling.split("/"))
+    if found := re.fullmatch(r"(m?AP)-(?![0-9])(.+)", last):  # as Detectron2 names a class's AP
+        prefixes, last = [*prefixes, found[2]], found[1]
+    metric, class_name, unread = _metric(last), None, None
+    words = [last]
+    if metric == last and last not in SPELLINGS.values() and not re.fullmatch(r"A[PR]\S+", last):
+        if classes is None or last in classes:
+            metric, class_name, words = None, last, []
+        elif spelling in classes:
+            return Name(class_name=spelling)
+    for prefix in prefixes:
+        if prefix in (classes or ()):
+            class_name = prefix
+        elif _task([prefix]) or LOGGERS_PREFIX.fullmatch(prefix.lower()):
+            words.append(prefix)
+        elif classes is None:
+            class_name = prefix
+        else:
+            unread = prefix
+    if class_name in prefixes and _task([class_name or ""]) and not _task(words):
+        raise InputError(
+            f"in {spelling!r}, {class_name!r} may be the class or the task; write bbox/{spelling}"
+            f" for the class, or segm/{last} or keypoints/{last} for a task"
+        )
+    return Name(metric, _task(words), class_name, unread)
+
+
+def _task(words: Sequence[str]) -> Task | None:
+    text = " ".join(words).lower()
+    return next((task for task, word in TASK_WORDS.items() if re.search(word, text)), None)
+
+
+def _metric(spelling: str) -> str | None:
+    """Our name for a metric, or else the spelling: perhaps a size range of one's own protocol."""
+    if re.fullmatch(r"AR[0-9]+@(50|75)", spelling):
+        return spelling
+    bare = re.sub(rf"{'|'.join(TASK_WORDS.values())}|iou|[^a-z0-9]", "", spelling.lower())
+    if bare == "map":
+        return None
+    for pattern, name in SPELLINGS.items():
+        if found := re.fullmatch(pattern, bare):
+            return found.expand(name)
+    return spelling
+
+
+def _completed(spelling: str | None, default: Name, classes: Collection[str] | None) -> Name:
+    """``--metric`` names the metric of a bare number or class, and the task of any claim."""
+    if spelling is None:
+        return default
+    name = read_name(spelling, classes)
+    metric = name.metric or (default.metric if name.class_name else None)
+    return name._replace(metric=metric, task=name.task or default.task)
+
+
+def _split(text: str) -> re.Match[str]:
+    if re.search(r"5[0\s]*:0?\.?95$", text.strip()[-20:]):
+        raise InputError(f"the claim {text[:60]!r} is a name with no value; add one, as in =50.5")
+    found = TYPED.fullmatch(text.strip()) if len(text) <= LONGEST else None
+    # In "AP=50.5 AP50=69.7", all before the last number would pass for one name.
+    several = r"[=:\s]\d*\.?\d+[%,;\s]+[a-z]"
+    if found and not re.search(several, found["name"] or "", re.IGNORECASE):
+        return found
+    raise InputError(
+        f"the claim {text[:60]!r} is not one number, a log or a file that exists; write it as"
+        " 72.2, 72.2%, 0.722 or AP50=72.2, one to each --claim"
+    )
+
+
+def _claim(found: re.Match[str], name: Name, percent: bool) -> Claim:
+    digits = Decimal(found["digits"])
+    if name.metric in COUNTS:
+        if found["sign"] or not re.fullmatch(r"[0-9]{1,15}", found["digits"]):
+            raise InputError(f"the claim {found.group()!r} is a count; give a whole number")
+        return printed(name.metric, found["digits"], name.class_name)
+    undefined = digits == -1 and (name.metric or name.class_name)  # as pycocotools prints it
+    if not (undefined or 0 <= digits <= 100):
+        raise InputError(
+            f"the claim {found.group()!r} is no value of a metric; these lie from 0 to 1, or from"
+            " 0 to 100 as percentages"
+        )
+    claim = printed(name.metric, found["digits"], name.class_name, percent=percent)
+    return replace(claim, text=found["digits"] + (found["sign"] or ""), may_be_truncated=True)
+
+
+def _distinct(claims: list[Claim]) -> tuple[Claim, ...]:
+    """Each claim under a name of its own. Of two bare numbers, the lower is AP."""
+    bare = sorted((claim for claim in claims if claim.name == "mAP"), key=lambda c: c.value or 0)
+    if len(bare) > 2:
+        raise InputError(
+            "a claim with no name is AP or AP50, so there can be two at most; name each, as in"
+            " --claim AP=37.4 --claim AP50=56.8 --claim AP75=40.1"
+        )
+    if len(bare) == 2:
+        metrics = {id(bare[0]): "AP", id(bare[1]): "AP50"}
+        claims = [replace(one, metric=metrics.get(id(one), one.metric)) for one in claims]
+    names = [claim.name for claim in claims]
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(
+                f"{name} is claimed twice, and one evaluation has one {name}; audit each alone"
+            )
+    return tuple(claims)
