@@ -8,10 +8,11 @@ AP50 = {
     0.316965: ["voc2007", "detectron2-voc2007", "mmdet-voc2007"],
     0.310477: ["voc2012", "detectron2-voc2012", "cartucho", "padilla"],
     0.311953: ["coco"],
-    0.310297: ["mmdet", "tutorial"],
+    0.310297: ["mmdet", "tutorial", "tf-pascal"],
     0.244971: ["darknet"],
     0.311651: ["torchmetrics"],
-    0.485157: ["yolov5"],
+    0.485157: ["yolov5", "yolov5-6.0"],
+    0.313283: ["yolov7"],
     0.309914: ["ultralytics-8.4.37", "ultralytics-8.4.176"],
 }
 

@@ -10,6 +10,7 @@ from refmap.analysis.audit.investigation import Investigation
 from refmap.analysis.audit.results import Audit, EvaluationAudit
 from refmap.analysis.audit.search import Plan, plan
 from refmap.analysis.audit.yolo_runs import SavedFiles, confusion_of
+from refmap.analysis.diagnose.diagnose import diagnose
 from refmap.analysis.variants.measure import SharedWork
 from refmap.analysis.variants.variant import contenders, fixed_conventions
 from refmap.exceptions import InputError
@@ -104,7 +105,10 @@ def _audit_kind(
         _refuse_unknown_metrics(best)
         chosen = [best if leading else _searched_deeper(best, standard, leading)]
     results = [one.result() for one in chosen]
-    first, printed = chosen[0], evaluations[len(every) - 1 - _place(every, chosen[0])]
+    first, printed = (
+        chosen[0],
+        next(one for one in evaluations if one.start == chosen[0].evaluation.start),
+    )
     signs = other_files.signs_of_other_files(printed, dataset, fits=bool(first.matches))
     notices = list(hints.about_siblings(len(every), results, tried_on))
     if first.matches:
@@ -112,10 +116,6 @@ def _audit_kind(
     else:
         leading += hints.about_a_miss(first, results[0])
     return results, [*signs, *leading], notices
-
-
-def _place(every: list[Investigation], one: Investigation) -> int:
-    return [each.evaluation for each in every].index(one.evaluation)
 
 
 def _plan(dataset: Dataset, evaluation: PrintedEvaluation, standard: ProtocolLike) -> Plan:
@@ -161,5 +161,22 @@ def _refuse_unknown_metrics(investigation: Investigation) -> None:
 def _searched_deeper(
     investigation: Investigation, standard: ProtocolLike, leading: list[Notice]
 ) -> Investigation:
+    """The claim may be of the detections as they were before a pipeline garbled them."""
+    dataset, evaluation = investigation.trials.work.dataset, investigation.evaluation
+    causes = diagnose(dataset, investigation.plan.protocols[0].base).causes
+    for cause in causes:
+        if cause.dataset is not None:
+            work = investigation.trials.work.on(cause.dataset)
+            searched = _plan(cause.dataset, evaluation, standard)
+            after = Investigation(
+                evaluation, searched, work, SavedFiles(cause.dataset), investigation.siblings
+            )
+            if after.matches:
+                after.repair = cause
+                return after
     investigation.try_deeper()
+    if not investigation.matches:
+        leading += (
+            Notice("garbled-input", f"{one.summary} See `refmap diagnose`.") for one in causes
+        )
     return investigation

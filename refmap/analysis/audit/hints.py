@@ -105,6 +105,12 @@ def about_a_match(
 ) -> Iterator[Notice]:
     """What the first match leaves open, and whether it is the wrong benchmark's protocol."""
     first = found.matches[0]
+    if repair := investigation.repair:
+        yield Notice(
+            "garbled-input",
+            f"The files do not give the claim as they are, but do after a repair. {repair.summary}"
+            " See `refmap diagnose`.",
+        )
     pairs = zip(first.claims, first.readings, strict=True)
     if lost := [claim.name for claim, reading in pairs if reading.fit == "saved-files"]:
         yield Notice(

@@ -11,6 +11,7 @@ from refmap.analysis.audit.results import EvaluationAudit, Explanation
 from refmap.analysis.audit.search import Plan
 from refmap.analysis.audit.trials import Trial, Trials
 from refmap.analysis.audit.yolo_runs import SavedFiles
+from refmap.analysis.diagnose.diagnose import Cause
 from refmap.analysis.variants.measure import SharedWork
 from refmap.formats.logs.claims import COUNTS, PrintedEvaluation
 
@@ -37,7 +38,7 @@ class Investigation:
         self.trials, self._saved_files = Trials(evaluation, work), saved_files
         self.matches: list[Trial] = []
         self.leads: list[Trial] = []  # they fit, but so would too many invented claims
-        self.repairs: tuple[tuple[str, str], ...] = ()  # a cause, and its sentence
+        self.repair: Cause | None = None  # what was undone in the files first
         self.not_searched = dict(plan.left_out)
         self.plain = self.trials.screen(plan.protocols)
         self._accept(self.plain)
@@ -213,9 +214,9 @@ class Investigation:
             claims=self.evaluation.claims,
             ranges=trial.spans,
             fitted={trial.interval[0]: trial.interval[1:]} if trial.interval else {},
-            repairs=tuple(cause for cause, _ in self.repairs),
+            repairs=tuple(self.repair.cause.split("+")) if self.repair else (),
             notes=(
-                *(sentence for _, sentence in self.repairs),
+                *([self.repair.summary] if self.repair else []),
                 *trial.notes,
                 *[DETECTRON2S_SIZES] * by_mask,
             ),

@@ -74,7 +74,7 @@ def count_differences(claims: Sequence[Claim], dataset: Dataset) -> list[tuple[C
         return {None: len(labels), **dict(zip(dataset.classes, counts, strict=True))}
 
     flags = np.zeros(len(truths), dtype=bool), truths.crowd, truths.difficult
-    readings = {
+    readings: dict[str | None, list[dict[str | None, int]]] = {
         "objects": [by_class(truths.label[~flagged]) for flagged in flags],
         "detections": [by_class(dataset.detections.label)],
         "images": [{None: len(dataset.images)}],

@@ -11,9 +11,11 @@ from refmap.analysis.workers import parallel_map
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.dataset import Dataset, Notice
-from refmap.kernel.evaluate import Progress, chosen_metrics, evaluate, in_scope
-from refmap.lookup import ProtocolLike, named
-from refmap.protocols import PROTOCOLS
+from refmap.kernel.evaluate import Progress, chosen_metrics, evaluate, in_scope, metrics_of
+from refmap.lookup import ProtocolLike, metric_name, named
+from refmap.protocols import COCO, PROTOCOLS
+
+BY_TRUE_IOU = " with polygon_overlap=iou"  # the row that shows what ProbIoU adds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,12 +28,19 @@ class Comparison:
     protocols: dict[str, Protocol] = field(repr=False)  # as they were run
     conventions: dict[str, Any]  # those that were set in every protocol
     notices: tuple[Notice, ...] = ()
+    shape: str = "box"  # a number of masks and one of boxes are no two opinions on one thing
+
+    @property
+    def comparable(self) -> dict[str, float]:
+        """The values that are defined, of the protocols that score ``shape``."""
+        of_shape = (name for name in self.values if self.protocols[name].shape == self.shape)
+        return {name: value for name in of_shape if (value := self.values[name]) is not None}
 
     @property
     def spread(self) -> float | None:
-        """The highest value less the lowest."""
-        defined = [value for value in self.values.values() if value is not None]
-        return max(defined) - min(defined) if defined else None
+        """The highest of those less the lowest."""
+        values = self.comparable.values()
+        return max(values) - min(values) if values else None
 
 
 @overload
@@ -86,7 +95,7 @@ def compare(
     fixed = fixed_conventions(conventions, iou)
     given = [named(one)[1] for one in (from_protocol, to_protocol, protocol) if one is not None]
     at_a_half = "thresholds" not in fixed and all(0.5 in one.thresholds for one in given)
-    metric = metric or ("AP50" if at_a_half else "AP")
+    metric = _metric(metric, given) if metric else "AP50" if at_a_half else "AP"
 
     def ready(candidate: Protocol) -> Protocol:
         candidate = replace(candidate, **fixed)
@@ -96,9 +105,16 @@ def compare(
         listed = {
             name: ready(candidate) for name, candidate in contenders(dataset, protocol).items()
         }
+        for name, one in list(listed.items()):
+            if one.polygon_overlap == "probiou" and "polygon_overlap" not in fixed:
+                listed[name + BY_TRUE_IOU] = replace(one, polygon_overlap="iou")
         found = _every_protocol(dataset, listed, metric, fixed, jobs, progress)
         defined = {name: listed[name] for name in listed if name not in found.undefined}
-        return replace(found, notices=_notices(dataset, defined, metric))
+        return replace(
+            found,
+            notices=_notices(dataset, defined, metric),
+            shape=_shape(dataset, given[-1], fixed),
+        )
     start, end = ((name, ready(one)) for name, one in map(named, (from_protocol, to_protocol)))
     for name, one in (start, end):
         try:
@@ -108,6 +124,18 @@ def compare(
             raise InputError(f"{name}: {error}") from None
     gap = split_gap(dataset, start, end, metric, fixed, jobs, progress)
     return replace(gap, notices=_notices(dataset, dict([start, end]), metric))
+
+
+def _metric(typed: str, given: list[Protocol]) -> str:
+    """A name such as mAP@0.5 as a protocol that was given has it, or else as COCO does."""
+    return typed if any(typed in metrics_of(one) for one in given) else metric_name(typed, COCO)
+
+
+def _shape(dataset: Dataset, own: Protocol, fixed: Mapping[str, Any]) -> str:
+    """What the user's protocol scores, or else what the files are made for."""
+    shapes = [shape for shape in ("polygon", "mask", "keypoints") if dataset.holds(shape)]
+    of_files = shapes[:1] if "polygon" in shapes or not dataset.detections.box_stated else []
+    return str(fixed.get("shape", [*of_files, "box"][0] if own == COCO else own.shape))
 
 
 def _notices(dataset: Dataset, compared: dict[str, Protocol], metric: str) -> tuple[Notice, ...]:
@@ -144,7 +172,7 @@ def _every_protocol(
     scores = parallel_map(score, list(listed.values()), jobs=jobs, progress=progress)
     answers = dict(zip(listed, scores, strict=True))
     if all(isinstance(answer, InputError) for answer in scores):
-        raise InputError(str(answers["coco"]))
+        raise InputError(str(answers.get("coco", scores[0])))
     return Comparison(
         metric=metric,
         values={name: a if isinstance(a, float) else None for name, a in answers.items()},

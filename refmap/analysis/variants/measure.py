@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,6 +72,10 @@ class SharedWork:
         self._changes_the_setup = cache(self._setup_differs)
         self._rankings = lru_cache(RANKINGS_KEPT)(lambda key: list[Ranking]())
         self._matchings = lru_cache(MATCHINGS_KEPT)(lambda key: list[Matched]())
+
+    def on(self, dataset: Dataset) -> "SharedWork":
+        """A fresh start on other data, with the same workers."""
+        return SharedWork(dataset, self._jobs, self._progress)
 
     def measure(self, questions: Sequence[Question]) -> list[Values]:
         """Answer each question, matching once for all those that must make the same decisions."""
@@ -164,7 +168,7 @@ class SharedWork:
 
 
 @lru_cache(maxsize=4096)
-def _held_to(protocol: Protocol) -> dict[float, object]:
+def _held_to(protocol: Protocol) -> dict[float, Any]:
     return matching.thresholds(protocol)
 
 

@@ -68,7 +68,7 @@ def command(
     if inputs is None or inputs.detections is None:
         if conventions or given["iou"] is not None:
             raise InputError("--set and --iou need detections to score; give DETECTIONS too")
-        checked = check_log(texts, given["metric"], inputs and inputs.load())
+        checked = check_log(texts, given["metric"], inputs.load() if inputs else None)
         if as_json:
             print(to_json(laws_document(checked)))
         else:
@@ -76,9 +76,16 @@ def command(
         sys.exit(NOT_REPRODUCED * (checked.verdict == "impossible"))
     if any(tool in DELETE_INVERTED for _, tools in read for tool in tools):
         inputs = replace(inputs, keep_inverted=True)
-    dataset = inputs.load()
+    refusal = None
+    try:
+        dataset = inputs.load()
+    except InputError as error:
+        # Unknown ids and negative sizes are bad input, unless a repair then gives the claim.
+        refusal, dataset = error, replace(inputs.load(strict=False), inverted=None)
     with progress("searching") as advance:
         found = audit(dataset, texts, conventions=conventions, progress=advance, **given)
+    if refusal and not (found.matches and found.matches[0].repairs):
+        raise refusal
     tell_input(dataset, found.notices)
     if as_json:
         print(to_json(audit_document(found, dataset)))

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from refmap.analysis.compare.compare import Comparison
+from refmap.analysis.compare.compare import BY_TRUE_IOU, Comparison
 from refmap.analysis.compare.gap import ClassChange, Gap, Step
 from refmap.analysis.figures import NEGLIGIBLE, number, signed
 from refmap.formats.protocol_file import setting_text
@@ -74,11 +74,15 @@ def _print_values(comparison: Comparison) -> None:
     values, protocols = comparison.values, comparison.protocols
     rows = [[n, number(v), conventions_in_brief(protocols[n])] for n, v in values.items()]
     table(["protocol", comparison.metric, "conventions"], rows, align="lrl")
-    defined = {name: value for name, value in values.items() if value is not None}
-    if defined:
+    if defined := comparison.comparable:
         low, high = (pick(defined, key=defined.__getitem__) for pick in (min, max))
         ends = f", from {low} to {high}" if low != high else ""
-        say(f"\nSpread: {number(comparison.spread)}{ends}.")
+        several = any(one.shape != comparison.shape for one in protocols.values())
+        among = f" of the {comparison.shape} protocols" * several
+        say(f"\nSpread{among}: {number(comparison.spread)}{ends}.")
+    for name, value in values.items():
+        if value is not None and (true := values.get(name + BY_TRUE_IOU)) is not None:
+            say(f"Under {name}, ProbIoU adds {signed(value - true)} over true IoU.")
     if comparison.metric == "AP" and len({p.thresholds for p in protocols.values()}) > 1:
         say("AP is a mean over each protocol's own IoU thresholds, and these differ.")
     for reason, names in by_reason(comparison.undefined).items():

@@ -16,11 +16,13 @@ from tests.scenes import DIFFICULT, scene
 BOX, NEAR = [0, 0, 10, 10], [2, 0, 12, 10]
 # The second detection is false under best-truth matching, and takes NEAR (IoU 2/3) under free.
 NEIGHBOURS = scene(([BOX, NEAR, [*BOX, 1]], [[*BOX, 1, 0.7], [*BOX, 0, 0.9], [*BOX, 0, 0.8]]))
+OTHER_DATA = "coco-", "lvis", "open-images", "dota", "ultralytics-obb"
+OF_BOXES = [name for name in PROTOCOLS if not name.startswith(OTHER_DATA)]
 
 
 def test_every_protocol_gives_ap50_and_the_spread_is_their_range():
     found = compare(NEIGHBOURS)
-    assert (found.metric, list(found.values)) == ("AP50", list(PROTOCOLS))
+    assert (found.metric, list(found.values)) == ("AP50", OF_BOXES)
     assert (found.values["voc2012"], found.values["coco"]) == (0.75, 1)
     # The lowest is the trapezoid with a drop: 0.495 and 0.995.
     assert found.spread == pytest.approx(1 - 0.745)
@@ -40,7 +42,7 @@ def test_a_protocol_that_does_not_apply_is_listed_with_the_reason():
     assert (found.spread, "no class" in found.undefined["coco"]) == (None, True)
 
 
-@pytest.mark.parametrize(("start", "end"), list(pairwise(PROTOCOLS)))
+@pytest.mark.parametrize(("start", "end"), list(pairwise(OF_BOXES)))
 def test_the_steps_sum_to_the_gap_between_the_two_evaluations(start, end):
     dataset = cluttered(1)
     gap = compare(dataset, from_protocol=start, to_protocol=end, metric="AP")

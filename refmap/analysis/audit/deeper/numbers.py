@@ -109,7 +109,7 @@ def cut_off_interval(trials: Trials, trial: Trial) -> None:
         dropped = np.count_nonzero(~keeps(np.array(dial.settings)))
         if dropped < len(dial.settings):
             same = with_interval(trials, dial, int(dropped), trial.headline)
-            trials.tried, trial.interval = known, same and same.interval
+            trials.tried, trial.interval = known, same.interval if same else None
 
 
 def with_interval(trials: Trials, dial: Dial, found: int, headline: str | None) -> Trial | None:

@@ -57,7 +57,7 @@ class Checked(NamedTuple):
 
 def check_log(claim: str | Sequence[str], metric: str | None, truth: Dataset | None) -> Checked:
     """Hold a log, or typed numbers, to the laws. No detections are needed."""
-    evaluations = read_claim(claim, metric, truth and truth.classes)
+    evaluations = read_claim(claim, metric, truth.classes if truth else None)
     notices, checked = [*(truth.notices if truth else ()), *left_out(evaluations)], []
     for one in reversed(evaluations):
         if truth is not None:
