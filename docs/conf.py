@@ -17,6 +17,7 @@ extensions = [
     "docs._ext.generated",
     "docs._ext.mathml",
     "docs._ext.signatures",
+    "docs._ext.site",
 ]
 exclude_patterns = ["_build", "_generated"]
 myst_enable_extensions = ["dollarmath"]
@@ -32,3 +33,6 @@ html_math_renderer = "mathml"
 html_show_copyright = False
 html_static_path = ["_static"]
 html_css_files = ["refmap.css"]
+html_js_files = ["ap.js", "figure.js"]
+html_copy_source = False
+html_use_index = False  # its entries are there to steer the search

@@ -14,6 +14,13 @@ from sphinx.util.docutils import SphinxRole
 from docs._ext.trace import CITATION, CLAUSE_START, ROOT, Clause, Definition, Trace, scan
 
 TEST_CITATION = re.compile(r"\{test\}`(\w+)`")
+FOLDED = """```{{container}} trace no-search
+<details><summary>Code and tests</summary>
+
+{}
+
+</details>
+```"""
 
 
 @cache
@@ -54,23 +61,32 @@ def links(clause: Clause) -> dict[str, str]:
     }
 
 
-def with_reference(clause: Clause, body: str) -> str:
-    """A clause's text with its reference functions under the formula, before the example."""
+def with_reference(clause: Clause, body: str, shown: dict[Definition, str]) -> str:
+    """A clause's text with its reference functions under the rule, before the example.
+
+    ``shown`` has the clause under which each function already stands on this page.
+    """
     chapter = clause.name.partition(".")[0]
     cited = [f for f in clause.functions if f.engine == "reference"]
-    own = [f.source for f in cited if f.path.stem == chapter] or [f.source for f in cited]
-    code = re.sub(r" \(:clause:`.*`\)", "", "\n\n\n".join(own))
+    own = [f for f in cited if f.path.stem == chapter] or cited
     rule, mark, example = body.partition("*Example")
-    return f"{rule}```python\n{code}\n```\n\n{mark}{example}" if code else body
+    if new := [f.source for f in own if f not in shown]:
+        code = re.sub(r" \(:clause:`.*`\)", "", "\n\n\n".join(new))
+        rule += f"```{{code-block}} python\n:class: reference no-search\n{code}\n```\n\n"
+    elif own:
+        rule += f"```{{container}} trace\nThe code is under {{clause}}`{shown[own[0]]}`.\n```\n\n"
+    shown |= {f: clause.name for f in own if f not in shown}
+    return rule + mark + example
 
 
 def add_back_links(app: Sphinx, docname: str, source: list[str]) -> None:
     """Put each clause's name under its heading, and what holds it at its end."""
     preamble, *parts = CLAUSE_START.split(source[0])
+    shown: dict[Definition, str] = {}
     for name, title, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         held = [f"{kind}: {text}" for kind, text in links(trace().clauses[name]).items() if text]
-        body = with_reference(trace().clauses[name], body)
-        footer = "```{container} trace\n" + "\n\n".join(held) + "\n```"
+        body = with_reference(trace().clauses[name], body, shown)
+        footer = FOLDED.format("\n\n".join(held))
         preamble += f"({name})=\n## {title}\n\n`{name}`{body}\n\n{footer}\n\n"
     source[0] = preamble
 

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from pathlib import Path
+from textwrap import shorten
 
 from matplotlib.figure import Figure
 
@@ -64,30 +65,34 @@ def smallest_vector(convention: str) -> Vector:
     )
 
 
-def conventions(folder: Path) -> str:
-    text = ""
-    for convention in CONVENTIONS:
-        vector = smallest_vector(convention)
-        own = getattr(vector.protocol, convention)
-        values = [own, *(value for name, value in vector.changes if name == convention)]
-        dataset = vector.scene.dataset()
-        results = [evaluate(dataset, replace(vector.protocol, **{convention: v})) for v in values]
-        metric = next(
-            name
-            for name, value in results[0].metrics.items()
-            if shown(results[1].metrics.get(name, value)) != shown(value)
-        )
-        rows = [
-            [f"`{setting_text(convention, value)}`", shown(result.metrics[metric])]
-            for value, result in zip(values, results, strict=True)
+def convention(name: str, folder: Path) -> str:
+    """A convention's smallest vector: its picture, and what each value makes of one metric."""
+    vector = smallest_vector(name)
+    own = getattr(vector.protocol, name)
+    values = [own, *(value for changed, value in vector.changes if changed == name)]
+    dataset = vector.scene.dataset()
+    results = [evaluate(dataset, replace(vector.protocol, **{name: v})) for v in values]
+    first, second = (result.metrics for result in results[:2])
+    # A value that moves no metric adds or drops one.
+    moved = [m for m in first if m in second and shown(first[m]) != shown(second[m])]
+    metric = (moved or [m for m in first | second if (m in first) != (m in second)])[0]
+    rows = [
+        [
+            f"`{shorten(setting_text(name, value).replace(',', ', '), 40, placeholder=' ...')}`",
+            shown(result.metrics[metric]) if metric in result.metrics else "not reported",
         ]
-        rows[0][0] += f" (as in `{vector.protocol_name}`, and as drawn)"
-        cited = ", ".join(f"{{clause}}`{clause}`" for clause in vector.clauses)
-        meaning = CONVENTIONS[convention].wording
-        text += f"### `{convention}`\n\n{meaning}\n\n*Scene* ({{vector}}`{vector.name}`)."
-        text += f" {vector.description} See {cited}.\n\n{table([convention, metric], rows)}"
-        text += drawn(results[0], convention, folder)
-    return text
+        for value, result in zip(values, results, strict=True)
+    ]
+    rows[0][0] += f" (`{vector.protocol_name}`, as drawn)"
+    text = f"{vector.description} ({{vector}}`{vector.name}`)\n\n{table([name, metric], rows)}"
+    return text + drawn(results[0], name, folder)
+
+
+def conventions(folder: Path) -> str:
+    return "".join(
+        f"### `{name}`\n\n{row.wording} See {{clause}}`{row.clause}`.\n\n{convention(name, folder)}"
+        for name, row in CONVENTIONS.items()
+    )
 
 
 def undrawn(scene: Scene) -> str:

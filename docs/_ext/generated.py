@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 import click
 from sphinx.application import Sphinx
 
-from docs._ext import clauses, gallery, results
+from docs._ext import box_figures, clauses, gallery, results, shape_figures
 from docs._ext.examples import scratch
 from docs._ext.trace import ROOT
 from refmap.cli import refmap
+from refmap.conventions import CONVENTIONS
 
-MARK = re.compile(r"^<!-- generated: ([a-z-]+) -->$", re.MULTILINE)
+MARK = re.compile(r"^<!-- generated: ([a-z_-]+) -->$", re.MULTILINE)
 
 
 def commands() -> str:
@@ -38,12 +40,18 @@ def vectors() -> str:
 
 
 def fill_in(app: Sphinx, docname: str, source: list[str]) -> None:
+    if not MARK.search(source[0]):
+        return
+    folder, figures = scratch(app.env), box_figures.FIGURES | shape_figures.FIGURES
     parts: dict[str, Callable[[], str]] = {
+        **{name: partial(draw, folder) for name, draw in figures.items()},
+        **{f"scene-{name}": partial(gallery.convention, name, folder) for name in CONVENTIONS},
         "commands": commands,
-        "conventions": lambda: gallery.conventions(scratch(app.env)),
+        "conventions": partial(gallery.conventions, folder),
         "functions": clauses.cited_functions,
+        "interactive": box_figures.interactive,
         "matrix": clauses.matrix,
-        "mistakes": lambda: gallery.mistakes(scratch(app.env)),
+        "mistakes": partial(gallery.mistakes, folder),
         "results": results.sources,
         "side-by-side": gallery.side_by_side,
         "tests": clauses.cited_tests,

@@ -1,5 +1,6 @@
 """Formulas as MathML, which browsers draw without scripts or fonts. Bad TeX is a warning."""
 
+import re
 from collections.abc import Callable
 
 from docutils import nodes
@@ -13,7 +14,11 @@ from sphinx.writers.html5 import HTML5Translator
 def renderer(as_block: bool) -> Callable[[HTML5Translator, nodes.Element], None]:
     def visit(translator: HTML5Translator, node: nodes.Element) -> None:
         try:
-            markup = tex2mathml(node.astext(), as_block=as_block)
+            # Formulas that share a line are drawn apart, so that a narrow page can stack them.
+            parts = node.astext().split(r"\qquad") if as_block else [node.astext()]
+            markup = "".join(tex2mathml(part, as_block=as_block) for part in parts)
+            # The search would put a <span> round a word that it found, which MathML cannot lay out.
+            markup = re.sub(r"<(mi|mn|mo|mtext)\b", r'<\1 class="nohighlight"', markup)
             translator.body.append(f'<div class="math">{markup}</div>' if as_block else markup)
         except MathError as error:
             logging.getLogger(__name__).warning(f"bad TeX: {error}", location=node)

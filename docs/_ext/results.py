@@ -37,6 +37,8 @@ def outline(kind: type) -> str:
     for method in (node for node in tree.body if isinstance(node, ast.FunctionDef)):
         code = method.body[1:] if ast.get_docstring(method) else method.body
         is_property = [ast.unparse(mark) for mark in method.decorator_list] == ["property"]
+        if is_property and not code:
+            continue
         start = code[0].lineno if is_property else method.lineno - len(method.decorator_list) - 1
         hidden.update(range(start, (method.end_lineno or start) + 1))
     return "\n".join(line for n, line in enumerate(source.splitlines(), 1) if n not in hidden)
