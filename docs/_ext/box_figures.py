@@ -39,18 +39,18 @@ def chart(figure: Figure, x_label: str, y_label: str, *place: int) -> Axes:
 
 def boxes(figure: Figure, outcomes: dict[str, str]) -> None:
     figure.set_figheight(3.6)
-    ax = figure.add_subplot(aspect="equal", xlim=(0, 182), ylim=(128, -4))
+    ax = figure.add_subplot(aspect="equal", xlim=(0, 182), ylim=(130, -5))
     for name, fields in SCENE.boxes.items():
         x1, y1, x2, y2 = fields["box"]
         if name not in outcomes:
             box(ax, fields["box"], **TRUTH)
             label = f"{name} {fields['label']}"
-            y = (y1 + y2) / 2 if x2 - x1 > 30 else y1 - 5
+            y = (y1 + y2) / 2 if x2 - x1 > 30 else y1 - 6
             ax.text((x1 + x2) / 2, y, label, ha="center", va="center", color=GREY)
             continue
         look = LOOKS[outcomes[name]]
         box(ax, fields["box"], **look)
-        y = y1 - 5 if name == "D2" else y2 + 9
+        y = y1 - 5 if name == "D2" else y2 + (10 if name in ("D5", "D6") else 8)
         label = f"{name} {fields['score']}"
         ax.text((x1 + x2) / 2, y, label, ha="center", va="center", color=look["ec"])
     shown = [kind for kind in LOOKS if kind in outcomes.values()]
@@ -102,16 +102,18 @@ def ranking(figure: Figure) -> str:
     return "The detections by falling score. Places are counted within each class."
 
 
-def stairs(ax: Axes, **style: Any) -> None:
+def stairs(ax: Axes, fill: bool = False, **style: Any) -> None:
     points = curve.envelope(SCENE.curve())
     heights = [float(point.precision) for point in points]
-    ax.stairs(heights, [0, *(float(point.recall) for point in points)], **style)
+    x, y = [0, *(float(point.recall) for point in points), 1], [heights[0], *heights, 0]
+    ax.plot(x, y, drawstyle="steps-pre", color=BLUE, **style)
+    ax.fill_between(x, y, step="pre", color=SKY, alpha=0.5 if fill else 0, lw=0)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.05, 1.1), xticks=[0, 0.25, 0.5, 0.75, 1])
 
 
 def precision_recall(figure: Figure) -> str:
     ax = chart(figure, "recall", "precision")
-    stairs(ax, color=BLUE, lw=2, label="envelope")
+    stairs(ax, lw=2, label="envelope")
     points = [(float(point.recall), float(point.precision)) for point in SCENE.curve()]
     ax.plot(*zip(*points, strict=True), "o:", color=INK, ms=5, lw=1, label="after each detection")
     for rank, point in enumerate(points, start=1):
@@ -125,7 +127,7 @@ def three_aps(figure: Figure) -> str:
     points = curve.envelope(SCENE.curve())
     for row, (name, steps) in enumerate({"all-point": 0, "11-point": 10, "101-point": 100}.items()):
         ax = chart(figure, "recall" if row == 2 else "", "precision", 3, 1, row + 1)
-        stairs(ax, color=BLUE if steps else SKY, fill=not steps)
+        stairs(ax, fill=not steps, lw=1)
         if steps:
             levels = [float(level) for level in average.levels(steps, DEFAULTS)]
             heights = [float(average.interpolated_precision(points, g, DEFAULTS)) for g in levels]

@@ -15,8 +15,10 @@ def renderer(as_block: bool) -> Callable[[HTML5Translator, nodes.Element], None]
     def visit(translator: HTML5Translator, node: nodes.Element) -> None:
         try:
             # Formulas that share a line are drawn apart, so that a narrow page can stack them.
-            parts = node.astext().split(r"\qquad") if as_block else [node.astext()]
+            tex = node.astext().replace(r"\dots", r"\ldots")
+            parts = tex.split(r"\qquad") if as_block else [tex]
             markup = "".join(tex2mathml(part, as_block=as_block) for part in parts)
+            markup = markup.replace("<mo>/</mo>", '<mo lspace="0" rspace="0">/</mo>')
             # The search would put a <span> round a word that it found, which MathML cannot lay out.
             markup = re.sub(r"<(mi|mn|mo|mtext)\b", r'<\1 class="nohighlight"', markup)
             translator.body.append(f'<div class="math">{markup}</div>' if as_block else markup)

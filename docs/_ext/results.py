@@ -2,11 +2,14 @@
 
 import ast
 import inspect
+import re
 from typing import get_args, get_type_hints
 
 import refmap
+from docs._ext.trace import ROOT
 
 INTERNAL_FIELDS = {"variant"}
+INTERNAL_CLASSES = {"Deferred", "Shapes"}
 
 
 def result_classes() -> list[type]:
@@ -37,14 +40,16 @@ def outline(kind: type) -> str:
     for method in (node for node in tree.body if isinstance(node, ast.FunctionDef)):
         code = method.body[1:] if ast.get_docstring(method) else method.body
         is_property = [ast.unparse(mark) for mark in method.decorator_list] == ["property"]
-        if is_property and not code:
-            continue
         start = code[0].lineno if is_property else method.lineno - len(method.decorator_list) - 1
         hidden.update(range(start, (method.end_lineno or start) + 1))
     return "\n".join(line for n, line in enumerate(source.splitlines(), 1) if n not in hidden)
 
 
 def sources() -> str:
-    """The outline of each result class that has no public name, whose fields carry comments."""
-    unnamed = [kind for kind in result_classes() if getattr(refmap, kind.__name__, 0) is not kind]
+    """The outline of each result class that the page does not otherwise describe."""
+    described = re.findall(r"autoclass:: refmap\.(\w+)", (ROOT / "docs/api.md").read_text("utf-8"))
+    left_out = {getattr(refmap, name) for name in described if name != "strategies"}
+    unnamed = [
+        k for k in result_classes() if k not in left_out and k.__name__ not in INTERNAL_CLASSES
+    ]
     return "".join(f"````python\n{outline(kind)}\n````\n\n" for kind in unnamed)

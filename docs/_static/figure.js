@@ -37,7 +37,8 @@ function startFigure(root) {
     set(group(one), { class: kind });
     set(rect, { x: x1, y: y1, width: x2 - x1, height: y2 - y1 });
     set(corner, { cx: x2, cy: y2 });
-    set(text, truths.includes(one) ? { x: x2 - 8, y: y1 - 3 } : { x: x1, y: y2 + 7 });
+    set(text, kind === "truth" ? { x: (x1 + x2) / 2 - 4, y: (y1 + y2) / 2 + 2.5 }
+      : { x: x1, y: detections.indexOf(one) % 2 ? y1 - 2 : y2 + 9 });
   }
 
   function drawCurve(ranks) {
