@@ -1,8 +1,10 @@
 """COCO and LVIS datasets, and result lists."""
 
+import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
+from operator import itemgetter
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -96,16 +98,15 @@ def as_detections(source: File | list[Any], path: str) -> Unjoined[Detections]:
     geometry = Geometry(source, path, "detections")
     image_keys: dict[ImageKey, int] = defaultdict(count().__next__)  # each with its place
     class_ids: dict[Id, int] = defaultdict(count().__next__)
-    columns = []
+    columns = bytearray(), bytearray(), bytearray()  # they grow in place, as arrays cannot
     for piece in result_pieces(source, path):
         records = piece.annotations
         keys = [r.image_id if r.file_name is None else (r.image_id, r.file_name) for r in records]
-        image = _numbered(keys, image_keys)
-        label = _numbered([record.category_id for record in records], class_ids)
-        score = np.fromiter([record.score for record in records], np.float64, len(records))
-        columns.append((image, label, score))
+        columns[0].extend(_numbered(keys, image_keys).data)
+        columns[1].extend(_numbered([record.category_id for record in records], class_ids).data)
+        columns[2].extend(struct.pack(f"{len(records)}d", *[record.score for record in records]))
         geometry.add(records)
-    image, label, score = map(np.concatenate, zip(*columns, strict=True))
+    image, label, score = map(np.frombuffer, columns, (np.intp, np.intp, np.float64))
     where = Places(f"{path}: ${'.annotations' if piece.is_dataset else ''}")
     check_scores(score, where)
     pictures = _by_id(piece.images, path, "images")
@@ -152,23 +153,24 @@ def _detected_images(
 ) -> tuple[list[Image], Indices]:
     """The images, and each key's place among them. Ultralytics calls both 1.jpg and 01.jpg 1."""
     pairs = [key if isinstance(key, tuple) else (key, None) for key in keys]
-    numerals = [
-        stem if (stem := image_stem(file or "")).lstrip("0") == str(one).lstrip("0") else ""
+    numerals = {
+        (one, file): stem
         for one, file in pairs
-    ]
-    spellings = Counter(
-        one for one, stem in {(p[0], n) for p, n in zip(pairs, numerals, strict=True)} if stem
-    )
-    ids = [
-        n if n and spellings[one] > 1 else one for (one, _), n in zip(pairs, numerals, strict=True)
-    ]
+        if file and (stem := image_stem(file)).lstrip("0") == str(one).lstrip("0")
+    }
+    spellings = Counter(one for one, _ in {(one, stem) for (one, _), stem in numerals.items()})
+    ids = [numerals.get((one, f), one) if spellings.get(one, 0) > 1 else one for one, f in pairs]
     files = {one: file for one, (_, file) in zip(ids, pairs, strict=True)}
+    if not listed and not any(files.values()):
+        return [Image(canonical(str(one))) for one in files], distinct(ids)[1]
     images = [_image(listed.get(str(one)) or Picture(one, file)) for one, file in files.items()]
     return images, distinct(ids)[1]
 
 
 def _numbered(ids: list[Key], numbers: Mapping[Key, int]) -> Indices:
-    return np.fromiter(map(numbers.__getitem__, ids), np.intp, len(ids))
+    """Each id's number. These two calls are faster than a loop, or than NumPy on a list."""
+    found = itemgetter(*ids)(numbers) if len(ids) > 1 else [numbers[one] for one in ids]
+    return np.frombuffer(bytearray(struct.pack(f"{len(ids)}n", *found)), np.intp)
 
 
 def _by_id(entries: Sequence[Listed], path: str, key: str) -> dict[str, Listed]:
@@ -195,15 +197,16 @@ def _positions(ids: list[Id], entries: Mapping[str, object], key: str, where: Wh
 
 
 def _image(picture: Picture) -> Image:
-    url = picture.coco_url if picture.neg_category_ids is not None else None
+    absent, partial = picture.neg_category_ids, picture.not_exhaustive_category_ids
+    url = None if absent is None else picture.coco_url
     name = str(picture.file_name or str(url or "").rpartition("/")[2]) or None
-    lists = picture.neg_category_ids, picture.not_exhaustive_category_ids
     return Image(
         canonical(str(picture.id)),
         name and image_stem(name),
         usable_size(picture.width, picture.height),
         name,
-        *(None if ids is None else tuple(ids) for ids in lists),
+        None if absent is None else tuple(absent),
+        None if partial is None else tuple(partial),
     )
 
 

@@ -35,7 +35,7 @@ class Geometry:
 
     def __init__(self, source: object, path: str, role: Role) -> None:
         self.source, self.path, self.role = source, path, role
-        self._boxes: list[Doubles] = []
+        self._boxes = bytearray()
         self._kinds: set[str] = set()
         self._in_memory: list[Placed[Any]] = []
         self._holders: dict[str, list[int]] = {kind: [] for kind in KEYS}  # among those with no box
@@ -50,7 +50,7 @@ class Geometry:
             r for r in records if not r.segmentation is r.keypoints is r.polygon is r.poly is None
         ]
         boxless = np.flatnonzero(box[:, 0] == ABSENT).tolist()
-        for kind, key in KEYS.items():
+        for kind, key in KEYS.items() if shaped else ():
             given = (value for value in map(_getter(key), shaped) if value is not None)
             if kind in self._kinds or any(map(_holds, given)):
                 self._kinds.add(kind)
@@ -58,14 +58,14 @@ class Geometry:
                 self._holders[kind] += [self._rows + i for i in held]
         if not isinstance(self.source, File):
             self._in_memory += records
-        self._boxes.append(box)
+        self._boxes.extend(box.tobytes())
         self._rows += len(records)
 
     def read(
         self, where: Where, image: Indices, images: Sequence[Image], area: Doubles | None = None
     ) -> tuple[Doubles, LazyShapes, bool]:
         """Every record's box, the shapes, and whether every record states its box."""
-        box, self._boxes = np.concatenate(self._boxes), []
+        box = np.frombuffer(self._boxes).reshape(-1, 4)
         boxless = box[:, 0] == ABSENT
         refuse_first(
             ~boxless & (box[:, 3] == ABSENT), where, lambda _: f"`bbox` is short; {FOUR_NUMBERS}"

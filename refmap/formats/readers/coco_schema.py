@@ -16,7 +16,7 @@ Flag: TypeAlias = bool | float | None
 Unread = TypeVar("Unread")  # raw JSON in a file, and anything in memory
 
 ABSENT = -1.5e308  # in place of a box's number; it is far past the limit for a real one
-PIECE = 1 << 17  # bytes of a list that are decoded at once; it has no effect on a result
+PIECE = 1 << 16  # bytes of a list that are decoded at once; it has no effect on a result
 BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
 OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[")
 NOTHING: Any = None
