@@ -63,16 +63,19 @@ def _with_every_shape(
     truths: list[Entry], detections: list[Entry], image_ids: Any, layout: Layout
 ) -> tuple[list[Sample], dict[str, str]]:
     """The samples, and why a kind of shape cannot be scored. That is no bar to scoring boxes."""
-    given = [*truths, *detections]
-    kinds = [kind for kind, key in ARRAY_KEYS.items() if any(key in entry for entry in given)]
-    boxless = kinds and any(entry.get("boxes") is None for entry in given)
-    first = kinds.pop(0) if boxless else "box"
+    true, found = (
+        [kind for kind, key in ARRAY_KEYS.items() if any(e.get(key) is not None for e in entries)]
+        for entries in (truths, detections)
+    )
+    boxless = any(entry.get("boxes") is None for entry in [*truths, *detections])
+    kinds = [kind for kind in true if kind in found or not found] or found
+    first = kinds.pop(0) if boxless and kinds else "box"
     samples, refusals = read_samples(truths, detections, image_ids, *layout, first), {}
     for kind in kinds:
         try:
             shaped = read_samples(truths, detections, image_ids, *layout, kind)
         except InputError as error:
-            refusals[kind] = str(error)
+            refusals |= {kind: str(error)} if kind in true and kind in found else {}
             continue
         samples = [
             Sample(old.id, {**new.truths, **old.truths}, {**new.detections, **old.detections})

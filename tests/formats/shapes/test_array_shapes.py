@@ -122,3 +122,11 @@ def test_a_stated_area_of_0_gets_a_notice():
         [TRUTH, TRUTH | {"area": [0]}], [FOUND] * 2, image_ids=["b", "a"]
     ).notices
     assert (notice.code, notice.message[:19]) == ("zero-area", "image 'a', truth 0:")
+
+
+@pytest.mark.parametrize("shapeless", ["truths", "detections"])
+def test_shapes_that_only_one_list_has_are_not_held(shapeless):
+    plain = {"masks": None, "keypoints": None}
+    truth, found = (TRUTH | plain, FOUND) if shapeless == "truths" else (TRUTH, FOUND | plain)
+    assert not from_arrays([truth], [found]).holds("mask")
+    assert from_arrays([TRUTH], [NOTHING]).holds("mask")
