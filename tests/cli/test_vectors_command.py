@@ -22,7 +22,9 @@ def test_the_listing_is_narrowed_by_protocol_and_by_name(cli):
     assert "coco-low-score  coco      score-cut-off" in cli("vectors", "coco-low-score").stdout
 
 
-@pytest.mark.parametrize(("protocol", "task"), [("coco", "bbox")])
+@pytest.mark.parametrize(
+    ("protocol", "task"), [("coco", "bbox"), ("coco-segm", "segm"), ("coco-keypoints", "keypoints")]
+)
 def test_pycocotools_gives_the_answers_of_the_exported_files(cli, tmp_path, protocol, task):
     assert cli("vectors", "--protocol", protocol, "--export", tmp_path / "out").exit_code == 0
     folders = sorted((tmp_path / "out").iterdir())

@@ -68,3 +68,18 @@ def ultralytics(truth, detections):
     arrays = (np.array([row[key] for row in rows]) for rows, key in columns)
     ap = ap_per_class(np.vstack(hits), *arrays)[5]
     return {"AP": ap.mean(), "AP50": ap[:, 0].mean(), "AP75": ap[:, 5].mean()}
+
+
+def podm(truth, detections, method):
+    """object-detection-metrics, over the classes with truth. It adds no pixel, so we do."""
+    from podm.metrics import BoundingBox, MethodAveragePrecision, get_pascal_voc_metrics
+
+    def box(record):
+        x1, y1, x2, y2 = corners(record)
+        place = record["image_id"], record["category_id"]
+        return BoundingBox.of_bbox(*place, x1, y1, x2 + 1, y2 + 1, record.get("score"))
+
+    boxes = [list(map(box, records)) for records in (truth["annotations"], detections)]
+    classes = get_pascal_voc_metrics(*boxes, 0.5, MethodAveragePrecision[method]).values()
+    ap = np.mean([each.ap for each in classes if each.num_groundtruth])
+    return {"AP": ap, "AP50": ap}

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from refmap.exceptions import InputError
 from refmap.lookup import get_protocol
 from refmap.oracle.adapters import ADAPTERS
 from refmap.oracle.conformance.vector_tests import judge
@@ -34,6 +35,19 @@ def on_coco_val(adapter, data):
 @pytest.mark.parametrize("adapter", ["faster-coco-eval", "hotcoco"])
 def test_a_drop_in_agrees_on_every_usual_vector(adapter):
     assert not_agreeing(adapter) == {}
+
+
+@pytest.mark.parametrize(
+    ("adapter", "protocol"),
+    [("pycocotools", "coco-segm"), ("pycocotools", "coco-keypoints")],
+)
+def test_an_adapter_is_told_the_shape(adapter, protocol):
+    assert not_agreeing(adapter, protocol) == {}
+
+
+def test_an_adapter_of_boxes_refuses_other_shapes():
+    with pytest.raises(InputError, match="does not pass the shape mask"):
+        not_agreeing("globox", "coco-segm")
 
 
 @pytest.mark.parametrize("adapter", ["pycocotools", "faster-coco-eval", "hotcoco"])

@@ -1,7 +1,7 @@
 """The released evaluators that a vector's "confirmed_by" may name, each set up for its protocols.
 
 A tool confirms a vector if it gives every expected value. With all the peers installed,
-`python -m tests.oracle.conformance.confirming_tools` rewrites the lists.
+`python -m tests.oracle.conformance.confirming_tools [PACKAGE]...` rewrites the lists.
 """
 
 import importlib
@@ -104,6 +104,13 @@ def at_one_half(answer):
     return {"AP": answer["AP"], "AP50": answer["AP"]}
 
 
+def podm(vector):
+    if not is_one_of(vector, "voc2007", "voc2012") or "difficult" in vector.scene.features():
+        return None
+    points = "ElevenPoints" if vector.protocol.integration == "11-point" else "AllPoints"
+    return partial(wrappers.podm, method=f"{points}Interpolation")
+
+
 def ultralytics(name, vector):
     return "tests.heavy_peers.wrappers:ultralytics" if is_one_of(vector, name) else None
 
@@ -116,6 +123,7 @@ TOOLS = {
     "lvis 0.5.3": (DOUBLES, lvis),
     "mmeval 0.2.1": (SINGLES, mmeval),
     "mean-average-precision 2024.1.5.0": (SINGLES, mean_average_precision),
+    "object-detection-metrics 0.4.post1": (DOUBLES, podm),
     "torchmetrics 1.9.0": (SINGLES, torchmetrics),
     "ultralytics 8.4.36": (DOUBLES, partial(ultralytics, "yolov5")),
     "ultralytics 8.4.37": (DOUBLES, partial(ultralytics, "ultralytics-8.4.37")),
@@ -126,10 +134,10 @@ LIGHT_TOOLS = list(TOOLS)[:3]
 
 @contextmanager
 def installed(tool):
-    """Three releases of Ultralytics cannot share an environment, so each gets a folder."""
+    """Some get a folder of their own: they come in several releases, or list unneeded packages."""
     package, release = tool.split()
     with ExitStack() as stack:
-        if package == "ultralytics":
+        if package in ("ultralytics", "object-detection-metrics"):
             folder = stack.enter_context(tempfile.TemporaryDirectory())
             pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", folder]
             subprocess.run([*pip, f"{package}=={release}"], check=True)
@@ -170,13 +178,16 @@ def unconfirmed(tool):
 
 
 if __name__ == "__main__":
-    lists = {vector.name: [] for vector in load_vectors()}
-    for tool in TOOLS:
+    chosen = [tool for tool in TOOLS if tool.split()[0] in sys.argv[1:] or not sys.argv[1:]]
+    lists = {
+        v.name: set(v.document["source"]["confirmed_by"]) - set(chosen) for v in load_vectors()
+    }
+    for tool in chosen:
         with installed(tool):
             for vector in load_vectors():
-                lists[vector.name] += [tool] * confirms(tool, vector)
+                lists[vector.name] |= {tool} if confirms(tool, vector) else set()
     for name, tools in lists.items():
         document = json.loads((FOLDER / f"{name}.json").read_text())
-        document["source"]["confirmed_by"] = tools
+        document["source"]["confirmed_by"] = [tool for tool in TOOLS if tool in tools]
         (FOLDER / f"{name}.json").write_text(layout(document) + "\n")
     print("confirmed by no tool:", *(name for name, tools in lists.items() if not tools), sep="\n")
