@@ -39,7 +39,7 @@ class Finding:
     accepted: str | None = None  #: the reason in the file of accepted deviations
     truth: Record = field(repr=False)  #: a COCO ground-truth dict
     detections: list[Record] = field(repr=False)  #: a COCO result list
-    earlier: Record | None = field(default=None, repr=False)  #: a scene that must be asked first
+    earlier: Record | None = field(default=None, repr=False)  #: the call that must come first
     request: Record | None = None  #: what was asked besides the scene, such as ``params``
     cell: tuple[str | int, ...] = ()  #: where in the answer to that request the value is
 

@@ -11,9 +11,12 @@ from refmap.analysis.variants.variant import Variant
 from refmap.exceptions import InputError
 from refmap.formats.protocol_file import read_protocol
 from refmap.oracle.diagnosis.comparison import Oracle
-from refmap.oracle.diagnosis.gather import crash_finding, gather
+from refmap.oracle.diagnosis.gather import Gathered, crash_finding, gather
+from refmap.oracle.experiments.history import repeat_history
 from refmap.oracle.findings import Finding, Group, Tally
+from refmap.oracle.harness.answers import Failure
 from refmap.oracle.scenes.scene import Scene
+from refmap.oracle.stages.probes import replayed
 
 REPORT_FILE = "findings.json"
 
@@ -40,7 +43,16 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
         for scene in findings:
             scene.dataset()
             scene.features()
-    except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+        for earlier in (f.earlier for f in stored.findings if f.earlier and "truth" in f.earlier):
+            Scene(earlier["truth"], earlier["detections"]).dataset()
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        RecursionError,
+        msgspec.MsgspecError,
+    ) as error:
         raise InputError(
             f"{file}: not the findings of a check ({error}); name a folder that --save wrote"
         ) from None
@@ -52,18 +64,26 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
 def replay_saved(oracle: Oracle, saved: Saved) -> tuple[list[Finding], dict[Group, Tally]]:
     """The findings that still stand, with what the evaluator says now."""
     findings: list[Finding] = []
-    groups: dict[Group, Tally] = {}
-    for name in dict.fromkeys(finding.group for finding in saved.findings.values()):
-        group = gather(oracle, [s for s, old in saved.findings.items() if old.group == name])
-        groups[name] = group.tally()
-        standing = [crash_finding(failure, scene, 1) for scene, failure in group.failed.items()]
-        standing += [
-            _standing(oracle, saved.base, scene, saved.findings[scene])
-            for scene in group.compared
-            if oracle.wrong(saved.base, scene)
-        ]
-        findings += [replace(finding, group=name) for finding in standing]
-    return findings, groups
+    groups: dict[Group, Gathered] = {}
+    for scene, old in saved.findings.items():
+        group = groups.setdefault(old.group, Gathered())
+        if old.request is not None:
+            group.compared.append(scene)
+            standing = [replayed(oracle.evaluator, old, oracle.tolerance)]
+        else:
+            if old.earlier is not None:
+                repeat_history(oracle, old.earlier, scene)
+            group.include(asked := gather(oracle, [scene]))
+            standing = [_crashed(failure, scene, old) for failure in asked.failed.values()]
+            if asked.compared and oracle.wrong(saved.base, scene):
+                standing.append(_standing(oracle, saved.base, scene, old))
+        findings += [replace(finding, group=old.group) for finding in standing if finding]
+    return findings, {name: group.tally() for name, group in groups.items()}
+
+
+def _crashed(failure: Failure, scene: Scene, old: Finding) -> Finding:
+    now = replace(crash_finding(failure, scene, 1), earlier=old.earlier)
+    return replace(now, trigger=old.trigger) if now.cause == old.cause else now
 
 
 def _standing(oracle: Oracle, base: Variant, scene: Scene, old: Finding) -> Finding:
@@ -82,6 +102,8 @@ def _standing(oracle: Oracle, base: Variant, scene: Scene, old: Finding) -> Find
         cause="unexplained-replay",
         causes=("unexplained-replay",),
         explanation=f"The scene of {old.cause} now differs in another way; run a whole check.",
+        trigger=(),
+        stage=None,
         clause=None,
         invariants=(),
     )

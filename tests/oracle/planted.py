@@ -19,6 +19,7 @@ from refmap.oracle.check import check
 from refmap.oracle.diagnosis.causes import label
 from refmap.oracle.scenes.generate import AIMS
 from refmap.reference import overlap
+from refmap.reference.matching import Decision, unmatched_outcome
 
 BASES = ("coco", "voc2012")
 ID_MISTAKES = {"annotation-id-zero", "duplicate-annotation-ids"}
@@ -105,7 +106,7 @@ def corners_as_sizes(setting, truth, found):
 def neighbouring_class(setting, truth, found):
     ids = dict(enumerate(sorted(c["id"] for c in truth["categories"])))
     read_as = {own: ids.get(place + int(setting)) for place, own in ids.items()}
-    shifted = [d | {"category_id": read_as[d["category_id"]]} for d in found]
+    shifted = [d | {"category_id": read_as.get(d["category_id"])} for d in found]
     return truth, [d for d in shifted if d["category_id"] is not None]
 
 
@@ -158,15 +159,18 @@ UNSORTED = {
 def id_zero_is_no_match(truth):
     zero = {row for row, record in enumerate(truth["annotations"]) if record["id"] == 0}
 
-    def outcome(right, detection, taken, *rest):
-        lost = right(detection, taken, *rest) == "true positive" and taken.record in zero
-        return right(detection, None if lost else taken, *rest)
+    def match(right, ranked, threshold, *rest):
+        decisions = right(ranked, threshold, *rest)
+        for detection, made in decisions.items():
+            if made.outcome == "true positive" and made.truth.record in zero:
+                decisions[detection] = Decision(None, unmatched_outcome(detection, *rest))
+        return decisions
 
-    return outcome
+    return match
 
 
 IN_A_STAGE = {
-    "annotation-id-zero": lambda _, truth: {"matching.outcome": id_zero_is_no_match(truth)},
+    "annotation-id-zero": lambda _, truth: {"evaluate.match": id_zero_is_no_match(truth)},
     "cap-per-image": lambda *_: {"evaluate.places": places_in_the_image},
     "unsorted-detections": lambda setting, _: UNSORTED[setting],
     "unclamped-intersection": lambda *_: {"overlap.intersection": unclamped},
@@ -192,7 +196,9 @@ def faulty(protocol, mistakes=None, patches=None):
                 chapter, name = target.split(".")
                 module = import_module(f"refmap.reference.{chapter}")
                 patch.setattr(module, name, partial(wrong, getattr(module, name)))
-            return reference.evaluate(truth, detections, protocol)
+            listed = {category["id"] for category in truth["categories"]}
+            scored = [found for found in detections if found["category_id"] in listed]
+            return reference.evaluate(truth, scored, protocol)
 
     return evaluate
 

@@ -6,14 +6,16 @@ from typing import Any
 import click
 
 from refmap.cli.options import PATH, choose, iou_option, json_option, protocol_option, set_option
+from refmap.formats.output import check_folder
 from refmap.oracle.adapters import ADAPTERS
 from refmap.oracle.check import SCENES, TOLERANCE, UNNAMED, check
 from refmap.oracle.findings import CheckReport, NothingComparedError
 from refmap.oracle.harness.evaluators import TIMEOUT
 from refmap.oracle.scenes.scene import FEATURES
+from refmap.oracle.stages.probes import STAGES
 from refmap.report.documents import to_json
 from refmap.report.terminal.console import progress, tell
-from refmap.report.terminal.findings import check_document, make_folder, print_check, save_check
+from refmap.report.terminal.findings import check_document, print_check, save_check
 
 
 @click.command("check", context_settings={"show_default": True})
@@ -28,15 +30,23 @@ from refmap.report.terminal.findings import check_document, make_folder, print_c
     type=click.Choice(list(ADAPTERS)),
     help="A released evaluator, by default against the protocol that it is meant to follow.",
 )
+@click.option(
+    "--cocoeval", metavar="MODULE", help="A drop-in for pycocotools: its COCO and COCOeval."
+)
+@click.option("--stage", type=click.Choice(STAGES), help="The function or command does only this.")
+@click.option(
+    "--on", type=PATH, nargs=2, metavar="TRUTH DETECTIONS", help="Check on your own files."
+)
 @protocol_option
 @set_option
 @iou_option
 @click.option("--identify", is_flag=True, help="Find the nearest named protocol, and check that.")
 @click.option("--odd-input", is_flag=True, help="Also try id 0, repeated ids, no detections, etc.")
+@click.option("--thorough", is_flag=True, help="More scenes, larger counts and rarer values.")
 @click.option("--seed", default=0, help="Another seed gives other scenes.")
-@click.option("--scenes", default=SCENES, help="How many scenes to generate.")
+@click.option("--scenes", default=SCENES, help="Aimed scenes; fewer also cuts the rest short.")
 @click.option("--tolerance", default=TOLERANCE, help="The largest difference that is no finding.")
-@click.option("--timeout", default=TIMEOUT, help="Seconds to wait for one answer.")
+@click.option("--timeout", default=TIMEOUT, help="Seconds to wait for the answer to a small scene.")
 @click.option(
     "--unsupported",
     multiple=True,
@@ -45,7 +55,12 @@ from refmap.report.terminal.findings import check_document, make_folder, print_c
     help=f"Skip the scenes that use one of {', '.join(sorted(FEATURES))}; repeat for more.",
 )
 @click.option("--accept", type=PATH, metavar="FILE", help="Accepted deviations, with reasons.")
-@click.option("--save", type=PATH, metavar="FOLDER", help="Write the findings and their scenes.")
+@click.option(
+    "--save",
+    type=PATH,
+    metavar="FOLDER",
+    help="Write the findings, their scenes, and a test for each.",
+)
 @click.option("--draw", is_flag=True, help="With --save, also draw each scene as SVG.")
 @click.option("--replay", type=PATH, metavar="FOLDER", help="Ask only about saved findings.")
 @json_option
@@ -61,11 +76,13 @@ def command(
 ) -> None:
     """Test another evaluator, and name the cause of each difference.
 
-    Give one of --function, --command and --adapter. Exit status: 0 if it agrees, 1 if it diverges,
-    2 if nothing was compared.
+    Give one of --function, --command, --cocoeval and --adapter. Exit status: 0 if it agrees, 1 if
+    it diverges, 2 if nothing was compared.
     """
-    if [function, adapter, options["command"]].count(None) != 2:
-        raise click.UsageError("give exactly one of --function, --command and --adapter")
+    if [function, adapter, options["command"], options["cocoeval"]].count(None) != 3:
+        raise click.UsageError(
+            "give exactly one of --function, --command, --cocoeval and --adapter"
+        )
     if draw and save is None:
         raise click.UsageError("--draw needs --save FOLDER, to say where the pictures go")
     context = click.get_current_context()
@@ -74,11 +91,12 @@ def command(
         protocol = ADAPTERS[adapter].protocol if adapter and not chooses_itself else UNNAMED
     chosen = choose(protocol, settings, None, exact=False).protocol if settings else protocol
     if save is not None:
-        make_folder(save)
+        check_folder(save)
 
     def show(report: CheckReport) -> None:
         if save is not None:
-            save_check(report, save, draw=draw)
+            ways = {way: options[way] for way in ("command", "cocoeval")}
+            save_check(report, save, draw=draw, function=adapter or function, **ways)
             tell(f"saved in {save}; ask about these scenes again with --replay")
         if as_json:
             print(to_json(check_document(report)))

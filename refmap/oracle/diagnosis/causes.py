@@ -7,15 +7,16 @@ from typing import TypeAlias
 
 from refmap.analysis.variants.mistakes import MISTAKES, Mistake
 from refmap.analysis.variants.variant import Change, Variant, single_changes
-from refmap.conventions import CONVENTIONS, Protocol
+from refmap.conventions import CONVENTIONS, Protocol, data_needed
 from refmap.formats.protocol_file import setting_text
 from refmap.lookup import differences
 from refmap.protocols import PROTOCOLS
 
 Cause: TypeAlias = Change | Mistake
 
-ON_A_SCALE = ("score-cut-off", "thresholds", "union_epsilon")
-APPROXIMATE = "The number is approximate: only the usual values are tried."
+_CHAPTERS = {"dataset": "selection", "curve": "average", "evaluate": "average"}
+_STAGES = {"scope": "selection", "threshold": "matching"}
+_ORDER = [mistake.name for mistake in MISTAKES]
 
 
 def label(cause: Cause) -> str:
@@ -31,14 +32,31 @@ def clause(cause: Cause) -> str:
     return convention.clause_of.get(cause[1], convention.clause)
 
 
+def stage(cause: Cause) -> str:
+    """The first stage that the cause changes."""
+    if isinstance(cause, Mistake):
+        chapter = cause.clause.partition(".")[0]
+        return _CHAPTERS.get(chapter, chapter)
+    return _STAGES.get(CONVENTIONS[cause[0]].stage, CONVENTIONS[cause[0]].stage)
+
+
+def moves_last_digits(cause: Cause) -> bool:
+    """Whether it moves an overlap or a threshold no further than rounding does."""
+    return not isinstance(cause, Mistake) and CONVENTIONS[cause[0]].last_digits
+
+
+def is_rounding(cause: Cause) -> bool:
+    """Whether it is a way to round, and not a constant that is merely small."""
+    is_listed = not isinstance(cause, Mistake) and bool(CONVENTIONS[cause[0]].choices)
+    return is_listed and moves_last_digits(cause)
+
+
 def explanation(cause: Cause, protocol: Protocol) -> str:
     """The cause in a sentence."""
-    name = cause.name if isinstance(cause, Mistake) else cause[0]
-    caveat = f" {APPROXIMATE}" if name in ON_A_SCALE else ""
     if isinstance(cause, Mistake):
-        return cause.explanation + caveat
+        return cause.explanation
     own = label((cause[0], getattr(protocol, cause[0])))
-    return f"It behaves as {label(cause)}, where the protocol has {own}.{caveat}"
+    return f"It behaves as {label(cause)}, where the protocol has {own}."
 
 
 def causes_of(variant: Variant) -> list[Cause]:
@@ -50,7 +68,8 @@ def adopt(variant: Variant, cause: Cause) -> Variant:
     """The variant with a cause, which replaces any other value of the same one."""
     if isinstance(cause, Mistake):
         others = [made for made in variant.mistakes if made.name != cause.name]
-        return replace(variant, mistakes=tuple(sorted([*others, cause], key=MISTAKES.index)))
+        in_order = sorted([*others, cause], key=lambda made: _ORDER.index(made.name))
+        return replace(variant, mistakes=tuple(in_order))
     return following(variant, replace(variant.protocol, **dict([cause])))
 
 
@@ -67,21 +86,31 @@ def following(variant: Variant, protocol: Protocol) -> Variant:
     return replace(variant, changes=tuple(differences(variant.base, protocol).items()))
 
 
-def suspects(variant: Variant, reported: Iterable[str]) -> list[Cause]:
+def comparable(protocol: Protocol) -> dict[str, Protocol]:
+    """The named protocols that can score the scenes of this one."""
+    held = set(data_needed(protocol))
+    return {
+        name: other
+        for name, (other, *_) in PROTOCOLS.items()
+        if other.shape == protocol.shape and held.issuperset(data_needed(other))
+    }
+
+
+def suspects(variant: Variant, reported: Iterable[str], fitted: Iterable[Cause]) -> list[Cause]:
     """Every single cause worth trying. Names such as ``AR300`` give away an evaluator's caps."""
     caps = sorted({int(name[2:]) for name in reported if re.fullmatch(r"AR[1-9][0-9]{0,8}", name)})
-    changes = single_changes(variant.protocol)
-    if caps and tuple(caps) != variant.protocol.caps:
+    held = data_needed(variant.base) + ["not_exhaustive"] * variant.base.verified_only
+    changes = [*single_changes(variant.protocol, held.__contains__), ("ignore", "last-resort")]
+    if caps and variant.base.caps and tuple(caps) != variant.protocol.caps:
         changes.insert(0, ("caps", tuple(caps)))
-    return [*dict.fromkeys(changes), *MISTAKES]
+    return list(dict.fromkeys([*fitted, *changes, *MISTAKES]))
 
 
-def neighbours(variant: Variant, reported: Iterable[str]) -> list[Variant]:
+def neighbours(variant: Variant, causes: Iterable[Cause]) -> list[Variant]:
     """The variants one cause away, and then the named protocols, which differ in many at once."""
-
-    others = [adopt(variant, cause) for cause in suspects(variant, reported)]
+    others = [adopt(variant, cause) for cause in causes]
     others += [drop(variant, made) for made in variant.mistakes]
-    for protocol, *_ in PROTOCOLS.values():
+    for protocol in comparable(variant.base).values():
         at_own_thresholds = replace(protocol, thresholds=variant.base.thresholds)
         others += [following(variant, protocol), following(variant, at_own_thresholds)]
     return [other for other in dict.fromkeys(others) if other != variant]

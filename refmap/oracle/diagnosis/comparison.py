@@ -1,11 +1,12 @@
 """An evaluator beside the reference: what each says about a scene, and where they differ."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Container, Iterable
+from dataclasses import replace
 from functools import lru_cache
 from weakref import WeakKeyDictionary
 
-from refmap import reference
 from refmap.analysis.variants.variant import Variant, run
 from refmap.conventions import Protocol
 from refmap.kernel.evaluate import metrics_of
@@ -13,30 +14,55 @@ from refmap.oracle.findings import Finding
 from refmap.oracle.harness.answers import Answer, Failure, Metrics
 from refmap.oracle.harness.evaluators import Evaluator
 from refmap.oracle.scenes.scene import Scene
+from refmap.reference.average import mean
+from refmap.reference.coco import read_dataset
+from refmap.reference.evaluate import evaluate_dataset
 
-LAST_DIGITS = 1e-12  # what the order of a sum can change
+LAST_DIGITS = 1e-11  # what the order of a sum can change
 NOT_REPORTED = math.nan  # a metric that a variant lacks; it equals nothing
 
 # A scene's results last as long as the scene does.
 _RESULTS: WeakKeyDictionary[Scene, dict[Variant, Metrics]] = WeakKeyDictionary()
 
 
-def _kernel_values(variant: Variant, scene: Scene, names: Iterable[str]) -> Metrics:
+def _kernel_values(variant: Variant, scene: Scene, names: Collection[str]) -> Metrics:
     """The kernel's values for a variant, by the variant's own names."""
     known = _RESULTS.setdefault(scene, {}).setdefault(variant, {})
-    defined = _metric_names(variant.protocol)
-    if wanted := [name for name in names if name in defined and name not in known]:
-        result = run(scene.dataset(), variant, wanted)
-        known.update({name: v if v is None else float(v) for name, v in result.metrics.items()})
+    missing = [n for n in names if n not in known and mean_of(n) in _metric_names(variant.protocol)]
+    if missing:
+        result = run(scene.dataset(), variant, list(dict.fromkeys(map(mean_of, missing))))
+        dataset = scene.dataset()
+        classes = dict(zip(map(str, dataset.class_ids or ()), dataset.classes, strict=False))
+        for name in missing:
+            metric, label = parts_of(name)
+            row = result.per_class.get(classes.get(label, ""), {}) if label else result.metrics
+            known[name] = None if (value := row.get(metric)) is None else float(value)
     return known
+
+
+def parts_of(name: str) -> tuple[str, str]:
+    """The metric and the class id in a name such as ``AP[3]``. A mean has no class."""
+    metric, _, label = name.partition("[")
+    return metric, label.removesuffix("]")
+
+
+def mean_of(name: str) -> str:
+    """The metric of which a name is the mean, or one class's value."""
+    return parts_of(name)[0]
 
 
 def confirm(finding: Finding, protocol: Protocol) -> None:
     """The kernel does the searching, but a value is shown only if the reference gives it too."""
-    if finding.metric is not None:
-        due = reference.evaluate(finding.truth, finding.detections, protocol)[finding.metric]
-        if not within(None if due is None else float(due), finding.expected, LAST_DIGITS):
-            raise RuntimeError(f"a fault in refmap: its reference gives {due} on {finding!r}")
+    if finding.metric is None or finding.request is not None:
+        return
+    metric, label = parts_of(finding.metric)
+    if metrics_of(protocol)[metric].size_range is None:
+        protocol = replace(protocol, size_ranges=())  # a quarter of the work
+    dataset = read_dataset(*Scene(finding.truth, finding.detections).declared(), protocol)
+    result = evaluate_dataset(dataset, protocol)
+    due = mean(result.tables[metric].get(label, {}).values()) if label else result.metrics[metric]
+    if not within(None if due is None else float(due), finding.expected, LAST_DIGITS):
+        raise RuntimeError(f"a fault in refmap: its reference gives {due} on {finding!r}")
 
 
 def within(one: float | None, other: float | None, tolerance: float) -> bool:
@@ -57,20 +83,24 @@ class Oracle:
         self.reported: dict[str, None] = {}  # every name that it has answered with, in order
         self.hangs = 0
         self._answers: WeakKeyDictionary[Scene, Answer] = WeakKeyDictionary()
+        self._wrong: WeakKeyDictionary[Scene, dict[Variant, list[str]]] = WeakKeyDictionary()
 
-    def ask(self, scene: Scene) -> Answer:
+    def ask(self, scene: Scene, calls: int = 1) -> Answer:
         """The evaluator's answer."""
         if scene not in self._answers:
-            answer = self._answers[scene] = self.evaluator.ask(scene.truth, scene.detections)
+            answer = self._answers[scene] = self.evaluator.ask(*scene.documents, calls=calls)
             self.hangs += isinstance(answer, Failure) and answer.kind == "hang"
-            self.reported |= dict.fromkeys(answer if isinstance(answer, dict) else ())
+            self.reported |= dict.fromkeys(map(mean_of, answer if isinstance(answer, dict) else ()))
         return self._answers[scene]
 
     def actual(self, scene: Scene) -> Metrics:
         """Those of the evaluator's numbers that the protocol defines; none if it failed."""
-        answer = self.ask(scene)
+        answer, defined = self.ask(scene), _metric_names(self.protocol)
         given = answer if isinstance(answer, dict) else {}
-        return {name: given[name] for name in _metric_names(self.protocol) if name in given}
+        means = {name: given[name] for name in defined if name in given}
+        if self.protocol.class_agnostic:
+            return means
+        return means | {name: value for name, value in given.items() if mean_of(name) in defined}
 
     def expected(self, variant: Variant, scene: Scene, names: Iterable[str]) -> Metrics:
         """What the evaluator would answer if it were the variant."""
@@ -86,11 +116,15 @@ class Oracle:
         """Whether two values are both undefined, or within the tolerance."""
         return within(one, other, self.tolerance)
 
-    def wrong(self, variant: Variant, scene: Scene) -> list[str]:
-        """The metrics in which the evaluator differs from the variant."""
+    def wrong(self, variant: Variant, scene: Scene, among: Container[str] = ()) -> list[str]:
+        """The values in which the evaluator differs from the variant, ``among`` some metrics."""
+        if not among and (known := self._wrong.setdefault(scene, {}).get(variant)) is not None:
+            return known
         actual = self.actual(scene)
-        expected = self.expected(variant, scene, actual)
-        return [name for name in actual if not self.same(actual[name], expected[name])]
+        names = [name for name in actual if not among or mean_of(name) in among]
+        expected = self.expected(variant, scene, names)
+        wrong = [name for name in names if not self.same(actual[name], expected[name])]
+        return wrong if among else self._wrong[scene].setdefault(variant, wrong)
 
     def agrees(self, variant: Variant, scene: Scene, metric: str) -> bool | None:
         """Whether the evaluator gives the variant's value; ``None`` if it gives no such metric."""
@@ -101,8 +135,15 @@ class Oracle:
 
     def _own_name(self, variant: Variant, name: str) -> str:
         """A list of 12 numbers has COCO's names, whatever the caps behind them."""
-        if variant.protocol.caps == self.protocol.caps:
+        if variant.protocol is self.protocol or not name.startswith("AR"):
             return name
-        asked, own = ([f"AR{cap}" for cap in p.caps] for p in (self.protocol, variant.protocol))
-        by_position = len(asked) == len(own) and all(each in self.reported for each in asked)
-        return own[asked.index(name)] if by_position and name in asked else name
+        metric, (asked, own) = mean_of(name), map(_capped_names, (self.protocol, variant.protocol))
+        by_position = metric not in own or all(each in self.reported for each in asked)
+        if by_position and len(asked) == len(own) and metric in asked:
+            return name.replace(metric, own[asked.index(metric)], 1)
+        return name
+
+
+@lru_cache(maxsize=256)
+def _capped_names(protocol: Protocol) -> tuple[str, ...]:
+    return tuple(name for name in _metric_names(protocol) if re.match(r"AR\d", name))

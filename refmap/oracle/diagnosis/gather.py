@@ -3,18 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from refmap.oracle.diagnosis.comparison import Oracle
+from refmap.oracle.experiments.trigger import find_trigger
 from refmap.oracle.findings import Finding, Tally
 from refmap.oracle.harness.answers import Declined, Failure
-from refmap.oracle.scenes.scene import ODD_FEATURES, Scene
+from refmap.oracle.scenes.scene import ODD_FEATURES, Scene, is_valid
 from refmap.oracle.scenes.shrink import shrink
 
 # A hang costs a whole timeout, and a crash may cost a restart.
 HANGS_IN_ALL, HANGS_IN_A_ROW, HANGS_WHILE_SHRINKING = 6, 3, 2
 FAILURES_BEFORE_ANY_ANSWER = 20
-SHRINKING_ATTEMPTS = 60
+SHRINKING_ATTEMPTS = 200
 SORTS_OF_FAILURE = 8
 
 
@@ -25,19 +26,19 @@ class Gathered:
     compared: list[Scene] = field(default_factory=list)
     failed: dict[Scene, Failure] = field(default_factory=dict)
     skipped: Counter[str] = field(default_factory=Counter)
-    set_aside: int = 0  # compared without a difference, and too large to keep as evidence
+    refused: bool = False
 
     def include(self, more: "Gathered") -> None:
         """Count further scenes with these."""
         self.compared += more.compared
         self.failed |= more.failed
         self.skipped += more.skipped
-        self.set_aside += more.set_aside
+        self.refused |= more.refused
 
     def tally(self) -> Tally:
         """The counts."""
         failed, skipped = len(self.failed), dict(self.skipped)
-        return Tally(compared=len(self.compared) + self.set_aside, failed=failed, skipped=skipped)
+        return Tally(compared=len(self.compared), failed=failed, skipped=skipped)
 
 
 def gather(
@@ -52,6 +53,8 @@ def gather(
             group.skipped[reason] += 1
         elif isinstance(answer := oracle.ask(scene), Declined):
             group.skipped[f"unsupported: {', '.join(answer.features)}"] += 1
+        elif isinstance(answer, Failure) and _may_refuse(answer, scene):
+            group.refused = True
         elif isinstance(answer, Failure):
             group.failed[scene] = answer
             hung += [scene] * (answer.kind == "hang")
@@ -60,6 +63,11 @@ def gather(
         else:
             group.skipped["no metric of the protocol in the answer"] += 1
     return group
+
+
+def _may_refuse(failure: Failure, scene: Scene) -> bool:
+    """To raise on a class that the truth does not list is as right as to leave it out."""
+    return failure.kind == "crash" and scene.aim == "unlisted class"
 
 
 def _reason_not_to_ask(oracle: Oracle, group: Gathered, hung: list[Scene], scene: Scene) -> str:
@@ -74,49 +82,55 @@ def _reason_not_to_ask(oracle: Oracle, group: Gathered, hung: list[Scene], scene
 
 def crashes(oracle: Oracle, group: Gathered) -> list[Finding]:
     """One finding for each sort of failure, on a shrunk scene."""
-    sorts: dict[tuple[str, str], list[Scene]] = {}
+    sorts: dict[object, list[Scene]] = {}
     for scene, failure in group.failed.items():
-        sorts.setdefault(_sort(failure, scene), []).append(scene)
+        sorts.setdefault((_sort(failure), scene.features() & ODD_FEATURES), []).append(scene)
     commonest = sorted(sorts.values(), key=len, reverse=True)[:SORTS_OF_FAILURE]
-    return [_crash(oracle, min(same, key=Scene.box_count), len(same)) for same in commonest]
+    findings: dict[tuple[str, str], Finding] = {}
+    for same in commonest:  # two may shrink to one, where odd input was beside the point
+        new = _crash(oracle, start := min(same, key=Scene.size), len(same))
+        old = findings.get(key := (new.cause, _sort(group.failed[start])[1]))
+        findings[key] = replace(old, scenes=old.scenes + new.scenes) if old else new
+    return list(findings.values())
 
 
-def failure_name(failure: Failure, scene: Scene) -> str:
-    """A name that lasts from run to run, such as ``crash-IndexError+no-detections``."""
+def _sort(failure: Failure) -> tuple[str, str]:
+    """Such as ``crash-IndexError``, and where it was raised. Messages vary with the scene."""
     error = re.match(r"[A-Za-z_][\w.]*(?=:)", failure.detail) if failure.kind == "crash" else None
-    kind = f"{failure.kind}-{error.group()}" if error else failure.kind
-    return "+".join([kind, *sorted(scene.features() & ODD_FEATURES)])
-
-
-def _sort(failure: Failure, scene: Scene) -> tuple[str, str]:
-    """The name, and the place where an exception was raised. Messages vary with the scene."""
     places = re.findall(r'File ".*", line \d+', failure.detail)
-    return failure_name(failure, scene), places[-1] if places else ""
+    return f"{failure.kind}-{error.group()}" if error else failure.kind, "".join(places[-1:])
 
 
 def _crash(oracle: Oracle, start: Scene, count: int) -> Finding:
     first, last_hang = oracle.ask(start), oracle.hangs + HANGS_WHILE_SHRINKING
     assert isinstance(first, Failure)
 
-    def shows(scene: Scene) -> bool:
-        answer = oracle.ask(scene) if oracle.hangs < last_hang else None
-        return isinstance(answer, Failure) and _sort(answer, scene) == _sort(first, start)
+    def shows(scene: Scene) -> bool | None:
+        if oracle.hangs >= last_hang or not is_valid(scene, oracle.protocol):
+            return None
+        answer = oracle.ask(scene)
+        if isinstance(answer, Failure) and _sort(answer) == _sort(first):
+            return True
+        return False if isinstance(answer, dict) else None
 
     scene = shrink(start, shows, SHRINKING_ATTEMPTS)
     failure = oracle.ask(scene)
     assert isinstance(failure, Failure)
-    return crash_finding(failure, scene, count)
+    # Between an id that works and one that exhausts the memory lie those that just fill it.
+    bisect = not re.search("memory|alloc|signal 9", failure.detail, re.IGNORECASE)
+    trigger = find_trigger(scene, shows, bisect=bisect).sentences
+    return replace(crash_finding(failure, scene, count), trigger=trigger)
 
 
 def crash_finding(failure: Failure, scene: Scene, count: int) -> Finding:
     """A failure as a finding."""
-    name = failure_name(failure, scene)
+    name = "+".join([_sort(failure)[0], *sorted(scene.features() & ODD_FEATURES)])
     return Finding(
         kind="crash",
         cause=name,
         causes=(name,),
         explanation=failure.detail,
         scenes=count,
-        truth=scene.truth,
-        detections=scene.detections,
+        truth=scene.documents[0],
+        detections=scene.documents[1],
     )

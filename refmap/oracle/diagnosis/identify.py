@@ -32,4 +32,5 @@ def implemented(search: CauseSearch, protocols: Mapping[str, Protocol]) -> tuple
     """The protocols that, with the mistakes found, fit the evidence as well as anything does."""
     fits = {name: following(search.variant, protocol) for name, protocol in protocols.items()}
     alike = tuple(name for name, variant in fits.items() if search.behaves_alike(variant))
-    return alike if 2 * len(alike) < len(fits) else ()  # evidence that fits most says nothing
+    is_telling = 2 * len(alike) < len(fits) or len(alike) == 1  # what fits most says nothing
+    return alike if is_telling else ()

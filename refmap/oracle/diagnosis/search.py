@@ -7,22 +7,27 @@ into the reference, so that the differences which it was hiding come into view.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from refmap.analysis.variants.variant import Variant
 from refmap.kernel.evaluate import metrics_of
-from refmap.oracle.diagnosis.causes import Cause, causes_of, drop, neighbours
-from refmap.oracle.diagnosis.comparison import Oracle
-from refmap.oracle.diagnosis.rounding import is_flip
-from refmap.oracle.scenes.scene import Scene
-from refmap.oracle.scenes.shrink import shrink
+from refmap.oracle.diagnosis.causes import Cause, causes_of, drop, neighbours, suspects
+from refmap.oracle.diagnosis.comparison import Oracle, mean_of
+from refmap.oracle.experiments.fitting import fitted_causes
+from refmap.oracle.experiments.rounding import is_flip
+from refmap.oracle.scenes.plainer import simplifications
+from refmap.oracle.scenes.scene import Scene, is_valid
+from refmap.oracle.scenes.shrink import is_a_step, shrink
 
 FAMILIES = ("precision", "recall", "sizes", "undefined")  # from the most general difference down
-ROUNDING = "rounding"
-TRIES_OF_AN_AIM, TRIES_OF_A_FAMILY = 2, 16
-SWEEPS = 6
-SAMPLE = 12  # the scenes on which rivals are ranked, before any is put to all of them
-FINALISTS = 3
+NEAR_THRESHOLD = "near-threshold"
+TRIES_OF_AN_AIM = 2
+TRIES_OF_A_FAMILY = {"precision": 12, "recall": 4, "sizes": 4, "undefined": 4}
+TRIES, SWEEPS = 32, 6
+SAMPLE = 5  # the scenes on which rivals are ranked, before any is put to all of them
+FINALISTS = 2
+CHEAP = 1000  # a larger scene is shrunk only if no smaller one shows anything
 FIXED_FOR_EACH_BROKEN = 5  # not endless, since a cause not yet found may cancel this one
 HANGS_WHILE_SHRINKING = 2
 
@@ -38,11 +43,18 @@ class Mismatch(NamedTuple):
 class CauseSearch:
     """The best ``variant`` so far, and the shrunk differences that it leaves ``unexplained``."""
 
-    def __init__(self, oracle: Oracle, start: Variant, evidence: Sequence[Scene]) -> None:
+    def __init__(self, oracle: Oracle, start: Variant, evidence: list[Scene]) -> None:
         self.oracle, self.evidence = oracle, evidence
         self.start = self.variant = start
+        self.base = Variant(start.name, start.base)
         self.unexplained: list[Mismatch] = []
-        self._shrunk: dict[Mismatch, Scene] = {}
+        self._shrunk: dict[tuple[Scene, str], Scene] = {}
+        self._neighbours: dict[Variant, list[Variant]] = {}
+        self._in_vain: set[object] = set()  # sorts of shrunk scene for which no cause was found
+        self._families = {
+            name: "sizes" if metric.size_range else "precision" if metric.kind == "AP" else "recall"
+            for name, metric in metrics_of(oracle.protocol).items()
+        }
         self._last_hang = oracle.hangs + HANGS_WHILE_SHRINKING
 
     def explain(self, scenes: Sequence[Scene]) -> None:
@@ -68,17 +80,33 @@ class CauseSearch:
 
     def _contradicted(self, cause: Cause) -> bool:
         without = drop(self.variant, cause)
-        left = (d for d in self.unexplained if d.family != ROUNDING)
+        left = (d for d in self.unexplained if d.family != NEAR_THRESHOLD)
         return any(self.oracle.agrees(without, d.scene, d.metric) for d in left)
 
     def may_ask(self) -> bool:
         """Each hang costs a whole timeout, so shrinking gives up after a few."""
         return self.oracle.hangs < self._last_hang
 
-    def differences(self, scene: Scene) -> list[Mismatch]:
-        """Every metric in which the evaluator differs from the variant."""
-        wrong = self.oracle.wrong(self.variant, scene)
-        return [Mismatch(scene, name, self._family(scene, name)) for name in wrong]
+    @cached_property
+    def _fitted(self) -> list[Cause]:
+        return list(fitted_causes(self.oracle)) if self.may_ask() else []
+
+    def suspects(self, variant: Variant) -> list[Cause]:
+        """The causes worth trying, with those whose numbers were fitted to the evaluator."""
+        return suspects(variant, self.oracle.reported, self._fitted)
+
+    def differences(self, scene: Scene, family: str = "") -> list[Mismatch]:
+        """Every value, or those of one family, in which the evaluator differs from the variant."""
+        among = [name for name, own in self._families.items() if own == family]
+        wrong = self.oracle.wrong(self.variant, scene, among)
+        found = (Mismatch(scene, name, self._family(scene, name)) for name in wrong)
+        return [each for each in found if family in ("", each.family)]
+
+    def differs(self, family: str, scene: Scene) -> bool | None:
+        """Whether a scene differs in this way; ``None`` if that cannot be told."""
+        if not self.may_ask() or not is_valid(scene, self.oracle.protocol):
+            return None
+        return bool(self.differences(scene, family)) if self.oracle.actual(scene) else None
 
     def behaves_alike(self, other: Variant) -> bool:
         """Whether another variant is right wherever this one is."""
@@ -89,14 +117,11 @@ class CauseSearch:
         )
 
     def _moved_from_base(self, scene: Scene) -> bool:
-        return bool(self.oracle.wrong(Variant(self.variant.name, self.variant.base), scene))
+        return bool(self.oracle.wrong(self.base, scene))
 
     def _family(self, scene: Scene, metric: str) -> str:
-        values = (self.oracle.actual(scene)[metric], self.oracle.value(self.variant, scene, metric))
-        meaning = metrics_of(self.oracle.protocol)[metric]
-        if None in values:
-            return "undefined"
-        return "sizes" if meaning.size_range else "precision" if meaning.kind == "AP" else "recall"
+        values = self.oracle.actual(scene)[metric], self.oracle.value(self.variant, scene, metric)
+        return "undefined" if None in values else self._families[mean_of(metric)]
 
     def _sweep(self, scenes: Sequence[Scene], adopting: bool = True) -> None:
         """Try a few differences of each aim, the smallest scenes first."""
@@ -104,17 +129,20 @@ class CauseSearch:
         of_aim: Counter[tuple[str, bool]] = Counter()
         of_family: Counter[str] = Counter()
         frequency = Counter(name for s in scenes for name in self.oracle.wrong(self.variant, s))
-        for scene in sorted(scenes, key=Scene.box_count):
+        for scene in sorted(scenes, key=Scene.size):
+            if scene.size() > CHEAP and self.unexplained:
+                return
             for lead in self._leads(scene, frequency):
                 key = scene.aim, lead.family == "undefined"
-                if of_aim[key] >= TRIES_OF_AN_AIM or of_family[lead.family] >= TRIES_OF_A_FAMILY:
+                is_spent = of_family[lead.family] >= TRIES_OF_A_FAMILY[lead.family]
+                if is_spent or of_aim[key] >= TRIES_OF_AN_AIM or len(self.unexplained) >= TRIES:
                     continue
-                small = self._shrink(lead)
-                if adopting and (better := self._confirmed(small)):
+                small = self.shrunk(lead)
+                if adopting and (better := self._confirmed(small, scene.aim)):
                     self.variant = better
                     break
                 if is_flip(self.oracle, self.variant, small.scene, small.metric):
-                    small = small._replace(family=ROUNDING)
+                    small = small._replace(family=NEAR_THRESHOLD)
                 of_aim[key] += 1
                 of_family[small.family] += 1
                 self.unexplained.append(small)
@@ -127,56 +155,68 @@ class CauseSearch:
         yield from [d for d in ranked if d.family != "undefined"][:1]
         yield from [d for d in ranked if d.family == "undefined"][:1]
 
-    def _shrink(self, lead: Mismatch) -> Mismatch:
-        def shows(scene: Scene) -> bool:
-            if (
-                not self.may_ask()
-                or self.oracle.agrees(self.variant, scene, lead.metric) is not False
-            ):
-                return False
-            return self._family(scene, lead.metric) == lead.family
+    def shrunk(self, lead: Mismatch) -> Mismatch:
+        """A difference of the same family, on a small scene."""
+        key, shows = (lead.scene, lead.family), partial(self.differs, lead.family)
+        if key not in self._shrunk or not self.differences(self._shrunk[key], lead.family):
+            self._shrunk[key] = shrink(lead.scene, shows)
+        left = self.differences(self._shrunk[key], lead.family)
+        return next((each for each in left if each.metric == lead.metric), left[0])
 
-        if lead not in self._shrunk or not shows(self._shrunk[lead]):
-            self._shrunk[lead] = shrink(lead.scene, shows)
-        return lead._replace(scene=self._shrunk[lead])
-
-    def _confirmed(self, small: Mismatch) -> Variant | None:
+    def _confirmed(self, small: Mismatch, aim: str) -> Variant | None:
         """The best of the variants that reproduce a value, if other scenes bear one out."""
-        oracle = self.oracle
+        oracle, (scene, metric, family) = self.oracle, small
+        plainer = {edit.words: edit.apply(scene) for edit in simplifications(scene)}
+        plainer = {words: other for words, other in plainer.items() if is_a_step(scene, other)}
+        values = oracle.actual(scene)[metric], oracle.value(self.variant, scene, metric)
+        sort = self.variant, len(self.evidence), scene.box_count(), metric, values, *plainer
+        if sort in self._in_vain:
+            return None
+        self._in_vain.add(sort)
+        if self.variant not in self._neighbours:
+            self._neighbours[self.variant] = neighbours(self.variant, self.suspects(self.variant))
+        # Many causes give one value by chance. Few also foretell which edits remove it.
+        controls = [s for s in plainer.values() if self.differs(family, s) is False]
         rivals = [
             other
-            for other in neighbours(self.variant, oracle.reported)
-            if oracle.agrees(other, small.scene, small.metric)
+            for other in self._neighbours[self.variant]
+            if oracle.agrees(other, scene, metric)
+            and all(oracle.agrees(other, control, metric) is not False for control in controls)
         ]
-        differing = [scene for scene in self.evidence if oracle.wrong(self.variant, scene)]
-        sample = differing[:: max(1, len(differing) // SAMPLE)]
-        rivals.sort(key=lambda other: (-self._fixed(other, sample), len(causes_of(other))))
+        differing = sorted(filter(self.differences, self.evidence), key=Scene.size)
+        alike = [s for s in differing if oracle.wrong(self.variant, s, [mean_of(metric)])]
+        sample = [s for s in alike if s.aim == aim][:SAMPLE] + alike[:: 1 + len(alike) // SAMPLE]
+        among = [mean_of(metric)]
+        fixed = {other: [self._fixed(other, [s], among) for s in sample] for other in rivals}
+        rivals = [other for other in rivals if max(fixed[other], default=0) > 0]
+        rivals.sort(key=lambda other: (-sum(fixed[other]), len(causes_of(other))))
         to_fix = sum(len(oracle.wrong(self.variant, scene)) for scene in differing)
         gains: dict[Variant, int] = {}
-        for other in rivals:
-            if (gain := self._gain(other, differing)) > 0:
+        for other in rivals[: 2 * FINALISTS]:
+            if (gain := self._gain(other, alike, among)) > 0:
                 gains[other] = gain
             if gain == to_fix or len(gains) == FINALISTS:
                 break
         return max(gains, key=lambda other: (gains[other], -len(causes_of(other))), default=None)
 
-    def _fixed(self, other: Variant, scenes: Sequence[Scene]) -> int:
+    def _fixed(self, other: Variant, scenes: Sequence[Scene], among: Sequence[str] = ()) -> int:
         """How many fewer values are wrong under the other variant."""
-        wrong = self.oracle.wrong
+        wrong = partial(self.oracle.wrong, among=among)
         return sum(len(wrong(self.variant, s)) - len(wrong(other, s)) for s in scenes)
 
-    def _gain(self, other: Variant, differing: Sequence[Scene]) -> int:
+    def _gain(self, other: Variant, differing: Sequence[Scene], among: list[str]) -> int:
         """The values that it fixes in all; 0 unless it fixes two scenes and breaks next to none."""
-        fixed = [scene for scene in differing if self._fixed(other, [scene]) > 0]
+        fixed = [s for s in differing if self._fixed(other, [s], among) > 0]
         if len(fixed) < 2:
             return 0
         # Most scenes have some undefined metric, so fixing those buys no right to break others.
         credit = sum(any(d.family != "undefined" for d in self.differences(s)) for s in fixed)
-        broken = 0
-        for scene in self.evidence:
-            broken += self._fixed(other, [scene]) < 0
-            if broken * FIXED_FOR_EACH_BROKEN > credit:
-                return 0
+        for names in (among, ()):  # one metric costs a tenth of all, and refutes most rivals
+            broken = 0
+            for scene in sorted(self.evidence, key=Scene.size):
+                broken += self._fixed(other, [scene], names) < 0
+                if broken * FIXED_FOR_EACH_BROKEN > credit:
+                    return 0
         return self._fixed(other, self.evidence)
 
     def _prune(self) -> None:

@@ -1,37 +1,20 @@
 """Faults that show in the answers themselves, to which no convention should be fitted."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from random import Random
 
 from refmap.analysis.variants.variant import Variant
 from refmap.oracle.diagnosis.comparison import Oracle
-from refmap.oracle.diagnosis.search import ROUNDING, CauseSearch, Mismatch
+from refmap.oracle.diagnosis.search import NEAR_THRESHOLD, CauseSearch, Mismatch
 from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.oracle.scenes.scene import Scene
 
-FIRST_SCENES = 3
-UNSTEADY = "It answers one scene in different ways, so it keeps state between calls or is random."
 CONSTANT = "It gives the same value on every scene, whatever the boxes."
 PERCENT = "Values lie from 0 to 1; divide a percentage by 100, and leave -1 as it is."
 
 
-def changed_answers(oracle: Oracle, compared: Sequence[Scene]) -> list[Scene]:
-    """Copies of the first scenes that now get another answer: only those met a fresh evaluator."""
-
-    def changed(scene: Scene, copy: Scene) -> bool:
-        first, second = oracle.actual(scene), oracle.actual(copy)
-        return not all(oracle.same(first[name], second[name]) for name in first if name in second)
-
-    copies = {scene: scene.changed() for scene in compared[:FIRST_SCENES]}
-    return [copy for scene, copy in copies.items() if changed(scene, copy)]
-
-
-def pervasive_symptom(
-    oracle: Oracle, scenes: Sequence[Scene], invariants: Mapping[str, bool]
-) -> str:
-    """What makes every answer worthless as evidence of a cause, in words; or nothing."""
-    if not invariants.get("asking-again", True):
-        return UNSTEADY
+def constant_answers(oracle: Oracle, scenes: Sequence[Scene]) -> str:
+    """In words, that no answer is evidence of a cause, since all are the same; or nothing."""
     given = {value for scene in scenes for value in oracle.actual(scene).values()} - {None}
     if len(given) != 1 or not given >= set(oracle.actual(_next_class(oracle)).values()) - {None}:
         return ""
@@ -53,12 +36,12 @@ def symptom_of(search: CauseSearch, difference: Mismatch) -> str:
     """Whether a value is a percentage, or the right one cut short, in words; or nothing."""
     oracle, (scene, metric, family) = search.oracle, difference
     actual, expected = (oracle.actual(scene)[metric], oracle.value(search.variant, scene, metric))
-    if actual is None or family == ROUNDING:
+    if actual is None or family == NEAR_THRESHOLD:
         return ""
     if actual > 1 + oracle.tolerance or actual == -100:
         return PERCENT
-    given = {value for each in search.evidence for value in oracle.actual(each).values() if value}
     for digits in range(2, 6):
+        given = (v for each in search.evidence for v in oracle.actual(each).values() if v)
         if all(abs(value - round(value, digits)) < 1e-7 for value in given):  # true of singles too
             close = expected is not None and abs(actual - expected) < 10**-digits
             remedy = f"give every digit, or use --tolerance 1e-{digits}"

@@ -22,25 +22,33 @@ class SceneBuilder:
         self.classes = [1]
         self.truths: list[Record] = []
         self.detections: list[Record] = []
+        self._placed: list[Record] = []
+        self.group: tuple[Any, int] = 1, 1  # the image and class of a box that names none
         self._cells = 0
 
-    def truth(self, box: Bbox, image: Any = 1, label: int = 1, **fields: Any) -> None:
+    def start_group(self, image: int, label: int) -> None:
+        """Go on in another image or class, in the same places as before."""
+        self.group, self._cells = (image, label), 0
+
+    def truth(self, box: Bbox, image: Any = None, label: int = 0, **fields: Any) -> None:
         """Add a truth; ``fields`` replace its ``id``, ``area``, ``iscrowd`` or ``difficult``."""
         plain = {"area": box[2] * box[3], "iscrowd": 0, "difficult": 0}
         place = self._place(box, image, label)
         self.truths.append({"id": len(self.truths) + 1, **place, **plain, **fields})
 
-    def detect(self, box: Bbox, image: Any = 1, label: int = 1, score: float | None = None) -> None:
+    def detect(
+        self, box: Bbox, image: Any = None, label: int = 0, score: float | None = None
+    ) -> None:
         """Add a detection. Without a score it ranks below those that were added before it."""
         self.detections.append({**self._place(box, image, label), "score": score})
 
-    def hit(self, image: Any = 1, label: int = 1, score: float | None = None) -> None:
+    def hit(self, image: Any = None, label: int = 0, score: float | None = None) -> None:
         """Add a truth in a place of its own, and a detection exactly on it."""
         box = self.free_box()
         self.truth(box, image, label)
         self.detect(box, image, label, score)
 
-    def miss(self, image: Any = 1, label: int = 1, score: float | None = None) -> None:
+    def miss(self, image: Any = None, label: int = 0, score: float | None = None) -> None:
         """Add a detection that touches nothing."""
         self.detect(self.free_box(), image, label, score)
 
@@ -62,23 +70,21 @@ class SceneBuilder:
 
     def scene(self, aim: str) -> Scene:
         """The finished documents, with every key that pycocotools reads."""
-        boxes = [record["bbox"] for record in self.truths + self.detections]
+        boxes = [record["bbox"] for record in self._placed]
         side = math.ceil(max([CELL, *(max(x + w, y + h) for x, y, w, h in boxes)]))
         step = 10 if len(self.detections) < 45 else 1
         detections = [
             {**found, "score": (990 - step * rank) / 1000} if found["score"] is None else found
             for rank, found in enumerate(self.detections)
         ]
-        images = [
-            {"id": i, "file_name": f"{i}.jpg", "width": side, "height": side} for i in self.images
-        ]
-        categories = [{"id": label, "name": f"class{label}"} for label in self.classes]
+        ids = dict.fromkeys([*self.images, *(record["image_id"] for record in self._placed)])
+        labels = dict.fromkeys([*self.classes, *(record["category_id"] for record in self._placed)])
+        images = [{"id": i, "file_name": f"{i}.jpg", "width": side, "height": side} for i in ids]
+        categories = [{"id": label, "name": f"class{label}"} for label in labels]
         truth = {"info": {}, "images": images, "categories": categories, "annotations": self.truths}
         return Scene(truth, detections, aim)
 
     def _place(self, box: Bbox, image: Any, label: int) -> Record:
-        if image not in self.images:
-            self.images.append(image)
-        if label not in self.classes:
-            self.classes.append(label)
-        return {"image_id": image, "category_id": label, "bbox": list(box)}
+        image, label = image or self.group[0], label or self.group[1]
+        self._placed.append({"image_id": image, "category_id": label, "bbox": list(box)})
+        return self._placed[-1]

@@ -1,14 +1,19 @@
 """A scene: the two COCO documents that an evaluator is asked about."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
+from refmap.conventions import Protocol
+from refmap.exceptions import InputError
 from refmap.formats.load import from_coco
 from refmap.kernel.dataset import Dataset
+from refmap.kernel.evaluate import refusal
 
 Record: TypeAlias = dict[str, Any]
+Documents: TypeAlias = tuple[Record, list[Record]]
 
 # Input that is legal and occurs in real files, but that pycocotools and others may fail on.
 ODD_FEATURES = frozenset(
@@ -21,7 +26,10 @@ ODD_FEATURES = frozenset(
         "zero-area",
     }
 )
-FEATURES = ODD_FEATURES | {"crowd", "area", "difficult"}
+FEATURES = ODD_FEATURES | {"crowd", "area", "difficult", "unlisted-class"}
+
+KEYS = {"images": "image_id", "categories": "category_id"}  # how a box refers to a table
+CLASS_LISTS = ("neg_category_ids", "not_exhaustive_category_ids")  # of an LVIS image
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +39,20 @@ class Scene:
     truth: Record
     detections: list[Record]
     aim: str = ""  # what the scene was made to test
+    # Draws a shape into each box. Shapes so follow whatever is done to the boxes.
+    draw_shapes: Callable[[Record, list[Record]], Documents] | None = None
 
-    @property
-    def documents(self) -> tuple[Record, list[Record]]:
+    @cached_property
+    def documents(self) -> Documents:
         """The truth and the detections, as an evaluator takes them."""
-        return self.truth, self.detections
+        plain = self.truth, self.detections
+        return self.draw_shapes(*plain) if self.draw_shapes else plain
+
+    def declared(self) -> Documents:
+        """The documents, with an entry for each class that only detections have."""
+        truth, detections = self.documents
+        more = [{**truth["categories"][0], "id": n, "name": f"#{n}"} for n in self._unlisted()]
+        return {**truth, "categories": truth["categories"] + more}, detections
 
     def dataset(self) -> Dataset:
         """The scene as the kernel reads it."""
@@ -43,13 +60,93 @@ class Scene:
 
     def features(self) -> frozenset[str]:
         """What the scene uses that an evaluator may not support: some of ``FEATURES``."""
-        truths = self.truth["annotations"]
+        return self._features
+
+    @property
+    def truths(self) -> list[Record]:
+        """The annotations."""
+        return self.rows("annotations")
+
+    def rows(self, table: str) -> list[Record]:
+        """The ``detections``, ``annotations``, ``images`` or ``categories``."""
+        rows: list[Record] = self.detections if table == "detections" else self.truth[table]
+        return rows
+
+    def ids(self, table: str) -> list[Any]:
+        """The ids of a table, in rising order."""
+        ids = [row["id"] for row in self.rows(table)]
+        return sorted(ids, key=str if any(isinstance(i, str) for i in ids) else None)
+
+    def box_count(self) -> int:
+        """Truths and detections together."""
+        return len(self.truths) + len(self.detections)
+
+    def size(self) -> int:
+        """Roughly what it costs to evaluate, in boxes."""
+        images, classes = len(self.truth["images"]), len(self.truth["categories"])
+        return self.box_count() + images * classes // 10 + 4 * classes
+
+    def changed(self, *, detections: list[Record] | None = None, **lists: list[Record]) -> "Scene":
+        """The scene with other ``detections``, ``annotations``, ``images`` or ``categories``."""
+        kept = self.detections if detections is None else detections
+        return replace(self, truth={**self.truth, **lists}, detections=kept)
+
+    def each(self, table: str, change: Callable[[Record], Record]) -> "Scene":
+        """The scene with a change made to every row of a table."""
+        return self.changed(**{table: list(map(change, self.rows(table)))})
+
+    def each_box(self, change: Callable[[Record], Record]) -> "Scene":
+        """The scene with a change made to every truth and every detection."""
+        return self.each("annotations", change).each("detections", change)
+
+    def with_row(self, table: str, place: int, record: Record | None) -> "Scene":
+        """The scene with one row replaced, or with ``None`` deleted."""
+        rows = self.rows(table)
+        return self.only(table, [*rows[:place], *([record] if record else []), *rows[place + 1 :]])
+
+    def only(self, table: str, rows: list[Record]) -> "Scene":
+        """The scene with these rows of a table, and nothing that refers to its other rows."""
+        scene = self.changed(**{table: rows})
+        if table not in KEYS:
+            return scene
+        gone = {row["id"] for row in self.rows(table)} - {row["id"] for row in rows}
+        scene = scene.changed(
+            annotations=[t for t in self.truths if t[KEYS[table]] not in gone],
+            detections=[d for d in self.detections if d[KEYS[table]] not in gone],
+        )
+        return scene._class_lists(table, lambda ids: (i for i in ids if i not in gone))
+
+    def renumbered(self, table: str, new: Mapping[Any, Any]) -> "Scene":
+        """The scene with other ids in a table. Rows that get the same id become one."""
+        rows = [_with_id(row, new.get(row["id"], row["id"])) for row in self.rows(table)]
+        if table not in KEYS:
+            return self.changed(**{table: rows})
+        key, merged = KEYS[table], list({row["id"]: row for row in rows}.values())
+        scene = self.changed(**{table: merged})
+        scene = scene.each_box(lambda box: {**box, key: new.get(box[key], box[key])})
+        return scene._class_lists(table, lambda ids: dict.fromkeys(new.get(i, i) for i in ids))
+
+    def _class_lists(self, table: str, change: Callable[[list[Any]], Iterable[Any]]) -> "Scene":
+        def changed(image: Record) -> Record:
+            return image | {key: list(change(image[key])) for key in CLASS_LISTS if key in image}
+
+        return self.each("images", changed) if table == "categories" else self
+
+    def _unlisted(self) -> list[Any]:
+        listed = {category["id"] for category in self.truth["categories"]}
+        used = dict.fromkeys(found["category_id"] for found in self.detections)
+        return [label for label in used if label not in listed]
+
+    @cached_property
+    def _features(self) -> frozenset[str]:
+        truths = self.truths
         ids = [truth["id"] for truth in truths if "id" in truth]
         named = [*self.truth["images"], *self.truth["categories"]]
         used = {
             "crowd": any(truth.get("iscrowd") for truth in truths),
             "difficult": any(truth.get("difficult") for truth in truths),
             "area": any(t.get("area", box_area(t)) != box_area(t) for t in truths),
+            "unlisted-class": bool(self._unlisted()),
             "annotation-id-zero": 0 in ids,
             "duplicate-annotation-ids": len(set(ids)) < len(ids),
             "string-ids": any(isinstance(i, str) for i in [*ids, *(n["id"] for n in named)]),
@@ -59,28 +156,31 @@ class Scene:
         }
         return frozenset(name for name, present in used.items() if present)
 
-    def box_count(self) -> int:
-        """Truths and detections together."""
-        return len(self.truth["annotations"]) + len(self.detections)
-
-    def changed(self, *, detections: list[Record] | None = None, **lists: list[Record]) -> "Scene":
-        """The scene with other ``detections``, ``annotations``, ``images`` or ``categories``."""
-        kept = self.detections if detections is None else detections
-        return Scene({**self.truth, **lists}, kept, self.aim)
-
-    def each_box(self, change: Callable[[Record], Record]) -> "Scene":
-        """The scene with a change made to every truth and every detection."""
-        truths = list(map(change, self.truth["annotations"]))
-        return self.changed(annotations=truths, detections=list(map(change, self.detections)))
-
     @cached_property
     def _dataset(self) -> Dataset:
-        return from_coco(self.truth, self.detections)
+        return from_coco(*self.declared())
+
+
+def is_valid(scene: Scene, protocol: Protocol) -> bool:
+    """Whether the protocol gives a scene any meaning. An edit may have taken that away."""
+    try:
+        return not refusal(scene.dataset(), protocol)
+    except InputError:
+        return False
+
+
+def _with_id(row: Record, new: Any) -> Record:
+    """A name that was made of the old id follows it."""
+    names = {"file_name": "{}.jpg", "name": "class{}"}
+    made = {
+        k: form.format(new) for k, form in names.items() if row.get(k) == form.format(row["id"])
+    }
+    return {**row, "id": new, **made}
 
 
 def box_area(record: Record) -> float:
-    """The width of a record's box times its height."""
-    product: float = record["bbox"][2] * record["bbox"][3]
+    """The width of a record's box times its height; 1 for a shape that states no box."""
+    product: float = record["bbox"][2] * record["bbox"][3] if "bbox" in record else 1
     return product
 
 
@@ -90,7 +190,36 @@ def with_box(record: Record, box: list[float]) -> Record:
     return {**moved, "area": box_area(moved)} if record.get("area") == box_area(record) else moved
 
 
-def moved(across: int, down: int, record: Record) -> Record:
-    """The record with its box shifted by whole pixels, and its decimals kept short."""
+def short(value: float) -> float:
+    """A number without the noise that arithmetic leaves in its last digits."""
+    return value if isinstance(value, int) else float(f"{value:.14g}")
+
+
+def moved(across: float, down: float, record: Record) -> Record:
+    """The record with its box shifted, and its decimals kept short."""
     x, y, w, h = record["bbox"]
-    return {**record, "bbox": [round(x + across, 9), round(y + down, 9), w, h]}
+    corner = (round(at + by, 9) if by else at for at, by in [(x, across), (y, down)])
+    return {**record, "bbox": [*corner, w, h]}
+
+
+def scaled(across: float, down: float, record: Record) -> Record:
+    """The record with its box stretched from the origin, and its area with it."""
+    box = [value * by for value, by in zip(record["bbox"], (across, down) * 2, strict=True)]
+    if any(math.frexp(by)[0] != 0.5 for by in (across, down)):  # a power of two leaves no noise
+        box = list(map(short, box))
+    own = record.get("area", box_area(record)) != box_area(record)
+    return with_box(record, box) | ({"area": short(record["area"] * across * down)} if own else {})
+
+
+def extent(scene: Scene) -> tuple[float, float, float, float]:
+    """The left, top, right and bottom of all boxes together."""
+    boxes = [record["bbox"] for record in scene.truths + scene.detections] or [[0, 0, 0, 0]]
+    left, top = (min(box[axis] for box in boxes) for axis in (0, 1))
+    right, bottom = (max(box[axis] + box[axis + 2] for box in boxes) for axis in (0, 1))
+    return left, top, right, bottom
+
+
+def framed(scene: Scene, least: int = 1) -> Scene:
+    """The scene with square images that reach past every box."""
+    side = max(least, int(max(extent(scene)[2:])) + 2)
+    return scene.each("images", lambda image: {**image, "width": side, "height": side})

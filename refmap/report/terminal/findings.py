@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from refmap.analysis.figures import number
 from refmap.api import evaluate
-from refmap.exceptions import InputError
 from refmap.formats.output import write_whole
 from refmap.formats.protocol_file import protocol_document
 from refmap.formats.readers.unjoined import counted
@@ -15,6 +15,7 @@ from refmap.oracle.findings import CheckReport, Finding, Group
 from refmap.oracle.replay import REPORT_FILE
 from refmap.oracle.scenes.scene import Record, Scene, box_area
 from refmap.report.documents import document, to_json
+from refmap.report.saved_tests import saved_test
 from refmap.report.terminal.console import say, table
 
 ROWS_SHOWN = 12
@@ -30,7 +31,8 @@ def check_document(report: CheckReport) -> dict[str, Any]:
 
 def print_check(report: CheckReport) -> None:
     """Each group with its findings, and then the verdict."""
-    how = "replay" if report.seed is None else f"seed {report.seed}"
+    given = "own files" if report.covered else "replay"
+    how = given if report.seed is None else f"seed {report.seed}"
     say(
         f"{report.evaluator} against {report.protocol_name} ({how}, tolerance {report.tolerance:g})"
     )
@@ -44,11 +46,20 @@ def print_check(report: CheckReport) -> None:
     for group in report.groups:
         _print_group(report, group)
     say()
+    for title, items in [("covered", report.covered), ("not covered", report.not_covered)]:
+        _print_list(title, items)
     for cause in report.stale:
         say(f"stale: {cause} is accepted but was not found; remove its entry")
     if report.implements:
         say(f"has the conventions of: {', '.join(report.implements)}")
     say(f"verdict: {report.verdict}, with {_count(report)}")
+
+
+def _print_list(title: str, items: tuple[str, ...]) -> None:
+    if items:
+        say(f"{title}:")
+    for item in items:
+        say(f"  - {item}")
 
 
 def _count(report: CheckReport) -> str:
@@ -81,6 +92,12 @@ def _print_finding(place: int, finding: Finding) -> None:
         say(f"accepted: {finding.accepted}")
         return
     say(finding.explanation)
+    _print_list("trigger", finding.trigger)
+    if finding.stage:
+        say(f"stage: {finding.stage}")
+    if finding.vectors:
+        more = f" and {len(finding.vectors) - 3} more" if len(finding.vectors) > 3 else ""
+        say(f"fails the vectors: {', '.join(finding.vectors[:3])}{more}")
     if finding.clause:
         say(f"clause: {finding.clause}")
     if finding.invariants:
@@ -116,35 +133,35 @@ def _rows(role: str, records: list[Record]) -> Iterator[list[str]]:
             yield [f"({len(records) - ROWS_SHOWN // 2 - 2} more)", *[""] * 5]
         if long and ROWS_SHOWN // 2 <= place < len(records) - 2:
             continue
-        box = ", ".join(map(repr, record["bbox"]))
+        box = ", ".join(map(repr, record.get("bbox", ())))
         place_of = str(record["image_id"]), str(record["category_id"])
-        yield [role, *place_of, box, str(record.get("score", "")), _notes(record, place)]
+        yield [
+            f"{role} {place + 1}",
+            *place_of,
+            box,
+            str(record.get("score", "")),
+            _notes(record, place),
+        ]
 
 
 def _notes(record: Record, place: int) -> str:
     """What a plain truth would not have."""
-    usual = {"id": place + 1, "area": box_area(record), "iscrowd": 0, "difficult": 0}
+    usual = {"id": place + 1, "area": box_area(record), "iscrowd": 0, "difficult": 0, "ignore": 0}
     return " ".join(
         f"{k}={record[k]}" for k, value in usual.items() if record.get(k, value) != value
     )
 
 
-def make_folder(folder: Path) -> None:
-    """Make sure of the folder, before the time of a check is spent."""
-    try:
+def save_check(report: CheckReport, folder: Path, *, draw: bool, **evaluator: Any) -> None:
+    """Write the report, and for each finding its scene as plain COCO files, and a test."""
+    with suppress(OSError):  # writing into it then gives the reason
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"{folder}: cannot be made ({error.strerror}); name a folder that you may write to"
-        ) from None
-
-
-def save_check(report: CheckReport, folder: Path, *, draw: bool) -> None:
-    """Write the report, and each finding's scene as plain COCO files and perhaps as pictures."""
     for place, finding in enumerate(report.findings, 1):
         stem = f"{place}-{re.sub(r'[^A-Za-z0-9]+', '-', finding.causes[0])[:60].strip('-')}"
         for role, content in [("truth", finding.truth), ("detections", finding.detections)]:
             write_whole(folder / f"{stem}.{role}.json", f"{to_json(content)}\n".encode())
+        test = saved_test(report, finding, **evaluator)
+        write_whole(folder / f"test_{stem.replace('-', '_')}.py", test.encode())
         if draw:
             _draw(report, finding, folder / stem)
     write_whole(folder / REPORT_FILE, f"{to_json(check_document(report))}\n".encode())

@@ -9,7 +9,7 @@ import pytest
 import refmap
 from refmap.protocols import VOC2012
 from refmap.report.terminal.findings import print_check
-from tests.oracle.planted import faulty, patient_check, planted, quick
+from tests.oracle.planted import causes, faulty, patient_check, planted, quick
 
 RIGHT = planted("voc2012")
 
@@ -27,14 +27,17 @@ def test_a_fault_that_begins_after_a_batch_is_found_and_shrunk_to_one_more(table
         return RIGHT(truth, [found for found in detections if found[key] in batch])
 
     finding = only_unexplained(quick(first_batch))
-    assert (len(finding.truth[table]), "large scene" in finding.explanation) == (17, True)
+    noun = "images" if table == "images" else "classes"
+    assert len(finding.truth[table]) == 17
+    assert f"agrees up to 16 {noun} and differs from 17" in finding.trigger
 
 
 def test_a_limit_on_the_truths_is_found():
     def first_truths(truth, detections):
         return RIGHT({**truth, "annotations": truth["annotations"][:64]}, detections)
 
-    assert "large scene" in only_unexplained(quick(first_truths)).explanation
+    trigger = only_unexplained(quick(first_truths)).trigger
+    assert "agrees up to 64 truths in all and differs from 65" in trigger
 
 
 @pytest.mark.parametrize(
@@ -68,17 +71,19 @@ def test_values_cut_to_a_few_decimals_are_one_finding_with_the_tolerance_that_ad
     assert quick(rounded, tolerance=1e-4).verdict == "agrees"
 
 
-def test_a_cause_that_a_shrunk_scene_contradicts_is_not_named():
+def test_a_threshold_is_fitted_and_not_taken_for_a_cause_that_it_resembles():
     """A slightly higher threshold rejects many of the pairs that a missing +1 does."""
-    report = quick(faulty(replace(VOC2012, thresholds=(0.52,))))
-    finding = only_unexplained(report)  # and it is no flip by rounding either
-    assert (finding.expected, finding.actual) == (1, 0)
+    assert causes(quick(faulty(replace(VOC2012, thresholds=(0.52,))))) == ["thresholds=0.52"]
 
 
-def test_a_cut_off_between_the_usual_ones_is_called_approximate():
-    report = quick(lambda truth, found: RIGHT(truth, [d for d in found if d["score"] >= 0.3]))
-    assert report.findings[0].cause.startswith("score-cut-off")
-    assert "approximate" in report.findings[0].explanation
+@pytest.mark.parametrize(
+    ("is_kept", "setting"), [(lambda s: s >= 0.3, "below 0.3"), (lambda s: s > 0, "at or below 0")]
+)
+def test_the_number_of_a_cut_off_is_fitted(is_kept, setting):
+    def cuts(truth, found):
+        return RIGHT(truth, [each for each in found if is_kept(each["score"])])
+
+    assert causes(quick(cuts)) == [f"score-cut-off ({setting})"]
 
 
 def test_thin_evidence_names_no_protocol_and_the_verdict_counts_the_skips(capsys):

@@ -1,0 +1,1 @@
+"""Finding what a difference needs, by changing a scene and asking again."""

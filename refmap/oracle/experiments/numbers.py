@@ -1,0 +1,184 @@
+"""The numbers of a small scene that can be moved one at a time, and where a difference ends."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+from refmap.oracle.experiments.bisection import boundary
+from refmap.oracle.scenes.plainer import (
+    MARGIN,
+    NOUNS,
+    ORDINARY_SIDES,
+    box_iou,
+    is_movable,
+    longest,
+    plain_scores,
+)
+from refmap.oracle.scenes.scene import KEYS, Scene, box_area, extent, framed, moved, scaled, short
+
+Differs: TypeAlias = Callable[[Scene], bool | None]  # None if there is no answer to compare
+
+FEW_BOXES = 8
+
+
+class Quantity(NamedTuple):
+    """A number of a scene, values at which the difference may be gone, and how to set it."""
+
+    name: str
+    value: float
+    usual: tuple[float, ...]
+    scene_at: Callable[[float], Scene]
+    digits: int | None = 6  # None for whole numbers
+    shown: Callable[[float], str] = lambda value: f"{value:,.9g}"
+
+
+def limits(scene: Scene, differs: Differs) -> Iterator[str]:
+    """For each number that the difference depends on, the last value with it and the first not."""
+    quantities = [*_ids(scene), *_scores(scene)]
+    if is_movable(scene):
+        quantities += [*_places(scene), *_sides(scene)]
+        if scene.box_count() <= FEW_BOXES:
+            quantities += [*_areas(scene), *_overlap(scene)]
+    for name, value, usual_values, scene_at, digits, shown in quantities:
+
+        def is_odd(number: float, scene_at: Callable[[float], Scene] = scene_at) -> bool | None:
+            return differs(scene_at(number))
+
+        gone = [usual for usual in usual_values if usual != value and is_odd(usual) is False]
+        if gone and is_odd(value):
+            ends = [boundary(is_odd, usual, value, digits) for usual in gone]
+            if len(ends) == 2 and ends[0][1] == ends[1][1]:
+                yield f"differs only where {name} is {shown(value)}"
+                continue
+            for usual, odd in ends:
+                yield f"agrees where {name} is {shown(usual)}, and differs at {shown(odd)}"
+
+
+def _ids(scene: Scene) -> Iterator[Quantity]:
+    def with_id(table: str, old: int, new: float) -> Scene:
+        return scene.renumbered(table, {old: new})
+
+    def shifted(table: str, ids: list[int], new: float) -> Scene:
+        return scene.renumbered(table, {old: old + new - ids[-1] for old in ids})
+
+    for table in (*KEYS, "annotations"):
+        if not all(isinstance(row.get("id"), int) for row in scene.rows(table)):
+            continue
+        ids, noun = scene.ids(table), "annotation" if table == "annotations" else NOUNS[table]
+        name = f"the {'largest ' * (len(ids) > 1)}{noun} id"
+        if ids and ids[0] > 1:
+            least = ids[-1] - ids[0] + 1
+            yield Quantity(
+                name, ids[-1], (least,), partial(shifted, table, ids), None, "{:,}".format
+            )
+        if len(ids) > 1 and ids[-1] > ids[-2] + 1 and ids[0] <= 1:
+            alone = partial(with_id, table, ids[-1])
+            yield Quantity(name, ids[-1], (ids[-2] + 1,), alone, None, "{:,}".format)
+
+
+def _scores(scene: Scene) -> Iterator[Quantity]:
+    scores = sorted({found["score"] for found in scene.detections}, reverse=True)
+    plain = plain_scores(len(scores))
+    if scores == plain:
+        return
+
+    def rescored(new: list[float]) -> Scene:
+        by_old = dict(zip(scores, new, strict=True))
+        return scene.each("detections", lambda found: {**found, "score": by_old[found["score"]]})
+
+    def with_gap(place: int, gap: float) -> Scene:
+        more = scores[place + 1] + gap - scores[place]
+        return rescored([score + more * (n <= place) for n, score in enumerate(scores)])
+
+    alone = len(scores) == 1
+    if scores[-1] < plain[-1]:
+        name = "the score" if alone else "the lowest score"
+        yield Quantity(name, scores[-1], (plain[-1],), lambda v: rescored([*plain[:-1], v]))
+    if scores[0] > plain[0]:
+        name = "the score" if alone else "the highest score"
+        yield Quantity(name, scores[0], (plain[0],), lambda v: rescored([v, *plain[1:]]))
+    gaps = [high - low for high, low in itertools.pairwise(scores)]
+    if 0 < len(gaps) < FEW_BOXES and min(gaps) < 0.02:
+        place = gaps.index(min(gaps))
+        name = f"the gap above the score {scores[place + 1]:.6g}"
+        yield Quantity(name, min(gaps), (0.05,), partial(with_gap, place), 1, "{:.2g}".format)
+
+
+def _places(scene: Scene) -> Iterator[Quantity]:
+    left, top, right, bottom = extent(scene)
+
+    def shifted(axis: int, old: float, new: float) -> Scene:
+        by = (0, new - old) if axis else (new - old, 0)
+        return framed(scene.each_box(partial(moved, *by)))
+
+    for axis, (start, end) in enumerate([(left, right), (top, bottom)]):
+        if start < MARGIN:
+            name = f"the least {'xy'[axis]}"
+            yield Quantity(name, int(start), (MARGIN,), partial(shifted, axis, int(start)), None)
+        elif start >= MARGIN + 1:
+            near, name = int(end) - int(start) + MARGIN, f"the largest {'xy'[axis]}"
+            yield Quantity(name, int(end), (near,), partial(shifted, axis, int(end)), None)
+
+
+def _sides(scene: Scene) -> Iterator[Quantity]:
+    left, top = (int(start) for start in extent(scene)[:2])
+
+    def stretched(axis: int, side: float) -> Scene:
+        by = side / longest(scene, axis)
+        at_origin = scene.each_box(partial(moved, -left, -top))
+        larger = at_origin.each_box(partial(scaled, *((1, by) if axis else (by, 1))))
+        return framed(larger.each_box(partial(moved, left, top)))
+
+    def shown(axis: int, side: float) -> str:
+        boxes = (at := stretched(axis, side)).truths + at.detections
+        return f"{side:,.9g} (area {max(map(box_area, boxes)):,.7g})"
+
+    for axis, noun in enumerate(["width", "height"]):
+        side = longest(scene, axis)
+        if side and not ORDINARY_SIDES[0] <= side <= ORDINARY_SIDES[1]:
+            name, at = f"the largest {noun}", partial(stretched, axis)
+            yield Quantity(name, side, (16.0,), at, 5, partial(shown, axis))
+
+
+def _areas(scene: Scene) -> Iterator[Quantity]:
+    """The sizes that decide between small, medium and large."""
+
+    def with_area(row: int, area: float) -> Scene:
+        return scene.with_row("annotations", row, {**scene.truths[row], "area": area})
+
+    def with_size(row: int, area: float) -> Scene:
+        x, y, _, h = scene.detections[row]["bbox"]
+        box = [x, y, short(area / h), h]
+        return scene.with_row("detections", row, {**scene.detections[row], "bbox": box})
+
+    for row, truth in enumerate(scene.truths):
+        if "area" in truth:
+            area, name = float(truth["area"]), f"the stated area of truth {row + 1}"
+            near = (area - 2 if area > 2 else area, area + 2)
+            yield Quantity(name, area, near, partial(with_area, row), 8)
+    for row, found in enumerate(scene.detections):
+        if (area := box_area(found)) > 2 and not any(box_iou(found, t) for t in scene.truths):
+            name = f"the area of detection {row + 1}"
+            yield Quantity(name, float(area), (area - 2, area + 2), partial(with_size, row), 8)
+
+
+def _overlap(scene: Scene) -> Iterator[Quantity]:
+    """With one pair, its IoU: the detection becomes a part of the truth."""
+    met = [
+        (row, truth)
+        for (row, found), truth in itertools.product(enumerate(scene.detections), scene.truths)
+        if 0 < box_iou(found, truth) < 1 and not truth.get("iscrowd")
+    ]
+    if len(met) != 1 or len(scene.truths) != 1:
+        return
+    ((row, truth),) = met
+    x, y, w, h = truth["bbox"]
+
+    def with_overlap(share: float) -> Scene:
+        box = [x, y, w * share, h]
+        return scene.with_row("detections", row, {**scene.detections[row], "bbox": box})
+
+    now = box_iou(scene.detections[row], truth)
+    near = (max(round(now - 0.03, 2), 1e-3), min(round(now + 0.03, 2), 1))
+    yield Quantity("the IoU", now, near, with_overlap, 11, "{:.12g}".format)

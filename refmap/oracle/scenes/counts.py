@@ -1,0 +1,309 @@
+"""Every count of the input: scenes with a given number of images, classes, boxes or rivals.
+
+Each is drawn so that the boxes at its far end decide a metric, and so that no two boxes could be
+mixed up without a change in one.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from refmap.oracle.scenes import aims
+from refmap.oracle.scenes.builder import SceneBuilder
+from refmap.oracle.scenes.scene import Scene
+
+SIDES = [(10, 30), (10, 30), (40, 90), (100, 150)]  # small, medium and large
+PER_IMAGE = 90  # below the usual cap
+# What packs two ids into one key: a count of classes, a power of ten or a shift.
+STRIDES = (10, 80, 90, 91, 100, 128, 256, 1000, 1024, 4096, 10**4, 2**16, 10**5, 10**6, 2**20)
+
+
+def heap(s: SceneBuilder, truths: int = 0) -> None:
+    """Truths of all kinds on top of each other, on both sides of the end of a size range."""
+    (x, y), pick = s.free_corner(), s.chance.randint
+    step = s.chance.choice([4, 4, 12])
+
+    def box() -> list[int]:
+        return [x + step * pick(0, 1), y + step * pick(0, 1), step * pick(6, 10), step * pick(7, 9)]
+
+    for _ in range(truths or pick(2, 5)):
+        flags = {flag: int(s.chance.random() < 0.15) for flag in ("iscrowd", "difficult")}
+        s.truth(box(), **flags)
+    for _ in range(min(truths, 30) + pick(2, 6)):
+        s.detect(box())
+
+
+def crowd_edges(s: SceneBuilder) -> None:
+    """Detections whose share of a crowd is a threshold, and one that swallows a small crowd."""
+    x, y, _, _ = s.free_box()
+    s.truth([x, y, 120, 150], iscrowd=1)
+    for row, inside in enumerate(s.chance.sample([8, 10, 10, 15, 15, 19, 20], 3)):
+        s.detect([x + 120 - inside, y + 40 * row, 20, 30])
+    x, y, w, h = s.free_box()
+    s.truth([x, y, w, h], iscrowd=1)
+    s.detect([x, y, w * s.chance.choice([1, 2, 3]), h])
+    s.hit()
+
+
+def off_centre(s: SceneBuilder) -> None:
+    """Pairs that barely match, shifted or stretched in each direction, beside a far wider truth."""
+    for _ in range(2):
+        x, y, w, h = s.free_box(*s.chance.choice(SIDES))
+        pair = [[x + 60, y + 60, w, h], [x + 60, y + 60, w, h]]
+        axis, share = s.chance.randint(0, 1), s.chance.choice([0.3, 0.3, 0.45])
+        shift = int(pair[0][axis + 2] * share)
+        pair[0][axis] += shift
+        pair[0][axis + 2] -= shift if share > 0.4 else 0
+        truth, found = s.chance.sample(pair, 2)
+        s.truth(truth)
+        s.detect(found)
+    s.truth([x, y + 62, 330, 4])
+
+
+MOTIFS = (
+    *(aims.one_pair, aims.loose_fits, aims.rivals, aims.overlap_ties, aims.on_threshold),
+    *(aims.size_boundaries, aims.sizes_compete, aims.stated_areas, aims.difficult_ties),
+    *(heap, heap, heap, crowd_edges, off_centre),
+)
+
+
+def _object(s: SceneBuilder, found: float = 0.75) -> None:
+    """A truth, and a detection that is mostly a hit of some quality."""
+    box = s.free_box(*s.chance.choice(SIDES))
+    s.truth(box)
+    hit = s.chance.random() < found
+    s.detect(s.near(box, s.chance.choice([0.03, 0.1])) if hit else s.free_box(*SIDES[2]))
+
+
+def _decoy(s: SceneBuilder) -> None:
+    """A truth or a detection in the same place in every group, to show groups that get mixed."""
+    s.chance.choice([s.truth, s.detect])([300, 300, 50, 40])
+
+
+def mixture(s: SceneBuilder, images: int, classes: int = 3) -> None:
+    """Another kind of conflict in each class of each image."""
+    for image in range(1, images + 1):
+        for label in range(1, classes + 1):
+            s.start_group(image, label)
+            if (image, label) in ((1, 1), (images, classes)) or s.chance.random() < 0.75:
+                s.chance.choice(MOTIFS)(s)
+                _decoy(s)
+    _object(s, found=1)
+
+
+def images(s: SceneBuilder, count: int) -> None:
+    """As many images as truths and as detections."""
+    edges = _edges(count)
+    for image in range(1, count + 1):
+        s.start_group(image, 1)
+        _object(s, 1 if image in edges else 0.75)
+
+
+def _edges(count: int) -> set[int]:
+    """The places in a list at which a block or a type ends."""
+    ends = [2**power for power in range(count.bit_length())] + [10, 80, 100, 1000, 10_000, count]
+    return {end + step for end in ends for step in (-1, 0, 1) if 1 <= end + step <= count}
+
+
+def sparse_images(s: SceneBuilder, count: int) -> None:
+    """Images that are mostly empty."""
+    s.images = list(range(1, count + 1))
+    for image in sorted(_edges(count)):
+        s.start_group(image, 1)
+        _decoy(s)
+        _object(s, found=1)
+
+
+def classes(s: SceneBuilder, count: int) -> None:
+    """Classes in two images; past 65, mostly empty ones."""
+    s.classes = list(range(1, count + 1))
+    for label in s.classes if count <= 65 else sorted(_edges(count)):
+        s.start_group(s.chance.randint(1, 2), label)
+        _decoy(s)
+        _object(s, found=1)
+
+
+def grid(s: SceneBuilder, count: int) -> None:
+    """Every class in every image."""
+    for image in range(1, count + 1):
+        for label in range(1, count + 1):
+            s.start_group(image, label)
+            _decoy(s)
+            _object(s)
+
+
+def strides(s: SceneBuilder, axis: int) -> None:
+    """Ids that collide if an image's and a class's are packed into one number."""
+    for near in (1, 2, 3):
+        for far in (1, *(1 + stride for stride in (*STRIDES, len(STRIDES) + 2))):
+            s.start_group(*((near, far) if axis else (far, near)))
+            (s.detect if far == 1 else s.truth)([300, 300, 50, 40])
+            if far == 1:
+                _object(s, found=1)
+
+
+def truths(s: SceneBuilder, count: int) -> None:
+    """Truths of one image and class. Some are found twice, and the last ones are in a heap."""
+    for _ in range(count - 4 * (count > 12)):
+        s.truth(s.free_box(*s.chance.choice(SIDES)))
+    edges = sorted(_edges(len(s.truths)))
+    for place in edges if count < 100 else [*edges[:3], *edges[-9:]]:
+        for _ in range(2):
+            s.detect(s.near(s.truths[place - 1]["bbox"], 0.05))
+    if count > 12:
+        heap(s, 4)
+
+
+def motifs_among_truths(s: SceneBuilder, count: int) -> None:
+    """Every kind of conflict, in one image and class that holds many other truths."""
+    for motif in s.chance.sample(MOTIFS, 7):
+        motif(s)
+        for _ in range(count // 7):
+            s.truth(s.free_box())
+
+
+def rivals(s: SceneBuilder, count: int) -> None:
+    """As many truths as detections, all in reach of each other."""
+    box = s.free_box(100, 120)
+    for _ in range(count):
+        s.truth(s.near(box, 0.08))
+        s.detect(s.near(box, 0.08))
+
+
+def detections(s: SceneBuilder, count: int) -> None:
+    """Detections of one image and class, with hits wherever a cap or a buffer may end."""
+    hits = {*_edges(count), *s.chance.sample(range(1, count + 1), min(count // 3, 20))}
+    clutter = s.free_box()
+    for place in range(1, count + 1):
+        _object(s, found=1) if place in hits else s.detect(s.near(clutter))
+    # The hits that are listed last must be among the best, or a cap would hide them.
+    for place in _edges(count) if count > PER_IMAGE else ():
+        s.detections[place - 1]["score"] = s.chance.uniform(1 - 60 / count, 0.999)
+
+
+def hits(s: SceneBuilder, count: int) -> None:
+    """Detections of one image and class that all hit."""
+    for _ in range(count):
+        _object(s, found=1)
+
+
+def image_boxes(s: SceneBuilder, count: int) -> None:
+    """Truths and detections of one image, in so many classes that none passes a cap."""
+    for place in range(count):
+        s.group = 1, 1 + place % (2 + count // 40)
+        _object(s)
+
+
+def class_detections(s: SceneBuilder, count: int) -> None:
+    """Detections of one class, nearly all false, over as few images as a cap allows."""
+    for place in range(count):
+        if place % PER_IMAGE == 0:
+            s.start_group(1 + place // PER_IMAGE, 1)
+            clutter = s.free_box()
+        _object(s, found=1) if place % 45 == 0 or place == count - 1 else s.detect(clutter)
+    s.detections[-1]["score"] = 0.0011
+
+
+def class_hits(s: SceneBuilder, count: int) -> None:
+    """Truths of one class that are nearly all found, with precision falling all the way."""
+    for place in range(count):
+        if place % 5 == 0:
+            s.start_group(1 + place // 5, 1)
+        score = 0.99 - 0.9 * place / count
+        s.hit(score=score)
+        if count <= 1000 or place % (count // 200) == 0:
+            s.miss(score=score - 0.45 / count)
+
+
+def class_truths(s: SceneBuilder, count: int) -> None:
+    """Truths of one class, of which few are found."""
+    for place in range(1, count + 1):
+        if place % 50 == 1:
+            s.start_group(1 + place // 50, 1)
+        found = place % 1024 < 2 or place > count - 60
+        _object(s, found=1) if found else s.truth(s.free_box())
+
+
+def crowds(s: SceneBuilder, count: int) -> None:
+    """Crowds of one image and class, and as many detections on one of them."""
+    for _ in range(count):
+        x, y, w, h = s.free_box(60, 120)
+        s.truth([x, y, w, h], iscrowd=1)
+    for place in range(min(count, PER_IMAGE)):
+        s.detect([x + place % 30, y + 5, 20, 20])
+    s.hit(score=0.0011)
+
+
+def realistic(s: SceneBuilder, count: int) -> None:
+    """A detector's run on images of 640 by 480 in 80 classes, some of them rare."""
+    pick, labels = s.chance, range(1, 81)
+    s.images, s.classes = list(range(1, count + 1)), list(labels)
+
+    def thrown() -> list[float]:
+        side = pick.choice([12, 30, 60, 120, 300])
+        w, h = (side * pick.uniform(0.5, 1.5) for _ in range(2))
+        return [round(v, 2) for v in (pick.uniform(0, 640 - w), pick.uniform(0, 480 - h), w, h)]
+
+    for image in s.images:
+        for label in pick.choices(labels, [1 / n for n in labels], k=pick.choice([0, 1, 1, 2])):
+            s.group = image, label
+            for _ in range(pick.choice([0, 1, 1, 1, 2, 5])):
+                box = thrown()
+                area = round(box[2] * box[3] * pick.uniform(0.4, 0.9), 2)
+                s.truth(box, area=area, iscrowd=int(pick.random() < 0.02))
+                for _ in range(pick.choice([0, 1, 1, 1, 2, 3])):
+                    off = [round(v + pick.gauss(0, 0.06) * min(box[2:]), 2) for v in box]
+                    s.detect(off, score=round(pick.betavariate(3, 2), 3))
+            for _ in range(pick.randint(0, 2)):
+                s.detect(thrown(), score=round(pick.betavariate(1, 6), 3))
+
+
+class Count(NamedTuple):
+    """How to draw a scene with some count, and the counts that are tried."""
+
+    draw: Callable[[SceneBuilder, int], None]
+    usual: tuple[int, ...]
+    tied: tuple[int, ...] = ()  # those that are also tried out of order, with many equal scores
+    thorough: tuple[int, ...] = ()
+
+
+def _at(*ends: int) -> tuple[int, ...]:
+    """A block that is just full, and one row more."""
+    return tuple(end + more for end in ends for more in (0, 1))
+
+
+_SHORT = (1, 2, 3, *_at(4, 8, 16, 32, 64))
+COUNTS = (
+    Count(images, (*_SHORT, *_at(128, 256), 1000, 1024, 4099), (17, 33, 129, 1025), (70_001,)),
+    Count(sparse_images, (66_000,), (), (300_000,)),
+    Count(classes, (2, *_at(4, 8, 16, 32, 64), 129, 256, 257, 1203), (), (80, 2100, 4200)),
+    Count(grid, (5, 13), (5,), (40,)),
+    Count(strides, (0, 1)),
+    Count(truths, (*_SHORT, 63, *_at(128, 256), 1100), (17, 65), (513, 4200, 70_000)),
+    Count(motifs_among_truths, (14, 35, 70, 140, 280), (14, 70), (1100,)),
+    Count(rivals, (3, 5, 9, 17, 33, 65), (17, 33), (100, 130, 300)),
+    Count(heap, (6, 9, 12, 17, 33, 65), (9, 17, 33), (130, 300)),
+    Count(
+        detections,
+        (*_SHORT, *_at(10, 100, 128, 256), 99, 201, 301, 1025, 5000),
+        (9, 11, 17, 33, 65, 100, 101, 129, 201, 301, 1025),
+        (70_000,),
+    ),
+    Count(hits, (11, 33, 101), (101,), (300, 1100)),
+    Count(image_boxes, (101, 257, 301, 1100), (129,), (4200,)),
+    Count(class_detections, (257, 1025, 2100, 66_000), (257, 4200), (300_000,)),
+    Count(class_hits, (*range(1, 13), 20, 25, 40, 50, 100, 200, 300, 1000, 2100), (), (70_000,)),
+    Count(class_truths, (2100, 66_000), (), (300_000,)),
+    Count(crowds, (2, 3, 9, 17, 33, 65, 257)),
+    Count(realistic, (40, 2000), (), (5000, 20_000)),
+)
+
+
+def drawn(draw: Callable[[SceneBuilder, int], None], count: int, s: SceneBuilder) -> Scene:
+    """The scene, with random scores, distinct even as singles, where the drawing gave none."""
+    draw(s, count)
+    unscored = [found for found in s.detections if found["score"] is None]
+    scale = 10 ** max(3, len(str(2 * len(unscored))))
+    scores = s.chance.sample(range(scale // 100, scale), len(unscored))
+    for found, score in zip(unscored, scores, strict=True):
+        found["score"] = score / scale
+    return s.scene(getattr(draw, "__name__", "").replace("_", "-"))

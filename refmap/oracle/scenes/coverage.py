@@ -1,0 +1,192 @@
+"""The scenes of a check, in the order in which they are asked, and what they covered."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from random import Random
+from typing import TypeAlias
+
+from refmap.conventions import Protocol
+from refmap.oracle.conformance.vectors import vectors_for
+from refmap.oracle.scenes import counts, fields
+from refmap.oracle.scenes.builder import SceneBuilder
+from refmap.oracle.scenes.generate import ODD_AIMS, generate
+from refmap.oracle.scenes.scene import ODD_FEATURES, Scene
+
+Row: TypeAlias = dict[str, int]  # for each field, which of its levels; 0 leaves it alone
+
+SCENES = 186  # six of each aim
+ODD_SCENES = 4 * len(ODD_AIMS)
+SHORT_RUN_COUNT = 257  # more than a byte holds
+SMALL_COUNT = 300  # up to here a scene is cheap
+THOROUGH_ROUNDS = 4
+LAYOUTS = [
+    (counts.mixture, 4),
+    (partial(counts.mixture, classes=2), 3),
+    (partial(counts.mixture, classes=1), 1),
+    (counts.images, 20),
+    (counts.grid, 3),
+    (counts.motifs_among_truths, 35),
+    (counts.detections, 130),
+    (counts.heap, 9),
+]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a check asks. It keeps its scenes, and so their expected values, for the next check."""
+
+    protocol: Protocol
+    seed: int = 0
+    scenes: int = SCENES
+    thorough: bool = False
+
+    def __iter__(self) -> Iterator[Scene]:
+        yield from self.aimed
+        yield from self.varied
+        yield from self.large
+
+    @property
+    def is_short(self) -> bool:
+        """Whether fewer scenes were asked for than the default, which cuts every part short."""
+        return self.scenes < SCENES and not self.thorough
+
+    @cached_property
+    def vectors(self) -> list[Scene]:
+        """The protocol's vectors, odd ones included."""
+        return [vector.scene for vector in vectors_for(self.protocol, odd_input=True)]
+
+    @cached_property
+    def drawn(self) -> list[Scene]:
+        """One scene of each aim in turn."""
+        scenes = generate(self.protocol, seed=self.seed)
+        return list(itertools.islice(scenes, self.scenes * self._rounds))
+
+    @cached_property
+    def aimed(self) -> list[Scene]:
+        """The vectors, and then those."""
+        return [*(s for s in self.vectors if not s.features() & ODD_FEATURES), *self.drawn]
+
+    @cached_property
+    def odd(self) -> list[Scene]:
+        """Likewise, of odd input."""
+        drawn = generate(self.protocol, seed=self.seed, aims=tuple(ODD_AIMS))
+        vectors = (scene for scene in self.vectors if scene.features() & ODD_FEATURES)
+        return [*vectors, *itertools.islice(drawn, ODD_SCENES)]
+
+    @cached_property
+    def varied(self) -> list[Scene]:
+        """Each level of each field, then each pair of levels, and then each small count."""
+        if self.is_short:
+            pairs = itertools.islice(self._pairs(0), self.scenes // 3)
+            return [*pairs, *self._counted(SHORT_RUN_COUNT, SHORT_RUN_COUNT)]
+        turns = [(*self._singles(turn), *self._pairs(turn)) for turn in range(self._rounds)]
+        return [*itertools.chain(*turns), *self._counted(0, SMALL_COUNT)]
+
+    @cached_property
+    def large(self) -> list[Scene]:
+        """The counts of real data sets, the smallest first."""
+        scenes = () if self.is_short else self._counted(SMALL_COUNT + 1, math.inf)
+        return sorted(scenes, key=Scene.size)
+
+    @property
+    def _rounds(self) -> int:
+        return THOROUGH_ROUNDS if self.thorough else 1
+
+    @cached_property
+    def _levels(self) -> dict[str, list[fields.Level]]:
+        rare = fields.RARE if self.thorough else {}
+        return {name: levels + rare.get(name, []) for name, levels in fields.FIELDS.items()}
+
+    def _layout(self, which: int, chance: Random) -> Scene:
+        return counts.drawn(*LAYOUTS[which], SceneBuilder(chance, self.protocol))
+
+    def _singles(self, turn: int) -> Iterator[Scene]:
+        """Scenes in a row that differ in one field also show an answer that is kept too long."""
+        chance = Random(f"{self.seed} fields {turn}")
+        for name, levels in self._levels.items():
+            plain = replace(self._layout(0, chance), aim=name)
+            yield from (level(plain, chance) for level in levels)
+        if self.protocol.class_without_truth == "skip" and not self.protocol.class_agnostic:
+            for _ in range(2):
+                scene = fields.with_unlisted_class(self._layout(0, chance), chance)
+                yield replace(scene, aim="unlisted class")
+
+    def _pairs(self, turn: int) -> Iterator[Scene]:
+        chance = Random(f"{self.seed} pairs {turn}")
+        sizes = {name: len(levels) + 1 for name, levels in self._levels.items()}
+        for row in all_pairs({"layout": len(LAYOUTS), **sizes}, chance):
+            scene = self._layout(row["layout"], chance)
+            yield replace(self._with_levels(scene, row, chance), aim="pairs")
+
+    def _with_levels(self, scene: Scene, row: Row, chance: Random) -> Scene:
+        for name, levels in self._levels.items():
+            scene = levels[row[name] - 1](scene, chance) if row.get(name) else scene
+        return scene
+
+    def _counted(self, least: int, most: float) -> Iterator[Scene]:
+        for draw, usual, tied, thorough in counts.COUNTS:
+            for place, count in enumerate(tied + usual + thorough * self.thorough):
+                if least <= count <= most:
+                    chance = Random(f"{self.seed} {draw.__name__} {place}")
+                    scene = counts.drawn(draw, count, SceneBuilder(chance, self.protocol))
+                    if place < len(tied):  # a sort changes its method with the length
+                        shuffled = {"truth order": 1, "detection order": 1}
+                        scene = fields.FEW_SCORES(
+                            self._with_levels(scene, shuffled, chance), chance
+                        )
+                    yield scene
+
+
+def all_pairs(sizes: dict[str, int], chance: Random) -> Iterator[Row]:
+    """Rows in which each level of each field meets each level of every other, chosen greedily."""
+    levels = [(name, level) for name, size in sizes.items() for level in range(size)]
+    unmet = {one: {other for other in levels if other[0] != one[0]} for one in levels}
+    while any(unmet.values()):
+        first = max(levels, key=lambda one: len(unmet[one]))
+        row = dict([first, chance.choice(sorted(unmet[first]))])
+        for name in chance.sample(list(sizes), len(sizes)):
+            if name not in row:
+                own = [(name, level) for level in range(sizes[name])]
+                gain = {one: (len(unmet[one] & row.items()), len(unmet[one])) for one in own}
+                row[name] = max(own, key=gain.__getitem__)[1]
+        for one in row.items():
+            unmet[one] -= row.items()
+        yield row
+
+
+def most_in_one(scene: Scene, table: str, *keys: str) -> int:
+    """The most rows of a table that agree in these keys."""
+    groups = Counter(tuple(row[key] for key in keys) for row in scene.rows(table))
+    return max(groups.values(), default=0)
+
+
+def covered(scenes: Sequence[Scene]) -> list[str]:
+    """The ranges of the counts and the fields, as measured in the scenes that were compared."""
+
+    def most(table: str, *keys: str) -> str:
+        return f"{max(most_in_one(scene, table, *keys) for scene in scenes):,}"
+
+    def span(tables: Iterable[str], values: Callable[..., Iterable[float]]) -> str:
+        rows = (row for scene in scenes for table in tables for row in scene.rows(table)[:2000])
+        numbers = [n for row in rows for n in values(row) if isinstance(n, int | float)]
+        return f"{min(numbers):.3g} to {max(numbers):.3g}" if numbers else "none"
+
+    if not scenes:
+        return []
+    group, boxes = ("image_id", "category_id"), ("annotations", "detections")
+    image_ids, class_ids = (span([t], lambda row: [row["id"]]) for t in ("images", "categories"))
+    return [
+        f"up to {most('images')} images, {most('categories')} classes, {most('annotations')} truths"
+        f" and {most('detections')} detections",
+        f"in one image and class, up to {most('annotations', *group)} truths and"
+        f" {most('detections', *group)} detections",
+        f"image ids {image_ids}; class ids {class_ids}",
+        f"scores {span(['detections'], lambda row: [row['score']])}, with up to"
+        f" {most('detections', 'category_id', 'score')} equal in a class",
+        f"coordinates {span(boxes, lambda row: row.get('bbox', ())[:2])};"
+        f" sides {span(boxes, lambda row: row.get('bbox', ())[2:])}",
+    ]

@@ -1,0 +1,283 @@
+"""Every field of the input, with its ordinary values, its edges and the limits of machine types.
+
+A level rewrites one field throughout a scene. The specification says what the answer then is, so
+a level need not leave it as it was.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import partial
+from random import Random
+from typing import Any, TypeAlias
+
+from refmap.oracle.scenes.scene import (
+    KEYS,
+    Record,
+    Scene,
+    box_area,
+    extent,
+    framed,
+    moved,
+    scaled,
+    with_box,
+)
+
+Level: TypeAlias = Callable[[Scene, Random], Scene]
+Ids: TypeAlias = Callable[[int, Random], Iterable[int]]
+
+LARGEST_AREA = 9e9  # pycocotools leaves out whatever passes 1e10
+SIZE_ENDS = (32**2, 96**2)
+
+
+def _ids(table: str, make: Ids) -> Level:
+    def level(scene: Scene, chance: Random) -> Scene:
+        old = scene.ids(table)
+        return scene.renumbered(table, dict(zip(old, make(len(old), chance), strict=True)))
+
+    return level
+
+
+def _steps(first: int, step: int = 1) -> Ids:
+    return lambda count, _: range(first, first + count * step, step)
+
+
+def _across(limit: int) -> Ids:
+    return lambda count, chance: _steps(max(limit - count // 2, 1))(count, chance)
+
+
+def _scattered(below: int) -> Ids:
+    return lambda count, chance: chance.sample(range(1, max(below, 2 * count)), count)
+
+
+# No id lies between 2^25 and 2^40. There, a table that is indexed by id would fill the memory,
+# where beyond it fails at once.
+_SMALL_IDS = [_scattered(91), _across(10), _across(256), _steps(2**16, 2**16), _across(2**24 + 2)]
+_LARGE_IDS = [
+    _scattered(600_000),
+    _across(2**40 + 2**31),
+    _steps(2**40, 2**32),
+    _steps(2**53 - 10**6),
+]
+_RARE_IDS = [_steps(2**62), _steps(-(10**6))]
+
+
+def _scores(value: Callable[[float, int], float]) -> Level:
+    """``value`` gets a score's share of the way from the lowest to the highest, and its rank."""
+
+    def level(scene: Scene, _: Random) -> Scene:
+        old = sorted({found["score"] for found in scene.detections})
+        new = {score: value((n + 1) / len(old), n) for n, score in enumerate(old)}
+        return scene.each("detections", lambda found: {**found, "score": new[found["score"]]})
+
+    return level
+
+
+FEW_SCORES = _scores(lambda share, _: math.ceil(4 * share) / 5)
+SCORES = [
+    _scores(lambda share, _: max(round(1.5 * share - 0.5, 6), 0.0)),
+    _scores(lambda share, _: min(round(1.5 * share, 6), 1.0)),
+    _scores(lambda share, _: round(share)),
+    _scores(lambda *_: 0.5),
+    FEW_SCORES,
+    _scores(lambda share, _: 10 ** (-1 - 50 * (1 - share) ** 3)),
+    _scores(lambda _, rank: round(0.5 + rank * 2e-7, 7)),
+    _scores(lambda _, rank: 0.999 + rank * math.ulp(0.999)),
+    _scores(lambda share, _: round(20 * share - 10, 4)),
+    _scores(lambda share, rank: round(4 * share - 2.5) * 1.0 or (0.0, -0.0)[rank % 2]),
+    _scores(lambda share, _: round(100 * share, 4)),
+]
+
+
+def _some(table: str, share: float, change: Callable[[Record, Random], Record]) -> Level:
+    def level(scene: Scene, chance: Random) -> Scene:
+        def perhaps(record: Record) -> Record:
+            return change(record, chance) if chance.random() < share else record
+
+        return scene.each_box(perhaps) if table == "boxes" else scene.each(table, perhaps)
+
+    return level
+
+
+def _set(table: str, share: float, key: str, *values: Any) -> Level:
+    return _some(table, share, lambda record, chance: {**record, key: chance.choice(values)})
+
+
+def _digits(digits: int, record: Record, chance: Random) -> Record:
+    return with_box(record, [round(v + 0.9 * chance.random(), digits) for v in record["bbox"]])
+
+
+def _whole_numbers_first(scene: Scene, chance: Random) -> Scene:
+    """A reader that takes its type from the first record truncates the rest."""
+    fine = scene.each_box(lambda record: _digits(1, record, chance))
+    fine = fine.with_row("annotations", 0, scene.truths[0])
+    return fine.with_row("detections", 0, {**scene.detections[0], "score": 1})
+
+
+def _flat(record: Record, chance: Random) -> Record:
+    x, y, w, h = record["bbox"]
+    return with_box(record, [x, y, *chance.choice([(0, h), (w, 0), (0, 0)])])
+
+
+def _stretched(across: float, down: float) -> Level:
+    return lambda scene, _: framed(scene.each_box(partial(scaled, across, down)))
+
+
+def _largest(scene: Scene, chance: Random) -> Scene:
+    area = max(max(box_area(box), box.get("area", 0)) for box in scene.truths + scene.detections)
+    factor = int(math.sqrt(LARGEST_AREA / 1.5 / max(area, 1)))
+    return _stretched(factor, factor)(scene, chance)
+
+
+def _shifted(across: int, down: int) -> Level:
+    return lambda scene, _: framed(scene.each_box(partial(moved, across, down)))
+
+
+def _origin_in_a_truth(inset: float, scene: Scene, chance: Random) -> Scene:
+    """Each image moves so that its origin is the corner of one of its truths, or inside that."""
+    anchors = {t["image_id"]: t["bbox"] for t in chance.sample(scene.truths, len(scene.truths))}
+
+    def shift(record: Record) -> Record:
+        x, y, w, h = anchors.get(record["image_id"], [0, 0, 0, 0])
+        return moved(-x - int(inset * w), -y - int(inset * h), record)
+
+    return scene.each_box(shift)
+
+
+def _image_sizes(*shares: tuple[float, float]) -> Level:
+    def level(scene: Scene, chance: Random) -> Scene:
+        right, bottom = extent(scene)[2:]
+
+        def sized(image: Record) -> Record:
+            across, down = chance.choice(shares)
+            sides = (max(math.ceil(side), 1) for side in (right * across, bottom * down))
+            return image | dict(zip(("width", "height"), sides, strict=True))
+
+        return scene.each("images", sized)
+
+    return level
+
+
+def _area(value: Callable[[float, Random], float], share: float = 0.7) -> Level:
+    return _some("annotations", share, lambda t, chance: {**t, "area": value(t["area"], chance)})
+
+
+def _order(table: str, key: Callable[[Record], Any] | None = None) -> Level:
+    def level(scene: Scene, chance: Random) -> Scene:
+        rows = scene.rows(table)
+        return scene.changed(**{table: sorted(rows, key=key or (lambda _: chance.random()))})
+
+    return level
+
+
+def _repeated(table: str, scene: Scene, chance: Random) -> Scene:
+    rows = [row for row in scene.rows(table) for _ in range(chance.choice([1, 1, 2]))]
+    numbered = [{**row, "id": n} if "id" in row else row for n, row in enumerate(rows, 1)]
+    return scene.changed(**{table: numbered})
+
+
+def _emptied(table: str, where: slice, tables: tuple[str, ...], scene: Scene, _: Random) -> Scene:
+    gone = set(scene.ids(table)[where])
+    kept = {of: [row for row in scene.rows(of) if row[KEYS[table]] not in gone] for of in tables}
+    return scene.changed(**kept) if all(kept.values()) else scene
+
+
+def _gaps(table: str) -> list[Level]:
+    """The first, the last or the middle ones lack truths, detections or both."""
+    kinds = [("annotations",), ("detections",), ("annotations", "detections")]
+    places = [slice(1), slice(-1, None), slice(1, -1)]
+    return [partial(_emptied, table, where, tables) for where in places for tables in kinds]
+
+
+def _only_crowds(table: str, scene: Scene, chance: Random) -> Scene:
+    chosen = chance.choice(scene.ids(table))
+    return scene.each(
+        "annotations", lambda t: t | {"iscrowd": 1} if t[KEYS[table]] == chosen else t
+    )
+
+
+def _outline(truth: Record, _: Random) -> Record:
+    x, y, w, h = truth["bbox"]
+    return {**truth, "segmentation": [[x, y, x + w, y, x, y + h]]}
+
+
+SHUFFLED = _order("detections")
+# They are applied in this order. A field that is left alone has its plainest values.
+FIELDS: dict[str, list[Level]] = {
+    "empty images": _gaps("images"),
+    "empty classes": _gaps("categories"),
+    "repeats": [partial(_repeated, "annotations"), partial(_repeated, "detections")],
+    "flags": [
+        _set("annotations", 1, "iscrowd", 0),
+        _set("annotations", 0.4, "iscrowd", 1),
+        _set("annotations", 0.4, "difficult", 1),
+        _set("annotations", 0.4, "ignore", 1),
+        *(partial(_only_crowds, table) for table in KEYS),
+    ],
+    "truth order": [
+        _order("annotations"),
+        _order("annotations", lambda truth: (truth["category_id"], -truth["image_id"])),
+        _order("annotations", lambda truth: -truth["iscrowd"]),
+    ],
+    "detection order": [
+        SHUFFLED,
+        _order("detections", lambda found: found["score"]),
+        _order("detections", lambda found: -found["score"]),
+        _order("detections", lambda found: (-found["image_id"], -found["score"])),
+        _order("detections", lambda found: (found["category_id"], found["image_id"])),
+    ],
+    "scores": SCORES,
+    "digits": [
+        _some("boxes", 1, partial(_digits, 2)),
+        _some("boxes", 1, partial(_digits, 15)),
+        _whole_numbers_first,
+        _some("boxes", 0.15, _flat),
+    ],
+    "box sizes": [
+        *(_stretched(factor, factor) for factor in (2**-16, 2**-9, 2**-4, 3, 12)),
+        *(_stretched(*factors) for factors in [(64, 2**-4), (2**-4, 64)]),
+        _largest,
+    ],
+    "places": [
+        *(partial(_origin_in_a_truth, inset) for inset in (0, 0.5)),
+        *(_shifted(*by) for by in [(-5000, 0), (0, -5000), (4000, 4000), (32_700, 65_500)]),
+        *(_shifted(*by) for by in [(10**6, 0), (2**25, 2**25)]),
+    ],
+    "image sizes": [_image_sizes((1, 1)), _image_sizes((0.05, 1), (1, 0.3), (0.5, 0.5), (2, 1))],
+    "areas": [
+        _area(lambda area, chance: area * chance.uniform(0.05, 1)),
+        _area(lambda area, _: min(1.4 * area + 1000, LARGEST_AREA)),
+        _area(lambda _, chance: chance.choice(SIZE_ENDS)),
+        _area(lambda _, chance: chance.choice(SIZE_ENDS) + chance.choice([-0.4, -1e-6, 1e-6, 0.4])),
+        _area(lambda _, chance: chance.choice([0, 0.5]), share=0.3),
+    ],
+    "other keys": [
+        _some("annotations", 1, _outline),
+        _set("detections", 1, "area", 5, 5000, 50_000),
+        _set("detections", 1, "id", 0, 1, 1, 7),
+        _set("categories", 1, "name", "object"),
+    ],
+    "image ids": [_ids("images", ids) for ids in [_steps(0), *_SMALL_IDS[1:], *_LARGE_IDS]],
+    "class ids": [_ids("categories", ids) for ids in [_steps(0), *_SMALL_IDS, _scattered(5000)]],
+    "annotation ids": [_ids("annotations", ids) for ids in [*_SMALL_IDS[3:], *_LARGE_IDS]],
+    "list order": [
+        *(_order(table, lambda row: -row["id"]) for table in KEYS),
+        lambda scene, chance: _order("images")(_order("categories")(scene, chance), chance),
+    ],
+}
+# What few data sets have, and many correct programs cannot read.
+RARE: dict[str, list[Level]] = {
+    "image ids": [_ids("images", ids) for ids in _RARE_IDS],
+    "class ids": [_ids("categories", ids) for ids in [*_LARGE_IDS, *_RARE_IDS]],
+    "annotation ids": [_ids("annotations", _RARE_IDS[0])],
+    "scores": [_scores(lambda share, _: 1e30 * (2 * share - 1))],
+}
+
+
+def with_unlisted_class(scene: Scene, chance: Random) -> Scene:
+    """Copies of detections in classes that the truth does not list, below, among and above its."""
+    scene = _ids("categories", _steps(2, 2))(scene, chance)
+    copies = [
+        {**found, "category_id": found["category_id"] + chance.choice([-1, 1]), "score": 0.9995}
+        for found in scene.detections[::2]
+    ]
+    return scene.changed(detections=copies + scene.detections)
