@@ -27,8 +27,8 @@ def costly_false_positives(decided: Decisions) -> Flags:
     label, true = dataset.detections.label, outcome == Outcome.TRUE_POSITIVE.value
     lowest = np.full(len(dataset.classes), np.inf)
     np.minimum.at(lowest, label[true], score[true])
-    costly: Flags = (score >= lowest[label]) | np.isinf(lowest)[label]
-    return costly & (outcome == Outcome.FALSE_POSITIVE.value)
+    high = (score >= lowest[label]) | np.isinf(lowest)[label]
+    return np.asarray(high & (outcome == Outcome.FALSE_POSITIVE.value))
 
 
 def worst_images(decided: Decisions, most: int) -> list[list[BadImage]]:

@@ -14,20 +14,21 @@ from refmap.kernel.matching import NO_TRUTH, Outcome
 from refmap.kernel.pairs import crowds
 from refmap.kernel.selection import beyond_cap
 
-NOT_COUNTED = {
+# Keyed by the values of the outcomes, which is what the arrays hold.
+NOT_COUNTED: dict[int, tuple[str, str]] = {
     TruthOutcome.CROWD: ("a crowd", "matching.crowd"),
     TruthOutcome.DIFFICULT: ("difficult", "matching.difficult"),
     TruthOutcome.IGNORED: ("ignored", "matching.ignored"),
     TruthOutcome.OUT_OF_RANGE: ("outside the size range", "matching.out-of-range"),
 }
-EXCUSES = {
+EXCUSES: dict[int, tuple[str, str]] = {
     Outcome.OUT_OF_RANGE: ("it is outside the size range", "matching.out-of-range"),
     Outcome.NOT_EXHAUSTIVE: (
         "its class is not exhaustively annotated in this image",
         "matching.not-exhaustive",
     ),
 }
-REMOVED = {
+REMOVED: dict[int, tuple[str, str]] = {
     Outcome.CAPPED: ("is past the cap", "ranking.caps"),
     Outcome.DELETED: ("was deleted", "selection.deleted"),
     Outcome.UNVERIFIED: ("its class is not verified for this image", "selection.verified"),
@@ -79,7 +80,7 @@ class Reasons:
             return Reason(link, f"{reason.reason}, and {EXCUSES[outcome][0]}", EXCUSES[outcome][1])
         return reason
 
-    def _removal(self, row: int, outcome: Outcome) -> tuple[str, str]:
+    def _removal(self, row: int, outcome: int) -> tuple[str, str]:
         protocol = self._protocol
         if outcome == Outcome.UNVERIFIED:
             return REMOVED[outcome]

@@ -82,7 +82,7 @@ def _decide(decisions: MetricDecisions, found: NearPairs, chosen: Flags) -> Metr
 
 def _open_pairs(found: NearPairs, protocol: Protocol) -> Flags:
     """The near pairs that each threshold's matches depend on."""
-    return found.near.any(axis=0, keepdims=True) if protocol.match_once else found.near
+    return np.atleast_2d(found.near.any(axis=0)) if protocol.match_once else found.near
 
 
 def _alternatives(decisions: MetricDecisions, found: NearPairs) -> Iterator[Alternatives]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -79,7 +79,7 @@ def draw_confusions(counted: CountedConfusions, ax: Axes | None = None) -> Axes:
     if not present:
         return canvas.say_instead(ax, "nothing counts")
     canvas.name_rows(ax, names)
-    turned = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
+    turned: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(len(names)), names, **turned, **canvas.verbatim("".join(names)))
     ax.set(xlim=(-0.5, len(names) - 0.5), ylim=(len(names) - 0.5, -0.5))
     edges = np.arange(len(names)) + 0.5

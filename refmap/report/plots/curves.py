@@ -112,7 +112,7 @@ def _one_class(ax: Axes, raw: Curve, protocol: Protocol) -> Axes:
     ax.fill_between(x, y, color=SKY, alpha=0.2, linewidth=0)
     (steps,) = ax.plot(x, y, color=SKY, linewidth=3, solid_joinstyle="miter")
     dots = "o" if len(raw.recall) <= MOST_DOTS else ""
-    x, y = _thinned(*map(_floats, raw))
+    x, y = _thinned(_floats(raw.recall), _floats(raw.precision))
     (line,) = ax.plot(x, y, color=GREY, linewidth=0.9, marker=dots, ms=3.5, mfc="w")
     entries: list[tuple[Artist, str]] = [
         (line, f"raw curve, detections counted: {len(raw.recall):,}"),

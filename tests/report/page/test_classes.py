@@ -1,0 +1,63 @@
+"""What the page says about the classes, held to the evaluation under any conventions."""
+
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+from refmap.analysis.compare.compare import Comparison
+from refmap.analysis.explain.operating_points import operating_points
+from refmap.report.page import analyses
+from refmap.report.page.advice import costliest
+from refmap.report.page.classes import class_rows, short_threshold
+from refmap.report.page.drawings import Thumbnails
+from tests.analysis.any_evaluation import evaluations
+from tests.kernel.support import BOX, ELSEWHERE, result_of
+from tests.scenes import scene
+
+
+def analysed(result):
+    """Without the other protocols, which take most of the time."""
+    alone = Comparison(metric="AP", values={}, undefined={}, protocols={}, conventions={})
+    protocol = replace(result.protocol, classes=None)
+    with mock.patch.multiple(analyses, compare=lambda *a, **k: alone, _widest_gap=lambda *a: None):
+        return analyses.analyse(result.dataset, "own", protocol, resamples=0)
+
+
+@settings(max_examples=25)
+@given(evaluations)
+def test_the_classes_come_worst_first_with_thresholds_that_give_their_best_f1(evaluation):
+    found = analysed(evaluation[0])
+    result = found.result
+    rows = list(class_rows(found, Thumbnails(result, pictures=True)))
+    assert sorted(row.name for row in rows) == sorted(result.dataset.classes)
+    aps = [result.per_class[row.name]["AP"] for row in rows]
+    order = [2 if ap is None else float(ap) for ap in aps]
+    assert order == sorted(order)
+    for row in rows:
+        assert all(drawn.layers for _, drawn in row.images)
+        if best := found.points.best_per_class[row.name]:
+            again = operating_points(result, score=float(row.threshold)).per_class[row.name]
+            assert replace(again, score=best.score) == best
+    gains = [found.errors.kinds[cost.kind].gain for cost in costliest(found)]
+    positive = [c.gain for c in found.errors.kinds.values() if c.gain and c.gain > 1e-12]
+    assert [g for g in gains if g is not None] == sorted(positive, reverse=True)[
+        : 3 - gains.count(None)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("best", "next_lower", "shown"),
+    [
+        (0.87654, 0.5, "0.876"),
+        (0.87654, 0.8762, "0.8765"),
+        (-1.2345, -2, "-1.24"),
+        (0.3, 0.1, "0.3"),
+    ],
+)
+def test_a_threshold_is_rounded_down_but_never_onto_the_next_score(best, next_lower, shown):
+    result = result_of(scene(([BOX], [[*BOX, 0, best], [*ELSEWHERE, 0, next_lower]])))
+    point = operating_points(result).best
+    assert short_threshold(point, np.array([best, next_lower]), result.protocol) == shown
