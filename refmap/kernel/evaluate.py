@@ -140,25 +140,18 @@ def in_class_set(metric: Metric, dataset: Dataset) -> Flags:
     return np.array([each == metric.class_set for each in dataset.frequency or ()], dtype=bool)
 
 
-def class_values(
-    metric: Metric, matches: Matches, dataset: Dataset, ranked: list[Indices], protocol: Protocol
-) -> dict[str, Number | None]:
-    """One metric at one threshold, for each class (:clause:`evaluate.undefined`)."""
-    rows = np.concatenate([*ranked, np.empty(0, dtype=np.intp)])
-    counts = count(matches, dataset, rows, np.cumsum([len(each) for each in ranked], dtype=np.intp))
-    return by_class_name(metric, counts, dataset, protocol)
-
-
-def by_class_name(
-    metric: Metric, counts: Counts, dataset: Dataset, protocol: Protocol
-) -> dict[str, Number | None]:
-    """Each class's value, or ``None`` where it has none (:clause:`evaluate.undefined`)."""
+def class_rows(
+    metric: Metric, by_threshold: list[Counts], dataset: Dataset, protocol: Protocol
+) -> list[dict[str, Number | None]]:
+    """At each threshold, each class's value or else ``None`` (:clause:`evaluate.undefined`)."""
+    counts = Counts(*map(np.concatenate, zip(*by_threshold, strict=True)))
     defined = in_class_set(metric, dataset)
     if protocol.class_without_truth == "skip":
-        defined &= counts.to_find > 0
+        defined &= by_threshold[0].to_find > 0
     each = values(counts, metric.kind, protocol).astype(object)
-    each[~defined] = None
-    return dict(zip(dataset.classes, each.tolist(), strict=True))
+    rows = each.reshape(len(by_threshold), len(dataset.classes))
+    rows[:, ~defined] = None
+    return [dict(zip(dataset.classes, row, strict=True)) for row in rows.tolist()]
 
 
 def tabulate(
@@ -177,21 +170,22 @@ def tabulate(
         sizes = np.bincount(dataset.detections.label[rows], minlength=len(dataset.classes))
         return rows, np.cumsum(sizes)
 
-    @cache
-    def counted(size: str, threshold: float, cap: int | None) -> Counts:
-        return count(matches[size, threshold], dataset, *under(cap))
+    counts: dict[tuple[int, int | None], Counts] = {}
+
+    def counted(decided: Matches, cap: int | None) -> Counts:
+        if (key := (id(decided), cap)) not in counts:  # several thresholds may share one Matches
+            counts[key] = count(decided, dataset, *under(cap))
+        return counts[key]
 
     tables = {}
     for done, (name, metric) in enumerate(metrics.items()):
         progress(done, len(metrics))
         # Matching has applied the largest cap already.
         cap = None if metric.cap == max(protocol.caps, default=None) else metric.cap
-        tables[name] = {
-            at: by_class_name(
-                metric, counted(size_name(metric.size_range), at, cap), dataset, protocol
-            )
-            for at in metric.thresholds
-        }
+        size = size_name(metric.size_range)
+        by_threshold = [counted(matches[size, at], cap) for at in metric.thresholds]
+        rows = class_rows(metric, by_threshold, dataset, protocol)
+        tables[name] = dict(zip(metric.thresholds, rows, strict=True))
     return tables
 
 
@@ -242,9 +236,12 @@ def all_matches(
             first = stages.match(preferred, min(held_to.values()), roles, protocol)
             preferred = matching.already_taken(preferred, first)
         needed = {t for m in metrics if m.size_range == size_range for t in m.thresholds}
+        by_count: dict[int, Matches] = {}  # thresholds that pass as many pairs pass the same ones
         for threshold in sorted(needed):
-            decided = stages.match(preferred, held_to[threshold], roles, protocol)
-            matches[size_name(size_range), threshold] = decided
+            passing = int(matching.passes(preferred.overlap, held_to[threshold], protocol).sum())
+            if passing not in by_count:
+                by_count[passing] = stages.match(preferred, held_to[threshold], roles, protocol)
+            matches[size_name(size_range), threshold] = by_count[passing]
     return matches
 
 

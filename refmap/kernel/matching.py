@@ -1,6 +1,7 @@
 """Which detection takes which truth."""
 
 from enum import IntEnum
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -60,10 +61,14 @@ class Matches(NamedTuple):
 
 def thresholds(protocol: Protocol) -> dict[float, Any]:
     """For each threshold, the number that overlaps are held to (:clause:`matching.threshold`)."""
+    return dict(zip(protocol.thresholds, _held_to(protocol), strict=True))
+
+
+@lru_cache
+def _held_to(protocol: Protocol) -> tuple[Any, ...]:
     decimals = numbers(protocol.thresholds, "exact").tolist()
     values = grid(decimals, protocol.threshold_grid, protocol.arithmetic)
-    held_to = [constant(min(g, protocol.threshold_limit), protocol.arithmetic) for g in values]
-    return dict(zip(protocol.thresholds, held_to, strict=True))
+    return tuple(constant(min(g, protocol.threshold_limit), protocol.arithmetic) for g in values)
 
 
 def passes(overlaps: Numbers, threshold: Any, protocol: Protocol) -> Flags:
@@ -206,7 +211,8 @@ def greedy(pairs: Pairs, rows: Indices, roles: Roles) -> Indices:
         settled[detection[sure]], free[truth[sure]] = True, roles.reusable[truth[sure]]
         still_open = np.flatnonzero(free[truth] & ~settled[detection])
         rows, paying = rows[still_open], len(still_open) < 0.8 * len(rows)
-    return np.sort(np.concatenate([*taken, one_by_one(pairs, rows, roles.reusable)]))
+    rest = one_by_one(pairs, rows, roles.reusable) if len(rows) else rows
+    return np.sort(np.concatenate([*taken, rest]))
 
 
 def one_by_one(pairs: Pairs, rows: Indices, reusable: Flags) -> Indices:
@@ -234,10 +240,3 @@ def finds(taken: Pairs, roles: Roles) -> Flags:
 def already_taken(pairs: Pairs, first: Matches) -> Pairs:
     """Only the pairs that the lowest threshold matched (:clause:`matching.once`)."""
     return pairs.at(first.truth[pairs.detection] == pairs.truth)
-
-
-def meetings(dataset: Dataset, detections: Indices, _: Flags) -> Any:
-    """See :clause:`dataset.groups`."""
-    from refmap.kernel.pairs import neighbours
-
-    return neighbours(dataset, detections, False, Protocol())
