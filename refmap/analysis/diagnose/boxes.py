@@ -114,8 +114,13 @@ def _of_detections(dataset: Dataset, fit: Fit, evidence: str) -> Repair:
     parameters: dict[str, Any] = dict(zip(frame.resize.parameters, frame.values, strict=True))
     if not reading.changes_nothing:
         causes.append(_name_of(reading))
-        clauses.append(f"{reading.meant_text()} where {reading.taken_text()} is expected")
-        remedies.append(f"convert them from {reading.meant_text()} to {reading.taken_text()}")
+        meant, taken = reading.meant_text(), reading.taken_text()
+        if reading.taken == _written(dataset, "detections"):
+            clauses.append(f"{meant} where {taken} is expected")
+            remedies.append(f"convert them from {meant} to {taken}")
+        else:
+            clauses.append(f"{meant} that were converted as if they were {taken}")
+            remedies.append(f"take them as {meant}")
         parameters["layout"] = reading.meant_text()
     if frame != frames.AS_IS:
         causes.append(_name_of_frame(frame))

@@ -40,7 +40,7 @@ class Coincidences(NamedTuple):
     half: Flags
 
     def at(self, rows: Flags) -> "Coincidences":
-        return Coincidences(*(column[rows] for column in self))
+        return Coincidences._make(column[rows] for column in self)
 
     def agree(self, meant: Indices) -> Flags:
         agreeing: Flags = meant[self.found] == self.true

@@ -91,4 +91,4 @@ def _by_chance(dataset: Dataset, objects: Indices, empty: Flags) -> tuple[float,
 
 def _in_one_stretch(empty: Flags) -> bool:
     """Whether the run stopped early or began late, which chance does not imitate."""
-    return min(empty.sum(), (~empty).sum()) >= 8 and np.count_nonzero(np.diff(empty)) <= 1
+    return bool(min(empty.sum(), (~empty).sum()) >= 8 and np.count_nonzero(np.diff(empty)) <= 1)

@@ -103,7 +103,7 @@ def _decimals(sample: Sample, fit: Fit) -> float:
     """
 
     def are_round(corners: Doubles, unit: float) -> Flags:
-        return np.all(np.abs(corners / unit - np.round(corners / unit)) < 1e-6, axis=0)
+        return np.asarray(np.all(np.abs(corners / unit - np.round(corners / unit)) < 1e-6, axis=0))
 
     regained = are_round(fit.on(sample), 0.01) & ~are_round(sample.found, 0.0005)
     return 0.5 * len(np.unique(sample.detection[regained]))

@@ -111,7 +111,12 @@ def _resize(words: str, parameters: str, guess: Guess, scale: Rule, padded: bool
 
 
 UNCHANGED = Resize(
-    "in the pixels of the image", (), "none", _one, lambda v, s: _long(s), needs_sizes=False
+    "in the pixels of the image left at its size",
+    (),
+    "none",
+    _one,
+    lambda v, s: _long(s),
+    needs_sizes=False,
 )
 FRACTIONS = Resize("in fractions of the image's width and height", (), "none", lambda v, s: 1 / s)
 SCALE = Resize("at {:.6g} times the image's scale", ("scale",), "factor", _pair, needs_sizes=False)

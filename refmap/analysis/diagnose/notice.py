@@ -76,7 +76,8 @@ def _searched(dataset: Dataset, result: Result) -> Iterator[str]:
     if share < 1:
         # Stretches of neighbours, so that a shift of the ids still shows.
         kept = np.arange(size) % max(size // 4, 1) < max(share * size / 4, 2)
-        truths, found = (take(one, kept[one.image]) for one in (whole.truths, whole.detections))
+        truths = take(whole.truths, kept[whole.truths.image])
+        found = take(whole.detections, kept[whole.detections.image])
         dataset = replace(whole, truths=truths, detections=found)
     if fixes := find_repairs(dataset, replace(protocol, arithmetic="float64"), quick=True):
         partial = fixes[-1].cause == "results-for-some-images" and missing_images(whole)

@@ -28,14 +28,15 @@ class Sample(NamedTuple):
     half: Flags  # splits the images in two, or the objects if the images are very few
 
     def at(self, pairs: Indices | Flags) -> "Sample":
-        return Sample(*(column[..., pairs] for column in self))
+        return Sample._make(column[..., pairs] for column in self)
 
     def best(self, values: Doubles) -> Indices:
         """For each detection, its pair of highest value."""
         starts = np.flatnonzero(np.diff(self.detection, prepend=-1))
         highest = np.repeat(np.fmax.reduceat(values, starts), np.diff(starts, append=len(values)))
         tops = np.flatnonzero(values == highest)
-        return tops[np.diff(self.detection[tops], prepend=-1) != 0]
+        firsts: Indices = tops[np.diff(self.detection[tops], prepend=-1) != 0]
+        return firsts
 
     def by_truth(self, corners: Doubles) -> Doubles:
         """For each truth, the best IoU that these boxes of the detections reach."""

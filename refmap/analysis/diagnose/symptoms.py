@@ -42,7 +42,7 @@ def _nothing_fits(dataset: Dataset, result: Result) -> Repair | None:
             cause="results-for-another-split",
             summary=(
                 "The detections have nothing to do with their images: they are for another split,"
-                " or from an untrained model, or garbled in a way that was not searched."
+                " under unrelated image ids, from an untrained model, or garbled beyond the search."
             ),
             evidence=(
                 f"Of {counted(len(own), 'object')} in images with detections, {own.sum():,} have"
