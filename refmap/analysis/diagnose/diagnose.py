@@ -17,7 +17,7 @@ from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Notice, subset
-from refmap.kernel.evaluate import Result, evaluate
+from refmap.kernel.evaluate import Result, evaluate, metrics_of
 from refmap.lookup import ProtocolLike, default_protocol, get_protocol
 
 LEAST_GAIN = 0.002  # of AP
@@ -62,9 +62,9 @@ def diagnose(
     dataset = _read(data, options)
     named = default_protocol(dataset) if protocol is None else protocol
     dataset, chosen = as_written(dataset, get_protocol(named))
-    as_read = evaluate(dataset, chosen)
     fixes = find_repairs(dataset, chosen)
-    result = evaluate(_finished(dataset, fixes), chosen) if fixes else as_read
+    result = evaluate(_finished(dataset, fixes), chosen)
+    as_read = _metrics(dataset, chosen) if fixes else result.metrics
     if (area := truth.areas(result.dataset, chosen)) is not None:
         resized = evaluate(_finished(dataset, [*fixes, area]), chosen)
         if resized.metrics != result.metrics:
@@ -76,10 +76,10 @@ def diagnose(
     causes = others + causes if not (result.metrics["AP"] or 0) else causes + others
     return Diagnosis(
         causes=tuple(causes),
-        metrics=as_read.metrics,
+        metrics=as_read,
         dataset=dataset,
         protocol=chosen,
-        notices=(*dataset.notices, *_of_shapes(dataset, chosen), *not_searched(result)),
+        notices=(*dataset.notices, *_of_shapes(fixed, chosen), *not_searched(result)),
     )
 
 
@@ -106,8 +106,7 @@ def find_repairs(dataset: Dataset, protocol: Protocol, *, quick: bool = False) -
 
     @cache
     def ap(fixes: tuple[Repair, ...]) -> float:
-        result = evaluate(_finished(dataset, fixes), protocol, only=["AP"])
-        return float(result.metrics["AP"] or 0)
+        return float(_metrics(_finished(dataset, fixes), protocol, ["AP"])["AP"] or 0)
 
     with np.errstate(all="ignore"):  # wrong guesses divide by 0, and lose
         fixes = [*truth.flags(dataset, protocol), *_of_detections(dataset, protocol, quick)]
@@ -119,6 +118,16 @@ def find_repairs(dataset: Dataset, protocol: Protocol, *, quick: bool = False) -
                 if gain < max(LEAST_GAIN, fix.least_gain * ap(tuple(fixes))):
                     fixes = rest
     return fixes
+
+
+def _metrics(
+    dataset: Dataset, protocol: Protocol, only: list[str] | None = None
+) -> dict[str, Number | None]:
+    """Undefined where the data cannot be scored, as masks under the ids of other images."""
+    try:
+        return evaluate(dataset, protocol, only=only).metrics
+    except InputError:
+        return dict.fromkeys(metrics_of(protocol))
 
 
 def _of_detections(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:

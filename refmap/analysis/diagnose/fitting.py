@@ -201,6 +201,11 @@ def _in_round_numbers(sample: Sample, fit: Fit, typical: float) -> Iterator[tupl
         )
         fit, total = trials[best], total + prices[best]
     yield fit, total
+    for at, value in enumerate(values := fit.frame.values):
+        if abs(value) >= 10 and value == round(value):
+            # Close seconds, which the decimals may yet prefer.
+            for one in {value - 1, value + 1, round(value / 8) * 8, round(value, -1)} - {value}:
+                yield _with(fit, [*values[:at], one, *values[at + 1 :]]), total + ANY_NUMBER / 2
     if fit.frame.resize.whole_pixels or (
         fit.frame.resize is UNCHANGED and fit.frame.padding.before
     ):

@@ -19,7 +19,10 @@ from refmap.analysis.diagnose.sample import (
     lead,
     most_confident,
 )
+from refmap.formats.joining.outlines import with_result_masks
 from refmap.formats.readers.unjoined import counted, some
+from refmap.formats.shapes.coco import MaskMaker
+from refmap.formats.shapes.lazy import LazyShapes
 from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, group, take
 
 TRIED_IMAGES, VOTING_IMAGES = 80, 24
@@ -80,9 +83,18 @@ def _described(dataset: Dataset, shift: Shift, evidence: str) -> Repair:
         summary=f"The detections' {shift.words}.",
         evidence=evidence,
         remedy="Write each detection with the id that the truth gives its image.",
-        apply=lambda one: renumbered(one, "image", shift.meant),
+        apply=lambda one: _with_masks_redrawn(renumbered(one, "image", shift.meant)),
         least_gain=LEAST_GAIN,
     )
+
+
+def _with_masks_redrawn(dataset: Dataset) -> Dataset:
+    """Masks are checked against their images and drawn in them, so they follow the move."""
+    shapes = dataset.detections.shapes
+    maker = shapes.makers.get("mask") if isinstance(shapes, LazyShapes) else None
+    if not isinstance(maker, MaskMaker):
+        return dataset
+    return with_result_masks(dataset, len(maker.box) - len(dataset.detections))
 
 
 def declared_images(dataset: Dataset) -> Flags:

@@ -99,9 +99,12 @@ def draw(
     each = np.repeat(np.arange(len(rows)), count)
     nth = np.arange(len(each)) - np.repeat(np.cumsum(count) - count, count)
     truth = np.searchsorted(truths.image[known], met)[each] + nth
+    true = corners_of(take(truths, known))
+    if decoy and len(images) == 1:  # there is no other image, so this one is turned over
+        true = np.tile(true[:2].min(axis=1) + true[2:].max(axis=1), 2)[:, None] - true[[2, 3, 0, 1]]
     return Sample(
         found=corners_of(take(detections, rows))[:, each],
-        true=corners_of(take(truths, known))[:, truth],
+        true=true[:, truth],
         size=image_sizes(dataset)[:, own[each]],
         detection=rows[each],
         truth=known[truth],

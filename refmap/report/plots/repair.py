@@ -11,6 +11,7 @@ from refmap.analysis.diagnose.readings import corners_of
 from refmap.analysis.diagnose.sample import image_sizes
 from refmap.analysis.figures import number
 from refmap.conventions import Protocol
+from refmap.exceptions import InputError
 from refmap.kernel.dataset import Boxes, Dataset, Flags, subset
 from refmap.kernel.evaluate import evaluate
 from refmap.kernel.matching import Outcome
@@ -56,7 +57,10 @@ def before_and_after(diagnosis: Diagnosis) -> Figure:
 
 
 def _hits(dataset: Dataset, protocol: Protocol) -> tuple[Dataset, Flags]:
-    result = evaluate(dataset, protocol, only=["AP"])
+    try:
+        result = evaluate(dataset, protocol, only=["AP"])
+    except InputError:  # masks under the ids of other images
+        return dataset, np.zeros(len(dataset.detections), dtype=bool)
     outcome = result.matches["", protocol.thresholds[0]].outcome
     return result.dataset, outcome == Outcome.TRUE_POSITIVE
 

@@ -135,12 +135,16 @@ def test_under_a_mask_protocol_wrong_boxes_are_no_cause():
 
 def test_under_a_mask_protocol_shifted_ids_are_undone():
     truth, results = with_masks(0)
-    for image in truth["images"]:
-        image.update(width=1920, height=1080)
     clean = trials.ap(truth, results, "coco-segm")
     garblings.image_rotation(np.random.default_rng(0), truth, results)
     cause = trials.diagnosed(truth, results, "coco-segm").causes[0]
     assert cause.repaired["AP"] == pytest.approx(clean, abs=1e-12)
+
+
+def test_one_image_with_many_objects_is_enough():
+    truth, results = run(0, images=1, objects=40)
+    garblings.one_scale(np.random.default_rng(0), truth, results)
+    assert names(trials.diagnosed(truth, results))[0] == "boxes-in-resized-scale"
 
 
 def test_one_chance_match_does_not_silence_the_notice():
