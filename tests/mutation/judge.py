@@ -17,11 +17,14 @@ import sys
 import tomllib
 import warnings
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from refmap import from_coco, get_protocol
 from tests.agreement import assert_same, by_kernel, by_reference, seeded_case
 from tests.mutation.mutants import mutants
+from tests.peers.shape_scenes import mask_scene, pose_scene
 
 STAGES = [
     "arithmetic",
@@ -48,13 +51,28 @@ NO_RULE = {
     "chosen_metrics",
 }
 ENGINES = {"kernel": by_kernel, "reference": by_reference}
-CASES, CPU_SECONDS_A_CASE = 1500, 5
+CASES, CPU_SECONDS_A_CASE = 1000, 5
 
 
 class Mutant(NamedTuple):
     function: str
     was: str
     becomes: str
+
+
+def shape_case(number):
+    """Masks or poses, so that the branches that lead to other shapes are taken too."""
+    name, make = [("coco-segm", mask_scene), ("coco-keypoints", pose_scene)][number % 2]
+    (truth, results), chance = make(number), random.Random(number)
+    if chance.random() < 0.3:
+        truth["annotations"] = [t | {"area": None} for t in truth["annotations"]]
+    changes = {
+        "thresholds": (0.1, 0.5),
+        "detection_size": chance.choice(["box", "shape"]),
+        "arithmetic": chance.choice(["float64", "float32", "exact"]),
+        **({"shape": "box"} if chance.random() < 0.3 else {}),
+    }
+    return from_coco(truth, results), replace(get_protocol(name), **changes)
 
 
 def functions(name):
@@ -122,7 +140,7 @@ def killer(function, source, trials):
 def survivors(modules):
     """The number of mutants, and those that agree with the other engine on every case."""
     chance = random.Random(0)
-    cases = [seeded_case(chance) for _ in range(CASES)]
+    cases = [seeded_case(chance) for _ in range(CASES)] + list(map(shape_case, range(60)))
     (answers, runs), kills, total, alive = traced(cases), Counter(), 0, []
     for module in modules:
         engine = ENGINES[module.partition(".")[0]]
@@ -138,7 +156,9 @@ def survivors(modules):
                 )
                 found, total = killer(function, source, map(trial, reached)), total + 1
                 kills[found] += 1
-                alive += [Mutant(name, was, becomes)] if found is None else []
+                if found is None:
+                    alive.append(Mutant(name, was, becomes))
+                    print("alive:", *alive[-1], sep="\t", file=sys.stderr, flush=True)
         print(f"{module}: {total} mutants so far, {len(alive)} alive", file=sys.stderr, flush=True)
     return total, alive
 
