@@ -36,7 +36,8 @@ import pytest
 sys.path.insert(0, "")  # run pytest in the folder in which the check was run
 
 REQUEST = $request
-TOLERANCE, SECONDS, CALLS = $tolerance, $seconds, $calls
+REQUESTS = $requests  # the answer to the last one is tested
+TOLERANCE, SECONDS = $tolerance, $seconds
 $sources
 
 $ask
@@ -58,15 +59,15 @@ def answers():
     function = $function
     faulthandler.dump_traceback_later(SECONDS, exit=True, file=sys.__stderr__)  # for a hang
     try:
-        return [$call for _ in range(CALLS)]
+        return [$call for request in REQUESTS]
     finally:
         faulthandler.cancel_dump_traceback_later()""")
 ASK_COMMAND = Template("""\
 def answers():
-    lines = (json.dumps(REQUEST) + "\\n") * CALLS
+    lines = "".join(json.dumps(request) + "\\n" for request in REQUESTS)
     done = subprocess.run($words, input=lines.encode(), stdout=subprocess.PIPE, timeout=SECONDS)
     printed = done.stdout.splitlines()
-    assert len(printed) == CALLS, f"{printed} is not one line for each request"
+    assert len(printed) == len(REQUESTS), f"{printed} is not one line for each request"
     return [json.loads(line) for line in printed]""")
 BY_NAME = Template("""\
     if not hasattr(answer, "keys"):
@@ -93,7 +94,7 @@ def saved_test(
     scene, request = Scene(finding.truth, finding.detections), dict(finding.request or {})
     if "stage" not in request:
         request = {"truth": finding.truth, "detections": finding.detections, **request}
-    modules, call = [], "function(**REQUEST)"
+    modules, call = [], "function(**request)"
     if command is not None:
         ask = ASK_COMMAND.substitute(words=repr(command_words(command)))
     else:
@@ -104,19 +105,22 @@ def saved_test(
             modules = [module]
         else:
             made = f"pkgutil.resolve_name({function!r})"
-            call = 'function(REQUEST["truth"], REQUEST["detections"])'
+            call = 'function(request["truth"], request["detections"])'
         if "stage" in request:
-            modules, call = ["stage"], "call_stage(function, REQUEST)"
+            modules, call = ["stage"], "call_stage(function, request)"
         elif modules and (params := adapters.task_params(report.protocol)):
             request.setdefault("params", params)
         ask = ASK_FUNCTION.substitute(function=made, call=call)
-    again = "asking-again" in finding.invariants or "call" in " ".join(finding.trigger)
+    requests = "[REQUEST]"
+    if finding.earlier:  # another scene, or the very same objects
+        earlier = _literal(request | finding.earlier) if "truth" in finding.earlier else "REQUEST"
+        requests = f"[{earlier}, REQUEST]"
     return TEST.substitute(
         comments=_comments(report, finding),
         request=_literal(json.loads(json.dumps(request))),
         tolerance=report.tolerance,
         seconds=START_UP + TIMEOUT * patience(scene),
-        calls=2 if again else 1,
+        requests=requests,
         sources="".join(map(_source, modules)),
         ask=ask,
         assertions="\n".join(_assertions(report, finding, scene)),

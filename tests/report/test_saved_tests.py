@@ -29,6 +29,8 @@ from pycocotools.mask import iou
 def right(truth, detections): return {"AP": 1, "APl": None, "per_class": {1: 1}}
 def wrong(truth, detections): return [0.5] * 12
 def wrong_class(truth, detections): return {"AP": 1, "per_class": {1: {"AP": 0.5}}}
+def remembers(truth, detections, seen=[]): return {"AP": seen.append(0) or len(seen)}
+def empties(truth, detections): return {"AP": detections and detections.pop() and 1 or 0}
 def crashes(truth, detections): return {"error": "no GPU"}
 def half_iou(a, b): return iou(a, b, [0]) / 2
 
@@ -64,6 +66,13 @@ def test_each_way_to_plug_in_gives_a_test_that_tells_faulty_from_fixed(tmp_path)
         ),
         "class": (replace(mean, metric="AP[1]"), "function", "mine:wrong_class", "hotcoco"),
         "crash": (finding("coco-perfect"), "function", "mine:crashes", "mine:right"),
+        "earlier": (
+            replace(mean, earlier={"truth": {}, "detections": []}),
+            "function",
+            "mine:remembers",
+            "mine:right",
+        ),
+        "twice": (replace(mean, earlier={"calls": 2}), "function", "mine:empties", "mine:right"),
         "command": (mean, "command", [*program, "wrong"], [*program, "right"]),
         "stage": (
             replace(mean, request={"stage": "iou", **boxes}),

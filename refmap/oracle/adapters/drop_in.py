@@ -45,13 +45,19 @@ class DropIn:
         task = params.pop("iouType", "bbox")
         coco = self._loaded(truth)
         evaluator = self._evaluator_class(coco, coco.loadRes(detections), task)
+        if params.pop("second-run", False):
+            evaluator.evaluate()
+            evaluator.accumulate()
         for name, value in params.items():
             setattr(evaluator.params, name, np.array(value) if name in ARRAY_PARAMS else value)
         evaluator.evaluate()
         evaluator.accumulate()
-        if cells:  # summarize() is meant for the default params only
+        if cells and not has_summary(params, task):
             return _arrays(evaluator) or {"unsupported": ["eval arrays"]}
         evaluator.summarize()
+        if cells:  # pycocotools takes its first number at 100 detections, whatever the caps
+            first = -1 if "maxDets" in params else evaluator.stats[0]
+            return {**_arrays(evaluator), "stats": np.array([first, *evaluator.stats[1:12]])}
         names = (KEYPOINT_STATS if task == "keypoints" else BOX_STATS).split()
         stats = list(evaluator.stats)[: len(names)]  # some append more
         return dict(zip(names, stats, strict=True), per_class=_per_class(evaluator, truth))
@@ -62,6 +68,11 @@ class DropIn:
             file = Path(folder, "truth.json")
             file.write_text(json.dumps(truth))
             return self._coco_class(str(file))
+
+
+def has_summary(params: Record, task: str) -> bool:
+    """Whether these are other params that ``summarize()`` provides for."""
+    return task != "keypoints" and (len(params.get("maxDets", ())) == 3 or "iouThrs" in params)
 
 
 def _find(names: list[str], modules: list[str]) -> Any:

@@ -57,6 +57,7 @@ def vector_tests(
     protocol: ProtocolLike = "coco",
     *,
     command: str | Sequence[str | os.PathLike[str]] | None = None,
+    cocoeval: str | None = None,
     accept: str | os.PathLike[str] | None = None,
     odd_input: bool = False,
     unsupported: Iterable[str] = (),
@@ -65,7 +66,8 @@ def vector_tests(
 ) -> Callable[..., None]:
     """A pytest test for each vector of a protocol: ``test_vectors = vector_tests(my_evaluate)``.
 
-    ``function`` may also be ``"MODULE:NAME"`` or the name of an adapter; or give a ``command``.
+    ``function`` may also be ``"MODULE:NAME"`` or the name of an adapter; or give a ``command``, or
+    as ``cocoeval`` the module of a drop-in for pycocotools.
     ``accept`` names a deviations file: its vectors are expected to fail, and one that does not is
     a failure. ``odd_input`` adds the opt-in vectors. A vector that uses an ``unsupported`` feature
     is skipped. ``tolerance`` is absolute, and ``timeout`` is in seconds for each answer.
@@ -81,6 +83,7 @@ def vector_tests(
         open_evaluator,
         function,
         command=command,
+        cocoeval=cocoeval,
         protocol=chosen,
         timeout=timeout,
         unsupported=unsupported,

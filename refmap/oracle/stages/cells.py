@@ -1,5 +1,6 @@
 """The arrays that a drop-in for pycocotools must give, under its default ``params`` and others."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -10,8 +11,9 @@ from refmap.conventions import Protocol, SizeRange
 from refmap.kernel.average import levels_of, sampled
 from refmap.kernel.curve import Curve, hits, positives, precision_envelope, precision_recall
 from refmap.kernel.dataset import Doubles
-from refmap.kernel.evaluate import size_name
+from refmap.kernel.evaluate import metrics_of, size_name
 from refmap.kernel.ranking import by_class
+from refmap.oracle.adapters.drop_in import has_summary
 from refmap.oracle.scenes.scene import Record, Scene
 
 ALL_SIZES = [0, 1e10]
@@ -28,7 +30,7 @@ def _ranges(**ends: list[float]) -> Record:
 
 # The params that users set, each with the clause that it bears on.
 TRIALS: list[tuple[str, Callable[[Scene], Record]]] = [
-    ("matching.threshold", lambda scene: {"iouThrs": [0.75]}),
+    ("matching.threshold", lambda scene: {"iouThrs": [0.5]}),
     ("matching.threshold", lambda scene: {"iouThrs": [0.1, 0.25, 0.5, 1.0]}),
     ("matching.threshold", lambda scene: {"iouThrs": [n / 40 for n in range(5, 40)]}),
     ("average.101-point", lambda scene: {"recThrs": np.linspace(0, 1, 11).tolist()}),
@@ -43,7 +45,27 @@ TRIALS: list[tuple[str, Callable[[Scene], Record]]] = [
     ("dataset.subset", lambda scene: {"imgIds": _some_ids("images", scene)}),
     ("dataset.subset", lambda scene: {"catIds": _some_ids("categories", scene)}),
     ("dataset.class-agnostic", lambda scene: {"useCats": 0}),
+    # As in a training loop, or a loop over classes: one object is run, changed and run again.
+    ("dataset.subset", lambda scene: {"second-run": True, "imgIds": _some_ids("images", scene)}),
 ]
+
+
+def aimed_at_trials(like: Scene) -> Scene:
+    """Equal scores across images, unequal classes, and an IoU that only a threshold of 1 tests."""
+    images, classes, truths, found = (1, 2, 3), (1, 2, 3), [], []
+    for image, category in itertools.product(images, classes):
+        place = {"image_id": image, "category_id": category}
+        truths.append(
+            {"id": len(truths) + 1, **place, "bbox": [10, 10, 40, 40], "area": 1600, "iscrowd": 0}
+        )
+        box = [10, 10, 40, 40.000000001] if image <= category else [90, 10, 40, 40]
+        found.append({**place, "bbox": box, "score": 0.5})
+    return like.changed(
+        images=[{"id": n, "file_name": f"{n}.jpg", "width": 640, "height": 480} for n in images],
+        categories=[{"id": n, "name": f"class {n}"} for n in classes],
+        annotations=truths,
+        detections=found,
+    )
 
 
 def expected_cells(scene: Scene, params: Record, variant: Variant) -> dict[str, Doubles]:
@@ -65,7 +87,16 @@ def expected_cells(scene: Scene, params: Record, variant: Variant) -> dict[str, 
                 if (key := (hit.tobytes(), int(to_find[k]))) not in known:
                     known[key] = _sampled(precision_recall(hit, key[1], protocol), levels, protocol)
                 recall[t, k, a, m], precision[t, k, a, m] = known[key]
-    return {"precision": np.moveaxis(precision, -1, 1), "recall": recall}
+    arrays = {"precision": np.moveaxis(precision, -1, 1), "recall": recall}
+    if has_summary(params, params.get("iouType", "bbox")):
+        metrics = result.metrics | ({"AP": None} if "maxDets" in params else {})
+        stats = map(metrics.get, _stats_names(protocol))
+        arrays["stats"] = np.array([-1 if value is None else value for value in stats], float)
+    return arrays
+
+
+def _stats_names(protocol: Protocol) -> list[str]:
+    return list(metrics_of(replace(protocol, thresholds=(0.5, 0.75))))
 
 
 def _sampled(curve: Curve, levels: Doubles, protocol: Protocol) -> tuple[float, Doubles]:
@@ -103,6 +134,8 @@ def _subset(scene: Scene, params: Record) -> Scene:
 def describe_cell(index: tuple[int, ...], scene: Scene, params: Record, base: Protocol) -> str:
     """What an index into one of the arrays stands for."""
     protocol = _with_params(base, params)
+    if len(index) == 1:
+        return _stats_names(protocol)[index[0]]
     t, *level, k, a, m = index
     ids = sorted(row["id"] for row in _subset(scene, params).truth["categories"])
     levels = params.get("recThrs", levels_of(protocol))

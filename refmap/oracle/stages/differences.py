@@ -45,14 +45,13 @@ def ask_arrays(evaluator: Evaluator, scene: Scene, request: Record) -> Arrays | 
         if refused := refusal(given):
             return refused
         try:
-            named = (
-                {stage: given} if stage else {key: given[key] for key in ("precision", "recall")}
-            )
+            named = {stage: given} if stage else dict(given)
             return {name: unpacked(array) for name, array in named.items()}
-        except (KeyError, OverflowError, TypeError, ValueError):
+        except (OverflowError, TypeError, ValueError):
             return Failure("malformed", f"it answered {reprlib.repr(given)}; give {FORMS[stage]}")
 
-    sent = request if stage else {"truth": scene.truth, "detections": scene.detections, **request}
+    truth, detections = scene.documents
+    sent = request if stage else {"truth": truth, "detections": detections, **request}
     return evaluator.send(sent, read, patience(scene))
 
 
@@ -67,8 +66,8 @@ def first_wrong_cell(
     actual: Arrays, right: Sequence[Arrays], tolerance: float
 ) -> Difference | None:
     """The first cell that has none of the right values. The first of them is the one to show."""
-    for name, array in actual.items():
-        expected = right[0][name]
+    for name in filter(actual.__contains__, right[0]):
+        array, expected = actual[name], right[0][name]
         alike = [each[name] for each in right if each[name].shape == array.shape]
         if not alike:
             remark = f"Its {name} has the shape {array.shape}, not {expected.shape}."

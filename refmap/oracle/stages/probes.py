@@ -11,20 +11,22 @@ from refmap.analysis.variants.variant import Variant
 from refmap.conventions import CONVENTIONS, Protocol
 from refmap.exceptions import InputError
 from refmap.formats.protocol_file import setting_text
+from refmap.formats.readers.unjoined import counted
 from refmap.oracle.adapters import task_params
 from refmap.oracle.findings import Finding
 from refmap.oracle.harness.answers import Declined, Failure
 from refmap.oracle.harness.evaluators import Evaluator
 from refmap.oracle.scenes.scene import Record, Scene
 from refmap.oracle.stages import alone
-from refmap.oracle.stages.cells import TRIALS
+from refmap.oracle.stages.cells import TRIALS, aimed_at_trials
 from refmap.oracle.stages.conventions import fitting_changes
 from refmap.oracle.stages.probe import Observation, Probe
 
 STAGES = tuple(alone.READS)
 CLAUSES = {"iou": "overlap.iou", "match": "matching.greedy", "ap": "average.ap"}
-MOST_BOXES, MOST_GROUPS, MOST_CLASSES = 1500, 400, 40  # of a scene whose arrays are compared
-SCENES_FOR_CELLS, SCENES_FOR_A_TRIAL = 200, 16
+MOST_BOXES, MOST_GROUPS, MOST_CLASSES = 500, 100, 20  # of a scene whose arrays are compared
+MOST_CLASSES_AT_ALL = 365  # of a user's own files; each class has 12,240 cells
+SCENES_FOR_CELLS, SCENES_FOR_A_TRIAL = 60, 4
 
 
 @dataclass
@@ -94,14 +96,14 @@ def _named(changes: dict[str, Any], stage: str) -> dict[str, Any]:
 def _extent(requests: list[Record]) -> str:
     lengths: dict[str, int] = {}
     for request in requests:
-        for name, counted in (
+        for name, noun in (
             ("detections", "detections"),
             ("overlaps", "detections"),
             ("scores", "detections"),
             ("crowd", "truths"),
         ):
             if name in request:
-                lengths[counted] = max(lengths.get(counted, 0), len(request[name]))
+                lengths[noun] = max(lengths.get(noun, 0), len(request[name]))
     sizes = " and ".join(f"{count:,} {name}" for name, count in lengths.items())
     return f"{len(requests):,} calls" + (f", with up to {sizes}" if sizes else "")
 
@@ -124,9 +126,12 @@ def finer_findings(
 
         return Probe(evaluator, requests, variants, tolerance)
 
-    small = [s for s in scenes if _is_small(s) and s.features().isdisjoint(evaluator.unsupported)]
+    usable = [scene for scene in scenes if scene.features().isdisjoint(evaluator.unsupported)]
+    small = list(filter(_is_small, usable))
+    only_large = [s for s in usable if len(s.truth["categories"]) <= MOST_CLASSES_AT_ALL][:1]
     plain = probe_of(lambda scene: {})
-    observed = plain.observe_all(_varied(small, SCENES_FOR_CELLS))
+    aimed = [aimed_at_trials(small[0])] if len(small) > 1 and base.shape == "box" else []
+    observed = plain.observe_all([*_varied(small, SCENES_FOR_CELLS), *aimed] or only_large)
     probed.count(observed)
     probed.findings += plain.wrong_cells(
         observed, cause="unexplained-cells", clause="curve.envelope"
@@ -135,21 +140,27 @@ def finer_findings(
     if not probed.compared:
         probed.not_covered.append("the precision and recall arrays, and other params")
         return probed
-    probed.covered.append(f"every cell of precision and recall, on {probed.compared} scenes")
-    sound = [each.scene for each in observed if plain.agrees(each)]
+    probed.covered.append(
+        f"every cell of precision and recall, on {counted(probed.compared, 'scene')}"
+    )
+    sound = [each.scene for each in observed if small and plain.agrees(each)]
     tried: dict[str, list[Finding]] = {}
     for turn, (clause, params) in enumerate(TRIALS if sound else []):
         name, probe = next(iter(params(sound[0]))), probe_of(params)
         if not tried.get(name):
-            observed = probe.observe_all(_varied(sound, SCENES_FOR_A_TRIAL, turn))
+            sample = _varied(sound, SCENES_FOR_A_TRIAL, turn)
+            observed = probe.observe_all(
+                dict.fromkeys([*sample, *(s for s in aimed if s in sound)])
+            )
             probed.count(observed)
             tried[name] = [
                 *probe.wrong_cells(observed, unless=plain, cause=f"params-{name}", clause=clause),
                 *probe.failures(observed, suffix=f"+params-{name}"),
             ]
     probed.findings += [finding for findings in tried.values() for finding in findings]
-    probed.covered += [f"other params: {', '.join(tried)}"] if tried else []
-    probed.not_covered.append("eval['scores'], evalImgs, and summarize() under other params")
+    names = f": {', '.join(tried)}" if tried else ""
+    (probed.covered if tried else probed.not_covered).append(f"other params{names}")
+    probed.not_covered.append("eval['scores'] and evalImgs; stats under other ranges or subsets")
     return probed
 
 

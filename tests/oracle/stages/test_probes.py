@@ -131,6 +131,14 @@ class IgnoresImages(COCOeval):
         super().evaluate()
 
 
+class KeepsOldTruths(COCOeval):
+    def _prepare(self):
+        before = self._gts
+        super()._prepare()
+        for group, truths in before.items():
+            self._gts[group] += truths
+
+
 class NeedsThreeCaps(COCOeval):
     def evaluate(self):
         assert len(self.params.maxDets) == 3
@@ -148,6 +156,7 @@ def test_pycocotools_gives_every_cell_under_every_trial():
     [
         ("SwapsClasses", "unexplained-cells", "IoU 0.5, category 1, all sizes, maxDets 1"),
         ("IgnoresImages", "params-imgIds", '"imgIds"'),
+        ("KeepsOldTruths", "params-second-run", '"second-run"'),
         ("NeedsThreeCaps", "crash-AssertionError+params-maxDets", '"maxDets": [2]'),
     ],
 )
