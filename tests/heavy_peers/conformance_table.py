@@ -3,6 +3,8 @@
 Run it as `python -m tests.heavy_peers.conformance_table`, with all the peers installed.
 """
 
+import argparse
+import json
 import platform
 import sys
 from collections import Counter
@@ -19,14 +21,15 @@ from refmap.oracle.harness.evaluators import open_evaluator
 
 TARGET = Path(__file__).parents[2] / "docs" / "_generated" / "conformance.md"
 TIMEOUT = 120  # a busy machine must not be recorded as a peer's hang
-# A peer's name, with its package, its evaluator, and the protocol that it is meant to follow.
-PEERS = {
-    **{name: (a.packages[0], name, a.protocol) for name, a in ADAPTERS.items()},
-    **{
-        name: (name, f"tests.heavy_peers.wrappers:{name.replace('-', '_')}", "voc2012")
-        for name in ("mean-average-precision", "mapcalc")
-    },
-}
+GROUPS = ("main", "odd-input")
+WRAPPED = ("mean-average-precision", "mapcalc")
+DROP_INS = ("pycocotools", "faster-coco-eval", "hotcoco")
+# Each peer with the protocol that it is meant to follow.
+RUNS = [
+    *((name, task) for task in ("coco", "coco-segm", "coco-keypoints") for name in DROP_INS),
+    *((name, adapter.protocol) for name, adapter in ADAPTERS.items() if name not in DROP_INS),
+    *((name, "voc2012") for name in WRAPPED),
+]
 
 
 def table(headers, rows):
@@ -35,8 +38,8 @@ def table(headers, rows):
 
 
 def vectors_cell(function, protocol):
-    vectors = vectors_for(get_protocol(protocol))
-    with open_evaluator(function, timeout=TIMEOUT) as evaluator:
+    vectors = vectors_for(chosen := get_protocol(protocol))
+    with open_evaluator(function, protocol=chosen, timeout=TIMEOUT) as evaluator:
         counts = Counter(judge(evaluator, vector).status for vector in vectors)
     skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
     return f"{counts['agrees']} of {len(vectors)}{skipped}"
@@ -48,42 +51,71 @@ def scenes_cell(tally):
 
 
 def finding_row(name, finding):
-    expected, actual = (
-        "undefined" if value is None else f"{value:.4f}"
-        for value in (finding.expected, finding.actual)
-    )
-    shown = f"{finding.metric} is {actual}, not {expected}" if finding.metric else ""
     causes = " or ".join(f"`{cause}`" for cause in finding.causes)
     clause = f"{{clause}}`{finding.clause}`" if finding.clause else ""
-    return [name, finding.kind, causes, clause, shown]
+    return [name, finding.kind, causes, clause]
 
 
-def page():
-    summary, findings = [], {"main": [], "odd-input": []}
-    for name, (package, function, protocol) in PEERS.items():
-        print(f"checking {name}", file=sys.stderr)
-        report = check(function, protocol, odd_input=True, timeout=TIMEOUT)
-        counts = Counter(finding.group for finding in report.findings)
-        cells = vectors_cell(function, protocol), scenes_cell(report.groups["main"])
-        totals = [counts[group] or "none" for group in findings]
-        summary.append([name, version(package), f"`{protocol}`", *cells, *totals])
-        for finding in report.findings:
-            findings[finding.group].append(finding_row(name, finding))
+def checked(name, protocol, scenes):
+    """A peer's row of the summary, and its findings by group."""
+    function, package = name, ADAPTERS[name].packages[0] if name in ADAPTERS else name
+    if name in WRAPPED:
+        function = f"tests.heavy_peers.wrappers:{name.replace('-', '_')}"
+    whole = name in DROP_INS and protocol == "coco"
+    size = {} if whole or scenes is None else {"scenes": scenes}
+    report = check(function, protocol, odd_input=True, timeout=TIMEOUT, **size)
+    label = name if protocol in ("coco", name) or name not in DROP_INS else f"{name}, `{protocol}`"
+    findings = {
+        group: [finding_row(label, each) for each in report.findings if each.group == group]
+        for group in GROUPS
+    }
+    cells = vectors_cell(function, protocol), scenes_cell(report.groups["main"])
+    totals = [len(findings[group]) or "none" for group in GROUPS]
+    return {"summary": [name, version(package), f"`{protocol}`", *cells, *totals], **findings}
+
+
+def merged(rows):
+    """One row for each cause, with the peers that show it."""
+    peers = {}
+    for peer, *finding in rows:
+        peers.setdefault(tuple(finding), {})[peer] = None
+    return [["; ".join(names), *finding] for finding, names in peers.items()]
+
+
+def page(results, scenes):
     columns = ["vectors passed", "scenes compared", "findings", "on odd input"]
-    details = ["peer", "kind", "cause", "clause", "on the shrunken scene"]
+    details = ["peer", "kind", "cause", "clause"]
+    main, odd = (merged(row for each in results for row in each[group]) for group in GROUPS)
     software = ", ".join(f"{name} {version(name)}" for name in ("refmap", "numpy", "torch"))
+    short = f" All but the first three rows ran with `--scenes {scenes}`." if scenes else ""
     parts = [
         "<!-- Written by tests/heavy_peers/conformance_table.py; do not edit. -->\n",
-        table(["peer", "version", "protocol", *columns], summary),
-        f"Run with Python {platform.python_version()}, {software}, on {platform.machine()}.\n",
+        table(["peer", "version", "protocol", *columns], [each["summary"] for each in results]),
+        f"Run with Python {platform.python_version()}, {software}, on {platform.machine()}.{short}\n",
         "## Findings\n",
-        table(details, findings["main"]),
+        table(details, main),
         "## Findings on odd input\n",
-        table(details, findings["odd-input"]),
+        table(details, odd),
     ]
     return "\n".join(parts)
 
 
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scenes", type=int, help="a shorter check, but for the drop-ins on boxes")
+    parser.add_argument("--keep", type=Path, help="a folder of finished peers, to resume from")
+    options, results = parser.parse_args(), []
+    for name, protocol in RUNS:
+        kept = options.keep and options.keep / f"{name}.{protocol}.json"
+        if kept and kept.exists():
+            results.append(json.loads(kept.read_text()))
+            continue
+        print(f"checking {name} against {protocol}", file=sys.stderr)
+        results.append(checked(name, protocol, options.scenes))
+        if kept:
+            write_whole(kept, json.dumps(results[-1]).encode())
+    write_whole(TARGET, page(results, options.scenes).encode())
+
+
 if __name__ == "__main__":
-    TARGET.parent.mkdir(exist_ok=True)
-    write_whole(TARGET, page().encode())
+    main()

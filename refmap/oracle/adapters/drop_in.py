@@ -52,12 +52,9 @@ class DropIn:
             setattr(evaluator.params, name, np.array(value) if name in ARRAY_PARAMS else value)
         evaluator.evaluate()
         evaluator.accumulate()
-        if cells and not has_summary(params, task):
-            return _arrays(evaluator) or {"unsupported": ["eval arrays"]}
+        if cells:
+            return _cells(evaluator, params, task) or {"unsupported": ["eval arrays"]}
         evaluator.summarize()
-        if cells:  # pycocotools takes its first number at 100 detections, whatever the caps
-            first = -1 if "maxDets" in params else evaluator.stats[0]
-            return {**_arrays(evaluator), "stats": np.array([first, *evaluator.stats[1:12]])}
         names = (KEYPOINT_STATS if task == "keypoints" else BOX_STATS).split()
         stats = list(evaluator.stats)[: len(names)]  # some append more
         return dict(zip(names, stats, strict=True), per_class=_per_class(evaluator, truth))
@@ -94,6 +91,22 @@ def _arrays(evaluator: Any) -> Record:
         return {name: np.asarray(evaluator.eval[name]) for name in ("precision", "recall")}
     except (AttributeError, KeyError, TypeError):
         return {}
+
+
+def _cells(evaluator: Any, params: Record, task: str) -> Record:
+    """pycocotools sorts the classes and caps. Another order will do, if ``params`` shows it."""
+    arrays = _arrays(evaluator)
+    for name, axis in ("catIds", -3), ("maxDets", -1):
+        order = np.argsort(getattr(evaluator.params, name)) if name in params else ()
+        for key, array in arrays.items():
+            if array.ndim > 2 and array.shape[axis] == len(order):
+                arrays[key] = array.take(order, axis)
+    if arrays and has_summary(params, task):
+        evaluator.summarize()
+        # pycocotools takes its first number at 100 detections, whatever the caps.
+        first = -1 if "maxDets" in params else evaluator.stats[0]
+        arrays["stats"] = np.array([first, *evaluator.stats[1:12]])
+    return arrays
 
 
 def _per_class(evaluator: Any, truth: Record) -> dict[Any, float]:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -16,37 +17,42 @@ from refmap.kernel.ranking import by_class
 from refmap.oracle.adapters.drop_in import has_summary
 from refmap.oracle.scenes.scene import Record, Scene
 
+Trial: TypeAlias = tuple[str, Callable[[Scene], Record]]  # a clause, and params that bear on it
+
 ALL_SIZES = [0, 1e10]
 
 
 def _some_ids(table: str, scene: Scene) -> list[object]:
-    """Every other id, from the highest down. pycocotools sorts them."""
-    return sorted((row["id"] for row in scene.truth[table]), reverse=True)[::2]
+    """Every other id, from the highest down. pycocotools sorts them, and drops repeats."""
+    return scene.ids(table)[::-2]
 
 
 def _ranges(**ends: list[float]) -> Record:
     return {"areaRng": [ALL_SIZES, *ends.values()], "areaRngLbl": ["all", *ends]}
 
 
-# The params that users set, each with the clause that it bears on.
-TRIALS: list[tuple[str, Callable[[Scene], Record]]] = [
+TRIALS: list[Trial] = [
     ("matching.threshold", lambda scene: {"iouThrs": [0.5]}),
     ("matching.threshold", lambda scene: {"iouThrs": [0.1, 0.25, 0.5, 1.0]}),
     ("matching.threshold", lambda scene: {"iouThrs": [n / 40 for n in range(5, 40)]}),
     ("average.101-point", lambda scene: {"recThrs": np.linspace(0, 1, 11).tolist()}),
     ("ranking.caps", lambda scene: {"maxDets": [2]}),
-    ("ranking.caps", lambda scene: {"maxDets": [300, 1, 3]}),
-    ("ranking.caps", lambda scene: {"maxDets": [1, 10, 100, 1000]}),
+    ("ranking.caps", lambda scene: {"maxDets": [1, 3, 300]}),
+    ("ranking.caps", lambda scene: {"maxDets": [1000, 100, 10, 1]}),
     ("matching.out-of-range", lambda scene: _ranges(tiny=[0, 100], rest=[100, 1e10])),
     (
         "matching.out-of-range",
         lambda scene: _ranges(a=[0, 64], b=[64, 400], c=[256, 2500], d=[1600, 1e5]),
     ),
-    ("dataset.subset", lambda scene: {"imgIds": _some_ids("images", scene)}),
+    # A distributed sampler pads its list of images with repeats.
+    ("dataset.subset", lambda scene: {"imgIds": 2 * _some_ids("images", scene)}),
     ("dataset.subset", lambda scene: {"catIds": _some_ids("categories", scene)}),
     ("dataset.class-agnostic", lambda scene: {"useCats": 0}),
     # As in a training loop, or a loop over classes: one object is run, changed and run again.
     ("dataset.subset", lambda scene: {"second-run": True, "imgIds": _some_ids("images", scene)}),
+]
+ODD_TRIALS: list[Trial] = [
+    ("dataset.subset", lambda scene: {"catIds": 2 * _some_ids("categories", scene)}),
 ]
 
 
@@ -59,7 +65,10 @@ def aimed_at_trials(like: Scene) -> Scene:
             {"id": len(truths) + 1, **place, "bbox": [10, 10, 40, 40], "area": 1600, "iscrowd": 0}
         )
         box = [10, 10, 40, 40.000000001] if image <= category else [90, 10, 40, 40]
-        found.append({**place, "bbox": box, "score": 0.5})
+        found += [
+            {**place, "bbox": box, "score": 0.5},
+            {**place, "bbox": [0, 60, 9, 9], "score": image / 4},
+        ]
     return like.changed(
         images=[{"id": n, "file_name": f"{n}.jpg", "width": 640, "height": 480} for n in images],
         categories=[{"id": n, "name": f"class {n}"} for n in classes],

@@ -18,7 +18,7 @@ from refmap.oracle.harness.answers import Declined, Failure
 from refmap.oracle.harness.evaluators import Evaluator
 from refmap.oracle.scenes.scene import Record, Scene
 from refmap.oracle.stages import alone
-from refmap.oracle.stages.cells import TRIALS, aimed_at_trials
+from refmap.oracle.stages.cells import ODD_TRIALS, TRIALS, aimed_at_trials
 from refmap.oracle.stages.conventions import fitting_changes
 from refmap.oracle.stages.probe import Observation, Probe
 
@@ -109,7 +109,12 @@ def _extent(requests: list[Record]) -> str:
 
 
 def finer_findings(
-    evaluator: Evaluator, variant: Variant, scenes: Iterable[Scene], tolerance: float
+    evaluator: Evaluator,
+    variant: Variant,
+    scenes: Iterable[Scene],
+    tolerance: float,
+    *,
+    odd_input: bool = False,
 ) -> Probed:
     """Compare a drop-in's arrays cell by cell, and then again under other ``params``."""
     probed, base = Probed(), evaluator.protocol
@@ -145,7 +150,8 @@ def finer_findings(
     )
     sound = [each.scene for each in observed if small and plain.agrees(each)]
     tried: dict[str, list[Finding]] = {}
-    for turn, (clause, params) in enumerate(TRIALS if sound else []):
+    trials = [*TRIALS, *(ODD_TRIALS if odd_input else [])]
+    for turn, (clause, params) in enumerate(trials if sound else []):
         name, probe = next(iter(params(sound[0]))), probe_of(params)
         if not tried.get(name):
             sample = _varied(sound, SCENES_FOR_A_TRIAL, turn)
@@ -157,6 +163,8 @@ def finer_findings(
                 *probe.wrong_cells(observed, unless=plain, cause=f"params-{name}", clause=clause),
                 *probe.failures(observed, suffix=f"+params-{name}"),
             ]
+            if turn >= len(TRIALS):
+                tried[name] = [replace(finding, group="odd-input") for finding in tried[name]]
     probed.findings += [finding for findings in tried.values() for finding in findings]
     names = f": {', '.join(tried)}" if tried else ""
     (probed.covered if tried else probed.not_covered).append(f"other params{names}")
