@@ -70,7 +70,8 @@ def _with_every_shape(
     boxless = any(entry.get("boxes") is None for entry in [*truths, *detections])
     kinds = [kind for kind in true if kind in found or not found] or found
     first = kinds.pop(0) if boxless and kinds else "box"
-    samples, refusals = read_samples(truths, detections, image_ids, *layout, first), {}
+    samples = read_samples(truths, detections, image_ids, *layout, first)
+    refusals: dict[str, str] = {}
     for kind in kinds:
         try:
             shaped = read_samples(truths, detections, image_ids, *layout, kind)

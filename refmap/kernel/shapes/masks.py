@@ -61,7 +61,8 @@ class Masks:
 
     def sizes(self, records: Indices) -> Doubles:
         """The number of pixels in each (:clause:`masks.size`)."""
-        return self.measures[records, 0].astype(np.float64)
+        area: Doubles = self.measures[records, 0].astype(np.float64)
+        return area
 
     def blank(self, records: Indices) -> Flags:
         return np.zeros(len(records), dtype=bool)
@@ -69,7 +70,8 @@ class Masks:
     def boxes(self) -> Doubles:
         """The least ``x, y, w, h`` that holds each mask (:clause:`masks.size`)."""
         near, far = self.measures[:, 1:3], self.measures[:, 3:]
-        return np.asarray(np.hstack([near, far - near]), dtype=np.float64)
+        box: Doubles = np.hstack([near, far - near]).astype(np.float64)
+        return box
 
     def counts(self, record: int) -> list[int]:
         """The lengths of one mask's runs, of background and mask in turn."""

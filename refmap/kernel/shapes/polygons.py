@@ -81,7 +81,8 @@ def gap(e: Numbers, f: Numbers) -> Numbers:
     """The area between two edges, above the ``x`` they share (:clause:`polygons.intersection`)."""
     left = np.maximum(np.minimum(e[0], e[2]), np.minimum(f[0], f[2]))
     right = np.minimum(np.maximum(e[0], e[2]), np.maximum(f[0], f[2]))
-    area, rows = np.zeros_like(left), np.flatnonzero(left < right)
+    area: Numbers = np.zeros_like(left)
+    rows = np.flatnonzero(left < right)
     e, f, left, right = e[:, rows], f[:, rows], left[rows], right[rows]
     p, q = height(e, left) - height(f, left), height(e, right) - height(f, right)
     spread = np.abs(p) + np.abs(q)
@@ -93,7 +94,7 @@ def gap(e: Numbers, f: Numbers) -> Numbers:
 def intersection(a: Numbers, b: Numbers) -> Numbers:
     """The area that each pair shares (:clause:`polygons.intersection`)."""
     ours, theirs = (np.dstack([c, np.roll(c, -1, axis=1)]).transpose(1, 2, 0) for c in (a, b))
-    total = a[:, 0, 0] * 0
+    total: Numbers = a[:, 0, 0] * 0
     for e in ours:
         for f in theirs:
             between = gap(e, f)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from refmap import InputError, from_coco, get_protocol
+from refmap import InputError, from_arrays, from_coco, get_protocol
 from tests.agreement import assert_agree
 from tests.peers.shape_scenes import pose_scene
 from tests.shapes import documents, each_engine, one_overlap
@@ -94,6 +94,15 @@ def test_a_pose_without_a_box_has_the_size_of_all_its_keypoints(engine, far, med
 def test_a_wrong_number_of_keypoints_is_refused(engine, found, sigmas, message):
     with pytest.raises(InputError, match=message):
         engine(from_coco(*documents([TRUTH], found)), replace(TWO, sigmas=[0.05] * sigmas))
+
+
+@pytest.mark.clause("keypoints.oks")
+@pytest.mark.parametrize(("label", "threshold", "hit"), [(1, 0.6, 1), (1, 0.61, 0), (2, 0.1, 0)])
+def test_oks_takes_the_area_of_a_box_that_came_as_corners(engine, label, threshold, hit):
+    truth = {"boxes": [[100, 100, 150, 150]], "labels": [1], "keypoints": [[[110, 110]] * 2]}
+    found = truth | {"labels": [label], "scores": [1], "keypoints": [[[113, 114]] * 2]}
+    protocol = replace(TWO, thresholds=[threshold])  # the OKS is exp(-25 / 50) = 0.607
+    assert engine(from_arrays([truth], [found]), protocol).metrics["AP"] == hit
 
 
 @pytest.mark.parametrize("number", range(14))

@@ -160,6 +160,12 @@ def test_a_diagonal_line_is_small_unless_its_box_sizes_it(
     assert engine(from_coco(*documents([dot], found, 40, 40)), protocol).metrics["APs"] == small
 
 
+def test_masks_of_two_sizes_do_not_overlap_where_a_mistake_mixes_images(engine):
+    dataset = from_coco(*documents(*[[record(np.ones((4, 6), bool))]] * 2, 4, 6))
+    other = replace(dataset.detections, shapes={"mask": from_bitmaps([np.ones((4, 5), bool)])})
+    assert engine(replace(dataset, detections=other), get_protocol("coco-segm")).metrics["AP"] == 0
+
+
 @pytest.mark.parametrize("number", range(16))
 def test_the_engines_agree_on_masks_in_blocks_of_any_size(number, monkeypatch):
     monkeypatch.setattr(ragged, "AT_ONCE", [1, 7, 50][number % 3])
