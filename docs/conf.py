@@ -35,4 +35,4 @@ html_static_path = ["_static"]
 html_css_files = ["refmap.css"]
 html_js_files = ["ap.js", "figure.js"]
 html_copy_source = False
-html_use_index = False  # its entries are there to steer the search
+html_use_index = html_domain_indices = False

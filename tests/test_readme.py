@@ -25,9 +25,10 @@ def test_ci_runs_the_readmes_test_command():
     assert (ROOT / ".ci" / "run").read_text().endswith(f"\n{checks}")
 
 
-def test_the_output_shown_is_the_demos(cli):
-    (shown,) = blocks("text")
-    assert shown in cli("demo").stdout
+def test_the_audit_shown_is_real(cli, data, monkeypatch):
+    (shown,), (command,) = blocks("text"), re.findall(r"`refmap (audit .*?)`", README)
+    monkeypatch.chdir(data / "yolo-teeth")
+    assert shown in cli(*command.split()).stdout
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="one command runs the JavaScript example")
@@ -37,7 +38,7 @@ def test_the_commands_and_the_script_run(tmp_path):
     options = {"cwd": tmp_path, "env": {**os.environ, "PATH": path}, "check": True}
     subprocess.run(["sh", "-e", "-c", blocks("sh")[-1]], **options)
     subprocess.run([sys.executable, "-c", *blocks("python")], **options)
-    assert {"gap.png", "report.html"} <= {path.name for path in tmp_path.iterdir()}
+    assert (tmp_path / "report.html").is_file()
 
 
 def test_every_link_leads_to_a_file():

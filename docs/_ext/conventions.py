@@ -21,7 +21,9 @@ CHAPTER, SCHEMA = ROOT / "spec/protocol.md", ROOT / "spec/schema/protocol.schema
 def values(name: str, convention: Convention) -> str:
     if convention.choices:
         return ", ".join(f"`{setting_text(name, choice)}`" for choice in convention.choices)
-    return "; ".join(words for _, words in convention.rules[::-1]) or "none, or names"
+    # How long a list may be is a limit of refmap, not a rule for other evaluators.
+    rules = [words for _, words in convention.rules if not words.startswith("a list of at most")]
+    return "; ".join(rules[::-1]) or "none, or names"
 
 
 def table() -> str:

@@ -214,10 +214,10 @@ def test_the_figures_numbers_are_those_of_the_vectors(page, site):
             or len(detections) > 100
         ):
             continue
-        if protocol == COCO and any(
-            name in ("score_tie", "box_form") for name, _ in vector.changes
-        ):
-            continue  # the figure has one image, and holds corners
+        if "box_form" in dict(vector.changes):
+            continue  # the figure holds corners
+        if protocol.score_tie == "image":
+            detections = sorted(detections, key=lambda detection: detection["image_id"])
         rules = {
             "threshold": 0.5,
             "plusOne": protocol.pixel_inclusive,
