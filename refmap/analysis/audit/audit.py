@@ -113,7 +113,7 @@ def _audit_kind(
     notices = list(hints.about_siblings(len(every), results, tried_on))
     if first.matches:
         notices += hints.about_a_match(first, results[0], dataset)
-    else:
+    elif not any(notice.code == "other-metric" for notice in leading):
         leading += hints.about_a_miss(first, results[0])
     return results, [*signs, *leading], notices
 

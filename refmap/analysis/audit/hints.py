@@ -25,6 +25,7 @@ def other_name(investigation: Investigation) -> Notice | None:
     evaluation, trials = investigation.evaluation, investigation.trials
     claims = evaluation.claims
     plain = all(c.value and c.unit <= FEWEST_DIGITS and not c.class_name for c in claims)
+    plain &= not any(claim.metric in (*COUNTS, *questions.RATIOS) for claim in claims)
     if len(claims) > MOST_RENAMED or not plain:
         return None
     for place, variant in enumerate(investigation.plan.protocols):

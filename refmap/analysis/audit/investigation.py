@@ -7,6 +7,7 @@ from refmap.analysis.audit import questions
 from refmap.analysis.audit.chance import STRONG, chance
 from refmap.analysis.audit.deeper.numbers import cut_off_interval
 from refmap.analysis.audit.deeper.steps import STEPS
+from refmap.analysis.audit.laws.check import check_laws, worst
 from refmap.analysis.audit.results import EvaluationAudit, Explanation
 from refmap.analysis.audit.search import Plan
 from refmap.analysis.audit.trials import Trial, Trials
@@ -17,6 +18,10 @@ from refmap.formats.logs.claims import COUNTS, PrintedEvaluation
 
 NEAREST_GROUPS = 3
 NEAREST_COMPLETED = 8
+FIRST_LINE = (
+    "pycocotools gives its first line, AP, at maxDets=100 whatever the other lines have, and -1 if"
+    " 100 is none of the caps."
+)
 DETECTRON2S_SIZES = (
     "Detectron2 and MMDetection drop each result's box before they score masks, so its size is"
     " that of the mask. That is their convention, and no mistake."
@@ -80,6 +85,13 @@ class Investigation:
     def try_deeper(self) -> None:
         """Fitted numbers and pairs, until one fits that would seldom fit by chance."""
         self.trials.complete(self.plain)
+        counts_fit = (
+            all(r.fit for r in trial.readings.values() if r.metric in ("images", "objects"))
+            for trial in self.trials.tried.values()
+        )
+        # Nothing explains the log of other files, or numbers that contradict each other.
+        if not any(counts_fit) or worst(check_laws(self.evaluation)) == "impossible":
+            return
         for step in STEPS:
             self._accept(step(self.trials))
             if self.matches:
@@ -120,7 +132,8 @@ class Investigation:
             variant.departures,
             bool(trial.spans),
             suggested.index(variant.name) if variant.name in suggested else len(suggested),
-            len(variant.mistakes),
+            # A tool differs from another in one convention; two faults are more often slips.
+            len(variant.mistakes if variant.departures == 1 else variant.changes),
             any(reading.fit == "truncated" for reading in trial.readings.values()),
         )
 
@@ -130,7 +143,7 @@ class Investigation:
     def _chance_of(self, first: Trial) -> float:
         """Among the explanations that are as simple as this one."""
         most = first.variant.departures, len(first.variant.mistakes)
-        deep = first.is_fitted
+        deep = first.is_fitted or _depth(first) > 1
         among = [
             one
             for one in self._telling()
@@ -175,7 +188,8 @@ class Investigation:
     def _standard_values(self) -> Iterator[tuple[str, float | None]]:
         standard = self.plan.protocols[0]
         for claim in self.evaluation.claims:
-            if claim.class_name is None and claim.metric not in (*COUNTS, *questions.RATIOS):
+            overall = claim.class_name is None and claim.cap in (None, *standard.base.caps)
+            if overall and claim.metric not in (*COUNTS, *questions.RATIOS):
                 for name in [claim.metric] if claim.metric else questions.headlines(standard.base):
                     if asked := questions.question(standard, name, claim.cap, self.evaluation):
                         yield name, self.trials.work.measure([asked])[0].point.get(None)
@@ -187,15 +201,13 @@ class Investigation:
         near = [*self.leads, *self.plain, *(one for one in telling if one.signature in kept)]
         trials.complete(near)
         near = sorted(dict.fromkeys(near), key=self._rank)
-        # A departure that gains one number of many has most likely gained it by chance.
-        handicap = len(trials.claims) > 2
+        if len(trials.claims) <= 2:
+            return sorted(near, key=lambda one: (one.misses, round(trials.farthest(one), 12)))
+        # A departure that gains one number of many has most likely gained it by chance, and so
+        # has any variant that misses most.
+        far = len(trials.claims) // 2 + 1
         return sorted(
-            near,
-            key=lambda one: (
-                one.misses + handicap * one.variant.departures * bool(one.misses),
-                0 if handicap and not one.variant.departures else 1,
-                round(trials.farthest(one), 12),
-            ),
+            near, key=lambda one: one.misses and min(one.misses + one.variant.departures, far)
         )
 
     def _explained(self, trials: Sequence[Trial]) -> tuple[Explanation, ...]:
@@ -219,6 +231,7 @@ class Investigation:
                 *([self.repair.summary] if self.repair else []),
                 *trial.notes,
                 *[DETECTRON2S_SIZES] * by_mask,
+                *[FIRST_LINE] * any(claim.cap for claim in self.evaluation.claims),
             ),
         )
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 from refmap.analysis.ultralytics.releases import RELEASES, Release, release, releases_of
 from refmap.analysis.variants.measure import Question
@@ -82,6 +83,7 @@ def question(
     return Question(protocol, variant.mistakes, asked._replace(cap=cap) if cap else asked)
 
 
+@lru_cache(maxsize=4096)
 def _metric(name: str, protocol: Protocol) -> Metric | None:
     """faster-coco-eval adds recall at 0.5 and 0.75 to any summary."""
     if "@" in name:

@@ -12,6 +12,7 @@ from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.dataset import Dataset, group
 from refmap.kernel.evaluate import in_scope, refusal
+from refmap.kernel.pairs import overlap_function
 
 # Past these sizes one evaluation would take as long as the rest of the search.
 MOST_BOXES_IN_FRACTIONS = 3_000
@@ -20,6 +21,7 @@ MOST_PAIRS_APART = 20_000_000  # of one image and class; unclamped, each of them
 
 # pycocotools makes both at once on a file that numbers each image's annotations from 0.
 BOTH_ID_FAULTS = (mistake("annotation-id-zero"), mistake("duplicate-annotation-ids"))
+SHAPE_CONVENTIONS = ("polygon_overlap", "detection_size")
 BOX_CONVENTIONS = ("pixel_inclusive", "box_form", "union_epsilon")
 
 
@@ -39,16 +41,12 @@ def plan(dataset: Dataset, protocols: Mapping[str, Protocol], fixed: Mapping[str
     costly = _too_costly(dataset)
     changed = {variant.protocol: variant for variant in plain}
     for variant in plain:
-        of_boxes = variant.base.shape == "box"
         for name, value in single_changes(variant.base, dataset.holds):
-            if name in fixed or f"{name}={value}" in costly:
-                continue
-            if of_boxes and name in ("polygon_overlap", "detection_size"):
-                continue
-            one = replace(variant, changes=((name, value),))
-            # A change that leads to a protocol that is listed already is no new explanation.
-            if (of_boxes or name not in BOX_CONVENTIONS) and not refusal(dataset, one.protocol):
-                changed.setdefault(one.protocol, one)
+            if name not in fixed and f"{name}={value}" not in costly:
+                one = replace(variant, changes=((name, value),))
+                # A change that leads to a protocol that is listed already is no new explanation.
+                if _is_plausible(variant.base, name, value) and not refusal(dataset, one.protocol):
+                    changed.setdefault(one.protocol, one)
     slips = [one for one in (*MISTAKES, cut_off(DARKNET_CUT, False)) if one.name not in costly]
     mistaken = [
         replace(variant, mistakes=(one,))
@@ -61,9 +59,20 @@ def plan(dataset: Dataset, protocols: Mapping[str, Protocol], fixed: Mapping[str
     return Plan(plain, [*changes, *mistaken], {**refused, **costly})
 
 
+def _is_plausible(base: Protocol, convention: str, value: object) -> bool:
+    if convention == "match_once":  # only the YOLO tools ever did
+        return base.integration == "trapezoid"
+    if value == "exact":  # nobody ports a tool of singles to fractions, and they are slow
+        return base.arithmetic == "float64"
+    return convention not in (SHAPE_CONVENTIONS if base.shape == "box" else BOX_CONVENTIONS)
+
+
 def _refusal(dataset: Dataset, protocol: Protocol) -> str | None:
     try:
-        in_scope(dataset, protocol)
+        scope = in_scope(dataset, protocol)
+        if protocol.shape != "box":  # shapes are decoded on first use, and may be broken
+            first = np.arange(min(len(scope.detections), len(scope.truths), 1))
+            overlap_function(scope, protocol)(first, first, np.zeros(len(first), dtype=bool))
     except InputError as error:
         return str(error)
     return None

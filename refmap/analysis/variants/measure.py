@@ -5,7 +5,6 @@ Every value equals that of :func:`refmap.analysis.variants.variant.run`.
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -23,6 +22,7 @@ from refmap.kernel.evaluate import Metric, Progress, all_matches, in_scope
 from refmap.kernel.ranking import Ranking
 
 AVERAGING = (*conventions_of("average"), "arithmetic")
+HOLDING = (*conventions_of("threshold"), "arithmetic")
 SCOPE = conventions_of("scope")
 KEYED_APART = {*conventions_of("average", "threshold"), "score_tie", "size_ranges", "caps"}
 RANKINGS_KEPT = 8
@@ -91,8 +91,8 @@ class SharedWork:
         parallel_map(self._answer, batches, jobs=self._jobs, progress=self._progress)
         return [self._answers[key[2]] for key in keys]
 
-    def _setup_differs(self, mistakes: tuple[Mistake, ...], *scope: object) -> bool:
-        before = Setup(self.dataset, replace(Protocol(), **dict(zip(SCOPE, scope, strict=True))))  # type: ignore[arg-type]
+    def _setup_differs(self, mistakes: tuple[Mistake, ...], *scope: Any) -> bool:
+        before = Setup(self.dataset, Protocol(**dict(zip(SCOPE, scope, strict=True))))
         after = commit(mistakes, before)
         old, new = before.dataset, after.dataset
         same_input = _same(old.truths, new.truths) and _same(old.detections, new.detections)
@@ -124,7 +124,7 @@ class SharedWork:
             "input" if ties_alike else protocol.score_tie,
         )
         cap = max(protocol.caps, default=None)
-        held_to = _held_to(protocol)
+        held_to = _held_to(_values(protocol, HOLDING))
         matches = (
             ranking,
             _values(protocol, self._deciding),
@@ -168,8 +168,8 @@ class SharedWork:
 
 
 @lru_cache(maxsize=4096)
-def _held_to(protocol: Protocol) -> dict[float, Any]:
-    return matching.thresholds(protocol)
+def _held_to(values: tuple[Any, ...]) -> dict[float, Any]:
+    return matching.thresholds(Protocol(**dict(zip(HOLDING, values, strict=True))))
 
 
 def _values(protocol: Protocol, conventions: Sequence[str]) -> tuple[object, ...]:

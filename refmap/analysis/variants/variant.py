@@ -28,7 +28,7 @@ class Variant:
     @cached_property
     def protocol(self) -> Protocol:
         """The base after the changes."""
-        return replace(self.base, **dict(self.changes))
+        return replace(self.base, **dict(self.changes)) if self.changes else self.base
 
     @property
     def departures(self) -> int:
@@ -84,6 +84,6 @@ def fixed_conventions(conventions: Mapping[str, Any] | None, iou: float | None) 
 def at_threshold_of(metric: str, protocol: Protocol) -> Protocol:
     """A tool with one threshold gives AP50 or AP75 by a run at that threshold."""
     threshold = {"AP50": 0.5, "AP75": 0.75}.get(metric)
-    if threshold is None or len(protocol.thresholds) > 1:
+    if threshold is None or len(protocol.thresholds) > 1 or protocol.thresholds == (threshold,):
         return protocol
     return replace(protocol, thresholds=(threshold,))

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby
 
 from refmap.formats.logs.claims import (
@@ -13,7 +12,7 @@ from refmap.formats.logs.claims import (
     until_a_name_repeats,
 )
 
-FINEST = 1e-6  # it keeps metrics as singles, and may print more digits than those have
+UNIT = 1e-6  # it prints six decimals, or a single without its trailing zeros
 TOOLS = {
     "DetectionBoxes": "tensorflow",
     "DetectionMasks": "tensorflow",
@@ -53,7 +52,5 @@ def read(text: str) -> Iterator[PrintedEvaluation]:
 def _item(found: re.Match[str]) -> Item:
     iou = found["iou"] or "0.5"
     metric = COCO_NAMES.get(found["coco"], "AP50" if iou == "0.5" else "AP")
-    claim = printed(metric, found["value"], found["class_name"])
-    if len(found["value"]) > len("0.123456"):
-        claim = replace(claim, unit=FINEST)
+    claim = printed(metric, found["value"], found["class_name"], unit=UNIT)
     return Item(found.start(), f"{found['kind']} {iou}", claim)

@@ -75,6 +75,8 @@ def read_typed(
     for found, name in zip(parts, names, strict=True):
         tasks.setdefault(name.task or unsaid, []).append(_claim(found, name, percent))
     yolo = any(re.search(r"50-95|\([bmp]\)", (found["name"] or "").lower()) for found in parts)
+    metrics = {name.metric for name in names}
+    yolo |= {"P", "R", "AP50"} <= metrics and "TP" not in metrics
     unread = dict.fromkeys(name.unread for name in names if name.unread)
     left_out = tuple(f"the prefix {text!r} is no class or task, and is not read" for text in unread)
     return [

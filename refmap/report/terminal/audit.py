@@ -12,6 +12,7 @@ from refmap.analysis.figures import number
 from refmap.formats.logs.claims import COUNTS, Claim
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.dataset import Dataset
+from refmap.protocols import PROTOCOLS
 from refmap.report.documents import about_input, document
 from refmap.report.terminal.comparison import by_reason, paragraph, settings_text
 from refmap.report.terminal.console import say, table
@@ -171,6 +172,8 @@ def _range(explanation: Explanation, at: int, digits: int) -> str:
 def _print_first_group(group: Sequence[Explanation], digits: int) -> None:
     first = group[0]
     say(_heading(first, digits))
+    if first.protocol in PROTOCOLS:
+        paragraph(f"The rules of {PROTOCOLS[first.protocol].stands_for}:", INDENT)
     paragraph(conventions_in_brief(first.variant.protocol), INDENT)
     for mistake in first.variant.mistakes:
         paragraph(f"{mistake.explanation} Seen in {mistake.seen_in}.", INDENT)

@@ -31,7 +31,12 @@ def _protocols(trials: Trials) -> list[Trial]:
         )
     )
     distinct = {(one.variant.base, one.headline): one for one in reversed(plain)}
-    return [one for one in plain if one in distinct.values()]
+    plain = [one for one in plain if one in distinct.values()]
+    if not (suggested := [one for one in plain if one.variant.name in trials.suggested]):
+        return plain
+    # The log may be wrong about its tool, so the nearest other protocol is tried too.
+    others = (one for one in plain if one not in suggested)
+    return suggested + sorted(others, key=lambda one: (one.misses, trials.farthest(one)))[:1]
 
 
 def fitted_numbers(trials: Trials) -> list[Trial]:
@@ -66,9 +71,10 @@ def cuts_on_departures(trials: Trials) -> list[Trial]:
         singles = [
             one
             for one in _singles(trials, plain)
-            if one.variant.mistakes and _moves(one, plain) and not _cuts(one.variant)
+            if one.variant.mistakes and not _cuts(one.variant)
         ]
-        distinct = {one.signature: one for one in reversed(singles)}.values()
+        trials.complete(singles)  # some move only the later claims
+        distinct = {one.signature: one for one in reversed(singles) if _moves(one, plain)}.values()
         for one in sorted(distinct, key=trials.farthest)[: _allowed(trials, CUTS_ON_DEPARTURES)]:
             found.append(turn(trials, cut_off_dial(trials, one.variant), one.headline))
     return [trial for trial in found if trial]

@@ -1,0 +1,115 @@
+"""The deeper search finds what was planted, and explains nothing that was invented."""
+
+import os
+import random
+
+import pytest
+
+from refmap.analysis.audit.audit import audit
+from refmap.analysis.variants.measure import SharedWork
+from refmap.analysis.variants.mistakes import cut_off, mistake
+from refmap.analysis.variants.variant import Variant, run
+from refmap.formats.load import load
+from refmap.lookup import get_protocol
+from tests.formats.logs.test_log_readers import line
+
+INVENTED = int(os.environ.get("REFMAP_INVENTED_SUMMARIES", "200"))
+LINES = [
+    *(("AP", iou, "all", 100) for iou in ("0.50:0.95", "0.50", "0.75")),
+    *(("AP", "0.50:0.95", area, 100) for area in ("small", "medium", "large")),
+    *(("AR", "0.50:0.95", "all", cap) for cap in (1, 10, 100)),
+    *(("AR", "0.50:0.95", area, 100) for area in ("small", "medium", "large")),
+]
+
+
+@pytest.fixture(scope="module")
+def coco(data):
+    folder = data / "coco-val2014-100"
+    results = folder / "instances_val2014_fakebbox100_results.json"
+    return load(folder / "instances_val2014_100.json", results)
+
+
+@pytest.fixture(scope="module")
+def cartucho(data):
+    return load(data / "cartucho-85/ground-truth", data / "cartucho-85/detection-results")
+
+
+def summary(values):
+    rows = zip(LINES, values, strict=True)
+    return "".join(line(kind, f"{value:.3f}", *scope) for (kind, *scope), value in rows)
+
+
+def planted(name, changes=(), mistakes=()):
+    return Variant(name, get_protocol(name), tuple(changes), tuple(mistakes))
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [
+        planted("coco", mistakes=[mistake("deletes-crowds"), mistake("area-from-box")]),
+        planted("coco", mistakes=[mistake("counts-crowds"), mistake("cap-per-image")]),
+        planted("coco", mistakes=[cut_off(0.25), mistake("area-from-box")]),
+        planted("coco", mistakes=[cut_off(0.5), mistake("skips-undetected-classes")]),
+        planted("coco", mistakes=[cut_off(0.37), mistake("counts-crowds")]),
+        planted("coco", mistakes=[cut_off(0.37), mistake("area-from-box")]),
+        planted("coco", [("pixel_inclusive", True)], [mistake("counts-crowds")]),
+        planted("coco", [("pixel_inclusive", True), ("integration", "all-point")]),
+        planted("coco", mistakes=[cut_off(0.37)]),
+        planted("coco", mistakes=[cut_off(0.08)]),
+        planted("coco", [("image_cap", 7)]),
+    ],
+    ids=lambda variant: variant.label,
+)
+def test_what_was_planted_in_a_summary_is_traced(coco, variant):
+    metrics = run(coco, variant).metrics
+    first = audit(coco, summary(metrics.values())).matches[0]
+    assert set(first.mistakes) == {one.name for one in variant.mistakes}
+    assert first.changes == dict(variant.changes)
+    if cut := [float(one.setting.split()[-1]) for one in variant.mistakes if one.keeps_scores]:
+        low, high = first.fitted["score-cut-off"]
+        assert low < cut[0] <= high < low + 0.05
+
+
+@pytest.mark.parametrize(
+    ("variant", "metric"),
+    [
+        (planted("yolov5", mistakes=[cut_off(0.43)]), "AP50"),
+        (planted("voc2007", mistakes=[cut_off(0.61)]), "AP50"),
+        (planted("voc2012", [("thresholds", (0.62,))]), "AP"),
+        (planted("coco", [("caps", (1, 2))]), "AP"),
+        (planted("voc2012", [("integration", "101-point")], [mistake("pools-images")]), "AP50"),
+    ],
+    ids=lambda value: getattr(value, "label", value),
+)
+def test_what_was_planted_in_class_rows_is_traced(cartucho, variant, metric):
+    result = run(cartucho, variant, [metric])
+    rows = {f"{name}/": row for name, row in result.per_class.items()} | {"": result.metrics}
+    claims = [
+        f"{at}{metric}={row[metric]:.4f}" for at, row in rows.items() if row[metric] is not None
+    ]
+    found = audit(cartucho, claims)
+    like_first = [one for one in found.matches if one.group == 1]
+    made = {one.name for one in variant.mistakes}
+    assert any(
+        (set(one.mistakes), one.changes) == (made, dict(variant.changes)) for one in like_first
+    )
+
+
+def test_a_cut_off_that_fits_one_short_number_is_no_match(cartucho):
+    value = run(cartucho, planted("voc2012", mistakes=[cut_off(0.71)])).metrics["AP"]
+    found = audit(cartucho, f"AP50={value:.4f}")
+    assert (found.matches, found.nearest[0].mistakes) == ((), ["score-cut-off"])
+    assert "weak-fit" in [notice.code for notice in found.notices]
+
+
+def test_no_invented_summary_is_explained(coco, monkeypatch):
+    """Half lie anywhere within 0.02 of the real one, and half within 0.003, as a twin's would."""
+    real, rng = run(coco, planted("coco")).metrics.values(), random.Random(0)
+    work, explained = SharedWork(coco, 1), []
+    # The variants' values do not depend on the claims, so all the audits can share them.
+    monkeypatch.setattr("refmap.analysis.audit.audit.SharedWork", lambda *_: work)
+    for number in range(INVENTED):
+        steps = (20, 3)[number % 2]
+        text = summary(value + rng.randint(-steps, steps) / 1000 for value in real)
+        explained += audit(coco, text, jobs=1).matches[:1]
+    assert explained == []
