@@ -29,12 +29,12 @@ const overlap = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) 
 const box = element => element.getBoundingClientRect();
 return [...document.querySelectorAll("math")].filter(math => {
   const rows = [math, ...math.querySelectorAll("mrow, mtr, mtd, mtable")];
-  return math.querySelector("span") || rows.some(row => [...row.children].map(box).some(
+  return rows.some(row => [...row.children].map(box).some(
     (a, i, all) => a.right > box(math).right + 2 || all.slice(0, i).some(b => overlap(a, b))));
 }).map(math => math.textContent.replace(/\\s+/g, " "));
 """
 TOO_WIDE = "return document.documentElement.scrollWidth - document.documentElement.clientWidth"
-WIDTHS = "return [...document.querySelectorAll('math')].map(m => m.getBoundingClientRect().width)"
+MARKUP = "return [...document.querySelectorAll('math')].map(math => math.outerHTML)"
 
 
 @pytest.fixture(scope="module")
@@ -132,12 +132,12 @@ def test_formulas_read_on_a_phone_with_and_without_highlights(page, site):
     for path in pages:
         page.get(path.as_uri())
         assert page.execute_script(OVERPRINTED) == [], path.name
-        plain = page.execute_script(WIDTHS)
+        plain = page.execute_script(MARKUP)
         page.execute_script("localStorage.setItem('sphinx_highlight_terms', 'iou side if the 1')")
         page.refresh()
         WebDriverWait(page, 30).until(lambda _: page.find_elements(By.CLASS_NAME, "highlighted"))
         assert page.execute_script(OVERPRINTED) == [], path.name
-        assert page.execute_script(WIDTHS) == pytest.approx(plain, abs=0.5)
+        assert page.execute_script(MARKUP) == plain
 
 
 def shown_aps(page):
