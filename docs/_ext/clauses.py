@@ -11,9 +11,8 @@ from sphinx.application import Sphinx
 from sphinx.util import logging
 from sphinx.util.docutils import SphinxRole
 
-from docs._ext.trace import CITATION, CLAUSE_START, ROOT, Clause, Definition, Trace, scan
+from docs._ext.trace import CITATION, CLAUSE_START, Clause, Definition, Trace, scan
 
-TEST_CITATION = re.compile(r"\{test\}`(\w+)`")
 FOLDED = """```{{container}} trace no-search
 <details><summary>Code and tests</summary>
 
@@ -128,10 +127,8 @@ def cited_functions() -> str:
 
 
 def cited_tests() -> str:
-    """The source of each test that a clause or a page names."""
-    pages = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
-    wanted = set(TEST_CITATION.findall(pages))
-    wanted.update(test.name for clause in trace().clauses.values() for test in clause.tests)
+    """The source of each test that holds a clause."""
+    wanted = {test.name for clause in trace().clauses.values() for test in clause.tests}
     text, last_path = "", None
     for test in trace().tests:
         if test.name in wanted:

@@ -265,12 +265,14 @@ def exact():
 
 
 def grids():
-    levels = average.levels(10, VOC2007)
-    yield from (len(levels), *(i / 10 for i, level in enumerate(levels) if level > i / 10))
+    for steps in 10, 100:
+        levels = average.levels(steps, VOC2007)
+        yield from (len(levels), *(i / steps for i, g in enumerate(levels) if g > i / steps))
     linspace, *others = each(
         hits(3, 5), "recall_grid", "linspace", "decimal", "matlab", protocol=VOC2007
     )
-    yield from (3, 5, levels[6], linspace, *set(others), matching.thresholds(COCO)[0.9])
+    yield from (3, 5, average.levels(10, VOC2007)[6], linspace, *set(others))
+    yield (matching.thresholds(COCO)[0.9])
 
 
 TWINS = cats([SQUARE, SHIFTED], [SQUARE, SQUARE])
