@@ -98,7 +98,8 @@ def ranking(figure: Figure) -> str:
         label, score = SCENE.boxes[name]["label"], SCENE.boxes[name]["score"]
         colour = SKY if label == "cat" else ORANGE
         ax.bar_label(ax.bar(name, score, color=colour), [f"{label}\nplace {place}"], fontsize=SMALL)
-    ax.set(ylim=(0, 1.2), yticks=[0, 0.5, 1])
+    ax.set(ylim=(0, 1.25), yticks=[0, 0.5, 1])
+    ax.set_title("Each class is ranked by itself", fontsize=SMALL + 1, loc="left")
     return "The detections by falling score. Places are counted within each class."
 
 
@@ -146,11 +147,12 @@ def thresholds(figure: Figure) -> str:
     ):
         ax.plot(list(row), [float(ap or 0) for ap in row.values()], line, color=colour, label=label)
     ax.legend(frameon=False)
+    ax.set_title("COCO's AP is the mean of these points", fontsize=SMALL + 1, loc="left")
     return "Each class's AP at COCO's ten thresholds. COCO's AP is the mean of the twenty points."
 
 
 def protocols(figure: Figure) -> str:
-    ax = chart(figure, "AP50 of the same scene", "")
+    ax = chart(figure, "AP50 of the examples' scene", "")
     names = ["voc2007", "voc2012", "coco", "mmdet", "yolov5"]
     values = [float(SCENE.run(PROTOCOLS[name].protocol).metrics["AP50"] or 0) for name in names]
     ax.bar_label(ax.barh(names, values, color=SKY), fmt=" %.3f")

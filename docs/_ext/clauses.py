@@ -13,13 +13,14 @@ from sphinx.util.docutils import SphinxRole
 
 from docs._ext.trace import CITATION, CLAUSE_START, Clause, Definition, Trace, scan
 
-FOLDED = """```{{container}} trace no-search
-<details><summary>Code and tests</summary>
+MOST_LINES = 20
+FOLDED = """````{{container}} trace no-search
+<details><summary>{}</summary>
 
 {}
 
 </details>
-```"""
+````"""
 
 
 @cache
@@ -71,7 +72,9 @@ def with_reference(clause: Clause, body: str, shown: dict[Definition, str]) -> s
     rule, mark, example = body.partition("*Example")
     if new := [f.source for f in own if f not in shown]:
         code = re.sub(r" \(:clause:`.*`\)", "", "\n\n\n".join(new))
-        rule += f"```{{code-block}} python\n:class: reference no-search\n{code}\n```\n\n"
+        block = f"```{{code-block}} python\n:class: reference no-search\n{code}\n```"
+        is_long = code.count("\n") > MOST_LINES  # it would part the rule from its example
+        rule += (FOLDED.format("The reference's code", block) if is_long else block) + "\n\n"
     elif own:
         rule += f"```{{container}} trace\nThe code is under {{clause}}`{shown[own[0]]}`.\n```\n\n"
     shown |= {f: clause.name for f in own if f not in shown}
@@ -85,7 +88,7 @@ def add_back_links(app: Sphinx, docname: str, source: list[str]) -> None:
     for name, title, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         held = [f"{kind}: {text}" for kind, text in links(trace().clauses[name]).items() if text]
         body = with_reference(trace().clauses[name], body, shown)
-        footer = FOLDED.format("\n\n".join(held))
+        footer = FOLDED.format("Functions and tests", "\n\n".join(held))
         preamble += f"({name})=\n## {title}\n\n`{name}`{body}\n\n{footer}\n\n"
     source[0] = preamble
 

@@ -44,7 +44,7 @@ def drawn(result: Result, name: str, folder: Path) -> str:
     """Each image of a scene, with its boxes by outcome."""
     images = result.dataset.images
     # No layout engine: it would shrink the axes after the tags have been placed.
-    figure = Figure(figsize=(7, 3.6 * len(images) - 0.9))
+    figure = Figure(figsize=(5.2, 3.6 * len(images) - 0.9))
     grid = figure.subplots(len(images), squeeze=False, gridspec_kw={"hspace": 0.7})
     for ax, image in zip(grid.flat, images, strict=True):
         plots.image_boxes(result, image, ax=ax)
@@ -89,9 +89,14 @@ def convention(name: str, folder: Path) -> str:
 
 
 def conventions(folder: Path) -> str:
+    """Those of plain boxes first."""
+    rows = sorted(
+        CONVENTIONS.items(),
+        key=lambda c: bool(c[1].needs) or c[1].stage == "selection" or c[0] in ("shape", "sigmas"),
+    )
     return "".join(
         f"### `{name}`\n\n{row.wording} See {{clause}}`{row.clause}`.\n\n{convention(name, folder)}"
-        for name, row in CONVENTIONS.items()
+        for name, row in rows
     )
 
 
