@@ -91,7 +91,7 @@ def page(results, scenes):
     parts = [
         "<!-- Written by tests/heavy_peers/conformance_table.py; do not edit. -->\n",
         table(["peer", "version", "protocol", *columns], [each["summary"] for each in results]),
-        f"Run with Python {platform.python_version()}, {software}, on {platform.machine()}.{short}\n",
+        f"Run with Python {platform.python_version()}, {software}.{short}\n",
         "## Findings\n",
         table(details, main),
         "## Findings on odd input\n",
