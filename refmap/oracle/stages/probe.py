@@ -81,7 +81,7 @@ class Probe:
     def wrong_cells(
         self, observed: list[Observation], unless: "Probe | None" = None, **naming: Any
     ) -> list[Finding]:
-        """One finding for the wrong answers on scenes that ``unless`` finds right."""
+        """One finding for each sort of wrong answer, on scenes that ``unless`` finds right."""
 
         def shows(each: Observation) -> bool:
             if unless is None or not self.differs(each):
@@ -89,7 +89,21 @@ class Probe:
             same_requests = unless.requests is self.requests
             return all(map(unless.agrees, [each] if same_requests else unless.observe(each.scene)))
 
-        return self._shrunk(list(filter(shows, observed)), shows, naming)
+        def sort(each: Observation) -> str:
+            """A division by 0 must not hide a wrong number, which has another cause."""
+            wrong = each.difference(self.variants, self.tolerance)
+            is_nan = wrong is not None and wrong.actual == -1 and wrong.array in ("iou", "ap")
+            return "+undefined" if is_nan and "summary" not in naming else ""
+
+        showing, findings = list(filter(shows, observed)), []
+        for ending in sorted(set(map(sort, showing))):
+
+            def shows_it(each: Observation, ending: str = ending) -> bool:
+                return sort(each) == ending and shows(each)
+
+            alike = [each for each in showing if sort(each) == ending]
+            findings += self._shrunk(alike, shows_it, naming | {"cause": naming["cause"] + ending})
+        return findings
 
     def failures(self, observed: list[Observation], suffix: str = "") -> list[Finding]:
         """One finding for each sort of failure."""

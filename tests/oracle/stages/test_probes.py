@@ -101,6 +101,14 @@ def test_a_stage_that_gives_no_matrix_has_a_finding(function, cause, words):
     assert words in {f.cause: f.explanation for f in alone("iou", function).findings}[cause]
 
 
+def test_a_nan_does_not_hide_a_wrong_number():
+    def faulty(a, b, crowd):
+        return kernels.iou(a, b, crowd, block=8) * (np.nan if len(a) == 1 else 1)
+
+    causes = [finding.cause for finding in alone("iou", faulty).findings]
+    assert causes == ["unexplained-iou", "unexplained-iou+undefined"]
+
+
 def test_a_command_can_be_a_stage():
     program = """
 import json, sys
