@@ -15,10 +15,12 @@ TYPED = re.compile(
     r"(?P<digits>-?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e-[0-9][0-9]?)?)\s*(?P<sign>%)?",
     re.IGNORECASE,
 )
+# A word by itself or beside a metric, as in APmask; but not inside "backpack" or "rabbit".
+WORD = r"(?:(?<![a-z])|(?<=a[pr])|(?<=detection)|(?<=pascal))(?:{0})(?![a-z])|\b(?:{0})(?=m?a[pr])"
 TASK_WORDS: dict[Task, str] = {
-    "mask": r"segm?(?:entation)?|masks?|\(m\)",
-    "keypoints": r"keypoints?|kpts?|kps?|pose|oks|\(p\)",
-    "box": r"b?box(?:es)?|bb|\(b\)",
+    "mask": WORD.format("segm?|segmentation|masks?") + r"|\(m\)",
+    "keypoints": WORD.format("keypoints?|kpts?|kps?|pose|oks") + r"|\(p\)",
+    "box": WORD.format("b?box(?:es)?|bb") + r"|\(b\)",
 }
 LOGGERS_PREFIX = re.compile(r"metrics?|coco|lvis|val\w*|test|eval\w*|detection\w*|pascal\w*|")
 # How metrics are spelt in papers and logs, once case, task and punctuation are gone.

@@ -126,12 +126,16 @@ def test_a_tool_rounds_and_never_truncates():
         ("7=0.710", None, "7/mAP"),
         ("mask=0.710", None, "mask/mAP"),
         ("cat/AP50=0.710", None, "cat/AP50"),
+        ("backpack/AP=0.7", None, "backpack/AP"),
+        ("APmask=0.3", "mask", "AP"),
+        ("segmAP=0.3", "mask", "AP"),
+        ("maskAP50=0.3", "mask", "AP50"),
         ("cat/TP=12", None, "cat/TP"),
         ("instances=686", None, "objects"),
     ],
 )
 def test_a_name_keeps_its_task_and_its_class(text, task, name):
-    classes = ["cat", "traffic light", "7", *["mask"] * text.startswith("mask=")]
+    classes = ["cat", "backpack", "traffic light", "7", *["mask"] * text.startswith("mask=")]
     (evaluation,) = read_typed([text], classes=classes)
     assert (evaluation.task, evaluation.claims[0].name) == (task, name)
 
