@@ -45,6 +45,7 @@ class Inputs:
     detections: Path | None
     options: dict[str, Any]
     keep_inverted: bool = False  # the protocol deletes detections with a negative size
+    ultralytics_labels: bool | None = None  # the protocol is one of its family, if there is one
 
     def load(self, *, strict: bool = True) -> Dataset:
         """The dataset. Unless ``strict``, detections that do not fit the truth are kept."""
@@ -54,7 +55,12 @@ class Inputs:
         from refmap.formats.load import read_pair
 
         with progress("reading"):
-            return read_pair(self.truth, self.detections, **self.options)
+            return read_pair(
+                self.truth,
+                self.detections,
+                ultralytics_labels=self.ultralytics_labels,
+                **self.options,
+            )
 
     @functools.cached_property
     def _dataset(self) -> Dataset:
@@ -103,8 +109,8 @@ def input_options(callback: Callback, *, required: bool = True) -> Callback:
     def command(truth: Path | None, detections: Path | None, **given: Any) -> None:
         options = {name: v for name in INPUT_OPTIONS if (v := given.pop(name)) is not None}
         shared = click.get_current_context().meta  # with `protocol_options`
-        keep_inverted = shared.get("keep_inverted", False)
-        shared["inputs"] = Inputs(truth, detections, options, keep_inverted) if truth else None
+        rules = shared.get("reading_rules", {})
+        shared["inputs"] = Inputs(truth, detections, options, **rules) if truth else None
         callback(inputs=shared["inputs"], **given)
 
     for name, settings in reversed(INPUT_OPTIONS.items()):
@@ -143,7 +149,7 @@ jobs_option = click.option(
 def protocol_options(callback: Callback) -> Callback:
     """Add ``--protocol``, ``--set``, ``--iou`` and ``--exact``, and pass them on as ``chosen``.
 
-    It goes above `input_options`: the protocol decides whether inverted detections are accepted.
+    It goes above `input_options`: the protocol decides which labels and detections are accepted.
     """
 
     @protocol_option
@@ -166,7 +172,11 @@ def protocol_options(callback: Callback) -> Callback:
             return found.name, found.protocol
 
         chosen = choose(protocol, settings, iou, exact)
-        context.meta["keep_inverted"] = chosen.protocol.empty_boxes != "kept"
+        context.meta["reading_rules"] = {
+            "keep_inverted": chosen.protocol.empty_boxes != "kept",
+            # Only the YOLO validators integrate so. They share a loader, whatever is --set.
+            "ultralytics_labels": named(protocol)[1].integration == "trapezoid",
+        }
         stated = context.get_parameter_source("protocol") != ParameterSource.DEFAULT
         callback(chosen=chosen if stated else Chosen(for_the_files), **given)
 

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, cast, get_args
 from refmap.exceptions import InputError
 from refmap.formats.discovery import ultralytics
 from refmap.formats.discovery.beside import (
+    by_stem,
     image_sets_beside,
     images_beside,
     names_beside,
@@ -55,6 +56,7 @@ def load(
     image_sizes: PathLike | None = None,
     class_offset: int = NO_OFFSET,
     keep_inverted: bool = False,
+    ultralytics_labels: bool | None = None,
 ) -> Dataset:
     """Read truth and detections, each a file or a folder in any of the input formats.
 
@@ -67,6 +69,8 @@ def load(
     :param image_sizes: a folder of the images, or a CSV of ``file_name,width,height``.
     :param class_offset: a number to add to the detections' class ids.
     :param keep_inverted: accept detections with a negative size, for a protocol that deletes them.
+    :param ultralytics_labels: leave out the YOLO labels that Ultralytics leaves out. By default
+        that is done only against its ``predictions.json``.
     :raises InputError: with the place, the cause and the remedy, if the input has no meaning.
     """
     pair = read_pair(
@@ -80,6 +84,7 @@ def load(
         names=names,
         image_sizes=image_sizes,
         class_offset=None if class_offset is NO_OFFSET else class_offset,
+        ultralytics_labels=ultralytics_labels,
     )
     with reading(Path(detections)):
         return join(pair, keep_inverted=keep_inverted)
@@ -97,6 +102,7 @@ def read_pair(
     names: PathLike | None = None,
     image_sizes: PathLike | None = None,
     class_offset: int | None = None,
+    ultralytics_labels: bool | None = None,
 ) -> Pair:
     """Read all that `load` reads, and refuse only what cannot be parsed."""
     _check_choices(get_args(Format), truth=truth_format, detections=detections_format)
@@ -115,9 +121,20 @@ def read_pair(
         opened = open_truth(truth_at)
         if opened.format == "yolo":
             skeleton = skeleton or shown_skeleton(opened.files)
-        if opened.format == "yolo" and ultralytics.is_run(truth_at, found_at):
+        if ultralytics_labels is None:
+            ultralytics_labels = ultralytics.is_predictions(found_at)
+        if opened.format == "yolo" and (
+            ultralytics_labels or ultralytics.is_run(truth_at, found_at)
+        ):
             count = max(read_names(list_of_names)[0]) + 1 if list_of_names else None
-            pair, truth_at = ultralytics.read_run(opened, open_found(), count, skeleton)
+            pair, truth_at = ultralytics.read_run(
+                opened,
+                open_found(),
+                count,
+                skeleton,
+                its_rules=ultralytics_labels,
+                images_stated=bool(image_set),
+            )
         else:
             true, beside = read_truth(opened, skeleton)
             found = open_found()
@@ -204,8 +221,10 @@ def _with_sizes(pair: Pair, path: PathLike | None, truth_at: Located) -> Pair:
 def _with_pictures(pair: Pair, truth_at: Located) -> Pair:
     """The pictures to draw on: those that gave the sizes, or else those near the truth."""
     measured = {image.name: image.picture for image in pair.sizes if image.picture}
-    stems = (image.file or image.name for image in pair.truth.images)
-    return replace(pair, pictures=measured or pictures_beside(truth_at, stems))
+    images = pair.truth.images
+    unlabelled = {stem: measured[stem] for stem in measured.keys() - {i.file for i in images}}
+    found = unlabelled | by_stem(measured, images)
+    return replace(pair, pictures=found or pictures_beside(truth_at, images))
 
 
 def _with_image_set(

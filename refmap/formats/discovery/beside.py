@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
 from refmap.exceptions import InputError
@@ -10,8 +12,9 @@ from refmap.formats.discovery.data_yaml import swapped
 from refmap.formats.discovery.locate import SUBFOLDERS, YOLO_FOLDERS, Located, with_suffix
 from refmap.formats.discovery.sniff import csv_kind
 from refmap.formats.files import IMAGE_SUFFIXES, entries, head, image_stem, pictures
-from refmap.formats.readers.unjoined import some
+from refmap.formats.readers.unjoined import Image, picture_key, some
 
+TRIED = 20  # stated paths, to tell whether a folder is the one that they start from
 NAME_LISTS = (
     "classes.txt",
     "classes.names",
@@ -54,18 +57,42 @@ def images_beside(located: Located) -> Path | None:
     return None
 
 
-def pictures_beside(located: Located, stems: Iterable[str]) -> dict[str, str]:
+def pictures_beside(located: Located, images: Sequence[Image]) -> dict[str, str]:
     """The file of each picture, from the first usual folder that has any. None is opened."""
-    given, wanted = _absolute(located.path), set(stems)
+    given = _absolute(located.path)
     folder = given if given.is_dir() else given.parent
     split = given.stem.rpartition("_")[2]  # instances_val2017.json
     names = (split, f"images/{split}", "images", "JPEGImages")
-    for place in folder, *(base / name for base in (folder, folder.parent) for name in names):
-        held = ((image_stem(name), name) for name in _listing(place))
-        if found := {stem: name for stem, name in held if stem in wanted and _is_picture(name)}:
-            shown = _spelt_like(located.path, place)
-            return {stem: f"{shown}{os.sep}{name}" for stem, name in found.items()}
-    return {}
+    usual = [folder, *(base / name for base in (folder, folder.parent) for name in names)]
+    places = [_spelt_like(located.path, place) for place in usual]
+    nested = _in_subfolders(images)
+    for place in *places, _spelt_like(located.path, folder.parent), Path():
+        if any(os.path.isfile(place / path) for path in islice(nested.values(), TRIED)):  # noqa: PTH113 - long names
+            paths = {stated: f"{place}{os.sep}{path}" for stated, path in nested.items()}
+            held = {stated: path for stated, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113
+            return by_stem(_pictures_in(place), images) | held
+    return next(filter(None, (by_stem(_pictures_in(place), images) for place in places)), {})
+
+
+def _in_subfolders(images: Sequence[Image]) -> dict[str, str]:
+    """The stated paths that lead down. A report embeds pictures, so no other is followed."""
+    paths = {i.picture: i.picture.replace("\\", "/") for i in images if i.picture}
+    return {
+        stated: path
+        for stated, path in paths.items()
+        if "/" in path and _is_picture(path) and not re.search(r"^/|:|\0|(^|/)\.\./", path)
+    }
+
+
+def _pictures_in(folder: Path) -> dict[str, str]:
+    return {image_stem(n): f"{folder}{os.sep}{n}" for n in _listing(folder) if _is_picture(n)}
+
+
+def by_stem(files: Mapping[str, str], images: Sequence[Image]) -> dict[str, str]:
+    """Each image's file among these. Images of several folders that share a stem get none."""
+    stems = {picture_key(image): image.file or image.name for image in images} if files else {}
+    uses = Counter(stems.values())
+    return {key: files[stem] for key, stem in stems.items() if stem in files and uses[stem] == 1}
 
 
 def image_sets_beside(located: Located) -> list[Path]:

@@ -42,7 +42,7 @@ def open_files(at: Located, role: Role, wanted: Format | None, layout: BoxLayout
     kind = wanted or ("cvat" if cvat else _evident(at, files))
     if kind is None:
         kind, doubt = line_format(files, at.path, role, layout)
-        notices += (doubt,) if doubt and not in_yolo_tree(at) else ()
+        notices += (doubt,) if doubt and (layout or not in_yolo_tree(at)) else ()
     own = {"yolo": "cxcywh-rel", "open-images": "xyxy-rel"}.get(kind)
     if layout not in (None, "xyxy", own) and kind not in ("text", "csv"):
         raise InputError(

@@ -62,6 +62,11 @@ def _places(entry: Path, root: Path, home: Path) -> Iterator[Path]:
     shortest = min(len(entry.parts), 1 if entry.suffix.lower() == ".txt" else 2)
     for start in range(1, len(stated.parts) - shortest + 1):
         yield home.joinpath(*stated.parts[start:])
+    # YOLOv5 and v7 keep the file in `data/`, and read it from the folder above.
+    above = Path(os.path.normpath(home / ".."))
+    yield from (base / stated for base in (above, Path()))
+    for start in range(1, len(stated.parts) - max(shortest, 2) + 1):
+        yield above.joinpath(*stated.parts[start:])
 
 
 def labels_of(images: Path) -> Path | None:

@@ -78,9 +78,12 @@ def line_format(
     rivals = RELATIVE[1:] if role == "truth" else RELATIVE
     as_text = {name: _inside(values[:, -4:], name) for name in rivals}
     if layout is not None:
-        if role == "detections" and as_yolo > as_text.get(layout, as_yolo):
-            raise InputError(_two_ways(path, role, layout, as_text[layout], as_yolo))
-        return "text", None
+        if role == "truth" or as_yolo <= as_text.get(layout, as_yolo):
+            return "text", None
+        doubt = _two_ways(path, role, layout, as_text[layout], as_yolo)
+        if layout == RELATIVE[0]:  # both have this layout, and only the score's place is open
+            return "yolo", Notice("yolo-assumed", f"{doubt}. They were read as YOLO.")
+        return "text", Notice("text-assumed", f"{doubt}. They were read as text.")
     rival = max(as_text, key=as_text.__getitem__)
     doubt = _two_ways(path, role, rival, as_text[rival], as_yolo)
     if as_text[rival] > as_yolo:

@@ -1,21 +1,20 @@
 """The files of an Ultralytics run: which split it scored, and which images and labels of it."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from refmap.exceptions import InputError
 from refmap.formats.discovery.beside import images_beside, names_beside
 from refmap.formats.discovery.choose_reader import Opened, open_files, read_detections, read_truth
-from refmap.formats.discovery.data_yaml import OTHERS, VALIDATED, splits
-from refmap.formats.discovery.locate import Located, of_split
+from refmap.formats.discovery.fitting_split import fitting_split
+from refmap.formats.discovery.locate import Located
 from refmap.formats.discovery.names import YAML_SUFFIXES
-from refmap.formats.files import File, canonical, image_stem, pictures, read
-from refmap.formats.joining.images import UNKNOWN, Index, with_images, without_images
+from refmap.formats.files import File, canonical, image_stem, pictures
+from refmap.formats.joining.images import Index, with_images, without_images
 from refmap.formats.joining.pair import Pair
 from refmap.formats.readers.label_checks import Fault, fault_of, without_repeats
 from refmap.formats.readers.unjoined import Unjoined, counted, some
 from refmap.formats.readers.yolo import Skeleton
-from refmap.kernel.dataset import Detections, Notice, Truths
+from refmap.kernel.dataset import Detections, Truths
 
 
 def is_run(truth: Located, found: Located) -> bool:
@@ -32,64 +31,44 @@ def is_predictions(found: Located) -> bool:
 
 
 def read_run(
-    labels: Opened, results: Opened, classes: int | None, skeleton: Skeleton | None
+    labels: Opened,
+    results: Opened,
+    classes: int | None,
+    skeleton: Skeleton | None,
+    *,
+    its_rules: bool,
+    images_stated: bool,
 ) -> tuple[Pair, Located]:
-    """The detections, and the images and labels that Ultralytics scored them against."""
+    """The detections, and the split that they are of.
+
+    By ``its_rules``, the labels are only those that Ultralytics scores. Otherwise all count.
+    """
     try:
         found = read_detections(results, skeleton)
     except InputError:
         read_truth(labels, skeleton)  # if the arguments are swapped, the first one says so
         raise
-    if (at := _fitting_split(labels.at, found)) != labels.at:
-        labels = open_files(at, "truth", "yolo", None)
-    files, dropped, notices = _checked_labels(labels.files, found, classes, skeleton)
-    truth, _ = read_truth(labels._replace(files=files, notices=labels.notices + notices), skeleton)
-    truth, found = _with_run_images(truth, at, found, dropped)
-    sources = labels.source.result(), results.source.result()
-    return Pair(truth, found, from_ultralytics=True, sources=sources), at
-
-
-def _fitting_split(default: Located, found: Unjoined[Detections]) -> Located:
-    """The split whose images the detections are on. Most runs are of ``val``."""
-    if default.data_yaml is None:
-        return default
-    detected = [image.file or image.name for image in found.images]
-
-    def known(split: Located) -> int:
-        index = Index(dict.fromkeys(canonical(p.stem) for p in (*split.files, *split.pictures)))
-        return sum(index.find(name) != UNKNOWN for name in detected)
-
-    def offered(names: tuple[str, ...]) -> list[tuple[int, Located]]:
-        located = (of_split(split, data_yaml) for split in splits(data_yaml, names))
-        return [(known(split), split) for split in located]
-
-    data_yaml = default.data_yaml
-    candidates = offered(VALIDATED)
-    if all(count < len(detected) for count, _ in candidates):
-        candidates += offered(OTHERS)
-    most = max(count for count, _ in candidates)
-    chosen, *rivals = (split for count, split in candidates if count == most)
-    for rival in rivals if most else ():
-        if rival.split in VALIDATED and _contents(rival) != _contents(chosen):
-            raise InputError(
-                f"{data_yaml}: the images of {found.path} are in both `{chosen.split}` and"
-                f" `{rival.split}`; give the labels that are meant as the truth, {chosen.path} or"
-                f" {rival.path}"
-            )
-    if not most and chosen.split in OTHERS:
-        raise InputError(
-            f"{data_yaml}: no folder of labels goes with its `val` or `test` images; give that"
-            f" folder as the truth, with --names {data_yaml}"
+    if (at := fitting_split(labels.at, found, skeleton)) != labels.at:
+        labels = open_files(at, "truth", "yolo", labels.layout)
+    files, dropped, repeats = _checked_labels(labels.files, found, classes, skeleton)
+    truth, _ = read_truth(labels._replace(files=files) if its_rules else labels, skeleton)
+    pictured = _pictured(at)
+    orphans = [] if images_stated else _without_pictures(truth, pictured, found)
+    if its_rules:
+        truth, found = _as_ultralytics_scores(truth, found, repeats, orphans, dropped)
+    elif faults := [
+        *(f"{place}: the row repeats an earlier one" for place in repeats),
+        *(fault.text for fault in dropped.values()),
+        *(f"{truth.path}: the labels of {name!r} have no picture" for name in orphans),
+    ]:
+        truth = truth.noting(
+            "labels-as-written",
+            f"{faults[0]}. Every label counts here, but Ultralytics leaves some out for this"
+            f" ({counted(len(faults), 'such fault')} in all), as --protocol ultralytics does.",
         )
-    if chosen.split in VALIDATED[:2]:
-        return chosen
-    reason = f"its images fit {found.path}" if most else "the labels of `val` were not found"
-    message = f"The split `{chosen.split}` of {data_yaml} is scored, and not `val`: {reason}."
-    return chosen._replace(notices=(Notice("split-assumed", message),))
-
-
-def _contents(split: Located) -> list[tuple[str, bytes]]:
-    return [(path.name, read(path).data) for path in split.files]
+    truth = with_images(truth, sorted(pictured.difference(dropped if its_rules else ())))
+    sources = labels.source.result(), results.source.result()
+    return Pair(truth, found, from_ultralytics=is_run(at, results.at), sources=sources), at
 
 
 def _checked_labels(
@@ -97,8 +76,8 @@ def _checked_labels(
     found: Unjoined[Detections],
     classes: int | None,
     skeleton: Skeleton | None,
-) -> tuple[list[File], dict[str, Fault], tuple[Notice, ...]]:
-    """The labels as Ultralytics takes them, and the images that it drops, each with its fault."""
+) -> tuple[list[File], dict[str, Fault], list[str]]:
+    """The labels as Ultralytics takes them, the images that it drops, and the repeated rows."""
     detected = _detected([canonical(file.path.stem) for file in files], found)
     kept, dropped, repeats = [], {}, []
     for file in files:
@@ -111,12 +90,8 @@ def _checked_labels(
             kept.append(file)
             repeats += [f"{file.path}:{line}" for line in lines]
     if 2 * len(dropped) > len(files):  # these are no labels with a few slips: let the reader say
-        return list(files), {}, ()
-    message = (
-        f"{''.join(repeats[:1])}: the row repeats an earlier one, and counts once, as in"
-        f" Ultralytics ({counted(len(repeats), 'such row')} in all)."
-    )
-    return kept, dropped, (Notice("repeated-labels", message),) * bool(repeats)
+        return list(files), {}, []
+    return kept, dropped, repeats
 
 
 def _detected(names: Sequence[str], found: Unjoined[Detections]) -> set[str]:
@@ -124,22 +99,40 @@ def _detected(names: Sequence[str], found: Unjoined[Detections]) -> set[str]:
     return {names[place] for place in places if place >= 0}
 
 
-def _with_run_images(
-    truth: Unjoined[Truths], at: Located, found: Unjoined[Detections], dropped: dict[str, Fault]
-) -> tuple[Unjoined[Truths], Unjoined[Detections]]:
-    """The images that Ultralytics scores: the split's pictures, less those with a bad label."""
+def _pictured(at: Located) -> set[str]:
     folder = None if at.data_yaml else images_beside(at)
-    paths: Sequence[Path] = pictures(folder) if folder else at.pictures
-    pictured = {image_stem(path.name) for path in paths}
-    unpictured = [image.name for image in truth.images if image.name not in pictured]
-    if pictured and unpictured and found.images and not _detected(unpictured, found):
-        truth = without_images(truth, unpictured).noting(
+    return {image_stem(path.name) for path in (pictures(folder) if folder else at.pictures)}
+
+
+def _without_pictures(
+    truth: Unjoined[Truths], pictured: set[str], found: Unjoined[Detections]
+) -> list[str]:
+    """The labelled images that have no picture, unless a detection shows that some had one."""
+    names = [image.name for image in truth.images if image.name not in pictured]
+    return names if pictured and found.images and not _detected(names, found) else []
+
+
+def _as_ultralytics_scores(
+    truth: Unjoined[Truths],
+    found: Unjoined[Detections],
+    repeats: list[str],
+    orphans: list[str],
+    dropped: dict[str, Fault],
+) -> tuple[Unjoined[Truths], Unjoined[Detections]]:
+    """Both without the images that it leaves out, and with a notice of each of its rules."""
+    if repeats:
+        truth = truth.noting(
+            "repeated-labels",
+            f"{repeats[0]}: the row repeats an earlier one, and counts once, as in"
+            f" Ultralytics ({counted(len(repeats), 'such row')} in all).",
+        )
+    if orphans:
+        truth = without_images(truth, orphans).noting(
             "labels-without-images",
-            f"{truth.path}: {counted(len(unpictured), 'file')} of labels"
-            f" ({some(unpictured, 3)}) had neither a picture nor a detection. Ultralytics scores"
+            f"{truth.path}: {counted(len(orphans), 'file')} of labels"
+            f" ({some(orphans, 3)}) had neither a picture nor a detection. Ultralytics scores"
             " only pictures, so they are left out.",
         )
-    truth = with_images(truth, sorted(pictured.difference(dropped)))
     if not dropped:
         return truth, found
     names = [*dropped, *(image.name for image in truth.images)]

@@ -16,9 +16,9 @@ from refmap.formats.joining.images import join_images, with_blank_images
 from refmap.formats.joining.layout import layout_notices
 from refmap.formats.joining.numbering import coincidences, helpful_shift, renumbered
 from refmap.formats.joining.outlines import with_result_masks, with_shapes
-from refmap.formats.joining.units import check_units, in_one_unit, with_sizes
+from refmap.formats.joining.units import check_units, in_one_unit, size_table, with_sizes
 from refmap.formats.readers.benchmarks.dota import with_truth_names
-from refmap.formats.readers.unjoined import DIAGNOSE, Id, Image, Label, Unjoined
+from refmap.formats.readers.unjoined import DIAGNOSE, Id, Image, Label, Unjoined, picture_key
 from refmap.formats.validate import check_boxes, check_pairs
 from refmap.kernel.dataset import Dataset, Detections, Doubles, Indices, Source, Truths
 
@@ -40,7 +40,7 @@ class Pair:
     found: Unjoined[Detections]
     names: Names | None = None
     sizes: Sequence[Image] = ()
-    pictures: Mapping[str, str] = field(default_factory=dict)  # each file on disk, by its stem
+    pictures: Mapping[str, str] = field(default_factory=dict)  # on disk, by `picture_key`
     image_set: File | None = None
     class_offset: int | None = None
     stated_layouts: frozenset[str] = frozenset()  # the roles whose layout an option gave
@@ -71,10 +71,10 @@ def join(pair: Pair, *, strict: bool = True, keep_inverted: bool = False) -> Dat
     truth = with_sizes(with_blank_images(truth, found, pair.sizes, listed), pair.sizes)
     declared = len(truth.images)
     truth, found = join_images(truth, found, strict=strict)
-    sizes = np.array([image.size or (np.nan, np.nan) for image in truth.images]).reshape(-1, 2)
+    sizes = size_table(truth)
     found, classes = _join_classes(pair, truth, found, sizes, strict=strict)
     notices = *truth.notices, *found.notices, *classes.notices
-    pictures = tuple(pair.pictures.get(image.file or image.name) for image in truth.images)
+    pictures = tuple(pair.pictures.get(picture_key(image)) for image in truth.images)
     dataset = Dataset(
         images=tuple(image.name for image in truth.images),
         classes=classes.names,

@@ -9,7 +9,7 @@ from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.joining.images import Index
 from refmap.formats.readers.unjoined import DIAGNOSE, Image, Unjoined, counted, some
-from refmap.kernel.dataset import Boxes, Dataset, Detections, Notice, Rows, Truths
+from refmap.kernel.dataset import Boxes, Dataset, Detections, Doubles, Notice, Rows, Truths
 
 PIXELS = 16  # boxes that reach this far are not fractions of anything
 
@@ -68,6 +68,11 @@ def with_sizes(truth: Unjoined[Truths], listed: Sequence[Image]) -> Unjoined[Tru
         known = next((listed[place] for place in places if place >= 0), image)
         images.append(image._replace(size=known.size))
     return replace(truth, images=images)
+
+
+def size_table(truth: Unjoined[Truths]) -> Doubles:
+    """Each image's width and height, or NaN."""
+    return np.array([image.size or (np.nan, np.nan) for image in truth.images]).reshape(-1, 2)
 
 
 def in_one_unit(

@@ -35,6 +35,11 @@ class Image(NamedTuple):
     not_exhaustive: tuple[Id, ...] | None = None  # classes of which only some objects are annotated
 
 
+def picture_key(image: Image) -> str:
+    """What tells an image's picture from the others': the path that is stated, or else its stem."""
+    return image.picture or image.file or image.name
+
+
 class Label(NamedTuple):
     """A class as one source knows it: by id, by name, or by both."""
 

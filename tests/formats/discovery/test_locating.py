@@ -1,5 +1,7 @@
 """Which files of a folder are read. Expected values are read off the inputs."""
 
+from pathlib import Path
+
 import pytest
 
 from refmap.formats.load import load
@@ -104,3 +106,17 @@ def test_a_name_that_ends_like_a_score_is_refused_with_a_way_out_that_works(file
     assert "called 'iPhone 12.9', write ids in its place and give --names" in refusal("t", "d")
     files({"t/a.txt": "0 10 20 40 60", "names.txt": "iPhone 12.9"})
     assert truths(load("t", "d", names="names.txt")) == [("a", "iPhone 12.9", 10, 20, 40, 60)]
+
+
+@pytest.mark.parametrize("root", ["set/annotations", "set/images", "set", "."])
+def test_pictures_are_found_by_the_paths_that_a_coco_file_states(files, root):
+    """Frames of two videos share their names. A path that leads up is not followed."""
+    stated = ["one/1.jpg", "two\\1.jpg", "three/1.jpg", "../private/secret.jpg"]
+    images = [{"id": number, "file_name": name} for number, name in enumerate(stated)]
+    truth = {"images": images, "annotations": [], "categories": []}
+    files({"set/annotations/t.json": truth, "d.json": []})
+    files({f"{root}/{name}.jpg": b"" for name in ("one/1", "two/1", "1")})
+    files({"set/private/secret.jpg": b""})
+    one, two, *others = load("set/annotations/t.json", "d.json").pictures
+    assert (Path(one), Path(two)) == (Path(root, "one/1.jpg"), Path(root, "two/1.jpg"))
+    assert others == [None, None]

@@ -1,5 +1,7 @@
 """Ultralytics' datasets and results. Expected values follow from the rules of its loader."""
 
+import json
+
 import pytest
 
 from refmap.formats.load import load
@@ -73,10 +75,27 @@ def test_the_one_split_that_has_the_detected_images_is_used_with_a_notice(files,
     assert f"`{name}`" in notices(dataset)["split-assumed"]
 
 
-def test_two_splits_that_fit_are_both_named(files):
+def test_of_two_splits_that_fit_val_is_scored_and_both_are_named(files):
     files(split("test", {"a": label(1)}))
-    message = refusal(*run(files, {"a": label(0)}, [found("a", 0)], f"{NAMES}\ntest: images/test"))
-    assert "both `val` and `test`" in message
+    dataset = load(*run(files, {"a": label(0)}, [found("a", 0)], f"{NAMES}\ntest: images/test"))
+    assert truths(dataset)[0][1] == "cat"
+    assert "both `val` and `test`" in notices(dataset)["split-assumed"]
+
+
+@pytest.mark.parametrize(("x", "name"), [(0.25, "val"), (0.75, "test")])
+def test_boxes_that_coincide_decide_between_splits_whose_images_share_names(files, x, name):
+    files(split("test", dict.fromkeys("abc", label(0, x=0.75))))
+    labels, results = dict.fromkeys("abc", label(0, x=0.25)), [found(i, 0, x) for i in "abc"]
+    dataset = load(*run(files, labels, results, f"{NAMES}\ntest: images/test"))
+    assert dataset.sources[0].path.endswith(name)
+    assert ("split-assumed" in notices(dataset)) == (name == "test")
+
+
+@pytest.mark.parametrize("entry", ["set/images/val", "[set/images/val]", "/gone/set/images/val"])
+def test_paths_may_start_from_the_folder_above_the_file_as_in_yolov5(files, entry):
+    files(split("val", {"a": label(0)}, "yolov5/set"))
+    files({"yolov5/data/own.yaml": f"val: {entry}\n{NAMES}", "predictions.json": []})
+    assert load("yolov5/data/own.yaml", "predictions.json").images == ("a",)
 
 
 def test_results_for_no_split_are_said_to_be_for_another(files):
@@ -132,6 +151,42 @@ def test_a_repeated_row_counts_once_in_a_run_and_twice_elsewhere(files):
     assert "a.txt:3" in notices(dataset)["repeated-labels"]
     files({"plain/a.txt": rows, "none": None})
     assert len(load("plain", "none").truths) == 3
+    assert len(load("plain", "none", ultralytics_labels=True).truths) == 2
+    as_written = load("set/data.yaml", "none")
+    assert len(as_written.truths) == 3
+    assert "a.txt:3" in notices(as_written)["labels-as-written"]
+
+
+@pytest.mark.parametrize(
+    ("options", "recall"),
+    [
+        ([], 1 / 4),
+        (["--protocol", "voc2012"], 1 / 4),
+        (["--protocol", "ultralytics"], 1),
+        (["--protocol", "yolov5", "--set", "integration=all-point"], 1),
+    ],
+)
+def test_only_the_protocols_of_its_family_leave_labels_out(files, cli, options, recall):
+    """Of four rows, one is found. One repeats it, one lies outside, and one has no picture."""
+    sizes = "file_name,width,height\n" + "".join(f"{name},100,200\n" for name in ("a", "b", "gone"))
+    files({"set/labels/val/gone.txt": label(0), "sizes.csv": sizes})
+    options = [*options, "--image-sizes", "sizes.csv"]
+    paths = run(files, {"a": label(0) * 2, "b": label(0, x=1.1), "c": None}, [found("a", 0)])
+    result = json.loads(cli("evaluate", *paths, *options, "--metric", "AP50", "--json").stdout)
+    assert result["metrics"]["AP50"] == pytest.approx(recall, abs=0.01)  # what a grid can add
+    assert ("labels-as-written" in [n["code"] for n in result["notices"]]) == (recall < 1)
+
+
+def test_a_stated_image_keeps_its_labels_though_it_has_no_picture(files):
+    files(
+        {
+            "set/labels/val/gone.txt": label(0),
+            "list.txt": "a\ngone",
+            "none/a.txt": "0 .5 .5 .1 .1 .9",
+        }
+    )
+    paths = run(files, {"a": label(0)}, [])
+    assert len(load(paths[0], "none", image_set="list.txt", ultralytics_labels=True).truths) == 2
 
 
 @pytest.mark.parametrize(

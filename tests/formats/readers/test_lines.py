@@ -141,10 +141,18 @@ def test_a_score_before_the_box_and_a_score_after_it_are_not_taken_for_each_othe
     box = "0.5 0.25 0.25 0.25"
     files({"t/a.txt": LABEL, "text/a.txt": f"0 0.9 {box}", "yolo/a.txt": f"0 {box} 0.9"})
     assert "two ways" in refusal("t", "text")
-    assert "two ways" in refusal("t", "yolo", detections_boxes="cxcywh-rel")
+    stated = load("t", "yolo", detections_boxes="cxcywh-rel")
+    assert "two ways" in notices(stated)["yolo-assumed"]
     as_text = load("t", "text", detections_boxes="cxcywh-rel")
     expected = [("a", "0", 0.375, 0.125, 0.625, 0.375, 0.9)]
-    assert detections(as_text) == detections(load("t", "yolo")) == expected
+    assert detections(as_text) == detections(load("t", "yolo")) == detections(stated) == expected
+
+
+def test_a_stated_layout_wins_over_a_better_fit_as_yolo(files):
+    files({"t/a.txt": LABEL, "d/a.txt": "0 0.5 0.5 0.25 0.25 0.875"})
+    dataset = load("t", "d", detections_boxes="xywh-rel")
+    assert detections(dataset) == [("a", "0", 0.5, 0.25, 0.75, 1.125, 0.5)]
+    assert "two ways" in notices(dataset)["text-assumed"]
 
 
 def test_rows_that_text_fits_as_well_are_read_as_yolo_with_a_notice(files):

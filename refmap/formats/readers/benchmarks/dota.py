@@ -119,6 +119,7 @@ def with_truth_names(found: Unjoined[Detections], classes: Sequence[Label]) -> U
     return found.noting(
         "classes-without-results",
         f"{found.path} has no Task1_ file for {counted(len(missing), 'class')} of the truth"
-        f" ({some(missing)}). Such a class counts as undetected; DOTA's script averages over a"
-        " fixed list, and needs a file for each class in it.",
+        f" ({some(missing)}). Such a class counts as 0 in the mean. DOTA's script averages a"
+        " fixed list, each with a file; to leave out the others, give that list as --set"
+        " classes=NAME,NAME.",
     )
