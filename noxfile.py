@@ -93,7 +93,7 @@ def lvis(session: nox.Session) -> None:
 @nox.session(name="cocoeval-mutants")
 def cocoeval_mutants(session: nox.Session) -> None:
     """Mutate the installed pycocotools; `check` must catch each mutant that changes a number."""
-    install(session, "test")
+    install(session, "mutation")
     session.run("python", "-m", "tests.long.cocoeval_mutants", *session.posargs)
 
 
@@ -104,11 +104,11 @@ def mutation(session: nox.Session) -> None:
     session.run("python", "-m", "tests.mutation.judge", *session.posargs)
 
 
-@nox.session
+@nox.session(venv_backend="venv")
 def peers(session: nox.Session) -> None:
     """Live cross-checks against mmeval, supervision, tidecv and other large peers."""
     install(session, "heavy-peers")
-    without_torch = ["--ignore", TORCH_TESTS, "-k", "not torchmetrics"]
+    without_torch = ["--ignore", TORCH_TESTS, "-k", "not torch"]
     session.run("pytest", "-n", "auto", "tests/heavy_peers", *without_torch, *session.posargs)
 
 

@@ -11,13 +11,18 @@ import numpy as np
 from hypothesis import strategies as st
 
 from refmap.conventions import CHOICES, COCO_RANGES, CONVENTIONS, TEN_THRESHOLDS, Protocol
-from refmap.engines import evaluate_by_reference
-from refmap.kernel import average, curve
+from refmap.engines import as_records, evaluate_by_reference
+from refmap.kernel import average, curve, matching
 from refmap.kernel.dataset import Dataset, Detections, Truths
 from refmap.kernel.evaluate import evaluate
 from refmap.kernel.matching import Outcome
+from refmap.kernel.overlap import detection_size, truth_size
+from refmap.kernel.pairs import find_pairs
 from refmap.reference import average as plain_average
 from refmap.reference import curve as plain_curve
+from refmap.reference import matching as plain_matching
+from refmap.reference.overlap import overlap, size
+from refmap.reference.selection import remaining_truths
 
 IMAGES, CLASSES = ("a", "b", "c"), ("cat", "dog", "owl")
 # Beside the table's own values: those that scenes this small can tell apart.
@@ -25,13 +30,20 @@ SMALL = {
     "shape": ["box"],  # the other shapes have tests of their own
     "sigmas": [CONVENTIONS["sigmas"].default],
     "union_epsilon": [0.0, 0.0, 1e-7, 0.5],
-    "thresholds": [(0.5,), (0.25, 0.5, 0.75), (0.1, 0.35, 1), (0.1, 0.2, 0.3, 0.4), TEN_THRESHOLDS],
+    "thresholds": [
+        (0.5,),
+        (0.25, 0.5, 0.75),
+        (0.1, 0.35, 1),
+        (0.1, 0.2, 0.3, 0.4),
+        (0.3, 0.6, 0.9),
+        TEN_THRESHOLDS,
+    ],
     "threshold_limit": [1.0, 1.0, 1 - 1e-10, 0.7],
     "image_cap": [None, None, None, 1, 4],
     "class_cap": [None, None, None, 2, 5],
     "score_floor": [None, None, None, 0.0, 0.1],
     "caps": [(), (), (2,), (1, 3, 12)],
-    "size_ranges": [(), (("s", 0, 4), ("t", 4, 4), ("u", 0.04, 12.1)), (("m", 6, 9),), COCO_RANGES],
+    "size_ranges": [(), (("s", 0, 4), ("t", 4, 4), ("u", 0.7, 12.1)), (("m", 6, 9),), COCO_RANGES],
     "class_sets": [(), ("r", "f")],
     "class_agnostic": [False, False, False, True],
     "verified_only": [False, False, True],
@@ -41,9 +53,9 @@ SMALL = {
 VALUES = {
     name: SMALL.get(name) or CHOICES.get(name) or CONVENTIONS[name].usual for name in CONVENTIONS
 }
-SCORES = [0.5, 0.9, 0.7, 0.50000001, 0.3, 0.1, 0.0, -1.0, 2.0]
-AREAS = [np.nan, np.nan, np.nan, 4.0, 6.0, 12.1, 0.0, 1024.0, 0.5]
-ELEVEN = {"integration": "11-point"}
+SCORES = [0.5, 0.9, 0.7, 0.50000001, 0.3, 0.1, 0.0, -1.0, 2.0, 1e-60]
+AREAS = [np.nan, np.nan, np.nan, 4.0, 6.0, 12.1, 0.0, 1024.0, 0.7]
+ELEVEN, HUNDRED = {"integration": "11-point"}, {"integration": "101-point"}
 RARELY = [False, False, False, False, True]
 
 
@@ -171,7 +183,22 @@ def by_kernel(dataset, protocol):
         ]
         each = chain(*points, *heights, [average.average_precision(raw, protocol)])
         values |= {("curve", n, k): value + 0 * points[0][0] for k, value in enumerate(each)}
-    return decisions(result), values
+    data, bits = result.dataset, {}
+    pairs = find_pairs(data, np.arange(len(data.detections)), 0, protocol)
+    rows = zip(
+        data.detections.record[pairs.detection], data.truths.record[pairs.truth], strict=True
+    )
+    bits["overlaps"] = dict(zip(rows, pairs.overlap.tolist(), strict=True))
+    for boxes, measure in (data.truths, truth_size), (data.detections, detection_size):
+        bits[type(boxes)] = dict(zip(boxes.record, measure(boxes, protocol).tolist(), strict=True))
+    bits["thresholds"] = np.array(list(matching.thresholds(protocol).values())).tolist()
+    bits["levels"] = [levels.tolist(), average.levels_of(replace(protocol, **HUNDRED)).tolist()]
+    return decisions(result) | to_the_last_bit(bits, protocol), values
+
+
+def to_the_last_bit(bits, protocol):
+    """What is compared on the way to a decision. Only a box's overlap is specified to the bit."""
+    return bits if protocol.shape == "box" else bits | {"overlaps": None}
 
 
 def by_reference(dataset, protocol):
@@ -195,7 +222,19 @@ def by_reference(dataset, protocol):
         pairs = [(point.recall, point.precision) for point in points]
         each = chain(*pairs, *heights, [plain_average.average_precision(points, protocol)])
         values |= {("curve", n, k): value + 0 * pairs[0][0] for k, value in enumerate(each)}
-    return decisions(result), values
+    records, bits = as_records(result.dataset, protocol), {}
+    applied = protocol if dataset.in_pixels else replace(protocol, union_epsilon=0)
+    bits["overlaps"] = {
+        (d.record, t.record): overlap(d, t, plain_matching.is_crowd(t, protocol), applied)
+        for d in records.detections
+        for t in remaining_truths(records, protocol)
+        if (d.image, d.label) == (t.image, t.label) and protocol.shape == "box"
+    }
+    for kind, boxes in (Truths, records.truths), (Detections, records.detections):
+        bits[kind] = {box.record: size(box, protocol) for box in boxes}
+    bits["thresholds"] = list(plain_matching.thresholds(protocol).values())
+    bits["levels"] = [levels, plain_average.levels(100, protocol)]
+    return decisions(result) | to_the_last_bit(bits, protocol), values
 
 
 def assert_same(first, second):

@@ -115,6 +115,7 @@ class Dataset:
     image_sizes: Doubles | None = None  # each image's width and height, or NaN
     pictures: tuple[str | None, ...] | None = None  # each image's file on disk
     class_ids: tuple[int | str | None, ...] | None = None  # as the truth's file numbers them
+    listed_image_ids: tuple[int | str, ...] | None = None  # as a COCO truth writes and orders them
     undeclared_images: frozenset[str] = frozenset()  # names that only the detections have
     undeclared_classes: frozenset[str] = frozenset()
     frequency: tuple[str, ...] | None = None  # each class's set, such as LVIS's r, c or f
