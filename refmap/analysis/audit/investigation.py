@@ -9,13 +9,14 @@ from refmap.analysis.audit.deeper.numbers import cut_off_interval
 from refmap.analysis.audit.deeper.steps import STEPS
 from refmap.analysis.audit.laws.check import check_laws, worst
 from refmap.analysis.audit.results import EvaluationAudit, Explanation
-from refmap.analysis.audit.search import Plan
+from refmap.analysis.audit.search import Plan, is_slight
 from refmap.analysis.audit.trials import Trial, Trials
 from refmap.analysis.audit.yolo_runs import SavedFiles
 from refmap.analysis.diagnose.diagnose import Cause
 from refmap.analysis.variants.measure import SharedWork
 from refmap.formats.logs.claims import COUNTS, PrintedEvaluation
 
+SLIGHT = 0.05
 NEAREST_GROUPS = 3
 NEAREST_COMPLETED = 8
 FIRST_LINE = (
@@ -66,12 +67,19 @@ class Investigation:
     def remoteness(self) -> tuple[int, float]:
         """Lower where some trial came nearer."""
         tried = self.trials.tried.values()
-        return min(((-t.rounds, self.trials.farthest(t)) for t in tried), default=(0, 0))
+        return min(((-t.passed, self.trials.farthest(t)) for t in tried), default=(0, 0))
 
     def try_departures(self) -> None:
         """Each protocol with one change or one mistake."""
         trials = self.trials
-        made = trials.screen(self.plan.departures)
+        near = {one.variant.name for one in self.plain if trials.farthest(one) <= SLIGHT}
+        departures = self.plan.departures
+        if trials.is_large:
+            departures = [one for one in departures if one.name in near or not is_slight(one)]
+            if len(departures) < len(self.plan.departures):
+                reason = f"on so many boxes they are tried only within {SLIGHT} of the claim"
+                self.not_searched["ties and last digits"] = reason
+        made = trials.screen(departures)
         if not self.matches:
             # Such as crowds that the labels lack: what gets past the first round has a claim.
             stuck = {one.variant.name for one in self.plain if _missed_first(trials, one)}
@@ -196,11 +204,11 @@ class Investigation:
 
     def _nearest(self) -> list[Trial]:
         trials = self.trials
-        telling = sorted(self._telling(), key=lambda one: (-one.rounds, trials.farthest(one)))
+        telling = sorted(self._telling(), key=lambda one: (-one.passed, trials.farthest(one)))
         kept = list(dict.fromkeys(one.signature for one in telling))[:NEAREST_COMPLETED]
         near = [*self.leads, *self.plain, *(one for one in telling if one.signature in kept)]
         trials.complete(near)
-        near = sorted(dict.fromkeys(near), key=self._rank)
+        near = sorted(filter(trials.is_telling, dict.fromkeys(near)), key=self._rank)
         if len(trials.claims) <= 2:
             return sorted(near, key=lambda one: (one.misses, round(trials.farthest(one), 12)))
         # A departure that gains one number of many has most likely gained it by chance, and so

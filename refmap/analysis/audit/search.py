@@ -8,7 +8,7 @@ import numpy as np
 
 from refmap.analysis.variants.mistakes import DARKNET_CUT, MISTAKES, cut_off, mistake
 from refmap.analysis.variants.variant import Variant, single_changes
-from refmap.conventions import Protocol
+from refmap.conventions import CONVENTIONS, Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.dataset import Dataset, group
 from refmap.kernel.evaluate import in_scope, refusal
@@ -17,7 +17,7 @@ from refmap.kernel.pairs import overlap_function
 # Past these sizes one evaluation would take as long as the rest of the search.
 MOST_BOXES_IN_FRACTIONS = 3_000
 MOST_POOLED_PAIRS = 5_000_000
-MOST_PAIRS_APART = 20_000_000  # of one image and class; unclamped, each of them can overlap
+MOST_PAIRS_APART = 5_000_000  # of one image and class; unclamped, each of them can overlap
 
 # pycocotools makes both at once on a file that numbers each image's annotations from 0.
 BOTH_ID_FAULTS = (mistake("annotation-id-zero"), mistake("duplicate-annotation-ids"))
@@ -57,6 +57,14 @@ def plan(dataset: Dataset, protocols: Mapping[str, Protocol], fixed: Mapping[str
     mistaken += [replace(variant, mistakes=BOTH_ID_FAULTS) for variant in plain]
     changes = [variant for variant in changed.values() if variant.changes]
     return Plan(plain, [*changes, *mistaken], {**refused, **costly})
+
+
+def is_slight(variant: Variant) -> bool:
+    """Whether it changes only rounding, or what happens at an exact tie of overlaps."""
+    return any(
+        CONVENTIONS[name].last_digits or name in ("threshold_test", "iou_tie")
+        for name, _ in variant.changes
+    )
 
 
 def _is_plausible(base: Protocol, convention: str, value: object) -> bool:

@@ -22,6 +22,7 @@ from refmap.analysis.variants.variant import Variant
 from refmap.formats.logs.claims import COUNTS, PrintedEvaluation
 from refmap.protocols import PROTOCOLS
 
+SMALL = 20_000  # boxes
 Column: TypeAlias = tuple[str | None, int | None]  # a metric and its cap: a claim for each class
 
 
@@ -32,6 +33,7 @@ class Trial:
     variant: Variant
     headline: str | None  # the metric that the claims without a name are taken for
     rounds: int = 0  # how many rounds of claims it has been held against
+    passed: int = 0  # and how many it got through before its first miss
     readings: dict[int, Reading] = field(default_factory=dict)
     spans: dict[int, Span] = field(default_factory=dict)  # where it fits only within a range
     notes: tuple[str, ...] = ()
@@ -69,6 +71,11 @@ class Trials:
         self.rounds = _rounds(self._places)
         self._read = cache(self._readings)
 
+    @property
+    def is_large(self) -> bool:
+        """Then the search spends less on what is unlikely."""
+        return len(self.work.dataset.truths) + len(self.work.dataset.detections) > SMALL
+
     def screen(self, variants: Iterable[Variant]) -> list[Trial]:
         """The trials of those variants that have every claimed metric."""
         trials = [trial for variant in dict.fromkeys(variants) for trial in self._start(variant)]
@@ -100,10 +107,7 @@ class Trials:
         # Under one threshold of 0.5, AP and AP50 are one number.
         names = [trial.headline, *["AP50"] * (variant.base.thresholds == (0.5,))]
         others = (self.tried.get((one, name)) for one in simpler for name in names)
-        own = trial.signature
-        return not any(
-            other and other.signature == own and other.misses <= trial.misses for other in others
-        )
+        return not any(other and _gives_the_same(other, trial) for other in others)
 
     def _start(self, variant: Variant) -> list[Trial]:
         unnamed = any(metric is None for metric, _ in self._places)
@@ -143,6 +147,7 @@ class Trials:
             trial.spans |= spans
         for trial in trials:
             trial.rounds += 1
+            trial.passed += not trial.misses
 
     def _readings(
         self, column: Column, metric: str, values: Values | None, noise: float
@@ -161,6 +166,17 @@ class Trials:
                     how, spans[place] = "tie-order", (min(ends), max(ends))
             readings[place] = Reading(metric, value, how)
         return readings, spans
+
+
+def _gives_the_same(other: Trial, trial: Trial) -> bool:
+    """As far as ``trial`` was read."""
+    for at, (_, value, how) in trial.readings.items():
+        theirs = other.readings.get(at)
+        if theirs is None or (how and not theirs.fit) or (value is None) != (theirs.value is None):
+            return False
+        if abs((value or 0) - (theirs.value or 0)) > DOUBLE_NOISE:
+            return False
+    return True
 
 
 def _rounds(places: dict[Column, list[int]]) -> list[list[Column]]:

@@ -18,7 +18,7 @@ from refmap.analysis.workers import parallel_map
 from refmap.conventions import CONVENTIONS, Protocol, conventions_of
 from refmap.kernel import matching
 from refmap.kernel.dataset import Boxes, Dataset
-from refmap.kernel.evaluate import Metric, Progress, all_matches, in_scope
+from refmap.kernel.evaluate import Metric, Progress, all_matches, in_scope, size_name
 from refmap.kernel.ranking import Ranking
 
 AVERAGING = (*conventions_of("average"), "arithmetic")
@@ -26,7 +26,7 @@ HOLDING = (*conventions_of("threshold"), "arithmetic")
 SCOPE = conventions_of("scope")
 KEYED_APART = {*conventions_of("average", "threshold"), "score_tie", "size_ranges", "caps"}
 RANKINGS_KEPT = 8
-MATCHINGS_KEPT = 4
+MATCHINGS_KEPT = 2
 
 
 class Question(NamedTuple):
@@ -50,6 +50,15 @@ class Question(NamedTuple):
         return self.mistakes[0] if alone else None
 
 
+class Keys(NamedTuple):
+    """Each is equal for the questions that have that part of the work in common."""
+
+    ranking: Hashable
+    matching: Hashable
+    reading: Hashable  # from the matches to the number
+    answer: Hashable
+
+
 class SharedWork:
     """A dataset, what can matter on it, and every answer so far."""
 
@@ -71,7 +80,7 @@ class SharedWork:
         self._keys = cache(self._keys_of)
         self._changes_the_setup = cache(self._setup_differs)
         self._rankings = lru_cache(RANKINGS_KEPT)(lambda key: list[Ranking]())
-        self._matchings = lru_cache(MATCHINGS_KEPT)(lambda key: list[Matched]())
+        self._matchings = lru_cache(MATCHINGS_KEPT)(lambda key: dict[Metric, Matched]())
 
     def on(self, dataset: Dataset) -> "SharedWork":
         """A fresh start on other data, with the same workers."""
@@ -80,16 +89,16 @@ class SharedWork:
     def measure(self, questions: Sequence[Question]) -> list[Values]:
         """Answer each question, matching once for all those that must make the same decisions."""
         keys = [self._keys(question) for question in questions]
-        alike: dict[Hashable, dict[Hashable, Question]] = defaultdict(dict)
-        for question, (_, matches, answer) in zip(questions, keys, strict=True):
+        distinct = {key.answer: q for key, q in zip(keys, questions, strict=True)}
+        alike: dict[Hashable, list[Question]] = defaultdict(list)
+        for answer, question in distinct.items():
             if answer not in self._answers:
-                alike[matches].setdefault(answer, question)
+                alike[self._keys(question).matching].append(question)
         # Neighbours in this order share a ranking, so few are kept at a time.
-        place = {key: n for n, key in enumerate(dict.fromkeys(key[0] for key in keys))}
-        batches = [list(batch.values()) for batch in alike.values()]
-        batches.sort(key=lambda batch: place[self._keys(batch[0])[0]])
+        place = {ranking: n for n, ranking in enumerate(dict.fromkeys(k.ranking for k in keys))}
+        batches = sorted(alike.values(), key=lambda batch: place[self._keys(batch[0]).ranking])
         parallel_map(self._answer, batches, jobs=self._jobs, progress=self._progress)
-        return [self._answers[key[2]] for key in keys]
+        return [self._answers[key.answer] for key in keys]
 
     def _setup_differs(self, mistakes: tuple[Mistake, ...], *scope: Any) -> bool:
         before = Setup(self.dataset, Protocol(**dict(zip(SCOPE, scope, strict=True))))
@@ -112,8 +121,7 @@ class SharedWork:
             return ()
         return mistakes if self._changes_the_setup(mistakes, *_values(protocol, SCOPE)) else ()
 
-    def _keys_of(self, question: Question) -> tuple[Hashable, Hashable, Hashable]:
-        """Equal for questions with the same ranking, the same matches, and the same answer."""
+    def _keys_of(self, question: Question) -> Keys:
         protocol, metric, cut_off = question.protocol, question.metric, question.cut_off
         mistakes = self._telling_mistakes(question)
         ties_alike = self._in_image_order and not protocol.class_agnostic
@@ -125,46 +133,53 @@ class SharedWork:
         )
         cap = max(protocol.caps, default=None)
         held_to = _held_to(_values(protocol, HOLDING))
-        matches = (
+        deciding = (
             ranking,
             _values(protocol, self._deciding),
             cap if cap and (mistakes or cap < self._most_in_an_image) else None,
             protocol.match_once and min(held_to.values()),
-            metric.size_range,
-            tuple((at, held_to[at]) for at in metric.thresholds),
         )
         if cut_off and cut_off.keeps_scores and cut_off.keeps_scores(self._lowest_score).all():
             cut_off = None
-        return ranking, matches, (matches, cut_off, _values(protocol, AVERAGING), *question[2:])
+        reading = cut_off, _values(protocol, AVERAGING), *question[2:]
+        answer = deciding, tuple(held_to[at] for at in metric.thresholds), reading
+        return Keys(ranking, (deciding, tuple(held_to.items())), reading, answer)
 
     def _answer(self, batch: list[Question]) -> None:
-        matched = self._matched(batch[0])
-        # Most changes move no decision, and then the averages are known already.
-        outcomes = hash(tuple((m.outcome.tobytes(), m.counted.tobytes()) for m in matched.matches))
+        matched = self._matched(batch)
         for question in batch:
-            ranking, _, answer = self._keys(question)
-            key = ranking, outcomes, answer[1:]  # type: ignore[index]
+            keys, own = self._keys(question), matched[_scope(question.metric)]
+            # Most changes move no decision, and then the averages are known already.
+            key = keys.ranking, own.digest, keys.reading
             if key not in self._by_outcomes:
-                seen = matched.above(question.cut_off.keeps_scores) if question.cut_off else matched
+                seen = own.above(question.cut_off.keeps_scores) if question.cut_off else own
                 asked, protocol = question.asked, question.protocol
                 self._by_outcomes[key] = (
                     average(seen, asked, protocol, question.over_tie_orders)
                     if isinstance(asked, Metric)
                     else at_point(seen, asked, protocol)
                 )
-            self._answers[answer] = self._by_outcomes[key]
+            self._answers[keys.answer] = self._by_outcomes[key]
 
-    def _matched(self, question: Question) -> Matched:
-        ranking_key, matches_key, _ = self._keys(question)
-        if not (matched := self._matchings(matches_key)):
-            setup = Setup(self.dataset, question.protocol)
-            dataset, protocol, stages = commit(self._telling_mistakes(question), setup)
+    def _matched(self, batch: list[Question]) -> dict[Metric, Matched]:
+        keys = self._keys(batch[0])
+        matched = self._matchings(keys.matching)
+        if scopes := list({_scope(question.metric) for question in batch} - matched.keys()):
+            setup = Setup(self.dataset, batch[0].protocol)
+            dataset, protocol, stages = commit(self._telling_mistakes(batch[0]), setup)
             dataset = in_scope(dataset, protocol)
-            if not (ranked := self._rankings(ranking_key)):
+            if not (ranked := self._rankings(keys.ranking)):
                 ranked.append(stages.rank(dataset, protocol))
-            matches = all_matches(dataset, ranked[0], [question.metric], protocol, stages)
-            matched.append(Matched(dataset, ranked[0], list(matches.values())))
-        return matched[0]
+            matches = all_matches(dataset, ranked[0], scopes, protocol, stages)
+            for scope in scopes:
+                own = [matches[size_name(scope.size_range), at] for at in scope.thresholds]
+                matched[scope] = Matched(dataset, ranked[0], own)
+        return matched
+
+
+def _scope(metric: Metric) -> Metric:
+    """What of a metric decides its matches."""
+    return Metric("AP", metric.thresholds, metric.size_range)
 
 
 @lru_cache(maxsize=4096)

@@ -56,6 +56,10 @@ class Matched:
         )
 
     @cached_property
+    def digest(self) -> int:
+        return hash(tuple(hash((m.outcome.tobytes(), m.counted.tobytes())) for m in self.matches))
+
+    @cached_property
     def best_f1s(self) -> dict[bool, BestF1 | None]:
         """P, R and F1 come from one search, with or without smoothing."""
         return {}

@@ -1,22 +1,23 @@
 """What is tried when no protocol fits with one change or mistake, the simplest kind first."""
 
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, islice, product, starmap
 
 from refmap.analysis.audit.deeper.numbers import cut_off_dial, dials, turn
 from refmap.analysis.audit.trials import Trial, Trials
 from refmap.analysis.variants.variant import Variant
 from refmap.kernel.evaluate import refusal
 
-SMALL = 20_000  # boxes; on more, each step tries fewer variants
+# How many variants each step tries, on small data and on large.
 PROTOCOLS_FITTED = 20, 2
-PAIRS_TRIED = 400, 40
+PAIRS_TRIED = 120, 12
 CUTS_ON_DEPARTURES = 12, 2
+CLAIMS_PREDICTED = 12
+LARGEST_RESIDUAL = 4
 
 
 def _allowed(trials: Trials, counts: tuple[int, int]) -> int:
-    dataset = trials.work.dataset
-    return counts[len(dataset.truths) + len(dataset.detections) > SMALL]
+    return counts[trials.is_large]
 
 
 def _protocols(trials: Trials) -> list[Trial]:
@@ -50,18 +51,22 @@ def fitted_numbers(trials: Trials) -> list[Trial]:
 
 def pairs(trials: Trials) -> list[Trial]:
     """Two departures, where the sum of their effects comes nearest to the claims."""
-    predicted = []
-    for plain in _protocols(trials):
+    predicted, skipping = [], []
+    for plain in _protocols(trials)[: _allowed(trials, PROTOCOLS_FITTED)]:
         singles = _singles(trials, plain)
-        moves = {one: _moves(one, plain) for one in singles}
-        for a, b in combinations(singles, 2):
-            # If one alone gets further than the protocol, the other may move only a later claim.
-            wanted = (moves[a] and moves[b]) or any(moves[x] and x.rounds > 1 for x in (a, b))
-            if wanted and (both := _together(a.variant, b.variant)):
-                predicted.append((_residual(trials, plain, a, b), both))
+        trials.complete(singles)  # some move only the later claims
+        movers = [one for one in singles if _moves(one, plain)]
+        for a, b in combinations(movers, 2):
+            if (residual := _residual(trials, plain, a, b)) <= LARGEST_RESIDUAL:
+                predicted.append((residual, _together(a.variant, b.variant)))
+        # What a cut-off empties can then be skipped, so these effects are no sum.
+        cuts = [one.variant for one in movers if _cuts(one.variant)]
+        skips = [one.variant for one in singles if _skips(one.variant)]
+        skipping += starmap(_together, product(cuts, skips))
     predicted.sort(key=lambda pair: pair[0])
-    best = [variant for _, variant in predicted[: _allowed(trials, PAIRS_TRIED)]]
-    return trials.screen(one for one in best if not refusal(trials.work.dataset, one.protocol))
+    most = _allowed(trials, PAIRS_TRIED)
+    best = [*islice(filter(None, (both for _, both in predicted)), most), *skipping[: most // 2]]
+    return trials.screen(v for v in best if v and not refusal(trials.work.dataset, v.protocol))
 
 
 def cuts_on_departures(trials: Trials) -> list[Trial]:
@@ -73,7 +78,6 @@ def cuts_on_departures(trials: Trials) -> list[Trial]:
             for one in _singles(trials, plain)
             if one.variant.mistakes and not _cuts(one.variant)
         ]
-        trials.complete(singles)  # some move only the later claims
         distinct = {one.signature: one for one in reversed(singles) if _moves(one, plain)}.values()
         for one in sorted(distinct, key=trials.farthest)[: _allowed(trials, CUTS_ON_DEPARTURES)]:
             found.append(turn(trials, cut_off_dial(trials, one.variant), one.headline))
@@ -92,6 +96,10 @@ def _singles(trials: Trials, plain: Trial) -> list[Trial]:
 
 def _cuts(variant: Variant) -> bool:
     return any(mistake.keeps_scores for mistake in variant.mistakes)
+
+
+def _skips(variant: Variant) -> bool:
+    return any(mistake.name.startswith("skips-") for mistake in variant.mistakes)
 
 
 def _moves(trial: Trial, plain: Trial) -> bool:
@@ -114,16 +122,15 @@ def _together(a: Variant, b: Variant) -> Variant | None:
     return replace(a, changes=changes, mistakes=mistakes) if len(names) == 2 else None
 
 
-def _residual(trials: Trials, plain: Trial, a: Trial, b: Trial) -> tuple[float, int]:
+def _residual(trials: Trials, plain: Trial, a: Trial, b: Trial) -> float:
     """How far the sum of the two effects misses, against how far such a sum may be wrong."""
     misses = []
-    for at in sorted(a.readings.keys() & b.readings.keys() & plain.readings.keys())[:12]:
-        claim, base = trials.claims[at], plain.readings[at].value
-        if base is not None and claim.value is not None:
+    for at, claim in enumerate(trials.claims[:CLAIMS_PREDICTED]):
+        if (base := plain.readings[at].value) is not None and claim.value is not None:
             effects = _effect(a, plain, at), _effect(b, plain, at)
             doubt = claim.unit + min(map(abs, effects)) / 2
             misses.append(abs(base + sum(effects) - claim.value) / doubt)
-    return round(sum(misses) / max(len(misses), 1)), -(a.rounds + b.rounds)
+    return sum(misses) / max(len(misses), 1)
 
 
 STEPS = fitted_numbers, pairs, cuts_on_departures
