@@ -9,7 +9,7 @@ import pytest
 
 from refmap.conventions import data_needed
 from refmap.protocols import PROTOCOLS
-from refmap.report.terminal.explanation import MOST_CLASSES, MOST_ROWS
+from refmap.report.terminal.explain.explanation import MOST_CLASSES, MOST_ROWS
 
 BOX, ELSEWHERE = [0, 0, 10, 10], [500, 500, 10, 10]
 

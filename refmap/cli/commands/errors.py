@@ -9,7 +9,7 @@ from refmap.cli.options import Chosen, Inputs, input_options, json_option, proto
 from refmap.report.documents import to_json
 from refmap.report.terminal.console import progress
 from refmap.report.terminal.errors import print_errors
-from refmap.report.terminal.explanation import analysis_document, print_scope
+from refmap.report.terminal.explain.explanation import analysis_document, print_scope
 
 
 @click.command("errors")

@@ -15,7 +15,7 @@ from refmap.kernel.evaluate import Result
 from refmap.report.decisions_csv import write_decisions
 from refmap.report.documents import to_json
 from refmap.report.terminal.console import progress, tell, tell_input
-from refmap.report.terminal.explanation import analysis_document, print_explanation
+from refmap.report.terminal.explain.explanation import analysis_document, print_explanation
 
 size_option = click.option(
     "--size", default="", metavar="NAME", help="A size range of the protocol, such as s, m or l."

@@ -16,8 +16,8 @@ from refmap.kernel.dataset import Boxes, Doubles, Indices, group
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import Outcome
 from refmap.report.plots import curves
-from refmap.report.plots.outlines import Outline, outline_of
-from refmap.report.plots.pictures import extent_of, upright
+from refmap.report.plots.image.outlines import Outline, outline_of
+from refmap.report.plots.image.pictures import extent_of, upright
 
 LONGEST = 360  # pixels, of a thumbnail
 MOST_OF_A_KIND, MASK_CELLS = 25, 48

@@ -10,7 +10,7 @@ from refmap.kernel.dataset import Boxes, Doubles
 from refmap.kernel.evaluate import Result
 from refmap.kernel.pairs import crowds
 from refmap.report.plots.canvas import BLUE, GREY, INK, ORANGE, PURPLE, VERMILION, shortened
-from refmap.report.plots.outlines import Outline, outline_of
+from refmap.report.plots.image.outlines import Outline, outline_of
 
 
 class Look(NamedTuple):

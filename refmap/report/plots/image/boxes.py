@@ -22,9 +22,9 @@ from refmap.analysis.explain.explain import explain
 from refmap.exceptions import InputError
 from refmap.kernel.evaluate import Result
 from refmap.report.plots import canvas
-from refmap.report.plots.marks import LOOKS, TRUTH_LOOKS, Mark, image_marks
-from refmap.report.plots.pictures import extent_of, upright
-from refmap.report.plots.tags import MOST_LISTED, NESTING, nested, tag
+from refmap.report.plots.image.marks import LOOKS, TRUTH_LOOKS, Mark, image_marks
+from refmap.report.plots.image.pictures import extent_of, upright
+from refmap.report.plots.image.tags import MOST_LISTED, NESTING, nested, tag
 
 MOST_TAGS = 40
 LONGEST = 2400  # pixels of a picture; no plot shows more

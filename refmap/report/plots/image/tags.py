@@ -8,7 +8,7 @@ from matplotlib.transforms import Bbox
 
 from refmap.kernel.dataset import Doubles
 from refmap.report.plots import canvas
-from refmap.report.plots.marks import LOOKS, Mark
+from refmap.report.plots.image.marks import LOOKS, Mark
 
 MOST_LISTED = 12  # up to here the legend has a line for each box
 NESTING, TAG_SIZE, TAG_HEIGHT = 3.5, 8, 13.5  # points

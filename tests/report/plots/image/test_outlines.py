@@ -11,7 +11,7 @@ from refmap.conventions import Protocol
 from refmap.kernel.shapes.keypoints import Poses
 from refmap.kernel.shapes.masks import from_bitmaps
 from refmap.report import plots
-from refmap.report.plots.outlines import outline_of
+from refmap.report.plots.image.outlines import outline_of
 from tests.analysis.any_evaluation import evaluations
 from tests.report.samples import legend
 from tests.scenes import scene

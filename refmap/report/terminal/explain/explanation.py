@@ -13,10 +13,10 @@ from refmap.formats.protocol_file import protocol_document
 from refmap.kernel.evaluate import Result
 from refmap.report.documents import about_input, document
 from refmap.report.terminal.console import say, table
-from refmap.report.terminal.decisions import EXPORTS, print_decisions
-from refmap.report.terminal.operating_points import print_operating_points
+from refmap.report.terminal.explain.decisions import EXPORTS, print_decisions
+from refmap.report.terminal.explain.operating_points import print_operating_points
+from refmap.report.terminal.explain.working import print_grid_effects, print_working, with_fraction
 from refmap.report.terminal.scores import conventions_in_brief
-from refmap.report.terminal.working import print_grid_effects, print_working, with_fraction
 
 MOST_ROWS, MOST_CLASSES = 50, 3
 

@@ -11,7 +11,7 @@ from refmap.api import evaluate
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.report import plots
-from refmap.report.plots.marks import LOOKS, TRUTH_LOOKS
+from refmap.report.plots.image.marks import LOOKS, TRUTH_LOOKS
 from tests.report.samples import legend
 from tests.scenes import CROWD, DIFFICULT, scene
 

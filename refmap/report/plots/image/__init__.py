@@ -1,0 +1,1 @@
+"""Drawing one image: its picture, and its objects by outcome."""

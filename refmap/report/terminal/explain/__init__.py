@@ -1,0 +1,1 @@
+"""What ``refmap explain`` prints."""
