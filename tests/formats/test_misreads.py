@@ -80,7 +80,19 @@ def test_a_file_that_is_no_list_of_names_is_refused(files, content):
     assert refusal("t", "d", names="n.txt").startswith("n.txt")
 
 
-@pytest.mark.parametrize("names", [("#", "a"), ("[", "]"), ("{", "}"), ("C#", "1 euro")])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("#", "a"),
+        ("[", "]"),
+        ("{", "}"),
+        ("C#", "1 euro"),
+        ("#4 screw", "nut"),
+        ("1 star", "2 stars"),
+        ("0 mph", "1 mph"),
+        ("ID, front", "card"),
+    ],
+)
 def test_a_class_may_be_called_like_a_comment_or_a_bracket(files, names):
     files({"t/a.txt": LABEL, "n.txt": "\n".join(names), "d": None})
     assert load("t", "d", names="n.txt").classes == names

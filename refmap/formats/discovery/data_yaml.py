@@ -21,6 +21,7 @@ class Split(NamedTuple):
     folder: Path  # the one that holds all the labels
     labels: list[Path]
     pictures: list[Path]  # as found, or as listed; a listed one need not exist
+    unread: tuple[Path, ...] = ()  # subfolders of labels that have no pictures
 
 
 def splits(data_yaml: Path, names: tuple[str, ...]) -> Iterator[Split]:
@@ -34,7 +35,9 @@ def splits(data_yaml: Path, names: tuple[str, ...]) -> Iterator[Split]:
         if (found := [part for part in parts if part]) and len(found) == len(parts):
             labels = list(dict.fromkeys(path for part in found for path in part.labels))
             pictures = list(dict.fromkeys(path for part in found for path in part.pictures))
-            yield Split(name, common_folder([part.folder for part in found]), labels, pictures)
+            unread = tuple(path for part in found for path in part.unread)
+            folder = common_folder([part.folder for part in found])
+            yield Split(name, folder, labels, pictures, unread)
 
 
 def _path(value: object) -> Path | None:
@@ -49,8 +52,17 @@ def _part(entry: Path, root: Path, home: Path) -> Split | None:
         if place.suffix.lower() == ".txt" and os.path.isfile(place):  # noqa: PTH113 - long names
             return _listed(place, home)
         if folder := labels_of(place):
-            return Split("", folder, below(folder, {".txt"}), below(place, IMAGE_SUFFIXES))
+            return _in_folders(place, folder)
     return None
+
+
+def _in_folders(images: Path, folder: Path) -> Split:
+    """Beside labels, a subfolder without pictures is a copy or a draft, which no run reads."""
+    labels, pictures = below(folder, {".txt"}), below(images, IMAGE_SUFFIXES)
+    held = dict.fromkeys(path.parent for path in labels)
+    pictured = {folder / one.relative_to(images) for one in {path.parent for path in pictures}}
+    unread = tuple(one for one in held if folder in held and one not in (folder, *pictured))
+    return Split("", folder, [p for p in labels if p.parent not in unread], pictures, unread)
 
 
 def _places(entry: Path, root: Path, home: Path) -> Iterator[Path]:

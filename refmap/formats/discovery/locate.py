@@ -216,4 +216,6 @@ def _labels_of(data_yaml: Path) -> Located | None:
 def of_split(split: Split, data_yaml: Path) -> Located:
     """The labels of one split."""
     files = [path for path in split.labels if not _is_stray(path)]
-    return Located(split.folder, ".txt", files, data_yaml, (), split.name, tuple(split.pictures))
+    return Located(
+        split.folder, ".txt", files, data_yaml, split.unread, split.name, tuple(split.pictures)
+    )

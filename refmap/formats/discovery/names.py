@@ -14,11 +14,12 @@ from refmap.formats.shapes.limits import KEYPOINTS
 from refmap.kernel.dataset import Source
 
 YAML_SUFFIXES = (".yaml", ".yml")
-COMMENT = re.compile(r"#|//\s")
-NUMBERED = re.compile(r"([0-9]{1,9})(?:\s*[:,;=]\s*|\s+)(\S.*)")  # 0: cat
+COMMENT = re.compile(r"#(?![0-9])|//\s")  # "#4 screw" is a name
+NUMBERED = re.compile(r"([0-9]{1,9})(?:\s*([:,;=])\s*|\s+)(\S.*)")  # 0: cat
 # A line of YAML, of a TensorFlow label map, of XML, or the header of a CSV file.
 NO_LIST = re.compile(
-    r"^(names|nc)\s*:|^item\s*\{|^<\?xml|^(class_?)?id\s*[,;\t]|^\[['\"]", re.IGNORECASE
+    r"^(names|nc)\s*:|^item\s*\{|^<\?xml|^(class_?)?id\s*[,;\t]\W*(name|class|label|cat)|^\[['\"]",
+    re.IGNORECASE,
 )
 
 
@@ -71,10 +72,12 @@ def _listed_names(file: File) -> dict[int, str]:
                 )
     if "#" in lines and any(len(line) > 1 for line in lines):  # it is a class only among characters
         lines = [line for line in lines if line != "#"]
-    numbered = [NUMBERED.fullmatch(line) for line in lines]
-    names = {int(found[1]): found[2] for found in numbered if found}
-    first = min(names, default=-1)
-    if len(lines) > 1 and first in (0, 1) and list(names) == list(range(first, first + len(lines))):
+    numbered = list(filter(None, map(NUMBERED.fullmatch, lines)))
+    names = {int(found[1]): found[3] for found in numbered}
+    # "1 euro" and "2 euro" are names. So ids from 1 need a mark, and the rest must differ.
+    first = int(1 in names and 0 not in names and all(found[2] for found in numbered))
+    in_order = list(names) == list(range(first, first + len(lines)))
+    if in_order and len(set(names.values())) == len(lines) > 1:
         return names
     return dict(enumerate(lines))
 

@@ -81,11 +81,14 @@ def renumbered(
         if file_names and support.get("from 1") == support[best]:
             best = "from 1"
             break
-        raise InputError(
+        doubt = (
             f"{found.path}: its class ids fit {truth.path} whether they count"
             f" {told.get(best, best)} or {told.get(other, other)}, and too few boxes coincide to"
             f" tell; {_remedy(fitting[best])}, or {_remedy(fitting[other])}"
         )
+        if AS_WRITTEN not in (best, other):
+            raise InputError(doubt)
+        return found.noting("classes-joined-by-id", f"{doubt}. They were taken as written.")
     numbering = fitting[best]
     first = min(numbering)
     message = (

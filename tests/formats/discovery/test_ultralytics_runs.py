@@ -52,6 +52,13 @@ def test_val_may_be_a_list_or_a_file_and_test_is_not_scored_in_its_place(files, 
     assert dataset.notices == ()
 
 
+def test_a_subfolder_of_labels_counts_only_if_it_has_pictures(files):
+    files(split("val/night", {"b": label(0)}) | {"set/labels/val/old/a.txt": label(1)})
+    dataset = load(*run(files, {"a": label(0)}, []))
+    assert [row[:2] for row in truths(dataset)] == [("a", "cat"), ("b", "cat")]
+    assert "old" in notices(dataset)["files-unread"]
+
+
 def test_a_listing_chooses_among_the_labels_of_one_folder(files):
     files(split("all", {"a": label(0), "b": label(1), "c": None}))
     files({"set/val.txt": "./images/all/b.jpg\n./images/all/c.jpg", "predictions.json": []})
@@ -127,7 +134,9 @@ def test_coco_ids_with_their_gaps_are_places_in_a_list_of_eighty(files):
 
 def test_two_numberings_that_fit_are_both_named_and_an_offset_settles_it(files):
     paths = run(files, {"a": label(0)}, [found("a", 1, x=0.125)])
-    message = refusal(*paths)
+    dataset = load(*paths)
+    assert detections(dataset)[0][1] == "dog"
+    message = notices(dataset)["classes-joined-by-id"]
     assert all(part in message for part in ("from 0", "from 1", "offset 0", "offset -1"))
     assert [detections(load(*paths, class_offset=n))[0][1] for n in (0, -1)] == ["dog", "cat"]
     files({"predictions.json": [found("a", 1, x=0.125, file_name="a.jpg")]})  # a late release

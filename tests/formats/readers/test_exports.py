@@ -140,3 +140,12 @@ def test_darknets_json_joins_by_file_and_class_name(files):
     files({"t/a.xml": voc(voc_object())})
     files({"result.json": [{"frame_id": 1, "filename": "data/obj/a.jpg", "objects": [found]}]})
     assert detections(load("t", "result.json")) == [("a", "cat", 25, 25, 75, 75, 0.5)]
+
+
+@pytest.mark.parametrize(("sides", "known"), [("bw,bh", True), ("across,down", False)])
+def test_the_size_of_an_image_is_not_taken_for_that_of_a_box_in_silence(files, sides, known):
+    files({"t.csv": f"filename,width,height,class,cx,cy,{sides}\na.jpg,64,48,cat,20,20,10,8"})
+    files({"d": None})
+    dataset = load("t.csv", "d")
+    assert (truths(dataset) == [("a", "cat", 15, 16, 25, 24)]) == known
+    assert ("box-size-assumed" in notices(dataset)) != known

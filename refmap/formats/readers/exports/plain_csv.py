@@ -23,7 +23,7 @@ COLUMNS = {
     "width": "(image|img)(width|w) width",
     "height": "(image|img)(height|h) height",
 }
-SIDES = ("b?box(w|width) w width", "b?box(h|height) h height")
+SIDES = ("(bb?|b?box|obj(ect)?)(w|width) w width", "(bb?|b?box|obj(ect)?)(h|height) h height")
 BOXES: dict[BoxLayout, tuple[str, ...]] = {
     "xyxy": ("xmin x1 left", "ymin y1 top", "xmax x2 right", "ymax y2 bottom"),
     "cxcywh": ("cx xc xcent(er|re) cent(er|re)x", "cy yc ycent(er|re) cent(er|re)y", *SIDES),
@@ -71,11 +71,17 @@ def read_csv(file: File, role: Role, stated: BoxLayout | None) -> RecordTable:
 
     records: Iterator[Placed] = placed(file.path, sheet.rows, record)
     table = in_layout(collect(records, ids=True), role, stated or named)
-    notices = () if stated else tuple(_corner_assumed(sheet, places))
+    notices = () if stated else tuple(_assumed(sheet, places))
     return table._replace(listed=images.sorted(), crowd=crowd, notices=notices)
 
 
-def _corner_assumed(sheet: Sheet, places: list[int]) -> Iterator[Notice]:
+def _assumed(sheet: Sheet, places: list[int]) -> Iterator[Notice]:
+    if sheet.headings[places[2]] == "width" and places[2] < places[0]:
+        yield Notice(
+            "box-size-assumed",
+            f"{sheet.file.path}: the columns width and height were read as the size of the box. If"
+            " they are the image's, call the box's own w and h.",
+        )
     if sheet.headings[places[0]] == "x":
         yield Notice(
             "corner-assumed",
