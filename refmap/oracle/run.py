@@ -21,12 +21,14 @@ from refmap.oracle.harness.answers import Failure
 from refmap.oracle.scenes.coverage import Plan, covered
 from refmap.oracle.scenes.invariants import INVARIANTS, holds
 from refmap.oracle.scenes.scene import ODD_FEATURES, Scene
+from refmap.oracle.scenes.shapes import is_valid
 from refmap.oracle.stages.probes import Probed, finer_findings
 
 BUSY_AIMS = ("mixed", "loose-fits")  # they give each invariant something to hold
 MORE_EVIDENCE = 16  # of the later scenes that differ, so many join those that a cause must fit
 SMALL = 3000  # the size of a scene that is kept as evidence without being shrunk
 NEVER = "boxes of negative size, NaN, and areas above 1e10"
+CLIPPED = "overlaps that tie or lie on a threshold, which rounding decides; concave polygons"
 ODD = "odd input, such as annotation id 0, text ids or no detections (--odd-input)"
 RARE = "negative ids, ids past 2^53, and larger counts (--thorough)"
 
@@ -61,6 +63,7 @@ class Run:
         """The vectors and the aims, then the fields, and then the counts."""
         busy = [scene for scene in self.plan.aimed if scene.aim in BUSY_AIMS][:3]
         twins = [(name, s, twin(s)) for s in busy for name, twin in INVARIANTS.items()]
+        twins = [each for each in twins if is_valid(each[2], self.base.protocol)]
         self.search.evidence += self._ask([*self.plan.aimed, *(twin for *_, twin in twins)])
         self._judge_invariants(twins)
         self._symptom = constant_answers(self.oracle, self._main.compared)
@@ -74,7 +77,7 @@ class Run:
             if not self._may_go_on(scene) and done + 1 < len(self.plan.large):
                 break
         self._conclude()
-        self._finer_than_means(busy)
+        self._finer_than_means(busy, odd_input)
         self.covered[:0] = covered(self._main.compared)
         self._state_limits(odd_input)
         if odd_input:
@@ -153,8 +156,8 @@ class Run:
         found = {name: getattr(self.search.variant.protocol, name) for name in moved}
         if (aimed := replace(self.base.protocol, **found)) == self.base.protocol:
             return []
-        old, new = (plan.drawn for plan in (self.plan, replace(self.plan, protocol=aimed)))
-        return [b for a, b in zip(old, new, strict=True) if a.documents != b.documents]
+        old = {repr(scene.documents) for scene in self.plan.drawn}
+        return [s for s in replace(self.plan, protocol=aimed).drawn if repr(s.documents) not in old]
 
     def _conclude(self) -> None:
         if self._history:
@@ -186,11 +189,12 @@ class Run:
         listed = (s for s in self._main.compared if "unlisted-class" not in s.features())
         return [scene for scene in listed if not self.search.differences(scene)]
 
-    def _finer_than_means(self, busy: Sequence[Scene]) -> None:
+    def _finer_than_means(self, busy: Sequence[Scene], odd_input: bool) -> None:
         if not self._is_telling():
             return
         oracle, variant = self.oracle, self.search.variant
-        self._add(finer_findings(oracle.evaluator, variant, self._agreed(), oracle.tolerance))
+        scenes, tolerance = self._agreed(), oracle.tolerance
+        self._add(finer_findings(oracle.evaluator, variant, scenes, tolerance, odd_input=odd_input))
         # A function may change the copy that it is given, so by default that is no finding.
         if history := changed_input(oracle, self.base, [s for s in busy if oracle.actual(s)]):
             if self.plan.thorough:
@@ -207,6 +211,8 @@ class Run:
 
     def _state_limits(self, odd_input: bool) -> None:
         asked = set(self._asked)
+        if not self.plan.is_short and not self._main.skipped and self._is_telling():
+            self.covered.append("the edges of every field, alone and in pairs")
         limits = {
             "most pairs of fields, and counts past 257, since --scenes is below its default": (
                 self.plan.is_short
@@ -220,6 +226,7 @@ class Run:
             f"the features {', '.join(sorted(self.oracle.evaluator.unsupported))}": bool(
                 self.oracle.evaluator.unsupported
             ),
+            CLIPPED: self.base.protocol.shape == "polygon",
             ODD: not odd_input,
             RARE: not self.plan.thorough,
             NEVER: True,

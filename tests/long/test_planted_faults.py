@@ -49,7 +49,7 @@ def remembering(protocol, *labels):
 
 
 def scenes_for(seed):
-    """Seed 0 is the default check. The others have only its first two scenes of each aim."""
+    """Seed 0 has five scenes of each aim, and the others two."""
     return {"seed": seed, "scenes": 2 * len(AIMS)} if seed else {}
 
 

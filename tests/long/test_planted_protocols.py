@@ -2,14 +2,17 @@
 
 import pytest
 
-from refmap.protocols import PROTOCOLS
+from refmap.oracle.diagnosis.causes import comparable
+from refmap.protocols import COCO
 from tests.oracle.planted import causes, faulty, patient_check, planted
+
+PROTOCOLS = comparable(COCO)  # those that need only boxes
 
 
 @pytest.mark.parametrize("name", PROTOCOLS)
 def test_identify_tells_each_named_protocol_from_all_others(name):
     report = patient_check(faulty(name), identify=True)
-    same = tuple(n for n in PROTOCOLS if PROTOCOLS[n].protocol == PROTOCOLS[name].protocol)
+    same = tuple(n for n in PROTOCOLS if PROTOCOLS[n] == PROTOCOLS[name])
     assert (report.implements, report.findings) == (same, ())
 
 

@@ -25,19 +25,23 @@ BASES = ("coco", "voc2012")
 ID_MISTAKES = {"annotation-id-zero", "duplicate-annotation-ids"}
 
 # The reference is slow, and a busy machine must not turn that into a finding.
-patient_check = partial(check, timeout=600)
+# Below the default number of scenes, a check leaves out the largest ones.
+patient_check = partial(check, timeout=600, scenes=5 * len(AIMS))
 
 # Faults that can change no metric of the protocol, each with the reason.
 NO_EFFECT = {
     "coco": {
         "threshold_limit=1": "no threshold is near 1",
         "counts-difficult": "the flag is not read",
+        "ramp_end=": "there is no ramp",
     },
     "voc2012": {
         "threshold_limit=": "no threshold is near 1",
         "threshold_grid=": "0.5 is the same on every grid",
         "recall_grid=": "all-point AP has no levels",
         "size_ranges=": "it only adds metrics",
+        "ramp_end=": "there is no ramp",
+        "match_once=": "there is one threshold",
         "area-from-box": "there are no size ranges",
         "cap-per-image": "there are no caps",
         "counts-crowds": "the flag is not read",

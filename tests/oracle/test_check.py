@@ -28,9 +28,7 @@ def deviations(folder, *accepted):
 @pytest.mark.parametrize("adapter", ["pycocotools", "faster-coco-eval", "hotcoco"])
 def test_pycocotools_and_its_faithful_replacements_have_no_finding(adapter):
     report = quick(adapter, "coco", timeout=120)
-    under_usual_params = [finding for finding in report.findings if "params-" not in finding.cause]
-    assert (under_usual_params, report.implements) == ([], ("coco",))
-    assert report.verdict == "agrees" or adapter != "pycocotools"
+    assert (report.verdict, report.findings, report.implements) == ("agrees", (), ("coco",))
     assert (report.groups["main"].skipped, len(report.metrics)) == ({}, 12)
     assert set(report.invariants.values()) == {True}
 
@@ -87,10 +85,10 @@ def test_results_in_singles_are_within_the_default_tolerance():
     assert quick(singles, tolerance=1e-12).verdict == "diverges"
 
 
-def test_an_unknown_way_of_rounding_an_iou_is_one_rounding_finding():
+def test_an_unknown_way_of_rounding_an_iou_is_one_finding_at_the_threshold():
     rounds = {"overlap.iou": lambda right, *boxes: round(right(*boxes), 6)}
     (finding,) = quick(faulty(VOC2012, patches=rounds)).findings
-    assert (finding.kind, finding.cause) == ("rounding", "iou-near-threshold")
+    assert (finding.kind, finding.cause) == ("unexplained", "iou-near-threshold")
 
 
 def test_a_fault_outside_the_catalogue_is_one_unexplained_finding_and_hides_no_other():

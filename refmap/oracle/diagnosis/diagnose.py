@@ -13,7 +13,8 @@ from refmap.oracle.diagnosis.unexplained import FLIP, finding_on, unexplained
 from refmap.oracle.experiments.rounding import is_flip
 from refmap.oracle.experiments.trigger import triggers
 from refmap.oracle.findings import Finding, FindingKind
-from refmap.oracle.scenes.scene import Scene, is_valid
+from refmap.oracle.scenes.scene import Scene
+from refmap.oracle.scenes.shapes import is_valid
 from refmap.oracle.scenes.shrink import shrink
 
 SMALL_ENOUGH, STARTS = 6, 3  # shrinking starts afresh from a few scenes, until one gets this small

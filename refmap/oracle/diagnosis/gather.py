@@ -9,7 +9,8 @@ from refmap.oracle.diagnosis.comparison import Oracle
 from refmap.oracle.experiments.trigger import find_trigger
 from refmap.oracle.findings import Finding, Tally
 from refmap.oracle.harness.answers import Declined, Failure
-from refmap.oracle.scenes.scene import ODD_FEATURES, Scene, is_valid
+from refmap.oracle.scenes.scene import ODD_FEATURES, Scene
+from refmap.oracle.scenes.shapes import is_valid
 from refmap.oracle.scenes.shrink import shrink
 
 # A hang costs a whole timeout, and a crash may cost a restart.

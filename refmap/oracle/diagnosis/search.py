@@ -17,7 +17,8 @@ from refmap.oracle.diagnosis.comparison import Oracle, mean_of
 from refmap.oracle.experiments.fitting import fitted_causes
 from refmap.oracle.experiments.rounding import is_flip
 from refmap.oracle.scenes.plainer import simplifications
-from refmap.oracle.scenes.scene import Scene, is_valid
+from refmap.oracle.scenes.scene import Scene
+from refmap.oracle.scenes.shapes import is_valid
 from refmap.oracle.scenes.shrink import is_a_step, shrink
 
 FAMILIES = ("precision", "recall", "sizes", "undefined")  # from the most general difference down

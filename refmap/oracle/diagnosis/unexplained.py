@@ -13,11 +13,12 @@ from refmap.kernel.evaluate import metrics_of
 from refmap.oracle.diagnosis.comparison import mean_of
 from refmap.oracle.diagnosis.search import FAMILIES, CauseSearch, Mismatch
 from refmap.oracle.diagnosis.symptoms import symptom_of
-from refmap.oracle.experiments import as_if, rounding
+from refmap.oracle.experiments import readings, rounding
 from refmap.oracle.experiments.trigger import Trigger, find_trigger
 from refmap.oracle.findings import EITHER, Finding
 from refmap.oracle.scenes.invariants import broken_by
-from refmap.oracle.scenes.scene import Scene, is_valid
+from refmap.oracle.scenes.scene import Scene
+from refmap.oracle.scenes.shapes import is_valid
 from refmap.oracle.scenes.shrink import is_a_step, shrink
 
 SHRINKS = 10  # after so many, the scenes that are left share one more finding
@@ -46,11 +47,15 @@ class _Fault:
     symptom: str = ""
     at_threshold: bool = False
     is_rounding: bool = False
+    fits: list[readings.Reading] = field(default_factory=list)
     scenes: dict[Scene, None] = field(default_factory=dict)
 
     @property
     def conditions(self) -> set[object]:
-        return {*(edit.words for edit in self.needs.cures), *(n.table for n in self.needs.counts)}
+        return {
+            *(edit.topic or edit.words for edit in self.needs.cures),
+            *(n.table for n in self.needs.counts),
+        }
 
     def includes(self, other: "_Fault") -> bool:
         """Whether the other is this one under further conditions."""
@@ -79,7 +84,15 @@ def unexplained(
                 _add(faults, _examined(search, rest[0], symptom), [scene])
     if unexamined:
         _add(faults, _examined(search, unexamined[0][1][0], symptom), [s for s, _ in unexamined])
-    return [_finding(search, fault, vectors) for fault in faults]
+    merged: dict[object, _Fault] = {}
+    for fault in faults:  # one rule, such as a narrow type, may show under several conditions
+        if not fault.symptom and search.may_ask():
+            right = (scene for scene in search.evidence if not search.differences(scene))
+            others = [s for s in [*list(fault.scenes)[:6], *right] if s.size() <= CHEAP]
+            fault.fits = readings.readings(search.oracle, search.variant, fault.shown.scene, others)
+        rule = next((fit for fit in fault.fits if fit.is_rule and not fault.at_threshold), fault)
+        merged.setdefault(rule, fault).scenes |= fault.scenes
+    return [_finding(search, fault, vectors) for fault in merged.values()]
 
 
 def _left(search: CauseSearch, scene: Scene, family: str = "") -> list[Mismatch]:
@@ -106,8 +119,12 @@ def _without_known_faults(
     """Count a scene under the faults that it shows, and return what then still differs."""
     now, left = scene, _left(search, scene)
     for fault in faults:
-        cured = rounding.off_the_thresholds(search.variant, now) if fault.at_threshold else now
-        for edit in fault.needs.cures if not fault.at_threshold else ():
+        cured = now
+        if fault.at_threshold:
+            cured = rounding.off_the_thresholds(
+                search.variant, now, only_rounding=fault.is_rounding
+            )
+        for edit in fault.needs.cures:
             cured = edit.apply(cured)
         if left and is_a_step(now, cured) and search.differs("", cured) is not None:
             before, now, left = len(left), cured, _left(search, cured)
@@ -148,7 +165,7 @@ def _examined(search: CauseSearch, lead: Mismatch, pervasive: str) -> _Fault:
     if symptom := pervasive or symptom_of(search, shown):
         return _Fault(shown, families, symptom=symptom)
     if rounding.is_flip(oracle, variant, scene, shown.metric):
-        is_rounding = rounding.is_rounding(oracle, variant, scene, shown.metric)
+        is_rounding = bool(rounding.left_to_rounding(variant, scene))
         return _Fault(shown, families, at_threshold=True, is_rounding=is_rounding)
     return _Fault(shown, families, find_trigger(scene, differs, bisect=False))
 
@@ -163,21 +180,21 @@ def _finding(search: CauseSearch, fault: _Fault, vectors: Collection[Scene]) -> 
     differs = partial(_differs, search, family)
     cheap = scene.size() <= CHEAP or fault.at_threshold
     sentences = (find_trigger(scene, differs) if cheap else fault.needs).sentences
-    fits = as_if.readings(search.oracle, search.variant, scene) if search.may_ask() else []
-    trigger = (*sentences, *as_if.in_words(fits), _in(search, scene))
+    trigger = (*sentences, *readings.in_words(fault.fits), _in(search, scene))
     if fault.at_threshold:
+        rounds = fault.is_rounding or any("held in float" in fit.words for fit in fault.fits)
         return finding(
-            kind="rounding" if fault.is_rounding else "unexplained",
-            explanation=FLIP if fault.is_rounding else NEAR,
+            kind="rounding" if rounds else "unexplained",
+            explanation=FLIP if rounds else NEAR,
             trigger=("goes away when the IoU is moved off the threshold, either way", *trigger),
-            stage="overlap" if fault.is_rounding else None,
+            stage="overlap" if rounds else None,
             clause="matching.threshold",
         )
     return finding(
         kind="unexplained",
         explanation=f"{NO_CAUSE} {UNDEFINED}" if family == "undefined" else NO_CAUSE,
         trigger=trigger,
-        stage=_stage(search, scene, fits),
+        stage=_stage(search, scene, fault.fits),
         clause=CLAUSES.get(family),
     )
 
@@ -191,7 +208,7 @@ def _in(search: CauseSearch, scene: Scene) -> str:
     return f"{words}, and agrees in {', '.join(right)}" if right else words
 
 
-def _stage(search: CauseSearch, scene: Scene, fits: list[as_if.Reading]) -> str | None:
+def _stage(search: CauseSearch, scene: Scene, fits: list[readings.Reading]) -> str | None:
     """That of the readings, if they agree; or the average, if all that comes before it is right."""
     given = search.oracle.actual(scene)
     wrong = {difference.metric for difference in search.differences(scene)}

@@ -9,8 +9,7 @@ from dataclasses import replace
 from functools import partial
 from random import Random
 
-from refmap.analysis.variants.mistake_effects import cut_off_scores
-from refmap.analysis.variants.mistakes import MISTAKES
+from refmap.analysis.variants.mistakes import cut_off
 from refmap.conventions import SizeRange
 from refmap.exceptions import InputError
 from refmap.kernel.evaluate import metrics_of
@@ -33,7 +32,9 @@ def fitted_causes(oracle: Oracle) -> Iterator[Cause]:
     changes: dict[str, object] = {
         "size_ranges": tuple(_size_range(measure, sizes) for sizes in protocol.size_ranges)
     }
-    if not (protocol.image_cap or protocol.class_cap):
+    if protocol.image_cap:
+        changes["image_cap"] = _cap(partial(measure, metric), protocol.image_cap)
+    elif not protocol.class_cap:
         changes["caps"] = _caps(oracle, measure, metric)
     if protocol.shape == "box" and metric == "AP" and not protocol.pixel_inclusive:
         changes["union_epsilon"] = _epsilon(partial(measure, metric), protocol.thresholds[0])
@@ -75,30 +76,27 @@ def _cut_off(measure: Measure) -> Iterator[Cause]:
         return
     kept, lost = boundary(lambda score: not measure(score=score), 0.9, -1e3, 9)
     cut = _shorter(kept, lost) if kept and lost else 0
-    words = f"{'below' if cut == kept else 'at or below'} {cut:g}"
-    usual = next(mistake for mistake in MISTAKES if mistake.name == "score-cut-off")
-    yield replace(
-        usual,
-        setting=words,
-        explanation=f"Detections with scores {words} are dropped before evaluation.",
-        effect=partial(cut_off_scores, cut, cut == kept),
-    )
+    yield cut_off(cut, keeps_equal=cut == kept)
+
+
+def _cap(measure: Measure, own: int | None) -> int | None:
+    """The last rank at which a hit still counts."""
+
+    def is_lost(rank: float) -> bool:
+        return not measure(rank=int(rank))
+
+    if own and (own > LARGEST_CAP or (not is_lost(own) and is_lost(own + 1))):
+        return own
+    last = 4 * own if own else 1100
+    return int(boundary(is_lost, 1, last, None)[0]) if is_lost(last) else own
 
 
 def _caps(oracle: Oracle, measure: Measure, metric: str) -> tuple[int, ...]:
-    def cap_of(name: str, own: int | None) -> int | None:
-        def is_lost(rank: float) -> bool:
-            return not measure(name, rank=int(rank))
-
-        if own and not is_lost(own) and is_lost(own + 1):
-            return own
-        last = min(LARGEST_CAP, 4 * own) if own else 1100
-        return int(boundary(is_lost, 1, last, None)[0]) if is_lost(last) else own
-
     *lower, largest = oracle.protocol.caps or (None,)
-    caps = [cap_of(f"AR{cap}", cap) if f"AR{cap}" in oracle.reported else cap for cap in lower]
-    caps.append(largest if (largest or 0) > LARGEST_CAP else cap_of(metric, largest))
-    return tuple(cap for cap in caps if cap)
+    caps = [
+        _cap(partial(measure, f"AR{n}"), n) if f"AR{n}" in oracle.reported else n for n in lower
+    ]
+    return tuple(cap for cap in [*caps, _cap(partial(measure, metric), largest)] if cap)
 
 
 def _thresholds(measure: Measure, own: tuple[float, ...]) -> tuple[float, ...]:

@@ -2,15 +2,14 @@
 
 import itertools
 from collections.abc import Iterable
-from functools import partial
 
 import numpy as np
 
 from refmap.analysis.variants.variant import Variant
 from refmap.kernel.pairs import find_pairs
 from refmap.oracle.diagnosis.comparison import Oracle
-from refmap.oracle.scenes.plainer import is_movable, rounded
-from refmap.oracle.scenes.scene import Scene, framed, scaled
+from refmap.oracle.scenes.plainer import is_movable
+from refmap.oracle.scenes.scene import Scene
 
 SINGLE_ERROR = 2.0**-22  # a few roundings of a single, relative to its size
 DOUBLE_ERROR = 1e-15  # likewise of a double
@@ -34,28 +33,24 @@ def is_flip(oracle: Oracle, variant: Variant, scene: Scene, metric: str) -> bool
     return False
 
 
-def is_rounding(oracle: Oracle, variant: Variant, scene: Scene, metric: str) -> bool:
-    """Whether rounding is shown to cause a flip, and not a strict test or a small constant.
+def left_to_rounding(variant: Variant, scene: Scene) -> list[int]:
+    """The detections whose overlap is off a threshold by no more than doubles can err.
 
-    Either the overlap is off the threshold in its last bits only, or the flip goes away once the
-    same boxes are scaled to whole numbers. Whole numbers on a threshold such as 1/2 round nothing.
+    Whole numbers that give a threshold such as 1/2 exactly leave nothing to round.
     """
-    numbers = [v for box in scene.truths + scene.detections for v in box["bbox"]]
-    pairs = near_a_threshold(variant, scene).values()
-    if all(v == int(v) for v in numbers):
-        inexact = [(a, b) for a, b in pairs if a != b or (16 * b) % 1]
-        return any(abs(a - b) <= DOUBLE_ERROR for a, b in inexact)
-    if all(abs(a - b) <= DOUBLE_ERROR for a, b in pairs):
-        return True
-    if any(v != round(v, 3) for v in numbers) or variant.protocol.pixel_inclusive:
-        return False
-    whole = rounded(None, scene.each_box(partial(scaled, 1000, 1000)))
-    return bool(oracle.agrees(variant, framed(whole), metric))
+    rows = []
+    for row, (overlap, threshold) in near_a_threshold(variant, scene).items():
+        x, y, w, h = box = scene.detections[row]["bbox"]
+        is_exact = overlap == threshold and not (16 * threshold) % 1 and not any(v % 1 for v in box)
+        error = DOUBLE_ERROR * max((abs(x) + w) / w, (abs(y) + h) / h)
+        rows += [row] * (not is_exact and abs(overlap - threshold) <= error)
+    return rows
 
 
-def off_the_thresholds(variant: Variant, scene: Scene) -> Scene:
+def off_the_thresholds(variant: Variant, scene: Scene, *, only_rounding: bool = False) -> Scene:
     """The scene with each detection that is within a hair of a threshold moved off it."""
-    return _nudged(scene, near_a_threshold(variant, scene), {2: 7, 3: 3})
+    rows = (left_to_rounding if only_rounding else near_a_threshold)(variant, scene)
+    return _nudged(scene, rows, {2: 7, 3: 3})
 
 
 def _hair(box: list[float]) -> float:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from refmap.conventions import Protocol
 from refmap.oracle.scenes.scene import Record, Scene
+from refmap.oracle.scenes.shapes import with_shapes
 
 Bbox: TypeAlias = Sequence[float]  # x, y, w, h
 CELL = 400  # boxes in different cells never meet
@@ -82,7 +83,7 @@ class SceneBuilder:
         images = [{"id": i, "file_name": f"{i}.jpg", "width": side, "height": side} for i in ids]
         categories = [{"id": label, "name": f"class{label}"} for label in labels]
         truth = {"info": {}, "images": images, "categories": categories, "annotations": self.truths}
-        return Scene(truth, detections, aim)
+        return with_shapes(Scene(truth, detections, aim), self.protocol)
 
     def _place(self, box: Bbox, image: Any, label: int) -> Record:
         image, label = image or self.group[0], label or self.group[1]

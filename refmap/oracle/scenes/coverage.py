@@ -15,6 +15,7 @@ from refmap.oracle.scenes import counts, fields
 from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.oracle.scenes.generate import ODD_AIMS, generate
 from refmap.oracle.scenes.scene import ODD_FEATURES, Scene
+from refmap.oracle.scenes.shapes import is_valid
 
 Row: TypeAlias = dict[str, int]  # for each field, which of its levels; 0 leaves it alone
 
@@ -22,6 +23,7 @@ SCENES = 186  # six of each aim
 ODD_SCENES = 4 * len(ODD_AIMS)
 SHORT_RUN_COUNT = 257  # more than a byte holds
 SMALL_COUNT = 300  # up to here a scene is cheap
+MOST_SHAPES = 1300  # the largest count of anything but boxes
 THOROUGH_ROUNDS = 4
 LAYOUTS = [
     (counts.mixture, 4),
@@ -63,7 +65,7 @@ class Plan:
     def drawn(self) -> list[Scene]:
         """One scene of each aim in turn."""
         scenes = generate(self.protocol, seed=self.seed)
-        return list(itertools.islice(scenes, self.scenes * self._rounds))
+        return self._valid(itertools.islice(scenes, self.scenes * self._rounds))
 
     @cached_property
     def aimed(self) -> list[Scene]:
@@ -75,22 +77,24 @@ class Plan:
         """Likewise, of odd input."""
         drawn = generate(self.protocol, seed=self.seed, aims=tuple(ODD_AIMS))
         vectors = (scene for scene in self.vectors if scene.features() & ODD_FEATURES)
-        return [*vectors, *itertools.islice(drawn, ODD_SCENES)]
+        return [*vectors, *self._valid(itertools.islice(drawn, ODD_SCENES))]
 
     @cached_property
     def varied(self) -> list[Scene]:
         """Each level of each field, then each pair of levels, and then each small count."""
         if self.is_short:
+            singles = self._singles(0) if 3 * self.scenes >= SCENES else ()
             pairs = itertools.islice(self._pairs(0), self.scenes // 3)
-            return [*pairs, *self._counted(SHORT_RUN_COUNT, SHORT_RUN_COUNT)]
+            return self._valid([*singles, *pairs, *self._counted(SHORT_RUN_COUNT, SHORT_RUN_COUNT)])
         turns = [(*self._singles(turn), *self._pairs(turn)) for turn in range(self._rounds)]
-        return [*itertools.chain(*turns), *self._counted(0, SMALL_COUNT)]
+        return self._valid([*itertools.chain(*turns), *self._counted(0, SMALL_COUNT)])
 
     @cached_property
     def large(self) -> list[Scene]:
         """The counts of real data sets, the smallest first."""
-        scenes = () if self.is_short else self._counted(SMALL_COUNT + 1, math.inf)
-        return sorted(scenes, key=Scene.size)
+        most = math.inf if self.protocol.shape == "box" else MOST_SHAPES * self._rounds
+        scenes = () if self.is_short else self._counted(SMALL_COUNT + 1, most)
+        return sorted(self._valid(scenes), key=Scene.size)
 
     @property
     def _rounds(self) -> int:
@@ -98,8 +102,11 @@ class Plan:
 
     @cached_property
     def _levels(self) -> dict[str, list[fields.Level]]:
-        rare = fields.RARE if self.thorough else {}
-        return {name: levels + rare.get(name, []) for name, levels in fields.FIELDS.items()}
+        return fields.fields_of(self.protocol, rare=self.thorough)
+
+    def _valid(self, scenes: Iterable[Scene]) -> list[Scene]:
+        """Boxes always are. A mask may pass a limit, and a polygon's match be left to rounding."""
+        return [s for s in scenes if self.protocol.shape == "box" or is_valid(s, self.protocol)]
 
     def _layout(self, which: int, chance: Random) -> Scene:
         return counts.drawn(*LAYOUTS[which], SceneBuilder(chance, self.protocol))
@@ -171,7 +178,7 @@ def covered(scenes: Sequence[Scene]) -> list[str]:
         return f"{max(most_in_one(scene, table, *keys) for scene in scenes):,}"
 
     def span(tables: Iterable[str], values: Callable[..., Iterable[float]]) -> str:
-        rows = (row for scene in scenes for table in tables for row in scene.rows(table)[:2000])
+        rows = (row for scene in scenes for table in tables for row in scene.rows(table)[:300])
         numbers = [n for row in rows for n in values(row) if isinstance(n, int | float)]
         return f"{min(numbers):.3g} to {max(numbers):.3g}" if numbers else "none"
 

@@ -10,7 +10,9 @@ from functools import partial
 from random import Random
 from typing import Any, TypeAlias
 
+from refmap.conventions import Protocol
 from refmap.oracle.scenes.scene import (
+    CLASS_LISTS,
     KEYS,
     Record,
     Scene,
@@ -21,6 +23,7 @@ from refmap.oracle.scenes.scene import (
     scaled,
     with_box,
 )
+from refmap.oracle.scenes.shapes import FORMS, all_verified
 
 Level: TypeAlias = Callable[[Scene, Random], Scene]
 Ids: TypeAlias = Callable[[int, Random], Iterable[int]]
@@ -271,6 +274,89 @@ RARE: dict[str, list[Level]] = {
     "annotation ids": [_ids("annotations", _RARE_IDS[0])],
     "scores": [_scores(lambda share, _: 1e30 * (2 * share - 1))],
 }
+
+
+def _class_lists(key: str, share: float) -> Level:
+    """Each image lists some classes; as absent, only those that it has no truth of."""
+
+    def level(scene: Scene, chance: Random) -> Scene:
+        def listed(image: Record) -> Record:
+            labels = image[key] if key == "neg_category_ids" else scene.ids("categories")
+            return {**image, key: [label for label in labels if chance.random() < share]}
+
+        return all_verified(scene).each("images", listed)
+
+    return level
+
+
+def _alike(key: str, *values: Any) -> Level:
+    """One value for a whole scene, so that its pairs still meet."""
+
+    def level(scene: Scene, chance: Random) -> Scene:
+        value = chance.choice(values)
+        return scene.each_box(lambda record: {**record, key: value})
+
+    return level
+
+
+def _turned(record: Record, chance: Random) -> Record:
+    return {**record, "_angle": record.get("_angle", 0) + chance.randint(-8, 8)}
+
+
+_NO_BOX = [_set("detections", 1, "_no_box", True)]
+# A shape needs room in its image, and an area.
+_ON_A_CANVAS = {
+    "digits": FIELDS["digits"][:3],
+    "box sizes": [_stretched(*factors) for factors in [(0.125, 0.125), (3, 3), (4, 0.25)]],
+    "places": [*FIELDS["places"][:2], _shifted(4000, 4000)],
+    "other keys": FIELDS["other keys"][1:],
+}
+_OF_A_SHAPE: dict[str, dict[str, list[Level]]] = {
+    "mask": {
+        "forms": [
+            _set("boxes", 1, "_form", *FORMS),
+            *(_alike("_form", f) for f in list(FORMS)[1:]),
+        ],
+        "encodings": [
+            _set("annotations", 1, "_encoding", *kinds)
+            for kinds in [["polygon"], ["counts"], ["polygon", "counts", "string"]]
+        ],
+        "stated boxes": _NO_BOX,
+    },
+    "keypoints": {
+        "labelled keypoints": [
+            _set("annotations", 0.7, "_labelled", *patterns)
+            for patterns in [["210", "0012"], ["1"], ["0", "2"], ["0" * 16 + "2", "2" + "0" * 16]]
+        ],
+        "keypoint scores": [_set("detections", 1, "_labelled", "0", "01")],
+        "poses": [_set("detections", 1, "_noise", *range(99))],
+        "stated boxes": _NO_BOX,
+    },
+    "polygon": {
+        "angles": [_alike("_angle", *some) for some in [(90, 180), (45,), (-30, 17, 120), (0.01,)]],
+        "turns": [_some("detections", 1, _turned)],
+        "corners": [
+            _set("boxes", 0.5, "_corners", *o) for o in [["3210", "0321"], ["1230", "2301"]]
+        ],
+    },
+}
+
+
+def fields_of(protocol: Protocol, *, rare: bool) -> dict[str, list[Level]]:
+    """The fields that a protocol's input has."""
+    own = dict(FIELDS)
+    if protocol.shape != "box":
+        own |= _ON_A_CANVAS | _OF_A_SHAPE[protocol.shape]
+    if protocol.shape == "polygon" and protocol.polygon_overlap == "iou":
+        own["skew"] = [_set("boxes", 0.6, "_skew", 0.5, 0.8, 1.3)]
+    if protocol.verified_only:
+        absent, partly = CLASS_LISTS
+        own["verified classes"] = [_class_lists(absent, share) for share in (0, 0.5, 1)]
+        own["exhaustive classes"] = [_class_lists(partly, share) for share in (0.4, 1)]
+    if protocol.class_sets:
+        sets = protocol.class_sets
+        own["frequencies"] = [_set("categories", 1, "frequency", *s) for s in (sets, sets[-1:])]
+    return {name: levels + RARE.get(name, []) * rare for name, levels in own.items()}
 
 
 def with_unlisted_class(scene: Scene, chance: Random) -> Scene:

@@ -8,7 +8,8 @@ from typing import TypeAlias
 from refmap.analysis.variants.variant import Variant
 from refmap.oracle.diagnosis.comparison import LAST_DIGITS, Oracle, mean_of, within
 from refmap.oracle.scenes.plainer import is_movable
-from refmap.oracle.scenes.scene import Record, Scene, is_valid, moved
+from refmap.oracle.scenes.scene import Record, Scene, moved
+from refmap.oracle.scenes.shapes import is_valid
 
 Twin: TypeAlias = Callable[[Scene], Scene]
 

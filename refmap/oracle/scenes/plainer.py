@@ -19,6 +19,7 @@ from refmap.oracle.scenes.scene import (
     scaled,
     with_box,
 )
+from refmap.oracle.scenes.shapes import PLAIN_WITHOUT, all_verified
 from refmap.reference import iou
 
 MARGIN, IMAGE_SIDE = 10, 640
@@ -37,11 +38,12 @@ NOUNS = {
 
 
 class Edit(NamedTuple):
-    """A change to a scene. Its ``words`` complete "goes away when", and ``{}`` is its ``detail``."""
+    """A change to a scene. Its ``words`` follow "goes away when"; ``{}`` is the ``detail``."""
 
     words: str
     apply: Callable[[Scene], Scene]
     detail: Callable[[Scene], object] = lambda scene: ""
+    topic: str = ""  # shared by the edits that do one thing along different axes
 
 
 def is_movable(scene: Scene) -> bool:
@@ -116,6 +118,10 @@ def _own_names(scene: Scene) -> Scene:
     return scene.each("categories", lambda c: {**c, "name": f"class{c['id']}"})
 
 
+def _exhaustive(scene: Scene) -> Scene:
+    return scene.each("images", lambda image: {**image, "not_exhaustive_category_ids": []})
+
+
 def _cleared(flag: str, scene: Scene) -> Scene:
     return scene.each("annotations", lambda t: {**t, flag: 0} if t.get(flag) else t)
 
@@ -149,8 +155,8 @@ def _untied(scene: Scene) -> Scene:
     return scene.changed(detections=[{**each, "score": new[n]} for n, each in enumerate(found)])
 
 
-def _to_the_margin(scene: Scene) -> Scene:
-    across, down = (MARGIN - math.floor(start) for start in extent(scene)[:2])
+def _to_the_margin(scene: Scene, axes: tuple[int, ...] = (0, 1)) -> Scene:
+    across, down = ((MARGIN - math.floor(extent(scene)[n])) * (n in axes) for n in (0, 1))
     if across == down == 0:
         return scene
     return framed(scene.each_box(partial(moved, across, down)), IMAGE_SIDE)
@@ -211,6 +217,7 @@ def simplifications(scene: Scene) -> Iterator[Edit]:
     for table, plain in PLAIN_KEYS.items():
         for key in sorted({key for row in scene.rows(table) for key in row} - plain):
             words = f"the key `{key}` is removed from each {NOUNS[table]}"
+            words = f"each {NOUNS[table]} {PLAIN_WITHOUT[key]}" if key in PLAIN_WITHOUT else words
             yield Edit(words, partial(_without_key, table, key))
         for key, noun in ("category_id", "class"), ("image_id", "image"):
             words = f"the {NOUNS[table]}s are listed by {noun}"
@@ -223,6 +230,9 @@ def simplifications(scene: Scene) -> Iterator[Edit]:
         noun = "annotation" if table == "annotations" else NOUNS[table]
         words = f"the {noun} ids ({{}}) are renumbered from 1"
         yield Edit(words, partial(_from_one, table), partial(_some_ids, table))
+    if any("neg_category_ids" in image for image in scene.rows("images")):
+        yield Edit("every class is verified in every image", all_verified)
+        yield Edit("no class is marked as not exhaustive", _exhaustive)
     yield Edit("no truth is a crowd", partial(_cleared, "iscrowd"))
     yield Edit("no truth is difficult", partial(_cleared, "difficult"))
     yield Edit("no two scores are equal", _untied)
@@ -246,9 +256,14 @@ def _of_the_boxes() -> Iterator[Edit]:
     yield Edit("the boxes are moved inside the image, from {}", _from_negative, corner)
     yield Edit("the image is enlarged, so that the boxes lie inside it", _enlarged)
     yield Edit("the images are square, with room to spare", partial(framed, least=IMAGE_SIDE))
-    yield Edit(f"the boxes are moved from {{}} to {MARGIN}, {MARGIN}", _to_the_margin, corner)
+    for axis in (0, 1):
+        words = f"the boxes are moved from {{}} to {'xy'[axis]} = {MARGIN}"
+        yield Edit(words, partial(_to_the_margin, axes=(axis,)), corner, "place")
+    yield Edit(
+        f"the boxes are moved from {{}} to {MARGIN}, {MARGIN}", _to_the_margin, corner, "place"
+    )
     for axes, what in [((0,), "width"), ((1,), "height"), ((0, 1), "size")]:
         words = f"the boxes (up to {{}}) are scaled to an ordinary {what}"
-        yield Edit(words, partial(_ordinary_sides, axes), sides)
+        yield Edit(words, partial(_ordinary_sides, axes), sides, "size")
     yield Edit("the coordinates are rounded to whole numbers", partial(rounded, None))
     yield Edit("each detection that meets a truth is put exactly on it", _snapped)

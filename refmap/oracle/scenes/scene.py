@@ -6,11 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from refmap.conventions import Protocol
-from refmap.exceptions import InputError
 from refmap.formats.load import from_coco
 from refmap.kernel.dataset import Dataset
-from refmap.kernel.evaluate import refusal
 
 Record: TypeAlias = dict[str, Any]
 Documents: TypeAlias = tuple[Record, list[Record]]
@@ -26,7 +23,14 @@ ODD_FEATURES = frozenset(
         "zero-area",
     }
 )
-FEATURES = ODD_FEATURES | {"crowd", "area", "difficult", "unlisted-class"}
+FEATURES = ODD_FEATURES | {
+    "crowd",
+    "area",
+    "difficult",
+    "unlisted-class",
+    "large-ids",
+    "raw-scores",
+}
 
 KEYS = {"images": "image_id", "categories": "category_id"}  # how a box refers to a table
 CLASS_LISTS = ("neg_category_ids", "not_exhaustive_category_ids")  # of an LVIS image
@@ -141,15 +145,17 @@ class Scene:
     def _features(self) -> frozenset[str]:
         truths = self.truths
         ids = [truth["id"] for truth in truths if "id" in truth]
-        named = [*self.truth["images"], *self.truth["categories"]]
+        every_id = [*ids, *(row["id"] for table in KEYS for row in self.rows(table))]
         used = {
             "crowd": any(truth.get("iscrowd") for truth in truths),
             "difficult": any(truth.get("difficult") for truth in truths),
             "area": any(t.get("area", box_area(t)) != box_area(t) for t in truths),
             "unlisted-class": bool(self._unlisted()),
+            "large-ids": any(isinstance(i, int) and i >= 2**31 for i in every_id),
+            "raw-scores": any(not 0 <= found["score"] <= 1 for found in self.detections),
             "annotation-id-zero": 0 in ids,
             "duplicate-annotation-ids": len(set(ids)) < len(ids),
-            "string-ids": any(isinstance(i, str) for i in [*ids, *(n["id"] for n in named)]),
+            "string-ids": any(isinstance(i, str) for i in every_id),
             "no-detections": not self.detections,
             "no-truths": not truths,
             "zero-area": any(box_area(box) == 0 for box in [*truths, *self.detections]),
@@ -159,14 +165,6 @@ class Scene:
     @cached_property
     def _dataset(self) -> Dataset:
         return from_coco(*self.declared())
-
-
-def is_valid(scene: Scene, protocol: Protocol) -> bool:
-    """Whether the protocol gives a scene any meaning. An edit may have taken that away."""
-    try:
-        return not refusal(scene.dataset(), protocol)
-    except InputError:
-        return False
 
 
 def _with_id(row: Record, new: Any) -> Record:

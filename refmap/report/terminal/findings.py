@@ -13,7 +13,7 @@ from refmap.formats.protocol_file import protocol_document
 from refmap.formats.readers.unjoined import counted
 from refmap.oracle.findings import CheckReport, Finding, Group
 from refmap.oracle.replay import REPORT_FILE
-from refmap.oracle.scenes.scene import Record, Scene, box_area
+from refmap.oracle.scenes.scene import CLASS_LISTS, Record, Scene, box_area
 from refmap.report.documents import document, to_json
 from refmap.report.saved_tests import saved_test
 from refmap.report.terminal.console import say, table
@@ -124,6 +124,9 @@ def _print_scene(finding: Finding) -> None:
         if unused := [str(each["id"]) for each in finding.truth[name] if each["id"] not in used]:
             more = f" and {len(unused) - ROWS_SHOWN} more" if len(unused) > ROWS_SHOWN else ""
             say(f"{name} without a box: {', '.join(unused[:ROWS_SHOWN])}{more}")
+    for image in finding.truth["images"][:ROWS_SHOWN]:
+        if lists := [f"{key}={image[key][:ROWS_SHOWN]}" for key in CLASS_LISTS if key in image]:
+            say(f"image {image['id']}: {' '.join(lists)}")
 
 
 def _rows(role: str, records: list[Record]) -> Iterator[list[str]]:
@@ -146,10 +149,23 @@ def _rows(role: str, records: list[Record]) -> Iterator[list[str]]:
 
 def _notes(record: Record, place: int) -> str:
     """What a plain truth would not have."""
-    usual = {"id": place + 1, "area": box_area(record), "iscrowd": 0, "difficult": 0, "ignore": 0}
-    return " ".join(
-        f"{k}={record[k]}" for k, value in usual.items() if record.get(k, value) != value
-    )
+    usual: Record = {
+        "id": place + 1,
+        "area": box_area(record),
+        "iscrowd": 0,
+        "difficult": 0,
+        "ignore": 0,
+    }
+    if "bbox" not in record:
+        usual["area"] = None
+    notes = [f"{k}={record[k]}" for k, value in usual.items() if record.get(k, value) != value]
+    if "polygon" in record:
+        notes.append(f"polygon={','.join(f'{number:.6g}' for number in record['polygon'])}")
+    if "num_keypoints" in record:
+        notes.append(f"num_keypoints={record['num_keypoints']}")
+    if mask := record.get("segmentation"):
+        notes.append("run lengths" if isinstance(mask, dict) else counted(len(mask), "polygon"))
+    return " ".join(notes)
 
 
 def save_check(report: CheckReport, folder: Path, *, draw: bool, **evaluator: Any) -> None:

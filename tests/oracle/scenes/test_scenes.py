@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from random import Random
 
 import pytest
 from hypothesis import find, given, settings
@@ -9,6 +10,7 @@ from hypothesis import find, given, settings
 import refmap
 from refmap.analysis.variants.variant import single_changes
 from refmap.oracle.diagnosis.causes import clause
+from refmap.oracle.scenes.coverage import all_pairs
 from refmap.oracle.scenes.generate import AIMS, ODD_AIMS, generate
 from refmap.oracle.scenes.scene import ODD_FEATURES
 from refmap.oracle.scenes.shrink import shrink
@@ -48,6 +50,14 @@ def test_each_odd_aim_has_the_feature_of_its_name():
     drawn = first(3 * len(ODD_AIMS), aims=tuple(ODD_AIMS))
     assert set(ODD_AIMS) == ODD_FEATURES
     assert all(scene.features() == {scene.aim} for scene in drawn)
+
+
+def test_each_level_of_a_field_meets_each_level_of_every_other():
+    sizes = {"a": 4, "b": 3, "c": 3, "d": 2}
+    rows = list(all_pairs(sizes, Random(0)))
+    for one, other in itertools.combinations(sizes, 2):
+        assert len({(row[one], row[other]) for row in rows}) == sizes[one] * sizes[other]
+    assert len(rows) < 20  # of 72 in all
 
 
 def test_a_seed_fixes_the_scenes():

@@ -2,10 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from refmap.analysis.variants.variant import Variant
 from refmap.oracle.diagnosis.comparison import Oracle, mean_of
@@ -17,9 +19,9 @@ from refmap.oracle.scenes.scene import (
     box_area,
     extent,
     framed,
-    is_valid,
     with_box,
 )
+from refmap.oracle.scenes.shapes import is_valid
 from refmap.reference.average import mean
 from refmap.reference.coco import read_dataset
 from refmap.reference.evaluate import evaluate_dataset, metrics_of, table
@@ -35,15 +37,22 @@ class Reading(NamedTuple):
 
     words: str
     stage: str
+    is_rule: bool = False  # it treats every record alike, and other scenes bear it out
 
 
-def readings(oracle: Oracle, variant: Variant, scene: Scene) -> list[Reading]:
+def readings(
+    oracle: Oracle, variant: Variant, scene: Scene, others: Sequence[Scene]
+) -> list[Reading]:
     """Each single change under which every value is the evaluator's.
 
     Where several fit, a further hit that ranks last tells a miss from a detection that is lost.
     """
     if scene.size() > MOST_BOXES:
         return []
+    if is_movable(scene):
+        rules = [r for r, rule in _rules().items() if _holds(oracle, variant, rule, scene, others)]
+        if rules:
+            return rules
     rows = _rows_to_try(scene)
     fits = list(_fits(oracle, variant, scene, rows))
     if len(fits) > 1 and is_movable(scene) and scene.truths and scene.detections:
@@ -89,11 +98,9 @@ def _fits(
 ) -> Iterator[Reading]:
     actual, wrong = oracle.actual(scene), oracle.wrong(variant, scene)
     for reading, edited in _edits(scene, rows):
-        if edited.documents != scene.documents and is_valid(edited, variant.protocol):
-            # The wrong values come first, and nearly always settle it.
-            values = (oracle.expected(variant, edited, names) for names in (wrong[:1], actual))
-            if all(oracle.same(v, actual[name]) for some in values for name, v in some.items()):
-                yield reading
+        is_new = edited.documents != scene.documents and is_valid(edited, variant.protocol)
+        if is_new and _gives(oracle, variant, scene, edited):
+            yield reading
     names = [n for n in dict.fromkeys([*wrong, *actual]) if n == mean_of(n)]
     if not variant.mistakes and set(names) <= set(metrics_of(variant.protocol)) and names:
         told = set()
@@ -126,8 +133,6 @@ def _edits(scene: Scene, rows: dict[str, list[int]]) -> Iterator[tuple[Reading, 
         if len(ids) == 2:
             words = f"the two {'images' if name == 'images' else 'classes'} were one"
             yield Reading(words, "selection"), scene.renumbered(name, {ids[1]: ids[0]})
-    if is_movable(scene):
-        yield from _misread_boxes(scene)
 
 
 def _rankings(scene: Scene, first: int, second: int) -> Iterator[tuple[Reading, Scene]]:
@@ -142,29 +147,73 @@ def _rankings(scene: Scene, first: int, second: int) -> Iterator[tuple[Reading, 
         yield Reading(words, "ranking"), scene.with_row("detections", row, ahead)
 
 
-def _misread_boxes(scene: Scene) -> Iterator[tuple[Reading, Scene]]:
+def _clipped(scene: Scene) -> Scene:
     images = {image["id"]: image for image in scene.rows("images")}
 
-    def clipped(box: Record) -> list[float]:
-        (x, y, w, h), image = box["bbox"], images[box["image_id"]]
-        ends = [image.get(side) or float("inf") for side in ("width", "height")] * 2
-        x1, y1, x2, y2 = (
-            min(max(v, 0), end) for v, end in zip((x, y, x + w, y + h), ends, strict=True)
-        )
-        return (
-            [x, y, w, h] if (x1, y1, x2, y2) == (x, y, x + w, y + h) else [x1, y1, x2 - x1, y2 - y1]
-        )
+    def clipped(record: Record) -> Record:
+        (x, y, w, h), image = record["bbox"], images[record["image_id"]]
+        ends = [image.get(side) or math.inf for side in ("width", "height")] * 2
+        corners = [x, y, x + w, y + h]
+        x1, y1, x2, y2 = inside = [
+            min(max(v, 0), end) for v, end in zip(corners, ends, strict=True)
+        ]
+        return record if inside == corners else {**record, "bbox": [x1, y1, x2 - x1, y2 - y1]}
 
-    def misread(read: Callable[[Record], list[float]], box: Record) -> Record:
-        return {**box, "bbox": read(box)}
+    return scene.each_box(clipped)
 
-    ways: dict[str, Callable[[Record], list[float]]] = {
-        "clipped to the image": clipped,
-        "cut to whole numbers": lambda box: list(map(int, box["bbox"])),
-        "rounded to whole numbers": lambda box: list(map(round, box["bbox"])),
+
+def _held(key: str, change: Callable[[Any], Any], scene: Scene) -> Scene:
+    with np.errstate(over="ignore"):
+        return scene.each_box(lambda r: {**r, key: change(r[key]).tolist()} if key in r else r)
+
+
+def _rules() -> dict[Reading, Callable[[Scene], Scene]]:
+    """Ways to misread one field of every record."""
+    rules: dict[Reading, Callable[[Scene], Scene]] = {
+        Reading("the boxes were clipped to the image", "overlap", True): _clipped
     }
-    for words, read in ways.items():
-        yield Reading(f"the boxes were {words}", "overlap"), scene.each_box(partial(misread, read))
+    changes: dict[str, Callable[[Any], Any]] = {
+        "held in float32": np.float32,
+        "held in float16": np.float16,
+        "cut to whole numbers": np.trunc,
+        **{f"rounded to {n} decimals": partial(np.round, decimals=n) for n in range(7)},
+    }
+    fields = [("bbox", "coordinates", "overlap"), ("score", "scores", "ranking")]
+    for key, noun, stage in [*fields, ("area", "stated areas", "matching")]:
+        for words, change in changes.items():
+            rules[Reading(f"the {noun} were {words}", stage, True)] = partial(_held, key, change)
+    return rules
+
+
+def _holds(
+    oracle: Oracle,
+    variant: Variant,
+    rule: Callable[[Scene], Scene],
+    scene: Scene,
+    others: Sequence[Scene],
+) -> bool:
+    """Whether a rule gives the evaluator's values on a scene, and on most that it changes."""
+
+    def fits(each: Scene) -> bool | None:
+        edited = rule(each) if is_movable(each) else each
+        if edited.documents == each.documents or not is_valid(edited, variant.protocol):
+            return False if oracle.wrong(variant, each) else None
+        return _gives(oracle, variant, each, edited)
+
+    if not fits(scene):
+        return False
+    verdicts = list(itertools.islice((v for v in map(fits, others) if v is not None), 12))
+    return sum(verdicts) > 0.75 * len(verdicts)
+
+
+def _gives(oracle: Oracle, variant: Variant, scene: Scene, edited: Scene) -> bool:
+    """Whether the specification answers the edited scene as the evaluator does the scene."""
+    actual = oracle.actual(scene)
+    # A wrong value comes first, and nearly always settles it.
+    values = (
+        oracle.expected(variant, edited, n) for n in (oracle.wrong(variant, scene)[:1], actual)
+    )
+    return all(oracle.same(v, actual[name]) for some in values for name, v in some.items())
 
 
 def _other_outcomes(

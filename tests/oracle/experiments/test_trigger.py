@@ -1,0 +1,79 @@
+"""Shrinking and experiments, on predicates whose condition is known because it is written here."""
+
+from random import Random
+
+import pytest
+
+from refmap.oracle.experiments.bisection import boundary
+from refmap.oracle.experiments.trigger import triggers
+from refmap.oracle.scenes import counts
+from refmap.oracle.scenes.builder import SceneBuilder
+from refmap.oracle.scenes.coverage import most_in_one
+from refmap.oracle.scenes.scene import box_area, moved
+from refmap.oracle.scenes.shrink import shrink
+from refmap.protocols import COCO
+
+
+def drawn(draw=counts.mixture, count=3):
+    return counts.drawn(draw, count, SceneBuilder(Random(0), COCO))
+
+
+def trigger_of(scene, differs):
+    assert differs(scene)
+    return triggers(shrink(scene, differs), differs)
+
+
+@pytest.mark.parametrize(
+    ("is_odd", "usual", "odd", "digits", "ends"),
+    [
+        (lambda n: n > 200, 1, 70_000, None, (200, 201)),
+        (lambda n: n >= 2**31, 1, 2**53, None, (2**31 - 1, 2**31)),
+        (lambda n: n < 0, 10, -5000, None, (0, -1)),
+        (lambda score: score < 0.3, 0.9, -10.0, 3, (0.3, 0.2998)),
+    ],
+)
+def test_bisection_meets_the_constant(is_odd, usual, odd, digits, ends):
+    assert boundary(is_odd, usual, odd, digits) == pytest.approx(ends, abs=2e-4)
+    assert boundary(is_odd, usual, odd, digits)[0] == ends[0]
+
+
+@pytest.mark.parametrize(
+    ("keys", "scope"),
+    [
+        (("image_id", "category_id"), "in an image and class"),
+        (("image_id",), "in an image"),
+        (("category_id",), "in a class"),
+        ((), "in all"),
+    ],
+)
+def test_a_count_is_bisected_and_its_scope_is_told(keys, scope):
+    trigger = trigger_of(
+        drawn(counts.detections, 301), lambda scene: most_in_one(scene, "detections", *keys) > 200
+    )
+    assert trigger == (f"agrees up to 200 detections {scope} and differs from 201",)
+
+
+def test_an_id_is_bisected_to_the_end_of_its_type():
+    scene = drawn().renumbered("images", {2: 2**40})
+    trigger = trigger_of(scene, lambda scene: max(scene.ids("images")) > 32_767)
+    assert "agrees where the image id is 32,767, and differs at 32,768" in trigger
+
+
+def test_a_box_outside_the_image_is_named_once():
+    scene = drawn().each_box(lambda box: moved(-500, 0, box))
+    trigger = trigger_of(scene, lambda s: any(found["bbox"][0] < 0 for found in s.detections))
+    (moves,) = (sentence for sentence in trigger if "moved" in sentence)
+    assert moves.startswith("goes away when the boxes are moved inside the image")
+    assert "agrees where the least x is 0, and differs at -1" in trigger
+
+
+def test_a_single_value_is_told_from_a_range():
+    scene = drawn()
+    scene = scene.with_row("annotations", 0, scene.truths[0] | {"area": 1024, "bbox": [9, 9, 5, 5]})
+    trigger = trigger_of(scene, lambda s: any(box_area(t) != t["area"] == 1024 for t in s.truths))
+    assert "differs only where the stated area of truth 1 is 1,024" in trigger
+
+
+def test_what_a_difference_does_not_need_is_not_in_its_trigger():
+    trigger = trigger_of(drawn(), lambda scene: len(scene.truths) > 1)
+    assert trigger == ("needs 2 truths and 1 detection",)
