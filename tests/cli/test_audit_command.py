@@ -79,3 +79,40 @@ def test_a_bad_claim_is_bad_usage(cli, id_zero, claim):
     run = cli("audit", *id_zero, "--claim", claim)
     assert (run.exit_code, run.stdout) == (2, "")
     assert run.stderr.startswith("error: ")
+
+
+def test_a_log_from_powershell_is_read_and_an_oversized_one_is_refused_by_name(
+    cli, id_zero, tmp_path
+):
+    log = tmp_path / "log.txt"
+    log.write_bytes(SUMMARY.replace("\n", "\r\n").encode("utf-16"))
+    assert "4 numbers at line 2" in cli("audit", "--claim", log).stdout
+    with log.open("ab") as stream:
+        stream.truncate(65 * 2**20)
+    run = cli("audit", *id_zero, "--claim", log)
+    assert (run.exit_code, run.stdout) == (2, "")
+    assert f"{log}: it is larger than the limit of 64 MiB" in run.stderr
+
+
+def test_without_detections_the_verdict_sets_the_exit_status(cli, id_zero):
+    claims = {"consistent": "AR100=0.500", "unusual": "AP50=0.200", "impossible": "AR100=0.100"}
+    for verdict, claim in claims.items():
+        run = cli("audit", id_zero[0], "--claim", "AP=0.252", "--claim", claim, "--json")
+        assert (json.loads(run.stdout)["verdict"], run.exit_code) == (
+            verdict,
+            verdict == "impossible",
+        )
+
+
+def test_a_number_under_another_name_is_said_to_be_so(cli, data):
+    case = data.parent / "cases/ap-reported-as-ap50"
+    run = cli("audit", case / "gt.json", case / "dt.json", "--claim", "AP50=0.5470")
+    assert run.exit_code == 1
+    assert "is coco's AP over IoU 0.5:0.95, not its AP50, which is 0.818415" in run.stderr
+
+
+def test_the_claim_of_a_garbled_run_is_found_after_the_repair(cli, data):
+    case = data.parent / "cases/contiguous-class-ids"
+    run = cli("audit", case / "gt.json", case / "dt.json", "--claim", "AP=0.628", "--json")
+    first = json.loads(run.stdout)["matches"][0]
+    assert (first["repairs"], first["mistakes"]) == (["contiguous-class-ids"], [])

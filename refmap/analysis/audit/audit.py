@@ -177,6 +177,8 @@ def _searched_deeper(
     investigation.try_deeper()
     if not investigation.matches:
         leading += (
-            Notice("garbled-input", f"{one.summary} See `refmap diagnose`.") for one in causes
+            Notice("garbled-input", f"{one.summary} See `refmap diagnose`.")
+            for one in causes
+            if one.dataset is None  # a repair that does not give the claim is not why it misses
         )
     return investigation

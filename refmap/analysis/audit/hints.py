@@ -87,6 +87,8 @@ def _nearest_miss(nearest: Explanation, where: str) -> str:
     missed = [(c, r) for c, r in zip(nearest.claims, nearest.readings, strict=True) if not r.fit]
     claim, reading = min(missed, key=lambda pair: (pair[0].class_name is not None,))
     value = f"{reading.value or 0:,.0f}" if claim.metric in COUNTS else number(reading.value)
+    if claim.percent and reading.value is not None:
+        value = number(100 * reading.value, 4)
     is_far = distance(claim, reading.value) > 0.02 and 2 * len(missed) > len(nearest.claims) > 2
     return (
         f"Nothing gives the numbers{where}. The nearest, {nearest.variant.label}, misses"
@@ -153,9 +155,14 @@ def about_siblings(total: int, found: Sequence[EvaluationAudit], searched: int) 
     if total > 1:
         kind = f"{total:,} evaluations of {SHAPES[found[0].task or 'box']} by {found[0].tool}"
         lines = some(one.line for one in found if one.matches)
-        outcome = f"These files give that at line {lines}." if lines else "None fits."
+        outcome = f"These files fit the numbers at line {lines}." if lines else "None fits."
         if not lines and searched < total:
             outcome += (
                 f" Changes and mistakes were tried on the last and the {searched - 1} nearest."
+            )
+        if not lines and found[0].tool in questions.YOLO_TOOLS:
+            outcome += (
+                " Training validates in half precision and in other batches, so a later `val`"
+                " seldom equals any epoch; give the table that `val` printed."
             )
         yield Notice("several-summaries", f"The log holds {kind}. {outcome}")

@@ -10,6 +10,7 @@ import click
 
 from refmap.analysis.audit.audit import audit
 from refmap.analysis.audit.laws.check import check_log
+from refmap.analysis.audit.questions import YOLO_TOOLS
 from refmap.cli import options
 from refmap.exceptions import InputError
 from refmap.formats import files
@@ -65,6 +66,9 @@ def command(
     """
     read = [_read(claim) for claim in claims]
     texts, conventions = [text for text, _ in read], dict(map(parse_setting, settings))
+    tools = {tool for _, named in read for tool in named}
+    if inputs and tools.intersection(YOLO_TOOLS):
+        inputs = replace(inputs, ultralytics_labels=True)
     if inputs is None or inputs.detections is None:
         if conventions or given["iou"] is not None:
             raise InputError("--set and --iou need detections to score; give DETECTIONS too")
@@ -74,7 +78,7 @@ def command(
         else:
             print_laws(checked)
         sys.exit(NOT_REPRODUCED * (checked.verdict == "impossible"))
-    if any(tool in DELETE_INVERTED for _, tools in read for tool in tools):
+    if tools.intersection(DELETE_INVERTED):
         inputs = replace(inputs, keep_inverted=True)
     refusal = None
     try:

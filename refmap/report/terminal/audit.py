@@ -25,6 +25,12 @@ ROWS_SHOWN = 30
 CLASSES_IN_A_MATRIX = 12
 WEAK_EVIDENCE = 0.1
 INDENT = "   "
+FITTED = {
+    "score-cut-off": "cut-off",
+    "caps": "cap for each image and class",
+    "image_cap": "cap for each image",
+    "thresholds": "IoU threshold",
+}
 WITHIN = {
     "tie-order": "for some order of equal scores",
     "saved-files": "within what the files lose",
@@ -179,7 +185,7 @@ def _print_first_group(group: Sequence[Explanation], digits: int) -> None:
         paragraph(f"{mistake.explanation} Seen in {mistake.seen_in}.", INDENT)
     for name, (low, high) in first.fitted.items():
         start = "above" if name == "score-cut-off" else "from"
-        paragraph(f"Any {name} {start} {low:g} up to {high:g} fits.", INDENT)
+        paragraph(f"Any {FITTED[name]} {start} {low:g} up to {high:g} fits.", INDENT)
     for note in first.notes:
         paragraph(note, INDENT)
     _print_equivalents([one for one in group if one.variant != first.variant])

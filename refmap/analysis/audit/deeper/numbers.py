@@ -132,6 +132,10 @@ def with_interval(trials: Trials, dial: Dial, found: int, headline: str | None) 
         low = settings[first - 1] if first else min(low, 0)
         rounder = (math.floor(high * 10**digits + 1e-9) / 10**digits for digits in range(1, 10))
         choices.insert(0, next((cut for cut in rounder if low < cut <= high), high))
+    elif dial.name == "thresholds":
+        choices.insert(0, min(settings[first : last + 1], key=lambda at: _oddness(round(at * 100))))
+    else:
+        choices.insert(0, min(settings[first : last + 1], key=_oddness))
     tried = (_trial(trials, dial.turned(choice), headline) for choice in choices)
     trial = next((one for one in tried if one and trials.fits(one)), None)
     trials.tried = known
@@ -139,6 +143,11 @@ def with_interval(trials: Trials, dial: Dial, found: int, headline: str | None) 
         trials.tried[trial.variant, headline] = trial
         trial.interval = dial.name, low, high
     return trial
+
+
+def _oddness(whole: float) -> list[bool]:
+    """Lower for the numbers that people choose."""
+    return [whole % step != 0 for step in (100, 50, 10, 5)]
 
 
 def _trial(trials: Trials, variant: Variant, headline: str | None) -> Trial | None:
