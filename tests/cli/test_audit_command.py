@@ -54,7 +54,7 @@ def test_an_invented_number_is_refused_with_the_nearest(cli, id_zero):
     assert run.exit_code == 1
     assert "Nothing fits" in run.stdout
     assert "off by" in run.stdout
-    assert run.stdout.count("cannot tell it from") == 1  # later groups get a line each
+    assert run.stdout.count("The rules of") == 1  # later groups get a line each
 
 
 def test_an_explanation_is_not_listed_as_like_itself(cli, id_zero, tmp_path):

@@ -205,6 +205,8 @@ class Investigation:
     def _nearest(self) -> list[Trial]:
         trials = self.trials
         telling = sorted(self._telling(), key=lambda one: (-one.passed, trials.farthest(one)))
+        if len(trials.claims) <= 2:  # some pair lands near any one number
+            telling = [one for one in telling if _depth(one) < 2]
         kept = list(dict.fromkeys(one.signature for one in telling))[:NEAREST_COMPLETED]
         near = [*self.leads, *self.plain, *(one for one in telling if one.signature in kept)]
         trials.complete(near)

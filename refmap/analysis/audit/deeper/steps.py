@@ -51,7 +51,8 @@ def fitted_numbers(trials: Trials) -> list[Trial]:
 
 def pairs(trials: Trials) -> list[Trial]:
     """Two departures, where the sum of their effects comes nearest to the claims."""
-    predicted, skipping = [], []
+    predicted = []
+    skipping: list[Variant | None] = []
     for plain in _protocols(trials)[: _allowed(trials, PROTOCOLS_FITTED)]:
         singles = _singles(trials, plain)
         trials.complete(singles)  # some move only the later claims
