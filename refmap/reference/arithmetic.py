@@ -53,6 +53,11 @@ def ratio(above: int, below: int, protocol: Protocol) -> Number:
     return Fraction(above, below) if protocol.arithmetic == "exact" else above / below
 
 
+def zero(protocol: Protocol) -> Number:
+    """0, in the type of precision and recall (:clause:`arithmetic.exact`)."""
+    return Fraction() if protocol.arithmetic == "exact" else 0.0
+
+
 def grid(
     decimals: list[Fraction], spacing: ThresholdGrid | RecallGrid, protocol: Protocol
 ) -> list[Number]:

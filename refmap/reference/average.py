@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from refmap.conventions import Protocol
-from refmap.reference.arithmetic import Number, grid, ratio
+from refmap.reference.arithmetic import Number, grid, ratio, zero
 from refmap.reference.curve import Curve, Point, envelope
 from refmap.reference.matching import Outcome
 
@@ -14,7 +14,7 @@ from refmap.reference.matching import Outcome
 def average_precision(curve: Curve, protocol: Protocol) -> Number:
     """The area under the envelope, as the protocol takes it (:clause:`average.ap`)."""
     if not curve:
-        return ratio(0, 1, protocol)
+        return zero(protocol)
     integrate = {
         "all-point": all_point_ap,
         "11-point": eleven_point_ap,
@@ -83,7 +83,7 @@ def past_the_curve(curve: Curve, level: Number, protocol: Protocol) -> Number:
     """Precision from the last recall on: 0, or on the ramp's line (:clause:`average.ramp`)."""
     last, end = curve[-1], ramp_end(curve, protocol)
     if level >= end:
-        return ratio(0, 1, protocol)
+        return zero(protocol)
     return last.precision * (end - level) / (end - last.recall)
 
 

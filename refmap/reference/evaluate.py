@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from refmap.conventions import Protocol
-from refmap.reference.arithmetic import Number, ratio
+from refmap.reference.arithmetic import Number, zero
 from refmap.reference.average import average_precision, mean, recall
 from refmap.reference.curve import precision_recall
 from refmap.reference.dataset import Dataset, Detection, groups, pool_classes, subset
@@ -141,7 +141,7 @@ def value(
 ) -> Number | None:
     """One class's AP or recall at one threshold (:clause:`evaluate.undefined`)."""
     if truths == 0:
-        return ratio(0, 1, protocol) if protocol.class_without_truth == "zero" else None
+        return zero(protocol) if protocol.class_without_truth == "zero" else None
     if metric.kind == "AR":
         return recall(outcomes, truths, protocol)
     return average_precision(precision_recall(outcomes, truths, protocol), protocol)

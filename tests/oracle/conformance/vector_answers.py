@@ -44,10 +44,11 @@ def with_exact_sums(vector):
 
     with (
         patch.object(curve, "ratio", ratio),
-        patch.object(steps, "ratio", ratio),
+        patch.object(steps, "zero", lambda protocol: Fraction()),
         patch.multiple(
             average,
             ratio=ratio,
+            zero=lambda protocol: Fraction(),
             levels=lambda count, protocol: [Fraction(i, count) for i in range(count + 1)],
             interpolated_precision=interpolated_precision,
         ),
