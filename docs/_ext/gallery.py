@@ -43,13 +43,16 @@ def tools() -> str:
 def drawn(result: Result, name: str, folder: Path) -> str:
     """Each image of a scene, with its boxes by outcome."""
     images = result.dataset.images
+    markdown = f"```{{picture}} {name}.svg\nThe scene {name}, with its boxes by outcome.\n```\n\n"
+    if (folder / f"{name}.svg").exists():  # several conventions share a vector
+        return markdown
     # No layout engine: it would shrink the axes after the tags have been placed.
     figure = Figure(figsize=(5.2, 3.6 * len(images) - 0.9))
     grid = figure.subplots(len(images), squeeze=False, gridspec_kw={"hspace": 0.7})
     for ax, image in zip(grid.flat, images, strict=True):
         plots.image_boxes(result, image, ax=ax)
     plots.save(ax, folder / f"{name}.svg")
-    return f"```{{picture}} {name}.svg\nThe scene for {name}, with its boxes by outcome.\n```\n\n"
+    return markdown
 
 
 def smallest_vector(convention: str) -> Vector:
@@ -85,7 +88,7 @@ def convention(name: str, folder: Path) -> str:
     ]
     rows[0][0] += f" (`{vector.protocol_name}`, as drawn)"
     text = f"{vector.description} ({{vector}}`{vector.name}`)\n\n{table([name, metric], rows)}"
-    return text + drawn(results[0], name, folder)
+    return text + drawn(results[0], vector.name, folder)
 
 
 def conventions(folder: Path) -> str:
