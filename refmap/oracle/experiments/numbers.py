@@ -1,6 +1,7 @@
 """The numbers of a small scene that can be moved one at a time, and where a difference ends."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple, TypeAlias
@@ -10,6 +11,7 @@ from refmap.oracle.scenes.plainer import (
     MARGIN,
     NOUNS,
     ORDINARY_SIDES,
+    best_truths,
     box_iou,
     is_movable,
     longest,
@@ -19,7 +21,7 @@ from refmap.oracle.scenes.scene import KEYS, Scene, box_area, extent, framed, mo
 
 Differs: TypeAlias = Callable[[Scene], bool | None]  # None if there is no answer to compare
 
-FEW_BOXES = 8
+FEW_BOXES, FAR_APART = 8, 30
 
 
 class Quantity(NamedTuple):
@@ -39,7 +41,7 @@ def limits(scene: Scene, differs: Differs) -> Iterator[str]:
     if is_movable(scene):
         quantities += [*_places(scene), *_sides(scene)]
         if scene.box_count() <= FEW_BOXES:
-            quantities += [*_areas(scene), *_overlap(scene)]
+            quantities += [*_areas(scene), *_overlap(scene), *_distances(scene)]
     for name, value, usual_values, scene_at, digits, shown in quantities:
 
         def is_odd(number: float, scene_at: Callable[[float], Scene] = scene_at) -> bool | None:
@@ -161,6 +163,22 @@ def _areas(scene: Scene) -> Iterator[Quantity]:
         if (area := box_area(found)) > 2 and not any(box_iou(found, t) for t in scene.truths):
             name = f"the area of detection {row + 1}"
             yield Quantity(name, float(area), (area - 2, area + 2), partial(with_size, row), 8)
+
+
+def _distances(scene: Scene) -> Iterator[Quantity]:
+    """How far apart the centres of a pair are, which decides in a grid or a sweep."""
+
+    def slid(row: int, axis: int, by: float, distance: float) -> Scene:
+        shift = math.copysign(distance, by) - by
+        found = moved(*((0, shift) if axis else (shift, 0)), scene.detections[row])
+        return scene.with_row("detections", row, found)
+
+    for (row, truth), axis in itertools.product((best_truths(scene) or {}).items(), (0, 1)):
+        a, b = scene.detections[row]["bbox"], scene.truths[truth]["bbox"]
+        by = a[axis] + a[axis + 2] / 2 - b[axis] - b[axis + 2] / 2
+        if abs(by) > FAR_APART:
+            name = f"the distance in {'xy'[axis]} between the centres of detection {row + 1} and its truth"
+            yield Quantity(name, abs(by), (0.0,), partial(slid, row, axis, by), 3)
 
 
 def _overlap(scene: Scene) -> Iterator[Quantity]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from refmap.oracle.experiments.numbers import Differs, limits
 from refmap.oracle.scenes.coverage import most_in_one
 from refmap.oracle.scenes.invariants import transposed, with_empty_image
-from refmap.oracle.scenes.plainer import NOUNS, Edit, is_movable, simplifications
+from refmap.oracle.scenes.plainer import NOUNS, Edit, best_truths, is_movable, simplifications
 from refmap.oracle.scenes.scene import KEYS, Record, Scene, box_area, extent, framed, with_box
 from refmap.oracle.scenes.shrink import is_a_step
 
@@ -50,11 +50,15 @@ def triggers(scene: Scene, differs: Differs) -> tuple[str, ...]:
 def find_trigger(scene: Scene, differs: Differs, *, bisect: bool = True) -> Trigger:
     """The same, with the edits and counts behind the sentences."""
     counts = tuple(_counts(scene, differs))
+    boxes = max((least.rows for least in counts if least.table not in KEYS), default=0)
+    # So many boxes need some images, which are then no condition of their own.
+    counts = tuple(least for least in counts if least.table not in KEYS or 4 * least.rows > boxes)
     cures = _cures(scene, differs)
     sentences = [*map(_count_in_words, counts), *(_gone(edit, scene) for edit in cures)]
     if scene.size() <= CHEAP:
         sentences += limits(scene, differs) if bisect else ()
         sentences += [_gone(edit, scene) for edit in _probes(scene, differs, bool(counts))]
+    sentences += _places_that_meet(scene)
     if not counts:
         sentences.append(_boxes_in_words(scene, differs))
     return Trigger(tuple(dict.fromkeys(sentences)), cures, counts)
@@ -80,7 +84,7 @@ def _counts(scene: Scene, differs: Differs) -> Iterator[Least]:
     for table in NOUNS:
         count = len(scene.rows(table))
         tried = (count // 2, count // 3, 0)
-        if count < MANY or any(differs(scene.with_row(table, n, None)) is not False for n in tried):
+        if count < MANY or sum(differs(scene.with_row(table, n, None)) is False for n in tried) < 2:
             continue
         if table in KEYS:
             yield Least(table, (), count)
@@ -110,6 +114,15 @@ def _count_in_words(least: Least) -> str:
     noun = "classes" if least.table == "categories" else f"{NOUNS[least.table]}s"
     where = "" if least.table in KEYS else SCOPES[least.keys]
     return f"agrees up to {least.rows - 1:,} {noun}{where} and differs from {least.rows:,}"
+
+
+def _places_that_meet(scene: Scene) -> Iterator[str]:
+    """In a long list the few rows that matter are easily missed."""
+    best = best_truths(scene) or {}
+    for table, rows in [("annotations", sorted(set(best.values()))), ("detections", list(best))]:
+        if len(scene.rows(table)) > 2 * MANY and 0 < len(rows) < MANY:
+            places = ", ".join(f"{row + 1:,}" for row in rows)
+            yield f"of the {NOUNS[table]}s, only these meet another box: {places}"
 
 
 def _boxes_in_words(scene: Scene, differs: Differs) -> str:

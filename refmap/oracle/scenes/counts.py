@@ -4,7 +4,9 @@ Each is drawn so that the boxes at its far end decide a metric, and so that no t
 mixed up without a change in one.
 """
 
-from collections.abc import Callable
+import itertools
+import math
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from refmap.oracle.scenes import aims
@@ -59,10 +61,22 @@ def off_centre(s: SceneBuilder) -> None:
     s.truth([x, y + 62, 330, 4])
 
 
+def size_edges(s: SceneBuilder, count: int = 2) -> None:
+    """Misses whose area is at or beside the end of a size range, ranked above a hit in each."""
+    ends = [end for sizes in s.protocol.size_ranges for end in sizes[1:] if 25 <= end <= 300**2]
+    edges = sorted({end + off for end in ends or [32**2] for off in (-0.4, -1e-6, 0, 1e-6, 0.4)})
+    for area in s.chance.sample(edges, min(count, len(edges))):
+        height = 2 ** round(math.log2(area) / 2)
+        s.detect([*s.free_corner(), area / height, height], score=s.chance.uniform(0.999, 1))
+    for sides in SIDES[1:]:
+        s.truth(box := s.free_box(*sides))
+        s.detect(box)
+
+
 MOTIFS = (
     *(aims.one_pair, aims.loose_fits, aims.rivals, aims.overlap_ties, aims.on_threshold),
     *(aims.size_boundaries, aims.sizes_compete, aims.stated_areas, aims.difficult_ties),
-    *(heap, heap, heap, crowd_edges, off_centre),
+    *(heap, heap, heap, crowd_edges, off_centre, size_edges),
 )
 
 
@@ -104,22 +118,24 @@ def _edges(count: int) -> set[int]:
     return {end + step for end in ends for step in (-1, 0, 1) if 1 <= end + step <= count}
 
 
+def _crossed(s: SceneBuilder, images: Iterable[int], labels: Iterable[int]) -> None:
+    """Each class in each image, so that two places which share a key are both filled."""
+    for image, label in itertools.product(images, labels):
+        s.start_group(image, label)
+        _decoy(s)
+        _object(s, found=1)
+
+
 def sparse_images(s: SceneBuilder, count: int) -> None:
     """Images that are mostly empty."""
     s.images = list(range(1, count + 1))
-    for image in sorted(_edges(count)):
-        s.start_group(image, 1)
-        _decoy(s)
-        _object(s, found=1)
+    _crossed(s, sorted(_edges(count)), (1, 2))
 
 
 def classes(s: SceneBuilder, count: int) -> None:
-    """Classes in two images; past 65, mostly empty ones."""
+    """Classes in two images; past 33, mostly empty ones."""
     s.classes = list(range(1, count + 1))
-    for label in s.classes if count <= 65 else sorted(_edges(count)):
-        s.start_group(s.chance.randint(1, 2), label)
-        _decoy(s)
-        _object(s, found=1)
+    _crossed(s, (1, 2), s.classes if count <= 33 else sorted(_edges(count)))
 
 
 def grid(s: SceneBuilder, count: int) -> None:
@@ -277,6 +293,7 @@ COUNTS = (
     Count(sparse_images, (66_000,), (), (300_000,)),
     Count(classes, (2, *_at(4, 8, 16, 32, 64), 129, 256, 257, 1203), (), (80, 2100, 4200)),
     Count(grid, (5, 13), (5,), (40,)),
+    Count(size_edges, (4, 7, 10)),
     Count(strides, (0, 1)),
     Count(truths, (*_SHORT, 63, *_at(128, 256), 1100), (17, 65), (513, 4200, 70_000)),
     Count(motifs_among_truths, (14, 35, 70, 140, 280), (14, 70), (1100,)),
