@@ -177,7 +177,7 @@ def _distances(scene: Scene) -> Iterator[Quantity]:
         a, b = scene.detections[row]["bbox"], scene.truths[truth]["bbox"]
         by = a[axis] + a[axis + 2] / 2 - b[axis] - b[axis + 2] / 2
         if abs(by) > FAR_APART:
-            name = f"the distance in {'xy'[axis]} between the centres of detection {row + 1} and its truth"
+            name = f"the distance in {'xy'[axis]} from detection {row + 1}'s centre to its truth's"
             yield Quantity(name, abs(by), (0.0,), partial(slid, row, axis, by), 3)
 
 
