@@ -139,7 +139,8 @@ class CauseSearch:
                 if is_spent or of_aim[key] >= TRIES_OF_AN_AIM or len(self.unexplained) >= TRIES:
                     continue
                 small = self.shrunk(lead)
-                if adopting and (better := self._confirmed(small, scene.aim)):
+                is_tried = adopting and small.scene.size() <= 3 * CHEAP  # each rival costs a run
+                if is_tried and (better := self._confirmed(small, scene.aim)):
                     self.variant = better
                     break
                 if is_flip(self.oracle, self.variant, small.scene, small.metric):

@@ -59,7 +59,7 @@ def _measure(
     """The evaluator's value for one truth and its detection, which ranks after some misses."""
     builder, extra = SceneBuilder(Random(0), oracle.protocol), oracle.protocol.pixel_inclusive
     corner = side / 2
-    builder.truth([corner, corner, side, side], **({} if area is None else {"area": area}))
+    builder.truth([corner, corner, side, side], area=side * side if area is None else area)
     for place in range(1, rank):
         builder.detect([100, 100, 20, 20], score=round(0.99 - place * 1e-5, 5))
     width = max((side + extra) * overlap - extra, side / 1000)

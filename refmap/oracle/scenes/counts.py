@@ -73,7 +73,7 @@ def size_edges(s: SceneBuilder, count: int = 2) -> None:
         s.detect(box)
 
 
-MOTIFS = (
+MOTIFS: tuple[Callable[[SceneBuilder], None], ...] = (
     *(aims.one_pair, aims.loose_fits, aims.rivals, aims.overlap_ties, aims.on_threshold),
     *(aims.size_boundaries, aims.sizes_compete, aims.stated_areas, aims.difficult_ties),
     *(heap, heap, heap, crowd_edges, off_centre, size_edges),

@@ -25,7 +25,7 @@ SHORT_RUN_COUNT = 257  # more than a byte holds
 SMALL_COUNT = 300  # up to here a scene is cheap
 MOST_SHAPES = 1300  # the largest count of anything but boxes
 THOROUGH_ROUNDS = 4
-LAYOUTS = [
+LAYOUTS: list[tuple[Callable[[SceneBuilder, int], None], int]] = [
     (counts.mixture, 4),
     (partial(counts.mixture, classes=2), 3),
     (partial(counts.mixture, classes=1), 1),

@@ -187,7 +187,9 @@ def _ordinary_sides(axes: tuple[int, ...], scene: Scene) -> Scene:
     if len(odd) < len(axes):
         return scene
     factors = [2 ** (5 - math.ceil(math.log2(sides[n]))) if n in odd else 1 for n in (0, 1)]
-    return framed(_to_the_margin(scene.each_box(partial(scaled, *factors))), IMAGE_SIDE)
+    return framed(
+        _to_the_margin(scene.each_box(partial(scaled, factors[0], factors[1]))), IMAGE_SIDE
+    )
 
 
 def _with_sides(record: Record) -> Record:

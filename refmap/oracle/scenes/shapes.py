@@ -5,6 +5,7 @@ count and edit serves each shape. Keys that begin with an underscore say how a s
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -57,7 +58,7 @@ def with_shapes(scene: Scene, protocol: Protocol) -> Scene:
         )
     if protocol.shape == "box":
         return scene
-    draw = {
+    draw: dict[str, Callable[[Record, list[Record]], Documents]] = {
         "mask": _masks,
         "keypoints": partial(_poses, len(protocol.sigmas)),
         "polygon": _polygons,

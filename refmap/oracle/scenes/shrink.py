@@ -7,7 +7,7 @@ from refmap.oracle.scenes.plainer import best_truths, is_movable, rounded, simpl
 from refmap.oracle.scenes.scene import KEYS, Scene, box_area
 
 ATTEMPTS = 400
-WORK = 6_000_000  # the sizes of all attempts together
+WORK = 5_000_000  # the sizes of all attempts together
 FEW_ROWS = 24  # in a longer list, rows are not tried one by one
 ANCHORS = (1, 0, 0.5, 0.33, 0.75)  # where in a long list runs are deleted
 
