@@ -106,7 +106,8 @@ def as_detections(source: File | list[Any], path: str) -> Unjoined[Detections]:
         columns[1].extend(_numbered([record.category_id for record in records], class_ids).data)
         columns[2].extend(struct.pack(f"{len(records)}d", *[record.score for record in records]))
         geometry.add(records)
-    image, label, score = map(np.frombuffer, columns, (np.intp, np.intp, np.float64))
+    image, label = (np.frombuffer(column, np.intp) for column in columns[:2])
+    score = np.frombuffer(columns[2], np.float64)
     where = Places(f"{path}: ${'.annotations' if piece.is_dataset else ''}")
     check_scores(score, where)
     pictures = _by_id(piece.images, path, "images")
@@ -153,7 +154,7 @@ def _detected_images(
 ) -> tuple[list[Image], Indices]:
     """The images, and each key's place among them. Ultralytics calls both 1.jpg and 01.jpg 1."""
     pairs = [key if isinstance(key, tuple) else (key, None) for key in keys]
-    numerals = {
+    numerals: dict[tuple[Id, str | None], Id] = {
         (one, file): stem
         for one, file in pairs
         if file and (stem := image_stem(file)).lstrip("0") == str(one).lstrip("0")
