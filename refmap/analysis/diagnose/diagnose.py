@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from refmap.analysis.diagnose import images, scores, truth
-from refmap.analysis.diagnose.boxes import box_repair
+from refmap.analysis.diagnose.boxes.search import box_repair
 from refmap.analysis.diagnose.classes import class_repair
 from refmap.analysis.diagnose.coverage import missing_images
 from refmap.analysis.diagnose.repair import Repair, repaired

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.diagnose.readings import corners_of
 from refmap.analysis.diagnose.repair import NOWHERE, Repair, renumbered, whole_number
 from refmap.analysis.diagnose.sample import (
     HIT,
     SURE,
     beats_chance,
+    corners_of,
     credit,
     draw,
     iou,

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.diagnose.readings import corners_of
-from refmap.kernel.dataset import Dataset, Detections, Doubles, Flags, Indices, take
+from refmap.kernel.dataset import Boxes, Dataset, Detections, Doubles, Flags, Indices, take
 
 PAIRS = 24_000
 FEWEST_IMAGES, FEWEST_DETECTIONS = 8, 6  # even where that is more pairs
@@ -52,6 +51,12 @@ class Sample(NamedTuple):
         each = np.sort(self.cost[np.diff(self.detection, prepend=-1) != 0])
         limit = max(np.sort(self.cost)[pairs], each[:detections][-1])
         return self.at(self.cost <= limit)
+
+
+def corners_of(boxes: Boxes) -> Doubles:
+    """One row each for x1, y1, x2 and y2."""
+    near, far = boxes.box.T[:2], boxes.box.T[2:]
+    return np.vstack([near, far if boxes.form == "corners" else near + far])
 
 
 def image_sizes(dataset: Dataset) -> Doubles:

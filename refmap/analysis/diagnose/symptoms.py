@@ -3,9 +3,8 @@
 import numpy as np
 
 from refmap.analysis.diagnose import images, scores
-from refmap.analysis.diagnose.readings import corners_of
 from refmap.analysis.diagnose.repair import Repair
-from refmap.analysis.diagnose.sample import FEWEST_OBJECTS, HIT, draw, image_sizes
+from refmap.analysis.diagnose.sample import FEWEST_OBJECTS, HIT, corners_of, draw, image_sizes
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Result

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from refmap.analysis.diagnose.readings import corners_of
 from refmap.analysis.diagnose.repair import Repair, with_truths
+from refmap.analysis.diagnose.sample import corners_of
 from refmap.conventions import Protocol
 from refmap.kernel.dataset import Dataset
 

@@ -7,8 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from refmap.analysis.diagnose.diagnose import Diagnosis
-from refmap.analysis.diagnose.readings import corners_of
-from refmap.analysis.diagnose.sample import image_sizes
+from refmap.analysis.diagnose.sample import corners_of, image_sizes
 from refmap.analysis.figures import number
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError

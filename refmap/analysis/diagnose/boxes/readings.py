@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from refmap.kernel.dataset import Boxes, Doubles
+from refmap.kernel.dataset import Doubles
 
 Meaning: TypeAlias = Literal["corners", "sizes", "centres"]
 
@@ -50,11 +50,6 @@ class Reading(NamedTuple):
 
     def taken_text(self) -> str:
         return f"[{', '.join(NAMES[self.taken])}]"
-
-
-def corners_of(boxes: Boxes) -> Doubles:
-    corners: Doubles = TO_CORNERS[boxes.form] @ boxes.box.T
-    return corners
 
 
 def usual_readings(written: Meaning) -> list[Reading]:

@@ -1,19 +1,18 @@
-"""Boxes in another reading or frame than the truth's."""
+"""The search for a repair of the boxes, and its trial on images that it was not fitted on."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from refmap.analysis.diagnose import frames
-from refmap.analysis.diagnose.fitting import Fit, best_fit, best_readings, is_only_bias
-from refmap.analysis.diagnose.readings import (
+from refmap.analysis.diagnose.boxes import frames
+from refmap.analysis.diagnose.boxes.fitting import Fit, best_fit, best_readings, is_only_bias
+from refmap.analysis.diagnose.boxes.readings import (
     IN_ORDER,
     LAYOUTS,
     TO_CORNERS,
     Meaning,
     Reading,
-    corners_of,
     other_readings,
     usual_readings,
 )
@@ -25,6 +24,7 @@ from refmap.analysis.diagnose.sample import (
     SURE,
     Sample,
     beats_chance,
+    corners_of,
     credit,
     draw,
     image_sizes,

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.diagnose.frames import AS_IS, FAMILIES, MAIN_FAMILIES, UNCHANGED, Frame
-from refmap.analysis.diagnose.guesses import guesses
-from refmap.analysis.diagnose.readings import Reading
+from refmap.analysis.diagnose.boxes.frames import AS_IS, FAMILIES, MAIN_FAMILIES, UNCHANGED, Frame
+from refmap.analysis.diagnose.boxes.guesses import guesses
+from refmap.analysis.diagnose.boxes.readings import Reading
 from refmap.analysis.diagnose.sample import Sample
 from refmap.kernel.dataset import Doubles, Flags
 

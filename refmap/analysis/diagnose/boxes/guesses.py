@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from refmap.analysis.diagnose.frames import FIT, LONGEST, SHIFT, SHRUNK, Frame, Values
+from refmap.analysis.diagnose.boxes.frames import FIT, LONGEST, SHIFT, SHRUNK, Frame, Values
 from refmap.analysis.diagnose.sample import Sample, iou
 from refmap.kernel.dataset import Doubles, Flags
 
