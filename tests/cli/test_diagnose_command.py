@@ -66,23 +66,53 @@ def test_the_advised_offset_takes_in_the_one_that_was_given(cli, saved):
     )
 
 
-def test_text_files_get_the_layout_option(cli, tmp_path):
-    truth, results = run(0, images=15)
+def as_text(folder, truth, results, row_of):
+    """Truth as corners, and each detection as `row_of(score, x, y, w, h)`, in images of 2000."""
     for name in "truth", "found":
-        (tmp_path / name).mkdir()
+        (folder / name).mkdir()
     for record in [*truth["annotations"], *results]:
         x, y, w, h = record["bbox"]
         name, row = "truth", [x, y, x + w, y + h]
         if "score" in record:
-            name, row = "found", [record["score"], x + w / 2, y + h / 2, w, h]
-        with (tmp_path / name / f"{record['image_id']}.txt").open("a") as file:
+            name, row = "found", row_of(record["score"], x, y, w, h)
+        with (folder / name / f"{record['image_id']}.txt").open("a") as file:
             print(f"c{record['category_id']}", *row, file=file)
-    paths = tmp_path / "truth", tmp_path / "found"
-    done = cli("diagnose", *paths, "--json", "--save", tmp_path / "out.json")
-    cause = json.loads(done.stdout)["causes"][0]
-    assert cause["options"] == {"detections_boxes": "cxcywh"}
+    sizes = [f"{image['id']}.jpg,2000,2000" for image in truth["images"]]
+    (folder / "sizes.csv").write_text("\n".join(["file_name,width,height", *sizes]))
+    return folder / "truth", folder / "found", "--image-sizes", folder / "sizes.csv"
+
+
+@pytest.mark.parametrize(
+    ("row_of", "name", "layout"),
+    [
+        (lambda s, x, y, w, h: [s, x + w / 2, y + h / 2, w, h], "centres-as-corners", "cxcywh"),
+        (
+            lambda s, *box: [s, *np.divide(box, 2000)],
+            "sizes-as-corners+boxes-in-fractions",
+            "xywh-rel",
+        ),
+        (lambda s, x, y, w, h: [x, y, x + w, y + h, s], "score-after-box", None),
+        (lambda s, *box: [*box, s], "score-after-box+sizes-as-corners", None),
+    ],
+)
+def test_text_rows_are_repaired_with_an_option_if_one_does_it(cli, tmp_path, row_of, name, layout):
+    truth, results = run(0, images=15)
+    arguments, out = as_text(tmp_path, truth, results, row_of), tmp_path / "out.json"
+    (cause,) = json.loads(cli("diagnose", *arguments, "--json", "--save", out).stdout)["causes"]
+    assert (cause["cause"], cause["options"].get("detections_boxes")) == (name, layout)
     assert cause["repaired"]["AP"] == pytest.approx(trials.ap(truth, results), abs=0.002)
-    assert ap_of(cli, paths[0], tmp_path / "out.json") == pytest.approx(cause["repaired"]["AP"])
+    assert ap_of(cli, arguments[0], out) == pytest.approx(cause["repaired"]["AP"])
+
+
+def test_saved_image_ids_are_spelt_as_in_the_truth(cli, saved, tmp_path):
+    truth, results = run(0, images=15)
+    for image in truth["images"]:
+        image["id"] = str(image["id"])
+    for record in [*truth["annotations"], *results]:
+        record["image_id"] = str(record["image_id"])
+    clean, out = json.loads(json.dumps(results)), tmp_path / "out.json"
+    cli("diagnose", *saved(truth, results, garblings.class_positions), "--save", out)
+    assert json.loads(out.read_text()) == clean
 
 
 def test_saved_results_keep_their_masks(cli, saved, tmp_path):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from refmap.analysis.diagnose.diagnose import diagnose
 from tests.analysis.diagnose import garblings, trials
 
 SINGLES = [garble for family in garblings.FAMILIES for garble in family]
@@ -32,3 +33,8 @@ def test_what_cannot_be_undone_is_named(garble):
 
 def test_no_cause_is_found_for_200_weak_models():
     assert [alarm for weak in trials.weak_runs(200) if (alarm := trials.false_alarm(*weak))] == []
+
+
+def test_the_published_voc_run_has_no_cause(data):
+    folder = data / "voc2007-test"
+    assert diagnose((folder / "VOC2007", folder / "dets-yolov2-260ep"), "voc2007").causes == ()

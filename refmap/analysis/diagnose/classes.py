@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from refmap.analysis.diagnose.repair import NOWHERE, Repair, renumbered, whole_number
-from refmap.analysis.diagnose.sample import HIT, SURE, lead, most_confident
+from refmap.analysis.diagnose.sample import FEWEST_OBJECTS, HIT, SURE, lead, most_confident
 from refmap.conventions import Protocol
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, take
@@ -73,6 +73,24 @@ def class_repair(dataset: Dataset, protocol: Protocol) -> Repair | None:
         f" {as_read.sum():,} as read, and for {agreeing.sum():,} when {how}."
     )
     return _described(dataset, chosen, evidence, uses)
+
+
+def one_for_all(dataset: Dataset, protocol: Protocol) -> Repair | None:
+    """One class on every detection, though they find the objects of other classes as readily."""
+    said, true = np.unique(dataset.detections.label), dataset.truths.label
+    if len(said) != 1 or len(np.unique(true)) < 2 or protocol.class_agnostic:
+        return None
+    met = _coincidences(dataset, protocol).true
+    own = said[0] if said[0] in true else np.bincount(true).argmax()
+    others = int(np.sum(met != own))
+    if others < max(FEWEST_OBJECTS, 0.7 * len(met) * np.mean(true != own)):
+        return None
+    return Repair(
+        cause="one-class-for-all",
+        summary=f"Every detection has the class {dataset.classes[said[0]]!r}, whatever it lies on.",
+        evidence=f"{len(met):,} detections lie on objects of {len(np.unique(met)):,} classes.",
+        remedy="Write each detection's own class, or score against a truth with one class.",
+    )
 
 
 def _follows_the_detections(seen: Coincidences, meant: Indices) -> bool:
@@ -192,11 +210,12 @@ def _described(dataset: Dataset, numbering: Numbering, evidence: str, uses: Indi
         return labels[at] if labels[at] == names[at] else f"{labels[at]} ({names[at]})"
 
     examples = ", ".join(f"{labels[at]} is {target(meant[at])}" for at in moved[:3])
+    examples += ", and so on" * (len(moved) > 3)
     return Repair(
         cause=numbering.cause,
         summary=f"The detections' {numbering.words}.",
         evidence=evidence,
-        remedy=f"Give each detection the truth's class: {examples}{', ...' * (len(moved) > 3)}.",
+        remedy=f"Give each detection the truth's class: {examples}.",
         apply=lambda one: renumbered(one, "label", meant),
         parameters={"classes": {labels[at]: labels[meant[at]] for at in used.tolist()}},
         options={"class_offset": numbering.offset} if numbering.offset else {},

@@ -6,9 +6,10 @@ from itertools import compress
 
 import numpy as np
 
-from refmap.analysis.diagnose.images import LEAST_GAIN, declared_images
+from refmap.analysis.diagnose.images import LEAST_GAIN
 from refmap.analysis.diagnose.repair import Repair
 from refmap.analysis.diagnose.sample import draw, iou
+from refmap.analysis.diagnose.shifts import declared_images
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, subset, take
 

@@ -12,6 +12,7 @@ from refmap.analysis.diagnose.boxes.search import box_repair
 from refmap.analysis.diagnose.classes import class_repair
 from refmap.analysis.diagnose.coverage import missing_images
 from refmap.analysis.diagnose.repair import Repair, repaired
+from refmap.analysis.diagnose.sample import credit, draw
 from refmap.analysis.diagnose.symptoms import beyond_repair, not_searched
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
@@ -132,6 +133,8 @@ def _metrics(
 
 def _of_detections(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
     """Place the boxes, then name them, then rank them: each step needs the one before."""
+    if column := scores.misplaced(dataset):
+        dataset = repaired(dataset, [column])
     fixes = _placed(dataset, protocol, quick)
     placed = repaired(dataset, fixes)
     naming = class_repair(placed, protocol)
@@ -141,20 +144,24 @@ def _of_detections(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Re
         dataset = repaired(dataset, [ranking])
         fixes = _placed(dataset, protocol, quick)
         naming = class_repair(repaired(dataset, fixes), protocol)
-    return list(filter(None, [*fixes, naming, ranking]))
+    return list(filter(None, [column, *fixes, naming, ranking]))
 
 
 def _placed(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
     """The repairs that put the detections in the right images, and on the objects there."""
 
     def with_boxes(fixes: list[Repair], data: Dataset = dataset) -> list[Repair]:
-        unknown = images.unknown_images(repaired(data, fixes))
-        fixes = [*fixes, unknown] if unknown and unknown.apply else fixes
         boxes = box_repair(repaired(data, fixes), quick=quick) if protocol.shape == "box" else None
-        return [*fixes, boxes] if boxes else fixes
+        fixes = [*fixes, boxes] if boxes else fixes
+        unknown = images.unknown_images(repaired(data, fixes))
+        return [*fixes, unknown] if unknown and unknown.apply else fixes
 
     was_linked = images.linked(dataset)
     shift = images.shift_repair(dataset, vote=not (was_linked or quick))
+    # Where images are much alike, another's detections fit better than garbled boxes do.
+    rival = shift and protocol.shape == "box" and box_repair(dataset, quick=True)
+    if shift and rival and _fit(dataset, rival) > _fit(dataset, shift):
+        shift = None
     fixes = with_boxes([shift] if shift else [])
     if quick or was_linked or images.linked(repaired(dataset, fixes)):
         return fixes
@@ -168,6 +175,12 @@ def _placed(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
         if images.linked(repaired(data, both)):
             return both
     return fixes
+
+
+def _fit(dataset: Dataset, fix: Repair) -> float:
+    """How well the repaired detections cover the objects."""
+    sample = draw(repaired(dataset, [fix]))
+    return float(credit(sample.by_truth(sample.found)).mean())
 
 
 def _finished(dataset: Dataset, fixes: Sequence[Repair]) -> Dataset:

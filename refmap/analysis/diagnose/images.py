@@ -1,39 +1,29 @@
 """Detections under the wrong image ids, for other images, or for only some."""
 
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.diagnose.repair import NOWHERE, Repair, renumbered, whole_number
+from refmap.analysis.diagnose.repair import NOWHERE, Repair, renumbered
 from refmap.analysis.diagnose.sample import (
     HIT,
     SURE,
     beats_chance,
-    corners_of,
     credit,
     draw,
     iou,
     lead,
     most_confident,
 )
+from refmap.analysis.diagnose.shifts import Shift, declared_images, shifts_of
 from refmap.formats.joining.outlines import with_result_masks
 from refmap.formats.readers.unjoined import counted, some
 from refmap.formats.shapes.coco import MaskMaker
 from refmap.formats.shapes.lazy import LazyShapes
-from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, group, take
+from refmap.kernel.dataset import Dataset, Doubles, group, take
 
-TRIED_IMAGES, VOTING_IMAGES = 80, 24
+TRIED_IMAGES = 80
 LEAST_GAIN = 0.03
-
-
-class Shift(NamedTuple):
-    """For each image as read, the truth's image that is meant, or ``NOWHERE``."""
-
-    meant: Indices
-    words: str
 
 
 def linked(dataset: Dataset) -> bool:
@@ -45,7 +35,7 @@ def linked(dataset: Dataset) -> bool:
 def shift_repair(dataset: Dataset, *, vote: bool) -> Repair | None:
     """The shift of the image ids that puts most detections on objects, in each half of them."""
     few = _few(dataset)
-    shifts = [Shift(np.arange(len(dataset.images)), ""), *_shifts(dataset, few, vote)]
+    shifts = [Shift(np.arange(len(dataset.images)), ""), *shifts_of(dataset, few if vote else None)]
     before, *others = (_overlaps(few, shift) for shift in shifts)
     if not others:
         return None
@@ -53,6 +43,8 @@ def shift_repair(dataset: Dataset, *, vote: bool) -> Repair | None:
     after, half = others[best], np.unique(few.detections.image, return_inverse=True)[1] % 2 == 0
     leads = [lead(credit(after[rows]), credit(before[rows])) for rows in (half, ~half)]
     if lead(credit(after), credit(before)) < SURE + 0.5 or min(leads) < SURE / 2:
+        return None
+    if not linked(renumbered(dataset, "image", shifts[best + 1].meant)):
         return None
     evidence = (
         f"Moved so, {np.sum(after >= HIT):,} of {len(after):,} confident detections lie on an"
@@ -70,7 +62,7 @@ def likely_shifts(dataset: Dataset) -> list[Repair]:
         moved = renumbered(few, "image", shift.meant).detections
         return len(moved) + int(np.isin(group(moved, dataset), present).sum())
 
-    ranked = sorted(_shifts(dataset, few, vote=False), key=lambda shift: -support(shift))
+    ranked = sorted(shifts_of(dataset), key=lambda shift: -support(shift))
     evidence = "The boxes fit only once the detections are moved so."
     return [_described(dataset, shift, evidence) for shift in ranked[:3]]
 
@@ -97,10 +89,6 @@ def _with_masks_redrawn(dataset: Dataset) -> Dataset:
     return with_result_masks(dataset, len(maker.box) - len(dataset.detections))
 
 
-def declared_images(dataset: Dataset) -> Flags:
-    return np.array([name not in dataset.undeclared_images for name in dataset.images], dtype=bool)
-
-
 def _few(dataset: Dataset) -> Dataset:
     """The most confident detections of a few images."""
     images = np.random.default_rng(0).permutation(np.unique(dataset.detections.image))
@@ -119,54 +107,6 @@ def _overlaps(few: Dataset, shift: Shift) -> Doubles:
     return best
 
 
-def _shifts(dataset: Dataset, few: Dataset, vote: bool) -> Iterator[Shift]:
-    declared = declared_images(dataset)
-    listed, place = np.flatnonzero(declared), np.cumsum(declared) - 1
-    if len(listed) < 2 or not len(few.detections):
-        return
-    votes = list(_coinciding_images(few)) if vote else []
-
-    def commonest(gaps: Iterator[int]) -> list[int]:
-        return [gap for gap, count in Counter(gaps).most_common(2) if count > 2]
-
-    numbers = [whole_number(name) for name in dataset.images]
-    seen = set()
-    if None not in numbers:
-        ids = np.array(numbers, dtype=np.int64)
-        by_id = listed[np.argsort(ids[listed])]
-        found = ids[np.unique(dataset.detections.image)]
-        ends = [int(ids[by_id[0]] - found.min()), int(ids[by_id[-1]] - found.max())]
-        voted = commonest(int(ids[b] - ids[a]) for a, b in votes)
-        for gap in dict.fromkeys([1, -1, *ends, *voted, 2, -2]):
-            near = by_id[np.searchsorted(ids[by_id], ids + gap) % len(by_id)]
-            meant = np.where(ids[near] == ids + gap, near, NOWHERE)
-            seen.add(meant.tobytes())
-            yield Shift(meant, f"image ids are {abs(gap):,} too {'low' if gap > 0 else 'high'}")
-        for first in 0, 1:
-            within = (ids >= first) & (ids - first < len(by_id))
-            meant = np.where(within, by_id[(ids - first) % len(by_id)], NOWHERE)
-            if meant.tobytes() not in seen:
-                yield Shift(meant, f"image ids are positions in the image list, from {first}")
-    half = len(listed) // 2
-    voted = commonest(int(place[b] - place[a] + half) % len(listed) - half for a, b in votes)
-    for gap in dict.fromkeys([1, -1, *voted]):
-        meant = np.where(declared, listed[(place + gap) % len(listed)], NOWHERE)
-        way = f"{counted(abs(gap), 'place')} {'later' if gap > 0 else 'earlier'}"
-        yield Shift(meant, f"image ids name the wrong images: each belongs {way} in the list")
-
-
-def _coinciding_images(few: Dataset) -> Iterator[tuple[int, int]]:
-    """Some images of the detections, each with the images whose objects they fit best."""
-    true, found = corners_of(few.truths), corners_of(few.detections)
-    for image in np.unique(few.detections.image)[:VOTING_IMAGES].tolist():
-        support = np.zeros(len(few.images))
-        for box in found[:, few.detections.image == image].T[:3]:
-            overlap, best = iou(box[:, np.newaxis], true), np.zeros(len(few.images))
-            np.maximum.at(best, few.truths.image[overlap >= HIT], overlap[overlap >= HIT])
-            support += best**3
-        yield from ((image, at) for at in np.argsort(-support)[:2].tolist() if support[at])
-
-
 def unknown_images(dataset: Dataset) -> Repair | None:
     """Detections on images that the truth lacks, which `evaluate` refuses."""
     declared, detected = declared_images(dataset), np.unique(dataset.detections.image)
@@ -174,7 +114,8 @@ def unknown_images(dataset: Dataset) -> Repair | None:
     if not unknown:
         return None
     meant = np.where(declared, np.arange(len(declared)), NOWHERE)
-    every = len(unknown) == len(detected)
+    # The ids of two splits may overlap by chance, and leaving out the others then repairs nothing.
+    every = 2 * len(unknown) > len(detected) and not linked(dataset)
     return Repair(
         cause="results-for-another-split",
         summary=f"{'The' if every else 'Some'} results are for images that the truth lacks.",

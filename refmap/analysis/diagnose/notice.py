@@ -9,6 +9,7 @@ from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import NO_TRUTH, Matches, Outcome
 
 FEWEST = 10  # with fewer truths or detections, finding nothing is no surprise
+A_REAL_RUN = 50  # detections
 LOW = 0.25  # AP at the lowest threshold, under which a search is worth its time
 MANY_EMPTY = 0.2  # of the images with objects
 HIGH_CUT, GREAT_LOSS = 0.25, 0.2
@@ -53,12 +54,15 @@ def _likely_causes(dataset: Dataset, result: Result, matches: Matches) -> Iterat
         or (hit.any() and miss.sum() >= FEWEST and score[hit].mean() < score[miss].mean())
     ):
         yield from _searched(dataset, result)
-    if score.min() == score.max() or score.min() >= HIGH_CUT:
+    # Equal scores cost nothing without false positives, and are usual in a small made-up scene.
+    unranked = score.min() == score.max() and miss.sum() >= max(FEWEST, 0.05 * len(score))
+    # A cut that costs much leaves mostly hits, and many objects unfound.
+    cut = score.min() >= HIGH_CUT and hit.sum() > 3 * miss.sum()
+    if cut or (unranked and len(score) >= A_REAL_RUN):
         from refmap.analysis.diagnose import scores
 
-        # A cut that costs much leaves mostly hits, and many objects unfound.
-        costly = hit.sum() > 3 * miss.sum() and scores.cut_off(result, GREAT_LOSS)
-        yield from (one.summary for one in (scores.constant(result), costly) if one)
+        fault = scores.constant(result) if unranked else scores.cut_off(result, GREAT_LOSS)
+        yield from [fault.summary] if fault else []
 
 
 def _searched(dataset: Dataset, result: Result) -> Iterator[str]:

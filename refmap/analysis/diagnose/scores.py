@@ -1,4 +1,4 @@
-"""Scores that were cut, that are all the same, or that rank backwards."""
+"""Scores that were cut, are all the same, rank backwards, or stand in the wrong column."""
 
 import numpy as np
 
@@ -20,6 +20,32 @@ def reversed_scores(dataset: Dataset) -> Dataset:
     score = dataset.detections.score
     probabilities = np.all((score >= 0) & (score <= 1))
     return with_detections(dataset, score=1 - score if probabilities else -score)
+
+
+def misplaced(dataset: Dataset) -> Repair | None:
+    """Rows of a box and then a score, where the format has the score first."""
+    score, box = dataset.detections.score, dataset.detections.box
+    last = box[:, 3]
+    if len(score) < 2 or not (0 <= last.min() <= last.max() <= 1 < np.median(score)):
+        return None
+    if np.median(box[:, 1]) <= 1 or np.median(box[:, 2]) <= 1:  # fractions, and scores out of 100
+        return None
+    return Repair(
+        cause="score-after-box",
+        summary="Each detection's score stands after its box, and is expected before it.",
+        evidence=(
+            f"The scores as read reach {score.max():g}, and the last number of every box lies"
+            " between 0 and 1."
+        ),
+        remedy="Write the score before the four numbers of the box.",
+        apply=_with_score_from_last,
+    )
+
+
+def _with_score_from_last(dataset: Dataset) -> Dataset:
+    found = dataset.detections
+    box = np.column_stack([found.score, found.box[:, :3]])
+    return with_detections(dataset, box=box, score=found.box[:, 3].copy())
 
 
 def backwards(dataset: Dataset) -> Repair | None:

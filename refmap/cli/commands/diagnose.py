@@ -1,12 +1,13 @@
 """``refmap diagnose``."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import click
 from click.core import ParameterSource
 
-from refmap.analysis.diagnose.diagnose import Cause, diagnose
+from refmap.analysis.diagnose.diagnose import Cause, Diagnosis, diagnose
 from refmap.cli.options import (
     PATH,
     Chosen,
@@ -51,13 +52,14 @@ def command(
 
         files.format_of(plot)
         check_output("plot")
-    dataset = inputs.load(strict=False)
-    chosen = _for_the_files(chosen, dataset)
-    with progress("diagnosing"):
-        found = diagnose(dataset, chosen.protocol)
-        causes = tuple(_with_tried_options(one, inputs, found.protocol) for one in found.causes)
-    found = replace(found, causes=causes)
-    tell_input(dataset, found.notices)
+    try:
+        dataset = inputs.load(strict=False)
+    except InputError as refusal:
+        chosen, found = _in_any_layout(inputs, chosen, refusal)
+    else:
+        chosen, found = _diagnosed(dataset, inputs, chosen)
+    causes = found.causes
+    tell_input(found.dataset, found.notices)
     if save:
         repaired = next((one.dataset for one in causes if one.changes_detections), None)
         if repaired is None:
@@ -74,6 +76,24 @@ def command(
     else:
         print_diagnosis(found, chosen.name)
     click.get_current_context().exit(1 if causes else 0)
+
+
+def _diagnosed(dataset: Dataset, inputs: Inputs, chosen: Chosen) -> tuple[Chosen, Diagnosis]:
+    chosen = _for_the_files(chosen, dataset)
+    with progress("diagnosing"):
+        found = diagnose(dataset, chosen.protocol)
+        causes = tuple(_with_tried_options(one, inputs, found.protocol) for one in found.causes)
+    return chosen, replace(found, causes=causes)
+
+
+def _in_any_layout(inputs: Inputs, chosen: Chosen, refusal: InputError) -> tuple[Chosen, Diagnosis]:
+    """Text is refused if its layout is in doubt. That stands, unless one layout proves right."""
+    with suppress(InputError):
+        as_corners = replace(inputs, options={"detections_boxes": "xyxy", **inputs.options})
+        chosen, found = _diagnosed(as_corners.load(strict=False), inputs, chosen)
+        if any("detections_boxes" in cause.options for cause in found.causes):
+            return chosen, found
+    raise refusal
 
 
 def _for_the_files(chosen: Chosen, dataset: Dataset) -> Chosen:

@@ -85,6 +85,7 @@ def join(pair: Pair, *, strict: bool = True, keep_inverted: bool = False) -> Dat
         image_sizes=sizes,
         pictures=pictures if any(pictures) else None,
         class_ids=tuple(label.id for label in classes.labels),
+        listed_image_ids=truth.listed_image_ids,
         undeclared_images=frozenset(image.name for image in truth.images[declared:]),
         undeclared_classes=classes.undeclared,
         frequency=_frequency(truth, classes.labels),

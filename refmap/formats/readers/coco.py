@@ -89,6 +89,7 @@ def as_truth(source: File | dict[str, Any], path: str) -> Unjoined[Truths]:
         declared=bool(dataset.categories),
         frequency=frequency or None,
         benchmark="lvis" if is_lvis else None,
+        listed_image_ids=tuple(one.id for one in dataset.images),
         notices=(*_notices(records, path, is_lvis), *zero_areas(truths, where)),
     )
 

@@ -82,6 +82,7 @@ class Unjoined(Generic[Rows]):
     inverted_remedy: str = REMOVE  # for a box with a negative size
     frequency: Mapping[Id, str] | None = None  # of each class: rare, common or frequent
     benchmark: str | None = None  # the protocol that such files are made for
+    listed_image_ids: tuple[Id, ...] | None = None  # as a COCO truth writes and orders them
     notices: tuple[Notice, ...] = ()
 
     def place(self, row: int) -> str:

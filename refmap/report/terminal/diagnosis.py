@@ -9,6 +9,7 @@ from refmap.analysis.diagnose.diagnose import Cause, Diagnosis
 from refmap.analysis.diagnose.repair import whole_number
 from refmap.analysis.figures import number
 from refmap.exceptions import InputError
+from refmap.formats.files import canonical
 from refmap.formats.protocol_file import protocol_document
 from refmap.kernel.dataset import Dataset
 from refmap.kernel.shapes.run_lengths import compress
@@ -36,7 +37,8 @@ def _ways(cause: Cause) -> list[str]:
     ways = [f"Or give {options}."] if options else []
     if cause.changes_detections:
         rest = ", and leaves the rest to you" if cause.changes_truth else ""
-        ways.append(f"--save FILE writes the repaired detections{rest}.")
+        sizes = "" if cause.dataset and cause.dataset.in_pixels else "With --image-sizes, "
+        ways.append(f"{sizes}--save FILE writes the repaired detections{rest}.")
     return ways
 
 
@@ -64,7 +66,10 @@ def coco_results(dataset: Dataset) -> bytes:
     found, box = dataset.detections, dataset.detections.box
     if found.form == "corners":
         box = np.hstack([box[:, :2], box[:, 2:] - box[:, :2]])
-    images = [one if str(one := whole_number(name)) == name else name for name in dataset.images]
+    # pycocotools tells the id "17" from 17, so a COCO truth's spelling comes first.
+    spelt = [whole_number(name) for name in dataset.images] + list(dataset.listed_image_ids or ())
+    written = {canonical(str(one)): one for one in spelt if one is not None}
+    images = [written.get(name, name) for name in dataset.images]
     ids = zip(dataset.class_ids or [None] * len(dataset.classes), dataset.classes, strict=True)
     classes = [name if one is None else one for one, name in ids]
     columns = (one.tolist() for one in (found.image, found.label, box, found.score, found.record))

@@ -167,11 +167,27 @@ def image_positions(rng, truth, results):
     _renumber(results, "image_id", {image["id"]: at for at, image in enumerate(truth["images"])})
 
 
+def positions_in_an_unsorted_list(rng, truth, results):
+    rng.shuffle(truth["images"])
+    image_positions(rng, truth, results)
+
+
 def image_rotation(rng, truth, results):
     ids = [image["id"] for image in truth["images"]]
     _renumber(
         results, "image_id", dict(zip(ids, np.roll(ids, rng.choice([1, -1, 8])), strict=True))
     )
+
+
+def rotation_of_an_unsorted_list(rng, truth, results):
+    rng.shuffle(truth["images"])
+    image_rotation(rng, truth, results)
+
+
+def longer_image_names(rng, truth, results):
+    pattern = rng.choice(["{}_pred", "val-{}", "{}_jpg.rf.5c1e"])
+    for record in results:
+        record["image_id"] = pattern.format(record["image_id"])
 
 
 def backwards_scores(rng, truth, results):
@@ -208,6 +224,12 @@ def cut_scores(rng, truth, results):
     results[:] = [record for record in results if record["score"] > cut]
 
 
+def one_class(rng, truth, results):
+    only = int(rng.choice([0, truth["categories"][0]["id"]]))
+    for record in results:
+        record["category_id"] = only
+
+
 def constant_scores(rng, truth, results):
     for record in results:
         record["score"] = 1.0
@@ -218,11 +240,13 @@ BOXES += [letterbox_in_fractions, shortest_side, padded_to_a_square, constant_bo
 BOXES += [layout, any_order, layout_in_a_frame]
 CLASSES = [class_offset, class_positions, class_shuffle]
 IMAGES = [image_offset, image_positions, image_rotation]
+IMAGES += [positions_in_an_unsorted_list, rotation_of_an_unsorted_list, longer_image_names]
 # In the order in which they can be applied: the boxes need their images' ids.
 FAMILIES = [BOXES, CLASSES, IMAGES, [backwards_scores], [all_crowd, wrong_areas]]
 ONLY_NAMED = {
     some_images: "results-for-some-images",
     another_split: "results-for-another-split",
+    one_class: "one-class-for-all",
     cut_scores: "score-cut-off",
     constant_scores: "constant-scores",
 }

@@ -4,6 +4,8 @@ A clean AP is that of the run before the test garbled it. The cases' values are 
 """
 
 import json
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ import pytest
 import refmap
 from refmap.analysis.diagnose.diagnose import diagnose
 from refmap.analysis.diagnose.notice import garbling_notices
+from refmap.kernel.dataset import Detections
 from tests.analysis.diagnose import garblings, trials
 from tests.analysis.diagnose.runs import run
 
@@ -59,7 +62,8 @@ def test_what_cannot_be_undone_is_named(garble):
 
 
 def test_a_weak_model_is_not_a_garbled_one():
-    assert not any(trials.false_alarm(*weak) for weak in trials.weak_runs(12))
+    for seed, truth, results in trials.weak_runs(6):
+        assert trials.false_alarm(seed, truth, results) is None
 
 
 def test_a_detectors_own_bias_is_not_a_frame():
@@ -108,37 +112,114 @@ def test_wrong_areas_are_named_and_the_size_metrics_repaired():
     assert cause.repaired == refmap.evaluate(refmap.from_coco(truth, results)).metrics
 
 
-def with_masks(seed):
-    truth, results = run(seed, images=20)
+def test_a_split_that_shares_a_few_ids_is_one_cause_without_a_repair():
+    (truth, _), (other, results) = run(0, images=12), run(1, images=12)
+    ids = [image["id"] for image in truth["images"][:2]] + list(range(9000, 9010))
+    table = dict(zip((image["id"] for image in other["images"]), ids, strict=True))
+    results = [{**record, "image_id": table[record["image_id"]]} for record in results]
+    (cause,) = trials.diagnosed(truth, results).causes
+    assert cause.cause == "results-for-another-split"
+    assert (cause.repaired, cause.changes_detections) == (None, False)
+
+
+def test_where_images_are_alike_garbled_boxes_are_not_blamed_on_their_ids(data):
+    """In these X-rays of teeth, the detections of any image lie on some objects of the next."""
+    teeth = refmap.load(
+        data / "yolo-teeth",
+        data / "yolo-teeth" / "predictions.json",
+        image_sizes=data / "yolo-teeth" / "image_sizes.csv",
+    )
+    true = teeth.truths
+    box = true.box - np.tile(true.box[:, 2:] - true.box[:, :2], 2) / 2
+    columns = {name: getattr(true, name) for name in ("image", "label", "form", "record")}
+    found = Detections(**columns, box=box, score=np.random.default_rng(0).random(len(true)))
+    (notice,) = notices(replace(teeth, detections=found))
+    assert "The detections' boxes are" in notice.message
+    assert "image ids" not in notice.message
+
+
+def test_mostly_negative_sizes_point_to_the_layout_even_if_too_few_to_repair():
+    truth, results = run(0, images=2, objects=2, strays=2)
+    for record in results:
+        record["bbox"][2] *= -1
+    assert names(trials.diagnosed(truth, results)) == ["boxes-in-another-layout"]
+
+
+def for_protocol(protocol):
+    """A sound run with what the protocol reads: shapes, or lists of the classes looked for."""
+    truth, results = run(0, images=20)
     for record in [*truth["annotations"], *results]:
         x, y, w, h = record["bbox"]
-        record["segmentation"] = [[x, y, x + w, y, x + w, y + h, x + w / 2, y + h]]
+        outline = [x, y, x + w, y, x + w, y + h, x + w / 2, y + h]
+        record |= {"coco-segm": {"segmentation": [outline]}, "dota": {"polygon": outline}}.get(
+            protocol, {}
+        )
+    if protocol in ("lvis", "open-images"):
+        for category in truth["categories"]:
+            category["frequency"] = "rcf"[category["id"] % 3]
+        for image in truth["images"]:
+            present = {
+                a["category_id"] for a in truth["annotations"] if a["image_id"] == image["id"]
+            }
+            absent = [c["id"] for c in truth["categories"] if c["id"] not in present]
+            image |= {"neg_category_ids": absent[::2], "not_exhaustive_category_ids": []}
     return truth, results
 
 
+NOT_BOXES = [garblings.class_shuffle, garblings.image_rotation, garblings.backwards_scores]
+
+
 @pytest.mark.parametrize(
-    "garble", [garblings.class_shuffle, garblings.backwards_scores, garblings.all_crowd]
+    ("protocol", "garble"),
+    [
+        *product(["coco-segm", "dota", "lvis", "open-images"], NOT_BOXES),
+        *product(["lvis", "open-images"], [garblings.one_scale, garblings.class_offset]),
+        ("coco-segm", garblings.all_crowd),
+    ],
+    ids=lambda one: getattr(one, "__name__", one),
 )
-def test_under_a_mask_protocol_the_other_families_are_undone(garble):
-    truth, results = with_masks(0)
-    clean = trials.ap(truth, results, "coco-segm")
+def test_under_other_protocols_a_garbling_is_undone(protocol, garble):
+    truth, results = for_protocol(protocol)
+    clean = trials.ap(truth, results, protocol)
     garble(np.random.default_rng(0), truth, results)
-    cause = trials.diagnosed(truth, results, "coco-segm").causes[0]
+    cause = trials.diagnosed(truth, results, protocol).causes[0]
     assert cause.repaired["AP"] == pytest.approx(clean, abs=1e-12)
 
 
-def test_under_a_mask_protocol_wrong_boxes_are_no_cause():
-    truth, results = with_masks(0)
+@pytest.mark.parametrize("protocol", ["lvis", "open-images"])
+def test_under_other_protocols_a_sound_run_has_no_cause(protocol):
+    assert names(trials.diagnosed(*for_protocol(protocol), protocol)) == []
+
+
+@pytest.mark.parametrize("protocol", ["coco-segm", "dota"])
+def test_where_shapes_are_scored_wrong_boxes_are_no_cause(protocol):
+    truth, results = for_protocol(protocol)
     garblings.one_scale(np.random.default_rng(0), truth, results)
-    assert names(trials.diagnosed(truth, results, "coco-segm")) == []
+    assert names(trials.diagnosed(truth, results, protocol)) == []
 
 
-def test_under_a_mask_protocol_shifted_ids_are_undone():
-    truth, results = with_masks(0)
-    clean = trials.ap(truth, results, "coco-segm")
-    garblings.image_rotation(np.random.default_rng(0), truth, results)
-    cause = trials.diagnosed(truth, results, "coco-segm").causes[0]
-    assert cause.repaired["AP"] == pytest.approx(clean, abs=1e-12)
+def test_polygons_at_another_scale_are_named_and_not_blamed_on_the_split():
+    truth, results = for_protocol("dota")
+    for record in results:
+        record["polygon"] = [number / 2 for number in record["polygon"]]
+        del record["bbox"]
+    (cause,) = trials.diagnosed(truth, results, "dota").causes
+    assert (cause.cause, cause.parameters["scale"]) == ("shapes-in-another-frame", 0.5)
+
+
+@pytest.mark.parametrize(
+    ("scene", "expected"),
+    [
+        ({"images": 5, "strays": 3}, []),
+        ({"noise": 0.02, "confusion": 0, "strays": 0}, []),
+        ({}, ["looks-garbled"]),
+    ],
+    ids=["small", "no false positive", "a real run"],
+)
+def test_equal_scores_raise_the_notice_only_where_a_ranking_is_missed(scene, expected):
+    truth, results = run(0, **scene)
+    garblings.constant_scores(None, truth, results)
+    assert [one.code for one in notices(refmap.from_coco(truth, results))] == expected
 
 
 def test_one_image_with_many_objects_is_enough():
@@ -155,19 +236,12 @@ def test_one_chance_match_does_not_silence_the_notice():
     assert [one.code for one in notices(refmap.from_coco(truth, results))] == ["looks-garbled"]
 
 
-def test_evaluate_says_nothing_of_weak_models():
-    for _, truth, results in trials.weak_runs(12):
-        said = [one.message for one in notices(refmap.from_coco(truth, results))]
-        assert [message for message in said if not message.startswith("No score is below")] == []
-
-
 COCO, TRUTH = "coco-val2014-100", "instances_val2014_100.json"
 
 
 @pytest.mark.parametrize(
     ("folder", "truth", "found", "protocol", "options"),
     [
-        ("voc2007-test", "VOC2007", "dets-yolov2-260ep", "voc2007", {}),
         (COCO, TRUTH, "instances_val2014_fakebbox100_results.json", "coco", {}),
         (COCO, TRUTH, "instances_val2014_fakesegm100_results.json", "coco-segm", {}),
         (

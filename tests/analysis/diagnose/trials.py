@@ -4,6 +4,7 @@ import numpy as np
 
 import refmap
 from refmap.analysis.diagnose.diagnose import diagnose
+from refmap.analysis.diagnose.notice import garbling_notices
 from tests.analysis.diagnose.garblings import FAMILIES, ONLY_NAMED
 from tests.analysis.diagnose.runs import run, weak_run
 
@@ -60,4 +61,7 @@ def weak_runs(count):
 
 def false_alarm(seed, truth, results):
     alarms = [c.summary for c in diagnosed(truth, results).causes if c.cause != "score-cut-off"]
+    dataset = refmap.from_coco(truth, results)
+    said = (one.message for one in garbling_notices(dataset, refmap.evaluate(dataset, "coco")))
+    alarms += [message for message in said if not message.startswith("No score is below")]
     return (seed, alarms) if alarms else None

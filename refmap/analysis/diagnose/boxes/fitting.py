@@ -210,7 +210,7 @@ def _in_round_numbers(sample: Sample, fit: Fit, typical: float) -> Iterator[tupl
         fit.frame.resize is UNCHANGED and fit.frame.padding.before
     ):
         price = ROUNDING / 3 if fit.frame.padding.before else ROUNDING  # real padding is whole
-        for rounding in "padding", "nearest", "down":
+        for rounding in "padding", "nearest", "down", "halves":
             yield fit._replace(frame=fit.frame._replace(rounding=rounding)), total + price
 
 

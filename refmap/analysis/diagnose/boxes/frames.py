@@ -13,7 +13,8 @@ from refmap.kernel.dataset import Doubles
 
 Values: TypeAlias = tuple[float, ...]
 Rule: TypeAlias = Callable[[Values, Doubles], Doubles]  # from the parameters and the image sizes
-Rounding: TypeAlias = Literal["none", "padding", "nearest", "down"]
+# Whole pixels in: nothing; the padding of both sides together; that of each; the scale too.
+Rounding: TypeAlias = Literal["none", "halves", "padding", "nearest", "down"]
 Guess: TypeAlias = Literal["none", "factor", "inverse", "axes", "limits", "canvas", "shift"]
 
 
@@ -51,12 +52,12 @@ class Frame(NamedTuple):
         filled = scale * size
         if self.rounding != "none":
             filled = np.floor(filled + 1e-6) if self.rounding == "down" else np.round(filled)
-            scale = scale if self.rounding == "padding" else filled / size
+            scale = scale if self.rounding in ("halves", "padding") else filled / size
         if padding.stride:
             offset = (np.ceil(filled / padding.stride - 1e-9) * padding.stride - filled) / 2
         elif padding.before and resize.canvas:
             offset = (resize.canvas(self.values, size) - filled) * padding.before
-        return scale, offset if self.rounding == "none" else np.floor(offset + 1e-6)
+        return scale, offset if self.rounding in ("none", "halves") else np.floor(offset + 1e-6)
 
     def do(self, corners: Doubles, size: Doubles) -> Doubles:
         scale, offset = self.placement(size)

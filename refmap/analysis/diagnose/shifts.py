@@ -1,0 +1,141 @@
+"""The ways in which results come to name their images otherwise than the truth does."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from refmap.analysis.diagnose.repair import NOWHERE, whole_number
+from refmap.analysis.diagnose.sample import HIT, corners_of, iou
+from refmap.formats.files import canonical
+from refmap.formats.readers.unjoined import counted
+from refmap.kernel.dataset import Dataset, Flags, Indices
+
+VOTING_IMAGES = 24
+
+
+class Shift(NamedTuple):
+    """For each image as read, the truth's image that is meant, or ``NOWHERE``."""
+
+    meant: Indices
+    words: str
+
+
+def declared_images(dataset: Dataset) -> Flags:
+    return np.array([name not in dataset.undeclared_images for name in dataset.images], dtype=bool)
+
+
+def shifts_of(dataset: Dataset, voters: Dataset | None = None) -> list[Shift]:
+    """Each different shift once. The boxes of ``voters`` suggest gaps beside the usual ones."""
+    listed = np.flatnonzero(declared_images(dataset)).tolist()
+    detected = np.unique(dataset.detections.image)
+    if len(listed) < 2 or not len(detected):
+        return []
+    votes = list(_coinciding_images(voters)) if voters else []
+    numbers = [whole_number(name) for name in dataset.images]
+    orders = _orders(dataset, listed)
+    distinct: dict[bytes, Shift] = {}
+    for shift in (
+        *_offsets(numbers, listed, detected, votes),
+        *_positions(numbers, orders),
+        *_rotations(len(numbers), orders, votes),
+        _by_part_of_name(dataset, listed),
+    ):
+        meant = shift.meant[detected]
+        if np.any((meant != detected) & (meant != NOWHERE)):
+            distinct.setdefault(meant.tobytes(), shift)
+    return list(distinct.values())
+
+
+def _orders(dataset: Dataset, listed: list[int]) -> dict[str, list[int]]:
+    """The orders in which data loaders go through the images."""
+    names = dataset.images
+    written = {
+        canonical(str(one)): place for place, one in enumerate(dataset.listed_image_ids or ())
+    }
+    in_file = sorted(listed, key=lambda at: written.get(names[at], 0))
+    annotated = set(dataset.truths.image.tolist())
+    orders = {
+        "the truth's list of images": in_file,
+        "the sorted list of image ids": sorted(listed, key=lambda at: whole_number(names[at]) or 0),
+        "the list of image ids sorted as text": sorted(listed, key=names.__getitem__),
+    }
+    return orders | {
+        f"{name}, less those without objects": [at for at in order if at in annotated]
+        for name, order in orders.items()
+        if 1 < len(annotated) < len(listed)
+    }
+
+
+def _looked_up(keys: Iterable[int | None], table: Mapping[int | None, int]) -> Indices:
+    return np.array([table.get(key, NOWHERE) for key in keys], dtype=np.intp)
+
+
+def _commonest(gaps: Iterable[int]) -> list[int]:
+    return [gap for gap, count in Counter(gaps).most_common(2) if count > 2]
+
+
+def _offsets(
+    numbers: list[int | None], listed: list[int], detected: Indices, votes: list[tuple[int, int]]
+) -> Iterator[Shift]:
+    ids = [number for number in numbers if number is not None]
+    if len(ids) < len(numbers):
+        return
+    true, found = [ids[at] for at in listed], [ids[at] for at in detected.tolist()]
+    ends = min(true) - min(found), max(true) - max(found)
+    for gap in dict.fromkeys([1, -1, *ends, *_commonest(ids[b] - ids[a] for a, b in votes), 2, -2]):
+        meant = _looked_up(ids, {ids[at] - gap: at for at in listed})
+        yield Shift(meant, f"image ids are {abs(gap):,} too {'low' if gap > 0 else 'high'}")
+
+
+def _positions(numbers: list[int | None], orders: dict[str, list[int]]) -> Iterator[Shift]:
+    for name, order in orders.items():
+        for first in 0, 1:
+            meant = _looked_up(numbers, dict(enumerate(order, first)))
+            yield Shift(meant, f"image ids are positions in {name}, counted from {first}")
+
+
+def _rotations(
+    size: int, orders: dict[str, list[int]], votes: list[tuple[int, int]]
+) -> Iterator[Shift]:
+    for name, order in orders.items():
+        place, half = np.full(size, NOWHERE), len(order) // 2
+        place[order] = np.arange(len(order))
+        gaps = (int(place[b] - place[a] + half) % len(order) - half for a, b in votes)
+        for gap in dict.fromkeys([1, -1, *_commonest(gaps)]):
+            meant = np.where(place == NOWHERE, NOWHERE, np.roll(order, -gap)[place])
+            way = f"{counted(abs(gap), 'place')} {'later' if gap > 0 else 'earlier'}"
+            yield Shift(meant, f"image ids name the wrong images: each belongs {way} in {name}")
+
+
+def _by_part_of_name(dataset: Dataset, listed: list[int]) -> Shift:
+    """Tools add to a name, as in ``0007_pred``, ``val_0007`` or ``0007_jpg.rf.5c1e``."""
+
+    def parts(name: str) -> list[str]:
+        cuts = [cut.start() for cut in re.finditer(r"[\W_]", name)]
+        both = [part for cut in cuts for part in (name[:cut], name[cut + 1 :])]
+        return sorted(dict.fromkeys(both), key=len, reverse=True)
+
+    names, meant = dataset.images, np.arange(len(dataset.images))
+    if dataset.undeclared_images:
+        whole, by_part = {names[at]: at for at in listed}, dict[str, int]()
+        for name, at in whole.items():
+            by_part |= {part: NOWHERE if part in by_part else at for part in parts(name)}
+        for at in np.flatnonzero(~declared_images(dataset)).tolist():
+            within = (whole[part] for part in parts(names[at]) if part in whole)
+            meant[at] = next(within, by_part.get(names[at], NOWHERE))
+    return Shift(meant, "image names differ from the truth's by a prefix or a suffix")
+
+
+def _coinciding_images(few: Dataset) -> Iterator[tuple[int, int]]:
+    """Some images of the detections, each with the images whose objects they fit best."""
+    true, found = corners_of(few.truths), corners_of(few.detections)
+    for image in np.unique(few.detections.image)[:VOTING_IMAGES].tolist():
+        support = np.zeros(len(few.images))
+        for box in found[:, few.detections.image == image].T[:3]:
+            overlap, best = iou(box[:, np.newaxis], true), np.zeros(len(few.images))
+            np.maximum.at(best, few.truths.image[overlap >= HIT], overlap[overlap >= HIT])
+            support += best**3
+        yield from ((image, at) for at in np.argsort(-support)[:2].tolist() if support[at])
