@@ -2,8 +2,8 @@
 
 import pytest
 
-from refmap.analysis.diagnose.diagnose import diagnose
 from tests.analysis.diagnose import garblings, trials
+from tests.analysis.diagnose.runs import run
 
 SINGLES = [garble for family in garblings.FAMILIES for garble in family]
 
@@ -14,14 +14,7 @@ def test_one_garbling_is_undone(garble):
     assert [wrong for seed in seeds if (wrong := trials.not_restored(seed, [garble]))] == []
 
 
-ESTIMATE_IS_OFF = pytest.mark.xfail(
-    strict=True, reason="30 images put a border of 42 pixels at 43, which moves AP by 0.004"
-)
-
-
-@pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=[ESTIMATE_IS_OFF] * (n == 74)) for n in range(100)]
-)
+@pytest.mark.parametrize("seed", range(100))
 def test_two_garblings_are_undone_as_one_cause(seed):
     assert trials.not_restored(seed, trials.random_pair(seed)) is None
 
@@ -35,6 +28,16 @@ def test_no_cause_is_found_for_200_weak_models():
     assert [alarm for weak in trials.weak_runs(200) if (alarm := trials.false_alarm(*weak))] == []
 
 
-def test_the_published_voc_run_has_no_cause(data):
-    folder = data / "voc2007-test"
-    assert diagnose((folder / "VOC2007", folder / "dets-yolov2-260ep"), "voc2007").causes == ()
+@pytest.mark.parametrize("published", trials.PUBLISHED, ids=lambda one: one[0])
+def test_a_published_run_has_no_cause(data, published):
+    assert trials.alarms_on(data, *published) == []
+
+
+def test_a_split_that_shares_a_few_ids_is_one_cause_without_a_repair():
+    (truth, _), (other, results) = run(0, images=12), run(1, images=12)
+    ids = [image["id"] for image in truth["images"][:2]] + list(range(9000, 9010))
+    table = dict(zip((image["id"] for image in other["images"]), ids, strict=True))
+    results = [{**record, "image_id": table[record["image_id"]]} for record in results]
+    (cause,) = trials.diagnosed(truth, results).causes
+    assert cause.cause == "results-for-another-split"
+    assert (cause.repaired, cause.changes_detections) == (None, False)

@@ -12,7 +12,6 @@ from refmap.analysis.diagnose.boxes.search import box_repair
 from refmap.analysis.diagnose.classes import class_repair
 from refmap.analysis.diagnose.coverage import missing_images
 from refmap.analysis.diagnose.repair import Repair, repaired
-from refmap.analysis.diagnose.sample import credit, draw
 from refmap.analysis.diagnose.symptoms import beyond_repair, not_searched
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
@@ -158,10 +157,6 @@ def _placed(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
 
     was_linked = images.linked(dataset)
     shift = images.shift_repair(dataset, vote=not (was_linked or quick))
-    # Where images are much alike, another's detections fit better than garbled boxes do.
-    rival = shift and protocol.shape == "box" and box_repair(dataset, quick=True)
-    if shift and rival and _fit(dataset, rival) > _fit(dataset, shift):
-        shift = None
     fixes = with_boxes([shift] if shift else [])
     if quick or was_linked or images.linked(repaired(dataset, fixes)):
         return fixes
@@ -172,15 +167,9 @@ def _placed(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
         ([], flipped),
     ]:
         both = with_boxes(first, data)
-        if images.linked(repaired(data, both)):
+        if (images.clearly_linked if first else images.linked)(repaired(data, both)):
             return both
     return fixes
-
-
-def _fit(dataset: Dataset, fix: Repair) -> float:
-    """How well the repaired detections cover the objects."""
-    sample = draw(repaired(dataset, [fix]))
-    return float(credit(sample.by_truth(sample.found)).mean())
 
 
 def _finished(dataset: Dataset, fixes: Sequence[Repair]) -> Dataset:

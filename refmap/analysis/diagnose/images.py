@@ -32,6 +32,21 @@ def linked(dataset: Dataset) -> bool:
     return beats_chance(own.by_truth(own.found), decoy.by_truth(decoy.found))
 
 
+def clearly_linked(dataset: Dataset) -> bool:
+    """A stricter test, for the best of many shifts.
+
+    Where images are much alike, one that fits by chance fits in many of its objects at once. So
+    each image counts once, unless most objects are met.
+    """
+    samples = draw(dataset), draw(dataset, decoy=True)
+    own, decoy = (one.by_truth(one.found) for one in samples)
+    if not beats_chance(own, decoy):
+        return False
+    image = dataset.truths.image[np.unique(samples[0].truth)]
+    by_image = lead(np.bincount(image, credit(own)), np.bincount(image, credit(decoy)))
+    return bool(by_image >= SURE + 0.5 or np.mean(own >= HIT) - np.mean(decoy >= HIT) > 0.4)
+
+
 def shift_repair(dataset: Dataset, *, vote: bool) -> Repair | None:
     """The shift of the image ids that puts most detections on objects, in each half of them."""
     few = _few(dataset)
@@ -44,7 +59,7 @@ def shift_repair(dataset: Dataset, *, vote: bool) -> Repair | None:
     leads = [lead(credit(after[rows]), credit(before[rows])) for rows in (half, ~half)]
     if lead(credit(after), credit(before)) < SURE + 0.5 or min(leads) < SURE / 2:
         return None
-    if not linked(renumbered(dataset, "image", shifts[best + 1].meant)):
+    if not clearly_linked(renumbered(dataset, "image", shifts[best + 1].meant)):
         return None
     evidence = (
         f"Moved so, {np.sum(after >= HIT):,} of {len(after):,} confident detections lie on an"

@@ -10,6 +10,7 @@ from refmap.kernel.matching import NO_TRUTH, Matches, Outcome
 
 FEWEST = 10  # with fewer truths or detections, finding nothing is no surprise
 A_REAL_RUN = 50  # detections
+NEXT_TO_NOTHING = 0.01  # AP
 LOW = 0.25  # AP at the lowest threshold, under which a search is worth its time
 MANY_EMPTY = 0.2  # of the images with objects
 HIGH_CUT, GREAT_LOSS = 0.25, 0.2
@@ -31,6 +32,9 @@ def garbling_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
         advice = advice or f"Unless the detector is untrained, run {WAY} to look for the cause."
         message = f"None of the {found:,} detections matches a truth at IoU {lowest}. {advice}"
         return (Notice("nothing-matched", message),)
+    ap, enough = result.metrics.get("AP"), len(result.dataset.truths) >= 3 * FEWEST
+    if not advice and many and enough and lowest <= 0.5 and ap is not None and ap < NEXT_TO_NOTHING:
+        advice = f"Almost no detection matches a truth. Run {WAY} to look for the cause."
     return (Notice("looks-garbled", advice),) if advice else ()
 
 
@@ -71,7 +75,6 @@ def _searched(dataset: Dataset, result: Result) -> Iterator[str]:
 
     from refmap.analysis.diagnose.coverage import missing_images
     from refmap.analysis.diagnose.diagnose import as_written, find_repairs
-    from refmap.analysis.diagnose.symptoms import NEXT_TO_NOTHING
     from refmap.kernel.dataset import take
 
     dataset, protocol = as_written(dataset, result.protocol)
@@ -86,7 +89,3 @@ def _searched(dataset: Dataset, result: Result) -> Iterator[str]:
     if fixes := find_repairs(dataset, replace(protocol, arithmetic="float64"), quick=True):
         partial = fixes[-1].cause == "results-for-some-images" and missing_images(whole)
         yield " ".join(fix.summary for fix in [*fixes[:-1], partial or fixes[-1]])
-    elif len(dataset.truths) >= 3 * FEWEST and protocol.thresholds[0] <= 0.5:
-        ap = result.metrics.get("AP")
-        if ap is not None and ap < NEXT_TO_NOTHING:
-            yield "Almost no detection matches a truth."

@@ -6,13 +6,14 @@ import numpy as np
 
 from refmap.analysis.diagnose import classes, images, scores
 from refmap.analysis.diagnose.boxes.search import box_repair
+from refmap.analysis.diagnose.notice import NEXT_TO_NOTHING
 from refmap.analysis.diagnose.repair import Repair
 from refmap.analysis.diagnose.sample import FEWEST_OBJECTS, HIT, corners_of, draw, image_sizes
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Result
 
-NEXT_TO_NOTHING, LOW = 0.01, 0.1  # AP
+LOW = 0.1  # AP
 MANY_NEGATIVE = 0.3  # of the detections; no detector emits so many
 PLURALS = {"mask": "masks", "keypoints": "keypoints", "polygon": "polygons"}
 

@@ -19,6 +19,7 @@ from refmap.report.plots.canvas import BLUE, GREY, INK, VERMILION
 
 MOST_TAGGED = 8
 CLEAREST = 4  # objects in an image
+APART = 0.7  # the most that their boxes cover of the box around them all
 LOOKS = {
     "object": {"facecolor": to_rgba(GREY, 0.2), "edgecolor": GREY, "linewidth": 1},
     "true positive": {"facecolor": "none", "edgecolor": BLUE, "linewidth": 2},
@@ -65,14 +66,19 @@ def _hits(dataset: Dataset, protocol: Protocol) -> tuple[Dataset, Flags]:
 
 
 def _clearest(dataset: Dataset, protocol: Protocol) -> str | None:
-    """An image with a few large objects, all found."""
+    """An image with a few large objects that lie apart, all found."""
     dataset, hit = _hits(dataset, protocol)
     size, corners = len(dataset.images), corners_of(dataset.truths)
     objects = np.bincount(dataset.truths.image, minlength=size)
     found = np.bincount(dataset.detections.image[hit], minlength=size)
-    sides = np.bincount(dataset.truths.image, np.log1p(np.abs(corners[2] - corners[0])), size)
+    sides, near, far = corners[2:] - corners[:2], np.full((2, size), np.inf), np.zeros((2, size))
+    np.minimum.at(near.T, dataset.truths.image, corners[:2].T)
+    np.maximum.at(far.T, dataset.truths.image, corners[2:].T)
+    covered = np.bincount(dataset.truths.image, sides.prod(axis=0), size)
+    apart = covered < APART * (far - near).prod(axis=0)
+    large = np.bincount(dataset.truths.image, np.log1p(np.abs(sides[0])), size)
     merit = np.minimum(found, CLEAREST) - 0.5 * np.abs(objects - np.minimum(found, CLEAREST))
-    order = np.lexsort([sides / np.maximum(objects, 1), merit, objects > 0])
+    order = np.lexsort([large / np.maximum(objects, 1), merit + 2 * apart, objects > 0])
     return dataset.images[order[-1]] if size else None
 
 

@@ -8,6 +8,20 @@ from refmap.analysis.diagnose.notice import garbling_notices
 from tests.analysis.diagnose.garblings import FAMILIES, ONLY_NAMED
 from tests.analysis.diagnose.runs import run, weak_run
 
+COCO, TRUTH = "coco-val2014-100", "instances_val2014_100.json"
+XYWH = {"truth_boxes": "xywh", "detections_boxes": "xywh"}
+PUBLISHED = [  # the quickest first
+    (COCO, TRUTH, "instances_val2014_fakebbox100_results.json", "coco", {}),
+    ("coco-keypoints", "example_coco_val.json", "example_coco_preds.json", "coco-keypoints", {}),
+    ("cartucho-85", "ground-truth", "detection-results", "voc2012", {}),
+    ("padilla-toy", "gts_coco_format", "dets_coco_format", "coco", {}),
+    (COCO, TRUTH, "instances_val2014_fakesegm100_results.json", "coco-segm", {}),
+    ("cartucho-85", "ground-truth", "detection-results", "coco", {}),
+    ("yolo-teeth", "", "predictions.json", "yolov5", {"image_sizes": "image_sizes.csv"}),
+    ("padilla-7", "groundtruths", "detections", "voc2012", XYWH),
+    ("voc2007-test", "VOC2007", "dets-yolov2-260ep", "voc2007", {}),
+]
+
 
 def diagnosed(truth, results, protocol="coco"):
     return diagnose((truth, results), protocol)
@@ -65,3 +79,10 @@ def false_alarm(seed, truth, results):
     said = (one.message for one in garbling_notices(dataset, refmap.evaluate(dataset, "coco")))
     alarms += [message for message in said if not message.startswith("No score is below")]
     return (seed, alarms) if alarms else None
+
+
+def alarms_on(data, folder, truth, found, protocol, options):
+    folder = data / folder
+    options = {key: folder / v if key == "image_sizes" else v for key, v in options.items()}
+    causes = diagnose((folder / truth, folder / found), protocol, **options).causes
+    return [cause.summary for cause in causes if cause.cause != "score-cut-off"]

@@ -178,6 +178,10 @@ def _refined(sample: Sample, fit: Fit, typical: float, fixed: int = 0) -> Fit:
         steps = np.diag(np.maximum(np.abs(values), 1e-3) * 1e-5)[fixed:]
         slopes = np.array([_errors(pairs, _with(fit, values + step)) - errors for step in steps])
         weight = (np.square(errors).sum(axis=0) + typical) ** -0.5
+        # The edges of a box err together, and some more than others.
+        spread = (errors * weight) @ (errors * weight).T / (len(weight) + 1) + 0.02 * np.eye(4)
+        whiten = np.linalg.inv(np.linalg.cholesky(spread))
+        errors, slopes = whiten @ errors, whiten @ slopes
         design, target = (slopes * weight).reshape(len(steps), -1).T, -(errors * weight).ravel()
         if not (len(target) and np.isfinite(design).all()):
             break
