@@ -24,6 +24,7 @@ from refmap.kernel.dataset import Dataset, Doubles, group, take
 
 TRIED_IMAGES = 80
 LEAST_GAIN = 0.03
+MOST_MET = 0.4  # of the objects, beyond those that chance meets
 
 
 def linked(dataset: Dataset) -> bool:
@@ -43,8 +44,8 @@ def clearly_linked(dataset: Dataset) -> bool:
     if not beats_chance(own, decoy):
         return False
     image = dataset.truths.image[np.unique(samples[0].truth)]
-    by_image = lead(np.bincount(image, credit(own)), np.bincount(image, credit(decoy)))
-    return bool(by_image >= SURE + 0.5 or np.mean(own >= HIT) - np.mean(decoy >= HIT) > 0.4)
+    by_image = lead(*(np.bincount(image, credit(one)).astype(float) for one in (own, decoy)))
+    return bool(by_image >= SURE + 0.5 or np.mean(own >= HIT) - np.mean(decoy >= HIT) > MOST_MET)
 
 
 def shift_repair(dataset: Dataset, *, vote: bool) -> Repair | None:

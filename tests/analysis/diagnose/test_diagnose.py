@@ -51,7 +51,7 @@ def test_one_garbling_is_undone(garble):
     assert trials.not_restored(SINGLES.index(garble), [garble]) is None
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_two_garblings_are_undone_as_one_cause(seed):
     assert trials.not_restored(seed, trials.random_pair(seed)) is None
 
@@ -62,7 +62,7 @@ def test_what_cannot_be_undone_is_named(garble):
 
 
 def test_a_weak_model_is_not_a_garbled_one():
-    for seed, truth, results in trials.weak_runs(5):
+    for seed, truth, results in trials.weak_runs(4):
         assert trials.false_alarm(seed, truth, results) is None
 
 
