@@ -59,6 +59,6 @@ def test_the_manual_explains_every_notice_that_the_readers_give():
         p.read_text("utf-8") for p in Path(refmap.formats.__file__).parent.rglob("*.py")
     )
     manual = (Path(__file__).parents[2] / "docs" / "notices.md").read_text("utf-8")
-    codes = re.findall(r'Notice\(\s*"([a-z-]+)"', source)
+    codes = re.findall(r'(?:Notice|noting|notice_of)\(\s*"([a-z-]+)"', source)
     assert len(codes) > 10
     assert [code for code in codes if f"`{code}`" not in manual] == []
