@@ -64,7 +64,8 @@ def read_run(
         truth = truth.noting(
             "labels-as-written",
             f"{faults[0]}. Every label counts here, but Ultralytics leaves some out for this"
-            f" ({counted(len(faults), 'such fault')} in all), as --protocol ultralytics does.",
+            f" ({counted(len(faults), 'such fault')} in all). So does --protocol ultralytics, or"
+            " in Python load(ultralytics_labels=True).",
         )
     truth = with_images(truth, sorted(pictured.difference(dropped if its_rules else ())))
     sources = labels.source.result(), results.source.result()
