@@ -36,9 +36,13 @@ import pytest
 sys.path.insert(0, "")  # run pytest in the folder in which the check was run
 
 REQUEST = $request
-REQUESTS = $requests  # the answer to the last one is tested
 TOLERANCE, SECONDS = $tolerance, $seconds
 $sources
+
+def requests():
+    """The answer to the last one is tested."""
+$requests
+
 
 $ask
 
@@ -59,15 +63,15 @@ def answers():
     function = $function
     faulthandler.dump_traceback_later(SECONDS, exit=True, file=sys.__stderr__)  # for a hang
     try:
-        return [$call for request in REQUESTS]
+        return [$call for request in requests()]
     finally:
         faulthandler.cancel_dump_traceback_later()""")
 ASK_COMMAND = Template("""\
 def answers():
-    lines = "".join(json.dumps(request) + "\\n" for request in REQUESTS)
+    lines = "".join(json.dumps(request) + "\\n" for request in requests())
     done = subprocess.run($words, input=lines.encode(), stdout=subprocess.PIPE, timeout=SECONDS)
     printed = done.stdout.splitlines()
-    assert len(printed) == len(REQUESTS), f"{printed} is not one line for each request"
+    assert len(printed) == lines.count("\\n"), f"{printed} is not one line for each request"
     return [json.loads(line) for line in printed]""")
 BY_NAME = Template("""\
     if not hasattr(answer, "keys"):
@@ -111,16 +115,21 @@ def saved_test(
         elif modules and (params := adapters.task_params(report.protocol)):
             request.setdefault("params", params)
         ask = ASK_FUNCTION.substitute(function=made, call=call)
-    requests = "[REQUEST]"
-    if finding.earlier:  # another scene, or the very same objects
-        earlier = _literal(request | finding.earlier) if "truth" in finding.earlier else "REQUEST"
-        requests = f"[{earlier}, REQUEST]"
+    earlier, requests = dict(finding.earlier or {}), ["yield REQUEST"]
+    if earlier.pop("in_place", False):
+        modules.append("in_place")
+        scenes = 'first["truth"], first["detections"], REQUEST["truth"], REQUEST["detections"]'
+        first = f"first = {_literal(request | earlier, '    ')}"
+        requests = [first, "yield first", f"edited_in_place({scenes})", "yield first"]
+    elif earlier:  # another scene, or the very same objects
+        first = _literal(request | earlier, "    ") if "truth" in earlier else "REQUEST"
+        requests.insert(0, f"yield {first}")
     return TEST.substitute(
         comments=_comments(report, finding),
         request=_literal(json.loads(json.dumps(request))),
         tolerance=report.tolerance,
         seconds=START_UP + TIMEOUT * patience(scene),
-        requests=requests,
+        requests="\n".join(f"    {line}" for line in requests),
         sources="".join(map(_source, modules)),
         ask=ask,
         assertions="\n".join(_assertions(report, finding, scene)),

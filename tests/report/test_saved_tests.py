@@ -31,6 +31,7 @@ def wrong(truth, detections): return [0.5] * 12
 def wrong_class(truth, detections): return {"AP": 1, "per_class": {1: {"AP": 0.5}}}
 def remembers(truth, detections, seen=[]): return {"AP": seen.append(0) or len(seen)}
 def empties(truth, detections): return {"AP": detections and detections.pop() and 1 or 0}
+def caches(truth, detections, seen={}): return {"AP": seen.setdefault(id(truth), len(detections))}
 def crashes(truth, detections): return {"error": "no GPU"}
 def half_iou(a, b): return iou(a, b, [0]) / 2
 
@@ -73,6 +74,12 @@ def test_each_way_to_plug_in_gives_a_test_that_tells_faulty_from_fixed(tmp_path)
             "mine:right",
         ),
         "twice": (replace(mean, earlier={"calls": 2}), "function", "mine:empties", "mine:right"),
+        "in_place": (
+            replace(mean, earlier={"truth": {}, "detections": [], "in_place": True}),
+            "function",
+            "mine:caches",
+            "mine:right",
+        ),
         "command": (mean, "command", [*program, "wrong"], [*program, "right"]),
         "stage": (
             replace(mean, request={"stage": "iou", **boxes}),

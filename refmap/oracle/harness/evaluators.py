@@ -17,7 +17,7 @@ from refmap.oracle.harness.answers import Answer, Declined, Failure, Read, Reade
 from refmap.oracle.harness.child import Child
 from refmap.oracle.harness.command import Command
 from refmap.oracle.harness.function import Function, call_here, declared, start_server
-from refmap.oracle.scenes.scene import FEATURES, Record, Scene
+from refmap.oracle.scenes.scene import FEATURES, Documents, Record, Scene
 from refmap.protocols import COCO
 
 TIMEOUT = 10.0  # seconds for the answer to a small scene
@@ -48,18 +48,26 @@ class Evaluator:
         self._read = partial(read_answer, names=tuple(metrics_of(protocol)))
 
     def ask(
-        self, truth: Record, detections: list[Record], scale: float = 1, calls: int = 1
+        self,
+        truth: Record,
+        detections: list[Record],
+        scale: float = 1,
+        calls: int = 1,
+        before: Documents | None = None,
     ) -> Answer:
         """Its metrics or its failure. A scene that it does not support is declined unasked.
 
         The time allowed grows with the scene, and ``scale`` multiplies it. A function is called
-        ``calls`` times on the same objects, and its last answer counts.
+        ``calls`` times on the same objects, and its last answer counts. With ``before``, those
+        objects first hold that scene for one call, and are then edited in place.
         """
         scene = Scene(truth, detections)
         if not self.unsupported or not scene.features() & self.unsupported:
             request: Record = {"truth": truth, "detections": detections, **self._task}
             if calls > 1 and self._is_function:
                 request["calls"] = calls
+            if before is not None and self._is_function:
+                request["before"], scale = before, scale * (1 + patience(Scene(*before)))
             answer = self.send(request, self._read, scale * calls * patience(scene))
             if not isinstance(answer, Declined):
                 return answer

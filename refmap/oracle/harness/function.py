@@ -21,6 +21,7 @@ import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.oracle.adapters.drop_in import DropIn
+from refmap.oracle.adapters.in_place import edited_in_place
 from refmap.oracle.adapters.stage import call_stage
 from refmap.oracle.harness.answers import Failure, Read, Reader
 from refmap.oracle.harness.arrays import packed
@@ -56,7 +57,11 @@ def call(function: Function, request: bytes) -> Any:
             given = call_stage(function, asked)
         else:
             scene = asked.pop("truth"), asked.pop("detections")
-            for _ in range(asked.pop("calls", 1)):
+            calls = asked.pop("calls", 1)
+            if before := asked.pop("before", None):
+                function(*before, **asked)
+                scene = edited_in_place(*before, *scene)
+            for _ in range(calls):
                 given = function(*scene, **asked)
     except (Exception, SystemExit) as error:
         return {"error": _account(error)}

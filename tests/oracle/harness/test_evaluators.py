@@ -375,3 +375,15 @@ def test_a_windows_path_in_a_command_keeps_its_backslashes(monkeypatch):
 def test_a_function_can_be_called_twice_on_the_same_objects():
     with open_evaluator(lambda t, d: {"AP": d.pop() and len(d)}) as evaluator:
         assert [evaluator.ask(TRUTH, TWO, calls=n)["AP"] for n in (1, 2)] == [1, 0]
+
+
+def test_a_function_can_get_a_new_scene_in_the_objects_of_an_old_one():
+    seen = []
+
+    def evaluate(truth, detections):
+        seen.append([id(truth), id(truth["annotations"]), id(detections)])
+        return {"AP": len(detections), "AP50": truth["annotations"][0].get("iscrowd", 0)}
+
+    with open_evaluator(evaluate) as evaluator:
+        assert evaluator.ask(TRUTH, ONE, before=(CROWDED, TWO)) == {"AP": 1, "AP50": 0}
+    assert seen == [seen[0]] * 2
