@@ -85,7 +85,7 @@ def about_a_miss(investigation: Investigation, found: EvaluationAudit) -> Iterat
 
 def _nearest_miss(nearest: Explanation, where: str) -> str:
     missed = [(c, r) for c, r in zip(nearest.claims, nearest.readings, strict=True) if not r.fit]
-    claim, reading = min(missed, key=lambda pair: (pair[0].class_name is not None,))
+    claim, reading = max(missed, key=lambda m: (not m[0].class_name, distance(m[0], m[1].value)))
     value = f"{reading.value or 0:,.0f}" if claim.metric in COUNTS else number(reading.value)
     if claim.percent and reading.value is not None:
         value = number(100 * reading.value, 4)

@@ -87,7 +87,7 @@ class Investigation:
                 if trial.variant.name in stuck and not _missed_first(trials, trial):
                     self._saved_files.reconsider(trials, trial)
         self._accept(made)
-        if self.matches and self.matches[0].variant.mistakes:
+        if self.matches:
             cut_off_interval(trials, self.matches[0])
 
     def try_deeper(self) -> None:
@@ -103,6 +103,7 @@ class Investigation:
         for step in STEPS:
             self._accept(step(self.trials))
             if self.matches:
+                cut_off_interval(self.trials, self.matches[0])
                 return
 
     def undecided(self) -> Trial | None:

@@ -162,6 +162,10 @@ def _heading(explanation: Explanation, digits: int) -> str:
         fitted = sum(reading.fit is not None for reading in explanation.readings)
         within = [WITHIN[explanation.readings[at].fit or ""] for at in explanation.ranges]
         loosely = f" ({len(within)} of them {within[0]})" if within else ""
+        unnamed = (
+            r.metric for c, r in zip(claims, explanation.readings, strict=True) if not c.metric
+        )
+        name += f", with mAP as {headline}" if (headline := next(unnamed, None)) else ""
         return f"{name}: fits {fitted} of the {len(claims)} claims{loosely}"
     text = f"{name}: {explanation.metric} {number(explanation.value, digits)}"
     if fit := explanation.readings[0].fit:

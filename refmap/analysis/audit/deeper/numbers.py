@@ -104,7 +104,8 @@ def turn(trials: Trials, dial: Dial, headline: str | None) -> Trial | None:
 
 def cut_off_interval(trials: Trials, trial: Trial) -> None:
     """Give a usual cut-off that fits the interval of all those that do."""
-    if keeps := trial.variant.mistakes[0].keeps_scores:
+    keeps = next((one.keeps_scores for one in trial.variant.mistakes[:1]), None)
+    if keeps and not trial.interval:
         dial, known = cut_off_dial(trials, trial.variant), dict(trials.tried)
         dropped = np.count_nonzero(~keeps(np.array(dial.settings)))
         if dropped < len(dial.settings):
