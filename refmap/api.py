@@ -1,5 +1,6 @@
 """The kernel as programs call it: protocols by name, and boxes and curves as plain lists."""
 
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
@@ -42,7 +43,10 @@ def evaluate(
 
 def with_notices(dataset: Dataset, result: Result) -> Result:
     """The result with its notices, which cost nothing until they are read."""
-    return replace(result, notices=partial(all_notices, dataset, result))
+    # A caller may rename or scale the values in its own dicts before it reads the notices.
+    parts = "metrics", "undefined", "per_class", "tables", "matches"
+    own = replace(result, **{name: copy(getattr(result, name)) for name in parts})
+    return replace(result, notices=partial(all_notices, dataset, own))
 
 
 def iou(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> float:

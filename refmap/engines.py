@@ -19,7 +19,11 @@ from refmap.reference.selection import remaining_truths
 
 
 def evaluate_by_reference(dataset: Dataset, protocol: Protocol) -> Result:
-    """Every decision and every number in the result is the reference's."""
+    """Every decision and every number in the result is the reference's.
+
+    Its records are in pixels, so the rule for images of unknown size is applied here
+    (:clause:`evaluate.undefined`).
+    """
     scoped = in_scope(dataset, protocol)  # only to refuse alike, and to lay the rows out alike
     applied = protocol if dataset.in_pixels else replace(protocol, union_epsilon=0.0)
     records = as_records(dataset, protocol)

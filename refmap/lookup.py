@@ -70,7 +70,8 @@ def default_protocol(dataset: Dataset) -> str:
         return dataset.benchmark
     if dataset.detections.box_stated:
         return "coco"
-    tasks = {"mask": "coco-segm", "keypoints": "coco-keypoints"}
+    masks = "lvis-segm" if dataset.benchmark == "lvis" else "coco-segm"
+    tasks = {"mask": masks, "keypoints": "coco-keypoints"}
     held = [name for shape, name in tasks.items() if shape in dataset.detections.shapes]
     if len(held) > 1:
         raise InputError(

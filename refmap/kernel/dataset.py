@@ -80,6 +80,9 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.image)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"shapes": {}} | state)  # the first release pickled no shapes
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Truths(Boxes):

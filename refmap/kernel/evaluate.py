@@ -234,7 +234,7 @@ def all_matches(
         preferred = stages.prefer(pairs, ranking, roles, protocol)
         if protocol.match_once:
             first = stages.match(preferred, min(held_to.values()), roles, protocol)
-            preferred = matching.already_taken(preferred, first)
+            preferred = matching.first_matches(preferred, first)
         needed = {t for m in metrics if m.size_range == size_range for t in m.thresholds}
         by_count: dict[int, Matches] = {}  # thresholds that pass as many pairs pass the same ones
         for threshold in sorted(needed):

@@ -237,6 +237,6 @@ def finds(taken: Pairs, roles: Roles) -> Flags:
     return found
 
 
-def already_taken(pairs: Pairs, first: Matches) -> Pairs:
+def first_matches(pairs: Pairs, first: Matches) -> Pairs:
     """Only the pairs that the lowest threshold matched (:clause:`matching.once`)."""
     return pairs.at(first.truth[pairs.detection] == pairs.truth)

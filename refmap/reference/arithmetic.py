@@ -37,7 +37,10 @@ def decimal(value: Number) -> Fraction:
 
 
 def given(value: Number, protocol: Protocol) -> Number:
-    """A coordinate, area or score as the evaluator holds it (:clause:`arithmetic.float32`)."""
+    """A coordinate, area or score as the evaluator holds it (:clause:`arithmetic.float32`).
+
+    Only ``float32-input`` treats these otherwise than constants: it rounds them, and no more.
+    """
     return f32(value) if protocol.arithmetic == "float32-input" else constant(value, protocol)
 
 

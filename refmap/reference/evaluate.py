@@ -12,7 +12,7 @@ from refmap.reference.matching import (
     Decision,
     Outcome,
     Sizes,
-    already_taken,
+    first_matches,
     is_counted,
     is_crowd,
     match,
@@ -85,7 +85,7 @@ def decide(
     decisions: Decisions = {}
     for sizes in [None, *protocol.size_ranges]:
         tried = (
-            already_taken(overlaps, sizes, dataset, protocol) if protocol.match_once else overlaps
+            first_matches(overlaps, sizes, dataset, protocol) if protocol.match_once else overlaps
         )
         for threshold, held_to in thresholds(protocol).items():
             decisions[sizes, threshold] = match(tried, held_to, sizes, dataset, protocol) | unscored
@@ -127,7 +127,7 @@ def table(
     for threshold in metric.thresholds:
         outcomes: dict[str, list[Outcome]] = {label: [] for label in dataset.classes}
         for detection, decision in decisions[metric.sizes, threshold].items():
-            if metric.cap is None or place.get(detection, metric.cap) < metric.cap:
+            if detection in place and (metric.cap is None or place[detection] < metric.cap):
                 outcomes[detection.label].append(decision.outcome)
         for label in values:
             values[label][threshold] = value(

@@ -164,7 +164,7 @@ def match(
     return decisions
 
 
-def already_taken(
+def first_matches(
     ranked: dict[Detection, Overlaps], sizes: Sizes, dataset: Dataset, protocol: Protocol
 ) -> dict[Detection, Overlaps]:
     """Each detection with only what it takes at the lowest threshold (:clause:`matching.once`)."""

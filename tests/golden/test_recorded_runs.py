@@ -23,7 +23,7 @@ def load_run(version, saved="predictions.json"):
     folder = RUNS / f"ultralytics-{version}"
     printed = json.loads((folder / "expected.json").read_text())
     rules = release("ultralytics", version)
-    dataset = load(folder / "dataset/data.yaml", folder / "run" / saved)
+    dataset = load(folder / "dataset/data.yaml", folder / "run" / saved, ultralytics_labels=True)
     protocol = PROTOCOLS[rules.protocol].protocol
     return SimpleNamespace(dataset=dataset, protocol=protocol, release=rules, printed=printed)
 

@@ -47,6 +47,7 @@ NO_RULE = {
     "Result.__repr__",
     "Dataset.__repr__",
     "Dataset.holds",
+    "Boxes.__setstate__",
     "refusal",
     "chosen_metrics",
 }
