@@ -22,7 +22,7 @@ UNUSED_BY_COCO = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
 COCO_IDS = [one for one in range(1, 91) if one not in UNUSED_BY_COCO]
 
 
-class Numbering(NamedTuple):
+class ClassNumbering(NamedTuple):
     """For each class as read, the truth's class that is meant, or ``NOWHERE``."""
 
     meant: Indices
@@ -31,7 +31,7 @@ class Numbering(NamedTuple):
     offset: int = 0
 
 
-class Coincidences(NamedTuple):
+class ClassPairs(NamedTuple):
     """Detections that lie on a truth, whatever the classes of the two."""
 
     found: Indices  # the detection's class
@@ -39,8 +39,8 @@ class Coincidences(NamedTuple):
     weight: Doubles  # about 1, and more for a more confident detection
     half: Flags
 
-    def at(self, rows: Flags) -> "Coincidences":
-        return Coincidences._make(column[rows] for column in self)
+    def at(self, rows: Flags) -> "ClassPairs":
+        return ClassPairs._make(column[rows] for column in self)
 
     def agree(self, meant: Indices) -> Flags:
         agreeing: Flags = meant[self.found] == self.true
@@ -55,14 +55,14 @@ def class_repair(dataset: Dataset, protocol: Protocol) -> Repair | None:
     seen = _coincidences(dataset, protocol)
     as_read, uses = seen.agree(np.arange(size)), np.bincount(dataset.detections.label, None, size)
     known = max(
-        [Numbering(np.arange(size)), *_known_numberings(dataset, seen)],
+        [ClassNumbering(np.arange(size)), *_known_numberings(dataset, seen)],
         key=lambda one: (seen.agree(one.meant).sum(), uses[one.meant != NOWHERE].sum()),
     )
     held_out = np.zeros(len(as_read), dtype=bool)
     for half in seen.half, ~seen.half:
         held_out[~half] = seen.at(~half).agree(_assigned(seen.at(half), known.meant))
     if lead(held_out, seen.agree(known.meant)) >= SURE:
-        chosen, agreeing = Numbering(_fitted(dataset, protocol, seen, known.meant)), held_out
+        chosen, agreeing = ClassNumbering(_fitted(dataset, protocol, seen, known.meant)), held_out
         how = "fitted on half of the images and tried on the other half, in turn"
     else:
         chosen, agreeing, how = known, seen.agree(known.meant), "so numbered"
@@ -93,7 +93,7 @@ def one_for_all(dataset: Dataset, protocol: Protocol) -> Repair | None:
     )
 
 
-def _follows_the_detections(seen: Coincidences, meant: Indices) -> bool:
+def _follows_the_detections(seen: ClassPairs, meant: Indices) -> bool:
     """Whether the new classes are right more often than classes dealt out at random would be.
 
     A model that guesses gains by any numbering that gives its favourite to the commonest class.
@@ -105,7 +105,7 @@ def _follows_the_detections(seen: Coincidences, meant: Indices) -> bool:
     return bool(right.mean() > 0.9 or right.sum() - chance.sum() > (SURE + 0.5) * spread)
 
 
-def _coincidences(dataset: Dataset, protocol: Protocol) -> Coincidences:
+def _coincidences(dataset: Dataset, protocol: Protocol) -> ClassPairs:
     truths, detections = dataset.truths, dataset.detections
     objects = np.bincount(truths.image, minlength=len(dataset.images))
     wanted = np.minimum(3 * objects + 5, PAIRS_AN_IMAGE // np.maximum(objects, 1) + 1)
@@ -123,7 +123,7 @@ def _coincidences(dataset: Dataset, protocol: Protocol) -> Coincidences:
     weight = 0.75 + 0.5 * np.argsort(np.argsort(met.score)) / max(len(met), 1)
     images, image = np.unique(met.image, return_inverse=True)
     half = (image if len(images) >= 4 else np.arange(len(met))) % 2 == 0
-    return Coincidences(met.label, truths.label[truth], weight, half)
+    return ClassPairs(met.label, truths.label[truth], weight, half)
 
 
 def _ids(dataset: Dataset) -> list[int | None]:
@@ -132,7 +132,7 @@ def _ids(dataset: Dataset) -> list[int | None]:
     return [whole_number(name if one is None else one) for one, name in both]
 
 
-def _known_numberings(dataset: Dataset, seen: Coincidences) -> Iterator[Numbering]:
+def _known_numberings(dataset: Dataset, seen: ClassPairs) -> Iterator[ClassNumbering]:
     ids, names = _ids(dataset), dataset.classes
     listed = [at for at, name in enumerate(names) if name not in dataset.undeclared_classes]
 
@@ -147,7 +147,7 @@ def _known_numberings(dataset: Dataset, seen: Coincidences) -> Iterator[Numberin
     for offset, _ in gaps.most_common(2):
         shifted = by({one - offset: at for at in listed if (one := ids[at]) is not None})
         words = f"class ids are {abs(offset)} too {'low' if offset > 0 else 'high'}"
-        yield Numbering(shifted, "class-offset", words, offset)
+        yield ClassNumbering(shifted, "class-offset", words, offset)
     orders = {
         "the category list": listed,
         "the alphabetical list of class names": sorted(listed, key=lambda at: names[at]),
@@ -157,13 +157,13 @@ def _known_numberings(dataset: Dataset, seen: Coincidences) -> Iterator[Numberin
     for name, order in orders.items():
         for first in 0, 1:
             words = f"class ids are positions in {name}, counted from {first}"
-            yield Numbering(places(order, first), "contiguous-class-ids", words)
+            yield ClassNumbering(places(order, first), "contiguous-class-ids", words)
     if len(listed) == len(COCO_IDS):
         words = "class ids are COCO's, 1 to 90 with gaps, where the truth numbers 80 in a row"
-        yield Numbering(by(dict(zip(COCO_IDS, listed, strict=True))), "coco-class-ids", words)
+        yield ClassNumbering(by(dict(zip(COCO_IDS, listed, strict=True))), "coco-class-ids", words)
 
 
-def _assigned(seen: Coincidences, otherwise: Indices, *, complete: bool = True) -> Indices:
+def _assigned(seen: ClassPairs, otherwise: Indices, *, complete: bool = True) -> Indices:
     """One to one, the best attested pairs first; ``otherwise`` decides where little is known."""
     size = len(otherwise)
     pairs, place = np.unique(seen.found * size + seen.true, return_inverse=True)
@@ -184,9 +184,7 @@ def _assigned(seen: Coincidences, otherwise: Indices, *, complete: bool = True) 
     return meant
 
 
-def _fitted(
-    dataset: Dataset, protocol: Protocol, seen: Coincidences, otherwise: Indices
-) -> Indices:
+def _fitted(dataset: Dataset, protocol: Protocol, seen: ClassPairs, otherwise: Indices) -> Indices:
     """A rare class may have lost its objects to other detections, so those left meet again."""
     meant = _assigned(seen, otherwise, complete=False)
     left = replace(
@@ -198,7 +196,7 @@ def _fitted(
     return np.where(meant == NOWHERE, more, meant)
 
 
-def _described(dataset: Dataset, numbering: Numbering, evidence: str, uses: Indices) -> Repair:
+def _described(dataset: Dataset, numbering: ClassNumbering, evidence: str, uses: Indices) -> Repair:
     names, ids, meant = dataset.classes, _ids(dataset), numbering.meant
     labels = [str(name if one is None else one) for one, name in zip(ids, names, strict=True)]
     used = np.flatnonzero((uses > 0) & (meant != NOWHERE))

@@ -15,7 +15,7 @@ SURE = 2.5  # standard errors
 FEWEST_OBJECTS = 7  # so many gained, and none lost, are just sure
 
 
-class Sample(NamedTuple):
+class PairSample(NamedTuple):
     """One column for each pair of a detection and a truth, whatever their classes."""
 
     found: Doubles  # the detection's corners as read
@@ -26,8 +26,8 @@ class Sample(NamedTuple):
     cost: Indices  # low for the confident detections of images with few objects
     half: Flags  # splits the images in two, or the objects if the images are very few
 
-    def at(self, pairs: Indices | Flags) -> "Sample":
-        return Sample._make(column[..., pairs] for column in self)
+    def at(self, pairs: Indices | Flags) -> "PairSample":
+        return PairSample._make(column[..., pairs] for column in self)
 
     def best(self, values: Doubles) -> Indices:
         """For each detection, its pair of highest value."""
@@ -44,7 +44,7 @@ class Sample(NamedTuple):
         np.maximum.at(best, place, iou(corners, self.true))
         return best
 
-    def cheapest(self, pairs: int, detections: int) -> "Sample":
+    def cheapest(self, pairs: int, detections: int) -> "PairSample":
         """About this many pairs, of at least this many detections."""
         if len(self.cost) <= pairs:
             return self
@@ -77,7 +77,7 @@ def most_confident(detections: Detections, wanted: Indices) -> tuple[Indices, In
 
 def draw(
     dataset: Dataset, *, pairs: int = PAIRS, decoy: bool = False, by_score: bool = True
-) -> Sample:
+) -> PairSample:
     """The most confident detections of some images, or with ``by_score`` off, any of them.
 
     With ``decoy`` each image's detections meet the truths of another, which shows what chance
@@ -107,7 +107,7 @@ def draw(
     true = corners_of(take(truths, known))
     if decoy and len(images) == 1:  # there is no other image, so this one is turned over
         true = np.tile(true[:2].min(axis=1) + true[2:].max(axis=1), 2)[:, None] - true[[2, 3, 0, 1]]
-    return Sample(
+    return PairSample(
         found=corners_of(take(detections, rows))[:, each],
         true=true[:, truth],
         size=image_sizes(dataset)[:, own[each]],

@@ -9,10 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.diagnose.boxes.frames import AS_IS, FAMILIES, MAIN_FAMILIES, UNCHANGED, Frame
+from refmap.analysis.diagnose.boxes.frames import (
+    AS_IS,
+    FAMILIES,
+    MAIN_FAMILIES,
+    UNCHANGED,
+    ImageFrame,
+)
 from refmap.analysis.diagnose.boxes.guesses import guesses
-from refmap.analysis.diagnose.boxes.readings import Reading
-from refmap.analysis.diagnose.sample import Sample
+from refmap.analysis.diagnose.boxes.readings import BoxReading
+from refmap.analysis.diagnose.sample import PairSample
 from refmap.kernel.dataset import Doubles, Flags
 
 FAR = 0.5  # the misfit past which two boxes have nothing to do with each other
@@ -26,14 +32,14 @@ FINALISTS = 8
 CONVINCING = 3.5  # for each detection; a tight match brings about 7
 
 
-class Fit(NamedTuple):
-    reading: Reading
-    frame: Frame = AS_IS
+class BoxFit(NamedTuple):
+    reading: BoxReading
+    frame: ImageFrame = AS_IS
 
     def of(self, corners: Doubles, size: Doubles) -> Doubles:
         return self.frame.undo(self.reading.of(corners), size)
 
-    def on(self, sample: Sample) -> Doubles:
+    def on(self, sample: PairSample) -> Doubles:
         return self.of(sample.found, sample.size)
 
     @property
@@ -41,11 +47,11 @@ class Fit(NamedTuple):
         return self.reading.changes_nothing and self.frame == AS_IS
 
 
-def best_readings(sample: Sample, readings: Sequence[Reading]) -> list[Reading]:
+def best_readings(sample: PairSample, readings: Sequence[BoxReading]) -> list[BoxReading]:
     """The first reading, which changes nothing, and those that fit best under some frame."""
     few = sample.cheapest(pairs=1_500, detections=40)
-    scores: dict[Reading, float] = {}
-    families: Sequence[Frame] = MAIN_FAMILIES
+    scores: dict[BoxReading, float] = {}
+    families: Sequence[ImageFrame] = MAIN_FAMILIES
     convincing = CONVINCING * len(np.unique(few.detection))
     for reading in readings:
         found = reading.of(few.found)
@@ -55,7 +61,10 @@ def best_readings(sample: Sample, readings: Sequence[Reading]) -> list[Reading]:
         tried = {fit.frame: _likelihood(few, fit, USUAL_MISFIT) for fit in fits}
         frame = max(tried, key=lambda one: tried[one])
         if tried[frame] > max([convincing, *scores.values()]):
-            families = [AS_IS, Frame(*frame[:2])]  # a reading that does better is much like this
+            families = [
+                AS_IS,
+                ImageFrame(*frame[:2]),
+            ]  # a reading that does better is much like this
         scores[reading] = tried[frame]
     ranked = sorted(scores, key=lambda reading: -scores[reading])
     close = [one for one in ranked[:3] if scores[one] >= CONTENDS * scores[ranked[0]]]
@@ -63,8 +72,8 @@ def best_readings(sample: Sample, readings: Sequence[Reading]) -> list[Reading]:
 
 
 def best_fit(
-    sample: Sample, readings: Sequence[Reading], families: Sequence[Frame] = FAMILIES
-) -> Fit:
+    sample: PairSample, readings: Sequence[BoxReading], families: Sequence[ImageFrame] = FAMILIES
+) -> BoxFit:
     """The likeliest of these readings under any frame, after its price."""
     few = sample.cheapest(pairs=6_000, detections=40)
     first = [fit for reading in readings for fit in _first_guesses(few, reading, families)]
@@ -72,19 +81,19 @@ def best_fit(
     ranked = sorted(scores, key=lambda fit: -scores[fit])
     close = [fit for fit in ranked if scores[fit] >= CONTENDS * scores[ranked[0]] > 0]
     if not close:
-        return Fit(readings[0])
+        return BoxFit(readings[0])
     # From here on, only pairs that some contender brings together matter.
     near = np.any([_misfit(sample, fit) < 2 * FAR for fit in close[:: len(close) // 6 + 1]], axis=0)
     sample = sample.at(near)
     typical = _typical_misfit(sample, _refined(sample, close[0], USUAL_MISFIT))
 
-    def worth(fit: Fit, price: float) -> float:
+    def worth(fit: BoxFit, price: float) -> float:
         price += ANY_CHANGE * (not fit.changes_nothing)
         return TRUST * _likelihood(sample, fit, typical) - price
 
     refined = [_refined(sample, fit, typical) for fit in close]
     refined.sort(key=lambda fit: -worth(fit, 4.0 * len(fit.frame.values)))
-    of_family: dict[Fit, Fit] = {}
+    of_family: dict[BoxFit, BoxFit] = {}
     for fit in refined:
         of_family.setdefault(fit._replace(frame=fit.frame._replace(values=())), fit)
     finalists = list(of_family.values())[:FINALISTS]
@@ -92,11 +101,11 @@ def best_fit(
         return finalists[0]
     priced = [one for fit in finalists for one in _in_round_numbers(sample, fit, typical)]
     # Rounded, so that of two descriptions of one frame the plainer comes first.
-    priced.sort(key=lambda one: families.index(Frame(*one[0].frame[:2])))
+    priced.sort(key=lambda one: families.index(ImageFrame(*one[0].frame[:2])))
     return max(priced, key=lambda one: round(worth(*one) + _decimals(sample, one[0]), 6))[0]
 
 
-def _decimals(sample: Sample, fit: Fit) -> float:
+def _decimals(sample: PairSample, fit: BoxFit) -> float:
     """Boxes that were rounded and then garbled get their two decimals back from the exact fit.
 
     That tells apart frames within half a pixel of each other, which the overlaps often cannot.
@@ -109,12 +118,12 @@ def _decimals(sample: Sample, fit: Fit) -> float:
     return 0.5 * len(np.unique(sample.detection[regained]))
 
 
-def is_only_bias(sample: Sample, fit: Fit) -> bool:
+def is_only_bias(sample: PairSample, fit: BoxFit) -> bool:
     """Whether an error in proportion to each box, as detectors make, explains as much as a frame.
 
     A frame moves a box by where it lies in the image, however small the box is.
     """
-    as_read = Fit(fit.reading)
+    as_read = BoxFit(fit.reading)
     pairs = _matched(sample, fit)
     if not (fit.reading.changes_nothing and len(pairs.truth)):
         return False
@@ -127,48 +136,50 @@ def is_only_bias(sample: Sample, fit: Fit) -> bool:
     return _likelihood(unbiased, as_read, typical) >= _likelihood(sample, fit, typical)
 
 
-def _first_guesses(sample: Sample, reading: Reading, families: Sequence[Frame]) -> Iterator[Fit]:
+def _first_guesses(
+    sample: PairSample, reading: BoxReading, families: Sequence[ImageFrame]
+) -> Iterator[BoxFit]:
     found, sized = reading.of(sample.found), not np.isnan(sample.size).any()
     for family in families:
         if sized or not (family.resize.needs_sizes or family.padding.before):
-            yield from (Fit(reading, frame) for frame in guesses(family, found, sample))
+            yield from (BoxFit(reading, frame) for frame in guesses(family, found, sample))
 
 
-def _errors(sample: Sample, fit: Fit) -> Doubles:
+def _errors(sample: PairSample, fit: BoxFit) -> Doubles:
     """How far each edge lies from the truth's, as a share of the truth's side."""
     sides = sample.true[2:] - sample.true[:2]
     errors: Doubles = (fit.on(sample) - sample.true) / np.concatenate([sides, sides])
     return errors
 
 
-def _misfit(sample: Sample, fit: Fit) -> Doubles:
+def _misfit(sample: PairSample, fit: BoxFit) -> Doubles:
     misfit: Doubles = np.fmin(np.square(_errors(sample, fit)).sum(axis=0), 2 * FAR)
     return misfit
 
 
-def _matched(sample: Sample, fit: Fit) -> Sample:
+def _matched(sample: PairSample, fit: BoxFit) -> PairSample:
     misfit = _misfit(sample, fit)
     pairs = sample.best(-misfit)
     return sample.at(pairs[misfit[pairs] < FAR])
 
 
-def _typical_misfit(sample: Sample, fit: Fit) -> float:
+def _typical_misfit(sample: PairSample, fit: BoxFit) -> float:
     misfit = _misfit(_matched(sample, fit), fit)
     return max(float(np.quantile(misfit, 0.4)), LEAST_MISFIT) if len(misfit) > 4 else USUAL_MISFIT
 
 
-def _likelihood(sample: Sample, fit: Fit, typical: float) -> float:
+def _likelihood(sample: PairSample, fit: BoxFit, typical: float) -> float:
     """Errors follow Student's t with two degrees of freedom, or else the detection is a stray."""
     starts = np.flatnonzero(np.diff(sample.detection, prepend=-1))
     misfit = np.minimum(np.minimum.reduceat(_misfit(sample, fit), starts), FAR)
     return float(3 * np.log((FAR + typical) / (misfit + typical)).sum())
 
 
-def _with(fit: Fit, values: Sequence[float]) -> Fit:
+def _with(fit: BoxFit, values: Sequence[float]) -> BoxFit:
     return fit._replace(frame=fit.frame._replace(values=tuple(map(float, values))))
 
 
-def _refined(sample: Sample, fit: Fit, typical: float, fixed: int = 0) -> Fit:
+def _refined(sample: PairSample, fit: BoxFit, typical: float, fixed: int = 0) -> BoxFit:
     """Reweighted Gauss-Newton steps on all parameters but the first ``fixed``."""
     if len(fit.frame.values) <= fixed or fit.frame.padding.stride:
         return fit
@@ -178,10 +189,6 @@ def _refined(sample: Sample, fit: Fit, typical: float, fixed: int = 0) -> Fit:
         steps = np.diag(np.maximum(np.abs(values), 1e-3) * 1e-5)[fixed:]
         slopes = np.array([_errors(pairs, _with(fit, values + step)) - errors for step in steps])
         weight = (np.square(errors).sum(axis=0) + typical) ** -0.5
-        # The edges of a box err together, and some more than others.
-        spread = (errors * weight) @ (errors * weight).T / (len(weight) + 1) + 0.02 * np.eye(4)
-        whiten = np.linalg.inv(np.linalg.cholesky(spread))
-        errors, slopes = whiten @ errors, whiten @ slopes
         design, target = (slopes * weight).reshape(len(steps), -1).T, -(errors * weight).ravel()
         if not (len(target) and np.isfinite(design).all()):
             break
@@ -192,7 +199,9 @@ def _refined(sample: Sample, fit: Fit, typical: float, fixed: int = 0) -> Fit:
     return fit
 
 
-def _in_round_numbers(sample: Sample, fit: Fit, typical: float) -> Iterator[tuple[Fit, float]]:
+def _in_round_numbers(
+    sample: PairSample, fit: BoxFit, typical: float
+) -> Iterator[tuple[BoxFit, float]]:
     """The fit with each parameter as round as the data allow, and the price of them all."""
     total = 0.0
     for at, name in enumerate(fit.frame.resize.parameters):
@@ -214,8 +223,9 @@ def _in_round_numbers(sample: Sample, fit: Fit, typical: float) -> Iterator[tupl
         fit.frame.resize is UNCHANGED and fit.frame.padding.before
     ):
         price = ROUNDING / 3 if fit.frame.padding.before else ROUNDING  # real padding is whole
-        for rounding in "padding", "nearest", "down", "halves":
+        for rounding in "padding", "nearest", "down":
             yield fit._replace(frame=fit.frame._replace(rounding=rounding)), total + price
+        yield fit._replace(frame=fit.frame._replace(rounding="halves")), total + 4 * ROUNDING
 
 
 def _round_numbers(name: str, value: float) -> dict[float, float]:

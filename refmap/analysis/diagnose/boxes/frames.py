@@ -11,8 +11,10 @@ import numpy as np
 
 from refmap.kernel.dataset import Doubles
 
-Values: TypeAlias = tuple[float, ...]
-Rule: TypeAlias = Callable[[Values, Doubles], Doubles]  # from the parameters and the image sizes
+FrameValues: TypeAlias = tuple[float, ...]
+SizeRule: TypeAlias = Callable[
+    [FrameValues, Doubles], Doubles
+]  # from the parameters and the image sizes
 # Whole pixels in: nothing; the padding of both sides together; that of each; the scale too.
 Rounding: TypeAlias = Literal["none", "halves", "padding", "nearest", "down"]
 Guess: TypeAlias = Literal["none", "factor", "inverse", "axes", "limits", "canvas", "shift"]
@@ -22,9 +24,9 @@ class Resize(NamedTuple):
     words: str
     parameters: tuple[str, ...]
     guess: Guess
-    scale: Rule
-    canvas: Rule | None = None  # what padding fills, or a crop leaves
-    offset: Rule | None = None
+    scale: SizeRule
+    canvas: SizeRule | None = None  # what padding fills, or a crop leaves
+    offset: SizeRule | None = None
     needs_sizes: bool = True
     whole_pixels: bool = False  # a resized picture was really made, so its sides may be rounded
 
@@ -35,12 +37,12 @@ class Padding(NamedTuple):
     stride: int = 0
 
 
-class Frame(NamedTuple):
+class ImageFrame(NamedTuple):
     """A member of a family. Without its values it stands for the family."""
 
     resize: Resize
     padding: Padding = Padding("")
-    values: Values = ()
+    values: FrameValues = ()
     rounding: Rounding = "none"
 
     def placement(self, size: Doubles) -> tuple[Doubles, Doubles]:
@@ -77,12 +79,12 @@ class Frame(NamedTuple):
         return self.resize.words.format(*self.values) + self.padding.words
 
 
-def _pair(values: Values, size: Doubles) -> Doubles:
+def _pair(values: FrameValues, size: Doubles) -> Doubles:
     """The first two parameters as x and y, or a single one as both."""
     return np.array([values[0], values[:2][-1]], dtype=np.float64)[:, np.newaxis]
 
 
-def _one(values: Values, size: Doubles) -> Doubles:
+def _one(values: FrameValues, size: Doubles) -> Doubles:
     return np.ones((2, 1))
 
 
@@ -96,7 +98,7 @@ def _short(size: Doubles) -> Doubles:
     return shortest
 
 
-def _fit(values: Values, size: Doubles) -> Doubles:
+def _fit(values: FrameValues, size: Doubles) -> Doubles:
     return _short(_pair(values, size) / size)
 
 
@@ -105,7 +107,9 @@ def _mirror(words: str, x: int, y: int) -> Resize:
     return Resize(words, (), "none", lambda v, s: 1 - 2 * flipped, offset=lambda v, s: flipped * s)
 
 
-def _resize(words: str, parameters: str, guess: Guess, scale: Rule, padded: bool = False) -> Resize:
+def _resize(
+    words: str, parameters: str, guess: Guess, scale: SizeRule, padded: bool = False
+) -> Resize:
     words = f"in the pixels of the image {words}"
     canvas = _pair if padded else None
     return Resize(words, tuple(parameters.split()), guess, scale, canvas, whole_pixels=True)
@@ -190,20 +194,22 @@ BOTH_SIDES = Padding(" and padded on both sides (a letterbox)", 0.5)
 BEFORE = Padding(" and padded on the left or on top", 1)
 TO_STRIDES = [Padding(f" and padded on both sides to a multiple of {n}", 0.5, n) for n in (32, 64)]
 
-AS_IS = Frame(UNCHANGED)
+AS_IS = ImageFrame(UNCHANGED)
 # One of these fits at least some images under any frame, so they serve to choose the reading.
 MAIN_FAMILIES = (
-    *map(Frame, (UNCHANGED, FRACTIONS, SCALE, LONGEST, SHORTEST, SQUARE, SCALES, STRETCH)),
-    Frame(LONGEST, BOTH_SIDES),
-    Frame(FIT, BOTH_SIDES),
+    *map(ImageFrame, (UNCHANGED, FRACTIONS, SCALE, LONGEST, SHORTEST, SQUARE, SCALES, STRETCH)),
+    ImageFrame(LONGEST, BOTH_SIDES),
+    ImageFrame(FIT, BOTH_SIDES),
 )
 FAMILIES = (
     *MAIN_FAMILIES,
-    *map(Frame, (SQUARE_FRACTIONS, STRETCHED_BACK, LIMITED, FIT, SHRUNK, WIDTH, HEIGHT, SHIFT)),
-    *map(Frame, (*MIRRORS, *SLIPS)),
-    *(Frame(one, BOTH_SIDES) for one in (UNCHANGED, SQUARE_FRACTIONS, STRETCHED_BACK, SHRUNK)),
-    *(Frame(one, BEFORE) for one in (UNCHANGED, LONGEST, FIT)),
-    *(Frame(one, padding) for one in (UNCHANGED, LONGEST, SHRUNK) for padding in TO_STRIDES),
-    Frame(CANVAS, Padding(", in its middle", 0.5)),
-    Frame(SHORTEST, Padding(" and cropped to its middle square", 0.5)),
+    *map(
+        ImageFrame, (SQUARE_FRACTIONS, STRETCHED_BACK, LIMITED, FIT, SHRUNK, WIDTH, HEIGHT, SHIFT)
+    ),
+    *map(ImageFrame, (*MIRRORS, *SLIPS)),
+    *(ImageFrame(one, BOTH_SIDES) for one in (UNCHANGED, SQUARE_FRACTIONS, STRETCHED_BACK, SHRUNK)),
+    *(ImageFrame(one, BEFORE) for one in (UNCHANGED, LONGEST, FIT)),
+    *(ImageFrame(one, padding) for one in (UNCHANGED, LONGEST, SHRUNK) for padding in TO_STRIDES),
+    ImageFrame(CANVAS, Padding(", in its middle", 0.5)),
+    ImageFrame(SHORTEST, Padding(" and cropped to its middle square", 0.5)),
 )

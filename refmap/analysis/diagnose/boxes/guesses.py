@@ -8,8 +8,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from refmap.analysis.diagnose.boxes.frames import FIT, LONGEST, SHIFT, SHRUNK, Frame, Values
-from refmap.analysis.diagnose.sample import Sample, iou
+from refmap.analysis.diagnose.boxes.frames import (
+    FIT,
+    LONGEST,
+    SHIFT,
+    SHRUNK,
+    FrameValues,
+    ImageFrame,
+)
+from refmap.analysis.diagnose.sample import PairSample, iou
 from refmap.kernel.dataset import Doubles, Flags
 
 AGREE = 0.03  # votes this close, as a ratio, are for the same value
@@ -17,22 +24,24 @@ VOTING_IOU = 0.6
 NOMINEES, VOTERS = 100, 800
 
 
-def guesses(family: Frame, found: Doubles, sample: Sample) -> list[Frame]:
+def guesses(family: ImageFrame, found: Doubles, sample: PairSample) -> list[ImageFrame]:
     """The members of the family that most pairs vote for."""
     votes = _votes(family, found, sample.true, sample.size)
     return [family._replace(values=values) for values in dict.fromkeys(votes)]
 
 
-def _votes(family: Frame, found: Doubles, true: Doubles, size: Doubles) -> Iterator[Values]:
+def _votes(
+    family: ImageFrame, found: Doubles, true: Doubles, size: Doubles
+) -> Iterator[FrameValues]:
     guess, padding = family.resize.guess, family.padding
     if guess == "none":
         yield ()
     elif padding.stride:
-        for (side,) in _votes(Frame(LONGEST), found, true, size):
+        for (side,) in _votes(ImageFrame(LONGEST), found, true, size):
             nearest = round(side / padding.stride)
             yield from ((n * padding.stride,) for n in (nearest - 1, nearest) if n > 0)
     elif family.resize is SHRUNK:
-        yield from _votes(Frame(LONGEST, padding), found, true, size)
+        yield from _votes(ImageFrame(LONGEST, padding), found, true, size)
         if padding.before:
             offset, fits = _offsets(found, true, np.ones(1))
             yield from _commonest((size + offset / padding.before).mean(axis=0)[None, fits])
@@ -67,7 +76,9 @@ def _offsets(found: Doubles, true: Doubles, scale: Doubles) -> tuple[Doubles, Fl
     return offset, iou(found, true * scale + np.tile(offset, (2, 1))) >= VOTING_IOU
 
 
-def _padded(family: Frame, found: Doubles, true: Doubles, size: Doubles) -> Iterator[Values]:
+def _padded(
+    family: ImageFrame, found: Doubles, true: Doubles, size: Doubles
+) -> Iterator[FrameValues]:
     """Padding leaves one axis alone, which gives the scale; or else nothing was resized."""
     scales = [np.ones(found.shape[1])] if family.resize is not FIT else []
     if family.resize.guess != "canvas":
@@ -88,7 +99,7 @@ def _padded(family: Frame, found: Doubles, true: Doubles, size: Doubles) -> Iter
             yield (factor, *(float(np.log(one)) * factor * extent for one in shift))
 
 
-def _two_limits(sides: Doubles) -> Iterator[Values]:
+def _two_limits(sides: Doubles) -> Iterator[FrameValues]:
     """Each resized image touches one limit, and those that fall short of it show the other."""
     for first in 0, 1:
         for (limit,) in _commonest(sides[[first]]):
@@ -98,7 +109,7 @@ def _two_limits(sides: Doubles) -> Iterator[Values]:
             yield from ((other, limit) if first else (limit, other) for (other,) in others)
 
 
-def _commonest(votes: Doubles, agree: float = AGREE) -> Iterator[Values]:
+def _commonest(votes: Doubles, agree: float = AGREE) -> Iterator[FrameValues]:
     """The middle of the densest cluster among the columns, if there are any."""
     logs = np.log(votes[:, np.all((votes > 0) & np.isfinite(votes), axis=0)])
     if count := logs.shape[1]:

@@ -26,7 +26,7 @@ IN_ORDER, Y_FIRST = (0, 1, 2, 3), (1, 0, 3, 2)
 USUAL_ORDERS = (IN_ORDER, Y_FIRST, (0, 2, 1, 3), (2, 0, 3, 1), (0, 1, 3, 2))
 
 
-class Reading(NamedTuple):
+class BoxReading(NamedTuple):
     """Four numbers were taken to have one meaning, and have another."""
 
     taken: Meaning
@@ -52,13 +52,13 @@ class Reading(NamedTuple):
         return f"[{', '.join(NAMES[self.taken])}]"
 
 
-def usual_readings(written: Meaning) -> list[Reading]:
+def usual_readings(written: Meaning) -> list[BoxReading]:
     """Those that tools use, plainest first; the last come of a conversion before the writing."""
-    direct = [Reading(written, meant, order) for order in USUAL_ORDERS for meant in TO_EDGES]
-    converted = [Reading(a, b) for a in TO_EDGES for b in TO_EDGES if a not in (written, b)]
+    direct = [BoxReading(written, meant, order) for order in USUAL_ORDERS for meant in TO_EDGES]
+    converted = [BoxReading(a, b) for a in TO_EDGES for b in TO_EDGES if a not in (written, b)]
     return sorted(direct, key=lambda reading: not reading.changes_nothing) + converted
 
 
-def other_readings(written: Meaning) -> list[Reading]:
+def other_readings(written: Meaning) -> list[BoxReading]:
     orders = [order for order in permutations(range(4)) if order not in USUAL_ORDERS]
-    return [Reading(written, meant, order) for order in orders for meant in TO_EDGES]
+    return [BoxReading(written, meant, order) for order in orders for meant in TO_EDGES]

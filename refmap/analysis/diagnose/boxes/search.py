@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from refmap.analysis.diagnose.boxes import frames
-from refmap.analysis.diagnose.boxes.fitting import Fit, best_fit, best_readings, is_only_bias
+from refmap.analysis.diagnose.boxes.fitting import BoxFit, best_fit, best_readings, is_only_bias
 from refmap.analysis.diagnose.boxes.readings import (
     IN_ORDER,
     LAYOUTS,
     TO_CORNERS,
+    BoxReading,
     Meaning,
-    Reading,
     other_readings,
     usual_readings,
 )
@@ -22,7 +22,7 @@ from refmap.analysis.diagnose.sample import (
     HIT,
     PAIRS,
     SURE,
-    Sample,
+    PairSample,
     beats_chance,
     corners_of,
     credit,
@@ -67,7 +67,7 @@ def box_repair(dataset: Dataset, *, quick: bool = False) -> Repair | None:
     return _of_truths(dataset, sample, fit) or _of_detections(dataset, fit, evidence)
 
 
-def _sized(sample: Sample) -> Sample:
+def _sized(sample: PairSample) -> PairSample:
     """A few images of unknown size must not rule out the frames that need it."""
     known = ~np.isnan(sample.size[0])
     return sample.at(known) if 2 * known.sum() > len(known) else sample
@@ -82,25 +82,27 @@ def _written(dataset: Dataset, role: str) -> Meaning:
     return "centres" if _format(dataset, role) == "yolo" else boxes.form
 
 
-def _rarer_readings_may_help(sample: Sample, fit: Fit) -> bool:
+def _rarer_readings_may_help(sample: PairSample, fit: BoxFit) -> bool:
     met = np.mean(sample.by_truth(fit.on(sample)) >= HIT)
     return bool(met < FEW_MET or (met < 3 * FEW_MET and not fit.changes_nothing))
 
 
-def _held_out(sample: Sample, fit: Fit, as_read: Reading, quick: bool) -> tuple[Doubles, Doubles]:
+def _held_out(
+    sample: PairSample, fit: BoxFit, as_read: BoxReading, quick: bool
+) -> tuple[Doubles, Doubles]:
     """Each truth's best IoU as read, and under the fit that the other half of the sample gives."""
-    family = frames.Frame(*fit.frame[:2])
+    family = frames.ImageFrame(*fit.frame[:2])
     families = list(dict.fromkeys([*frames.MAIN_FAMILIES[: 1 if quick else None], family]))
     before, after = [], []
     for half in sample.half, ~sample.half:
         fitted, tried = sample.at(half), sample.at(~half)
-        own = best_fit(fitted, [fit.reading], families) if half.any() else Fit(as_read)
+        own = best_fit(fitted, [fit.reading], families) if half.any() else BoxFit(as_read)
         before.append(tried.by_truth(tried.found))
         after.append(tried.by_truth(own.on(tried)))
     return np.concatenate(before), np.concatenate(after)
 
 
-def _moved(dataset: Dataset, boxes: Boxes, fit: Fit) -> Doubles:
+def _moved(dataset: Dataset, boxes: Boxes, fit: BoxFit) -> Doubles:
     corners = fit.of(corners_of(boxes), image_sizes(dataset)[:, boxes.image])
     box = (np.linalg.inv(TO_CORNERS[boxes.form]) @ corners).T
     # Rounding gives back the decimals that were there before, which decide IoUs on a threshold.
@@ -108,7 +110,7 @@ def _moved(dataset: Dataset, boxes: Boxes, fit: Fit) -> Doubles:
     return np.where(np.isfinite(box).all(axis=1, keepdims=True), box, boxes.box)
 
 
-def _of_detections(dataset: Dataset, fit: Fit, evidence: str) -> Repair:
+def _of_detections(dataset: Dataset, fit: BoxFit, evidence: str) -> Repair:
     reading, frame = fit
     causes, clauses, remedies = [], [], []
     parameters: dict[str, Any] = dict(zip(frame.resize.parameters, frame.values, strict=True))
@@ -127,7 +129,7 @@ def _of_detections(dataset: Dataset, fit: Fit, evidence: str) -> Repair:
         clauses.append(frame.text())
         remedies.append("map them back to the pixels of the original image")
         parameters["frame"] = frame.text()
-    by_option = frame in (frames.AS_IS, frames.Frame(frames.FRACTIONS))
+    by_option = frame in (frames.AS_IS, frames.ImageFrame(frames.FRACTIONS))
     ending = "" if frame == frames.AS_IS else "-rel"
     return Repair(
         cause="+".join(causes),
@@ -143,14 +145,14 @@ def _of_detections(dataset: Dataset, fit: Fit, evidence: str) -> Repair:
     )
 
 
-def _layout_option(dataset: Dataset, role: str, reading: Reading, ending: str) -> dict[str, str]:
+def _layout_option(dataset: Dataset, role: str, reading: BoxReading, ending: str) -> dict[str, str]:
     as_written = reading.order == IN_ORDER and reading.taken == _written(dataset, role)
     if as_written and _format(dataset, role) == "text":
         return {f"{role}_boxes": LAYOUTS[reading.meant] + ending}
     return {}
 
 
-def _name_of(reading: Reading) -> str:
+def _name_of(reading: BoxReading) -> str:
     if reading.order != IN_ORDER:
         return "box-numbers-in-another-order"
     if (reading.meant, reading.taken) == ("centres", "sizes"):
@@ -158,7 +160,7 @@ def _name_of(reading: Reading) -> str:
     return f"{reading.meant}-as-{reading.taken}"
 
 
-def _name_of_frame(frame: frames.Frame) -> str:
+def _name_of_frame(frame: frames.ImageFrame) -> str:
     if frame.resize in (frames.FRACTIONS, frames.SQUARE_FRACTIONS):
         return "boxes-in-fractions"
     if frame.resize in frames.MIRRORS:
@@ -167,13 +169,13 @@ def _name_of_frame(frame: frames.Frame) -> str:
     return "boxes-in-padded-frame" if padded else "boxes-in-resized-scale"
 
 
-def _of_truths(dataset: Dataset, sample: Sample, fit: Fit) -> Repair | None:
+def _of_truths(dataset: Dataset, sample: PairSample, fit: BoxFit) -> Repair | None:
     """Where the truth is misread, detections that are garbled alike would fit it too."""
     if fit.frame != frames.AS_IS:
         return None
     written, met = _written(dataset, "truth"), np.sum(iou(fit.on(sample), sample.true) >= HIT)
     direct = fit.reading.taken == _written(dataset, "detections")
-    readings: Sequence[Reading] = [r for r in usual_readings(written)[1:] if r.taken == written]
+    readings: Sequence[BoxReading] = [r for r in usual_readings(written)[1:] if r.taken == written]
     reading = max(readings, key=lambda r: credit(iou(sample.found, r.of(sample.true))).sum())
     # Boxes that are too large meet more easily, so the truth's reading may meet fewer.
     if np.sum(iou(sample.found, reading.of(sample.true)) >= HIT) < met / 2:
@@ -194,7 +196,7 @@ def _of_truths(dataset: Dataset, sample: Sample, fit: Fit) -> Repair | None:
             f" them, against {np.sum(before >= HIT):,} as read."
         ),
         remedy=f"Convert the truth's boxes to {reading.taken_text()}.",
-        apply=lambda one: with_truths(one, box=_moved(one, one.truths, Fit(reading))),
+        apply=lambda one: with_truths(one, box=_moved(one, one.truths, BoxFit(reading))),
         parameters={"truth_layout": reading.meant_text()},
         options=_layout_option(dataset, "truth", reading, ""),
         least_gain=LEAST_GAIN,
