@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -79,8 +79,8 @@ def aimed_at_trials(like: Scene) -> Scene:
 
 def expected_cells(scene: Scene, params: Record, variant: Variant) -> dict[str, Doubles]:
     """``precision[T, R, K, A, M]`` and ``recall[T, K, A, M]``, with -1 where there is no truth."""
-    protocol = _with_params(variant.protocol, params)
-    result = run(_subset(scene, params).dataset(), replace(variant, base=protocol, changes=()))
+    protocol = replace(_with_params(variant.protocol, params), **_subset(scene, params))
+    result = run(scene.dataset(), replace(variant, base=protocol, changes=()))
     levels, ranking = np.array(params.get("recThrs", levels_of(protocol)), float), result.ranking
     ranges, ranked = [None, *protocol.size_ranges], by_class(ranking, result.dataset)
     shape = len(protocol.thresholds), len(ranked), len(ranges), len(protocol.caps)
@@ -126,18 +126,17 @@ def _with_params(protocol: Protocol, params: Record) -> Protocol:
     return replace(protocol, class_agnostic=True) if params.get("useCats") == 0 else protocol
 
 
-def _subset(scene: Scene, params: Record) -> Scene:
-    for name, table, key in (
-        ("imgIds", "images", "image_id"),
-        ("catIds", "categories", "category_id"),
+def _subset(scene: Scene, params: Record) -> dict[str, Any]:
+    """The names of the chosen images and classes. A dataset has both in the order of their ids."""
+    chosen = {}
+    for name, table, convention in (
+        ("imgIds", "images", "images"),
+        ("catIds", "categories", "classes"),
     ):
-        if (ids := params.get(name)) is not None:
-            scene = scene.changed(
-                **{table: [row for row in scene.truth[table] if row["id"] in ids]},
-                annotations=[row for row in scene.truth["annotations"] if row[key] in ids],
-                detections=[row for row in scene.detections if row[key] in ids],
-            )
-    return scene
+        if name in params:
+            names = zip(scene.ids(table), getattr(scene.dataset(), convention), strict=True)
+            chosen[convention] = tuple(known for number, known in names if number in params[name])
+    return chosen
 
 
 def describe_cell(index: tuple[int, ...], scene: Scene, params: Record, base: Protocol) -> str:
@@ -146,7 +145,7 @@ def describe_cell(index: tuple[int, ...], scene: Scene, params: Record, base: Pr
     if len(index) == 1:
         return _stats_names(protocol)[index[0]]
     t, *level, k, a, m = index
-    ids = sorted(row["id"] for row in _subset(scene, params).truth["categories"])
+    ids = sorted(set(params.get("catIds", scene.ids("categories"))))
     levels = params.get("recThrs", levels_of(protocol))
     words = [
         f"IoU {protocol.thresholds[t]:g}",

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from refmap.analysis.variants.variant import Variant
+from refmap.kernel.evaluate import refusal
 from refmap.oracle.experiments.trigger import triggers
 from refmap.oracle.findings import Finding
 from refmap.oracle.harness.answers import Declined, Failure
@@ -55,7 +56,9 @@ class Probe:
     tolerance: float
 
     def observe(self, scene: Scene) -> list[Observation]:
-        """Put each of the scene's requests."""
+        """Put each of the scene's requests; none if shrinking has taken its shapes away."""
+        if refusal(scene.dataset(), self.variants[0].protocol):
+            return []
         ask = self.evaluator
         return [Observation(scene, r, ask_arrays(ask, scene, r)) for r in self.requests(scene)]
 

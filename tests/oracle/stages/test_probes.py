@@ -17,8 +17,9 @@ from refmap.oracle.conformance.vectors import vectors_for
 from refmap.oracle.findings import Finding
 from refmap.oracle.harness.evaluators import open_evaluator
 from refmap.oracle.scenes.generate import generate
+from refmap.oracle.stages.cells import expected_cells
 from refmap.oracle.stages.probes import finer_findings, replayed, stage_findings
-from refmap.protocols import COCO
+from refmap.protocols import COCO, PROTOCOLS
 from tests.oracle.stages import kernels
 
 VECTORS = {vector.name: vector.scene for vector in vectors_for(COCO)}
@@ -179,3 +180,11 @@ def test_a_fault_that_no_default_mean_shows_is_found_and_replays(name, cause, wo
 def test_an_evaluator_of_means_is_not_asked_for_arrays():
     with open_evaluator(lambda truth, detections: pytest.fail("asked")) as evaluator:
         assert finer_findings(evaluator, Variant("coco", COCO), FEW, 1e-9).compared == 0
+
+
+def test_a_subset_that_holds_no_mask_has_only_undefined_cells():
+    vector = vectors_for(PROTOCOLS["coco-segm"].protocol)[0]
+    images = vector.scene.rows("images")
+    scene = vector.scene.changed(images=[*images, {**images[0], "id": 99, "file_name": "99.jpg"}])
+    cells = expected_cells(scene, {"imgIds": [99]}, Variant("", vector.protocol))
+    assert np.unique(cells["precision"]).tolist() == [-1]
