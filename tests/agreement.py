@@ -23,6 +23,8 @@ from refmap.reference import curve as plain_curve
 from refmap.reference import matching as plain_matching
 from refmap.reference.overlap import overlap, size
 from refmap.reference.selection import remaining_truths
+from tests.kernel.support import BOX, ranked
+from tests.scenes import CROWD, DIFFICULT, scene
 
 IMAGES, CLASSES = ("a", "b", "c"), ("cat", "dog", "owl")
 # Beside the table's own values: those that scenes this small can tell apart.
@@ -136,6 +138,22 @@ def seeded_case(chance):
         return [make(chance.choice) for _ in range(chance.randint(0, most))]
 
     return any_case(chance.choice, several)
+
+
+def rare_cases():
+    """What scenes of ten boxes reach seldom or never."""
+    all_but_one = scene(ranked("+" * 149, truths=150))  # its ramp passes recall 1
+    for integration in CHOICES["integration"]:
+        yield all_but_one, Protocol(ramp=True, ramp_end="hundredth", integration=integration)
+    for score in 0.0, 1e-60:  # the second is 0 in singles
+        on_a_group = scene(([[*BOX, 0, CROWD]], [[*BOX, 0, score]]))
+        yield on_a_group, Protocol(crowd="group", arithmetic="float32", not_exhaustive="excuses")
+    for matching_rule in CHOICES["matching"]:  # each round of the kernel settles one detection
+        pile = [[0, 0, 100, 100 + k] for k in range(30)]
+        truths = [*pile, [*pile[0], 0, DIFFICULT]]
+        dataset = scene((truths, [[*pile[k // 2], 0, -k] for k in range(40)]))
+        for difficult in "unread", "last-resort":
+            yield dataset, Protocol(matching=matching_rule, difficult=difficult)
 
 
 def decisions(result):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 
 from refmap.conventions import CONVENTIONS
-from tests.agreement import VALUES, assert_agree, cases, seeded_case
+from tests.agreement import VALUES, assert_agree, cases, rare_cases, seeded_case
 
 
 @pytest.mark.clause("evaluate.order", "protocol.conventions", "matching.outcomes")
@@ -21,6 +21,11 @@ def test_the_kernel_equals_the_reference_on_uniform_cases(seed):
     chance = random.Random(seed)
     for _ in range(75):
         assert_agree(*seeded_case(chance))
+
+
+@pytest.mark.parametrize("case", list(rare_cases()))
+def test_the_kernel_equals_the_reference_where_small_scenes_do_not_reach(case):
+    assert_agree(*case)
 
 
 def test_every_convention_is_drawn_and_all_but_two_are_varied():

@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from refmap import from_coco, get_protocol
-from tests.agreement import assert_same, by_kernel, by_reference, seeded_case
+from tests.agreement import assert_same, by_kernel, by_reference, rare_cases, seeded_case
 from tests.mutation.mutants import mutants
 from tests.peers.shape_scenes import mask_scene, pose_scene
 
@@ -141,7 +141,10 @@ def killer(function, source, trials):
 def survivors(modules):
     """The number of mutants, and those that agree with the other engine on every case."""
     chance = random.Random(0)
-    cases = [seeded_case(chance) for _ in range(CASES)] + list(map(shape_case, range(60)))
+    cases = [seeded_case(chance) for _ in range(CASES)] + [
+        *rare_cases(),
+        *map(shape_case, range(60)),
+    ]
     (answers, runs), kills, total, alive = traced(cases), Counter(), 0, []
     for module in modules:
         engine = ENGINES[module.partition(".")[0]]

@@ -15,9 +15,15 @@ EXACT = (
 
 def conventions_in_brief(protocol: Protocol) -> str:
     """The conventions that most often move a number, in a line."""
+    overlaps = {
+        "box": "pixel-inclusive IoU (+1)" if protocol.pixel_inclusive else "continuous IoU",
+        "mask": "mask IoU",
+        "keypoints": "OKS",
+        "polygon": "ProbIoU" if protocol.polygon_overlap == "probiou" else "polygon IoU",
+    }
     return ", ".join(
         [
-            "pixel-inclusive IoU (+1)" if protocol.pixel_inclusive else "continuous IoU",
+            overlaps[protocol.shape],
             {"best": "best-truth matching", "free": "free-truth matching"}[protocol.matching],
             f"{protocol.integration} AP" + (" with a ramp" if protocol.ramp else ""),
             protocol.arithmetic,
