@@ -23,7 +23,7 @@ from refmap.exceptions import InputError
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number, constant, rounded_input
 from refmap.kernel.average import mean
-from refmap.kernel.dataset import Dataset, Flags, Indices
+from refmap.kernel.dataset import Dataset, Flags, Indices, Truths
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import NO_TRUTH, Matches, Outcome
 from refmap.kernel.pairs import Pairs, pairs_in_blocks
@@ -173,17 +173,28 @@ def nearest_objects(decided: Decisions, detections: Indices, floor: Number) -> t
         detections=replace(found, label=np.zeros_like(found.label)),
     )
 
+    same_object = _same_object(truths) if result.protocol.verified_only else np.empty(0, int)
+
     def own_class(pairs: Pairs) -> Flags:
         return np.asarray(found.label[pairs.detection] == truths.label[pairs.truth])
 
     def best(pairs: Pairs) -> Pairs:
         pairs = pairs.at((roles.counted & ~roles.group)[pairs.truth])
+        if result.protocol.verified_only:  # an object may be listed once for each of its classes
+            pair = pairs.detection * len(truths) + same_object[pairs.truth]
+            pairs = pairs.at(own_class(pairs) | ~np.isin(pair, pair[own_class(pairs)]))
         pairs = pairs.at(greatest(pairs, 2 * pairs.detection + own_class(pairs)))
         pairs = matching.by_preference(pairs, result.ranking, roles, result.protocol)
         return first_of_each(pairs, 2 * pairs.detection + own_class(pairs))
 
     pairs = joined(map(best, pairs_in_blocks(class_blind, detections, floor, result.protocol)))
     return pairs.at(own_class(pairs)), pairs.at(~own_class(pairs))
+
+
+def _same_object(truths: Truths) -> Indices:
+    """A number for each truth, shared by those with the same image and box."""
+    keys = np.column_stack([truths.image, truths.box])
+    return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
 
 
 def first_claims(result: Result, target: Indices, unfound: Flags) -> Indices:

@@ -1,5 +1,6 @@
 """Expected values are the specification's examples. tests/heavy_peers/ holds tidecv's."""
 
+from dataclasses import replace
 from fractions import Fraction as F
 
 import numpy as np
@@ -54,6 +55,18 @@ def test_the_wrong_class_is_tested_before_a_duplicate():
     assert counts([BOX], [[*BOX, DOG]]) == {"class": 1}
     assert counts([BOX], [[*BOX, CAT]] * 2) == {"duplicate": 1}
     assert counts([BOX, [*BOX, DOG]], [[*BOX, CAT]] * 2) == {"class": 1}
+
+
+@pytest.mark.clause("errors.overlaps")
+def test_an_object_listed_under_two_classes_is_not_another_object_where_classes_are_verified():
+    def kinds(*truths):
+        dataset = scene((truths, [[*BOX, CAT, 0.9], [*BOX, CAT, 0.8]]), classes=2)
+        dataset = replace(dataset, verified=np.empty((0, 2), dtype=int))
+        costs = analyse_errors(result_of(dataset, verified_only=True)).kinds
+        return {kind for kind, cost in costs.items() if cost.count}
+
+    assert kinds(BOX, [*BOX, DOG]) == {"duplicate", "missed"}
+    assert kinds(BOX, [0, 0, 10, 9, DOG]) == {"class"}
 
 
 @pytest.mark.clause("errors.background")
