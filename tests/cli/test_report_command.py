@@ -144,6 +144,9 @@ def test_a_class_that_only_the_stricter_thresholds_hurt_is_said_to_fit_loosely(r
     assert re.findall('<th class="name"><a [^>]*><bdi>(.*?)<', page)[:5] == order
     chart = svg_texts(svg_of(re.search('id="class-chart">.*?src="(.*?)"', page, re.DOTALL)[1]))
     assert [line for line in chart if line in order] == order
+    # It is a fifth of the mean, so 0.16 of AP, which is more than the 0.15 of the missed objects.
+    first = re.search("<li><b>(.*?)</b>", page)[1]
+    assert first == "The stricter IoU thresholds cost 0.1600 of AP."
     assert "loose , AP 0.2000. The stricter IoU thresholds cost 0.8000" in section(page, "why")
     assert "Image 1 : 1 missed, 1 false at IoU 0.75" in section(page, "why")
 

@@ -101,6 +101,7 @@ def _draw(
     kind: str, dataset: Dataset, chosen: Chosen, given: dict[str, Any]
 ) -> tuple["Axes", tuple[Notice, ...]]:
     from refmap.report import plots
+    from refmap.report.plots.confusions import count_confusions, draw_confusions
 
     metric = given["metric"] or "AP"
     result = evaluate(dataset, chosen.protocol, metric=metric)
@@ -110,6 +111,11 @@ def _draw(
         return plots.class_ap(firm), result.notices + firm.notices
     if kind == "error-breakdown":
         return plots.error_breakdown(analyse_errors(result)), result.notices
+    if kind == "confusion":
+        typed = click.get_current_context().params["protocol"]
+        return draw_confusions(
+            count_confusions(result, given["score"], None, typed)
+        ), result.notices
     keywords = {name: given[name] for name in KINDS[kind] - {"protocol"}}
     return getattr(plots, kind.replace("-", "_"))(result, **keywords), result.notices
 

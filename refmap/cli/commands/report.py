@@ -48,7 +48,8 @@ def command(
     with progress("analysing") as advance:
         found = analyse(dataset, *chosen, resamples=resamples, jobs=jobs, progress=advance)
     tell_input(dataset, found.result.notices)
-    suggest = Suggestions(click.get_current_context())
+    context = click.get_current_context()
+    suggest, typed = Suggestions(context), context.params["protocol"]
     with progress("drawing"):
-        write_whole(output, render_page(found, suggest, pictures=not no_pictures))
+        write_whole(output, render_page(found, suggest, typed, pictures=not no_pictures))
     tell(f"wrote {output}")

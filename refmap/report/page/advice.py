@@ -24,8 +24,8 @@ class Wording(NamedTuple):
 WORDINGS = {
     "localisation": Wording(
         "Poorly placed detections",
-        "{has|have} the right class but too little overlap with the object",
-        "Check that the labels are tight, and drawn as in the training set.",
+        "{has|have} the right class, but too loose a fit to the object",
+        "Check that the labels are precise, and drawn as in the training set.",
     ),
     "class": Wording(
         "Wrong classes",
@@ -63,10 +63,11 @@ class Cost(NamedTuple):
     evidence: str
     check: str
     label: int  # the class that loses most to it
+    gain: float
 
 
 def costliest(found: Analyses) -> list[Cost]:
-    """The kinds of error whose fix gains most, at the lowest threshold."""
+    """The kinds of error whose fix gains most, and a loose fit if it costs as much."""
     errors, classes, costs = found.errors, found.result.dataset.classes, []
     for kind in _by_gain(errors.kinds)[:SHOWN]:
         cost, own = errors.kinds[kind], [errors.per_class[name][kind] for name in classes]
@@ -76,10 +77,18 @@ def costliest(found: Analyses) -> list[Cost]:
             (predicted, true), count = found.class_errors.most_common(1)[0]
             pair = f"“{classes[true]}” detected as “{classes[predicted]}”"
             evidence += f" The most common case is {pair} ({counted(count, 'time')})."
-        costs.append(
-            Cost(kind, f"{_headline(kind, cost, found)}.", evidence, WORDINGS[kind].check, label)
+        headline, gain = f"{_headline(kind, cost, found)}.", _gain(cost)
+        costs.append(Cost(kind, headline, evidence, WORDINGS[kind].check, label, gain))
+    at_lowest, mean = float(errors.ap or 0), float(found.result.metrics["AP"] or 0)
+    if (gain := at_lowest - mean) > NEGLIGIBLE:
+        evidence = (
+            f"{found.ap_name} is {number(at_lowest, 4)} and AP {number(mean, 4)}: objects are"
+            " found, but not tightly enough."
         )
-    return costs
+        label = max(range(len(classes)), key=lambda k: loose_fit(found, classes[k]))
+        check = WORDINGS["localisation"].check
+        costs.append(Cost(LOOSE_FIT, f"{_stricter(found, gain)}.", evidence, check, label, gain))
+    return sorted(costs, key=lambda cost: -cost.gain)[:SHOWN]
 
 
 def loose_fit(found: Analyses, name: str) -> float:
@@ -94,6 +103,9 @@ def loose_fit(found: Analyses, name: str) -> float:
 def main_error(found: Analyses, name: str) -> str | None:
     """What costs one class the most, if anything costs it: a kind of error, or ``LOOSE_FIT``."""
     costs = found.errors.per_class[name]
+    none_found = found.points.best_per_class[name] is None
+    if none_found and costs["missed"].count == costs["false-negatives"].count > 0:
+        return "missed"  # whatever the protocol makes of a class that is left with no truth
     kind = next(iter(_by_gain({kind: costs[kind] for kind in WORDINGS})), None)
     return (
         LOOSE_FIT if loose_fit(found, name) > (_gain(costs[kind]) if kind else NEGLIGIBLE) else kind
@@ -117,13 +129,25 @@ def why(found: Analyses, name: str, truths: int, detections: int, taken_for: Cou
             return "No single kind of error, fixed alone, raises its AP."
         return f"No error lowers its {found.ap_name}."
     if kind == LOOSE_FIT:
-        return (
-            f"The stricter {found.decided.measure} thresholds cost"
-            f" {_amount(loose_fit(found, name))}: objects are found, but not tightly enough."
-        )
+        cost = _stricter(found, loose_fit(found, name))
+        return f"{cost}: objects are found, but not tightly enough."
     facts = [_fact(kind, costs[kind].count)] * bool(costs[kind].count)
+    if facts and kind == "class":
+        facts[0] += f" ({_lain_on(found, name)})"
     facts += [mistaken] * bool(mistaken and kind == "class")
     return f"{_headline(kind, costs[kind], found)}: {', and '.join(facts)}."
+
+
+def _lain_on(found: Analyses, name: str) -> str:
+    """The class on whose objects this class's detections most often lie."""
+    classes = found.result.dataset.classes
+    label = classes.index(name)
+    true = [t for (predicted, t), _ in found.class_errors.most_common() if predicted == label]
+    return f"{'such as ' * (len(true) > 1)}“{classes[true[0]]}”"
+
+
+def _stricter(found: Analyses, gain: float) -> str:
+    return f"The stricter {found.decided.measure} thresholds cost {_amount(gain)} of AP"
 
 
 def _gain(cost: ErrorCost) -> float:
@@ -138,7 +162,7 @@ def _by_gain(costs: Mapping[str, ErrorCost]) -> list[str]:
 
 
 def _headline(kind: str, cost: ErrorCost, found: Analyses) -> str:
-    if cost.gain is None:
+    if not cost.gain:
         return "Every object is missed"
     return f"{WORDINGS[kind].subject} cost {_amount(float(cost.gain))} of {found.ap_name}"
 

@@ -11,6 +11,7 @@ import numpy as np
 from refmap.analysis.explain.by_class import BadImage, lost_to_other_classes, worst_images
 from refmap.analysis.explain.decisions import decisions_at
 from refmap.analysis.explain.operating_points import OperatingPoint
+from refmap.api import evaluate
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import rounded_input
 from refmap.kernel.curve import positives
@@ -46,7 +47,10 @@ def class_rows(found: Analyses, thumbnails: Thumbnails) -> Iterator[ClassRow]:
     curves, ranked = class_curves(result, found.decided.iou), by_class(result.ranking, dataset)
     truths = positives(found.decided.matches, dataset).tolist()
     # A loose fit is no error at the lowest threshold, so its images are chosen at the middle one.
-    strict = decisions_at(result, protocol.thresholds[len(protocol.thresholds) // 2])
+    middle = protocol.thresholds[len(protocol.thresholds) // 2]
+    # The commands beside the images say --iou, which under `match_once` matches afresh.
+    matched = evaluate(dataset, protocol, iou=middle) if protocol.match_once else result
+    strict = decisions_at(matched, middle)
     worst = {at: worst_images(at, IMAGES_EACH) for at in (found.decided, strict)}
     taken_for: list[Counter[str]] = [Counter() for _ in dataset.classes]
     for (predicted, true), count in lost_to_other_classes(

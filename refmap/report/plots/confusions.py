@@ -13,9 +13,9 @@ from refmap.analysis.explain.confusion import NOTHING, Confusions, confusions
 from refmap.analysis.explain.decisions import decisions_at
 from refmap.analysis.explain.operating_points import check_score, operating_points
 from refmap.analysis.ultralytics.confusion import confusion_matrix
-from refmap.analysis.ultralytics.releases import RELEASES
+from refmap.analysis.ultralytics.releases import RELEASES, release
 from refmap.kernel.evaluate import Result
-from refmap.protocols import PROTOCOLS
+from refmap.protocols import PROTOCOLS, listed_name
 from refmap.report.plots import canvas
 
 MOST_CLASSES, OTHERS = 20, -2
@@ -41,20 +41,29 @@ def confusion(
     return draw_confusions(count_confusions(result, score, iou), ax)
 
 
-def count_confusions(result: Result, score: float | None, iou: float | None) -> CountedConfusions:
-    """The tool's own matrix where it has one, else :clause:`operating.confusion`."""
+def count_confusions(
+    result: Result, score: float | None, iou: float | None, typed: str = ""
+) -> CountedConfusions:
+    """The tool's own matrix where it has one, else :clause:`operating.confusion`.
+
+    ``typed`` is the protocol's name as it was given. Releases that share a protocol count
+    differently, so a version in it chooses among them; otherwise the newest does.
+    """
     decided = decisions_at(result, iou)
     check_score(score)
     protocol = replace(result.protocol, classes=None, images=None)
-    own = [r for r in RELEASES if r.confusion and PROTOCOLS[r.protocol].protocol == protocol]
-    if own and iou is None:
+    own = [r for r in RELEASES if PROTOCOLS[r.protocol].protocol == protocol]
+    tool, _, version = typed.lower().partition("-")
+    if version and listed_name(typed) in {r.protocol for r in own}:
+        own = [release(tool, version)]
+    if own and own[-1].confusion and iou is None:
         found = confusion_matrix(result.dataset, own[-1], YOLO_SCORE if score is None else score)
         label = [*range(len(found.classes)), NOTHING]
         filled = np.argwhere(found.counts).tolist()
         cells = Counter({(label[row], label[k]): int(found.counts[row, k]) for row, k in filled})
         method = f"IoU above {found.iou}, scores above {found.confidence:g}"
-        tool = f"as {own[-1].tool} {own[-1].since} counts"
-        return CountedConfusions(Confusions(found.classes, cells), f"{method},\n{tool}")
+        since = f"as {own[-1].tool} counts from {own[-1].since}"
+        return CountedConfusions(Confusions(found.classes, cells), f"{method},\n{since}")
     score = operating_points(result, score=score, iou=iou).overall.score
     kept = "all scores" if score is None else f"scores from {score:g}"
     return CountedConfusions(

@@ -41,11 +41,26 @@ def test_the_classes_come_worst_first_with_thresholds_that_give_their_best_f1(ev
         if best := found.points.best_per_class[row.name]:
             again = operating_points(result, score=float(row.threshold)).per_class[row.name]
             assert replace(again, score=best.score) == best
-    gains = [found.errors.kinds[cost.kind].gain for cost in costliest(found)]
-    positive = [c.gain for c in found.errors.kinds.values() if c.gain and c.gain > 1e-12]
-    assert [g for g in gains if g is not None] == sorted(positive, reverse=True)[
-        : 3 - gains.count(None)
-    ]
+    gains = [float(cost.gain or 0) for cost in found.errors.kinds.values()]
+    gains.append(float(found.errors.ap or 0) - float(result.metrics["AP"] or 0))
+    largest = sorted((gain for gain in gains if gain > 1e-12), reverse=True)[:3]
+    assert [cost.gain for cost in costliest(found) if cost.gain] == largest
+
+
+def test_a_class_with_nothing_found_is_said_to_be_missed_where_an_empty_class_scores_0():
+    dataset = scene(([[0, 0, 10, 10]], [[50, 50, 60, 60, 0, 0.9]]))
+    found = analysed(result_of(dataset, class_without_truth="zero"))
+    (row,) = class_rows(found, Thumbnails(found.result, pictures=False))
+    assert row.why.startswith("Every object is missed")
+
+
+def test_a_loose_fit_is_drawn_as_the_suggested_iou_option_matches_it():
+    # In the first image the box of IoU 0.6 takes the truth at 0.5; at 0.75 alone the other does.
+    box, loose = [0, 0, 10, 10], [0, 0, 10, 6, 0, 0.9]
+    dataset = scene(([box], [loose, [*box, 0, 0.1]]), ([box], [loose]))
+    found = analysed(result_of(dataset, thresholds=(0.5, 0.75), match_once=True))
+    (row,) = class_rows(found, Thumbnails(found.result, pictures=False))
+    assert [bad for bad, _ in row.images] == [(1, 1, 1), (0, 0, 1)]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from refmap.api import evaluate
 from refmap.exceptions import InputError
 from refmap.report import plots
+from refmap.report.plots.confusions import count_confusions
 from tests.scenes import scene
 
 BOX = [0, 0, 10, 10]
@@ -32,6 +33,16 @@ def test_a_yolo_protocol_gets_its_tools_own_matrix():
     assert cells(plots.confusion(result)) == {("0", "0"): "1"}
     apart = {("0", "background"): "1", ("background", "0"): "1"}
     assert cells(plots.confusion(result, iou=0.5)) == apart
+
+
+def test_the_release_that_was_typed_counts_the_matrix():
+    # Before 8.3.30, Ultralytics left out the false positives of an image without a match.
+    result = evaluate(scene(([BOX], [[50, 50, 60, 60, 0, 0.9]])), "ultralytics-8.3.0")
+    totals = [
+        count_confusions(result, None, None, typed).matrix.cells.total()
+        for typed in ("ultralytics-8.3.0", "ultralytics-8.3.89")
+    ]
+    assert totals == [1, 2]
 
 
 def test_of_many_classes_the_confused_ones_are_named_and_no_count_is_lost():
