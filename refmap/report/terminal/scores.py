@@ -15,6 +15,7 @@ EXACT = (
 
 def conventions_in_brief(protocol: Protocol) -> str:
     """The conventions that most often move a number, in a line."""
+    ramp = "ramp" if protocol.ramp_end == "one" else "short ramp"
     overlaps = {
         "box": "pixel-inclusive IoU (+1)" if protocol.pixel_inclusive else "continuous IoU",
         "mask": "mask IoU",
@@ -25,7 +26,7 @@ def conventions_in_brief(protocol: Protocol) -> str:
         [
             overlaps[protocol.shape],
             {"best": "best-truth matching", "free": "free-truth matching"}[protocol.matching],
-            f"{protocol.integration} AP" + (" with a ramp" if protocol.ramp else ""),
+            f"{protocol.integration} AP" + (f" with a {ramp}" if protocol.ramp else ""),
             protocol.arithmetic,
         ]
     )
