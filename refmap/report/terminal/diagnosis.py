@@ -21,7 +21,7 @@ def print_diagnosis(diagnosis: Diagnosis, protocol_name: str) -> None:
     """Each cause with its evidence, its remedy and the metrics after its repair."""
     say(f"Under {protocol_name}, AP as read is {number(diagnosis.metrics['AP'])}.")
     if not diagnosis.causes:
-        say("No sign of garbled input was found. `refmap errors` shows where the model loses AP.")
+        say("No cause was found. `refmap errors` shows where the model loses AP.")
     for place, cause in enumerate(diagnosis.causes, 1):
         say(f"\n{place}. {cause.summary} [{cause.cause}]")
         say(f"Evidence: {cause.evidence}")
