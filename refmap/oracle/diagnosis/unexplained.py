@@ -164,8 +164,11 @@ def _examined(search: CauseSearch, lead: Mismatch, pervasive: str) -> _Fault:
     families |= set(FAMILIES[FAMILIES.index(shown.family) : -1])
     if symptom := pervasive or symptom_of(search, shown):
         return _Fault(shown, families, symptom=symptom)
-    if rounding.is_flip(oracle, variant, scene, shown.metric):
-        is_rounding = bool(rounding.left_to_rounding(variant, scene))
+    is_flip = rounding.is_flip(oracle, variant, scene, shown.metric)
+    off = rounding.off_the_thresholds(variant, scene)
+    if is_flip or (len(scene.detections) == 1 and is_a_step(scene, off) and differs(off) is False):
+        is_rounding = is_flip and bool(rounding.left_to_rounding(variant, scene))
+        is_rounding = is_rounding and rounding.has_exact_thresholds(oracle, variant)
         return _Fault(shown, families, at_threshold=True, is_rounding=is_rounding)
     return _Fault(shown, families, find_trigger(scene, differs, bisect=False))
 
@@ -182,12 +185,11 @@ def _finding(search: CauseSearch, fault: _Fault, vectors: Collection[Scene]) -> 
     sentences = (find_trigger(scene, differs) if cheap else fault.needs).sentences
     trigger = (*sentences, *readings.in_words(fault.fits), _in(search, scene))
     if fault.at_threshold:
-        rounds = fault.is_rounding or any("held in float" in fit.words for fit in fault.fits)
         return finding(
-            kind="rounding" if rounds else "unexplained",
-            explanation=FLIP if rounds else NEAR,
-            trigger=("goes away when the IoU is moved off the threshold, either way", *trigger),
-            stage="overlap" if rounds else None,
+            kind="rounding" if fault.is_rounding else "unexplained",
+            explanation=FLIP if fault.is_rounding else NEAR,
+            trigger=("goes away when the IoU is moved off the threshold", *trigger),
+            stage="overlap" if fault.is_rounding else None,
             clause="matching.threshold",
         )
     return finding(

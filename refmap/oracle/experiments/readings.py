@@ -203,7 +203,7 @@ def _holds(
     if not fits(scene):
         return False
     verdicts = list(itertools.islice((v for v in map(fits, others) if v is not None), 12))
-    return sum(verdicts) > 0.75 * len(verdicts)
+    return sum(verdicts) > max(0.85 * len(verdicts), 2)
 
 
 def _gives(oracle: Oracle, variant: Variant, scene: Scene, edited: Scene) -> bool:

@@ -2,12 +2,14 @@
 
 import itertools
 from collections.abc import Iterable
+from random import Random
 
 import numpy as np
 
 from refmap.analysis.variants.variant import Variant
 from refmap.kernel.pairs import find_pairs
 from refmap.oracle.diagnosis.comparison import Oracle
+from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.oracle.scenes.plainer import is_movable
 from refmap.oracle.scenes.scene import Scene
 
@@ -45,6 +47,19 @@ def left_to_rounding(variant: Variant, scene: Scene) -> list[int]:
         error = DOUBLE_ERROR * max((abs(x) + w) / w, (abs(y) + h) / h)
         rows += [row] * (not is_exact and abs(overlap - threshold) <= error)
     return rows
+
+
+def has_exact_thresholds(oracle: Oracle, variant: Variant) -> bool:
+    """Whether plain pairs just beside a threshold are matched rightly, as no constant would let."""
+    protocol = variant.protocol
+    threshold, extra = protocol.thresholds[0], protocol.pixel_inclusive
+    for off in (-1e-13, 1e-13, *([] if (16 * threshold) % 1 else [0])):
+        builder = SceneBuilder(Random(0), protocol)
+        builder.truth([0, 0, 16 - extra, 8 - extra])
+        builder.detect([0, 0, max(16 * (threshold + off) - extra, 0.01), 8 - extra])
+        if oracle.wrong(variant, builder.scene("beside-threshold")):
+            return False
+    return True
 
 
 def off_the_thresholds(variant: Variant, scene: Scene, *, only_rounding: bool = False) -> Scene:
