@@ -75,7 +75,7 @@ class CheckReport:
     @property
     def verdict(self) -> CheckVerdict:
         """``diverges`` if a finding is not accepted, or an accepted cause is stale."""
-        if not any(tally.compared for tally in self.groups.values()):
+        if not any(counts.compared for counts in self.groups.values()):
             return "nothing-compared"
         unaccepted = any(finding.accepted is None for finding in self.findings)
         return "diverges" if unaccepted or self.stale else "agrees"

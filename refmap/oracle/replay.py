@@ -78,7 +78,7 @@ def replay_saved(oracle: Oracle, saved: Saved) -> tuple[list[Finding], dict[Grou
             if asked.compared and oracle.wrong(saved.base, scene):
                 standing.append(_standing(oracle, saved.base, scene, old))
         findings += [replace(finding, group=old.group) for finding in standing if finding]
-    return findings, {name: group.tally() for name, group in groups.items()}
+    return findings, {name: group.counts() for name, group in groups.items()}
 
 
 def _crashed(failure: Failure, scene: Scene, old: Finding) -> Finding:

@@ -14,7 +14,13 @@ from refmap.oracle.diagnosis.gather import Gathered, crash_finding, crashes, gat
 from refmap.oracle.diagnosis.search import NEAR_THRESHOLD, CauseSearch
 from refmap.oracle.diagnosis.symptoms import constant_answers
 from refmap.oracle.diagnosis.unexplained import finding_on
-from refmap.oracle.experiments.history import UNSTEADY, History, changed_input, kept_state
+from refmap.oracle.experiments.history import (
+    UNSTEADY,
+    History,
+    changed_input,
+    kept_state,
+    stale_objects,
+)
 from refmap.oracle.experiments.rounding import off_the_thresholds
 from refmap.oracle.findings import Finding, Group, Tally
 from refmap.oracle.harness.answers import Failure
@@ -168,7 +174,7 @@ class Run:
             vectors = set(self.plan.vectors)
             self.findings += diagnose(self.search, self._main.compared, vectors, self._symptom)
             self.findings += crashes(self.oracle, self._main)
-        self.groups["main"] = self._main.tally()
+        self.groups["main"] = self._main.counts()
 
     def _unsteady(self, history: History, counted: Sequence[Scene]) -> Finding:
         scene, earlier, trigger = history
@@ -195,8 +201,11 @@ class Run:
         oracle, variant = self.oracle, self.search.variant
         scenes, tolerance = self._agreed(), oracle.tolerance
         self._add(finer_findings(oracle.evaluator, variant, scenes, tolerance, odd_input=odd_input))
+        answered = [scene for scene in busy if oracle.actual(scene)]
+        if history := stale_objects(oracle, self.base, answered):
+            self.findings.append(self._unsteady(history, ()))
         # A function may change the copy that it is given, so by default that is no finding.
-        if history := changed_input(oracle, self.base, [s for s in busy if oracle.actual(s)]):
+        elif history := changed_input(oracle, self.base, answered):
             if self.plan.thorough:
                 self.findings.append(self._unsteady(history, ()))
             else:
@@ -235,7 +244,7 @@ class Run:
 
     def _on_odd_input(self) -> None:
         odd = gather(self.oracle, self.plan.odd)
-        self.groups["odd-input"] = odd.tally()
+        self.groups["odd-input"] = odd.counts()
         if self._history:
             return
         evidence = odd.compared + self.search.evidence
@@ -251,8 +260,8 @@ class Run:
                 self.findings.append(replace(finding, group="odd-input"))
 
 
-def with_probed(tally: Tally, probed: Probed) -> Tally:
+def with_probed(counts: Tally, probed: Probed) -> Tally:
     """The counts of a group, with those of a further pass."""
-    skipped = dict(probed.skipped + Counter(tally.skipped))
-    compared, failed = tally.compared + probed.compared, tally.failed + probed.failed
+    skipped = dict(probed.skipped + Counter(counts.skipped))
+    compared, failed = counts.compared + probed.compared, counts.failed + probed.failed
     return Tally(compared=compared, failed=failed, skipped=skipped)

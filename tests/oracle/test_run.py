@@ -73,6 +73,18 @@ def test_state_from_an_earlier_call_is_the_trigger_and_replays(cli, tmp_path, mo
     assert cli("check", *options, "--replay", "saved").exit_code == 1
 
 
+def test_an_answer_that_is_kept_for_the_same_objects_is_found():
+    kept = {}
+
+    def by_identity(truth, detections):
+        if kept.get("given") is not truth:
+            kept.update(given=truth, copy=json.loads(json.dumps(truth)))
+        return RIGHT(kept["copy"], detections)
+
+    (finding,) = patient_check(by_identity, "voc2012", scenes=2).findings
+    assert finding.trigger[0].endswith("after their truths were moved in place")
+
+
 def test_values_by_class_are_compared_where_their_mean_is_right():
     def swapped(truth, detections):
         result = refmap.evaluate(refmap.from_coco(truth, detections), "voc2012")

@@ -12,19 +12,19 @@ from refmap.formats.protocol_file import setting_text
 from refmap.lookup import differences
 from refmap.protocols import PROTOCOLS
 
-Cause: TypeAlias = Change | Mistake
+Suspect: TypeAlias = Change | Mistake
 
 _CHAPTERS = {"dataset": "selection", "curve": "average", "evaluate": "average"}
 _STAGES = {"scope": "selection", "threshold": "matching"}
 _ORDER = [mistake.name for mistake in MISTAKES]
 
 
-def label(cause: Cause) -> str:
+def label(cause: Suspect) -> str:
     """A mistake's name, or a change as ``--set`` takes it."""
     return cause.label if isinstance(cause, Mistake) else f"{cause[0]}={setting_text(*cause)}"
 
 
-def clause(cause: Cause) -> str:
+def clause(cause: Suspect) -> str:
     """The clause to read."""
     if isinstance(cause, Mistake):
         return cause.clause
@@ -32,7 +32,7 @@ def clause(cause: Cause) -> str:
     return convention.clause_of.get(cause[1], convention.clause)
 
 
-def stage(cause: Cause) -> str:
+def stage(cause: Suspect) -> str:
     """The first stage that the cause changes."""
     if isinstance(cause, Mistake):
         chapter = cause.clause.partition(".")[0]
@@ -40,18 +40,18 @@ def stage(cause: Cause) -> str:
     return _STAGES.get(CONVENTIONS[cause[0]].stage, CONVENTIONS[cause[0]].stage)
 
 
-def moves_last_digits(cause: Cause) -> bool:
+def moves_last_digits(cause: Suspect) -> bool:
     """Whether it moves an overlap or a threshold no further than rounding does."""
     return not isinstance(cause, Mistake) and CONVENTIONS[cause[0]].last_digits
 
 
-def is_rounding(cause: Cause) -> bool:
+def is_rounding(cause: Suspect) -> bool:
     """Whether it is a way to round, and not a constant that is merely small."""
     is_listed = not isinstance(cause, Mistake) and bool(CONVENTIONS[cause[0]].choices)
     return is_listed and moves_last_digits(cause)
 
 
-def explanation(cause: Cause, protocol: Protocol) -> str:
+def explanation(cause: Suspect, protocol: Protocol) -> str:
     """The cause in a sentence."""
     if isinstance(cause, Mistake):
         return cause.explanation
@@ -59,12 +59,12 @@ def explanation(cause: Cause, protocol: Protocol) -> str:
     return f"It behaves as {label(cause)}, where the protocol has {own}."
 
 
-def causes_of(variant: Variant) -> list[Cause]:
+def causes_of(variant: Variant) -> list[Suspect]:
     """All that sets a variant apart from its base."""
     return [*variant.changes, *variant.mistakes]
 
 
-def adopt(variant: Variant, cause: Cause) -> Variant:
+def adopt(variant: Variant, cause: Suspect) -> Variant:
     """The variant with a cause, which replaces any other value of the same one."""
     if isinstance(cause, Mistake):
         others = [made for made in variant.mistakes if made.name != cause.name]
@@ -73,7 +73,7 @@ def adopt(variant: Variant, cause: Cause) -> Variant:
     return following(variant, replace(variant.protocol, **dict([cause])))
 
 
-def drop(variant: Variant, cause: Cause) -> Variant:
+def drop(variant: Variant, cause: Suspect) -> Variant:
     """The variant without one of its causes."""
     changes = tuple(change for change in variant.changes if change != cause)
     return replace(
@@ -96,7 +96,7 @@ def comparable(protocol: Protocol) -> dict[str, Protocol]:
     }
 
 
-def suspects(variant: Variant, reported: Iterable[str], fitted: Iterable[Cause]) -> list[Cause]:
+def suspects(variant: Variant, reported: Iterable[str], fitted: Iterable[Suspect]) -> list[Suspect]:
     """Every single cause worth trying. Names such as ``AR300`` give away an evaluator's caps."""
     caps = sorted({int(name[2:]) for name in reported if re.fullmatch(r"AR[1-9][0-9]{0,8}", name)})
     held = data_needed(variant.base) + ["not_exhaustive"] * variant.base.verified_only
@@ -106,7 +106,7 @@ def suspects(variant: Variant, reported: Iterable[str], fitted: Iterable[Cause])
     return list(dict.fromkeys([*fitted, *changes, *MISTAKES]))
 
 
-def neighbours(variant: Variant, causes: Iterable[Cause]) -> list[Variant]:
+def neighbours(variant: Variant, causes: Iterable[Suspect]) -> list[Variant]:
     """The variants one cause away, and then the named protocols, which differ in many at once."""
     others = [adopt(variant, cause) for cause in causes]
     others += [drop(variant, made) for made in variant.mistakes]

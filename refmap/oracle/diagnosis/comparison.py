@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Container, Iterable
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from refmap.analysis.variants.variant import Variant, run
@@ -85,10 +86,10 @@ class Oracle:
         self._answers: WeakKeyDictionary[Scene, Answer] = WeakKeyDictionary()
         self._wrong: WeakKeyDictionary[Scene, dict[Variant, list[str]]] = WeakKeyDictionary()
 
-    def ask(self, scene: Scene, calls: int = 1) -> Answer:
+    def ask(self, scene: Scene, **how: Any) -> Answer:
         """The evaluator's answer."""
         if scene not in self._answers:
-            answer = self._answers[scene] = self.evaluator.ask(*scene.documents, calls=calls)
+            answer = self._answers[scene] = self.evaluator.ask(*scene.documents, **how)
             self.hangs += isinstance(answer, Failure) and answer.kind == "hang"
             self.reported |= dict.fromkeys(map(mean_of, answer if isinstance(answer, dict) else ()))
         return self._answers[scene]

@@ -6,7 +6,7 @@ from functools import partial
 from refmap.analysis.variants.mistakes import Mistake
 from refmap.analysis.variants.variant import Variant
 from refmap.oracle.diagnosis import causes
-from refmap.oracle.diagnosis.causes import Cause
+from refmap.oracle.diagnosis.causes import Suspect
 from refmap.oracle.diagnosis.comparison import mean_of
 from refmap.oracle.diagnosis.search import NEAR_THRESHOLD, CauseSearch
 from refmap.oracle.diagnosis.unexplained import FLIP, finding_on, unexplained
@@ -26,13 +26,17 @@ def diagnose(
     """Findings that account for each scene that differs. A ``symptom`` accounts for them all."""
     known = causes.causes_of(search.start)
 
-    def found() -> list[Cause]:
+    def found() -> list[Suspect]:
         return [cause for cause in causes.causes_of(search.variant) if cause not in known]
 
     if any(difference.family == NEAR_THRESHOLD for difference in search.unexplained):
         # It has a way of its own at thresholds, so a known way that fits in part is not the cause.
-        for cause in filter(causes.moves_last_digits, found()):
-            search.variant = causes.drop(search.variant, cause)
+        # A constant that was measured stays, and then accounts for what looks like a strict test.
+        measured = [c for c in found() if causes.moves_last_digits(c) and c in search.fitted]
+        for cause in found():
+            is_strict = bool(measured) and cause == ("threshold_test", "above")
+            if is_strict or (causes.moves_last_digits(cause) and cause not in measured):
+                search.variant = causes.drop(search.variant, cause)
     findings = []
     for cause in found():
         if finding := _named(search, cause, vectors):
@@ -42,7 +46,7 @@ def diagnose(
     return findings + unexplained(search, scenes, vectors, symptom)
 
 
-def _named(search: CauseSearch, cause: Cause, vectors: Collection[Scene]) -> Finding | None:
+def _named(search: CauseSearch, cause: Suspect, vectors: Collection[Scene]) -> Finding | None:
     """Nothing, if the cause only ever undoes another."""
     oracle, without = search.oracle, causes.drop(search.variant, cause)
     shown = [

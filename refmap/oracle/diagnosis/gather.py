@@ -36,7 +36,7 @@ class Gathered:
         self.skipped += more.skipped
         self.refused |= more.refused
 
-    def tally(self) -> Tally:
+    def counts(self) -> Tally:
         """The counts."""
         failed, skipped = len(self.failed), dict(self.skipped)
         return Tally(compared=len(self.compared), failed=failed, skipped=skipped)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from refmap.analysis.variants.variant import Variant
 from refmap.kernel.evaluate import metrics_of
-from refmap.oracle.diagnosis.causes import Cause, causes_of, drop, neighbours, suspects
+from refmap.oracle.diagnosis.causes import Suspect, causes_of, drop, neighbours, suspects
 from refmap.oracle.diagnosis.comparison import Oracle, mean_of
 from refmap.oracle.experiments.fitting import fitted_causes
 from refmap.oracle.experiments.rounding import is_flip
@@ -79,7 +79,7 @@ class CauseSearch:
             self._prune()
             self.survey(scenes)
 
-    def _contradicted(self, cause: Cause) -> bool:
+    def _contradicted(self, cause: Suspect) -> bool:
         without = drop(self.variant, cause)
         left = (d for d in self.unexplained if d.family != NEAR_THRESHOLD)
         return any(self.oracle.agrees(without, d.scene, d.metric) for d in left)
@@ -89,12 +89,13 @@ class CauseSearch:
         return self.oracle.hangs < self._last_hang
 
     @cached_property
-    def _fitted(self) -> list[Cause]:
+    def fitted(self) -> list[Suspect]:
+        """The causes whose numbers were read off the evaluator."""
         return list(fitted_causes(self.oracle)) if self.may_ask() else []
 
-    def suspects(self, variant: Variant) -> list[Cause]:
+    def suspects(self, variant: Variant) -> list[Suspect]:
         """The causes worth trying, with those whose numbers were fitted to the evaluator."""
-        return suspects(variant, self.oracle.reported, self._fitted)
+        return suspects(variant, self.oracle.reported, self.fitted)
 
     def differences(self, scene: Scene, family: str = "") -> list[Mismatch]:
         """Every value, or those of one family, in which the evaluator differs from the variant."""

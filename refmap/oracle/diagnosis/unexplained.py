@@ -47,7 +47,7 @@ class _Fault:
     symptom: str = ""
     at_threshold: bool = False
     is_rounding: bool = False
-    fits: list[readings.Reading] = field(default_factory=list)
+    fits: list[readings.AsIf] = field(default_factory=list)
     scenes: dict[Scene, None] = field(default_factory=dict)
 
     @property
@@ -210,7 +210,7 @@ def _in(search: CauseSearch, scene: Scene) -> str:
     return f"{words}, and agrees in {', '.join(right)}" if right else words
 
 
-def _stage(search: CauseSearch, scene: Scene, fits: list[readings.Reading]) -> str | None:
+def _stage(search: CauseSearch, scene: Scene, fits: list[readings.AsIf]) -> str | None:
     """That of the readings, if they agree; or the average, if all that comes before it is right."""
     given = search.oracle.actual(scene)
     wrong = {difference.metric for difference in search.differences(scene)}

@@ -13,7 +13,7 @@ from refmap.analysis.variants.mistakes import cut_off
 from refmap.conventions import SizeRange
 from refmap.exceptions import InputError
 from refmap.kernel.evaluate import metrics_of
-from refmap.oracle.diagnosis.causes import Cause
+from refmap.oracle.diagnosis.causes import Suspect
 from refmap.oracle.diagnosis.comparison import Oracle
 from refmap.oracle.experiments.bisection import boundary
 from refmap.oracle.scenes.builder import SceneBuilder
@@ -22,7 +22,7 @@ LARGEST_CAP = 3000
 Measure = Callable[..., float | None]  # a metric, on a scene of one truth that the keywords shape
 
 
-def fitted_causes(oracle: Oracle) -> Iterator[Cause]:
+def fitted_causes(oracle: Oracle) -> Iterator[Suspect]:
     """The score cut-off, caps, thresholds, size ranges and epsilon, where they are unusual."""
     protocol, measure = oracle.protocol, partial(_measure, oracle)
     metric = next(iter(name for name in metrics_of(protocol) if name in oracle.reported), None)
@@ -71,7 +71,7 @@ def _shorter(one: float, other: float) -> float:
     return min(one, other, key=lambda value: len(f"{value:.12g}".partition("e")[0]))
 
 
-def _cut_off(measure: Measure) -> Iterator[Cause]:
+def _cut_off(measure: Measure) -> Iterator[Suspect]:
     if measure(score=-1e3):
         return
     kept, lost = boundary(lambda score: not measure(score=score), 0.9, -1e3, 9)

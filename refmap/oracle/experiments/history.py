@@ -1,6 +1,8 @@
 """Differences that depend on what the evaluator was asked before."""
 
+import itertools
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from refmap.analysis.variants.variant import Variant
@@ -8,7 +10,8 @@ from refmap.oracle.diagnosis.comparison import Oracle
 from refmap.oracle.harness.answers import Failure
 from refmap.oracle.scenes.invariants import INVARIANTS
 from refmap.oracle.scenes.plainer import NOUNS, is_movable
-from refmap.oracle.scenes.scene import KEYS, Record, Scene
+from refmap.oracle.scenes.scene import KEYS, Record, Scene, moved
+from refmap.oracle.scenes.shapes import is_valid
 from refmap.oracle.scenes.shrink import shrink
 
 FIRST_SCENES = 3  # only those met an evaluator that was fresh, or nearly
@@ -28,9 +31,12 @@ class History(NamedTuple):
 def repeat_history(oracle: Oracle, earlier: Record, scene: Scene) -> None:
     """Make the calls that a finding needs, so that the oracle holds the answer to its scene."""
     oracle.evaluator.restart()
-    if earlier != SAME_OBJECTS:
+    if earlier == SAME_OBJECTS:
+        oracle.ask(scene, calls=2)
+    elif earlier.get("in_place"):
+        oracle.ask(scene, before=(earlier["truth"], earlier["detections"]))
+    else:
         oracle.ask(Scene(earlier["truth"], earlier["detections"]))
-    oracle.ask(scene, calls=2 if earlier == SAME_OBJECTS else 1)
 
 
 def _is_wrong(oracle: Oracle, variant: Variant, scene: Scene) -> bool:
@@ -56,6 +62,27 @@ def changed_input(oracle: Oracle, variant: Variant, scenes: Sequence[Scene]) -> 
         if small := again(shrink(scene, lambda each: bool(again(each)))):
             words = "only on a second call with the same objects: it changes its input"
             return History(small, SAME_OBJECTS, (words,))
+    return None
+
+
+def stale_objects(oracle: Oracle, variant: Variant, scenes: Sequence[Scene]) -> History | None:
+    """A scene that a function gets wrong if it saw the same objects before, with other content."""
+
+    def again(table: str, scene: Scene) -> History | None:
+        truth, detections = scene.each(table, partial(moved, 7, 3)).documents
+        oracle.ask(copy := scene.changed(), before=(truth, detections))
+        if not _is_wrong(oracle, variant, copy) or _is_wrong(oracle, variant, scene):
+            return None
+        words = f"only on a second call with the same objects, after their {NOUNS[table]}s were"
+        earlier = {"truth": truth, "detections": detections, "in_place": True}
+        return History(copy, earlier, (f"{words} moved in place",))
+
+    def shows(table: str, scene: Scene) -> bool:
+        return is_valid(scene, variant.protocol) and bool(again(table, scene))
+
+    for table, scene in itertools.product(("annotations", "detections"), scenes):
+        if shows(table, scene):
+            return again(table, shrink(scene, partial(shows, table)))
     return None
 
 

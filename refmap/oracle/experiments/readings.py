@@ -32,7 +32,7 @@ FEW_ROWS, MOST_BOXES, MOST_READINGS = 8, 1500, 3
 SCORED: tuple[Outcome, ...] = ("true positive", "false positive")
 
 
-class Reading(NamedTuple):
+class AsIf(NamedTuple):
     """Words that complete "it answers as if", and the stage that would have to be wrong."""
 
     words: str
@@ -40,9 +40,7 @@ class Reading(NamedTuple):
     is_rule: bool = False  # it treats every record alike, and other scenes bear it out
 
 
-def readings(
-    oracle: Oracle, variant: Variant, scene: Scene, others: Sequence[Scene]
-) -> list[Reading]:
+def readings(oracle: Oracle, variant: Variant, scene: Scene, others: Sequence[Scene]) -> list[AsIf]:
     """Each single change under which every value is the evaluator's.
 
     Where several fit, a further hit that ranks last tells a miss from a detection that is lost.
@@ -64,7 +62,7 @@ def readings(
     return [f for f in fits if not ("were ignored" in f.words and f.words.split(",")[0] in lost)]
 
 
-def in_words(fits: list[Reading]) -> list[str]:
+def in_words(fits: list[AsIf]) -> list[str]:
     """The readings as a sentence of a trigger. Many readings say nothing."""
     words = ", or as if ".join(reading.words for reading in fits)
     return [f"on this scene it answers as if {words}"] if 0 < len(fits) <= MOST_READINGS else []
@@ -95,7 +93,7 @@ def _rows_to_try(scene: Scene) -> dict[str, list[int]]:
 
 def _fits(
     oracle: Oracle, variant: Variant, scene: Scene, rows: dict[str, list[int]]
-) -> Iterator[Reading]:
+) -> Iterator[AsIf]:
     actual, wrong = oracle.actual(scene), oracle.wrong(variant, scene)
     for reading, edited in _edits(scene, rows):
         is_new = edited.documents != scene.documents and is_valid(edited, variant.protocol)
@@ -110,41 +108,41 @@ def _fits(
                 yield reading
 
 
-def _edits(scene: Scene, rows: dict[str, list[int]]) -> Iterator[tuple[Reading, Scene]]:
+def _edits(scene: Scene, rows: dict[str, list[int]]) -> Iterator[tuple[AsIf, Scene]]:
     for name, noun in NOUNS.items():
         for row in rows[name] if name not in KEYS or len(scene.rows(name)) > 1 else ():
             which = scene.rows(name)[row]["id"] if name in KEYS else row + 1
             words = f"{noun} {which} were left out"
-            yield Reading(words, "selection"), scene.with_row(name, row, None)
+            yield AsIf(words, "selection"), scene.with_row(name, row, None)
     for row in rows["annotations"]:
         truth = scene.truths[row]
         is_crowd = bool(truth.get("iscrowd"))
         words = f"truth {row + 1} were {'no' if is_crowd else 'a'} crowd"
         other = {**truth, "iscrowd": int(not is_crowd)}
-        yield Reading(words, "matching"), scene.with_row("annotations", row, other)
+        yield AsIf(words, "matching"), scene.with_row("annotations", row, other)
     by_rank = sorted(rows["detections"], key=lambda row: -scene.detections[row]["score"])
     for first, second in itertools.combinations(by_rank, 2):
         yield from _rankings(scene, first, second)
     if len(scene.truths) > 1:
         words = "the truths were listed in reverse"
-        yield Reading(words, "matching"), scene.changed(annotations=scene.truths[::-1])
+        yield AsIf(words, "matching"), scene.changed(annotations=scene.truths[::-1])
     for name in KEYS:
         ids = scene.ids(name)
         if len(ids) == 2:
             words = f"the two {'images' if name == 'images' else 'classes'} were one"
-            yield Reading(words, "selection"), scene.renumbered(name, {ids[1]: ids[0]})
+            yield AsIf(words, "selection"), scene.renumbered(name, {ids[1]: ids[0]})
 
 
-def _rankings(scene: Scene, first: int, second: int) -> Iterator[tuple[Reading, Scene]]:
+def _rankings(scene: Scene, first: int, second: int) -> Iterator[tuple[AsIf, Scene]]:
     one, other = scene.detections[first], scene.detections[second]
     pair = f"detections {min(first, second) + 1} and {max(first, second) + 1}"
     swapped = scene.with_row("detections", first, {**one, "score": other["score"]})
     swapped = swapped.with_row("detections", second, {**other, "score": one["score"]})
-    yield Reading(f"{pair} were ranked the other way", "ranking"), swapped
+    yield AsIf(f"{pair} were ranked the other way", "ranking"), swapped
     for row in (first, second) if one["score"] == other["score"] else ():
         ahead = {**scene.detections[row], "score": one["score"] + (abs(one["score"]) or 1) * 1e-5}
         words = f"the tie of {pair} went the other way"
-        yield Reading(words, "ranking"), scene.with_row("detections", row, ahead)
+        yield AsIf(words, "ranking"), scene.with_row("detections", row, ahead)
 
 
 def _clipped(scene: Scene) -> Scene:
@@ -167,10 +165,10 @@ def _held(key: str, change: Callable[[Any], Any], scene: Scene) -> Scene:
         return scene.each_box(lambda r: {**r, key: change(r[key]).tolist()} if key in r else r)
 
 
-def _rules() -> dict[Reading, Callable[[Scene], Scene]]:
+def _rules() -> dict[AsIf, Callable[[Scene], Scene]]:
     """Ways to misread one field of every record."""
-    rules: dict[Reading, Callable[[Scene], Scene]] = {
-        Reading("the boxes were clipped to the image", "overlap", True): _clipped
+    rules: dict[AsIf, Callable[[Scene], Scene]] = {
+        AsIf("the boxes were clipped to the image", "overlap", True): _clipped
     }
     changes: dict[str, Callable[[Any], Any]] = {
         "held in float32": np.float32,
@@ -181,7 +179,7 @@ def _rules() -> dict[Reading, Callable[[Scene], Scene]]:
     fields = [("bbox", "coordinates", "overlap"), ("score", "scores", "ranking")]
     for key, noun, stage in [*fields, ("area", "stated areas", "matching")]:
         for words, change in changes.items():
-            rules[Reading(f"the {noun} were {words}", stage, True)] = partial(_held, key, change)
+            rules[AsIf(f"the {noun} were {words}", stage, True)] = partial(_held, key, change)
     return rules
 
 
@@ -218,7 +216,7 @@ def _gives(oracle: Oracle, variant: Variant, scene: Scene, edited: Scene) -> boo
 
 def _other_outcomes(
     variant: Variant, scene: Scene, rows: list[int]
-) -> Iterator[tuple[object, Reading, Callable[[str], float | None]]]:
+) -> Iterator[tuple[object, AsIf, Callable[[str], float | None]]]:
     """The metrics if one detection had another outcome: wherever it has some one, or at one end."""
     protocol = variant.protocol
     dataset = read_dataset(*scene.declared(), protocol)
@@ -251,7 +249,7 @@ def _other_outcomes(
                     span = " to ".join(dict.fromkeys(f"{some[n]:g}" for n in (0, -1)))
                     where = f" at IoU {span}" if len(some) < len(protocol.thresholds) else ""
                     words = f"detection {row + 1}, {_named(old)}, were {_named(new, 'ignored')}"
-                    reading = Reading(words + where, "matching")
+                    reading = AsIf(words + where, "matching")
                     yield (row, old, new), reading, partial(value, row, cells, new)
 
 

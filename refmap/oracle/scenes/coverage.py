@@ -84,8 +84,10 @@ class Plan:
         """Each level of each field, then each pair of levels, and then each small count."""
         if self.is_short:
             singles = self._singles(0) if 3 * self.scenes >= SCENES else ()
+            counted = self._counted(SHORT_RUN_COUNT, SHORT_RUN_COUNT)
+            counted = (scene for scene in counted if scene.aim in ("images", "classes", "truths"))
             pairs = itertools.islice(self._pairs(0), self.scenes // 3)
-            return self._valid([*singles, *pairs, *self._counted(SHORT_RUN_COUNT, SHORT_RUN_COUNT)])
+            return self._valid([*singles, *pairs, *counted])
         turns = [(*self._singles(turn), *self._pairs(turn)) for turn in range(self._rounds)]
         return self._valid([*itertools.chain(*turns), *self._counted(0, SMALL_COUNT)])
 

@@ -67,18 +67,18 @@ def _count(report: CheckReport) -> str:
     found = counted(len(report.findings), "finding") if report.findings else "no finding"
     found += f" ({accepted} accepted)" if accepted else ""
     found += f"; {counted(len(report.stale), 'accepted cause')} stale" if report.stale else ""
-    skipped = sum(sum(tally.skipped.values()) for tally in report.groups.values())
+    skipped = sum(sum(counts.skipped.values()) for counts in report.groups.values())
     return f"{found}; {counted(skipped, 'scene')} skipped" if skipped else found
 
 
 def _print_group(report: CheckReport, group: Group) -> None:
-    tally = report.groups[group]
+    counts = report.groups[group]
     if group != "main":
         say()
     title = "scenes" if group == "main" else "odd input"
-    skipped = sum(tally.skipped.values())
-    say(f"{title}: {tally.compared} compared, {tally.failed} failed, {skipped} skipped")
-    for reason, count in tally.skipped.items():
+    skipped = sum(counts.skipped.values())
+    say(f"{title}: {counts.compared} compared, {counts.failed} failed, {skipped} skipped")
+    for reason, count in counts.skipped.items():
         say(f"  skipped {count}, {reason}")
     for place, finding in enumerate(report.findings, 1):
         if finding.group == group:
