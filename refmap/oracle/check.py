@@ -16,8 +16,7 @@ from refmap.oracle.diagnosis.causes import comparable
 from refmap.oracle.diagnosis.comparison import Oracle, confirm
 from refmap.oracle.diagnosis.identify import implemented, nearest
 from refmap.oracle.findings import CheckReport, Finding, Group, NothingComparedError, Tally
-from refmap.oracle.harness.answers import Failure
-from refmap.oracle.harness.evaluators import TIMEOUT, Evaluator, open_evaluator
+from refmap.oracle.harness.evaluators import TIMEOUT, open_evaluator
 from refmap.oracle.harness.function import Function
 from refmap.oracle.own_files import own_scene
 from refmap.oracle.replay import read_saved, replay_saved
@@ -116,17 +115,6 @@ def check(
     if report.verdict == "nothing-compared":
         raise NothingComparedError(f"nothing was compared: {_why_nothing(report)}", report)
     return report
-
-
-def first_difference(
-    evaluator: Evaluator, protocol: Protocol = COCO, seed: int = 0
-) -> Scene | None:
-    """The first scene of a default check on which an evaluator fails or differs, undiagnosed."""
-    oracle, plan = Oracle(evaluator, protocol, TOLERANCE), shared(Plan(protocol, seed))
-    for scene in plan:
-        if isinstance(oracle.ask(scene), Failure) or oracle.wrong(Variant("", protocol), scene):
-            return scene
-    return None
 
 
 def _validate(protocol: Protocol, scenes: int, tolerance: float) -> None:
