@@ -11,6 +11,7 @@ import msgspec
 
 from refmap.conventions import CHOICES, CONVENTIONS, Convention, Protocol
 from refmap.exceptions import InputError
+from refmap.formats.files import read
 
 FORMAT = "refmap-protocol"
 FORMAT_VERSION = 1
@@ -28,10 +29,11 @@ def read_protocol(path: Path) -> tuple[str, Protocol]:
     A convention that the file does not name has its default, so a new one leaves old files whole.
     """
     remedy = "start from the output of `refmap protocols coco`"
+    text = read(path).text()
     try:
-        document = msgspec.json.decode(path.read_text("utf-8-sig"), type=dict[str, Any])
-    except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
-        raise InputError(f"{path}: not a protocol file in UTF-8 ({error}); {remedy}") from None
+        document = msgspec.json.decode(text, type=dict[str, Any])
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise InputError(f"{path}: not a protocol file ({error}); {remedy}") from None
     if isinstance(document.get("protocol"), dict):
         document = document["protocol"]
     if document.pop("format", None) != FORMAT:

@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from refmap.exceptions import InputError
+from refmap.formats.files import read
 
 SHAPE = (
     '{"format": "refmap-deviations", "format_version": 1,'
@@ -32,12 +33,11 @@ def read_deviations(path: str | os.PathLike[str] | None) -> Deviations:
     """The deviations in a file; with no file, none."""
     if path is None:
         return Deviations("refmap-deviations", 1)
+    text = read(Path(path)).text()
     try:
-        deviations = msgspec.json.decode(Path(path).read_text("utf-8-sig"), type=Deviations)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from None
+        deviations = msgspec.json.decode(text, type=Deviations)
     except (ValueError, msgspec.MsgspecError) as error:
-        raise InputError(f"{path}: {error}; a deviations file is {SHAPE}, in UTF-8") from None
+        raise InputError(f"{path}: {error}; a deviations file is {SHAPE}") from None
     for name, reason in [*deviations.vectors.items(), *deviations.causes.items()]:
         if not reason.strip():
             raise InputError(f"{path}: {name!r} has no reason; say why the deviation is accepted")
