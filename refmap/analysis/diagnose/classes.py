@@ -207,13 +207,14 @@ def _described(dataset: Dataset, numbering: ClassNumbering, evidence: str, uses:
     def target(at: int) -> str:
         return labels[at] if labels[at] == names[at] else f"{labels[at]} ({names[at]})"
 
-    examples = ", ".join(f"{labels[at]} is {target(meant[at])}" for at in moved[:3])
+    shown = sorted(moved[:3], key=lambda at: (ids[at] or 0, labels[at]))
+    examples = ", ".join(f"{labels[at]} -> {target(meant[at])}" for at in shown)
     examples += ", and so on" * (len(moved) > 3)
     return Repair(
         cause=numbering.cause,
         summary=f"The detections' {numbering.words}.",
         evidence=evidence,
-        remedy=f"Give each detection the truth's class: {examples}.",
+        remedy=f"Renumber the detections' classes: {examples}.",
         apply=lambda one: renumbered(one, "label", meant),
         parameters={"classes": {labels[at]: labels[meant[at]] for at in used.tolist()}},
         options={"class_offset": numbering.offset} if numbering.offset else {},

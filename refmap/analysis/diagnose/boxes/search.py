@@ -63,6 +63,7 @@ def box_repair(dataset: Dataset, *, quick: bool = False) -> Repair | None:
         f"Fitted on half of the images and tried on the other half, in turn, the repair puts a"
         f" detection on {np.sum(after >= HIT):,} of {len(after):,} objects (mean best IoU"
         f" {after.mean():.2f}), against {np.sum(before >= HIT):,} ({before.mean():.2f}) as read."
+        " The objects are a sample from the images that have detections."
     )
     return _of_truths(dataset, sample, fit) or _of_detections(dataset, fit, evidence)
 
