@@ -24,7 +24,9 @@ def task_notices(result: Result) -> Iterator[Notice]:
 def _protocol_for(shape: str, dataset: Dataset) -> str:
     if dataset.benchmark == "lvis":
         return "lvis-segm" if shape == "mask" else "lvis"
-    usual = {"mask": "coco-segm", "keypoints": "coco-keypoints", "polygon": "dota"}
+    is_yolo = any(source.format == "yolo" for source in dataset.sources)
+    rotated = "ultralytics-obb" if is_yolo else "dota"
+    usual = {"mask": "coco-segm", "keypoints": "coco-keypoints", "polygon": rotated}
     return dataset.benchmark or usual[shape]
 
 
@@ -47,6 +49,8 @@ def _other_benchmark(dataset: Dataset, protocol: Protocol) -> Iterator[Notice]:
 
 def _other_shapes(dataset: Dataset, protocol: Protocol) -> Iterator[Notice]:
     """Only where both files have the shape: nearly every COCO truth has masks."""
+    if protocol.shape == "polygon":  # their masks are the same four corners
+        return
     for shape in ["mask", "keypoints"] if dataset.benchmark else ["mask", "keypoints", "polygon"]:
         if shape != protocol.shape and dataset.holds(shape):
             yield Notice(
@@ -59,11 +63,12 @@ def _other_shapes(dataset: Dataset, protocol: Protocol) -> Iterator[Notice]:
 def _no_boxes(dataset: Dataset, protocol: Protocol) -> Iterator[Notice]:
     shapes, shape = dataset.detections.shapes, protocol.shape
     if shapes and not dataset.detections.box_stated and shape != "polygon":
-        scored = "their bounding boxes were scored"
-        if shape != "box":
-            scored = f"the {WORDS[shape]} were scored, as by {_protocol_for(shape, dataset)}"
+        scored = "their bounding boxes" if shape == "box" else f"the {WORDS[shape]}"
         held = " and ".join(WORDS[kind] for kind in shapes)
-        yield Notice("no-boxes", f"The detections have {held} and no boxes, so {scored}.")
+        yield Notice(
+            "no-boxes",
+            f"The detections have {held}, and some or all lack a box; {scored} were scored.",
+        )
 
 
 def _removed(dataset: Dataset, protocol: Protocol) -> Iterator[Notice]:

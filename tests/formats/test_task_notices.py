@@ -31,7 +31,7 @@ def test_results_with_boxes_and_masks_are_scored_as_boxes_and_say_what_else_they
 def test_results_with_masks_alone_are_scored_as_masks():
     dataset = refmap.from_coco(TRUTH, [SQUARE | {"score": 1}])
     assert refmap.evaluate(dataset).protocol.shape == "mask"
-    assert "masks were scored, as by coco-segm" in messages(dataset)["no-boxes"]
+    assert "the masks were scored" in messages(dataset)["no-boxes"]
     assert "their bounding boxes" in messages(dataset, "coco")["no-boxes"]
 
 
@@ -43,6 +43,34 @@ def test_a_benchmarks_files_under_another_protocol_say_so(protocol, told):
     lvis = {"benchmark": "lvis", "frequency": ("r",), "verified": np.empty((0, 2), dtype=int)}
     dataset = replace(scene(([BOX], [[*BOX, 0, 1]])), **lvis)
     assert ("--protocol lvis" in messages(dataset, protocol).get("other-benchmark", "")) == told
+
+
+def yolo_pair(folder, label, prediction):
+    for name, text in ("truth", label), ("found", prediction):
+        (folder / name).mkdir()
+        (folder / name / "a.txt").write_text(text)
+    (folder / "sizes.csv").write_text("file_name,width,height\na.jpg,100,100\n")
+    return refmap.load(folder / "truth", folder / "found", image_sizes=folder / "sizes.csv")
+
+
+DIAMOND = "0 .5 .1 .9 .5 .5 .9 .1 .5"
+
+
+def test_yolos_rotated_boxes_lead_to_its_own_protocol_and_no_further(tmp_path):
+    dataset = yolo_pair(tmp_path, DIAMOND, f"{DIAMOND} .9")
+    assert "--protocol ultralytics-obb" in messages(dataset)["shapes-unscored"]
+    assert not {"shapes-unscored", "self-crossing-polygon"} & set(messages(dataset, "dota"))
+
+
+def test_corners_out_of_order_are_named(tmp_path):
+    concave, crossed = "0 .1 .1 .9 .1 .3 .3 .1 .9 .9", "0 .1 .1 .9 .1 .1 .9 .9 .9 .9"
+    dataset = yolo_pair(tmp_path, DIAMOND, f"{concave}\n{crossed}")
+    assert "a.txt:2: its sides cross" in messages(dataset, "dota")["self-crossing-polygon"]
+
+
+def test_a_box_among_polygons_is_said_to_stand_for_its_mask(tmp_path):
+    dataset = yolo_pair(tmp_path, f"{DIAMOND}\n0 .5 .5 .2 .2", f"{DIAMOND} .9")
+    assert "a.txt:2: it has no outline" in messages(dataset, "coco-segm")["box-as-mask"]
 
 
 def test_what_a_protocol_removes_is_counted():

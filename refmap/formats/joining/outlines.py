@@ -12,7 +12,7 @@ from refmap.formats.readers.text import as_corners
 from refmap.formats.readers.unjoined import Outlines, Unjoined
 from refmap.formats.shapes.coco import in_images
 from refmap.formats.shapes.keypoints import noting_areas, read_poses
-from refmap.formats.shapes.lazy import LazyShapes
+from refmap.formats.shapes.lazy import LazyShapes, notice_of
 from refmap.formats.shapes.masks import read_masks
 from refmap.formats.shapes.polygons import read_polygons
 from refmap.formats.validate import Where, refuse_first
@@ -107,7 +107,14 @@ def _masks(geometry: Geometry) -> Shapes:
         return [part[bool(place) :].ravel().tolist() for place, part in enumerate(parts)]
 
     values = [rings(record) for record in range(len(geometry.box))]
-    return read_masks(values, geometry.size[:, ::-1], geometry.where)
+    masks = read_masks(values, geometry.size[:, ::-1], geometry.where)
+    boxed = notice_of(
+        "box-as-mask",
+        geometry.outlines.lengths() == 0,
+        geometry.where,
+        lambda _: "it has no outline, so its box is scored as its mask.",
+    )
+    return replace(masks, notices=masks.notices + boxed)
 
 
 def _polygons(geometry: Geometry) -> Shapes:
