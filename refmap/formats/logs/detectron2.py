@@ -16,7 +16,7 @@ from refmap.formats.logs.claims import (
 TASK = r"(?P<task>bbox|segm|keypoints)"
 TABLE = re.compile(
     rf"(?:Evaluation results for|(?P<per_class>Per-category)) {TASK}(?: AP)?: ?\s{{1,5}}"
-    r"(?P<rows>(?:\|[^\n]{1,1000}\n{0,2}){3,5000})"
+    r"(?P<rows>(?:\|[^\n]{1,1000}(?:\n{1,2}|\Z)){3,5000})"
 )
 COPYPASTE = re.compile(
     rf"copypaste: Task: {TASK}\s[^:]{{0,3}}[^\n]{{0,200}}?copypaste: (?P<names>AP[\w,]{{0,200}})"

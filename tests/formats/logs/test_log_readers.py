@@ -212,6 +212,10 @@ def test_a_line_that_is_no_claim_is_named(damaged):
     assert (len(one.claims), len(one.left_out)) == (1, 1)
 
 
+def test_a_table_that_ends_with_its_header_holds_no_claim():
+    assert read_log("Evaluation results for bbox: \n| AP | AP50 | AP75 | APs |") == []
+
+
 def test_a_log_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(read, "MOST_EVALUATIONS", 1)
     with pytest.raises(InputError, match="limit"):
