@@ -62,7 +62,7 @@ def test_an_explanation_is_not_listed_as_like_itself(cli, id_zero, tmp_path):
     run = cli("audit", id_zero[0], tmp_path / "none.json", "--claim", "0.0%")
     assert "1. coco: AP 0.000000" in run.stdout
     assert "- voc2007, voc2012" in run.stdout
-    assert "within 2 of 0.0%" in run.stdout
+    assert "within 2 of 0.0%" in " ".join(run.stdout.split())
 
 
 @pytest.mark.parametrize("way", ["text", "file", "standard input"])

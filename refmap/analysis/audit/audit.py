@@ -8,7 +8,7 @@ from refmap.analysis.audit import hints, other_files, questions
 from refmap.analysis.audit.claimed import answerable, left_out, read_claim
 from refmap.analysis.audit.investigation import Investigation
 from refmap.analysis.audit.results import Audit, EvaluationAudit
-from refmap.analysis.audit.search import Plan, plan
+from refmap.analysis.audit.search import SearchPlan, plan
 from refmap.analysis.audit.yolo_runs import SavedFiles, confusion_of
 from refmap.analysis.diagnose.diagnose import diagnose
 from refmap.analysis.variants.measure import SharedWork
@@ -118,7 +118,7 @@ def _audit_kind(
     return results, [*signs, *leading], notices
 
 
-def _plan(dataset: Dataset, evaluation: PrintedEvaluation, standard: ProtocolLike) -> Plan:
+def _plan(dataset: Dataset, evaluation: PrintedEvaluation, standard: ProtocolLike) -> SearchPlan:
     """The protocols of the evaluation's task, the standard first."""
     protocols = contenders(dataset, standard)
     first = [named(standard)[0]]

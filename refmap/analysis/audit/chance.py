@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from refmap.analysis.audit.fit import DOUBLE_NOISE, Span, share_fitted
-from refmap.analysis.audit.trials import Trial, Trials
+from refmap.analysis.audit.trials import Trials, VariantTrial
 from refmap.formats.logs.claims import COUNTS, Claim
 
 STRONG = 0.02  # a fit with at most this chance ends the search; a deep one with more is no match
 MOST_CLAIMS = 12  # the chance is far below anything that is printed by then
 
 
-def chance(trials: Trials, among: Sequence[Trial], first: Trial | None, untried: float) -> float:
+def chance(
+    trials: Trials, among: Sequence[VariantTrial], first: VariantTrial | None, untried: float
+) -> float:
     """A bound on the share of invented claims that one of the trials would fit.
 
     Each number is invented near the real one, apart from the others. For a change or a mistake,
@@ -29,7 +31,7 @@ def chance(trials: Trials, among: Sequence[Trial], first: Trial | None, untried:
     }.values()
     alone = {at: _by_one_value(claim) for at, claim in evidence.items()}
 
-    def share(at: int, some: Sequence[Trial]) -> float:
+    def share(at: int, some: Sequence[VariantTrial]) -> float:
         spans = [(span, one.noise) for one in some if (span := _span(one, at))]
         return share_fitted(evidence[at], spans)
 
@@ -42,7 +44,7 @@ def chance(trials: Trials, among: Sequence[Trial], first: Trial | None, untried:
     return min(min(bounds) + untried * math.prod(alone.values()), 1)
 
 
-def _missed(trials: Trials, first: Trial | None) -> set[int]:
+def _missed(trials: Trials, first: VariantTrial | None) -> set[int]:
     """The claims that the first explanation has to account for."""
     every = set(range(len(trials.claims)))
     if first is None or not first.variant.departures:
@@ -54,7 +56,7 @@ def _missed(trials: Trials, first: Trial | None) -> set[int]:
     return {at for at, reading in nearest.readings.items() if not reading.fit}
 
 
-def _evidence(trials: Trials, first: Trial | None) -> dict[int, Claim]:
+def _evidence(trials: Trials, first: VariantTrial | None) -> dict[int, Claim]:
     """Those claims, the finest first. Equal ones count once, and a range blurs its digits."""
     claims = {at: trials.claims[at] for at in sorted(_missed(trials, first))}
     for at, (low, high) in first.spans.items() if first else ():
@@ -73,6 +75,6 @@ def _by_one_value(claim: Claim) -> float:
     return share_fitted(claim, [((value, value), DOUBLE_NOISE)])
 
 
-def _span(trial: Trial, at: int) -> Span | None:
+def _span(trial: VariantTrial, at: int) -> Span | None:
     value = trial.readings[at].value
     return trial.spans.get(at) or (None if value is None else (value, value))

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from refmap.formats.logs.claims import COUNTS, Claim
 
-Fit: TypeAlias = Literal["rounded", "truncated", "tie-order", "saved-files"]
+FitKind: TypeAlias = Literal["rounded", "truncated", "tie-order", "saved-files"]
 Span: TypeAlias = tuple[float, float]
 
 DOUBLE_NOISE = 1e-12  # two correct programs differ by this much, through the order of their sums
@@ -18,10 +18,10 @@ class Reading(NamedTuple):
 
     metric: str
     value: float | None
-    fit: Fit | None
+    fit: FitKind | None
 
 
-def fit(claim: Claim, value: float | None, noise: float = DOUBLE_NOISE) -> Fit | None:
+def fit(claim: Claim, value: float | None, noise: float = DOUBLE_NOISE) -> FitKind | None:
     """How ``value`` becomes the claim when it is printed, if it does."""
     if value is None or claim.value is None:
         return "rounded" if value is claim.value else None

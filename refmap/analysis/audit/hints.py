@@ -7,7 +7,7 @@ from refmap.analysis.audit.claimed import SHAPES
 from refmap.analysis.audit.fit import distance, fit
 from refmap.analysis.audit.investigation import Investigation
 from refmap.analysis.audit.laws.check import check_laws
-from refmap.analysis.audit.results import EvaluationAudit, Explanation
+from refmap.analysis.audit.results import AuditMatch, EvaluationAudit
 from refmap.analysis.figures import number
 from refmap.analysis.variants.measure import Question
 from refmap.conventions import TEN_THRESHOLDS
@@ -83,7 +83,7 @@ def about_a_miss(investigation: Investigation, found: EvaluationAudit) -> Iterat
         yield Notice("not-reproduced", message)
 
 
-def _nearest_miss(nearest: Explanation, where: str) -> str:
+def _nearest_miss(nearest: AuditMatch, where: str) -> str:
     missed = [(c, r) for c, r in zip(nearest.claims, nearest.readings, strict=True) if not r.fit]
     claim, reading = max(missed, key=lambda m: (not m[0].class_name, distance(m[0], m[1].value)))
     value = f"{reading.value or 0:,.0f}" if claim.metric in COUNTS else number(reading.value)
@@ -133,7 +133,7 @@ def about_a_match(
 
 
 def _other_benchmark(
-    investigation: Investigation, first: Explanation, dataset: Dataset
+    investigation: Investigation, first: AuditMatch, dataset: Dataset
 ) -> Iterator[Notice]:
     """Such as an LVIS set that was scored as COCO."""
     own = [one for one in investigation.plan.protocols if one.base.verified_only]

@@ -8,9 +8,9 @@ from refmap.analysis.audit.chance import STRONG, chance
 from refmap.analysis.audit.deeper.numbers import cut_off_interval
 from refmap.analysis.audit.deeper.steps import STEPS
 from refmap.analysis.audit.laws.check import check_laws, worst
-from refmap.analysis.audit.results import EvaluationAudit, Explanation
-from refmap.analysis.audit.search import Plan, is_slight
-from refmap.analysis.audit.trials import Trial, Trials
+from refmap.analysis.audit.results import AuditMatch, EvaluationAudit
+from refmap.analysis.audit.search import SearchPlan, is_slight
+from refmap.analysis.audit.trials import Trials, VariantTrial
 from refmap.analysis.audit.yolo_runs import SavedFiles
 from refmap.analysis.diagnose.diagnose import Cause
 from refmap.analysis.variants.measure import SharedWork
@@ -35,15 +35,15 @@ class Investigation:
     def __init__(
         self,
         evaluation: PrintedEvaluation,
-        plan: Plan,
+        plan: SearchPlan,
         work: SharedWork,
         saved_files: SavedFiles,
         siblings: int = 1,
     ) -> None:
         self.evaluation, self.plan, self.siblings = evaluation, plan, siblings
         self.trials, self._saved_files = Trials(evaluation, work), saved_files
-        self.matches: list[Trial] = []
-        self.leads: list[Trial] = []  # they fit, but so would too many invented claims
+        self.matches: list[VariantTrial] = []
+        self.leads: list[VariantTrial] = []  # they fit, but so would too many invented claims
         self.repair: Cause | None = None  # what was undone in the files first
         self.not_searched = dict(plan.left_out)
         self.plain = self.trials.screen(plan.protocols)
@@ -106,12 +106,12 @@ class Investigation:
                 cut_off_interval(self.trials, self.matches[0])
                 return
 
-    def undecided(self) -> Trial | None:
+    def undecided(self) -> VariantTrial | None:
         """A YOLO protocol whose range over all that the files lose holds every claim."""
         within = (self._saved_files.undecided(self.trials, trial) for trial in self.plain)
         return next(filter(None, within), None)
 
-    def _accept(self, made: Sequence[Trial]) -> None:
+    def _accept(self, made: Sequence[VariantTrial]) -> None:
         trials = self.trials
         fitting = sorted(
             (t for t in made if trials.fits(t) and trials.is_telling(t)), key=self._rank
@@ -129,12 +129,12 @@ class Investigation:
             if first is exact[0] or self._chance_of(first) > STRONG:
                 self.matches = exact
 
-    def _needs_evidence(self, trial: Trial) -> bool:
+    def _needs_evidence(self, trial: VariantTrial) -> bool:
         variant = trial.variant
         ranged = trial.spans and variant.departures and variant.name not in self.trials.suggested
         return trial.is_fitted or bool(ranged) or _depth(trial) > 1
 
-    def _rank(self, trial: Trial) -> tuple[int, ...]:
+    def _rank(self, trial: VariantTrial) -> tuple[int, ...]:
         """Python's sort is stable: among equals, the standard and then the listed order lead."""
         variant, suggested = trial.variant, self.trials.suggested
         return (
@@ -146,10 +146,10 @@ class Investigation:
             any(reading.fit == "truncated" for reading in trial.readings.values()),
         )
 
-    def _telling(self) -> list[Trial]:
+    def _telling(self) -> list[VariantTrial]:
         return [one for one in list(self.trials.tried.values()) if self.trials.is_telling(one)]
 
-    def _chance_of(self, first: Trial) -> float:
+    def _chance_of(self, first: VariantTrial) -> float:
         """Among the explanations that are as simple as this one."""
         most = first.variant.departures, len(first.variant.mistakes)
         deep = first.is_fitted or _depth(first) > 1
@@ -157,6 +157,7 @@ class Investigation:
             one
             for one in self._telling()
             if deep or (one.variant.departures, len(one.variant.mistakes)) <= most
+            if first.spans or not one.spans
         ]
         return self._over_siblings(chance(self.trials, among, first, self.trials.untried))
 
@@ -203,7 +204,7 @@ class Investigation:
                     if asked := questions.question(standard, name, claim.cap, self.evaluation):
                         yield name, self.trials.work.measure([asked])[0].point.get(None)
 
-    def _nearest(self) -> list[Trial]:
+    def _nearest(self) -> list[VariantTrial]:
         trials = self.trials
         telling = sorted(self._telling(), key=lambda one: (-one.passed, trials.farthest(one)))
         if len(trials.claims) <= 2:  # some pair lands near any one number
@@ -221,7 +222,7 @@ class Investigation:
             near, key=lambda one: one.misses and min(one.misses + one.variant.departures, far)
         )
 
-    def _explained(self, trials: Sequence[Trial]) -> tuple[Explanation, ...]:
+    def _explained(self, trials: Sequence[VariantTrial]) -> tuple[AuditMatch, ...]:
         """Those that give the same for every claim share a group, and groups count from 1."""
         groups: dict[tuple[float | None, ...], int] = {}
         return tuple(
@@ -229,9 +230,9 @@ class Investigation:
             for one in trials
         )
 
-    def _explanation(self, trial: Trial) -> Explanation:
+    def _explanation(self, trial: VariantTrial) -> AuditMatch:
         by_mask = ("detection_size", "shape") in trial.variant.changes
-        return Explanation(
+        return AuditMatch(
             trial.variant,
             tuple(trial.readings[at] for at in sorted(trial.readings)),
             claims=self.evaluation.claims,
@@ -247,12 +248,12 @@ class Investigation:
         )
 
 
-def _depth(trial: Trial) -> int:
+def _depth(trial: VariantTrial) -> int:
     """pycocotools' two faults with ids are one explanation."""
     of_ids = [one for one in trial.variant.mistakes if "annotation-id" in one.name]
     return trial.variant.departures - (len(of_ids) == 2)
 
 
-def _missed_first(trials: Trials, trial: Trial) -> bool:
+def _missed_first(trials: Trials, trial: VariantTrial) -> bool:
     first = {metric for metric, _ in trials.rounds[0]}
     return any(not one.fit and one.metric in first for one in trial.readings.values())

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from refmap.analysis.ultralytics.releases import RELEASES, Release, release, releases_of
 from refmap.analysis.variants.measure import Question
-from refmap.analysis.variants.values import Point
+from refmap.analysis.variants.values import PointMetric
 from refmap.analysis.variants.variant import Variant, at_threshold_of
 from refmap.conventions import TEN_THRESHOLDS, Protocol
 from refmap.exceptions import InputError
@@ -91,13 +91,17 @@ def _metric(name: str, protocol: Protocol) -> Metric | None:
     return metrics_of(protocol).get(name)
 
 
-def _point(protocol: str, metric: str, evaluation: PrintedEvaluation) -> Point:
+def _point(protocol: str, metric: str, evaluation: PrintedEvaluation) -> PointMetric:
     if metric in ("images", "objects", "detections"):
-        return Point(metric)
+        return PointMetric(metric)
     if evaluation.score_above is not None:
-        return Point(metric, score_above=evaluation.score_above)
+        return PointMetric(metric, score_above=evaluation.score_above)
     releases = releases_of(protocol)
     if metric in RATIOS and (releases or protocol == "ultralytics-obb"):
         smooths = not releases or releases[0].smooths_f1
-        return Point(metric, "best smoothed F1" if smooths else "best F1")
-    return Point(metric, score_above=DARKNET_SCORE) if protocol == "darknet" else Point(metric)
+        return PointMetric(metric, "best smoothed F1" if smooths else "best F1")
+    return (
+        PointMetric(metric, score_above=DARKNET_SCORE)
+        if protocol == "darknet"
+        else PointMetric(metric)
+    )

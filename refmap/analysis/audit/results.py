@@ -10,7 +10,7 @@ from refmap.kernel.dataset import Notice
 
 
 @dataclass(frozen=True)
-class Explanation:
+class AuditMatch:
     """An evaluator, and what it gives for each claim. Those of one ``group`` give the same."""
 
     variant: Variant
@@ -47,7 +47,7 @@ class Explanation:
         return self.readings[0].value
 
     def __repr__(self) -> str:
-        return f"Explanation({self.variant.label}: {self.metric}={self.value})"
+        return f"AuditMatch({self.variant.label}: {self.metric}={self.value})"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,8 +59,8 @@ class EvaluationAudit:
     task: str | None  # box, mask or keypoints
     line: int | None  # where it starts in the log
     claims: tuple[Claim, ...]
-    matches: tuple[Explanation, ...]  # simplest first
-    nearest: tuple[Explanation, ...]  # where nothing fits
+    matches: tuple[AuditMatch, ...]  # simplest first
+    nearest: tuple[AuditMatch, ...]  # where nothing fits
     standard: str
     standard_values: dict[str, float | None]
     conventions: dict[str, Any]  # set in every protocol, and not searched

@@ -25,13 +25,15 @@ SHAPE_CONVENTIONS = ("polygon_overlap", "detection_size")
 BOX_CONVENTIONS = ("pixel_inclusive", "box_form", "union_epsilon")
 
 
-class Plan(NamedTuple):
+class SearchPlan(NamedTuple):
     protocols: list[Variant]
     departures: list[Variant]  # each protocol with one change, then each with one mistake
     left_out: dict[str, str]  # a protocol, change or mistake, and the reason
 
 
-def plan(dataset: Dataset, protocols: Mapping[str, Protocol], fixed: Mapping[str, Any]) -> Plan:
+def plan(
+    dataset: Dataset, protocols: Mapping[str, Protocol], fixed: Mapping[str, Any]
+) -> SearchPlan:
     """The protocols with the ``fixed`` conventions set, and each single departure from them."""
     bases = {name: replace(protocol, **fixed) for name, protocol in protocols.items()}
     refused = {name: why for name, base in bases.items() if (why := _refusal(dataset, base))}
@@ -56,7 +58,7 @@ def plan(dataset: Dataset, protocols: Mapping[str, Protocol], fixed: Mapping[str
     ]
     mistaken += [replace(variant, mistakes=BOTH_ID_FAULTS) for variant in plain]
     changes = [variant for variant in changed.values() if variant.changes]
-    return Plan(plain, [*changes, *mistaken], {**refused, **costly})
+    return SearchPlan(plain, [*changes, *mistaken], {**refused, **costly})
 
 
 def is_slight(variant: Variant) -> bool:

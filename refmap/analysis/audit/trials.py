@@ -17,7 +17,7 @@ from refmap.analysis.audit.fit import (
     fits_within,
 )
 from refmap.analysis.variants.measure import Question, SharedWork
-from refmap.analysis.variants.values import Values
+from refmap.analysis.variants.values import ClassValues
 from refmap.analysis.variants.variant import Variant
 from refmap.formats.logs.claims import COUNTS, PrintedEvaluation
 from refmap.protocols import PROTOCOLS
@@ -27,7 +27,7 @@ Column: TypeAlias = tuple[str | None, int | None]  # a metric and its cap: a cla
 
 
 @dataclass(eq=False)
-class Trial:
+class VariantTrial:
     """A variant, and its readings so far by the claim's place."""
 
     variant: Variant
@@ -62,7 +62,7 @@ class Trials:
     def __init__(self, evaluation: PrintedEvaluation, work: SharedWork) -> None:
         self.evaluation, self.claims, self.work = evaluation, evaluation.claims, work
         self.suggested = questions.suggested(evaluation)
-        self.tried: dict[tuple[Variant, str | None], Trial] = {}
+        self.tried: dict[tuple[Variant, str | None], VariantTrial] = {}
         self.fitted = 0  # how many numbers were fitted
         self.untried = 0.0  # about how many of their settings give a value near the claim
         self._places: dict[Column, list[int]] = defaultdict(list)
@@ -76,27 +76,27 @@ class Trials:
         """Then the search spends less on what is unlikely."""
         return len(self.work.dataset.truths) + len(self.work.dataset.detections) > SMALL
 
-    def screen(self, variants: Iterable[Variant]) -> list[Trial]:
+    def screen(self, variants: Iterable[Variant]) -> list[VariantTrial]:
         """The trials of those variants that have every claimed metric."""
         trials = [trial for variant in dict.fromkeys(variants) for trial in self._start(variant)]
         for done in range(len(self.rounds)):
             self._advance([one for one in trials if one.rounds == done and not one.misses])
         return trials
 
-    def complete(self, trials: Sequence[Trial]) -> None:
+    def complete(self, trials: Sequence[VariantTrial]) -> None:
         """Hold the trials against the remaining claims, though they have missed one."""
         for done in range(len(self.rounds)):
             self._advance([one for one in dict.fromkeys(trials) if one.rounds == done])
 
-    def fits(self, trial: Trial) -> bool:
+    def fits(self, trial: VariantTrial) -> bool:
         return trial.rounds == len(self.rounds) and not trial.misses
 
-    def farthest(self, trial: Trial) -> float:
+    def farthest(self, trial: VariantTrial) -> float:
         """The distance of its worst miss."""
         missed = ((at, one.value) for at, one in trial.readings.items() if one.fit is None)
         return max((distance(self.claims[at], value) for at, value in missed), default=0)
 
-    def is_telling(self, trial: Trial) -> bool:
+    def is_telling(self, trial: VariantTrial) -> bool:
         """Whether each of its changes and mistakes moves a value."""
         variant = trial.variant
         simpler = [
@@ -109,16 +109,16 @@ class Trials:
         others = (self.tried.get((one, name)) for one in simpler for name in names)
         return not any(other and _gives_the_same(other, trial) for other in others)
 
-    def _start(self, variant: Variant) -> list[Trial]:
+    def _start(self, variant: Variant) -> list[VariantTrial]:
         unnamed = any(metric is None for metric, _ in self._places)
         trials = []
         for headline in questions.headlines(variant.protocol) if unnamed else [None]:
-            trial = self.tried.get((variant, headline)) or Trial(variant, headline)
+            trial = self.tried.get((variant, headline)) or VariantTrial(variant, headline)
             if trial.rounds or all(self._question(trial, column) for column in self._places):
                 trials.append(self.tried.setdefault((variant, headline), trial))
         return trials
 
-    def _question(self, trial: Trial, column: Column) -> Question | None:
+    def _question(self, trial: VariantTrial, column: Column) -> Question | None:
         variant, metric = trial.variant, column[0] or trial.headline or ""
         asked = questions.question(variant, metric, column[1], self.evaluation)
         if asked is None or variant.name not in PROTOCOLS:
@@ -130,7 +130,7 @@ class Trials:
             over_tie_orders=unstable and (usual or variant.name in self.suggested)
         )
 
-    def _advance(self, trials: list[Trial]) -> None:
+    def _advance(self, trials: list[VariantTrial]) -> None:
         asked = [
             (trial, column, question)
             for trial in trials
@@ -150,7 +150,7 @@ class Trials:
             trial.passed += not trial.misses
 
     def _readings(
-        self, column: Column, metric: str, values: Values | None, noise: float
+        self, column: Column, metric: str, values: ClassValues | None, noise: float
     ) -> tuple[dict[int, Reading], dict[int, Span]]:
         readings, spans = {}, {}
         for place in self._places[column]:
@@ -168,7 +168,7 @@ class Trials:
         return readings, spans
 
 
-def _gives_the_same(other: Trial, trial: Trial) -> bool:
+def _gives_the_same(other: VariantTrial, trial: VariantTrial) -> bool:
     """As far as ``trial`` was read."""
     for at, (_, value, how) in trial.readings.items():
         theirs = other.readings.get(at)

@@ -8,7 +8,7 @@ from refmap.analysis.audit.fit import fits_within
 from refmap.analysis.audit.laws.check import check_laws, worst
 from refmap.analysis.audit.questions import YOLO_TOOLS, release_named
 from refmap.analysis.audit.results import EvaluationAudit
-from refmap.analysis.audit.trials import Trial, Trials
+from refmap.analysis.audit.trials import Trials, VariantTrial
 from refmap.analysis.ultralytics.confusion import confusion_matrix
 from refmap.analysis.ultralytics.frame import NETWORK_SIZES, as_scored
 from refmap.analysis.ultralytics.releases import Release, releases_of
@@ -35,7 +35,7 @@ class SavedFiles:
         self._as_scored = cache(lambda one, size: SharedWork(as_scored(dataset, one, size), 1))
         self._ranges = cache(self._ranges_of)
 
-    def reconsider(self, trials: Trials, trial: Trial) -> None:
+    def reconsider(self, trials: Trials, trial: VariantTrial) -> None:
         """Make the trial fit if the frame explains its misses, or the files cannot give them."""
         if not self._is_candidate(trials, trial):
             return
@@ -56,13 +56,13 @@ class SavedFiles:
                     trial.notes = within.notes
                     return
 
-    def undecided(self, trials: Trials, trial: Trial) -> Trial | None:
+    def undecided(self, trials: Trials, trial: VariantTrial) -> VariantTrial | None:
         """The trial within the files' ranges, though too little fits exactly to call it a match."""
         if len(trials.claims) == 1 or not self._is_candidate(trials, trial):
             return None
         return self._within(trials, trial, *next(self._frames(trials, trial)))
 
-    def _is_candidate(self, trials: Trials, trial: Trial) -> bool:
+    def _is_candidate(self, trials: Trials, trial: VariantTrial) -> bool:
         variant, evaluation = trial.variant, trials.evaluation
         of_yolo = evaluation.tool in YOLO_TOOLS and variant.name in trials.suggested
         on_input = not variant.changes and all(m.acts_on == "input" for m in variant.mistakes)
@@ -74,7 +74,7 @@ class SavedFiles:
         trials.complete([trial])
         return worst(check_laws(evaluation)) != "impossible"
 
-    def _frames(self, trials: Trials, trial: Trial) -> Iterator[tuple[Release, int]]:
+    def _frames(self, trials: Trials, trial: VariantTrial) -> Iterator[tuple[Release, int]]:
         evaluation = trials.evaluation
         named = release_named(evaluation)
         releases = [named] if named else releases_of(trial.variant.name)
@@ -93,7 +93,9 @@ class SavedFiles:
         dataset, protocol, _ = commit(variant.mistakes, Setup(self._dataset, variant.protocol))
         return ranges(dataset, protocol, release, size, ap50_fits=ap50_fits)
 
-    def _within(self, trials: Trials, trial: Trial, release: Release, size: int) -> Trial | None:
+    def _within(
+        self, trials: Trials, trial: VariantTrial, release: Release, size: int
+    ) -> VariantTrial | None:
         ap50 = {
             trials.claims[at].class_name: reading.fit
             for at, reading in trial.readings.items()

@@ -1,6 +1,7 @@
 """One dataset under every protocol, or under two with the gap between them explained."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
@@ -12,7 +13,7 @@ from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Progress, chosen_metrics, evaluate, in_scope, metrics_of
-from refmap.lookup import ProtocolLike, metric_name, named
+from refmap.lookup import ProtocolLike, default_protocol, metric_name, named
 from refmap.protocols import COCO, PROTOCOLS
 
 BY_TRUE_IOU = " with polygon_overlap=iou"  # the row that shows what ProbIoU adds
@@ -105,6 +106,11 @@ def compare(
         listed = {
             name: ready(candidate) for name, candidate in contenders(dataset, protocol).items()
         }
+        shape = _shape(dataset, given[-1], fixed)
+        # The bounding boxes of shapes are not what the detector gave.
+        boxes = shape == "box" or dataset.detections.box_stated
+        by_shape = sorted(listed.items(), key=lambda item: item[1].shape != shape)
+        listed = {name: one for name, one in by_shape if boxes or one.shape != "box"}
         for name, one in list(listed.items()):
             if one.polygon_overlap == "probiou" and "polygon_overlap" not in fixed:
                 listed[name + BY_TRUE_IOU] = replace(one, polygon_overlap="iou")
@@ -113,7 +119,7 @@ def compare(
         return replace(
             found,
             notices=_notices(dataset, defined, metric),
-            shape=_shape(dataset, given[-1], fixed),
+            shape=shape,
         )
     start, end = ((name, ready(one)) for name, one in map(named, (from_protocol, to_protocol)))
     for name, one in (start, end):
@@ -133,9 +139,10 @@ def _metric(typed: str, given: list[Protocol]) -> str:
 
 def _shape(dataset: Dataset, own: Protocol, fixed: Mapping[str, Any]) -> str:
     """What the user's protocol scores, or else what the files are made for."""
-    shapes = [shape for shape in ("polygon", "mask", "keypoints") if dataset.holds(shape)]
-    of_files = shapes[:1] if "polygon" in shapes or not dataset.detections.box_stated else []
-    return str(fixed.get("shape", [*of_files, "box"][0] if own == COCO else own.shape))
+    if own == COCO:
+        with suppress(InputError):  # masks and keypoints, and no boxes
+            own = named(default_protocol(dataset))[1]
+    return str(fixed.get("shape", own.shape))
 
 
 def _notices(dataset: Dataset, compared: dict[str, Protocol], metric: str) -> tuple[Notice, ...]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from refmap.analysis.variants.mistake_effects import Setup
 from refmap.analysis.variants.mistakes import Mistake
-from refmap.analysis.variants.values import Matched, Point, Values, at_point, average
+from refmap.analysis.variants.values import ClassValues, Matched, PointMetric, at_point, average
 from refmap.analysis.variants.variant import commit
 from refmap.analysis.workers import parallel_map
 from refmap.conventions import CONVENTIONS, Protocol, conventions_of
@@ -34,7 +34,7 @@ class Question(NamedTuple):
 
     protocol: Protocol
     mistakes: tuple[Mistake, ...]
-    asked: Metric | Point
+    asked: Metric | PointMetric
     over_tie_orders: bool = False
 
     @property
@@ -75,8 +75,8 @@ class SharedWork:
         self._lowest_score = dataset.detections.score.min(initial=np.inf, keepdims=True)
         unflagged = [f for f in ("difficult", "crowd") if not getattr(dataset.truths, f).any()]
         self._deciding = [c for c in CONVENTIONS if c not in {*KEYED_APART, *unflagged}]
-        self._answers: dict[Hashable, Values] = {}
-        self._by_outcomes: dict[Hashable, Values] = {}
+        self._answers: dict[Hashable, ClassValues] = {}
+        self._by_outcomes: dict[Hashable, ClassValues] = {}
         self._keys = cache(self._keys_of)
         self._changes_the_setup = cache(self._setup_differs)
         self._rankings = lru_cache(RANKINGS_KEPT)(lambda key: list[Ranking]())
@@ -86,7 +86,7 @@ class SharedWork:
         """A fresh start on other data, with the same workers."""
         return SharedWork(dataset, self._jobs, self._progress)
 
-    def measure(self, questions: Sequence[Question]) -> list[Values]:
+    def measure(self, questions: Sequence[Question]) -> list[ClassValues]:
         """Answer each question, matching once for all those that must make the same decisions."""
         keys = [self._keys(question) for question in questions]
         distinct = {key.answer: q for key, q in zip(keys, questions, strict=True)}

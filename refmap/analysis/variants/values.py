@@ -19,7 +19,7 @@ from refmap.kernel.matching import Matches, Outcome
 from refmap.kernel.ranking import Ranking
 
 
-class Point(NamedTuple):
+class PointMetric(NamedTuple):
     """A count, or P, R or F1, at the lowest threshold; and how its score is chosen."""
 
     name: str
@@ -28,12 +28,12 @@ class Point(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Values:
+class ClassValues:
     """One number by class name, and under ``None`` over all classes."""
 
     point: dict[str | None, float | None]
     # Where the variant has no fixed answer, the lowest and the highest that it can give.
-    ends: "tuple[Values, Values] | None" = None
+    ends: "tuple[ClassValues, ClassValues] | None" = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,13 +65,15 @@ class Matched:
         return {}
 
 
-def average(matched: Matched, metric: Metric, protocol: Protocol, over_tie_orders: bool) -> Values:
+def average(
+    matched: Matched, metric: Metric, protocol: Protocol, over_tie_orders: bool
+) -> ClassValues:
     """AP or AR. An unstable sort moves no match, only a hit's place among equal scores."""
     dataset, order, size = matched.dataset, matched.ranking.order, size_name(metric.size_range)
     if metric.size_range is not None and not dataset.in_pixels:
-        return Values({})
+        return ClassValues({})
 
-    def in_orders(orders: list[Indices]) -> Values:
+    def in_orders(orders: list[Indices]) -> ClassValues:
         rows = []
         for at, matches, one in zip(metric.thresholds, matched.matches, orders, strict=True):
             alone, decided = metric._replace(thresholds=(at,)), {(size, at): matches}
@@ -96,7 +98,7 @@ def average(matched: Matched, metric: Metric, protocol: Protocol, over_tie_order
     return replace(values, ends=(last, first))
 
 
-def at_point(matched: Matched, point: Point, protocol: Protocol) -> Values:
+def at_point(matched: Matched, point: PointMetric, protocol: Protocol) -> ClassValues:
     """Counts add up over the classes. So do the ratios' counts, except at a best F1."""
     dataset, matches = matched.dataset, matched.matches[0]
     if point.at != "score":
@@ -132,18 +134,18 @@ def at_point(matched: Matched, point: Point, protocol: Protocol) -> Values:
     return _values(dataset, each, overall)
 
 
-def _at_best_f1(matched: Matched, point: Point, protocol: Protocol) -> Values:
+def _at_best_f1(matched: Matched, point: PointMetric, protocol: Protocol) -> ClassValues:
     smoothed = point.at == "best smoothed F1"
     if smoothed not in matched.best_f1s:
         matches = {("", protocol.thresholds[0]): matched.matches[0]}
         result = summarise({}, matched.dataset, matched.ranking, matches, protocol)
         matched.best_f1s[smoothed] = best_f1(result, smoothed=smoothed)
     if (best := matched.best_f1s[smoothed]) is None:
-        return Values({})
+        return ClassValues({})
     each = {name: row[point.name] for name, row in best.per_class.items()}
-    return Values({None: best.metrics[point.name], **each})  # type: ignore[dict-item]
+    return ClassValues({None: best.metrics[point.name], **each})  # type: ignore[dict-item]
 
 
-def _values(dataset: Dataset, each: list[Number | None], overall: Number | None) -> Values:
+def _values(dataset: Dataset, each: list[Number | None], overall: Number | None) -> ClassValues:
     named = zip([*dataset.classes, None], [*each, overall], strict=True)
-    return Values({name: None if value is None else float(value) for name, value in named})
+    return ClassValues({name: None if value is None else float(value) for name, value in named})

@@ -7,7 +7,7 @@ from typing import Any
 
 from refmap.analysis.audit.claimed import SHAPES
 from refmap.analysis.audit.fit import distance, neighbourhood
-from refmap.analysis.audit.results import Audit, EvaluationAudit, Explanation
+from refmap.analysis.audit.results import Audit, AuditMatch, EvaluationAudit
 from refmap.analysis.figures import number
 from refmap.formats.logs.claims import COUNTS, Claim
 from refmap.formats.readers.unjoined import counted
@@ -59,7 +59,7 @@ def _evaluation(one: EvaluationAudit) -> dict[str, Any]:
     }
 
 
-def _entry(explanation: Explanation) -> dict[str, Any]:
+def _entry(explanation: AuditMatch) -> dict[str, Any]:
     plain = "protocol changes mistakes metric value group fitted repairs notes"
     readings = zip(explanation.claims, explanation.readings, strict=True)
     return {
@@ -107,14 +107,16 @@ def _print_evaluation(audit: EvaluationAudit) -> None:
     digits = max(6, *(min(_decimals(claim) + 2, 16) for claim in audit.claims))
     _print_claims(audit, digits)
     say()
-    groups: dict[int, list[Explanation]] = defaultdict(list)
+    groups: dict[int, list[AuditMatch]] = defaultdict(list)
     for explanation in audit.matches or audit.nearest:
         groups[explanation.group].append(explanation)
     if not groups:
         say("Nothing fits.")
         return
-    say("Consistent with, simplest first:" if audit.matches else "Nothing fits. The nearest:")
     first, *later = groups.values()
+    weakly = " well enough to be evidence" * all(reading.fit for reading in first[0].readings)
+    nothing = f"Nothing fits{weakly}. The nearest:"
+    say("Consistent with, simplest first:" if audit.matches else nothing)
     say()
     _print_first_group(first, digits)
     if later:
@@ -154,7 +156,7 @@ def _print_claims(audit: EvaluationAudit, digits: int) -> None:
     paragraph(f"The standard, {audit.standard}, gives {values or 'no such number here'}.")
 
 
-def _heading(explanation: Explanation, digits: int) -> str:
+def _heading(explanation: AuditMatch, digits: int) -> str:
     claims, repaired = explanation.claims, " + ".join(explanation.repairs)
     name = f"{explanation.group}. {explanation.variant.label}"
     name += f", after the repair of {repaired}" * bool(repaired)
@@ -175,11 +177,11 @@ def _heading(explanation: Explanation, digits: int) -> str:
     return f"{text}, off by {gap:.{digits}f}" if math.isfinite(gap) else text
 
 
-def _range(explanation: Explanation, at: int, digits: int) -> str:
+def _range(explanation: AuditMatch, at: int, digits: int) -> str:
     return " to ".join(number(end, digits) for end in explanation.ranges.get(at, ()))
 
 
-def _print_first_group(group: Sequence[Explanation], digits: int) -> None:
+def _print_first_group(group: Sequence[AuditMatch], digits: int) -> None:
     first = group[0]
     say(_heading(first, digits))
     if first.protocol in PROTOCOLS:
@@ -189,7 +191,8 @@ def _print_first_group(group: Sequence[Explanation], digits: int) -> None:
         paragraph(f"{mistake.explanation} Seen in {mistake.seen_in}.", INDENT)
     for name, (low, high) in first.fitted.items():
         start = "above" if name == "score-cut-off" else "from"
-        paragraph(f"Any {FITTED[name]} {start} {low:g} up to {high:g} fits.", INDENT)
+        if low < high:
+            paragraph(f"Any {FITTED[name]} {start} {low:g} up to {high:g} fits.", INDENT)
     for note in first.notes:
         paragraph(note, INDENT)
     _print_equivalents([one for one in group if one.variant != first.variant])
@@ -198,7 +201,7 @@ def _print_first_group(group: Sequence[Explanation], digits: int) -> None:
         _print_readings(first, digits)
 
 
-def _print_readings(explanation: Explanation, digits: int) -> None:
+def _print_readings(explanation: AuditMatch, digits: int) -> None:
     """Every overall claim; and those of classes if they are few, or else those that miss."""
     claims, readings = explanation.claims, explanation.readings
     shown = sorted(range(len(claims)), key=lambda at: claims[at].class_name is not None)
@@ -219,7 +222,7 @@ def _print_readings(explanation: Explanation, digits: int) -> None:
         say(f"Of {len(rest)} more claims about classes, {fitting} fit; --json lists them.")
 
 
-def _print_equivalents(others: Sequence[Explanation]) -> None:
+def _print_equivalents(others: Sequence[AuditMatch]) -> None:
     """One line for each cause, with the protocols under which it gives the same value."""
     causes: dict[str, dict[str, None]] = defaultdict(dict)
     for other in others:
@@ -236,7 +239,7 @@ def _print_equivalents(others: Sequence[Explanation]) -> None:
 
 def _print_evidence(audit: EvaluationAudit) -> None:
     wording = {
-        "protocols": "protocols",
+        "protocols": "protocol" + "s" * (audit.searched["protocols"] > 1),
         "changes": "with one convention changed",
         "mistakes": "with a mistake",
         "pairs": "with two of those",
@@ -255,14 +258,16 @@ def _chance_text(audit: EvaluationAudit) -> str:
     invented = f"the numbers with as many digits within {reach:g} of {claim.text}"
     if len(audit.claims) > 1:
         invented = "invented claims near these"
-    text = f"Chance: of {invented}, {_share(audit.chance)} would fit something"
+    text = (
+        f"Chance of a lucky fit (lower is better): {_share(audit.chance)} of {invented} would fit"
+    )
     if audit.chance_as_simple is None:
         return (
             f"{text}. The claim may come from other files, a subset (--set classes=...), or an"
             " evaluator that differs in more than two ways."
         )
     if _share(audit.chance_as_simple) != _share(audit.chance):
-        text += f", and {_share(audit.chance_as_simple)} something as simple as the first"
+        text += f", and {_share(audit.chance_as_simple)} would fit an explanation as simple as 1"
     if audit.chance_as_simple > WEAK_EVIDENCE:
         return f"{text}. So the fit is weak evidence; more digits or metrics would strengthen it."
     return f"{text}."

@@ -74,7 +74,7 @@ def _print_values(comparison: Comparison) -> None:
     values, protocols = comparison.values, comparison.protocols
     rows = [[n, number(v), conventions_in_brief(protocols[n])] for n, v in values.items()]
     table(["protocol", comparison.metric, "conventions"], rows, align="lrl")
-    if defined := comparison.comparable:
+    if len(defined := comparison.comparable) > 1:
         low, high = (pick(defined, key=defined.__getitem__) for pick in (min, max))
         ends = f", from {low} to {high}" if low != high else ""
         several = any(one.shape != comparison.shape for one in protocols.values())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from refmap.analysis.audit.fit import distance, neighbourhood
-from refmap.analysis.audit.trials import Trial, Trials
+from refmap.analysis.audit.trials import Trials, VariantTrial
 from refmap.analysis.variants.mistakes import cut_off
 from refmap.analysis.variants.variant import Variant
 from refmap.formats.logs.claims import COUNTS
@@ -65,12 +65,12 @@ def cut_off_dial(trials: Trials, variant: Variant) -> Dial:
     )
 
 
-def turn(trials: Trials, dial: Dial, headline: str | None) -> Trial | None:
+def turn(trials: Trials, dial: Dial, headline: str | None) -> VariantTrial | None:
     """A setting that fits every claim, with the interval of those that do.
 
     Each step halves the gap between two samples whose values come nearest to enclosing the claims.
     """
-    samples: dict[int, Trial] = {}
+    samples: dict[int, VariantTrial] = {}
 
     def sample(places: Sequence[int]) -> None:
         for place in places:
@@ -102,7 +102,7 @@ def turn(trials: Trials, dial: Dial, headline: str | None) -> Trial | None:
     return best
 
 
-def cut_off_interval(trials: Trials, trial: Trial) -> None:
+def cut_off_interval(trials: Trials, trial: VariantTrial) -> None:
     """Give a usual cut-off that fits the interval of all those that do."""
     keeps = next((one.keeps_scores for one in trial.variant.mistakes[:1]), None)
     if keeps and not trial.interval:
@@ -113,7 +113,9 @@ def cut_off_interval(trials: Trials, trial: Trial) -> None:
             trials.tried, trial.interval = known, same.interval if same else None
 
 
-def with_interval(trials: Trials, dial: Dial, found: int, headline: str | None) -> Trial | None:
+def with_interval(
+    trials: Trials, dial: Dial, found: int, headline: str | None
+) -> VariantTrial | None:
     """The trial at the plainest setting in the run of those that fit."""
     settings, known = dial.settings, dict(trials.tried)
 
@@ -151,13 +153,13 @@ def _oddness(whole: float) -> list[bool]:
     return [whole % step != 0 for step in (100, 50, 10, 5)]
 
 
-def _trial(trials: Trials, variant: Variant, headline: str | None) -> Trial | None:
+def _trial(trials: Trials, variant: Variant, headline: str | None) -> VariantTrial | None:
     found = trials.screen([variant])
     # With one threshold a claim without a name has one meaning, whatever it is called.
     return next((one for one in found if one.headline == headline or len(found) == 1), None)
 
 
-def _promise(trials: Trials, a: Trial, b: Trial) -> tuple[bool, int, float] | None:
+def _promise(trials: Trials, a: VariantTrial, b: VariantTrial) -> tuple[bool, int, float] | None:
     """Lower is better; ``None`` if the claims lie further outside than the two lie apart."""
     outside = apart = 0.0
     shared = a.readings.keys() & b.readings.keys()
@@ -175,7 +177,7 @@ def _promise(trials: Trials, a: Trial, b: Trial) -> tuple[bool, int, float] | No
     return outside > 0, -len(shared), outside / (apart or 1)
 
 
-def _near_the_claim(trials: Trials, samples: dict[int, Trial]) -> float:
+def _near_the_claim(trials: Trials, samples: dict[int, VariantTrial]) -> float:
     """About how many settings give a value among the look-alikes of the first claim tried."""
     shared = set.intersection(*(set(one.readings) for one in samples.values())) if samples else ()
     ratios = [at for at in shared if trials.claims[at].metric not in COUNTS]

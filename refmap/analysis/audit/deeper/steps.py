@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import combinations, islice, product, starmap
 
 from refmap.analysis.audit.deeper.numbers import cut_off_dial, dials, turn
-from refmap.analysis.audit.trials import Trial, Trials
+from refmap.analysis.audit.trials import Trials, VariantTrial
 from refmap.analysis.variants.variant import Variant
 from refmap.kernel.evaluate import refusal
 
@@ -20,7 +20,7 @@ def _allowed(trials: Trials, counts: tuple[int, int]) -> int:
     return counts[trials.is_large]
 
 
-def _protocols(trials: Trials) -> list[Trial]:
+def _protocols(trials: Trials) -> list[VariantTrial]:
     """Those that the log suggests, then the standard, then the nearest; each set of rules once."""
     plain = [one for one in trials.tried.values() if not one.variant.departures]
     standard = plain[0].variant if plain else None
@@ -40,7 +40,7 @@ def _protocols(trials: Trials) -> list[Trial]:
     return suggested + sorted(others, key=lambda one: (one.misses, trials.farthest(one)))[:1]
 
 
-def fitted_numbers(trials: Trials) -> list[Trial]:
+def fitted_numbers(trials: Trials) -> list[VariantTrial]:
     found = (
         turn(trials, dial, plain.headline)
         for plain in _protocols(trials)[: _allowed(trials, PROTOCOLS_FITTED)]
@@ -49,7 +49,7 @@ def fitted_numbers(trials: Trials) -> list[Trial]:
     return [trial for trial in found if trial]
 
 
-def pairs(trials: Trials) -> list[Trial]:
+def pairs(trials: Trials) -> list[VariantTrial]:
     """Two departures, where the sum of their effects comes nearest to the claims."""
     predicted = []
     skipping: list[Variant | None] = []
@@ -70,7 +70,7 @@ def pairs(trials: Trials) -> list[Trial]:
     return trials.screen(v for v in best if v and not refusal(trials.work.dataset, v.protocol))
 
 
-def cuts_on_departures(trials: Trials) -> list[Trial]:
+def cuts_on_departures(trials: Trials) -> list[VariantTrial]:
     """A fitted cut-off together with one other departure, for the likeliest protocol."""
     found = []
     for plain in _protocols(trials)[:1]:
@@ -85,7 +85,7 @@ def cuts_on_departures(trials: Trials) -> list[Trial]:
     return [trial for trial in found if trial]
 
 
-def _singles(trials: Trials, plain: Trial) -> list[Trial]:
+def _singles(trials: Trials, plain: VariantTrial) -> list[VariantTrial]:
     return [
         one
         for one in trials.tried.values()
@@ -103,12 +103,12 @@ def _skips(variant: Variant) -> bool:
     return any(mistake.name.startswith("skips-") for mistake in variant.mistakes)
 
 
-def _moves(trial: Trial, plain: Trial) -> bool:
+def _moves(trial: VariantTrial, plain: VariantTrial) -> bool:
     shared = trial.readings.keys() & plain.readings.keys()
     return any(_effect(trial, plain, at) for at in shared)
 
 
-def _effect(trial: Trial, plain: Trial, at: int) -> float:
+def _effect(trial: VariantTrial, plain: VariantTrial, at: int) -> float:
     value, base = trial.readings[at].value, plain.readings[at].value
     if value is None or base is None:
         return float(value is not base)
@@ -123,7 +123,7 @@ def _together(a: Variant, b: Variant) -> Variant | None:
     return replace(a, changes=changes, mistakes=mistakes) if len(names) == 2 else None
 
 
-def _residual(trials: Trials, plain: Trial, a: Trial, b: Trial) -> float:
+def _residual(trials: Trials, plain: VariantTrial, a: VariantTrial, b: VariantTrial) -> float:
     """How far the sum of the two effects misses, against how far such a sum may be wrong."""
     misses = []
     for at, claim in enumerate(trials.claims[:CLAIMS_PREDICTED]):
