@@ -17,12 +17,19 @@ from refmap.kernel.arithmetic import Number, numbers
 from refmap.kernel.curve import Curve
 from refmap.kernel.dataset import Dataset, Doubles
 from refmap.kernel.evaluate import Progress, Result
-from refmap.lookup import ProtocolLike, default_protocol, get_protocol, metric_name, with_options
+from refmap.lookup import (
+    UNNAMED,
+    ProtocolLike,
+    default_protocol,
+    get_protocol,
+    metric_name,
+    with_options,
+)
 
 
 def evaluate(
     dataset: Dataset,
-    protocol: ProtocolLike | None = None,
+    protocol: ProtocolLike | None = UNNAMED,
     *,
     iou: float | None = None,
     exact: bool = False,
@@ -35,7 +42,7 @@ def evaluate(
     threshold the only one, ``exact`` computes in fractions, and ``metric`` computes that alone.
     """
     require(dataset, Dataset, "refmap.load")
-    name = default_protocol(dataset) if protocol is None else protocol
+    name = default_protocol(dataset) if protocol is None or protocol is UNNAMED else protocol
     chosen = with_options(get_protocol(name), iou, exact)
     only = None if metric is None else [metric_name(metric, chosen)]
     return with_notices(dataset, kernel.evaluate(dataset, chosen, only=only, progress=progress))

@@ -20,6 +20,13 @@ from refmap.protocols import PROTOCOLS, listed_name
 ProtocolLike: TypeAlias = str | os.PathLike[str] | Protocol
 
 
+class _DefaultName(str):
+    """Tells a protocol that was left out from the same one given by name."""
+
+
+UNNAMED = _DefaultName("coco")
+
+
 def get_protocol(protocol: ProtocolLike) -> Protocol:
     """The protocol with this name, such as ``"voc2007"``, or the one in this file."""
     return named(protocol)[1]

@@ -113,7 +113,7 @@ def any_case(choose, several, **allowed):
         in_pixels=protocol.pixel_inclusive or not choose(RARELY),
         frequency=tuple(choose("rfc") for _ in CLASSES),
         verified=listed(),
-        not_exhaustive=listed(),
+        not_exhaustive=None if choose(RARELY) else listed(),
     )
     return dataset, protocol
 

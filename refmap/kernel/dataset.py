@@ -140,6 +140,7 @@ class Dataset:
         )
 
 
+BY_IMAGE, BY_CLASS = ("images", "image_sizes", "pictures"), ("classes", "class_ids", "frequency")
 Rows = TypeVar("Rows", bound=Boxes)
 
 
@@ -185,19 +186,24 @@ def subset(
         image, label = groups[image_kept[groups[:, 0]] & class_kept[groups[:, 1]]].T
         return np.column_stack([new_image[image], new_label[label]])
 
+    columns = _entries(dataset, BY_IMAGE, image_kept) | _entries(dataset, BY_CLASS, class_kept)
     return replace(
         dataset,
-        images=tuple(compress(dataset.images, image_kept)),
-        classes=tuple(compress(dataset.classes, class_kept)),
+        **columns,
         truths=within(dataset.truths),
         detections=within(dataset.detections),
-        image_sizes=None if dataset.image_sizes is None else dataset.image_sizes[image_kept],
-        pictures=dataset.pictures and tuple(compress(dataset.pictures, image_kept)),
-        class_ids=dataset.class_ids and tuple(compress(dataset.class_ids, class_kept)),
-        frequency=dataset.frequency and tuple(compress(dataset.frequency, class_kept)),
         verified=listed(dataset.verified),
         not_exhaustive=listed(dataset.not_exhaustive),
     )
+
+
+def _entries(dataset: Dataset, names: Sequence[str], kept: Flags) -> dict[str, Any]:
+    """Some entries of each of these fields, where the dataset has it."""
+    columns = {name: each for name in names if (each := getattr(dataset, name)) is not None}
+    return {
+        name: tuple(compress(each, kept)) if isinstance(each, tuple) else each[kept]
+        for name, each in columns.items()
+    }
 
 
 def _named(names: Sequence[str], wanted: Sequence[str] | None, kind: str) -> Flags:

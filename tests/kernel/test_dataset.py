@@ -126,3 +126,15 @@ def test_pooling_orders_by_class_and_then_by_input():
     for boxes in (pooled.truths, pooled.detections):
         assert boxes.record.tolist() == [*range(0, 60, 3), *range(1, 60, 3), *range(2, 60, 3)]
         assert boxes.label.tolist() == [0] * 60
+
+
+@pytest.mark.clause("dataset.subset")
+def test_a_subset_keeps_what_is_known_of_its_own_images_and_classes():
+    known = {
+        "image_sizes": np.array([[1, 2], [3, 4]]),
+        "pictures": ("a", None),
+        "class_ids": (7, 9),
+    }
+    kept = subset(replace(scene(([], []), ([], []), classes=2), **known), ["2"], ["1"])
+    assert (kept.image_sizes.tolist(), kept.pictures, kept.class_ids) == ([[3, 4]], (None,), (9,))
+    assert kept.frequency is None

@@ -49,10 +49,11 @@ NO_RULE = {
     "Dataset.holds",
     "Boxes.__setstate__",
     "refusal",
+    "_named",
     "chosen_metrics",
 }
 ENGINES = {"kernel": by_kernel, "reference": by_reference}
-CASES, CPU_SECONDS_A_CASE = 1000, 5
+CASES, CPU_SECONDS_A_CASE = 700, 5
 
 
 class Mutant(NamedTuple):

@@ -2,6 +2,7 @@
 
 import ast
 import copy
+from os.path import commonprefix
 
 SWAPS = {
     ast.Add: [ast.Sub],
@@ -90,6 +91,12 @@ def places(node):
                 yield from places(child)
 
 
+def around_the_change(was, becomes):
+    """Two lines, cut to 100 characters from a little before the place where they part."""
+    start = max(len(commonprefix([was, becomes])) - 40, 0) if len(was) > 100 else 0
+    return was[start : start + 100], becomes[start : start + 100]
+
+
 def mutants(function):
     """Each mutant's line number and source, with its changed line."""
     original = ast.unparse(function).splitlines()
@@ -100,4 +107,4 @@ def mutants(function):
             put(node)
             pairs = zip(original, source.splitlines(), strict=False)
             if changed := next(((a.strip(), b.strip()) for a, b in pairs if a != b), None):
-                yield node.lineno, source, *changed
+                yield node.lineno, source, *around_the_change(*changed)
