@@ -223,7 +223,7 @@ class Run:
         if not self.plan.is_short and not self._main.skipped and self._is_telling():
             self.covered.append("the edges of every field, alone and in pairs")
         limits = {
-            "most pairs of fields, and counts past 257, since --scenes is below its default": (
+            "most pairs of fields, and large counts, since --scenes is below its default": (
                 self.plan.is_short
             ),
             "the larger scenes, which wait until what is found is fixed": not self.plan.is_short

@@ -89,7 +89,7 @@ def test_an_evaluator_that_always_fails_is_status_2_with_its_scene(cli):
         ((*MINE, "--set", "classes=cat"), "set classes=none"),
         ((*MINE, "--replay", "mine.py"), "not the findings of a check"),
         ((*MINE, "--replay", "nowhere"), "not the findings of a check"),
-        ((*MINE, "--save", "mine.py"), "cannot be made"),
+        ((*MINE, "--save", "mine.py"), "cannot be written"),
     ],
 )
 def test_bad_usage_of_check_is_status_2_with_the_way_out(cli, write_mine, arguments, message):

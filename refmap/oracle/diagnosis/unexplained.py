@@ -225,6 +225,7 @@ def _stage(search: CauseSearch, scene: Scene, fits: list[readings.AsIf]) -> str 
     kinds = metrics_of(search.oracle.protocol)
     recalls = {name for name in given if kinds[mean_of(name)].kind == "AR"}
     is_tried = len(scene.detections) <= 3 and not search.variant.mistakes
+    is_tried = is_tried and "AP" in wrong and "crowd" not in scene.features()
     return "average" if is_tried and recalls and not recalls & wrong else None
 
 

@@ -30,6 +30,7 @@ from refmap.reference.selection import remaining_truths
 
 FEW_ROWS, MOST_BOXES, MOST_READINGS = 8, 1500, 3
 SCORED: tuple[Outcome, ...] = ("true positive", "false positive")
+OUTCOMES: tuple[Outcome, ...] = (*SCORED, "absorbed")
 
 
 class AsIf(NamedTuple):
@@ -236,21 +237,23 @@ def _other_outcomes(
         result = mean(mean(by_threshold.values()) for by_threshold in values)
         return None if result is None else float(result)
 
-    for row in rows:
-        outcomes = {cell: made[dataset.detections[row]].outcome for cell, made in in_rank.items()}
+    for row, sizes in itertools.product(rows, [None, *protocol.size_ranges]):
+        outcomes = {
+            cell: made[dataset.detections[row]].outcome
+            for cell, made in in_rank.items()
+            if sizes in (None, cell[0])
+        }
         for old in dict.fromkeys(outcomes.values()):
             own = sorted({at for (_, at), outcome in outcomes.items() if outcome == old})
             ends = [part for n in range(1, len(own)) for part in (own[:n], own[n:])]
-            for new in [*SCORED, "absorbed"] if old in SCORED else SCORED:
-                for some in [own, *(ends if len(rows) <= 3 else ())] if new != old else ():
-                    cells: list[object] = [
-                        c for c in outcomes if outcomes[c] == old and c[1] in some
-                    ]
-                    span = " to ".join(dict.fromkeys(f"{some[n]:g}" for n in (0, -1)))
-                    where = f" at IoU {span}" if len(some) < len(protocol.thresholds) else ""
-                    words = f"detection {row + 1}, {_named(old)}, were {_named(new, 'ignored')}"
-                    reading = AsIf(words + where, "matching")
-                    yield (row, old, new), reading, partial(value, row, cells, new)
+            others = [new for new in OUTCOMES if new != old and (old in SCORED or new in SCORED)]
+            for new, some in itertools.product(others, [own, *(ends if len(rows) <= 3 else ())]):
+                cells: list[object] = [c for c in outcomes if outcomes[c] == old and c[1] in some]
+                span = " to ".join(dict.fromkeys(f"{some[n]:g}" for n in (0, -1)))
+                where = f" at IoU {span}" if len(some) < len(protocol.thresholds) else ""
+                where += f" in the size range {sizes.name}" if sizes else ""
+                words = f"detection {row + 1}, {_named(old)}, were {_named(new, 'ignored')}{where}"
+                yield (row, old, new), AsIf(words, "matching"), partial(value, row, cells, new)
 
 
 def _named(outcome: Outcome, absorbed: str = "absorbed by a truth that does not count") -> str:

@@ -153,6 +153,8 @@ def finer_findings(
     trials = [*TRIALS, *(ODD_TRIALS if odd_input else [])]
     for turn, (clause, params) in enumerate(trials if sound else []):
         name, probe = next(iter(params(sound[0]))), probe_of(params)
+        if name == "useCats" and base.shape == "keypoints":
+            continue  # pycocotools then matches nothing, so a drop-in has no answer to follow
         if not tried.get(name):
             sample = _varied(sound, SCENES_FOR_A_TRIAL, turn)
             observed = probe.observe_all(

@@ -42,7 +42,10 @@ def print_check(report: CheckReport) -> None:
     if report.invariants:
         broken = [name for name, held in report.invariants.items() if not held]
         held = f"{len(report.invariants) - len(broken)} held"
-        say(f"invariants: {held}" + (f"; broken: {', '.join(broken)}" if broken else ""))
+        say(
+            f"invariants on ordinary scenes: {held}"
+            + (f"; broken: {', '.join(broken)}" if broken else "")
+        )
     for group in report.groups:
         _print_group(report, group)
     say()
@@ -101,7 +104,7 @@ def _print_finding(place: int, finding: Finding) -> None:
     if finding.clause:
         say(f"clause: {finding.clause}")
     if finding.invariants:
-        say(f"breaks: {', '.join(finding.invariants)}")
+        say(f"on this scene it breaks the invariants: {', '.join(finding.invariants)}")
     if finding.metric:
         expected, actual = _told_apart(finding.expected, finding.actual)
         say(f"{finding.metric}: expected {expected}, actual {actual}")
