@@ -23,7 +23,7 @@ def write_decisions(explainer: Explainer, file: BinaryIO) -> None:
     """For each class, its ranked detections and then its truths, a row at a time."""
     # Without the byte-order mark, Excel reads the file in the machine's legacy encoding.
     file.write(codecs.BOM_UTF8)
-    writer = csv.writer(codecs.getwriter("utf-8")(file, errors="backslashreplace"))
+    writer = csv.writer(codecs.getwriter("utf-8")(file, "backslashreplace"))
     writer.writerow(COLUMNS)
     of_detection, of_truth = attrgetter(*SHARED, *DETECTIONS_ONLY), attrgetter(*SHARED)
     dataset, iou, blanks = (
