@@ -2,7 +2,6 @@
 
 import ast
 import copy
-from os.path import commonprefix
 
 SWAPS = {
     ast.Add: [ast.Sub],
@@ -93,7 +92,8 @@ def places(node):
 
 def around_the_change(was, becomes):
     """Two lines, cut to 100 characters from a little before the place where they part."""
-    start = max(len(commonprefix([was, becomes])) - 40, 0) if len(was) > 100 else 0
+    shared = next(k for k in range(len(was) + 1) if was[k : k + 1] != becomes[k : k + 1])
+    start = max(shared - 40, 0) if len(was) > 100 else 0
     return was[start : start + 100], becomes[start : start + 100]
 
 
