@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from docutils import nodes
+from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.util import logging
@@ -46,13 +47,13 @@ def link_back(app: Sphinx, page: str, template: str, context: dict[str, Any], tr
 
 
 def add_keywords(app: Sphinx, tree: nodes.document) -> None:
-    entries = app.env.domains.index_domain.entries.setdefault(app.env.docname, [])
     for place, words in KEYWORDS.items():
         page, _, anchor = place.partition("#")
         if page == app.env.docname:
             if anchor and anchor not in tree.ids:
                 logging.getLogger(__name__).warning(f"the search leads to {place}, which is gone")
-            entries += [("single", word, anchor, "main", None) for word in words.split(", ")]
+            entries = [("single", word, anchor, "main", None) for word in words.split(", ")]
+            tree.append(addnodes.index(entries=entries))
 
 
 def hide_from_search(app: Sphinx, env: BuildEnvironment) -> None:
@@ -66,6 +67,6 @@ def hide_from_search(app: Sphinx, env: BuildEnvironment) -> None:
 
 def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("html-page-context", link_back)
-    app.connect("doctree-read", add_keywords, priority=900)  # after the index is collected
+    app.connect("doctree-read", add_keywords)
     app.connect("env-updated", hide_from_search)
     return {"parallel_read_safe": True}
