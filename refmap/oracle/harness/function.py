@@ -60,7 +60,7 @@ def call(function: Function, request: bytes) -> Any:
             calls = asked.pop("calls", 1)
             if before := asked.pop("before", None):
                 function(*before, **asked)
-                scene = edited_in_place(*before, *scene)
+                scene = edited_in_place(before[0], before[1], *scene)
             for _ in range(calls):
                 given = function(*scene, **asked)
     except (Exception, SystemExit) as error:

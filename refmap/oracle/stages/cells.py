@@ -58,7 +58,9 @@ ODD_TRIALS: list[Trial] = [
 
 def aimed_at_trials(like: Scene) -> Scene:
     """Equal scores across images, unequal classes, and an IoU that only a threshold of 1 tests."""
-    images, classes, truths, found = (1, 2, 3), (1, 2, 3), [], []
+    images = classes = (1, 2, 3)
+    truths: list[Record] = []
+    found: list[Record] = []
     for image, category in itertools.product(images, classes):
         place = {"image_id": image, "category_id": category}
         truths.append(

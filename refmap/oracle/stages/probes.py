@@ -155,7 +155,8 @@ def finer_findings(
         name, probe = next(iter(params(sound[0]))), probe_of(params)
         if name == "useCats" and base.shape == "keypoints":
             continue  # pycocotools then matches nothing, so a drop-in has no answer to follow
-        if not tried.get(name):
+        # pycocotools does not pool the classes of poses: it then finds no match at all.
+        if not tried.get(name) and (name, base.shape) != ("useCats", "keypoints"):
             sample = _varied(sound, SCENES_FOR_A_TRIAL, turn)
             observed = probe.observe_all(
                 dict.fromkeys([*sample, *(s for s in aimed if s in sound)])
