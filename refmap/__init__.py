@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from refmap import reference as reference
     from refmap import strategies as strategies
     from refmap.accumulator import Accumulator as Accumulator
-    from refmap.analysis.audit.audit import Audit as Audit
     from refmap.analysis.audit.audit import audit as audit
+    from refmap.analysis.audit.results import Audit as Audit
     from refmap.analysis.compare.compare import Comparison as Comparison
     from refmap.analysis.compare.compare import compare as compare
     from refmap.analysis.compare.gap import Gap as Gap
@@ -51,7 +51,8 @@ else:
     # Each name is imported on first use, so that a command loads only what it needs.
     _NAMES = {
         "accumulator": ["Accumulator"],
-        "analysis.audit.audit": ["Audit", "audit"],
+        "analysis.audit.audit": ["audit"],
+        "analysis.audit.results": ["Audit"],
         "analysis.compare.compare": ["Comparison", "compare"],
         "analysis.compare.gap": ["Gap"],
         "analysis.diagnose.diagnose": ["Cause", "Diagnosis", "diagnose"],

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from refmap import from_coco, get_protocol
-from refmap.kernel.matching import overlap_function
+from refmap.kernel.pairs import overlap_function
 from refmap.reference import coco, overlap
 
 each_engine = pytest.mark.parametrize("engine", ["kernel", "reference"])

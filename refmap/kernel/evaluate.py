@@ -15,8 +15,9 @@ from refmap.kernel.average import mean
 from refmap.kernel.counts import Counts, count, values
 from refmap.kernel.curve import Curve, hits, positives, precision_recall
 from refmap.kernel.dataset import Dataset, Flags, Indices, Notice, pool_classes, subset
-from refmap.kernel.matching import Matches, Pairs, Roles
+from refmap.kernel.matching import Matches, Roles
 from refmap.kernel.overlap import Rectangles, intersection
+from refmap.kernel.pairs import Pairs, find_pairs
 from refmap.kernel.ranking import Ranking, by_class, rank, within_cap
 from refmap.kernel.selection import select
 
@@ -227,7 +228,7 @@ def all_matches(
     held_to = matching.thresholds(protocol)
     selection = select(dataset, protocol)
     kept = np.flatnonzero(within_cap(ranking, protocol) & ~selection.removed())
-    pairs = matching.find_pairs(dataset, kept, min(held_to.values()), protocol, stages.intersect)
+    pairs = find_pairs(dataset, kept, min(held_to.values()), protocol, stages.intersect)
     matches = {}
     for size_range in dict.fromkeys(metric.size_range for metric in metrics):
         roles = matching.assign_roles(dataset, ranking, size_range, protocol, selection)

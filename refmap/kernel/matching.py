@@ -15,10 +15,7 @@ from refmap.kernel.overlap import (
     detection_size,
     truth_size,
 )
-from refmap.kernel.pairs import Pairs as Pairs
-from refmap.kernel.pairs import crowds as crowds
-from refmap.kernel.pairs import find_pairs as find_pairs
-from refmap.kernel.pairs import overlap_function as overlap_function
+from refmap.kernel.pairs import Pairs, crowds
 from refmap.kernel.ranking import Ranking, within_cap
 from refmap.kernel.selection import Selection, select
 from refmap.kernel.sorting import falling_ranks, run_starts, stable_order

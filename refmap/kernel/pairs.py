@@ -108,7 +108,8 @@ def neighbours(
     def along(groups: Indices, x: Doubles) -> Indices:
         """One axis on which the groups lie end to end. It keeps the order of any two points."""
         column = (np.clip(x, origin, far_end) - origin) * ((COLUMNS - 1) / (far_end - origin))
-        return groups * COLUMNS + column.astype(np.int64)
+        place: Indices = groups * COLUMNS + column.astype(np.int64)
+        return place
 
     # Sorted by their left edges, the truths that can reach a detection are one run.
     groups = group(dataset.truths, dataset)

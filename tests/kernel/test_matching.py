@@ -7,6 +7,7 @@ import pytest
 from refmap.conventions import Protocol
 from refmap.kernel import matching
 from refmap.kernel.matching import NO_TRUTH, Outcome
+from refmap.kernel.pairs import find_pairs
 from refmap.protocols import COCO
 from refmap.reference.arithmetic import f32
 from tests.kernel.support import BOX, ELSEWHERE, exact, result_of, taken
@@ -60,7 +61,7 @@ def test_the_limit_lets_equal_boxes_pass_a_threshold_of_one():
 @pytest.mark.clause("matching.candidates")
 def test_the_candidates_are_the_truths_whose_overlap_passes():
     dataset = scene(([[0, 0, 10, 7], [0, 0, 10, 2], [0, 0, 10, 6]], [[*BOX, 0, 1]]))
-    pairs = matching.find_pairs(dataset, np.array([0]), 0.5, Protocol())
+    pairs = find_pairs(dataset, np.array([0]), 0.5, Protocol())
     assert [column.tolist() for column in pairs] == [[0, 0], [0, 2], [0.7, 0.6]]
 
 

@@ -15,7 +15,7 @@ from pycocotools.cocoeval import COCOeval
 from refmap import from_coco, get_protocol
 from refmap.formats.shapes.masks import read_masks
 from refmap.kernel.evaluate import evaluate
-from refmap.kernel.matching import overlap_function
+from refmap.kernel.pairs import overlap_function
 from refmap.reference import coco, masks
 from refmap.reference.evaluate import evaluate_dataset
 from refmap.reference.overlap import overlap
