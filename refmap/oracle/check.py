@@ -10,7 +10,7 @@ from refmap.analysis.variants.variant import Variant
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.evaluate import Progress, metrics_of
-from refmap.lookup import ProtocolLike, describe, named, with_options
+from refmap.lookup import UNNAMED, ProtocolLike, describe, named, with_options
 from refmap.oracle.conformance.deviations import Deviations, read_deviations
 from refmap.oracle.diagnosis.causes import comparable
 from refmap.oracle.diagnosis.comparison import Oracle, confirm
@@ -28,13 +28,6 @@ from refmap.oracle.stages.probes import stage_findings
 from refmap.protocols import COCO, PROTOCOLS
 
 TOLERANCE = 2e-6  # some tens of roundings of a single
-
-
-class _DefaultName(str):
-    """Tells a protocol that was left out from the same one given by name."""
-
-
-UNNAMED = _DefaultName("coco")
 
 
 def check(

@@ -9,6 +9,7 @@ import msgspec
 
 from refmap.analysis.variants.variant import Variant
 from refmap.exceptions import InputError
+from refmap.formats.files import read
 from refmap.formats.protocol_file import read_protocol
 from refmap.oracle.diagnosis.comparison import Oracle
 from refmap.oracle.diagnosis.gather import Gathered, crash_finding, gather
@@ -37,8 +38,9 @@ class Saved(NamedTuple):
 def read_saved(path: str | os.PathLike[str]) -> Saved:
     """The folder that ``--save`` wrote, or a file with the output of ``--json``."""
     file = Path(path, REPORT_FILE) if os.path.isdir(path) else Path(path)  # noqa: PTH112
+    text = read(file).text()
     try:
-        stored = msgspec.json.decode(file.read_text("utf-8-sig"), type=_Stored)
+        stored = msgspec.json.decode(text, type=_Stored)
         findings = {Scene(f.truth, f.detections, f.cause): f for f in stored.findings}
         for scene in findings:
             scene.dataset()
@@ -46,7 +48,6 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
         for earlier in (f.earlier for f in stored.findings if f.earlier and "truth" in f.earlier):
             Scene(earlier["truth"], earlier["detections"]).dataset()
     except (
-        OSError,
         ValueError,
         LookupError,
         TypeError,

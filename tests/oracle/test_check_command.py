@@ -88,7 +88,7 @@ def test_an_evaluator_that_always_fails_is_status_2_with_its_scene(cli):
         ((*MINE, "--identify", "--protocol", "voc2007"), "--identify chooses the protocol"),
         ((*MINE, "--set", "classes=cat"), "set classes=none"),
         ((*MINE, "--replay", "mine.py"), "not the findings of a check"),
-        ((*MINE, "--replay", "nowhere"), "not the findings of a check"),
+        ((*MINE, "--replay", "nowhere"), "cannot be read"),
         ((*MINE, "--save", "mine.py"), "cannot be written"),
     ],
 )

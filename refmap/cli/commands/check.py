@@ -7,8 +7,9 @@ import click
 
 from refmap.cli.options import PATH, choose, iou_option, json_option, protocol_option, set_option
 from refmap.formats.output import check_folder
+from refmap.lookup import UNNAMED
 from refmap.oracle.adapters import ADAPTERS
-from refmap.oracle.check import SCENES, TOLERANCE, UNNAMED, check
+from refmap.oracle.check import SCENES, TOLERANCE, check
 from refmap.oracle.findings import CheckReport, NothingComparedError
 from refmap.oracle.harness.evaluators import TIMEOUT
 from refmap.oracle.scenes.scene import FEATURES
