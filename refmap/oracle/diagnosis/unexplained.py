@@ -17,6 +17,7 @@ from refmap.oracle.experiments import readings, rounding
 from refmap.oracle.experiments.trigger import Trigger, find_trigger
 from refmap.oracle.findings import EITHER, Finding
 from refmap.oracle.scenes.invariants import broken_by
+from refmap.oracle.scenes.plainer import is_movable
 from refmap.oracle.scenes.scene import Scene
 from refmap.oracle.scenes.shapes import is_valid
 from refmap.oracle.scenes.shrink import is_a_step, shrink
@@ -72,7 +73,9 @@ def unexplained(
     """One finding for each set of conditions that includes no smaller one."""
     faults: list[_Fault] = []
     shrinks, unexamined = 0, []
-    for scene in sorted((s for s in scenes if _left(search, s)), key=Scene.size):
+    differing = [scene for scene in scenes if _left(search, scene)]
+    # A shape that came as it is cannot be edited, so its trigger would say little.
+    for scene in sorted(differing, key=lambda scene: (not is_movable(scene), scene.size())):
         rest = _without_known_faults(search, faults, scene, symptom)
         if rest and shrinks >= SHRINKS:
             unexamined.append((scene, rest))
