@@ -36,7 +36,7 @@ def read_claim(
     wanted = [name.metric, None] if name.metric in ("AP", "AP50") else [name.metric]
     wanted += ["AP", "AP50"] * (name.metric is None)
     kept = [
-        replace(one, claims=claims)
+        replace(one, claims=claims, task=one.task or name.task)
         for one in logs[0]
         if name.task is None or one.task in (None, name.task)
         if (claims := tuple(claim for claim in one.claims if claim.metric in wanted))

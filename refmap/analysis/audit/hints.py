@@ -11,7 +11,7 @@ from refmap.analysis.audit.results import AuditMatch, EvaluationAudit
 from refmap.analysis.figures import number
 from refmap.analysis.variants.measure import Question
 from refmap.conventions import TEN_THRESHOLDS
-from refmap.formats.logs.claims import COUNTS
+from refmap.formats.logs.claims import COUNTS, RATIOS
 from refmap.formats.readers.unjoined import some
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import metrics_of
@@ -25,7 +25,7 @@ def other_name(investigation: Investigation) -> Notice | None:
     evaluation, trials = investigation.evaluation, investigation.trials
     claims = evaluation.claims
     plain = all(c.value and c.unit <= FEWEST_DIGITS and not c.class_name for c in claims)
-    plain &= not any(claim.metric in (*COUNTS, *questions.RATIOS) for claim in claims)
+    plain &= not any(claim.metric in (*COUNTS, *RATIOS) for claim in claims)
     if len(claims) > MOST_RENAMED or not plain:
         return None
     for place, variant in enumerate(investigation.plan.protocols):
@@ -64,9 +64,10 @@ def about_a_miss(investigation: Investigation, found: EvaluationAudit) -> Iterat
             yield Notice("impossible-claims", message)
             break
     if investigation.leads:
+        why = "so wide a range" if found.nearest[0].ranges else "a search this deep"
         yield Notice(
             "weak-fit",
-            f"{found.nearest[0].variant.label} fits, but a search this deep fits too many invented"
+            f"{found.nearest[0].variant.label} fits, but {why} fits too many invented"
             " numbers for that to be evidence. More digits, metrics or class rows would settle it.",
         )
     elif within := investigation.undecided():

@@ -14,7 +14,7 @@ from refmap.analysis.audit.trials import Trials, VariantTrial
 from refmap.analysis.audit.yolo_runs import SavedFiles
 from refmap.analysis.diagnose.diagnose import Cause
 from refmap.analysis.variants.measure import SharedWork
-from refmap.formats.logs.claims import COUNTS, PrintedEvaluation
+from refmap.formats.logs.claims import COUNTS, RATIOS, PrintedEvaluation
 
 SLIGHT = 0.05
 NEAREST_GROUPS = 3
@@ -131,8 +131,15 @@ class Investigation:
 
     def _needs_evidence(self, trial: VariantTrial) -> bool:
         variant = trial.variant
-        ranged = trial.spans and variant.departures and variant.name not in self.trials.suggested
-        return trial.is_fitted or bool(ranged) or _depth(trial) > 1
+        is_wide = any(high - low > SLIGHT for low, high in trial.spans.values())
+        ranged = trial.spans and (is_wide or variant.departures)
+        # Where a protocol may have printed the claim, a lucky fit must not blame a mistake.
+        may_be_plain = not self.matches and any(not one.variant.departures for one in self.leads)
+        return (
+            trial.is_fitted
+            or bool(ranged and variant.name not in self.trials.suggested)
+            or _depth(trial) > (0 if may_be_plain else 1)
+        )
 
     def _rank(self, trial: VariantTrial) -> tuple[int, ...]:
         """Python's sort is stable: among equals, the standard and then the listed order lead."""
@@ -199,7 +206,7 @@ class Investigation:
         standard = self.plan.protocols[0]
         for claim in self.evaluation.claims:
             overall = claim.class_name is None and claim.cap in (None, *standard.base.caps)
-            if overall and claim.metric not in (*COUNTS, *questions.RATIOS):
+            if overall and claim.metric not in (*COUNTS, *RATIOS):
                 for name in [claim.metric] if claim.metric else questions.headlines(standard.base):
                     if asked := questions.question(standard, name, claim.cap, self.evaluation):
                         yield name, self.trials.work.measure([asked])[0].point.get(None)

@@ -10,11 +10,10 @@ from refmap.analysis.variants.values import PointMetric
 from refmap.analysis.variants.variant import Variant, at_threshold_of
 from refmap.conventions import TEN_THRESHOLDS, Protocol
 from refmap.exceptions import InputError
-from refmap.formats.logs.claims import COUNTS, PrintedEvaluation, Task
+from refmap.formats.logs.claims import COUNTS, RATIOS, PrintedEvaluation, Task
 from refmap.kernel.evaluate import Metric, metrics_of
 from refmap.protocols import PROTOCOLS
 
-RATIOS = ("P", "R", "F1")
 DARKNET_SCORE = 0.25  # where it counts P, R, TP and FP unless it is told otherwise
 YOLO_TOOLS = ("yolo", "yolov5", "yolov7", "ultralytics")
 # The protocols that a tool's name suggests, where they are not those that begin with it.

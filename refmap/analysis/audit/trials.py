@@ -19,7 +19,7 @@ from refmap.analysis.audit.fit import (
 from refmap.analysis.variants.measure import Question, SharedWork
 from refmap.analysis.variants.values import ClassValues
 from refmap.analysis.variants.variant import Variant
-from refmap.formats.logs.claims import COUNTS, PrintedEvaluation
+from refmap.formats.logs.claims import COUNTS, RATIOS, PrintedEvaluation
 from refmap.protocols import PROTOCOLS
 
 SMALL = 20_000  # boxes
@@ -186,7 +186,7 @@ def _rounds(places: dict[Column, list[int]]) -> list[list[Column]]:
         metric = column[0] or "AP50"
         if metric in (*COUNTS, "AP50"):
             return 0
-        if metric in (*questions.RATIOS, "AP75") or "@" in metric:
+        if metric in (*RATIOS, "AP75") or "@" in metric:
             return 1
         return 3 if metric[-1] in "sml" else 2
 

@@ -49,8 +49,11 @@ def read(text: str) -> Iterator[PrintedEvaluation]:
         else:
             blocks[-1].lines[key] = found
     # Other headings, such as *boundary*, are of overlaps that refmap does not have.
-    known = (block for block in blocks if block.heading is None or block.heading in TASKS)
-    return (_evaluation(block) for block in known if block.lines)
+    known = [block for block in blocks if block.lines and (block.heading or "bbox") in TASKS]
+    others = {block.heading for block in blocks if block.lines} - {None, *TASKS}
+    for block in known:
+        block.left_out += sorted(f"the summary of the type *{heading}" for heading in others)
+    return map(_evaluation, known)
 
 
 def _evaluation(block: _Block) -> PrintedEvaluation:

@@ -6,7 +6,9 @@ from typing import Any
 
 from refmap.formats.logs.claims import NUMBER, Claim, PrintedEvaluation, printed
 
-LAST_LINE = re.compile(rf"mean average precision \(mAP(?:@([01]\.[0-9]{{1,3}}))?\) = ({NUMBER})")
+LAST_LINE = re.compile(
+    rf"mean average precision \(mAP(?:@([01]\.[0-9]{{1,3}}))?\) ?= ?({NUMBER})( ?%)?"
+)
 COUNTS = re.compile(r"detections_count = ([0-9]{1,12}), unique_truth_count = ([0-9]{1,12})")
 CLASS = re.compile(
     rf"class_id = [0-9]{{1,9}}, name = ([^\n]{{1,200}}?),\s{{1,9}}ap = ({NUMBER}) ?%"
@@ -31,7 +33,7 @@ def read(text: str) -> Iterator[PrintedEvaluation]:
         at_score = AT_SCORE.findall(block)
         named = [pair for _, line in at_score for pair in NAMED.findall(line)]
         claims = [
-            printed(metric, last[2]),
+            printed(metric, last[2], percent=bool(last[3])),
             *(printed(NAMES.get(name, name), value) for name, value in named),
             *_rows(block, metric),
         ]

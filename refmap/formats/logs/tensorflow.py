@@ -30,7 +30,7 @@ COCO_NAMES = {
 METRIC = re.compile(
     rf"(?<![A-Za-z])(?P<kind>{'|'.join(TOOLS)})_(?:Precision|Recall|PerformanceByCategory)/"
     rf"(?:(?P<coco>{'|'.join(map(re.escape, COCO_NAMES))})"
-    r"|m?AP@(?P<iou>0\.[1-9][0-9]?)IOU(?:/(?:b')?(?P<class_name>[^\n]{1,200}?)'?)?)"
+    r"|m?AP@(?P<iou>0\.[1-9][0-9]?)IOU)(?:/(?:b')?(?P<class_name>[^\n]{1,200}?)'?)?"
     rf"['\"]?(?: = |: |,)(?:np\.float(?:32|64)\()?(?P<value>{NUMBER})"
 )
 

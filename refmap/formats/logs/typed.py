@@ -4,10 +4,11 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from refmap.exceptions import InputError
-from refmap.formats.logs.claims import COUNTS, Claim, PrintedEvaluation, Task, printed
+from refmap.formats.logs.claims import COUNTS, RATIOS, Claim, PrintedEvaluation, Task, printed
 
 LONGEST = 1000  # characters in one claim
 TYPED = re.compile(
@@ -23,6 +24,8 @@ TASK_WORDS: dict[Task, str] = {
     "box": WORD.format("b?box(?:es)?|bb") + r"|\(b\)",
 }
 LOGGERS_PREFIX = re.compile(r"metrics?|coco|lvis|val\w*|test|eval\w*|detection\w*|pascal\w*|")
+# Any other prefix is taken for the name of a data set or a model.
+OTHER_TASK = re.compile(r"seg|mask|bound|contour|panop|pose|keyp|3d|bev|track", re.IGNORECASE)
 # How metrics are spelt in papers and logs, once case, task and punctuation are gone.
 SPELLINGS = {
     r"m?ap(0?50?0?(05)?0?95)?": "AP",
@@ -61,8 +64,9 @@ def is_typed(text: str) -> bool:
 def read_typed(
     texts: Sequence[str], metric: str | None = None, classes: Collection[str] | None = None
 ) -> list[PrintedEvaluation]:
-    """One evaluation for each task. If one claim is a percentage all are, as in a table's row.
+    """One evaluation for each task. If one AP or AR is a percentage all are, as in a table's row.
 
+    P, R and F1 have a scale of their own, since Darknet prints them as fractions beside those.
     Without ``classes``, any name that is no metric's is a class's.
     """
     parts = [_split(text) for text in texts]
@@ -70,11 +74,15 @@ def read_typed(
         raise InputError("there is no claim; give a number as it was printed, such as 72.2")
     default = read_name(metric, ()) if metric else Name()
     names = [_completed(found["name"], default, classes) for found in parts]
-    shares = [found for found, name in zip(parts, names, strict=True) if name.metric not in COUNTS]
-    percent = any(found["sign"] or Decimal(found["digits"]) > 1 for found in shares)
+    in_percent = {
+        name.metric in RATIOS
+        for found, name in zip(parts, names, strict=True)
+        if name.metric not in COUNTS and (found["sign"] or Decimal(found["digits"]) > 1)
+    }
     unsaid: Task | None = "box" if any(name.task == "box" for name in names) else None
     tasks: dict[Task | None, list[Claim]] = {}
     for found, name in zip(parts, names, strict=True):
+        percent = (name.metric in RATIOS) in in_percent
         tasks.setdefault(name.task or unsaid, []).append(_claim(found, name, percent))
     yolo = any(re.search(r"50-95|\([bmp]\)", (found["name"] or "").lower()) for found in parts)
     metrics = {name.metric for name in names}
@@ -108,6 +116,13 @@ def read_name(spelling: str, classes: Collection[str] | None) -> Name:
             words.append(prefix)
         elif classes is None:
             class_name = prefix
+        elif classes and (near := get_close_matches(prefix.lower(), classes, 1, 0.8)):
+            raise InputError(f"in {spelling!r}, {prefix!r} is no class; did you mean {near[0]!r}?")
+        elif OTHER_TASK.search(prefix) and not _task([*prefixes, last]):
+            raise InputError(
+                f"in {spelling!r}, {prefix!r} seems to be a task that refmap does not score; if it"
+                f" is one of these, write bbox/{last}, segm/{last} or keypoints/{last}"
+            )
         else:
             unread = prefix
     if class_name in prefixes and _task([class_name or ""]) and not _task(words):

@@ -44,14 +44,17 @@ def read(text: str) -> Iterator[PrintedEvaluation]:
 
 
 def _tables(text: str) -> Iterator[PrintedEvaluation]:
-    """A table is the row "all" and the rows of classes straight under it."""
+    """A table is the row "all" and the rows of classes under it, with any warnings between."""
     blank = PrintedEvaluation(claims=(), tool="yolo", task="box")
     header, claims, start, prefix, offset = "", list[Claim](), 0, 0, 0
     for line in [*text.split("\n"), "."]:
         words, count = _row(line)
-        if words and words[-1] != "all" and claims and len(words) > prefix:
+        # Under an open table, "catch all" is a class, unless a progress bar stands before the word.
+        is_class = claims and len(words) > prefix + 1 and "|" not in line
+        is_total = words[-1:] == ["all"] and not is_class
+        if claims and not is_total and len(words) > prefix:
             claims += _row_claims(" ".join(words[prefix:]), line.split()[-count:], header)
-        elif line.strip():
+        elif line.strip() and (is_total or "warn" not in line.lower()):
             if claims:
                 yield replace(blank, claims=tuple(claims), start=start)
                 claims = []
@@ -63,7 +66,7 @@ def _tables(text: str) -> Iterator[PrintedEvaluation]:
                 blank = replace(blank, input_size=int(size[1]))
             if "YOLO" in line or "Ultralytics" in line:
                 blank = _after_banner(line, blank)
-            if words[-1:] == ["all"]:
+            if is_total:
                 start, prefix = offset, 0 if "it/s" in line or found else len(words) - 1
                 claims = _row_claims(None, line.split()[-count:], header)
                 left_out = [OTHER_SHAPES] * (count > 6) + [OLD_COLUMNS] * ("Targets" in header)

@@ -18,7 +18,7 @@ def check_laws(evaluation: PrintedEvaluation, truth: Dataset | None = None) -> l
         *of_claims.in_range(claims),
         *of_claims.class_mean(claims, evaluation, truth),
         *of_claims.over_thresholds(claims),
-        *of_claims.ap_against_recall(claims),
+        *of_claims.ap_against_recall(claims, evaluation),
         *of_claims.rising_with_the_cap(claims),
         *of_claims.undefined_together(claims),
         *of_claims.counts_add_up(claims),

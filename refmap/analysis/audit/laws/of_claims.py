@@ -7,7 +7,7 @@ import numpy as np
 
 from refmap.analysis.audit.fit import SINGLE_NOISE
 from refmap.analysis.audit.laws.law import SIZES, Claims, Law, defined, law, recalls, said, span
-from refmap.formats.logs.claims import COUNTS, PrintedEvaluation
+from refmap.formats.logs.claims import COUNTS, RATIOS, PrintedEvaluation
 from refmap.kernel.dataset import Dataset
 
 POOLED_RATIOS = ("darknet",)  # its P and R are of all classes together, and no means
@@ -31,7 +31,7 @@ def class_mean(
     for (metric, name), overall in claims.items():
         rows = [c for (m, of), c in claims.items() if name is None and m == metric and of]
         spans = [span(row) for row in rows if row.value is not None]
-        pooled = metric in ("P", "R", "F1") and evaluation.tool in POOLED_RATIOS
+        pooled = metric in RATIOS and evaluation.tool in POOLED_RATIOS
         if not spans or overall.value is None or metric in COUNTS or pooled:
             continue
         low, high = np.mean(spans, axis=0).tolist()
@@ -74,12 +74,12 @@ def over_thresholds(claims: Claims) -> Iterator[Law]:
             yield law("thresholds", holds, said(three[0]), rule, "unusual")
 
 
-def ap_against_recall(claims: Claims) -> Iterator[Law]:
+def ap_against_recall(claims: Claims, evaluation: PrintedEvaluation) -> Iterator[Law]:
     """Precision counts only up to the recall that is reached (:clause:`laws.recall`)."""
     pairs = [defined(claims, f"AP{size}", f"AR{size}") for size in SIZES]
     # Below the usual caps, a lone AR may be of fewer detections than AP.
     for cap, recall in recalls(claims)[-1:]:
-        if cap >= 20:
+        if cap >= (20 if evaluation.task == "keypoints" else 100):
             pairs += [[*defined(claims, "AP"), recall]]
             pairs += [defined(claims, f"AP{at}", f"AR{cap}@{at}") for at in ("50", "75")]
     for ap, recall in (pair for pair in pairs if len(pair) == 2):

@@ -1,0 +1,71 @@
+"""Claims that are easily taken for others. Each verdict follows from what the claim says."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import refmap
+from refmap.analysis.audit.laws.check import check_log
+from refmap.formats.logs.read import read_log
+
+EXAMPLE = Path(refmap.__file__).parent / "example"
+SUMMARY = " Average Precision  (AP) @[ IoU=0.50:0.95 | area=   all | maxDets=100 ] = 0.370\n"
+
+
+def example(**changes):
+    truth, found = (
+        json.loads((EXAMPLE / f"{n}.json").read_text()) for n in ("truth", "detections")
+    )
+    return refmap.from_coco(truth, [one | changes for one in found])
+
+
+def row(name):
+    return f"{name:>22}{4:11}{17:11}{0.6:11}{0.7:11}{0.8:11}{0.5:11}\n"
+
+
+@pytest.mark.parametrize("prefix", ["boundary", "3d", "densepose", "InstSeg", "persn"])
+def test_a_number_of_another_task_or_a_misspelt_class_is_not_held_against_all_boxes(prefix):
+    with pytest.raises(refmap.InputError, match=prefix):
+        refmap.audit(example(), f"{prefix}/AP=0.3698")
+
+
+def test_the_metric_names_the_task_of_a_summary_without_a_heading():
+    with pytest.raises(refmap.InputError, match="about masks"):
+        refmap.audit(example(), SUMMARY, metric="segm/AP")
+
+
+def test_a_range_over_tie_orders_that_holds_most_numbers_explains_none():
+    found = refmap.audit(example(score=1.0), "AP50=0.4123", jobs=1)
+    assert not found.reproduced
+    assert "weak-fit" in [notice.code for notice in found.notices]
+
+
+@pytest.mark.parametrize(
+    "claims", [["mAP=74.8%", "P=0.85", "TP=85", "FP=15"], ["AP=0.45", "AR20=0.40"]]
+)
+def test_possible_numbers_are_consistent(claims):
+    assert check_log(claims, None, None).verdict == "consistent"
+
+
+def test_a_yolo_table_goes_on_past_a_warning_and_a_class_that_ends_in_all():
+    log = row("all") + row("cat") + "WARNING NMS time limit exceeded\n" + row("catch all")
+    (table,) = read_log(log)
+    assert {claim.class_name for claim in table.claims} == {None, "cat", "catch all"}
+
+
+def test_a_summary_of_another_overlap_is_said_to_be_left_out():
+    (boxes,) = read_log(f"{SUMMARY}Evaluate annotation type *boundary*\n{SUMMARY}")
+    assert boxes.left_out == ("the summary of the type *boundary*",)
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "value"),
+    [
+        ("DetectionBoxes_PerformanceByCategory/mAP/cat: 0.500000", "cat/AP", 0.5),
+        ("mean average precision (mAP@0.50) = 74.81 %", "AP50", 0.7481),
+    ],
+)
+def test_a_line_is_read_as_printed(line, name, value):
+    (one,) = read_log(line)
+    assert [(claim.name, claim.value) for claim in one.claims] == [(name, value)]
