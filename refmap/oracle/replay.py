@@ -11,7 +11,7 @@ from refmap.analysis.variants.variant import Variant
 from refmap.exceptions import InputError
 from refmap.formats.files import read
 from refmap.formats.protocol_file import read_protocol
-from refmap.oracle.diagnosis.comparison import Oracle
+from refmap.oracle.diagnosis.comparison import Oracle, mean_of
 from refmap.oracle.diagnosis.gather import Gathered, crash_finding, gather
 from refmap.oracle.experiments.history import repeat_history
 from refmap.oracle.findings import Finding, Group, Tally
@@ -72,9 +72,17 @@ def replay_saved(oracle: Oracle, saved: Saved) -> tuple[list[Finding], dict[Grou
             group.compared.append(scene)
             standing = [replayed(oracle.evaluator, old, oracle.tolerance)]
         else:
+            if old.metric and old.actual is None:  # to leave it out may be the very fault
+                oracle.reported.setdefault(mean_of(old.metric))
             if old.earlier is not None:
                 repeat_history(oracle, old.earlier, scene)
             group.include(asked := gather(oracle, [scene]))
+            is_lost = asked.compared and old.metric and mean_of(old.metric) not in oracle.reported
+            if asked.skipped or is_lost:
+                raise InputError(
+                    f"{oracle.evaluator.name} no longer gives {old.metric or 'an answer'} on the"
+                    f" scene of {old.cause}; run a whole check"
+                )
             standing = [_crashed(failure, scene, old) for failure in asked.failed.values()]
             if asked.compared and oracle.wrong(saved.base, scene):
                 standing.append(_standing(oracle, saved.base, scene, old))

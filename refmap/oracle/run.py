@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from refmap.analysis.variants.variant import Variant
-from refmap.kernel.evaluate import Progress
+from refmap.kernel.evaluate import Progress, metrics_of
 from refmap.oracle.diagnosis.comparison import Oracle
 from refmap.oracle.diagnosis.diagnose import diagnose
 from refmap.oracle.diagnosis.gather import Gathered, crash_finding, crashes, gather
@@ -26,7 +26,7 @@ from refmap.oracle.findings import Finding, Group, Tally
 from refmap.oracle.harness.answers import Failure
 from refmap.oracle.scenes.coverage import Plan, covered
 from refmap.oracle.scenes.invariants import INVARIANTS, holds
-from refmap.oracle.scenes.scene import ODD_FEATURES, Scene
+from refmap.oracle.scenes.scene import Scene
 from refmap.oracle.scenes.shapes import is_valid
 from refmap.oracle.stages.probes import Probed, finer_findings
 
@@ -222,7 +222,9 @@ class Run:
         asked = set(self._asked)
         if not self.plan.is_short and not self._main.skipped and self._is_telling():
             self.covered.append("the edges of every field, alone and in pairs")
+        lacking = [n for n in metrics_of(self.base.protocol) if n not in self.oracle.reported]
         limits = {
+            f"the metrics that it does not give: {' '.join(lacking)}": bool(lacking),
             "most pairs of fields, and large counts, since --scenes is below its default": (
                 self.plan.is_short
             ),
@@ -252,11 +254,9 @@ class Run:
         if not self._symptom:
             search.explain(odd.compared)
         found = diagnose(search, odd.compared, set(self.plan.vectors), self._symptom)
-        # What shows without odd input, or has shown already, belongs to the main group.
         main = {finding.cause for finding in self.findings}
         for finding in found + crashes(self.oracle, odd):
-            is_odd = Scene(finding.truth, finding.detections).features() & ODD_FEATURES
-            if finding.cause not in main and (is_odd or not main):
+            if finding.cause not in main:
                 self.findings.append(replace(finding, group="odd-input"))
 
 

@@ -58,6 +58,8 @@ def test_saved_findings_replay_until_the_fault_is_fixed(cli, write_mine, tmp_pat
         write_mine(*labels)
         done = cli("check", *MINE, "--replay", "out/run")
         assert (done.exit_code, text in done.stdout) == (status, True)
+    (tmp_path / "less.py").write_text("def evaluate(*scene): return {'AP50': 0.5}")
+    assert cli("check", "--function", "less:evaluate", "--replay", "out/run").exit_code == 2
     for protocol, status in [("coco", 2), ("voc2012", 0)]:
         assert (
             cli("check", *MINE, "--replay", "out/run", "--protocol", protocol).exit_code == status

@@ -91,17 +91,25 @@ class Oracle:
         if scene not in self._answers:
             answer = self._answers[scene] = self.evaluator.ask(*scene.documents, **how)
             self.hangs += isinstance(answer, Failure) and answer.kind == "hang"
-            self.reported |= dict.fromkeys(map(mean_of, answer if isinstance(answer, dict) else ()))
+            names = dict.fromkeys(map(mean_of, answer if isinstance(answer, dict) else ()))
+            if not names.keys() <= self.reported.keys():
+                self.reported |= names
+                self._wrong.clear()
         return self._answers[scene]
 
     def actual(self, scene: Scene) -> Metrics:
-        """Those of the evaluator's numbers that the protocol defines; none if it failed."""
-        answer, defined = self.ask(scene), _metric_names(self.protocol)
-        given = answer if isinstance(answer, dict) else {}
-        means = {name: given[name] for name in defined if name in given}
-        if self.protocol.class_agnostic:
-            return means
-        return means | {name: value for name, value in given.items() if mean_of(name) in defined}
+        """Those of the evaluator's numbers that the protocol defines; none if it failed.
+
+        A metric that it gives elsewhere and leaves out here is undefined here, and so is a class
+        that it leaves out beside others.
+        """
+        if not isinstance(given := self.ask(scene), dict):
+            return {}
+        means = [name for name in _metric_names(self.protocol) if name in self.reported]
+        by_class = {mean_of(name) for name in given if name != mean_of(name)}
+        labels = () if self.protocol.class_agnostic else scene.ids("categories")
+        classes = [f"{name}[{label}]" for name in means if name in by_class for label in labels]
+        return {name: given.get(name) for name in [*means, *classes]}
 
     def expected(self, variant: Variant, scene: Scene, names: Iterable[str]) -> Metrics:
         """What the evaluator would answer if it were the variant."""
@@ -119,6 +127,7 @@ class Oracle:
 
     def wrong(self, variant: Variant, scene: Scene, among: Container[str] = ()) -> list[str]:
         """The values in which the evaluator differs from the variant, ``among`` some metrics."""
+        self.ask(scene)  # first, since a new metric empties the cache
         if not among and (known := self._wrong.setdefault(scene, {}).get(variant)) is not None:
             return known
         actual = self.actual(scene)

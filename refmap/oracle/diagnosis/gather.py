@@ -17,7 +17,7 @@ from refmap.oracle.scenes.shrink import shrink
 HANGS_IN_ALL, HANGS_IN_A_ROW, HANGS_WHILE_SHRINKING = 6, 3, 2
 FAILURES_BEFORE_ANY_ANSWER = 20
 SHRINKING_ATTEMPTS = 200
-SORTS_OF_FAILURE = 8
+SORTS_SHRUNK = 8
 
 
 @dataclass
@@ -48,6 +48,7 @@ def gather(
     """Ask about each scene, unless that would be likely to waste another timeout."""
     group = Gathered()
     hung: list[Scene] = []
+    answered: list[Scene] = []
     for scene in scenes:
         advance()
         if reason := _reason_not_to_ask(oracle, group, hung, scene):
@@ -59,10 +60,13 @@ def gather(
         elif isinstance(answer, Failure):
             group.failed[scene] = answer
             hung += [scene] * (answer.kind == "hang")
-        elif oracle.actual(scene):
-            group.compared.append(scene)
         else:
-            group.skipped["no metric of the protocol in the answer"] += 1
+            answered.append(scene)
+    # Only now is it known which metrics it gives at all.
+    if answered and oracle.actual(answered[0]):
+        group.compared = answered
+    elif answered:
+        group.skipped["no metric of the protocol in the answer"] += len(answered)
     return group
 
 
@@ -86,10 +90,14 @@ def crashes(oracle: Oracle, group: Gathered) -> list[Finding]:
     sorts: dict[object, list[Scene]] = {}
     for scene, failure in group.failed.items():
         sorts.setdefault((_sort(failure), scene.features() & ODD_FEATURES), []).append(scene)
-    commonest = sorted(sorts.values(), key=len, reverse=True)[:SORTS_OF_FAILURE]
+    commonest = sorted(sorts.values(), key=len, reverse=True)
     findings: dict[tuple[str, str], Finding] = {}
-    for same in commonest:  # two may shrink to one, where odd input was beside the point
-        new = _crash(oracle, start := min(same, key=Scene.size), len(same))
+    for place, same in enumerate(commonest):  # two may shrink to one, if odd input did not matter
+        start = min(same, key=Scene.size)
+        if place < SORTS_SHRUNK:
+            new = _crash(oracle, start, len(same))
+        else:
+            new = crash_finding(group.failed[start], start, len(same))
         old = findings.get(key := (new.cause, _sort(group.failed[start])[1]))
         findings[key] = replace(old, scenes=old.scenes + new.scenes) if old else new
     return list(findings.values())

@@ -170,7 +170,7 @@ def _distances(scene: Scene) -> Iterator[Quantity]:
 
     def slid(row: int, axis: int, by: float, distance: float) -> Scene:
         shift = math.copysign(distance, by) - by
-        found = moved(*((0, shift) if axis else (shift, 0)), scene.detections[row])
+        found = moved(shift * (axis == 0), shift * axis, scene.detections[row])
         return scene.with_row("detections", row, found)
 
     for (row, truth), axis in itertools.product((best_truths(scene) or {}).items(), (0, 1)):

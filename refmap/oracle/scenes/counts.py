@@ -90,7 +90,8 @@ def _object(s: SceneBuilder, found: float = 0.75) -> None:
 
 def _decoy(s: SceneBuilder) -> None:
     """A truth or a detection in the same place in every group, to show groups that get mixed."""
-    s.chance.choice([s.truth, s.detect])([300, 300, 50, 40])
+    adders: list[Callable[[list[int]], None]] = [s.truth, s.detect]
+    s.chance.choice(adders)([300, 300, 50, 40])
 
 
 def mixture(s: SceneBuilder, images: int, classes: int = 3) -> None:

@@ -86,13 +86,14 @@ def test_the_number_of_a_cut_off_is_fitted(is_kept, setting):
     assert causes(quick(cuts)) == [f"score-cut-off ({setting})"]
 
 
-def test_thin_evidence_names_no_protocol_and_the_verdict_counts_the_skips(capsys):
-    calls = itertools.count()
-    report = quick(lambda *scene: {} if next(calls) else RIGHT(*scene))
-    print_check(report)
-    skipped = sum(report.groups["main"].skipped.values())
-    assert report.implements == ()
-    assert capsys.readouterr().out.endswith(f"no finding; {skipped} scenes skipped\n")
+@pytest.mark.parametrize("kept", [(), ("AP50",)])
+def test_a_metric_that_is_left_out_of_some_answers_is_a_finding(kept):
+    def forgetful(truth, found):
+        given = RIGHT(truth, found)
+        return {name: given[name] for name in kept} if len(found) > 5 else given
+
+    finding = only_unexplained(patient_check(forgetful, "voc2012", scenes=3))
+    assert (finding.metric, finding.actual, len(finding.detections)) == ("AP", None, 6)
 
 
 def test_the_verdict_says_when_only_a_stale_entry_fails(tmp_path, capsys):
