@@ -2,6 +2,7 @@
 
 import json
 import time
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -176,7 +177,7 @@ def test_an_accepted_cause_passes_and_a_stale_one_fails(tmp_path):
 
 def test_a_value_that_the_reference_does_not_give_is_never_shown(monkeypatch):
     evaluator = lambda *scene: refmap.evaluate(refmap.from_coco(*scene), "padilla").metrics  # noqa: E731
-    monkeypatch.setattr("refmap.reference.average.all_point_ap", lambda *_: 0.123)
+    monkeypatch.setattr(import_module("refmap.reference.evaluate"), "value", lambda *_: 0.123)
     with pytest.raises(RuntimeError, match="a fault in refmap"):
         quick(evaluator)
 

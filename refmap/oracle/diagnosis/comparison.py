@@ -109,6 +109,7 @@ class Oracle:
         by_class = {mean_of(name) for name in given if name != mean_of(name)}
         labels = () if self.protocol.class_agnostic else scene.ids("categories")
         classes = [f"{name}[{label}]" for name in means if name in by_class for label in labels]
+        classes += [name for name in given if labels and mean_of(name) in means]
         return {name: given.get(name) for name in [*means, *classes]}
 
     def expected(self, variant: Variant, scene: Scene, names: Iterable[str]) -> Metrics:
