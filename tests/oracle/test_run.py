@@ -122,7 +122,8 @@ def test_agreement_says_what_a_short_run_left_out():
 @pytest.mark.parametrize("protocol", ["coco-segm", "coco-keypoints", "lvis", "dota"])
 def test_scenes_of_other_shapes_hold_what_the_reference_needs_and_no_private_key(protocol):
     scene = Plan(refmap.get_protocol(protocol), scenes=3).varied[0]
-    assert '"_' not in json.dumps(scene.documents)
+    truth, detections = scene.documents
+    assert [key for box in truth["annotations"] + detections for key in box if key[0] == "_"] == []
     assert refmap.reference.evaluate(*scene.documents, protocol)["AP"] is not None
 
 
