@@ -8,7 +8,12 @@ from typing import get_args, get_type_hints
 import refmap
 from docs._ext.trace import ROOT
 
-INTERNAL_FIELDS = {"variant"}
+INTERNAL_FIELDS = {
+    "variant",
+    # What the readers pass on to the engines and the analyses.
+    *("shapes", "box_stated", "inverted", "listed_image_ids", "pictures", "class_ids"),
+    *("undeclared_images", "undeclared_classes"),
+}
 INTERNAL_CLASSES = {"Deferred", "Shapes"}
 
 
