@@ -39,10 +39,11 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def coverage(session: nox.Session) -> None:
-    """The kernel's own tests take every branch of it."""
+    """The kernel's own tests, and its comparison with the reference, take every branch of it."""
     install(session, "test")
     measured = ["--cov=refmap/kernel", "--cov-branch", "--cov-fail-under=100"]
-    session.run("pytest", "-q", "tests/kernel", "tests/golden/test_recorded.py", *measured)
+    tests = ["tests/kernel", "tests/test_engines.py", "tests/compatibility/test_old_programs.py"]
+    session.run("pytest", "-q", "-n", "auto", *tests, *measured)
 
 
 @nox.session

@@ -237,10 +237,11 @@ def all_matches(
             first = stages.match(preferred, min(held_to.values()), roles, protocol)
             preferred = matching.first_matches(preferred, first)
         needed = {t for m in metrics if m.size_range == size_range for t in m.thresholds}
-        by_count: dict[int, Matches] = {}  # thresholds that pass as many pairs pass the same ones
+        # Thresholds that pass as many pairs pass the same ones; another stage may read them anew.
+        by_count: dict[int, Matches] = {}
         for threshold in sorted(needed):
             passing = int(matching.passes(preferred.overlap, held_to[threshold], protocol).sum())
-            if passing not in by_count:
+            if passing not in by_count or stages.match is not matching.match:
                 by_count[passing] = stages.match(preferred, held_to[threshold], roles, protocol)
             matches[size_name(size_range), threshold] = by_count[passing]
     return matches

@@ -47,7 +47,8 @@ def test_results_without_boxes_get_the_one_task_that_they_can_mean(data, cli, na
     truth, results, expected = SAMPLES[name]
     run = cli("evaluate", data / truth, data / results, "--json")
     assert json.loads(run.stdout)["metrics"]["AP"] == pytest.approx(expected[0], abs=1e-12)
-    assert name in run.stderr
+    assert json.loads(run.stdout)["protocol"]["name"] == name
+    assert "notice [no-boxes]" in run.stderr
 
 
 def run_case(cli, name, *options):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from refmap.formats import limits
 from refmap.formats.discovery.names import read_yaml
-from refmap.formats.files import IMAGE_SUFFIXES, below, read
+from refmap.formats.files import IMAGE_SUFFIXES, below, entries, read
 
 VALIDATED = ("val", "validation", "test")
 OTHERS = ("minival", "train")
@@ -81,12 +81,18 @@ def _places(entry: Path, root: Path, home: Path) -> Iterator[Path]:
         yield above.joinpath(*stated.parts[start:])
 
 
-def labels_of(images: Path) -> Path | None:
+def labels_of(images: Path, *, with_subfolders: bool = True) -> Path | None:
     """The folder of labels: the last ``images`` in the path becomes ``labels``, if there is one."""
     parallel = swapped(images, "images", "labels")
     if parallel and os.path.isdir(parallel):  # noqa: PTH112 - Path.is_dir raises on a long name
         return parallel
-    return images if os.path.isdir(images) and below(images, {".txt"}) else None  # noqa: PTH112
+    if not os.path.isdir(images):  # noqa: PTH112
+        return None
+    return images if (below(images, {".txt"}) if with_subfolders else _texts(images)) else None
+
+
+def _texts(folder: Path) -> list[Path]:
+    return [path for path in entries(folder) if path.suffix.lower() == ".txt"]
 
 
 def swapped(path: Path, old: str, new: str) -> Path | None:
@@ -103,7 +109,9 @@ def _listed(listing: Path, home: Path) -> Split | None:
     @cache
     def folders(stated: Path) -> tuple[Path, Path] | None:
         places = (p for base in (listing.parent, home) for p in _places(stated, Path(), base))
-        return next(((p, found) for p in (*places, stated) if (found := labels_of(p))), None)
+        # A listed picture's label lies in one known folder; "/a.jpg" must not search the disk.
+        pairs = ((place, labels_of(place, with_subfolders=False)) for place in (*places, stated))
+        return next(((place, found) for place, found in pairs if found), None)
 
     labels, pictures, seen = [], [], set()
     for _, line in read(listing).lines():
@@ -113,7 +121,7 @@ def _listed(listing: Path, home: Path) -> Split | None:
             pictures.append(found[0] / stated.name)
             labels.append(found[1] / f"{stated.stem}.txt")
             seen.add(found[1])
-    held = {path.with_suffix(".txt"): path for one in seen for path in below(one, {".txt"})}
+    held = {path.with_suffix(".txt"): path for one in seen for path in _texts(one)}
     present = [held[path] for path in labels if path in held]
     return Split("", common_folder(sorted(seen)), present, pictures) if pictures else None
 

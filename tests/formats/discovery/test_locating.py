@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from refmap.formats.discovery.data_yaml import labels_of
 from refmap.formats.load import load
 from tests.formats.samples import (
     annotation,
@@ -120,3 +121,10 @@ def test_pictures_are_found_by_the_paths_that_a_coco_file_states(files, root):
     one, two, *others = load("set/annotations/t.json", "d.json").pictures
     assert (Path(one), Path(two)) == (Path(root, "one/1.jpg"), Path(root, "two/1.jpg"))
     assert others == [None, None]
+
+
+def test_a_listed_picture_in_a_folder_without_labels_does_not_search_below_it(tmp_path):
+    (tmp_path / "deep/down").mkdir(parents=True)
+    (tmp_path / "deep/down/notes.txt").touch()
+    assert labels_of(tmp_path) == tmp_path
+    assert labels_of(tmp_path, with_subfolders=False) is None
