@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from refmap.conventions import CHOICES, COCO_RANGES, CONVENTIONS, TEN_THRESHOLDS, Protocol
 from refmap.engines import as_records, evaluate_by_reference
 from refmap.kernel import average, curve, matching
+from refmap.kernel.arithmetic import numbers as kernel_numbers
 from refmap.kernel.dataset import Dataset, Detections, Truths
 from refmap.kernel.evaluate import evaluate
 from refmap.kernel.matching import Outcome
@@ -21,6 +22,7 @@ from refmap.kernel.pairs import find_pairs
 from refmap.reference import average as plain_average
 from refmap.reference import curve as plain_curve
 from refmap.reference import matching as plain_matching
+from refmap.reference.arithmetic import ratio, zero
 from refmap.reference.overlap import overlap, size
 from refmap.reference.selection import remaining_truths
 from tests.kernel.support import BOX, ranked
@@ -58,6 +60,7 @@ VALUES = {
 SCORES = [0.5, 0.9, 0.7, 0.50000001, 0.3, 0.1, 0.0, -1.0, 2.0, 1e-60]
 AREAS = [np.nan, np.nan, np.nan, 4.0, 6.0, 12.1, 0.0, 1024.0, 0.7]
 ELEVEN, HUNDRED = {"integration": "11-point"}, {"integration": "101-point"}
+WITHOUT_AREA = [], [0, 1]  # the recalls of curves with no precision, which no ranking gives
 RARELY = [False, False, False, False, True]
 
 
@@ -148,6 +151,8 @@ def rare_cases():
     for score in 0.0, 1e-60:  # the second is 0 in singles
         on_a_group = scene(([[*BOX, 0, CROWD]], [[*BOX, 0, score]]))
         yield on_a_group, Protocol(crowd="group", arithmetic="float32", not_exhaustive="excuses")
+    on_the_floor = scene(([BOX], [[*BOX, 0, 0.3]]))  # the double is less than 3/10
+    yield on_the_floor, Protocol(score_floor=0.3, arithmetic="exact", ignore="last-resort")
     for matching_rule in CHOICES["matching"]:  # each round of the kernel settles one detection
         pile = [[0, 0, 100, 100 + k] for k in range(30)]
         truths = [*pile, [*pile[0], 0, DIFFICULT]]
@@ -189,9 +194,9 @@ def by_kernel(dataset, protocol):
     values = numbers(result)
 
     def curve_of(label):
-        return (found := result.curve(label)) and list(
-            zip(*map(np.ndarray.tolist, found), strict=True)
-        )
+        return (
+            found := result.curve(label, iou=protocol.thresholds[-1] if protocol.caps else None)
+        ) and list(zip(*map(np.ndarray.tolist, found), strict=True))
 
     for n, points in enumerate(thinned_curves(result, curve_of)):
         raw = curve.Curve(*map(np.array, zip(*points, strict=True)))
@@ -201,6 +206,9 @@ def by_kernel(dataset, protocol):
         ]
         each = chain(*points, *heights, [average.average_precision(raw, protocol)])
         values |= {("curve", n, k): value + 0 * points[0][0] for k, value in enumerate(each)}
+    for n, column in enumerate(WITHOUT_AREA):
+        recall = kernel_numbers(column, protocol.arithmetic)
+        values["no area", n] = average.average_precision(curve.Curve(recall, recall * 0), protocol)
     data, bits = result.dataset, {}
     pairs = find_pairs(data, np.arange(len(data.detections)), 0, protocol)
     rows = zip(
@@ -223,7 +231,7 @@ def by_reference(dataset, protocol):
     """The same from the reference."""
     result = evaluate_by_reference(dataset, protocol)
     values, levels = numbers(result), plain_average.levels(10, protocol)
-    _, outcome, counted = result.matches["", protocol.thresholds[0]]
+    _, outcome, counted = result.matches["", protocol.thresholds[-1 if protocol.caps else 0]]
 
     def curve_of(label):
         data, order = result.dataset, result.ranking.order
@@ -240,6 +248,9 @@ def by_reference(dataset, protocol):
         pairs = [(point.recall, point.precision) for point in points]
         each = chain(*pairs, *heights, [plain_average.average_precision(points, protocol)])
         values |= {("curve", n, k): value + 0 * pairs[0][0] for k, value in enumerate(each)}
+    for n, column in enumerate(WITHOUT_AREA):
+        points = [plain_curve.Point(ratio(r, 1, protocol), zero(protocol)) for r in column]
+        values["no area", n] = plain_average.average_precision(points, protocol)
     records, bits = as_records(result.dataset, protocol), {}
     applied = protocol if dataset.in_pixels else replace(protocol, union_epsilon=0)
     bits["overlaps"] = {
