@@ -19,7 +19,7 @@ from refmap.oracle.scenes.scene import (
     scaled,
     with_box,
 )
-from refmap.oracle.scenes.shapes import PLAIN_WITHOUT, all_verified
+from refmap.oracle.scenes.shapes import PLAIN_WITHOUT, all_verified, upright
 from refmap.reference import iou
 
 MARGIN, IMAGE_SIDE = 10, 640
@@ -221,6 +221,8 @@ def simplifications(scene: Scene) -> Iterator[Edit]:
             words = f"the key `{key}` is removed from each {NOUNS[table]}"
             words = f"each {NOUNS[table]} {PLAIN_WITHOUT[key]}" if key in PLAIN_WITHOUT else words
             yield Edit(words, partial(_without_key, table, key))
+        if any("polygon" in row for row in scene.rows(table)):  # a vector's, or the user's own
+            yield Edit(f"each {NOUNS[table]} is upright", partial(upright, table))
         for key, noun in ("category_id", "class"), ("image_id", "image"):
             words = f"the {NOUNS[table]}s are listed by {noun}"
             keys = (key,) if noun == "class" else (key, "category_id")

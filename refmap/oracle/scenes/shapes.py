@@ -66,6 +66,17 @@ def with_shapes(scene: Scene, protocol: Protocol) -> Scene:
     return replace(scene, draw_shapes=draw[protocol.shape])
 
 
+def upright(table: str, scene: Scene) -> Scene:
+    """Each polygon that a table spells out becomes its bounding box."""
+
+    def boxed(row: Record) -> Record:
+        x, y = row["polygon"][::2], row["polygon"][1::2]
+        left, top, right, bottom = min(x), min(y), max(x), max(y)
+        return row | {"polygon": [left, top, right, top, right, bottom, left, bottom]}
+
+    return scene.each(table, lambda row: boxed(row) if "polygon" in row else row)
+
+
 def all_verified(scene: Scene) -> Scene:
     """Each image lists every class that it has no truth of as absent."""
     present = {(truth["image_id"], truth["category_id"]) for truth in scene.truths}
