@@ -4,12 +4,16 @@ A dataset is drawn as short lists of small choices, so a failure shrinks to a fe
 The choices are few and close together, so that ties and exact thresholds are common.
 """
 
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
+from random import Random
+from unittest.mock import patch
 
 import numpy as np
 from hypothesis import strategies as st
 
+from refmap import from_coco, get_protocol
 from refmap.conventions import CHOICES, COCO_RANGES, CONVENTIONS, TEN_THRESHOLDS, Protocol
 from refmap.engines import as_records, evaluate_by_reference
 from refmap.kernel import average, curve, matching
@@ -26,6 +30,7 @@ from refmap.reference.arithmetic import ratio, zero
 from refmap.reference.overlap import overlap, size
 from refmap.reference.selection import remaining_truths
 from tests.kernel.support import BOX, ranked
+from tests.peers.shape_scenes import mask_scene, polygon_scene, pose_scene
 from tests.scenes import CROWD, DIFFICULT, scene
 
 IMAGES, CLASSES = ("a", "b", "c"), ("cat", "dog", "owl")
@@ -61,6 +66,12 @@ SCORES = [0.5, 0.9, 0.7, 0.50000001, 0.3, 0.1, 0.0, -1.0, 2.0, 1e-60]
 AREAS = [np.nan, np.nan, np.nan, 4.0, 6.0, 12.1, 0.0, 1024.0, 0.7]
 ELEVEN, HUNDRED = {"integration": "11-point"}, {"integration": "101-point"}
 WITHOUT_AREA = [], [0, 1]  # the recalls of curves with no precision, which no ranking gives
+SHAPES = [
+    ("coco-segm", mask_scene),
+    ("coco-keypoints", pose_scene),
+    ("dota", polygon_scene),
+    ("ultralytics-obb", polygon_scene),
+]
 RARELY = [False, False, False, False, True]
 
 
@@ -159,6 +170,31 @@ def rare_cases():
         dataset = scene((truths, [[*pile[k // 2], 0, -k] for k in range(40)]))
         for difficult in "unread", "last-resort":
             yield dataset, Protocol(matching=matching_rule, difficult=difficult)
+
+
+def shape_case(number):
+    """Masks, poses or polygons, so that the branches that lead to other shapes are taken too."""
+    name, make = SHAPES[number % len(SHAPES)]
+    (truth, results), chance = make(number // len(SHAPES)), Random(number)
+    if chance.random() < 0.3:
+        truth["annotations"] = [t | {"area": None} for t in truth["annotations"]]
+    changes = {
+        "thresholds": (0.1, 0.5),
+        "detection_size": chance.choice(["box", "shape"]),
+        "arithmetic": chance.choice(["float64", "float32", "exact"]),
+        **({"shape": "box"} if chance.random() < 0.3 else {}),
+    }
+    return from_coco(truth, results), replace(get_protocol(name), **changes)
+
+
+@contextmanager
+def cramped():
+    """Words and blocks so small that ten boxes take the paths of ten million."""
+    with (
+        patch("refmap.kernel.sorting.WORD", 9),
+        patch("refmap.kernel.pairs.PAIRS_AT_ONCE", 16),
+    ):
+        yield
 
 
 def decisions(result):

@@ -6,7 +6,15 @@ import pytest
 from hypothesis import given, settings
 
 from refmap.conventions import CONVENTIONS
-from tests.agreement import VALUES, assert_agree, cases, rare_cases, seeded_case
+from tests.agreement import (
+    VALUES,
+    assert_agree,
+    cases,
+    cramped,
+    rare_cases,
+    seeded_case,
+    shape_case,
+)
 
 
 @pytest.mark.clause("evaluate.order", "protocol.conventions", "matching.outcomes")
@@ -26,6 +34,18 @@ def test_the_kernel_equals_the_reference_on_uniform_cases(seed):
 @pytest.mark.parametrize("case", list(rare_cases()))
 def test_the_kernel_equals_the_reference_where_small_scenes_do_not_reach(case):
     assert_agree(*case)
+
+
+@pytest.mark.parametrize("number", range(12))
+def test_the_kernel_equals_the_reference_on_other_shapes(number):
+    assert_agree(*shape_case(number))
+
+
+def test_the_kernel_equals_the_reference_where_it_must_split_its_keys_and_pairs():
+    chance = random.Random(4)
+    with cramped():
+        for _ in range(40):
+            assert_agree(*seeded_case(chance))
 
 
 def test_every_convention_is_drawn_and_all_but_two_are_varied():

@@ -17,14 +17,19 @@ import sys
 import tomllib
 import warnings
 from collections import Counter, defaultdict
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from refmap import from_coco, get_protocol
-from tests.agreement import assert_same, by_kernel, by_reference, rare_cases, seeded_case
+from tests.agreement import (
+    assert_same,
+    by_kernel,
+    by_reference,
+    cramped,
+    rare_cases,
+    seeded_case,
+    shape_case,
+)
 from tests.mutation.mutants import mutants
-from tests.peers.shape_scenes import mask_scene, pose_scene
 
 STAGES = [
     "arithmetic",
@@ -60,21 +65,6 @@ class Mutant(NamedTuple):
     function: str
     was: str
     becomes: str
-
-
-def shape_case(number):
-    """Masks or poses, so that the branches that lead to other shapes are taken too."""
-    name, make = [("coco-segm", mask_scene), ("coco-keypoints", pose_scene)][number % 2]
-    (truth, results), chance = make(number), random.Random(number)
-    if chance.random() < 0.3:
-        truth["annotations"] = [t | {"area": None} for t in truth["annotations"]]
-    changes = {
-        "thresholds": (0.1, 0.5),
-        "detection_size": chance.choice(["box", "shape"]),
-        "arithmetic": chance.choice(["float64", "float32", "exact"]),
-        **({"shape": "box"} if chance.random() < 0.3 else {}),
-    }
-    return from_coco(truth, results), replace(get_protocol(name), **changes)
 
 
 def functions(name):
@@ -144,7 +134,7 @@ def survivors(modules):
     chance = random.Random(0)
     cases = [seeded_case(chance) for _ in range(CASES)] + [
         *rare_cases(),
-        *map(shape_case, range(60)),
+        *map(shape_case, range(120)),
     ]
     (answers, runs), kills, total, alive = traced(cases), Counter(), 0, []
     for module in modules:
@@ -185,7 +175,8 @@ def faults(alive, equivalent):
 
 def main(modules):
     warnings.simplefilter("ignore")  # a mutant may divide by zero
-    total, alive = survivors(modules)
+    with cramped():
+        total, alive = survivors(modules)
     known = listed(Path(__file__).with_name("equivalent.toml").read_text())
     found = faults(
         alive, [m for m in known if m.function.startswith(tuple(f"{n}." for n in modules))]

@@ -168,6 +168,23 @@ def guessed(aim, chance, points, area):
     ]
 
 
+def polygon_scene(number):
+    """Slanted strips that lie close, touching or not, and state a box that is elsewhere."""
+    chance = Random(f"polygons {number}")
+    truth, _ = documents(chance, (50, 60), (1, 1))
+
+    def strip():
+        (x, y), slant = (chance.randint(0, 12) for _ in "xy"), chance.randint(-1, 1)
+        w, h = chance.sample([chance.randint(2, 5), chance.randint(6, 12)], 2)
+        corners = [x, y, x + w, y + slant, x + w, y + h + slant, x, y + h]
+        return {"polygon": corners, "bbox": [chance.randint(20, 40), 0, 1, 1]}
+
+    (image,) = truth["images"]
+    for _ in range(4):
+        annotate(truth, image, chance, **strip())
+    return truth, [scored(image, chance, **strip()) for _ in range(6)]
+
+
 def lvis_scene(number):
     """A mask scene with LVIS's lists, ignored truths and empty boxes. Some pass its cap of 300."""
     truth, results = mask_scene(number, images=(2, 3))
