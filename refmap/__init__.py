@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
+__version__ = "0.1.0"
+
 if TYPE_CHECKING:
     from refmap import plots as plots
     from refmap import reference as reference
@@ -45,8 +47,6 @@ if TYPE_CHECKING:
     from refmap.oracle.conformance.vector_tests import vector_tests as vector_tests
     from refmap.oracle.findings import CheckReport as CheckReport
     from refmap.oracle.findings import Finding as Finding
-
-    __version__: str
 else:
     # Each name is imported on first use, so that a command loads only what it needs.
     _NAMES = {
@@ -81,8 +81,6 @@ else:
     def __getattr__(name: str) -> object:
         if name in ("plots", "reference", "strategies"):
             return importlib.import_module(f"refmap.{name}")
-        if name == "__version__":
-            return importlib.import_module("importlib.metadata").version("refmap")
         if name not in _HOMES:
             raise AttributeError(f"module 'refmap' has no attribute {name!r}")
         return getattr(importlib.import_module(f"refmap.{_HOMES[name]}"), name)

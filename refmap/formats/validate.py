@@ -88,9 +88,9 @@ def check_pairs(dataset: Dataset) -> None:
 
 
 def _check_magnitude(values: Doubles, what: str, limit: float, where: Where) -> None:
-    within = np.abs(values) <= limit  # false for NaN
-    if within.all():
+    if -limit <= values.min(initial=0) and values.max(initial=0) <= limit:  # false for NaN
         return
+    within = np.abs(values) <= limit
 
     def complaint(row: int) -> str:
         finite = np.isfinite(values[row]).all()

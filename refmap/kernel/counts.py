@@ -4,6 +4,7 @@ Between two true positives precision only falls, so a curve is fixed by how many
 precede each true positive.
 """
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Numbers, numbers
 from refmap.kernel.average import areas
 from refmap.kernel.curve import Curve, positives
-from refmap.kernel.dataset import Dataset, Indices
+from refmap.kernel.dataset import Dataset, Flags, Indices
 from refmap.kernel.matching import Matches, Outcome
 
 
@@ -25,16 +26,35 @@ class Counts(NamedTuple):
     to_find: Indices
 
 
-def count(matches: Matches, dataset: Dataset, ranked: Indices, ends: Indices) -> Counts:
-    """Each class's counts, where its part of ``ranked`` has an end (:clause:`curve.counts`)."""
-    outcome = matches.outcome[ranked]
-    true = np.flatnonzero(outcome == Outcome.TRUE_POSITIVE.value)
-    false_so_far = np.zeros(len(ranked) + 1, dtype=np.int32)
-    np.cumsum(outcome == Outcome.FALSE_POSITIVE.value, out=false_so_far[1:])
-    edges = np.append(0, ends)
-    true_positives, at_edges = np.diff(np.searchsorted(true, edges)), false_so_far[edges]
-    false_before = false_so_far[true] - np.repeat(at_edges[:-1], true_positives)
-    return Counts(false_before, true_positives, np.diff(at_edges), positives(matches, dataset))
+def count(decisions: Sequence[Matches], dataset: Dataset, ranked: Indices, ends: Indices) -> Counts:
+    """At each threshold of one size range, each class's counts (:clause:`curve.counts`).
+
+    ``ends`` has the end of each class's part of ``ranked``. Most detections miss at every
+    threshold, so they are counted once.
+    """
+    first, edges = decisions[0].outcome, np.append(0, ends)
+    in_play = first == Outcome.TRUE_POSITIVE.value
+    for matches in decisions[1:]:
+        in_play |= matches.outcome != first
+    places = np.flatnonzero(in_play[ranked])
+    missed = running_count(((first == Outcome.FALSE_POSITIVE.value) & ~in_play)[ranked])
+    rows, missed_before, cuts = ranked[places], missed[places], np.searchsorted(places, edges)
+    to_find, counts = positives(decisions[0], dataset), []
+    for matches in decisions:
+        outcome = matches.outcome[rows]
+        true = np.flatnonzero(outcome == Outcome.TRUE_POSITIVE.value)
+        false = running_count(outcome == Outcome.FALSE_POSITIVE.value)
+        true_positives, at_edges = np.diff(np.searchsorted(true, cuts)), missed[edges] + false[cuts]
+        false_before = missed_before[true] + false[true] - np.repeat(at_edges[:-1], true_positives)
+        counts.append((false_before, true_positives, np.diff(at_edges), to_find))
+    return Counts(*map(np.concatenate, zip(*counts, strict=True)))
+
+
+def running_count(flags: Flags) -> Indices:
+    """How many are set before each row, and last how many in all (:clause:`curve.counts`)."""
+    so_far = np.zeros(len(flags) + 1, dtype=np.int32)
+    np.cumsum(flags, out=so_far[1:])
+    return so_far
 
 
 def values(counts: Counts, kind: Literal["AP", "AR"], protocol: Protocol) -> Numbers:

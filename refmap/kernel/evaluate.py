@@ -142,15 +142,14 @@ def in_class_set(metric: Metric, dataset: Dataset) -> Flags:
 
 
 def class_rows(
-    metric: Metric, by_threshold: list[Counts], dataset: Dataset, protocol: Protocol
+    metric: Metric, counts: Counts, dataset: Dataset, protocol: Protocol
 ) -> list[dict[str, Number | None]]:
     """At each threshold, each class's value or else ``None`` (:clause:`evaluate.undefined`)."""
-    counts = Counts(*map(np.concatenate, zip(*by_threshold, strict=True)))
+    shape = len(metric.thresholds), len(dataset.classes)
     defined = in_class_set(metric, dataset)
     if protocol.class_without_truth == "skip":
-        defined &= by_threshold[0].to_find > 0
-    each = values(counts, metric.kind, protocol).astype(object)
-    rows = each.reshape(len(by_threshold), len(dataset.classes))
+        defined &= counts.to_find[: len(defined)] > 0
+    rows = values(counts, metric.kind, protocol).astype(object).reshape(shape)
     rows[:, ~defined] = None
     return [dict(zip(dataset.classes, row, strict=True)) for row in rows.tolist()]
 
@@ -171,21 +170,17 @@ def tabulate(
         sizes = np.bincount(dataset.detections.label[rows], minlength=len(dataset.classes))
         return rows, np.cumsum(sizes)
 
-    counts: dict[tuple[int, int | None], Counts] = {}
-
-    def counted(decided: Matches, cap: int | None) -> Counts:
-        if (key := (id(decided), cap)) not in counts:  # several thresholds may share one Matches
-            counts[key] = count(decided, dataset, *under(cap))
-        return counts[key]
+    @cache
+    def counted(size: str, thresholds: tuple[float, ...], cap: int | None) -> Counts:
+        return count([matches[size, at] for at in thresholds], dataset, *under(cap))
 
     tables = {}
     for done, (name, metric) in enumerate(metrics.items()):
         progress(done, len(metrics))
         # Matching has applied the largest cap already.
         cap = None if metric.cap == max(protocol.caps, default=None) else metric.cap
-        size = size_name(metric.size_range)
-        by_threshold = [counted(matches[size, at], cap) for at in metric.thresholds]
-        rows = class_rows(metric, by_threshold, dataset, protocol)
+        counts = counted(size_name(metric.size_range), metric.thresholds, cap)
+        rows = class_rows(metric, counts, dataset, protocol)
         tables[name] = dict(zip(metric.thresholds, rows, strict=True))
     return tables
 

@@ -116,7 +116,9 @@ def neighbours(
     truths = truths[np.argsort(along(groups, theirs.left)[truths])]
     lefts = along(groups, theirs.left)[truths]
     reach = np.maximum.accumulate(along(groups, theirs.right)[truths])
-    groups = group(dataset.detections, dataset)[detections]
+    annotated, groups = groups, group(dataset.detections, dataset)[detections]
+    with_truths = np.flatnonzero(np.isin(groups, annotated))
+    detections, groups = detections[with_truths], groups[with_truths]
     first = np.searchsorted(reach, along(groups, ours.left[detections]))
     last = np.searchsorted(lefts, along(groups, ours.right[detections]), side="right")
     top, bottom = theirs.top[truths], theirs.bottom[truths]

@@ -4,12 +4,12 @@ import platform
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
-from importlib.metadata import version
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from refmap import __version__
 from refmap.formats.protocol_file import protocol_document
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Result
@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 def versions() -> dict[str, str]:
     """The software that a number came from."""
     python = platform.python_version()
-    return {"refmap": version("refmap"), "numpy": np.__version__, "python": python}
+    return {"refmap": __version__, "numpy": np.__version__, "python": python}
 
 
 def document(kind: str, body: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,16 +1,14 @@
 """COCO and LVIS datasets, and result lists."""
 
-import struct
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import count
-from operator import itemgetter
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, class_name, image_stem
+from refmap.formats.readers.coco_columns import ImageKey, numbered, result_columns
 from refmap.formats.readers.coco_geometry import Geometry
 from refmap.formats.readers.coco_schema import (
     Annotation,
@@ -18,12 +16,10 @@ from refmap.formats.readers.coco_schema import (
     Picture,
     TruthFile,
     decoded,
-    result_pieces,
 )
 from refmap.formats.readers.unjoined import (
     Id,
     Image,
-    Key,
     Label,
     Unjoined,
     counted,
@@ -43,7 +39,6 @@ from refmap.formats.validate import (
 from refmap.kernel.dataset import Detections, Indices, Notice, Truths
 
 Listed = TypeVar("Listed", Picture, Category)
-ImageKey: TypeAlias = Id | tuple[Id, str]  # with the name of its file, if a result gives one
 
 
 def as_truth(source: File | dict[str, Any], path: str) -> Unjoined[Truths]:
@@ -97,18 +92,7 @@ def as_truth(source: File | dict[str, Any], path: str) -> Unjoined[Truths]:
 def as_detections(source: File | list[Any], path: str) -> Unjoined[Detections]:
     """Results as a list, or as a dataset whose annotations have scores."""
     geometry = Geometry(source, path, "detections")
-    image_keys: dict[ImageKey, int] = defaultdict(count().__next__)  # each with its place
-    class_ids: dict[Id, int] = defaultdict(count().__next__)
-    columns = bytearray(), bytearray(), bytearray()  # they grow in place, as arrays cannot
-    for piece in result_pieces(source, path):
-        records = piece.annotations
-        keys = [r.image_id if r.file_name is None else (r.image_id, r.file_name) for r in records]
-        columns[0].extend(_numbered(keys, image_keys).data)
-        columns[1].extend(_numbered([record.category_id for record in records], class_ids).data)
-        columns[2].extend(struct.pack(f"{len(records)}d", *[record.score for record in records]))
-        geometry.add(records)
-    image, label = (np.frombuffer(column, np.intp) for column in columns[:2])
-    score = np.frombuffer(columns[2], np.float64)
+    image_keys, class_ids, image, label, score, piece = result_columns(source, path, geometry)
     where = Places(f"{path}: ${'.annotations' if piece.is_dataset else ''}")
     check_scores(score, where)
     pictures = _by_id(piece.images, path, "images")
@@ -169,12 +153,6 @@ def _detected_images(
     return images, distinct(ids)[1]
 
 
-def _numbered(ids: list[Key], numbers: Mapping[Key, int]) -> Indices:
-    """Each id's number. These two calls are faster than a loop, or than NumPy on a list."""
-    found = itemgetter(*ids)(numbers) if len(ids) > 1 else [numbers[one] for one in ids]
-    return np.frombuffer(bytearray(struct.pack(f"{len(ids)}n", *found)), np.intp)
-
-
 def _by_id(entries: Sequence[Listed], path: str, key: str) -> dict[str, Listed]:
     """Entries in order of id, under the id as text. An exact repeat says nothing new."""
     found: dict[str, Listed] = {}
@@ -189,7 +167,7 @@ def _by_id(entries: Sequence[Listed], path: str, key: str) -> dict[str, Listed]:
 
 def _positions(ids: list[Id], entries: Mapping[str, object], key: str, where: Where) -> Indices:
     places = {name: place for place, name in enumerate(entries)}
-    positions = _numbered(ids, {one: places.get(str(one), -1) for one in set(ids)})
+    positions = numbered(ids, {one: places.get(str(one), -1) for one in set(ids)})
     refuse_first(
         positions < 0,
         where,

@@ -12,6 +12,7 @@ from refmap.exceptions import InputError
 from refmap.formats.files import File
 from refmap.formats.readers.coco_schema import (
     ABSENT,
+    UNREADABLE,
     FourNumbers,
     Placed,
     TruthFile,
@@ -60,6 +61,10 @@ class Geometry:
             self._in_memory += records
         self._boxes.extend(box.tobytes())
         self._rows += len(records)
+
+    def add_boxes(self, doubles: bytearray) -> None:
+        """All the records of a file that has boxes and no shapes, four numbers for each."""
+        self._boxes = doubles
 
     def read(
         self, where: Where, image: Indices, images: Sequence[Image], area: Doubles | None = None
@@ -112,7 +117,7 @@ class Reread:
         for row, value in enumerate(map(_getter(self.key), records)):
             try:
                 yield _plain(value)
-            except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+            except UNREADABLE as error:
                 raise InputError(
                     f"{self.path}: the `{self.key}` of record {row} cannot be read ({error});"
                     " correct it"

@@ -20,6 +20,7 @@ PIECE = 1 << 16  # bytes of a list that are decoded at once; it has no effect on
 BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
 OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[")
 NOTHING: Any = None
+UNREADABLE = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError)
 
 
 class FourNumbers(
@@ -130,6 +131,8 @@ def decoded(file: object, schema: Any, place: str) -> Any:
         try:
             return msgspec.json.decode(data, type=schema[msgspec.Raw], strict=False)
         except msgspec.ValidationError as error:
+            if "at most length" in str(error):  # of this one fault, the decoder gives no place
+                _typed(_python_json(file), schema, str(file.path))
             raise _invalid(error, str(file.path)) from None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             if "truncated" in str(error) or f"(byte {len(data)})" in str(error):
@@ -144,27 +147,34 @@ def decoded(file: object, schema: Any, place: str) -> Any:
         ) from None
 
 
-def result_pieces(source: object, place: str) -> Iterator[Piece]:
-    """Results in pieces, which is twice as fast as all at once, and needs far less memory.
+def list_pieces(file: File) -> Iterator[bytes]:
+    """A JSON list of records as several lists, and nothing for any other JSON.
 
-    A cut that is not between two records leaves a piece that does not parse. Then, as for any
-    other fault, the whole file is decoded, and that names the place.
+    They decode twice as fast as the whole, in far less memory. A cut that is not between two
+    records leaves a piece that does not parse.
     """
+    if opening := OPENING.match(file.data):
+        data, start = memoryview(file.data), opening.end()
+        while cut := BETWEEN_RECORDS.search(file.data, start + PIECE):
+            yield b"".join([b"[", data[start : cut.start(1)], b"]"])
+            start = cut.end(1)
+        yield b"".join([b"[", data[start:]])
+
+
+def result_pieces(source: object, place: str) -> Iterator[Piece]:
+    """Results in pieces. At any fault the whole file is decoded, and that names the place."""
     done = 0
-    if isinstance(source, File) and (opening := OPENING.match(source.data)):
+    if isinstance(source, File) and OPENING.match(source.data):
         decoder = msgspec.json.Decoder(list[ScoredBox[msgspec.Raw]], strict=False)
-        data, start = memoryview(source.data), opening.end()
-        while True:
-            cut = BETWEEN_RECORDS.search(source.data, start + PIECE)
-            piece = [data[start : cut.start(1)], b"]"] if cut else [data[start:]]
+        for text in list_pieces(source):
             try:
-                records = decoder.decode(b"".join([b"[", *piece]))
-            except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+                records = decoder.decode(text)
+            except UNREADABLE:
                 break
             yield Piece(records)
-            if cut is None:
-                return
-            done, start = done + len(records), cut.end(1)
+            done += len(records)
+        else:
+            return
     whole = decoded(source, ResultFile, place)
     if isinstance(whole, list):
         yield Piece(whole[done:])
