@@ -99,7 +99,8 @@ PROTOCOLS: dict[str, NamedProtocol] = {
     "mmdet": NamedProtocol(
         _MMDET,
         "mmdet 3.3.0: eval_map with its defaults",
-        f"{_UNSTABLE} It sums precision in singles, which moves the seventh digit.",
+        f"{_UNSTABLE} It sums precision in singles, which moves the seventh digit."
+        " It raises any union below 1e-6 to that.",
         unstable_sort=True,
     ),
     "mmdet-voc2007": NamedProtocol(
@@ -129,7 +130,7 @@ PROTOCOLS: dict[str, NamedProtocol] = {
     "torchmetrics": NamedProtocol(
         replace(COCO, arithmetic="float32-input", threshold_grid="float32", recall_grid="torch"),
         "torchmetrics 1.9.0: MeanAveragePrecision on pycocotools, xywh input",
-        "It returns singles, which moves the seventh digit.",
+        "It returns singles, which moves the seventh digit. For an `area` of 0 it takes the box's.",
     ),
     "yolov5": NamedProtocol(
         _YOLOV5,

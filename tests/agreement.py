@@ -170,6 +170,21 @@ def rare_cases():
         dataset = scene((truths, [[*pile[k // 2], 0, -k] for k in range(40)]))
         for difficult in "unread", "last-resort":
             yield dataset, Protocol(matching=matching_rule, difficult=difficult)
+    tied_across_classes = scene(([[*BOX, 1], [*BOX, 0, DIFFICULT]], [[*BOX, 0, 0.5]]))
+    sized = replace(tied_across_classes, image_sizes=np.array([[99.0, 99.0]]))
+    yield sized, Protocol(class_agnostic=True, images=("1",))
+    left, right = ({"polygon": [x, 0, x + 99, 0, x + 99, 99, x, 99]} for x in (0, 100))
+    apart = replace(get_protocol("ultralytics-obb"), thresholds=(0.1,))  # their ProbIoU is 0.11
+    yield one_pair(left, right), apart
+    triangle = {"bbox": [0, 0, 40, 40], "segmentation": [[0, 0, 40, 0, 0, 40]]}
+    yield one_pair(triangle, triangle), Protocol(detection_size="shape")
+
+
+def one_pair(truth, detection):
+    ids = {"image_id": 1, "category_id": 1}
+    images = [{"id": 1, "width": 200, "height": 200}]
+    document = {"images": images, "categories": [{"id": 1}], "annotations": [ids | truth]}
+    return from_coco(document, [ids | detection | {"score": 0.5}])
 
 
 def shape_case(number):
@@ -200,6 +215,8 @@ def cramped():
 def decisions(result):
     """The ranking, and every match, outcome and counted truth, as plain lists."""
     return {
+        "images": [result.dataset.images[i] for i in result.dataset.detections.image],
+        "sizes": np.asarray(result.dataset.image_sizes).tolist(),
         "ranking": [column.tolist() for column in result.ranking],
         **{key: [column.tolist() for column in each] for key, each in result.matches.items()},
     }
