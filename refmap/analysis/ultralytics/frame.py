@@ -18,7 +18,7 @@ RELATIVE_ERROR = 2e-6  # of an image's side: the six digits of text files, and s
 OUTWARD = np.array([-1, -1, 1, 1])
 
 
-class Edges(NamedTuple):
+class BoxBounds(NamedTuple):
     """The least and the most that each box can have been, as its corners times ``OUTWARD``."""
 
     inner: Doubles
@@ -43,7 +43,7 @@ def as_scored(dataset: Dataset, release: Release, imgsz: int = 640) -> Dataset:
     return replace(dataset, truths=replace(truths, box=box, form="corners"))
 
 
-def possible_edges(dataset: Dataset, release: Release, imgsz: int) -> tuple[Edges, Edges]:
+def possible_edges(dataset: Dataset, release: Release, imgsz: int) -> tuple[BoxBounds, BoxBounds]:
     """The edges of the detections and of the truths (:clause:`ultralytics.saved-boxes`)."""
     detections, truths = dataset.detections, dataset.truths
     box, sizes = _corners(detections), image_sizes(dataset)
@@ -67,10 +67,10 @@ def possible_edges(dataset: Dataset, release: Release, imgsz: int) -> tuple[Edge
     least, most = placed * OUTWARD - doubt, placed * OUTWARD + doubt
     if release.clips_first and not dataset.in_pixels:
         least, most = np.minimum(least, limit), np.minimum(most, limit)
-    return Edges(inner, outer), Edges(least, most)
+    return BoxBounds(inner, outer), BoxBounds(least, most)
 
 
-def overlap_bounds(a: Edges, b: Edges) -> tuple[Doubles, Doubles]:
+def overlap_bounds(a: BoxBounds, b: BoxBounds) -> tuple[Doubles, Doubles]:
     """The least and the most IoU of each pair of rows (:clause:`ultralytics.saved-boxes`)."""
     least = _overlap(np.minimum(a.inner, b.inner), a.outer - b.inner, b.outer - a.inner)
     most = _overlap(np.minimum(a.outer, b.outer), a.inner - b.outer, b.inner - a.outer)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.ultralytics.frame import Edges, overlap_bounds
+from refmap.analysis.ultralytics.frame import BoxBounds, overlap_bounds
 from refmap.conventions import Protocol
 from refmap.kernel import matching
 from refmap.kernel.dataset import Dataset, Flags, Indices, group
@@ -24,7 +24,7 @@ class Candidate(NamedTuple):
 
 
 def candidates(
-    dataset: Dataset, order: Indices, detections: Edges, truths: Edges, protocol: Protocol
+    dataset: Dataset, order: Indices, detections: BoxBounds, truths: BoxBounds, protocol: Protocol
 ) -> list[Candidate]:
     """The pairs that may reach the lowest threshold, by group and then in ranked order."""
     floor = protocol.thresholds[0] * (1 - 1e-6)  # its single can lie just below it
@@ -33,7 +33,7 @@ def candidates(
     by_group = order[np.argsort(groups[order], kind="stable")]
     for d, t in neighbours(dataset, by_group, False, protocol):
         least, most = overlap_bounds(
-            Edges(*(e[d] for e in detections)), Edges(*(e[t] for e in truths))
+            BoxBounds(*(e[d] for e in detections)), BoxBounds(*(e[t] for e in truths))
         )
         columns = (column[most >= floor].tolist() for column in (groups[d], d, t, least, most))
         found += map(Candidate, *columns)

@@ -21,7 +21,7 @@ from refmap.kernel.ranking import by_class, rank
 SCORE_ERROR = 5.1e-6  # half of the fifth decimal, and the step of a single
 
 
-class Range(NamedTuple):
+class Printable(NamedTuple):
     """No run that saved these files printed a value outside this."""
 
     low: float
@@ -31,8 +31,8 @@ class Range(NamedTuple):
 class Ranges(NamedTuple):
     """A range for ``AP``, ``AP50``, ``AP75``, ``P``, ``R`` and ``F1``, and why it has a width."""
 
-    metrics: dict[str, Range]
-    per_class: dict[str, dict[str, Range]]  # the classes that have a truth
+    metrics: dict[str, Printable]
+    per_class: dict[str, dict[str, Printable]]  # the classes that have a truth
     causes: tuple[str, ...]
 
 
@@ -77,9 +77,9 @@ def ranges(
     means = {metric: np.mean([each[metric] for each in every], axis=0) for metric in every[0]}
     _, may_be_best = best_f1.best_confidences(means["F1"][0], means["F1"][1], release.smooths_f1)
 
-    def over_confidences(bounds: dict[str, Doubles]) -> dict[str, Range]:
+    def over_confidences(bounds: dict[str, Doubles]) -> dict[str, Printable]:
         kept = {m: b[:, may_be_best] if b.ndim == 2 else b for m, b in bounds.items()}
-        return {m: Range(float(b[0].min()), float(b[1].max())) for m, b in kept.items()}
+        return {m: Printable(float(b[0].min()), float(b[1].max())) for m, b in kept.items()}
 
     return Ranges(
         over_confidences(means),

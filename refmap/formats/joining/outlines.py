@@ -9,7 +9,7 @@ import numpy as np
 
 from refmap.formats.readers.records import rotated_corners
 from refmap.formats.readers.text import as_corners
-from refmap.formats.readers.unjoined import Outlines, Unjoined
+from refmap.formats.readers.unjoined import RawPoints, Unjoined
 from refmap.formats.shapes.coco import in_images
 from refmap.formats.shapes.keypoints import noting_areas, read_poses
 from refmap.formats.shapes.lazy import LazyShapes, notice_of
@@ -19,10 +19,10 @@ from refmap.formats.validate import Where, refuse_first
 from refmap.kernel.dataset import Dataset, Detections, Doubles, Rows, Shapes, Truths
 
 
-class Geometry(NamedTuple):
+class SourceShapes(NamedTuple):
     """What is known of each record of one source."""
 
-    outlines: Outlines
+    outlines: RawPoints
     box: Doubles  # corners, in the units of the dataset
     size: Doubles  # the width and height of its image
     scale: Doubles  # from the units of its outline to those of the dataset
@@ -76,20 +76,20 @@ def _shaped(dataset: Dataset, rows: Rows, source: Unjoined[Rows]) -> Rows:
     kinds = [outlines.kind]
     if outlines.kind == "mask" and np.isin(outlines.lengths(), (0, 8)).all():
         kinds.append("polygon")
-    geometry = Geometry(outlines, box, size, scale, source.where)
+    geometry = SourceShapes(outlines, box, size, scale, source.where)
     area = np.full(count, np.nan) if isinstance(rows, Truths) else np.zeros(count)
     return replace(rows, shapes=_lazily(kinds, geometry, area))
 
 
 def _none_of(other: Truths | Detections, where: Where) -> LazyShapes:
-    nothing = Outlines("mask", np.empty(0), np.empty(0, dtype=np.intp))
+    nothing = RawPoints("mask", np.empty(0), np.empty(0, dtype=np.intp))
     pairs = np.empty((0, 2))
     return _lazily(
-        other.shapes, Geometry(nothing, np.empty((0, 4)), pairs, pairs, where), np.empty(0)
+        other.shapes, SourceShapes(nothing, np.empty((0, 4)), pairs, pairs, where), np.empty(0)
     )
 
 
-def _lazily(kinds: Iterable[str], geometry: Geometry, area: Doubles) -> LazyShapes:
+def _lazily(kinds: Iterable[str], geometry: SourceShapes, area: Doubles) -> LazyShapes:
     makers: dict[str, Callable[[], Shapes]] = {
         "mask": partial(_masks, geometry),
         "polygon": partial(_polygons, geometry),
@@ -98,7 +98,7 @@ def _lazily(kinds: Iterable[str], geometry: Geometry, area: Doubles) -> LazyShap
     return LazyShapes({kind: makers[kind] for kind in kinds})
 
 
-def _masks(geometry: Geometry) -> Shapes:
+def _masks(geometry: SourceShapes) -> Shapes:
     _need_sizes(geometry, "a mask is drawn in pixels")
 
     def rings(record: int) -> list[list[float]]:
@@ -117,14 +117,14 @@ def _masks(geometry: Geometry) -> Shapes:
     return replace(masks, notices=masks.notices + boxed)
 
 
-def _polygons(geometry: Geometry) -> Shapes:
+def _polygons(geometry: SourceShapes) -> Shapes:
     outlines, box = geometry.outlines, geometry.box
     corners, own = box[:, [0, 1, 2, 1, 2, 3, 0, 3]], outlines.lengths() > 0
     corners[own] = outlines.values.reshape(-1, 8) * np.tile(geometry.scale[own], 4)
     return read_polygons(corners, geometry.where)
 
 
-def _poses(geometry: Geometry, area: Doubles) -> Shapes:
+def _poses(geometry: SourceShapes, area: Doubles) -> Shapes:
     _need_sizes(geometry, "OKS measures distances in pixels")
     count = len(geometry.box)
     points = geometry.outlines.values.reshape(count, -1 if count else 0, 3).copy()
@@ -132,7 +132,7 @@ def _poses(geometry: Geometry, area: Doubles) -> Shapes:
     return noting_areas(read_poses(points, geometry.where), area, geometry.where)
 
 
-def _need_sizes(geometry: Geometry, reason: str) -> None:
+def _need_sizes(geometry: SourceShapes, reason: str) -> None:
     refuse_first(
         np.isnan(geometry.size[:, 0]),
         geometry.where,

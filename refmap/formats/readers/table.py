@@ -16,7 +16,7 @@ from refmap.formats.readers.unjoined import (
     Format,
     Image,
     Label,
-    Outlines,
+    RawPoints,
     Unjoined,
     distinct,
 )
@@ -36,7 +36,7 @@ class RecordTable(NamedTuple):
     where: Where
     form: BoxForm = "corners"
     relative: bool = False
-    outlines: Outlines | None = None
+    outlines: RawPoints | None = None
     crowd: Sequence[bool] = ()  # of each record, if the format has the flag
     listed: Sequence[Image] | None = None  # all the images, if the files say more than their names
     inverted_remedy: str = REMOVE
@@ -76,7 +76,7 @@ def collect(
         box=columns[:, :4].copy(),
         last=columns[:, 4].copy(),
         where=partial(_place, paths, separator, places),
-        outlines=Outlines(outline, np.array(points), np.array(ends)) if points else None,
+        outlines=RawPoints(outline, np.array(points), np.array(ends)) if points else None,
     )
 
 

@@ -50,7 +50,7 @@ class Label(NamedTuple):
         return canonical(str(self.id)) if self.name is None else self.name
 
 
-class Outlines(NamedTuple):
+class RawPoints(NamedTuple):
     """The points of each record, in the units of its box, until the images' sizes are known.
 
     A mask or a polygon is x and y of each point, with a point of NaN between the rings of a mask.
@@ -77,7 +77,7 @@ class Unjoined(Generic[Rows]):
     where: Where
     declared: bool = False  # the classes come from a list, not merely from the boxes
     relative: bool = False  # the boxes are fractions of their images
-    outlines: Outlines | None = None
+    outlines: RawPoints | None = None
     dropped: int = 0  # records that were read, and are no longer among the rows
     inverted_remedy: str = REMOVE  # for a box with a negative size
     frequency: Mapping[Id, str] | None = None  # of each class: rare, common or frequent

@@ -27,7 +27,7 @@ FORMS = {
 
 
 @dataclass(frozen=True)
-class Difference:
+class WrongCell:
     """A wrong cell or, with an empty index and no values, an array of the wrong shape."""
 
     array: str
@@ -62,20 +62,18 @@ def expected_arrays(scene: Scene, request: Record, variant: Variant) -> Arrays:
     return expected_cells(scene, request["params"], variant)
 
 
-def first_wrong_cell(
-    actual: Arrays, right: Sequence[Arrays], tolerance: float
-) -> Difference | None:
+def first_wrong_cell(actual: Arrays, right: Sequence[Arrays], tolerance: float) -> WrongCell | None:
     """The first cell that has none of the right values. The first of them is the one to show."""
     for name in filter(actual.__contains__, right[0]):
         array, expected = actual[name], right[0][name]
         alike = [each[name] for each in right if each[name].shape == array.shape]
         if not alike:
             remark = f"Its {name} has the shape {array.shape}, not {expected.shape}."
-            return Difference(name, (), None, None, remark)
+            return WrongCell(name, (), None, None, remark)
         # An index is never a little off.
         wrong = np.all([abs(array - each) > min(tolerance, 0.5) for each in alike], axis=0)
         if wrong.any():
             index = tuple(map(int, np.argwhere(np.atleast_1d(wrong))[0]))[: array.ndim]
             remark = f"It is wrong in {wrong.sum():,} of {wrong.size:,} cells." if index else ""
-            return Difference(name, index, float(alike[0][index]), float(array[index]), remark)
+            return WrongCell(name, index, float(alike[0][index]), float(array[index]), remark)
     return None

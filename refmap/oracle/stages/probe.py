@@ -17,7 +17,7 @@ from refmap.oracle.scenes.shrink import shrink
 from refmap.oracle.stages.cells import describe_cell
 from refmap.oracle.stages.differences import (
     Arrays,
-    Difference,
+    WrongCell,
     ask_arrays,
     expected_arrays,
     first_wrong_cell,
@@ -36,7 +36,7 @@ class Observation:
     answer: Arrays | Failure | Declined
     _expected: dict[Variant, Arrays] = field(default_factory=dict)
 
-    def difference(self, variants: Sequence[Variant], tolerance: float) -> Difference | None:
+    def difference(self, variants: Sequence[Variant], tolerance: float) -> WrongCell | None:
         """The first cell that no variant gives."""
         if not isinstance(self.answer, dict):
             return None
@@ -170,7 +170,7 @@ class Probe:
             **more,
         )
 
-    def _place(self, observed: Observation, wrong: Difference) -> str:
+    def _place(self, observed: Observation, wrong: WrongCell) -> str:
         if "params" not in observed.request or not wrong.index:
             return ""
         params, base = observed.request["params"], self.variants[0].protocol
@@ -178,7 +178,7 @@ class Probe:
         return f"The first is at {place}."
 
 
-def _values(wrong: Difference) -> dict[str, Any]:
+def _values(wrong: WrongCell) -> dict[str, Any]:
     cell: dict[str, Any] = {"cell": (wrong.array, *wrong.index)}
     if wrong.expected is None:
         return cell
