@@ -173,9 +173,9 @@ def rare_cases():
     tied_across_classes = scene(([[*BOX, 1], [*BOX, 0, DIFFICULT]], [[*BOX, 0, 0.5]]))
     sized = replace(tied_across_classes, image_sizes=np.array([[99.0, 99.0]]))
     yield sized, Protocol(class_agnostic=True, images=("1",))
-    left, right = ({"polygon": [x, 0, x + 99, 0, x + 99, 99, x, 99]} for x in (0, 100))
+    above, below = ({"polygon": [0, y, 99, y, 99, y + 99, 0, y + 99]} for y in (0, 100))
     apart = replace(get_protocol("ultralytics-obb"), thresholds=(0.1,))  # their ProbIoU is 0.11
-    yield one_pair(left, right), apart
+    yield one_pair(above, below), apart
     triangle = {"bbox": [0, 0, 40, 40], "segmentation": [[0, 0, 40, 0, 0, 40]]}
     yield one_pair(triangle, triangle), Protocol(detection_size="shape")
 
@@ -216,7 +216,7 @@ def decisions(result):
     """The ranking, and every match, outcome and counted truth, as plain lists."""
     return {
         "images": [result.dataset.images[i] for i in result.dataset.detections.image],
-        "sizes": np.asarray(result.dataset.image_sizes).tolist(),
+        "sizes": repr(result.dataset.image_sizes),
         "ranking": [column.tolist() for column in result.ranking],
         **{key: [column.tolist() for column in each] for key, each in result.matches.items()},
     }

@@ -170,9 +170,10 @@ class SharedWork:
             dataset = in_scope(dataset, protocol)
             if not (ranked := self._rankings(keys.ranking)):
                 ranked.append(stages.rank(dataset, protocol))
-            matches = all_matches(dataset, ranked[0], scopes, protocol, stages)
-            for scope in scopes:
-                own = [matches[size_name(scope.size_range), at] for at in scope.thresholds]
+            named = [_named_by_bounds(scope) for scope in scopes]
+            matches = all_matches(dataset, ranked[0], named, protocol, stages)
+            for scope, each in zip(scopes, named, strict=True):
+                own = [matches[size_name(each.size_range), at] for at in scope.thresholds]
                 matched[scope] = Matched(dataset, ranked[0], own)
         return matched
 
@@ -180,6 +181,12 @@ class SharedWork:
 def _scope(metric: Metric) -> Metric:
     """What of a metric decides its matches."""
     return Metric("AP", metric.thresholds, metric.size_range)
+
+
+def _named_by_bounds(metric: Metric) -> Metric:
+    """Matches are filed under a range's name, and two variants may give one name other bounds."""
+    size = metric.size_range
+    return metric._replace(size_range=size and size._replace(name=repr(size[1:])))
 
 
 @lru_cache(maxsize=4096)

@@ -67,3 +67,11 @@ def test_the_range_over_equal_scores_has_the_hit_first_and_last():
 @pytest.mark.parametrize(("seed", "case"), list(enumerate(CASES)))
 def test_shared_work_changes_no_value(seed, case):
     assert_shared_work_changes_nothing(case, seed, ["coco", "mmdet"])
+
+
+def test_ranges_of_one_name_and_other_bounds_are_kept_apart():
+    """A hit of area 100 and a missed truth of area 400: recall 1 below 200, and 1/2 below 500."""
+    dataset = scene(([[0, 0, 10, 10], [50, 50, 70, 70]], [[0, 0, 10, 10, 0, 0.9]]))
+    protocols = [Protocol(size_ranges=(("s", 0, high),)) for high in (200, 500)]
+    questions = [Question(each, (), metrics_of(each)["APs"]) for each in protocols]
+    assert [found.point[None] for found in SharedWork(dataset).measure(questions)] == [1, 0.5]
