@@ -56,14 +56,12 @@ def finding_row(name, finding):
     return [name, finding.kind, causes, clause]
 
 
-def checked(name, protocol, scenes):
+def checked(name, protocol):
     """A peer's row of the summary, and its findings by group."""
     function, package = name, ADAPTERS[name].packages[0] if name in ADAPTERS else name
     if name in WRAPPED:
         function = f"tests.heavy_peers.wrappers:{name.replace('-', '_')}"
-    whole = name in DROP_INS and protocol == "coco"
-    size = {} if whole or scenes is None else {"scenes": scenes}
-    report = check(function, protocol, odd_input=True, timeout=TIMEOUT, **size)
+    report = check(function, protocol, odd_input=True, timeout=TIMEOUT)
     label = name if protocol in ("coco", name) or name not in DROP_INS else f"{name}, `{protocol}`"
     findings = {
         group: [finding_row(label, each) for each in report.findings if each.group == group]
@@ -82,16 +80,15 @@ def merged(rows):
     return [["; ".join(names), *finding] for finding, names in peers.items()]
 
 
-def page(results, scenes):
+def page(results):
     columns = ["vectors passed", "scenes compared", "findings", "on odd input"]
     details = ["peer", "kind", "cause", "clause"]
     main, odd = (merged(row for each in results for row in each[group]) for group in GROUPS)
     software = ", ".join(f"{name} {version(name)}" for name in ("refmap", "numpy", "torch"))
-    short = f" All but the first three rows ran with `--scenes {scenes}`." if scenes else ""
     parts = [
         "<!-- Written by tests/heavy_peers/conformance_table.py; do not edit. -->\n",
         table(["peer", "version", "protocol", *columns], [each["summary"] for each in results]),
-        f"Run with Python {platform.python_version()}, {software}.{short}\n",
+        f"Run with Python {platform.python_version()}, {software}.\n",
         "## Findings\n",
         table(details, main),
         "## Findings on odd input\n",
@@ -102,7 +99,6 @@ def page(results, scenes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenes", type=int, help="a shorter check, but for the drop-ins on boxes")
     parser.add_argument("--keep", type=Path, help="a folder of finished peers, to resume from")
     options, results = parser.parse_args(), []
     for name, protocol in RUNS:
@@ -111,10 +107,10 @@ def main():
             results.append(json.loads(kept.read_text()))
             continue
         print(f"checking {name} against {protocol}", file=sys.stderr)
-        results.append(checked(name, protocol, options.scenes))
+        results.append(checked(name, protocol))
         if kept:
             write_whole(kept, json.dumps(results[-1]).encode())
-    write_whole(TARGET, page(results, options.scenes).encode())
+    write_whole(TARGET, page(results).encode())
 
 
 if __name__ == "__main__":
