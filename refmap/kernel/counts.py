@@ -38,16 +38,23 @@ def count(decisions: Sequence[Matches], dataset: Dataset, ranked: Indices, ends:
         in_play |= matches.outcome != first
     places = np.flatnonzero(in_play[ranked])
     missed = running_count(((first == Outcome.FALSE_POSITIVE.value) & ~in_play)[ranked])
-    rows, missed_before, cuts = ranked[places], missed[places], np.searchsorted(places, edges)
-    to_find, counts = positives(decisions[0], dataset), []
-    for matches in decisions:
-        outcome = matches.outcome[rows]
-        true = np.flatnonzero(outcome == Outcome.TRUE_POSITIVE.value)
-        false = running_count(outcome == Outcome.FALSE_POSITIVE.value)
-        true_positives, at_edges = np.diff(np.searchsorted(true, cuts)), missed[edges] + false[cuts]
-        false_before = missed_before[true] + false[true] - np.repeat(at_edges[:-1], true_positives)
-        counts.append((false_before, true_positives, np.diff(at_edges), to_find))
-    return Counts(*map(np.concatenate, zip(*counts, strict=True)))
+    rows, cuts = ranked[places], np.searchsorted(places, edges)
+    # From here on the thresholds lie end to end, and so do their curves.
+    outcome = np.concatenate([matches.outcome[rows] for matches in decisions])
+    true = np.flatnonzero(outcome == Outcome.TRUE_POSITIVE.value)
+    false = running_count(outcome == Outcome.FALSE_POSITIVE.value)
+    cuts = cuts + len(rows) * np.arange(len(decisions))[:, np.newaxis]
+    true_positives, at_edges = (
+        np.diff(np.searchsorted(true, cuts)).ravel(),
+        missed[edges] + false[cuts],
+    )
+    false_before = np.tile(missed[places], len(decisions))[true] + false[true]
+    return Counts(
+        false_before - np.repeat(at_edges[:, :-1].ravel(), true_positives),
+        true_positives,
+        np.diff(at_edges).ravel(),
+        np.tile(positives(decisions[0], dataset), len(decisions)),
+    )
 
 
 def running_count(flags: Flags) -> Indices:

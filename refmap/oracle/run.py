@@ -111,9 +111,10 @@ class Run:
 
     def _ask(self, scenes: Sequence[Scene]) -> list[Scene]:
         steps = 4 * len(self.plan.aimed)  # roughly, with room for the diagnosis
-        more = gather(
-            self.oracle, scenes, lambda: self.progress(min(next(self._done), steps), steps)
-        )
+        with self.oracle.expecting(self.search.variant, scenes):
+            more = gather(
+                self.oracle, scenes, lambda: self.progress(min(next(self._done), steps), steps)
+            )
         self._main.include(more)
         answered = {*more.compared, *more.failed}
         self._asked += [scene for scene in scenes if scene in answered]

@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Container, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -117,6 +119,17 @@ class Oracle:
         own = {name: self._own_name(variant, name) for name in names}
         values = _kernel_values(variant, scene, own.values())
         return {name: values.get(own_name, NOT_REPORTED) for name, own_name in own.items()}
+
+    @contextmanager
+    def expecting(self, variant: Variant, scenes: Iterable[Scene]) -> Iterator[None]:
+        """Work out these scenes' values meanwhile, in the time spent waiting for a process."""
+        pool = ThreadPoolExecutor(1)
+        try:
+            for scene in scenes if self.evaluator.is_a_process else ():
+                pool.submit(_kernel_values, variant, scene, _metric_names(variant.protocol))
+            yield
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def value(self, variant: Variant, scene: Scene, metric: str) -> float | None:
         """One of the expected numbers."""

@@ -86,11 +86,16 @@ class Evaluator:
             return self._runs.ask(line, seconds, read)
         return call_here(self._runs, line, seconds, read)
 
+    @property
+    def is_a_process(self) -> bool:
+        """Whether it runs beside this process, and not in it."""
+        return isinstance(self._runs, Command)
+
     def restart(self) -> bool:
         """Let the next request meet a fresh process. ``False`` if it runs in this one."""
         if isinstance(self._runs, Command):
             self._runs.stop()
-        return isinstance(self._runs, Command)
+        return self.is_a_process
 
 
 def patience(scene: Scene) -> int:
