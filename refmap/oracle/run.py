@@ -76,7 +76,9 @@ class Run:
         self._look_for_state(self._asked)
         if self._is_telling():
             self._explain()
-            self.search.evidence += self._ask(self._aimed_anew())
+            self.search.evidence += (anew := self._ask(self._aimed_anew()))
+            if any(map(self.search.differences, anew)):
+                self._explain()
             self._widen(self.plan.varied)
         for done, scene in enumerate(self.plan.large if self._may_go_on() else ()):
             self._widen([scene])

@@ -16,7 +16,7 @@ from refmap.kernel.evaluate import metrics_of
 from refmap.oracle.findings import Finding
 from refmap.oracle.harness.answers import Answer, Failure, Metrics
 from refmap.oracle.harness.evaluators import Evaluator
-from refmap.oracle.scenes.scene import Scene
+from refmap.oracle.scenes.scene import UNLISTED_CLASS, Scene, settles_unlisted_classes
 from refmap.reference.average import mean
 from refmap.reference.coco import read_dataset
 from refmap.reference.evaluate import evaluate_dataset
@@ -142,6 +142,8 @@ class Oracle:
     def wrong(self, variant: Variant, scene: Scene, among: Container[str] = ()) -> list[str]:
         """The values in which the evaluator differs from the variant, ``among`` some metrics."""
         self.ask(scene)  # first, since a new metric empties the cache
+        if scene.aim == UNLISTED_CLASS and not settles_unlisted_classes(variant.protocol):
+            return []
         if not among and (known := self._wrong.setdefault(scene, {}).get(variant)) is not None:
             return known
         actual = self.actual(scene)

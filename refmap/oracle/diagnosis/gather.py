@@ -9,7 +9,7 @@ from refmap.oracle.diagnosis.comparison import Oracle
 from refmap.oracle.experiments.trigger import find_trigger
 from refmap.oracle.findings import Finding, Tally
 from refmap.oracle.harness.answers import Declined, Failure
-from refmap.oracle.scenes.scene import ODD_FEATURES, Scene
+from refmap.oracle.scenes.scene import ODD_FEATURES, UNLISTED_CLASS, Scene
 from refmap.oracle.scenes.shapes import is_valid
 from refmap.oracle.scenes.shrink import shrink
 
@@ -72,7 +72,7 @@ def gather(
 
 def _may_refuse(failure: Failure, scene: Scene) -> bool:
     """To raise on a class that the truth does not list is as right as to leave it out."""
-    return failure.kind == "crash" and scene.aim == "unlisted class"
+    return failure.kind == "crash" and scene.aim == UNLISTED_CLASS
 
 
 def _reason_not_to_ask(oracle: Oracle, group: Gathered, hung: list[Scene], scene: Scene) -> str:

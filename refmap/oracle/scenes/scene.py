@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
+from refmap.conventions import Protocol
 from refmap.formats.load import from_coco
 from refmap.kernel.dataset import Dataset
 
@@ -32,6 +33,7 @@ FEATURES = ODD_FEATURES | {
     "raw-scores",
 }
 
+UNLISTED_CLASS = "unlisted class"  # the aim of scenes with detections of such a class
 KEYS = {"images": "image_id", "categories": "category_id"}  # how a box refers to a table
 CLASS_LISTS = ("neg_category_ids", "not_exhaustive_category_ids")  # of an LVIS image
 
@@ -221,3 +223,8 @@ def framed(scene: Scene, least: int = 1) -> Scene:
     """The scene with square images that reach past every box."""
     side = max(least, int(max(extent(scene)[2:])) + 2)
     return scene.each("images", lambda image: {**image, "width": side, "height": side})
+
+
+def settles_unlisted_classes(protocol: Protocol) -> bool:
+    """Whether it is all one to drop a class that the truth does not list, or to add it."""
+    return protocol.class_without_truth == "skip" and not protocol.class_agnostic
