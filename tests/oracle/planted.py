@@ -151,9 +151,14 @@ def as_listed(by_detection):
     return dict(sorted(by_detection.items(), key=lambda item: item[0].record))
 
 
+def matched_as_listed(right, ranked, *rest):
+    decisions = right(as_listed(ranked), *rest)
+    return {detection: decisions[detection] for detection in ranked}
+
+
 UNSORTED = {
     "both": {"evaluate.rank": lambda _, dataset, protocol: dataset.detections},
-    "matching": {"evaluate.match": lambda right, ranked, *rest: right(as_listed(ranked), *rest)},
+    "matching": {"evaluate.match": matched_as_listed},
     "ranking": {
         "evaluate.decide": lambda right, *given: {k: as_listed(v) for k, v in right(*given).items()}
     },
@@ -176,6 +181,8 @@ def id_zero_is_no_match(truth):
 IN_A_STAGE = {
     "annotation-id-zero": lambda _, truth: {"evaluate.match": id_zero_is_no_match(truth)},
     "cap-per-image": lambda *_: {"evaluate.places": places_in_the_image},
+    # A corner left of the origin gives a negative size, which such an evaluator does not refuse.
+    "corners-as-sizes": lambda *_: {"coco.read_box": lambda right, *given: right(*given[:3], True)},
     "unsorted-detections": lambda setting, _: UNSORTED[setting],
     "unclamped-intersection": lambda *_: {"overlap.intersection": unclamped},
 }

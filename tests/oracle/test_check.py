@@ -188,3 +188,8 @@ def test_changing_a_finding_does_not_change_the_next_check():
     kept = repr([(f.truth, f.detections) for f in first.findings])
     first.findings[0].detections[0]["bbox"][2] += 500
     assert repr([(f.truth, f.detections) for f in quick(evaluator).findings]) == kept
+
+
+def test_a_cause_is_not_given_up_for_how_it_treats_a_class_that_the_truth_does_not_list():
+    report = refmap.check(planted("coco", "cap-per-image"), scenes=2 * len(AIMS), timeout=600)
+    assert causes(report) == ["cap-per-image"]

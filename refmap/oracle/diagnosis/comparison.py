@@ -16,7 +16,7 @@ from refmap.kernel.evaluate import metrics_of
 from refmap.oracle.findings import Finding
 from refmap.oracle.harness.answers import Answer, Failure, Metrics
 from refmap.oracle.harness.evaluators import Evaluator
-from refmap.oracle.scenes.scene import UNLISTED_CLASS, Scene, settles_unlisted_classes
+from refmap.oracle.scenes.scene import UNLISTED_CLASS, Scene
 from refmap.reference.average import mean
 from refmap.reference.coco import read_dataset
 from refmap.reference.evaluate import evaluate_dataset
@@ -142,14 +142,15 @@ class Oracle:
     def wrong(self, variant: Variant, scene: Scene, among: Container[str] = ()) -> list[str]:
         """The values in which the evaluator differs from the variant, ``among`` some metrics."""
         self.ask(scene)  # first, since a new metric empties the cache
-        if scene.aim == UNLISTED_CLASS and not settles_unlisted_classes(variant.protocol):
-            return []
         if not among and (known := self._wrong.setdefault(scene, {}).get(variant)) is not None:
             return known
         actual = self.actual(scene)
         names = [name for name in actual if not among or mean_of(name) in among]
         expected = self.expected(variant, scene, names)
         wrong = [name for name in names if not self.same(actual[name], expected[name])]
+        if wrong and scene.aim == UNLISTED_CLASS:  # to drop the class at once is as right
+            dropped = self.expected(variant, scene.listed_only, wrong)
+            wrong = [name for name in wrong if not self.same(actual[name], dropped[name])]
         return wrong if among else self._wrong[scene].setdefault(variant, wrong)
 
     def agrees(self, variant: Variant, scene: Scene, metric: str) -> bool | None:

@@ -14,7 +14,7 @@ from refmap.oracle.conformance.vectors import vectors_for
 from refmap.oracle.scenes import counts, fields
 from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.oracle.scenes.generate import ODD_AIMS, generate
-from refmap.oracle.scenes.scene import ODD_FEATURES, UNLISTED_CLASS, Scene, settles_unlisted_classes
+from refmap.oracle.scenes.scene import ODD_FEATURES, UNLISTED_CLASS, Scene
 from refmap.oracle.scenes.shapes import is_valid
 
 Row: TypeAlias = dict[str, int]  # for each field, which of its levels; 0 leaves it alone
@@ -119,7 +119,7 @@ class Plan:
         for name, levels in self._levels.items():
             plain = replace(self._layout(0, chance), aim=name)
             yield from (level(plain, chance) for level in levels)
-        if settles_unlisted_classes(self.protocol):
+        if self.protocol.class_without_truth == "skip" and not self.protocol.class_agnostic:
             for _ in range(2):
                 scene = fields.with_unlisted_class(self._layout(0, chance), chance)
                 yield replace(scene, aim=UNLISTED_CLASS)

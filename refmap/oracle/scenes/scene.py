@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from refmap.conventions import Protocol
 from refmap.formats.load import from_coco
 from refmap.kernel.dataset import Dataset
 
@@ -59,6 +58,14 @@ class Scene:
         truth, detections = self.documents
         more = [{**truth["categories"][0], "id": n, "name": f"#{n}"} for n in self._unlisted()]
         return {**truth, "categories": truth["categories"] + more}, detections
+
+    @cached_property
+    def listed_only(self) -> "Scene":
+        """The scene without the detections of such classes."""
+        unlisted = set(self._unlisted())
+        return self.changed(
+            detections=[d for d in self.detections if d["category_id"] not in unlisted]
+        )
 
     def dataset(self) -> Dataset:
         """The scene as the kernel reads it."""
@@ -223,8 +230,3 @@ def framed(scene: Scene, least: int = 1) -> Scene:
     """The scene with square images that reach past every box."""
     side = max(least, int(max(extent(scene)[2:])) + 2)
     return scene.each("images", lambda image: {**image, "width": side, "height": side})
-
-
-def settles_unlisted_classes(protocol: Protocol) -> bool:
-    """Whether it is all one to drop a class that the truth does not list, or to add it."""
-    return protocol.class_without_truth == "skip" and not protocol.class_agnostic
