@@ -10,14 +10,14 @@ import numpy as np
 from refmap.conventions import Protocol, SizeRange, data_needed
 from refmap.exceptions import InputError
 from refmap.kernel import matching
-from refmap.kernel.arithmetic import Number, Numbers
+from refmap.kernel.arithmetic import Number
 from refmap.kernel.average import mean
 from refmap.kernel.counts import Counts, count, values
 from refmap.kernel.curve import Curve, hits, positives, precision_recall
 from refmap.kernel.dataset import Dataset, Flags, Indices, Notice, pool_classes, subset
 from refmap.kernel.matching import Matches, Roles
-from refmap.kernel.overlap import Rectangles, intersection
-from refmap.kernel.pairs import Pairs, find_pairs
+from refmap.kernel.overlap import intersection
+from refmap.kernel.pairs import Intersect, Pairs, find_pairs
 from refmap.kernel.ranking import Ranking, by_class, rank, within_cap
 from refmap.kernel.selection import select
 
@@ -49,7 +49,8 @@ class Stages(NamedTuple):
     """The steps that an analysis may replace, to model an evaluator that gets one wrong."""
 
     rank: Callable[[Dataset, Protocol], Ranking] = rank
-    intersect: Callable[[Rectangles, Rectangles, Protocol], Numbers] = intersection
+    intersect: Intersect = intersection
+    pair: Callable[[Dataset, Indices, Number, Protocol, Intersect], Pairs] = find_pairs
     prefer: Callable[[Pairs, Ranking, Roles, Protocol], Pairs] = matching.by_preference
     match: Callable[[Pairs, Any, Roles, Protocol], Matches] = matching.match
 
@@ -223,7 +224,7 @@ def all_matches(
     held_to = matching.thresholds(protocol)
     selection = select(dataset, protocol)
     kept = np.flatnonzero(within_cap(ranking, protocol) & ~selection.removed())
-    pairs = find_pairs(dataset, kept, min(held_to.values()), protocol, stages.intersect)
+    pairs = stages.pair(dataset, kept, min(held_to.values()), protocol, stages.intersect)
     matches = {}
     for size_range in dict.fromkeys(metric.size_range for metric in metrics):
         roles = matching.assign_roles(dataset, ranking, size_range, protocol, selection)

@@ -142,5 +142,6 @@ def largest_gap_from_shapely(count, engine, arithmetic="float64"):
     shapes = [[Polygon(corners) for corners in pair] for pair in pairs]
     theirs = [a.intersection(b).area / a.union(b).area for a, b in shapes]
     records = [[{"polygon": np.ravel(corners).tolist()} for corners in pair] for pair in pairs]
-    ours = overlaps(engine, "dota", records, arithmetic=arithmetic)
+    images = (records[first : first + 2000] for first in range(0, count, 2000))  # each has a limit
+    ours = [iou for each in images for iou in overlaps(engine, "dota", each, arithmetic=arithmetic)]
     return np.abs(np.array(ours, dtype=float) - theirs).max()

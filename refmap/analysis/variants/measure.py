@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from refmap.analysis.variants.known_pairs import KnownPairs
 from refmap.analysis.variants.mistake_effects import Setup
 from refmap.analysis.variants.mistakes import Mistake
 from refmap.analysis.variants.values import ClassValues, Matched, PointMetric, at_point, average
@@ -77,6 +78,7 @@ class SharedWork:
         self._deciding = [c for c in CONVENTIONS if c not in {*KEYED_APART, *unflagged}]
         self._answers: dict[Hashable, ClassValues] = {}
         self._by_outcomes: dict[Hashable, ClassValues] = {}
+        self._pairs = KnownPairs()
         self._keys = cache(self._keys_of)
         self._changes_the_setup = cache(self._setup_differs)
         self._rankings = lru_cache(RANKINGS_KEPT)(lambda key: list[Ranking]())
@@ -170,6 +172,7 @@ class SharedWork:
             dataset = in_scope(dataset, protocol)
             if not (ranked := self._rankings(keys.ranking)):
                 ranked.append(stages.rank(dataset, protocol))
+            stages = stages._replace(pair=self._pairs.find)
             named = [_named_by_bounds(scope) for scope in scopes]
             matches = all_matches(dataset, ranked[0], named, protocol, stages)
             for scope, each in zip(scopes, named, strict=True):
