@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from refmap.analysis.arguments import require
 from refmap.analysis.effects import all_notices
+from refmap.analysis.workers import with_a_helper
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel import average, overlap
@@ -25,6 +26,8 @@ from refmap.lookup import (
     metric_name,
     with_options,
 )
+
+MANY_DETECTIONS = 200_000  # from here NumPy works long enough at a time to let another thread run
 
 
 def evaluate(
@@ -45,7 +48,10 @@ def evaluate(
     name = default_protocol(dataset) if protocol is None or protocol is UNNAMED else protocol
     chosen = with_options(get_protocol(name), iou, exact)
     only = None if metric is None else [metric_name(metric, chosen)]
-    return with_notices(dataset, kernel.evaluate(dataset, chosen, only=only, progress=progress))
+    large = len(dataset.detections) >= MANY_DETECTIONS and chosen.arithmetic != "exact"
+    stages = kernel.Stages(each=with_a_helper if large else map)
+    result = kernel.evaluate(dataset, chosen, only=only, stages=stages, progress=progress)
+    return with_notices(dataset, result)
 
 
 def with_notices(dataset: Dataset, result: Result) -> Result:

@@ -6,7 +6,7 @@ threads share the data and the caches, start alike on every platform, and cannot
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -46,6 +46,20 @@ def parallel_map(
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C does not wait for a long item
     return outputs
+
+
+def with_a_helper(function: Callable[[Item], Output], items: Sequence[Item]) -> Iterator[Output]:
+    """As ``map``, with every other item on a second thread. More would cost more memory."""
+    if _cores() == 1:
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(1)
+    try:
+        helped = pool.map(function, items[1::2])
+        for place, item in enumerate(items):
+            yield next(helped) if place % 2 else function(item)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _cores() -> int:

@@ -42,9 +42,10 @@ def areas(points: Curve, lengths: Indices, ends: Curve, protocol: Protocol) -> N
     terms = gain * envelopes(points.precision, lengths)
     # Without its zeros, a curve's sum has the same bits whether or not it lists its misses.
     kept = np.flatnonzero(terms != 0)
-    curves, firsts = np.unique(np.searchsorted(starts, kept, side="right") - 1, return_index=True)
+    firsts = np.searchsorted(kept, starts)
+    curves = np.flatnonzero(np.diff(firsts, append=len(kept)))
     area = ends.recall * 0
-    area[curves] = np.add.reduceat(terms[kept], firsts) / total_weight
+    area[curves] = np.add.reduceat(terms[kept], firsts[curves]) / total_weight
     return area + ramp_values(*ends, protocol) if protocol.ramp else area
 
 

@@ -60,8 +60,8 @@ def count(decisions: Sequence[Matches], dataset: Dataset, ranked: Indices, ends:
 def running_count(flags: Flags) -> Indices:
     """How many are set before each row, and last how many in all (:clause:`curve.counts`)."""
     so_far = np.zeros(len(flags) + 1, dtype=np.int32)
-    np.cumsum(flags, out=so_far[1:])
-    return so_far
+    so_far[1:] = flags
+    return np.cumsum(so_far, out=so_far)
 
 
 def values(counts: Counts, kind: Literal["AP", "AR"], protocol: Protocol) -> Numbers:

@@ -1,6 +1,6 @@
 """The stages in order: from a dataset and a protocol to named metrics."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -22,6 +22,7 @@ from refmap.kernel.ranking import Ranking, by_class, rank, within_cap
 from refmap.kernel.selection import select
 
 Progress: TypeAlias = Callable[[int, int], None]  # steps done, and steps in all
+Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]  # as `map` does
 Notices: TypeAlias = tuple[Notice, ...]
 Table: TypeAlias = dict[float, dict[str, Number | None]]  # threshold, class, value
 
@@ -46,13 +47,14 @@ class Metric(NamedTuple):
 
 
 class Stages(NamedTuple):
-    """The steps that an analysis may replace, to model an evaluator that gets one wrong."""
+    """The steps that a caller may replace: to get one wrong as an evaluator does, or for speed."""
 
     rank: Callable[[Dataset, Protocol], Ranking] = rank
     intersect: Intersect = intersection
     pair: Callable[[Dataset, Indices, Number, Protocol, Intersect], Pairs] = find_pairs
     prefer: Callable[[Pairs, Ranking, Roles, Protocol], Pairs] = matching.by_preference
     match: Callable[[Pairs, Any, Roles, Protocol], Matches] = matching.match
+    each: Map = map  # goes through the size ranges, then through the metrics
 
 
 class Deferred:
@@ -162,27 +164,33 @@ def tabulate(
     ranking: Ranking,
     protocol: Protocol,
     progress: Progress = lambda done, steps: None,
+    each: Map = map,
 ) -> dict[str, Table]:
     """Each metric's value for each threshold and class (:clause:`evaluate.metrics`)."""
 
     @cache
     def under(cap: int | None) -> tuple[Indices, Indices]:
-        rows = ranking.order if cap is None else ranking.order[ranking.place[ranking.order] < cap]
-        sizes = np.bincount(dataset.detections.label[rows], minlength=len(dataset.classes))
-        return rows, np.cumsum(sizes)
+        rows, labels = ranking.order, dataset.detections.label
+        if cap is not None:
+            within = ranking.place < cap
+            rows, labels = rows.compress(within[rows]), labels.compress(within)
+        return rows, np.cumsum(np.bincount(labels, minlength=len(dataset.classes)))
 
     @cache
     def counted(size: str, thresholds: tuple[float, ...], cap: int | None) -> Counts:
         return count([matches[size, at] for at in thresholds], dataset, *under(cap))
 
-    tables = {}
-    for done, (name, metric) in enumerate(metrics.items()):
-        progress(done, len(metrics))
+    def table(metric: Metric) -> Table:
         # Matching has applied the largest cap already.
         cap = None if metric.cap == max(protocol.caps, default=None) else metric.cap
         counts = counted(size_name(metric.size_range), metric.thresholds, cap)
         rows = class_rows(metric, counts, dataset, protocol)
-        tables[name] = dict(zip(metric.thresholds, rows, strict=True))
+        return dict(zip(metric.thresholds, rows, strict=True))
+
+    tables, made = {}, each(table, list(metrics.values()))
+    for done, name in enumerate(metrics):
+        progress(done, len(metrics))
+        tables[name] = next(made)
     return tables
 
 
@@ -200,7 +208,7 @@ def evaluate(
     ranking = stages.rank(dataset, protocol)
     matches = all_matches(dataset, ranking, list(known.values()), protocol, stages)
     tables: dict[str, Table] = {name: {} for name in wanted}
-    tables |= tabulate(known, matches, dataset, ranking, protocol, progress)
+    tables |= tabulate(known, matches, dataset, ranking, protocol, progress, stages.each)
     return summarise(tables, dataset, ranking, matches, protocol)
 
 
@@ -223,14 +231,16 @@ def all_matches(
     """Match afresh for each size range and threshold that is needed (:clause:`evaluate.order`)."""
     held_to = matching.thresholds(protocol)
     selection = select(dataset, protocol)
-    kept = np.flatnonzero(within_cap(ranking, protocol) & ~selection.removed())
-    pairs = stages.pair(dataset, kept, min(held_to.values()), protocol, stages.intersect)
-    matches = {}
-    for size_range in dict.fromkeys(metric.size_range for metric in metrics):
-        roles = matching.assign_roles(dataset, ranking, size_range, protocol, selection)
+    kept, floor = within_cap(ranking, protocol) & ~selection.removed(), min(held_to.values())
+    pairs = stages.pair(dataset, np.flatnonzero(kept), floor, protocol, stages.intersect)
+    size_ranges = list(dict.fromkeys(metric.size_range for metric in metrics))
+    roles_in = matching.roles_by_range(dataset, ranking, size_ranges, protocol, selection)
+
+    def in_range(size_range: SizeRange | None) -> dict[tuple[str, float], Matches]:
+        roles, matches = roles_in[size_range], {}
         preferred = stages.prefer(pairs, ranking, roles, protocol)
         if protocol.match_once:
-            first = stages.match(preferred, min(held_to.values()), roles, protocol)
+            first = stages.match(preferred, floor, roles, protocol)
             preferred = matching.first_matches(preferred, first)
         needed = {t for m in metrics if m.size_range == size_range for t in m.thresholds}
         # Thresholds that pass as many pairs pass the same ones; another stage may read them anew.
@@ -240,7 +250,9 @@ def all_matches(
             if passing not in by_count or stages.match is not matching.match:
                 by_count[passing] = stages.match(preferred, held_to[threshold], roles, protocol)
             matches[size_name(size_range), threshold] = by_count[passing]
-    return matches
+        return matches
+
+    return {key: one for part in stages.each(in_range, size_ranges) for key, one in part.items()}
 
 
 def summarise(

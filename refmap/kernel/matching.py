@@ -1,5 +1,6 @@
 """Which detection takes which truth."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 from functools import lru_cache
 from itertools import pairwise
@@ -11,10 +12,7 @@ from numpy.typing import NDArray
 from refmap.conventions import Protocol, SizeRange
 from refmap.kernel.arithmetic import Numbers, constant, grid, numbers, rounded_input
 from refmap.kernel.dataset import Dataset, Flags, Indices, Truths, in_groups
-from refmap.kernel.overlap import (
-    detection_size,
-    truth_size,
-)
+from refmap.kernel.overlap import detection_size, truth_size
 from refmap.kernel.pairs import Pairs, crowds
 from refmap.kernel.ranking import Ranking, within_cap
 from refmap.kernel.selection import Selection, select
@@ -83,29 +81,53 @@ def outside(sizes: Numbers, size_range: SizeRange, protocol: Protocol) -> Flags:
 
 
 def assign_roles(
+    dataset: Dataset, ranking: Ranking, size_range: SizeRange | None, protocol: Protocol
+) -> Roles:
+    """The part of each box (:clause:`matching.kinds`); ``None`` stands for all sizes."""
+    selection = select(dataset, protocol)
+    return roles_by_range(dataset, ranking, [size_range], protocol, selection)[size_range]
+
+
+def roles_by_range(
     dataset: Dataset,
     ranking: Ranking,
-    size_range: SizeRange | None,
+    size_ranges: Sequence[SizeRange | None],
     protocol: Protocol,
-    selection: Selection | None = None,
-) -> Roles:
-    """The part of each box (:clause:`matching.kinds`); ``None`` stands for all sizes.
+    selection: Selection,
+) -> dict[SizeRange | None, Roles]:
+    """The same in several ranges. Each sets aside what is outside it (:clause:`matching.kinds`)."""
+    every = roles_at_any_size(dataset, ranking, protocol, selection)
+    roles: dict[SizeRange | None, Roles] = {None: every}
+    if bounded := list(filter(None, size_ranges)):
+        truth_sizes = truth_size(dataset.truths, protocol)
+        detection_sizes = detection_size(dataset.detections, protocol)
+        remains = within_cap(ranking, protocol) & ~selection.removed()
+        for size_range in bounded:
+            set_aside = outside(truth_sizes, size_range, protocol)
+            beyond = outside(detection_sizes, size_range, protocol) & remains
+            roles[size_range] = every._replace(
+                counted=every.counted & ~set_aside,
+                last_resort=every.last_resort | set_aside,
+                unmatched=np.where(beyond, np.int8(Outcome.OUT_OF_RANGE), every.unmatched),
+            )
+    return roles
 
-    See also :clause:`matching.difficult`.
-    """
-    truths, selection = dataset.truths, selection or select(dataset, protocol)
+
+def roles_at_any_size(
+    dataset: Dataset, ranking: Ranking, protocol: Protocol, selection: Selection
+) -> Roles:
+    """The parts that flags give (:clause:`matching.kinds`, :clause:`matching.difficult`)."""
+    truths = dataset.truths
     crowd = crowds(dataset, protocol)
     groups = crowd & (protocol.crowd == "group")
     difficult = truths.difficult & (protocol.difficult != "unread")
     set_aside = ignored(truths, protocol)
-    if size_range is not None:
-        set_aside |= outside(truth_size(truths, protocol), size_range, protocol)
     return Roles(
         counted=selection.truths & ~((crowd & ~groups) | difficult | set_aside),
         last_resort=crowd | set_aside | (difficult & (protocol.difficult == "last-resort")),
         loses_ties=difficult & (protocol.difficult == "loses-ties"),
         reusable=crowd | difficult,
-        unmatched=unmatched_outcomes(dataset, ranking, size_range, protocol, selection),
+        unmatched=unmatched_outcomes(dataset, ranking, protocol, selection),
         group=groups,
         finds_group=rounded_input(dataset.detections.score, protocol.arithmetic) > 0,
     )
@@ -122,11 +144,7 @@ def ignored(truths: Truths, protocol: Protocol) -> Flags:
 
 
 def unmatched_outcomes(
-    dataset: Dataset,
-    ranking: Ranking,
-    size_range: SizeRange | None,
-    protocol: Protocol,
-    selection: Selection,
+    dataset: Dataset, ranking: Ranking, protocol: Protocol, selection: Selection
 ) -> NDArray[np.int8]:
     """Each detection's outcome if it takes nothing (:clause:`matching.outcomes`).
 
@@ -137,9 +155,6 @@ def unmatched_outcomes(
     # Each rule overrides those above it.
     if protocol.not_exhaustive != "unread":
         outcome[in_groups(detections, dataset.not_exhaustive, dataset)] = Outcome.NOT_EXHAUSTIVE
-    if size_range is not None:
-        sizes = detection_size(detections, protocol)
-        outcome[outside(sizes, size_range, protocol)] = Outcome.OUT_OF_RANGE
     outcome[selection.unverified] = Outcome.UNVERIFIED
     outcome[selection.deleted] = Outcome.DELETED
     outcome[selection.capped | ~within_cap(ranking, protocol)] = Outcome.CAPPED

@@ -1,4 +1,4 @@
-"""The parallel map."""
+"""The parallel maps."""
 
 import subprocess
 import sys
@@ -7,8 +7,13 @@ import time
 
 import pytest
 
+import refmap
+from refmap import api
 from refmap.analysis import workers
-from refmap.analysis.workers import parallel_map
+from refmap.analysis.workers import parallel_map, with_a_helper
+from refmap.engines import evaluate_by_reference
+from refmap.lookup import get_protocol
+from tests.cluttered import cluttered
 
 # No __main__ guard, and no fork: the conditions of a first script on Windows or macOS.
 SCRIPT = """
@@ -70,3 +75,29 @@ def test_a_script_under_spawn_needs_no_main_guard_and_gets_no_warning(tmp_path):
     command = [sys.executable, "-W", "error", tmp_path / "script.py"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.stdout, done.stderr) == ("[0, 2, 4, 6] []\n", "")
+
+
+@pytest.mark.parametrize(("cores", "threads"), [(1, 1), (2, 2), (8, 2)])
+def test_a_helper_takes_every_other_item(monkeypatch, cores, threads):
+    monkeypatch.setattr(workers, "_cores", lambda: cores)
+    answers = list(with_a_helper(lambda item: (2 * item, threading.get_ident()), range(5)))
+    assert [doubled for doubled, _ in answers] == [0, 2, 4, 6, 8]
+    assert len({thread for _, thread in answers}) == threads
+
+
+@pytest.mark.parametrize("protocol", ["coco", "voc2012", "ultralytics"])
+def test_a_large_evaluation_has_a_helper_and_the_result_of_the_reference(monkeypatch, protocol):
+    helped = []
+    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    monkeypatch.setattr(api, "MANY_DETECTIONS", 0)
+    monkeypatch.setattr(api, "with_a_helper", lambda *a: helped.append(a) or with_a_helper(*a))
+    dataset = cluttered(0, images=6)
+    ours, plain = (
+        refmap.evaluate(dataset, protocol),
+        evaluate_by_reference(dataset, get_protocol(protocol)),
+    )
+    assert len(helped) == 2
+    assert ours.metrics == pytest.approx(plain.metrics, abs=1e-12)
+    assert list(ours.matches) == list(plain.matches)
+    for key, matches in ours.matches.items():
+        assert matches.outcome.tolist() == plain.matches[key].outcome.tolist()

@@ -7,6 +7,7 @@ import pytest
 from refmap.conventions import Protocol, SizeRange
 from refmap.kernel import matching
 from refmap.kernel.evaluate import Metric, Stages, evaluate, metrics_of
+from refmap.kernel.pairs import find_pairs
 from refmap.kernel.ranking import rank
 from refmap.protocols import COCO, VOC2012
 from tests.kernel.support import BOX, ELSEWHERE, exact, ranked, refusal, result_of
@@ -117,6 +118,7 @@ def test_progress_counts_the_metrics():
         (Stages(), 0.5),
         (Stages(rank=lambda d, p: rank(d, p)._replace(order=np.array([1, 0]))), 1),
         (Stages(intersect=lambda a, b, protocol: a.width * a.height), 1),
+        (Stages(pair=lambda d, rows, *rest: find_pairs(d, rows[:1], *rest)), 0),
         (Stages(prefer=lambda pairs, *_: pairs.at(pairs.overlap < 0)), 0),
         (Stages(match=lambda pairs, _, *rest: matching.match(pairs, 2, *rest)), 0),
     ],
