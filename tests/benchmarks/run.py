@@ -173,6 +173,11 @@ def commands():
     print(f"\nThe report is {size:.2f} MB (target: {target('under 5 MB', size < 5)}).")
 
 
+def scaling():
+    """Every command at ten times the images, the density and the classes."""
+    print(f"\n{once(['-m', 'tests.benchmarks.scaling']).output}")
+
+
 def diagnosis():
     """A diagnosis, in evaluations."""
     print(f"\n{once(['-m', 'tests.benchmarks.diagnosis']).output}")
@@ -184,9 +189,8 @@ def scenes():
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (speed, masks, lvis, growth, commands, diagnosis, scenes)
-    }
+    every = speed, masks, lvis, growth, scaling, commands, diagnosis, scenes
+    parts = {part.__name__: part for part in every}
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"there is no part {unknown.pop()!r}; use {', '.join(parts)}")
     machine = f"{os.cpu_count()} cores, {platform.machine()}, {platform.system()}"
