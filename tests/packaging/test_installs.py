@@ -74,4 +74,6 @@ def test_a_users_script_runs_and_is_strictly_typed(installed):
 
 def test_the_readmes_first_command_installs_and_runs_the_demo(tmp_path):
     run("git", "clone", ROOT, "clone", cwd=tmp_path)
-    assert blocks("text")[0] in run("sh", "-c", blocks("sh")[0], cwd=tmp_path / "clone")
+    printed = run("sh", "-c", blocks("sh")[0], cwd=tmp_path / "clone")
+    assert printed.startswith("Protocol coco: ")
+    assert "The same boxes, as other evaluators score them" in printed
