@@ -14,7 +14,9 @@ def finding_of(cause, report):
 def test_globox_lets_an_in_range_truth_block_the_match_to_an_out_of_range_one():
     finding = finding_of("unexplained-sizes", refmap.check("globox", timeout=TIMEOUT))
     in_range = [32**2 <= truth["area"] <= 96**2 for truth in finding.truth["annotations"]]
-    assert (finding.metric, sorted(in_range)) == ("APm", [False, True])
+    assert (finding.metric, set(in_range)) == ("APm", {False, True})
+    assert finding.clause == "matching.out-of-range"
+    assert "coco-out-of-range-not-blocked" in finding.vectors
     assert finding.actual < finding.expected
 
 
