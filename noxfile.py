@@ -34,7 +34,14 @@ def types(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """The quick tests."""
     install(session, "test")
-    session.run("pytest", "-n", "auto", *session.posargs)
+    session.run("pytest", "-n", "auto", "--dist", "worksteal", "-m", "not slow", *session.posargs)
+
+
+@nox.session
+def slow(session: nox.Session) -> None:
+    """The tests marked slow: more whole runs of `check`, and brute force over ties."""
+    install(session, "test")
+    session.run("pytest", "-n", "auto", "-m", "slow", *session.posargs)
 
 
 @nox.session
@@ -62,14 +69,14 @@ def benchmark(session: nox.Session) -> None:
 
 @nox.session(python=["3.11", "3.12", "3.13"])
 def pythons(session: nox.Session) -> None:
-    """The quick tests on each supported Python."""
+    """The quick and slow tests on each supported Python."""
     install(session, "test")
     session.run("pytest", "-n", "auto", *session.posargs)
 
 
 @nox.session(python="3.11")
 def oldest(session: nox.Session) -> None:
-    """The quick tests on the oldest release of each dependency that is declared."""
+    """The quick and slow tests on the oldest release of each dependency that is declared."""
     floors = [requirement.replace(">=", "==") for requirement in PROJECT["project"]["dependencies"]]
     session.install("-e", ".", *floors, *nox.project.dependency_groups(PROJECT, "test"))
     session.run("pytest", "-n", "auto", *session.posargs)

@@ -34,6 +34,7 @@ def test_pycocotools_and_its_faithful_replacements_have_no_finding(adapter):
     assert set(report.invariants.values()) == {True}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("protocol", "label", "kind"),
     [
@@ -66,11 +67,13 @@ def test_a_pervasive_difference_does_not_hide_a_rare_one():
     assert causes(report) == ["integration=11-point", "iou_tie=last"]
 
 
+@pytest.mark.slow
 def test_scenes_are_aimed_anew_at_a_threshold_that_another_cause_has_moved():
     report = quick(planted("voc2012", "pixel_inclusive=false", "threshold_test=above"))
     assert causes(report) == ["pixel_inclusive=false", "threshold_test=above"]
 
 
+@pytest.mark.slow
 def test_identify_names_the_protocol_and_then_the_mistakes():
     report = refmap.check(
         planted("voc2012", "integration=11-point", "pools-images"), identify=True, scenes=len(AIMS)
@@ -78,6 +81,7 @@ def test_identify_names_the_protocol_and_then_the_mistakes():
     assert (report.protocol_name, causes(report)) == ("voc2007", ["pools-images"])
 
 
+@pytest.mark.slow
 def test_results_in_singles_are_within_the_default_tolerance():
     def singles(*scene):
         return {"AP": np.float32(RIGHT(*scene)["AP"])}  # None becomes NaN
@@ -86,12 +90,14 @@ def test_results_in_singles_are_within_the_default_tolerance():
     assert quick(singles, tolerance=1e-12).verdict == "diverges"
 
 
+@pytest.mark.slow
 def test_an_unknown_way_of_rounding_an_iou_is_one_finding_at_the_threshold():
     rounds = {"overlap.iou": lambda right, *boxes: round(right(*boxes), 6)}
     (finding,) = quick(faulty(VOC2012, patches=rounds)).findings
     assert (finding.kind, finding.cause) == ("unexplained", "iou-near-threshold")
 
 
+@pytest.mark.slow
 def test_a_fault_outside_the_catalogue_is_one_unexplained_finding_and_hides_no_other():
     no_envelope = {"average.envelope": lambda _, curve: curve}
     report = quick(faulty(VOC2012, {"deletes-difficult": None}, no_envelope))
@@ -182,6 +188,7 @@ def test_a_value_that_the_reference_does_not_give_is_never_shown(monkeypatch):
         quick(evaluator)
 
 
+@pytest.mark.slow
 def test_changing_a_finding_does_not_change_the_next_check():
     evaluator = planted("voc2012", "matching=free")
     first = quick(evaluator)
@@ -190,6 +197,7 @@ def test_changing_a_finding_does_not_change_the_next_check():
     assert repr([(f.truth, f.detections) for f in quick(evaluator).findings]) == kept
 
 
+@pytest.mark.slow
 def test_a_cause_is_not_given_up_for_how_it_treats_a_class_that_the_truth_does_not_list():
     report = refmap.check(planted("coco", "cap-per-image"), scenes=2 * len(AIMS), timeout=600)
     assert causes(report) == ["cap-per-image"]

@@ -23,6 +23,7 @@ def test_the_example_agrees_even_on_odd_input(cli):
     assert json.loads(result.stdout)["findings"] == []
 
 
+@pytest.mark.slow
 def test_a_copy_without_the_plus_one_is_diagnosed(cli, tmp_path):
     source = EXAMPLE.read_text(encoding="utf-8")
     assert source.count("distance + 1") == 1

@@ -40,6 +40,7 @@ def test_a_fault_in_no_catalogue_is_found_with_its_trigger():
     assert (finding.expected, finding.actual) == (1, 0)
 
 
+@pytest.mark.slow
 def test_the_number_of_a_cap_is_fitted():
     protocol = replace(VOC2012, caps=(100,))
     capped = faulty(replace(VOC2012, caps=(99,)))
@@ -55,12 +56,14 @@ def test_a_failed_vector_is_named_in_a_finding_whose_scene_exceeds_the_tolerance
     assert all(abs(f.expected - f.actual) > report.tolerance for f in report.findings)
 
 
+@pytest.mark.slow
 def test_a_small_constant_at_the_threshold_is_not_called_rounding():
     generous = {"overlap.iou": lambda right, *boxes: right(*boxes) + 1e-7}
     (finding,) = quick(faulty(VOC2012, patches=generous)).findings
     assert (finding.kind, finding.cause) == ("unexplained", "iou-near-threshold")
 
 
+@pytest.mark.slow
 def test_state_from_an_earlier_call_is_the_trigger_and_replays(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("refmap.oracle.experiments.history.ATTEMPTS", 0)  # each starts a process

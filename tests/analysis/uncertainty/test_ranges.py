@@ -16,6 +16,7 @@ SEEDS = 10
 HIT, FAR = [0, 0, 10, 10], [50, 50, 60, 60]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["ties", "rounding"])
 @pytest.mark.parametrize("most_alternatives", [ranges.MOST_ALTERNATIVES, 1])
 def test_no_choice_leaves_the_bounds_and_some_choice_gives_each_reached_value(
@@ -30,6 +31,7 @@ def test_no_choice_leaves_the_bounds_and_some_choice_gives_each_reached_value(
     assert moving > len(CASES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["ties", "rounding"])
 def test_the_ranges_hold_under_any_conventions(kind):
     cases = ((*any_case(random.Random(seed)), [seed]) for seed in range(120))

@@ -20,6 +20,7 @@ def only_unexplained(report):
     return finding
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("table", "key"), [("images", "image_id"), ("categories", "category_id")])
 def test_a_fault_that_begins_after_a_batch_is_found_and_shrunk_to_one_more(table, key):
     def first_batch(truth, detections):
@@ -32,6 +33,7 @@ def test_a_fault_that_begins_after_a_batch_is_found_and_shrunk_to_one_more(table
     assert f"agrees up to 16 {noun} and differs from 17" in finding.trigger
 
 
+@pytest.mark.slow
 def test_a_limit_on_the_truths_is_found():
     def first_truths(truth, detections):
         return RIGHT({**truth, "annotations": truth["annotations"][:64]}, detections)
@@ -63,6 +65,7 @@ def test_no_cause_is_fitted_to_an_evaluator_whose_state_soon_stops_changing():
     assert "keeps state" in only_unexplained(report).explanation
 
 
+@pytest.mark.slow
 def test_values_cut_to_a_few_decimals_are_one_finding_with_the_tolerance_that_admits_them():
     def rounded(*scene):
         return {name: value and round(value, 4) for name, value in RIGHT(*scene).items()}
@@ -76,6 +79,7 @@ def test_a_threshold_is_fitted_and_not_taken_for_a_cause_that_it_resembles():
     assert causes(quick(faulty(replace(VOC2012, thresholds=(0.52,))))) == ["thresholds=0.52"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("is_kept", "setting"), [(lambda s: s >= 0.3, "below 0.3"), (lambda s: s > 0, "at or below 0")]
 )
