@@ -6,6 +6,7 @@ nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.sessions = ["lint", "types", "tests", "coverage", "docs"]
 
 PROJECT = nox.project.load_toml("pyproject.toml")
+KERNEL_TESTS = ["tests/kernel", "tests/test_engines.py", "tests/compatibility/test_old_programs.py"]
 TORCH_TESTS = "tests/heavy_peers/test_torch_tensors.py"
 
 
@@ -32,9 +33,10 @@ def types(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """The quick tests."""
+    """The quick tests, but for those that `coverage` runs."""
     install(session, "test")
-    session.run("pytest", "-n", "auto", "--dist", "worksteal", "-m", "not slow", *session.posargs)
+    quick = ["-m", "not slow", *(f"--ignore={path}" for path in KERNEL_TESTS)]
+    session.run("pytest", "-n", "auto", "--dist", "worksteal", *quick, *session.posargs)
 
 
 @nox.session
@@ -49,8 +51,7 @@ def coverage(session: nox.Session) -> None:
     """The kernel's own tests, and its comparison with the reference, take every branch of it."""
     install(session, "test")
     measured = ["--cov=refmap/kernel", "--cov-branch", "--cov-fail-under=100"]
-    tests = ["tests/kernel", "tests/test_engines.py", "tests/compatibility/test_old_programs.py"]
-    session.run("pytest", "-q", "-n", "auto", *tests, *measured)
+    session.run("pytest", "-q", "-n", "auto", *KERNEL_TESTS, *measured)
 
 
 @nox.session

@@ -26,7 +26,14 @@ def deviations(folder, *accepted):
     return path
 
 
-@pytest.mark.parametrize("adapter", ["pycocotools", "faster-coco-eval", "hotcoco"])
+@pytest.mark.parametrize(
+    "adapter",
+    [
+        "pycocotools",
+        pytest.param("faster-coco-eval", marks=pytest.mark.slow),
+        pytest.param("hotcoco", marks=pytest.mark.slow),
+    ],
+)
 def test_pycocotools_and_its_faithful_replacements_have_no_finding(adapter):
     report = quick(adapter, "coco", timeout=120)
     assert (report.verdict, report.findings, report.implements) == ("agrees", (), ("coco",))

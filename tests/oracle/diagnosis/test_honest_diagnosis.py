@@ -91,6 +91,7 @@ def test_the_number_of_a_cut_off_is_fitted(is_kept, setting):
 
 
 @pytest.mark.parametrize("kept", [(), ("AP50",)])
+@pytest.mark.slow
 def test_a_metric_that_is_left_out_of_some_answers_is_a_finding(kept):
     def forgetful(truth, found):
         given = RIGHT(truth, found)

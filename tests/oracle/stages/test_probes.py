@@ -169,6 +169,7 @@ def test_pycocotools_gives_every_cell_under_every_trial():
         ("NeedsThreeCaps", "crash-AssertionError+params-maxDets", '"maxDets": [2]'),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_that_no_default_mean_shows_is_found_and_replays(name, cause, words):
     finding = finer(f"{__name__}:{name}").findings[0]
     assert (finding.cause, words in finding.explanation) == (cause, True), finding
