@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import io
 import os
+import shlex
 import signal
 import sys
 import time
@@ -13,6 +14,7 @@ import click
 
 from refmap.exceptions import InputError
 from refmap.report.terminal.console import tell
+from refmap.spelling import spelling
 
 COMMANDS = (
     "demo",
@@ -37,6 +39,12 @@ class Interrupted(BaseException):
     """A signal. Click would turn a ``KeyboardInterrupt`` into status 1, which is a verdict."""
 
 
+def as_flag(name: str, value: object) -> str:
+    """Spell an option as it is typed on a command line."""
+    flag = f"--{name.replace('_', '-')}"
+    return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
+
+
 class Commands(click.Group):
     """Imports only the command that is run, and turns bad input into one message."""
 
@@ -52,7 +60,8 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with spelling(as_flag):
+                return super().invoke(ctx)
         except InputError as error:
             tell(f"error: {error}")
             ctx.exit(BAD_INPUT)
