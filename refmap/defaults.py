@@ -1,0 +1,86 @@
+"""The protocol that a dataset gets when the caller names none."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from refmap.conventions import Protocol, Shape
+from refmap.exceptions import InputError
+from refmap.kernel.dataset import Dataset
+from refmap.protocols import PROTOCOLS
+from refmap.spelling import option
+
+SHAPE_WORDS = {
+    "box": "boxes",
+    "mask": "masks",
+    "keypoints": "keypoints",
+    "polygon": "rotated boxes",
+}
+# For each value of `Dataset.benchmark`, what in the files shows it.
+EVIDENCE = {
+    "lvis": "the ground truth is an LVIS file",
+    "open-images": "the ground truth is an Open Images file",
+    "dota": "the files are DOTA's",
+    "dota-1.5": "the files are those of DOTA 1.5 or later",
+    "voc2007": "the detections are VOC devkit results, and the files name a year before 2010",
+    "voc2012": "the detections are VOC devkit results, and the files name no year before 2010",
+}
+NAMED_FOR_SHAPE = {
+    ("coco", "mask"): "coco-segm",
+    ("coco", "keypoints"): "coco-keypoints",
+    ("lvis", "mask"): "lvis-segm",
+}
+
+
+class Default(NamedTuple):
+    """The protocol that the files call for."""
+
+    base: str  # the named protocol that it is, or that it was made from
+    protocol: Protocol
+    reason: str  # a clause that completes "It was chosen because"
+
+
+def default_for(dataset: Dataset) -> Default:
+    """The protocol of the files' benchmark, or else COCO's, for the shape that was detected."""
+    shape, about_shape = _scored_shape(dataset)
+    benchmark = dataset.benchmark if dataset.benchmark in EVIDENCE else "coco"
+    base = NAMED_FOR_SHAPE.get((benchmark, shape), benchmark)
+    protocol = replace(PROTOCOLS[base].protocol, shape=shape)
+    reasons = [EVIDENCE.get(benchmark, "the files show no other benchmark")]
+    if about_shape:
+        reasons.append(about_shape)
+    if benchmark.startswith("dota") and shape == "box":
+        # DOTA's script for task 2 measures a box as the VOC devkit does.
+        protocol = replace(protocol, pixel_inclusive=True)
+        reasons.append("the detections are upright boxes (task 2)")
+    if benchmark == "coco" and _marks_difficult(dataset):
+        protocol = replace(protocol, difficult="last-resort")
+        reasons.append("the ground truth marks objects as difficult")
+    return Default(base, protocol, ", and ".join(reasons))
+
+
+def _scored_shape(dataset: Dataset) -> tuple[Shape, str | None]:
+    """The shape to score, and the reason for it unless the detections simply state boxes."""
+    if dataset.benchmark in ("dota", "dota-1.5") and dataset.holds("polygon"):
+        return "polygon", None
+    if dataset.detections.box_stated:
+        return "box", None
+    if dataset.holds("polygon"):  # the masks of rotated boxes are only the same four corners
+        return "polygon", "every outline has four corners, as a rotated box has"
+    if dataset.holds("mask") and dataset.holds("keypoints"):
+        raise InputError(
+            "the detections have masks and keypoints, and no boxes; choose with"
+            f" {option('protocol', 'coco-segm')} or {option('protocol', 'coco-keypoints')}"
+        )
+    for shape in ("mask", "keypoints"):
+        if dataset.holds(shape):
+            return shape, f"the detections are {SHAPE_WORDS[shape]}"
+    return "box", "the ground truth has only boxes, so each detection's bounding box is scored"
+
+
+def _marks_difficult(dataset: Dataset) -> bool:
+    """Whether any object is difficult, in a format that has that flag.
+
+    COCO's format has none: pycocotools passes over a ``difficult`` key that a converter left there.
+    """
+    is_coco = dataset.listed_image_ids is not None
+    return not is_coco and bool(dataset.truths.difficult.any())
