@@ -18,21 +18,14 @@ from refmap.kernel.arithmetic import Number, numbers
 from refmap.kernel.curve import Curve
 from refmap.kernel.dataset import Dataset, Doubles
 from refmap.kernel.evaluate import Progress, Result
-from refmap.lookup import (
-    UNNAMED,
-    ProtocolLike,
-    default_protocol,
-    get_protocol,
-    metric_name,
-    with_options,
-)
+from refmap.lookup import ProtocolLike, get_protocol, metric_name, resolve, with_options
 
 MANY_DETECTIONS = 200_000  # from here NumPy works long enough at a time to let another thread run
 
 
 def evaluate(
     dataset: Dataset,
-    protocol: ProtocolLike | None = UNNAMED,
+    protocol: ProtocolLike | None = None,
     *,
     iou: float | None = None,
     exact: bool = False,
@@ -45,8 +38,7 @@ def evaluate(
     threshold the only one, ``exact`` computes in fractions, and ``metric`` computes that alone.
     """
     require(dataset, Dataset, "refmap.load")
-    name = default_protocol(dataset) if protocol is None or protocol is UNNAMED else protocol
-    chosen = with_options(get_protocol(name), iou, exact)
+    chosen = with_options(resolve(protocol, dataset).protocol, iou, exact)
     only = None if metric is None else [metric_name(metric, chosen)]
     large = len(dataset.detections) >= MANY_DETECTIONS and chosen.arithmetic != "exact"
     stages = kernel.Stages(each=with_a_helper if large else map)

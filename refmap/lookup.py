@@ -5,11 +5,12 @@ import re
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
 from refmap.conventions import CONVENTIONS, TEN_THRESHOLDS, Protocol, data_needed
+from refmap.defaults import default_for
 from refmap.exceptions import InputError
 from refmap.formats.output import write_whole
 from refmap.formats.protocol_file import protocol_document, read_protocol, setting_text
@@ -25,6 +26,25 @@ class _DefaultName(str):
 
 
 UNNAMED = _DefaultName("coco")
+
+
+class Resolved(NamedTuple):
+    """The protocol to evaluate under."""
+
+    name: str  # such as "voc2007", or "coco with shape=polygon"
+    protocol: Protocol
+    reason: str | None  # why the files call for it; None if the caller named it
+
+
+def resolve(protocol: ProtocolLike | None, dataset: Dataset) -> Resolved:
+    """The protocol that was given or, for ``None``, the one that the dataset's files call for.
+
+    Every command and every function that takes a dataset gets its protocol here.
+    """
+    if protocol is not None:
+        return Resolved(*named(protocol), reason=None)
+    base, chosen, reason = default_for(dataset)
+    return Resolved(describe(base, PROTOCOLS[base].protocol, chosen), chosen, reason)
 
 
 def get_protocol(protocol: ProtocolLike) -> Protocol:
@@ -123,3 +143,11 @@ def describe(name: str, base: Protocol, protocol: Protocol) -> str:
     """The base's name, then each change to it: ``voc2012 with thresholds=0.3``."""
     changes = [f"{c}={setting_text(c, value)}" for c, value in differences(base, protocol).items()]
     return f"{name} with {' '.join(changes)}" if changes else name
+
+
+def renamed(name: str, before: Protocol, after: Protocol) -> str:
+    """The name of a protocol after further changes, with all changes listed once."""
+    base = name.partition(" with ")[0]
+    if base in PROTOCOLS:
+        return describe(base, PROTOCOLS[base].protocol, after)
+    return describe(name, before, after)

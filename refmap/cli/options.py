@@ -2,17 +2,16 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
-from click.core import ParameterSource
 
 from refmap.conventions import Protocol
 from refmap.formats.protocol_file import changed, parse_setting
 from refmap.kernel.dataset import Dataset
-from refmap.lookup import default_protocol, describe, named, with_options
+from refmap.lookup import Resolved, named, renamed, resolve, with_options
 from refmap.report.terminal.console import progress
 
 if TYPE_CHECKING:
@@ -74,32 +73,54 @@ class Inputs:
             return join(self.read_pair(), strict=strict, keep_inverted=self.keep_inverted)
 
 
+@dataclass(frozen=True)
 class Chosen:
-    """A protocol after ``--set``, ``--iou`` and ``--exact``, with a name that says so.
+    """The protocol that ``--protocol``, ``--set``, ``--iou`` and ``--exact`` describe.
 
-    Without ``--protocol`` the files decide, so it is found when it is first asked for.
+    Without ``--protocol`` the files decide, so it is resolved when it is first asked for.
     """
 
-    def __init__(self, find: Callable[[], tuple[str, Protocol]]) -> None:
-        self._find = functools.cache(find)
+    given: str | None
+    settings: Sequence[str]
+    iou: float | None
+    exact: bool
+    load: Callable[[], Dataset] | None = None  # gives the dataset that decides
+
+    def for_dataset(self, dataset: Dataset) -> "Chosen":
+        """The same options, with this dataset deciding if no protocol was given."""
+        return replace(self, load=lambda: dataset)
+
+    @functools.cached_property
+    def resolved(self) -> Resolved:
+        """The protocol after the changes, with a name that lists them."""
+        if self.given is not None:
+            base = Resolved(*named(self.given), reason=None)
+        else:
+            assert self.load is not None
+            base = resolve(None, self.load())
+        protocol = changed(base.protocol, dict(map(parse_setting, self.settings)))
+        protocol = with_options(protocol, self.iou, self.exact)
+        return Resolved(renamed(base.name, base.protocol, protocol), protocol, base.reason)
 
     @property
     def name(self) -> str:
-        return self._find()[0]
+        return self.resolved.name
 
     @property
     def protocol(self) -> Protocol:
-        return self._find()[1]
+        return self.resolved.protocol
+
+    @property
+    def reason(self) -> str | None:
+        return self.resolved.reason
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._find())
+        return iter((self.name, self.protocol))
 
 
 def choose(name: str, settings: Sequence[str], iou: float | None, exact: bool) -> Chosen:
-    """The protocol that the options describe."""
-    base_name, base = named(name)
-    protocol = with_options(changed(base, dict(map(parse_setting, settings))), iou, exact)
-    return Chosen(lambda: (describe(base_name, base, protocol), protocol))
+    """The named protocol, with the changes that the options make."""
+    return Chosen(name, settings, iou, exact)
 
 
 def input_options(callback: Callback, *, required: bool = True) -> Callback:
@@ -126,10 +147,8 @@ def optional_inputs(callback: Callback) -> Callback:
 
 protocol_option = click.option(
     "--protocol",
-    default="coco",
-    show_default=True,
     metavar="NAME|FILE",
-    help="A name from `refmap protocols`, or a protocol file.",
+    help="A name from `refmap protocols`, or a protocol file (default: the files decide).",
 )
 set_option = click.option(
     "--set",
@@ -158,26 +177,25 @@ def protocol_options(callback: Callback) -> Callback:
     @exact_option
     @functools.wraps(callback)
     def command(
-        protocol: str,
+        protocol: str | None,
         settings: tuple[str, ...],
         iou: float | None,
         exact: bool,
         **given: Any,
     ) -> None:
         context = click.get_current_context()
-
-        def for_the_files() -> tuple[str, Protocol]:
-            inputs: Inputs = context.meta["inputs"]
-            found = choose(default_protocol(inputs.load()), settings, iou, exact)
-            return found.name, found.protocol
-
-        chosen = choose(protocol, settings, iou, exact)
+        # Mistakes in the options are reported before any file is read.
+        chosen = choose(protocol or "coco", settings, iou, exact)
         context.meta["reading_rules"] = {
             "keep_inverted": chosen.protocol.empty_boxes != "kept",
             # Only the YOLO validators integrate so. They share a loader, whatever is --set.
-            "ultralytics_labels": named(protocol)[1].integration == "trapezoid",
+            "ultralytics_labels": named(protocol or "coco")[1].integration == "trapezoid",
         }
-        stated = context.get_parameter_source("protocol") != ParameterSource.DEFAULT
-        callback(chosen=chosen if stated else Chosen(for_the_files), **given)
+
+        def load() -> Dataset:
+            inputs: Inputs = context.meta["inputs"]
+            return inputs.load()
+
+        callback(chosen=Chosen(protocol, settings, iou, exact, load), **given)
 
     return command

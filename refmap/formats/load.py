@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias, cast, get_args
+from typing import Any, TypeAlias, get_args
 
 from refmap.exceptions import InputError
 from refmap.formats.discovery import ultralytics
@@ -32,29 +32,18 @@ from refmap.kernel.dataset import Dataset
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
-class DefaultLayout(str):
-    """Equal to the default, and yet not stated: a stated option wins over any guess."""
-
-
-class DefaultOffset(int):
-    """Likewise."""
-
-
-XYXY, NO_OFFSET = cast(BoxLayout, DefaultLayout("xyxy")), DefaultOffset(0)
-
-
 def load(
     truth: PathLike,
     detections: PathLike,
     *,
     truth_format: Format | None = None,
     detections_format: Format | None = None,
-    truth_boxes: BoxLayout = XYXY,
-    detections_boxes: BoxLayout = XYXY,
+    truth_boxes: BoxLayout | None = None,
+    detections_boxes: BoxLayout | None = None,
     image_set: PathLike | None = None,
     names: PathLike | None = None,
     image_sizes: PathLike | None = None,
-    class_offset: int = NO_OFFSET,
+    class_offset: int | None = None,
     keep_inverted: bool = False,
     ultralytics_labels: bool | None = None,
 ) -> Dataset:
@@ -78,12 +67,12 @@ def load(
         detections,
         truth_format=truth_format,
         detections_format=detections_format,
-        truth_boxes=None if truth_boxes is XYXY else truth_boxes,
-        detections_boxes=None if detections_boxes is XYXY else detections_boxes,
+        truth_boxes=truth_boxes,
+        detections_boxes=detections_boxes,
         image_set=image_set,
         names=names,
         image_sizes=image_sizes,
-        class_offset=None if class_offset is NO_OFFSET else class_offset,
+        class_offset=class_offset,
         ultralytics_labels=ultralytics_labels,
     )
     with reading(Path(detections)):

@@ -24,7 +24,7 @@ from refmap.formats.readers.unjoined import counted
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Doubles, Indices, Notice, group
 from refmap.kernel.evaluate import Progress, evaluate
-from refmap.lookup import ProtocolLike, get_protocol, metric_name, with_options
+from refmap.lookup import ProtocolLike, metric_name, resolve, with_options
 
 CONFIDENCE = 0.95
 FEW_IMAGES, FEW_RESAMPLES = 10, 200
@@ -75,7 +75,7 @@ class Firmness:
 
 def firmness(
     dataset: Dataset,
-    protocol: ProtocolLike = "coco",
+    protocol: ProtocolLike | None = None,
     *,
     metric: str = "AP",
     iou: float | None = None,
@@ -99,7 +99,7 @@ def firmness(
             raise InputError(f"{name} is {number!r}, but must be a whole number, 0 or more")
     if against is not None:
         _require_same_truth(dataset, against)
-    chosen = with_options(get_protocol(protocol), iou, exact)
+    chosen = with_options(resolve(protocol, dataset).protocol, iou, exact)
     metric = metric_name(metric, chosen)
     results = [evaluate(one, chosen, only=[metric]) for one in datasets]
     result, value = results[0], results[0].metrics[metric]
