@@ -28,6 +28,7 @@ class Claim:
     class_name: str | None = None  # None stands for all classes
     cap: int | None = None  # the maxDets of an AP, where that is not the largest
     may_be_truncated: bool = False  # people cut digits off, but the tools all round
+    written_as: str | None = field(default=None, compare=False)  # its name, where read by name
 
     @property
     def name(self) -> str:
@@ -49,6 +50,22 @@ class PrintedEvaluation:
     score_above: float | None = None  # the score at which P, R, TP and FP were counted
     input_size: int | None = None  # the network's, which YOLO calls imgsz
     left_out: tuple[str, ...] = ()  # what was printed but is no claim, each as a sentence
+    within: str | None = None  # such as "cell 2" or "$.log_history[3]", where lines do not help
+
+    @property
+    def place(self) -> str | None:
+        """Say where a reader finds the numbers, such as ``line 12``. Typed claims have no place."""
+        return self.within or (f"line {self.start}" if self.start else None)
+
+    @property
+    def taken(self) -> str | None:
+        """Say which name was read as which metric, if no tool's own reader knew the text."""
+        named = [
+            f"{claim.written_as} as {claim.name} {claim.text}"
+            for claim in self.claims
+            if claim.written_as and claim.class_name is None
+        ]
+        return ", ".join(named) or None
 
 
 def printed(

@@ -13,7 +13,6 @@ import pytest
 
 import refmap
 from refmap.analysis.diagnose.diagnose import diagnose
-from refmap.analysis.diagnose.notice import garbling_notices
 from refmap.kernel.dataset import Detections
 from tests.analysis.diagnose import garblings, trials
 from tests.analysis.diagnose.runs import run
@@ -23,7 +22,7 @@ SINGLES = [garble for family in garblings.FAMILIES for garble in family]
 
 
 def notices(dataset, protocol="coco"):
-    return garbling_notices(dataset, refmap.evaluate(dataset, protocol))
+    return trials.notices(dataset, protocol)
 
 
 def names(diagnosis):

@@ -4,6 +4,7 @@ import numpy as np
 
 import refmap
 from refmap.analysis.diagnose.diagnose import diagnose
+from refmap.analysis.diagnose.hint import with_likely_cause
 from refmap.analysis.diagnose.notice import garbling_notices
 from tests.analysis.diagnose.garblings import FAMILIES, ONLY_NAMED
 from tests.analysis.diagnose.runs import run, weak_run
@@ -25,6 +26,12 @@ PUBLISHED = [  # the quickest first
 
 def diagnosed(truth, results, protocol="coco"):
     return diagnose((truth, results), protocol)
+
+
+def notices(dataset, protocol="coco"):
+    """What the `evaluate` command says about garbled input."""
+    result = refmap.evaluate(dataset, protocol)
+    return with_likely_cause(dataset, result, garbling_notices(dataset, result))
 
 
 def ap(truth, results, protocol="coco"):
@@ -76,7 +83,7 @@ def weak_runs(count):
 def false_alarm(seed, truth, results):
     alarms = [c.summary for c in diagnosed(truth, results).causes if c.cause != "score-cut-off"]
     dataset = refmap.from_coco(truth, results)
-    said = (one.message for one in garbling_notices(dataset, refmap.evaluate(dataset, "coco")))
+    said = (one.message for one in notices(dataset))
     alarms += [message for message in said if not message.startswith("No score is below")]
     return (seed, alarms) if alarms else None
 
