@@ -1,17 +1,15 @@
 """The kernel as programs call it: protocols by name, and boxes and curves as plain lists."""
 
-from copy import copy
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from refmap.analysis.arguments import require
-from refmap.analysis.effects import all_notices
 from refmap.analysis.workers import with_a_helper
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
+from refmap.formats.notices import protocol_notices
 from refmap.kernel import average, overlap
 from refmap.kernel import evaluate as kernel
 from refmap.kernel.arithmetic import Number, numbers
@@ -47,11 +45,8 @@ def evaluate(
 
 
 def with_notices(dataset: Dataset, result: Result) -> Result:
-    """The result with its notices, which cost nothing until they are read."""
-    # A caller may rename or scale the values in its own dicts before it reads the notices.
-    parts = "metrics", "undefined", "per_class", "tables", "matches"
-    own = replace(result, **{name: copy(getattr(result, name)) for name in parts})
-    return replace(result, notices=partial(all_notices, dataset, own))
+    """The result with the notices that need no further evaluation."""
+    return replace(result, notices=(*dataset.notices, *protocol_notices(result)))
 
 
 def iou(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> float:

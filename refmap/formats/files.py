@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from refmap.exceptions import InputError
 from refmap.formats import limits
+from refmap.formats.output import mark_read as mark_read
 from refmap.formats.output import remedy
 from refmap.kernel.dataset import Source
 
@@ -26,8 +27,9 @@ class File(NamedTuple):
     data: bytes
 
     def text(self) -> str:
-        """UTF-8, or the UTF-16 that PowerShell and Excel's "Unicode text" write."""
+        """The text, from UTF-8 or the UTF-16 that PowerShell and Excel's "Unicode text" write."""
         try:
+            # The standard library's only detector of byte-order marks is in `json`.
             return self.data.decode(json.detect_encoding(self.data))
         except UnicodeDecodeError as error:
             raise InputError(
@@ -61,7 +63,8 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def read(path: Path, limit: int = limits.TEXT_BYTES) -> File:
-    """A whole file, unless it is larger than the limit."""
+    """A whole file, unless it is larger than the limit. No output may then replace it."""
+    mark_read(path)
     with reading(path), path.open("rb") as stream:
         size = os.fstat(stream.fileno()).st_size
         if size > limit:

@@ -21,7 +21,7 @@ from refmap.formats.discovery.data_yaml import common_folder
 from refmap.formats.discovery.locate import Located, locate
 from refmap.formats.discovery.names import read_names, read_skeleton
 from refmap.formats.discovery.sizes import picture_sizes, read_sizes
-from refmap.formats.files import read, reading
+from refmap.formats.files import mark_read, read, reading
 from refmap.formats.joining.pair import Names, Pair, join
 from refmap.formats.readers import coco
 from refmap.formats.readers.benchmarks.devkit import result_split
@@ -213,7 +213,10 @@ def _with_pictures(pair: Pair, truth_at: Located) -> Pair:
     images = pair.truth.images
     unlabelled = {stem: measured[stem] for stem in measured.keys() - {i.file for i in images}}
     found = unlabelled | by_stem(measured, images)
-    return replace(pair, pictures=found or pictures_beside(truth_at, images))
+    pictures = found or pictures_beside(truth_at, images)
+    for picture in (*measured.values(), *pictures.values()):
+        mark_read(picture)
+    return replace(pair, pictures=pictures)
 
 
 def _with_image_set(

@@ -1,12 +1,13 @@
-"""Writing a file or a folder whole or not at all."""
+"""Writing a file or a folder whole or not at all, and never over an input."""
 
 import errno
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 from uuid import uuid4
 
 from refmap.exceptions import InputError
@@ -35,13 +36,59 @@ REMEDIES = {
 }
 
 
+class _Files(NamedTuple):
+    """The files that a command has read, and the existing files that it means to replace."""
+
+    inputs: list[str | os.PathLike[str]]
+    outputs: list[str | os.PathLike[str]]
+
+
+_files: ContextVar[_Files | None] = ContextVar("files", default=None)
+
+
+@contextmanager
+def protecting_inputs() -> Iterator[None]:
+    """Refuse, until the block ends, to use one file both as an input and as an output.
+
+    Each command runs in such a block. The refusal comes as soon as both uses are known.
+    """
+    token = _files.set(_Files([], []))
+    try:
+        yield
+    finally:
+        _files.reset(token)
+
+
+def mark_read(path: str | os.PathLike[str]) -> None:
+    """Record that a file is an input, so that no output of this command may replace it."""
+    if (files := _files.get()) is not None:
+        files.inputs.append(path)
+        for output in files.outputs:
+            _require_different(path, output)
+
+
+def _mark_replaced(path: str | os.PathLike[str]) -> None:
+    """Record that an existing file is to be replaced, and refuse if it is an input."""
+    if (files := _files.get()) is not None:
+        files.outputs.append(path)
+        for source in files.inputs:
+            _require_different(source, path)
+
+
+def _require_different(source: str | os.PathLike[str], output: str | os.PathLike[str]) -> None:
+    """Refuse an output that is the input file, by whatever link or spelling each is reached."""
+    with suppress(OSError):  # a file that is missing cannot be lost
+        if Path(source).samefile(output):
+            raise InputError(f"{output}: this is one of the inputs; write to another file")
+
+
 def remedy(error: OSError) -> str:
     """What a user can do about an error of the operating system."""
     return REMEDIES.get(error.errno or 0, "check the paths in the command")
 
 
 def writable(path: str | os.PathLike[str]) -> Path:
-    """The plain file that a path leads to, after a trial write beside it."""
+    """The plain file that a path leads to. It is refused if it is an input or cannot be written."""
     with _refusing(path):
         target = Path(os.path.realpath(path))
         # It is replaced by a rename, which would ignore its permissions, or remove a device.
@@ -49,6 +96,8 @@ def writable(path: str | os.PathLike[str]) -> Path:
             raise InputError(f"{path}: cannot be written (not a plain file); name a plain file")
         if target.exists() and not os.access(target, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        if target.exists():
+            _mark_replaced(path)
         _try_writing(target.parent)
     return target
 

@@ -14,6 +14,7 @@ from refmap.cli.commands.report import resamples_option
 from refmap.cli.options import PATH, Chosen, Inputs, input_options, protocol_options
 from refmap.cli.outputs import check_output, output_option
 from refmap.exceptions import InputError
+from refmap.formats.output import mark_read
 from refmap.formats.protocol_file import parse_setting
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.report.page.analyses import usual_resamples
@@ -71,6 +72,8 @@ def command(inputs: Inputs, chosen: Chosen, kind: str, output: Path, **given: An
     _check_options(kind, context)
     files.format_of(output)
     check_output("output")
+    if given["picture"]:
+        mark_read(given["picture"])
     dataset = inputs.load()
     with progress("drawing"), matplotlib.style.context("default"):
         if kind == "waterfall":
