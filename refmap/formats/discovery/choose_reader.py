@@ -1,8 +1,9 @@
 """The reader for each kind of file."""
 
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from refmap.exceptions import InputError
@@ -14,6 +15,7 @@ from refmap.formats.files import File, canonical, folder_source, read, shown
 from refmap.formats.readers import coco, table
 from refmap.formats.readers.benchmarks import dota
 from refmap.formats.readers.benchmarks.devkit import is_result_file, read_results
+from refmap.formats.readers.tables.frames import as_json
 from refmap.formats.readers.text import read_text
 from refmap.formats.readers.unjoined import SWAPPED, BoxLayout, Format, Image, Role, Unjoined
 from refmap.formats.readers.yolo import Skeleton, read_yolo
@@ -28,11 +30,24 @@ class Opened(NamedTuple):
     files: list[File]
     format: Format
     layout: BoxLayout | None  # as stated
-    source: Future[Source]
+    provenance: Source  # the path, format and digest that a result records
     notices: tuple[Notice, ...]  # of what was assumed or left out
+    columns: Sequence[str] | None = None  # as stated, for a table
+
+    @property
+    def source(self) -> Future[Source]:
+        done: Future[Source] = Future()
+        done.set_result(self.provenance)
+        return done
 
 
-def open_files(at: Located, role: Role, wanted: Format | None, layout: BoxLayout | None) -> Opened:
+def open_files(
+    at: Located,
+    role: Role,
+    wanted: Format | None,
+    layout: BoxLayout | None,
+    columns: Sequence[str] | None = None,
+) -> Opened:
     """The files, in the format that is wanted or else in the one that they show."""
     cvat = at.suffix == ".xml" and len(at.files) == 1 and is_cvat(at.files[0])
     files = [
@@ -52,10 +67,16 @@ def open_files(at: Located, role: Role, wanted: Format | None, layout: BoxLayout
     if layout == "xyxy" and kind in ("coco", "yolo", "darknet", "open-images"):
         message = f"{at.path}: {kind} files have their own layout, so --{role}-boxes has no effect."
         notices += (Notice("layout-unused", message),)
-    hashing = ThreadPoolExecutor(1)  # hashlib frees the GIL, so this costs the reader no time
-    source = hashing.submit(_source, at, role, kind, list(files))
-    hashing.shutdown(wait=False)
-    return Opened(at, role, files, kind, layout, source, notices)
+    return Opened(at, role, files, kind, layout, _source(at, role, kind, files), notices, columns)
+
+
+def open_frame(
+    frame: object, role: Role, layout: BoxLayout | None, columns: Sequence[str] | None = None
+) -> Opened:
+    """Open a table that is in memory, such as a DataFrame, as if it were a file of JSON records."""
+    file = File(Path(f"<{role}>"), as_json(frame, role))
+    at = Located(file.path, ".json", [])
+    return Opened(at, role, [file], "records", layout, file.source(role, "records"), (), columns)
 
 
 def _source(at: Located, role: Role, kind: Format, files: list[File]) -> Source:

@@ -12,7 +12,21 @@ from refmap.formats.validate import REMOVE, Where
 from refmap.kernel.dataset import Doubles, Indices, Notice, Rows
 
 Format: TypeAlias = Literal[
-    "coco", "voc", "yolo", "text", "csv", "cvat", "labelme", "darknet", "open-images", "dota"
+    "coco",
+    "voc",
+    "yolo",
+    "text",
+    "csv",
+    "cvat",
+    "labelme",
+    "darknet",
+    "open-images",
+    "dota",
+    "records",
+    "via",
+    "label-studio",
+    "createml",
+    "keras",
 ]
 BoxLayout: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "xyxy-rel", "xywh-rel", "cxcywh-rel"]
 Role: TypeAlias = Literal["truth", "detections"]
@@ -21,6 +35,7 @@ Size: TypeAlias = tuple[float, float]
 Key = TypeVar("Key", bound=Hashable)
 
 DIAGNOSE = "`refmap diagnose` can look for the cause"
+FREE_LAYOUT = ("text", "csv", "records")  # the formats whose box layout an option may state
 SWAPPED = "check that the arguments are not swapped: the truth comes first"
 
 
@@ -48,6 +63,9 @@ class Label(NamedTuple):
 
     def text(self) -> str:
         return canonical(str(self.id)) if self.name is None else self.name
+
+
+UNCLASSED = Label(None, "object")  # the one class of a source that states no classes
 
 
 class RawPoints(NamedTuple):

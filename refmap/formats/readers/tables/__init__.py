@@ -1,0 +1,1 @@
+"""Tables with one box a row: CSV, TSV, JSON records, JSON Lines and DataFrames."""
