@@ -47,6 +47,7 @@ def open_files(
     wanted: Format | None,
     layout: BoxLayout | None,
     columns: Sequence[str] | None = None,
+    shared_columns: Sequence[str] | None = None,
 ) -> Opened:
     """The files, in the format that is wanted or else in the one that they show."""
     cvat = at.suffix == ".xml" and len(at.files) == 1 and is_cvat(at.files[0])
@@ -67,7 +68,16 @@ def open_files(
     if layout == "xyxy" and kind in ("coco", "yolo", "darknet", "open-images"):
         message = f"{at.path}: {kind} files have their own layout, so --{role}-boxes has no effect."
         notices += (Notice("layout-unused", message),)
-    return Opened(at, role, files, kind, layout, _source(at, role, kind, files), notices, columns)
+    return Opened(
+        at,
+        role,
+        files,
+        kind,
+        layout,
+        _source(at, role, kind, files),
+        notices,
+        columns or shared_columns,
+    )
 
 
 def open_frame(
