@@ -14,7 +14,6 @@ from refmap.formats.limits import FRACTION
 from refmap.formats.readers.coco import zero_areas
 from refmap.formats.readers.unjoined import Id, in_id_order, some
 from refmap.formats.shapes.arrays import ARRAY_KEYS, shapes_of
-from refmap.formats.validate import check_pairs
 from refmap.kernel.dataset import Dataset, Detections, Doubles, Indices, Notice, Truths
 
 ClassNames: TypeAlias = Sequence[str] | Mapping[int, str]
@@ -140,7 +139,7 @@ def assemble(samples: Sequence[Sample], layout: Layout, refusals: Mapping[str, s
         score=_column(found, "scores", np.float64),
         box_stated=not any("no boxes" in entry for entry in found),
     )
-    dataset = Dataset(
+    return Dataset(
         images=tuple(map(str, ids)),
         classes=tuple(names.values()),
         truths=truth_rows,
@@ -150,8 +149,6 @@ def assemble(samples: Sequence[Sample], layout: Layout, refusals: Mapping[str, s
             *zero_areas(truth_rows, partial(_place, "truth", ids, truth_rows.image)),
         ),
     )
-    check_pairs(dataset)
-    return dataset
 
 
 def _place(role: str, ids: Sequence[Id], image: Indices, row: int) -> str:

@@ -7,12 +7,15 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from refmap.conventions import Protocol
+from refmap.exceptions import InputError
 from refmap.kernel.arithmetic import Number, Numbers
 from refmap.kernel.dataset import Boxes, Dataset, Doubles, Flags, Indices, group
 from refmap.kernel.overlap import Rectangles, intersection, overlap, rectangles, side
 from refmap.kernel.selection import remaining_truths
 
 Intersect: TypeAlias = Callable[[Rectangles, Rectangles, Protocol], Numbers]
+
+MAX_PAIRS = 50_000_000  # that overlap enough to match; matching needs about 100 bytes for each
 
 # Neither has an effect on a result.
 PAIRS_AT_ONCE = 1 << 16  # bounds memory
@@ -53,8 +56,26 @@ def find_pairs(
     intersect: Intersect = intersection,
 ) -> Pairs:
     """The pairs whose overlap reaches ``floor`` (:clause:`matching.candidates`)."""
-    blocks = pairs_in_blocks(dataset, detections, floor, protocol, intersect)
+    blocks, total = [], 0
+    for block in pairs_in_blocks(dataset, detections, floor, protocol, intersect):
+        blocks.append(block)
+        total += len(block.detection)
+        if total > MAX_PAIRS:
+            raise _too_many_pairs(dataset, blocks)
     return Pairs(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def _too_many_pairs(dataset: Dataset, blocks: list[Pairs]) -> InputError:
+    """Build the error for input past ``MAX_PAIRS``, naming the image that has the most pairs."""
+    image = dataset.detections.image
+    per_image = sum(
+        np.bincount(image[block.detection], minlength=len(dataset.images)) for block in blocks
+    )
+    return InputError(
+        f"more than the limit of {MAX_PAIRS:,} pairs of a detection and a ground-truth object"
+        f" overlap enough to match, the most in image {dataset.images[np.argmax(per_image)]!r};"
+        " remove repeated boxes, or apply non-maximum suppression to the detections"
+    )
 
 
 def pairs_in_blocks(

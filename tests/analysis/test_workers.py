@@ -3,16 +3,15 @@
 import subprocess
 import sys
 import threading
-import time
 
 import pytest
 
-import refmap
-from refmap import api
-from refmap.analysis import workers
-from refmap.analysis.workers import parallel_map, with_a_helper
+from refmap import threads
+from refmap.analysis.workers import parallel_map
 from refmap.engines import evaluate_by_reference
+from refmap.kernel.evaluate import Stages, evaluate
 from refmap.lookup import get_protocol
+from refmap.spelling import option, spelling
 from tests.cluttered import cluttered
 
 # No __main__ guard, and no fork: the conditions of a first script on Windows or macOS.
@@ -21,14 +20,8 @@ import multiprocessing, os
 multiprocessing.set_start_method("spawn")
 vars(os).pop("fork", None), vars(os).pop("sched_getaffinity", None)
 from refmap.analysis import workers
-workers.SECONDS_ALONE = 0
 print(workers.parallel_map(lambda item: 2 * item, range(4), jobs=2), workers.parallel_map(abs, []))
 """
-
-
-@pytest.fixture(autouse=True)
-def _at_once(monkeypatch):
-    monkeypatch.setattr(workers, "SECONDS_ALONE", 0)
 
 
 def test_answers_keep_the_order_of_the_items_while_workers_run_together():
@@ -42,13 +35,19 @@ def test_answers_keep_the_order_of_the_items_while_workers_run_together():
     assert (answers, counts) == ([6, 2, 4, 0], [(1, 4), (2, 4), (3, 4), (4, 4)])
 
 
-def test_workers_go_on_from_where_the_caller_stopped(monkeypatch):
-    monkeypatch.setattr(workers, "SECONDS_ALONE", 0.005)
-    assert parallel_map(lambda item: time.sleep(0.01) or item, range(9), jobs=2) == list(range(9))
+def test_one_job_runs_in_the_callers_thread():
+    assert set(parallel_map(lambda _: threading.get_ident(), range(5), jobs=1)) == {
+        threading.get_ident()
+    }
+
+
+def test_a_worker_spells_options_as_its_caller_does():
+    with spelling(lambda name, value: f"--{name}"):
+        assert parallel_map(option, ["a", "b"], jobs=2) == ["--a", "--b"]
 
 
 def test_an_interruption_waits_for_no_item_and_starts_no_more():
-    threads, started, release = set(threading.enumerate()), [], threading.Event()
+    before, started, release = set(threading.enumerate()), [], threading.Event()
 
     def interrupt(done, steps):
         raise KeyboardInterrupt
@@ -60,7 +59,7 @@ def test_an_interruption_waits_for_no_item_and_starts_no_more():
     with pytest.raises(KeyboardInterrupt):
         parallel_map(work, range(1000), jobs=2, progress=interrupt)
     release.set()
-    for thread in set(threading.enumerate()) - threads:
+    for thread in set(threading.enumerate()) - before:
         thread.join()
     assert 0 < len(started) <= 3
 
@@ -77,26 +76,14 @@ def test_a_script_under_spawn_needs_no_main_guard_and_gets_no_warning(tmp_path):
     assert (done.stdout, done.stderr) == ("[0, 2, 4, 6] []\n", "")
 
 
-@pytest.mark.parametrize(("cores", "threads"), [(1, 1), (2, 2), (8, 2)])
-def test_a_helper_takes_every_other_item(monkeypatch, cores, threads):
-    monkeypatch.setattr(workers, "_cores", lambda: cores)
-    answers = list(with_a_helper(lambda item: (2 * item, threading.get_ident()), range(5)))
-    assert [doubled for doubled, _ in answers] == [0, 2, 4, 6, 8]
-    assert len({thread for _, thread in answers}) == threads
-
-
 @pytest.mark.parametrize("protocol", ["coco", "voc2012", "ultralytics"])
-def test_a_large_evaluation_has_a_helper_and_the_result_of_the_reference(monkeypatch, protocol):
-    helped = []
-    monkeypatch.setattr(workers, "_cores", lambda: 2)
-    monkeypatch.setattr(api, "MANY_DETECTIONS", 0)
-    monkeypatch.setattr(api, "with_a_helper", lambda *a: helped.append(a) or with_a_helper(*a))
+def test_an_evaluation_on_threads_has_the_result_of_the_reference(monkeypatch, protocol):
+    monkeypatch.setattr(threads, "usable_cores", lambda: 3)
     dataset = cluttered(0, images=6)
     ours, plain = (
-        refmap.evaluate(dataset, protocol),
+        evaluate(dataset, get_protocol(protocol), stages=Stages(each=threads.threaded_map)),
         evaluate_by_reference(dataset, get_protocol(protocol)),
     )
-    assert len(helped) == 2
     assert ours.metrics == pytest.approx(plain.metrics, abs=1e-12)
     assert list(ours.matches) == list(plain.matches)
     for key, matches in ours.matches.items():

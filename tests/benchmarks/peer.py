@@ -11,6 +11,8 @@ def classes_of(name):
     elif name == "faster-coco-eval":
         from faster_coco_eval import COCO
         from faster_coco_eval import COCOeval_faster as COCOeval
+    elif name == "ultrafast-pycocotools":
+        from ultrafast_pycocotools import COCO, COCOeval
     else:
         from hotcoco import COCO, COCOeval
     return COCO, COCOeval

@@ -79,7 +79,7 @@ def busy(function, items, **options):
         os.write(1, b"u")
         time.sleep(0.3)
         os.write(1, b"d")
-workers.SECONDS_ALONE, measure.parallel_map = 0, busy
+measure.parallel_map = busy
 """
 EXAMPLE = Path(refmap.__file__).with_name("example")
 FILES = [EXAMPLE / "truth.json", EXAMPLE / "detections.json"]

@@ -6,9 +6,11 @@ import sys
 
 import pytest
 
+from refmap.api import evaluate
 from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.load import from_coco, load
+from refmap.kernel import pairs
 from tests.formats.samples import annotation, coco, detection, voc, voc_object
 
 CAPPED = """
@@ -77,24 +79,27 @@ def test_a_file_that_is_too_large_is_refused_unread(files, name, size, cause):
 
 
 @linux_only
-def test_too_many_pairs_are_refused_before_any_is_formed(files):
-    files({"t.json": coco(*[annotation()] * 20_000), "d.json": [detection()] * 20_000})
-    message = capped_refusal("t.json", "d.json", "--protocol", "voc2012")
-    assert "image '1', class 'cat': 20,000 truths and 20,000 detections" in message
-
-
-@linux_only
 def test_memory_that_runs_out_in_matching_is_one_message(files):
     files({"t.json": coco(*[annotation()] * 5_000), "d.json": [detection()] * 5_000})
     assert "not enough memory" in capped_refusal("t.json", "d.json", "--protocol", "voc2012")
 
 
-def test_the_limit_on_pairs_holds_for_each_image_and_class_alone():
-    truth = coco(*[annotation()] * 2_000, *[annotation(image_id=2)] * 2_000)
-    at_limit = [detection()] * 12_500 + [detection(image_id=2)] * 12_500
-    assert len(from_coco(truth, at_limit).detections) == 25_000
-    with pytest.raises(InputError, match="image '2'"):
-        from_coco(truth, [*at_limit, detection(image_id=2)])
+def test_the_limit_on_pairs_counts_those_that_can_match_and_names_the_fullest_image(monkeypatch):
+    monkeypatch.setattr(pairs, "MAX_PAIRS", 26)
+    truth = coco(*[annotation()] * 2, *[annotation(image_id=2)] * 4)
+    at_limit = [detection()] * 3 + [detection(image_id=2)] * 5  # 2 * 3 + 4 * 5 pairs
+    far_away = [detection(bbox=[500, 500, 9, 9])] * 50
+    evaluate(from_coco(truth, at_limit + far_away))
+    with pytest.raises(InputError, match=r"limit of 26 pairs.*image '2'"):
+        evaluate(from_coco(truth, [*at_limit, detection()]))
+
+
+def test_an_aerial_image_with_3_000_vehicles_and_9_000_detections_is_scored():
+    """Each vehicle has one exact detection, and two duplicates that rank below all of those."""
+    boxes = [[20 * (n % 60), 20 * (n // 60), 10, 10] for n in range(3_000)]
+    truth = coco(*(annotation(id=n + 1, bbox=box) for n, box in enumerate(boxes)))
+    results = [detection(bbox=box, score=score) for score in (0.9, 0.5, 0.1) for box in boxes]
+    assert evaluate(from_coco(truth, results), "voc2012").metrics["AP"] == pytest.approx(1)
 
 
 def test_a_dense_and_deeply_nested_file_within_the_limits_is_read(files):
