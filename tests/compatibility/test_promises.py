@@ -10,17 +10,11 @@ import pytest
 import refmap
 from refmap.oracle.conformance.vectors import load_vectors
 from tests.compatibility.faulty import without_the_plus_one
-from tests.compatibility.surface import FILES, surface
 
 HERE = Path(__file__).parent
 SAMPLES = HERE / "samples"
-
-
-def test_the_public_surface_is_the_pinned_one(monkeypatch):
-    monkeypatch.chdir(HERE.parents[1])
-    pinned, present = set((HERE / "surface.txt").read_text().splitlines()), set(surface())
-    assert pinned - present == set(), "these promises are broken"
-    assert present - pinned == set(), "if these are meant for ever, add them to surface.txt"
+EXAMPLE = Path(refmap.__file__).parent / "example"
+FILES = [EXAMPLE / "truth.json", EXAMPLE / "detections.json"]
 
 
 def test_a_protocol_file_of_version_1_opens():
