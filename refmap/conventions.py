@@ -64,7 +64,7 @@ class Convention(NamedTuple):
 
 
 def row(default: Value, stage: Stage, clause: str, wording: str, **facts: Any) -> Value:
-    """A field of :class:`Protocol` that carries its :class:`Convention`."""
+    """Declare a field of :class:`Protocol`, with its :class:`Convention` as metadata."""
     convention = Convention(None, default, stage, clause, wording, **facts)
     return field(default=default, metadata={"convention": convention})
 
@@ -78,7 +78,7 @@ def _within(value: object, most: float) -> bool:
 
 
 def _at_most(count: int) -> Rule:
-    """Each item costs a matching or a metric, so a long list would run for minutes."""
+    """A rule that limits a list's length, since each item costs a matching or a metric."""
     return lambda items: len(items) <= count, f"a list of at most {count:,}"
 
 
@@ -128,7 +128,7 @@ class Protocol:
         PERSON_SIGMAS,
         "overlap",
         "keypoints.oks",
-        "For each keypoint, how far it may lie from the truth, relative to the object's scale.",
+        "For each keypoint, how far it may lie from the ground truth, relative to the object.",
         example="0.025,0.025,0.05",
         item=float,
         rules=(
@@ -143,7 +143,7 @@ class Protocol:
         "box",
         "matching",
         "masks.size",
-        "Whether a detection that states both a box and a shape has the size of the box or shape.",
+        "Whether a detection that states both a box and a shape has the area of the box or shape.",
         needs=("mask", "keypoints"),
     )
     pixel_inclusive: bool = row(
@@ -156,7 +156,7 @@ class Protocol:
         "corners",
         "overlap",
         "overlap.boxes",
-        "Whether a box is held as two corners, or as a corner and a size.",
+        "Whether a box is held as xyxy (corners) or as xywh (sizes).",
         last_digits=True,
     )
     arithmetic: Arithmetic = row(
@@ -216,11 +216,11 @@ class Protocol:
         "matching.threshold",
         "Whether an overlap that equals the threshold is enough.",
     )
-    score_tie: Literal["input", "image"] = row(
+    score_tie: Literal["input", "image", "input-reversed", "image-reversed"] = row(
         "input",
         "ranking",
         "ranking.ties",
-        "Whether equal scores keep their input order, or go by image first.",
+        "Whether equal scores go in input order or by image first, and forwards or in reverse.",
     )
     image_cap: int | None = row(
         None,
@@ -275,7 +275,7 @@ class Protocol:
         (),
         "ranking",
         "ranking.caps",
-        "How many detections of each image and class are scored (maxDets). Each cap gives an AR.",
+        "The max detections (maxDets) of each image and class. Each value gives an AR.",
         usual=((), (1, 10, 100), (1, 10, 300), (100, 300, 1000)),
         example="1,10,300",
         item=operator.index,
@@ -285,7 +285,7 @@ class Protocol:
         "best",
         "matching",
         "matching.best",
-        "Whether a detection tries only its best truth, or the best one that is still free.",
+        "Whether a detection tries only the object that it overlaps most, or the best free one.",
         clause_of={"free": "matching.free"},
     )
     match_once: bool = row(
@@ -298,19 +298,19 @@ class Protocol:
         "first",
         "matching",
         "matching.preference",
-        "Which of two truths of equal overlap a detection prefers.",
+        "Which of two objects of equal overlap a detection prefers.",
     )
     difficult: Literal["unread", "competes", "loses-ties", "last-resort"] = row(
         "unread",
         "matching",
         "matching.difficult",
-        "Whether the difficult flag is read, and when a detection prefers such a truth.",
+        "Whether the difficult flag is read, and when a detection prefers such an object.",
     )
     crowd: Literal["unread", "last-resort", "group"] = row(
         "unread",
         "matching",
         "matching.crowd",
-        "Whether the crowd flag (iscrowd) is read, and whether such a truth is one to find.",
+        "Whether the crowd flag (iscrowd) is read, and whether such a region is one to find.",
         usual=("unread", "last-resort"),
         clause_of={"group": "matching.groups"},
     )
@@ -318,7 +318,7 @@ class Protocol:
         "unread",
         "matching",
         "matching.ignored",
-        "Whether the ignore flag is read, so that such a truth need not be found.",
+        "Whether the ignore flag is read, so that such an object need not be found.",
         needs=("frequency",),
     )
     not_exhaustive: Literal["unread", "excuses"] = row(
@@ -342,17 +342,29 @@ class Protocol:
                 lambda sizes: len({s.name for s in sizes if str(s.name).isalpha()}) == len(sizes),
                 "named with letters only, each differently",
             ),
-            (  # 1e38 still fits in a single
+            (  # 1e38 still fits in float32
                 lambda sizes: all(_within(s.high, 1e38) and _within(s.low, s.high) for s in sizes),
                 "numbers with 0 <= low <= high <= 1e38",
             ),
         ),
     )
-    integration: Literal["all-point", "11-point", "101-point", "trapezoid"] = row(
+    envelope: bool = row(
+        True,
+        "average",
+        "average.raw",
+        "Whether each precision is raised to the best one at any later rank before it is averaged.",
+    )
+    integration: Literal["all-point", "11-point", "101-point", "trapezoid", "linear"] = row(
         "all-point",
         "average",
         "average.ap",
         "How a precision-recall curve becomes one number.",
+    )
+    curve_start: Literal["one", "zero", "first-point"] = row(
+        "one",
+        "average",
+        "average.linear",
+        "Whether linear AP starts at recall 0, with precision 1 or 0, or at the first detection.",
     )
     recall_grid: RecallGrid = row(
         "linspace",
@@ -376,7 +388,19 @@ class Protocol:
         "skip",
         "average",
         "evaluate.undefined",
-        "Whether a class with no truth leaves the mean, or counts as 0.",
+        "Whether a class with no ground truth leaves the mean, or counts as 0.",
+    )
+    pooled_curve: bool = row(
+        False,
+        "average",
+        "average.pooled-curve",
+        "Whether all classes share one curve, in place of a mean over each class's own.",
+    )
+    mean_over_images: bool = row(
+        False,
+        "average",
+        "average.over-images",
+        "Whether each image is scored alone, and a metric is the mean over the images.",
     )
     class_sets: tuple[str, ...] = row(
         (),
@@ -439,12 +463,12 @@ CHOICES = {name: each.choices for name, each in CONVENTIONS.items() if each.choi
 
 
 def conventions_of(*stages: Stage) -> tuple[str, ...]:
-    """The names of the conventions that these stages read."""
+    """Name the conventions that these stages are the first to read."""
     return tuple(name for name, each in CONVENTIONS.items() if each.stage in stages)
 
 
 def data_needed(protocol: Protocol) -> list[str]:
-    """What the data must hold, besides boxes, for the protocol to apply."""
+    """List what a dataset must hold, besides boxes, for the protocol to apply to it."""
     needed = {
         protocol.shape: protocol.shape != "box",
         "verified": protocol.verified_only,
@@ -453,8 +477,23 @@ def data_needed(protocol: Protocol) -> list[str]:
     return [what for what, wanted in needed.items() if wanted]
 
 
+def is_mean_over_classes(protocol: Protocol) -> bool:
+    """Whether each metric is the mean of the values of the classes, as in every benchmark."""
+    return not (protocol.pooled_curve or protocol.mean_over_images)
+
+
+def require_mean_over_classes(protocol: Protocol) -> None:
+    """Refuse a protocol under which an analysis that goes class by class would not add up."""
+    if not is_mean_over_classes(protocol):
+        name = "pooled_curve" if protocol.pooled_curve else "mean_over_images"
+        raise InputError(
+            f"this analysis splits a metric by class, and under {name} a metric is no mean over"
+            f" classes; set the convention {name} to false, or only evaluate"
+        )
+
+
 def _checked(name: str, given: Any) -> Any:
-    """A value as plain data, if the specification gives it a meaning."""
+    """Return a convention's value as plain data, or refuse one that has no meaning."""
     convention, value = CONVENTIONS[name], _plain(given)
     if convention.item is not None:
         value = _items(name, convention.item, given)
@@ -478,7 +517,7 @@ def _items(name: str, item: Callable[[Any], object], given: Any) -> tuple[object
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's scalars and arrays, and tensors, as Python's own numbers and lists."""
+    """Convert NumPy's scalars and arrays, and tensors, to Python's own numbers and lists."""
     if isinstance(value, list | tuple):
         return tuple(map(_plain, value))
     return value.tolist() if hasattr(value, "tolist") else value

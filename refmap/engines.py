@@ -45,7 +45,7 @@ def evaluate_by_reference(dataset: Dataset, protocol: Protocol) -> Result:
             for label in scoped.classes
         },
         per_threshold={
-            at: {name: mean(table[at].values()) for name, table in tables.items() if at in table}
+            at: {name: evaluation.per_threshold[name][at] for name in tables if at in tables[name]}
             for at in protocol.thresholds
         },
     )

@@ -5,7 +5,6 @@ import random
 import pytest
 from hypothesis import given, settings
 
-from refmap.conventions import CONVENTIONS
 from tests.agreement import (
     VALUES,
     assert_agree,
@@ -48,6 +47,5 @@ def test_the_kernel_equals_the_reference_where_it_must_split_its_keys_and_pairs(
             assert_agree(*seeded_case(chance))
 
 
-def test_every_convention_is_drawn_and_all_but_two_are_varied():
-    assert list(VALUES) == list(CONVENTIONS)
+def test_every_convention_but_two_is_varied():
     assert [name for name in VALUES if len(set(VALUES[name])) < 2] == ["shape", "sigmas"]

@@ -1,6 +1,6 @@
-"""The specification's table of conventions and the protocol schema, written from the one table.
+"""The specification's tables of conventions and the protocol schema, written from the one table.
 
-``python -m docs._ext.conventions`` rewrites both, and a test holds them current.
+``python -m docs._ext.conventions`` rewrites them, and a test holds them current.
 """
 
 import json
@@ -13,9 +13,12 @@ import msgspec
 from docs._ext.trace import ROOT
 from refmap.conventions import CONVENTIONS, Convention
 from refmap.formats.protocol_file import FORMAT, FORMAT_VERSION, setting_text
-from refmap.protocols import COCO, VOC2012
+from refmap.protocols import COCO, VOC2007, VOC2012
 
 CHAPTER, SCHEMA = ROOT / "spec/protocol.md", ROOT / "spec/schema/protocol.schema.json"
+
+
+VALUES_MARK = "<!-- the values of VOC and COCO, written by docs/_ext/conventions.py -->"
 
 
 def values(name: str, convention: Convention) -> str:
@@ -30,10 +33,29 @@ def table() -> str:
     lines = ["| convention | values | default | `voc2012` | `coco` |", "|---|---|---|---|---|"]
     for name, convention in CONVENTIONS.items():
         held = convention.default, getattr(VOC2012, name), getattr(COCO, name)
-        default, *others = (f"`{setting_text(name, value).replace(',', ', ')}`" for value in held)
+        default, *others = (cell(name, value) for value in held)
         cells = [f"`{name}` ({{clause}}`{convention.clause}`)", values(name, convention), default]
         cells += ["" if other == default else other for other in others]
         lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines) + "\n"
+
+
+def cell(name: str, value: object) -> str:
+    """Write one value of a convention for a table. Long lists of numbers are named instead."""
+    if name == "sigmas":
+        return "those of COCO's 17 keypoints"
+    return f"`{setting_text(name, value).replace(',', ', ')}`"
+
+
+def standard_values(chapter: str) -> str:
+    """Tabulate the values that VOC and COCO give to the conventions of one chapter."""
+    lines = ["| convention | [PASCAL VOC](voc.md) | [COCO](coco.md) |", "|---|---|---|"]
+    for name, convention in CONVENTIONS.items():
+        if convention.clause.startswith(f"{chapter}."):
+            voc, coco = (cell(name, getattr(protocol, name)) for protocol in (VOC2012, COCO))
+            if getattr(VOC2007, name) != getattr(VOC2012, name):
+                voc += f" ({cell(name, getattr(VOC2007, name))} before 2010)"
+            lines.append(f"| `{name}` ({{clause}}`{convention.clause}`) | {voc} | {coco} |")
     return "\n".join(lines) + "\n"
 
 
@@ -69,7 +91,13 @@ def schema() -> str:
 def generated() -> dict[Path, str]:
     """Each file, with the text that it should have."""
     chapter = re.sub(r"(?m)(^\|.*\n)+", lambda _: table(), CHAPTER.read_text("utf-8"), count=1)
-    return {CHAPTER: chapter, SCHEMA: schema()}
+    files = {CHAPTER: chapter, SCHEMA: schema()}
+    for path in CHAPTER.parent.glob("*.md"):
+        before, mark, after = path.read_text("utf-8").partition(f"{VALUES_MARK}\n\n")
+        if mark:
+            rest = re.sub(r"\A(\|.*\n)+", "", after)
+            files[path] = before + mark + standard_values(path.stem) + rest
+    return files
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""From a curve to one number, and from many numbers to their mean."""
+"""Turning precision-recall curves into average precision, and many values into their mean."""
 
 import math
 from collections.abc import Iterable
@@ -15,20 +15,41 @@ LEVEL_COUNT = {"11-point": 11, "101-point": 101, "trapezoid": 101}
 
 
 def average_precision(curve: Curve, protocol: Protocol) -> Number:
-    """Integrate the envelope as the protocol does; no points give 0 (:clause:`average.ap`)."""
+    """Integrate a raw curve as the protocol does; an empty one gives 0 (:clause:`average.ap`)."""
     if len(curve.recall) == 0:
         return whole(0, protocol.arithmetic)
     end = Curve(curve.recall[-1:], curve.precision[-1:])
+    if protocol.integration == "linear":
+        widths, heights = trapezoids(integrand(curve, protocol), protocol)
+        return total(np.append(widths * heights, ramp_area(*end, protocol)), protocol)
     area = areas(curve, np.array([len(curve.recall)]), end, protocol)
     if protocol.integration == "trapezoid":
         area = np.append(area, under_slopes(curve, protocol))
     return total(area, protocol)
 
 
-def areas(points: Curve, lengths: Indices, ends: Curve, protocol: Protocol) -> Numbers:
-    """The AP of curves laid end to end, which have these last points (:clause:`average.ap`).
+def integrand(curve: Curve, protocol: Protocol) -> Curve:
+    """Give the curve that AP is taken of: the envelope, or the raw one (:clause:`average.raw`)."""
+    return Curve(curve.recall, precision_envelope(curve.precision)) if protocol.envelope else curve
 
-    Each kind of AP is a sum over the points of the envelope times a weight: the gain in recall
+
+def trapezoids(curve: Curve, protocol: Protocol) -> tuple[Numbers, Numbers]:
+    """Give the width and mean height of the trapezoid that ends at each point of a curve.
+
+    See :clause:`average.linear`.
+    """
+    recall, precision = curve
+    starts = {"one": (0, 1), "zero": (0, 0), "first-point": (recall[0], precision[0])}
+    first_recall, first_precision = starts[protocol.curve_start]
+    widths = recall - np.append(first_recall, recall[:-1])
+    return widths, (precision + np.append(first_precision, precision[:-1])) / 2
+
+
+def areas(points: Curve, lengths: Indices, ends: Curve, protocol: Protocol) -> Numbers:
+    """Compute the AP of several curves that are laid end to end (:clause:`average.ap`).
+
+    ``lengths`` has each curve's number of points, and ``ends`` its last point, where a ramp starts.
+    AP is a sum, over the points, of their precision times a weight: the gain in recall
     (:clause:`average.all-point`), or the weight of the levels that read their precision there.
     """
     if protocol.integration == "all-point":
@@ -39,7 +60,7 @@ def areas(points: Curve, lengths: Indices, ends: Curve, protocol: Protocol) -> N
     starts = np.cumsum(lengths) - lengths
     gain = np.diff(so_far, prepend=so_far[:1])
     gain[starts] = so_far[starts]
-    terms = gain * envelopes(points.precision, lengths)
+    terms = gain * (envelopes(points.precision, lengths) if protocol.envelope else points.precision)
     # Without its zeros, a curve's sum has the same bits whether or not it lists its misses.
     kept = np.flatnonzero(terms != 0)
     firsts = np.searchsorted(kept, starts)
@@ -50,11 +71,12 @@ def areas(points: Curve, lengths: Indices, ends: Curve, protocol: Protocol) -> N
 
 
 def under_slopes(curve: Curve, protocol: Protocol) -> Numbers:
-    """What straight lines add to steps, at each level (:clause:`average.trapezoid`).
+    """Correct the area of steps to that of sloping lines, level by level.
 
-    It is nothing for a curve that comes from a ranking, whose envelope falls only at equal recall.
+    See :clause:`average.trapezoid`. The correction is 0 for the envelope of a ranking, which falls
+    only where recall stays the same.
     """
-    envelope, levels = Curve(curve.recall, precision_envelope(curve.precision)), levels_of(protocol)
+    envelope, levels = integrand(curve, protocol), levels_of(protocol)
     inside = levels[levels < curve.recall[-1]]
     steps = envelope.precision[np.searchsorted(curve.recall, inside, side="right")]
     weights = np.diff(cumulative_weights(protocol)[0])[: len(inside)]
@@ -63,7 +85,7 @@ def under_slopes(curve: Curve, protocol: Protocol) -> Numbers:
 
 
 def levels_reached(recall: Numbers, protocol: Protocol) -> Indices:
-    """How many levels read their precision at or before each recall (:clause:`average.11-point`).
+    """Count the recall levels that each of these recalls has reached (:clause:`average.11-point`).
 
     From one true positive to the next the envelope is level, so :clause:`average.trapezoid` reads
     steps too. It differs in that a level on a step's edge belongs to the next step.
@@ -75,7 +97,10 @@ def levels_reached(recall: Numbers, protocol: Protocol) -> Indices:
 
 
 def cumulative_weights(protocol: Protocol) -> tuple[Numbers, int]:
-    """The weight of the first 0, 1, 2, ... levels, and of all (:clause:`average.101-point`)."""
+    """Give the weight in AP of the first 0, 1, 2, ... recall levels, and the divisor of the sum.
+
+    Levels weigh the same (:clause:`average.101-point`), but the trapezoid rule halves both ends.
+    """
     levels = levels_of(protocol)
     if protocol.integration != "trapezoid":
         return np.arange(len(levels) + 1), len(levels)
@@ -83,7 +108,7 @@ def cumulative_weights(protocol: Protocol) -> tuple[Numbers, int]:
 
 
 def ramp_values(recall: Numbers, precision: Numbers, protocol: Protocol) -> Numbers:
-    """What the ramp adds to the AP of curves that end at these points (:clause:`average.ramp`)."""
+    """Compute the ramp's part of AP for curves with these last points (:clause:`average.ramp`)."""
     if protocol.integration == "all-point":
         return ramp_area(recall, precision, protocol)
     levels, (weight, total_weight) = levels_of(protocol), cumulative_weights(protocol)
@@ -94,13 +119,13 @@ def ramp_values(recall: Numbers, precision: Numbers, protocol: Protocol) -> Numb
 
 
 def levels_of(protocol: Protocol) -> Numbers:
-    """The recall levels of :clause:`average.11-point` and :clause:`average.101-point`."""
+    """Give the recall levels of :clause:`average.11-point` or :clause:`average.101-point`."""
     count = LEVEL_COUNT[protocol.integration]
     return recall_levels(count, protocol.recall_grid, protocol.arithmetic)
 
 
 def sampled(envelope: Curve, levels: Numbers, protocol: Protocol) -> Numbers:
-    """The envelope where recall first reaches each level.
+    """Read a curve's precision at the first point that reaches each recall level.
 
     See :clause:`average.11-point` and :clause:`average.101-point`.
     """
@@ -111,12 +136,12 @@ def sampled(envelope: Curve, levels: Numbers, protocol: Protocol) -> Numbers:
 
 
 def beyond_the_curve(envelope: Curve, levels: Numbers, protocol: Protocol) -> Numbers:
-    """Precision past the last recall of one curve (:clause:`average.ramp`)."""
+    """Give the precision at levels past a curve's last recall (:clause:`average.ramp`)."""
     return ramp_height(envelope.recall[-1:], envelope.precision[-1:], levels, protocol)
 
 
 def ramp_end(recall: Numbers, protocol: Protocol) -> Numbers:
-    """For each last recall, where precision has fallen to 0 (:clause:`average.ramp`)."""
+    """Find where precision falls to 0, after each last recall (:clause:`average.ramp`)."""
     if not protocol.ramp:
         return recall
     hundredth = whole(1, protocol.arithmetic) / 100
@@ -126,7 +151,10 @@ def ramp_end(recall: Numbers, protocol: Protocol) -> Numbers:
 def ramp_height(
     recall: Numbers, precision: Numbers, levels: Numbers, protocol: Protocol
 ) -> Numbers:
-    """Precision at levels past curves' last points; it broadcasts (:clause:`average.ramp`)."""
+    """Give the height, at recall ``levels``, of ramps that start at ``recall`` and ``precision``.
+
+    The three arrays are broadcast against each other (:clause:`average.ramp`).
+    """
     end = ramp_end(recall, protocol)
     length = np.where(end > recall, end - recall, 1)
     height: Numbers = precision * np.maximum(end - levels, 0) / length
@@ -134,14 +162,14 @@ def ramp_height(
 
 
 def ramp_area(recall: Numbers, precision: Numbers, protocol: Protocol) -> Numbers:
-    """The area under the ramp from each last point, up to recall 1 (:clause:`average.ramp`)."""
+    """Measure the area under ramps from these points, up to recall 1 (:clause:`average.ramp`)."""
     end = np.minimum(ramp_end(recall, protocol), 1)
     area: Numbers = (end - recall) * (precision + ramp_height(recall, precision, end, protocol)) / 2
     return area
 
 
 def interpolated(envelope: Curve, levels: Numbers, protocol: Protocol) -> Numbers:
-    """Heights of the line from (0, 1) through the envelope (:clause:`average.trapezoid`)."""
+    """Read the line from (0, 1) through a curve at each level (:clause:`average.trapezoid`)."""
     recall, precision = np.append(0, envelope.recall), np.append(1, envelope.precision)
     inside = levels < recall[-1]
     after = np.searchsorted(recall, levels[inside], side="right")
@@ -152,7 +180,7 @@ def interpolated(envelope: Curve, levels: Numbers, protocol: Protocol) -> Number
 
 
 def mean(values: Iterable[Number | None], protocol: Protocol) -> Number | None:
-    """The mean of the values that are defined, if any is (:clause:`average.mean`)."""
+    """Average the values that are defined; with none it is ``None`` (:clause:`average.mean`)."""
     defined = [value for value in values if value is not None]
     if not defined:
         return None
@@ -160,6 +188,6 @@ def mean(values: Iterable[Number | None], protocol: Protocol) -> Number | None:
 
 
 def total(terms: Numbers, protocol: Protocol) -> Number:
-    """A sum, as a Python float or if exact a fraction (:clause:`arithmetic.exact`)."""
+    """Sum an array to a Python float, or to a fraction if exact (:clause:`arithmetic.exact`)."""
     summed: Number = terms.sum()
     return summed if protocol.arithmetic == "exact" else float(summed)

@@ -11,8 +11,8 @@ import numpy as np
 
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Numbers, numbers
-from refmap.kernel.average import areas
-from refmap.kernel.curve import Curve, positives
+from refmap.kernel.average import areas, average_precision
+from refmap.kernel.curve import Curve, positives, precision_recall
 from refmap.kernel.dataset import Dataset, Flags, Indices
 from refmap.kernel.matching import Matches, Outcome
 
@@ -27,10 +27,21 @@ class Counts(NamedTuple):
 
 
 def count(decisions: Sequence[Matches], dataset: Dataset, ranked: Indices, ends: Indices) -> Counts:
-    """At each threshold of one size range, each class's counts (:clause:`curve.counts`).
+    """Count each class's curve at each threshold of one area range (:clause:`curve.counts`).
 
-    ``ends`` has the end of each class's part of ``ranked``. Most detections miss at every
-    threshold, so they are counted once.
+    ``ends`` has the end of each class's part of ``ranked``.
+    """
+    return count_curves(decisions, positives(decisions[0], dataset), ranked, ends)
+
+
+def count_curves(
+    decisions: Sequence[Matches], to_find: Indices, ranked: Indices, ends: Indices
+) -> Counts:
+    """Count true and false positives along several curves, at each threshold's ``decisions``.
+
+    ``ranked`` lists the detections curve by curve, ``ends`` has the end of each curve in it, and
+    ``to_find`` each curve's objects (:clause:`curve.counts`). Most detections have one outcome at
+    every threshold and are no true positive, so those are counted once.
     """
     first, edges = decisions[0].outcome, np.append(0, ends)
     in_play = first == Outcome.TRUE_POSITIVE.value
@@ -53,19 +64,22 @@ def count(decisions: Sequence[Matches], dataset: Dataset, ranked: Indices, ends:
         false_before - np.repeat(at_edges[:, :-1].ravel(), true_positives),
         true_positives,
         np.diff(at_edges).ravel(),
-        np.tile(positives(decisions[0], dataset), len(decisions)),
+        np.tile(to_find, len(decisions)),
     )
 
 
 def running_count(flags: Flags) -> Indices:
-    """How many are set before each row, and last how many in all (:clause:`curve.counts`)."""
+    """Count the flags before each row; a last entry counts them all (:clause:`curve.counts`)."""
     so_far = np.zeros(len(flags) + 1, dtype=np.int32)
     so_far[1:] = flags
     return np.cumsum(so_far, out=so_far)
 
 
 def values(counts: Counts, kind: Literal["AP", "AR"], protocol: Protocol) -> Numbers:
-    """Each curve's :clause:`average.ap` or :clause:`average.recall`; 0 with no true positive."""
+    """Compute each curve's AP (:clause:`average.ap`) or recall (:clause:`average.recall`).
+
+    A curve with no true positive gets 0.
+    """
     every = numbers(np.zeros(len(counts.to_find), dtype=int), protocol.arithmetic)
     curves = np.flatnonzero(counts.true_positives)
     found, to_find = counts.true_positives[curves], counts.to_find[curves]
@@ -74,6 +88,15 @@ def values(counts: Counts, kind: Literal["AP", "AR"], protocol: Protocol) -> Num
         every[curves] = last_recall
         return every
     so_far = np.arange(1, found.sum() + 1) - np.repeat(np.cumsum(found) - found, found)
+    if not protocol.envelope or protocol.integration == "linear":
+        # These also read the points of false positives, so each curve is traced in full.
+        ranks = np.split(so_far + counts.false_before, np.cumsum(found)[:-1])
+        for curve, true_ranks in zip(curves, ranks, strict=True):
+            hit = np.zeros(len(true_ranks) + counts.false_positives[curve], dtype=bool)
+            hit[true_ranks - 1] = True
+            traced = precision_recall(hit, int(counts.to_find[curve]), protocol)
+            every[curve] = average_precision(traced, protocol)
+        return every
     hits = numbers(so_far, protocol.arithmetic)
     points = Curve(hits / np.repeat(to_find, found), hits / (so_far + counts.false_before))
     detections = found + counts.false_positives[curves]

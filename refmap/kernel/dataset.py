@@ -126,6 +126,8 @@ class Dataset:
     not_exhaustive: Indices | None = None  # likewise: not all its objects there are annotated
     benchmark: str | None = None  # the named protocol that the files are made for
     inverted: str | None = None  # the refusal of a protocol that does not delete inverted boxes
+    # Conventions that the caller fixed when loading. They are applied with the protocol.
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
     def holds(self, what: str) -> bool:
         """Whether both tables have a kind of shape, or the input gave an optional field."""

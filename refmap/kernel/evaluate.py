@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from refmap.conventions import Protocol, SizeRange, data_needed
+from refmap.conventions import Protocol, SizeRange, data_needed, is_mean_over_classes
 from refmap.exceptions import InputError
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number
@@ -18,8 +18,10 @@ from refmap.kernel.dataset import Dataset, Flags, Indices, Notice, pool_classes,
 from refmap.kernel.matching import Matches, Roles
 from refmap.kernel.overlap import intersection
 from refmap.kernel.pairs import Intersect, Pairs, find_pairs
+from refmap.kernel.pooling import pooled_values
 from refmap.kernel.ranking import Ranking, by_class, rank, within_cap
 from refmap.kernel.selection import select
+from refmap.spelling import option
 
 Progress: TypeAlias = Callable[[int, int], None]  # steps done, and steps in all
 Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]  # as `map` does
@@ -27,12 +29,13 @@ Notices: TypeAlias = tuple[Notice, ...]
 Table: TypeAlias = dict[float, dict[str, Number | None]]  # threshold, class, value
 
 LACKING = {
-    "mask": "this protocol scores masks, and the truth or the detections have none",
-    "keypoints": "this protocol scores keypoints, and the truth or the detections have none",
-    "polygon": "this protocol scores rotated boxes, and the truth or the detections have none",
+    "mask": "this protocol scores masks, and the ground truth or the detections have none",
+    "keypoints": "this protocol scores keypoints, and the ground truth or the detections have none",
+    "polygon": "this protocol scores rotated boxes, and the ground truth or the detections have"
+    " none",
     "verified": "this protocol needs the classes that were verified for each image (LVIS's"
-    " neg_category_ids, or Open Images' image labels), and the truth has none",
-    "frequency": "this protocol needs the frequency of each class, and the truth has none",
+    " neg_category_ids, or Open Images' image labels), and the ground truth has none",
+    "frequency": "this protocol needs the frequency of each class, and the ground truth has none",
 }
 
 
@@ -86,6 +89,9 @@ class Result:
     matches: dict[tuple[str, float], Matches]  #: By size range (``""`` for all) and threshold.
     #: What in the input moves a number. They are worked out when they are first read.
     notices: Deferred = Deferred()
+    protocol_name: str = ""  #: Such as ``"voc2007"``.
+    #: Why the files call for that protocol, or ``None`` if the caller named it.
+    protocol_reason: str | None = None
 
     def curve(self, name: str, *, iou: float | None = None, size: str = "") -> Curve | None:
         """A class's curve, by default at the lowest threshold; ``None`` if it has no truth."""
@@ -94,6 +100,13 @@ class Result:
     def __repr__(self) -> str:
         shown = {k: v if v is None else round(float(v), 4) for k, v in self.metrics.items()}
         return f"Result({', '.join(f'{name}={value}' for name, value in shown.items())})"
+
+    def __str__(self) -> str:
+        lines = [repr(self)]
+        if self.protocol_name:
+            because = f", chosen because {self.protocol_reason}" if self.protocol_reason else ""
+            lines.append(f"Protocol {self.protocol_name}{because}.")
+        return "\n".join([*lines, *(f"notice [{n.code}]: {n.message}" for n in self.notices)])
 
 
 def metrics_of(protocol: Protocol) -> dict[str, Metric]:
@@ -119,12 +132,13 @@ def refusal(dataset: Dataset, protocol: Protocol) -> str | None:
     """Why a protocol cannot be applied to the data, if so (:clause:`evaluate.undefined`)."""
     for what in data_needed(protocol):
         if not dataset.holds(what):
-            return f"{LACKING[what]}; give files that have them, or choose another --protocol"
+            remedy = f"give files that have them, or choose another {option('protocol')}"
+            return f"{LACKING[what]}; {remedy}"
     by_gaussians = protocol.shape == "polygon" and protocol.polygon_overlap == "probiou"
     if not dataset.in_pixels and (protocol.pixel_inclusive or by_gaussians):
         return (
             "the boxes are fractions of their images, but this protocol adds a pixel or a constant"
-            " area to them; give the sizes of the images (--image-sizes, or image_sizes=)"
+            f" area to them; give the sizes of the images with {option('image_sizes')}"
         )
     return dataset.inverted if protocol.empty_boxes == "kept" else None
 
@@ -272,7 +286,15 @@ def summarise(
         at: {m: mean(t[at].values(), protocol) for m, t in tables.items() if at in t}
         for at in protocol.thresholds
     }
-    no_truth, no_sizes = "no class has a truth that counts here", "the image sizes are not known"
+    if not is_mean_over_classes(protocol):
+        for name, metric in metrics_of(protocol).items():
+            if tables.get(name):
+                pooled = pooled_row(metric, dataset, ranking, matches, protocol)
+                metrics[name] = mean(pooled.values(), protocol)
+                for at, value in pooled.items():
+                    per_threshold[at][name] = value
+    no_truth = "no class has ground truth that counts here"
+    no_sizes = "the image sizes are not known"
     return Result(
         protocol=protocol,
         dataset=dataset,
@@ -284,6 +306,24 @@ def summarise(
         ranking=ranking,
         matches=matches,
     )
+
+
+def pooled_row(
+    metric: Metric,
+    dataset: Dataset,
+    ranking: Ranking,
+    matches: dict[tuple[str, float], Matches],
+    protocol: Protocol,
+) -> dict[float, Number | None]:
+    """Compute a metric at each of its thresholds, where it is no plain mean over classes.
+
+    See :clause:`average.pooled-curve` and :clause:`average.over-images`.
+    """
+    decisions = [matches[size_name(metric.size_range), at] for at in metric.thresholds]
+    scored = ranking.place < (metric.cap or np.inf)
+    classes = in_class_set(metric, dataset)
+    row = pooled_values(metric.kind, decisions, classes, scored, dataset, protocol)
+    return dict(zip(metric.thresholds, row, strict=True))
 
 
 def class_curve(result: Result, name: str, threshold: float, size: str) -> Curve | None:

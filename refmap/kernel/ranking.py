@@ -12,26 +12,41 @@ from refmap.kernel.sorting import falling_ranks, run_starts, stable_order
 
 
 class Ranking(NamedTuple):
-    """The detections in order, and where each stands against a cap."""
+    """The detections in order, and the rank of each within its image and class."""
 
     order: Indices  # detections by class, and within a class from first to last
     place: Indices  # for each detection, how many of its image and class come before it
 
 
 def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
-    """Falling score (:clause:`ranking.order`), then image or input (:clause:`ranking.ties`)."""
-    detections = dataset.detections
-    score = rounded_input(detections.score, protocol.arithmetic)
-    tie = [detections.image] if protocol.score_tie == "image" else []
-    order = stable_order(detections.label, falling_ranks(score), *tie)
+    """Order each class's detections by falling score (:clause:`ranking.order`)."""
+    order = ranked_within(dataset.detections.label, dataset, protocol)
     removed = select(dataset, protocol).removed()
     return Ranking(order, places(order[~removed[order]] if removed.any() else order, dataset))
 
 
+def ranked_within(key: Indices, dataset: Dataset, protocol: Protocol) -> Indices:
+    """Sort the detections by a key, then by falling score, then as ties go.
+
+    See :clause:`ranking.ties`.
+    """
+    detections = dataset.detections
+    score = rounded_input(detections.score, protocol.arithmetic)
+    ties = {
+        "input": [],  # the sort is stable
+        "image": [detections.image],
+        "input-reversed": [],
+        "image-reversed": [len(dataset.images) - detections.image],
+    }[protocol.score_tie]
+    if protocol.score_tie in ("input-reversed", "image-reversed"):
+        ties.append(np.arange(len(detections))[::-1])
+    return stable_order(key, falling_ranks(score), *ties)
+
+
 def places(order: Indices, dataset: Dataset) -> Indices:
-    """Each detection's place within its image and class, from 0 (:clause:`ranking.caps`)."""
+    """Give each detection its rank within its image and class, from 0 (:clause:`ranking.caps`)."""
     groups = group(dataset.detections, dataset)
-    # Each group becomes one run, still in ranked order; a place is the distance from its start.
+    # Each group becomes one run, still in ranked order; a rank is the distance from its start.
     by_group = order[stable_order(groups[order])]
     place = np.zeros(len(groups), dtype=order.dtype)  # one that is not in `order` keeps 0
     place[by_group] = np.arange(len(order)) - run_starts(groups[by_group])
@@ -39,11 +54,11 @@ def places(order: Indices, dataset: Dataset) -> Indices:
 
 
 def within_cap(ranking: Ranking, protocol: Protocol) -> Flags:
-    """The detections that the largest cap lets through (:clause:`ranking.caps`)."""
+    """Mark the detections that are within the max detections (:clause:`ranking.caps`)."""
     return ranking.place < max(protocol.caps, default=len(ranking.place))
 
 
 def by_class(ranking: Ranking, dataset: Dataset) -> list[Indices]:
-    """For each class, its detections from first to last (:clause:`ranking.order`)."""
+    """Split the ranking into each class's detections, first to last (:clause:`ranking.order`)."""
     counts = np.bincount(dataset.detections.label, minlength=len(dataset.classes))
     return np.split(ranking.order, np.cumsum(counts))[:-1]

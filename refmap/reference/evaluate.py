@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from refmap.conventions import Protocol
+from refmap.conventions import Protocol, is_mean_over_classes
 from refmap.reference.arithmetic import Number, zero
 from refmap.reference.average import average_precision, mean, recall
 from refmap.reference.curve import precision_recall
@@ -22,7 +22,7 @@ from refmap.reference.overlap import overlap
 from refmap.reference.ranking import is_capped, places, rank
 from refmap.reference.selection import Removal, remaining_truths, removed
 
-# For each size range and threshold, every decision; those that count are in ranked order.
+# For each area range and threshold, every decision; those that count are in ranked order.
 Decisions: TypeAlias = dict[tuple[Sizes, float], dict[Detection, Decision]]
 Table: TypeAlias = dict[str, dict[float, Number | None]]  # class, threshold, value
 
@@ -40,9 +40,10 @@ class Metric:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """The metrics, and what lies behind them."""
+    """The metrics of one evaluation, with the values and the matches that they come from."""
 
     metrics: dict[str, Number | None]
+    per_threshold: dict[str, dict[float, Number | None]]  # metric, threshold, value
     tables: dict[str, Table]
     decisions: Decisions
     ranked: list[Detection]
@@ -50,7 +51,7 @@ class Evaluation:
 
 
 def evaluate_dataset(dataset: Dataset, protocol: Protocol) -> Evaluation:
-    """Rank, match and average (:clause:`evaluate.order`)."""
+    """Rank the detections, match them, and compute every metric (:clause:`evaluate.order`)."""
     dataset = subset(dataset, protocol)
     if protocol.class_agnostic:
         dataset = pool_classes(dataset)
@@ -60,18 +61,26 @@ def evaluate_dataset(dataset: Dataset, protocol: Protocol) -> Evaluation:
     place = places([detection for detection in ranked if detection not in gone])
     gone |= {detection: "capped" for detection in place if is_capped(place[detection], protocol)}
     decisions = decide(dataset, ranked, gone, protocol)
-    tables = {
-        name: table(metric, dataset, decisions, place, protocol)
-        for name, metric in metrics_of(protocol).items()
-    }
-    means = {name: mean(mean(row.values()) for row in tables[name].values()) for name in tables}
-    return Evaluation(means, tables, decisions, ranked, place)
+    metrics, per_threshold, tables = {}, {}, {}
+    for name, metric in metrics_of(protocol).items():
+        tables[name] = table(metric, dataset, decisions, place, protocol)
+        if is_mean_over_classes(protocol):
+            rows = tables[name].values()
+            per_threshold[name] = {at: mean(row[at] for row in rows) for at in metric.thresholds}
+            metrics[name] = mean(mean(row.values()) for row in rows)
+        else:
+            per_threshold[name] = {
+                at: pooled_value(metric, at, dataset, decisions, place, protocol)
+                for at in metric.thresholds
+            }
+            metrics[name] = mean(per_threshold[name].values())
+    return Evaluation(metrics, per_threshold, tables, decisions, ranked, place)
 
 
 def decide(
     dataset: Dataset, ranked: list[Detection], gone: dict[Detection, Removal], protocol: Protocol
 ) -> Decisions:
-    """Match afresh for each size range and each threshold (:clause:`evaluate.order`)."""
+    """Match all detections afresh for each area range and threshold (:clause:`evaluate.order`)."""
     truths = groups(dataset.truths)
     overlaps = {
         detection: {
@@ -93,7 +102,7 @@ def decide(
 
 
 def metrics_of(protocol: Protocol) -> dict[str, Metric]:
-    """The metrics that a protocol reports, in order (:clause:`evaluate.metrics`)."""
+    """Define the metrics that a protocol reports, in order (:clause:`evaluate.metrics`)."""
     every = protocol.thresholds
     at = {name: (t,) for name, t in [("50", 0.5), ("75", 0.75)] if t in every}
     metrics = {"AP": Metric("AP", every)}
@@ -110,7 +119,7 @@ def metrics_of(protocol: Protocol) -> dict[str, Metric]:
 
 
 def classes_of(metric: Metric, dataset: Dataset) -> list[str]:
-    """The classes that a metric is the mean of (:clause:`evaluate.class-sets`)."""
+    """List the classes that a metric is the mean of (:clause:`evaluate.class-sets`)."""
     return [c for c in dataset.classes if metric.class_set in (None, dataset.frequency.get(c))]
 
 
@@ -121,14 +130,13 @@ def table(
     place: dict[Detection, int],
     protocol: Protocol,
 ) -> Table:
-    """A metric's value for each class and threshold (:clause:`average.mean`)."""
+    """Compute a metric's value for each class and threshold (:clause:`average.mean`)."""
     counted = [t.label for t in dataset.truths if is_counted(t, metric.sizes, protocol)]
     values: Table = {label: {} for label in classes_of(metric, dataset)}
     for threshold in metric.thresholds:
         outcomes: dict[str, list[Outcome]] = {label: [] for label in dataset.classes}
-        for detection, decision in decisions[metric.sizes, threshold].items():
-            if detection in place and (metric.cap is None or place[detection] < metric.cap):
-                outcomes[detection.label].append(decision.outcome)
+        for detection, outcome in scored(metric, threshold, decisions, place):
+            outcomes[detection.label].append(outcome)
         for label in values:
             values[label][threshold] = value(
                 metric, outcomes[label], counted.count(label), protocol
@@ -136,12 +144,58 @@ def table(
     return values
 
 
-def value(
-    metric: Metric, outcomes: list[Outcome], truths: int, protocol: Protocol
+def pooled_value(
+    metric: Metric,
+    threshold: float,
+    dataset: Dataset,
+    decisions: Decisions,
+    place: dict[Detection, int],
+    protocol: Protocol,
 ) -> Number | None:
-    """One class's AP or recall at one threshold (:clause:`evaluate.undefined`)."""
-    if truths == 0:
+    """Compute a metric at one threshold where it is no plain mean over classes.
+
+    The classes may share one curve (:clause:`average.pooled-curve`), and each image may be scored
+    alone (:clause:`average.over-images`).
+    """
+    ranked = scored(metric, threshold, decisions, place)
+    counted = [t for t in dataset.truths if is_counted(t, metric.sizes, protocol)]
+
+    def value_of_curve(images: set[str], labels: set[str]) -> Number | None:
+        outcomes = [outcome for d, outcome in ranked if d.image in images and d.label in labels]
+        positives = sum(t.image in images and t.label in labels for t in counted)
+        return value(metric, outcomes, positives, protocol)
+
+    image_sets = [{image} for image in dataset.images]
+    if not protocol.mean_over_images:
+        image_sets = [set(dataset.images)]
+    label_sets = [{label} for label in classes_of(metric, dataset)]
+    if protocol.pooled_curve and label_sets:
+        label_sets = [set(classes_of(metric, dataset))]
+    return mean(
+        mean(value_of_curve(images, labels) for labels in label_sets) for images in image_sets
+    )
+
+
+def scored(
+    metric: Metric, threshold: float, decisions: Decisions, place: dict[Detection, int]
+) -> list[tuple[Detection, Outcome]]:
+    """List the detections within a metric's max detections, ranked (:clause:`average.recall`)."""
+    return [
+        (detection, decision.outcome)
+        for detection, decision in decisions[metric.sizes, threshold].items()
+        if detection in place and (metric.cap is None or place[detection] < metric.cap)
+    ]
+
+
+def value(
+    metric: Metric, outcomes: list[Outcome], positives: int, protocol: Protocol
+) -> Number | None:
+    """Compute the AP or recall of one curve, from its ranked outcomes and its objects to find.
+
+    With no object to find, the value is undefined or 0 (:clause:`evaluate.undefined`).
+    """
+    if positives == 0:
         return zero(protocol) if protocol.class_without_truth == "zero" else None
     if metric.kind == "AR":
-        return recall(outcomes, truths, protocol)
-    return average_precision(precision_recall(outcomes, truths, protocol), protocol)
+        return recall(outcomes, positives, protocol)
+    return average_precision(precision_recall(outcomes, positives, protocol), protocol)

@@ -8,20 +8,24 @@ from refmap.reference.dataset import Dataset, Detection
 
 
 def rank(dataset: Dataset, protocol: Protocol) -> list[Detection]:
-    """By falling score. Python's sort leaves equal scores in order (:clause:`ranking.order`)."""
+    """Sort all detections by falling score (:clause:`ranking.order`).
+
+    Python's sort is stable, so equal scores stay in the protocol's order of ties.
+    """
     return sorted(tie_order(dataset, protocol), key=lambda found: -given(found.score, protocol))
 
 
 def tie_order(dataset: Dataset, protocol: Protocol) -> list[Detection]:
-    """The order that equal scores keep (:clause:`ranking.ties`)."""
-    if protocol.score_tie == "input":
-        return dataset.detections
-    image_order = {image: position for position, image in enumerate(dataset.images)}
-    return sorted(dataset.detections, key=lambda found: image_order[found.image])
+    """List the detections in the order that equal scores keep (:clause:`ranking.ties`)."""
+    ordered = dataset.detections
+    if protocol.score_tie in ("image", "image-reversed"):
+        image_order = {image: position for position, image in enumerate(dataset.images)}
+        ordered = sorted(ordered, key=lambda found: image_order[found.image])
+    return ordered[::-1] if protocol.score_tie in ("input-reversed", "image-reversed") else ordered
 
 
 def places(ranked: list[Detection]) -> dict[Detection, int]:
-    """How many detections of the same image and class come earlier (:clause:`ranking.caps`)."""
+    """Give each detection its rank within its image and class, from 0 (:clause:`ranking.caps`)."""
     earlier: Counter[tuple[str, str]] = Counter()
     place = {}
     for detection in ranked:
@@ -31,5 +35,5 @@ def places(ranked: list[Detection]) -> dict[Detection, int]:
 
 
 def is_capped(place: int, protocol: Protocol) -> bool:
-    """Whether a detection lies beyond the largest cap (:clause:`ranking.caps`)."""
+    """Whether this rank in an image lies past the max detections (:clause:`ranking.caps`)."""
     return bool(protocol.caps) and place >= max(protocol.caps)

@@ -80,6 +80,7 @@ def with_shapes(dataset, shape):
 
 def some_protocol(rng):
     chosen = {name: rng.choice(values) for name, values in CHOICES.items()}
+    chosen |= {"pooled_curve": False, "mean_over_images": False}  # the analyses go class by class
     return Protocol(
         **{**chosen, "class_agnostic": rng.random() < 0.15, "shape": rng.choice(SHAPES)},
         sigmas=(0.5, 0.3),

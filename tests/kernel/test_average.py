@@ -122,3 +122,47 @@ def test_every_class_weighs_the_same():
 def test_a_mean_is_over_the_defined_values():
     assert mean([0.0, None, 0.25, 0.5], Protocol()) == 0.25
     assert mean([None], Protocol()) is None
+
+
+@pytest.mark.clause("average.raw")
+@pytest.mark.parametrize(
+    ("integration", "expected"),
+    [
+        ("all-point", (Fraction(1, 2) + Fraction(2, 3)) / 2),
+        # Level 0 reads the miss, five levels read the first hit, and five the second.
+        ("11-point", (0 + 5 * Fraction(1, 2) + 5 * Fraction(2, 3)) / 11),
+    ],
+)
+def test_without_the_envelope_each_hit_keeps_its_own_precision(engine, integration, expected):
+    protocol = Protocol(envelope=False, integration=integration, arithmetic="exact")
+    assert engine(scene(ranked("-++", truths=2)), protocol).metrics["AP"] == expected
+
+
+@pytest.mark.clause("average.linear")
+@pytest.mark.parametrize(
+    ("start", "points_before"), [("one", [(0, 1)]), ("zero", [(0, 0)]), ("first-point", [])]
+)
+def test_linear_ap_is_numpys_trapezoid_rule_on_the_raw_curve(engine, start, points_before):
+    points = [*points_before, (1 / 4, 1), (1 / 4, 1 / 2), (2 / 4, 2 / 3), (3 / 4, 3 / 4)]
+    recall, precision = np.array(points).T
+    trapezoid = np.trapezoid if hasattr(np, "trapezoid") else np.trapz
+    protocol = Protocol(envelope=False, integration="linear", curve_start=start)
+    result = engine(scene(ranked("+-++", truths=4)), protocol)
+    assert result.metrics["AP"] == pytest.approx(trapezoid(precision, recall), abs=1e-15)
+
+
+@pytest.mark.clause("average.pooled-curve")
+def test_on_a_pooled_curve_a_detection_still_matches_only_its_own_class(engine):
+    dog_on_the_cat, cat_on_the_cat = [*BOX, 1, 0.9], [*BOX, 0, 0.8]
+    dataset = scene(([BOX], [dog_on_the_cat, cat_on_the_cat]))
+    result = engine(dataset, Protocol(pooled_curve=True))
+    assert result.metrics["AP"] == 1 / 2  # a miss, and then the hit
+    assert result.per_class["0"]["AP"] == 1
+
+
+@pytest.mark.clause("average.over-images")
+@pytest.mark.parametrize(("without_ground_truth", "expected"), [("skip", 1 / 2), ("zero", 1 / 3)])
+def test_a_mean_over_images_weighs_each_image_the_same(engine, without_ground_truth, expected):
+    dataset = scene(ranked("+", truths=1), ranked("", truths=9), ranked("-", truths=0))
+    protocol = Protocol(mean_over_images=True, class_without_truth=without_ground_truth)
+    assert engine(dataset, protocol).metrics["AP"] == pytest.approx(expected, abs=1e-15)

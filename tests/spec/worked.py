@@ -275,6 +275,14 @@ def grids():
     yield (matching.thresholds(COCO)[0.9])
 
 
+def over_images():
+    moved, scene = ("T1", "D1", "D2"), SCENE
+    for name in moved:
+        scene = scene.but(name, image="2")
+    alone = [mean_ap(scene, images=(image,)) for image in ("2", "1")]
+    return [*moved, *alone, mean_ap(scene, mean_over_images=True), mean_ap(scene)]
+
+
 TWINS = cats([SQUARE, SHIFTED], [SQUARE, SQUARE])
 EXAMPLES = {
     "scene": the_scene,
@@ -370,6 +378,12 @@ EXAMPLES = {
     "average.11-point": lambda: sampled(10),
     "average.101-point": lambda: sampled(100),
     "average.trapezoid": trapezoid,
+    "average.linear": lambda: each(
+        SCENE, "curve_start", "one", "zero", "first-point", integration="linear", envelope=False
+    ),
+    "average.raw": lambda: each(SCENE, "envelope", True, False),
+    "average.pooled-curve": lambda: [mean_ap(SCENE, pooled_curve=True)],
+    "average.over-images": over_images,
     "average.ramp": lambda: [SCENE.ap(ramp=True) - SCENE.ap(), SCENE.ap(ramp=True)],
     "average.recall": average_recall,
     "average.mean": lambda: [SCENE.ap(), SCENE.ap("dog"), mean_ap(SCENE)],

@@ -7,7 +7,7 @@ import numpy as np
 from refmap.conventions import Protocol
 from refmap.kernel import average
 from refmap.kernel.arithmetic import Number, whole
-from refmap.kernel.curve import Curve, precision_envelope
+from refmap.kernel.curve import Curve
 
 RAMP = "average.ramp"
 
@@ -30,17 +30,21 @@ class Term:
 
 
 def ap_terms(curve: Curve, protocol: Protocol) -> tuple[Term, ...]:
-    """The terms whose sum is the AP of a curve (:clause:`explain.terms`)."""
+    """List the terms whose sum is the AP of a raw curve (:clause:`explain.terms`)."""
     if len(curve.recall) == 0:
         return ()
-    recall, precision = envelope = Curve(curve.recall, precision_envelope(curve.precision))
+    recall, precision = envelope = average.integrand(curve, protocol)
     peaks = np.flatnonzero(curve.precision == precision)
     source = np.append(peaks[np.searchsorted(peaks, np.arange(len(recall)))] + 1, 0)  # 0: no rank
     ramp_end = np.minimum(average.ramp_end(recall[-1:], protocol), recall[-1:] * 0 + 1)
-    if protocol.integration == "all-point":  # a rectangle for each rank, then the ramp
+    if protocol.integration in ("all-point", "linear"):  # a term for each rank, then the ramp
         starts, ends = np.append(recall[:1] * 0, recall), np.append(recall, ramp_end)
         on_ramp = (precision[-1] + average.beyond_the_curve(envelope, ramp_end, protocol)) / 2
         weights, heights, ranks = ends - starts, np.append(precision, on_ramp), source
+        if protocol.integration == "linear":
+            widths, mean_heights = average.trapezoids(envelope, protocol)
+            weights, heights = np.append(widths, weights[-1]), np.append(mean_heights, on_ramp)
+            ranks = np.zeros_like(source)
     elif protocol.integration == "trapezoid":
         levels = average.levels_of(protocol)
         starts, ends, line = (

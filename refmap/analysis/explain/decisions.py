@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refmap.analysis.arguments import require
-from refmap.conventions import Protocol
+from refmap.conventions import Protocol, require_mean_over_classes
 from refmap.exceptions import InputError
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number
@@ -67,6 +67,7 @@ def overlap_name(protocol: Protocol) -> str:
 def decisions_at(result: Result, iou: float | None = None, size: str = "") -> Decisions:
     """The matches at ``iou``, by default the lowest threshold, in a size range or in all."""
     require(result, Result, "refmap.evaluate")
+    require_mean_over_classes(result.protocol)
     thresholds = sorted(at for name, at in result.matches if name == size)
     check_size(result.protocol, size)
     if size and not result.dataset.in_pixels:

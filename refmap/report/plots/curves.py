@@ -25,8 +25,8 @@ _floats = partial(numbers, arithmetic="float64")
 SAMPLE_LOOKS: dict[str, dict[str, Any]] = {
     "11-point": {"marker": "D", "ms": 6, "mfc": "none", "mew": 1.3, "color": VERMILION, "ls": ""},
     "101-point": {"marker": "o", "ms": 2, "mew": 0, "color": INK, "ls": ""},
-    "trapezoid": {"color": PURPLE, "ls": "--", "lw": 1.6},
 }
+LINE_LOOK: dict[str, Any] = {"color": PURPLE, "ls": "--", "lw": 1.6}
 
 
 def precision_recall(
@@ -53,7 +53,7 @@ def precision_recall(
         return _all_classes(ax, list(class_curves(result, threshold).values()), result.protocol)
     raw = result.curve(name, iou=threshold)
     if raw is None:
-        return canvas.say_instead(ax, "no truth counts, so there is no curve")
+        return canvas.say_instead(ax, "no ground truth counts, so there is no curve")
     if len(raw.recall) == 0:
         return canvas.say_instead(ax, "no detection counts, so AP is 0")
     return _one_class(ax, raw, result.protocol)
@@ -61,11 +61,11 @@ def precision_recall(
 
 def legend_lines(protocol: Protocol) -> int:
     """The most lines that a curve's legend has."""
-    return 5 if protocol.integration == "trapezoid" else 4
+    return 5 if protocol.integration in ("trapezoid", "linear") else 4
 
 
 def class_curves(result: Result, threshold: float) -> dict[str, Curve]:
-    """The curve of each class that has a truth to find."""
+    """The curve of each class that has ground truth to find."""
     dataset, matches = result.dataset, result.matches["", threshold]
     ranked, to_find = by_class(result.ranking, dataset), curve.positives(matches, dataset).tolist()
     return {
@@ -80,12 +80,12 @@ def heights(raw: Curve, protocol: Protocol) -> Doubles:
     levels = recall_levels(101, protocol.recall_grid, protocol.arithmetic)
     if len(raw.recall) == 0:
         return np.zeros(len(levels))
-    return _floats(average.sampled(_envelope(raw), levels, protocol))
+    return _floats(average.sampled(average.integrand(raw, protocol), levels, protocol))
 
 
 def _all_classes(ax: Axes, curves: list[Curve], protocol: Protocol) -> Axes:
     if not curves:
-        return canvas.say_instead(ax, "no truth counts, so there is no curve")
+        return canvas.say_instead(ax, "no ground truth counts, so there is no curve")
     table = np.array([heights(raw, protocol) for raw in curves])
     recall = np.linspace(0, 1, table.shape[1])
     least, low, high, most = np.quantile(table, [0, 0.25, 0.75, 1], axis=0)
@@ -93,7 +93,7 @@ def _all_classes(ax: Axes, curves: list[Curve], protocol: Protocol) -> Axes:
     middle = ax.fill_between(recall, low, high, color=SKY, alpha=0.55, linewidth=0)
     (mean,) = ax.plot(recall, table.mean(axis=0), color=BLUE, linewidth=2)
     entries: list[tuple[Artist, str]] = [
-        (mean, f"mean envelope of the classes with truth ({len(curves):,})"),
+        (mean, f"mean {_drawn(protocol)} of the classes with ground truth ({len(curves):,})"),
         (middle, "middle half of them, at each recall"),
         (everything, "lowest to highest"),
     ]
@@ -107,7 +107,7 @@ def _one_class(ax: Axes, raw: Curve, protocol: Protocol) -> Axes:
         own = " (this protocol)" if integration == protocol.integration else ""
         return f"{what} {integration} AP {float(value):.4f}{own}"
 
-    envelope = _envelope(raw)
+    envelope = average.integrand(raw, protocol)
     x, y = area_outline(raw, protocol)
     ax.fill_between(x, y, color=SKY, alpha=0.2, linewidth=0)
     (steps,) = ax.plot(x, y, color=SKY, linewidth=3, solid_joinstyle="miter")
@@ -116,28 +116,35 @@ def _one_class(ax: Axes, raw: Curve, protocol: Protocol) -> Axes:
     (line,) = ax.plot(x, y, color=GREY, linewidth=0.9, marker=dots, ms=3.5, mfc="w")
     entries: list[tuple[Artist, str]] = [
         (line, f"raw curve, detections counted: {len(raw.recall):,}"),
-        (steps, label("with the ramp:" if protocol.ramp else "envelope:", "all-point")),
+        (steps, label("with the ramp:" if protocol.ramp else f"{_drawn(protocol)}:", "all-point")),
     ]
     integration: Any
     for integration, look in SAMPLE_LOOKS.items():
-        if integration != "trapezoid" or protocol.integration == "trapezoid":
-            levels = average.levels_of(replace(protocol, integration=integration))
-            read = average.interpolated if integration == "trapezoid" else average.sampled
-            (points,) = ax.plot(_floats(levels), _floats(read(envelope, levels, protocol)), **look)
-            entries.append((points, label("samples:", integration)))
+        levels = average.levels_of(replace(protocol, integration=integration))
+        samples = average.sampled(envelope, levels, protocol)
+        (points,) = ax.plot(_floats(levels), _floats(samples), **look)
+        entries.append((points, label("samples:", integration)))
+    if protocol.integration == "trapezoid":
+        levels = average.levels_of(protocol)
+        samples = average.interpolated(envelope, levels, protocol)
+        (line,) = ax.plot(_floats(levels), _floats(samples), **LINE_LOOK)
+        entries.append((line, label("samples:", "trapezoid")))
+    elif protocol.integration == "linear":
+        (line,) = ax.plot(*_thinned(*map(_floats, envelope)), **LINE_LOOK)
+        entries.append((line, label("lines:", "linear")))
     canvas.legend_below(ax, entries)
     return ax
 
 
-def _envelope(raw: Curve) -> Curve:
-    return Curve(raw.recall, curve.precision_envelope(raw.precision))
+def _drawn(protocol: Protocol) -> str:
+    return "envelope" if protocol.envelope else "steps"
 
 
 def area_outline(
     raw: Curve, protocol: Protocol, resolution: int = RESOLUTION
 ) -> tuple[Doubles, Doubles]:
     """The corners of the area that all-point AP measures: steps, then the drop or the ramp."""
-    recall, precision = map(_floats, envelope := _envelope(raw))
+    recall, precision = map(_floats, envelope := average.integrand(raw, protocol))
     gains = np.diff(recall, prepend=0) > 0
     x = np.append(np.repeat(np.append(0, recall[gains]), 2)[1:-1], recall[-1])
     y = np.append(np.repeat(precision[gains], 2), precision[-1])

@@ -13,20 +13,24 @@ from refmap.kernel.curve import Curve
 from refmap.report.terminal.console import fraction, say, table
 
 WEIGHTS = {
-    "all-point": "Each true positive adds 1/{truths} of recall, times the envelope there",
-    "11-point": "Each of 11 recall levels adds 1/11 of the envelope where recall first reaches it",
+    "all-point": "Each true positive adds 1/{objects} of recall, times the {curve} there",
+    "11-point": "Each of 11 recall levels adds 1/11 of the {curve} where recall first reaches it",
     "101-point": (
-        "Each of 101 recall levels adds 1/101 of the envelope where recall first reaches it"
+        "Each of 101 recall levels adds 1/101 of the {curve} where recall first reaches it"
     ),
     "trapezoid": (
         "Each of 100 steps of recall adds 1/100 of the mean of the heights at its two ends,\n"
-        "on the line from (0, 1) through the envelope"
+        "on the line from (0, 1) through the {curve}"
+    ),
+    "linear": (
+        "Each true positive adds 1/{objects} of recall, times the mean of the {curve}\n"
+        "before and after it"
     ),
 }
 
 
 def with_fraction(value: Number | None) -> str:
-    """A metric, as a percentage too, and in exact arithmetic as a fraction."""
+    """Write a metric as a number and a percentage, and in exact arithmetic as a fraction too."""
     if value is None:
         return number(value)
     exactly = f", exactly {fraction(value)}" if fraction(value)[:1].isdigit() else ""
@@ -34,16 +38,21 @@ def with_fraction(value: Number | None) -> str:
 
 
 def print_working(one: ClassExplanation, protocol: Protocol, limit: int | None) -> None:
-    """The terms, with runs of equal precision as one row, and their sum."""
+    """Print the terms of a class's AP and their sum. Terms of equal precision share a row."""
     if not one.terms:
         if one.counted_truths == 0:
-            why = "No truth counts, so there is no recall [evaluate.undefined]"
+            why = "No ground truth counts, so there is no recall [evaluate.undefined]"
         else:
             why = "No detection is a true positive, so recall stays at 0 [average.ap]"
         say(f"{why}: AP is {with_fraction(one.ap)}")
         return
-    say("The envelope is the best precision at a rank or any later one [curve.envelope].")
-    weights = WEIGHTS[protocol.integration].format(truths=one.counted_truths)
+    if protocol.envelope:
+        curve = "envelope"
+        say("The envelope is the best precision at a rank or any later one [curve.envelope].")
+    else:
+        curve = "precision"
+        say("This protocol reads the raw precision, with no envelope [average.raw].")
+    weights = WEIGHTS[protocol.integration].format(objects=one.counted_truths, curve=curve)
     say(f"{weights} [average.{protocol.integration}].")
     if any(term.clause == RAMP for term in one.terms):
         end = "at recall 1" if protocol.ramp_end == "one" else "0.01 further on"
@@ -60,13 +69,14 @@ def print_working(one: ClassExplanation, protocol: Protocol, limit: int | None) 
         value = sum(term.value for run in rest for term in run)
         more = f"{len(rest):,} more rows (--all)"
         rows.append([_span(rest[0][0], rest[-1][-1]), "", "", more, number(value), ""])
-    table(["recall", "weight", "envelope", "from", "term", "clause"], rows, align="lrrlrl")
+    table(["recall", "weight", curve, "from", "term", "clause"], rows, align="lrrlrl")
     say(f"\nAP is the sum of the terms: {with_fraction(one.ap)}")
 
 
-def _row(run: Sequence[Term], truths: int, protocol: Protocol) -> list[str]:
+def _row(run: Sequence[Term], objects: int, protocol: Protocol) -> list[str]:
     first = run[0]
-    parts = truths if protocol.integration == "all-point" else round(1 / first.weight)
+    by_rank = protocol.integration in ("all-point", "linear")
+    parts = objects if by_rank else round(1 / first.weight)
     share = float(sum(term.weight for term in run) * parts)
     weight = (
         f"{round(share)}/{parts}" if abs(share - round(share)) < 1e-6 else number(share / parts)
@@ -75,7 +85,7 @@ def _row(run: Sequence[Term], truths: int, protocol: Protocol) -> list[str]:
         height, source = f"{round(first.precision * first.rank)}/{first.rank}", f"rank {first.rank}"
     elif first.clause == RAMP:
         height, source = number(sum(term.precision for term in run) / len(run)), "the ramp's mean"
-    elif protocol.integration == "trapezoid":
+    elif protocol.integration in ("trapezoid", "linear"):
         height, source = number(first.precision), "the line"
     else:
         height, source = "0", "never reached"
@@ -89,7 +99,7 @@ def _span(first: Term, last: Term) -> str:
 
 
 def print_grid_effects(one: ClassExplanation, curve: Curve | None, protocol: Protocol) -> None:
-    """Name the levels at which a pencil and floating point part ways."""
+    """Name each recall level whose rounding gives another precision than a sum by hand would."""
     if curve is None:
         return
     by_pencil = ap_terms(curve, replace(protocol, recall_grid="decimal"))

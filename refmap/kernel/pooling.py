@@ -1,0 +1,65 @@
+"""Metrics that are no mean over classes: one curve for all classes, or a mean over images."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from refmap.conventions import Protocol
+from refmap.kernel.arithmetic import Number, numbers
+from refmap.kernel.average import mean
+from refmap.kernel.counts import count_curves, values
+from refmap.kernel.dataset import Boxes, Dataset, Flags, Indices
+from refmap.kernel.matching import Matches
+from refmap.kernel.ranking import ranked_within
+
+
+def pooled_values(
+    kind: Literal["AP", "AR"],
+    decisions: Sequence[Matches],
+    classes: Flags,
+    scored: Flags,
+    dataset: Dataset,
+    protocol: Protocol,
+) -> list[Number | None]:
+    """Compute a metric at each threshold, from the matches at that threshold.
+
+    See :clause:`average.pooled-curve` and :clause:`average.over-images`. ``classes`` marks the
+    classes that the metric takes in, and ``scored`` the detections within its max detections.
+    """
+    parts = len(dataset.images) if protocol.mean_over_images else 1
+    curves_in_part = 1 if protocol.pooled_curve else int(classes.sum())
+    if parts == 0 or not classes.any():
+        return [None] * len(decisions)
+    objects, detections = dataset.truths, dataset.detections
+    to_find = decisions[0].counted & classes[objects.label]
+    # A curve without an object to find is 0 or undefined, so only the others are traced.
+    curves, positives = np.unique(curve_of(objects, dataset, protocol)[to_find], return_counts=True)
+    own = curve_of(detections, dataset, protocol)
+    traced = scored & classes[detections.label] & np.isin(own, curves)
+    order = ranked_within(own, dataset, protocol)
+    order = order[traced[order]]
+    ends = np.searchsorted(own[order], curves, side="right")
+    counts = count_curves(decisions, positives, order, ends)
+    table = values(counts, kind, protocol).reshape(len(decisions), len(curves))
+
+    _, part, defined = np.unique(
+        curves // len(dataset.classes), return_inverse=True, return_counts=True
+    )
+    sums = numbers(np.zeros((len(decisions), len(defined)), dtype=int), protocol.arithmetic)
+    np.add.at(sums, (slice(None), part), table)
+    if protocol.class_without_truth == "skip":
+        return [mean(row, protocol) for row in (sums / defined).tolist()]
+    zeros = numbers(np.zeros(parts - len(defined), dtype=int), protocol.arithmetic).tolist()
+    return [mean(row + zeros, protocol) for row in (sums / curves_in_part).tolist()]
+
+
+def curve_of(boxes: Boxes, dataset: Dataset, protocol: Protocol) -> Indices:
+    """Number the curve that each box belongs to (:clause:`average.pooled-curve`).
+
+    The number is an image's index times the count of classes, plus a class's index. Whichever of
+    the two the protocol pools is taken as 0.
+    """
+    pooled = np.zeros(len(boxes), dtype=np.int64)
+    image = boxes.image.astype(np.int64) if protocol.mean_over_images else pooled
+    return image * len(dataset.classes) + (pooled if protocol.pooled_curve else boxes.label)
