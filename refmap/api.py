@@ -5,18 +5,19 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from refmap import steps
 from refmap.analysis.arguments import require
-from refmap.analysis.workers import with_a_helper
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
+from refmap.formats.array_values import as_python
 from refmap.formats.notices import protocol_notices
 from refmap.kernel import average, overlap
-from refmap.kernel import evaluate as kernel
 from refmap.kernel.arithmetic import Number, numbers
 from refmap.kernel.curve import Curve
 from refmap.kernel.dataset import Dataset, Doubles
-from refmap.kernel.evaluate import Progress, Result
+from refmap.kernel.evaluate import Progress, Result, Stages
 from refmap.lookup import ProtocolLike, get_protocol, metric_name, resolve, with_options
+from refmap.threads import threaded_map
 
 MANY_DETECTIONS = 200_000  # from here NumPy works long enough at a time to let another thread run
 
@@ -39,14 +40,14 @@ def evaluate(
     chosen = with_options(resolve(protocol, dataset).protocol, iou, exact)
     only = None if metric is None else [metric_name(metric, chosen)]
     large = len(dataset.detections) >= MANY_DETECTIONS and chosen.arithmetic != "exact"
-    stages = kernel.Stages(each=with_a_helper if large else map)
-    result = kernel.evaluate(dataset, chosen, only=only, stages=stages, progress=progress)
+    stages = Stages(each=threaded_map if large else map)
+    result = steps.evaluate(dataset, chosen, only=only, stages=stages, progress=progress)
     return with_notices(dataset, result)
 
 
 def with_notices(dataset: Dataset, result: Result) -> Result:
     """The result with the notices that need no further evaluation."""
-    return replace(result, notices=(*dataset.notices, *protocol_notices(result)))
+    return replace(result, notices=(*result.dataset.notices, *protocol_notices(result)))
 
 
 def iou(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> float:
@@ -79,13 +80,13 @@ def average_precision(
         raise InputError("recall and precision lie from 0 to 1; divide percentages by 100")
     if np.any(np.diff(x) < 0):
         raise InputError("recall falls along the list; give the points from the highest score down")
-    curve = Curve(numbers(recall, chosen.arithmetic), numbers(precision, chosen.arithmetic))
+    curve = Curve(*(numbers(as_python(axis), chosen.arithmetic) for axis in (recall, precision)))
     return average.average_precision(curve, chosen)
 
 
 def _doubles(values: ArrayLike, name: str) -> Doubles:
     try:
-        doubles = np.asarray(values, dtype=np.float64)
+        doubles = np.asarray(as_python(values), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not an array of numbers ({error})") from None
     # Larger coordinates overflow when they are multiplied.

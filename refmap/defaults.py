@@ -3,9 +3,11 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from refmap.conventions import Protocol, Shape
 from refmap.exceptions import InputError
-from refmap.kernel.dataset import Dataset
+from refmap.kernel.dataset import Dataset, group
 from refmap.protocols import PROTOCOLS
 from refmap.spelling import option
 
@@ -52,6 +54,8 @@ def default_for(dataset: Dataset) -> Default:
         # DOTA's script for task 2 measures a box as the VOC devkit does.
         protocol = replace(protocol, pixel_inclusive=True)
         reasons.append("the detections are upright boxes (task 2)")
+    if benchmark == "open-images":
+        _require_image_labels(dataset)
     if benchmark == "coco" and _marks_difficult(dataset):
         protocol = replace(protocol, difficult="last-resort")
         reasons.append("the ground truth marks objects as difficult")
@@ -84,3 +88,21 @@ def _marks_difficult(dataset: Dataset) -> bool:
     """
     is_coco = dataset.listed_image_ids is not None
     return not is_coco and bool(dataset.truths.difficult.any())
+
+
+def _require_image_labels(dataset: Dataset) -> None:
+    """Refuse Open Images boxes without their image labels, if those labels could move the number.
+
+    The benchmark counts a detection only where its class was verified in its image. Without the
+    labels, false positives on images that have no box of their class would all be left out.
+    """
+    if any(source.role == "image-labels" for source in dataset.sources):
+        return
+    annotated = group(dataset.truths, dataset)
+    if undecided := np.count_nonzero(~np.isin(group(dataset.detections, dataset), annotated)):
+        raise InputError(
+            "the ground truth is an Open Images file, but its CSV of image labels (ImageID,"
+            f" LabelName, Confidence), which decides whether {undecided:,} of the detections count,"
+            f" is not beside it; put it there, or give {option('protocol', 'tf-pascal')} to count"
+            f" them all, or {option('protocol', 'open-images')} to count none"
+        )

@@ -17,6 +17,7 @@ from refmap.formats.protocol_file import protocol_document, read_protocol, setti
 from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import metrics_of
 from refmap.protocols import PROTOCOLS, listed_name
+from refmap.steps import with_run_settings
 
 ProtocolLike: TypeAlias = str | os.PathLike[str] | Protocol
 
@@ -41,10 +42,12 @@ def resolve(protocol: ProtocolLike | None, dataset: Dataset) -> Resolved:
 
     Every command and every function that takes a dataset gets its protocol here.
     """
-    if protocol is not None:
-        return Resolved(*named(protocol), reason=None)
-    base, chosen, reason = default_for(dataset)
-    return Resolved(describe(base, PROTOCOLS[base].protocol, chosen), chosen, reason)
+    if protocol is None:
+        name, chosen, reason = default_for(dataset)
+    else:
+        (name, chosen), reason = named(protocol), None
+    completed = with_run_settings(chosen, dataset)
+    return Resolved(renamed(name, chosen, completed), completed, reason)
 
 
 def get_protocol(protocol: ProtocolLike) -> Protocol:

@@ -12,10 +12,11 @@ from refmap.formats.notices import protocol_notices
 from refmap.kernel.arithmetic import Number, rounded_input
 from refmap.kernel.curve import positives
 from refmap.kernel.dataset import Dataset, Notice
-from refmap.kernel.evaluate import Result, evaluate, metrics_of
+from refmap.kernel.evaluate import Result, metrics_of
 from refmap.kernel.matching import Outcome
 from refmap.lookup import differences
 from refmap.protocols import COCO, PROTOCOLS
+from refmap.steps import evaluate
 
 # A notice may match the data again only while that is cheap.
 FEW_DETECTIONS = 500  # for other orders of equal scores
@@ -45,7 +46,11 @@ def all_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
 
 def input_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
     """All the notices but the one about equal scores."""
-    notices = (*dataset.notices, *garbling_notices(dataset, result), *protocol_notices(result))
+    notices = (
+        *result.dataset.notices,
+        *garbling_notices(dataset, result),
+        *protocol_notices(result),
+    )
     faults = [notice.code for notice in notices if notice.code in ID_FAULTS]
     faults = faults if result.protocol.shape == "box" and not dataset.inverted else []
     effects = dict.fromkeys(faults, _in_pycocotools(dataset, faults)) if faults else {}

@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from refmap.exceptions import InputError
+from refmap.formats.output import protecting_inputs, remedy
 from refmap.report.terminal.console import tell
 from refmap.spelling import spelling
 
@@ -60,7 +61,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with spelling(as_flag):
+            with spelling(as_flag), protecting_inputs():
                 return super().invoke(ctx)
         except InputError as error:
             tell(f"error: {error}")
@@ -94,8 +95,6 @@ def main() -> None:
     except BrokenPipeError:
         sys.exit(READER_LEFT)
     except OSError as error:
-        from refmap.formats.output import remedy
-
         place = f"{error.filename}: " if error.filename else ""
         tell(f"error: {place}{error.strerror or error}; {remedy(error)}")
         sys.exit(BAD_INPUT)

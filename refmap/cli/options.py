@@ -4,12 +4,13 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, get_args
 
 import click
 
 from refmap.conventions import Protocol
 from refmap.formats.protocol_file import changed, parse_setting
+from refmap.formats.readers.unjoined import BoxLayout, Format
 from refmap.kernel.dataset import Dataset
 from refmap.lookup import Resolved, named, renamed, resolve, with_options
 from refmap.report.terminal.console import progress
@@ -20,15 +21,19 @@ if TYPE_CHECKING:
 Callback: TypeAlias = Callable[..., None]
 
 PATH = click.Path(path_type=Path)
-FORMATS = click.Choice(
-    ["coco", "voc", "yolo", "text", "csv", "cvat", "labelme", "darknet", "open-images", "dota"]
-)
-BOXES = click.Choice(["xyxy", "xywh", "cxcywh", "xyxy-rel", "xywh-rel", "cxcywh-rel"])
+FORMATS = click.Choice(get_args(Format))
+BOXES = click.Choice(get_args(BoxLayout))
 INPUT_OPTIONS: dict[str, dict[str, Any]] = {
     "truth_format": {"type": FORMATS, "help": "Format of TRUTH, where it cannot be told."},
     "detections_format": {"type": FORMATS, "help": "Format of DETECTIONS, likewise."},
-    "truth_boxes": {"type": BOXES, "help": "Box layout in text or CSV truth (default: xyxy)."},
+    "truth_boxes": {"type": BOXES, "help": "Box layout in TRUTH, if it is text or a table."},
     "detections_boxes": {"type": BOXES, "help": "Box layout in the detections, likewise."},
+    "columns": {
+        "metavar": "NAMES",
+        "help": "Columns of a table without a header, with commas between; _ skips one.",
+    },
+    "truth_columns": {"metavar": "NAMES", "help": "Likewise, for TRUTH alone."},
+    "detections_columns": {"metavar": "NAMES", "help": "Likewise, for DETECTIONS alone."},
     "image_set": {"type": PATH, "help": "File that lists the images to score, one a line."},
     "names": {"type": PATH, "help": "Class names: data.yaml, JSON, or one name a line."},
     "image_sizes": {"type": PATH, "help": "Folder of the images, or a CSV of their sizes."},
@@ -43,11 +48,9 @@ class Inputs:
     truth: Path
     detections: Path | None
     options: dict[str, Any]
-    keep_inverted: bool = False  # the protocol deletes detections with a negative size
-    ultralytics_labels: bool | None = None  # the protocol is one of its family, if there is one
 
     def load(self, *, strict: bool = True) -> Dataset:
-        """The dataset. Unless ``strict``, detections that do not fit the truth are kept."""
+        """The dataset. Unless ``strict``, detections that do not fit the ground truth are kept."""
         return self._dataset if strict else self._joined(strict=False)
 
     def read_pair(self) -> "Pair":
@@ -57,7 +60,6 @@ class Inputs:
             return read_pair(
                 self.truth,
                 self.detections,
-                ultralytics_labels=self.ultralytics_labels,
                 **self.options,
             )
 
@@ -70,7 +72,7 @@ class Inputs:
         from refmap.formats.joining.pair import join
 
         with reading(self.detections or self.truth):
-            return join(self.read_pair(), strict=strict, keep_inverted=self.keep_inverted)
+            return join(self.read_pair(), strict=strict)
 
 
 @dataclass(frozen=True)
@@ -130,8 +132,7 @@ def input_options(callback: Callback, *, required: bool = True) -> Callback:
     def command(truth: Path | None, detections: Path | None, **given: Any) -> None:
         options = {name: v for name in INPUT_OPTIONS if (v := given.pop(name)) is not None}
         shared = click.get_current_context().meta  # with `protocol_options`
-        rules = shared.get("reading_rules", {})
-        shared["inputs"] = Inputs(truth, detections, options, **rules) if truth else None
+        shared["inputs"] = Inputs(truth, detections, options) if truth else None
         callback(inputs=shared["inputs"], **given)
 
     for name, settings in reversed(INPUT_OPTIONS.items()):
@@ -168,7 +169,7 @@ jobs_option = click.option(
 def protocol_options(callback: Callback) -> Callback:
     """Add ``--protocol``, ``--set``, ``--iou`` and ``--exact``, and pass them on as ``chosen``.
 
-    It goes above `input_options`: the protocol decides which labels and detections are accepted.
+    It goes above `input_options`, whose files decide the protocol if none is named.
     """
 
     @protocol_option
@@ -185,12 +186,7 @@ def protocol_options(callback: Callback) -> Callback:
     ) -> None:
         context = click.get_current_context()
         # Mistakes in the options are reported before any file is read.
-        chosen = choose(protocol or "coco", settings, iou, exact)
-        context.meta["reading_rules"] = {
-            "keep_inverted": chosen.protocol.empty_boxes != "kept",
-            # Only the YOLO validators integrate so. They share a loader, whatever is --set.
-            "ultralytics_labels": named(protocol or "coco")[1].integration == "trapezoid",
-        }
+        _ = choose(protocol or "coco", settings, iou, exact).resolved
 
         def load() -> Dataset:
             inputs: Inputs = context.meta["inputs"]

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
 from refmap.exceptions import InputError
 from refmap.formats.discovery import ultralytics
+from refmap.formats.discovery.benchmark import benchmark_of
 from refmap.formats.discovery.beside import (
     by_stem,
     image_sets_beside,
@@ -16,51 +16,75 @@ from refmap.formats.discovery.beside import (
     names_beside,
     pictures_beside,
 )
-from refmap.formats.discovery.choose_reader import open_files, read_detections, read_truth
+from refmap.formats.discovery.choose_reader import (
+    Opened,
+    open_files,
+    open_frame,
+    read_detections,
+    read_truth,
+)
 from refmap.formats.discovery.data_yaml import common_folder
 from refmap.formats.discovery.locate import Located, locate
 from refmap.formats.discovery.names import read_names, read_skeleton
 from refmap.formats.discovery.sizes import picture_sizes, read_sizes
 from refmap.formats.files import mark_read, read, reading
+from refmap.formats.joining.image_set import set_of_detections
 from refmap.formats.joining.pair import Names, Pair, join
 from refmap.formats.readers import coco
 from refmap.formats.readers.benchmarks.devkit import result_split
-from refmap.formats.readers.unjoined import BoxLayout, Format, Label, some
+from refmap.formats.readers.unjoined import BoxLayout, Format, Label, Role, some
 from refmap.formats.readers.yolo import shown_skeleton
 from refmap.kernel.dataset import Dataset
+from refmap.spelling import option
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Table: TypeAlias = Any  # a pandas, Polars or Arrow table, a list of dicts, or a dict of columns
+Columns: TypeAlias = str | Sequence[str]  # names, in a list or with commas between them
 
 
 def load(
-    truth: PathLike,
-    detections: PathLike,
+    truth: PathLike | Table,
+    detections: PathLike | Table,
     *,
     truth_format: Format | None = None,
     detections_format: Format | None = None,
     truth_boxes: BoxLayout | None = None,
     detections_boxes: BoxLayout | None = None,
+    columns: Columns | None = None,
+    truth_columns: Columns | None = None,
+    detections_columns: Columns | None = None,
     image_set: PathLike | None = None,
     names: PathLike | None = None,
     image_sizes: PathLike | None = None,
     class_offset: int | None = None,
-    keep_inverted: bool = False,
+    keep_inverted: bool = True,
     ultralytics_labels: bool | None = None,
 ) -> Dataset:
-    """Read truth and detections, each a file or a folder in any of the input formats.
+    """Read ground truth and detections, each a file, a folder or a table in memory.
+
+    The result does not depend on any protocol. An option that is ``None`` is not given.
 
     :param truth_format: the format of ``truth``, where it cannot be told from the files.
     :param detections_format: likewise, for ``detections``.
-    :param truth_boxes: the layout of the boxes in text or CSV truth; ``-rel`` means normalised.
+    :param truth_boxes: the layout of the boxes in ground truth that is text or a table, such as
+        ``xyxy`` or ``xywh``; ``-rel`` means normalised.
     :param detections_boxes: likewise, for the detections.
+    :param columns: the names of the columns of a table that has no header; ``_`` skips one.
+    :param truth_columns: likewise, for ``truth`` alone.
+    :param detections_columns: likewise, for ``detections`` alone.
     :param image_set: a file that lists the images to score, one a line.
     :param names: the names of class ids: a ``data.yaml``, JSON, or one name a line.
     :param image_sizes: a folder of the images, or a CSV of ``file_name,width,height``.
     :param class_offset: a number to add to the detections' class ids.
-    :param keep_inverted: accept detections with a negative size, for a protocol that deletes them.
+    :param keep_inverted: leave detections with a negative size to the protocol, which deletes or
+        refuses them. ``False`` refuses them here.
     :param ultralytics_labels: leave out the YOLO labels that Ultralytics leaves out. By default
         that is done only against its ``predictions.json``.
     :raises InputError: with the place, the cause and the remedy, if the input has no meaning.
+
+    >>> box = {"image": "a", "class": "cat", "xmin": 0, "ymin": 0, "xmax": 10, "ymax": 10}
+    >>> load([box], [box | {"score": 0.9}]).classes
+    ('cat',)
     """
     pair = read_pair(
         truth,
@@ -69,75 +93,77 @@ def load(
         detections_format=detections_format,
         truth_boxes=truth_boxes,
         detections_boxes=detections_boxes,
+        columns=columns,
+        truth_columns=truth_columns,
+        detections_columns=detections_columns,
         image_set=image_set,
         names=names,
         image_sizes=image_sizes,
         class_offset=class_offset,
-        ultralytics_labels=ultralytics_labels,
     )
-    with reading(Path(detections)):
-        return join(pair, keep_inverted=keep_inverted)
+    with reading(_place(detections, "detections")):
+        return _checked(join(pair), keep_inverted)
 
 
 def read_pair(
-    truth: PathLike,
-    detections: PathLike | None,
+    truth: PathLike | Table,
+    detections: PathLike | Table | None,
     *,
     truth_format: Format | None = None,
     detections_format: Format | None = None,
     truth_boxes: BoxLayout | None = None,
     detections_boxes: BoxLayout | None = None,
+    columns: Columns | None = None,
+    truth_columns: Columns | None = None,
+    detections_columns: Columns | None = None,
     image_set: PathLike | None = None,
     names: PathLike | None = None,
     image_sizes: PathLike | None = None,
     class_offset: int | None = None,
-    ultralytics_labels: bool | None = None,
 ) -> Pair:
     """Read all that `load` reads, and refuse only what cannot be parsed."""
     _check_choices(get_args(Format), truth=truth_format, detections=detections_format)
     _check_choices(get_args(BoxLayout), truth=truth_boxes, detections=detections_boxes)
-    with reading(Path(truth)):
-        truth_at = locate(Path(truth), "truth", truth_format)
-        found_at = Located(Path("detections"), ".txt", [])
-        if detections is not None:
-            found_at = locate(Path(detections), "detections", detections_format)
+    with reading(_place(truth, "truth")):
+        truth_at = _located(truth, "truth", truth_format)
+        found_at = _located(detections, "detections", detections_format)
         list_of_names = Path(names) if names else names_beside(truth_at)
         skeleton = read_skeleton(list_of_names)
-        open_truth = partial(open_files, role="truth", wanted=truth_format, layout=truth_boxes)
-        open_found = partial(
-            open_files, found_at, "detections", detections_format, detections_boxes
+
+        def open_found() -> Opened:
+            stated = detections_format, detections_boxes, detections_columns, columns
+            return _opened(detections, found_at, "detections", *stated)
+
+        opened = _opened(
+            truth, truth_at, "truth", truth_format, truth_boxes, truth_columns, columns
         )
-        opened = open_truth(truth_at)
         if opened.format == "yolo":
             skeleton = skeleton or shown_skeleton(opened.files)
-        if ultralytics_labels is None:
-            ultralytics_labels = ultralytics.is_predictions(found_at)
-        if opened.format == "yolo" and (
-            ultralytics_labels or ultralytics.is_run(truth_at, found_at)
-        ):
+        truth_files = list(opened.files) if truth_at.suffix == ".xml" else []
+        if opened.format == "yolo" and ultralytics.is_run(truth_at, found_at):
             count = max(read_names(list_of_names)[0]) + 1 if list_of_names else None
             pair, truth_at = ultralytics.read_run(
                 opened,
                 open_found(),
                 count,
                 skeleton,
-                its_rules=ultralytics_labels,
+                its_rules=False,
                 images_stated=bool(image_set),
             )
         else:
             true, beside = read_truth(opened, skeleton)
             found = open_found()
             rows = read_detections(found, skeleton)
-            pair = Pair(
-                true, rows, sources=(opened.source.result(), found.source.result(), *beside)
-            )
+            pair = Pair(true, rows, sources=(opened.provenance, found.provenance, *beside))
         layouts = {"truth": truth_boxes, "detections": detections_boxes}
         pair = replace(
             pair,
             class_offset=class_offset,
             stated_layouts=frozenset(role for role, layout in layouts.items() if layout),
-            from_ultralytics=pair.from_ultralytics or ultralytics.is_predictions(found_at),
-            sources=tuple(s for s in pair.sources if detections or s.role != "detections"),
+            truth=replace(pair.truth, benchmark=benchmark_of(pair, truth_files, found_at.files)),
+            sources=tuple(
+                s for s in pair.sources if detections is not None or s.role != "detections"
+            ),
         )
         pair = _with_names(pair, names, truth_at, found_at)
         pair = _with_pictures(_with_sizes(pair, image_sizes, truth_at), truth_at)
@@ -145,16 +171,58 @@ def read_pair(
 
 
 def from_coco(
-    truth: dict[str, Any], detections: list[dict[str, Any]], *, keep_inverted: bool = False
+    truth: dict[str, Any], detections: list[dict[str, Any]], *, keep_inverted: bool = True
 ) -> Dataset:
-    """A dataset from a COCO ground-truth dict and a COCO result list that are in memory."""
-    return join(coco_pair(truth, detections), keep_inverted=keep_inverted)
+    """A dataset from a COCO ground-truth dict and a COCO result list that are in memory.
+
+    Boxes are ``xywh``, in pixels. ``keep_inverted`` is as in :func:`load`.
+
+    >>> box = {"image_id": 1, "category_id": 7, "bbox": [0, 0, 10, 10]}
+    >>> truth = {"images": [{"id": 1}], "categories": [{"id": 7}], "annotations": [box]}
+    >>> len(from_coco(truth, [box | {"score": 0.9}]).detections)
+    1
+    """
+    return _checked(join(coco_pair(truth, detections)), keep_inverted)
+
+
+def _checked(dataset: Dataset, keep_inverted: bool) -> Dataset:
+    """The dataset, unless it has detections of negative size and the caller wants none."""
+    if dataset.inverted and not keep_inverted:
+        raise InputError(dataset.inverted)
+    return dataset
 
 
 def coco_pair(truth: dict[str, Any], detections: list[dict[str, Any]]) -> Pair:
-    """What `from_coco` joins."""
+    """A COCO ground-truth dict and a COCO result list, read but not yet joined."""
     true, found = coco.as_truth(truth, "truth"), coco.as_detections(detections, "detections")
     return Pair(true, found, check_units=False)
+
+
+def _place(source: PathLike | Table | None, role: Role) -> Path:
+    """The path of a source, or what stands for it in messages if it has none."""
+    return Path(source) if isinstance(source, str | os.PathLike) else Path(f"<{role}>")
+
+
+def _located(source: PathLike | Table | None, role: Role, wanted: Format | None) -> Located:
+    """The files that a source stands for. A table in memory, or no source, has none."""
+    if isinstance(source, str | os.PathLike):
+        return locate(Path(source), role, wanted)
+    return Located(_place(source, role), ".txt" if source is None else ".json", [])
+
+
+def _opened(
+    source: PathLike | Table | None,
+    at: Located,
+    role: Role,
+    wanted: Format | None,
+    layout: BoxLayout | None,
+    own_columns: Columns | None,
+    shared_columns: Columns | None,
+) -> Opened:
+    """The content of a source, with its format settled."""
+    if source is None or isinstance(source, str | os.PathLike):
+        return open_files(at, role, wanted, layout, own_columns, shared_columns)
+    return open_frame(source, role, layout, own_columns or shared_columns)
 
 
 def _check_choices(choices: Sequence[str], **given: str | None) -> None:
@@ -166,23 +234,25 @@ def _check_choices(choices: Sequence[str], **given: str | None) -> None:
 
 
 def _with_names(pair: Pair, path: PathLike | None, truth_at: Located, found_at: Located) -> Pair:
-    """The list that is given, or else the one that lies with a source that has only ids."""
+    """The pair with class names: the given list, or one beside a source that has only ids."""
     if not path:
-        unnamed = [truth_at] * _only_ids(pair.truth.classes)
-        unnamed += [found_at] * bool(pair.class_offset or _only_ids(pair.found.classes))
+        unnamed = [truth_at] if _only_ids(pair.truth.classes) else []
+        if pair.class_offset or _only_ids(pair.found.classes):
+            unnamed.append(found_at)
         lists = list(dict.fromkeys(filter(None, map(names_beside, unnamed))))
         if not lists:
             return pair
         if len(lists) == 2 and read_names(lists[0])[0] != read_names(lists[1])[0]:
             raise InputError(
-                f"{lists[1]}: its class names differ from those of {lists[0]}, so the ids of truth"
-                " and detections may not mean the same; renumber one, or choose with --names"
+                f"{lists[1]}: its class names differ from those of {lists[0]}, so the ids of the"
+                " ground truth and the detections may not mean the same; renumber one, or choose"
+                f" with {option('names')}"
             )
         path = lists[0]
         if len(unnamed) == 1 and path != truth_at.data_yaml:
             message = (
                 f"The class ids of {unnamed[0].path} were joined by the names in {path}, which"
-                " lies near it. If that is not their list, give the right one with --names."
+                f" lies near it. If that is not their list, give theirs with {option('names')}."
             )
             pair = replace(pair, truth=pair.truth.noting("names-assumed", message))
     names, source = read_names(Path(path))
@@ -194,7 +264,7 @@ def _only_ids(classes: Sequence[Label]) -> bool:
 
 
 def _with_sizes(pair: Pair, path: PathLike | None, truth_at: Located) -> Pair:
-    """The sizes that are given, or else those of the pictures of normalised labels."""
+    """The pair with image sizes: those given, or those of the pictures of normalised labels."""
     if pair.truth.relative and truth_at.suffix == ".txt" and not truth_at.data_yaml:
         path = path or images_beside(truth_at)
     if path is not None:
@@ -208,7 +278,7 @@ def _with_sizes(pair: Pair, path: PathLike | None, truth_at: Located) -> Pair:
 
 
 def _with_pictures(pair: Pair, truth_at: Located) -> Pair:
-    """The pictures to draw on: those that gave the sizes, or else those near the truth."""
+    """The pair with pictures to draw on: those that gave the sizes, or else those nearby."""
     measured = {image.name: image.picture for image in pair.sizes if image.picture}
     images = pair.truth.images
     unlabelled = {stem: measured[stem] for stem in measured.keys() - {i.file for i in images}}
@@ -222,17 +292,24 @@ def _with_pictures(pair: Pair, truth_at: Located) -> Pair:
 def _with_image_set(
     pair: Pair, path: PathLike | None, truth_at: Located, found_at: Located
 ) -> Pair:
-    """The list that is given, or the one that VOC result files are named after."""
+    """The pair with the list of images to score: the one given, or the VOC set that was run."""
     beside = {one.stem: one for one in image_sets_beside(truth_at)}
     if path := path or beside.get(result_split(found_at.files) or ""):
         file = read(Path(path))
-        return replace(
-            pair, image_set=file, sources=(*pair.sources, file.source("image-set", "list"))
-        )
-    if not beside:
+    elif not beside:
         return pair
-    message = (
-        f"All {len(pair.truth.images):,} images of {pair.truth.path} are scored. To score one"
-        f" image set ({some(beside)}), give its file in ImageSets/Main with --image-set."
-    )
-    return replace(pair, truth=pair.truth.noting("no-image-set", message))
+    elif detected_set := set_of_detections([read(one) for one in beside.values()], pair.found):
+        file = detected_set
+        message = (
+            f"All the detections are on images of {file.path}, so that set is scored. To score"
+            f" another, give its file with {option('image_set')}."
+        )
+        pair = replace(pair, truth=pair.truth.noting("split-assumed", message))
+    else:
+        message = (
+            f"No image set ({some(beside)}) holds the detected images, so all"
+            f" {len(pair.truth.images):,} images of {pair.truth.path} are scored. To score one set,"
+            f" give its file in ImageSets/Main with {option('image_set')}."
+        )
+        return replace(pair, truth=pair.truth.noting("no-image-set", message))
+    return replace(pair, image_set=file, sources=(*pair.sources, file.source("image-set", "list")))

@@ -1,6 +1,5 @@
 """Refusals that every source of boxes shares. ``where(i)`` names row ``i`` in a message."""
 
-import math
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -9,7 +8,7 @@ import numpy as np
 from refmap.conventions import BoxForm
 from refmap.exceptions import InputError
 from refmap.formats import limits
-from refmap.kernel.dataset import Dataset, Doubles, Flags, group
+from refmap.kernel.dataset import Doubles, Flags
 
 Where: TypeAlias = Callable[[int], str]
 
@@ -60,31 +59,6 @@ def check_areas(area: Doubles, where: Where) -> None:
     """Refuse stated areas that are negative or not finite. Pass 0 where none is stated."""
     _check_magnitude(area, "area", limits.MAGNITUDE, where)
     refuse_first(area < 0, where, lambda i: f"the area {area[i]} is negative; correct or remove it")
-
-
-def check_pairs(dataset: Dataset) -> None:
-    """Refuse an image and class with more pairs of a truth and a detection than the limit."""
-    fullest = (
-        np.bincount(rows.image).max(initial=0) for rows in (dataset.truths, dataset.detections)
-    )
-    if math.prod(map(int, fullest)) <= limits.PAIRS:
-        return
-    groups, truths = np.unique(group(dataset.truths, dataset), return_counts=True)
-    found = np.sort(group(dataset.detections, dataset))
-    detections = np.searchsorted(found, groups, side="right") - np.searchsorted(found, groups)
-
-    def where(row: int) -> str:
-        image, label = divmod(int(groups[row]), len(dataset.classes))
-        return f"image {dataset.images[image]!r}, class {dataset.classes[label]!r}"
-
-    refuse_first(
-        truths * detections > limits.PAIRS,
-        where,
-        lambda i: (
-            f"{truths[i]:,} truths and {detections[i]:,} detections make more pairs than the limit"
-            f" of {limits.PAIRS:,}; keep only the best-scored detections, or split the image"
-        ),
-    )
 
 
 def _check_magnitude(values: Doubles, what: str, limit: float, where: Where) -> None:

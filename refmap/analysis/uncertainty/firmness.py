@@ -23,8 +23,9 @@ from refmap.exceptions import InputError
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Doubles, Indices, Notice, group
-from refmap.kernel.evaluate import Progress, evaluate
+from refmap.kernel.evaluate import Progress
 from refmap.lookup import ProtocolLike, metric_name, resolve, with_options
+from refmap.steps import evaluate
 
 CONFIDENCE = 0.95
 FEW_IMAGES, FEW_RESAMPLES = 10, 200

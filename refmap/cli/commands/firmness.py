@@ -16,10 +16,10 @@ from refmap.cli.options import (
     json_option,
     protocol_options,
 )
-from refmap.kernel.evaluate import evaluate
 from refmap.report.documents import to_json
 from refmap.report.terminal.console import progress, tell_input
 from refmap.report.terminal.firmness import firmness_document, print_firmness
+from refmap.steps import evaluate
 
 
 @click.command("firmness")

@@ -22,6 +22,7 @@ NAME_LISTS = (
     "class_list.txt",
     "labels.txt",
     "_darknet.labels",
+    "_classes.txt",
 )
 
 
@@ -36,6 +37,8 @@ def names_beside(located: Located) -> Path | None:
     if located.data_yaml is not None or located.suffix != ".txt":
         return located.data_yaml
     folder = _absolute(located.path)
+    if folder.is_file():
+        folder = folder.parent
     places: list[tuple[Path, tuple[str, ...]]] = [(folder, (*NAME_LISTS, "data.yaml"))]
     if folder.name.lower() in SUBFOLDERS or in_yolo_tree(located):
         places += [(above, ("data.yaml",)) for above in folder.parents[:2]]

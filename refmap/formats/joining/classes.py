@@ -1,17 +1,26 @@
-"""Which class of the truth each class of the detections is."""
+"""Matching the detections' classes to those of the ground truth."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from refmap.exceptions import InputError
-from refmap.formats.readers.unjoined import DIAGNOSE, Label, Unjoined, counted, in_id_order, some
+from refmap.formats.readers.unjoined import (
+    DIAGNOSE,
+    UNCLASSED,
+    Label,
+    Unjoined,
+    counted,
+    in_id_order,
+    some,
+)
 from refmap.kernel.dataset import Detections, Indices, Notice, Rows, Truths
+from refmap.spelling import option
 
-# The option that is known to join the classes better, or else no text.
+# Gives a sentence that names an option under which more boxes agree in class, or "" if none does.
 Advice: TypeAlias = Callable[[], str]
 
 
@@ -34,7 +43,7 @@ def with_offset(found: Unjoined[Detections], offset: int) -> Unjoined[Detections
     if len(shifted) < len(found.classes):
         raise InputError(
             f"{found.path}: its classes ({some(c.text() for c in found.classes)}) are not numbers,"
-            " so nothing can be added to them; leave out --class-offset"
+            f" so nothing can be added to them; leave out {option('class_offset')}"
         )
     return replace(found, classes=shifted)
 
@@ -48,16 +57,16 @@ def with_names(
     known = {str(number): name for number, name in names.items()}
     for place, label in enumerate(source.classes):
         if advice and str(label.id) not in known:
+            remedy = advice() or f"give the list that goes with these files as {option('names')}"
             raise InputError(
                 f"{source.first(source.rows.label, place)}: class {label.id!r} has no name in"
-                f" {path}, which names {min(names)} to {max(names)};"
-                f" {advice() or 'give the list that goes with these files (--names)'}"
+                f" {path}, which names {min(names)} to {max(names)}; {remedy}"
             )
     return replace(source, classes=[Label(c.id, known.get(str(c.id))) for c in source.classes])
 
 
 def declare(truth: Unjoined[Truths], names: Mapping[int, str], path: str) -> Unjoined[Truths]:
-    """Make a list of names the classes of a truth that declares none itself."""
+    """Make a list of names the classes of a ground truth that declares none itself."""
     if truth.declared:
         return truth
     truth = with_names(truth, names, path)
@@ -80,43 +89,42 @@ def join_classes(
     *,
     foreign: bool,
 ) -> Classes:
-    """Join by name or by id. A class that only the detections have is kept, without truths.
+    """Join by name or by id. A class that only the detections have is kept, without objects.
 
-    ``foreign`` detections were not written with the truth's ids in view. ``offset`` is ``None``
-    where nothing has settled how they count. Without ``advice``, no class is refused as unknown.
+    ``foreign`` detections were not written against this ground truth. ``offset`` is ``None``
+    where nothing has settled their numbering. Without ``advice``, no class is refused as unknown.
     """
+    truth, found = _with_sole_class(truth, found), _with_sole_class(found, truth)
     by_id = _joins_by_id(truth, found, offset or 0)
     key = (lambda label: str(label.id)) if by_id else Label.text
-    known = {key(label): label for label in truth.classes}
-    strangers = {key(label): label for label in found.classes if key(label) not in known}
-    if not by_id:
-        _refuse_shared_names(truth, found)
-    if advice and strangers and truth.classes:
-        _refuse_strangers(truth, found, list(strangers.values()), advice, foreign)
-    joined = [known.get(key(label)) or strangers[key(label)] for label in found.classes]
-    classes = _ordered(truth, list(strangers.values()))
+    known = {key(c): c for c in truth.classes} if by_id else _by_name(truth, found)
+    unknown = {key(label): label for label in found.classes if key(label) not in known}
+    if advice and unknown and truth.classes:
+        _refuse_unknown_classes(truth, found, list(unknown.values()), advice, foreign)
+    joined = [known.get(key(label)) or unknown[key(label)] for label in found.classes]
+    classes = _ordered(truth, list(unknown.values()))
     places = {label: place for place, label in enumerate(classes)}
     truths = np.array([places[label] for label in truth.classes], dtype=np.intp)
     detections = np.array([places[label] for label in joined], dtype=np.intp)
     notices = list(_renumbered(found, joined, by_id)) if truth.format == "coco" else []
     if foreign and by_id and offset is None and not notices:
         notices += _ids_equated(truth, found, advice or str)
-    if strangers and truth.declared:
+    if unknown and truth.declared:
         message = (
-            f"{found.path}: the truth does not declare {counted(len(strangers), 'detected class')}"
-            f" ({some(label.text() for label in strangers.values())}); each is kept as a class"
-            f" without truth. If the ids are numbered otherwise, {DIAGNOSE}."
+            f"{found.path}: the ground truth lacks {counted(len(unknown), 'detected class')}"
+            f" ({some(label.text() for label in unknown.values())}); each is kept as a class"
+            f" without objects. If the ids are numbered otherwise, {DIAGNOSE}."
         )
         notices.append(Notice("undeclared-classes", message))
     names = _unique_names(classes)
-    undeclared = frozenset(names[places[label]] for label in strangers.values())
+    undeclared = frozenset(names[places[label]] for label in unknown.values())
     return Classes(
         names, classes, undeclared, truths[truth.rows.label], detections[found.rows.label], notices
     )
 
 
 def _joins_by_id(truth: Unjoined[Truths], found: Unjoined[Detections], offset: int) -> bool:
-    """Names decide where both sources have them, and ids where the names cannot."""
+    """Whether classes are joined by id. Names are preferred wherever both sources have them."""
     if any(label.id is None for label in [*truth.classes, *found.classes]):
         return False
     names = {label.name for label in truth.classes}
@@ -132,38 +140,52 @@ def _joins_by_id(truth: Unjoined[Truths], found: Unjoined[Detections], offset: i
     return both_coco and names.isdisjoint(label.name for label in found.classes)
 
 
-def _refuse_shared_names(truth: Unjoined[Truths], found: Unjoined[Detections]) -> None:
-    uses = Counter(label.text() for label in truth.classes)
+def _with_sole_class(source: Unjoined[Rows], other: Unjoined[Any]) -> Unjoined[Rows]:
+    """A source that states no classes takes the other's class, if that has exactly one."""
+    if list(source.classes) == [UNCLASSED] and len(other.classes) == 1:
+        return replace(source, classes=other.classes)
+    return source
+
+
+def _by_name(truth: Unjoined[Truths], found: Unjoined[Detections]) -> dict[str, Label]:
+    """The class of the ground truth that each name means.
+
+    Where classes share a name, it means the one that has objects: Roboflow lists an empty
+    super-category first, often under the name of a real class.
+    """
+    annotated = [truth.classes[place] for place in np.unique(truth.rows.label)]
+    uses = Counter(label.text() for label in annotated)
     if shared := [label.text() for label in found.classes if uses[label.text()] > 1]:
         raise InputError(
             f"{truth.path}: several classes are called {shared[0]!r}, so the detections cannot be"
             " joined to them by name; give each its own name"
         )
+    return {label.text(): label for label in (*truth.classes, *annotated)}
 
 
-def _refuse_strangers(
+def _refuse_unknown_classes(
     truth: Unjoined[Truths],
     found: Unjoined[Detections],
-    strangers: Sequence[Label],
+    unknown: Sequence[Label],
     advice: Advice,
     foreign: bool,
 ) -> None:
     """Refuse classes that never meet, and foreign ids that are plainly off by one."""
-    if len(strangers) == len(found.classes):
-        ours = [c.text() if strangers[0].name or c.id is None else c.id for c in truth.classes]
-        remedy = "spell the names alike, or if both are right, list every class with --names"
-        if strangers[0].name is None or truth.classes[0].name is None:
-            remedy = "give the names of the ids with --names"
+    if len(unknown) == len(found.classes):
+        ours = [c.text() if unknown[0].name or c.id is None else c.id for c in truth.classes]
+        remedy = f"spell the names alike or, if both are right, list all with {option('names')}"
+        if unknown[0].name is None or truth.classes[0].name is None:
+            remedy = f"give the names of the ids with {option('names')}"
         raise InputError(
-            f"{found.path}: its classes ({some(c.name or c.id for c in strangers)}) never meet"
+            f"{found.path}: its classes ({some(c.name or c.id for c in unknown)}) never meet"
             f" those of {truth.path} ({some(ours)}); {advice() or remedy}."
             f" {DIAGNOSE}"
         )
     if foreign and _fit_if_shifted(found.classes, truth.classes):
         raise InputError(
-            f"{found.first(found.rows.label, found.classes.index(strangers[0]))}: the truth has no"
-            f" class {strangers[0].id}, and the ids look off by one;"
-            f" {advice() or DIAGNOSE}; or else list every class with --names"
+            f"{found.first(found.rows.label, found.classes.index(unknown[0]))}: the ground truth"
+            f" has no class {unknown[0].id}, and the ids look off by one;"
+            f" {advice() or DIAGNOSE}; or else list every class with {option('names')}"
         )
 
 
@@ -194,16 +216,16 @@ def _ids_equated(
     if "coco" in (truth.format, found.format) and found.classes and not confirmed:
         yield Notice(
             "classes-joined-by-id",
-            f"{found.path}: its class ids were taken to be those of the truth. YOLO counts from 0,"
+            f"{found.path}: its class ids were taken to be the ground truth's. YOLO counts from 0,"
             f" and COCO files mostly from 1; {advice() or f'if the two differ, {DIAGNOSE}'}.",
         )
 
 
-def _ordered(truth: Unjoined[Truths], strangers: list[Label]) -> list[Label]:
-    """By id, or as declared, or by name (:clause:`dataset.records`)."""
+def _ordered(truth: Unjoined[Truths], unknown: list[Label]) -> list[Label]:
+    """All the classes in order: as declared, or else by id or name (:clause:`dataset.records`)."""
     if truth.declared:
-        return [*truth.classes, *_sorted(strangers)]
-    return _sorted([*truth.classes, *strangers])
+        return [*truth.classes, *_sorted(unknown)]
+    return _sorted([*truth.classes, *unknown])
 
 
 def _sorted(classes: list[Label]) -> list[Label]:
@@ -214,7 +236,7 @@ def _sorted(classes: list[Label]) -> list[Label]:
 
 
 def _unique_names(classes: Sequence[Label]) -> tuple[str, ...]:
-    """Classes that share a name stay apart, each with its id after the name."""
+    """A distinct name for each class: one that shares its name gets its id added."""
     uses = Counter(label.text() for label in classes)
     names: dict[str, None] = {}
     for label in classes:

@@ -1,23 +1,24 @@
 """Lists of the images to score, such as VOC's ``ImageSets/Main/test.txt``."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, image_stem
 from refmap.formats.joining.images import LISTS_NO_BLANKS, UNKNOWN, Index
 from refmap.formats.readers.unjoined import Unjoined, counted, some
-from refmap.kernel.dataset import Dataset, Notice, Truths, subset
+from refmap.kernel.dataset import Dataset, Detections, Notice, Truths, subset
+from refmap.spelling import option
 
 COLUMNS = re.compile(r"(\S+)\s+(-1|0|1|\S+\.(txt|xml))")
 
 
 def listed_images(file: File, truth: Unjoined[Truths]) -> list[str]:
-    """The truth's name for each line. A line starts with a name, an id or a path."""
+    """The ground truth's name for each listed image. A line starts with a name, id or path."""
     names = Index(image.name for image in truth.images)
     files = Index(image.file for image in truth.images)
-    stems = [image_stem([*_spellings(canonical(line))][-1]) for _, line in file.lines()]
+    stems = _stems(file)
     # A list that has both 1 and 01 means two images.
     places = zip(stems, names.find_all(stems), strict=True)
     apart = {stem for stem, place in places if place == UNKNOWN != names.find(stem)}
@@ -45,6 +46,31 @@ def listed_images(file: File, truth: Unjoined[Truths]) -> list[str]:
     if not known:
         raise InputError(f"{file.path}: it lists no image of {truth.path}; write one name a line")
     return listed
+
+
+def set_of_detections(lists: Sequence[File], found: Unjoined[Detections]) -> File | None:
+    """The smallest of these lists that holds every detected image, or ``None`` if none does.
+
+    Two such lists, of which neither lies within the other, are refused.
+    """
+    detected = [image.file or image.name for image in found.images]
+    stems = {file: set(_stems(file)) for file in lists}
+    fitting = [file for file in lists if UNKNOWN not in Index(stems[file]).find_all(detected)]
+    if not detected or not fitting:
+        return None
+    smallest = min(fitting, key=lambda file: len(stems[file]))
+    for other in fitting:
+        if not stems[smallest] <= stems[other]:
+            raise InputError(
+                f"{found.path}: its images lie both in {smallest.path} and in {other.path}; name"
+                f" the set to score with {option('image_set')}"
+            )
+    return smallest
+
+
+def _stems(file: File) -> list[str]:
+    """The name of each image in a list, without its folders and suffix."""
+    return [image_stem([*_spellings(canonical(line))][-1]) for _, line in file.lines()]
 
 
 def _spellings(line: str) -> Iterator[str]:

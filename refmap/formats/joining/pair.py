@@ -14,15 +14,14 @@ from refmap.formats.joining.classes import Classes, declare, join_classes, with_
 from refmap.formats.joining.image_set import listed_images, only_listed
 from refmap.formats.joining.images import join_images, with_blank_images
 from refmap.formats.joining.layout import layout_notices
-from refmap.formats.joining.numbering import coincidences, helpful_shift, renumbered
+from refmap.formats.joining.numbering import coincidences, helpful_shift, with_truth_ids
 from refmap.formats.joining.outlines import with_result_masks, with_shapes
-from refmap.formats.joining.units import check_units, in_one_unit, size_table, with_sizes
+from refmap.formats.joining.units import in_one_unit, size_table, with_evident_units, with_sizes
 from refmap.formats.readers.benchmarks.dota import with_truth_names
 from refmap.formats.readers.unjoined import DIAGNOSE, Id, Image, Label, Unjoined, picture_key
-from refmap.formats.validate import check_boxes, check_pairs
-from refmap.kernel.dataset import Dataset, Detections, Doubles, Indices, Source, Truths
-
-DELETE_INVERTED = ("lvis", "open-images")  # benchmarks whose files may hold inverted detections
+from refmap.formats.validate import check_boxes
+from refmap.kernel.dataset import Dataset, Detections, Doubles, Indices, Rows, Source, Truths
+from refmap.spelling import option
 
 
 class Names(NamedTuple):
@@ -44,25 +43,24 @@ class Pair:
     image_set: File | None = None
     class_offset: int | None = None
     stated_layouts: frozenset[str] = frozenset()  # the roles whose layout an option gave
-    from_ultralytics: bool = False  # so the classes of JSON results may count in its ways
+    from_ultralytics: bool = False
     check_units: bool = True  # whether fractions that claim to be pixels are refused
     sources: tuple[Source, ...] = ()
 
 
-def join(pair: Pair, *, strict: bool = True, keep_inverted: bool = False) -> Dataset:
-    """One dataset, or a refusal if the images, classes or units of the two do not meet.
+def join(pair: Pair, *, strict: bool = True) -> Dataset:
+    """One dataset, or a refusal if the images, classes or units of the two sources do not meet.
 
-    Unless ``strict``, the detections are taken as written: unknown images and classes are added
-    to the truth's. ``keep_inverted`` leaves detections with a negative size to the protocol.
+    Unless ``strict``, the boxes are taken as written, and the images and classes that only the
+    detections have are added. Detections with a negative size are always kept: some protocols
+    delete them, and the others refuse them with the message in ``Dataset.inverted``.
     """
     truth, found = pair.truth, with_offset(pair.found, pair.class_offset or 0)
-    inverted = _inverted(found)
-    if inverted and strict and not (keep_inverted or truth.benchmark in DELETE_INVERTED):
-        raise InputError(inverted)
+    if strict and (refusal := _negative_sizes(truth)):
+        raise InputError(refusal)
+    inverted = _negative_sizes(found)
     if pair.check_units and strict:
-        truth = replace(
-            truth, notices=truth.notices + check_units(truth, found, pair.stated_layouts)
-        )
+        truth, found = with_evident_units(truth, found, pair.stated_layouts)
     if pair.names:
         truth = declare(truth, *pair.names)
     if found.format == "dota":
@@ -97,16 +95,20 @@ def join(pair: Pair, *, strict: bool = True, keep_inverted: bool = False) -> Dat
     dataset = with_result_masks(dataset, found.dropped)
     if pair.image_set:
         dataset = only_listed(dataset, listed, pair.image_set)
-    check_pairs(dataset)
     dataset = in_one_unit(dataset, truth, found, sizes_given=bool(pair.sizes))
     return with_shapes(dataset, truth, found)
 
 
-def _inverted(found: Unjoined[Detections]) -> str | None:
-    """The refusal of detections with a negative size, if there are any."""
-    remedy = f"{found.inverted_remedy}. {DIAGNOSE}"
+def _negative_sizes(source: Unjoined[Rows]) -> str | None:
+    """The message that refuses a source's boxes of negative size, or ``None`` if it has none."""
+    rows = source.rows
+    remedy = f"{source.inverted_remedy}. {DIAGNOSE}"
+    if rows.form == "corners" and len(rows) > 1:
+        for axis, name in enumerate("xy"):
+            if np.all(rows.box[:, axis] > rows.box[:, axis + 2]):
+                remedy = f"every box has {name}1 above {name}2, so the two may be swapped; {remedy}"
     try:
-        check_boxes(found.rows.box, found.rows.form, found.place, remedy=remedy)
+        check_boxes(rows.box, rows.form, source.place, remedy=remedy)
     except InputError as refusal:
         return str(refusal)
     return None
@@ -129,18 +131,19 @@ def _join_classes(
         by_name = [Label(None, label.text()) for label in truth.classes]
         numbered = declare(replace(truth, classes=by_name, declared=False), *pair.names)
     evidence = cache(partial(coincidences, numbered, found, sizes))
-    open_to_doubt = foreign and found.format == "coco" and offset is None
-    if open_to_doubt and (truth.format != "coco" or pair.from_ultralytics):
-        file_names = all(image.file for image in pair.found.images)
-        options = {"from_ultralytics": pair.from_ultralytics, "file_names": file_names}
+    if foreign and offset is None:
+        has_file_names = all(image.file for image in pair.found.images)
         with nullcontext() if strict else suppress(InputError):
-            if (other := renumbered(numbered, found, evidence, **options)) is not found:
+            other = with_truth_ids(numbered, found, evidence, has_file_names=has_file_names)
+            if other is not found:
                 found, offset = other, 0
 
     def advice(as_read: Unjoined[Detections] = found) -> str:
         shift = helpful_shift(as_read, evidence)
-        option = f"--class-offset {(pair.class_offset or 0) + shift}"
-        return f"most boxes that coincide agree in class with {option}" if shift else ""
+        if not shift:
+            return ""
+        shifted = option("class_offset", (pair.class_offset or 0) + shift)
+        return f"most boxes that coincide agree in class with {shifted}"
 
     if pair.names:
         found = with_names(found, *pair.names, advice if strict else None)

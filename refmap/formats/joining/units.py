@@ -2,60 +2,69 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.joining.images import Index
-from refmap.formats.readers.unjoined import DIAGNOSE, Image, Unjoined, counted, some
-from refmap.kernel.dataset import Boxes, Dataset, Detections, Doubles, Notice, Rows, Truths
+from refmap.formats.readers.unjoined import DIAGNOSE, FREE_LAYOUT, Image, Unjoined, counted, some
+from refmap.kernel.dataset import Dataset, Detections, Doubles, Notice, Rows, Truths
+from refmap.spelling import option
 
 PIXELS = 16  # boxes that reach this far are not fractions of anything
 
 
-def check_units(
+def with_evident_units(
     truth: Unjoined[Truths], found: Unjoined[Detections], stated: Collection[str]
-) -> tuple[Notice, ...]:
-    """Refuse fractions that pass for pixels, where the other source shows that they are not.
+) -> tuple[Unjoined[Truths], Unjoined[Detections]]:
+    """Both sources, marked as normalised if all their boxes are fractions that pass for pixels.
 
-    A source whose layout is ``stated`` is in pixels, whatever it looks like.
+    If only one source has such boxes, it is refused. ``stated`` holds the roles whose layout an
+    option gave: such a source is in pixels, whatever it looks like.
     """
-    sources: list[Unjoined[Truths] | Unjoined[Detections]] = [truth, found]
-    suspect = [not source.relative and _looks_normalised(source.rows) for source in sources]
-    for source, other, suspected in zip(sources, sources[::-1], suspect, strict=True):
-        if suspected and (other.relative or other.rows.box.max(initial=0) >= PIXELS):
-            role = "truth" if source is truth else "detections"
-            if role in stated:
-                message = (
-                    f"The boxes of {source.path} look normalised, but --{role}-boxes says pixels."
-                )
-                return (Notice("boxes-look-relative", message),)
-            remedy = (
-                f"give --{role}-boxes with -rel"
-                if source.format in ("text", "csv")
-                else "scale them"
-            )
-            against = "are not declared so" if other.relative else f"{other.path} is in pixels"
-            raise InputError(
-                f"{source.path}: its boxes look normalised, none reaching past {limits.FRACTION},"
-                f" but {against}; {remedy}. {DIAGNOSE}"
-            )
-    if not all(suspect):
-        return ()
+    sources: dict[str, Unjoined[Any]] = {"truth": truth, "detections": found}
+    suspects = [role for role, one in sources.items() if _looks_normalised(one)]
+    for role in suspects:
+        source, other = sources[role], found if role == "truth" else truth
+        if not (other.relative or other.rows.box.max(initial=0) >= PIXELS):
+            continue
+        layout = option(f"{role}_boxes")
+        if role in stated:
+            message = f"The boxes of {source.path} look normalised, but {layout} says pixels."
+            return truth.noting("boxes-look-relative", message), found
+        has_layouts = source.format in FREE_LAYOUT
+        remedy = f"give {layout} with -rel" if has_layouts else "scale them"
+        against = "are not declared so" if other.relative else f"{other.path} is in pixels"
+        raise InputError(
+            f"{source.path}: its boxes look normalised, none reaching past {limits.FRACTION},"
+            f" but {against}; {remedy}. {DIAGNOSE}"
+        )
+    if len(suspects) < len(sources):
+        return truth, found
+    if stated or truth.format == "coco":  # pycocotools takes every box for pixels
+        message = (
+            "The boxes of both sources look normalised, but were read as pixels. The size metrics,"
+            " and protocols that add a pixel, need boxes in pixels."
+        )
+        return truth.noting("boxes-look-relative", message), found
     message = (
-        "The boxes of both sources look normalised, but were read as pixels. The size metrics, and"
-        " protocols that add a pixel, need boxes in pixels."
+        f"No box of either source reaches past {limits.FRACTION}, so all were read as fractions of"
+        f" their images. If they are pixels, state their layout with {option('truth_boxes')}."
     )
-    return (Notice("boxes-look-relative", message),)
+    truth = truth.noting("boxes-look-relative", message)
+    return replace(truth, relative=True), replace(found, relative=True)
 
 
-def _looks_normalised(rows: Boxes) -> bool:
-    return bool(rows.box.max(initial=0) <= limits.FRACTION and np.any(rows.box % 1))
+def _looks_normalised(source: Unjoined[Any]) -> bool:
+    """Whether a source that is said to be in pixels holds only fractions."""
+    box = source.rows.box
+    return not source.relative and bool(box.max(initial=0) <= limits.FRACTION and np.any(box % 1))
 
 
 def with_sizes(truth: Unjoined[Truths], listed: Sequence[Image]) -> Unjoined[Truths]:
-    """The truth with the size that the list gives each image, over its own."""
+    """The ground truth with each image's size taken from the list, where the list has it."""
     if not listed:
         return truth
     index = Index(image.name for image in listed)
@@ -99,8 +108,9 @@ def in_one_unit(
         one, other = (truth.path, found.path) if truth.relative else (found.path, truth.path)
         raise InputError(
             f"{one}: its boxes are normalised and those of {other} are in pixels, but {lacking};"
-            " give --image-sizes, with the folder of the images or a CSV of their sizes"
+            f" give {option('image_sizes')}, with the folder of the images or a CSV of their sizes"
         )
-    notice = Notice("sizes-incomplete", f"The boxes stay normalised, since {lacking}.")
-    partly = sizes_given or len(unknown) < len(needed)
-    return replace(dataset, in_pixels=False, notices=dataset.notices + (notice,) * partly)
+    if sizes_given or len(unknown) < len(needed):
+        notice = Notice("sizes-incomplete", f"The boxes stay normalised, since {lacking}.")
+        dataset = replace(dataset, notices=(*dataset.notices, notice))
+    return replace(dataset, in_pixels=False)
