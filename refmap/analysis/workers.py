@@ -8,8 +8,6 @@ from refmap.kernel.evaluate import Progress
 from refmap.spelling import option
 from refmap.threads import Item, Output, threaded_map
 
-with_a_helper = threaded_map
-
 
 def parallel_map(
     function: Callable[[Item], Output],

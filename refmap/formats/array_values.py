@@ -6,6 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refmap.exceptions import InputError
+from refmap.kernel.dataset import Doubles, Flags
+
+PADDING_LABEL = -1  # with an empty box, it fills a batch up to a fixed number of rows
+LARGEST_ID = 2**53  # float64 holds every whole number below this
 
 
 def as_python(value: Any) -> Any:
@@ -42,3 +46,9 @@ def as_array(value: Any, place: str) -> NDArray[Any]:
     if array.dtype.kind not in "biuf":
         raise InputError(f"{place} is not all numbers; give numbers only")
     return array
+
+
+def is_whole(numbers: Doubles) -> Flags:
+    """Flag the numbers that can be ids or labels: whole, and small enough to be exact."""
+    whole: Flags = (numbers == np.floor(numbers)) & (np.abs(numbers) < LARGEST_ID)
+    return whole

@@ -9,7 +9,6 @@ CVAT_BYTES = 512 * MIB  # one file for a whole dataset
 BYTES = {".json": JSON_BYTES, ".xml": XML_BYTES, ".txt": TEXT_BYTES, ".csv": JSON_BYTES}
 YAML_BYTES = MIB  # its reader is slow
 NESTING = 100  # levels of XML elements, or of YAML lists and mappings
-PAIRS = 10**18  # unused once validate.check_pairs is gone
 COORDINATE = 1e18  # two such boxes still have a finite union in float32
 MAGNITUDE = 1e38  # a score or a stated area that float32 still holds
 IMAGE_SIDE = 1e9

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 from refmap.conventions import BoxForm, Protocol, data_needed
 from refmap.exceptions import InputError
@@ -10,81 +10,135 @@ from refmap.reference.coco_shapes import KEYS, box_round, has, read_shape
 from refmap.reference.dataset import Box, Dataset, Detection, Shape, Truth
 from refmap.reference.masks import Mask
 
-LARGEST = 1e18  # a product of two such numbers still fits in a single
+LARGEST = 1e18  # a product of two such numbers still fits in float32
 FLAGS = "difficult", "iscrowd", "ignore"
 
+ImageSizes: TypeAlias = dict[str, tuple[Any, Any]]  # by image id, a height and a width or None
 
-def read_dataset(
-    truth: dict[str, Any], results: list[dict[str, Any]], protocol: Protocol
-) -> Dataset:
-    """The records of a ground-truth dict and a result list."""
+
+def read_dataset(truth: dict[str, Any], results: Any, protocol: Protocol) -> Dataset:
+    """Convert a COCO ground-truth dict and its results, a list or an N x 7 array, to records.
+
+    A detected class that the ground truth does not list becomes a class with no ground truth.
+    """
+    results = _result_list(results)
     with _reading("truth"):
-        images = {str(i["id"]): str(i["id"]) for i in _in_id_order(truth["images"])}
-        categories = _in_id_order(truth["categories"])
-        classes = {str(c["id"]): str(c.get("name", c["id"])) for c in categories}
         annotations = list(truth["annotations"])
+        images = {_id(i["id"]): _id(i["id"]) for i in _in_id_order(truth["images"])}
+        sizes = {_id(i["id"]): (i.get("height"), i.get("width")) for i in truth["images"]}
+        categories = _in_id_order(truth.get("categories") or _used_categories(annotations))
+        classes = {_id(c["id"]): str(c.get("name") or _id(c["id"])) for c in categories}
         verified = _listed(truth["images"], "neg_category_ids")
         not_exhaustive = _listed(truth["images"], "not_exhaustive_category_ids")
-        frequency = {str(c["id"]): c["frequency"] for c in categories if "frequency" in c}
-    if not isinstance(results, list | tuple):
-        raise InputError("results: it is not a list; give a COCO result list, after the truth")
-    kind = protocol.shape
-    in_both = kind == "box" or all(
-        not records or any(has(record, KEYS[kind]) for record in records)
-        for records in (annotations, results)
-    )
-    is_lvis = any("neg_category_ids" in i for i in truth["images"])
-    held = {"verified": is_lvis, "frequency": frequency, kind: in_both}
+        frequency = {_id(c["id"]): c["frequency"] for c in categories if "frequency" in c}
+    held = {
+        "verified": any("neg_category_ids" in image for image in truth["images"]),
+        "frequency": frequency,
+        protocol.shape: _has_shape(annotations, protocol) and _has_shape(results, protocol),
+    }
     if lacking := [what for what in data_needed(protocol) if not held[what]]:
         raise InputError(f"this protocol needs data that is not here ({lacking[0]}); use another")
-    sizes = {str(i["id"]): (i.get("height"), i.get("width")) for i in truth["images"]}
-
-    def placed(record: dict[str, Any], place: str, is_truth: bool) -> tuple[str, str, Box]:
-        for key, listed in ("image_id", images), ("category_id", classes):
-            if str(record[key]) not in listed:
-                raise InputError(f"{place}: the truth lists no {key} {record[key]!r}; correct it")
-        numbers = record["bbox"] if has(record, "bbox") else box_round(record, is_truth)
-        box = read_box(numbers, "sizes", place, not is_truth and protocol.empty_boxes != "kept")
-        return str(record["image_id"]), str(record["category_id"]), box
-
-    def shape(record: dict[str, Any], in_its_place: dict[str, Any], kind: str) -> Shape | None:
-        if kind == "box":
-            return None
-        image = str(record["image_id"])
-        if not has(record, KEYS[kind]):
-            record = in_its_place
-        found = read_shape(record, kind, *sizes[image], protocol)
-        if isinstance(found, Mask):
-            sizes[image] = found.height, found.width
-        return found
 
     truths, detections = [], []
-    no_pose = {"keypoints": [0, 0, 0] * len(protocol.sigmas)}
     for row, record in enumerate(annotations):
         with _reading(place := f"truth: $.annotations[{row}]"):
-            area = None if record.get("area") is None else _number(record["area"], 0, LARGEST**2)
-            difficult, crowd, ignore = map(_flag, map(record.get, FLAGS))
-            located = placed(record, place, is_truth=True)
-            truths.append(
-                Truth(row, *located, difficult, crowd, area, ignore, shape(record, no_pose, kind))
-            )
-    stated = all(has(record, "bbox") for record in results)
-    only_masks = not stated and any(has(record, "segmentation") for record in results)
+            _require_listed(record, "image_id", images)
+            _require_listed(record, "category_id", classes)
+            truths.append(_ground_truth(row, record, place, sizes, protocol))
+    boxes_stated = all(has(record, "bbox") for record in results)
+    only_masks = not boxes_stated and any(has(record, "segmentation") for record in results)
     for row, record in enumerate(results):
         with _reading(place := f"results: $[{row}]"):
-            score = _number(record["score"], -(LARGEST**2), LARGEST**2)
-            image, label, box = placed(record, place, is_truth=False)
-            x, y, w, h = box.numbers
-            as_mask = {"segmentation": [[x, y, x, y + h, x + w, y + h, x + w, y]]}
-            mask = shape(record, as_mask, "mask") if only_masks and kind == "box" else None
-            area = None if mask is None else float(mask.size())
-            found = shape(record, as_mask, kind)
-            detections.append(Detection(row, image, label, box, score, found, stated, area))
+            _require_listed(record, "image_id", images)
+            detections.append(
+                _detection(row, record, place, sizes, protocol, boxes_stated, only_masks)
+            )
+    if classes and detections and not any(found.label in classes for found in detections):
+        raise InputError("results: the ground truth lists no category_id of theirs; correct them")
+    for category in _in_id_order(_used_categories(results)):
+        classes.setdefault(_id(category["id"]), _id(category["id"]))
     return Dataset(images, classes, truths, detections, verified, not_exhaustive, frequency)
 
 
+def _ground_truth(
+    row: int, record: dict[str, Any], place: str, sizes: ImageSizes, protocol: Protocol
+) -> Truth:
+    """Convert one annotation. If it lacks keypoints, it gets a pose with none labelled."""
+    image, label = _id(record["image_id"]), _id(record["category_id"])
+    numbers = record["bbox"] if has(record, "bbox") else box_round(record, is_truth=True)
+    box = read_box(numbers, "sizes", place)
+    area = None if record.get("area") is None else _number(record["area"], 0, LARGEST**2)
+    difficult, crowd, ignore = (_flag(record.get(key)) for key in FLAGS)
+    if protocol.shape == "keypoints" and not has(record, "keypoints"):
+        record = {"keypoints": [0, 0, 0] * len(protocol.sigmas)}
+    shape = _shape(record, protocol.shape, image, sizes, protocol)
+    return Truth(row, image, label, box, difficult, crowd, area, ignore, shape)
+
+
+def _detection(
+    row: int,
+    record: dict[str, Any],
+    place: str,
+    sizes: ImageSizes,
+    protocol: Protocol,
+    boxes_stated: bool,
+    only_masks: bool,
+) -> Detection:
+    """Convert one result. As in pycocotools, its box stands in for a mask that it lacks.
+
+    Where the results have masks and no boxes, a detection's area is that of its mask.
+    """
+    image, label = _id(record["image_id"]), _id(record["category_id"])
+    score = _number(record["score"], -(LARGEST**2), LARGEST**2)
+    numbers = record["bbox"] if has(record, "bbox") else box_round(record, is_truth=False)
+    box = read_box(numbers, "sizes", place, may_invert=protocol.empty_boxes != "kept")
+    if not has(record, "segmentation"):
+        x, y, w, h = box.numbers
+        record = {**record, "segmentation": [[x, y, x, y + h, x + w, y + h, x + w, y]]}
+    area = None
+    if only_masks and protocol.shape == "box":
+        mask = _shape(record, "mask", image, sizes, protocol)
+        assert mask is not None
+        area = float(mask.size())
+    shape = _shape(record, protocol.shape, image, sizes, protocol)
+    return Detection(row, image, label, box, score, shape, boxes_stated, area)
+
+
+def _shape(
+    record: dict[str, Any], kind: str, image: str, sizes: ImageSizes, protocol: Protocol
+) -> Shape | None:
+    """Read a record's shape, if the kind is not a box. A mask sets the size of its image."""
+    if kind == "box":
+        return None
+    shape = read_shape(record, kind, *sizes[image], protocol)
+    if isinstance(shape, Mask):
+        sizes[image] = shape.height, shape.width
+    return shape
+
+
+def _has_shape(records: list[dict[str, Any]], protocol: Protocol) -> bool:
+    """Tell whether some record has the kind of shape that the protocol scores, or none exists."""
+    if protocol.shape == "box" or not records:
+        return True
+    return any(has(record, KEYS[protocol.shape]) for record in records)
+
+
+def _result_list(results: Any) -> list[dict[str, Any]]:
+    """Give the results as dicts. An array's rows of padding, category -1 with no area, go."""
+    if len(getattr(results, "shape", ())) == 2:
+        with _reading("results"):
+            return [
+                {"image_id": image, "bbox": [x, y, w, h], "score": score, "category_id": label}
+                for image, x, y, w, h, score, label in results.tolist()
+                if label != -1 or (w > 0 and h > 0)
+            ]
+    if not isinstance(results, list | tuple):
+        raise InputError("results: it is not a list; give the ground truth, then a result list")
+    return list(results)
+
+
 def read_box(numbers: Any, form: BoxForm, place: str, may_invert: bool = False) -> Box:
-    """Four finite numbers, of which no width or height is negative."""
+    """Check four finite numbers as a box. A negative size is refused unless ``may_invert``."""
     with _reading(place):
         if len(numbers) != 4:
             raise ValueError(f"a box is four numbers, not {len(numbers)}")
@@ -96,30 +150,55 @@ def read_box(numbers: Any, form: BoxForm, place: str, may_invert: bool = False) 
         return Box((x, y, third, fourth), form)
 
 
+def _id(value: Any) -> str:
+    """Give an id as text, so that ``1``, ``1.0``, ``"1"`` and NumPy's 1 are the same id."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, bool) or value != int(value):
+        raise ValueError(f"an id is a whole number or a text, not {value!r}")
+    return str(int(value))
+
+
+def _require_listed(record: dict[str, Any], key: str, listed: dict[str, str]) -> None:
+    """Refuse a record whose image or category is not listed."""
+    if _id(record[key]) not in listed:
+        raise ValueError(f"the ground truth lists no {key} {record[key]!r}")
+
+
+def _used_categories(records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Make an entry of ``categories`` for each record's category id."""
+    return [{"id": record["category_id"]} for record in records]
+
+
 def _in_id_order(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """By rising id, or as text if any id is text (:clause:`dataset.records`)."""
-    as_text = any(isinstance(entry["id"], str) for entry in entries)
-    return sorted(entries, key=lambda entry: str(entry["id"]) if as_text else entry["id"])
+    """Sort entries by rising id, or as text if any id is text (:clause:`dataset.records`)."""
+    if any(isinstance(entry["id"], str) for entry in entries):
+        return sorted(entries, key=lambda entry: _id(entry["id"]))
+    return sorted(entries, key=lambda entry: int(entry["id"]))
 
 
 def _listed(images: list[dict[str, Any]], key: str) -> frozenset[tuple[str, str]]:
-    return frozenset((str(i["id"]), str(label)) for i in images for label in i.get(key, ()))
+    """Collect the pairs of an image and a class that each image lists under an LVIS key."""
+    return frozenset((_id(i["id"]), _id(label)) for i in images for label in i.get(key, ()))
 
 
 def _number(value: Any, least: float, most: float) -> float:
-    if isinstance(value, str) or not least <= float(value) <= most:
+    """Convert a number, which may be written as text, and refuse it outside a range."""
+    if isinstance(value, bool) or not least <= float(value) <= most:
         raise ValueError(f"{value!r} is not a number from {least:g} to {most:g}")
     return float(value)
 
 
 def _flag(value: Any) -> bool:
-    if value not in (None, 0, 1):
-        raise ValueError(f"a flag is 0 or 1, not {value!r}")
-    return bool(value)
+    """Read a flag that is absent, a number or a boolean, either of which may be written as text."""
+    if isinstance(value, str) and value.lower() in ("true", "false"):
+        return value.lower() == "true"
+    return value is not None and float(value) != 0
 
 
 @contextmanager
 def _reading(place: str) -> Iterator[None]:
+    """Turn any error from malformed input into an ``InputError`` that names the place."""
     try:
         yield
     except InputError:

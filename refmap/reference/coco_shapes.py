@@ -14,21 +14,30 @@ COMPRESSED = re.compile(r"(?:[P-o]{0,6}[0-O])*")
 
 
 def has(record: Any, key: str) -> bool:
-    """Whether the key holds something. Tools that draw only boxes write ``[]`` or ``[[]]``."""
-    value = record.get(key) if isinstance(record, dict) else None
-    return not isinstance(value, list | tuple | dict | str | None) or any(
-        not isinstance(part, list | tuple) or part for part in value or ()
-    )
+    """Tell whether a key holds something. Tools that draw only boxes write ``[]`` or ``[[]]``."""
+    value = _value(record, key) if isinstance(record, dict) else None
+    if isinstance(value, list | tuple):
+        return any(not isinstance(part, list | tuple) or part for part in value)
+    if isinstance(value, dict | str | None):
+        return bool(value)
+    return True
+
+
+def _value(record: dict[str, Any], key: str) -> Any:
+    """Look up a key of a record. Ultralytics writes ``poly`` for ``polygon``."""
+    if key == "polygon" and record.get(key) is None:
+        return record.get("poly")
+    return record.get(key)
 
 
 def read_shape(
     record: dict[str, Any], kind: str, height: Any, width: Any, protocol: Protocol
 ) -> Shape:
-    """The record's mask, pose or polygon, in an image of this size, if that is known."""
+    """Read a record's mask, pose or polygon. The image's height and width may be ``None``."""
     if kind == "mask":
         return _mask(record["segmentation"], int(height or 0), int(width or 0))
     if kind == "polygon":
-        return _polygon(record["polygon"])
+        return _polygon(_value(record, "polygon"))
     pose, sigmas = _pose(record), len(protocol.sigmas)
     if len(pose.points) != sigmas:
         raise InputError(
@@ -39,11 +48,13 @@ def read_shape(
 
 
 def box_round(record: dict[str, Any], is_truth: bool) -> tuple[float, ...]:
-    """The ``x, y, w, h`` of a record that states no box."""
+    """Compute the ``xywh`` bounding box of the shape of a record that states no box."""
     if has(record, "segmentation") and isinstance(record["segmentation"], dict):
         return masks.bounds(_mask(record["segmentation"], 0, 0))
     if has(record, "segmentation") or has(record, "polygon"):
-        rings = record["segmentation"] if has(record, "segmentation") else [record["polygon"]]
+        rings = (
+            record["segmentation"] if has(record, "segmentation") else [_value(record, "polygon")]
+        )
         points = [keypoints.Keypoint(x, y, True) for ring in rings for x, y in _grouped(ring, 2)]
     elif has(record, "keypoints"):
         points = _pose(record).points
@@ -54,6 +65,7 @@ def box_round(record: dict[str, Any], is_truth: bool) -> tuple[float, ...]:
 
 
 def _mask(given: Any, height: int, width: int) -> masks.Mask:
+    """Read a ``segmentation``: polygons or run lengths. A size of 0 stands for unknown."""
     if not isinstance(given, dict):
         if height <= 0 or width <= 0:
             raise ValueError("a polygon needs the `width` and `height` of its image")
@@ -73,6 +85,7 @@ def _mask(given: Any, height: int, width: int) -> masks.Mask:
 
 
 def _pose(record: dict[str, Any]) -> keypoints.Pose:
+    """Read ``keypoints``. A stated ``num_keypoints`` of 0 marks the pose as unlabelled."""
     points = [keypoints.Keypoint(x, y, v > 0) for x, y, v in _grouped(record["keypoints"], 3)]
     stated = record.get("num_keypoints")
     return keypoints.Pose(
@@ -81,12 +94,14 @@ def _pose(record: dict[str, Any]) -> keypoints.Pose:
 
 
 def _polygon(numbers: Any) -> Polygon:
-    if len(numbers) != 8:
-        raise ValueError(f"a polygon is eight numbers, not {len(numbers)}")
+    """Read the four corners of a rotated box from eight numbers."""
+    if numbers is None or len(numbers) != 8:
+        raise ValueError(f"a polygon is eight numbers, not {numbers!r:.60}")
     return Polygon([(x, y) for x, y in _grouped(numbers, 2)])
 
 
 def _grouped(numbers: Any, size: int, limit: float = 1e18) -> list[list[float]]:
+    """Split a flat list into points of ``size`` numbers, refusing any past ``limit``."""
     if len(numbers) % size or not all(abs(number) <= limit for number in numbers):
         raise ValueError(f"a shape is numbers within {limit:g} of 0, {size} for each point")
     return [[float(n) for n in numbers[i : i + size]] for i in range(0, len(numbers), size)]

@@ -1,4 +1,4 @@
-"""`refmap.reference` as a stranger calls it. Expected values are the specification's examples."""
+"""`refmap.reference` as a new user calls it. Expected values are the specification's examples."""
 
 import math
 import subprocess
@@ -42,8 +42,8 @@ def test_a_protocol_is_given_by_name_or_as_an_object():
     ("results", "words"),
     [
         ([BOX], r"results: \$\[0\]: it lacks the key 'score'"),
-        ([FOUND, FOUND | {"image_id": 2}], r"\$\[1\]: the truth lists no image_id 2"),
-        ([FOUND | {"category_id": 0}], "no category_id 0"),
+        ([FOUND, FOUND | {"image_id": 2}], r"\$\[1\]: the ground truth lists no image_id 2"),
+        ([FOUND | {"category_id": 0}], "no category_id"),
         ([FOUND | {"bbox": [0, 0, -1, 1]}], "negative size"),
         ([FOUND | {"bbox": [0, 0, 1]}], "four numbers"),
         ([FOUND | {"score": math.nan}], "nan is not a number"),

@@ -8,7 +8,7 @@ import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, class_name, image_stem
-from refmap.formats.readers.coco_columns import ImageKey, numbered, result_columns
+from refmap.formats.readers.coco_columns import ImageKey, array_columns, numbered, result_columns
 from refmap.formats.readers.coco_geometry import Geometry
 from refmap.formats.readers.coco_schema import (
     Annotation,
@@ -42,7 +42,7 @@ Listed = TypeVar("Listed", Picture, Category)
 
 
 def as_truth(source: File | dict[str, Any], path: str) -> Unjoined[Truths]:
-    """The annotations of a COCO dataset, with its images and categories in order of id."""
+    """Read a COCO dataset as ground truth, with its images and categories in order of id."""
     dataset: TruthFile[Any] = decoded(source, TruthFile, path)
     records, where = dataset.annotations, Places(f"{path}: $.annotations")
     used = [record.category_id for record in records]
@@ -54,7 +54,7 @@ def as_truth(source: File | dict[str, Any], path: str) -> Unjoined[Truths]:
     check_areas(np.array([record.area or 0.0 for record in records]), where)
     area = np.array([record.area for record in records], dtype=np.float64)  # None gives NaN
     ids = [record.id for record in records]
-    geometry = Geometry(source, path, "truth")
+    geometry = Geometry()
     geometry.add(records)
     box, shapes, _ = geometry.read(Places(where.name, ids), image, images, area)
     check_boxes(box, "sizes", where)
@@ -89,11 +89,11 @@ def as_truth(source: File | dict[str, Any], path: str) -> Unjoined[Truths]:
     )
 
 
-def as_detections(source: File | list[Any], path: str) -> Unjoined[Detections]:
-    """Results as a list, or as a dataset whose annotations have scores."""
-    geometry = Geometry(source, path, "detections")
-    image_keys, class_ids, image, label, score, piece = result_columns(source, path, geometry)
-    where = Places(f"{path}: ${'.annotations' if piece.is_dataset else ''}")
+def as_detections(source: object, path: str) -> Unjoined[Detections]:
+    """Read COCO results: a list, a dataset whose annotations have scores, or an N x 7 array."""
+    geometry = Geometry()
+    read = array_columns if len(getattr(source, "shape", ())) == 2 else result_columns
+    image_keys, class_ids, image, label, score, piece, where = read(source, path, geometry)
     check_scores(score, where)
     pictures = _by_id(piece.images, path, "images")
     categories = _by_id(piece.categories, path, "categories")
@@ -121,7 +121,7 @@ def as_detections(source: File | list[Any], path: str) -> Unjoined[Detections]:
 
 
 def zero_areas(truths: Truths, where: Where) -> tuple[Notice, ...]:
-    """A notice of the truths that state an area of 0, though their box has one."""
+    """Give a notice of ground truth that states an area of 0, though its box has an area."""
     sides = truths.box[:, 2:] - (truths.box[:, :2] if truths.form == "corners" else 0)
     return notice_of(
         "zero-area",
@@ -137,7 +137,11 @@ def zero_areas(truths: Truths, where: Where) -> tuple[Notice, ...]:
 def _detected_images(
     keys: Iterable[ImageKey], listed: Mapping[str, Picture]
 ) -> tuple[list[Image], Indices]:
-    """The images, and each key's place among them. Ultralytics calls both 1.jpg and 01.jpg 1."""
+    """List the images that have detections, and give each key's index in that list.
+
+    Ultralytics gives both 1.jpg and 01.jpg the id 1. Where several file names share a number in
+    that way, the names stand in for the id, so that the images stay apart.
+    """
     pairs = [key if isinstance(key, tuple) else (key, None) for key in keys]
     numerals: dict[tuple[Id, str | None], Id] = {
         (one, file): stem
@@ -154,7 +158,7 @@ def _detected_images(
 
 
 def _by_id(entries: Sequence[Listed], path: str, key: str) -> dict[str, Listed]:
-    """Entries in order of id, under the id as text. An exact repeat says nothing new."""
+    """Index images or categories by id as text, in id order. Only exact repeats share an id."""
     found: dict[str, Listed] = {}
     for place, entry in enumerate(entries):
         if (earlier := found.setdefault(str(entry.id), entry)) != entry:
@@ -166,6 +170,7 @@ def _by_id(entries: Sequence[Listed], path: str, key: str) -> dict[str, Listed]:
 
 
 def _positions(ids: list[Id], entries: Mapping[str, object], key: str, where: Where) -> Indices:
+    """Give each id's index among ``entries``, and refuse an id that is not there."""
     places = {name: place for place, name in enumerate(entries)}
     positions = numbered(ids, {one: places.get(str(one), -1) for one in set(ids)})
     refuse_first(
@@ -177,6 +182,7 @@ def _positions(ids: list[Id], entries: Mapping[str, object], key: str, where: Wh
 
 
 def _image(picture: Picture) -> Image:
+    """Convert an entry of ``images``. LVIS names the image's file only in its URL."""
     absent, partial = picture.neg_category_ids, picture.not_exhaustive_category_ids
     url = None if absent is None else picture.coco_url
     name = str(picture.file_name or str(url or "").rpartition("/")[2]) or None
@@ -191,11 +197,13 @@ def _image(picture: Picture) -> Image:
 
 
 def _label(category: Category) -> Label:
+    """Convert an entry of ``categories``. A blank name counts as no name."""
     name = None if category.name is None else class_name(str(category.name))
     return Label(category.id, name or None)
 
 
 def _notices(records: Sequence[Annotation[Any]], path: str, is_lvis: bool) -> Iterator[Notice]:
+    """Give notices of the annotation ids and ``ignore`` flags that pycocotools misreads."""
     ids = [record.id for record in records]
     if 0 in ids:
         yield Notice(

@@ -1,141 +1,136 @@
-"""The boxes and shapes of COCO records. A file's shapes are read again when they are wanted."""
+"""The boxes and shapes of COCO records. Shapes stay unparsed until a protocol scores them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import struct
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
+from itertools import starmap
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from refmap.exceptions import InputError
-from refmap.formats.files import File
-from refmap.formats.readers.coco_schema import (
-    ABSENT,
-    UNREADABLE,
-    FourNumbers,
-    Placed,
-    TruthFile,
-    decoded,
-    result_pieces,
-)
-from refmap.formats.readers.unjoined import Image, Role
+from refmap.formats.readers.coco_schema import FOUR_NUMBERS, UNREADABLE, Record
+from refmap.formats.readers.unjoined import Image
 from refmap.formats.shapes.coco import KEYS, boxes_round, shapes_of
 from refmap.formats.shapes.lazy import LazyShapes
 from refmap.formats.shapes.masks import is_empty
 from refmap.formats.validate import Where, refuse_first
 from refmap.kernel.dataset import Doubles, Indices
 
-NO_BOX = FourNumbers()
-PACKED_BOX = np.dtype([("head", "u1"), ("numbers", [("tag", "u1"), ("value", ">f8")], 4)])
-FOUR_NUMBERS = "a box is four finite numbers, [x, y, width, height]"
+BOX = struct.Struct("4d")
 
 
 class Geometry:
-    """Collects the boxes of one source, and notes which kinds of shape its records have."""
+    """Collects the boxes and the unparsed shapes of one source's records."""
 
-    def __init__(self, source: object, path: str, role: Role) -> None:
-        self.source, self.path, self.role = source, path, role
+    def __init__(self) -> None:
         self._boxes = bytearray()
-        self._kinds: set[str] = set()
-        self._in_memory: list[Placed[Any]] = []
-        self._holders: dict[str, list[int]] = {kind: [] for kind in KEYS}  # among those with no box
-        self._rows = 0
+        self._odd_lengths: dict[int, int] = {}  # by row, of each `bbox` that is not four numbers
+        self._columns: dict[str, list[Any]] = {}  # by key; each ends at the last row that has it
 
-    def add(self, records: Sequence[Placed[Any]]) -> None:
-        # MessagePack gives every double one width, which is the fastest way into an array.
-        packed = msgspec.msgpack.encode([record.bbox or NO_BOX for record in records])
-        start = len(packed) - PACKED_BOX.itemsize * len(records)
-        box = np.frombuffer(packed, PACKED_BOX, offset=start)["numbers"]["value"].astype(np.float64)
-        shaped = [
-            r for r in records if not r.segmentation is r.keypoints is r.polygon is r.poly is None
-        ]
-        boxless = np.flatnonzero(box[:, 0] == ABSENT).tolist()
-        for kind, key in KEYS.items() if shaped else ():
-            given = (value for value in map(_getter(key), shaped) if value is not None)
-            if kind in self._kinds or any(map(_holds, given)):
-                self._kinds.add(kind)
-                held = (i for i in boxless if _holds(_getter(key)(records[i])))
-                self._holders[kind] += [self._rows + i for i in held]
-        if not isinstance(self.source, File):
-            self._in_memory += records
-        self._boxes.extend(box.tobytes())
-        self._rows += len(records)
+    def __len__(self) -> int:
+        return len(self._boxes) // BOX.size
 
-    def add_boxes(self, doubles: bytearray) -> None:
-        """All the records of a file that has boxes and no shapes, four numbers for each."""
-        self._boxes = doubles
+    def add(self, records: Sequence[Record[Any]]) -> None:
+        """Add the next records of the source."""
+        if [r for r in records if not r.segmentation is r.keypoints is r.polygon is r.poly is None]:
+            self._add_shapes(records)
+        boxes = [record.bbox or () for record in records]
+        try:
+            self._boxes += b"".join(starmap(BOX.pack, boxes))
+        except struct.error:
+            rows = enumerate(boxes, start=len(self))
+            self._odd_lengths |= {row: len(box) for row, box in rows if len(box) != 4}
+            self.add_boxes(np.array([box if len(box) == 4 else (0, 0, 0, 0) for box in boxes]))
+
+    def add_boxes(self, boxes: Doubles) -> None:
+        """Add records that are only boxes, given as rows of x, y, width and height."""
+        self._boxes += boxes.astype(np.float64).tobytes()
+
+    def _add_shapes(self, records: Sequence[Record[Any]]) -> None:
+        """Keep the records' shapes. Their boxes must not have been added yet."""
+        columns = {
+            "segmentation": [record.segmentation for record in records],
+            "polygon": [r.poly if r.polygon is None else r.polygon for r in records],
+            "keypoints": [record.keypoints for record in records],
+        }
+        if [value for value in columns["keypoints"] if value is not None]:
+            columns["num_keypoints"] = [getattr(r, "num_keypoints", None) for r in records]
+        for key, values in columns.items():
+            if any(value is not None for value in values):
+                self._column(key).extend(values)
+
+    def _column(self, key: str) -> list[Any]:
+        """Give a key's value in each record so far, with ``None`` where a record lacks the key."""
+        column = self._columns.setdefault(key, [])
+        column += [None] * (len(self) - len(column))
+        return column
 
     def read(
         self, where: Where, image: Indices, images: Sequence[Image], area: Doubles | None = None
     ) -> tuple[Doubles, LazyShapes, bool]:
-        """Every record's box, the shapes, and whether every record states its box."""
-        box = np.frombuffer(self._boxes).reshape(-1, 4)
-        boxless = box[:, 0] == ABSENT
-        refuse_first(
-            ~boxless & (box[:, 3] == ABSENT), where, lambda _: f"`bbox` is short; {FOUR_NUMBERS}"
-        )
-        shapeless = boxless.copy()
-        for rows in self._holders.values():
-            shapeless[rows] = False
-        refuse_first(shapeless, where, lambda _: f"it has no `bbox` and no shape; {FOUR_NUMBERS}")
-        box[boxless] = 0
-        sizes = np.array([one.size or (np.nan, np.nan) for one in images]).reshape(-1, 2)
-        kinds = [kind for kind in KEYS if kind in self._kinds or not len(box)]
-        shapes = shapes_of(
-            self._column, kinds, where, box=box, image=image, image_sizes=sizes, area=area
-        )
-        unfilled = boxless.copy()
-        for kind in kinds:
-            holders = np.array(self._holders[kind], dtype=np.intp)
-            if len(holders := holders[unfilled[holders]]):
-                box[holders] = boxes_round(shapes, kind, self.role == "truth")[holders]
-                unfilled[holders] = False
-        return box, shapes, not boxless.any()
+        """Give every record's box, the shapes, and whether every record states its box.
 
-    def _column(self, key: str) -> Iterable[Any]:
-        if isinstance(self.source, File):
-            return Reread(self.source, self.path, self.role, key)
-        return list(map(_getter(key), self._in_memory))
+        A record without a box gets the bounding box of its shape. Only ground truth has ``area``.
+        """
+        box = np.frombuffer(self._boxes).reshape(-1, 4)
+        length = np.full(len(box), 4, dtype=np.int32)
+        length[list(self._odd_lengths)] = list(self._odd_lengths.values())
+        refuse_first(
+            (length != 0) & (length != 4),
+            where,
+            lambda i: f"`bbox` has {length[i]} numbers; {FOUR_NUMBERS}",
+        )
+        kinds = [
+            kind
+            for kind, key in KEYS.items()
+            if not len(box) or any(map(_holds_a_shape, self._columns.get(key, ())))
+        ]
+        shapeless, boxed_by = length == 0, {}
+        for kind in kinds:
+            values = self._column(KEYS[kind])
+            rows = [
+                row for row in np.flatnonzero(shapeless).tolist() if _holds_a_shape(values[row])
+            ]
+            shapeless[rows], boxed_by[kind] = False, rows
+        refuse_first(shapeless, where, lambda _: f"it has no `bbox` and no shape; {FOUR_NUMBERS}")
+        shapes = shapes_of(
+            lambda key: ShapeValues(self._column(key), key, where),
+            kinds,
+            where,
+            box=box,
+            image=image,
+            image_sizes=np.array([one.size or (np.nan, np.nan) for one in images]).reshape(-1, 2),
+            area=area,
+        )
+        for kind, rows in boxed_by.items():
+            if rows:
+                box[rows] = boxes_round(shapes, kind, is_truth=area is not None)[rows]
+        return box, shapes, not self._odd_lengths
 
 
 @dataclass(frozen=True)
-class Reread:
-    """One key of each record in a file's bytes, decoded one record at a time."""
+class ShapeValues:
+    """One key's value in each record. Raw JSON is parsed as it is iterated, to save memory."""
 
-    file: File
-    path: str
-    role: Role
+    values: list[Any]
     key: str
+    where: Where
 
     def __iter__(self) -> Iterator[Any]:
-        if self.role == "truth":
-            pieces: Iterable[Any] = [decoded(self.file, TruthFile, self.path)]
-        else:
-            pieces = result_pieces(self.file, self.path)
-        records = (record for piece in pieces for record in piece.annotations)
-        for row, value in enumerate(map(_getter(self.key), records)):
+        decode = msgspec.json.Decoder().decode
+        for row, value in enumerate(self.values):
             try:
-                yield _plain(value)
+                yield decode(value) if type(value) is msgspec.Raw else value
             except UNREADABLE as error:
                 raise InputError(
-                    f"{self.path}: the `{self.key}` of record {row} cannot be read ({error});"
-                    " correct it"
+                    f"{self.where(row)}: its `{self.key}` cannot be read ({error}); correct it"
                 ) from None
 
 
-def _getter(key: str) -> Callable[[Placed[Any]], Any]:
-    if key == "polygon":
-        return lambda record: record.poly if record.polygon is None else record.polygon
-    return attrgetter(key)
-
-
-def _plain(value: Any) -> Any:
-    return msgspec.json.decode(value) if type(value) is msgspec.Raw else value
-
-
-def _holds(value: Any) -> bool:
-    """Whether a key holds something. Raw JSON is empty if it is only brackets, or null."""
+def _holds_a_shape(value: Any) -> bool:
+    """Tell whether a shape's key holds something. Raw JSON is empty if only brackets or null."""
     if type(value) is msgspec.Raw:
         return bytes(value).strip(b'[]{}", \t\r\n') not in (b"", b"null")
     return not is_empty(value)

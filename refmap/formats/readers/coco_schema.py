@@ -1,38 +1,32 @@
-"""The parts of COCO JSON that are read. Shapes and unknown keys are skipped unparsed."""
+"""COCO JSON as typed records. Shapes are left unparsed, and unknown keys are skipped."""
 
 import codecs
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 
 from refmap.exceptions import InputError
+from refmap.formats.array_values import as_python
 from refmap.formats.files import File
 from refmap.formats.readers.unjoined import SWAPPED, Id
 
 Flag: TypeAlias = bool | float | None
-Unread = TypeVar("Unread")  # raw JSON in a file, and anything in memory
+Unread = TypeVar("Unread")  # the type of a shape: raw JSON in a file, and anything in memory
 
-ABSENT = -1.5e308  # in place of a box's number; it is far past the limit for a real one
 PIECE = 1 << 16  # bytes of a list that are decoded at once; it has no effect on a result
 BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
 OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[")
 NOTHING: Any = None
 UNREADABLE = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError)
-
-
-class FourNumbers(
-    msgspec.Struct, array_like=True, forbid_unknown_fields=True, frozen=True, gc=False
-):
-    x: float = ABSENT
-    y: float = ABSENT
-    width: float = ABSENT
-    height: float = ABSENT
+FOUR_NUMBERS = "a box is four finite numbers, [x, y, width, height]"
 
 
 class Picture(msgspec.Struct, gc=False):
+    """An entry of ``images``."""
+
     id: Id
     file_name: str | int | None = None
     width: float | str | None = None
@@ -43,22 +37,28 @@ class Picture(msgspec.Struct, gc=False):
 
 
 class Category(msgspec.Struct, gc=False):
+    """An entry of ``categories``."""
+
     id: Id
     name: str | int | None = None
     frequency: Any = None
 
 
-class Placed(msgspec.Struct, Generic[Unread], gc=False):
+class Record(msgspec.Struct, Generic[Unread], gc=False):
+    """What an annotation and a detection have in common."""
+
     image_id: Id
     category_id: Id
-    bbox: FourNumbers | None = None
+    bbox: tuple[float, ...] | None = None
     segmentation: Unread = NOTHING
     keypoints: Unread = NOTHING
     polygon: Unread = NOTHING
     poly: Unread = NOTHING  # Ultralytics' name for it
 
 
-class Annotation(Placed[Unread], Generic[Unread], gc=False):
+class Annotation(Record[Unread], Generic[Unread], gc=False):
+    """A ground-truth object."""
+
     id: int | float | str | None = None
     area: float | None = None
     iscrowd: Flag = None
@@ -67,106 +67,127 @@ class Annotation(Placed[Unread], Generic[Unread], gc=False):
     num_keypoints: Unread = NOTHING
 
 
-class ScoredBox(Placed[Unread], Generic[Unread], kw_only=True, gc=False):
+class Detection(Record[Unread], Generic[Unread], kw_only=True, gc=False):
+    """An entry of a result list."""
+
     score: float
     file_name: str | None = None  # Ultralytics writes it
 
 
 class TruthFile(msgspec.Struct, Generic[Unread]):
+    """A COCO dataset of ground truth."""
+
     images: list[Picture]
     annotations: list[Annotation[Unread]]
     categories: list[Category] = []
 
 
 class DetectionFile(msgspec.Struct, Generic[Unread]):
-    annotations: list[ScoredBox[Unread]]
+    """A COCO dataset whose annotations have scores."""
+
+    annotations: list[Detection[Unread]]
     images: list[Picture] = []
     categories: list[Category] = []
 
 
 class Piece(NamedTuple):
-    """Some of the results, in order. A dataset of them is one piece."""
+    """Some consecutive detections of a file. A file that is a dataset comes as one piece."""
 
-    annotations: list[ScoredBox[Any]]
+    annotations: list[Detection[Any]]
     images: Sequence[Picture] = ()
     categories: Sequence[Category] = ()
     is_dataset: bool = False
 
 
-ResultFile: TypeAlias = list[ScoredBox[Unread]] | DetectionFile[Unread]
+ResultFile: TypeAlias = list[Detection[Unread]] | DetectionFile[Unread]
 
+SHAPE_FIELDS = {"segmentation", "keypoints", "polygon", "poly"}
+FIELDS = {
+    field
+    for kind in (Picture, Category, Annotation, Detection, TruthFile)
+    for field in kind.__struct_fields__
+}
+
+# The first pattern that occurs in a validation error chooses the advice that follows it.
 REMEDIES = {
-    "Expected `object`, got `array`$": f"the truth is an object with `images`, `annotations` and"
+    "Expected `object`, got `array`$": "ground truth is an object with `images`, `annotations` and"
     f" `categories`, and this is a list, as detections are; export it as COCO, or {SWAPPED}",
     "required field `score`": f"every detection needs a score; save the scores, or {SWAPPED}",
     "required field `(images|annotations)`": "a COCO dataset has `images` and `annotations`, and"
     " results are one list, [{...}, {...}]; convert other JSON to one of these",
     "required field `(image|category)_id`": "a COCO record has `image_id`, `category_id` and"
     " `bbox`; convert other JSON, such as Darknet's, to that form",
-    "bbox": "a box is four finite numbers, [x, y, width, height]",
+    "bbox": FOUR_NUMBERS,
     r"\.score": "a score is a finite number",
     r" - at `\$": "correct that record",
     "": "give a COCO dataset, or a list of COCO results",
 }
 
 
-def _typed(document: object, schema: Any, place: str) -> Any:
-    """Plain data as records. Numbers may be written as text, and whole numbers as ``1.0``."""
+def decoded(source: object, schema: Any, place: str) -> Any:
+    """Convert a JSON file, or dicts and lists in memory, to the records of ``schema``.
+
+    Numbers may be written as text, and whole numbers as ``1.0``. ``place`` names the source in an
+    error.
+    """
     try:
-        return msgspec.convert(document, schema[Any], strict=False)
+        if isinstance(source, File):
+            return _from_file(source, schema)
+        return _from_memory(source, schema)
     except msgspec.ValidationError as error:
         raise _invalid(error, place) from None
     except UnicodeEncodeError as error:
         raise InputError(
             f"{place}: {error.object[:40]!a} holds half of a Unicode character; correct that text"
         ) from None
-
-
-def decoded(file: object, schema: Any, place: str) -> Any:
-    """A JSON file, or what Python makes of one, as records."""
-    if not isinstance(file, File):
-        return _typed(file, schema, place)
-    data = memoryview(file.data)[3 if file.data.startswith(codecs.BOM_UTF8) else 0 :]
-    try:
-        try:
-            return msgspec.json.decode(data, type=schema[msgspec.Raw], strict=False)
-        except msgspec.ValidationError as error:
-            if "at most length" in str(error):  # of this one fault, the decoder gives no place
-                _typed(_python_json(file), schema, str(file.path))
-            raise _invalid(error, str(file.path)) from None
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            if "truncated" in str(error) or f"(byte {len(data)})" in str(error):
-                raise InputError(
-                    f"{file.path}: the JSON stops before its end, so the file is truncated or"
-                    " empty; write or copy it again (no detections are written as [])"
-                ) from None
-            return _typed(_python_json(file), schema, str(file.path))
     except RecursionError:
         raise InputError(
-            f"{file.path}: the JSON is nested too deeply to read; check that it is a COCO file"
+            f"{place}: the JSON is nested too deeply to read; check that it is a COCO file"
         ) from None
 
 
-def list_pieces(file: File) -> Iterator[bytes]:
-    """A JSON list of records as several lists, and nothing for any other JSON.
+def _from_file(file: File, schema: Any) -> Any:
+    """Decode a JSON file. Python's slower parser reads the NaN and UTF-16 that msgspec refuses."""
+    data = file.data.removeprefix(codecs.BOM_UTF8)
+    try:
+        return msgspec.json.decode(data, type=schema[msgspec.Raw], strict=False)
+    except msgspec.ValidationError:  # a kind of DecodeError, but the JSON itself is sound
+        raise
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return _from_memory(_python_json(file), schema)
 
-    They decode twice as fast as the whole, in far less memory. A cut that is not between two
-    records leaves a piece that does not parse.
-    """
-    if opening := OPENING.match(file.data):
-        data, start = memoryview(file.data), opening.end()
-        while cut := BETWEEN_RECORDS.search(file.data, start + PIECE):
-            yield b"".join([b"[", data[start : cut.start(1)], b"]"])
-            start = cut.end(1)
-        yield b"".join([b"[", data[start:]])
+
+def _from_memory(document: object, schema: Any) -> Any:
+    """Convert dicts and lists to records. They are copied first only if they hold NumPy values."""
+    try:
+        return msgspec.convert(document, schema[Any], strict=False)
+    except msgspec.ValidationError:
+        return msgspec.convert(_without_numpy(document), schema[Any], strict=False)
+
+
+def _without_numpy(value: object) -> object:
+    """Copy the fields that are read, with Python's numbers and lists for arrays and tensors."""
+    if isinstance(value, Mapping):
+        return {
+            key: item if key in SHAPE_FIELDS else _without_numpy(item)
+            for key, item in value.items()
+            if key in FIELDS
+        }
+    if isinstance(value, list | tuple):
+        return [_without_numpy(item) for item in value]
+    return as_python(value)
 
 
 def result_pieces(source: object, place: str) -> Iterator[Piece]:
-    """Results in pieces. At any fault the whole file is decoded, and that names the place."""
+    """Decode detections a few hundred at a time, which is faster and needs far less memory.
+
+    If a piece cannot be decoded, the whole file is decoded instead. That either gives the
+    remaining detections, or an error that names the place in the file.
+    """
     done = 0
-    if isinstance(source, File) and OPENING.match(source.data):
-        decoder = msgspec.json.Decoder(list[ScoredBox[msgspec.Raw]], strict=False)
-        for text in list_pieces(source):
+    if isinstance(source, File) and (opening := OPENING.match(source.data)):
+        decoder = msgspec.json.Decoder(list[Detection[msgspec.Raw]], strict=False)
+        for text in _sublists(source.data, opening.end()):
             try:
                 records = decoder.decode(text)
             except UNREADABLE:
@@ -182,18 +203,38 @@ def result_pieces(source: object, place: str) -> Iterator[Piece]:
         yield Piece(whole.annotations, whole.images, whole.categories, is_dataset=True)
 
 
+def _sublists(data: bytes, start: int) -> Iterator[bytes]:
+    """Cut a JSON list of objects, whose first item is at ``start``, into shorter JSON lists.
+
+    A cut that falls inside an object leaves a list that does not parse, so it is always noticed.
+    """
+    view = memoryview(data)
+    while cut := BETWEEN_RECORDS.search(data, start + PIECE):
+        yield b"".join([b"[", view[start : cut.start(1)], b"]"])
+        start = cut.end(1)
+    yield b"".join([b"[", view[start:]])
+
+
 def _python_json(file: File) -> object:
-    """Python writes NaN, which is not JSON. Its own reader takes us to the record, or the line."""
-    text = file.text()
+    """Parse a file with Python's ``json``, or raise an error that says why it is not JSON."""
     try:
-        return json.loads(text)
-    except ValueError as error:
+        return json.loads(file.text())
+    except (InputError, ValueError) as error:
+        opened, closed = (sum(map(file.data.count, brackets)) for brackets in (b"[{", b"]}"))
+        if opened > closed or not file.data.strip():
+            raise InputError(
+                f"{file.path}: the JSON is empty or leaves a bracket open, as a truncated file"
+                " does; write or copy it again (no detections are written as [])"
+            ) from None
+        if isinstance(error, InputError):
+            raise
         raise InputError(
             f"{file.path}: not valid JSON ({error}); it must hold one COCO dataset or one list"
         ) from None
 
 
 def _invalid(error: msgspec.ValidationError, place: str) -> InputError:
+    """Reword msgspec's error as the place, the cause and a remedy."""
     remedy = next(text for pattern, text in REMEDIES.items() if re.search(pattern, str(error)))
     cause, _, record = str(error).partition(" - at ")
     place = f"{place}: {record.strip('`')}" if record else place

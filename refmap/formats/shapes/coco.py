@@ -23,22 +23,24 @@ KEYS = {"mask": "segmentation", "polygon": "polygon", "keypoints": "keypoints"}
 
 @dataclass(frozen=True, eq=False)
 class MaskMaker:
-    """Makes the masks of one file. Those of detections learn their images only after joining."""
+    """Makes the masks of one file when called. Detections get their images only after joining."""
 
     values: Iterable[Any]
     where: Where
     box: Doubles
-    area: Doubles | None  # of truths
+    area: Doubles | None  # None for detections
     image: Indices
     image_sizes: Doubles  # each image's width and height, or NaN
     truths: Truths | None = None  # their masks give the size of an image that states none
     parsed: list[Masks] = field(default_factory=list)  # kept, if boxes were taken from them
 
     def parse(self) -> Masks:
+        """Decode the run lengths and collect the polygons, none of which needs an image's size."""
         fallback = self.box if self.area is None else None
         return self.parsed[0] if self.parsed else parse_masks(self.values, self.where, fallback)
 
     def __call__(self) -> Masks:
+        """Draw the polygons, check each mask against its image, and attach the notices."""
         parsed, sizes = self.parse(), self.image_sizes[:, ::-1].copy()
         if self.truths is not None and isinstance(true := self.truths.shapes.get("mask"), Masks):
             sizes[self.truths.image] = true.size[self.truths.record]
@@ -62,7 +64,10 @@ def shapes_of(
     image_sizes: Doubles,
     area: Doubles | None = None,
 ) -> LazyShapes:
-    """These kinds of shape. ``column`` gives each record's value of a key; truths have areas."""
+    """Prepare these kinds of shape to be made on first use.
+
+    ``column`` gives each record's value of a key. Only ground truth has ``area``.
+    """
     makers: dict[str, Callable[[], Shapes]] = {}
     for kind in kinds:
         values = column(KEYS[kind])
@@ -78,7 +83,7 @@ def shapes_of(
 
 
 def in_images(dataset: Dataset) -> Dataset:
-    """Tell the detections' masks their images. The detections must still be in file order."""
+    """Give the detections' masks the sizes of their images. The rows must be in file order."""
     found = dataset.detections
     if not isinstance(found.shapes, LazyShapes):
         return dataset
@@ -91,12 +96,13 @@ def in_images(dataset: Dataset) -> Dataset:
     return replace(dataset, detections=replace(found, shapes=shapes))
 
 
-def boxes_round(shapes: LazyShapes, kind: str, truth: bool) -> Doubles:
-    """The box round each record's shape of one kind."""
+def boxes_round(shapes: LazyShapes, kind: str, is_truth: bool) -> Doubles:
+    """Compute the ``xywh`` bounding box of each record's shape of one kind."""
     if isinstance(maker := shapes.makers[kind], MaskMaker):
         parsed = parse_masks(maker.values, maker.where, maker.box)
-        maker.parsed.extend([] if truth else [parsed])  # a truth's box does not stand for its mask
+        if not is_truth:  # ground truth is parsed again, since its box may not stand for its mask
+            maker.parsed.append(parsed)
         return boxes_of(parsed)
     made = shapes[kind]
     assert isinstance(made, Poses | Polygons)
-    return labelled_boxes(made) if truth and isinstance(made, Poses) else made.boxes()
+    return labelled_boxes(made) if is_truth and isinstance(made, Poses) else made.boxes()

@@ -7,11 +7,11 @@ import numpy as np
 
 from refmap.formats.readers.unjoined import counted
 from refmap.formats.validate import Where
-from refmap.kernel.dataset import Flags, Notice, Shapes
+from refmap.kernel.dataset import Flags, Indices, Notice, Shapes
 
 
 class LazyShapes(Mapping[str, Shapes]):
-    """For each kind, a function that is called on first use, and may refuse the input then."""
+    """The shapes of each kind, made on first use. Making them may raise ``InputError``."""
 
     def __init__(self, makers: Mapping[str, Callable[[], Shapes]]) -> None:
         self.makers = makers
@@ -44,10 +44,15 @@ class Places:
         return f"{self.name}[{row}]" + (f" (id {self.ids[row]!r})" if has_id else "")
 
 
+def place_in(where: Where, rows: Indices, index: int) -> str:
+    """Name an item of a selection by the row of the input that it came from."""
+    return where(int(rows[index]))
+
+
 def notice_of(
     code: str, found: Flags, where: Where, text: Callable[[int], str]
 ) -> tuple[Notice, ...]:
-    """A notice that names the first of these rows and counts them, if there are any."""
+    """Give a notice that names the first flagged row and counts them all, if any is flagged."""
     if not found.any():
         return ()
     row, count = int(found.argmax()), int(np.count_nonzero(found))

@@ -1,4 +1,4 @@
-"""The short way through bare results, against what `json` makes of the same file."""
+"""COCO results read in pieces, against what `json` makes of the same file."""
 
 import json
 from pathlib import Path
@@ -11,28 +11,19 @@ from refmap.exceptions import InputError
 from refmap.formats.files import File
 from refmap.formats.readers import coco_schema
 from refmap.formats.readers.coco import as_detections
-from refmap.formats.readers.coco_columns import TABLED_IDS, of_bare_results
-from refmap.formats.readers.coco_geometry import Geometry
 
-BARE = {"image_id": 3, "category_id": 0, "bbox": [1, 2.5, 3, 4], "score": 1}
+RESULT = {"image_id": 3, "category_id": 0, "bbox": [1, 2.5, 3, 4], "score": 1}
 NUMBERS = st.integers(-9, 9) | st.floats(-1e6, 1e6)
-
-
-def results(ids):
-    box = st.lists(NUMBERS, min_size=4, max_size=4)
-    fields = {"bbox": box, "score": NUMBERS, "category_id": ids, "image_id": ids}
-    return st.lists(st.fixed_dictionaries(fields), max_size=20)
+IDS = st.sampled_from([0, 1, 2, -1, 2**53, 2**53 + 1, "a"])
+BOXES = st.lists(NUMBERS, min_size=4, max_size=4)
+FIELDS = {"bbox": BOXES, "score": NUMBERS, "category_id": IDS, "image_id": IDS}
 
 
 def file_of(records):
     return File(Path("d.json"), json.dumps(records).encode())
 
 
-@given(
-    results(st.integers(0, 3) | st.just(TABLED_IDS - 1))
-    | results(st.sampled_from([0, -1, TABLED_IDS, 2**53, 2**53 + 1])),
-    st.sampled_from([1, 200, coco_schema.PIECE]),
-)
+@given(st.lists(st.fixed_dictionaries(FIELDS), max_size=6), st.sampled_from([1, 200, 10**6]))
 def test_each_record_keeps_its_ids_box_and_score(records, piece):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(coco_schema, "PIECE", piece)
@@ -44,23 +35,14 @@ def test_each_record_keeps_its_ids_box_and_score(records, piece):
     assert found.rows.score.tolist() == [r["score"] for r in records]
 
 
-@pytest.mark.parametrize(
-    ("change", "is_bare"),
-    [
-        ({}, True),
-        ({"image_id": "3"}, False),
-        ({"image_id": 3.5}, False),
-        ({"bbox": []}, False),
-        ({"file_name": "3.jpg"}, False),
-        ({"segmentation": [[0, 0, 1, 0, 1, 1]]}, False),
-    ],
-)
-def test_one_record_that_is_not_bare_sends_the_whole_file_the_long_way(change, is_bare):
-    file = file_of([BARE, BARE | change])
-    assert (of_bare_results(file, Geometry(file, "d.json", "detections")) is not None) == is_bare
+def test_a_shape_that_only_some_pieces_have_stays_with_its_record(monkeypatch):
+    monkeypatch.setattr(coco_schema, "PIECE", 1)
+    ring = {"segmentation": [[5, 6, 7, 6, 7, 9]], "bbox": []}
+    found = as_detections(file_of([RESULT, RESULT | ring, RESULT, RESULT]), "d.json")
+    assert found.rows.box.tolist() == [RESULT["bbox"], [5, 6, 2, 3], *[RESULT["bbox"]] * 2]
 
 
-@pytest.mark.parametrize("box", [[], [1, 2, 3], [1, 2, 3, 4, 5], [1, 2, 3, 1e300]])
-def test_a_wrong_box_among_bare_results_is_named_by_its_place(box):
+@pytest.mark.parametrize("box", [None, [], [1, 2, 3], [1, 2, 3, 4, 5], [1, 2, 3, 1e300]])
+def test_a_wrong_box_is_named_by_its_place(box):
     with pytest.raises(InputError, match=r"d.json: \$\[1\]"):
-        as_detections(file_of([BARE, BARE | {"bbox": box}]), "d.json")
+        as_detections(file_of([RESULT, RESULT | {"bbox": box}]), "d.json")
