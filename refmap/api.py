@@ -1,4 +1,4 @@
-"""The kernel as programs call it: protocols by name, and boxes and curves as plain lists."""
+"""The Python entry points: evaluate a dataset, and compute IoU or AP from plain arrays."""
 
 from dataclasses import replace
 
@@ -7,16 +7,16 @@ from numpy.typing import ArrayLike
 
 from refmap import steps
 from refmap.analysis.arguments import require
+from refmap.analysis.effects import cheap_notices
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.formats.array_values import as_python
-from refmap.formats.notices import protocol_notices
 from refmap.kernel import average, overlap
 from refmap.kernel.arithmetic import Number, numbers
 from refmap.kernel.curve import Curve
 from refmap.kernel.dataset import Dataset, Doubles
 from refmap.kernel.evaluate import Progress, Result, Stages
-from refmap.lookup import ProtocolLike, get_protocol, metric_name, resolve, with_options
+from refmap.lookup import ProtocolLike, get_protocol, metric_name, renamed, resolve, with_options
 from refmap.threads import threaded_map
 
 MANY_DETECTIONS = 200_000  # from here NumPy works long enough at a time to let another thread run
@@ -31,35 +31,67 @@ def evaluate(
     metric: str | None = None,
     progress: Progress = lambda done, steps: None,
 ) -> Result:
-    """Score a dataset under a protocol, given by name, by file or as a :class:`Protocol`.
+    """Score a dataset's detections against its ground truth.
 
-    With no protocol it is ``coco``, unless the files can only mean another. ``iou`` makes one
-    threshold the only one, ``exact`` computes in fractions, and ``metric`` computes that alone.
+    :param dataset: what :func:`load`, :func:`from_coco` or :func:`from_arrays` returns.
+    :param protocol: a name such as ``"voc2007"``, a protocol file, or a :class:`Protocol`. With
+        ``None``, files that show their benchmark get its protocol, and others get COCO's.
+    :param iou: an IoU threshold to use in place of the protocol's own.
+    :param exact: compute in fractions, not in floating point.
+    :param metric: the one metric to compute, such as ``"AP50"``.
+    :param progress: called with the number of steps that are done, and of all steps.
+
+    A false positive that outranks the one true positive halves its precision:
+
+    >>> import refmap
+    >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": [0]}]
+    >>> found = [{"boxes": [[50, 50, 60, 60], [0, 0, 10, 10]], "labels": [0, 0], "scores": [9, 8]}]
+    >>> print(evaluate(refmap.from_arrays(truth, found), metric="AP50"))
+    Result(AP50=0.5)
+    Protocol coco, chosen because the files show no other benchmark.
     """
     require(dataset, Dataset, "refmap.load")
-    chosen = with_options(resolve(protocol, dataset).protocol, iou, exact)
+    name, base, reason = resolve(protocol, dataset)
+    chosen = with_options(base, iou, exact)
     only = None if metric is None else [metric_name(metric, chosen)]
     large = len(dataset.detections) >= MANY_DETECTIONS and chosen.arithmetic != "exact"
     stages = Stages(each=threaded_map if large else map)
     result = steps.evaluate(dataset, chosen, only=only, stages=stages, progress=progress)
+    result = replace(result, protocol_name=renamed(name, base, chosen), protocol_reason=reason)
     return with_notices(dataset, result)
 
 
 def with_notices(dataset: Dataset, result: Result) -> Result:
     """The result with the notices that need no further evaluation."""
-    return replace(result, notices=(*result.dataset.notices, *protocol_notices(result)))
+    return replace(result, notices=cheap_notices(dataset, result))
 
 
 def iou(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> float:
-    """The IoU of two boxes ``[x1, y1, x2, y2]`` (:clause:`overlap.iou`)."""
-    one, other = _doubles(a, "a")[np.newaxis], _doubles(b, "b")[np.newaxis]
+    """The intersection over union of two boxes, ``|A ∩ B| / |A ∪ B|`` (:clause:`overlap.iou`).
+
+    :param a: a box in ``xyxy`` format, ``[x1, y1, x2, y2]``.
+    :param b: another.
+    :param pixel_inclusive: count a side as ``x2 - x1 + 1``, as the VOC devkit does.
+
+    >>> iou([0, 0, 10, 10], [0, 0, 10, 5])
+    0.5
+    """  # noqa: RUF002
+    one, other = _as_float64(a, "a")[np.newaxis], _as_float64(b, "b")[np.newaxis]
     return float(iou_matrix(one, other, pixel_inclusive=pixel_inclusive)[0, 0])
 
 
 def iou_matrix(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> Doubles:
-    """The IoU of each corner box of ``a`` (the rows) with each of ``b`` (the columns)."""
+    """The IoU of each box of ``a`` with each box of ``b``, as a float64 array of shape ``(N, M)``.
+
+    :param a: ``(N, 4)`` boxes in ``xyxy`` format: lists, an array, or a tensor on any device.
+    :param b: ``(M, 4)`` boxes, likewise.
+    :param pixel_inclusive: count a side as ``x2 - x1 + 1``, as the VOC devkit does.
+
+    >>> iou_matrix([[0, 0, 10, 10]], [[0, 0, 10, 5], [20, 20, 30, 30]]).tolist()
+    [[0.5, 0.0]]
+    """
     protocol = Protocol(pixel_inclusive=pixel_inclusive)
-    first, second = _corner_boxes(a, "a"), _corner_boxes(b, "b")
+    first, second = _xyxy_boxes(a, "a"), _xyxy_boxes(b, "b")
     rows = overlap.rectangles(first, "corners", protocol).at(np.arange(len(first))[:, np.newaxis])
     columns = overlap.rectangles(second, "corners", protocol)
     shared = overlap.intersection(rows, columns, protocol)
@@ -69,9 +101,21 @@ def iou_matrix(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> 
 def average_precision(
     recall: ArrayLike, precision: ArrayLike, protocol: ProtocolLike = "coco"
 ) -> Number:
-    """Integrate a curve, with its points in rank order, as the protocol does."""
+    """The average precision (AP) of a precision-recall curve, integrated as the protocol does.
+
+    With ``p(r)`` the best precision at recall ``r`` or above, ``"coco"`` takes the mean of ``p`` at
+    101 recalls (Lin et al., 2014), ``"voc2007"`` at 11 (Everingham et al., 2010), and
+    ``"voc2012"`` the area under ``p``.
+
+    :param recall: ``(N,)`` recall after each detection, from the highest score down.
+    :param precision: ``(N,)`` precision after each.
+    :param protocol: a name, a protocol file or a :class:`Protocol`.
+
+    >>> float(average_precision([0.5, 0.5, 1.0], [1.0, 0.5, 0.5], "voc2012"))
+    0.75
+    """
     chosen = get_protocol(protocol)
-    x, y = _doubles(recall, "recall"), _doubles(precision, "precision")
+    x, y = _as_float64(recall, "recall"), _as_float64(precision, "precision")
     if x.ndim != 1 or x.shape != y.shape:
         raise InputError(
             f"recall has shape {x.shape} and precision {y.shape}; give two lists of one length"
@@ -84,19 +128,21 @@ def average_precision(
     return average.average_precision(curve, chosen)
 
 
-def _doubles(values: ArrayLike, name: str) -> Doubles:
+def _as_float64(values: ArrayLike, name: str) -> Doubles:
+    """Numbers from lists, an array or a tensor. ``name`` is the argument's, for a message."""
     try:
-        doubles = np.asarray(as_python(values), dtype=np.float64)
+        floats = np.asarray(as_python(values), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not an array of numbers ({error})") from None
     # Larger coordinates overflow when they are multiplied.
-    if not np.all(np.abs(doubles) < 1e150):
+    if not np.all(np.abs(floats) < 1e150):
         raise InputError(f"{name} holds a NaN, or a number past 1e150; remove or correct it")
-    return doubles
+    return floats
 
 
-def _corner_boxes(values: ArrayLike, name: str) -> Doubles:
-    boxes = _doubles(values, name)
+def _xyxy_boxes(values: ArrayLike, name: str) -> Doubles:
+    """An ``(N, 4)`` array of ``xyxy`` boxes, or a refusal of anything else."""
+    boxes = _as_float64(values, name)
     if boxes.shape == (0,):
         return boxes.reshape(0, 4)
     if boxes.ndim != 2 or boxes.shape[1] != 4:

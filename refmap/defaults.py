@@ -7,16 +7,11 @@ import numpy as np
 
 from refmap.conventions import Protocol, Shape
 from refmap.exceptions import InputError
+from refmap.formats.task_notices import SHAPE_WORDS
 from refmap.kernel.dataset import Dataset, group
 from refmap.protocols import PROTOCOLS
 from refmap.spelling import option
 
-SHAPE_WORDS = {
-    "box": "boxes",
-    "mask": "masks",
-    "keypoints": "keypoints",
-    "polygon": "rotated boxes",
-}
 # For each value of `Dataset.benchmark`, what in the files shows it.
 EVIDENCE = {
     "lvis": "the ground truth is an LVIS file",

@@ -17,6 +17,7 @@ from refmap.formats.protocol_file import protocol_document, read_protocol, setti
 from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import metrics_of
 from refmap.protocols import PROTOCOLS, listed_name
+from refmap.spelling import option
 from refmap.steps import with_run_settings
 
 ProtocolLike: TypeAlias = str | os.PathLike[str] | Protocol
@@ -51,21 +52,34 @@ def resolve(protocol: ProtocolLike | None, dataset: Dataset) -> Resolved:
 
 
 def get_protocol(protocol: ProtocolLike) -> Protocol:
-    """The protocol with this name, such as ``"voc2007"``, or the one in this file."""
+    """The protocol with this name, or the one in this protocol file or stored result.
+
+    >>> get_protocol("voc2007").integration
+    '11-point'
+    """
     return named(protocol)[1]
 
 
 def save_protocol(
     protocol: ProtocolLike, path: str | os.PathLike[str], *, name: str | None = None
 ) -> None:
-    """Write a protocol as a versioned JSON file, to edit or to cite."""
+    """Write a protocol as a versioned JSON file, to edit or to cite.
+
+    ``name`` is stored in the file. By default it is the nearest named protocol, with the changes.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_protocol("voc2007", f"{folder}/mine.json")
+    ...     get_protocol(f"{folder}/mine.json") == get_protocol("voc2007")
+    True
+    """
     own_name, found = named(protocol)
     document = msgspec.json.encode(protocol_document(found, name or own_name))
     write_whole(path, msgspec.json.format(document) + b"\n")
 
 
 def named(protocol: ProtocolLike) -> tuple[str, Protocol]:
-    """A protocol, with a name that is true of it."""
+    """The protocol that a name, a file or an object stands for, and a name that describes it."""
     if isinstance(protocol, Protocol):
         nearest = min(PROTOCOLS, key=lambda n: len(differences(PROTOCOLS[n].protocol, protocol)))
         return describe(nearest, PROTOCOLS[nearest].protocol, protocol), protocol
@@ -125,7 +139,7 @@ def metric_name(typed: str, protocol: Protocol) -> str:
 
 
 def with_options(protocol: Protocol, iou: float | None, exact: bool) -> Protocol:
-    """The protocol after the two common options."""
+    """The protocol with ``iou`` as its only threshold, if given, and in fractions if ``exact``."""
     protocol = replace(protocol, **only_threshold(iou))
     return replace(protocol, arithmetic="exact") if exact else protocol
 
@@ -133,7 +147,9 @@ def with_options(protocol: Protocol, iou: float | None, exact: bool) -> Protocol
 def only_threshold(iou: float | None) -> dict[str, Any]:
     """The change of convention that the option ``iou`` stands for."""
     if isinstance(iou, Real) and not 0 < (value := float(iou)) <= 1:
-        raise InputError(f"the IoU threshold (--iou) is {value:g}; give one above 0 and at most 1")
+        raise InputError(
+            f"the IoU threshold is {value:g}; give {option('iou')} above 0 and at most 1"
+        )
     return {} if iou is None else {"thresholds": (iou,)}
 
 

@@ -4,7 +4,7 @@ from refmap.exceptions import InputError
 
 
 def require(given: object, kind: type, source: str) -> None:
-    """``source`` names the public function that returns the right type."""
+    """Refuse an argument of the wrong type. ``source`` names where to get the right one."""
     if not isinstance(given, kind):
         wanted, found = kind.__name__, type(given).__name__
         raise InputError(f"expected {wanted}, but got {found}; pass what {source} returns")

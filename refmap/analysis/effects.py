@@ -8,6 +8,7 @@ import numpy as np
 
 from refmap.analysis.diagnose.notice import garbling_notices
 from refmap.analysis.figures import number
+from refmap.conventions import is_mean_over_classes
 from refmap.formats.notices import protocol_notices
 from refmap.kernel.arithmetic import Number, rounded_input
 from refmap.kernel.curve import positives
@@ -28,29 +29,32 @@ SCOPE = {"thresholds", "classes", "images"}  # a protocol that changes only thes
 
 # For a notice's code: the other way to treat its subject, in words and as a convention.
 ALTERNATIVES: dict[str, tuple[str, dict[str, Any]]] = {
-    "detections-capped": ("With no cap", {"caps": ()}),
+    "detections-capped": ("With no maximum", {"caps": ()}),
     "difficult-flag-unread": ("With it read", {"difficult": "competes"}),
     "crowd-flag-unread": ("With it read", {"crowd": "last-resort"}),
 }
 
 
-def all_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
-    """The notices about the input, about what the protocol did with it, and about equal scores.
+def cheap_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
+    """The notices that can be read off a result, with no further evaluation."""
+    return *result.dataset.notices, *garbling_notices(dataset, result), *protocol_notices(result)
 
-    Effects are given for the result's first metric.
+
+def all_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
+    """The notices with their effects on the result's first metric, and one about equal scores.
+
+    This may evaluate the dataset several more times, so only commands ask for it.
     """
     metric, value = next(iter(result.metrics.items()))
-    ties = () if value is None else _about_ties(result, metric, value)
-    return (*input_notices(dataset, result), *ties)
+    notices = input_notices(dataset, result)
+    if value is None or not is_mean_over_classes(result.protocol):
+        return notices
+    return *notices, *_about_ties(result, metric, value)
 
 
 def input_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
-    """All the notices but the one about equal scores."""
-    notices = (
-        *result.dataset.notices,
-        *garbling_notices(dataset, result),
-        *protocol_notices(result),
-    )
+    """The notices about the input and the protocol, each with its effect where that is known."""
+    notices = cheap_notices(dataset, result)
     faults = [notice.code for notice in notices if notice.code in ID_FAULTS]
     faults = faults if result.protocol.shape == "box" and not dataset.inverted else []
     effects = dict.fromkeys(faults, _in_pycocotools(dataset, faults)) if faults else {}
@@ -64,7 +68,7 @@ def input_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
 
 
 def _in_pycocotools(dataset: Dataset, faults: list[str]) -> str:
-    """The first of the 12 numbers that the faults move, as printed and as it should be."""
+    """A sentence with the first COCO metric that pycocotools gets wrong through these id faults."""
     from refmap.analysis.variants.mistakes import mistake
     from refmap.analysis.variants.variant import Variant, run
 
@@ -85,6 +89,7 @@ def _in_pycocotools(dataset: Dataset, faults: list[str]) -> str:
 def _under_alternatives(
     dataset: Dataset, result: Result, metric: str, value: Number, notices: tuple[Notice, ...]
 ) -> dict[str, str]:
+    """For each notice in ``ALTERNATIVES``, a sentence with the metric under the other rule."""
     effects = {}
     for notice in notices:
         if notice.code in ALTERNATIVES and _pairs(dataset) <= FEW_PAIRS:
@@ -98,12 +103,13 @@ def _under_alternatives(
 
 
 def _pairs(dataset: Dataset) -> int:
-    """Each detection, and each truth of its image for it: no matching has more to do."""
+    """An upper bound on the work of matching: each detection with each object of its image."""
     truths = np.bincount(dataset.truths.image, minlength=len(dataset.images))
     return int((truths + 1)[dataset.detections.image].sum())
 
 
 def _about_ties(result: Result, metric: str, value: Number) -> Iterator[Notice]:
+    """The notice that the order of equal scores moves the metric, if it does."""
     if effect := _effect_of_ties(result, metric, value):
         unstable = [
             f" The tool behind {name} sorts unstably, so it has no fixed answer on equal scores."
@@ -114,7 +120,7 @@ def _about_ties(result: Result, metric: str, value: Number) -> Iterator[Notice]:
 
 
 def _effect_of_ties(result: Result, metric: str, value: Number) -> str | None:
-    """What is known about other orders, unless it is that none moves a printed digit."""
+    """A sentence on how other orders of equal scores move the metric; ``None`` if none does."""
     if len(result.dataset.detections) > MANY_DETECTIONS and _weight_of_ties(result) < SLIGHT:
         return None
     from refmap.analysis.uncertainty.ties import quick_tie_range

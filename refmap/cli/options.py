@@ -1,7 +1,7 @@
 """The arguments and options that several commands share."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, get_args
@@ -12,6 +12,7 @@ from refmap.conventions import Protocol
 from refmap.formats.protocol_file import changed, parse_setting
 from refmap.formats.readers.unjoined import BoxLayout, Format
 from refmap.kernel.dataset import Dataset
+from refmap.kernel.evaluate import Result
 from refmap.lookup import Resolved, named, renamed, resolve, with_options
 from refmap.report.terminal.console import progress
 
@@ -116,13 +117,25 @@ class Chosen:
     def reason(self) -> str | None:
         return self.resolved.reason
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.name, self.protocol))
-
 
 def choose(name: str, settings: Sequence[str], iou: float | None, exact: bool) -> Chosen:
     """The named protocol, with the changes that the options make."""
     return Chosen(name, settings, iou, exact)
+
+
+def completed(dataset: Dataset, result: Result, chosen: Chosen) -> Result:
+    """The result as a command shows it: with the protocol's name and reason, and every notice.
+
+    That includes the notices that cost further evaluations, which ``refmap.evaluate`` leaves out.
+    """
+    # Imported here, so that the commands that score nothing start without the analyses.
+    from refmap.analysis.diagnose.hint import with_likely_cause
+    from refmap.analysis.effects import all_notices
+
+    notices = with_likely_cause(dataset, result, all_notices(dataset, result))
+    return replace(
+        result, protocol_name=chosen.name, protocol_reason=chosen.reason, notices=notices
+    )
 
 
 def input_options(callback: Callback, *, required: bool = True) -> Callback:
@@ -142,7 +155,7 @@ def input_options(callback: Callback, *, required: bool = True) -> Callback:
 
 
 def optional_inputs(callback: Callback) -> Callback:
-    """Likewise, but DETECTIONS may be left out, and without TRUTH ``inputs`` is ``None``."""
+    """Add the input options, with both files optional. Without TRUTH, ``inputs`` is ``None``."""
     return input_options(callback, required=False)
 
 

@@ -10,6 +10,7 @@ from refmap.kernel.dataset import Notice
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import assign_roles
 from refmap.kernel.ranking import within_cap
+from refmap.spelling import option
 
 
 def protocol_notices(result: Result) -> tuple[Notice, ...]:
@@ -19,20 +20,20 @@ def protocol_notices(result: Result) -> tuple[Notice, ...]:
 
 
 def _capped(result: Result) -> Iterator[Notice]:
+    """Count the detections past the max detections of their image and class."""
     cut = ~within_cap(result.ranking, result.protocol)
     if cut.any():
         images = len(np.unique(result.dataset.detections.image[cut]))
         yield Notice(
             "detections-capped",
-            f"The cap of {max(result.protocol.caps)} for each image and class cut"
+            f"The maximum of {max(result.protocol.caps)} detections for each image and class cut"
             f" {counted(int(cut.sum()), 'detection')} in {counted(images, 'image')}. To score"
-            f" them, set a cap of {result.ranking.place.max() + 1} or more in the protocol"
-            " (--set caps=...).",
+            f" them, set the convention caps={result.ranking.place.max() + 1}.",
         )
 
 
 def _without_truth(result: Result) -> Iterator[Notice]:
-    """Classes whose truths, if there are any, are all set aside by a flag that is read."""
+    """Name the detected classes that have no objects to find, and so have no AP."""
     dataset, protocol = result.dataset, result.protocol
     truths, size = dataset.truths, len(dataset.classes)
     to_find = assign_roles(dataset, result.ranking, None, protocol).counted
@@ -44,12 +45,13 @@ def _without_truth(result: Result) -> Iterator[Notice]:
         yield Notice(
             "classes-without-truth",
             f"{counted(total, 'detection')} {'was' if total == 1 else 'were'} never scored, in"
-            f" {counted(len(names), 'class')} with no truth that counts ({some(names)}). Such a"
+            f" {counted(len(names), 'class')} with no objects to find ({some(names)}). Such a"
             f" class {effect}.",
         )
 
 
 def _unread_flags(result: Result) -> Iterator[Notice]:
+    """Count the objects that are marked difficult or crowd, if the protocol does not read that."""
     truths, protocol = result.dataset.truths, result.protocol
     flags = {
         "difficult": (truths.difficult, protocol.difficult, "difficult=competes"),
@@ -60,22 +62,23 @@ def _unread_flags(result: Result) -> Iterator[Notice]:
             yield Notice(
                 f"{flag}-flag-unread",
                 f"This protocol does not read the {flag} flag of"
-                f" {counted(int(marked.sum()), 'truth')}, so each counts as an object to find."
-                f" To read it, set {setting} in the protocol (--set).",
+                f" {counted(int(marked.sum()), 'object')}, so each counts as an object to find."
+                f" To read it, set the convention {setting}.",
             )
 
 
 def _no_sizes(result: Result) -> Iterator[Notice]:
+    """Say what could not be computed because the sizes of the images are unknown."""
     if unknown := [name for name, table in result.tables.items() if not table]:
         yield Notice(
             "sizes-unknown",
             f"The boxes are fractions of images of unknown size, which leaves {', '.join(unknown)}"
-            " undefined. Give --image-sizes to get them.",
+            f" undefined. Give {option('image_sizes')} to get them.",
         )
     if not result.dataset.in_pixels and result.protocol.union_epsilon:
         yield Notice(
             "epsilon-left-out",
             f"This protocol adds {result.protocol.union_epsilon:g} square pixels to each union. The"
             " image sizes are unknown, so that was left out; it can only decide an IoU that lies"
-            " on a threshold. Give --image-sizes to include it.",
+            f" on a threshold. Give {option('image_sizes')} to include it.",
         )

@@ -12,13 +12,14 @@ import msgspec
 from refmap.conventions import CHOICES, CONVENTIONS, Convention, Protocol
 from refmap.exceptions import InputError
 from refmap.formats.files import read
+from refmap.spelling import option
 
 FORMAT = "refmap-protocol"
 FORMAT_VERSION = 1
 
 
 def protocol_document(protocol: Protocol, name: str) -> dict[str, Any]:
-    """Every convention, spelt out, so that the file means the same in every release."""
+    """A protocol file's content. It lists every convention, so it means the same in any release."""
     conventions = {convention: getattr(protocol, convention) for convention in CONVENTIONS}
     return {"format": FORMAT, "format_version": FORMAT_VERSION, "name": name, **conventions}
 
@@ -60,7 +61,7 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     name, equals, text = (part.strip() for part in setting.partition("="))
     name = name.replace("-", "_")
     if not equals:
-        raise InputError(f"--set {setting}: write CONVENTION=VALUE, such as matching=free")
+        raise InputError(f"{option('set', setting)}: write CONVENTION=VALUE, such as matching=free")
     convention = _convention(name)
     if convention.item is not str:
         text = re.sub(r"(?<!\d)\.(?=\d)", "0.", text)  # people type .5, which JSON does not allow
@@ -73,7 +74,7 @@ def parse_setting(setting: str) -> tuple[str, Any]:
             return name, msgspec.json.decode(text)
         except msgspec.DecodeError as error:
             remedy = f"write {name}={convention.example}"
-            raise InputError(f"--set {setting}: {error}; {remedy}") from None
+            raise InputError(f"{option('set', setting)}: {error}; {remedy}") from None
     items = [item.strip() for item in text.split(",")]
     return name, [item.split(":") for item in items] if name == "size_ranges" else items
 
@@ -91,6 +92,7 @@ def setting_text(name: str, value: Any) -> str:
 
 
 def _convention(name: str) -> Convention:
+    """The convention of this name, or a refusal that suggests the nearest name."""
     if name not in CONVENTIONS:
         close = difflib.get_close_matches(name, CONVENTIONS, n=1)
         remedy = f"did you mean {close[0]}?" if close else f"use {', '.join(CONVENTIONS)}"
@@ -99,6 +101,7 @@ def _convention(name: str) -> Convention:
 
 
 def _typed(name: str, value: Any) -> Any:
+    """Convert plain data or text to a convention's type, or refuse and say what is allowed."""
     convention = _convention(name)
     if convention.item is str and isinstance(value, list):
         value = [str(item) if isinstance(item, int) else item for item in value]

@@ -7,12 +7,18 @@ from refmap.formats.readers.unjoined import counted
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Result
 from refmap.kernel.selection import select
+from refmap.spelling import option
 
-WORDS = {"box": "boxes", "mask": "masks", "keypoints": "keypoints", "polygon": "rotated boxes"}
+SHAPE_WORDS = {
+    "box": "boxes",
+    "mask": "masks",
+    "keypoints": "keypoints",
+    "polygon": "rotated boxes",
+}
 
 
 def task_notices(result: Result) -> Iterator[Notice]:
-    """What else the files could mean, and what the protocol's own tool removes in silence."""
+    """What else the files could be scored as, and which boxes the protocol removes."""
     dataset, protocol = result.dataset, result.protocol
     if protocol.shape != "box":  # shapes are read when they are first scored
         for boxes in dataset.truths, dataset.detections:
@@ -21,69 +27,68 @@ def task_notices(result: Result) -> Iterator[Notice]:
         yield from kind(dataset, protocol)
 
 
-def _protocol_for(shape: str, dataset: Dataset) -> str:
-    if dataset.benchmark == "lvis":
-        return "lvis-segm" if shape == "mask" else "lvis"
-    is_yolo = any(source.format == "yolo" for source in dataset.sources)
-    rotated = "ultralytics-obb" if is_yolo else "dota"
-    usual = {"mask": "coco-segm", "keypoints": "coco-keypoints", "polygon": rotated}
-    return dataset.benchmark or usual[shape]
-
-
 def _other_benchmark(dataset: Dataset, protocol: Protocol) -> Iterator[Notice]:
-    """A protocol is the benchmark's if it has what sets that apart; caps and IoUs may differ."""
-    polygon_overlap = protocol.shape == "polygon" and protocol.polygon_overlap
-    its_own = {
+    """Say so if the files show a benchmark, and the protocol lacks the rule that sets it apart."""
+    is_dota = protocol.polygon_overlap == "iou" and protocol.class_without_truth == "zero"
+    has_its_rule = {
         "lvis": protocol.verified_only and protocol.not_exhaustive != "unread",
         "open-images": protocol.verified_only and protocol.crowd == "group",
-        "ultralytics-obb": polygon_overlap == "probiou",
+        "dota": is_dota,
+        "dota-1.5": is_dota,
     }
-    if dataset.benchmark and not its_own.get(dataset.benchmark, polygon_overlap == "iou"):
+    if not has_its_rule.get(dataset.benchmark or "", True):
         yield Notice(
             "other-benchmark",
             f"These files are in the form of {dataset.benchmark}, whose rules differ from this"
-            " protocol's. For that benchmark's own number, use --protocol"
-            f" {_protocol_for(protocol.shape, dataset)}.",
+            " protocol's. For that benchmark's own number, name no protocol.",
         )
 
 
 def _other_shapes(dataset: Dataset, protocol: Protocol) -> Iterator[Notice]:
-    """Only where both files have the shape: nearly every COCO truth has masks."""
-    if protocol.shape == "polygon":  # their masks are the same four corners
+    """Say which shapes both files hold beside the one that was scored."""
+    if protocol.shape == "polygon":  # the masks of rotated boxes are the same four corners
         return
-    for shape in ["mask", "keypoints"] if dataset.benchmark else ["mask", "keypoints", "polygon"]:
+    masks = "lvis-segm" if dataset.benchmark == "lvis" else "coco-segm"
+    rotated = "ultralytics-obb" if any(s.format == "yolo" for s in dataset.sources) else "dota"
+    protocols = {"mask": masks, "keypoints": "coco-keypoints", "polygon": rotated}
+    for shape, name in protocols.items():
         if shape != protocol.shape and dataset.holds(shape):
             yield Notice(
                 "shapes-unscored",
-                f"The {WORDS[protocol.shape]} were scored. The files also hold {WORDS[shape]}; to"
-                f" score those, use --protocol {_protocol_for(shape, dataset)}.",
+                f"The {SHAPE_WORDS[protocol.shape]} were scored. The files also hold"
+                f" {SHAPE_WORDS[shape]}; to score those, give {option('protocol', name)}.",
             )
 
 
 def _no_boxes(dataset: Dataset, protocol: Protocol) -> Iterator[Notice]:
-    shapes, shape = dataset.detections.shapes, protocol.shape
-    if shapes and not dataset.detections.box_stated and shape != "polygon":
-        scored = "their bounding boxes" if shape == "box" else f"the {WORDS[shape]}"
-        held = " and ".join(WORDS[kind] for kind in shapes)
+    """Say so if boxes were scored although the detections state only other shapes."""
+    detections = dataset.detections
+    if protocol.shape == "box" and detections.shapes and not detections.box_stated:
+        held = " and ".join(SHAPE_WORDS[kind] for kind in detections.shapes)
         yield Notice(
             "no-boxes",
-            f"The detections have {held}, and some or all lack a box; {scored} were scored.",
+            f"The detections have {held}, and some or all lack a box; their bounding boxes were"
+            " scored.",
         )
 
 
 def _removed(dataset: Dataset, protocol: Protocol) -> Iterator[Notice]:
-    """Unverified detections are left unsaid: removing them is what these benchmarks are for."""
+    """Count the boxes that the protocol deletes, or cuts off by a limit over all classes or images.
+
+    Unverified detections go unmentioned: to remove them is the point of LVIS and Open Images.
+    """
     selection = select(dataset, protocol)
-    deleted = {"detection": selection.deleted & ~selection.capped, "truth": ~selection.truths}
+    deleted = {"detection": selection.deleted & ~selection.capped, "object": ~selection.truths}
     if parts := [counted(int(rows.sum()), kind) for kind, rows in deleted.items() if rows.any()]:
         why = [] if protocol.empty_boxes == "kept" else ["is empty or inverted"]
-        why += [] if protocol.score_floor is None else [f"scores {protocol.score_floor:g} or less"]
+        if protocol.score_floor is not None:
+            why.append(f"scores {protocol.score_floor:g} or less")
         yield Notice(
             "boxes-deleted",
             f"This protocol deletes a box that {' or '.join(why)}: here, {' and '.join(parts)}.",
         )
     if selection.capped.any():
-        caps = {"image": protocol.image_cap, "class": protocol.class_cap}
-        words = " and ".join(f"{cap:,} for each {what}" for what, cap in caps.items() if cap)
+        limits = {"image": protocol.image_cap, "class": protocol.class_cap}
+        words = " and ".join(f"{most:,} for each {what}" for what, most in limits.items() if most)
         cut = counted(int(selection.capped.sum()), "detection")
-        yield Notice("overall-cap", f"The cap of {words} cut {cut}.")
+        yield Notice("overall-cap", f"The maximum of {words} cut {cut}.")

@@ -30,7 +30,7 @@ def document(kind: str, body: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def about_input(dataset: Dataset, notices: Iterable[Notice]) -> dict[str, Any]:
-    """The keys that say what was read."""
+    """The JSON keys that list the notices and the files that were read."""
     return {"notices": list(notices), "inputs": list(dataset.sources)}
 
 
@@ -39,6 +39,7 @@ def result_document(result: Result, protocol_name: str) -> dict[str, Any]:
     dataset = result.dataset
     body = {
         "protocol": protocol_document(result.protocol, protocol_name),
+        "protocol_reason": result.protocol_reason,
         "metrics": result.metrics,
         "undefined": result.undefined,
         "per_class": result.per_class,
@@ -56,11 +57,12 @@ def result_document(result: Result, protocol_name: str) -> dict[str, Any]:
 
 
 def to_json(content: Any) -> str:
-    """Indented JSON. Fractions become their nearest doubles, and NumPy values plain ones."""
+    """Indented JSON. Fractions become their nearest floats, and NumPy values plain ones."""
     return msgspec.json.format(msgspec.json.encode(content, enc_hook=_plain)).decode()
 
 
 def _ratio(value: object) -> str | None:
+    """An exact value as ``n/d``, or ``None`` if it is no fraction."""
     if not isinstance(value, Fraction):
         return None
     # Through Decimal, since `str` refuses the thousands of digits that an all-point AP can have.

@@ -28,7 +28,7 @@ class Interval:
     low: float
     high: float
     standard_error: float  #: the standard deviation of those values
-    resamples: int  #: how many there are; a resample with no truth to find gives none
+    resamples: int  #: how many there are; a resample with no object to find gives none
 
 
 class Resampler:
@@ -83,7 +83,7 @@ class Resampler:
 
 
 def copies_drawn(images: int, seed: int, index: int) -> Indices:
-    """How often a resample draws each image. Each has its own stream, so workers cannot matter."""
+    """How often resample ``index`` draws each image. Each has its own rng, for any thread."""
     drawn = np.random.default_rng([seed, index]).integers(images, size=images)
     return np.bincount(drawn, minlength=images)
 
@@ -113,7 +113,10 @@ def resample(
 
 
 def reaches_class_cap(decisions: MetricDecisions, resamples: int, seed: int) -> bool:
-    """Whether the cap on a class cuts the data or a resample, which ties the images together."""
+    """Whether a class passes its max detections over all images, in the data or a resample.
+
+    If so, the images are not independent, and resampling them has no meaning.
+    """
     found, cap = decisions.dataset.detections, decisions.protocol.class_cap
     if cap is None or len(found) == 0:
         return False

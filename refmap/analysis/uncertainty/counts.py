@@ -32,15 +32,15 @@ Outcomes: TypeAlias = NDArray[np.int8]  # the first axis is the threshold, the l
 
 @dataclass(frozen=True, eq=False)
 class MetricDecisions:
-    """All that one metric reads."""
+    """The ranking and the match outcomes from which one metric is computed."""
 
     dataset: Dataset
-    protocol: Protocol  # its largest cap is the metric's own
+    protocol: Protocol  # its max detections are the metric's own
     metric: Metric
     ranking: Ranking
     outcome: Outcomes
-    counted: Flags  # for each truth
-    selected: Flags  # for each detection, whether it remains before the cap on its group
+    counted: Flags  # for each object, whether it is one to find
+    selected: Flags  # for each detection, whether the protocol's selection keeps it
     in_class_set: Flags  # for each class
     to_find: Indices  # for each class
     class_edges: Indices  # where each class starts in the ranking, and where the last one ends
@@ -57,7 +57,7 @@ def decisions_of(result: Result, name: str) -> MetricDecisions:
 
 
 def rematched(decisions: MetricDecisions, ranking: Ranking) -> MetricDecisions:
-    """The same metric's decisions in another order."""
+    """A metric's decisions after the detections are matched again under another ranking."""
     dataset, protocol, metric = decisions.dataset, decisions.protocol, decisions.metric
     matches = all_matches(dataset, ranking, [metric], protocol, Stages())
     return gather(dataset, protocol, metric, ranking, list(matches.values()))
@@ -66,7 +66,7 @@ def rematched(decisions: MetricDecisions, ranking: Ranking) -> MetricDecisions:
 def gather(
     dataset: Dataset, protocol: Protocol, metric: Metric, ranking: Ranking, matches: list[Matches]
 ) -> MetricDecisions:
-    """MetricDecisions from the matches at each of the metric's thresholds."""
+    """Collect a metric's decisions from the matches at each of its IoU thresholds."""
     outcome = np.stack([decided.outcome for decided in matches])
     outcome[:, ~within_cap(ranking, protocol)] = Outcome.CAPPED
     edges = running(np.bincount(dataset.detections.label, minlength=len(dataset.classes)))
@@ -85,7 +85,7 @@ def gather(
 
 
 def running(counts: Indices | Flags) -> Indices:
-    """The sum before each item, and then the sum of all."""
+    """The cumulative sums from 0: the sum before each item, and then the sum of all."""
     sums = np.zeros(len(counts) + 1, dtype=np.int64)
     np.cumsum(counts, out=sums[1:])
     return sums
@@ -100,7 +100,7 @@ def counts_at(decisions: MetricDecisions, tp: Indices, fp: Indices, before: Indi
 
 
 def value_in_order(decisions: MetricDecisions, order: Indices) -> Number:
-    """The metric if the decisions stand, and are counted in this order."""
+    """The metric if each detection keeps its outcome, but they are ranked in this order."""
 
     def counts(ranked: Outcomes) -> Counts:
         tp, fp = np.flatnonzero(ranked == TP), np.flatnonzero(ranked == FP)
@@ -110,13 +110,13 @@ def value_in_order(decisions: MetricDecisions, order: Indices) -> Number:
 
 
 def value_of(by_threshold: Iterable[Counts], decisions: MetricDecisions) -> Number:
-    """The metric, which is known to be defined: no choice changes which truths count."""
+    """The metric from each threshold's counts, as a mean over thresholds and classes."""
     protocol, in_mean = decisions.protocol, classes_in_mean(decisions.to_find, decisions)
     table = np.array([values(counts, decisions.metric.kind, protocol) for counts in by_threshold])
     return total(table[:, in_mean], protocol) / table[:, in_mean].size
 
 
 def classes_in_mean(to_find: Indices, decisions: MetricDecisions) -> Flags:
-    """The classes that have a value (:clause:`evaluate.undefined`)."""
+    """Which classes enter the mean, given their object counts (:clause:`evaluate.undefined`)."""
     zero = decisions.protocol.class_without_truth == "zero"
     return decisions.in_class_set & ((to_find > 0) | zero)

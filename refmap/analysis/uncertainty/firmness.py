@@ -18,7 +18,7 @@ from refmap.analysis.uncertainty.counts import MetricDecisions, decisions_of
 from refmap.analysis.uncertainty.ranges import Range
 from refmap.analysis.uncertainty.rounding import rounding_range
 from refmap.analysis.uncertainty.ties import tie_range
-from refmap.conventions import Protocol
+from refmap.conventions import Protocol, require_mean_over_classes
 from refmap.exceptions import InputError
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.arithmetic import Number
@@ -30,8 +30,8 @@ from refmap.steps import evaluate
 CONFIDENCE = 0.95
 FEW_IMAGES, FEW_RESAMPLES = 10, 200
 NOT_RESAMPLED = (
-    "There is no interval. A class reaches the cap of {cap:,} detections over all images, so what"
-    " counts in one image depends on the others, and resampling them has no sound meaning."
+    "There is no interval. A class reaches the maximum of {cap:,} detections over all images, so"
+    " what counts in one image depends on the others, and resampling them means nothing."
 )
 
 
@@ -89,8 +89,18 @@ def firmness(
 ) -> Firmness:
     """A metric's range over tie orders and over rounding, and its 95% bootstrap interval.
 
-    ``against`` holds another model's detections with the same truth, for a paired difference.
-    ``resamples=0`` gives the ranges alone. ``seed`` fixes the resamples, whatever ``jobs`` is.
+    ``protocol``, ``iou`` and ``exact`` are as in :func:`evaluate`. ``against`` holds other
+    detections with the same ground truth, for a paired difference. ``resamples=0`` gives the ranges
+    alone. ``seed`` fixes the resamples of the images, whatever the number of ``jobs``.
+
+    Here a true and a false positive share a score, so AP is 1 or 1/2 by their order:
+
+    >>> import refmap
+    >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": [0]}]
+    >>> found = [{"boxes": [[0, 0, 10, 10], [50, 50, 60, 60]], "labels": [0, 0], "scores": [1, 1]}]
+    >>> ties = firmness(refmap.from_arrays(truth, found), "voc2012", resamples=0).ties
+    >>> float(ties.low), float(ties.high)
+    (0.5, 1.0)
     """
     datasets = [dataset] if against is None else [dataset, against]
     for one in datasets:
@@ -101,6 +111,7 @@ def firmness(
     if against is not None:
         _require_same_truth(dataset, against)
     chosen = with_options(resolve(protocol, dataset).protocol, iou, exact)
+    require_mean_over_classes(chosen)
     metric = metric_name(metric, chosen)
     results = [evaluate(one, chosen, only=[metric]) for one in datasets]
     result, value = results[0], results[0].metrics[metric]
@@ -116,7 +127,7 @@ def firmness(
         values = [*(row[metric] for row in result.per_class.values()), value]
         columns = zip(values, tables[0].T, strict=True)
         *by_class, overall = (interval_around(*column, CONFIDENCE) for column in columns)
-        # Resampling cannot vary the truths of a class that lies in one image.
+        # Resampling cannot vary the objects of a class that lies in one image.
         rows = zip(result.dataset.classes, by_class, _images_with_truth(models[0]), strict=True)
         intervals = {name: found for name, found, images in rows if images > 1}
         if against is not None and (other := results[1].metrics[metric]) is not None:
@@ -143,6 +154,7 @@ def firmness(
 
 
 def _difference(value: Number, other: Number, ours: Doubles, theirs: Doubles) -> Difference:
+    """Two models' difference, from their values on all the images and on each resample."""
     gaps = np.where(np.abs(ours - theirs) < NEGLIGIBLE, 0, ours - theirs)
     return Difference(
         other=Estimate(value=other, interval=interval_around(other, theirs, CONFIDENCE)),
@@ -155,7 +167,7 @@ def _difference(value: Number, other: Number, ours: Doubles, theirs: Doubles) ->
 
 
 def _images_with_truth(decisions: MetricDecisions) -> Indices:
-    """For each class, the number of images that hold a truth of it that counts."""
+    """For each class, the number of images that hold an object of it to find."""
     truths, classes = decisions.dataset.truths, len(decisions.dataset.classes)
     groups = np.unique(group(truths, decisions.dataset)[decisions.counted])
     return np.bincount(groups % classes, minlength=classes)
@@ -168,7 +180,7 @@ def _cautions(decisions: MetricDecisions, resamples: int) -> tuple[Notice, ...]:
     notices = []
     if rare := int(np.count_nonzero(present < FEW_IMAGES)):
         message = (
-            f"The truths of {counted(rare, 'class')} lie in fewer than {FEW_IMAGES} images."
+            f"The objects of {counted(rare, 'class')} lie in fewer than {FEW_IMAGES} images."
             " Resampling so few gives an interval that is too narrow, so read it as rough; a class"
             " in one image gets none."
         )
@@ -183,11 +195,11 @@ def _cautions(decisions: MetricDecisions, resamples: int) -> tuple[Notice, ...]:
 
 
 def _require_same_truth(dataset: Dataset, other: Dataset) -> None:
-    """A paired resample draws the same images, with the same objects, for both models."""
+    """Refuse two datasets whose ground truth differs, since their resamples cannot be paired."""
 
     def parts(one: Dataset) -> dict[str, list[object]]:
         truths = one.truths
-        # The lists of classes may differ: a model can name classes that have no truth.
+        # The lists of classes may differ: a model can name classes that have no objects.
         labels = [one.classes[label] for label in truths.label.tolist()]
         columns = truths.image, truths.box, truths.crowd, truths.difficult, truths.ignore
         areas = np.nan_to_num(truths.area, nan=-1).tolist()
@@ -197,11 +209,11 @@ def _require_same_truth(dataset: Dataset, other: Dataset) -> None:
         ]
         table = [truths.form, one.in_pixels, labels, areas, listed]
         table += [None if column is None else column.tolist() for column in columns]
-        return {"images": list(one.images), "truths": table}
+        return {"images": list(one.images), "ground truth": table}
 
     ours, theirs = parts(dataset), parts(other)
     if differing := [name for name in ours if ours[name] != theirs[name]]:
         raise InputError(
             f"the two models are scored on different {differing[0]} ({dataset!r} and {other!r});"
-            " a paired difference needs both loaded with the same truth and the same options"
+            " a paired difference needs both loaded with the same ground truth and options"
         )

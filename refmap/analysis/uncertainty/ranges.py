@@ -1,6 +1,6 @@
 """The range of a metric over choices that the input leaves open.
 
-Greedy matching is not monotone: a better match for one detection can cost a later one its truth.
+Greedy matching is not monotone: a better match for one detection can cost a later one its object.
 But groups (one image, one class) are matched apart from each other, and a metric never falls when
 a TP is added or moved up, or an FP is removed. So each group whose matches depend on the choice is
 matched under each alternative, and the bound takes the most TPs and the fewest FPs to every rank.
@@ -28,7 +28,7 @@ from refmap.kernel.matching import Outcome
 from refmap.kernel.ranking import rank
 
 MOST_ALTERNATIVES = 720  # for one group
-MOST_PAIRS = 3_000_000  # of a detection and a truth, over all alternatives of all groups
+MOST_PAIRS = 3_000_000  # of a detection and an object, over all alternatives of all groups
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,7 @@ class Range:
 
 
 class OpenGroup(NamedTuple):
-    """A group whose matches depend on the choice."""
+    """One image and class whose matches depend on a choice, such as the order of equal scores."""
 
     detections: Indices  # from first to last
     truths: Indices
@@ -69,7 +69,10 @@ class Alternatives(NamedTuple):
 def members(
     decisions: MetricDecisions, detections: Indices, among: Flags
 ) -> Iterator[tuple[Indices, Indices]]:
-    """For each group with one of these detections: its ranked ones ``among`` some, its truths."""
+    """For each image and class that holds one of ``detections``, the rows of its members.
+
+    They are its detections that are flagged in ``among``, in ranked order, and its objects.
+    """
     dataset, order = decisions.dataset, decisions.ranking.order
     wanted = np.unique(group(dataset.detections, dataset)[detections])
     tables = (
@@ -99,9 +102,10 @@ def by_cost(groups: Iterable[OpenGroup]) -> tuple[list[OpenGroup], list[OpenGrou
 def as_images(
     decisions: MetricDecisions, groups: Sequence[OpenGroup], orders: Sequence[Indices]
 ) -> MetricDecisions:
-    """A case with one image for each row of each order: its group, ranked as in that row.
+    """A dataset in which each alternative of each group is an image, so all are matched at once.
 
-    Its outcomes are still to be decided.
+    ``orders`` has an array for each group, with a row of ranked detections for each alternative.
+    The outcomes in the result are stale until the caller matches again.
     """
     dataset, copies = decisions.dataset, [len(order) for order in orders]
     images = np.arange(sum(copies))
@@ -130,7 +134,7 @@ def as_images(
 def by_group(
     groups: Sequence[OpenGroup], orders: Sequence[Indices], outcome: Outcomes
 ) -> Iterator[Alternatives]:
-    """The outcomes on the dataset of :func:`as_images`, group by group."""
+    """Split the outcomes on the dataset of :func:`as_images` into each group's alternatives."""
     parts = np.split(outcome, np.cumsum([order.size for order in orders])[:-1], axis=1)
     for one, order, part in zip(groups, orders, parts, strict=True):
         yield Alternatives(one.detections[: order.shape[1]], part.reshape(-1, *order.shape))
@@ -139,7 +143,10 @@ def by_group(
 def extremes(
     decisions: MetricDecisions, one: OpenGroup, may_be_tp: Flags, may_be_fp: Flags
 ) -> Alternatives:
-    """In place of too many alternatives: all that may be a TP is one, or all that may be an FP."""
+    """The best and the worst outcomes of a group that has too many alternatives to list.
+
+    In the best, each detection that may be a TP is one. In the worst, each that may be an FP is.
+    """
     given = decisions.outcome[:, one.detections]
     best = np.where(may_be_tp, TP, np.where(may_be_fp, Outcome.ABSORBED.value, given))
     truths = np.count_nonzero(decisions.counted[one.truths])
@@ -152,7 +159,10 @@ def extremes(
 def bound(
     decisions: MetricDecisions, alternatives: Sequence[Alternatives], level: Indices, upper: bool
 ) -> Number:
-    """A value that no choice passes. Ranks of one ``level`` may come in any order."""
+    """An upper or a lower bound on the metric over all the alternatives.
+
+    ``level`` has a number for each rank, and ranks that share it may come in any order.
+    """
     is_tp, is_fp = decisions.outcome == TP, decisions.outcome == FP
     tp_count, fp_count = (np.max, np.min) if upper else (np.min, np.max)
     for detections, outcomes in alternatives:
@@ -171,7 +181,7 @@ def bound(
 def spanning(
     value: Number, reached: Sequence[Number], low: Number, high: Number, count: int
 ) -> Range:
-    """The range, with ends made equal where only the order of a sum of doubles parts them."""
+    """A range from the values reached and the bounds. Ends that differ by rounding are merged."""
 
     def outward(inner: Number, outer: Number) -> Number:
         return inner if isinstance(outer, float) and abs(outer - inner) < NEGLIGIBLE else outer

@@ -33,7 +33,7 @@ def margin_of(protocol: Protocol) -> float:
     """How near to a threshold an overlap lies on it.
 
     The error of an overlap grows with a box's distance from the origin, counted in its own sides.
-    These margins allow for about a hundred sides in singles, and for millions in doubles.
+    These margins allow for about a hundred sides in float32, and for millions in float64.
     """
     if protocol.arithmetic not in ("float32", "float32-input"):
         return 1e-9
@@ -56,6 +56,7 @@ def rounding_range(decisions: MetricDecisions, value: Number) -> Range:
 
 
 def _near_pairs(decisions: MetricDecisions) -> NearPairs:
+    """Find the pairs of a detection and an object that pass a threshold, or lie on one."""
     dataset, protocol, ranking = decisions.dataset, decisions.protocol, decisions.ranking
     thresholds = protocol.thresholds[: protocol.match_once] + decisions.metric.thresholds
     held_to = [*map(matching.thresholds(protocol).__getitem__, thresholds)]
@@ -86,7 +87,7 @@ def _open_pairs(found: NearPairs, protocol: Protocol) -> Flags:
 
 
 def _alternatives(decisions: MetricDecisions, found: NearPairs) -> Iterator[Alternatives]:
-    """What can happen in each group that has an overlap on a threshold."""
+    """The possible outcomes in each image and class that has an overlap on a threshold."""
 
     def for_each_detection(flags: Flags) -> Indices:
         detection, size = found.pairs.detection, len(decisions.dataset.detections)
@@ -110,7 +111,10 @@ def _alternatives(decisions: MetricDecisions, found: NearPairs) -> Iterator[Alte
 
 
 def _every_choice(decisions: MetricDecisions, groups: list[OpenGroup]) -> Iterator[Alternatives]:
-    """In copy ``k`` of a group, its ``n``-th near pair passes if bit ``n`` of ``k`` is set."""
+    """Match each group under every choice of which overlaps on a threshold pass.
+
+    In copy ``k`` of a group, its ``n``-th near pair passes if bit ``n`` of ``k`` is set.
+    """
     orders = [np.tile(one.detections, (int(one.choices), 1)) for one in groups]
     copies = ranges.as_images(decisions, groups, orders)
     found = _near_pairs(copies)

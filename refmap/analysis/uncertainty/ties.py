@@ -1,8 +1,8 @@
 """The range of a metric over all orders of equal scores.
 
-An order acts twice: on the curve, and within an image on the matches and the cap. It acts on
-those only through a conflict: detections of one group and one score that want the same truth,
-or that a cap cuts through.
+An order acts twice: on the curve, and within an image on the matches and on which detections are
+within max detections (the cap). It acts on those only through a conflict: detections of one image,
+class and score that could match the same object, or that the cap cuts through.
 """
 
 import math
@@ -35,7 +35,7 @@ NO_CONFLICT = -1
 
 
 class Ties(NamedTuple):
-    """Where a ranking is open."""
+    """The places in a ranking where equal scores leave the order open."""
 
     level: Indices  # for each rank; ranks of one class and score have the same level
     tied: Indices  # the ranks that share their level
@@ -70,6 +70,7 @@ def find_ties(decisions: MetricDecisions) -> Ties:
 
 
 def _conflicts(decisions: MetricDecisions, tied: Indices, level: Indices) -> tuple[Indices, Flags]:
+    """For each detection, the number of its conflict, and whether the cap cuts through it."""
     dataset, ranking, protocol = decisions.dataset, decisions.ranking, decisions.protocol
     tied, level = (column[decisions.selected[tied]] for column in (tied, level))
     key = level * len(dataset.images) + dataset.detections.image[tied]
@@ -111,6 +112,7 @@ def _at_selection_cap(decisions: MetricDecisions) -> Flags:
 
 
 def _cap(decisions: MetricDecisions) -> int:
+    """The max detections for each image and class, or a number that none reaches."""
     return max(decisions.protocol.caps, default=len(decisions.dataset.detections))
 
 
@@ -149,14 +151,17 @@ def tie_range(decisions: MetricDecisions, value: Number) -> Range:
 
 
 def _count(decisions: MetricDecisions, ties: Ties) -> int:
-    """The detections whose place depends on the order of equal scores."""
+    """The number of detections whose rank depends on the order of equal scores."""
     tied = ties.at_selection_cap.copy()
     tied[decisions.ranking.order[ties.tied]] = True
     return int(np.count_nonzero(tied))
 
 
 def quick_tie_range(result: Result, metric: str, thorough: bool) -> QuickRange | None:
-    """What other orders give, if there are any. Unless ``thorough``, nothing is matched again."""
+    """The values that other orders of equal scores give, or ``None`` if no scores are equal.
+
+    Unless ``thorough``, only orders that change no match are tried, which is fast.
+    """
     decisions, value = decisions_of(result, metric), result.metrics[metric]
     if value is None or _count(decisions, ties := find_ties(decisions)) == 0:
         return None
@@ -185,7 +190,7 @@ def keeping_matches(decisions: MetricDecisions, ties: Ties) -> list[Number]:
 
 
 def _reordered(order: Indices, ties: Ties, key: Doubles) -> Indices:
-    """Equal scores by a rising key, and otherwise as they were."""
+    """The ranking with each run of equal scores sorted by a rising key."""
     tied, changed = order[ties.tied], order.copy()
     changed[ties.tied] = tied[np.lexsort([key[tied], ties.level[ties.tied]])]
     return changed
@@ -194,7 +199,7 @@ def _reordered(order: Indices, ties: Ties, key: Doubles) -> Indices:
 def _alternatives(
     decisions: MetricDecisions, ties: Ties, pairs: Pairs, may_count: Flags
 ) -> Iterator[Alternatives]:
-    """What can happen in each group that holds a conflict."""
+    """The possible outcomes in each image and class that holds a conflict."""
     cap, groups = _cap(decisions), []
     in_conflict = np.flatnonzero(ties.conflict != NO_CONFLICT)
     for detections, truths in ranges.members(decisions, in_conflict, may_count):
@@ -212,6 +217,7 @@ def _alternatives(
 
 
 def _conflict_places(conflict: Indices) -> list[Indices]:
+    """For each conflict among a group's ranked detections, the ranks of its members."""
     return [np.flatnonzero(conflict == one) for one in np.unique(conflict[conflict != NO_CONFLICT])]
 
 
@@ -232,7 +238,10 @@ def _every_order(detections: Indices, ties: Ties, cap: int) -> Indices:
 def _extremes(
     decisions: MetricDecisions, groups: Sequence[OpenGroup], ties: Ties, pairs: Pairs
 ) -> Iterator[Alternatives]:
-    """From a group's first conflict on, a detection with a candidate may end either way."""
+    """The best and worst outcomes of groups that have too many orders to try.
+
+    From a group's first conflict on, each detection that overlaps an object may be a TP or an FP.
+    """
     protocol, held_to = decisions.protocol, matching.thresholds(decisions.protocol)
     has_candidate = np.zeros(decisions.outcome.shape, dtype=bool)
     for row, at in zip(has_candidate, decisions.metric.thresholds, strict=True):

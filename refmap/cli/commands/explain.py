@@ -8,7 +8,15 @@ from refmap.analysis.explain.decisions import check_size
 from refmap.analysis.explain.explain import Explainer
 from refmap.analysis.explain.operating_points import operating_points
 from refmap.api import evaluate
-from refmap.cli.options import PATH, Chosen, Inputs, input_options, json_option, protocol_options
+from refmap.cli.options import (
+    PATH,
+    Chosen,
+    Inputs,
+    completed,
+    input_options,
+    json_option,
+    protocol_options,
+)
 from refmap.cli.outputs import check_output
 from refmap.formats.output import writing
 from refmap.kernel.evaluate import Result
@@ -28,7 +36,8 @@ def evaluate_ap(inputs: Inputs, chosen: Chosen, size: str) -> Result:
     dataset = inputs.load()
     with progress("evaluating"):
         result = evaluate(dataset, chosen.protocol, metric=f"AP{size}")
-    tell_input(dataset, result.notices)
+        result = completed(dataset, result, chosen)
+    tell_input(dataset, result.notices, chosen.resolved)
     return result
 
 
@@ -61,7 +70,7 @@ def command(
 ) -> None:
     """Show each decision, and AP worked out.
 
-    Gives the ranked detections with their outcomes and the reasons, the missed truths, AP term by
+    Gives the ranked detections with their outcomes and the reasons, the missed objects, AP term by
     term, and precision, recall and F1 at one score. It shows the protocol's lowest IoU threshold,
     or that of --iou.
     """

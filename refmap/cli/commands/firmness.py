@@ -77,8 +77,8 @@ def command(
         sources = [replace(s, role="against") for s in other.sources if s.role == "detections"]
         notices += tuple(notice for notice in other.notices if notice not in dataset.notices)
         dataset = replace(dataset, sources=(*dataset.sources, *sources))
-    tell_input(dataset, notices)
+    tell_input(dataset, notices, chosen.resolved)
     if as_json:
-        print(to_json(firmness_document(found, chosen.name, dataset, notices)))
+        print(to_json(firmness_document(found, chosen.resolved, dataset, notices)))
     else:
         print_firmness(found, chosen.name)

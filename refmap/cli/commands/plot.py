@@ -11,7 +11,7 @@ from refmap.analysis.explain.errors import analyse_errors
 from refmap.analysis.uncertainty.firmness import firmness
 from refmap.api import evaluate
 from refmap.cli.commands.report import resamples_option
-from refmap.cli.options import PATH, Chosen, Inputs, input_options, protocol_options
+from refmap.cli.options import PATH, Chosen, Inputs, completed, input_options, protocol_options
 from refmap.cli.outputs import check_output, output_option
 from refmap.exceptions import InputError
 from refmap.formats.output import mark_read
@@ -81,7 +81,7 @@ def command(inputs: Inputs, chosen: Chosen, kind: str, output: Path, **given: An
         else:
             ax, notices = _draw(kind, dataset, chosen, given)
         notices += files.save(ax, output)
-    tell_input(dataset, notices)
+    tell_input(dataset, notices, None if kind == "waterfall" else chosen.resolved)
     tell(f"wrote {output}")
 
 
@@ -103,11 +103,12 @@ def _check_options(kind: str, context: click.Context) -> None:
 def _draw(
     kind: str, dataset: Dataset, chosen: Chosen, given: dict[str, Any]
 ) -> tuple["Axes", tuple[Notice, ...]]:
+    """Draw a plot of one evaluation, and return it with the notices about that evaluation."""
     from refmap.report import plots
     from refmap.report.plots.confusions import count_confusions, draw_confusions
 
     metric = given["metric"] or "AP"
-    result = evaluate(dataset, chosen.protocol, metric=metric)
+    result = completed(dataset, evaluate(dataset, chosen.protocol, metric=metric), chosen)
     if kind == "class-ap":
         resamples = usual_resamples(dataset) if given["resamples"] is None else given["resamples"]
         firm = firmness(dataset, chosen.protocol, metric=metric, resamples=resamples)
@@ -115,7 +116,7 @@ def _draw(
     if kind == "error-breakdown":
         return plots.error_breakdown(analyse_errors(result)), result.notices
     if kind == "confusion":
-        typed = click.get_current_context().params["protocol"]
+        typed = chosen.given or ""
         return draw_confusions(
             count_confusions(result, given["score"], None, typed)
         ), result.notices

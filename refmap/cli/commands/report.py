@@ -1,10 +1,18 @@
 """``refmap report``."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from refmap.cli.options import Chosen, Inputs, input_options, jobs_option, protocol_options
+from refmap.cli.options import (
+    Chosen,
+    Inputs,
+    completed,
+    input_options,
+    jobs_option,
+    protocol_options,
+)
 from refmap.cli.outputs import check_output, output_option
 from refmap.cli.suggestions import Suggestions
 from refmap.exceptions import InputError
@@ -46,10 +54,12 @@ def command(
         raise InputError(f"{output}: the report is an HTML page; end the name in .html")
     dataset = inputs.load()
     with progress("analysing") as advance:
-        found = analyse(dataset, *chosen, resamples=resamples, jobs=jobs, progress=advance)
-    tell_input(dataset, found.result.notices)
-    context = click.get_current_context()
-    suggest, typed = Suggestions(context), context.params["protocol"]
+        found = analyse(
+            dataset, chosen.name, chosen.protocol, resamples=resamples, jobs=jobs, progress=advance
+        )
+        found = replace(found, result=completed(dataset, found.result, chosen))
+    tell_input(dataset, found.result.notices, chosen.resolved)
+    suggest, typed = Suggestions(click.get_current_context()), chosen.given or ""
     with progress("drawing"):
         write_whole(output, render_page(found, suggest, typed, pictures=not no_pictures))
     tell(f"wrote {output}")

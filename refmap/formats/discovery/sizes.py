@@ -14,6 +14,7 @@ from refmap.formats.readers.exports.plain_csv import IMAGE
 from refmap.formats.readers.spreadsheet import columns, read_sheet
 from refmap.formats.readers.unjoined import Image, Size, counted, some, usable_size
 from refmap.kernel.dataset import Notice, Source
+from refmap.spelling import option
 
 COLUMNS = {
     "image": IMAGE.replace(" path ", " path name "),
@@ -47,10 +48,12 @@ def picture_sizes(
         f"{folder}: the EXIF data of {counted(len(damaged), 'image')} ({some(damaged, 3)}) is"
         " damaged, so a rotation that it holds may have been missed."
     )
-    return _one_each(found, folder), source, (Notice("exif-damaged", message),) * bool(damaged)
+    notices = (Notice("exif-damaged", message),) if damaged else ()
+    return _one_each(found, folder), source, notices
 
 
 def _one_each(found: Iterable[tuple[str, Image]], path: Path) -> list[Image]:
+    """Each image once, from pairs of a place and an image. Two sizes for one are refused."""
     images: dict[str, Image] = {}
     for place, image in found:
         if images.setdefault(image.name, image).size != image.size:
@@ -87,7 +90,7 @@ def _picture_size(path: Path) -> tuple[Size, bool]:
     except Exception as error:  # and so does a damaged header
         raise InputError(
             f"{path}: its size cannot be read ({error}); replace the image, or give the sizes as"
-            " CSV with --image-sizes"
+            f" CSV with {option('image_sizes')}"
         ) from None
     finally:
         pillow.MAX_IMAGE_PIXELS = guard
@@ -95,7 +98,7 @@ def _picture_size(path: Path) -> tuple[Size, bool]:
 
 
 def _late_exif(png: Path) -> bytes:
-    """A PNG may keep its EXIF chunk after the pixels, which Pillow would decode to reach it."""
+    """A PNG's EXIF chunk. It may follow the pixels, which Pillow would decode to reach it."""
     with png.open("rb") as stream:
         stream.seek(8)
         while len(header := stream.read(8)) == 8:
@@ -107,7 +110,7 @@ def _late_exif(png: Path) -> bytes:
 
 
 def _table_sizes(file: File) -> Iterator[tuple[str, Image]]:
-    """The rows below the first that names the three columns."""
+    """Each image of a table of names, widths and heights, with the place of its row."""
     sheet = read_sheet(file, lambda headings: len(columns(headings, COLUMNS)) == len(COLUMNS))
     if sheet is None:
         raise InputError(

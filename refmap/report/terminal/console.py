@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # the command sets its signal handlers before it loads NumPy
     from refmap.kernel.arithmetic import Number
     from refmap.kernel.dataset import Dataset, Notice
     from refmap.kernel.evaluate import Progress
+    from refmap.lookup import Resolved
 
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -23,12 +24,12 @@ def plain(text: str) -> str:
 
 
 def say(text: str = "") -> None:
-    """A line of the result, on standard output."""
+    """Print a line of the result on standard output."""
     print(plain(text))
 
 
 def tell(text: str) -> None:
-    """A line about the result, on standard error. Losing it does not lose the result."""
+    """Print a line on standard error. If that is closed, the command still goes on."""
     with suppress(OSError):
         print(plain(text), file=sys.stderr, flush=True)
 
@@ -58,10 +59,14 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]], align: str = "l
         print("  ".join(cells).rstrip())
 
 
-def tell_input(dataset: Dataset, notices: Iterable[Notice]) -> None:
-    """Say which formats were read, and give the notices."""
+def tell_input(
+    dataset: Dataset, notices: Iterable[Notice], resolved: Resolved | None = None
+) -> None:
+    """Say which formats were read and why the protocol was chosen, and give the notices."""
     for source in dataset.sources:
         tell(f"read {source.role} as {source.format}: {source.path}")
+    if resolved and resolved.reason:
+        tell(f"chose protocol {resolved.name}, because {resolved.reason}")
     for notice in notices:
         tell(f"notice [{notice.code}]: {notice.message}")
 

@@ -12,15 +12,17 @@ from refmap.analysis.uncertainty.rounding import margin_of
 from refmap.formats.protocol_file import protocol_document
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.dataset import Dataset, Notice
+from refmap.lookup import Resolved
 from refmap.report.documents import about_input, document
 from refmap.report.terminal.console import say, table
 
 
 def firmness_document(
-    found: Firmness, protocol_name: str, dataset: Dataset, notices: Iterable[Notice]
+    found: Firmness, resolved: Resolved, dataset: Dataset, notices: Iterable[Notice]
 ) -> dict[str, Any]:
     """What ``refmap firmness --json`` prints."""
-    body = {**asdict(found), "protocol": protocol_document(found.protocol, protocol_name)}
+    protocol = protocol_document(found.protocol, resolved.name)
+    body = {**asdict(found), "protocol": protocol, "protocol_reason": resolved.reason}
     return document("firmness", {**body, **about_input(dataset, notices)})
 
 

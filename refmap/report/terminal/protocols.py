@@ -11,11 +11,12 @@ from refmap.protocols import ALIASES, PROTOCOLS
 from refmap.report.documents import document
 from refmap.report.terminal.console import say, table
 
-HEADERS = ["protocol", "+1", "numbers", "IoU", "match, tie", "special truths", "AP", "no truth"]
+HEADERS = ["protocol", "+1", "numbers", "IoU", "match, tie", "ignored", "AP", "empty class"]
 LEGEND = (
-    "+1: pixel-inclusive boxes. IoU: the test and the thresholds. match: a detection tries only its"
-    " best truth, or its best free one; tie: which of two equal truths it takes. no truth: a class"
-    " without truth is skipped in the mean, or scores zero."
+    "+1: pixel-inclusive boxes. IoU: the test and the thresholds. match: a detection tries only the"
+    " object that it overlaps best, or the best that is still free; tie: which of two equally good"
+    " objects it matches. ignored: the flags that are read. empty class: a class without ground"
+    " truth is skipped in the mean, or scores zero."
 )
 
 
@@ -46,7 +47,7 @@ def as_change(name: str) -> str:
 
 
 def print_protocols() -> None:
-    """The table, then what each protocol stands for."""
+    """Print the table of the named protocols, and then the tool that each stands for."""
     rows = [[name, *main_conventions(entry.protocol)] for name, entry in PROTOCOLS.items()]
     table(HEADERS, rows, align="l" * len(HEADERS))
     say(f"\n{textwrap.fill(LEGEND, 100)}")

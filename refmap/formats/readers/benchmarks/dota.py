@@ -65,7 +65,7 @@ def _label(image: str, line: str) -> BoxRecord | None:
 
 
 def _skipped(files: Sequence[File]) -> Iterator[Notice]:
-    """The official script splits at single spaces, and passes over a short line in silence."""
+    """Notices of the lines that DOTA's script skips: short ones, and those split by tabs."""
     short: list[str] = []
     tabbed: list[str] = []
     for file in files:
@@ -106,7 +106,7 @@ def _result(stem: str, line: str) -> BoxRecord:
 
 
 def with_truth_names(found: Unjoined[Detections], classes: Sequence[Label]) -> Unjoined[Detections]:
-    """The results with the truth's spelling of each class, and a notice of those with no file.
+    """The results with the ground truth's spelling of each class, and a notice of missing files.
 
     Ultralytics writes the results of ``small vehicle`` to ``Task1_small-vehicle.txt``.
     """
@@ -118,8 +118,8 @@ def with_truth_names(found: Unjoined[Detections], classes: Sequence[Label]) -> U
         return found
     return found.noting(
         "classes-without-results",
-        f"{found.path} has no Task1_ file for {counted(len(missing), 'class')} of the truth"
+        f"{found.path} has no Task1_ file for {counted(len(missing), 'class')} of the ground truth"
         f" ({some(missing)}). Such a class counts as 0 in the mean. DOTA's script averages a"
-        " fixed list, each with a file; to leave out the others, give that list as --set"
-        " classes=NAME,NAME.",
+        " fixed list, each with a file; to leave out the others, set the convention"
+        " classes=NAME,NAME to that list.",
     )

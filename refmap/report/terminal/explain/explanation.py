@@ -27,6 +27,7 @@ def analysis_document(
     """The fields of an analysis, between the protocol and the input that they came from."""
     body = {
         "protocol": protocol_document(result.protocol, protocol_name),
+        "protocol_reason": result.protocol_reason,
         **{field.name: getattr(analysis, field.name) for field in fields(analysis)},
         **more,
         **about_input(result.dataset, result.notices),
