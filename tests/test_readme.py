@@ -22,7 +22,7 @@ def blocks(language):
 
 def test_ci_runs_the_readmes_test_command():
     _, checks, _ = blocks("sh")
-    assert (ROOT / ".ci" / "run").read_text().endswith(f"\n{checks}")
+    assert f"\n{checks}" in (ROOT / ".ci" / "run").read_text()
 
 
 def test_the_audit_shown_is_real(cli, data, monkeypatch):

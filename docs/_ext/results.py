@@ -14,7 +14,7 @@ INTERNAL_FIELDS = {
     *("shapes", "box_stated", "inverted", "listed_image_ids", "pictures", "class_ids"),
     *("undeclared_images", "undeclared_classes"),
 }
-INTERNAL_CLASSES = {"Deferred", "Shapes"}
+INTERNAL_CLASSES = {"Shapes"}
 
 
 def result_classes() -> list[type]:

@@ -68,6 +68,21 @@ def count_curves(
     )
 
 
+def is_defined(to_find: Indices, detected: Flags, protocol: Protocol) -> Flags:
+    """Mark the curves that have a value, and so enter the mean (:clause:`evaluate.undefined`).
+
+    For each curve, ``to_find`` counts its objects and ``detected`` says whether it has a detection.
+    """
+    counts = {"skip": False, "zero": True, "zero-if-detected": detected}
+    defined: Flags = (to_find > 0) | counts[protocol.class_without_truth]
+    return defined
+
+
+def detected_classes(dataset: Dataset) -> Flags:
+    """Mark the classes that have at least one detection (:clause:`evaluate.undefined`)."""
+    return np.bincount(dataset.detections.label, minlength=len(dataset.classes)) > 0
+
+
 def running_count(flags: Flags) -> Indices:
     """Count the flags before each row; a last entry counts them all (:clause:`curve.counts`)."""
     so_far = np.zeros(len(flags) + 1, dtype=np.int32)

@@ -12,7 +12,7 @@ from refmap.exceptions import InputError
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.average import mean
-from refmap.kernel.counts import Counts, count, values
+from refmap.kernel.counts import Counts, count, detected_classes, is_defined, values
 from refmap.kernel.curve import Curve, hits, positives, precision_recall
 from refmap.kernel.dataset import Dataset, Flags, Indices, Notice, pool_classes, subset
 from refmap.kernel.matching import Matches, Roles
@@ -60,20 +60,6 @@ class Stages(NamedTuple):
     each: Map = map  # goes through the size ranges, then through the metrics
 
 
-class Deferred:
-    """A field of notices that may be given as a function, which is called when it is first read."""
-
-    def __set__(self, result: object, given: Notices | Callable[[], Notices]) -> None:
-        vars(result)["notices"] = given
-
-    def __get__(self, result: object, kind: object = None) -> Notices:
-        if result is None:  # dataclasses ask the class for the default
-            return ()
-        if callable(given := vars(result)["notices"]):
-            vars(result)["notices"] = given = given()
-        return tuple(given)
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result:
     """The metrics of one evaluation, and the decisions behind them. Undefined is ``None``."""
@@ -87,8 +73,8 @@ class Result:
     tables: dict[str, Table]  #: By metric, then threshold, then class.
     ranking: Ranking  #: The detections in ranked order.
     matches: dict[tuple[str, float], Matches]  #: By size range (``""`` for all) and threshold.
-    #: What in the input moves a number. They are worked out when they are first read.
-    notices: Deferred = Deferred()
+    #: What in the input, or in the protocol's treatment of it, can move a number.
+    notices: Notices = ()
     protocol_name: str = ""  #: Such as ``"voc2007"``.
     #: Why the files call for that protocol, or ``None`` if the caller named it.
     protocol_reason: str | None = None
@@ -163,9 +149,10 @@ def class_rows(
 ) -> list[dict[str, Number | None]]:
     """At each threshold, each class's value or else ``None`` (:clause:`evaluate.undefined`)."""
     shape = len(metric.thresholds), len(dataset.classes)
-    defined = in_class_set(metric, dataset)
-    if protocol.class_without_truth == "skip":
-        defined &= counts.to_find[: len(defined)] > 0
+    to_find = counts.to_find[: len(dataset.classes)]
+    defined = in_class_set(metric, dataset) & is_defined(
+        to_find, detected_classes(dataset), protocol
+    )
     rows = values(counts, metric.kind, protocol).astype(object).reshape(shape)
     rows[:, ~defined] = None
     return [dict(zip(dataset.classes, row, strict=True)) for row in rows.tolist()]

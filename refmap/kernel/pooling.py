@@ -8,7 +8,7 @@ import numpy as np
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Number, numbers
 from refmap.kernel.average import mean
-from refmap.kernel.counts import count_curves, values
+from refmap.kernel.counts import count_curves, is_defined, values
 from refmap.kernel.dataset import Boxes, Dataset, Flags, Indices
 from refmap.kernel.matching import Matches
 from refmap.kernel.ranking import ranked_within
@@ -32,23 +32,23 @@ def pooled_values(
     if parts == 0 or not classes.any():
         return [None] * len(decisions)
     objects, detections = dataset.truths, dataset.detections
-    to_find = decisions[0].counted & classes[objects.label]
-    # A curve without an object to find is 0 or undefined, so only the others are traced.
-    curves, positives = np.unique(curve_of(objects, dataset, protocol)[to_find], return_counts=True)
-    own = curve_of(detections, dataset, protocol)
-    traced = scored & classes[detections.label] & np.isin(own, curves)
+    to_find = curve_of(objects, dataset, protocol)[decisions[0].counted & classes[objects.label]]
+    own, taken_in = curve_of(detections, dataset, protocol), classes[detections.label]
+    # A curve with no object and no detection is 0 or undefined, so only the others are traced.
+    curves = np.union1d(to_find, own[taken_in])
+    positives = np.bincount(np.searchsorted(curves, to_find), minlength=len(curves))
     order = ranked_within(own, dataset, protocol)
-    order = order[traced[order]]
+    order = order[(scored & taken_in)[order]]
     ends = np.searchsorted(own[order], curves, side="right")
     counts = count_curves(decisions, positives, order, ends)
     table = values(counts, kind, protocol).reshape(len(decisions), len(curves))
 
-    _, part, defined = np.unique(
-        curves // len(dataset.classes), return_inverse=True, return_counts=True
-    )
+    kept = is_defined(positives, np.isin(curves, own[taken_in]), protocol)
+    images = curves[kept] // len(dataset.classes)
+    _, part, defined = np.unique(images, return_inverse=True, return_counts=True)
     sums = numbers(np.zeros((len(decisions), len(defined)), dtype=int), protocol.arithmetic)
-    np.add.at(sums, (slice(None), part), table)
-    if protocol.class_without_truth == "skip":
+    np.add.at(sums, (slice(None), part), table[:, kept])
+    if protocol.class_without_truth != "zero":
         return [mean(row, protocol) for row in (sums / defined).tolist()]
     zeros = numbers(np.zeros(parts - len(defined), dtype=int), protocol.arithmetic).tolist()
     return [mean(row + zeros, protocol) for row in (sums / curves_in_part).tolist()]

@@ -132,6 +132,7 @@ def table(
 ) -> Table:
     """Compute a metric's value for each class and threshold (:clause:`average.mean`)."""
     counted = [t.label for t in dataset.truths if is_counted(t, metric.sizes, protocol)]
+    detected = {detection.label for detection in dataset.detections}
     values: Table = {label: {} for label in classes_of(metric, dataset)}
     for threshold in metric.thresholds:
         outcomes: dict[str, list[Outcome]] = {label: [] for label in dataset.classes}
@@ -139,7 +140,7 @@ def table(
             outcomes[detection.label].append(outcome)
         for label in values:
             values[label][threshold] = value(
-                metric, outcomes[label], counted.count(label), protocol
+                metric, outcomes[label], counted.count(label), label in detected, protocol
             )
     return values
 
@@ -163,7 +164,8 @@ def pooled_value(
     def value_of_curve(images: set[str], labels: set[str]) -> Number | None:
         outcomes = [outcome for d, outcome in ranked if d.image in images and d.label in labels]
         positives = sum(t.image in images and t.label in labels for t in counted)
-        return value(metric, outcomes, positives, protocol)
+        detected = any(d.image in images and d.label in labels for d in dataset.detections)
+        return value(metric, outcomes, positives, detected, protocol)
 
     image_sets = [{image} for image in dataset.images]
     if not protocol.mean_over_images:
@@ -188,14 +190,16 @@ def scored(
 
 
 def value(
-    metric: Metric, outcomes: list[Outcome], positives: int, protocol: Protocol
+    metric: Metric, outcomes: list[Outcome], positives: int, detected: bool, protocol: Protocol
 ) -> Number | None:
     """Compute the AP or recall of one curve, from its ranked outcomes and its objects to find.
 
-    With no object to find, the value is undefined or 0 (:clause:`evaluate.undefined`).
+    With no object to find, the value is undefined or 0. That can depend on ``detected``, which
+    says whether the curve's classes have any detection at all (:clause:`evaluate.undefined`).
     """
     if positives == 0:
-        return zero(protocol) if protocol.class_without_truth == "zero" else None
+        counts = {"skip": False, "zero": True, "zero-if-detected": detected}
+        return zero(protocol) if counts[protocol.class_without_truth] else None
     if metric.kind == "AR":
         return recall(outcomes, positives, protocol)
     return average_precision(precision_recall(outcomes, positives, protocol), protocol)
