@@ -66,7 +66,7 @@ class GroundTruth:
     iscrowd: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Detection:
     """A box that the detector reported. A higher score means more confidence."""
 
@@ -127,6 +127,31 @@ def rank(detections: list[Detection], max_detections: int) -> list[Detection]:
     return ranked
 
 
+def pair_up(
+    ranked: list[Detection], objects: list[GroundTruth]
+) -> dict[Detection, dict[GroundTruth, float]]:
+    """Return each detection's IoU with each object of its own image. Both keep their order.
+
+    Source: ``COCOeval.computeIoU``.
+
+    >>> here, elsewhere = GroundTruth(1, (0, 0, 10, 10), 100), GroundTruth(2, (0, 0, 10, 10), 100)
+    >>> detection = Detection(image=1, box=(0, 0, 10, 8), score=0.9)
+    >>> pair_up([detection], [here, elsewhere]) == {detection: {here: 0.8}}
+    True
+    """
+    objects_in: dict[Id, list[GroundTruth]] = defaultdict(list)
+    for obj in objects:
+        objects_in[obj.image].append(obj)
+
+    return {
+        detection: {
+            obj: iou(detection.box, obj.box, iscrowd=obj.iscrowd)
+            for obj in objects_in[detection.image]
+        }
+        for detection in ranked
+    }
+
+
 def is_ignored(obj: GroundTruth, area_range: AreaRange) -> bool:
     """Tell whether an object need not be found: it is a crowd, or its area is out of range.
 
@@ -141,17 +166,15 @@ def is_ignored(obj: GroundTruth, area_range: AreaRange) -> bool:
 
 
 def match(
-    objects: list[GroundTruth],
-    ranked: list[Detection],
-    threshold: float,
-    area_range: AreaRange = ALL,
+    pairs: dict[Detection, dict[GroundTruth, float]], threshold: float, area_range: AreaRange = ALL
 ) -> list[bool]:
     """Decide which of one category's ranked detections are true positives.
 
-    Each detection in turn looks at the objects of its image that are still free. A crowd is always
-    free. The candidates are those whose IoU with it is at least the threshold. It matches the
-    candidate with the highest IoU, the last in the list if several tie, but it matches an ignored
-    candidate only if it has no other. The detection is then
+    ``pairs`` is the result of ``pair_up``. The detections choose in ranked order. A detection's
+    candidates are the objects whose IoU with it is at least the threshold, and which no earlier
+    detection has matched; a crowd can be matched any number of times. It matches the candidate
+    with the highest IoU, the last one if several tie, but it matches an ignored candidate only if
+    it has no other. The detection is then
 
     - a true positive, if it matched an object that is not ignored;
     - ignored, if it matched an ignored object;
@@ -165,27 +188,24 @@ def match(
 
     >>> person = GroundTruth(image=1, box=(0, 0, 10, 10), area=100)
     >>> ranked = [Detection(1, (0, 0, 10, 8), 0.9), Detection(1, (0, 0, 10, 10), 0.6)]
-    >>> match([person], ranked, threshold=0.5)
+    >>> match(pair_up(ranked, [person]), threshold=0.5)
     [True, False]
-    >>> match([person], ranked, threshold=0.95)
+    >>> match(pair_up(ranked, [person]), threshold=0.95)
     [False, True]
     """
-    objects_in: dict[Id, list[GroundTruth]] = defaultdict(list)
-    for obj in objects:
-        objects_in[obj.image].append(obj)
-
     low, high = area_range
     matched: set[GroundTruth] = set()
     hits = []
-    for detection in ranked:
-        free = [obj for obj in objects_in[detection.image] if obj.iscrowd or obj not in matched]
-        overlap = {obj: iou(detection.box, obj.box, iscrowd=obj.iscrowd) for obj in free}
-        candidates = [obj for obj in free if overlap[obj] >= threshold]
-        regular = [obj for obj in candidates if not is_ignored(obj, area_range)]
-
+    for detection, iou_with in pairs.items():
+        candidates = [
+            obj
+            for obj, overlap in iou_with.items()
+            if overlap >= threshold and (obj.iscrowd or obj not in matched)
+        ]
         if candidates:
+            regular = [obj for obj in candidates if not is_ignored(obj, area_range)]
             # max returns the first of equals, so on the reversed list the last object wins a tie.
-            best = max(reversed(regular or candidates), key=lambda obj: overlap[obj])
+            best = max(reversed(regular or candidates), key=lambda obj: iou_with[obj])
             matched.add(best)
             if not is_ignored(best, area_range):
                 hits.append(True)
@@ -259,10 +279,10 @@ def evaluate_category(
     if positives == 0:
         return None
 
-    ranked = rank(detections, metric.max_detections)
+    pairs = pair_up(rank(detections, metric.max_detections), objects)
     values = []
     for threshold in metric.thresholds:
-        hits = match(objects, ranked, threshold, metric.area_range)
+        hits = match(pairs, threshold, metric.area_range)
         if metric.kind == "AP":
             precision, recall = precision_recall(hits, positives)
             values.append(average_precision(precision, recall))
