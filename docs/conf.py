@@ -18,9 +18,10 @@ extensions = [
     "docs._ext.mathml",
     "docs._ext.signatures",
     "docs._ext.site",
+    "docs._ext.standards",
 ]
 exclude_patterns = ["_build", "_generated"]
-myst_enable_extensions = ["dollarmath"]
+myst_enable_extensions = ["colon_fence", "dollarmath"]
 myst_heading_anchors = 3
 smartquotes = False  # it would turn --flag into a dash
 autodoc_member_order = "bysource"

@@ -65,7 +65,8 @@ def scan(root: Path = ROOT) -> Trace:
         for clause in _clauses(path.read_text("utf-8"), is_kernel=path.parent.name == "spec"):
             if trace.clauses.setdefault(clause.name, clause) is not clause:
                 trace.faults.append(f"{clause.name} is defined twice")
-    chapters = {path.stem for path in (root / "spec").glob("*.md")}
+    # The pages on the two standards have no clauses, and no module of the reference.
+    chapters = {path.stem for path in (root / "spec").glob("*.md")} - {"voc", "coco"}
     for function, node in _definitions(root, "refmap/**/*.py"):
         names = CITATION.findall(ast.get_docstring(node) or "")
         for clause in trace.cited(names, function.dotted):
