@@ -141,7 +141,7 @@ def test_evaluate_applies_its_options():
 
 @pytest.mark.parametrize("iou", [50, 50.0, Fraction(50)])
 def test_a_threshold_given_as_a_percentage_is_refused_by_its_option(iou):
-    with pytest.raises(InputError, match=r"\(--iou\) is 50; give one above 0 and at most 1"):
+    with pytest.raises(InputError, match=r"is 50; give iou=\.\.\. above 0 and at most 1"):
         evaluate(scene(ranked("+", truths=1)), iou=iou)
 
 

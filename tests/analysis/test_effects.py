@@ -116,7 +116,7 @@ def test_a_cap_gives_the_value_without_it():
     found = [[*HIT, 0, 0.9], [*FAR, 0, 0.8]]
     for truths, effect in ([HIT, FAR], "is 1.000000, not 0.500000"), ([HIT], "stays 1.000000"):
         message = messages(scene((truths, found)), Protocol(caps=(1,)))["detections-capped"]
-        assert message.endswith(f"With no cap, AP {effect}.")
+        assert message.endswith(f"With no maximum, AP {effect}.")
 
 
 def test_an_undefined_number_has_no_effects():
@@ -134,14 +134,12 @@ def test_on_a_large_run_only_ties_that_weigh_are_looked_into(monkeypatch):
     assert "tied-scores" in messages(slight)
 
 
-def test_notices_cost_nothing_until_they_are_read(monkeypatch):
-    calls = []
-    monkeypatch.setattr("refmap.api.all_notices", lambda *given: calls.append(given) or ())
-    result = refmap.evaluate(TIED)
-    assert (result.metrics["AP"] > 0, calls) == (True, [])
-    assert (result.notices, result.notices, len(calls)) == ((), (), 1)
+def test_evaluate_leaves_the_notices_that_need_more_evaluations_to_the_commands():
+    assert "tied-scores" in messages(TIED)
+    assert refmap.evaluate(TIED).notices == ()
 
 
-def test_a_result_whose_notices_were_not_yet_read_can_be_pickled():
-    copy = pickle.loads(pickle.dumps(refmap.evaluate(TIED)))
-    assert [notice.code for notice in copy.notices] == ["tied-scores"]
+def test_a_result_can_be_pickled_with_its_notices():
+    result = refmap.evaluate(TIED, refmap.Protocol(caps=(1,)))
+    copy = pickle.loads(pickle.dumps(result))
+    assert [notice.code for notice in copy.notices] == ["detections-capped"]

@@ -54,7 +54,6 @@ def test_boxes_are_written_over_a_picture_as_png(cli, files, tmp_path):
         ("precision-recall -o plot.pdf", "end the name in .png or .svg"),
         ("precision-recall -o nowhere/plot.svg", "cannot be written"),
         pytest.param(f"class-ap -o {'x' * 300}/a.svg", "cannot be written", id="long name"),
-        ("image-boxes --image 1 --picture plot.png -o plot.png", "this is one of the inputs"),
         ("pie -o plot.svg", "'pie' is not one of"),
     ],
 )

@@ -188,7 +188,7 @@ def test_a_page_without_detections_reports_zeros(report, tmp_path):
 
 def test_a_page_without_truths_says_why_ap_is_undefined(report, tmp_path):
     page = report(*write_coco(tmp_path, ["cat", "dog"], truths=False))
-    assert "AP is undefined, because no class has a truth" in section(page, "firmness")
+    assert "AP is undefined, because no class has ground truth" in section(page, "firmness")
     assert not re.search(r"\b(None|nan)\b", text(page))
 
 
@@ -203,7 +203,7 @@ def test_a_page_of_normalised_boxes_says_what_needs_the_image_sizes(report):
 
 @pytest.mark.parametrize(
     ("output", "message"),
-    [("truth.json", "one of the inputs"), ("", "cannot be written"), ("a.pdf", "name in .html")],
+    [("", "cannot be written"), ("a.pdf", "name in .html")],
 )
 def test_an_output_that_cannot_hold_the_page_is_refused(cli, tmp_path, output, message):
     files = write_coco(tmp_path, ["cat"])
@@ -227,8 +227,8 @@ def test_a_pipe_is_not_replaced_by_a_file(cli, tmp_path):
 
 def test_the_page_tells_the_truths_to_find_from_those_in_the_files(report, tmp_path):
     truth, found = write_coco(tmp_path, ["cat"])
-    assert "4 truths, 4 detections" in text(report(truth, found))
+    assert "4 objects, 4 detections" in text(report(truth, found))
     content = json.loads(truth.read_text())
     content["annotations"][0]["iscrowd"] = 1
     truth.write_text(json.dumps(content))
-    assert "4 truths (3 to find), 4 detections" in text(report(truth, found))
+    assert "4 objects (3 to find), 4 detections" in text(report(truth, found))

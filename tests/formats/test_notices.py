@@ -25,7 +25,7 @@ def test_a_cap_is_noticed_only_when_it_cuts():
     assert said(dataset, caps=(1, 5)) == said(dataset, caps=()) == {}
     message = said(dataset, caps=(1, 3))["detections-capped"]
     assert "cut 2 detections in 1 image" in message
-    assert "cap of 5 or more" in message
+    assert "caps=5" in message
 
 
 def test_detections_of_a_class_without_truth_are_counted():

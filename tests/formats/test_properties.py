@@ -114,6 +114,7 @@ def values(dataset):
 @settings(max_examples=20)
 @given(st.lists(boxes, min_size=2, max_size=8), st.lists(boxes, max_size=12))
 def test_a_scene_with_distinct_scores_gives_one_result_in_every_pair_of_formats(truths, found):
+    found = [(0, 0, (0, 0, 30, 30)), *found]  # class 0 shows that the ids count from 0
     found = [(*record, 1 - rank / 16) for rank, record in enumerate(found)]
     images = [
         (

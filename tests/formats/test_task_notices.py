@@ -24,14 +24,14 @@ def messages(dataset, protocol=None):
 def test_results_with_boxes_and_masks_are_scored_as_boxes_and_say_what_else_they_hold():
     dataset = refmap.from_coco(TRUTH, [SQUARE | {"bbox": [0, 0, 4, 4], "score": 1}])
     assert refmap.evaluate(dataset).protocol.shape == "box"
-    assert "--protocol coco-segm" in messages(dataset)["shapes-unscored"]
+    assert "protocol='coco-segm'" in messages(dataset)["shapes-unscored"]
     assert messages(dataset, "coco-segm") == {}
 
 
 def test_results_with_masks_alone_are_scored_as_masks():
     dataset = refmap.from_coco(TRUTH, [SQUARE | {"score": 1}])
     assert refmap.evaluate(dataset).protocol.shape == "mask"
-    assert "the masks were scored" in messages(dataset)["no-boxes"]
+    assert messages(dataset) == {}
     assert "their bounding boxes" in messages(dataset, "coco")["no-boxes"]
 
 
@@ -42,7 +42,7 @@ def test_results_with_masks_alone_are_scored_as_masks():
 def test_a_benchmarks_files_under_another_protocol_say_so(protocol, told):
     lvis = {"benchmark": "lvis", "frequency": ("r",), "verified": np.empty((0, 2), dtype=int)}
     dataset = replace(scene(([BOX], [[*BOX, 0, 1]])), **lvis)
-    assert ("--protocol lvis" in messages(dataset, protocol).get("other-benchmark", "")) == told
+    assert ("the form of lvis" in messages(dataset, protocol).get("other-benchmark", "")) == told
 
 
 def yolo_pair(folder, label, prediction):
@@ -56,9 +56,9 @@ def yolo_pair(folder, label, prediction):
 DIAMOND = "0 .5 .1 .9 .5 .5 .9 .1 .5"
 
 
-def test_yolos_rotated_boxes_lead_to_its_own_protocol_and_no_further(tmp_path):
+def test_yolos_rotated_boxes_scored_as_upright_ones_lead_to_its_own_protocol(tmp_path):
     dataset = yolo_pair(tmp_path, DIAMOND, f"{DIAMOND} .9")
-    assert "--protocol ultralytics-obb" in messages(dataset)["shapes-unscored"]
+    assert "protocol='ultralytics-obb'" in messages(dataset, "coco")["shapes-unscored"]
     assert not {"shapes-unscored", "self-crossing-polygon"} & set(messages(dataset, "dota"))
 
 

@@ -65,7 +65,7 @@ def test_the_command_prints_the_right_value_of_each_reported_case(printed, name)
         ("ignore-flag-overwritten", "ignore-flag-unread", "no effect"),
         ("class-without-objects", "classes-without-truth", "1 detection was never scored"),
         ("max-dets-without-100", "detections-capped", "cut 1 detection"),
-        ("voc-difficult", "difficult-flag-unread", "2 truths"),
+        ("voc-difficult", "difficult-flag-unread", "2 objects"),
     ],
 )
 def test_what_moves_a_reported_number_gets_its_notice(printed, name, code, words):

@@ -48,7 +48,7 @@ def test_results_without_boxes_get_the_one_task_that_they_can_mean(data, cli, na
     run = cli("evaluate", data / truth, data / results, "--json")
     assert json.loads(run.stdout)["metrics"]["AP"] == pytest.approx(expected[0], abs=1e-12)
     assert json.loads(run.stdout)["protocol"]["name"] == name
-    assert "notice [no-boxes]" in run.stderr
+    assert json.loads(run.stdout)["protocol_reason"] in run.stderr
 
 
 def run_case(cli, name, *options):

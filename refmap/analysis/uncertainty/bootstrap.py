@@ -14,7 +14,7 @@ from refmap.analysis.uncertainty.counts import FP, TP, MetricDecisions, classes_
 from refmap.analysis.workers import parallel_map
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.counts import Counts, values
-from refmap.kernel.dataset import Doubles, Indices
+from refmap.kernel.dataset import Doubles, Flags, Indices, group
 from refmap.kernel.evaluate import Progress
 
 
@@ -58,6 +58,8 @@ class Resampler:
             np.searchsorted(threshold * size + rank, edges),
         )
         self.tp_edges = running(is_tp)[self.other_edges]
+        groups = np.unique(group(decisions.dataset.detections, decisions.dataset))
+        self.detected_image, self.detected_label = np.divmod(groups, len(decisions.dataset.classes))
 
     def values(self, copies: Indices) -> Doubles:
         """Each class's value and then their mean, given the copies of each image; NaN for none."""
@@ -77,9 +79,15 @@ class Resampler:
         )
         table = values(counts, decisions.metric.kind, decisions.protocol).astype(float)
         per_class = table.reshape(len(fp_edges), -1).mean(axis=0)
-        defined = classes_in_mean(to_find, decisions)
+        defined = classes_in_mean(to_find, self._detected(copies), decisions)
         mean = per_class[defined].mean() if defined.any() else np.nan
         return np.append(np.where(defined, per_class, np.nan), mean)
+
+    def _detected(self, copies: Indices) -> Flags:
+        """Whether each class has a detection on an image that was drawn."""
+        detected = np.zeros(len(self.decisions.dataset.classes), dtype=bool)
+        detected[self.detected_label[copies[self.detected_image] > 0]] = True
+        return detected
 
 
 def copies_drawn(images: int, seed: int, index: int) -> Indices:

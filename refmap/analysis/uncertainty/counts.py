@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.average import total
-from refmap.kernel.counts import Counts, values
+from refmap.kernel.counts import Counts, detected_classes, is_defined, values
 from refmap.kernel.curve import positives
 from refmap.kernel.dataset import Dataset, Flags, Indices
 from refmap.kernel.evaluate import (
@@ -111,12 +111,15 @@ def value_in_order(decisions: MetricDecisions, order: Indices) -> Number:
 
 def value_of(by_threshold: Iterable[Counts], decisions: MetricDecisions) -> Number:
     """The metric from each threshold's counts, as a mean over thresholds and classes."""
-    protocol, in_mean = decisions.protocol, classes_in_mean(decisions.to_find, decisions)
+    protocol, detected = decisions.protocol, detected_classes(decisions.dataset)
+    in_mean = classes_in_mean(decisions.to_find, detected, decisions)
     table = np.array([values(counts, decisions.metric.kind, protocol) for counts in by_threshold])
     return total(table[:, in_mean], protocol) / table[:, in_mean].size
 
 
-def classes_in_mean(to_find: Indices, decisions: MetricDecisions) -> Flags:
-    """Which classes enter the mean, given their object counts (:clause:`evaluate.undefined`)."""
-    zero = decisions.protocol.class_without_truth == "zero"
-    return decisions.in_class_set & ((to_find > 0) | zero)
+def classes_in_mean(to_find: Indices, detected: Flags, decisions: MetricDecisions) -> Flags:
+    """Which classes enter the metric's mean (:clause:`evaluate.undefined`).
+
+    For each class, ``to_find`` counts its objects and ``detected`` says whether it has a detection.
+    """
+    return decisions.in_class_set & is_defined(to_find, detected, decisions.protocol)

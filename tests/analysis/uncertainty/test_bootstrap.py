@@ -148,7 +148,7 @@ def test_the_other_model_may_name_a_class_of_its_own():
 
 
 @pytest.mark.parametrize(
-    ("other", "part"), [(scene(FOUND), "images"), (scene(FOUND, ([FAR], [])), "truths")]
+    ("other", "part"), [(scene(FOUND), "images"), (scene(FOUND, ([FAR], [])), "ground truth")]
 )
 def test_a_pair_with_different_truths_is_refused(other, part):
     with pytest.raises(InputError, match=f"different {part}"):

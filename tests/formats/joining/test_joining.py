@@ -80,10 +80,10 @@ def test_a_class_that_the_truth_does_not_declare_is_kept_with_a_notice():
 def test_coco_ids_that_fit_when_shifted_get_no_unmeasured_advice():
     dataset = from_coco(coco(), [detection(category_id=0), detection(category_id=1)])
     message = notices(dataset)["undeclared-classes"]
-    assert ("refmap diagnose" in message, "--class-offset" in message) == (True, False)
+    assert ("refmap diagnose" in message, "class_offset" in message) == (True, False)
 
 
-@pytest.mark.parametrize(("row", "remedy"), [("Cat", "spell"), ("7", "--names")])
+@pytest.mark.parametrize(("row", "remedy"), [("Cat", "spell"), ("7", "names=")])
 def test_classes_that_never_meet_are_refused(files, row, remedy):
     files({"t/a.xml": voc(voc_object()), "d/a.txt": f"{row} 0.5 1 2 3 4"})
     message = refusal("t", "d")
@@ -91,11 +91,10 @@ def test_classes_that_never_meet_are_refused(files, row, remedy):
     assert remedy in message
 
 
-def test_ids_that_happen_to_fit_across_formats_get_a_notice(files):
-    files({"t.json": coco(), "d/labels/a.txt": f"1{LABEL[1:]} 0.5", "names.txt": "cat\ndog"})
-    assert "--class-offset" not in notices(load("t.json", "d"))["classes-joined-by-id"]
-    files({"t.json": coco(annotation(category_id=2, bbox=[25, 25, 50, 50]))})
-    assert "--class-offset 1" in notices(load("t.json", "d"))["classes-joined-by-id"]
+def test_ids_that_fit_two_numberings_are_refused_until_an_option_settles_them(files):
+    truth = coco(annotation(category_id=2, bbox=[25, 25, 50, 50]))
+    files({"t.json": truth, "d/labels/a.txt": f"1{LABEL[1:]} 0.5", "names.txt": "cat\ndog"})
+    assert "give class_offset=1, or give class_offset=0" in refusal("t.json", "d")
     for settled in load("t.json", "d", class_offset=1), load("t.json", "d", names="names.txt"):
         assert (detections(settled), settled.notices) == ([("1", "dog", 25, 25, 75, 75, 0.5)], ())
 
@@ -105,7 +104,7 @@ def test_results_with_other_image_ids_are_not_trusted_to_share_the_class_ids(fil
     files({"fits.json": [detection(image_id="a")]})
     files({"shifted.json": [detection(image_id=i, category_id=n) for n, i in enumerate("ab")]})
     assert "classes-joined-by-id" in notices(load("t.json", "fits.json"))
-    assert "agree in class with --class-offset 1" in refusal("t.json", "shifted.json")
+    assert [row[1] for row in detections(load("t.json", "shifted.json"))] == ["cat", "dog"]
 
 
 def test_two_detected_images_are_never_scored_as_one(files):
@@ -263,7 +262,7 @@ def test_sizes_for_only_some_images_leave_every_box_normalised_and_say_so(files)
 
 def test_normalised_boxes_against_pixels_need_the_sizes(files):
     files({"t/a.xml": voc(voc_object("0"), size=(0, 0)), "d/a.txt": LABEL + " 0.5", "s": SIZES})
-    assert "--image-sizes" in refusal("t", "d")
+    assert "image_sizes=" in refusal("t", "d")
     assert detections(load("t", "d", image_sizes="s"))[0][2:6] == (25, 25, 75, 75)
 
 

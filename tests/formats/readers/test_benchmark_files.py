@@ -85,8 +85,8 @@ def test_lines_that_dotas_script_skips_are_told(files):
 def test_inverted_detections_are_left_to_a_protocol_that_deletes_them():
     files = coco(annotation()), [detection(bbox=[40, 60, -30, 40], score=0.9), detection()]
     with pytest.raises(InputError, match=r"\[0\].*negative size"):
-        from_coco(*files)
-    dataset = from_coco(*files, keep_inverted=True)
+        from_coco(*files, keep_inverted=False)
+    dataset = from_coco(*files)
     assert refmap.evaluate(dataset, "tf-pascal").metrics["AP50"] == 1
     with pytest.raises(InputError, match="negative size"):
         refmap.evaluate(dataset, "voc2012")
