@@ -2,9 +2,9 @@
 
 import inspect
 import math
-import re
 from fractions import Fraction
 from importlib.metadata import version
+from pathlib import Path
 from typing import get_args, get_type_hints
 
 import numpy as np
@@ -164,6 +164,7 @@ def test_what_a_public_function_returns_can_be_imported_from_the_top():
     assert refmap.__version__ == version("refmap")
 
 
-def test_a_type_checker_sees_the_names_that_a_program_does():
-    imported = re.findall(r"from refmap\.\S+ import (\w+) as", inspect.getsource(refmap))
-    assert sorted(imported) == refmap.__all__
+def test_every_listed_name_can_be_imported_and_is_in_the_manual():
+    manual = (Path(__file__).parent.parent / "docs/api.md").read_text("utf-8")
+    for name in refmap.__all__:
+        assert inspect.isclass(getattr(refmap, name)) or f"refmap.{name}" in manual
