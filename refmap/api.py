@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from refmap import steps
 from refmap.analysis.arguments import require
-from refmap.analysis.effects import cheap_notices
+from refmap.analysis.effects import result_notices
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.formats.array_values import as_python
@@ -58,12 +58,7 @@ def evaluate(
     stages = Stages(each=threaded_map if large else map)
     result = steps.evaluate(dataset, chosen, only=only, stages=stages, progress=progress)
     result = replace(result, protocol_name=renamed(name, base, chosen), protocol_reason=reason)
-    return with_notices(dataset, result)
-
-
-def with_notices(dataset: Dataset, result: Result) -> Result:
-    """The result with the notices that need no further evaluation."""
-    return replace(result, notices=cheap_notices(dataset, result))
+    return replace(result, notices=result_notices(dataset, result))
 
 
 def iou(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> float:

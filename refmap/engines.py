@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from refmap import steps
 from refmap.conventions import Protocol
 from refmap.kernel.dataset import Boxes, Dataset, Indices
 from refmap.kernel.evaluate import Result, Table, in_scope, size_name, summarise
@@ -19,11 +20,17 @@ from refmap.reference.selection import remaining_truths
 
 
 def evaluate_by_reference(dataset: Dataset, protocol: Protocol) -> Result:
-    """Every decision and every number in the result is the reference's.
+    """Evaluate a dataset with the plain reference, and lay the answer out as the kernel does.
 
-    Its records are in pixels, so the rule for images of unknown size is applied here
-    (:clause:`evaluate.undefined`).
+    Every decision and every number in the result is the reference's. Its records are in pixels, so
+    the rule for images of unknown size is applied here (:clause:`evaluate.undefined`).
     """
+    asked = steps.with_run_settings(protocol, dataset)
+    return replace(_evaluate_prepared(*steps.prepare(dataset, protocol)), protocol=asked)
+
+
+def _evaluate_prepared(dataset: Dataset, protocol: Protocol) -> Result:
+    """Run the reference on a dataset to which the protocol's steps have already been applied."""
     scoped = in_scope(dataset, protocol)  # only to refuse alike, and to lay the rows out alike
     applied = protocol if dataset.in_pixels else replace(protocol, union_epsilon=0.0)
     records = as_records(dataset, protocol)
@@ -103,10 +110,12 @@ def as_records(dataset: Dataset, protocol: Protocol) -> plain.Dataset:
 
 
 def _rows(boxes: Boxes) -> dict[int, int]:
+    """Map each box's record number in its file to its row in the table."""
     return {record: row for row, record in enumerate(boxes.record.tolist())}
 
 
 def _ranking(evaluation: Evaluation, dataset: Dataset) -> Ranking:
+    """Convert the reference's ranked detections to the kernel's arrays of rows and ranks."""
     row = _rows(dataset.detections)
     order = np.array([row[found.record] for found in evaluation.ranked], dtype=np.intp)
     place = np.zeros_like(order)
@@ -117,6 +126,7 @@ def _ranking(evaluation: Evaluation, dataset: Dataset) -> Ranking:
 def _matches(
     evaluation: Evaluation, records: plain.Dataset, dataset: Dataset, protocol: Protocol
 ) -> dict[tuple[str, float], Matches]:
+    """Convert the reference's decisions to the kernel's arrays, by area range and threshold."""
     detection_row, truth_row = _rows(dataset.detections), _rows(dataset.truths)
     truths, matches = remaining_truths(records, protocol), {}
     for (sizes, threshold), decisions in evaluation.decisions.items():

@@ -8,6 +8,7 @@ import numpy as np
 
 from refmap.analysis.diagnose.notice import garbling_notices
 from refmap.analysis.figures import number
+from refmap.analysis.uncertainty.ties import quick_tie_range
 from refmap.conventions import is_mean_over_classes
 from refmap.formats.notices import protocol_notices
 from refmap.kernel.arithmetic import Number, rounded_input
@@ -19,11 +20,10 @@ from refmap.lookup import differences
 from refmap.protocols import COCO, PROTOCOLS
 from refmap.steps import evaluate
 
-# A notice may match the data again only while that is cheap.
-FEW_DETECTIONS = 500  # for other orders of equal scores
-FEW_PAIRS = 200_000  # for another convention
-# On a large run some scores are always equal. They are looked into if they could move a figure.
-MANY_DETECTIONS, SLIGHT = 100_000, 5e-4
+# A run with at most this many pairs of a detection and an object is matched again for a notice.
+SMALL_RUN_PAIRS = 200_000
+# On a larger run some scores are always equal. They get a notice if they could move AP this far.
+SLIGHT = 5e-4
 ID_FAULTS = ("annotation-id-zero", "duplicate-annotation-ids")  # each is also a mistake's name
 SCOPE = {"thresholds", "classes", "images"}  # a protocol that changes only these is the same tool
 
@@ -35,26 +35,33 @@ ALTERNATIVES: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def cheap_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
-    """The notices that can be read off a result, with no further evaluation."""
-    return *result.dataset.notices, *garbling_notices(dataset, result), *protocol_notices(result)
+def result_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
+    """Return every notice of an evaluation: about the input, the protocol and equal scores."""
+    return *_about_input(dataset, result), *_about_ties(result)
 
 
 def all_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
-    """The notices with their effects on the result's first metric, and one about equal scores.
-
-    This may evaluate the dataset several more times, so only commands ask for it.
-    """
-    metric, value = next(iter(result.metrics.items()))
-    notices = input_notices(dataset, result)
-    if value is None or not is_mean_over_classes(result.protocol):
-        return notices
-    return *notices, *_about_ties(result, metric, value)
+    """Return every notice of an evaluation, each with its effect on the metric where known."""
+    return with_effects(dataset, result, result_notices(dataset, result))
 
 
 def input_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
-    """The notices about the input and the protocol, each with its effect where that is known."""
-    notices = cheap_notices(dataset, result)
+    """Return the notices about the input and the protocol, with their effects on the metric."""
+    return with_effects(dataset, result, _about_input(dataset, result))
+
+
+def _about_input(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
+    """Return the notices about the files, and about what the protocol did with them."""
+    return *result.dataset.notices, *garbling_notices(dataset, result), *protocol_notices(result)
+
+
+def with_effects(
+    dataset: Dataset, result: Result, notices: tuple[Notice, ...]
+) -> tuple[Notice, ...]:
+    """Add to each notice what its subject does to the result's first metric, where that is known.
+
+    This evaluates the dataset again under other rules, so only commands ask for it.
+    """
     faults = [notice.code for notice in notices if notice.code in ID_FAULTS]
     faults = faults if result.protocol.shape == "box" and not dataset.inverted else []
     effects = dict.fromkeys(faults, _in_pycocotools(dataset, faults)) if faults else {}
@@ -69,6 +76,7 @@ def input_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
 
 def _in_pycocotools(dataset: Dataset, faults: list[str]) -> str:
     """A sentence with the first COCO metric that pycocotools gets wrong through these id faults."""
+    # Imported here, since few files have these faults and every evaluation loads this module.
     from refmap.analysis.variants.mistakes import mistake
     from refmap.analysis.variants.variant import Variant, run
 
@@ -92,7 +100,7 @@ def _under_alternatives(
     """For each notice in ``ALTERNATIVES``, a sentence with the metric under the other rule."""
     effects = {}
     for notice in notices:
-        if notice.code in ALTERNATIVES and _pairs(dataset) <= FEW_PAIRS:
+        if notice.code in ALTERNATIVES and _is_small(dataset):
             words, change = ALTERNATIVES[notice.code]
             protocol = replace(result.protocol, **change)
             if metric in metrics_of(protocol):
@@ -102,14 +110,17 @@ def _under_alternatives(
     return effects
 
 
-def _pairs(dataset: Dataset) -> int:
-    """An upper bound on the work of matching: each detection with each object of its image."""
+def _is_small(dataset: Dataset) -> bool:
+    """Whether matching again is cheap, counting each detection with each object of its image."""
     truths = np.bincount(dataset.truths.image, minlength=len(dataset.images))
-    return int((truths + 1)[dataset.detections.image].sum())
+    return bool((truths + 1)[dataset.detections.image].sum() <= SMALL_RUN_PAIRS)
 
 
-def _about_ties(result: Result, metric: str, value: Number) -> Iterator[Notice]:
-    """The notice that the order of equal scores moves the metric, if it does."""
+def _about_ties(result: Result) -> Iterator[Notice]:
+    """Yield a notice if the order of equal scores moves the result's first metric."""
+    metric, value = next(iter(result.metrics.items()))
+    if value is None or not is_mean_over_classes(result.protocol):
+        return
     if effect := _effect_of_ties(result, metric, value):
         unstable = [
             f" The tool behind {name} sorts unstably, so it has no fixed answer on equal scores."
@@ -121,11 +132,9 @@ def _about_ties(result: Result, metric: str, value: Number) -> Iterator[Notice]:
 
 def _effect_of_ties(result: Result, metric: str, value: Number) -> str | None:
     """A sentence on how other orders of equal scores move the metric; ``None`` if none does."""
-    if len(result.dataset.detections) > MANY_DETECTIONS and _weight_of_ties(result) < SLIGHT:
+    thorough = _is_small(result.dataset)
+    if not thorough and _weight_of_ties(result) < SLIGHT:
         return None
-    from refmap.analysis.uncertainty.ties import quick_tie_range
-
-    thorough = len(result.dataset.detections) <= FEW_DETECTIONS
     if (found := quick_tie_range(result, metric, thorough)) is None:
         return None
     low, high, complete, in_doubt = found
@@ -145,11 +154,8 @@ def _weight_of_ties(result: Result) -> float:
 
     Passing ``m`` others at rank ``k`` changes a precision by at most the share ``m / k``.
     """
-    dataset, order, matches = (
-        result.dataset,
-        result.ranking.order,
-        next(iter(result.matches.values())),
-    )
+    dataset, order = result.dataset, result.ranking.order
+    matches = next(iter(result.matches.values()))
     score, label = dataset.detections.score[order], dataset.detections.label[order]
     score = rounded_input(score, result.protocol.arithmetic)
     edges = np.flatnonzero((score[1:] != score[:-1]) | (label[1:] != label[:-1])) + 1

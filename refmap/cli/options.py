@@ -58,11 +58,7 @@ class Inputs:
         from refmap.formats.load import read_pair
 
         with progress("reading"):
-            return read_pair(
-                self.truth,
-                self.detections,
-                **self.options,
-            )
+            return read_pair(self.truth, self.detections, **self.options)
 
     @functools.cached_property
     def _dataset(self) -> Dataset:
@@ -96,11 +92,10 @@ class Chosen:
     @functools.cached_property
     def resolved(self) -> Resolved:
         """The protocol after the changes, with a name that lists them."""
-        if self.given is not None:
-            base = Resolved(*named(self.given), reason=None)
+        if self.load is not None:
+            base = resolve(self.given, self.load())
         else:
-            assert self.load is not None
-            base = resolve(None, self.load())
+            base = Resolved(*named(self.given or "coco"), reason=None)
         protocol = changed(base.protocol, dict(map(parse_setting, self.settings)))
         protocol = with_options(protocol, self.iou, self.exact)
         return Resolved(renamed(base.name, base.protocol, protocol), protocol, base.reason)
@@ -124,15 +119,16 @@ def choose(name: str, settings: Sequence[str], iou: float | None, exact: bool) -
 
 
 def completed(dataset: Dataset, result: Result, chosen: Chosen) -> Result:
-    """The result as a command shows it: with the protocol's name and reason, and every notice.
+    """The result as a command shows it: with the protocol's name and reason, and fuller notices.
 
-    That includes the notices that cost further evaluations, which ``refmap.evaluate`` leaves out.
+    Their effects and the likely cause of a low AP cost further evaluations, so ``refmap.evaluate``
+    leaves those out.
     """
     # Imported here, so that the commands that score nothing start without the analyses.
     from refmap.analysis.diagnose.hint import with_likely_cause
-    from refmap.analysis.effects import all_notices
+    from refmap.analysis.effects import with_effects
 
-    notices = with_likely_cause(dataset, result, all_notices(dataset, result))
+    notices = with_likely_cause(dataset, result, with_effects(dataset, result, result.notices))
     return replace(
         result, protocol_name=chosen.name, protocol_reason=chosen.reason, notices=notices
     )

@@ -86,12 +86,12 @@ def test_a_number_that_rests_on_a_tie_comes_with_its_range(name, value):
 def test_ties_that_cannot_move_the_number_give_no_notice(monkeypatch):
     harmless = scene(([HIT], [[*HIT, 0, 0.9], [*FAR, 0, 0.5], [*FAR, 0, 0.5]]))
     assert messages(harmless) == {}
-    monkeypatch.setattr(effects, "FEW_DETECTIONS", 0)
+    monkeypatch.setattr(effects, "SMALL_RUN_PAIRS", 0)
     assert messages(harmless) == {}
 
 
 def test_large_data_gets_the_orders_that_need_no_matching(monkeypatch):
-    monkeypatch.setattr(effects, "FEW_DETECTIONS", 0)
+    monkeypatch.setattr(effects, "SMALL_RUN_PAIRS", 0)
     assert "at least from 0.500000 to 1.000000" in messages(TIED)["tied-scores"]
     assert "may move" in messages(scene(([HIT], [[*HIT, 0, 0.5]] * 2)))["tied-scores"]
     assert messages(scene(([HIT], [[*HIT, 0, 0.5]]))) == {}
@@ -124,7 +124,7 @@ def test_an_undefined_number_has_no_effects():
 
 
 def test_on_a_large_run_only_ties_that_weigh_are_looked_into(monkeypatch):
-    monkeypatch.setattr(effects, "MANY_DETECTIONS", 0)
+    monkeypatch.setattr(effects, "SMALL_RUN_PAIRS", 0)
     assert "tied-scores" in messages(TIED)
     # One tie at rank 101 of a class with 100 truths can move AP by 1 / 101 / 100, under 5e-4.
     images = [([HIT], [[*HIT, 0, 200 - rank]]) for rank in range(100)]
@@ -134,12 +134,12 @@ def test_on_a_large_run_only_ties_that_weigh_are_looked_into(monkeypatch):
     assert "tied-scores" in messages(slight)
 
 
-def test_evaluate_leaves_the_notices_that_need_more_evaluations_to_the_commands():
-    assert "tied-scores" in messages(TIED)
-    assert refmap.evaluate(TIED).notices == ()
+def test_python_has_the_notice_on_equal_scores_that_the_commands_have():
+    assert {n.code: n.message for n in refmap.evaluate(TIED).notices} == messages(TIED)
+    assert list(messages(TIED)) == ["tied-scores"]
 
 
 def test_a_result_can_be_pickled_with_its_notices():
     result = refmap.evaluate(TIED, refmap.Protocol(caps=(1,)))
     copy = pickle.loads(pickle.dumps(result))
-    assert [notice.code for notice in copy.notices] == ["detections-capped"]
+    assert [notice.code for notice in copy.notices] == ["detections-capped", "tied-scores"]

@@ -5,8 +5,16 @@ from typing import Any
 
 import click
 
-from refmap.api import evaluate, with_notices
-from refmap.cli.options import Chosen, Inputs, input_options, json_option, protocol_options
+from refmap.analysis.effects import result_notices
+from refmap.api import evaluate
+from refmap.cli.options import (
+    Chosen,
+    Inputs,
+    completed,
+    input_options,
+    json_option,
+    protocol_options,
+)
 from refmap.conventions import Protocol
 from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import Result, chosen_metrics
@@ -31,7 +39,8 @@ from refmap.report.terminal.scores import print_scores
 def command(inputs: Inputs, chosen: Chosen, metric: str | None, engine: str, as_json: bool) -> None:
     """Score DETECTIONS against TRUTH.
 
-    Each is a COCO JSON file, or a folder of VOC, YOLO or per-image text files.
+    Each is a file or a folder: COCO JSON, VOC, YOLO, a table, or a labelling tool's export. Without
+    --protocol, files that show their benchmark get its protocol, and others get COCO's.
     """
     dataset = inputs.load()
     with progress("evaluating") as advance:
@@ -39,7 +48,8 @@ def command(inputs: Inputs, chosen: Chosen, metric: str | None, engine: str, as_
             result = evaluate(dataset, chosen.protocol, metric=metric, progress=advance)
         else:
             result = _by_reference(dataset, chosen.protocol, metric)
-    tell_input(dataset, result.notices)
+        result = completed(dataset, result, chosen)
+    tell_input(dataset, result.notices, chosen.resolved)
     if as_json:
         print(to_json(result_document(result, chosen.name)))
     else:
@@ -47,6 +57,7 @@ def command(inputs: Inputs, chosen: Chosen, metric: str | None, engine: str, as_
 
 
 def _by_reference(dataset: Dataset, protocol: Protocol, metric: str | None) -> Result:
+    """Evaluate with the reference, and keep only ``metric`` if one is named."""
     from refmap.engines import evaluate_by_reference
 
     names = chosen_metrics(protocol, None if metric is None else [metric_name(metric, protocol)])
@@ -63,4 +74,4 @@ def _by_reference(dataset: Dataset, protocol: Protocol, metric: str | None) -> R
         per_class={label: kept(row) for label, row in result.per_class.items()},
         per_threshold={at: kept(row) for at, row in result.per_threshold.items()},
     )
-    return with_notices(dataset, narrowed)
+    return replace(narrowed, notices=result_notices(dataset, narrowed))
