@@ -1,5 +1,6 @@
 """The reader for each kind of file."""
 
+import json
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
@@ -10,16 +11,29 @@ from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.discovery.beside import in_yolo_tree, open_images_beside
 from refmap.formats.discovery.locate import Located, passed_over, unread_files
-from refmap.formats.discovery.sniff import csv_kind, is_cvat, json_format, line_format
-from refmap.formats.files import File, canonical, folder_source, read, shown
+from refmap.formats.discovery.sniff import file_format, line_format
+from refmap.formats.files import File, canonical, folder_source, head, pictures, read, shown
 from refmap.formats.readers import coco, table
 from refmap.formats.readers.benchmarks import dota
 from refmap.formats.readers.benchmarks.devkit import is_result_file, read_results
+from refmap.formats.readers.exports.keras import read_keras
+from refmap.formats.readers.exports.unsupported import refuse_unsupported
+from refmap.formats.readers.tables.columns import SKIP
 from refmap.formats.readers.tables.frames import as_json
+from refmap.formats.readers.tables.sheets import ColumnNames, delimited_sheet, json_sheet
 from refmap.formats.readers.text import read_text
-from refmap.formats.readers.unjoined import SWAPPED, BoxLayout, Format, Image, Role, Unjoined
+from refmap.formats.readers.unjoined import (
+    FREE_LAYOUT,
+    SWAPPED,
+    BoxLayout,
+    Format,
+    Image,
+    Role,
+    Unjoined,
+)
 from refmap.formats.readers.yolo import Skeleton, read_yolo
 from refmap.kernel.dataset import Detections, Notice, Rows, Source, Truths
+from refmap.spelling import option
 
 
 class Opened(NamedTuple):
@@ -32,7 +46,7 @@ class Opened(NamedTuple):
     layout: BoxLayout | None  # as stated
     provenance: Source  # the path, format and digest that a result records
     notices: tuple[Notice, ...]  # of what was assumed or left out
-    columns: Sequence[str] | None = None  # as stated, for a table
+    columns: ColumnNames
 
     @property
     def source(self) -> Future[Source]:
@@ -49,70 +63,103 @@ def open_files(
     columns: Sequence[str] | None = None,
     shared_columns: Sequence[str] | None = None,
 ) -> Opened:
-    """The files, in the format that is wanted or else in the one that they show."""
-    cvat = at.suffix == ".xml" and len(at.files) == 1 and is_cvat(at.files[0])
-    files = [
-        read(path, limits.CVAT_BYTES if cvat else limits.BYTES[at.suffix]) for path in at.files
-    ]
+    """Read the bytes of a source, and settle its format: the one wanted, or the one it shows.
+
+    ``columns`` names the columns of this source, and ``shared_columns`` those of whichever source
+    is a table without a header.
+    """
+    cvat = at.suffix == ".xml" and len(at.files) == 1 and file_format(head(at.files[0])) == "cvat"
+    limit = limits.CVAT_BYTES if cvat else limits.BYTES[at.suffix]
+    files = [read(path, limit) for path in at.files]
+    names = ColumnNames(_listed(columns), _listed(shared_columns))
     notices = at.notices + passed_over(at) + unread_files(at)
-    kind = wanted or ("cvat" if cvat else _evident(at, files))
+    kind = wanted or _evident(at, files, names)
     if kind is None:
         kind, doubt = line_format(files, at.path, role, layout)
-        notices += (doubt,) if doubt and (layout or not in_yolo_tree(at)) else ()
-    own = {"yolo": "cxcywh-rel", "open-images": "xyxy-rel"}.get(kind)
-    if layout not in (None, "xyxy", own) and kind not in ("text", "csv"):
+        if doubt and (layout or not in_yolo_tree(at)):
+            notices += (doubt,)
+    if names.own and kind not in ("csv", "records", "via"):
         raise InputError(
-            f"{at.path}: {kind} files have a layout of their own; leave out --{role}-boxes, which"
-            " is for text and CSV files"
+            f"{at.path}: {kind} files have no columns to name; leave out"
+            f" {option(f'{role}_columns')}, which is for a table in one file"
         )
-    if layout == "xyxy" and kind in ("coco", "yolo", "darknet", "open-images"):
-        message = f"{at.path}: {kind} files have their own layout, so --{role}-boxes has no effect."
-        notices += (Notice("layout-unused", message),)
-    return Opened(
-        at,
-        role,
-        files,
-        kind,
-        layout,
-        _source(at, role, kind, files),
-        notices,
-        columns or shared_columns,
-    )
+    notices += _check_layout(at.path, role, kind, layout)
+    if at.files == [at.path]:
+        source = files[0].source(role, kind)
+    else:
+        source = folder_source(role, at.path, kind, files)
+    return Opened(at, role, files, kind, layout, source, notices, names)
 
 
 def open_frame(
-    frame: object, role: Role, layout: BoxLayout | None, columns: Sequence[str] | None = None
+    frame: object,
+    role: Role,
+    layout: BoxLayout | None,
+    columns: Sequence[str] | None = None,
+    shared_columns: Sequence[str] | None = None,
 ) -> Opened:
     """Open a table that is in memory, such as a DataFrame, as if it were a file of JSON records."""
     file = File(Path(f"<{role}>"), as_json(frame, role))
     at = Located(file.path, ".json", [])
-    return Opened(at, role, [file], "records", layout, file.source(role, "records"), (), columns)
+    names = ColumnNames(_listed(columns), _listed(shared_columns))
+    return Opened(at, role, [file], "records", layout, file.source(role, "records"), (), names)
 
 
-def _source(at: Located, role: Role, kind: Format, files: list[File]) -> Source:
-    if at.files == [at.path]:
-        return files[0].source(role, kind)
-    return folder_source(role, at.path, kind, files)
+def _listed(columns: Sequence[str] | None) -> list[str]:
+    """List column names that may be given as one text, with commas between them."""
+    names = columns.split(",") if isinstance(columns, str) else columns or ()
+    return [str(name).strip() or SKIP for name in names]
 
 
-def _evident(at: Located, files: Sequence[File]) -> Format | None:
-    """The format, unless the files are rows that YOLO or text could have written."""
+def _check_layout(
+    path: Path, role: Role, kind: Format, layout: BoxLayout | None
+) -> tuple[Notice, ...]:
+    """Refuse a stated box layout that the format contradicts. For ``xyxy``, give only a notice."""
+    if layout is None or kind in FREE_LAYOUT or kind == "createml":
+        return ()
+    stated = option(f"{role}_boxes", layout)
+    if layout not in ("xyxy", {"yolo": "cxcywh-rel", "open-images": "xyxy-rel"}.get(kind)):
+        raise InputError(
+            f"{path}: {kind} files have a layout of their own; leave out {stated}, which is for"
+            " text files and tables"
+        )
+    if layout == "xyxy" and kind in ("coco", "yolo", "darknet", "open-images"):
+        message = f"{path}: {kind} files have their own layout, so {stated} has no effect."
+        return (Notice("layout-unused", message),)
+    return ()
+
+
+def _evident(at: Located, files: Sequence[File], names: ColumnNames) -> Format | None:
+    """Tell the format of a source, or give ``None`` for rows that may be YOLO or text."""
+    first = next((file for file in files if _start(file).strip()), None)
+    is_one_file = at.files == [at.path]
+    is_named_table = is_one_file and bool(names.own or names.shared)
+    if first and not is_named_table:
+        refuse_unsupported(first.path, _start(first))
+    shown_format = file_format(_start(first)) if first else None
+    if shown_format and (len(files) == 1 or at.suffix == ".json"):
+        return "csv" if names.own and shown_format == "open-images" else shown_format
     if at.suffix == ".json":
-        return json_format(at.files[0])
-    if at.suffix == ".csv":
-        return "open-images" if csv_kind(at.path) in ("boxes", "predictions", "labels") else "csv"
+        return "coco"
+    if at.suffix == ".csv" or (is_named_table and at.suffix == ".txt"):
+        return "csv"
     if at.suffix == ".xml" or 2 * sum(map(is_result_file, at.files)) > len(at.files):
         return "voc"
     if at.data_yaml:
         return "yolo"
     if 2 * sum(map(dota.is_task1_file, at.files)) > len(at.files) or dota.shows_labels(files):
         return "dota"
-    blank = not any(file.data.strip() for file in files)
-    return "dota" if blank and at.path.name.lower() == "labeltxt" else None
+    return "dota" if first is None and at.path.name.lower() == "labeltxt" else None
+
+
+def _start(file: File) -> str:
+    """Decode the start of a file that has been read, as `files.head` does for one on disk."""
+    data = file.data[: limits.MIB // 16]
+    return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def read_truth(opened: Opened, skeleton: Skeleton | None) -> tuple[Unjoined[Truths], list[Source]]:
-    """The truth, and the files that were read with it."""
+    """Parse the ground truth, and list the other files that were read with it."""
     at, files, kind = opened.at, opened.files, opened.format
     if kind == "coco":
         return _noted(coco.as_truth(files.pop(), shown(at.path)), opened), []
@@ -121,8 +168,8 @@ def read_truth(opened: Opened, skeleton: Skeleton | None) -> tuple[Unjoined[Trut
     results = any(map(dota.is_task1_file, at.files)) if kind == "dota" else kind == "voc"
     if kind == "darknet" or (results and at.suffix != ".xml"):
         raise InputError(
-            f"{at.path}: these files are written as results are, and VOC truth is XML; give"
-            f" --truth-format if they are labels, or {SWAPPED}"
+            f"{at.path}: these files are written as results are, and VOC labels are XML; give"
+            f" {option('truth_format')} if they are labels, or {SWAPPED}"
         )
     beside: list[Source] = []
     if kind == "open-images":
@@ -137,27 +184,28 @@ def read_truth(opened: Opened, skeleton: Skeleton | None) -> tuple[Unjoined[Trut
 
 
 def read_detections(opened: Opened, skeleton: Skeleton | None) -> Unjoined[Detections]:
-    """The detections."""
+    """Parse the detections. A source without files has none."""
     at, files, kind = opened.at, opened.files, opened.format
     if kind == "coco":
         return _noted(coco.as_detections(files.pop() if files else [], shown(at.path)), opened)
-    if at.suffix == ".xml" and kind != "cvat":
-        raise InputError(f"{at.path}: VOC XML has no scores, so it holds no detections; {SWAPPED}")
+    if kind == "keras" or (at.suffix == ".xml" and kind != "cvat"):
+        name = "a Keras list" if kind == "keras" else "VOC XML"
+        raise InputError(f"{at.path}: {name} has no scores, so it holds no detections; {SWAPPED}")
     rows = _rows(opened, skeleton) if files else table.collect([], ids=True)
     return _noted(table.as_detections(rows, at.path, kind), opened)
 
 
 def _noted(source: Unjoined[Rows], opened: Opened) -> Unjoined[Rows]:
+    """Put the notices from opening a source before those from parsing it."""
     return replace(source, notices=opened.notices + source.notices)
 
 
 def _rows(opened: Opened, skeleton: Skeleton | None) -> table.RecordTable:
+    """Parse the files with the reader of their format, which is any but COCO."""
     # Imported here, since the COCO files that most runs read need none of them.
     from refmap.formats.readers.benchmarks.open_images import read_predictions
-    from refmap.formats.readers.exports.cvat import read_cvat
-    from refmap.formats.readers.exports.darknet import read_darknet
-    from refmap.formats.readers.exports.labelme import read_labelme
-    from refmap.formats.readers.exports.plain_csv import read_csv
+    from refmap.formats.readers.exports import createml, cvat, darknet, label_studio, labelme, via
+    from refmap.formats.readers.tables.read import read_table
     from refmap.formats.readers.voc import read_annotations
 
     files, role = opened.files, opened.role
@@ -171,17 +219,29 @@ def _rows(opened: Opened, skeleton: Skeleton | None) -> table.RecordTable:
         case "dota":
             return dota.read_labels(files) if role == "truth" else dota.read_task1(files)
         case "csv":
-            return read_csv(files[0], role, opened.layout)
+            return read_table(delimited_sheet(files[0], role, opened.columns), role, opened.layout)
+        case "records":
+            return read_table(json_sheet(files[0], role, opened.columns), role, opened.layout)
         case "cvat":
-            return read_cvat(files[0], role)
+            return cvat.read_cvat(files[0], role)
         case "labelme":
-            return read_labelme(files, role)
+            in_folder = role == "truth" and opened.at.path.is_dir()
+            return labelme.read_labelme(files, role, pictures(opened.at.path) if in_folder else ())
+        case "via":
+            return via.read_via(files[0], role, opened.columns.own)
+        case "label-studio":
+            return label_studio.read_label_studio(files[0], role)
+        case "createml":
+            return createml.read_createml(files, role, opened.layout)
+        case "keras":
+            return read_keras(files[0])
         case "darknet":
-            return read_darknet(files[0])
+            return darknet.read_darknet(files[0])
     return read_text(files, role, opened.layout or "xyxy")
 
 
 def _open_images(boxes: File) -> tuple[table.RecordTable, list[Source]]:
+    """Read Open Images' boxes with the image labels and the hierarchy that lie beside them."""
     from refmap.formats.readers.benchmarks import open_images
 
     labels, tree = (read(path) if path else None for path in open_images_beside(boxes.path))

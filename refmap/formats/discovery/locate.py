@@ -10,17 +10,19 @@ from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.discovery.data_yaml import OTHERS, VALIDATED, Split, splits
 from refmap.formats.discovery.names import YAML_SUFFIXES
-from refmap.formats.discovery.sniff import csv_kind, json_format
+from refmap.formats.discovery.sniff import csv_kind, file_format
 from refmap.formats.files import below, entries, head, read, shown
 from refmap.formats.readers.benchmarks.devkit import is_result_file
 from refmap.formats.readers.benchmarks.dota import is_task1_file
+from refmap.formats.readers.exports import keras
 from refmap.formats.readers.records import has_four_numbers
 from refmap.formats.readers.unjoined import Format, Role, counted, some
 from refmap.kernel.dataset import Notice
+from refmap.spelling import option
 
 Suffix: TypeAlias = Literal[".xml", ".txt", ".json", ".csv"]
 
-STRAY = re.compile(r"(classes|class_list|labels|licen[sc]e|readme([._-].*)?)\.txt", re.IGNORECASE)
+STRAY = re.compile(r"(_?classes|class_list|labels|licen[sc]e|readme([._-].*)?)\.txt", re.IGNORECASE)
 YOLO_FOLDERS = ("labels", "obj_train_data")
 SUBFOLDERS = ("annotations", "labeltxt", *YOLO_FOLDERS)
 SUFFIXES: dict[Format | None, tuple[Suffix, ...]] = {
@@ -35,7 +37,14 @@ SUFFIXES: dict[Format | None, tuple[Suffix, ...]] = {
     "darknet": (".json",),
     "open-images": (".csv",),
     "dota": (".txt",),
+    "records": (".json",),
+    "via": (".json", ".csv"),
+    "label-studio": (".json", ".csv"),
+    "createml": (".json",),
+    "keras": (".txt",),
 }
+SAME_KIND = {".tsv": ".csv", ".jsonl": ".json", ".ndjson": ".json"}
+ONE_FILE_AN_IMAGE = ("labelme", "createml")  # the kinds of JSON of which a folder is one source
 
 
 class Located(NamedTuple):
@@ -52,26 +61,38 @@ class Located(NamedTuple):
 
 
 def locate(path: Path, role: Role, wanted: Format | None) -> Located:
-    """The files that a path stands for."""
+    """Find the files that a path stands for: itself, or those of a folder or a ``data.yaml``."""
     path.stat()  # a path that is not there is refused as such, whatever its suffix
     if path.is_dir():
         return _in_folder(path, role, wanted)
     if path.suffix.lower() in YAML_SUFFIXES:
         return _from_yaml(path, role)
-    for suffix in SUFFIXES[wanted]:
-        if path.suffix.lower() == suffix:
-            return Located(path, suffix, [path])
-    if wanted is None and path.suffix.lower() == ".tsv":
-        return Located(path, ".csv", [path])
-    if wanted is None and path.suffix:
+    return Located(path, _kind_of_file(path, role, wanted), [path])
+
+
+def _kind_of_file(path: Path, role: Role, wanted: Format | None) -> Suffix:
+    """Give the suffix that a file's content calls for. Failing that, its own suffix decides."""
+    start = head(path)
+    shown_format = file_format(start)
+    by_content = SUFFIXES[shown_format][0] if shown_format else None
+    for suffix in by_content, SAME_KIND.get(path.suffix.lower(), path.suffix.lower()):
+        for allowed in SUFFIXES[wanted]:
+            if suffix == allowed:
+                return allowed
+    if wanted:
+        return SUFFIXES[wanted][0]
+    if "\0" in start:
         raise InputError(
-            f"{path}: its format cannot be told from {path.suffix!r}; give a JSON, XML or CSV file"
-            f" or a folder of labels, or name the format with --{role}-format"
+            f"{path}: it is not text; give a JSON, XML or CSV file or a folder of labels, and"
+            f" unpack an archive first. For a spreadsheet, save the {role} as CSV"
         )
-    return Located(path, SUFFIXES[wanted or "coco"][0], [path])
+    if path.is_file() and not start.strip():
+        raise InputError(f"{path}: it is empty; give the file that holds the {role}")
+    return ".txt" if start.strip() else ".json"  # a pipe shows nothing before it is read
 
 
 def _in_folder(folder: Path, role: Role, wanted: Format | None) -> Located:
+    """Choose the files that hold a folder's boxes, and note any others that it could mean."""
     held = [path for path in entries(folder) if not _is_stray(path)]
     data_yaml = next((path for path in held if path.name.lower() == "data.yaml"), None)
     may_be_labels = role == "truth" and wanted in (None, "yolo")
@@ -86,9 +107,7 @@ def _in_folder(folder: Path, role: Role, wanted: Format | None) -> Located:
     elif suffix in (".xml", ".txt"):
         located = _without_strays(Located(folder, ".xml" if suffix == ".xml" else ".txt", files))
         others = [one for one in others if one[0].suffix.lower() != ".txt"]  # see unread_files
-    elif suffix == ".json" and (
-        drawn := [path for path in files if json_format(path) == "labelme"]
-    ):
+    elif suffix == ".json" and (drawn := _json_of_each_image(files)):
         located = Located(folder, ".json", drawn)
         others.append([path for path in set(files).difference(drawn) if _shows_a_box(path)])
     elif len(files) == 1:
@@ -102,8 +121,15 @@ def _in_folder(folder: Path, role: Role, wanted: Format | None) -> Located:
     return located._replace(passed_over=(*located.passed_over, *chain(*others)))
 
 
+def _json_of_each_image(files: list[Path]) -> list[Path]:
+    """Pick the files of LabelMe, or else of Create ML, from a folder's JSON files."""
+    formats = {path: file_format(head(path)) for path in files}
+    picked = ([path for path in files if formats[path] == kind] for kind in ONE_FILE_AN_IMAGE)
+    return next(filter(None, picked), [])
+
+
 def _without_strays(located: Located) -> Located:
-    """Beside files that are named as a devkit names results, others are logs or scores."""
+    """Leave out the logs and scores that lie beside files named as a devkit names its results."""
     named = {path for path in located.files if is_result_file(path) or is_task1_file(path)}
     others = [path for path in located.files if path not in named] if named else []
     strays = [path for path in others if not _shows_a_detection(path)]
@@ -118,15 +144,16 @@ def _without_strays(located: Located) -> Located:
 
 
 def _shows_a_detection(path: Path) -> bool:
+    """Tell whether each of the first lines of a file has the numbers of a box."""
     lines = [line for line in head(path).splitlines()[:20] if line.strip()]
     return bool(lines) and all(has_four_numbers(line) for line in lines)
 
 
 def _choices(held: list[Path], role: Role, wanted: Format | None) -> list[list[Path]]:
-    """What a folder could mean, best first: each a usual subfolder, or the files of one suffix."""
+    """List what a folder could mean, best first: a usual subfolder, or the files of one suffix."""
     choices = [[path] for path in held if _is_usual_subfolder(path)]
     # Many CSV files lie about: logs, sizes, and the labels and predictions of Open Images.
-    kinds = ("boxes" if role == "truth" else "predictions", "plain")
+    kinds = ("boxes" if role == "truth" else "predictions", "plain", "via", "label-studio")
     held = [path for path in held if path.suffix.lower() != ".csv" or csv_kind(path) in kinds]
     choices += filter(None, (with_suffix(held, suffix) for suffix in SUFFIXES[wanted]))
     if len(choices) <= 1:
@@ -135,24 +162,36 @@ def _choices(held: list[Path], role: Role, wanted: Format | None) -> list[list[P
 
 
 def _is_usual_subfolder(path: Path) -> bool:
+    """Tell whether a path is a folder that tools keep their labels in, such as ``Annotations``."""
     return path.name.lower() in SUBFOLDERS and path.is_dir() and not path.is_symlink()
 
 
 def with_suffix(paths: Iterable[Path], *suffixes: str) -> list[Path]:
+    """Keep the paths that have one of these suffixes, in any case of letters."""
     return [path for path in paths if path.suffix.lower() in suffixes]
 
 
 def _hold_boxes(paths: list[Path], wanted: Format | None) -> bool:
-    """Whether any of these files, or any file in this subfolder, shows a box."""
+    """Tell whether any of these files, or any file in this subfolder, shows a box."""
     if _is_usual_subfolder(paths[0]):
         paths = below(paths[0], SUFFIXES[wanted])
     return any(path.is_file() and _shows_a_box(path) for path in paths)
 
 
 def _shows_a_box(path: Path) -> bool:
+    """Tell whether a file looks as if it held a box, without parsing it."""
     if path.suffix.lower() == ".csv":
-        return csv_kind(path) in ("boxes", "predictions", "plain")
+        return csv_kind(path) not in (None, "labels")
+    if path.suffix.lower() == ".json" and file_format(head(path)) in (
+        "records",
+        "via",
+        "label-studio",
+        "createml",
+    ):
+        return True
     if path.suffix.lower() == ".txt":
+        if keras.LINE.search(head(path)[:1000]):
+            return True
         last = (head(path).strip().splitlines()[:20] or [""])[-1].split()
         return has_four_numbers(" ".join(last)) or has_four_numbers(" ".join(last[:8]))
     data = read(path, limits.JSON_BYTES).data
@@ -162,7 +201,7 @@ def _shows_a_box(path: Path) -> bool:
 
 
 def _is_stray(path: Path) -> bool:
-    """A note or a list of names. An image may be called ``license.jpg``, so the content decides."""
+    """Tell whether a file is a note or a list of names, and not the labels of ``license.jpg``."""
     return bool(STRAY.fullmatch(path.name)) and not _shows_a_box(path)
 
 
@@ -197,24 +236,27 @@ def unread_files(located: Located) -> tuple[Notice, ...]:
 
 
 def _from_yaml(path: Path, role: Role) -> Located:
+    """Find the labels that a YOLO ``data.yaml`` points to."""
     if role != "truth":
-        raise InputError(f"{path}: it describes the truth, which comes first; swap the arguments")
+        raise InputError(
+            f"{path}: it describes the ground truth, which comes first; swap the arguments"
+        )
     if labels := _labels_of(path):
         return labels
     raise InputError(
         f"{path}: no folder of labels goes with the images of its splits; give that folder as"
-        f" the truth, with --names {path}"
+        f" the ground truth, with {option('names', str(path))}"
     )
 
 
 def _labels_of(data_yaml: Path) -> Located | None:
-    """The first split whose labels are there. The detections may turn out to be of another."""
+    """Find the first split that has labels. The detections may turn out to be of another."""
     found = next(splits(data_yaml, VALIDATED + OTHERS), None)
     return of_split(found, data_yaml) if found else None
 
 
 def of_split(split: Split, data_yaml: Path) -> Located:
-    """The labels of one split."""
+    """List the label files of one split of a ``data.yaml``, with its pictures."""
     files = [path for path in split.labels if not _is_stray(path)]
     return Located(
         split.folder, ".txt", files, data_yaml, split.unread, split.name, tuple(split.pictures)

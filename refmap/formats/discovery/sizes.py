@@ -10,14 +10,13 @@ from pathlib import Path
 from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.files import File, folder_source, image_stem, pictures, read
-from refmap.formats.readers.exports.plain_csv import IMAGE
 from refmap.formats.readers.spreadsheet import columns, read_sheet
 from refmap.formats.readers.unjoined import Image, Size, counted, some, usable_size
 from refmap.kernel.dataset import Notice, Source
 from refmap.spelling import option
 
 COLUMNS = {
-    "image": IMAGE.replace(" path ", " path name "),
+    "image": "(image|img|file)(name|path|file|filename) image img file path name (image|img|file)id",
     "width": "(image|img)?(width|w)(px)?",
     "height": "(image|img)?(height|h)(px)?",
 }

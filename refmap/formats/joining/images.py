@@ -1,4 +1,4 @@
-"""Which image of the truth each image of the detections is."""
+"""Which image of the ground truth each image of the detections is."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -7,19 +7,28 @@ from functools import cached_property
 import numpy as np
 
 from refmap.exceptions import InputError
-from refmap.formats.files import image_stem
-from refmap.formats.readers.unjoined import DIAGNOSE, Image, Unjoined, counted, some
+from refmap.formats.files import canonical, image_stem
+from refmap.formats.readers.unjoined import DIAGNOSE, Image, Unjoined, counted, picture_key, some
 from refmap.kernel.dataset import Detections, Notice, Rows, Truths, take
+from refmap.spelling import option
 
 UNKNOWN, SHARED = -1, -2
-LISTS_NO_BLANKS = ("yolo", "text", "csv", "labelme")  # an image without objects may go unmentioned
+ONE_FILE = ("csv", "records", "keras", "createml")  # with an entry for each image, not a file
+# In these formats, an image without objects may go unmentioned.
+LISTS_NO_BLANKS = ("yolo", "text", "labelme", *ONE_FILE)
 
 
 class Index:
-    """Finds a name among some, or else its number: Ultralytics writes ``000012.jpg`` as 12."""
+    """Finds an image among some: by name, by number (12 finds ``000012.jpg``), or by folders.
 
-    def __init__(self, names: Iterable[str | None]) -> None:
+    ``paths`` tell apart the images that share a name. By default they are the names themselves.
+    """
+
+    def __init__(
+        self, names: Iterable[str | None], paths: Iterable[str | None] | None = None
+    ) -> None:
         self._names = list(names)
+        self._paths = self._names if paths is None else list(paths)
 
     @cached_property
     def _exact(self) -> dict[str, int]:
@@ -29,16 +38,31 @@ class Index:
     def _loose(self) -> dict[str, int]:
         return _places_of(name and _loosely(name) for name in self._names)
 
+    @cached_property
+    def _by_tail(self) -> dict[tuple[str, ...], int]:
+        """The place of the image whose path ends in each run of folders and a name."""
+        places: dict[tuple[str, ...], int] = {}
+        for place, path in enumerate(self._paths):
+            for tail in set(_tails(path or "")):
+                places[tail] = SHARED if tail in places else place
+        return places
+
     def find(self, name: str) -> int:
-        """The name's place, ``UNKNOWN``, or ``SHARED`` if it has several."""
-        if name in self._exact:
-            return self._exact[name]
-        if (stem := image_stem(name)) in self._exact:
-            return self._exact[stem]
-        return self._loose.get(_loosely(name), UNKNOWN)
+        """Give the place of a name or a path, or ``UNKNOWN``, or ``SHARED`` if several fit it."""
+        place = self._exact.get(name, self._exact.get(image_stem(name), UNKNOWN))
+        if place == UNKNOWN:
+            place = self._loose.get(_loosely(name), UNKNOWN)
+        if place != SHARED:
+            return place
+        fitting = (self._by_tail.get(tail, SHARED) for tail in _tails(name))
+        return next((one for one in fitting if one != SHARED), SHARED)
+
+    def has(self, name: str) -> bool:
+        """Tell whether one image has exactly this name."""
+        return self._exact.get(name, UNKNOWN) >= 0
 
     def find_all(self, names: Sequence[str]) -> list[int]:
-        """The places of different images: ``01`` does not find ``1`` if ``1`` is among them."""
+        """Find different images, so that ``01`` does not find ``1`` if ``1`` is among the names."""
         stems = [image_stem(name) for name in names]
         taken = {self._exact[stem] for stem in stems if stem in self._exact}
         places = [self.find(name) for name in names]
@@ -48,11 +72,12 @@ class Index:
         ]
 
     def is_padded_too(self, number: str) -> bool:
-        """Whether several names, such as ``1`` and ``01``, stand for this number."""
+        """Tell whether several names, such as ``1`` and ``01``, stand for this number."""
         return number.isdecimal() and self._loose.get(_loosely(number)) == SHARED
 
 
 def _places_of(names: Iterable[str | None]) -> dict[str, int]:
+    """Map each name to its place in a list, or to ``SHARED`` if it is there more than once."""
     places: dict[str, int] = {}
     for place, name in enumerate(names):
         if name is not None:
@@ -61,21 +86,38 @@ def _places_of(names: Iterable[str | None]) -> dict[str, int]:
 
 
 def _loosely(name: str) -> str:
+    """Reduce an image's name to its stem, and a number to its digits without leading zeros."""
     stem = image_stem(name)
     whole = stem.removesuffix(".0")
     return whole.lstrip("0") if whole.isdecimal() else stem
 
 
+def _tails(path: str) -> Iterator[tuple[str, ...]]:
+    """List the ends of a path, longest first, each with the suffix and then without.
+
+    A bare stem is not among them, since it tells no two images of one name apart.
+
+    >>> list(_tails("s1/0.jpg"))
+    [('s1', '0.jpg'), ('s1', '0'), ('0.jpg',)]
+    """
+    *folders, name = canonical(path).replace("\\", "/").split("/")
+    for start in range(len(folders)):
+        yield *folders[start:], name
+        yield *folders[start:], image_stem(name)
+    if name != image_stem(name):
+        yield (name,)
+
+
 def join_images(
     truth: Unjoined[Truths], found: Unjoined[Detections], *, strict: bool
 ) -> tuple[Unjoined[Truths], Unjoined[Detections]]:
-    """Both with the truth's list of images. Unless strict, unknown images are added to it."""
+    """Give both sources the ground truth's images. Unless strict, unknown ones are added."""
     places = _places(truth, found)
     lost = [image for image, place in zip(found.images, places, strict=True) if place < 0]
     if lost and strict and truth.format == "open-images" and len(lost) < len(places):
         kept = without_images(found, [image.name for image in lost]).noting(
             "detections-on-unknown-images",
-            f"{found.path}: the truth has neither a box nor a label for"
+            f"{found.path}: the ground truth has neither a box nor a label for"
             f" {counted(len(lost), 'detected image')} ({some((i.name for i in lost), 3)}). Their"
             " detections are not scored; the official script drops them in silence.",
         )
@@ -121,17 +163,21 @@ def _renamed(
     if padded:
         yield Notice(
             "images-joined-by-number",
-            f"{found.path}: its image {padded[0][0]!r} was taken for {padded[0][1]!r} of the truth,"
-            f" which is the same number ({counted(len(padded), 'such image')} in all).",
+            f"{found.path}: its image {padded[0][0]!r} was taken for {padded[0][1]!r} of the"
+            f" ground truth, which is the same number"
+            f" ({counted(len(padded), 'such image')} in all).",
         )
 
 
 def _places(truth: Unjoined[Truths], found: Unjoined[Detections]) -> list[int]:
-    """The first way of naming images in which the two sources meet at all."""
-    names = Index(image.name for image in truth.images)
-    files = Index(image.file for image in truth.images)
+    """Find each detected image in the ground truth, by the first way of naming that meets any."""
+    if (by_id := _places_by_table_id(truth, found)) is not None:
+        return by_id
+    paths = [image.picture or image.file or image.name for image in truth.images]
+    names = Index((image.name for image in truth.images), paths)
+    files = Index((image.file for image in truth.images), paths)
     own_names = [image.name for image in found.images]
-    own_files = [image.file or image.name for image in found.images]
+    own_files = [image.picture or image.file or image.name for image in found.images]
     ways = [(names, own_files), (files, own_files)]
     if truth.format == "coco":
         ways.reverse()  # its names are ids, which only another COCO file is likely to use
@@ -144,54 +190,76 @@ def _places(truth: Unjoined[Truths], found: Unjoined[Detections]) -> list[int]:
         if any(place != UNKNOWN for place in places):
             break
     numbered = found.format == "coco" and truth.format != "coco"
-    if numbered and not any(name.startswith("0") for name in own_files if name != "0"):
+    stems = [image.file or image.name for image in found.images]
+    if numbered and not any(stem.startswith("0") for stem in stems if stem != "0"):
         # Ultralytics gives both 1.jpg and 01.jpg the id 1.
         bare = (not image.file and index.is_padded_too(image.name) for image in found.images)
         return [SHARED if shared else place for shared, place in zip(bare, places, strict=True)]
     return places
 
 
+def _places_by_table_id(truth: Unjoined[Truths], found: Unjoined[Detections]) -> list[int] | None:
+    """Join by id where a table has a column of image ids, and file names cannot join the two.
+
+    Give ``None`` unless every detected id is one of the ground truth's: such a column may also
+    hold the stems of files.
+    """
+    if truth.format == found.format == "coco":
+        return None
+    if all(any(image.picture for image in source.images) for source in (truth, found)):
+        return None
+    known = Index(one.name if truth.format == "coco" else one.id for one in truth.images)
+    ids = [one.name if found.format == "coco" else one.id or "" for one in found.images]
+    ids = [one.removesuffix(".0") for one in ids]  # as a column of floats writes them
+    return [known.find(one) for one in ids] if all(map(known.has, ids)) else None
+
+
 def _refuse_merging(
     truth: Unjoined[Truths], found: Unjoined[Detections], places: list[int]
 ) -> None:
-    """Two images, such as ``01`` and ``001``, must not be scored as one."""
+    """Refuse two detected images, such as ``01`` and ``001``, that would be scored as one."""
     names: dict[int, str] = {}
     for own, (image, place) in enumerate(zip(found.images, places, strict=True)):
         if (other := names.setdefault(place, image.name)) != image.name:
             raise InputError(
                 f"{found.first(found.rows.image, own)}: the images {other!r} and {image.name!r}"
                 f" both fit {truth.images[place].name!r} of {truth.path}; spell them alike if they"
-                " are one image, or else add the other to the truth"
+                " are one image, or else add the other to the ground truth"
             )
 
 
 def _unknown_image(
     truth: Unjoined[Truths], found: Unjoined[Detections], places: list[int]
 ) -> InputError:
+    """Make the error for the first detected image that fits no ground-truth image, or several."""
     lost = [own for own, place in enumerate(places) if place < 0]
     where, image = found.first(found.rows.image, lost[0]), found.images[lost[0]]
     if places[lost[0]] == SHARED:
+        stem = image.file or image.name
+        paths = [picture_key(one) for one in truth.images if stem in (one.file, one.name)]
         return InputError(
-            f"{where}: several images in {truth.path} are called {image.file or image.name!r};"
-            " give them different names, or give the detections as COCO JSON with image ids"
+            f"{where}: several images in {truth.path} are called {stem!r}"
+            f"{f' ({some(paths, 3)})' if paths else ''}; name the image with its folder in the"
+            " detections, or give the images different names"
         )
-    remedy = "remove its detections, or add the image to the truth"
+    remedy = "remove its detections, or add the image to the ground truth"
     if truth.format in LISTS_NO_BLANKS:
+        entry = "row" if truth.format in ONE_FILE else "file"
         remedy = (
-            f"if it has no objects, give it an empty {'row' if truth.format == 'csv' else 'file'}"
-            " there, or give --image-sizes or --image-set with it listed"
+            f"if it has no objects, give it an empty {entry} there,"
+            f" or list it in {option('image_sizes')} or {option('image_set')}"
         )
     if 2 * len(lost) > len(places):
         remedy = (
             f"it has {len(places) - len(lost) or 'none'} of the"
             f" {counted(len(places), 'detected image')}, so the results seem to be for another"
-            " split; give the truth of that split"
+            " split; give the ground truth of that split"
         )
         if found.format == "text":
-            remedy += ", or give --detections-format voc if each file holds one class"
+            remedy += f", or {option('detections_format', 'voc')} if each file holds one class"
     return InputError(
         f"{where}: a detection on the unknown image {image.name!r}"
-        f" ({counted(len(lost), 'such image')} in all). The truth, {truth.path}, has"
+        f" ({counted(len(lost), 'such image')} in all). The ground truth, {truth.path}, has"
         f" {some((known.name for known in truth.images), 3) or 'no images'}; {remedy}."
         f" {DIAGNOSE}"
     )
@@ -203,7 +271,7 @@ def with_blank_images(
     sizes: Sequence[Image],
     listed: Sequence[str],
 ) -> Unjoined[Truths]:
-    """A YOLO or text image without a file is real if it is listed, or detected and has a size."""
+    """Add the images that the labels omit, if they are listed, or are detected and have a size."""
     if truth.format not in LISTS_NO_BLANKS:
         return truth
     sized = [image.name for image in sizes]
@@ -214,7 +282,7 @@ def with_blank_images(
 
 
 def with_images(truth: Unjoined[Truths], names: Sequence[str]) -> Unjoined[Truths]:
-    """The truth with those of these images that it lacks, each without objects."""
+    """Add to the ground truth those of these images that it lacks, each without objects."""
     known = {image.name for image in truth.images}
     blank = [name for name in dict.fromkeys(names) if name not in known]
     if not blank:
@@ -234,7 +302,7 @@ def with_images(truth: Unjoined[Truths], names: Sequence[str]) -> Unjoined[Truth
 
 
 def without_images(source: Unjoined[Rows], names: Sequence[str]) -> Unjoined[Rows]:
-    """The source without these images and their boxes."""
+    """Remove these images and their boxes from a source."""
     gone = set(names)
     kept = np.array([image.name not in gone for image in source.images], dtype=bool)
     rows = take(source.rows, kept[source.rows.image])

@@ -1,4 +1,4 @@
-"""Noticing corners in a file whose format asks for a width and a height."""
+"""Noticing ``xyxy`` boxes in a file whose format asks for ``xywh``."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ LEAST_SHARE = 0.2  # of the boxes that end so far out
 def layout_notices(
     truth: Unjoined[Truths], found: Unjoined[Detections], sizes: Doubles
 ) -> Iterator[Notice]:
-    """A notice for each source whose boxes leave their images as read, and fit them as corners."""
+    """Say so where a source's boxes leave their images as ``xywh``, and fit them as ``xyxy``."""
     for source, rows in (truth, truth.rows), (found, found.rows):
         if source.relative or not _could_be_corners(rows):
             continue
@@ -35,6 +35,7 @@ def layout_notices(
 
 
 def _could_be_corners(rows: Boxes) -> bool:
+    """Tell whether enough boxes were read as ``xywh``, and each is a proper box as ``xyxy``."""
     enough = rows.form == "sizes" and len(rows) >= FEWEST_BOXES
     parts = rows.box[:100], rows.box  # the first few nearly always settle it
     return enough and all(np.all(box[:, 2:] >= box[:, :2]) for box in parts)

@@ -3,52 +3,76 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File
-from refmap.formats.readers.records import BadRecord, number
+from refmap.formats.readers.records import BadRecord
 
 HEADER_WITHIN = 20  # rows, since a title may come first
+DELIMITERS = ",;\t"
+END = "\0"  # put on a line after the text, where only an unclosed quote can take it into a cell
+
+
+def heading(title: str) -> str:
+    """Reduce a column's title to its letters and digits, in lower case.
+
+    >>> heading("Center X")
+    'centerx'
+    """
+    return re.sub("[^a-z0-9]", "", title.lower())
 
 
 class Sheet(NamedTuple):
-    """A header, in lower case and with only its letters and digits, and the rows below it."""
+    """The titles of a table's columns, and the rows below them, each with its line or place."""
 
     file: File
-    headings: list[str]
+    titles: list[str]
     rows: Iterator[tuple[int, list[str]]]
-    decimal_comma: bool
+    decimal_comma: bool = False
+    separator: str = ":"  # between the file and the place of a row, in a message
+
+    @property
+    def headings(self) -> list[str]:
+        """The titles, each reduced by `heading`."""
+        return list(map(heading, self.titles))
+
+    def place(self, line: int) -> str:
+        """Name the place of a row, for a message."""
+        return f"{self.file.path}{self.separator}{line}"
 
     def columns(self, patterns: Mapping[str, str]) -> dict[str, int]:
-        """The place of each column that is there. Two under one heading are refused."""
-        found = columns(self.headings, patterns)
+        """Find the place of each column that is there, and refuse two under one heading."""
+        headings = self.headings
+        found = columns(headings, patterns)
         for place in found.values():
-            if self.headings.count(self.headings[place]) > 1:
+            if headings.count(headings[place]) > 1:
                 raise InputError(
-                    f"{self.file.path}: two columns are called {self.headings[place]!r}; remove one"
+                    f"{self.file.path}: two columns are called {headings[place]!r}; remove one"
                 )
         return found
 
+    def number(self, cell: str) -> float:
+        """Parse a cell as a number, with a decimal comma if the file has those."""
+        if self.decimal_comma and "." in cell:
+            raise BadRecord(
+                f"{cell[:40]!r} has a point, and other numbers have a decimal"
+                " comma; write all alike, with no separator of thousands"
+            )
+        try:
+            return float(cell.replace(",", ".") if self.decimal_comma else cell)
+        except ValueError:
+            raise BadRecord(f"{cell[:40]!r} is not a number; write numbers such as 12.5") from None
+
     def numbers(self, cells: Iterable[str]) -> list[float]:
-        values = []
-        for cell in cells:
-            if self.decimal_comma and "." in cell:
-                raise BadRecord(
-                    f"{cell[:40]!r} has a point, and other numbers have a decimal"
-                    " comma; write all alike, with no separator of thousands"
-                )
-            value = number(cell.replace(",", ".") if self.decimal_comma else cell)
-            if value is None:
-                raise BadRecord(f"{cell[:40]!r} is not a number; write numbers such as 12.5")
-            values.append(value)
-        return values
+        """Parse cells that must all be numbers."""
+        return list(map(self.number, cells))
 
 
 def columns(headings: list[str], patterns: Mapping[str, str]) -> dict[str, int]:
-    """Each pattern is a list of headings, with spaces between them and the best first."""
+    """Find the place of each key's column, by its patterns: the best first, with spaces between."""
     found = {}
     for key, pattern in patterns.items():
         places = (
@@ -60,25 +84,45 @@ def columns(headings: list[str], patterns: Mapping[str, str]) -> dict[str, int]:
 
 
 def read_sheet(file: File, is_header: Callable[[list[str]], bool]) -> Sheet | None:
-    """The rows below the first that is a header, with commas, semicolons or tabs between cells."""
+    """Read the rows below the first whose headings pass a test, or give ``None`` if none does."""
     text = file.text()
-    for delimiter in ",;\t":
+    for delimiter in DELIMITERS:
         rows = _rows(file, text, delimiter)
         for _, row in islice(rows, HEADER_WITHIN):
-            headings = [re.sub("[^a-z0-9]", "", cell.lower()) for cell in row]
-            if is_header(headings):
-                commas = delimiter == ";" and re.search(
-                    r'[;\n]"?-?\d*,\d+(E[-+]\d+)?"?(;|\s|$)', text
-                )
-                return Sheet(file, headings, _as_wide(file, rows, row), bool(commas))
+            if is_header(list(map(heading, row))):
+                commas = _has_decimal_commas(text, delimiter)
+                return Sheet(file, row, _as_wide(file, rows, row), commas)
     return None
 
 
+def headless_sheet(file: File, titles: Sequence[str]) -> Sheet | None:
+    """Read all rows under these titles, or give ``None`` if the first row has another length."""
+    text = file.text()
+    for delimiter in f"{DELIMITERS} ":
+        rows = _rows(file, text, delimiter)
+        first = next(rows, None)
+        if first is None:
+            return Sheet(file, list(titles), iter(()))
+        if len(first[1]) >= len(titles) and not any(first[1][len(titles) :]):
+            rows = _as_wide(file, chain([first], rows), list(titles))
+            return Sheet(file, list(titles), rows, _has_decimal_commas(text, delimiter))
+    return None
+
+
+def _has_decimal_commas(text: str, delimiter: str) -> bool:
+    """Tell whether a file with semicolons between its cells has a number such as ``10,5``."""
+    return delimiter == ";" and bool(re.search(r'[;\n]"?-?\d*,\d+(E[-+]\d+)?"?(;|\s|$)', text))
+
+
 def _rows(file: File, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    """Split text into the rows that are not blank, each with its line and with stripped cells."""
+    # One cell may hold all the predictions for an image, or a long outline.
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text) + 1, 2**31 - 1)))
+    lines = chain(io.StringIO(text, newline=""), [END])
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
-            if any(cells := [cell.strip(" \t\r\n\xa0\ufeff") for cell in row]):
+            if row != [END] and any(cells := [cell.strip(" \t\r\n\xa0\ufeff") for cell in row]):
                 yield reader.line_num, cells
     except csv.Error as error:
         raise InputError(
@@ -89,12 +133,17 @@ def _rows(file: File, text: str, delimiter: str) -> Iterator[tuple[int, list[str
 def _as_wide(
     file: File, rows: Iterator[tuple[int, list[str]]], header: list[str]
 ) -> Iterator[tuple[int, list[str]]]:
-    """Files that were joined end to end repeat the header."""
+    """Make each row as long as the header, and skip the header where joined files repeat it."""
     for line, row in rows:
+        if row[-1].endswith(END):
+            raise InputError(
+                f"{file.path}: a quote is never closed, so the file may be truncated; export it"
+                " again"
+            )
         if any(row[len(header) :]):
             raise InputError(
                 f"{file.path}:{line}: the row has more cells than the header; put quotes around"
                 " text that holds the separator, and write numbers such as 12.5"
             )
         if row != header:
-            yield line, row + [""] * (len(header) - len(row))
+            yield line, row[: len(header)] + [""] * (len(header) - len(row))

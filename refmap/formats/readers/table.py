@@ -20,12 +20,12 @@ from refmap.formats.readers.unjoined import (
     Unjoined,
     distinct,
 )
-from refmap.formats.validate import REMOVE, Where, check_boxes, check_coordinates, check_scores
+from refmap.formats.validate import REMOVE, Where, check_coordinates, check_scores
 from refmap.kernel.dataset import Detections, Doubles, Indices, Notice, Truths
 
 
 class RecordTable(NamedTuple):
-    """One row for each record."""
+    """What a reader found in its files, with one row for each box."""
 
     images: list[str]
     image: Indices
@@ -38,6 +38,7 @@ class RecordTable(NamedTuple):
     relative: bool = False
     outlines: RawPoints | None = None
     crowd: Sequence[bool] = ()  # of each record, if the format has the flag
+    area: Sequence[float] = ()  # of each record, or NaN, if the format states or implies it
     listed: Sequence[Image] | None = None  # all the images, if the files say more than their names
     inverted_remedy: str = REMOVE
     notices: tuple[Notice, ...] = ()
@@ -81,12 +82,13 @@ def collect(
 
 
 def _place(paths: Sequence[Path], separator: str, places: Sequence[int], row: int) -> str:
+    """Name the file of a record and its place there, for a message."""
     return f"{paths[row]}{separator}{places[row]}"
 
 
 def as_truth(table: RecordTable, path: Path, kind: Format) -> Unjoined[Truths]:
-    """The table as truths. It lists every image, even one without objects."""
-    check_boxes(table.box, table.form, table.where, remedy=table.inverted_remedy)
+    """Make the ground truth of a table, which must list every image, even one without objects."""
+    check_coordinates(table.box, table.where)
     images = table.listed or []
     places: dict[str, int] = {}
     for place, image in enumerate(images):
@@ -101,7 +103,7 @@ def as_truth(table: RecordTable, path: Path, kind: Format) -> Unjoined[Truths]:
         record=np.arange(count),
         difficult=table.last != 0,
         crowd=np.array(table.crowd or np.zeros(count), dtype=bool),
-        area=np.full(count, np.nan),
+        area=np.array(table.area or np.full(count, np.nan), dtype=np.float64),
         annotation_id=np.full(count, None, dtype=object),
     )
     return Unjoined(
@@ -119,7 +121,7 @@ def as_truth(table: RecordTable, path: Path, kind: Format) -> Unjoined[Truths]:
 
 
 def as_detections(table: RecordTable, path: Path, kind: Format) -> Unjoined[Detections]:
-    """The table as detections."""
+    """Make the detections of a table, whose ``last`` column holds their scores."""
     check_coordinates(table.box, table.where)
     check_scores(table.last, table.where)
     listed = {image.name: image for image in table.listed or ()}
@@ -130,6 +132,7 @@ def as_detections(table: RecordTable, path: Path, kind: Format) -> Unjoined[Dete
         form=table.form,
         record=np.arange(len(table.image)),
         score=table.last,
+        box_stated=_states_boxes(table),
     )
     return Unjoined(
         path=str(path),
@@ -143,3 +146,9 @@ def as_detections(table: RecordTable, path: Path, kind: Format) -> Unjoined[Dete
         inverted_remedy=table.inverted_remedy,
         notices=table.notices,
     )
+
+
+def _states_boxes(table: RecordTable) -> bool:
+    """Tell whether any record states an upright box, and not only an outline with a box around."""
+    outlines = table.outlines
+    return outlines is None or outlines.kind == "keypoints" or not outlines.lengths().all()

@@ -1,4 +1,4 @@
-"""The truth or the detections as a reader finds them, before the two sources are joined."""
+"""The ground truth or the detections as a reader finds them, before the two sources are joined."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -36,7 +36,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 DIAGNOSE = "`refmap diagnose` can look for the cause"
 FREE_LAYOUT = ("text", "csv", "records")  # the formats whose box layout an option may state
-SWAPPED = "check that the arguments are not swapped: the truth comes first"
+SWAPPED = "check that the arguments are not swapped: the ground truth comes first"
 
 
 class Image(NamedTuple):
@@ -48,10 +48,11 @@ class Image(NamedTuple):
     picture: str | None = None  # the picture's file, as stated or as found
     verified: tuple[Id, ...] | None = None  # classes that were looked for, beside those annotated
     not_exhaustive: tuple[Id, ...] | None = None  # classes of which only some objects are annotated
+    id: str | None = None  # what a table's column of image ids holds for it
 
 
 def picture_key(image: Image) -> str:
-    """What tells an image's picture from the others': the path that is stated, or else its stem."""
+    """Give the key of an image's picture: the path that is stated, or else its stem."""
     return image.picture or image.file or image.name
 
 
@@ -62,6 +63,7 @@ class Label(NamedTuple):
     name: str | None
 
     def text(self) -> str:
+        """Give the class's name, or else its id as text."""
         return canonical(str(self.id)) if self.name is None else self.name
 
 
@@ -80,6 +82,7 @@ class RawPoints(NamedTuple):
     ends: Indices
 
     def lengths(self) -> Indices:
+        """Count the values of each record."""
         return np.diff(self.ends, prepend=0)
 
 
@@ -100,36 +103,36 @@ class Unjoined(Generic[Rows]):
     inverted_remedy: str = REMOVE  # for a box with a negative size
     frequency: Mapping[Id, str] | None = None  # of each class: rare, common or frequent
     benchmark: str | None = None  # the protocol that such files are made for
-    listed_image_ids: tuple[Id, ...] | None = None  # as a COCO truth writes and orders them
+    listed_image_ids: tuple[Id, ...] | None = None  # as a COCO dataset writes and orders them
     notices: tuple[Notice, ...] = ()
 
     def place(self, row: int) -> str:
-        """Where a row was read, even if others have been taken out since."""
+        """Name the place where a row was read, even if others have been taken out since."""
         return self.where(int(self.rows.record[row]))
 
     def first(self, column: Indices, value: int) -> str:
-        """The place of the first row that has this value in a column."""
+        """Name the place of the first row that has this value in a column."""
         return self.place(int(np.argmax(column == value)))
 
     def noting(self, code: str, message: str) -> Self:
-        """The same, with one more notice."""
+        """Copy this source, with one more notice."""
         return replace(self, notices=(*self.notices, Notice(code, message)))
 
 
 def distinct(keys: Sequence[Key]) -> tuple[list[Key], Indices]:
-    """The keys in order of first appearance, and each row's place among them."""
+    """List the different keys in order of first appearance, and each row's place among them."""
     places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
     return list(places), np.fromiter(map(places.__getitem__, keys), np.intp, len(keys))
 
 
 def in_id_order(ids: Iterable[Id]) -> list[Id]:
-    """Rising numbers, or text order if any id is text (:clause:`dataset.records`)."""
+    """Sort ids as numbers, or as text if any id is text (:clause:`dataset.records`)."""
     listed = list(ids)
     return sorted(listed, key=str if any(isinstance(one, str) for one in listed) else int)
 
 
 def usable_size(width: object, height: object) -> Size | None:
-    """An image's size, or ``None`` for the zeros and blanks that tools write when they lack it."""
+    """Parse an image's size. The zeros and blanks of tools that lack it give ``None``."""
     try:
         size = float(str(width)), float(str(height))
     except ValueError:
@@ -138,13 +141,13 @@ def usable_size(width: object, height: object) -> Size | None:
 
 
 def some(names: Iterable[object], most: int = 5) -> str:
-    """The first few of a list, for a message."""
+    """Quote the first few items of a list, and count the rest, for a message."""
     listed = list(names)
     more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(map(repr, listed[:most])) + more
 
 
 def counted(count: int, noun: str) -> str:
-    """A number with its noun, such as ``1 class`` or ``2 classes``."""
+    """Write a number with its noun, such as ``1 class`` or ``2 classes``."""
     ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
     return f"{count:,} {noun}{ending}"

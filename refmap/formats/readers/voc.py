@@ -27,7 +27,7 @@ CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 class ShallowTree(TreeBuilder):
-    """Stops as soon as elements nest deeper than the limit. Tags are put in lower case."""
+    """Builds a tree with tags in lower case, and stops if elements nest deeper than the limit."""
 
     depth = 0
 
@@ -43,11 +43,12 @@ class ShallowTree(TreeBuilder):
 
 
 def _plain(tag: str) -> str:
-    return tag.rpartition("}")[2].lower()  # without a namespace
+    """Reduce an XML tag to lower case, without its namespace."""
+    return tag.rpartition("}")[2].lower()
 
 
 def read_annotations(files: Sequence[File]) -> RecordTable:
-    """The objects of each file. An image is named after its XML file, as in the devkit."""
+    """Read the objects of each file. An image is named after its XML file, as in the devkit."""
     images: list[Image] = []
 
     def objects() -> Iterator[Placed]:
@@ -63,7 +64,7 @@ def read_annotations(files: Sequence[File]) -> RecordTable:
 
 
 def xml_root(file: File) -> Element:
-    """A document's root element."""
+    """Parse an XML file without expanding entities, and give its root element."""
     parser = XMLParser(target=ShallowTree())
     try:
         parser.feed(file.data.removeprefix(BOM_UTF8).lstrip())  # XML states its own encoding
@@ -80,6 +81,7 @@ def xml_root(file: File) -> Element:
 
 
 def _annotation(file: File) -> Element:
+    """Parse a VOC file, and refuse one with a box anywhere but in a top-level ``<object>``."""
     root = xml_root(file)
     if root.tag != "annotation":
         raise InputError(
@@ -99,7 +101,7 @@ def _annotation(file: File) -> Element:
 
 
 def _only(element: Element, tag: str) -> Element | None:
-    """A direct child: parts and attributes have a ``<name>`` and a box of their own."""
+    """Find the one direct child with a tag. Deeper ones belong to an object's parts."""
     found = element.findall(tag)
     if len(found) > 1 and (tag == "bndbox" or len({(one.text or "").strip() for one in found}) > 1):
         raise BadRecord(
@@ -109,11 +111,13 @@ def _only(element: Element, tag: str) -> Element | None:
 
 
 def _text(element: Element, tag: str) -> str:
+    """Give the text of the one direct child with a tag, which is empty if there is none."""
     child = _only(element, tag)
     return "" if child is None else (child.text or "").strip()
 
 
 def _object(image: str, element: Element) -> BoxRecord:
+    """Parse an ``<object>``: its class, its box (xyxy) and its difficult flag."""
     name, box = _text(element, "name"), _only(element, "bndbox")
     if not name or box is None:
         raise BadRecord(f"it has no <{'bndbox' if name else 'name'}>; add one, or remove it")

@@ -104,7 +104,7 @@ def test_xml_may_start_with_a_byte_order_mark_and_a_blank_line(files):
 
 def test_a_name_that_ends_like_a_score_is_refused_with_a_way_out_that_works(files):
     files({"t/a.txt": "iPhone 12.9 10 20 40 60", "d": None})
-    assert "called 'iPhone 12.9', write ids in its place and give --names" in refusal("t", "d")
+    assert "called 'iPhone 12.9', write ids in its place and give names=" in refusal("t", "d")
     files({"t/a.txt": "0 10 20 40 60", "names.txt": "iPhone 12.9"})
     assert truths(load("t", "d", names="names.txt")) == [("a", "iPhone 12.9", 10, 20, 40, 60)]
 

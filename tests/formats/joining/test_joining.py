@@ -210,7 +210,7 @@ def test_a_darknet_export_gives_its_names_and_the_sizes_of_its_images(files, fol
 
 def test_a_data_yaml_whose_labels_are_gone_is_refused(files):
     files({"data.yaml": "val: images/val\nnames: [cat]", "d": None})
-    assert "with --names data.yaml" in refusal("data.yaml", "d")
+    assert "with names='data.yaml'" in refusal("data.yaml", "d")
 
 
 def test_keypoints_are_not_taken_for_a_polygon(files):

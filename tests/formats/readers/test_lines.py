@@ -115,9 +115,8 @@ def test_track_ids_in_place_of_scores_are_noticed(files, last, places):
         ("cat 1 2 3 4", "\ncat 1 2 3 4", "d/a.txt:2", "needs a score"),
         ("cat 1 2 3 4", "big cat 1 2 3 4", "d/a.txt:1", "needs a score"),
         ("cat 1 2 3 4", "cat 0.5 10 20 30 40 7", "d/a.txt:1", "too many numbers"),
-        ("cat 1 2 3 4", "cat 10 20 30 40 0.5", "d/a.txt:1", "score comes before"),
         ("cat 0.5 10 20 30 40", "cat 1 2 3 4", "t/a.txt:1", "swapped"),
-        ("cat 50 50 10 10", "", "t/a.txt:1", "--truth-boxes"),
+        ("cat 50 50 10 10", "", "t/a.txt:1", "truth_boxes"),
         ("cat 1 2 3,5 4", "", "t/a.txt:1", "'3,5' is not a number"),
         ("cat,1,2,3,4", "", "t/a.txt:1", "spaces between"),
         ("caf\xe9 1 2 3 4".encode("cp1252"), "", "t/a.txt", "UTF-8"),
@@ -130,9 +129,14 @@ def test_a_meaningless_row_is_refused_with_its_line_and_cause(files, truth, foun
     assert cause in message
 
 
+def test_a_score_after_the_box_is_named_as_the_cause_of_its_negative_size(files):
+    files({"t/a.txt": "cat 1 2 3 4", "d/a.txt": "cat 10 20 30 40 0.5"})
+    assert "score comes before" in refusal("t", "d", keep_inverted=False)
+
+
 def test_normalised_corners_are_not_taken_for_yolo(files):
     files({"t/a.txt": "0 0.125 0.25 0.75 0.875", "d": None})
-    assert "--truth-format text --truth-boxes xyxy-rel" in refusal("t", "d")
+    assert "truth_format='text' truth_boxes='xyxy-rel'" in refusal("t", "d")
     assert truths(load("t", "d", truth_boxes="xyxy-rel"))[0][2:] == (0.125, 0.25, 0.75, 0.875)
     assert truths(load("t", "d", truth_format="yolo"))[0][2:] == (-0.25, -0.1875, 0.5, 0.6875)
 
@@ -158,7 +162,7 @@ def test_a_stated_layout_wins_over_a_better_fit_as_yolo(files):
 def test_rows_that_text_fits_as_well_are_read_as_yolo_with_a_notice(files):
     row = "0 0.6 0.5 0.5 0.2 0.2"  # within the image whether the score is first or last
     files({"labels/a.txt": LABEL, "d/a.txt": row, "run/labels/a.txt": row})
-    assert "--detections-boxes cxcywh-rel" in notices(load("labels", "d"))["yolo-assumed"]
+    assert "detections_boxes='cxcywh-rel'" in notices(load("labels", "d"))["yolo-assumed"]
     assert load("labels", "d", detections_format="yolo").notices == ()
     assert load("labels", "run/labels").notices == ()
 
@@ -197,7 +201,7 @@ def test_fractions_with_class_names_need_their_layout(files):
 
 def test_a_layout_is_refused_where_it_cannot_apply(files):
     files({"t/a.xml": voc(voc_object()), "d/a.txt": "cat 0.5 10 20 30 40"})
-    assert "leave out --truth-boxes" in refusal("t", "d", truth_boxes="xywh")
+    assert "leave out truth_boxes" in refusal("t", "d", truth_boxes="xywh")
     assert "drop -rel" in refusal("t", "d", detections_boxes="xywh-rel")
     assert "'xyxy'" in refusal("t", "d", detections_boxes="ltrb")
     assert "'coco'" in refusal("t", "d", truth_format="kitti")
@@ -226,7 +230,7 @@ def test_a_folder_has_the_digest_of_its_sha256sum_listing(files):
         ("absent", "empty", "cannot be read"),
         ("empty", "empty", "holds nothing"),
         ("t", "pictures", "'a.jpg'"),
-        ("t", "pictures/a.jpg", "cannot be told"),
+        ("t", "pictures/a.jpg", "it is empty"),
         ("labels", "empty", "'train', 'val'"),
     ],
 )

@@ -65,7 +65,7 @@ def test_a_result_file_names_its_class(files, prefix):
 
 def test_result_files_with_bare_class_names_need_their_format(files):
     files({"t/a.xml": voc(voc_object()), "d/cat.txt": "a 0.5 10 20 40 60"})
-    assert "--detections-format voc" in refusal("t", "d")
+    assert "detections_format='voc'" in refusal("t", "d")
     assert detections(load("t", "d", detections_format="voc")) == [(*CAT, 0.5)]
 
 
@@ -96,10 +96,10 @@ def test_result_files_are_scored_on_the_image_set_that_they_name(truth):
 
 
 @pytest.mark.usefixtures("devkit")
-def test_an_image_set_that_is_there_but_not_chosen_gets_a_notice():
+def test_the_image_set_that_holds_the_detected_images_is_scored():
     dataset = load("VOC", "text")
-    assert dataset.images == ("a", "b", "c")
-    assert "--image-set" in notices(dataset)["no-image-set"]
+    assert dataset.images == ("a", "c")
+    assert "image_set" in notices(dataset)["split-assumed"]
 
 
 @pytest.mark.usefixtures("devkit")

@@ -1,1 +1,1 @@
-"""What labelling tools, spreadsheets and Darknet export."""
+"""What labelling tools and Darknet export."""

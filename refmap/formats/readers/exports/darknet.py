@@ -12,6 +12,8 @@ from refmap.formats.validate import check_fractions
 
 
 class Centred(msgspec.Struct, gc=False):
+    """A box as its centre and size, in fractions of the image."""
+
     center_x: float
     center_y: float
     width: float
@@ -19,6 +21,8 @@ class Centred(msgspec.Struct, gc=False):
 
 
 class DarknetObject(msgspec.Struct, gc=False):
+    """One detection."""
+
     class_id: int
     relative_coordinates: Centred
     confidence: float
@@ -26,12 +30,14 @@ class DarknetObject(msgspec.Struct, gc=False):
 
 
 class Frame(msgspec.Struct):
+    """One image and its detections."""
+
     filename: str
     objects: list[DarknetObject]
 
 
 def read_darknet(file: File) -> RecordTable:
-    """What ``darknet detector test -out result.json`` writes."""
+    """Read what ``darknet detector test -out result.json`` writes."""
     remedy = "Darknet gives each image its `filename` and `objects`; run it on a list of images"
     frames: list[Frame] = json_records(file, list[Frame], remedy)
     names: dict[int, str | None] = {}
