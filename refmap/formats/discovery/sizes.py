@@ -16,7 +16,8 @@ from refmap.kernel.dataset import Notice, Source
 from refmap.spelling import option
 
 COLUMNS = {
-    "image": "(image|img|file)(name|path|file|filename) image img file path name (image|img|file)id",
+    "image": "(image|img|file)(name|path|file|filename) image img file path name"
+    " (image|img|file)id",
     "width": "(image|img)?(width|w)(px)?",
     "height": "(image|img)?(height|h)(px)?",
 }

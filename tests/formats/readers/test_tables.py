@@ -62,8 +62,8 @@ def test_columns_are_found_by_name_however_the_table_is_saved(table, content):
     [
         (f"{HEADER}\na,cat,10,5,20,40,60", "t:2: the row has more cells"),
         (f"{HEADER}\na,cat,1,2,3", "t:2: the column 'ymax' holds no number"),
-        (f"{HEADER}\n{ROW}\na,,1,2,3,4", "t:3: the box has no class"),
-        (f"{HEADER}\n{ROW}\na,cat,,,,", "t:3: the class 'cat' has no box"),
+        (f"{HEADER}\n{ROW}\nb,,1,2,3,4", "t:3: the box has no class"),
+        (f"{HEADER}\n{ROW}\nb,cat,,,,", "t:3: the class 'cat' has no box"),
         (f'{HEADER}\na,cat,1,2,3,"4', "never closed"),
         ("image;class;x1;y1;x2;y2\na;cat;1,5;2;1.200;4", "decimal comma"),
         (f"{HEADER},xmax\n{ROW},5", "two columns"),
