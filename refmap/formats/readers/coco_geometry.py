@@ -1,20 +1,19 @@
 """The boxes and shapes of COCO records. Shapes stay unparsed until a protocol scores them."""
 
 import struct
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import starmap
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from refmap.exceptions import InputError
-from refmap.formats.readers.coco_schema import FOUR_NUMBERS, UNREADABLE, Record
+from refmap.formats.readers.coco_schema import FOUR_NUMBERS, Record
 from refmap.formats.readers.unjoined import Image
 from refmap.formats.shapes.coco import KEYS, boxes_round, shapes_of
 from refmap.formats.shapes.lazy import LazyShapes
 from refmap.formats.shapes.masks import is_empty
+from refmap.formats.shapes.values import ShapeValues
 from refmap.formats.validate import Where, refuse_first
 from refmap.kernel.dataset import Doubles, Indices
 
@@ -27,7 +26,7 @@ class Geometry:
     def __init__(self) -> None:
         self._boxes = bytearray()
         self._odd_lengths: dict[int, int] = {}  # by row, of each `bbox` that is not four numbers
-        self._columns: dict[str, list[Any]] = {}  # by key; each ends at the last row that has it
+        self._columns: dict[str, list[Any]] = {}  # by key; each may stop short of the last row
 
     def __len__(self) -> int:
         return len(self._boxes) // BOX.size
@@ -50,16 +49,14 @@ class Geometry:
 
     def _add_shapes(self, records: Sequence[Record[Any]]) -> None:
         """Keep the records' shapes. Their boxes must not have been added yet."""
-        columns = {
-            "segmentation": [record.segmentation for record in records],
-            "polygon": [r.poly if r.polygon is None else r.polygon for r in records],
-            "keypoints": [record.keypoints for record in records],
-        }
-        if [value for value in columns["keypoints"] if value is not None]:
+        columns = {"segmentation": [record.segmentation for record in records]}
+        if [record for record in records if not record.polygon is record.poly is None]:
+            columns["polygon"] = [r.poly if r.polygon is None else r.polygon for r in records]
+        if [record for record in records if record.keypoints is not None]:
+            columns["keypoints"] = [record.keypoints for record in records]
             columns["num_keypoints"] = [getattr(r, "num_keypoints", None) for r in records]
         for key, values in columns.items():
-            if any(value is not None for value in values):
-                self._column(key).extend(values)
+            self._column(key).extend(values)
 
     def _column(self, key: str) -> list[Any]:
         """Give a key's value in each record so far, with ``None`` where a record lacks the key."""
@@ -96,7 +93,7 @@ class Geometry:
             shapeless[rows], boxed_by[kind] = False, rows
         refuse_first(shapeless, where, lambda _: f"it has no `bbox` and no shape; {FOUR_NUMBERS}")
         shapes = shapes_of(
-            lambda key: ShapeValues(self._column(key), key, where),
+            lambda key: ShapeValues(self._column(key), where),
             kinds,
             where,
             box=box,
@@ -108,25 +105,6 @@ class Geometry:
             if rows:
                 box[rows] = boxes_round(shapes, kind, is_truth=area is not None)[rows]
         return box, shapes, not self._odd_lengths
-
-
-@dataclass(frozen=True)
-class ShapeValues:
-    """One key's value in each record. Raw JSON is parsed as it is iterated, to save memory."""
-
-    values: list[Any]
-    key: str
-    where: Where
-
-    def __iter__(self) -> Iterator[Any]:
-        decode = msgspec.json.Decoder().decode
-        for row, value in enumerate(self.values):
-            try:
-                yield decode(value) if type(value) is msgspec.Raw else value
-            except UNREADABLE as error:
-                raise InputError(
-                    f"{self.where(row)}: its `{self.key}` cannot be read ({error}); correct it"
-                ) from None
 
 
 def _holds_a_shape(value: Any) -> bool:

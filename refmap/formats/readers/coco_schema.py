@@ -12,6 +12,7 @@ from refmap.exceptions import InputError
 from refmap.formats.array_values import as_python
 from refmap.formats.files import File
 from refmap.formats.readers.unjoined import SWAPPED, Id
+from refmap.formats.shapes.values import UNREADABLE
 
 Flag: TypeAlias = bool | float | None
 Unread = TypeVar("Unread")  # the type of a shape: raw JSON in a file, and anything in memory
@@ -20,7 +21,6 @@ PIECE = 1 << 16  # bytes of a list that are decoded at once; it has no effect on
 BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
 OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[")
 NOTHING: Any = None
-UNREADABLE = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError)
 FOUR_NUMBERS = "a box is four finite numbers, [x, y, width, height]"
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from refmap.formats.shapes.lazy import LazyShapes
 from refmap.formats.shapes.mask_notices import outside_box, smaller_than_area
 from refmap.formats.shapes.masks import boxes_of, draw, parse_masks
 from refmap.formats.shapes.polygons import parse_polygons
+from refmap.formats.shapes.values import ShapeValues
 from refmap.formats.validate import Where
 from refmap.kernel.dataset import Dataset, Doubles, Indices, Shapes, Truths
 from refmap.kernel.shapes.keypoints import Poses
@@ -25,7 +25,7 @@ KEYS = {"mask": "segmentation", "polygon": "polygon", "keypoints": "keypoints"}
 class MaskMaker:
     """Makes the masks of one file when called. Detections get their images only after joining."""
 
-    values: Iterable[Any]
+    values: ShapeValues
     where: Where
     box: Doubles
     area: Doubles | None  # None for detections
@@ -55,7 +55,7 @@ class MaskMaker:
 
 
 def shapes_of(
-    column: Callable[[str], Iterable[Any]],
+    column: Callable[[str], ShapeValues],
     kinds: Iterable[str],
     where: Where,
     *,

@@ -1,6 +1,6 @@
 """COCO's ``segmentation``, as run lengths or polygons, checked against its image."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -11,35 +11,45 @@ from refmap.exceptions import InputError
 from refmap.formats.shapes import limits
 from refmap.formats.shapes.lazy import notice_of
 from refmap.formats.shapes.numbers import NumberLists
-from refmap.formats.shapes.run_lengths import RunLengths, check_runs, too_many_pixels
+from refmap.formats.shapes.run_lengths import (
+    RunLengths,
+    check_runs,
+    compressed_masks,
+    too_many_pixels,
+)
+from refmap.formats.shapes.values import ShapeValues
 from refmap.formats.validate import Where, refuse_first
 from refmap.kernel.dataset import Doubles
 from refmap.kernel.shapes.masks import Masks, Part, gathered
-from refmap.kernel.shapes.ragged import Integers, blocks, firsts
+from refmap.kernel.shapes.ragged import blocks, firsts
 from refmap.kernel.shapes.rasterise import Outlines, crossing_counts, rasterise
+from refmap.threads import threaded_map
 
 
 def read_masks(values: Iterable[Any], size: Any, where: Where) -> Masks:
-    """From each record's ``segmentation``, and the height and width of its image."""
-    return draw(parse_masks(values, where), np.reshape(size, (-1, 2)).astype(np.float64), where)
+    """Read and draw masks, from each record's ``segmentation`` and its image's height and width."""
+    parsed = parse_masks(ShapeValues(list(values), where), where)
+    return draw(parsed, np.reshape(size, (-1, 2)).astype(np.float64), where)
 
 
 def is_empty(value: Any) -> bool:
-    """Whether a shape's key holds nothing, as in the files of tools that only draw boxes."""
+    """Tell whether a shape's key holds nothing, as in files of tools that only draw boxes."""
     if isinstance(value, list | tuple):
         return all(isinstance(part, list | tuple) and not part for part in value)
     return value is None or (isinstance(value, str | Mapping) and not value)
 
 
-def parse_masks(values: Iterable[Any], where: Where, box: Doubles | None = None) -> Masks:
-    """All that needs no image: polygons are not yet drawn, and have the size 0x0.
+def parse_masks(values: ShapeValues, where: Where, box: Doubles | None = None) -> Masks:
+    """Decode each record's ``segmentation`` as far as is possible without its image's size.
 
-    With ``box``, a record that has no mask gets its box as one (:clause:`masks.size`).
+    Polygons are kept as outlines, with an empty mask of size 0x0, until ``draw`` fills them. With
+    ``box``, a record that has no mask gets its box as one (:clause:`masks.size`).
     """
+    if (masks := compressed_masks(values)) is not None:
+        return masks
     encoded, rings, boxed = RunLengths(where), NumberLists("a polygon", where), []
-    records = 0
+    records = len(values)
     for row, value in enumerate(values):
-        records += 1
         if isinstance(value, (dict, Mapping)) and value:
             encoded.add(value, row)
         elif not is_empty(value):
@@ -75,12 +85,11 @@ def parse_masks(values: Iterable[Any], where: Where, box: Doubles | None = None)
     )
     first_ring = np.searchsorted(rows, np.arange(records + 1))
     outlines = Outlines(numbers.reshape(-1, 2), firsts(lengths // 2), first_ring)
-    size = encoded.sizes(records)
-    return replace(gathered(encoded.parts(size), size), outlines=outlines, notices=notices)
+    return replace(encoded.masks(records), outlines=outlines, notices=notices)
 
 
 def boxes_of(masks: Masks) -> Doubles:
-    """A box for each record that states none: round a polygon's points, or a mask's pixels."""
+    """Compute each record's ``xywh`` box round its polygons' points, or else its mask's pixels."""
     box = masks.boxes()
     if masks.outlines is not None:
         points, first = masks.outlines.points, masks.outlines.first_points()
@@ -91,7 +100,10 @@ def boxes_of(masks: Masks) -> Doubles:
 
 
 def draw(parsed: Masks, image: Doubles, where: Where) -> Masks:
-    """The masks in images of these heights and widths, which are NaN where they are unknown."""
+    """Fill the polygons, and check that each run-length mask has the size of its image.
+
+    ``image`` has the height and width of each record's image, or NaN where they are unknown.
+    """
     own, outlines = parsed.size, parsed.outlines
     is_polygon, unknown = own[:, 0] == 0, np.isnan(image).any(axis=1)
     refuse_first(
@@ -114,19 +126,21 @@ def draw(parsed: Masks, image: Doubles, where: Where) -> Masks:
     size = np.where(is_polygon[:, None], image, own).astype(np.int64)
     points = np.diff(outlines.first_points())
     crossings = np.concatenate([crossing_counts(outlines.part(b), size[b]) for b in blocks(points)])
-    check_runs(crossings // 2 + parsed.count, where)
+    max_runs = crossings // 2 + parsed.count
+    check_runs(max_runs, where)
+
+    def filled(block: slice) -> Part:
+        return np.arange(block.start, block.stop), *rasterise(outlines.part(block), size[block])
+
     encoded = np.flatnonzero(~is_polygon)
     kept = encoded, parsed.runs_of(encoded), firsts(parsed.count[encoded])
-    drawn = gathered(chain(_drawn(outlines, size, crossings + points), [kept]), size)
+    parts = chain(threaded_map(filled, blocks(crossings + points)), [kept])
+    drawn = gathered(parts, size, int(max_runs.sum()))
     return replace(drawn, outlines=outlines, notices=parsed.notices)
 
 
-def _drawn(outlines: Outlines, size: Integers, work: Integers) -> Iterator[Part]:
-    for block in blocks(work):
-        yield np.arange(block.start, block.stop), *rasterise(outlines.part(block), size[block])
-
-
 def _rings(value: Any, where: Where, row: int) -> Any:
+    """Give a ``segmentation`` as a list of polygons, refusing a flat list or any other value."""
     rings = value.tolist() if hasattr(value, "tolist") else value
     if not isinstance(rings, list | tuple) or (rings and isinstance(rings[0], int | float)):
         raise InputError(
@@ -137,6 +151,7 @@ def _rings(value: Any, where: Where, row: int) -> Any:
 
 
 def _other_size(mask: list[int], image: list[float]) -> str:
+    """Word the refusal of a mask whose height and width are not those of its image."""
     remedy = "resize each mask to its image before encoding it"
     if mask[::-1] == image:
         remedy = "`size` is [height, width]: swap the two, or see if the picture was rotated"

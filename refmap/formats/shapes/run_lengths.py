@@ -1,69 +1,120 @@
 """Run-length masks in both of COCO's encodings, checked and decoded a block at a time."""
 
-from array import array
+import struct
 from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import chain
 from typing import Any
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from refmap.exceptions import InputError
 from refmap.formats.shapes import limits
+from refmap.formats.shapes.lazy import place_in
 from refmap.formats.shapes.numbers import NumberLists, list_of
+from refmap.formats.shapes.values import UNREADABLE, ShapeValues
 from refmap.formats.validate import Where, refuse_first
-from refmap.kernel.dataset import Flags, Indices
-from refmap.kernel.shapes.masks import Part, runs_from
-from refmap.kernel.shapes.ragged import Integers, blocks, firsts, reduced
+from refmap.kernel.dataset import Doubles, Flags, Indices
+from refmap.kernel.shapes.masks import Masks, Part, gathered, runs_between
+from refmap.kernel.shapes.ragged import Integers, accumulate, blocks, firsts
 from refmap.kernel.shapes.run_lengths import MORE, ZERO, decompress
+from refmap.threads import threaded_map
 
-LONGEST_NUMBER = 7  # characters; they hold 35 bits, and no count needs more
+ENTRY = struct.Struct("4d")  # of a mask: row, height, width, and characters or -1 for a list
 DAMAGED = "encode the mask again, and save `counts` as text with .decode(), not str()"
+FORM = "a run-length mask has `counts`, and a `size` of two whole numbers above 0, [height, width]"
+
+
+class CompressedMask(msgspec.Struct, gc=False):
+    """A mask as pycocotools encodes it, and as detectors save it."""
+
+    size: tuple[float, float]
+    counts: str
 
 
 class RunLengths:
-    """Collects the masks that are given as ``size`` and ``counts``."""
+    """Collects the masks that are given as ``size`` and ``counts``, to check them all at once."""
 
     def __init__(self, where: Where) -> None:
         self.where = where
         self._lists = NumberLists("`counts`", where)
-        self._characters, self._lengths, self._rows = bytearray(), array("q"), array("q")
-        self._sizes = array("q")  # row, height and width
+        self._characters = bytearray()  # of all compressed masks, end to end
+        self._entries = bytearray()
 
     def add(self, mask: Mapping[str, Any], row: int) -> None:
-        counts = mask.get("counts")
-        self._sizes.extend((row, *_size(mask, self.where, row)))
-        if isinstance(counts, str):
-            counts = counts.encode(errors="replace") if counts.isascii() else b"\xff"
-        if isinstance(counts, bytes):
+        """Add the mask of one record. Its ``counts`` are text, bytes or a list of numbers."""
+        try:
+            (height, width), counts = mask["size"], mask["counts"]
+            if isinstance(counts, str):
+                counts = counts.encode("utf-8", "surrogatepass")
+            is_compressed = isinstance(counts, bytes)
+            self._entries += ENTRY.pack(row, height, width, len(counts) if is_compressed else -1)
+        except (KeyError, TypeError, ValueError, struct.error):
+            raise InputError(
+                f"{self.where(row)}: {FORM}, and here is {dict(mask)!r:.80}; correct it"
+            ) from None
+        if is_compressed:
             self._characters += counts
-            self._lengths.append(len(counts))
-            self._rows.append(row)
         else:
             self._lists.add(counts, row)
 
-    def sizes(self, records: int) -> Integers:
-        """Each record's height and width, or zeros if it has no such mask."""
-        given = np.frombuffer(self._sizes, np.int64).reshape(-1, 3)
+    def masks(self, records: int) -> Masks:
+        """Check and decode the masks. A record that has none gets an empty mask of size 0x0."""
+        entries = np.frombuffer(self._entries).reshape(-1, 4)
+        rows, lengths = entries[:, [0, 3]].astype(np.int64).T
         size = np.zeros((records, 2), dtype=np.int64)
-        size[given[:, 0]] = given[:, 1:]
-        return size
+        size[rows] = _checked_sizes(entries[:, 1:3], partial(place_in, self.where, rows))
+        listed = self._from_lists(size)
+        compressed = self._from_text(rows[lengths >= 0], lengths[lengths >= 0], size)
+        max_runs = len(listed[1]) + len(self._characters) // 2
+        return gathered(chain([listed], compressed), size, max_runs)
 
-    def parts(self, size: Integers) -> Iterator[Part]:
-        """The runs of all the masks."""
+    def _from_lists(self, size: Integers) -> Part:
+        """Decode the masks whose counts are lists of numbers."""
         numbers, lengths, rows = self._lists.checked(limits.MASK_PIXELS)
-        check_runs(lengths // 2, lambda i: self.where(int(rows[i])))
-        first = firsts(lengths)
-        _refuse(numbers % 1 != 0, first, rows, self.where, "a count is not whole; correct it")
-        yield _runs(numbers.astype(np.int64), first, rows, size, self.where)
+        where, first = partial(place_in, self.where, rows), firsts(lengths)
+        check_runs(lengths // 2, where)
+        _refuse(numbers % 1 != 0, first, where, "a count is not whole; correct it")
+        return rows, *_checked_runs(numbers.astype(np.int32), first, size[rows], where)
 
-        characters = np.frombuffer(self._characters, np.uint8)
-        lengths, rows = (np.frombuffer(a, np.int64) for a in (self._lengths, self._rows))
-        check_runs(lengths // 2, lambda i: self.where(int(rows[i])))
-        first = firsts(lengths)
-        for block in blocks(lengths):
-            ends = first[block.start : block.stop + 1]
-            text, ends = characters[ends[0] : ends[-1]], ends - ends[0]
-            _check_text(text, ends, rows[block], self.where)
-            yield _runs(*decompress(text, ends), rows[block], size, self.where)
+    def _from_text(self, rows: Indices, lengths: Indices, size: Integers) -> Iterator[Part]:
+        """Decode the masks of these rows, whose counts are strings of these lengths."""
+        characters, first = np.frombuffer(self._characters, np.uint8), firsts(lengths)
+
+        def decode(block: slice) -> Part:
+            text, own = characters[first[block.start] : first[block.stop]], rows[block]
+            where = partial(place_in, self.where, own)
+            return own, *_runs_of_text(text, lengths[block], size[own], where)
+
+        return threaded_map(decode, blocks(lengths))
+
+
+def compressed_masks(values: ShapeValues) -> Masks | None:
+    """Read a file's masks in bulk if all are compressed, as results are, or else return ``None``.
+
+    It gives what ``RunLengths`` gives, without a Python call for each mask or a copy of all the
+    text.
+    """
+    if (json_lengths := values.raw_lengths()) is None:
+        return None
+    size = np.zeros((len(values), 2), dtype=np.int64)
+
+    def decode(block: slice) -> Part:
+        rows = np.arange(block.start, block.stop)
+        where = partial(place_in, values.where, rows)
+        masks = values.parsed_as(list[CompressedMask], block)
+        sizes = np.fromiter(chain.from_iterable([mask.size for mask in masks]), np.float64)
+        size[block] = _checked_sizes(sizes.reshape(-1, 2), where)
+        texts = [mask.counts.encode() for mask in masks]
+        text, lengths = np.frombuffer(b"".join(texts), np.uint8), np.fromiter(map(len, texts), int)
+        return rows, *_runs_of_text(text, lengths, size[block], where)
+
+    try:
+        return gathered(threaded_map(decode, blocks(json_lengths)), size, json_lengths.sum() // 2)
+    except UNREADABLE:
+        return None
 
 
 def check_runs(runs: Integers, where: Where) -> None:
@@ -85,58 +136,61 @@ def check_runs(runs: Integers, where: Where) -> None:
 
 
 def too_many_pixels(height: float, width: float) -> str:
+    """Word the refusal of a mask whose positions do not fit in 32 bits."""
     return (
         f"a mask of {height:.0f}x{width:.0f} pixels is past the limit of {limits.MASK_PIXELS:,};"
         " correct the size, or cut the image into tiles"
     )
 
 
-def _size(mask: Mapping[str, Any], where: Where, row: int) -> tuple[int, int]:
-    try:
-        height, width = mask["size"]
-        if "counts" in mask and height == int(height) > 0 and width == int(width) > 0:
-            if int(height) * int(width) <= limits.MASK_PIXELS:
-                return int(height), int(width)
-            refusal = too_many_pixels(height, width)
-        else:
-            raise ValueError
-    except (KeyError, TypeError, ValueError, OverflowError):
-        refusal = (
-            "a run-length mask has `counts`, and a `size` of two whole numbers above 0,"
-            f" [height, width], and here is {dict(mask)!r:.80}; correct it"
-        )
-    raise InputError(f"{where(row)}: {refusal}")
+def _checked_sizes(size: Doubles, where: Where) -> Doubles:
+    """Return rows of height and width, after refusing any that are not whole or not in range."""
+    wrong = ~((size > 0) & (size == np.floor(size))).all(axis=1)
+    refuse_first(wrong, where, lambda i: f"{FORM}, and its size is {size[i].tolist()}; correct it")
+    too_large = size[:, 0] > limits.MASK_PIXELS / size[:, 1]
+    refuse_first(too_large, where, lambda i: too_many_pixels(*size[i]))
+    return size
 
 
-def _refuse(wrong: Flags, first: Indices, rows: Indices, where: Where, complaint: str) -> None:
-    """Refuse the mask that holds the first wrong item."""
+def _refuse(wrong: Flags, first: Indices, where: Where, complaint: str) -> None:
+    """Refuse the mask that holds the first wrong item. ``first`` says where each mask begins."""
     if wrong.any():
-        raise InputError(f"{where(int(rows[list_of(int(wrong.argmax()), first)]))}: {complaint}")
+        raise InputError(f"{where(list_of(int(wrong.argmax()), first))}: {complaint}")
 
 
-def _check_text(text: Any, first: Indices, rows: Indices, where: Where) -> None:
+def _runs_of_text(
+    text: NDArray[np.uint8], lengths: Indices, size: Integers, where: Where
+) -> tuple[Indices, Indices]:
+    """Check and decode ``counts`` strings of these lengths, which lie end to end in ``text``."""
+    check_runs(lengths // 2, where)
+    first = firsts(lengths)
     digits = text - np.uint8(ZERO)
     stray = f"`counts` has a character outside `0` to `o`; {DAMAGED}"
-    _refuse(digits >= 2 * MORE, first, rows, where, stray)
-    more = digits >= MORE
-    ends = first[1:][first[:-1] < first[1:]] - 1
-    cut = np.zeros_like(more)
-    cut[ends] = more[ends]
-    _refuse(cut, first, rows, where, f"`counts` stops in the middle of a number; {DAMAGED}")
-    lower = np.flatnonzero(more)
-    reach = LONGEST_NUMBER - 1
-    cut[lower[reach:][lower[reach:] - lower[:-reach] == reach]] = True
-    _refuse(cut, first, rows, where, f"`counts` has a number that is far too long; {DAMAGED}")
+    _refuse(digits >= 2 * MORE, first, where, stray)
+    filled = first[:-1] < first[1:]
+    is_cut = np.zeros(len(filled), dtype=bool)
+    is_cut[filled] = digits[first[1:][filled] - 1] >= MORE
+    refuse_first(is_cut, where, lambda _: f"`counts` stops in the middle of a number; {DAMAGED}")
+    return _checked_runs(*decompress(text, first), size, where)
 
 
-def _runs(counts: Integers, first: Indices, rows: Indices, size: Integers, where: Where) -> Part:
-    beyond = counts.view(np.uint64) > limits.MASK_PIXELS  # so are the negative ones
-    _refuse(beyond, first, rows, where, "a run's length is negative or too large; encode it again")
-    total, (height, width) = reduced(np.add, counts, first), size[rows].T
-    if len(wrong := np.flatnonzero(total != height * width)):
-        i = wrong[0]
+def _checked_runs(
+    counts: NDArray[np.int32], first: Indices, size: Integers, where: Where
+) -> tuple[Indices, Indices]:
+    """Convert counts to runs, refusing a mask whose counts do not add up to its size."""
+    _refuse(counts < 0, first, where, "a run's length is negative or too large; encode it again")
+    filled, edges = first[:-1] < first[1:], counts.copy()
+    accumulate(edges, first[:-1][filled])
+    total = np.zeros(len(filled), dtype=np.int64)
+    total[filled] = edges[first[1:][filled] - 1]
+    wrong = total != size[:, 0] * size[:, 1]
+    if edges.min(initial=0) < 0:  # a sum was too large for int32
+        wrong[list_of(int(np.argmax(edges < 0)), first)] = True
+    if wrong.any():
+        row = int(wrong.argmax())
+        pixels, (height, width) = counts[first[row] : first[row + 1]].sum(dtype=np.int64), size[row]
         raise InputError(
-            f"{where(int(rows[i]))}: its runs sum to {total[i]:,} pixels, but a mask of"
-            f" {height[i]}x{width[i]} has {height[i] * width[i]:,}; encode the mask again"
+            f"{where(row)}: its runs sum to {pixels:,} pixels, but a mask of {height}x{width} has"
+            f" {height * width:,}; encode the mask again"
         )
-    return rows, *runs_from(counts, first)
+    return runs_between(edges, first)

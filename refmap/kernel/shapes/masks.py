@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,8 +14,10 @@ from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, Notice
 from refmap.kernel.shapes.ragged import Integers, accumulate, blocks, firsts, reduced, spread
 from refmap.kernel.shapes.rasterise import Outlines
 from refmap.kernel.shapes.ratio import share
+from refmap.threads import threaded_map
 
-Part: TypeAlias = tuple[Indices, NDArray[Any], Indices]  # records, their runs, and each's first
+# Some masks: their records, their runs end to end, and the index of each mask's first run.
+Part: TypeAlias = tuple[Indices, NDArray[Any], Indices]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +33,19 @@ class Masks:
 
     @cached_property
     def measures(self) -> Integers:
-        """For each mask its area, and its bounds: left, top, right and bottom."""
-        return np.concatenate([measure(self, block) for block in blocks(self.count)])
+        """One row for each mask: its area, then its left, top, right and bottom bounds."""
+        return np.concatenate(list(threaded_map(partial(measure, self), blocks(self.count))))
 
     def noting(self, notices: tuple[Notice, ...]) -> "Masks":
-        """The same, with more notices."""
+        """Give these masks with more notices attached."""
         return replace(self, notices=self.notices + notices) if notices else self
 
     def runs_of(self, records: Indices | slice) -> NDArray[np.int32]:
-        """The runs of these masks, end to end."""
-        return self.runs.take(spread(self.first[records], self.count[records]), axis=0)
+        """Give the runs of these masks end to end, as a view if they are stored that way."""
+        first, count = self.first[records], self.count[records]
+        if len(first) and np.array_equal(first[1:], (first + count)[:-1]):
+            return self.runs[first[0] : first[-1] + count[-1]]
+        return self.runs.take(spread(first, count), axis=0)
 
     def overlaps(
         self,
@@ -50,7 +55,7 @@ class Masks:
         crowd: Flags,
         protocol: Protocol,
     ) -> Numbers:
-        """The IoU of each pair (:clause:`masks.iou`, :clause:`masks.crowd`)."""
+        """Compute the IoU of each pair of rows (:clause:`masks.iou`, :clause:`masks.crowd`)."""
         found, true = dataset.detections.shapes["mask"], dataset.truths.shapes["mask"]
         assert isinstance(found, Masks)
         assert isinstance(true, Masks)
@@ -60,32 +65,34 @@ class Masks:
         return share(shared, own, other, crowd, protocol)
 
     def sizes(self, records: Indices) -> Doubles:
-        """The number of pixels in each (:clause:`masks.size`)."""
+        """Count the pixels of each of these masks (:clause:`masks.size`)."""
         area: Doubles = self.measures[records, 0].astype(np.float64)
         return area
 
     def blank(self, records: Indices) -> Flags:
+        """Flag no record: unlike a pose with no labelled keypoint, an empty mask counts."""
         return np.zeros(len(records), dtype=bool)
 
     def boxes(self) -> Doubles:
-        """The least ``x, y, w, h`` that holds each mask (:clause:`masks.size`)."""
+        """Give the tight ``xywh`` bounding box of each mask (:clause:`masks.size`)."""
         near, far = self.measures[:, 1:3], self.measures[:, 3:]
         box: Doubles = np.hstack([near, far - near]).astype(np.float64)
         return box
 
     def counts(self, record: int) -> list[int]:
-        """The lengths of one mask's runs, of background and mask in turn."""
+        """Give one mask as COCO's counts: the lengths of background and foreground in turn."""
         edges = self.runs_of(np.array([record])).ravel()
         counts: list[int] = np.diff(edges, prepend=0, append=self.size[record].prod()).tolist()
         return counts if counts[-1] or len(counts) == 1 else counts[:-1]
 
     def bitmap(self, record: int) -> Flags:
-        """One mask as rows of pixels, to draw it."""
+        """Give one mask as a boolean array of its height by its width."""
         counts = self.counts(record)
         pixels = np.repeat(np.arange(len(counts)) % 2 == 1, counts)
         return pixels.reshape(self.size[record], order="F")
 
     def plain(self, record: int) -> dict[str, Any]:
+        """Give one mask as a COCO record's fields: its polygons if it has any, else counts."""
         rings = self.outlines.rings(record) if self.outlines else None
         return {
             "segmentation": rings
@@ -93,10 +100,23 @@ class Masks:
         }
 
 
-def runs_from(counts: Integers, first: Indices) -> tuple[Integers, Indices]:
-    """The runs that counts stand for, and each mask's first run (:clause:`masks.runs`)."""
-    lengths, edges = np.diff(first), counts.copy()
-    accumulate(edges, first[:-1][lengths > 0])
+def runs_from(counts: Indices, first: Indices) -> tuple[Indices, Indices]:
+    """Convert many masks' counts to runs, and find each mask's first run (:clause:`masks.runs`).
+
+    ``first`` has the index of each mask's first count. A run is a start and a stop.
+    """
+    edges = counts.copy()
+    accumulate(edges, first[:-1][first[:-1] < first[1:]])
+    return runs_between(edges, first)
+
+
+def runs_between(edges: Indices, first: Indices) -> tuple[Indices, Indices]:
+    """Pair the running sums of each mask's counts into non-empty runs (:clause:`masks.runs`).
+
+    ``first`` has the index of each mask's first sum. The index of its first run is returned too.
+    """
+    lengths = np.diff(first)
+    # An odd last count is background, which begins no run.
     runs = np.delete(edges, first[1:][lengths % 2 == 1] - 1).reshape(-1, 2)
     first, empty = firsts(lengths // 2), np.flatnonzero(runs[:, 0] == runs[:, 1])
     if len(empty):
@@ -104,18 +124,27 @@ def runs_from(counts: Integers, first: Indices) -> tuple[Integers, Indices]:
     return runs, first
 
 
-def gathered(parts: Iterable[Part], size: Integers) -> Masks:
-    """Masks from parts; a later part replaces an earlier one's records (:clause:`masks.runs`)."""
+def gathered(parts: Iterable[Part], size: Integers, max_runs: int | None = None) -> Masks:
+    """Join parts into masks of these heights and widths (:clause:`masks.runs`).
+
+    A later part replaces the records of an earlier one. With ``max_runs``, a bound on the runs of
+    all parts, only one part is held at a time.
+    """
+    if max_runs is None:
+        parts = list(parts)
+        max_runs = sum(len(runs) for _, runs, _ in parts)
     first, count = np.zeros((2, len(size)), dtype=np.int64)
-    store = bytearray()  # it grows in place, where joining arrays would hold each run twice
+    store, used = np.empty((max_runs, 2), dtype=np.int32), 0  # unused pages take no memory
     for records, runs, own_first in parts:
-        first[records], count[records] = own_first[:-1] + len(store) // 8, np.diff(own_first)
-        store += runs.astype(np.int32).tobytes()
-    return Masks(size, np.frombuffer(store, np.int32).reshape(-1, 2), first, count)
+        first[records], count[records] = own_first[:-1] + used, np.diff(own_first)
+        store[used : used + len(runs)] = runs
+        used += len(runs)
+    store.resize((used, 2), refcheck=False)
+    return Masks(size, store, first, count)
 
 
 def from_counts(counts: Sequence[ArrayLike], size: ArrayLike) -> Masks:
-    """Masks from each one's counts, which must sum to its size (:clause:`masks.runs`)."""
+    """Build masks from each one's counts, which must sum to its size (:clause:`masks.runs`)."""
     arrays = [np.asarray(one) for one in counts]
     lengths = np.array([len(one) for one in arrays], dtype=np.int64)
 
@@ -127,7 +156,7 @@ def from_counts(counts: Sequence[ArrayLike], size: ArrayLike) -> Masks:
 
 
 def counts_of(bitmap: Flags) -> Integers:
-    """The counts of a mask that is given as rows of pixels (:clause:`masks.runs`)."""
+    """Encode a boolean array as COCO's counts, column by column (:clause:`masks.runs`)."""
     columns = np.flatnonzero(bitmap.any(axis=0))
     left, right = (columns[0], columns[-1] + 1) if len(columns) else (0, 0)
     pixels = bitmap[:, left:right].ravel(order="F")
@@ -136,14 +165,14 @@ def counts_of(bitmap: Flags) -> Integers:
 
 
 def from_bitmaps(bitmaps: Sequence[Flags]) -> Masks:
-    """Masks from each one's rows of pixels (:clause:`masks.runs`)."""
+    """Build masks from boolean arrays of height by width (:clause:`masks.runs`)."""
     size = np.array([bitmap.shape for bitmap in bitmaps], dtype=np.int64)
     return from_counts([counts_of(bitmap) for bitmap in bitmaps], size)
 
 
 def measure(masks: Masks, block: slice) -> Integers:
-    """The area and bounds of some masks (:clause:`masks.size`)."""
-    start, stop = masks.runs_of(block).T
+    """Compute the area and the left, top, right and bottom of each mask (:clause:`masks.size`)."""
+    start, stop = masks.runs_of(block).T.copy()  # NumPy is faster on contiguous columns
     first, heights = firsts(masks.count[block]), np.maximum(masks.size[block, 0], 1)
     height, length = np.repeat(heights.astype(np.int32), masks.count[block]), stop - start
     top = start % height
@@ -161,24 +190,27 @@ def measure(masks: Masks, block: slice) -> Integers:
 
 
 def intersection(found: Masks, a: Indices, true: Masks, b: Indices) -> Integers:
-    """The pixels that each pair of records shares (:clause:`masks.iou`)."""
+    """Count the pixels that ``found[a]`` shares with ``true[b]``, by pair (:clause:`masks.iou`)."""
     ours, theirs = found.measures[a], true.measures[b]
     meet = np.maximum(ours[:, 1:3], theirs[:, 1:3]) < np.minimum(ours[:, 3:], theirs[:, 3:])
     meet &= found.size[a] == true.size[b]  # they differ only where a mistake mixes images
     pairs = np.flatnonzero(meet[:, 0] & meet[:, 1])
     pairs = pairs[np.argsort(b[pairs], kind="stable")]
     is_new = np.diff(b[pairs], prepend=-1) != 0
+    work = found.count[a[pairs]] + is_new * true.count[b[pairs]]
+    batches = [pairs[block] for block in blocks(work) if block.start < block.stop]
+    counted = threaded_map(lambda rows: _shared_pixels(found, a[rows], true, b[rows]), batches)
     shared = np.zeros(len(a), dtype=np.int64)
-    for block in blocks(found.count[a[pairs]] + is_new * true.count[b[pairs]]):
-        if len(rows := pairs[block]):
-            shared[rows] = _inside(found, a[rows], true, b[rows])
+    for rows, pixels in zip(batches, counted, strict=True):
+        shared[rows] = pixels
     return shared
 
 
-def _inside(found: Masks, a: Indices, true: Masks, b: Indices) -> Integers:
-    """Lay the truths along one line, and plot their area so far (:clause:`masks.iou`).
+def _shared_pixels(found: Masks, a: Indices, true: Masks, b: Indices) -> Integers:
+    """Count the pixels that each pair of non-empty masks shares (:clause:`masks.iou`).
 
-    The part of a truth inside a detection's run is the rise of that plot from start to stop.
+    The ground-truth masks are laid end to end along one line, and their cumulative area is a
+    function on that line. A detection's run shares as many pixels as that function rises over it.
     """
     truths, which = np.unique(b, return_inverse=True)
     origin = firsts(true.size[truths].prod(axis=1) + 1)[:-1].astype(np.float64)

@@ -20,15 +20,17 @@ class Outlines(NamedTuple):
     first_ring: Integers  # of each mask
 
     def first_points(self) -> Integers:
-        """Where each mask's points begin."""
+        """Give the index of each mask's first point, followed by the number of all points."""
         return self.first_point[self.first_ring]
 
     def part(self, masks: slice) -> "Outlines":
+        """Select the outlines of some consecutive masks."""
         rings = self.first_ring[masks.start : masks.stop + 1]
         points = self.first_point[rings[0] : rings[-1] + 1]
         return Outlines(self.points[points[0] : points[-1]], points - points[0], rings - rings[0])
 
     def rings(self, mask: int) -> list[list[float]]:
+        """Give one mask's polygons as COCO writes them, each as ``[x1, y1, x2, y2, ...]``."""
         points, first, _ = self.part(slice(mask, mask + 1))
         return [ring.ravel().tolist() for ring in np.split(points, first[1:])[:-1]]
 
@@ -45,7 +47,7 @@ class Edges(NamedTuple):
 
 
 def edges_of(outlines: Outlines, size: Integers) -> Edges:
-    """The closed rings, in images of these heights and widths (:clause:`masks.polygon`)."""
+    """List the rings' edges, in images of these heights and widths (:clause:`masks.polygon`)."""
     points, first, first_ring = outlines
     start = (FINE * points + 0.5).astype(np.int64)
     following, filled = np.arange(1, len(points) + 1), first[:-1] < first[1:]
@@ -59,12 +61,16 @@ def edges_of(outlines: Outlines, size: Integers) -> Edges:
 
 
 def crossing_counts(outlines: Outlines, size: Integers) -> Integers:
-    """For each mask, how often its rings cross a column (:clause:`masks.polygon`)."""
+    """Count how often each mask's rings cross the middle of a column (:clause:`masks.polygon`)."""
     return reduced(np.add, edges_of(outlines, size).columns, outlines.first_points())
 
 
 def crossings(edges: Edges, size: Integers, steep: bool) -> Integers:
-    """Sort keys for the crossings of the steep edges, or the others (:clause:`masks.polygon`)."""
+    """Find where the steep edges, or else the others, cross the columns (:clause:`masks.polygon`).
+
+    Each crossing is one sort key, with the ring in its high bits and the pixel's position in its
+    low bits.
+    """
     reach = np.abs(edges.end - edges.start)
     rows = np.flatnonzero(((reach[:, 1] > reach[:, 0]) == steep) & (edges.columns > 0))
     long, short = (1, 0) if steep else (0, 1)
@@ -89,7 +95,10 @@ def crossings(edges: Edges, size: Integers, steep: bool) -> Integers:
 
 
 def rasterise(outlines: Outlines, size: Integers) -> tuple[Integers, Indices]:
-    """The start and stop of every run, and each mask's first run (:clause:`masks.polygon`)."""
+    """Fill polygons as pycocotools does, in images of these sizes (:clause:`masks.polygon`).
+
+    It returns the start and stop of every run, and the index of each mask's first run.
+    """
     edges = edges_of(outlines, size)
     keys = np.sort(np.concatenate([crossings(edges, size, steep) for steep in (False, True)]))
     runs = keys.reshape(-1, 2)  # a closed ring crosses each column an even number of times

@@ -1,6 +1,7 @@
 """COCO's compressed counts, for many masks at once."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,34 +9,64 @@ from numpy.typing import NDArray
 from refmap.kernel.dataset import Indices
 from refmap.kernel.shapes.ragged import Integers, accumulate
 
-ZERO, MORE, SIGN = 48, 32, 16  # the character of the digit 0, and two bits of a digit
+ZERO = 48  # the character that stands for the digit 0
+MORE = 32  # the bit of a digit that says that its number goes on
+SIGN = 16  # the bit of a number's last digit that makes it negative
+MAX_DIGITS = 7  # they hold 35 bits, and no count needs more
 
 
-def decompress(characters: NDArray[np.uint8], first: Indices) -> tuple[Integers, Indices]:
-    """The counts of well-formed strings, and where each's begin (:clause:`masks.compressed`)."""
+class Decompressed(NamedTuple):
+    """The counts of many masks, end to end."""
+
+    counts: NDArray[np.int32]  # negative where the text gives a count that int32 cannot hold
+    first: Indices  # the index of each mask's first count
+
+
+def decompress(characters: NDArray[np.uint8], first: Indices) -> Decompressed:
+    """Decode many ``counts`` strings that lie end to end (:clause:`masks.compressed`).
+
+    ``first`` has the index of each string's first character. Every character must be a digit, and
+    every string must end with the last digit of a number.
+    """
     digits = characters - np.uint8(ZERO)
-    last = digits < MORE
-    counts = ((digits[last].view(np.int8) ^ SIGN) - SIGN).astype(np.int64)
-    # Few numbers have more digits. Those are folded in from the highest down.
-    lower = np.flatnonzero(~last)
+    is_last = digits < MORE
+    counts = ((digits[is_last].view(np.int8) ^ SIGN) - SIGN).astype(np.int32)
+    # That was each number's highest digit. The few numbers that have more are completed here.
+    lower = np.flatnonzero(~is_last)
+    ends_a_number = np.flatnonzero(is_last[lower + 1])
+    long_numbers = lower[ends_a_number] - ends_a_number
+    values = _with_lower_digits(counts[long_numbers], digits, lower[ends_a_number])
+    counts[long_numbers] = values
+    # The first three counts of a mask are whole. Each later one adds to that two places before.
     first = first - np.searchsorted(lower, first)
-    number = lower - np.arange(len(lower))
-    highest = last[lower + 1]
-    place, number = lower[highest], number[highest]
-    while len(place):
-        counts[number] = counts[number] * 32 + (digits[place] - MORE)
-        goes_on = ~last[place - 1]  # before the first comes the very last, which ends a number
-        place, number = place[goes_on] - 1, number[goes_on]
-    # The first three counts are whole. Every later one adds to that two places before.
-    heads = first[:-1, None] + np.arange(3)
-    heads = heads[heads < first[1:, None]]
+    whole = first[:-1, None] + np.arange(3)
+    whole = whole[whole < first[1:, None]]
     for parity in 0, 1:
-        accumulate(counts[parity::2], heads[heads % 2 == parity] // 2)
-    return counts, first
+        accumulate(counts[parity::2], whole[whole % 2 == parity] // 2)
+    counts[long_numbers[np.abs(values) > np.iinfo(np.int32).max]] = -1
+    return Decompressed(counts, first)
+
+
+def _with_lower_digits(highest: Indices, digits: NDArray[np.uint8], place: Indices) -> Integers:
+    """Complete numbers from their highest digit down (:clause:`masks.compressed`).
+
+    ``place`` is the index in ``digits`` of each number's second highest digit. A number of more
+    than ``MAX_DIGITS`` digits is given a value that no count can have.
+    """
+    values, unfinished = highest.astype(np.int64), np.arange(len(place))
+    for _ in range(MAX_DIGITS - 1):
+        if not len(place):
+            break
+        values[unfinished] = values[unfinished] * 32 + (digits[place] - MORE)
+        # Index -1 is the very last digit, which ends a number, as the one before index 0 would.
+        goes_on = np.flatnonzero(digits[place - 1] >= MORE)
+        place, unfinished = place[goes_on] - 1, unfinished[goes_on]
+    values[unfinished] = 32**MAX_DIGITS
+    return values
 
 
 def compress(counts: Sequence[int]) -> str:
-    """The string for one mask's counts (:clause:`masks.compressed`)."""
+    """Encode one mask's counts as COCO's string (:clause:`masks.compressed`)."""
     characters = []
     for place, count in enumerate(counts):
         number = count - counts[place - 2] if place >= 3 else count

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from refmap.api import evaluate
 from refmap.exceptions import InputError
 from refmap.formats.load import from_coco, load
 from tests.formats.samples import annotation, coco, detection, detections, notices, refusal, truths
@@ -102,7 +103,6 @@ def without(record, key):
         (without(detection(), "bbox"), "a box is four"),
         (detection(bbox=[0, 0, math.inf, 1]), "not finite"),
         (detection(bbox=[0, 0, 1e20, 1e20]), "past the limit"),
-        (detection(bbox=[5, 5, -1, 1]), "negative size"),
         (detection(bbox=[5, 5, 1]), "a box is four"),
         (detection(image_id=3), "unknown image '3'"),
         (detection(image_id=1.5), "image_id"),
@@ -115,6 +115,11 @@ def test_a_meaningless_detection_is_refused_by_its_place(files, record, cause):
     assert cause in message
     with pytest.raises(InputError, match=r"detections: \$\[1\]"):
         from_coco(coco(), [detection(), record])
+
+
+def test_a_detection_with_a_negative_size_is_refused_by_its_place_when_it_is_scored():
+    with pytest.raises(InputError, match=r"detections: \$\[1\].*negative size"):
+        evaluate(from_coco(coco(annotation()), [detection(), detection(bbox=[5, 5, -1, 1])]))
 
 
 @pytest.mark.parametrize(

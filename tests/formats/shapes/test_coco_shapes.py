@@ -46,7 +46,7 @@ BROKEN_MASKS = [
     (runs("b'n0'"), r"\.decode\(\), not str\(\)"),
     (runs("né"), "a character outside"),
     (runs("n"), "middle of a number"),
-    (runs("n" * 40 + "0"), "far too long"),
+    (runs("n" * 40 + "0"), "too large"),
     ({"counts": [30]}, "`size` of two whole numbers"),
     (runs([0], (0, 6)), "above 0"),
     (runs([10**10], (10**5, 10**5)), "past the limit"),
