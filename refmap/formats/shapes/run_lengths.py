@@ -81,6 +81,7 @@ class RunLengths:
 
     def _from_text(self, rows: Indices, lengths: Indices, size: Integers) -> Iterator[Part]:
         """Decode the masks of these rows, whose counts are strings of these lengths."""
+        check_runs(lengths // 2, partial(place_in, self.where, rows))
         characters, first = np.frombuffer(self._characters, np.uint8), firsts(lengths)
 
         def decode(block: slice) -> Part:
@@ -99,6 +100,9 @@ def compressed_masks(values: ShapeValues) -> Masks | None:
     """
     if (json_lengths := values.raw_lengths()) is None:
         return None
+    max_runs = json_lengths // 2
+    if max_runs.max() > limits.MASK_RUNS or max_runs.sum() > limits.ALL_RUNS:
+        return None  # ``RunLengths`` counts more closely, and refuses what is past a limit
     size = np.zeros((len(values), 2), dtype=np.int64)
 
     def decode(block: slice) -> Part:
@@ -112,7 +116,7 @@ def compressed_masks(values: ShapeValues) -> Masks | None:
         return rows, *_runs_of_text(text, lengths, size[block], where)
 
     try:
-        return gathered(threaded_map(decode, blocks(json_lengths)), size, json_lengths.sum() // 2)
+        return gathered(threaded_map(decode, blocks(json_lengths)), size, max_runs.sum())
     except UNREADABLE:
         return None
 
@@ -162,7 +166,6 @@ def _runs_of_text(
     text: NDArray[np.uint8], lengths: Indices, size: Integers, where: Where
 ) -> tuple[Indices, Indices]:
     """Check and decode ``counts`` strings of these lengths, which lie end to end in ``text``."""
-    check_runs(lengths // 2, where)
     first = firsts(lengths)
     digits = text - np.uint8(ZERO)
     stray = f"`counts` has a character outside `0` to `o`; {DAMAGED}"
