@@ -72,7 +72,7 @@ def test_a_class_without_truth_leaves_the_mean_or_scores_zero(detections, rule, 
 def test_a_mean_over_no_classes_is_undefined_with_a_reason():
     result = evaluate(loose_then_tight(), SIZED)
     assert (result.metrics["APl"], result.metrics["ARl"]) == (None, None)
-    reason = "no class has a truth that counts here"
+    reason = "no class has ground truth that counts here"
     assert result.undefined == {"APl": reason, "ARl": reason}
     assert exact(scene(classes=0), class_without_truth="zero")["AP"] is None
 
@@ -91,7 +91,7 @@ def test_a_pixel_cannot_be_added_to_a_fraction_of_an_image():
         result_of, replace(loose_then_tight(), in_pixels=False), pixel_inclusive=True
     ) == (
         "the boxes are fractions of their images, but this protocol adds a pixel or a constant"
-        " area to them; give the sizes of the images (--image-sizes, or image_sizes=)"
+        " area to them; give the sizes of the images with image_sizes=..."
     )
 
 
