@@ -54,6 +54,9 @@ def default_for(dataset: Dataset) -> Default:
     if benchmark == "coco" and _marks_difficult(dataset):
         protocol = replace(protocol, difficult="last-resort")
         reasons.append("the ground truth marks objects as difficult")
+    if protocol.crowd == "unread" and dataset.truths.crowd.any():
+        protocol = replace(protocol, crowd="last-resort")
+        reasons.append("the ground truth has crowd regions")
     return Default(base, protocol, ", and ".join(reasons))
 
 

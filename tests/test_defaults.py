@@ -169,3 +169,20 @@ def test_the_voc2007_test_run_gets_the_devkits_number(data):
     result = evaluated(folder / "VOC2007/Annotations", folder / "dets-yolov2-260ep")
     assert result.protocol_name == "voc2007"
     assert result.metrics["AP50"] == pytest.approx(0.721868097185641, abs=1e-12)  # from VOCdevkit
+
+
+def test_crowd_regions_are_not_objects_to_find_under_a_default_that_has_no_rule_for_them(files):
+    crowd = annotation(id=2, image_id=2, iscrowd=1)
+    files({"t.json": coco(annotation(), crowd), **RESULTS})
+    result = evaluated("t.json", "res")
+    assert (result.protocol_name, result.metrics["AP"]) == ("voc2012 with crowd=last-resort", 1)
+
+
+@pytest.mark.parametrize("spelling", ["Red fox", "red_fox", "RedFox"])
+def test_a_class_that_is_spelt_two_ways_is_refused_and_not_scored_as_0(files, spelling):
+    files({"t/a.xml": voc(voc_object(), voc_object("red fox", FAR))})
+    files({"d/a.txt": f"cat 0.9 10 20 40 60\n{spelling} 0.9 60 120 90 180"})
+    with pytest.raises(refmap.InputError, match=f"a.txt:2: the class '{spelling}'.*'red fox'"):
+        refmap.load("t", "d")
+    files({"both.txt": f"cat\nred fox\n{spelling}"})
+    assert refmap.evaluate(refmap.load("t", "d", names="both.txt")).metrics["AP"] == 0.5

@@ -226,6 +226,7 @@ def _opened(
 
 
 def _check_choices(choices: Sequence[str], **given: str | None) -> None:
+    """Refuse a format or a box layout, given for each role, that is not among the choices."""
     for role, value in given.items():
         if value is not None and value not in choices:
             raise InputError(
@@ -260,6 +261,7 @@ def _with_names(pair: Pair, path: PathLike | None, truth_at: Located, found_at: 
 
 
 def _only_ids(classes: Sequence[Label]) -> bool:
+    """Whether no class has a name."""
     return all(label.name is None for label in classes)
 
 

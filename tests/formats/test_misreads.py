@@ -60,9 +60,7 @@ def test_voc_tags_are_read_in_any_case_and_namespace(files, respell):
         ("n.json", '{"red fox": 1, "cat": 0}'),
         ("n.json", '{"id2label": {"0": "cat", "1": "red fox"}}'),
         ("n.json", '{"categories": [{"id": 1, "name": "red fox"}, {"id": 0, "name": "cat"}]}'),
-        ("n.txt", "# my classes\n#\ncat  # the first\n// wild\nred fox\n"),
-        ("n.txt", "0: cat\n1: red fox"),
-        ("n.txt", "0 cat\n1\tred fox"),
+        ("n.txt", "# my classes\ncat  # the first\nred fox\n"),
         ("n.txt", "cat\r\nred fox\r\n".encode("utf-16")),
     ],
 )
@@ -73,7 +71,10 @@ def test_names_are_read_as_people_keep_them(files, name, content):
 
 @pytest.mark.parametrize(
     "content",
-    ["names: [cat]", "item {\n id: 1\n}", "id,name\n0,cat", "['cat', 'dog']", '{"a": [1]}'],
+    [
+        *("names: [cat]", "item {\n id: 1\n}", "id,name\n0,cat", "['cat', 'dog']", '{"a": [1]}'),
+        *("0: cat\n1: dog", "1,cat\n2,dog", "0 cat\n1 dog", "// wild\ncat", "#\ncat"),
+    ],
 )
 def test_a_file_that_is_no_list_of_names_is_refused(files, content):
     files({"t/a.txt": LABEL, "n.txt": content, "d": None})
@@ -89,7 +90,7 @@ def test_a_file_that_is_no_list_of_names_is_refused(files, content):
         ("C#", "1 euro"),
         ("#4 screw", "nut"),
         ("1 star", "2 stars"),
-        ("0 mph", "1 mph"),
+        ("1:1", "1,5 l"),
         ("ID, front", "card"),
     ],
 )

@@ -14,11 +14,12 @@ from refmap.formats.shapes.limits import KEYPOINTS
 from refmap.kernel.dataset import Source
 
 YAML_SUFFIXES = (".yaml", ".yml")
-COMMENT = re.compile(r"#(?![0-9])|//\s")  # "#4 screw" is a name
-NUMBERED = re.compile(r"([0-9]{1,9})(?:\s*([:,;=])\s*|\s+)(\S.*)")  # 0: cat
-# A line of YAML, of a TensorFlow label map, of XML, or the header of a CSV file.
-NO_LIST = re.compile(
-    r"^(names|nc)\s*:|^item\s*\{|^<\?xml|^(class_?)?id\s*[,;\t]\W*(name|class|label|cat)|^\[['\"]",
+COMMENT = re.compile(r"(^#(?![0-9])|\s#\s).+")  # "#4 screw", "C#" and "#" are names
+# A line of YAML, of a TensorFlow label map, of XML or of Python, a CSV header, a comment in C's
+# style, or a name after its id ("1: cat", "0 cat").
+NO_NAME = re.compile(
+    r"(names|nc)\s*:|item\s*\{|<\?xml|\[['\"]|(class_?)?id\s*[,;\t]\W*(name|class|label|cat)|//\s"
+    r"|[0-9]+\s*[:,;=\t]\s*[^0-9\s]",
     re.IGNORECASE,
 )
 
@@ -38,7 +39,7 @@ def read_names(path: Path) -> tuple[dict[int, str], Source]:
 
 
 def _numbered(document: dict[str, Any]) -> object:
-    """Ultralytics' names for the classes of a file that has only their number."""
+    """Return the names that Ultralytics makes up where a ``data.yaml`` has only ``nc``."""
     count = class_id(stated) if isinstance(stated := document.get("nc"), str) else None
     if count is None or count > limits.CLASSES:
         return document.get("names")
@@ -46,7 +47,7 @@ def _numbered(document: dict[str, Any]) -> object:
 
 
 def _json_names(file: File) -> dict[int, str]:
-    """A list of names, a mapping between ids and names, or COCO's ``categories``."""
+    """Read names from JSON: a list, a mapping between ids and names, or COCO's ``categories``."""
     names = json_records(file, Any, "")
     if isinstance(names, dict):
         names = next((names[k] for k in ("names", "categories", "id2label") if k in names), names)
@@ -60,26 +61,17 @@ def _json_names(file: File) -> dict[int, str]:
 
 
 def _listed_names(file: File) -> dict[int, str]:
-    """One name a line. A line that could be a name or something else is refused."""
-    lines = []
-    for place, line in file.lines():
-        if line == "#" or not COMMENT.match(line):
-            lines.append(line if line == "#" else re.split(r"\s#\s", line)[0])
-            if NO_LIST.search(line):
-                raise InputError(
-                    f"{file.path}:{place}: {line[:40]!r} does not look like a class name; write one"
-                    " name a line, or give YAML or JSON under its own suffix"
-                )
-    if "#" in lines and any(len(line) > 1 for line in lines):  # it is a class only among characters
-        lines = [line for line in lines if line != "#"]
-    numbered = list(filter(None, map(NUMBERED.fullmatch, lines)))
-    names = {int(found[1]): found[3] for found in numbered}
-    # "1 euro" and "2 euro" are names. So ids from 1 need a mark, and the rest must differ.
-    first = int(1 in names and 0 not in names and all(found[2] for found in numbered))
-    in_order = list(names) == list(range(first, first + len(lines)))
-    if in_order and len(set(names.values())) == len(lines) > 1:
-        return names
-    return dict(enumerate(lines))
+    """Read one name a line, from class 0. A line that may be more than a name is refused."""
+    names = {place: name for place, line in file.lines() if (name := COMMENT.sub("", line).strip())}
+    counts_from_0 = all(name.startswith(f"{n} ") for n, name in enumerate(names.values()))
+    has_words = any(len(name) > 1 for name in names.values())  # else "#" is a class of characters
+    for place, name in names.items():
+        if NO_NAME.match(name) or counts_from_0 or (name == "#" and has_words):
+            raise InputError(
+                f"{file.path}:{place}: {name[:40]!r} may be more than a class name; write one name"
+                ' a line with no id, or give a .json file such as ["cat", "dog"] or {"1": "cat"}'
+            )
+    return dict(enumerate(names.values()))
 
 
 def read_skeleton(path: Path | None) -> Skeleton | None:
@@ -105,6 +97,7 @@ def read_yaml(path: Path) -> tuple[dict[str, Any], File]:
 
 @lru_cache(maxsize=2)  # splits, names and keypoints are looked up in one file, and YAML is slow
 def _parsed(file: File) -> dict[str, Any]:
+    """Parse a YAML file as a mapping, and refuse one that is malformed or nested too deep."""
     import yaml
 
     # This loader runs no tags and merges no aliases, so nothing grows as it is read.
@@ -114,14 +107,14 @@ def _parsed(file: File) -> dict[str, Any]:
         for event in yaml.parse(text, Loader=loader):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > limits.NESTING + 1:
-                raise RecursionError
+            if depth > limits.NESTING + 1:  # the mapping at the top is no level
+                raise InputError(
+                    f"{path}: the YAML is nested more than {limits.NESTING} deep; flatten it"
+                )
         document = yaml.load(text, Loader=loader)
-    except (RecursionError, yaml.YAMLError, ValueError, OverflowError) as error:
-        if isinstance(error, RecursionError) or "nesting depth" in str(error):  # as libyaml says
-            raise InputError(
-                f"{path}: the YAML is nested more than {limits.NESTING} deep; flatten it"
-            ) from None
+    except InputError:
+        raise
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
         cause = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
         raise InputError(f"{path}: not valid YAML ({cause}); correct it") from None
     if not isinstance(document, dict):
@@ -130,6 +123,7 @@ def _parsed(file: File) -> dict[str, Any]:
 
 
 def _by_id(names: object, path: Path) -> dict[int, str]:
+    """Turn a parsed list of names, or a mapping from ids to names, into checked ids and names."""
     if isinstance(names, list):
         names = {str(number): name for number, name in enumerate(names)}
     if not isinstance(names, dict):

@@ -1,5 +1,6 @@
 """Matching the detections' classes to those of the ground truth."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -170,7 +171,7 @@ def _refuse_unknown_classes(
     advice: Advice,
     foreign: bool,
 ) -> None:
-    """Refuse classes that never meet, and foreign ids that are plainly off by one."""
+    """Refuse classes that never meet, a name spelt two ways, and foreign ids off by one."""
     if len(unknown) == len(found.classes):
         ours = [c.text() if unknown[0].name or c.id is None else c.id for c in truth.classes]
         remedy = f"spell the names alike or, if both are right, list all with {option('names')}"
@@ -181,6 +182,16 @@ def _refuse_unknown_classes(
             f" those of {truth.path} ({some(ours)}); {advice() or remedy}."
             f" {DIAGNOSE}"
         )
+    detected = {label.text() for label in found.classes}
+    undetected = {_letters(c.text()): c.text() for c in truth.classes if c.text() not in detected}
+    for label in unknown:
+        if label.name and (theirs := undetected.get(_letters(label.name))):
+            raise InputError(
+                f"{found.first(found.rows.label, found.classes.index(label))}: the class"
+                f" {label.name!r} is not in {truth.path}, whose {theirs!r} has no detections; spell"
+                " the names alike or, if they are two classes, list both in the ground truth or"
+                f" with {option('names')}"
+            )
     if foreign and _fit_if_shifted(found.classes, truth.classes):
         raise InputError(
             f"{found.first(found.rows.label, found.classes.index(unknown[0]))}: the ground truth"
@@ -189,7 +200,13 @@ def _refuse_unknown_classes(
         )
 
 
+def _letters(name: str) -> str:
+    """Reduce a class name to what its usual spellings share: no case, spaces, ``_`` or ``-``."""
+    return re.sub(r"[ _-]", "", name).casefold()
+
+
 def _fit_if_shifted(classes: Sequence[Label], known: Sequence[Label]) -> bool:
+    """Whether the classes are bare ids that would all be known with 1 added, or with 1 taken."""
     ids = [c.id for c in classes if isinstance(c.id, int) and c.name is None]
     theirs = {str(label.id) for label in known}
     fits = (all(str(number + shift) in theirs for number in ids) for shift in (-1, 1))
@@ -211,13 +228,21 @@ def _renumbered(found: Unjoined[Detections], joined: list[Label], by_id: bool) -
 def _ids_equated(
     truth: Unjoined[Truths], found: Unjoined[Detections], advice: Advice
 ) -> Iterator[Notice]:
-    """Say so where a COCO file's ids were equated with others, and no names confirm it."""
+    """Say so where a COCO file's ids were equated with others, and no names confirm it.
+
+    They are refused if most of the boxes that coincide agree in class only with an offset.
+    """
     confirmed = truth.format == "coco" and all(label.name for label in found.classes)
     if "coco" in (truth.format, found.format) and found.classes and not confirmed:
+        if better := advice():
+            raise InputError(
+                f"{found.path}: its class ids do not seem to be those of {truth.path}, since"
+                f" {better}; give that, or {option('class_offset', 0)} to read them as written"
+            )
         yield Notice(
             "classes-joined-by-id",
             f"{found.path}: its class ids were taken to be the ground truth's. YOLO counts from 0,"
-            f" and COCO files mostly from 1; {advice() or f'if the two differ, {DIAGNOSE}'}.",
+            f" and COCO files mostly from 1; if the two differ, {DIAGNOSE}.",
         )
 
 
@@ -229,6 +254,7 @@ def _ordered(truth: Unjoined[Truths], unknown: list[Label]) -> list[Label]:
 
 
 def _sorted(classes: list[Label]) -> list[Label]:
+    """Sort classes by id if each has its own, and otherwise by name."""
     by_id = {label.id: label for label in classes if label.id is not None}
     if len(by_id) == len(classes):
         return [by_id[one] for one in in_id_order(by_id)]

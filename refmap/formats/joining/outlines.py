@@ -17,6 +17,7 @@ from refmap.formats.shapes.masks import read_masks
 from refmap.formats.shapes.polygons import read_polygons
 from refmap.formats.validate import Where, refuse_first
 from refmap.kernel.dataset import Dataset, Detections, Doubles, Rows, Shapes, Truths
+from refmap.spelling import option
 
 
 class SourceShapes(NamedTuple):
@@ -64,6 +65,7 @@ def with_result_masks(dataset: Dataset, dropped: int) -> Dataset:
 
 
 def _shaped(dataset: Dataset, rows: Rows, source: Unjoined[Rows]) -> Rows:
+    """Attach a source's outlines to its rows, as each kind of shape that they can stand for."""
     if (outlines := source.outlines) is None or dataset.image_sizes is None:
         return rows
     count = len(outlines.ends)
@@ -82,6 +84,7 @@ def _shaped(dataset: Dataset, rows: Rows, source: Unjoined[Rows]) -> Rows:
 
 
 def _none_of(other: Truths | Detections, where: Where) -> LazyShapes:
+    """Return empty shapes of the kinds that the other table has, for a table without rows."""
     nothing = RawPoints("mask", np.empty(0), np.empty(0, dtype=np.intp))
     pairs = np.empty((0, 2))
     return _lazily(
@@ -90,6 +93,7 @@ def _none_of(other: Truths | Detections, where: Where) -> LazyShapes:
 
 
 def _lazily(kinds: Iterable[str], geometry: SourceShapes, area: Doubles) -> LazyShapes:
+    """Return shapes of these kinds, each of which is built only when it is first scored."""
     makers: dict[str, Callable[[], Shapes]] = {
         "mask": partial(_masks, geometry),
         "polygon": partial(_polygons, geometry),
@@ -99,12 +103,14 @@ def _lazily(kinds: Iterable[str], geometry: SourceShapes, area: Doubles) -> Lazy
 
 
 def _masks(geometry: SourceShapes) -> Shapes:
+    """Build a mask from each record's polygons, or from its box if it has none."""
     _need_sizes(geometry, "a mask is drawn in pixels")
 
     def rings(record: int) -> list[list[float]]:
+        """Split a record's points into its polygons, between which a point of NaN stands."""
         points = geometry.points(record)
         parts = np.split(points, np.flatnonzero(np.isnan(points[:, 0])))
-        return [part[bool(place) :].ravel().tolist() for place, part in enumerate(parts)]
+        return [part[~np.isnan(part[:, 0])].ravel().tolist() for part in parts]
 
     values = [rings(record) for record in range(len(geometry.box))]
     masks = read_masks(values, geometry.size[:, ::-1], geometry.where)
@@ -118,6 +124,7 @@ def _masks(geometry: SourceShapes) -> Shapes:
 
 
 def _polygons(geometry: SourceShapes) -> Shapes:
+    """Build a rotated box from each record's four corners, or from its box if it has none."""
     outlines, box = geometry.outlines, geometry.box
     corners, own = box[:, [0, 1, 2, 1, 2, 3, 0, 3]], outlines.lengths() > 0
     corners[own] = outlines.values.reshape(-1, 8) * np.tile(geometry.scale[own], 4)
@@ -125,6 +132,7 @@ def _polygons(geometry: SourceShapes) -> Shapes:
 
 
 def _poses(geometry: SourceShapes, area: Doubles) -> Shapes:
+    """Build each record's keypoints in pixels. ``area`` is NaN where OKS must use the box's."""
     _need_sizes(geometry, "OKS measures distances in pixels")
     count = len(geometry.box)
     points = geometry.outlines.values.reshape(count, -1 if count else 0, 3).copy()
@@ -133,8 +141,9 @@ def _poses(geometry: SourceShapes, area: Doubles) -> Shapes:
 
 
 def _need_sizes(geometry: SourceShapes, reason: str) -> None:
+    """Refuse the first record whose image has no known size, which ``reason`` says is needed."""
     refuse_first(
         np.isnan(geometry.size[:, 0]),
         geometry.where,
-        lambda _: f"{reason}, and the size of its image is unknown; give --image-sizes",
+        lambda _: f"{reason}, and the size of its image is unknown; give {option('image_sizes')}",
     )

@@ -20,7 +20,16 @@ from refmap.formats.joining.units import in_one_unit, size_table, with_evident_u
 from refmap.formats.readers.benchmarks.dota import with_truth_names
 from refmap.formats.readers.unjoined import DIAGNOSE, Id, Image, Label, Unjoined, picture_key
 from refmap.formats.validate import check_boxes
-from refmap.kernel.dataset import Dataset, Detections, Doubles, Indices, Rows, Source, Truths
+from refmap.kernel.dataset import (
+    Dataset,
+    Detections,
+    Doubles,
+    Indices,
+    Notice,
+    Rows,
+    Source,
+    Truths,
+)
 from refmap.spelling import option
 
 
@@ -78,7 +87,7 @@ def join(pair: Pair, *, strict: bool = True) -> Dataset:
         classes=classes.names,
         truths=replace(truth.rows, label=classes.truths),
         detections=replace(found.rows, label=classes.detections),
-        notices=(*notices, *layout_notices(truth, found, sizes)),
+        notices=(*notices, *_about_layout(pair, truth, found, sizes, strict=strict)),
         sources=pair.sources,
         image_sizes=sizes,
         pictures=pictures if any(pictures) else None,
@@ -114,6 +123,25 @@ def _negative_sizes(source: Unjoined[Rows]) -> str | None:
     return None
 
 
+def _about_layout(
+    pair: Pair,
+    truth: Unjoined[Truths],
+    found: Unjoined[Detections],
+    sizes: Doubles,
+    *,
+    strict: bool,
+) -> list[Notice]:
+    """Refuse ``xywh`` boxes that fit their images only as ``xyxy``, or else return a notice.
+
+    They are scored as written if their layout was stated, or if pycocotools would score them.
+    """
+    notices = list(layout_notices(truth, found, sizes))
+    is_coco_pair = truth.format == found.format == "coco"
+    if notices and strict and not pair.stated_layouts and not is_coco_pair:
+        raise InputError(notices[0].message)
+    return notices
+
+
 def _join_classes(
     pair: Pair,
     truth: Unjoined[Truths],
@@ -139,6 +167,7 @@ def _join_classes(
                 found, offset = other, 0
 
     def advice(as_read: Unjoined[Detections] = found) -> str:
+        """Name the offset under which most coinciding boxes agree in class, or return ``""``."""
         shift = helpful_shift(as_read, evidence)
         if not shift:
             return ""
@@ -151,6 +180,7 @@ def _join_classes(
 
 
 def _frequency(truth: Unjoined[Truths], classes: Sequence[Label]) -> tuple[str, ...] | None:
+    """Return each class's LVIS frequency (r, c or f), if the ground truth states any."""
     if (stated := truth.frequency) is None:
         return None
     return tuple("" if label.id is None else stated.get(label.id, "") for label in classes)
@@ -161,7 +191,10 @@ def _by_image(
     classes: Sequence[Label],
     listed: Callable[[Image], tuple[Id, ...] | None],
 ) -> Indices | None:
-    """A row for each image and each class that it lists, if any image has such a list."""
+    """Return a row of image and label for each class that ``listed`` gives for an image.
+
+    This serves the lists of verified and of not exhaustive classes. Without any, it is ``None``.
+    """
     lists = [listed(image) for image in truth.images]
     if all(keys is None for keys in lists):
         return None

@@ -3,7 +3,7 @@
 import pytest
 
 from refmap.formats.load import from_coco, load
-from tests.formats.samples import annotation, coco, detection, notices
+from tests.formats.samples import annotation, coco, detection, notices, refusal, voc, voc_object
 
 CODE = "boxes-look-like-corners"
 LEFTS = range(0, 100, 10)
@@ -54,3 +54,8 @@ def test_boxes_that_may_well_have_sizes_get_no_notice(boxes):
 def test_without_image_sizes_nothing_can_be_said():
     assert CODE in notices(from_coco(truth(SIZES), found(CORNERS)))
     assert CODE not in notices(from_coco(truth(SIZES, images=[{"id": 1}]), found(CORNERS)))
+
+
+def test_corners_in_results_that_pycocotools_would_not_score_are_refused(files):
+    files({"t/1.xml": voc(voc_object("1")), "d.json": found(CORNERS)})
+    assert "4 of 10 reach far outside" in refusal("t", "d.json")
