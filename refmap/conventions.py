@@ -4,6 +4,7 @@ The rows stand in the order in which ``refmap compare`` walks from one protocol 
 """
 
 import operator
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
@@ -19,7 +20,7 @@ ThresholdGrid: TypeAlias = Literal["decimal", "linspace", "arange", "float32"]
 RecallGrid: TypeAlias = Literal["decimal", "linspace", "matlab", "torch"]
 Shape: TypeAlias = Literal["box", "mask", "keypoints", "polygon"]
 Stage: TypeAlias = Literal[
-    "scope", "selection", "overlap", "threshold", "ranking", "matching", "average"
+    "input", "scope", "selection", "overlap", "threshold", "ranking", "matching", "average"
 ]
 Rule: TypeAlias = tuple[Callable[[Any], bool], str]  # a test of a value, and the test in words
 Value = TypeVar("Value")
@@ -38,7 +39,7 @@ class Convention(NamedTuple):
 
     type: Any
     default: Any  # also what a stored file means if it does not name the convention
-    stage: Stage  # the first stage that reads it
+    stage: Stage  # the first stage that reads it; "input" is the steps before the engines
     clause: str
     wording: str
     usual: tuple[Any, ...] = ()  # the values in use, where it is a number or a list
@@ -86,6 +87,16 @@ def _is_cap(cap: object) -> bool:
     return cap is None or (type(cap) is int and cap > 0)
 
 
+def _is_side(side: Any) -> bool:
+    return _is_cap(side) and (side or 1) <= LARGEST_IMGSZ
+
+
+def _is_release(name: object) -> bool:
+    pattern = r"yolov7(-0\.0)?|(yolov5|ultralytics)(-\d{1,9}(\.\d{1,9}){1,2})?"
+    return name is None or (isinstance(name, str) and bool(re.fullmatch(pattern, name)))
+
+
+LARGEST_IMGSZ = 16_384  # a canvas of this side still has fewer pixels than an int32 can count
 TEN_THRESHOLDS = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95)
 COCO_RANGES = (
     SizeRange("s", 0.0, 32.0**2),
@@ -117,6 +128,70 @@ class Protocol:
         "What is compared: boxes, masks, keypoints or polygons (COCO's iouType).",
         is_searched=False,  # a number about one shape says nothing about another
     )
+    imgsz: int | None = row(
+        None,
+        "input",
+        "ultralytics.settings",
+        "The input size of a YOLO network, if not the one that the run's settings state.",
+        example="640",
+        rules=((_is_side, f"none, or a whole number from 1 to {LARGEST_IMGSZ:,}"),),
+        is_searched=False,
+    )
+    yolo_release: str | None = row(
+        None,
+        "input",
+        "ultralytics.frame",
+        "The YOLO release in whose resized frame shapes are matched, and whose table is given.",
+        example="ultralytics-8.3.229",
+        rules=((_is_release, "none, or a release such as ultralytics-8.3.229"),),
+        is_searched=False,
+    )
+    faulty_labels: Literal["as-written", "drop-image"] = row(
+        "as-written",
+        "input",
+        "ultralytics.faulty-labels",
+        "Whether an image is dropped if its YOLO labels are malformed or out of range.",
+        is_searched=False,
+    )
+    mixed_labels: Literal["as-written", "as-polygons", "drop-image"] = row(
+        "as-written",
+        "input",
+        "ultralytics.mixed-labels",
+        "What becomes of a file of YOLO labels that has both boxes and polygons.",
+        is_searched=False,
+    )
+    repeated_labels: Literal["as-written", "count-once", "drop-image"] = row(
+        "as-written",
+        "input",
+        "ultralytics.repeated-labels",
+        "What becomes of a row of YOLO labels that repeats an earlier one.",
+        is_searched=False,
+    )
+    true_masks: Literal["annotated", "redrawn"] = row(
+        "annotated",
+        "input",
+        "ultralytics.masks",
+        "Whether ground-truth masks are as annotated, or redrawn by OpenCV at the network's size.",
+        is_searched=False,
+    )
+    mask_ratio: int | None = row(
+        None,
+        "input",
+        "ultralytics.masks",
+        "The factor by which redrawn masks are coarser, if not the run's own (by default 4).",
+        example="4",
+        rules=((lambda ratio: _is_cap(ratio) and (ratio or 1) <= 32, "none, or from 1 to 32"),),
+        is_searched=False,
+    )
+    overlap_mask: bool | None = row(
+        None,
+        "input",
+        "ultralytics.masks",
+        "Whether only the smallest redrawn mask keeps a shared pixel, if not as in the run.",
+        example="false",
+        rules=((lambda flag: flag is None or type(flag) is bool, "none, true or false"),),
+        is_searched=False,
+    )
     polygon_overlap: Literal["iou", "probiou"] = row(
         "iou",
         "overlap",
@@ -138,6 +213,20 @@ class Protocol:
                 "one number above 0 for each keypoint",
             ),
         ),
+    )
+    keypoint_area: Literal["stated", "part-of-box"] = row(
+        "stated",
+        "overlap",
+        "keypoints.box-area",
+        "Whether OKS takes an object's stated area, or 0.53 of the area of its box.",
+        needs=("keypoints",),
+    )
+    unlabelled_poses: Literal["ignored", "missed"] = row(
+        "ignored",
+        "overlap",
+        "keypoints.missed",
+        "Whether an object without a labelled keypoint is ignored, or counts as missed.",
+        needs=("keypoints",),
     )
     detection_size: Literal["box", "shape"] = row(
         "box",
@@ -384,7 +473,7 @@ class Protocol:
         "average.ramp",
         "Whether the ramp reaches precision 0 at recall 1, or 0.01 after the last recall.",
     )
-    class_without_truth: Literal["skip", "zero"] = row(
+    class_without_truth: Literal["skip", "zero", "zero-if-detected"] = row(
         "skip",
         "average",
         "evaluate.undefined",
@@ -445,6 +534,15 @@ class Protocol:
         "The images that are scored, if not all.",
         example="139,285",
         item=str,
+    )
+    mistakes: tuple[str, ...] = row(
+        (),
+        "input",
+        "protocol.mistakes",
+        "The catalogued mistakes that the evaluator makes, by their labels.",
+        example="pools-images",
+        item=str,
+        is_searched=False,
     )
 
     def __post_init__(self) -> None:

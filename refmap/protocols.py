@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from refmap.conventions import COCO_RANGES, TEN_THRESHOLDS, Protocol
+from refmap.conventions import COCO_RANGES, CONVENTIONS, TEN_THRESHOLDS, Protocol
+from refmap.releases import NEWEST, RELEASES, Release, is_unchecked, parse_version, release
 
 
 class NamedProtocol(NamedTuple):
@@ -60,9 +61,36 @@ _YOLOV5 = Protocol(
     ramp=True,
 )
 _YOLOV5_6 = replace(_YOLOV5, union_epsilon=0.0, match_once=True)
-_ULTRALYTICS = replace(_YOLOV5, ramp=False, matching="free", iou_tie="first")
+# The matching and the AP behind each value of `Release.protocol`.
+_YOLO_SCORING = {
+    "yolov7": replace(_YOLOV5_6, threshold_test="above", iou_tie="first", ramp_end="hundredth"),
+    "yolov5-6.0": _YOLOV5_6,
+    "yolov5": _YOLOV5,
+    "ultralytics-8.4.37": replace(_YOLOV5, ramp=False),
+    "ultralytics-8.4.176": replace(_YOLOV5, ramp=False, matching="free", iou_tie="first"),
+}
+# What each of Ultralytics' tasks changes in the protocol of its boxes.
+TASKS: dict[str, dict[str, Any]] = {
+    "": {},
+    "segm": {"shape": "mask", "true_masks": "redrawn"},
+    "pose": {"shape": "keypoints", "keypoint_area": "part-of-box", "unlabelled_poses": "missed"},
+    "obb": {"shape": "polygon", "polygon_overlap": "probiou"},
+}
 
-_PER_CLASS_ONLY = "It gives no mean; a class without truth, 0 or NaN there, is left out here."
+
+def yolo_protocol(rules: Release, task: str = "") -> Protocol:
+    """The protocol of a YOLO release, for boxes or for one of ``TASKS``."""
+    return replace(_YOLO_SCORING[rules.protocol], **rules.label_rules, **TASKS[task])
+
+
+_DETECTRON2 = replace(VOC2012, threshold_test="above")
+_YOLOX = replace(
+    _DETECTRON2, thresholds=TEN_THRESHOLDS, threshold_grid="linspace", class_without_truth="zero"
+)
+
+_PER_CLASS_ONLY = (
+    "It prints AP for each class and no mAP. refmap averages the classes that have ground truth."
+)
 _UNSTABLE = "Its sort is unstable, so it has no fixed answer on equal scores."
 _ROUNDS = "It rounds scores and boxes before it evaluates: that is the mistake rounded-output."
 _PIPELINE = "Its score cut-off, suppression and rescaling, which come before evaluation."
@@ -70,6 +98,11 @@ _COCO_FAULTS = (
     "Its faults with annotation id 0 and repeated ids, which are mistakes here. It leaves areas"
     " above 1e10 out of every metric, not only APl and ARl."
 )
+_PADDLE = (
+    "It matches detections in the order given, which is the mistake unsorted-detections. It gives"
+    " IoU 0 to boxes that would only touch without the +1."
+)
+_YOLOX_LIMITS = f"It rounds scores to 3 decimals and boxes to 1 before it evaluates. {_UNSTABLE}"
 _CLIPPER = "Its polygon clipper's rounding, which decides an IoU that is exactly on the threshold."
 
 PROTOCOLS: dict[str, NamedProtocol] = {
@@ -85,13 +118,13 @@ PROTOCOLS: dict[str, NamedProtocol] = {
         _COCO_FAULTS,
     ),
     "detectron2-voc2007": NamedProtocol(
-        replace(VOC2007, threshold_test="above"),
+        replace(_DETECTRON2, integration="11-point"),
         "detectron2 02b5c4e and py-faster-rcnn: voc_eval, 11-point",
         f"{_ROUNDS} {_UNSTABLE} {_PER_CLASS_ONLY}",
         unstable_sort=True,
     ),
     "detectron2-voc2012": NamedProtocol(
-        replace(VOC2012, threshold_test="above"),
+        _DETECTRON2,
         "detectron2 02b5c4e and py-faster-rcnn: voc_eval, all-point",
         f"{_ROUNDS} {_UNSTABLE} {_PER_CLASS_ONLY}",
         unstable_sort=True,
@@ -99,14 +132,14 @@ PROTOCOLS: dict[str, NamedProtocol] = {
     "mmdet": NamedProtocol(
         _MMDET,
         "mmdet 3.3.0: eval_map with its defaults",
-        f"{_UNSTABLE} It sums precision in singles, which moves the seventh digit."
+        f"{_UNSTABLE} It sums precision in float32, which moves the seventh digit."
         " It raises any union below 1e-6 to that.",
         unstable_sort=True,
     ),
     "mmdet-voc2007": NamedProtocol(
         replace(_MMDET, pixel_inclusive=True, integration="11-point"),
         "mmdet 3.3.0: eval_map with legacy coordinates, 11-point",
-        f"{_UNSTABLE} It sums precision in singles, which moves the seventh digit.",
+        f"{_UNSTABLE} It sums precision in float32, which moves the seventh digit.",
         unstable_sort=True,
     ),
     "cartucho": NamedProtocol(
@@ -130,22 +163,22 @@ PROTOCOLS: dict[str, NamedProtocol] = {
     "torchmetrics": NamedProtocol(
         replace(COCO, arithmetic="float32-input", threshold_grid="float32", recall_grid="torch"),
         "torchmetrics 1.9.0: MeanAveragePrecision on pycocotools, xywh input",
-        "It returns singles, which moves the seventh digit. For an `area` of 0 it takes the box's.",
+        "It returns float32, which moves the seventh digit. For an `area` of 0 it takes the box's.",
     ),
     "yolov5": NamedProtocol(
-        _YOLOV5,
+        yolo_protocol(release("yolov5")),
         "YOLOv5 from v6.2 on, and Ultralytics up to 8.4.36",
         f"{_PIPELINE} {_UNSTABLE}",
         unstable_sort=True,
     ),
     "ultralytics-8.4.37": NamedProtocol(
-        replace(_YOLOV5, ramp=False),
+        yolo_protocol(release("ultralytics", "8.4.37")),
         "Ultralytics 8.4.37 to 8.4.175",
         f"{_PIPELINE} {_UNSTABLE}",
         unstable_sort=True,
     ),
     "ultralytics-8.4.176": NamedProtocol(
-        _ULTRALYTICS,
+        yolo_protocol(release("ultralytics", "8.4.176")),
         "Ultralytics from 8.4.176 on (run up to 8.4.190)",
         f"{_PIPELINE} {_UNSTABLE}",
         unstable_sort=True,
@@ -156,10 +189,13 @@ PROTOCOLS: dict[str, NamedProtocol] = {
         "Such code often knows no images: that is the mistake pools-images.",
     ),
     "yolov5-6.0": NamedProtocol(
-        _YOLOV5_6, "YOLOv5 v6.0 and v6.1", f"{_PIPELINE} {_UNSTABLE}", unstable_sort=True
+        yolo_protocol(release("yolov5", "6.0")),
+        "YOLOv5 v6.0 and v6.1",
+        f"{_PIPELINE} {_UNSTABLE}",
+        unstable_sort=True,
     ),
     "yolov7": NamedProtocol(
-        replace(_YOLOV5_6, threshold_test="above", iou_tie="first", ramp_end="hundredth"),
+        yolo_protocol(release("yolov7")),
         "YOLOv7 a207844, and YOLOv5 v4.0 and v5.0",
         f"{_PIPELINE} {_UNSTABLE} With --v5-metric it has ramp_end=one.",
         unstable_sort=True,
@@ -177,8 +213,8 @@ PROTOCOLS: dict[str, NamedProtocol] = {
     ),
     "tf-pascal": NamedProtocol(
         replace(_TF, difficult="competes"),
-        "TensorFlow Object Detection API: PascalDetectionEvaluator, on doubles",
-        f"{_UNSTABLE} Given singles, as in training, it computes areas in singles.",
+        "TensorFlow Object Detection API: PascalDetectionEvaluator, in float64",
+        f"{_UNSTABLE} Given float32, as in training, it computes areas in float32.",
         unstable_sort=True,
     ),
     "open-images": NamedProtocol(
@@ -199,11 +235,61 @@ PROTOCOLS: dict[str, NamedProtocol] = {
         f"{_CLIPPER} {_UNSTABLE}",
         unstable_sort=True,
     ),
-    "ultralytics-obb": NamedProtocol(
-        replace(_ULTRALYTICS, shape="polygon", polygon_overlap="probiou"),
-        "Ultralytics 8.4.190, rotated boxes",
-        f"{_PIPELINE} {_UNSTABLE} It computes ProbIoU in singles, which moves it by up to 2e-5.",
+    "ultralytics-segm": NamedProtocol(
+        yolo_protocol(NEWEST, "segm"),
+        "Ultralytics 8.4.190, masks, with save_json",
+        f"{_PIPELINE} {_UNSTABLE} Of a resized image it saves only a resampled copy of each mask.",
         unstable_sort=True,
+    ),
+    "ultralytics-pose": NamedProtocol(
+        yolo_protocol(NEWEST, "pose"),
+        "Ultralytics 8.4.190, poses",
+        f"{_PIPELINE} {_UNSTABLE} It saves keypoints clipped to the image.",
+        unstable_sort=True,
+    ),
+    "ultralytics-obb": NamedProtocol(
+        yolo_protocol(NEWEST, "obb"),
+        "Ultralytics 8.4.190, rotated boxes",
+        f"{_PIPELINE} {_UNSTABLE} It computes ProbIoU in float32, which moves it by up to 6e-5,"
+        " or more for a box over 20 times as long as wide.",
+        unstable_sort=True,
+    ),
+    "mmdet-voc2012": NamedProtocol(
+        replace(_MMDET, pixel_inclusive=True),
+        "mmdet 3.3.0: VOCMetric with eval_mode='area'",
+        f"{_UNSTABLE} It sums precision in float32, which moves the seventh digit.",
+        unstable_sort=True,
+    ),
+    "paddledetection": NamedProtocol(
+        replace(_DETECTRON2, integration="11-point", recall_grid="decimal"),
+        "paddledet 2.6.0: DetectionMAP, 11point (its default)",
+        _PADDLE,
+    ),
+    "paddledetection-integral": NamedProtocol(
+        replace(_DETECTRON2, envelope=False), "paddledet 2.6.0: DetectionMAP, integral", _PADDLE
+    ),
+    "yolox-voc2007": NamedProtocol(
+        replace(_YOLOX, integration="11-point"),
+        "YOLOX 6ddff48: VOC evaluator, 11-point",
+        _YOLOX_LIMITS,
+        unstable_sort=True,
+    ),
+    "yolox-voc2012": NamedProtocol(
+        _YOLOX,
+        "YOLOX 6ddff48: VOC evaluator, all-point",
+        f"{_YOLOX_LIMITS} A class with detections and no ground truth is NaN there, and 0 here.",
+        unstable_sort=True,
+    ),
+    "yolov6": NamedProtocol(
+        replace(_YOLOV5, ramp_end="hundredth", union_epsilon=0.0),
+        "YOLOv6 e86a483 with do_pr_metric; by default it reports pycocotools",
+        f"{_PIPELINE} {_UNSTABLE}",
+        unstable_sort=True,
+    ),
+    "supervision": NamedProtocol(
+        replace(COCO, box_form="corners", ignore="last-resort"),
+        "supervision 0.34: MeanAveragePrecision",
+        "It stores precision in float32, which moves the seventh digit.",
     ),
 }
 
@@ -215,28 +301,75 @@ ALIASES = {
     "dota-1.0": "dota",
     "dota-2.0": "dota-1.5",
 }
-# For each tool, the first version of each run of releases that score alike, newest first.
-RELEASES = {
-    "ultralytics": {
-        (8, 4, 176): "ultralytics-8.4.176",
-        (8, 4, 37): "ultralytics-8.4.37",
-        (8,): "yolov5",
-    },
-    "yolov5": {(6, 2): "yolov5", (6,): "yolov5-6.0", (4,): "yolov7"},
-}
+_RELEASE_NAME = re.compile(
+    r"(?P<tool>yolov5|ultralytics)(?:-(?P<task>segm|pose|obb))?"
+    r"(?:-v?(?P<version>\d{1,9}(?:\.\d{1,9}){1,2}))?"
+)
+
+
+def find(name: str) -> tuple[str, Protocol] | None:
+    """The protocol for a name as people type it, with the name to show for it, or else ``None``.
+
+    Besides the keys of ``PROTOCOLS`` and ``ALIASES``, a name can be any release of YOLOv5 or
+    Ultralytics, the latter also with a task.
+
+    >>> name, protocol = find("Ultralytics-OBB-8.3.253")
+    >>> name, protocol.shape, protocol.ramp
+    ('ultralytics-obb-8.3.253', 'polygon', True)
+    """
+    name = name.lower()
+    if name not in PROTOCOLS and (typed := _typed_release(name)):
+        rules, task, version = typed
+        protocol = yolo_protocol(rules, task)
+        if is_unchecked(newer := f"{rules.tool}-{version}"):
+            protocol = replace(protocol, yolo_release=newer)  # so that a notice can name it
+        return name, protocol
+    listed = ALIASES.get(name, name)
+    return (listed, PROTOCOLS[listed].protocol) if listed in PROTOCOLS else None
 
 
 def listed_name(name: str) -> str | None:
-    """The key in ``PROTOCOLS`` for a name as people type it, if there is one."""
+    """The key of ``PROTOCOLS`` that matches and averages as the protocol of this name does.
+
+    >>> listed_name("ultralytics-8.3.89"), listed_name("voc"), listed_name("unheard-of")
+    ('yolov5', 'voc2012', None)
+    """
     name = name.lower()
     if (listed := ALIASES.get(name, name)) in PROTOCOLS:
         return listed
-    if typed := re.fullmatch(r"([a-z0-9]+)-v?(\d{1,9}(?:\.\d{1,9}){1,2})", name):
-        version = tuple(map(int, typed[2].split(".")))
-        releases = RELEASES.get(typed[1], {})
-        # "8.4" is no answer where 8.4.0 and 8.4.37 differ.
-        if not any(
-            len(first) > len(version) and first[: len(version)] == version for first in releases
-        ):
-            return next((releases[first] for first in releases if first <= version), None)
+    if typed := _typed_release(name):
+        rules, task, _ = typed
+        return f"ultralytics-{task}" if task else rules.protocol
     return None
+
+
+def nearest(protocol: Protocol) -> tuple[str, Protocol]:
+    """The name and the protocol from which this one differs in the fewest conventions."""
+    candidates = [(name, entry.protocol) for name, entry in PROTOCOLS.items()]
+    if protocol.yolo_release:
+        tool, _, version = protocol.yolo_release.partition("-")
+        names = ("-".join(filter(None, (tool, task, version))) for task in TASKS)
+        candidates += filter(None, map(find, names))
+
+    def differences(candidate: tuple[str, Protocol]) -> int:
+        return sum(getattr(candidate[1], name) != getattr(protocol, name) for name in CONVENTIONS)
+
+    return min(candidates, key=differences)
+
+
+def _typed_release(name: str) -> tuple[Release, str, str] | None:
+    """The rules, the task and the version that a name states, if it is that of one YOLO release."""
+    if not (typed := _RELEASE_NAME.fullmatch(name)):
+        return None
+    tool, task, version = typed.groups("")
+    if task and tool != "ultralytics":
+        return None
+    if not version:
+        return release(tool), task, version
+    # A version of two numbers, such as 8.3, means its last release, provided that all its
+    # releases match and average alike. Those of 8.4 do not.
+    numbers = parse_version(version)
+    own = [(parse_version(each.since)[: len(numbers)], each) for each in RELEASES]
+    earlier = [each for first, each in own if each.tool == tool and first <= numbers]
+    within = {each.protocol for first, each in own if each.tool == tool and first == numbers}
+    return (earlier[-1], task, version) if earlier and len(within) <= 1 else None

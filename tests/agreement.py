@@ -62,6 +62,8 @@ SMALL = {
     "classes": [None, None, None, None, ("owl", "cat"), ("dog",)],
     "images": [None, None, None, None, ("c", "a"), ("b",)],
 }
+# No engine reads the conventions of the steps on the input.
+SMALL |= {name: [row.default] for name, row in CONVENTIONS.items() if row.stage == "input"}
 VALUES = {
     name: SMALL.get(name) or CHOICES.get(name) or CONVENTIONS[name].usual for name in CONVENTIONS
 }

@@ -39,6 +39,8 @@ INPUT_OPTIONS: dict[str, dict[str, Any]] = {
     "names": {"type": PATH, "help": "Class names: data.yaml, JSON, or one name a line."},
     "image_sizes": {"type": PATH, "help": "Folder of the images, or a CSV of their sizes."},
     "class_offset": {"type": int, "help": "Added to the detections' class ids."},
+    "imgsz": {"type": int, "help": "Input size of an Ultralytics run."},
+    "run_args": {"type": PATH, "help": "args.yaml of that run, if not beside DETECTIONS."},
 }
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
+from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.formats.discovery import ultralytics
 from refmap.formats.discovery.benchmark import benchmark_of
@@ -26,6 +27,7 @@ from refmap.formats.discovery.choose_reader import (
 from refmap.formats.discovery.data_yaml import common_folder
 from refmap.formats.discovery.locate import Located, locate
 from refmap.formats.discovery.names import read_names, read_skeleton
+from refmap.formats.discovery.run_settings import args_beside, with_settings
 from refmap.formats.discovery.sizes import picture_sizes, read_sizes
 from refmap.formats.files import mark_read, read, reading
 from refmap.formats.joining.image_set import set_of_detections
@@ -33,9 +35,10 @@ from refmap.formats.joining.pair import Names, Pair, join
 from refmap.formats.readers import coco
 from refmap.formats.readers.benchmarks.devkit import result_split
 from refmap.formats.readers.unjoined import BoxLayout, Format, Label, Role, some
-from refmap.formats.readers.yolo import shown_skeleton
 from refmap.kernel.dataset import Dataset
+from refmap.releases import NEWEST
 from refmap.spelling import option
+from refmap.steps.labels import with_label_rules
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Table: TypeAlias = Any  # a pandas, Polars or Arrow table, a list of dicts, or a dict of columns
@@ -57,6 +60,8 @@ def load(
     names: PathLike | None = None,
     image_sizes: PathLike | None = None,
     class_offset: int | None = None,
+    imgsz: int | None = None,
+    run_args: PathLike | None = None,
     keep_inverted: bool = True,
     ultralytics_labels: bool | None = None,
 ) -> Dataset:
@@ -76,10 +81,12 @@ def load(
     :param names: the names of class ids: a ``data.yaml``, JSON, or one name a line.
     :param image_sizes: a folder of the images, or a CSV of ``file_name,width,height``.
     :param class_offset: a number to add to the detections' class ids.
+    :param imgsz: the input size of an Ultralytics run, which its protocols then use.
+    :param run_args: that run's ``args.yaml``, if it does not lie beside the detections.
     :param keep_inverted: leave detections with a negative size to the protocol, which deletes or
         refuses them. ``False`` refuses them here.
-    :param ultralytics_labels: leave out the YOLO labels that Ultralytics leaves out. By default
-        that is done only against its ``predictions.json``.
+    :param ultralytics_labels: leave out the YOLO labels that the newest Ultralytics leaves out,
+        whatever the protocol. Otherwise each protocol decides.
     :raises InputError: with the place, the cause and the remedy, if the input has no meaning.
 
     >>> box = {"image": "a", "class": "cat", "xmin": 0, "ymin": 0, "xmax": 10, "ymax": 10}
@@ -100,9 +107,14 @@ def load(
         names=names,
         image_sizes=image_sizes,
         class_offset=class_offset,
+        imgsz=imgsz,
+        run_args=run_args,
     )
     with reading(_place(detections, "detections")):
-        return _checked(join(pair), keep_inverted)
+        dataset = _checked(join(pair), keep_inverted)
+    if ultralytics_labels:
+        return with_label_rules(dataset, Protocol(**NEWEST.label_rules))
+    return dataset
 
 
 def read_pair(
@@ -120,6 +132,8 @@ def read_pair(
     names: PathLike | None = None,
     image_sizes: PathLike | None = None,
     class_offset: int | None = None,
+    imgsz: int | None = None,
+    run_args: PathLike | None = None,
 ) -> Pair:
     """Read all that `load` reads, and refuse only what cannot be parsed."""
     _check_choices(get_args(Format), truth=truth_format, detections=detections_format)
@@ -128,7 +142,6 @@ def read_pair(
         truth_at = _located(truth, "truth", truth_format)
         found_at = _located(detections, "detections", detections_format)
         list_of_names = Path(names) if names else names_beside(truth_at)
-        skeleton = read_skeleton(list_of_names)
 
         def open_found() -> Opened:
             stated = detections_format, detections_boxes, detections_columns, columns
@@ -137,20 +150,20 @@ def read_pair(
         opened = _opened(
             truth, truth_at, "truth", truth_format, truth_boxes, truth_columns, columns
         )
-        if opened.format == "yolo":
-            skeleton = skeleton or shown_skeleton(opened.files)
         truth_files = list(opened.files) if truth_at.suffix == ".xml" else []
-        if opened.format == "yolo" and ultralytics.is_run(truth_at, found_at):
-            count = max(read_names(list_of_names)[0]) + 1 if list_of_names else None
+        args = Path(run_args) if run_args else None
+        if opened.format == "yolo":
             pair, truth_at = ultralytics.read_run(
                 opened,
                 open_found(),
-                count,
-                skeleton,
-                its_rules=False,
+                list_of_names,
                 images_stated=bool(image_set),
+                sizes_stated=bool(image_sizes),
             )
+            if found_at.files:
+                args = args or args_beside(found_at.path)
         else:
+            skeleton = read_skeleton(list_of_names)
             true, beside = read_truth(opened, skeleton)
             found = open_found()
             rows = read_detections(found, skeleton)
@@ -165,7 +178,8 @@ def read_pair(
                 s for s in pair.sources if detections is not None or s.role != "detections"
             ),
         )
-        pair = _with_names(pair, names, truth_at, found_at)
+        pair = with_settings(pair, args, imgsz, list_of_names)
+        pair = pair if pair.names else _with_names(pair, names, truth_at, found_at)
         pair = _with_pictures(_with_sizes(pair, image_sizes, truth_at), truth_at)
         return _with_image_set(pair, image_set, truth_at, found_at)
 

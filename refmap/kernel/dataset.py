@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from refmap.conventions import BoxForm, Protocol, Shape
 from refmap.exceptions import InputError
+from refmap.yolo_facts import YoloFacts
 
 Doubles: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -100,6 +101,7 @@ class Detections(Boxes):
     """The detector's scored boxes."""
 
     score: Doubles
+    area: Doubles | None = None  # as a cocoDt states it; files of results have none
     box_stated: bool = True  # False where `box` is only the bounding box of a shape
 
 
@@ -126,8 +128,7 @@ class Dataset:
     not_exhaustive: Indices | None = None  # likewise: not all its objects there are annotated
     benchmark: str | None = None  # the named protocol that the files are made for
     inverted: str | None = None  # the refusal of a protocol that does not delete inverted boxes
-    # Conventions that the caller fixed when loading. They are applied with the protocol.
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    yolo: YoloFacts = field(default_factory=YoloFacts)  # read by `refmap.steps`, not by the engines
 
     def holds(self, what: str) -> bool:
         """Whether both tables have a kind of shape, or the input gave an optional field."""

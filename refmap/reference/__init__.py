@@ -9,7 +9,7 @@ from typing import Any
 
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
-from refmap.protocols import PROTOCOLS, listed_name
+from refmap.protocols import PROTOCOLS, find
 from refmap.reference import coco, overlap
 from refmap.reference.arithmetic import Number
 from refmap.reference.evaluate import evaluate_dataset
@@ -30,7 +30,12 @@ def evaluate(
 ) -> dict[str, Number | None]:
     """The metrics of a COCO result list against a COCO ground-truth dict. Undefined is ``None``."""
     if not isinstance(protocol, Protocol):
-        if (name := listed_name(str(protocol))) is None:
+        if (found := find(str(protocol))) is None:
             raise InputError(f"no protocol is named {protocol!r}; use {', '.join(PROTOCOLS)}")
-        protocol = PROTOCOLS[name].protocol
+        _, protocol = found
+    if protocol.mistakes or protocol.true_masks == "redrawn" or protocol.imgsz:
+        raise InputError(
+            "this protocol lists mistakes, or works in the frame of a YOLO network, and the"
+            " reference does neither; use refmap.evaluate"
+        )
     return evaluate_dataset(coco.read_dataset(truth, results, protocol), protocol).metrics

@@ -9,6 +9,7 @@ from refmap.reference.arithmetic import Number, constant
 from refmap.reference.dataset import Detection, Truth
 
 TINY = 2.0**-52  # added to an area, so that 0 divides
+BOX_SHARE = 0.53  # of a box, the part that Ultralytics takes the object to fill
 
 
 class Keypoint(NamedTuple):
@@ -41,7 +42,21 @@ class Pose:
         x, y, u, v = truth.box.numbers
         box = (x, y, u, v) if truth.box.form == "sizes" else (x, y, u - x, v - y)
         area = box[2] * box[3] if truth.area is None else truth.area
+        if protocol.keypoint_area == "part-of-box":
+            area = area_from_box(box)
+        if is_missed(true, protocol):
+            return constant(0.0, protocol)
         return constant(oks(found, true, box, area, protocol.sigmas), protocol)
+
+
+def area_from_box(box: tuple[float, ...]) -> float:
+    """Estimate an object's area from its xywh box (:clause:`keypoints.box-area`)."""
+    return BOX_SHARE * (box[2] * box[3])
+
+
+def is_missed(true: Pose, protocol: Protocol) -> bool:
+    """Whether a ground-truth pose can match no detection (:clause:`keypoints.missed`)."""
+    return protocol.unlabelled_poses == "missed" and not any(p.labelled for p in true.points)
 
 
 def oks(

@@ -58,7 +58,9 @@ def is_group(truth: Truth, protocol: Protocol) -> bool:
 def is_ignored(truth: Truth, protocol: Protocol) -> bool:
     """Whether it is flagged so, or has nothing to find (:clause:`matching.ignored`)."""
     blank = truth.shape is not None and truth.shape.blank
-    return blank or (truth.ignore and protocol.ignore != "unread")
+    if blank and protocol.unlabelled_poses == "ignored":
+        return True
+    return truth.ignore and protocol.ignore != "unread"
 
 
 def is_out_of_range(item: Truth | Detection, sizes: Sizes, protocol: Protocol) -> bool:

@@ -36,7 +36,7 @@ def confusion_matrix(
             f"the confusion matrix of {release.tool} {release.since} is not modelled, because it"
             " leaves out the images that have no detections; use that of a later release"
         )
-    confidence = release.confidence if confidence is None else confidence
+    confidence = (release.confidence or 0.001) if confidence is None else confidence
     protocol = replace(PROTOCOLS[release.protocol].protocol, threshold_test="above")
     scores = rounded_input(dataset.detections.score, protocol.arithmetic)
     detections = take(dataset.detections, scores > constant(confidence, protocol.arithmetic))
@@ -51,7 +51,7 @@ def confusion_matrix(
     missed = np.delete(np.arange(len(truths)), pairs.truth)
     spare = np.delete(np.arange(len(detections)), pairs.detection)
     counted = np.isin(detections.image[spare], truths.image[pairs.truth])
-    if release.background != "images with a pair":
+    if release.background != "with a match":
         counted |= ~np.isin(detections.image[spare], truths.image) | (release.background == "all")
 
     counts = np.zeros((len(dataset.classes) + 1,) * 2, dtype=np.int64)

@@ -1,48 +1,44 @@
-"""The files of an Ultralytics run: which split it scored, and which images and labels of it."""
+"""Reading YOLO labels with their detections: which split was scored, and what is odd in it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from refmap.exceptions import InputError
-from refmap.formats.discovery.beside import images_beside, names_beside
+from refmap.formats.discovery.beside import images_beside
 from refmap.formats.discovery.choose_reader import Opened, open_files, read_detections, read_truth
+from refmap.formats.discovery.data_yaml import common_folder
 from refmap.formats.discovery.fitting_split import fitting_split
 from refmap.formats.discovery.locate import Located
-from refmap.formats.discovery.names import YAML_SUFFIXES
+from refmap.formats.discovery.names import read_names, read_skeleton
 from refmap.formats.files import File, canonical, image_stem, pictures
+from refmap.formats.joining.classes import declare
 from refmap.formats.joining.images import Index, with_images, without_images
-from refmap.formats.joining.pair import Pair
-from refmap.formats.readers.label_checks import Fault, fault_of, without_repeats
-from refmap.formats.readers.unjoined import Unjoined, counted, some
-from refmap.formats.readers.yolo import Skeleton
+from refmap.formats.joining.pair import Names, Pair
+from refmap.formats.readers.label_checks import findings_in
+from refmap.formats.readers.unjoined import Label, Unjoined
+from refmap.formats.readers.yolo import Skeleton, shown_skeleton
 from refmap.kernel.dataset import Detections, Truths
+from refmap.spelling import option
+from refmap.yolo_facts import LabelFinding, YoloFacts
 
-
-def is_run(truth: Located, found: Located) -> bool:
-    """Whether labels lie with a ``data.yaml``, or are scored against a ``predictions.json``."""
-    if truth.suffix != ".txt":
-        return False
-    names = names_beside(truth)
-    return is_predictions(found) or bool(names and names.suffix.lower() in YAML_SUFFIXES)
-
-
-def is_predictions(found: Located) -> bool:
-    """Whether a file is named as Ultralytics and YOLOv5 name their results."""
-    return found.path.name.lower().endswith("predictions.json")
+UNKNOWN_CLASS = ("class-is-count", "class-beyond-count")
 
 
 def read_run(
     labels: Opened,
     results: Opened,
-    classes: int | None,
-    skeleton: Skeleton | None,
+    names_file: Path | None,
     *,
-    its_rules: bool,
     images_stated: bool,
+    sizes_stated: bool,
 ) -> tuple[Pair, Located]:
-    """The detections, and the split that they are of.
+    """Read YOLO labels and detections, and return them with the split that the detections are of.
 
-    By ``its_rules``, the labels are only those that Ultralytics scores. Otherwise all count.
+    Nothing is left out here that a protocol might score. What YOLO validators treat specially is
+    stated in ``Pair.yolo``, for the steps on the input.
     """
+    skeleton = read_skeleton(names_file) or shown_skeleton(labels.files)
     try:
         found = read_detections(results, skeleton)
     except InputError:
@@ -50,57 +46,120 @@ def read_run(
         raise
     if (at := fitting_split(labels.at, found, skeleton)) != labels.at:
         labels = open_files(at, "truth", "yolo", labels.layout)
-    files, dropped, repeats = _checked_labels(labels.files, found, classes, skeleton)
-    truth, _ = read_truth(labels._replace(files=files) if its_rules else labels, skeleton)
+    names, names_source = read_names(names_file) if names_file else ({}, None)
+    truth, findings = _read_labels(labels, max(names) + 1 if names else None, skeleton)
+    found = _without_folder_prefixes(found, at)
+
     pictured = _pictured(at)
     orphans = [] if images_stated else _without_pictures(truth, pictured, found)
-    if its_rules:
-        truth, found = _as_ultralytics_scores(truth, found, repeats, orphans, dropped)
-    elif faults := [
-        *(f"{place}: the row repeats an earlier one" for place in repeats),
-        *(fault.text for fault in dropped.values()),
-        *(f"{truth.path}: the labels of {name!r} have no picture" for name in orphans),
-    ]:
-        truth = truth.noting(
-            "labels-as-written",
-            f"{faults[0]}. Every label counts here, but Ultralytics leaves some out for this"
-            f" ({counted(len(faults), 'such fault')} in all). So does --protocol ultralytics, or"
-            " in Python load(ultralytics_labels=True).",
-        )
-    truth = with_images(truth, sorted(pictured.difference(dropped if its_rules else ())))
-    sources = labels.source.result(), results.source.result()
-    return Pair(truth, found, from_ultralytics=is_run(at, results.at), sources=sources), at
+    # Without its picture an image has no size, so its labels cannot meet boxes in pixels.
+    is_read = found.relative or sizes_stated
+    findings += (_orphan(truth.path, name, is_read) for name in orphans)
+    if not is_read:
+        blank = without_images(truth, orphans)
+        truth = replace(with_images(blank, orphans), notices=truth.notices)
+    truth = with_images(truth, sorted(pictured))
+
+    facts = YoloFacts(has_yolo_labels=True, findings=tuple(findings), kpt_shape=skeleton)
+    pair = Pair(truth, found, sources=(labels.provenance, results.provenance), yolo=facts)
+    if names_source and any(one.kind in UNKNOWN_CLASS for one in findings):
+        pair = replace(pair, sources=(*pair.sources, names_source))
+        pair = _with_unlisted_classes(pair, Names(names, names_source.path))
+    return pair, at
 
 
-def _checked_labels(
-    files: Sequence[File],
-    found: Unjoined[Detections],
-    classes: int | None,
-    skeleton: Skeleton | None,
-) -> tuple[list[File], dict[str, Fault], list[str]]:
-    """The labels as Ultralytics takes them, the images that it drops, and the repeated rows."""
-    detected = _detected([canonical(file.path.stem) for file in files], found)
-    kept, dropped, repeats = [], {}, []
-    for file in files:
-        fault, name = fault_of(file, classes, skeleton), canonical(file.path.stem)
-        # Where releases differ, the run shows which it was: a dropped image has no detections.
-        if fault and (fault.certain or (found.images and name not in detected)):
-            dropped[name] = fault
+def _read_labels(
+    labels: Opened, classes: int | None, skeleton: Skeleton | None
+) -> tuple[Unjoined[Truths], list[LabelFinding]]:
+    """The ground truth, and the findings in its files.
+
+    A file that cannot be read gives an image without objects, and a finding that holds its error:
+    YOLO validators drop such an image, and every other protocol raises the error.
+    """
+    errors: dict[Path, str] = {}
+    files = labels.files
+    try:
+        truth = _checked_truth(labels, files, skeleton)
+    except InputError:
+        errors = dict(_errors(labels, skeleton))
+        files = [file._replace(data=b"") if file.path in errors else file for file in files]
+        if not any(file.data.strip() for file in files):
+            raise
+        truth = _checked_truth(labels, files, skeleton)
+    if any(label.id is None for label in truth.classes):
+        return truth, []  # classes that are all written as names are no validator's input
+
+    findings, first_record = [], 0
+    for file, image in zip(labels.files, truth.images, strict=True):
+        own = findings_in(file, image.name, first_record, classes, skeleton)
+        if error := errors.get(file.path):
+            # The rows are gone, so only the faults remain of use.
+            own = [one._replace(refusal=error, is_read=False) for one in own if not one.records]
+            malformed = LabelFinding(image.name, "malformed", error.partition(";")[0])
+            own = own or [malformed._replace(refusal=error, is_read=False)]
         else:
-            file, lines = without_repeats(file)
-            kept.append(file)
-            repeats += [f"{file.path}:{line}" for line in lines]
-    if 2 * len(dropped) > len(files):  # these are no labels with a few slips: let the reader say
-        return list(files), {}, []
-    return kept, dropped, repeats
+            first_record += sum(1 for _ in file.lines())
+        findings += own
+    return truth, findings
 
 
-def _detected(names: Sequence[str], found: Unjoined[Detections]) -> set[str]:
-    places = Index(names).find_all([image.file or image.name for image in found.images])
-    return {names[place] for place in places if place >= 0}
+def _checked_truth(
+    labels: Opened, files: list[File], skeleton: Skeleton | None
+) -> Unjoined[Truths]:
+    """Read some label files, and refuse a box of negative size among them."""
+    truth, _ = read_truth(labels._replace(files=files), skeleton)
+    box = truth.rows.box
+    for row in (box[:, 2:] < box[:, :2]).any(axis=1).nonzero()[0]:
+        raise InputError(f"{truth.place(row)}: the box has a negative size; correct or remove it")
+    return truth
+
+
+def _errors(labels: Opened, skeleton: Skeleton | None) -> Iterator[tuple[Path, str]]:
+    """Each label file that cannot be read by itself, with the error that it raises."""
+    for file in labels.files:
+        try:
+            alone = _checked_truth(labels, [file], skeleton)
+        except InputError as error:
+            yield file.path, str(error)
+        else:
+            if any(label.id is None for label in alone.classes):
+                yield file.path, f"{alone.place(0)}: the class is not a whole number; write its id"
+
+
+def _with_unlisted_classes(pair: Pair, names: Names) -> Pair:
+    """Keep class ids that have no name as classes, for the releases that score them."""
+    classes = [Label(c.id, names.by_id.get(int(c.id or 0), str(c.id))) for c in pair.truth.classes]
+    remedy = f"correct it, or give the list that goes with these files with {option('names')}"
+    findings = tuple(
+        one._replace(refusal=f"{one.text} in {names.path}; {remedy}")
+        if one.kind in UNKNOWN_CLASS and one.is_read
+        else one
+        for one in pair.yolo.findings
+    )
+    unlisted = tuple(label.text() for label in classes if label.id not in names.by_id)
+    return replace(
+        pair,
+        truth=declare(replace(pair.truth, classes=classes), *names),
+        names=names,
+        yolo=replace(pair.yolo, findings=findings, unlisted_classes=unlisted),
+    )
+
+
+def _without_folder_prefixes(found: Unjoined[Detections], at: Located) -> Unjoined[Detections]:
+    """Undo how Ultralytics names its text files, which is ``day_im00`` for ``day/im00.png``."""
+    paths = at.pictures or at.files
+    if found.format != "yolo" or not paths:
+        return found
+    root = common_folder([path.parent for path in paths]).resolve()
+    folders = {one: one.resolve().relative_to(root).parts for one in {p.parent for p in paths}}
+    stems = {canonical("_".join([*folders[p.parent], p.stem])): canonical(p.stem) for p in paths}
+    if not all(image.name in stems for image in found.images):
+        return found
+    return replace(found, images=[one._replace(name=stems[one.name]) for one in found.images])
 
 
 def _pictured(at: Located) -> set[str]:
+    """The names of the images whose pictures go with the labels."""
     folder = None if at.data_yaml else images_beside(at)
     return {image_stem(path.name) for path in (pictures(folder) if folder else at.pictures)}
 
@@ -110,45 +169,23 @@ def _without_pictures(
 ) -> list[str]:
     """The labelled images that have no picture, unless a detection shows that some had one."""
     names = [image.name for image in truth.images if image.name not in pictured]
-    return names if pictured and found.images and not _detected(names, found) else []
+    if not (names and pictured and found.images):
+        return []
+    return [] if _any_detected(names, found) else names
 
 
-def _as_ultralytics_scores(
-    truth: Unjoined[Truths],
-    found: Unjoined[Detections],
-    repeats: list[str],
-    orphans: list[str],
-    dropped: dict[str, Fault],
-) -> tuple[Unjoined[Truths], Unjoined[Detections]]:
-    """Both without the images that it leaves out, and with a notice of each of its rules."""
-    if repeats:
-        truth = truth.noting(
-            "repeated-labels",
-            f"{repeats[0]}: the row repeats an earlier one, and counts once, as in"
-            f" Ultralytics ({counted(len(repeats), 'such row')} in all).",
-        )
-    if orphans:
-        truth = without_images(truth, orphans).noting(
-            "labels-without-images",
-            f"{truth.path}: {counted(len(orphans), 'file')} of labels"
-            f" ({some(orphans, 3)}) had neither a picture nor a detection. Ultralytics scores"
-            " only pictures, so they are left out.",
-        )
-    if not dropped:
-        return truth, found
-    names = [*dropped, *(image.name for image in truth.images)]
+def _any_detected(names: Sequence[str], found: Unjoined[Detections]) -> bool:
     places = Index(names).find_all([image.file or image.name for image in found.images])
-    on_dropped = [
-        i.name for i, at in zip(found.images, places, strict=True) if 0 <= at < len(dropped)
-    ]
-    kept = without_images(found, on_dropped)
-    message = (
-        f"{next(iter(dropped.values())).text}. Ultralytics drops an image that has a bad label, so"
-        f" this leaves out {counted(len(dropped), 'image')} ({some(dropped, 3)})."
+    return any(place >= 0 for place in places)
+
+
+def _orphan(folder: str, image: str, is_read: bool) -> LabelFinding:
+    """The finding of labels that have no picture."""
+    text = f"{folder}: the labels of {image!r} have no picture"
+    if is_read:
+        return LabelFinding(image, "no-picture", text)
+    refusal = (
+        f"{text}, so no size is known to bring them to the pixels of the detections; remove them,"
+        f" or give {option('image_sizes')}"
     )
-    if lost := len(found.rows) - len(kept.rows):
-        message += (
-            f" With them go {counted(lost, 'detection')}, which a validation on these labels would"
-            " not have saved: the labels may have changed since the run."
-        )
-    return truth.noting("images-with-bad-labels", message), kept
+    return LabelFinding(image, "no-picture", text, refusal=refusal, is_read=False)

@@ -31,6 +31,7 @@ from refmap.kernel.dataset import (
     Truths,
 )
 from refmap.spelling import option
+from refmap.yolo_facts import YoloFacts
 
 
 class Names(NamedTuple):
@@ -52,7 +53,7 @@ class Pair:
     image_set: File | None = None
     class_offset: int | None = None
     stated_layouts: frozenset[str] = frozenset()  # the roles whose layout an option gave
-    from_ultralytics: bool = False
+    yolo: YoloFacts = field(default_factory=YoloFacts)
     check_units: bool = True  # whether fractions that claim to be pixels are refused
     sources: tuple[Source, ...] = ()
 
@@ -100,6 +101,7 @@ def join(pair: Pair, *, strict: bool = True) -> Dataset:
         not_exhaustive=_by_image(truth, classes.labels, lambda image: image.not_exhaustive),
         benchmark=truth.benchmark,
         inverted=inverted,
+        yolo=pair.yolo,
     )
     dataset = with_result_masks(dataset, found.dropped)
     if pair.image_set:

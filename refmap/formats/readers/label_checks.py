@@ -1,77 +1,122 @@
-"""What Ultralytics checks in a file of labels before it scores the image."""
+"""What YOLO validators check in a file of labels before they score its image."""
 
+import math
+from array import array
+from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from refmap.formats.files import File
-from refmap.formats.readers.records import BadRecord, numbers
+from refmap.formats.readers.records import BadRecord, bounding_box, numbers
 from refmap.formats.readers.yolo import Skeleton, holds_pose
+from refmap.releases import Fault
+from refmap.yolo_facts import LabelFinding
 
 TOLERANCE = 0.01  # how far later releases let a value lie outside 0 to 1
+TRIANGLE = 6  # the values of a polygon with three points
 
 
-class Fault(NamedTuple):
-    """A reason to drop an image."""
+class Row(NamedTuple):
+    """One line of labels, parsed."""
 
-    text: str  # the place and the cause
-    certain: bool  # every release drops the image, and not only some
+    place: str
+    label: float
+    values: list[float]
+    is_polygon: bool
 
 
-def fault_of(file: File, classes: int | None, skeleton: Skeleton | None) -> Fault | None:
-    """The first fault for which every release drops the image, or else for which some do."""
-    doubtful, polygons = None, set()
+def findings_in(
+    file: File, image: str, first_record: int, classes: int | None, skeleton: Skeleton | None
+) -> list[LabelFinding]:
+    """The first finding of each kind in one file, whose rows count on from ``first_record``."""
+    rows = []
     for line, content in file.lines():
         try:
-            label, *shape = numbers(content.split())
-            values = _checked(label, shape, classes, skeleton)
+            rows.append(_parsed(f"{file.path}:{line}", content, skeleton))
         except BadRecord as error:
-            return Fault(f"{file.path}:{line}: {str(error).partition(';')[0]}", certain=True)
-        if outside := [value for value in values if not 0 <= value <= 1]:
-            worst = max(outside, key=lambda value: abs(value - 0.5))
-            certain = not abs(worst - 0.5) <= 0.5 + TOLERANCE
-            doubtful = Fault(f"{file.path}:{line}: {worst:g} lies outside 0 to 1", certain)
-            if certain:
-                break
-        polygons.add(len(shape) > 4 and not holds_pose(shape, skeleton))
-        if len(polygons) == 2 and not doubtful:
-            doubtful = Fault(f"{file.path}:{line}: the file mixes boxes and polygons", False)
-    return doubtful
+            cause = str(error).partition(";")[0]
+            return [LabelFinding(image, "malformed", f"{file.path}:{line}: {cause}")]
+    first: dict[Fault, str] = {}
+    for row in rows:
+        for kind, cause in _faults(row, classes, skeleton):
+            first.setdefault(kind, f"{row.place}: {cause}")
+    polygons = [row for row in rows if row.is_polygon]
+    if polygons and all(len(row.values) == TRIANGLE for row in polygons):
+        first["only-triangles"] = f"{polygons[0].place}: no polygon of the file has four points"
+    findings = [LabelFinding(image, kind, text) for kind, text in first.items()]
+    return [*findings, *_among_rows(rows, image, first_record)]
 
 
-def _checked(
-    label: float, shape: list[float], classes: int | None, skeleton: Skeleton | None
-) -> list[float]:
-    """The values that must lie from 0 to 1: a centre and a size, or a pose's points."""
-    if not (label.is_integer() and 0 <= label < (classes or np.inf)):
+def _parsed(place: str, content: str, skeleton: Skeleton | None) -> Row:
+    """A row as a box, a polygon or a pose, if every YOLO validator can read it as one."""
+    label, *values = numbers(content.split())
+    if not all(map(math.isfinite, [label, *values])):
+        raise BadRecord("a value is not a finite number")
+    if label < 0:
         raise BadRecord(f"{label:g} is not the id of a class")
-    if any(value != value for value in shape):
-        raise BadRecord("a value is not a number")
-    if pose := holds_pose(shape, skeleton):
-        box = [min(value, 1) for value in shape[:4]]  # of these, only the sign is checked
-        return [*box, *shape[4 :: pose.values], *shape[5 :: pose.values]]
-    if skeleton or len(shape) < 4 or len(shape) % 2:
-        raise BadRecord(f"the row has {len(shape) + 1} values")
-    if len(shape) == 4:
-        if min(shape[2:]) < 0:
-            raise BadRecord("the box has a negative size")
-        return shape
-    ranges = [(min(axis), max(axis)) for axis in (shape[::2], shape[1::2])]
-    return [value for low, high in ranges for value in ((low + high) / 2, high - low)]
+    is_pose = holds_pose(values, skeleton) is not None
+    if not is_pose and (len(values) < 4 or len(values) % 2 or (skeleton and len(values) > 4)):
+        raise BadRecord(f"the row has {len(values) + 1} values")
+    is_polygon = len(values) > 4 and not is_pose
+    if not is_polygon and min(values[2:4]) < 0:
+        raise BadRecord("the box has a negative size")
+    return Row(place, label, values, is_polygon)
 
 
-def without_repeats(file: File) -> tuple[File, list[int]]:
-    """The file with each row that equals an earlier one in float32 left blank, and those lines."""
-    seen: dict[bytes, int] = {}
-    repeats = []
-    with np.errstate(over="ignore"):
-        for line, content in file.lines():
-            row = np.array(numbers(content.split()), dtype=np.float32) + 0  # -0 becomes 0
-            if seen.setdefault(row.tobytes(), line) != line:
-                repeats.append(line)
-    if not repeats:
-        return file, []
-    lines = file.text().splitlines()
-    for line in repeats:
-        lines[line - 1] = ""
-    return file._replace(data="\n".join(lines).encode()), repeats
+def _faults(
+    row: Row, classes: int | None, skeleton: Skeleton | None
+) -> Iterator[tuple[Fault, str]]:
+    """Each reason for which some release drops the image of a row that it can read."""
+    if not row.label.is_integer():
+        yield "fractional-class", f"{row.label:g} is not the id of a class"
+    elif classes is not None and row.label >= classes:
+        kind: Fault = "class-is-count" if row.label == classes else "class-beyond-count"
+        yield kind, f"class {row.label:g} is past the last one that has a name, {classes - 1}"
+    bounded = _bounded_values(row, skeleton)
+    worst = max(min(bounded), max(bounded), key=lambda value: abs(value - 0.5))
+    if not 0 <= worst <= 1:
+        is_near = -TOLERANCE <= worst <= 1 + TOLERANCE
+        yield "just-outside" if is_near else "outside", f"{worst:g} lies outside 0 to 1"
+
+
+def _bounded_values(row: Row, skeleton: Skeleton | None) -> list[float]:
+    """The values that must lie from 0 to 1: a centre and a size, or a pose's keypoints."""
+    if row.is_polygon:
+        x1, y1, x2, y2 = bounding_box(row.values)
+        return [(x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1]
+    if pose := holds_pose(row.values, skeleton):
+        box = [min(value, 1) for value in row.values[:4]]  # of these, only the sign is checked
+        return [*box, *row.values[4 :: pose.values], *row.values[5 :: pose.values]]
+    return row.values
+
+
+def _among_rows(rows: list[Row], image: str, first_record: int) -> Iterator[LabelFinding]:
+    """The rows that repeat an earlier one in float32, and the boxes that stand among polygons."""
+
+    def as_float32(label: float, values: list[float]) -> tuple[float, ...]:
+        return tuple(array("f", [label, *values]))
+
+    seen_rows, seen_boxes = set(), set()
+    repeated, same_box = [], []
+    for index, row in enumerate(rows):
+        whole = as_float32(row.label, row.values)
+        box = as_float32(row.label, bounding_box(row.values)) if row.is_polygon else None
+        if whole in seen_rows:
+            repeated.append(index)
+        elif box and box in seen_boxes:
+            same_box.append(index)
+        seen_rows.add(whole)
+        seen_boxes.add(box)
+    boxes = [index for index, row in enumerate(rows) if not row.is_polygon]
+
+    def records(indices: list[int]) -> tuple[int, ...]:
+        return tuple(first_record + index for index in indices)
+
+    if repeated:
+        text = f"{rows[repeated[0]].place}: the row repeats an earlier one"
+        yield LabelFinding(image, "repeated", text, records(repeated))
+    if same_box:
+        text = f"{rows[same_box[0]].place}: the polygon has the class and the box of an earlier one"
+        yield LabelFinding(image, "same-box", text, records(same_box))
+    if 0 < len(boxes) < len(rows):
+        text = f"{rows[boxes[0]].place}: the row is a box, and the file also has polygons"
+        yield LabelFinding(image, "mixed", text, records(boxes))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from refmap.exceptions import InputError
 from refmap.formats.files import File
 from refmap.formats.readers.records import (
     BadRecord,
@@ -20,6 +21,9 @@ from refmap.formats.readers.table import RecordTable, collect
 from refmap.formats.readers.unjoined import SWAPPED, Role, counted
 from refmap.formats.validate import check_fractions, refuse_first
 from refmap.kernel.dataset import Notice
+from refmap.spelling import option
+
+VISIBLE = 2  # the visibility of a keypoint that can be seen; no polygon's coordinate reaches it
 
 
 class Skeleton(NamedTuple):
@@ -30,24 +34,27 @@ class Skeleton(NamedTuple):
 
 
 def read_yolo(files: Sequence[File], role: Role, skeleton: Skeleton | None) -> RecordTable:
-    """The boxes as corners, in fractions of their images, with any polygons or poses."""
+    """Read each row's box as xyxy in fractions of its image, with any polygon or pose."""
+    is_scored = role == "detections"
     poses = []
 
     def record(image: str, line: str) -> BoxRecord:
         name, *words = line.split()
-        shape = numbers(words)
-        score = shape.pop() if role == "detections" and shape else 0
-        if pose := holds_pose(shape, skeleton, saved=role == "detections"):
+        values = numbers(words)
+        score = values.pop() if is_scored and values else 0
+        if pose := holds_pose(values, skeleton, saved=is_scored):
             poses.append(pose)
-            return image, name, [*_corners(shape[:4]), score, *_with_visibility(shape[4:], pose)]
-        if len(shape) < 4 or len(shape) % 2 or (skeleton and len(shape) > 4):
+            return image, name, [*_xyxy(values[:4]), score, *_with_visibility(values[4:], pose)]
+        if is_scored and words and len(values) in (0, 2) and not skeleton and _has_polygons(files):
+            values = (values or [0, 0]) * 3  # Ultralytics saves an empty mask without an outline
+        if len(values) < 4 or len(values) % 2 or (skeleton and len(values) > 4):
             raise BadRecord(_miscounted(len(words) + 1, role, skeleton))
-        if len(shape) == 4:
-            return image, name, [*_corners(shape), score]
-        return image, name, [*bounding_box(shape), score, *shape]
+        if len(values) == 4:
+            return image, name, [*_xyxy(values), score]
+        return image, name, [*bounding_box(values), score, *values]
 
     table = collect(line_records(files, record), ids=True, outline="mask")
-    check_fractions(table.box, table.where, f"for pixels, give --{role}-format text")
+    check_fractions(table.box, table.where, f"for pixels, give {option(f'{role}_format', 'text')}")
     named = np.array([class_id(label.text()) is None for label in table.classes], dtype=bool)
     if not named.all():
         complaint = "the class is not a whole number, as it is in other rows; write its id"
@@ -61,47 +68,58 @@ def read_yolo(files: Sequence[File], role: Role, skeleton: Skeleton | None) -> R
             ),
         )
         table = table._replace(outlines=table.outlines._replace(kind="keypoints"))
-    notices = (*_shapes_as_boxes(table), *(_track_ids(table) if role == "detections" else ()))
-    return table._replace(relative=True, notices=notices)
+    if is_scored:
+        _refuse_track_ids(table)
+    return table._replace(relative=True, notices=tuple(_poses_beside_boxes(table, role)))
 
 
 def holds_pose(
-    shape: Sequence[float], skeleton: Skeleton | None, *, saved: bool = False
+    values: Sequence[float], skeleton: Skeleton | None, *, saved: bool = False
 ) -> Skeleton | None:
-    """The skeleton of a row that has keypoints after its box."""
-    if skeleton is None:  # no polygon reaches 2, which is the visibility of a visible keypoint
-        fits = len(shape) % 3 == 1 and 2 in shape[6::3]
-        return Skeleton((len(shape) - 4) // 3, 3) if fits else None
+    """The skeleton of a row that has keypoints after its box, or ``None`` for any other row.
+
+    A row that a model ``saved`` may have two or three values a keypoint, whatever the labels have.
+    """
+    if skeleton is None:
+        fits = len(values) % 3 == 1 and VISIBLE in values[6::3]
+        return Skeleton((len(values) - 4) // 3, 3) if fits else None
     sizes = (2, 3) if saved else (skeleton.values,)
-    fitting = [size for size in sizes if len(shape) == 4 + skeleton.keypoints * size]
+    fitting = [size for size in sizes if len(values) == 4 + skeleton.keypoints * size]
     return skeleton._replace(values=fitting[0]) if fitting else None
 
 
 def shown_skeleton(labels: Sequence[File]) -> Skeleton | None:
     """The skeleton of the first pose among the first rows, where no ``kpt_shape`` states it."""
     rows = (line.split()[1:] for file in labels for _, line in file.lines())
-    shapes = ([number(word) or 0 for word in row] for row in islice(rows, 200))
-    return next(filter(None, (holds_pose(shape, None) for shape in shapes)), None)
+    parsed = ([number(word) or 0 for word in row] for row in islice(rows, 200))
+    return next(filter(None, (holds_pose(values, None) for values in parsed)), None)
+
+
+def _has_polygons(predictions: Sequence[File]) -> bool:
+    """Whether any row is longer than a class, a box and a score."""
+    return any(len(line.split()) > 6 for file in predictions for _, line in file.lines())
 
 
 def _with_visibility(points: list[float], pose: Skeleton) -> list[float]:
-    """Ultralytics takes a keypoint without a visibility for labelled, unless it is negative."""
+    """Keypoints as x, y and visibility. Without a visibility, one is labelled unless negative."""
     if pose.values == 3:
         return points
     pairs = zip(points[::2], points[1::2], strict=True)
     return [value for x, y in pairs for value in (x, y, min(x, y) >= 0)]
 
 
-def _corners(box: Sequence[float]) -> list[float]:
+def _xyxy(box: Sequence[float]) -> list[float]:
+    """Convert a centre, a width and a height to xyxy."""
     x, y, width, height = box
     return [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
 
 
-def _miscounted(values: int, role: Role, skeleton: Skeleton | None) -> str:
-    if skeleton and values > 6:
+def _miscounted(count: int, role: Role, skeleton: Skeleton | None) -> str:
+    """The cause and the remedy for a row with a number of values that has no meaning."""
+    if skeleton and count > 6:
+        score = ", a score" if role == "detections" else ""
         return (
-            f"the row has {values} values, which is not a class, a box"
-            f"{', a score' * (role == 'detections')} and the"
+            f"the row has {count} values, which is not a class, a box{score} and the"
             f" {counted(skeleton.keypoints, 'keypoint')} of the dataset; correct it, or `kpt_shape`"
         )
     if role == "detections":
@@ -109,47 +127,32 @@ def _miscounted(values: int, role: Role, skeleton: Skeleton | None) -> str:
             "a detection needs a score as its last value, after its box or polygon; save"
             f" predictions with save_conf=True and without track ids, or {SWAPPED}"
         )
-    if values == 6:
+    if count == 6:
         return f"a label has five values, and this has six, as if scored; {SWAPPED}"
     return (
-        f"the row has {values} values; write `class cx cy w h`, or a class and the x and y of each"
-        " point of a polygon. For keypoints, give a data.yaml with `kpt_shape` as --names"
+        f"the row has {count} values; write `class cx cy w h`, or a class and the x and y of each"
+        f" point of a polygon. For keypoints, give a data.yaml with `kpt_shape` as"
+        f" {option('names')}"
     )
 
 
-def _shapes_as_boxes(table: RecordTable) -> Iterator[Notice]:
-    """Say what else the rows hold, since a protocol for boxes scores only their boxes."""
-    if table.outlines is None:
-        return
-    lengths = table.outlines.lengths()
-    rows = np.flatnonzero(lengths)
-    place, total = table.where(int(rows[0])), counted(len(rows), "such row")
-    if table.outlines.kind == "keypoints":
+def _poses_beside_boxes(table: RecordTable, role: Role) -> Iterator[Notice]:
+    """Say that predictions hold poses too, since their boxes are what is scored by default."""
+    if role == "detections" and table.outlines and table.outlines.kind == "keypoints":
         yield Notice(
             "keypoints-as-boxes",
-            f"{place}: the row holds keypoints ({total} in all). A protocol for boxes scores only"
-            " its box; coco-keypoints scores the poses. Ultralytics' own OKS takes 0.53 of the"
-            " box's area, and so is stricter.",
-        )
-    else:
-        rotated = ", and ultralytics-obb the rotated boxes" * bool(np.all(lengths == 8))
-        yield Notice(
-            "polygons-as-boxes",
-            f"{place}: the row was read as a polygon ({total} in all). A protocol for boxes scores"
-            f" the upright box around it; coco-segm scores the masks{rotated}. Ultralytics draws"
-            " masks in the network's frame, so its mask AP differs. If the row holds"
-            " keypoints, give a data.yaml with `kpt_shape` as --names.",
+            f"{table.where(0)}: the predictions hold keypoints. A protocol for boxes scores only"
+            " their boxes; ultralytics-pose and coco-keypoints score the poses.",
         )
 
 
-def _track_ids(predictions: RecordTable) -> Iterator[Notice]:
-    """Say that scores are whole numbers, since a tracker writes its ids in the same column."""
+def _refuse_track_ids(predictions: RecordTable) -> None:
+    """Refuse scores that are all whole numbers, since a tracker writes its ids in that column."""
     scores = predictions.last
     above_one = np.flatnonzero(scores > 1)
     if above_one.size and np.all(scores == np.floor(scores)):
-        yield Notice(
-            "scores-look-like-ids",
-            f"{predictions.where(int(above_one[0]))}: the last value was read as a score, but it is"
-            " above 1, and a whole number in every row. If these are track ids, save predictions"
-            " with save_conf=True and without them.",
+        raise InputError(
+            f"{predictions.where(int(above_one[0]))}: the last value is above 1, and a whole number"
+            " in every row, so it may be a track id or a percentage; save predictions with"
+            " save_conf=True and without track ids, or divide the scores by 100"
         )

@@ -1,0 +1,140 @@
+"""Where shapes lay when a YOLO validator matched them, which is not quite where its files put them.
+
+The validator matches in the network's resized frame, whose sides are rounded to whole pixels. The
+frame used here is that one, divided by the gain of the height, so that areas keep their scale.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from refmap.conventions import Protocol
+from refmap.kernel.dataset import Boxes, Dataset, Detections, Doubles, Indices, Rows
+from refmap.kernel.overlap import rectangles
+from refmap.kernel.shapes.keypoints import Poses
+from refmap.kernel.shapes.polygons import Polygons
+from refmap.releases import Release
+from refmap.spelling import option
+from refmap.steps.settings import noting, release_of
+
+STRIDE = 32  # the network's input has sides that are multiples of this
+
+
+class Frame(NamedTuple):
+    """How the labels of each image move along x and y: they are scaled, shifted and clipped."""
+
+    scale: Doubles
+    shift: Doubles
+    limit: Doubles | None  # None where nothing is clipped
+
+    def moved(self, points: Doubles, image: Indices) -> Doubles:
+        """Move points of the shape (rows, points, 2), given each row's image."""
+        moved: Doubles = points * self.scale[image, None] + self.shift[image, None]
+        return moved if self.limit is None else np.clip(moved, 0, self.limit[image, None])
+
+
+def image_sizes(dataset: Dataset) -> Doubles:
+    """Each image's width and height in pixels, or NaN where they are not known."""
+    known = dataset.image_sizes if dataset.in_pixels else None
+    return np.full((len(dataset.images), 2), np.nan) if known is None else known
+
+
+def resized_sizes(sizes: Doubles, rules: Release, imgsz: int) -> Doubles:
+    """Each image's width and height in the network's frame (:clause:`ultralytics.frame`)."""
+    side = math.ceil(imgsz / STRIDE) * STRIDE
+    scaled = sizes * (side / sizes.max(axis=1, keepdims=True))
+    whole: Doubles = np.minimum(np.ceil(scaled), side) if rules.rounds_up else np.floor(scaled)
+    return np.maximum(whole, 1)
+
+
+def frame_of(dataset: Dataset, rules: Release, imgsz: int) -> Frame:
+    """How a release moves labels (:clause:`ultralytics.frame`). An unknown size moves nothing."""
+    sizes = image_sizes(dataset)
+    resized = resized_sizes(sizes, rules, imgsz)
+    gain = resized / sizes
+    shift = resized % 2 / 2 if rules.half_pixel else np.zeros_like(resized)
+    return Frame(
+        scale=np.nan_to_num(gain / gain[:, 1:], nan=1),
+        shift=np.nan_to_num(shift / gain[:, 1:], nan=0),
+        limit=np.nan_to_num(sizes, nan=np.inf) if rules.clips_first else None,
+    )
+
+
+def xyxy(rows: Boxes) -> Doubles:
+    """The boxes of a table as xyxy, whichever form they came in."""
+    return np.stack(rectangles(rows.box, rows.form, Protocol())[:4], axis=1)
+
+
+def depends_on_imgsz(protocol: Protocol) -> bool:
+    """Whether the network's input size can move an overlap under this protocol."""
+    # Stretching two upright boxes alike leaves their IoU as it is.
+    return protocol.shape != "box" or not release_of(protocol).scales_each_axis
+
+
+def in_frame(dataset: Dataset, protocol: Protocol) -> Dataset:
+    """Move boxes, poses or rotated boxes to where the protocol's release matches them."""
+    if not protocol.yolo_release or protocol.shape == "mask" or not depends_on_imgsz(protocol):
+        return dataset
+    if protocol.imgsz is None:
+        return _noting_unknown_imgsz(dataset)
+    if not dataset.in_pixels:
+        return dataset
+    rules = release_of(protocol)
+    frame = frame_of(dataset, rules, protocol.imgsz)
+    if protocol.shape == "polygon":
+        frame = frame._replace(limit=None)
+    detections = dataset.detections
+    if rules.scales_each_axis and protocol.shape == "polygon":
+        detections = _rotated_as_matched(detections, frame)
+    elif rules.scales_each_axis:
+        detections = moved(detections, frame, protocol.shape)
+    return replace(
+        dataset,
+        truths=moved(dataset.truths, frame, protocol.shape),
+        detections=detections,
+        yolo=replace(dataset.yolo, is_framed=True),
+    )
+
+
+def moved(rows: Rows, frame: Frame, shape: str) -> Rows:
+    """A table with its boxes moved, and with its poses or rotated boxes if that is the shape."""
+    box = frame.moved(xyxy(rows).reshape(-1, 2, 2), rows.image).reshape(-1, 4)
+    rows = replace(rows, box=box, form="corners")
+    match None if shape == "box" else rows.shapes[shape]:
+        case Poses() as poses:
+            points = poses.points.copy()
+            points[rows.record, :, :2] = frame.moved(points[rows.record, :, :2], rows.image)
+            return replace(rows, shapes={shape: replace(poses, points=points)})
+        case Polygons() as polygons:
+            corners = polygons.corners.copy()
+            corners[rows.record] = frame.moved(corners[rows.record], rows.image)
+            return replace(rows, shapes={shape: replace(polygons, corners=corners)})
+    return rows
+
+
+def _rotated_as_matched(detections: Detections, frame: Frame) -> Detections:
+    """Undo how rotated boxes were saved: the gain of x scaled their centre's x and their width."""
+    polygons = detections.shapes["polygon"]
+    assert isinstance(polygons, Polygons)
+    corners, scale = polygons.corners.copy(), frame.scale[detections.image]
+    own = corners[detections.record]
+    # The width is the side from the fourth corner to the first, whatever the angle.
+    half_width = (own[:, 0] - own[:, 3]) / 2 * (scale[:, :1] - 1)
+    centre = own.mean(axis=1) * (scale - 1)
+    signs = np.array([1, 1, -1, -1])[:, None]
+    corners[detections.record] = own + centre[:, None] + signs * half_width[:, None]
+    return replace(detections, shapes={"polygon": replace(polygons, corners=corners)})
+
+
+def _noting_unknown_imgsz(dataset: Dataset) -> Dataset:
+    """Say that the shapes of a YOLO run are scored as they were saved."""
+    if not dataset.yolo.has_yolo_labels:
+        return dataset
+    message = (
+        "The run's input size is not known, so shapes are matched as they were saved. The validator"
+        f" matched them up to a pixel of its resized frame away; give {option('imgsz')} or"
+        f" {option('run_args')} to do the same."
+    )
+    return noting(dataset, "imgsz-unknown", message)

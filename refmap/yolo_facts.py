@@ -1,0 +1,43 @@
+"""What reading found out about YOLO labels and their run. Protocols decide what follows from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from refmap.releases import Fault
+
+
+class LabelFinding(NamedTuple):
+    """Something in one file of labels that YOLO validators do not simply score as written."""
+
+    image: str
+    # "same-box" is a polygon with the class and the bounding box of an earlier one.
+    kind: Fault | Literal["repeated", "same-box", "mixed"]
+    text: str  # the place and the cause
+    records: tuple[int, ...] = ()  # the rows that repeat, or the boxes among polygons
+    refusal: str | None = None  # the error for a protocol that keeps the image, if it has one
+    is_read: bool = True  # False where the dataset lacks the objects of this image
+
+
+@dataclass(frozen=True, kw_only=True)
+class YoloFacts:
+    """Facts for the steps on the input. A setting is ``None`` where no file or option states it."""
+
+    has_yolo_labels: bool = False
+    findings: tuple[LabelFinding, ...] = ()
+    unlisted_classes: tuple[str, ...] = ()  # class ids of the labels that have no name
+
+    # From the dataset's data.yaml.
+    kpt_shape: tuple[int, int] | None = None
+    kpt_oks_sigmas: tuple[float, ...] | None = None
+
+    # From the run's args.yaml, or from an option.
+    imgsz: int | None = None
+    mask_ratio: int | None = None
+    overlap_mask: bool | None = None
+    single_cls: bool | None = None
+    conf: float | None = None
+
+    # Set by the steps. For each box that was read as a polygon, the x and y of its two points.
+    two_point_outlines: Mapping[int, list[float]] = field(default_factory=dict)
+    is_framed: bool = False  # the shapes have been moved to the network's frame already
