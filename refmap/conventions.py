@@ -538,7 +538,7 @@ class Protocol:
     mistakes: tuple[str, ...] = row(
         (),
         "input",
-        "protocol.mistakes",
+        "protocol.conventions",
         "The catalogued mistakes that the evaluator makes, by their labels.",
         example="pools-images",
         item=str,

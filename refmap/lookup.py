@@ -16,7 +16,7 @@ from refmap.formats.output import write_whole
 from refmap.formats.protocol_file import protocol_document, read_protocol, setting_text
 from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import metrics_of
-from refmap.protocols import PROTOCOLS, listed_name
+from refmap.protocols import PROTOCOLS, find, nearest
 from refmap.spelling import option
 from refmap.steps import with_run_settings
 
@@ -81,10 +81,9 @@ def save_protocol(
 def named(protocol: ProtocolLike) -> tuple[str, Protocol]:
     """The protocol that a name, a file or an object stands for, and a name that describes it."""
     if isinstance(protocol, Protocol):
-        nearest = min(PROTOCOLS, key=lambda n: len(differences(PROTOCOLS[n].protocol, protocol)))
-        return describe(nearest, PROTOCOLS[nearest].protocol, protocol), protocol
-    if isinstance(protocol, str) and (name := listed_name(protocol)):
-        return name, PROTOCOLS[name].protocol
+        return describe(*nearest(protocol), protocol), protocol
+    if isinstance(protocol, str) and (listed := find(protocol)):
+        return listed
     if not isinstance(protocol, str | os.PathLike):
         raise InputError(f"the protocol is {protocol!r}; give a name, a file or a refmap.Protocol")
     if not os.path.isfile(protocol):  # noqa: PTH113 - Path.is_file raises on a long name
@@ -92,10 +91,9 @@ def named(protocol: ProtocolLike) -> tuple[str, Protocol]:
             f"{protocol}: no protocol or protocol file has this name; use {', '.join(PROTOCOLS)},"
             " or a release such as ultralytics-8.3.89"
         )
-    name, found = read_protocol(Path(protocol))
+    name, stored = read_protocol(Path(protocol))
     # An edited file that keeps a tool's name must not pass for that tool.
-    base = name.partition(" with ")[0]
-    return describe(base, PROTOCOLS[base].protocol, found) if base in PROTOCOLS else name, found
+    return renamed(name, stored, stored), stored
 
 
 def applicable(dataset: Dataset) -> dict[str, Protocol]:
@@ -166,7 +164,6 @@ def describe(name: str, base: Protocol, protocol: Protocol) -> str:
 
 def renamed(name: str, before: Protocol, after: Protocol) -> str:
     """The name of a protocol after further changes, with all changes listed once."""
-    base = name.partition(" with ")[0]
-    if base in PROTOCOLS:
-        return describe(base, PROTOCOLS[base].protocol, after)
+    if base := find(name.partition(" with ")[0]):
+        return describe(*base, after)
     return describe(name, before, after)

@@ -12,6 +12,7 @@ Fault: TypeAlias = Literal[
     "malformed",
     "outside",  # a value lies more than 0.01 outside 0 to 1
     "just-outside",
+    "negative-class",
     "class-is-count",  # a class id equals the number of classes
     "class-beyond-count",
     "fractional-class",

@@ -5,6 +5,7 @@ import random
 import pytest
 from hypothesis import given, settings
 
+from refmap.conventions import conventions_of
 from tests.agreement import (
     VALUES,
     assert_agree,
@@ -48,4 +49,5 @@ def test_the_kernel_equals_the_reference_where_it_must_split_its_keys_and_pairs(
 
 
 def test_every_convention_but_two_is_varied():
-    assert [name for name in VALUES if len(set(VALUES[name])) < 2] == ["shape", "sigmas"]
+    read = [name for name in VALUES if name not in conventions_of("input")]
+    assert [name for name in read if len(set(VALUES[name])) < 2] == ["shape", "sigmas"]

@@ -13,7 +13,7 @@ from refmap.spelling import option
 from refmap.steps.settings import noting, release_of
 from refmap.yolo_facts import LabelFinding
 
-UNKNOWN_CLASS = ("class-is-count", "class-beyond-count")
+CLASS_TOO_HIGH = ("class-is-count", "class-beyond-count")
 
 
 def with_label_rules(dataset: Dataset, protocol: Protocol) -> Dataset:
@@ -56,7 +56,7 @@ def drops_image(finding: LabelFinding, protocol: Protocol, rules: Release) -> bo
     if finding.kind == "mixed":
         return protocol.mixed_labels == "drop-image"
     if (
-        finding.kind in UNKNOWN_CLASS
+        finding.kind in CLASS_TOO_HIGH
         and protocol.class_agnostic
         and rules.single_cls_takes_any_class
     ):

@@ -12,9 +12,10 @@ from refmap.analysis.workers import parallel_map
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.dataset import Dataset, Notice
-from refmap.kernel.evaluate import Progress, chosen_metrics, evaluate, in_scope, metrics_of
+from refmap.kernel.evaluate import Progress, chosen_metrics, metrics_of
 from refmap.lookup import ProtocolLike, default_protocol, metric_name, named
 from refmap.protocols import COCO, PROTOCOLS
+from refmap.steps import evaluate, in_scope
 
 BY_TRUE_IOU = " with polygon_overlap=iou"  # the row that shows what ProbIoU adds
 

@@ -12,9 +12,10 @@ from refmap.exceptions import InputError
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.curve import positives
 from refmap.kernel.dataset import Dataset, Notice
-from refmap.kernel.evaluate import Progress, Result, evaluate, metrics_of, size_name
+from refmap.kernel.evaluate import Progress, Result, metrics_of, size_name
 from refmap.kernel.matching import Outcome
 from refmap.lookup import differences
+from refmap.steps import evaluate
 
 
 @dataclass(frozen=True)

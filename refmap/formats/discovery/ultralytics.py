@@ -22,7 +22,7 @@ from refmap.kernel.dataset import Detections, Truths
 from refmap.spelling import option
 from refmap.yolo_facts import LabelFinding, YoloFacts
 
-UNKNOWN_CLASS = ("class-is-count", "class-beyond-count")
+UNKNOWN_CLASS = ("negative-class", "class-is-count", "class-beyond-count")
 
 
 def read_run(

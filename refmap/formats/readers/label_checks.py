@@ -51,8 +51,6 @@ def _parsed(place: str, content: str, skeleton: Skeleton | None) -> Row:
     label, *values = numbers(content.split())
     if not all(map(math.isfinite, [label, *values])):
         raise BadRecord("a value is not a finite number")
-    if label < 0:
-        raise BadRecord(f"{label:g} is not the id of a class")
     is_pose = holds_pose(values, skeleton) is not None
     if not is_pose and (len(values) < 4 or len(values) % 2 or (skeleton and len(values) > 4)):
         raise BadRecord(f"the row has {len(values) + 1} values")
@@ -66,7 +64,9 @@ def _faults(
     row: Row, classes: int | None, skeleton: Skeleton | None
 ) -> Iterator[tuple[Fault, str]]:
     """Each reason for which some release drops the image of a row that it can read."""
-    if not row.label.is_integer():
+    if row.label < 0:
+        yield "negative-class", f"class {row.label:g} is below the first one, 0"
+    elif not row.label.is_integer():
         yield "fractional-class", f"{row.label:g} is not the id of a class"
     elif classes is not None and row.label >= classes:
         kind: Fault = "class-is-count" if row.label == classes else "class-beyond-count"

@@ -149,7 +149,7 @@ def _poses_beside_boxes(table: RecordTable, role: Role) -> Iterator[Notice]:
 def _refuse_track_ids(predictions: RecordTable) -> None:
     """Refuse scores that are all whole numbers, since a tracker writes its ids in that column."""
     scores = predictions.last
-    above_one = np.flatnonzero(scores > 1)
+    above_one = np.flatnonzero((scores > 1) & np.isfinite(scores))
     if above_one.size and np.all(scores == np.floor(scores)):
         raise InputError(
             f"{predictions.where(int(above_one[0]))}: the last value is above 1, and a whole number"

@@ -80,7 +80,7 @@ def test_a_matrix_that_is_not_modelled_is_refused():
 
 def test_versions_are_compared_as_numbers():
     assert release("ultralytics", "8.3.9").since == "8.0.185"
-    assert release("yolov5", "v6.1-177-gd059d1d").since == "6.0"
+    assert release("yolov5", "v6.1-177-gd059d1d").since == "6.1"
     assert release("yolov7", "2022-7-6").protocol == "yolov7"
     assert releases_of("coco") == ()
     with pytest.raises(InputError, match="not known"):

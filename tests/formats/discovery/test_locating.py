@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from refmap import InputError, evaluate
 from refmap.formats.discovery.data_yaml import labels_of
 from refmap.formats.load import load
 from tests.formats.samples import (
@@ -77,9 +78,8 @@ def test_an_image_set_is_found_under_an_upper_case_suffix(files):
 @pytest.mark.parametrize("text", ["images/a.jpg\n", "made by a tool in May\n"])
 def test_a_file_without_any_box_is_called_a_stray(files, text):
     files({"t/a.txt": LABEL, "t/b.txt": LABEL, "t/train.txt": text, "d": None})
-    message = refusal("t", "d")
-    assert "train.txt:1" in message
-    assert "stray" in message
+    with pytest.raises(InputError, match=r"train\.txt:1.*stray"):
+        evaluate(load("t", "d"))
 
 
 @pytest.mark.parametrize("end", ["0 0.75 0.7", "\0\0\0\0"])

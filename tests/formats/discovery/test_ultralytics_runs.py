@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from refmap import InputError, evaluate
 from refmap.formats.load import load
 from tests.formats.samples import coco, detections, notices, picture, refusal, truths
 
@@ -30,6 +31,11 @@ def run(files, labels, results, names=NAMES):
     files({"set/data.yaml": f"val: images/val\n{names}", **split("val", labels)})
     files({"predictions.json": results})
     return "set/data.yaml", "predictions.json"
+
+
+def scored(paths, protocol="ultralytics"):
+    """The dataset as a protocol scores it."""
+    return evaluate(load(*paths), protocol).dataset
 
 
 @pytest.mark.parametrize(
@@ -153,17 +159,19 @@ def test_predictions_are_renumbered_against_a_coco_truth_that_they_join_by_file_
     assert [row[1] for row in detections(load("t.json", "predictions.json"))] == ["cat", "dog"]
 
 
-def test_a_repeated_row_counts_once_in_a_run_and_twice_elsewhere(files):
-    rows = label(0) + label(1) + "0 0.50 0.25 0.250 0.25"
-    dataset = load(*run(files, {"a": rows}, []))
-    assert [row[1] for row in truths(dataset)] == ["cat", "dog"]
-    assert "a.txt:3" in notices(dataset)["repeated-labels"]
-    files({"plain/a.txt": rows, "none": None})
-    assert len(load("plain", "none").truths) == 3
-    assert len(load("plain", "none", ultralytics_labels=True).truths) == 2
-    as_written = load("set/data.yaml", "none")
-    assert len(as_written.truths) == 3
-    assert "a.txt:3" in notices(as_written)["labels-as-written"]
+@pytest.mark.clause("ultralytics.repeated-labels")
+def test_a_repeated_row_is_read_twice_and_each_protocol_decides(files):
+    paths = run(files, {"a": label(0) + label(1) + "0 0.50 0.25 0.250 0.25", "b": label(2)}, [])
+    assert len(load(*paths).truths) == 4
+    assert len(load(*paths, ultralytics_labels=True).truths) == 3
+    for protocol, classes, code in [
+        ("coco", ["cat", "dog", "cat", "fox"], "labels-as-written"),
+        ("ultralytics", ["cat", "dog", "fox"], "repeated-labels"),
+        ("yolov7", ["fox"], "images-with-bad-labels"),
+    ]:
+        dataset = scored(paths, protocol)
+        assert [row[1] for row in truths(dataset)] == classes
+        assert "a.txt:3" in notices(dataset)[code]
 
 
 @pytest.mark.parametrize(
@@ -198,6 +206,7 @@ def test_a_stated_image_keeps_its_labels_though_it_has_no_picture(files):
     assert len(load(paths[0], "none", image_set="list.txt", ultralytics_labels=True).truths) == 2
 
 
+@pytest.mark.clause("ultralytics.faulty-labels")
 @pytest.mark.parametrize(
     "row",
     ["0 0.5 0.5", "0 1.5 0.5 0.1 0.1", "0 0.5 0.5 -0.1 0.1", label(3), label(-1), "x 0 0 1 1"],
@@ -205,17 +214,24 @@ def test_a_stated_image_keeps_its_labels_though_it_has_no_picture(files):
 @pytest.mark.parametrize("detected", ["a", "ab"])
 def test_an_image_with_a_bad_label_is_dropped_with_a_notice(files, row, detected):
     labels = {"a": label(0), "b": label(0) + row, "c": label(0)}
-    dataset = load(*run(files, labels, [found(image, 0) for image in detected]))
+    dataset = scored(run(files, labels, [found(image, 0) for image in detected]))
     assert (dataset.images, len(dataset.truths), len(dataset.detections)) == (("a", "c"), 2, 1)
     message = notices(dataset)["images-with-bad-labels"]
     assert ("b.txt:2" in message, "1 detection" in message) == (True, "b" in detected)
 
 
-@pytest.mark.parametrize("detected", ["a", "ab"])
-def test_a_value_that_only_late_releases_accept_is_kept_if_its_image_was_scored(files, detected):
-    labels = {"a": label(0), "b": label(0, x=1.005)}
-    dataset = load(*run(files, labels, [found(image, 0) for image in detected]))
-    assert dataset.images == tuple(detected)
+@pytest.mark.parametrize("row", ["0 0.5 0.5", "0 0.5 0.5 -0.1 0.1", label(3), label(-1)])
+def test_other_protocols_refuse_a_label_that_has_no_meaning(files, row):
+    paths = run(files, {"a": label(0), "b": label(0) + row}, [found("a", 0)])
+    with pytest.raises(InputError, match=r"b\.txt:2"):
+        scored(paths, "coco")
+
+
+@pytest.mark.clause("ultralytics.faulty-labels")
+@pytest.mark.parametrize(("version", "images"), [("8.3.100", "a"), ("8.3.200", "ab")])
+def test_late_releases_accept_a_value_just_above_one(files, version, images):
+    paths = run(files, {"a": label(0), "b": label(0, x=1.005)}, [found("a", 0)])
+    assert scored(paths, f"ultralytics-{version}").images == tuple(images)
 
 
 def test_labels_that_are_mostly_bad_are_refused(files):
@@ -224,7 +240,7 @@ def test_labels_that_are_mostly_bad_are_refused(files):
 
 def test_the_images_of_a_split_are_its_pictures(files):
     files({"set/labels/val/gone.txt": label(0)})
-    dataset = load(*run(files, {"a": label(0), "background": None}, [found("a", 0)]))
+    dataset = scored(run(files, {"a": label(0), "background": None}, [found("a", 0)]))
     assert dataset.images == ("a", "background")
     assert {"labels-without-images", "images-without-labels"} <= set(notices(dataset))
     assert dataset.image_sizes.tolist() == [[100, 200]] * 2

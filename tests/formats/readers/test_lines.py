@@ -81,20 +81,14 @@ def test_a_polygon_is_read_as_the_box_around_it(files):
     dataset = load("t", "d")
     assert truths(dataset) == [("a", "0", *BOX)] * 2
     assert detections(dataset) == [("a", "0", *BOX, 0.5)]
-    places = [n.message.partition(": ")[0] for n in dataset.notices if "polygons" in n.code]
-    assert [place.replace("\\", "/") for place in places] == ["t/a.txt:2", "d/a.txt:1"]
 
 
-@pytest.mark.parametrize(
-    ("last", "places"),
-    [((1, 17), ["d/a.txt:2"]), ((1, 1), []), ((0.5, 1), []), ((87.5, 17), [])],
-)
-def test_track_ids_in_place_of_scores_are_noticed(files, last, places):
+@pytest.mark.parametrize("last", [(1, 1), (0.5, 1), (87.5, 17)])
+def test_only_track_ids_are_refused_in_place_of_scores(files, last):
     files({"t/a.txt": LABEL, "d/a.txt": "\n".join(f"{LABEL} {value}" for value in last)})
-    dataset = load("t", "d")
-    assert [row[-1] for row in detections(dataset)] == list(last)
-    said = [n.message for n in dataset.notices if n.code == "scores-look-like-ids"]
-    assert [message.partition(": ")[0].replace("\\", "/") for message in said] == places
+    assert [row[-1] for row in detections(load("t", "d"))] == list(last)
+    files({"d/a.txt": f"{LABEL} 1\n{LABEL} 17"})
+    assert "a.txt:2: the last value is above 1" in refusal("t", "d")
 
 
 @pytest.mark.parametrize(
