@@ -138,7 +138,7 @@ def ignored(truths: Truths, protocol: Protocol) -> Flags:
     flagged = np.zeros(len(truths), dtype=bool)
     if truths.ignore is not None and protocol.ignore != "unread":
         flagged |= truths.ignore
-    if protocol.shape != "box":
+    if protocol.shape != "box" and protocol.unlabelled_poses == "ignored":
         flagged |= truths.shapes[protocol.shape].blank(truths.record)
     return flagged
 

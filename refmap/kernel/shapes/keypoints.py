@@ -13,6 +13,7 @@ from refmap.kernel.shapes.ragged import blocks
 from refmap.kernel.shapes.ratio import as_overlaps
 
 TINY = 2.0**-52  # added to an area, so that 0 divides
+BOX_SHARE = 0.53  # of a box, the part that Ultralytics takes the object to fill
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +44,15 @@ class Poses:
         box, area = truths.box[truth_rows], truths.area[truth_rows]
         if truths.form == "corners":
             box[:, 2:] -= box[:, :2]
-        area = np.where(np.isnan(area), box[:, 2] * box[:, 3], area)
+        area = object_areas(box, area, protocol)
         sigmas = np.array(protocol.sigmas)
         parts = [
             oks(found.points[a[rows]], true.points[b[rows]], box[rows], area[rows], sigmas)
             for rows in blocks(np.full(len(a), len(sigmas)))
         ]
-        return as_overlaps(np.concatenate(parts), protocol)
+        similarity = np.concatenate(parts)
+        similarity[missed(true.points, protocol)[b]] = 0
+        return as_overlaps(similarity, protocol)
 
     def sizes(self, records: Indices) -> Doubles:
         """The area of the box round all the points of each (:clause:`keypoints.size`)."""
@@ -69,6 +72,20 @@ class Poses:
             "keypoints": self.points[record].ravel().tolist(),
             "num_keypoints": 0 if self.unlabelled[record] else labelled,
         }
+
+
+def object_areas(xywh: Doubles, stated: Doubles, protocol: Protocol) -> Doubles:
+    """The area by which OKS scales distances, for each object (:clause:`keypoints.box-area`)."""
+    of_box: Doubles = xywh[:, 2] * xywh[:, 3]
+    if protocol.keypoint_area == "part-of-box":
+        return BOX_SHARE * of_box
+    return np.where(np.isnan(stated), of_box, stated)
+
+
+def missed(points: Doubles, protocol: Protocol) -> Flags:
+    """Which ground-truth poses can match no detection (:clause:`keypoints.missed`)."""
+    unlabelled: Flags = ~np.any(points[:, :, 2] > 0, axis=1)
+    return unlabelled & (protocol.unlabelled_poses == "missed")
 
 
 def bounds(points: Doubles) -> Doubles:

@@ -9,14 +9,14 @@ from refmap.analysis.compare.compare import compare
 from refmap.analysis.compare.gap import DetectionChange
 from refmap.api import evaluate
 from refmap.exceptions import InputError
-from refmap.protocols import PROTOCOLS, VOC2012
+from refmap.protocols import PROTOCOLS, TASKS, VOC2012
 from tests.cluttered import cluttered
 from tests.scenes import DIFFICULT, scene
 
 BOX, NEAR = [0, 0, 10, 10], [2, 0, 12, 10]
 # The second detection is false under best-truth matching, and takes NEAR (IoU 2/3) under free.
 NEIGHBOURS = scene(([BOX, NEAR, [*BOX, 1]], [[*BOX, 1, 0.7], [*BOX, 0, 0.9], [*BOX, 0, 0.8]]))
-OTHER_DATA = "coco-", "lvis", "open-images", "dota", "ultralytics-obb"
+OTHER_DATA = "coco-", "lvis", "open-images", "dota", *(f"ultralytics-{t}" for t in TASKS if t)
 OF_BOXES = [name for name in PROTOCOLS if not name.startswith(OTHER_DATA)]
 
 
@@ -36,7 +36,7 @@ def test_another_threshold_is_a_run_at_that_threshold(options):
 def test_a_protocol_that_does_not_apply_is_listed_with_the_reason():
     found = compare(replace(NEIGHBOURS, in_pixels=False))
     assert (found.values["voc2012"], found.values["coco"]) == (None, 1)
-    assert "--image-sizes" in found.undefined["voc2012"]
+    assert "image_sizes" in found.undefined["voc2012"]
     found = compare(NEIGHBOURS, metric="APl")
     assert "no metric" in found.undefined["voc2012"]
     assert (found.spread, "no class" in found.undefined["coco"]) == (None, True)
