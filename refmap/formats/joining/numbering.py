@@ -276,15 +276,3 @@ def helpful_shift(found: Unjoined[Detections], evidence: Callable[[], Coincidenc
     votes = {shift: sum(counts[one, one + shift] for one in ids) for shift in (0, -1, 1)}
     shift = max(votes, key=votes.__getitem__)
     return shift if 2 * votes[shift] > counts.total() else 0
-
-
-def renumbered(
-    truth: Unjoined[Truths],
-    found: Unjoined[Detections],
-    evidence: Callable[[], Coincidences],
-    *,
-    from_ultralytics: bool,
-    file_names: bool,
-) -> Unjoined[Detections]:
-    """Call :func:`with_truth_ids` as the joining of two sources still does."""
-    return with_truth_ids(truth, found, evidence, has_file_names=file_names)

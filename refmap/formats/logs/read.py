@@ -2,9 +2,10 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 
 import msgspec
 
@@ -18,19 +19,26 @@ from refmap.formats.logs import (
     detectron2,
     dota,
     mmdet,
+    paddle_yolox,
+    padilla,
     tensorflow,
     yolo,
 )
 from refmap.formats.logs.claims import Claim, PrintedEvaluation
+from refmap.formats.logs.general import read as general
 
 MOST_BYTES = 64 * MIB
 MOST_EVALUATIONS = 20_000
-READERS = coco_summary, detectron2, mmdet, tensorflow, darknet, cartucho, dota, yolo
-KNOWN_TOOLS = (
-    "pycocotools, faster-coco-eval, torchvision, LVIS, Detectron2, MMDetection, the TensorFlow"
-    " Object Detection API, Darknet, Cartucho's mAP, the DOTA devkit, YOLOv5, YOLOv7 or Ultralytics"
+READERS = (
+    *(coco_summary, detectron2, mmdet, tensorflow, paddle_yolox),
+    *(darknet, cartucho, padilla, dota, yolo),
 )
-RESTATE_A_SUMMARY = {"pycocotools", "lvis", "detectron2", "mmdet", "tensorflow"}
+KNOWN_TOOLS = (
+    "a tool that refmap knows, and no JSON, YAML, table or `name: value` text that names an AP"
+)
+RESTATE_A_SUMMARY = {
+    *("pycocotools", "lvis", "detectron2", "mmdet", "tensorflow", "paddledetection", "yolox")
+}
 TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]|[\x00\x08\ufeff]")
 
 
@@ -48,42 +56,71 @@ class _Notebook(msgspec.Struct):
 
 
 def decoded(content: bytes) -> str:
-    """A log can hold anything around its numbers. PowerShell's ``>`` writes UTF-16."""
+    """Decode a log, which may hold any bytes around its numbers, and is UTF-16 from PowerShell."""
     is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
 
 
-def read_log(text: str) -> list[PrintedEvaluation]:
-    """Every evaluation, in order. One that is printed in several forms is read as one."""
-    text = re.sub(r"\r{1,3}\n", "\n", TERMINAL_CODE.sub("", _outputs(text)))
+def read_log(text: str, classes: Collection[str] | None = None) -> list[PrintedEvaluation]:
+    """Return every evaluation in a log, a notebook, a table or a file of results, in order.
+
+    The tools' own readers come first, and an evaluation that a tool prints in several forms is read
+    as one. Only if they find nothing does the general reader look for the names of metrics.
+    ``classes``, those of the ground truth, let it tell a class's number from a model's.
+    """
+    cells = [_without_codes(cell) for cell in _cells(text)]
+    text = "".join(cells) if cells else _without_codes(text)
     # A progress bar's carriage returns part what is read, but editors do not count them as lines.
     plain = text.replace("\r", "\n").replace("\xa0", " ")
-    found = (one for one in chain(*(reader.read(plain) for reader in READERS)) if one.claims)
-    evaluations = list(islice(found, MOST_EVALUATIONS + 1))
+    evaluations = _merged(_in_order(chain(*(reader.read(plain) for reader in READERS))))
+    if not evaluations:
+        evaluations = list(map(_with_plain_names, _in_order(general.read(plain, classes or ()))))
+    if cells:
+        ends = list(accumulate(map(len, cells)))
+        evaluations = [
+            replace(one, within=f"cell {bisect_right(ends, one.start) + 1}") for one in evaluations
+        ]
+    return list(_numbered(evaluations, text))
+
+
+def _without_codes(text: str) -> str:
+    """Return the text without a terminal's colour codes, and with plain line ends."""
+    return re.sub(r"\r{1,3}\n", "\n", TERMINAL_CODE.sub("", text))
+
+
+def _in_order(found: Iterable[PrintedEvaluation]) -> list[PrintedEvaluation]:
+    """Return the evaluations that have claims by their place in the text, or refuse too many."""
+    evaluations = list(islice((one for one in found if one.claims), MOST_EVALUATIONS + 1))
     if len(evaluations) > MOST_EVALUATIONS:
         raise InputError(
             f"the log holds more than the limit of {MOST_EVALUATIONS:,} evaluations; give the part"
             " that is to be audited"
         )
-    return list(_numbered(_merged(sorted(evaluations, key=lambda one: one.start)), text))
+    return sorted(evaluations, key=lambda one: one.start)
 
 
-def _outputs(text: str) -> str:
-    """What a notebook's cells printed. Any other text is itself."""
+def _cells(text: str) -> list[str]:
+    """Return what each cell of a notebook printed, or nothing if the text is no notebook."""
     if not (text.lstrip("\ufeff \r\n").startswith("{") and '"cells"' in text):
-        return text
+        return []
     try:
         cells = msgspec.json.decode(text.lstrip("\ufeff"), type=_Notebook).cells
     except (msgspec.MsgspecError, RecursionError, UnicodeError) as error:
         raise InputError(f"the notebook cannot be read ({error}); save it again") from None
-    parts = []
-    for output in (output for cell in cells for output in cell.outputs):
-        shown = output.data.get("text/plain", "")
-        parts += [*output.text, *map(str, [*shown, "\n"] if isinstance(shown, list) else [shown])]
-    return "".join(parts)
+    # The line with a hash sign parts one cell's numbers from the next one's, as a heading does.
+    return ["".join(map(_shown, cell.outputs)) + "\n#\n" for cell in cells] or [""]
+
+
+def _shown(output: _Output) -> str:
+    """Return the text of one output of a cell. A table is taken from its HTML, which is uncut."""
+    parts = (output.data.get(kind, "") for kind in ("text/html", "text/plain"))
+    html, plain = ("".join(map(str, one)) if isinstance(one, list) else str(one) for one in parts)
+    shown = html if "<table" in html else plain
+    return "".join(output.text) + (f"{shown}\n" if shown else "")
 
 
 def _merged(evaluations: list[PrintedEvaluation]) -> list[PrintedEvaluation]:
+    """Join each evaluation that restates an earlier one, or adds its class rows, to that one."""
     merged: list[PrintedEvaluation] = []
     latest: dict[tuple[str | None, str | None], int] = {}
     for one in map(_with_plain_names, evaluations):
@@ -101,6 +138,7 @@ def _merged(evaluations: list[PrintedEvaluation]) -> list[PrintedEvaluation]:
 
 
 def _with_plain_names(evaluation: PrintedEvaluation) -> PrintedEvaluation:
+    """Spell the claims' classes as the readers of ground truth do."""
     claims = (
         replace(claim, class_name=class_name(claim.class_name)) if claim.class_name else claim
         for claim in evaluation.claims
@@ -118,13 +156,14 @@ def _restates(later: PrintedEvaluation, earlier: PrintedEvaluation) -> bool:
 
 
 def _agree(a: Claim, b: Claim) -> bool:
+    """Return whether two claims can be one number, printed with different digits."""
     if a.value is None or b.value is None or a.unit == b.unit:
         return a.value == b.value
     return abs(a.value - b.value) <= (a.unit + b.unit) / 2 + 1e-12
 
 
 def _joined(earlier: PrintedEvaluation, later: PrintedEvaluation) -> PrintedEvaluation:
-    """Each number keeps its longest form, and the cap that it was first printed with."""
+    """Join two forms of an evaluation. A number keeps its most digits and its first maxDets."""
     claims = {claim.name: claim for claim in earlier.claims}
     for claim in later.claims:
         if (first := claims.setdefault(claim.name, claim)).unit > claim.unit:
@@ -138,6 +177,7 @@ def _joined(earlier: PrintedEvaluation, later: PrintedEvaluation) -> PrintedEval
 
 
 def _numbered(evaluations: list[PrintedEvaluation], text: str) -> Iterator[PrintedEvaluation]:
+    """Replace each evaluation's offset in the text by its line, counted from 1."""
     line, offset = 1, 0
     for one in evaluations:
         line, offset = line + text.count("\n", offset, one.start), one.start

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from refmap.exceptions import InputError
 from refmap.formats.logs.claims import COUNTS, RATIOS, Claim, PrintedEvaluation, Task, printed
+from refmap.formats.logs.names import SPLITS, metric_name, task_of, words_of
+from refmap.spelling import option
 
 LONGEST = 1000  # characters in one claim
 TYPED = re.compile(
@@ -16,35 +18,9 @@ TYPED = re.compile(
     r"(?P<digits>-?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e-[0-9][0-9]?)?)\s*(?P<sign>%)?",
     re.IGNORECASE,
 )
-# A word by itself or beside a metric, as in APmask; but not inside "backpack" or "rabbit".
-WORD = r"(?:(?<![a-z])|(?<=a[pr])|(?<=detection)|(?<=pascal))(?:{0})(?![a-z])|\b(?:{0})(?=m?a[pr])"
-TASK_WORDS: dict[Task, str] = {
-    "mask": WORD.format("segm?|segmentation|masks?") + r"|\(m\)",
-    "keypoints": WORD.format("keypoints?|kpts?|kps?|pose|oks") + r"|\(p\)",
-    "box": WORD.format("b?box(?:es)?|bb") + r"|\(b\)",
-}
 LOGGERS_PREFIX = re.compile(r"metrics?|coco|lvis|val\w*|test|eval\w*|detection\w*|pascal\w*|")
 # Any other prefix is taken for the name of a data set or a model.
 OTHER_TASK = re.compile(r"seg|mask|bound|contour|panop|pose|keyp|3d|bev|track", re.IGNORECASE)
-# How metrics are spelt in papers and logs, once case, task and punctuation are gone.
-SPELLINGS = {
-    r"m?ap(0?50?0?(05)?0?95)?": "AP",
-    r"m?ap0?50?": "AP50",
-    r"m?ap0?75": "AP75",
-    r"m?ap([sml])(mall|edium|arge)?": r"AP\1",
-    r"m?ap([rcf])": r"AP\1",
-    r"m?ar(?:\d+)?([sml])(mall|edium|arge)?(\d+)?": r"AR\1",
-    r"m?ar([1-9]\d{0,8})": r"AR\1",
-    r"p|precision": "P",
-    r"r|recall": "R",
-    r"f1(score)?": "F1",
-    r"tp": "TP",
-    r"fp": "FP",
-    r"fn": "FN",
-    r"images": "images",
-    r"objects|instances|labels|truths": "objects",
-    r"detections": "detections",
-}
 
 
 class Name(NamedTuple):
@@ -54,6 +30,7 @@ class Name(NamedTuple):
     task: Task | None = None
     class_name: str | None = None
     unread: str | None = None  # a prefix that is no class, no task, and no logger's
+    iou: float | None = None  # an AP's one IoU threshold, if that is neither 0.5 nor 0.75
 
 
 def is_typed(text: str) -> bool:
@@ -64,10 +41,11 @@ def is_typed(text: str) -> bool:
 def read_typed(
     texts: Sequence[str], metric: str | None = None, classes: Collection[str] | None = None
 ) -> list[PrintedEvaluation]:
-    """One evaluation for each task. If one AP or AR is a percentage all are, as in a table's row.
+    """Read typed claims as one evaluation for each task and each unusual IoU threshold.
 
-    P, R and F1 have a scale of their own, since Darknet prints them as fractions beside those.
-    Without ``classes``, any name that is no metric's is a class's.
+    If one AP or AR is a percentage all are, as in a table's row. P, R and F1 have a scale of their
+    own, since Darknet prints them as fractions beside those. Without ``classes``, any name
+    that is no metric's is a class's.
     """
     parts = [_split(text) for text in texts]
     if not parts:
@@ -80,31 +58,39 @@ def read_typed(
         if name.metric not in COUNTS and (found["sign"] or Decimal(found["digits"]) > 1)
     }
     unsaid: Task | None = "box" if any(name.task == "box" for name in names) else None
-    tasks: dict[Task | None, list[Claim]] = {}
+    groups: dict[tuple[Task | None, float | None], list[Claim]] = {}
+    # P, R and counts go with the APs, if those all have one IoU threshold.
+    ious = {name.iou for name in names if name.metric not in (*COUNTS, *RATIOS)}
+    shared_iou = ious.pop() if len(ious) == 1 else None
     for found, name in zip(parts, names, strict=True):
         percent = (name.metric in RATIOS) in in_percent
-        tasks.setdefault(name.task or unsaid, []).append(_claim(found, name, percent))
-    yolo = any(re.search(r"50-95|\([bmp]\)", (found["name"] or "").lower()) for found in parts)
-    metrics = {name.metric for name in names}
-    yolo |= {"P", "R", "AP50"} <= metrics and "TP" not in metrics
+        group = name.task or unsaid, name.iou or shared_iou
+        groups.setdefault(group, []).append(_claim(found, name, percent))
     unread = dict.fromkeys(name.unread for name in names if name.unread)
     left_out = tuple(f"the prefix {text!r} is no class or task, and is not read" for text in unread)
     return [
         PrintedEvaluation(
-            claims=_distinct(claims), task=task, tool="yolo" if yolo else None, left_out=left_out
+            claims=_distinct(claims),
+            task=task,
+            conventions={"thresholds": (iou,)} if iou else {},
+            left_out=left_out,
         )
-        for task, claims in tasks.items()
+        for (task, iou), claims in groups.items()
     ]
 
 
 def read_name(spelling: str, classes: Collection[str] | None) -> Name:
-    """The metric, task and class in a name. "mAP" has no metric: it is AP or AP50."""
+    """Return the metric, task and class in a name. "mAP" has no metric: it is AP or AP50."""
     *prefixes, last = (part.strip() for part in spelling.split("/"))
     if found := re.fullmatch(r"(m?AP)-(?![0-9])(.+)", last):  # as Detectron2 names a class's AP
         prefixes, last = [*prefixes, found[2]], found[1]
-    metric, class_name, unread = _metric(last), None, None
+    metric: str | None = last  # perhaps a size range of one's own protocol, as in "APtiny"
+    class_name = unread = iou = None
     words = [last]
-    if metric == last and last not in SPELLINGS.values() and not re.fullmatch(r"A[PR]\S+", last):
+    known = metric_name(last)
+    if known and not known.after and all(map(_is_a_loggers_word, known.before)):
+        metric, iou = known.metric, known.iou
+    elif not re.fullmatch(r"A[PR]\S+", last):
         if classes is None or last in classes:
             metric, class_name, words = None, last, []
         elif spelling in classes:
@@ -130,37 +116,31 @@ def read_name(spelling: str, classes: Collection[str] | None) -> Name:
             f"in {spelling!r}, {class_name!r} may be the class or the task; write bbox/{spelling}"
             f" for the class, or segm/{last} or keypoints/{last} for a task"
         )
-    return Name(metric, _task(words), class_name, unread)
+    return Name(metric, _task(words), class_name, unread, iou)
 
 
-def _task(words: Sequence[str]) -> Task | None:
-    text = " ".join(words).lower()
-    return next((task for task, word in TASK_WORDS.items() if re.search(word, text)), None)
+def _is_a_loggers_word(word: str) -> bool:
+    """Return whether a word before a metric, as in "eval_map", leaves its meaning unchanged."""
+    return word in SPLITS or word in ("best", "mean") or bool(LOGGERS_PREFIX.fullmatch(word))
 
 
-def _metric(spelling: str) -> str | None:
-    """Our name for a metric, or else the spelling: perhaps a size range of one's own protocol."""
-    if re.fullmatch(r"AR[0-9]+@(50|75)", spelling):
-        return spelling
-    bare = re.sub(rf"{'|'.join(TASK_WORDS.values())}|iou|[^a-z0-9]", "", spelling.lower())
-    if bare == "map":
-        return None
-    for pattern, name in SPELLINGS.items():
-        if found := re.fullmatch(pattern, bare):
-            return found.expand(name)
-    return spelling
+def _task(parts: Sequence[str]) -> Task | None:
+    """Return the task that any of these parts of a name says."""
+    return task_of(words_of(" ".join(parts)))
 
 
 def _completed(spelling: str | None, default: Name, classes: Collection[str] | None) -> Name:
-    """``--metric`` names the metric of a bare number or class, and the task of any claim."""
+    """Read a name, and take from ``default`` the task and the metric that it does not give."""
     if spelling is None:
         return default
     name = read_name(spelling, classes)
-    metric = name.metric or (default.metric if name.class_name else None)
-    return name._replace(metric=metric, task=name.task or default.task)
+    if name.class_name and not name.metric:
+        name = name._replace(metric=default.metric, iou=default.iou)
+    return name._replace(task=name.task or default.task)
 
 
 def _split(text: str) -> re.Match[str]:
+    """Split a typed claim into its name, digits and percent sign, or refuse it."""
     if re.search(r"5[0\s]*:0?\.?95$", text.strip()[-20:]):
         raise InputError(f"the claim {text[:60]!r} is a name with no value; add one, as in =50.5")
     found = TYPED.fullmatch(text.strip()) if len(text) <= LONGEST else None
@@ -170,11 +150,12 @@ def _split(text: str) -> re.Match[str]:
         return found
     raise InputError(
         f"the claim {text[:60]!r} is not one number, a log or a file that exists; write it as"
-        " 72.2, 72.2%, 0.722 or AP50=72.2, one to each --claim"
+        f" 72.2, 72.2%, 0.722 or AP50=72.2, one to each {option('claim')}"
     )
 
 
 def _claim(found: re.Match[str], name: Name, percent: bool) -> Claim:
+    """Make the claim of one typed number, or refuse a number that its metric cannot have."""
     digits = Decimal(found["digits"])
     if name.metric in COUNTS:
         if found["sign"] or not re.fullmatch(r"[0-9]{1,15}", found["digits"]):
@@ -191,12 +172,12 @@ def _claim(found: re.Match[str], name: Name, percent: bool) -> Claim:
 
 
 def _distinct(claims: list[Claim]) -> tuple[Claim, ...]:
-    """Each claim under a name of its own. Of two bare numbers, the lower is AP."""
+    """Refuse a metric that is claimed twice. Of two numbers without a name, the lower is AP."""
     bare = sorted((claim for claim in claims if claim.name == "mAP"), key=lambda c: c.value or 0)
     if len(bare) > 2:
         raise InputError(
             "a claim with no name is AP or AP50, so there can be two at most; name each, as in"
-            " --claim AP=37.4 --claim AP50=56.8 --claim AP75=40.1"
+            " AP=37.4, AP50=56.8 and AP75=40.1"
         )
     if len(bare) == 2:
         metrics = {id(bare[0]): "AP", id(bare[1]): "AP50"}

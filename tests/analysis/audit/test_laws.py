@@ -40,6 +40,25 @@ def test_an_ap_that_rises_with_the_threshold_is_only_unusual():
     assert broken("AP=0.400 AP50=0.600 AP75=0.200") == set()
 
 
+@pytest.mark.clause("laws.thresholds")
+@pytest.mark.parametrize("shape", ["Mask", "Pose"])
+def test_in_a_yolo_table_ap_above_ap50_is_impossible_in_any_column(shape):
+    header = f"Class Images Instances Box(P R mAP50 mAP50-95) {shape}(P R mAP50 mAP50-95)\n"
+
+    def verdict(box_ap, other_ap):
+        row = f"all 4 24 0.5 0.5 0.5 {box_ap} 0.4 0.4 0.4 {other_ap}\n"
+        return check_log(header + row, None, None).verdict
+
+    assert verdict(0.3, 0.3) == "consistent"
+    assert verdict(0.6, 0.3) == verdict(0.3, 0.6) == "impossible"
+
+
+def test_numbers_that_no_law_relates_are_untested_and_not_consistent():
+    assert check_log(["mAP@0.5=0.908", "cat=0.898"], None, None).verdict == "untested"
+    one_row_can_be_tested = "model,AP50,AP\na,0.5,0.3\nb,0.6,\n"
+    assert check_log(one_row_can_be_tested, None, None).verdict == "consistent"
+
+
 @pytest.mark.clause("laws.recall")
 def test_ap_exceeds_recall_by_at_most_one_point_of_101():
     assert broken("AP=0.505 AR100=0.500") == set()

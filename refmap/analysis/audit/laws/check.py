@@ -1,7 +1,7 @@
-"""Every law, on one evaluation."""
+"""The test of printed numbers against every law that applies to them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from refmap.analysis.audit.claimed import left_out, read_claim
 from refmap.analysis.audit.laws import of_claims, of_truth
@@ -12,14 +12,14 @@ from refmap.kernel.dataset import Dataset, Notice
 
 
 def check_laws(evaluation: PrintedEvaluation, truth: Dataset | None = None) -> list[Law]:
-    """Every test that the claims allow, the worst verdict first."""
+    """Test an evaluation against each law that its claims allow. The worst verdict is first."""
     claims = {(claim.metric, claim.class_name): claim for claim in evaluation.claims}
     laws = [
         *of_claims.in_range(claims),
         *of_claims.class_mean(claims, evaluation, truth),
-        *of_claims.over_thresholds(claims),
+        *of_claims.over_thresholds(claims, evaluation),
         *of_claims.ap_against_recall(claims, evaluation),
-        *of_claims.rising_with_the_cap(claims),
+        *of_claims.rising_with_max_detections(claims),
         *of_claims.undefined_together(claims),
         *of_claims.counts_add_up(claims),
     ]
@@ -35,11 +35,17 @@ def check_laws(evaluation: PrintedEvaluation, truth: Dataset | None = None) -> l
 
 
 def worst(laws: list[Law]) -> Verdict:
-    """The verdict on a whole evaluation."""
+    """Return the worst verdict of these tests, which is "consistent" if none failed."""
     return max((one.verdict for one in laws), key=VERDICTS.index, default="consistent")
 
 
+def verdict_on(laws: list[Law]) -> Verdict | Literal["untested"]:
+    """Return the verdict on an evaluation, which is "untested" if no law applied to it."""
+    return worst(laws) if laws else "untested"
+
+
 def _is_lvis(claims: Claims) -> bool:
+    """Return whether the claims have LVIS's AP of rare, common or frequent classes."""
     return any((f"AP{name}", None) in claims for name in "rcf")
 
 
@@ -51,8 +57,9 @@ class Checked(NamedTuple):
     notices: list[Notice]
 
     @property
-    def verdict(self) -> Verdict:
-        return worst(self.evaluations[0][1])
+    def verdict(self) -> Verdict | Literal["untested"]:
+        """Return the verdict on the worst evaluation, or "untested" if no law applied to any."""
+        return verdict_on(self.evaluations[0][1])
 
 
 def check_log(claim: str | Sequence[str], metric: str | None, truth: Dataset | None) -> Checked:
@@ -64,5 +71,5 @@ def check_log(claim: str | Sequence[str], metric: str | None, truth: Dataset | N
             one, joined = with_classes_of(one, truth)
             notices += joined
         checked.append((one, check_laws(one, truth)))
-    checked.sort(key=lambda pair: -VERDICTS.index(worst(pair[1])))
+    checked.sort(key=lambda pair: (-VERDICTS.index(worst(pair[1])), not pair[1]))
     return Checked(checked, truth, list(dict.fromkeys(notices)))

@@ -24,31 +24,35 @@ class Law(NamedTuple):
 
 
 def span(claim: Claim) -> Span:
-    """The values that print as the claim."""
+    """Return the lowest and the highest value that could have been printed as this claim."""
     value, slack = claim.value or 0, claim.unit / 2 + SINGLE_NOISE
     if claim.metric in COUNTS and claim.unit == 1:
         return value, value
-    return value - slack, value + slack + claim.unit / 2 * claim.may_be_truncated
+    if claim.may_be_truncated:
+        return value - slack, value + slack + claim.unit / 2
+    return value - slack, value + slack
 
 
 def said(claim: Claim) -> str:
+    """Quote a claim, as in "AP50 0.697"."""
     return f"{claim.name} {claim.text}"
 
 
 def defined(claims: Claims, *metrics: str, of: str | None = None) -> list[Claim]:
-    """All of the named claims, or none."""
+    """Return the claims of these metrics for one class, or nothing if any of them is missing."""
     found = [claims.get((metric, of)) for metric in metrics]
     present = [claim for claim in found if claim and claim.value is not None]
     return present if len(present) == len(metrics) else []
 
 
 def recalls(claims: Claims) -> list[tuple[int, Claim]]:
-    """The claims of AR over all sizes, by rising cap."""
+    """Return each claim of AR over all sizes with its max detections, in rising order."""
     named = (c for (m, of), c in claims.items() if re.fullmatch(r"AR\d+", m or "") and not of)
     by_cap = [(int((c.metric or "")[2:]), c) for c in named if c.value is not None]
     return sorted(by_cap, key=lambda pair: pair[0])
 
 
 def law(clause: str, holds: bool, subject: str, rule: str, otherwise: Verdict) -> Law:
+    """Record one test: the subject is, or is not, what the rule says."""
     verb = "is" if holds else "is not"
     return Law(f"laws.{clause}", "consistent" if holds else otherwise, f"{subject} {verb} {rule}.")

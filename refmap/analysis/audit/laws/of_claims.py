@@ -6,14 +6,27 @@ from itertools import pairwise
 import numpy as np
 
 from refmap.analysis.audit.fit import SINGLE_NOISE
-from refmap.analysis.audit.laws.law import SIZES, Claims, Law, defined, law, recalls, said, span
+from refmap.analysis.audit.laws.law import (
+    SIZES,
+    Claims,
+    Law,
+    Verdict,
+    defined,
+    law,
+    recalls,
+    said,
+    span,
+)
 from refmap.formats.logs.claims import COUNTS, RATIOS, PrintedEvaluation
 from refmap.kernel.dataset import Dataset
 
 POOLED_RATIOS = ("darknet",)  # its P and R are of all classes together, and no means
+# These ignore no ground truth, so a higher IoU threshold can only take true positives away.
+WITHOUT_CROWDS = ("yolo", "yolov5", "yolov7", "ultralytics")
 
 
 def _rows(claims: Claims) -> list[str | None]:
+    """Return the classes that have claims, with ``None`` for all classes together."""
     return list(dict.fromkeys(name for _, name in claims))
 
 
@@ -41,7 +54,7 @@ def class_mean(
         complete = _has_every_class(claims, len(spans), evaluation, truth)
         if not (holds or complete):
             rule += ", so some classes must be missing"
-        # The first line of a summary may be at a lower cap than the rows.
+        # The first line of a summary may be at a lower maxDets than the rows.
         sure = complete and overall.cap is None
         yield law("class-mean", holds, said(overall), rule, "impossible" if sure else "unusual")
 
@@ -49,6 +62,7 @@ def class_mean(
 def _has_every_class(
     claims: Claims, rows: int, evaluation: PrintedEvaluation, truth: Dataset | None
 ) -> bool:
+    """Return whether the class rows of an evaluation are known to be all of its classes."""
     if truth is not None and rows >= len(np.unique(truth.truths.label)):
         return True
     for metric in "objects", "TP":
@@ -56,17 +70,18 @@ def _has_every_class(
         if parts and (total := claims.get((metric, None))):
             return sum(parts) >= span(total)[0]
     # These print the overall number after the rows, or the rows as one table.
-    return evaluation.tool in ("detectron2", "mmdet", "mmdet-voc", "cartucho", "dota")
+    return evaluation.tool in ("detectron2", "mmdet", "mmdet-voc", "cartucho", "dota", "padilla")
 
 
-def over_thresholds(claims: Claims) -> Iterator[Law]:
-    """AP falls as the threshold rises, but for rare scenes (:clause:`laws.thresholds`)."""
+def over_thresholds(claims: Claims, evaluation: PrintedEvaluation) -> Iterator[Law]:
+    """AP falls as the IoU threshold rises, unless there are crowds (:clause:`laws.thresholds`)."""
+    rising: Verdict = "impossible" if evaluation.tool in WITHOUT_CROWDS else "unusual"
     for name in _rows(claims):
         for lower in "AP", "AP75":
             if pair := defined(claims, lower, "AP50", of=name):
                 holds = span(pair[0])[0] <= span(pair[1])[1]
                 rule = f"at most {said(pair[1])}"
-                yield law("thresholds", holds, said(pair[0]), rule, "unusual")
+                yield law("thresholds", holds, said(pair[0]), rule, rising)
         if (three := defined(claims, "AP", "AP50", "AP75", of=name)) and three[0].cap is None:
             ap, at50, at75 = map(span, three)
             holds = (at50[0] + 5 * at75[0]) / 10 <= ap[1] and ap[0] <= (at50[1] + at75[1]) / 2
@@ -77,7 +92,7 @@ def over_thresholds(claims: Claims) -> Iterator[Law]:
 def ap_against_recall(claims: Claims, evaluation: PrintedEvaluation) -> Iterator[Law]:
     """Precision counts only up to the recall that is reached (:clause:`laws.recall`)."""
     pairs = [defined(claims, f"AP{size}", f"AR{size}") for size in SIZES]
-    # Below the usual caps, a lone AR may be of fewer detections than AP.
+    # Below the usual maxDets, a lone AR may be of fewer detections than AP.
     for cap, recall in recalls(claims)[-1:]:
         if cap >= (20 if evaluation.task == "keypoints" else 100):
             pairs += [[*defined(claims, "AP"), recall]]
@@ -94,7 +109,7 @@ def ap_against_recall(claims: Claims, evaluation: PrintedEvaluation) -> Iterator
             yield law("recall", holds, said(row[0]), rule, "unusual")
 
 
-def rising_with_the_cap(claims: Claims) -> Iterator[Law]:
+def rising_with_max_detections(claims: Claims) -> Iterator[Law]:
     """More detections find no fewer objects (:clause:`laws.caps`)."""
     for (_, fewer), (_, more) in pairwise(recalls(claims)):
         holds = span(fewer)[0] <= span(more)[1]

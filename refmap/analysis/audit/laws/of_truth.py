@@ -1,4 +1,4 @@
-"""The laws that hold between the claims and the truth."""
+"""The laws that hold between the claims and the ground truth."""
 
 import math
 from collections.abc import Iterator
@@ -24,23 +24,24 @@ from refmap.kernel.dataset import Dataset, Flags, Indices, group
 
 
 def counts_against_truth(evaluation: PrintedEvaluation, truth: Dataset) -> Iterator[Law]:
-    """A log counts the images and objects that the truth holds (:clause:`laws.counts`)."""
+    """A log counts the images and objects of the ground truth (:clause:`laws.counts`)."""
     of_truth = [claim for claim in evaluation.claims if claim.metric in ("images", "objects")]
     if differences := count_differences(of_truth, truth):
-        # An image without objects need not be in the files of the truth.
+        # An image without objects need not be in the files of the ground truth.
         only_empty = all(c.metric == "images" and (c.value or 0) > n for c, n, _ in differences)
         verdict: Verdict = "unusual" if only_empty else "impossible"
         yield from (Law("laws.counts", verdict, sentence) for _, _, sentence in differences)
     elif of_truth:
-        yield Law("laws.counts", "consistent", "The counts are those of the truth.")
+        yield Law("laws.counts", "consistent", "The counts are those of the ground truth.")
 
 
 def _counted(truth: Dataset, size: str) -> list[Flags]:
-    """The truths that count, by their stated areas and, as some tools have it, by their boxes."""
+    """Mark the objects of a size range twice: by their stated areas, and by their boxes' areas."""
     truths = truth.truths
     if not size:
         return [~truths.crowd]
-    sides = truths.box[:, 2:] - truths.box[:, :2] * (truths.form == "corners")
+    box = truths.box
+    sides = box[:, 2:] if truths.form == "sizes" else box[:, 2:] - box[:, :2]
     of_box, (_, low, high) = sides.prod(axis=1), SIZES[size]
     areas = np.where(np.isnan(truths.area), of_box, truths.area), of_box
     return [~truths.crowd & (low <= area) & (area <= high) for area in areas if truth.in_pixels]
@@ -61,11 +62,12 @@ def recall_on_its_grid(claims: Claims, truth: Dataset) -> Iterator[Law]:
             label = groups % len(truth.classes)
             within, totals = (np.bincount(label, n) for n in (np.minimum(crowded, cap), crowded))
             most = float(np.mean(within[totals > 0] / totals[totals > 0]))
-            rule = f"at most {most:.4g}, the share of the objects that a cap of {cap} can reach"
+            rule = f"at most {most:.4g}, the share of the objects that maxDets={cap} can reach"
             yield law("caps", low <= most, said(claim), rule, "impossible")
 
 
 def _grid_steps(counts: Indices) -> int:
+    """Return the number of steps from 0 to 1 that AR can take, given each class's objects."""
     return min(len(TEN_THRESHOLDS) * len(counts) * math.lcm(*counts.tolist()), 10**30)
 
 

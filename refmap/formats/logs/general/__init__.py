@@ -1,0 +1,1 @@
+"""The general reader, which finds numbers by the names of their metrics in any text."""
