@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from refmap.formats.logs.claims import NUMBER, Claim, PrintedEvaluation, printed, significant
+from refmap.formats.logs.claims import NUMBER, Claim, PrintedEvaluation, Task, printed, significant
 
 METRICS = ("P", "R", "AP50", "AP")
 BANNERS = {
@@ -28,14 +28,14 @@ EPOCH_ROW = re.compile(
     rf"(?: {{1,12}}{NUMBER}){{6}}((?: {{1,12}}{NUMBER}){{4}})(?: {{1,12}}{NUMBER}){{3}} ?$",
     re.MULTILINE,
 )
-OTHER_SHAPES = (
-    "the mask and pose columns are scored on the network's own grid and with its own areas, which"
-    " the saved files do not hold"
-)
+SECOND_TASKS: dict[str, Task] = {"Mask(": "mask", "Pose(": "keypoints"}  # in a table's header
+CSV_TASKS: dict[str, Task] = {"": "box", "(B)": "box", "(M)": "mask", "(P)": "keypoints"}
+UNNAMED_COLUMNS = "the table's last four columns have no header to say if they are masks or poses"
 OLD_COLUMNS = "P and R of a table with a Targets column are at a score that it does not state"
 
 
 def read(text: str) -> Iterator[PrintedEvaluation]:
+    """Yield each table and each epoch's row. Masks or poses are an evaluation of their own."""
     yield from _tables(text)
     yield from _results_csv(text)
     for row in EPOCH_ROW.finditer(text):  # results.txt of YOLOv7 and of YOLOv5 up to 5.0
@@ -44,23 +44,26 @@ def read(text: str) -> Iterator[PrintedEvaluation]:
 
 
 def _tables(text: str) -> Iterator[PrintedEvaluation]:
-    """A table is the row "all" and the rows of classes under it, with any warnings between."""
+    """Yield each table: the row "all" and the rows of classes under it, with warnings between."""
     blank = PrintedEvaluation(claims=(), tool="yolo", task="box")
-    header, claims, start, prefix, offset = "", list[Claim](), 0, 0, 0
+    rows: list[tuple[str | None, list[str]]] = []
+    header, start, prefix, offset = "", 0, 0, 0
     for line in [*text.split("\n"), "."]:
         words, count = _row(line)
         # Under an open table, "catch all" is a class, unless a progress bar stands before the word.
-        is_class = claims and len(words) > prefix + 1 and "|" not in line
+        is_class = rows and len(words) > prefix + 1 and "|" not in line
         is_total = words[-1:] == ["all"] and not is_class
-        if claims and not is_total and len(words) > prefix:
-            claims += _row_claims(" ".join(words[prefix:]), line.split()[-count:], header)
+        if rows and not is_total and len(words) > prefix:
+            rows.append((" ".join(words[prefix:]), line.split()[-count:]))
         elif line.strip() and (is_total or "warn" not in line.lower()):
-            if claims:
-                yield replace(blank, claims=tuple(claims), start=start)
-                claims = []
+            if rows:
+                yield from _of_table(rows, header, replace(blank, start=start))
+                rows = []
             if found := "Images" in line and HEADER.search(line):
                 header = line[found.start() :]
-                if found[2] and blank.tool != "ultralytics":
+                # YOLOv5 writes "Box(" only beside masks.
+                is_yolov5 = blank.tool == "yolov5" and "Mask(" in header
+                if found[2] and blank.tool != "ultralytics" and not is_yolov5:
                     blank = replace(blank, tool="ultralytics", version=None)
             elif size := INPUT_SIZE.search(line):
                 blank = replace(blank, input_size=int(size[1]))
@@ -68,13 +71,28 @@ def _tables(text: str) -> Iterator[PrintedEvaluation]:
                 blank = _after_banner(line, blank)
             if is_total:
                 start, prefix = offset, 0 if "it/s" in line or found else len(words) - 1
-                claims = _row_claims(None, line.split()[-count:], header)
-                left_out = [OTHER_SHAPES] * (count > 6) + [OLD_COLUMNS] * ("Targets" in header)
-                blank = replace(blank, left_out=tuple(left_out))
+                rows = [(None, line.split()[-count:])]
         offset += len(line) + 1
 
 
+def _of_table(
+    rows: list[tuple[str | None, list[str]]], header: str, blank: PrintedEvaluation
+) -> Iterator[PrintedEvaluation]:
+    """Yield a table's boxes, and then its masks or poses. Each row is a class and its numbers."""
+    wide = [(name, numbers) for name, numbers in rows if len(numbers) > 6]
+    second_task = next((task for word, task in SECOND_TASKS.items() if word in header), None)
+    left_out = [OLD_COLUMNS] if "Targets" in header else []
+    if wide and second_task is None:
+        left_out.append(UNNAMED_COLUMNS)
+    claims = [one for name, numbers in rows for one in _row_claims(name, numbers, header)]
+    yield replace(blank, claims=tuple(claims), left_out=tuple(left_out))
+    if second_task:
+        claims = [one for name, n in wide for one in _row_claims(name, n[:2] + n[6:], header)]
+        yield replace(blank, claims=tuple(claims), task=second_task)
+
+
 def _after_banner(line: str, blank: PrintedEvaluation) -> PrintedEvaluation:
+    """Give an evaluation the tool and the version that a line announces, if it announces one."""
     for tool, banner in BANNERS.items():
         if found := banner.search(line):
             return replace(blank, tool=tool, version=found[1] or None)
@@ -82,7 +100,7 @@ def _after_banner(line: str, blank: PrintedEvaluation) -> PrintedEvaluation:
 
 
 def _row(line: str) -> tuple[list[str], int]:
-    """The words of a row's name, and how many numbers follow: 10 with masks or poses, else 6."""
+    """Return the words of a row's name and the count of its numbers: 6, or 10 with masks."""
     words = line.split()
     for count in 10, 6:
         numbers = words[-count:]
@@ -93,6 +111,7 @@ def _row(line: str) -> tuple[list[str], int]:
 
 
 def _row_claims(name: str | None, numbers: list[str], header: str) -> list[Claim]:
+    """Return the claims of a row whose numbers are images, objects, P, R, AP50 and AP."""
     claims = _metrics(numbers[2:6], name, digits=3)
     if "Targets" in header:
         claims = claims[2:3] if " F1" in header else claims[2:]
@@ -104,6 +123,7 @@ def _row_claims(name: str | None, numbers: list[str], header: str) -> list[Claim
 
 
 def _metrics(numbers: list[str], name: str | None, digits: int) -> list[Claim]:
+    """Return the claims of P, R, AP50 and AP, printed with so many significant digits."""
     return [
         printed(metric, number, name, unit=significant(number, digits))
         for metric, number in zip(METRICS, numbers, strict=True)
@@ -111,6 +131,7 @@ def _metrics(numbers: list[str], name: str | None, digits: int) -> list[Claim]:
 
 
 def _results_csv(text: str) -> Iterator[PrintedEvaluation]:
+    """Yield an evaluation for each epoch and each task of a training run's ``results.csv``."""
     header, *rows = text.split("\n")
     if "metrics/mAP" not in header or len(header) > 10_000:
         return
@@ -121,18 +142,20 @@ def _results_csv(text: str) -> Iterator[PrintedEvaluation]:
         row = next(csv.reader([line[:10_000]], delimiter=delimiter), [])
         return [cell.strip().replace(",", ".") for cell in row]
 
-    metrics = [CSV_COLUMNS.get(name.removesuffix("(B)")) for name in cells(header)]
+    columns: dict[Task, dict[int, str]] = {}
+    for at, name in enumerate(cells(header)):
+        bare = re.sub(r"\([BMP]\)$", "", name)
+        if bare in CSV_COLUMNS:
+            columns.setdefault(CSV_TASKS[name[len(bare) :]], {})[at] = CSV_COLUMNS[bare]
+    tool = "ultralytics" if "mAP50(B)" in header else "yolov5"
     offset = len(header) + 1
     for row in rows:
-        yield PrintedEvaluation(
-            claims=tuple(
-                printed(metric, cell.lower(), unit=1e-5)
-                for metric, cell in zip(metrics, cells(row), strict=False)
-                if metric and IS_NUMBER(cell.lower())
-            ),
-            tool="ultralytics" if "(B)" in header else "yolov5",
-            task="box",
-            start=offset,
-            left_out=(OTHER_SHAPES,) if "(M)" in header or "(P)" in header else (),
-        )
+        numbers = {at: cell.lower() for at, cell in enumerate(cells(row))}
+        for task, metrics in columns.items():
+            claims = [
+                printed(metric, numbers[at], unit=1e-5)
+                for at, metric in metrics.items()
+                if IS_NUMBER(numbers.get(at, ""))
+            ]
+            yield PrintedEvaluation(claims=tuple(claims), tool=tool, task=task, start=offset)
         offset += len(row) + 1

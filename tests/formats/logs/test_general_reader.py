@@ -74,7 +74,7 @@ SAMPLES = {
     "CSV": ('model,mAP@0.5,F1\n"a, b",0.5,0.4\nc,0.6,\n', "AP50=0.5 F1=0.4", "AP50=0.6"),
     "CSV with decimal commas": ("model;AP50;AP\na;0,5;0,3\n", "AP50=0.5 AP=0.3"),
     "Markdown": (
-        "| Model | size | mAP<sup>val</sup><br>50-95 | Precision (%) |\n|:--|--|--|--|\n"
+        "| Model | size | mAP<br>50-95 | Precision (%) |\n|:--|--|--|--|\n"
         "| n | 640 | **37.3** | 0.9 |\n| s | 640 | 44.9 ± 0.2 | - |\n",
         "AP=0.373 P=0.009",
         "AP=0.449",
