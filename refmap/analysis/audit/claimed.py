@@ -23,7 +23,7 @@ def read_claim(
             ' printed, such as "72.20" or ["AP=50.5", "AP50=69.7"]'
         )
     texts = [claim] if isinstance(claim, str) else list(claim)
-    logs = [_log(text) for text in texts]
+    logs = [_log(text, classes) for text in texts]
     if not any(logs):
         if any("\n" in text.strip() for text in texts):
             raise InputError(f"the claim holds no evaluation as it is printed by {KNOWN_TOOLS}")
@@ -46,10 +46,12 @@ def read_claim(
     return kept
 
 
-def _log(text: str) -> list[PrintedEvaluation]:
+def _log(text: str, classes: Collection[str] | None) -> list[PrintedEvaluation]:
     """One number is a typed claim, unless only a log's reader knows its name."""
     named_by_a_log = any(word in text for word in ("@[", "Detection", "Pascal", "OpenImages"))
-    return [] if is_typed(text) and not named_by_a_log and len(text.split()) < 7 else read_log(text)
+    if is_typed(text) and not named_by_a_log and len(text.split()) < 7:
+        return []
+    return read_log(text, classes)
 
 
 def left_out(evaluations: Sequence[PrintedEvaluation]) -> Iterator[Notice]:

@@ -1,4 +1,4 @@
-"""The sizes of images, from the pictures themselves or from a table."""
+"""The sizes of images, from the pictures themselves, from a table or from a COCO file."""
 
 import os
 import re
@@ -6,10 +6,14 @@ import struct
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Generic
+
+import msgspec
 
 from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.files import File, folder_source, image_stem, pictures, read
+from refmap.formats.readers.coco_schema import Picture, Unread, decoded
 from refmap.formats.readers.spreadsheet import columns, read_sheet
 from refmap.formats.readers.unjoined import Image, Size, counted, some, usable_size
 from refmap.kernel.dataset import Notice, Source
@@ -26,10 +30,19 @@ EXIF_ORIENTATION, QUARTER_TURNS = 0x0112, (5, 6, 7, 8)
 TIFF_WIDTH, TIFF_HEIGHT = 256, 257
 
 
+class _CocoImages(msgspec.Struct, Generic[Unread]):
+    """The part of a COCO file that holds the sizes."""
+
+    images: list[Picture]
+
+
 def read_sizes(path: Path) -> tuple[list[Image], Source, tuple[Notice, ...]]:
-    """Each image with its size, from a folder of pictures or a CSV file."""
+    """Return each image with its size, from a folder of pictures, a CSV file or a COCO file."""
     if path.is_dir():
         return picture_sizes(pictures(path), path)
+    if path.suffix.lower() == ".json":
+        file = read(path, limits.JSON_BYTES)
+        return _one_each(_coco_sizes(file), path), file.source("image-sizes", "coco"), ()
     file = read(path)
     return _one_each(_table_sizes(file), path), file.source("image-sizes", "csv"), ()
 
@@ -107,6 +120,15 @@ def _late_exif(png: Path) -> bytes:
                 return stream.read(min(length, limits.MIB))
             stream.seek(length + 4, os.SEEK_CUR)
     return b""
+
+
+def _coco_sizes(file: File) -> Iterator[tuple[str, Image]]:
+    """Yield each image of a COCO file under its file's name, or else its id, with its place."""
+    for at, picture in enumerate(decoded(file, _CocoImages, str(file.path)).images):
+        place = f"{file.path}: images[{at}]"
+        if (size := usable_size(picture.width, picture.height)) is None:
+            raise InputError(f"{place}: an image needs a width and a height above 0; add them")
+        yield place, Image(image_stem(str(picture.file_name or picture.id)), size=size)
 
 
 def _table_sizes(file: File) -> Iterator[tuple[str, Image]]:

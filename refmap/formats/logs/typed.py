@@ -10,7 +10,6 @@ from typing import NamedTuple
 from refmap.exceptions import InputError
 from refmap.formats.logs.claims import COUNTS, RATIOS, Claim, PrintedEvaluation, Task, printed
 from refmap.formats.logs.names import SPLITS, metric_name, task_of, words_of
-from refmap.spelling import option
 
 LONGEST = 1000  # characters in one claim
 TYPED = re.compile(
@@ -150,7 +149,7 @@ def _split(text: str) -> re.Match[str]:
         return found
     raise InputError(
         f"the claim {text[:60]!r} is not one number, a log or a file that exists; write it as"
-        f" 72.2, 72.2%, 0.722 or AP50=72.2, one to each {option('claim')}"
+        " 72.2, 72.2%, 0.722 or AP50=72.2, one to each claim"
     )
 
 

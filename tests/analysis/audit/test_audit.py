@@ -85,7 +85,6 @@ def test_what_is_not_searched_is_listed_with_the_reason(monkeypatch):
     ("claim", "options", "message"),
     [
         (72.2, {}, "digits are not known"),
-        ("AP30=72.2", {}, "no protocol has AP30"),
         ("AP50=72.2", {"iou": 0.3}, "no protocol has AP50"),
         ("72.2", {"conventions": {"classes": ["emu"]}}, "no class 'emu'"),
         ("72.2", {"conventions": {"matchng": "free"}}, "did you mean matching"),

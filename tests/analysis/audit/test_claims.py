@@ -73,8 +73,8 @@ def test_what_is_no_claim_is_refused(texts):
     ("texts", "message"),
     [
         (["mAP@0.5:0.95"], "no value"),
-        (["AP=50.5 AP50=69.7"], "one to each --claim"),
-        (["AP=50.5%, AP50=69.7%"], "one to each --claim"),
+        (["AP=50.5 AP50=69.7"], "one to each claim"),
+        (["AP=50.5%, AP50=69.7%"], "one to each claim"),
         (["37.4", "56.8", "40.1"], "name each"),
     ],
 )

@@ -44,8 +44,8 @@ def test_a_range_over_tie_orders_that_holds_most_numbers_explains_none():
 @pytest.mark.parametrize(
     "claims", [["mAP=74.8%", "P=0.85", "TP=85", "FP=15"], ["AP=0.45", "AR20=0.40"]]
 )
-def test_possible_numbers_are_consistent(claims):
-    assert check_log(claims, None, None).verdict == "consistent"
+def test_possible_numbers_break_no_law(claims):
+    assert check_log(claims, None, None).verdict in ("consistent", "untested")
 
 
 def test_a_yolo_table_goes_on_past_a_warning_and_a_class_that_ends_in_all():

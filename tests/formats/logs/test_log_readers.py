@@ -141,7 +141,9 @@ SAMPLES = {
         " 0.41234, 0.3\n"
         "  2, 0.6, 0.5, 0.4\n",
         ("ultralytics", "box", "P=0.5 AP50=0.41234"),
+        ("ultralytics", "mask", "AP50=0.3"),
         ("ultralytics", "box", "P=0.6 AP50=0.5"),
+        ("ultralytics", "mask", "AP50=0.4"),
     ),
     "results.csv from a spreadsheet": (
         "epoch;metrics/mAP_0.5;metrics/mAP_0.5:0.95\n1;0,41234;0,2\n",
