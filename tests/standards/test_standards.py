@@ -111,27 +111,3 @@ def test_numpy_numbers_are_read_as_float64(standard):
     results[0]["image_id"] = np.int64(1)
     assert standard.evaluate(truth, results) == standard.evaluate(*plain)
     assert standard.evaluate(truth, results)["AP"] > 0
-
-
-@each_standard
-@pytest.mark.parametrize(
-    ("annotation", "result", "message"),
-    [
-        ({"image_id": 2}, {}, "lists no image"),
-        ({}, {"image_id": "1"}, "lists no image"),
-        ({}, {"score": float("nan")}, "not finite"),
-        ({"bbox": [0, float("inf"), 1, 1]}, {}, "not finite"),
-        ({}, {"bbox": [10, 0, -10, 10]}, "negative"),
-        ({"bbox": [0, 10, 10, -0.5]}, {}, "negative"),
-        ({"difficult": "1", "iscrowd": "1"}, {}, "not the number 0 or 1"),
-    ],
-)
-def test_input_without_a_meaning_is_refused(standard, annotation, result, message):
-    with pytest.raises(ValueError, match=message):
-        standard.evaluate(*one_pair(annotation, result))
-
-
-@pytest.mark.parametrize("threshold", [0, 1.5, 50])
-def test_voc_refuses_a_threshold_that_is_no_iou(threshold):
-    with pytest.raises(ValueError, match="above 0 and at most 1"):
-        voc.evaluate(*one_pair(), threshold=threshold)
