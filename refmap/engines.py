@@ -75,6 +75,8 @@ def as_records(dataset: Dataset, protocol: Protocol) -> plain.Dataset:
         return read_shape(shapes.plain(record), protocol.shape, height, width, protocol)
 
     def area(row: int) -> float | None:
+        if found.area is not None:
+            return float(found.area[row])
         if protocol.shape != "box" or found.box_stated or "mask" not in found.shapes:
             return None
         return float(found.shapes["mask"].sizes(found.record[row : row + 1])[0])

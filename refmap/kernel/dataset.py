@@ -103,6 +103,7 @@ class Detections(Boxes):
     score: Doubles
     area: Doubles | None = None  # as a cocoDt states it; files of results have none
     box_stated: bool = True  # False where `box` is only the bounding box of a shape
+    area: Doubles | None = None  # stated only by a `COCO` object of pycocotools
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -82,7 +82,9 @@ def own_size(boxes: Boxes, shape: Shape, protocol: Protocol) -> Numbers:
 
 
 def detection_size(detections: Detections, protocol: Protocol) -> Numbers:
-    """The size of its box, if it states one that is read (:clause:`overlap.shapes`)."""
+    """Give each detection's area: as stated, or of its box or shape (:clause:`overlap.shapes`)."""
+    if detections.area is not None:
+        return rounded_input(numbers(detections.area, protocol.arithmetic), protocol.arithmetic)
     shape = protocol.shape
     if detections.box_stated and protocol.detection_size == "box":
         shape = "box"

@@ -1,5 +1,7 @@
+from dataclasses import replace
 from fractions import Fraction
 
+import numpy as np
 import pytest
 
 from refmap.conventions import Protocol
@@ -126,6 +128,15 @@ def test_a_truth_is_sized_by_its_stated_area_and_a_detection_by_its_box():
     stray = ([[0, 0, 50, 50]], [[0, 0, 50, 50, 0, 0.1], [100, 100, 140, 140, 0, 0.9]])
     metrics = exact(scene(found, stray), COCO, thresholds=[0.5])
     assert (metrics["APs"], metrics["APm"]) == (1, Fraction(1, 2))
+
+
+@pytest.mark.clause("overlap.size")
+def test_a_detection_that_states_an_area_is_sized_by_it():
+    """The stray box of 40 by 40 states 900, so it is a small false positive, ranked first."""
+    dataset = scene(([BOX], [[*BOX, 0, 0.1], [100, 100, 140, 140, 0, 0.9]]))
+    stated = replace(dataset.detections, area=np.array([100.0, 900.0]))
+    assert exact(dataset, COCO)["APs"] == 1
+    assert exact(replace(dataset, detections=stated), COCO)["APs"] == Fraction(1, 2)
 
 
 @pytest.mark.clause("overlap.size")

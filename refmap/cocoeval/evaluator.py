@@ -1,0 +1,185 @@
+"""The class ``COCOeval``."""
+
+import sys
+import warnings
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from refmap.analysis.variants.mistakes import mistake
+from refmap.analysis.variants.variant import Variant, run
+from refmap.cocoeval.arrays import accumulated, line_text, line_value, summary_lines
+from refmap.cocoeval.batch import Batch, Key, category_ids, gather, merge
+from refmap.cocoeval.params import Params, normalise, snapshot
+from refmap.cocoeval.per_image import ImageResult, Overlaps
+from refmap.exceptions import InputError
+from refmap.kernel.evaluate import Result
+
+# The warning of `accumulate` says more than these do.
+ID_NOTICES = ("annotation-id-zero", "duplicate-annotation-ids")
+
+
+class COCOeval:
+    """Score detections as pycocotools' class of this name does, with the same interface.
+
+    :param cocoGt: the ground truth, as a ``pycocotools.coco.COCO``.
+    :param cocoDt: the detections, as ``cocoGt.loadRes`` returns them.
+    :param iouType: ``"bbox"``, ``"segm"`` or ``"keypoints"``.
+
+    Set ``params``, and call :meth:`evaluate`, :meth:`accumulate` and :meth:`summarize` in turn.
+    Unlike in pycocotools, annotation ids never change a number.
+    """
+
+    def __init__(self, cocoGt: Any = None, cocoDt: Any = None, iouType: str = "segm") -> None:
+        for name in ("_prepare", "computeIoU", "computeOks", "evaluateImg"):
+            if getattr(type(self), name) is not getattr(COCOeval, name):
+                raise TypeError(
+                    f"{type(self).__name__} overrides {name}, which refmap's COCOeval does not use"
+                    " for scoring; derive that class from pycocotools' COCOeval"
+                )
+        self.cocoGt, self.cocoDt, self.params = cocoGt, cocoDt, Params(iouType)
+        self.eval: dict[str, Any] = {}
+        self.stats: Any = []
+        self._batch: Batch | None = None  # of the last `evaluate`
+        self._scored: Batch | None = None  # of the last `accumulate`
+        self._entries: Any = None  # `evalImgs`, once it has been read or assigned
+        self._overlaps: dict[Key, Any] | None = None
+        self._has_warned = False
+        if cocoGt is not None:
+            self.params.imgIds = sorted(cocoGt.getImgIds())
+            self.params.catIds = sorted(cocoGt.getCatIds())
+
+    def evaluate(self) -> None:
+        """Take the annotations of ``params.imgIds`` and ``params.catIds`` for scoring."""
+        normalise(self.params)
+        self._prepare()
+        self._paramsEval = snapshot(self.params)
+
+    def accumulate(self, p: Params | None = None) -> None:
+        """Score the entries of ``evalImgs`` under ``p``, or ``params``, and fill ``eval``."""
+        params = p or self.params
+        self._scored = self._merged(params)
+        date = datetime.now().strftime("%Y-%m-%d %H:%M:%S")
+        self.eval = {"params": params, "date": date, **accumulated(self._scored)}
+        if not self._has_warned and (message := effect_of_ids(self._scored)):
+            self._has_warned = True
+            warnings.warn(message, stacklevel=2)
+
+    def summarize(self) -> None:
+        """Print pycocotools' summary and set ``stats``. Notices go to standard error."""
+        if not self.eval:
+            raise InputError("there is nothing to summarize; call accumulate() first")
+        if self.params.iouType != "keypoints" and len(self.params.maxDets) < 3:
+            raise InputError("the summary needs three maxDets; with fewer, read `eval` or `result`")
+        lines = summary_lines(self.params)
+        self.stats = np.array([line_value(line, self.eval, self.params) for line in lines])
+        for line, value in zip(lines, self.stats, strict=True):
+            print(line_text(line, value, self.params))
+        for notice in self._scored.result.notices if self._scored else ():
+            if notice.code not in ID_NOTICES:
+                print(f"notice [{notice.code}]: {notice.message}", file=sys.stderr)
+
+    @property
+    def result(self) -> Result:
+        """The :class:`refmap.Result` of what was evaluated, for refmap's other functions."""
+        return (self._scored or self._merged(self.params)).result
+
+    @property
+    def evalImgs(self) -> Any:
+        """The matches of each category, area range and image, or ``None`` where nothing is.
+
+        Entries of several batches or processes can be merged, and assigned back before
+        :meth:`accumulate`.
+        """
+        if self._batch is not None and self._entries is None:
+            params, groups = self._batch.params, self._batch.groups
+            self._entries = []
+            for category in category_ids(params):
+                row = [groups.get((image, category)) for image in params.imgIds]
+                for area in range(len(params.areaRng)):
+                    self._entries += [group and ImageResult(group, area) for group in row]
+        return [] if self._entries is None else self._entries
+
+    @evalImgs.setter
+    def evalImgs(self, entries: Any) -> None:
+        self._entries, self._scored = entries, None
+
+    @property
+    def ious(self) -> dict[Key, Any]:
+        """The overlaps of each image id and category id, as :meth:`computeIoU` gives them."""
+        if self._batch is not None and self._overlaps is None:
+            params = self._batch.params
+            keys = ((image, each) for image in params.imgIds for each in category_ids(params))
+            self._overlaps = {key: self.computeIoU(*key) for key in keys}
+        return self._overlaps or {}
+
+    @ious.setter
+    def ious(self, overlaps: dict[Key, Any]) -> None:
+        if any(len(each) and not isinstance(each, Overlaps) for each in overlaps.values()):
+            raise TypeError("refmap's COCOeval scores by its own overlaps; ious takes no others")
+        self._overlaps = overlaps
+
+    # DETR and its descendants copy the body of pycocotools' `evaluate`, which calls these.
+
+    def _prepare(self) -> None:
+        """Start a batch from the present ``cocoGt``, ``cocoDt`` and ``params``."""
+        if self.cocoGt is None or self.cocoDt is None:
+            raise InputError("cocoGt or cocoDt is None; set both before evaluate()")
+        self._batch = gather(self.cocoGt, self.cocoDt, self.params)
+        self._scored, self._entries, self._overlaps, self.eval = None, None, None, {}
+
+    def computeIoU(self, imgId: Any, catId: Any) -> Any:
+        """Give the overlaps of a category's detections (rows) and objects in an image."""
+        group = self._batch and self._batch.groups.get((imgId, catId))
+        return Overlaps(group) if group and group.objects and group.detections else []
+
+    computeOks = computeIoU
+
+    def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> ImageResult | None:
+        """Give the entry of ``evalImgs`` for one image, category and range of ``areaRng``."""
+        group = self._batch and self._batch.groups.get((imgId, catId))
+        if not group:
+            return None
+        params = group.batch.params
+        if maxDet != params.maxDets[-1] or aRng not in params.areaRng:
+            raise InputError("evaluateImg takes a range of areaRng, and the largest of maxDets")
+        return ImageResult(group, params.areaRng.index(aRng))
+
+    def _merged(self, params: Params) -> Batch:
+        """Join all that ``evalImgs`` holds into one batch, to be scored under these settings."""
+        params = snapshot(params)
+        normalise(params)
+        if self._entries is None:
+            if self._batch is None:
+                raise InputError("there is nothing to score; call evaluate() first")
+            return merge(self._batch.groups.values(), self.cocoGt, params)
+        entries = [entry for entry in self._entries if entry is not None]
+        if not all(isinstance(entry, ImageResult) for entry in entries):
+            raise TypeError("evalImgs holds entries that refmap's COCOeval did not make")
+        return merge(dict.fromkeys(entry.group for entry in entries), self.cocoGt, params)
+
+
+def effect_of_ids(batch: Batch) -> str | None:
+    """Say what pycocotools would give instead, if its faults with annotation ids move a metric.
+
+    It fetches objects by id, so the last holder of an id replaces the others. It also takes a match
+    with the id 0 for no match.
+    """
+    groups = batch.groups.values()
+    repeated = any(group.objects_by_id is not None for group in groups)
+    has_zero = any(each.get("id") == 0 for group in groups for each in group.objects)
+    if not (repeated or has_zero):
+        return None
+    faulty = Variant("coco", batch.protocol, mistakes=(mistake("annotation-id-zero"),))
+    theirs = run(batch.as_dataset(by_id=True), faulty).metrics
+    for name, value in batch.result.metrics.items():
+        if theirs[name] != value:
+            faults = {"repeats annotation ids": repeated, "has an annotation with id 0": has_zero}
+            shown = [-1 if each is None else float(each) for each in (value, theirs[name])]
+            return (
+                f"The ground truth {' and '.join(f for f in faults if faults[f])}, which"
+                f" pycocotools scores wrongly: {name} is {shown[0]:.6f} here, and {shown[1]:.6f}"
+                " there. Number the annotations from 1, each differently, and both agree."
+            )
+    return None
