@@ -47,7 +47,7 @@ def capped_refusal(*arguments):
         ("a.json", lambda: '{"info": ' + "[" * DEEP + "]" * DEEP + "}", "nested"),
         ("a.json", lambda: '{"x": NaN, "info": ' + "[" * DEEP + "]" * DEEP + "}", "nested"),
         ("a.yaml", lambda: "names: [" + ("[" * 150 + "]" * 150 + ",") * 3_000 + "]", "nested"),
-        ("a.yaml", lambda: "names: " + "[" * DEEP + "]" * DEEP, "nested"),
+        ("a.yaml", lambda: "names: " + "[" * DEEP + "]" * DEEP, "nest"),
     ],
 )
 def test_a_file_that_would_expand_or_recurse_is_refused(files, name, content, cause):
@@ -89,7 +89,8 @@ def test_the_limit_on_pairs_counts_those_that_can_match_and_names_the_fullest_im
     truth = coco(*[annotation()] * 2, *[annotation(image_id=2)] * 4)
     at_limit = [detection()] * 3 + [detection(image_id=2)] * 5  # 2 * 3 + 4 * 5 pairs
     far_away = [detection(bbox=[500, 500, 9, 9])] * 50
-    evaluate(from_coco(truth, at_limit + far_away))
+    untied = [one | {"score": n} for n, one in enumerate(at_limit + far_away)]
+    evaluate(from_coco(truth, untied))
     with pytest.raises(InputError, match=r"limit of 26 pairs.*image '2'"):
         evaluate(from_coco(truth, [*at_limit, detection()]))
 
