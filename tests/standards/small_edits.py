@@ -1,4 +1,4 @@
-"""Every change of one field of a scene that has one object and one detection."""
+"""Every change of one field of a scene in which one object is found."""
 
 from itertools import product
 from math import inf, nan
@@ -52,7 +52,8 @@ def edited(which, key, value):
         "categories": [{"id": 1}, {"id": 2}],
         "annotations": [records["annotation"]],
     }
-    return truth, [records["result"]]
+    last_miss = record | {"bbox": [100, 100, 5, 5], "score": -9}  # its class is always listed
+    return truth, [records["result"], last_miss]
 
 
 def readable():
