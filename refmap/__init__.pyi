@@ -1,7 +1,9 @@
 # The one list of public names. A name that is not here may change in any release.
 
+from . import cocoeval as cocoeval
 from . import plots as plots
 from . import reference as reference
+from . import standards as standards
 from . import strategies as strategies
 from .accumulator import Accumulator as Accumulator
 from .analysis.audit.audit import audit as audit
@@ -24,7 +26,6 @@ from .api import average_precision as average_precision
 from .api import evaluate as evaluate
 from .api import iou as iou
 from .api import iou_matrix as iou_matrix
-from .conventions import Protocol as Protocol
 from .conventions import SizeRange as SizeRange
 from .exceptions import InputError as InputError
 from .formats.arrays import from_arrays as from_arrays
@@ -41,5 +42,6 @@ from .oracle.check import check as check
 from .oracle.conformance.vector_tests import vector_tests as vector_tests
 from .oracle.findings import CheckReport as CheckReport
 from .oracle.findings import Finding as Finding
+from .protocols import Protocol as Protocol  # from here, so that its repr knows the names
 
 __version__: str

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from numbers import Real
 from textwrap import shorten
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias, TypeVar, get_args, get_origin
 
 from refmap.exceptions import InputError
 
@@ -114,7 +114,7 @@ _WITHOUT_HIGH_ENDS = tuple(size._replace(high=size.high - 1e-9) for size in COCO
 _WITHOUT_LOW_ENDS = tuple(size._replace(low=size.low and size.low + 1e-9) for size in COCO_RANGES)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Protocol:
     """The conventions of one evaluator (:clause:`protocol.conventions`).
 
@@ -544,6 +544,20 @@ class Protocol:
         item=str,
         is_searched=False,
     )
+
+    # `protocols` sets this. It cannot be imported here, since it is built on this module.
+    _nearest_named: ClassVar[Callable[["Protocol"], tuple[str, "Protocol"]] | None] = None
+
+    def __repr__(self) -> str:
+        """Show the nearest named protocol and the changes: ``<Protocol coco with ramp=True>``."""
+        nearest = Protocol._nearest_named
+        name, base = nearest(self) if nearest else ("defaults", Protocol())
+        changes = ", ".join(
+            f"{each}={getattr(self, each)!r}"
+            for each in CONVENTIONS
+            if getattr(self, each) != getattr(base, each)
+        )
+        return f"<Protocol {name} with {changes}>" if changes else f"<Protocol {name}>"
 
     def __post_init__(self) -> None:
         for name in CONVENTIONS:

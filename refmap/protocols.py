@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from refmap.conventions import COCO_RANGES, CONVENTIONS, TEN_THRESHOLDS, Protocol
+from refmap.conventions import COCO_RANGES, CONVENTIONS, TEN_THRESHOLDS
+from refmap.conventions import Protocol as Protocol
 from refmap.releases import NEWEST, RELEASES, Release, is_unchecked, parse_version, release
 
 
@@ -355,6 +356,9 @@ def nearest(protocol: Protocol) -> tuple[str, Protocol]:
         return sum(getattr(candidate[1], name) != getattr(protocol, name) for name in CONVENTIONS)
 
     return min(candidates, key=differences)
+
+
+Protocol._nearest_named = nearest
 
 
 def _typed_release(name: str) -> tuple[Release, str, str] | None:

@@ -178,3 +178,9 @@ def test_a_metric_is_found_by_the_names_that_tools_print(typed, name):
 
 def test_a_mean_over_ten_thresholds_is_not_taken_for_the_ap_at_one():
     assert "ten thresholds" in refusal(metric_name, "mAP50-95", VOC2012)
+
+
+def test_the_repr_of_a_protocol_is_the_nearest_name_and_the_changes():
+    assert repr(COCO) == "<Protocol coco>"
+    changed = replace(COCO, pixel_inclusive=True, caps=(1, 10, 300))
+    assert repr(changed) == "<Protocol coco with pixel_inclusive=True, caps=(1, 10, 300)>"

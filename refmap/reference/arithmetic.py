@@ -1,4 +1,4 @@
-"""Doubles, singles and fractions. The other modules write each formula once, for all three."""
+"""Arithmetic in float64, float32 and fractions, so that each formula is written only once."""
 
 import struct
 from fractions import Fraction
@@ -11,60 +11,71 @@ Number: TypeAlias = float | Fraction
 
 
 def f32(value: Number) -> float:
-    """The nearest single, held in a double (:clause:`arithmetic.float32`)."""
+    """Round a number to the nearest float32 (:clause:`arithmetic.float32`)."""
     return float(struct.unpack("f", struct.pack("f", value))[0])
 
 
-class Single(float):
-    """A single, whose every operation is rounded to a single (:clause:`arithmetic.float32`)."""
+class Float32(float):
+    """A float that is rounded to float32 after each operation (:clause:`arithmetic.float32`)."""
 
-    def __add__(self, other: float) -> "Single":
-        return Single(f32(float(self) + other))
+    def __add__(self, other: float) -> "Float32":
+        return Float32(f32(float(self) + other))
 
-    def __sub__(self, other: float) -> "Single":
-        return Single(f32(float(self) - other))
+    def __sub__(self, other: float) -> "Float32":
+        return Float32(f32(float(self) - other))
 
-    def __mul__(self, other: float) -> "Single":
-        return Single(f32(float(self) * other))
+    def __mul__(self, other: float) -> "Float32":
+        return Float32(f32(float(self) * other))
 
-    def __truediv__(self, other: float) -> "Single":
-        return Single(f32(float(self) / other))
+    def __truediv__(self, other: float) -> "Float32":
+        return Float32(f32(float(self) / other))
 
 
 def decimal(value: Number) -> Fraction:
-    """The shortest decimal that reads back as this double (:clause:`arithmetic.exact`)."""
+    """Read a float as the decimal that it prints as: 0.55 is 11/20 (:clause:`arithmetic.exact`)."""
     return Fraction(str(value))
 
 
 def given(value: Number, protocol: Protocol) -> Number:
-    """A coordinate, area or score as the evaluator holds it (:clause:`arithmetic.float32`).
+    """Convert an input's coordinate, area or score to the protocol's kind of number.
 
-    Only ``float32-input`` treats these otherwise than constants: it rounds them, and no more.
+    Under ``float32-input`` the input is rounded to float32, and all arithmetic on it is then in
+    float64 (:clause:`arithmetic.float32`).
     """
     return f32(value) if protocol.arithmetic == "float32-input" else constant(value, protocol)
 
 
 def constant(value: Number, protocol: Protocol) -> Number:
-    """A number of the protocol, in the type of the overlaps (:clause:`arithmetic.float32`)."""
+    """Convert a threshold or other constant to the kind of number that overlaps are.
+
+    It can then be compared with them as the tool would (:clause:`arithmetic.float32`).
+    """
     if protocol.arithmetic == "exact":
         return decimal(value)
-    return Single(f32(value)) if protocol.arithmetic == "float32" else float(value)
+    return Float32(f32(value)) if protocol.arithmetic == "float32" else float(value)
 
 
-def ratio(above: int, below: int, protocol: Protocol) -> Number:
-    """One count over another: a fraction if exact, else a double (:clause:`arithmetic.exact`)."""
-    return Fraction(above, below) if protocol.arithmetic == "exact" else above / below
+def ratio(numerator: int, denominator: int, protocol: Protocol) -> Number:
+    """Divide two counts, in fractions or else in float64 (:clause:`arithmetic.exact`)."""
+    if protocol.arithmetic == "exact":
+        return Fraction(numerator, denominator)
+    return numerator / denominator
 
 
 def zero(protocol: Protocol) -> Number:
-    """0, in the type of precision and recall (:clause:`arithmetic.exact`)."""
+    """Return 0 as the kind of number that precision is (:clause:`arithmetic.exact`)."""
     return Fraction() if protocol.arithmetic == "exact" else 0.0
 
 
 def grid(
     decimals: list[Fraction], spacing: ThresholdGrid | RecallGrid, protocol: Protocol
 ) -> list[Number]:
-    """The points that a tool computes for these decimals (:clause:`arithmetic.grids`)."""
+    """Compute thresholds or recall levels as a tool does, to the last bit.
+
+    ``decimals`` are the values that are meant. Each way of spacing them evenly, such as NumPy's
+    ``linspace``, rounds a little differently, and that decides values which lie exactly on one of
+    them (:clause:`arithmetic.grids`).
+    """
     if protocol.arithmetic == "exact":
         return list(decimals)
     if spacing == "float32":

@@ -10,7 +10,7 @@ from refmap.reference.matching import Outcome
 
 @dataclass(frozen=True)
 class Point:
-    """Recall and precision at one rank."""
+    """The recall and the precision of all detections down to one rank."""
 
     recall: Number
     precision: Number
@@ -20,7 +20,10 @@ Curve: TypeAlias = list[Point]
 
 
 def counts(outcomes: list[Outcome]) -> list[tuple[int, int]]:
-    """TP and FP at each rank. No other outcome has a rank (:clause:`curve.counts`)."""
+    """Count the true and the false positives so far, after each one (:clause:`curve.counts`).
+
+    Ignored detections are skipped.
+    """
     tp, fp, so_far = 0, 0, []
     for outcome in outcomes:
         if outcome == "true positive":
@@ -32,16 +35,20 @@ def counts(outcomes: list[Outcome]) -> list[tuple[int, int]]:
     return so_far
 
 
-def precision_recall(outcomes: list[Outcome], truths: int, protocol: Protocol) -> Curve:
-    """One point for each true or false positive (:clause:`curve.precision-recall`)."""
+def precision_recall(outcomes: list[Outcome], positives: int, protocol: Protocol) -> Curve:
+    """Compute a point after each true or false positive (:clause:`curve.precision-recall`).
+
+    With ``positives`` objects to find, recall is ``TP / positives`` and precision ``TP / (TP +
+    FP)``.
+    """
     return [
-        Point(recall=ratio(tp, truths, protocol), precision=ratio(tp, tp + fp, protocol))
+        Point(recall=ratio(tp, positives, protocol), precision=ratio(tp, tp + fp, protocol))
         for tp, fp in counts(outcomes)
     ]
 
 
 def envelope(curve: Curve) -> Curve:
-    """At each rank, the best precision there or at any later one (:clause:`curve.envelope`)."""
+    """Raise each precision to the best at any later rank (:clause:`curve.envelope`)."""
     best, backwards = curve[-1].precision, []
     for point in reversed(curve):
         best = max(best, point.precision)

@@ -1,4 +1,4 @@
-"""What is evaluated: images, classes, truths and detections."""
+"""What is evaluated: images, classes, ground truth and detections."""
 
 import typing
 from dataclasses import dataclass, field, replace
@@ -12,14 +12,14 @@ Group: typing.TypeAlias = tuple[str, str]  # an image and a class
 
 @dataclass(frozen=True)
 class Box:
-    """Four numbers as they came: ``x1, y1, x2, y2`` for corners, ``x1, y1, w, h`` for sizes."""
+    """A box's four numbers as they came, ``xyxy`` (``corners``) or ``xywh`` (``sizes``)."""
 
     numbers: tuple[float, float, float, float]
     form: BoxForm
 
 
 class Shape(typing.Protocol):
-    """A mask, pose or polygon, which stands in for a box (:clause:`overlap.shapes`)."""
+    """A mask, pose or polygon that is compared in place of a box (:clause:`overlap.shapes`)."""
 
     @property
     def blank(self) -> bool: ...
@@ -33,7 +33,7 @@ class Shape(typing.Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """An annotated object (:clause:`dataset.records`)."""
+    """A ground-truth object (:clause:`dataset.records`)."""
 
     record: int  # its place in the input, from 0
     image: str
@@ -48,7 +48,7 @@ class Truth:
 
 @dataclass(frozen=True, eq=False)
 class Detection:
-    """A scored box (:clause:`dataset.records`)."""
+    """A predicted object with its score (:clause:`dataset.records`)."""
 
     record: int
     image: str
@@ -62,7 +62,7 @@ class Detection:
 
 @dataclass(frozen=True)
 class Dataset:
-    """The four ordered lists (:clause:`dataset.records`)."""
+    """The images, classes, ground truth and detections, in order (:clause:`dataset.records`)."""
 
     images: dict[str, str]  # from id to name, in image order
     classes: dict[str, str]  # from id to name, in class order
@@ -75,7 +75,7 @@ class Dataset:
 
 
 def groups(truths: list[Truth]) -> dict[Group, list[Truth]]:
-    """The truths of each image and class, in input order (:clause:`dataset.groups`)."""
+    """Group the ground truth by image and class, in input order (:clause:`dataset.groups`)."""
     grouped: dict[Group, list[Truth]] = {}
     for truth in truths:
         grouped.setdefault((truth.image, truth.label), []).append(truth)
@@ -83,7 +83,7 @@ def groups(truths: list[Truth]) -> dict[Group, list[Truth]]:
 
 
 def subset(dataset: Dataset, protocol: Protocol) -> Dataset:
-    """Only the images and classes that the protocol names (:clause:`dataset.subset`)."""
+    """Keep only the images and classes that the protocol names (:clause:`dataset.subset`)."""
     images = named(dataset.images, protocol.images)
     classes = named(dataset.classes, protocol.classes)
     truths = [t for t in dataset.truths if t.image in images and t.label in classes]
@@ -92,7 +92,7 @@ def subset(dataset: Dataset, protocol: Protocol) -> Dataset:
 
 
 def named(entries: dict[str, str], names: tuple[str, ...] | None) -> dict[str, str]:
-    """The entries that have these names, or with no list all (:clause:`dataset.subset`)."""
+    """Select from a map of ids to names; with no ``names``, take all (:clause:`dataset.subset`)."""
     if names is None:
         return entries
     wanted = set(names)
@@ -102,7 +102,11 @@ def named(entries: dict[str, str], names: tuple[str, ...] | None) -> dict[str, s
 
 
 def pool_classes(dataset: Dataset) -> Dataset:
-    """Every box in one class, ordered by its own class (:clause:`dataset.class-agnostic`)."""
+    """Put all objects and detections in one class, for class-agnostic scoring.
+
+    They are first sorted by their own class, since that order decides ties in pycocotools
+    (:clause:`dataset.class-agnostic`).
+    """
     class_order = list(dataset.classes)
     truths = sorted(dataset.truths, key=lambda truth: class_order.index(truth.label))
     detections = sorted(dataset.detections, key=lambda found: class_order.index(found.label))

@@ -13,7 +13,7 @@ BOX_SHARE = 0.53  # of a box, the part that Ultralytics takes the object to fill
 
 
 class Keypoint(NamedTuple):
-    """A place in the image. Only a truth's ``labelled`` is read."""
+    """A point in the image. ``labelled`` matters only in the ground truth."""
 
     x: float
     y: float
@@ -28,14 +28,14 @@ class Pose:
     blank: bool = False  # a truth that is set aside (:clause:`keypoints.unlabelled`)
 
     def size(self) -> float:
-        """The area of the box round all its points (:clause:`keypoints.size`)."""
+        """Measure the area of the box around all the keypoints (:clause:`keypoints.size`)."""
         _, _, w, h = bounds(self.points)
         return w * h
 
     def overlap(
         self, detection: Detection, truth: Truth, crowd: bool, protocol: Protocol
     ) -> Number:
-        """The OKS, with a crowd as with any other truth (:clause:`keypoints.oks`)."""
+        """Compute the OKS of two poses; a crowd is no special case (:clause:`keypoints.oks`)."""
         found, true = detection.shape, truth.shape
         assert isinstance(found, Pose)
         assert isinstance(true, Pose)
@@ -62,7 +62,11 @@ def is_missed(true: Pose, protocol: Protocol) -> bool:
 def oks(
     found: Pose, true: Pose, box: tuple[float, ...], area: float, sigmas: tuple[float, ...]
 ) -> float:
-    """The mean similarity of the truth's labelled keypoints (:clause:`keypoints.oks`)."""
+    """Average the similarity over the labelled ground-truth keypoints (:clause:`keypoints.oks`).
+
+    If none is labelled, each predicted keypoint is judged by how far it lies outside the
+    surroundings of the object's ``xywh`` box.
+    """
     parts = list(zip(found.points, true.points, sigmas, strict=True))
     offsets = [(p.x - q.x, p.y - q.y, sigma) for p, q, sigma in parts if q.labelled]
     if not offsets:
@@ -74,12 +78,15 @@ def oks(
 
 
 def similarity(dx: float, dy: float, sigma: float, area: float) -> float:
-    """1 for a keypoint in the right place, falling as a Gaussian (:clause:`keypoints.oks`)."""
+    """Score one keypoint's offset: 1 if exact, falling as a Gaussian (:clause:`keypoints.oks`)."""
     return math.exp(-(dx * dx + dy * dy) / (2 * sigma * (2 * sigma)) / (area + TINY) / 2)
 
 
 def beyond(point: Keypoint, box: tuple[float, ...]) -> tuple[float, float]:
-    """How far a point lies outside a box of thrice the sides (:clause:`keypoints.unlabelled`)."""
+    """Measure how far a point lies outside an ``xywh`` box that is widened to three times its size.
+
+    This stands in for the offset where no keypoint is labelled (:clause:`keypoints.unlabelled`).
+    """
     x, y, w, h = box
     dx = max((x - w) - point.x, point.x - (x + 2 * w), 0)
     dy = max((y - h) - point.y, point.y - (y + 2 * h), 0)
@@ -87,6 +94,6 @@ def beyond(point: Keypoint, box: tuple[float, ...]) -> tuple[float, float]:
 
 
 def bounds(points: list[Keypoint]) -> tuple[float, float, float, float]:
-    """The least ``x, y, w, h`` that holds the points (:clause:`keypoints.size`)."""
+    """Find the smallest ``xywh`` box that holds the points (:clause:`keypoints.size`)."""
     xs, ys = [point.x for point in points], [point.y for point in points]
     return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)

@@ -14,7 +14,7 @@ FINE = 5  # steps of the fine grid in one pixel
 
 @dataclass(frozen=True)
 class Mask:
-    """The pixel in a row and column is number ``column * height + row`` (:clause:`masks.runs`)."""
+    """Pixels, as ranges of the numbers ``column * height + row`` (:clause:`masks.runs`)."""
 
     height: int
     width: int
@@ -22,13 +22,13 @@ class Mask:
     blank = False
 
     def size(self) -> int:
-        """The number of its pixels (:clause:`masks.size`)."""
+        """Count the mask's pixels (:clause:`masks.size`)."""
         return area(self.runs)
 
     def overlap(
         self, detection: Detection, truth: Truth, crowd: bool, protocol: Protocol
     ) -> Number:
-        """The number that is held to the threshold (:clause:`masks.iou`)."""
+        """Compute the IoU of two masks, or the overlap with a crowd (:clause:`masks.iou`)."""
         a, b = detection.shape, truth.shape
         assert isinstance(a, Mask)
         assert isinstance(b, Mask)
@@ -38,18 +38,25 @@ class Mask:
 
 
 def from_counts(counts: Sequence[int], height: int, width: int) -> Mask:
-    """Counts are the lengths of runs, of background and mask in turn (:clause:`masks.runs`)."""
+    """Build a mask from run lengths of background and mask in turn (:clause:`masks.runs`)."""
     return Mask(height, width, between(list(accumulate(counts))))
 
 
 def between(edges: Sequence[int]) -> list[range]:
-    """From the first edge to the second, the third to the fourth, ... (:clause:`masks.runs`)."""
+    """Pair sorted pixel numbers into runs: first to second, third to fourth, and so on.
+
+    Each number is a place where background and mask change over (:clause:`masks.runs`).
+    """
     pairs = zip(edges[::2], edges[1::2], strict=False)
     return [range(start, stop) for start, stop in pairs if start < stop]
 
 
 def decompress(text: str) -> list[int]:
-    """The counts that a string stands for (:clause:`masks.compressed`)."""
+    """Decode COCO's compressed string into run lengths (:clause:`masks.compressed`).
+
+    Each character holds five bits, and a flag that more follow. From the fourth on, a length is
+    stored as its difference from the length two before it.
+    """
     counts: list[int] = []
     number, weight = 0, 1
     for character in text:
@@ -64,13 +71,13 @@ def decompress(text: str) -> list[int]:
 
 
 def from_rings(rings: Sequence[Sequence[float]], height: int, width: int) -> Mask:
-    """The union of the rings, each filled between its crossings (:clause:`masks.polygon`)."""
+    """Rasterise polygons as pycocotools does, and take their union (:clause:`masks.polygon`)."""
     filled = [between(sorted(crossings(outline(ring), height, width))) for ring in rings]
     return Mask(height, width, covered(filled, times=1))
 
 
 def outline(ring: Sequence[float]) -> Iterator[tuple[int, int]]:
-    """Every point of a closed ring on the fine grid (:clause:`masks.polygon`)."""
+    """Trace a polygon on a grid five times finer than the pixels (:clause:`masks.polygon`)."""
     fine = [math.trunc(FINE * coordinate + 0.5) for coordinate in ring]
     corners = list(zip(fine[::2], fine[1::2], strict=True))
     for (x1, y1), (x2, y2) in pairwise(corners + corners[:1]):
@@ -81,7 +88,10 @@ def outline(ring: Sequence[float]) -> Iterator[tuple[int, int]]:
 
 
 def walk(a1: int, b1: int, a2: int, b2: int) -> list[tuple[int, int]]:
-    """An edge, step by step along its longer axis ``a`` (:clause:`masks.polygon`)."""
+    """List the grid points of one edge, stepping along its longer axis (:clause:`masks.polygon`).
+
+    ``a`` is the coordinate on that axis, and ``b`` the one on the other.
+    """
     if a1 > a2:
         return walk(a2, b2, a1, b1)[::-1]
     slope = (b2 - b1) / (a2 - a1) if a1 < a2 else 0
@@ -89,7 +99,10 @@ def walk(a1: int, b1: int, a2: int, b2: int) -> list[tuple[int, int]]:
 
 
 def crossings(points: Iterator[tuple[int, int]], height: int, width: int) -> Iterator[int]:
-    """Where an outline passes the middle of a column (:clause:`masks.polygon`)."""
+    """Find the pixels at which an outline crosses the middle of a column.
+
+    There the column changes between background and mask (:clause:`masks.polygon`).
+    """
     for (u1, v1), (u2, v2) in pairwise(points):
         column, step = divmod(min(u1, u2), FINE)
         if u1 != u2 and step == 2 and 0 <= column < width:
@@ -98,7 +111,10 @@ def crossings(points: Iterator[tuple[int, int]], height: int, width: int) -> Ite
 
 
 def covered(masks: Sequence[list[range]], times: int) -> list[range]:
-    """The pixels that lie in at least so many of the masks (:clause:`masks.iou`)."""
+    """Find the pixels that lie in at least ``times`` of the masks (:clause:`masks.iou`).
+
+    For two masks, 1 gives the union and 2 the intersection.
+    """
     starts = [(run.start, +1) for runs in masks for run in runs]
     stops = [(run.stop, -1) for runs in masks for run in runs]
     found, depth = [], 0
@@ -110,24 +126,24 @@ def covered(masks: Sequence[list[range]], times: int) -> list[range]:
 
 
 def area(runs: list[range]) -> int:
-    """The number of pixels (:clause:`masks.size`)."""
+    """Count the pixels in some runs (:clause:`masks.size`)."""
     return sum(len(run) for run in runs)
 
 
 def iou(a: Mask, b: Mask, protocol: Protocol) -> Number:
-    """The pixels in both over the pixels in either (:clause:`masks.iou`)."""
+    """Divide the pixels in both masks by the pixels in either (:clause:`masks.iou`)."""
     both, either = (area(covered([a.runs, b.runs], times)) for times in (2, 1))
     return ratio(both, either or 1, protocol)
 
 
 def crowd_overlap(detection: Mask, crowd: Mask, protocol: Protocol) -> Number:
-    """The share of a detection's pixels that lie on a crowd (:clause:`masks.crowd`)."""
+    """Measure the share of a detection's pixels that lie on a crowd (:clause:`masks.crowd`)."""
     both = area(covered([detection.runs, crowd.runs], times=2))
     return ratio(both, detection.size() or 1, protocol)
 
 
 def bounds(mask: Mask) -> tuple[int, int, int, int]:
-    """The least ``x, y, w, h`` that holds every pixel, or zeros (:clause:`masks.size`)."""
+    """Find the smallest ``xywh`` box around a mask; zeros if empty (:clause:`masks.size`)."""
     columns, rows = [], []
     for run in mask.runs:
         (left, top), (right, bottom) = divmod(run[0], mask.height), divmod(run[-1], mask.height)

@@ -1,4 +1,4 @@
-"""Which detection takes which truth."""
+"""Which detection matches which ground-truth object."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -19,14 +19,17 @@ Sizes: TypeAlias = SizeRange | None  # None stands for all sizes
 
 @dataclass(frozen=True)
 class Decision:
-    """What a detection took, if anything, and what that makes of it."""
+    """The object that a detection matched, if any, and how the detection counts."""
 
     truth: Truth | None
     outcome: Outcome
 
 
 def thresholds(protocol: Protocol) -> dict[float, Number]:
-    """For each threshold, the number that overlaps are held to (:clause:`matching.threshold`)."""
+    """Map each IoU threshold to the number that the tool uses (:clause:`matching.threshold`).
+
+    The two differ by rounding: pycocotools' 0.9 is 0.8999999999999999.
+    """
     points = grid([decimal(t) for t in protocol.thresholds], protocol.threshold_grid, protocol)
     limit = constant(protocol.threshold_limit, protocol)
     held_to = [min(constant(point, protocol), limit) for point in points]
@@ -34,29 +37,29 @@ def thresholds(protocol: Protocol) -> dict[float, Number]:
 
 
 def candidates(overlaps: Overlaps, threshold: Number, protocol: Protocol) -> list[Truth]:
-    """The truths whose overlap passes (:clause:`matching.candidates`)."""
+    """List the objects that a detection overlaps enough (:clause:`matching.candidates`)."""
     if protocol.threshold_test == "above":
         return [truth for truth in overlaps if overlaps[truth] > threshold]
     return [truth for truth in overlaps if overlaps[truth] >= threshold]
 
 
 def is_difficult(truth: Truth, protocol: Protocol) -> bool:
-    """Whether it has the flag, and the protocol reads it (:clause:`matching.difficult`)."""
+    """Whether an object is difficult under this protocol (:clause:`matching.difficult`)."""
     return truth.difficult and protocol.difficult != "unread"
 
 
 def is_crowd(truth: Truth, protocol: Protocol) -> bool:
-    """Whether it has the flag, and the protocol reads it (:clause:`matching.crowd`)."""
+    """Whether an object is a crowd under this protocol (:clause:`matching.crowd`)."""
     return truth.crowd and protocol.crowd != "unread"
 
 
 def is_group(truth: Truth, protocol: Protocol) -> bool:
-    """Whether it is a crowd that counts as one object to find (:clause:`matching.groups`)."""
+    """Whether an object is a crowd that must be found, once (:clause:`matching.groups`)."""
     return truth.crowd and protocol.crowd == "group"
 
 
 def is_ignored(truth: Truth, protocol: Protocol) -> bool:
-    """Whether it is flagged so, or has nothing to find (:clause:`matching.ignored`)."""
+    """Whether an object is flagged ``ignore``, or is a blank pose (:clause:`matching.ignored`)."""
     blank = truth.shape is not None and truth.shape.blank
     if blank and protocol.unlabelled_poses == "ignored":
         return True
@@ -64,7 +67,10 @@ def is_ignored(truth: Truth, protocol: Protocol) -> bool:
 
 
 def is_out_of_range(item: Truth | Detection, sizes: Sizes, protocol: Protocol) -> bool:
-    """A range includes both its ends (:clause:`matching.out-of-range`)."""
+    """Whether an item's area lies outside an area range (:clause:`matching.out-of-range`).
+
+    The range includes both its ends.
+    """
     if sizes is None:
         return False
     low, high = constant(sizes.low, protocol), constant(sizes.high, protocol)
@@ -72,7 +78,7 @@ def is_out_of_range(item: Truth | Detection, sizes: Sizes, protocol: Protocol) -
 
 
 def is_counted(truth: Truth, sizes: Sizes, protocol: Protocol) -> bool:
-    """Whether a truth is in the denominator of recall (:clause:`matching.kinds`)."""
+    """Whether an object must be found, and so counts towards recall (:clause:`matching.kinds`)."""
     return not (
         is_difficult(truth, protocol)
         or (is_crowd(truth, protocol) and not is_group(truth, protocol))
@@ -82,12 +88,12 @@ def is_counted(truth: Truth, sizes: Sizes, protocol: Protocol) -> bool:
 
 
 def is_reusable(truth: Truth, protocol: Protocol) -> bool:
-    """Whether any number of detections can take it (:clause:`matching.kinds`)."""
+    """Whether any number of detections can match an object (:clause:`matching.kinds`)."""
     return is_difficult(truth, protocol) or is_crowd(truth, protocol)
 
 
 def is_last_resort(truth: Truth, sizes: Sizes, protocol: Protocol) -> bool:
-    """Whether it is tried only after all others (:clause:`matching.kinds`)."""
+    """Whether a detection tries an object only after all others (:clause:`matching.kinds`)."""
     return (
         (truth.difficult and protocol.difficult == "last-resort")
         or is_crowd(truth, protocol)
@@ -99,7 +105,10 @@ def is_last_resort(truth: Truth, sizes: Sizes, protocol: Protocol) -> bool:
 def by_preference(
     truths: list[Truth], overlaps: Overlaps, sizes: Sizes, protocol: Protocol
 ) -> list[Truth]:
-    """A detection's candidates, first choice first (:clause:`matching.preference`)."""
+    """Sort the objects that a detection could match, best first (:clause:`matching.preference`).
+
+    Ordinary objects come before last resorts, and then the higher overlap wins.
+    """
     return sorted(
         truths if protocol.iou_tie == "first" else reversed(truths),  # the order that ties keep
         key=lambda truth: (
@@ -110,21 +119,29 @@ def by_preference(
     )
 
 
-def choose(preferred: list[Truth], taken: set[Truth], protocol: Protocol) -> Truth | None:
-    """The truth that a detection takes (:clause:`matching.best`, :clause:`matching.free`)."""
+def choose(preferred: list[Truth], matched: set[Truth], protocol: Protocol) -> Truth | None:
+    """Pick the first of a detection's preferred objects that is still free, if any.
+
+    Under VOC's rule only the first choice is tried, and after it Open Images' groups
+    (:clause:`matching.best`). Under COCO's rule all are tried in turn (:clause:`matching.free`).
+    """
     if protocol.matching == "best":
         preferred = preferred[:1] + [truth for truth in preferred if is_group(truth, protocol)]
     for truth in preferred:
-        if truth not in taken or is_reusable(truth, protocol):
+        if truth not in matched or is_reusable(truth, protocol):
             return truth
     return None
 
 
 def matched_outcome(
-    detection: Detection, truth: Truth, taken: set[Truth], sizes: Sizes, protocol: Protocol
+    detection: Detection, truth: Truth, matched: set[Truth], sizes: Sizes, protocol: Protocol
 ) -> Outcome:
-    """What taking a truth makes of a detection (:clause:`matching.outcomes`)."""
-    if is_group(truth, protocol) and (truth in taken or given(detection.score, protocol) <= 0):
+    """Say how a detection counts once it has matched an object (:clause:`matching.outcomes`).
+
+    It is a true positive if the object had to be found, and is otherwise ignored (``absorbed``). An
+    Open Images group is found only once, and only by a score above 0.
+    """
+    if is_group(truth, protocol) and (truth in matched or given(detection.score, protocol) <= 0):
         return "absorbed"
     return "true positive" if is_counted(truth, sizes, protocol) else "absorbed"
 
@@ -132,14 +149,21 @@ def matched_outcome(
 def unmatched_outcome(
     detection: Detection, sizes: Sizes, dataset: Dataset, protocol: Protocol
 ) -> Outcome:
-    """What taking nothing makes of it (:clause:`matching.outcomes`)."""
+    """Say how a detection counts if it matched nothing (:clause:`matching.outcomes`).
+
+    It is a false positive, unless its area is outside the range or its class was not annotated
+    completely in its image.
+    """
     if is_out_of_range(detection, sizes, protocol):
         return "out of range"
     return "not exhaustive" if is_excused(detection, dataset, protocol) else "false positive"
 
 
 def is_excused(detection: Detection, dataset: Dataset, protocol: Protocol) -> bool:
-    """Whether it may be an object that nobody annotated (:clause:`matching.not-exhaustive`)."""
+    """Whether a detection may show an object that LVIS left unannotated.
+
+    That is so if its class is not exhaustive in its image (:clause:`matching.not-exhaustive`).
+    """
     listed = (detection.image, detection.label) in dataset.not_exhaustive
     return listed and protocol.not_exhaustive != "unread"
 
@@ -151,17 +175,20 @@ def match(
     dataset: Dataset,
     protocol: Protocol,
 ) -> dict[Detection, Decision]:
-    """Each detection in turn chooses, and no choice is undone (:clause:`matching.greedy`)."""
-    taken: set[Truth] = set()
+    """Match detections to ground truth greedily, best score first (:clause:`matching.greedy`).
+
+    ``ranked`` holds each detection's overlaps, in order of falling score. No match is ever undone.
+    """
+    matched: set[Truth] = set()
     decisions = {}
     for detection, overlaps in ranked.items():
         passing = candidates(overlaps, threshold, protocol)
-        truth = choose(by_preference(passing, overlaps, sizes, protocol), taken, protocol)
+        truth = choose(by_preference(passing, overlaps, sizes, protocol), matched, protocol)
         if truth is None:
             outcome = unmatched_outcome(detection, sizes, dataset, protocol)
         else:
-            outcome = matched_outcome(detection, truth, taken, sizes, protocol)
-            taken.add(truth)
+            outcome = matched_outcome(detection, truth, matched, sizes, protocol)
+            matched.add(truth)
         decisions[detection] = Decision(truth, outcome)
     return decisions
 
@@ -169,7 +196,10 @@ def match(
 def first_matches(
     ranked: dict[Detection, Overlaps], sizes: Sizes, dataset: Dataset, protocol: Protocol
 ) -> dict[Detection, Overlaps]:
-    """Each detection with only what it takes at the lowest threshold (:clause:`matching.once`)."""
+    """Keep for each detection only its match at the lowest threshold (:clause:`matching.once`).
+
+    Older YOLO validators match once, and then only test that pair at the higher thresholds.
+    """
     first = match(ranked, min(thresholds(protocol).values()), sizes, dataset, protocol)
     return {
         detection: {truth: overlaps[truth] for truth in overlaps if truth is first[detection].truth}

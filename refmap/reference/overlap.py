@@ -9,7 +9,7 @@ from refmap.reference.dataset import Box, Detection, Truth
 
 @dataclass(frozen=True)
 class Rectangle:
-    """A box as the formulas read it."""
+    """A box with both its corners and its width and height, as the formulas need them."""
 
     x1: Number
     y1: Number
@@ -31,24 +31,24 @@ def rectangle(box: Box, protocol: Protocol) -> Rectangle:
 
 
 def side(length: Number, protocol: Protocol) -> Number:
-    """A length, with the pixels at both ends or without (:clause:`overlap.pixel-inclusive`)."""
+    """Add 1 to a length if the protocol counts both ends (:clause:`overlap.pixel-inclusive`)."""
     return length + 1 if protocol.pixel_inclusive else length
 
 
 def area(a: Rectangle, protocol: Protocol) -> Number:
-    """Width times height (:clause:`overlap.area`)."""
+    """Multiply a box's width by its height (:clause:`overlap.area`)."""
     return side(a.w, protocol) * side(a.h, protocol)
 
 
 def intersection(a: Rectangle, b: Rectangle, protocol: Protocol) -> Number:
-    """The area that two boxes share (:clause:`overlap.intersection`)."""
+    """Measure the area that two boxes share (:clause:`overlap.intersection`)."""
     width = side(min(a.x2, b.x2) - max(a.x1, b.x1), protocol)
     height = side(min(a.y2, b.y2) - max(a.y1, b.y1), protocol)
     return max(width, 0) * max(height, 0)
 
 
 def iou(a: Rectangle, b: Rectangle, protocol: Protocol) -> Number:
-    """Intersection over union (:clause:`overlap.iou`, :clause:`overlap.epsilon`)."""
+    """Divide the intersection by the union (:clause:`overlap.iou`, :clause:`overlap.epsilon`)."""
     shared = intersection(a, b, protocol)
     union = area(a, protocol) + area(b, protocol) - shared
     divisor = union + constant(protocol.union_epsilon, protocol)
@@ -56,13 +56,17 @@ def iou(a: Rectangle, b: Rectangle, protocol: Protocol) -> Number:
 
 
 def crowd_overlap(detection: Rectangle, crowd: Rectangle, protocol: Protocol) -> Number:
-    """The share of a detection that lies on a crowd (:clause:`overlap.crowd`)."""
+    """Measure the share of a detection's area that lies on a crowd (:clause:`overlap.crowd`)."""
     own = area(detection, protocol)
     return intersection(detection, crowd, protocol) / own if own else 0
 
 
 def overlap(detection: Detection, truth: Truth, crowd: bool, protocol: Protocol) -> Number:
-    """The number that is held to the threshold (:clause:`overlap.shapes`)."""
+    """Compute the number that matching compares with the threshold (:clause:`overlap.shapes`).
+
+    For boxes it is the IoU, or with a crowd the share of the detection that lies on it. Other
+    shapes supply their own.
+    """
     if detection.shape is not None:
         return detection.shape.overlap(detection, truth, crowd, protocol)
     a, b = rectangle(detection.box, protocol), rectangle(truth.box, protocol)
@@ -70,7 +74,10 @@ def overlap(detection: Detection, truth: Truth, crowd: bool, protocol: Protocol)
 
 
 def size(item: Truth | Detection, protocol: Protocol) -> Number:
-    """The area that decides between small, medium and large (:clause:`overlap.size`)."""
+    """Give the area that makes something small, medium or large (:clause:`overlap.size`).
+
+    A stated area comes first. A box's area never has the +1 here.
+    """
     if item.area is not None:
         return given(item.area, protocol)
     if item.shape is not None and not has_size_of_box(item, protocol):
@@ -80,7 +87,7 @@ def size(item: Truth | Detection, protocol: Protocol) -> Number:
 
 
 def has_size_of_box(item: Truth | Detection, protocol: Protocol) -> bool:
-    """Whether the box gives the size of something with a shape (:clause:`overlap.shapes`)."""
+    """Whether an item that has a shape takes its area from its box (:clause:`overlap.shapes`)."""
     if isinstance(item, Truth):
         return protocol.shape == "keypoints"
     return item.box_stated and protocol.detection_size == "box"

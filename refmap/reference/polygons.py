@@ -15,19 +15,19 @@ Edge: TypeAlias = tuple[Point, Point]
 
 @dataclass(frozen=True)
 class Polygon:
-    """Four corners, in either direction (:clause:`polygons.area`)."""
+    """A quadrilateral's four corners, clockwise or anticlockwise (:clause:`polygons.area`)."""
 
     corners: list[tuple[float, float]]
     blank = False
 
     def size(self) -> float:
-        """Its area (:clause:`polygons.area`)."""
+        """Measure the quadrilateral's area (:clause:`polygons.area`)."""
         return float(area(list(self.corners)))
 
     def overlap(
         self, detection: Detection, truth: Truth, crowd: bool, protocol: Protocol
     ) -> Number:
-        """The number that is held to the threshold (:clause:`polygons.iou`)."""
+        """Compute the IoU of two quadrilaterals, or their ProbIoU (:clause:`polygons.iou`)."""
         assert isinstance(detection.shape, Polygon)
         assert isinstance(truth.shape, Polygon)
         pair = detection.shape.corners, truth.shape.corners
@@ -40,29 +40,35 @@ class Polygon:
 
 
 def edges(corners: list[Point]) -> list[Edge]:
-    """Each corner with the next, and the last with the first (:clause:`polygons.area`)."""
+    """Pair each corner with the next, and the last with the first (:clause:`polygons.area`)."""
     return list(pairwise(corners + corners[:1]))
 
 
 def signed_area(corners: list[Point]) -> Number:
-    """Half the cross product of the diagonals (:clause:`polygons.area`)."""
+    """Measure a quadrilateral's area as half the cross product of its diagonals.
+
+    The sign says in which direction the corners run (:clause:`polygons.area`).
+    """
     (x1, y1), (x2, y2), (x3, y3), (x4, y4) = corners
     return ((x3 - x1) * (y4 - y2) - (x4 - x2) * (y3 - y1)) / 2
 
 
 def area(corners: list[Point]) -> Number:
-    """The signed area without its sign (:clause:`polygons.area`)."""
+    """Measure a quadrilateral's area, whichever way its corners run (:clause:`polygons.area`)."""
     return max(signed_area(corners), -signed_area(corners))
 
 
 def height(edge: Edge, x: Number) -> Number:
-    """The ``y`` of an edge at an ``x`` (:clause:`polygons.intersection`)."""
+    """Find the ``y`` at which an edge passes a given ``x`` (:clause:`polygons.intersection`)."""
     (x1, y1), (x2, y2) = edge
     return y1 + (y2 - y1) * ((x - x1) / (x2 - x1))
 
 
 def gap(e: Edge, f: Edge) -> Number:
-    """The area between two edges, above the ``x`` they share (:clause:`polygons.intersection`)."""
+    """Measure the area between two edges, over the range of ``x`` that both span.
+
+    It is one term of the intersection of their polygons (:clause:`polygons.intersection`).
+    """
     left = max(min(e[0][0], e[1][0]), min(f[0][0], f[1][0]))
     right = min(max(e[0][0], e[1][0]), max(f[0][0], f[1][0]))
     if left >= right:
@@ -75,7 +81,11 @@ def gap(e: Edge, f: Edge) -> Number:
 
 
 def intersection(a: list[Point], b: list[Point]) -> Number:
-    """The area that two polygons share (:clause:`polygons.intersection`)."""
+    """Measure the area that two polygons share (:clause:`polygons.intersection`).
+
+    It is half the signed sum of the areas between each edge of one and each edge of the other, so
+    no clipping is needed.
+    """
     for axis in 0, 1:
         ours, theirs = [corner[axis] for corner in a], [corner[axis] for corner in b]
         if max(ours) <= min(theirs) or max(theirs) <= min(ours):
@@ -90,7 +100,7 @@ def intersection(a: list[Point], b: list[Point]) -> Number:
 
 
 def iou(a: list[Point], b: list[Point], crowd: bool = False) -> Number:
-    """Intersection over union, or with a crowd over the area of ``a`` (:clause:`polygons.iou`)."""
+    """Divide the intersection by the union, or for a crowd by ``a`` (:clause:`polygons.iou`)."""
     shared, own = intersection(a, b), area(a)
     divisor = own if crowd else own + area(b) - shared
     return shared / divisor if divisor else 0

@@ -9,7 +9,7 @@ FARTHEST = 100
 
 
 class RotatedBox(NamedTuple):
-    """A centre, two sides, and the direction of the side ``w``."""
+    """A rotated rectangle: its centre, its two sides, and the direction of the side ``w``."""
 
     x: float
     y: float
@@ -20,13 +20,16 @@ class RotatedBox(NamedTuple):
 
 
 def enclosing(corners: list[tuple[float, float]]) -> RotatedBox:
-    """The rectangle of least area round the corners (:clause:`probiou.rectangle`)."""
+    """Find the rotated rectangle of least area around the corners (:clause:`probiou.rectangle`)."""
     steps = [(x2 - x1, y2 - y1) for (x1, y1), (x2, y2) in combinations(corners, 2)]
     return min((aligned(corners, *step) for step in steps), key=lambda box: box.w * box.h)
 
 
 def aligned(corners: list[tuple[float, float]], dx: float, dy: float) -> RotatedBox:
-    """The least rectangle with a side in this direction (:clause:`probiou.rectangle`)."""
+    """Find the smallest rectangle around the corners that has a side along ``(dx, dy)``.
+
+    The best of these is the enclosing rectangle (:clause:`probiou.rectangle`).
+    """
     length = math.sqrt(dx * dx + dy * dy)
     cos, sin = (dx / length, dy / length) if length else (1, 0)
     along = [x * cos + y * sin for x, y in corners]
@@ -37,7 +40,10 @@ def aligned(corners: list[tuple[float, float]], dx: float, dy: float) -> Rotated
 
 
 def covariance(box: RotatedBox) -> tuple[float, float, float]:
-    """That of a point drawn evenly from the box (:clause:`probiou.gaussian`)."""
+    """Give the variances and the covariance of a uniform point in a rotated box.
+
+    They define the Gaussian that stands for the box (:clause:`probiou.gaussian`).
+    """
     along, across = box.w * box.w / 12, box.h * box.h / 12
     cos2, sin2 = box.cos * box.cos, box.sin * box.sin
     a, b = along * cos2 + across * sin2, along * sin2 + across * cos2
@@ -45,7 +51,10 @@ def covariance(box: RotatedBox) -> tuple[float, float, float]:
 
 
 def distance(first: RotatedBox, second: RotatedBox) -> float:
-    """The Bhattacharyya distance of the two Gaussians, with guards (:clause:`probiou.overlap`)."""
+    """Compute the Bhattacharyya distance of two boxes' Gaussians (:clause:`probiou.overlap`).
+
+    The guards against zero and the final clamp are Ultralytics'.
+    """
     (a1, b1, c1), (a2, b2, c2) = covariance(first), covariance(second)
     a, b, c = a1 + a2, b1 + b2, c1 + c2
     d, d1, d2 = max(a * b - c * c, 0), max(a1 * b1 - c1 * c1, 0), max(a2 * b2 - c2 * c2, 0)
@@ -56,5 +65,5 @@ def distance(first: RotatedBox, second: RotatedBox) -> float:
 
 
 def probiou(a: list[tuple[float, float]], b: list[tuple[float, float]]) -> float:
-    """One less the Hellinger distance (:clause:`probiou.overlap`)."""
+    """Compute ProbIoU: 1 less the Hellinger distance of two boxes (:clause:`probiou.overlap`)."""
     return 1 - math.sqrt(1 - math.exp(-distance(enclosing(a), enclosing(b))) + GUARD)

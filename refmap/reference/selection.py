@@ -1,4 +1,4 @@
-"""What some benchmarks remove before matching. VOC and COCO remove nothing: skip this for them."""
+"""What some benchmarks remove before matching. VOC and COCO remove nothing here."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -13,7 +13,7 @@ Removal: TypeAlias = Literal["capped", "deleted", "unverified"]
 
 
 def removed(dataset: Dataset, protocol: Protocol) -> dict[Detection, Removal]:
-    """The detections that take no part, each with the first reason (:clause:`selection.order`)."""
+    """Find the detections that are not scored, each with its reason (:clause:`selection.order`)."""
     capped = beyond_cap(dataset, lambda found: found.image, protocol.image_cap, protocol)
     capped |= beyond_cap(dataset, lambda found: found.label, protocol.class_cap, protocol)
     verified = verified_groups(dataset, protocol)
@@ -31,7 +31,11 @@ def removed(dataset: Dataset, protocol: Protocol) -> dict[Detection, Removal]:
 def beyond_cap(
     dataset: Dataset, key: Callable[[Detection], str], cap: int | None, protocol: Protocol
 ) -> set[Detection]:
-    """Past the cap of its key (:clause:`selection.image-cap`, :clause:`selection.class-cap`)."""
+    """Find the detections that are not among the ``cap`` best of their image, or their class.
+
+    ``key`` gives a detection's image (:clause:`selection.image-cap`) or its class
+    (:clause:`selection.class-cap`).
+    """
     seen: Counter[str] = Counter()
     beyond = set()
     for detection in sorted(dataset.detections, key=lambda found: -given(found.score, protocol)):
@@ -42,12 +46,12 @@ def beyond_cap(
 
 
 def remaining_truths(dataset: Dataset, protocol: Protocol) -> list[Truth]:
-    """The truths that are not deleted (:clause:`selection.deleted`)."""
+    """List the ground truth that is not deleted as empty (:clause:`selection.deleted`)."""
     return [t for t in dataset.truths if protocol.empty_boxes != "no-area" or size(t, protocol) > 0]
 
 
 def is_deleted(detection: Detection, protocol: Protocol) -> bool:
-    """Whether a detection scores too low, or is empty (:clause:`selection.deleted`)."""
+    """Whether a detection is deleted, for its score or as empty (:clause:`selection.deleted`)."""
     floor = protocol.score_floor
     if floor is not None and given(detection.score, protocol) <= constant(floor, protocol):
         return True
@@ -58,5 +62,8 @@ def is_deleted(detection: Detection, protocol: Protocol) -> bool:
 
 
 def verified_groups(dataset: Dataset, protocol: Protocol) -> set[tuple[str, str]]:
-    """Each image with each class that was looked for in it (:clause:`selection.verified`)."""
+    """List the pairs of image and class that annotators looked at (:clause:`selection.verified`).
+
+    A class was looked for in an image if it has ground truth there, or is listed as verified.
+    """
     return {*groups(remaining_truths(dataset, protocol)), *dataset.verified}

@@ -2,3 +2,7 @@
 
 ``voc.py`` and ``coco.py`` share no code, so either can be read, or copied, without the other.
 """
+
+from refmap.standards import coco, voc
+
+__all__ = ["coco", "voc"]
