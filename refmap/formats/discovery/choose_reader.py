@@ -1,8 +1,7 @@
 """The reader for each kind of file."""
 
 import json
-from collections.abc import Sequence
-from concurrent.futures import Future
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -48,12 +47,6 @@ class Opened(NamedTuple):
     notices: tuple[Notice, ...]  # of what was assumed or left out
     columns: ColumnNames
 
-    @property
-    def source(self) -> Future[Source]:
-        done: Future[Source] = Future()
-        done.set_result(self.provenance)
-        return done
-
 
 def open_files(
     at: Located,
@@ -74,6 +67,9 @@ def open_files(
     names = ColumnNames(_listed(columns), _listed(shared_columns))
     notices = at.notices + passed_over(at) + unread_files(at)
     kind = wanted or _evident(at, files, names)
+    is_redefined = bool(names.own) or layout not in (None, "xyxy", "xyxy-rel")
+    if kind == "open-images" and is_redefined and not wanted:
+        kind = "csv"
     if kind is None:
         kind, doubt = line_format(files, at.path, role, layout)
         if doubt and (layout or not in_yolo_tree(at)):
@@ -98,11 +94,14 @@ def open_frame(
     columns: Sequence[str] | None = None,
     shared_columns: Sequence[str] | None = None,
 ) -> Opened:
-    """Open a table that is in memory, such as a DataFrame, as if it were a file of JSON records."""
+    """Open a DataFrame, records or a COCO dict in memory, as if it were saved as JSON."""
     file = File(Path(f"<{role}>"), as_json(frame, role))
     at = Located(file.path, ".json", [])
     names = ColumnNames(_listed(columns), _listed(shared_columns))
-    return Opened(at, role, [file], "records", layout, file.source(role, "records"), (), names)
+    is_coco = isinstance(frame, Mapping) and {"images", "annotations"} <= frame.keys()
+    kind: Format = "coco" if is_coco else "records"
+    notices = _check_layout(file.path, role, kind, layout)
+    return Opened(at, role, [file], kind, layout, file.source(role, kind), notices, names)
 
 
 def _listed(columns: Sequence[str] | None) -> list[str]:
@@ -138,7 +137,7 @@ def _evident(at: Located, files: Sequence[File], names: ColumnNames) -> Format |
         refuse_unsupported(first.path, _start(first))
     shown_format = file_format(_start(first)) if first else None
     if shown_format and (len(files) == 1 or at.suffix == ".json"):
-        return "csv" if names.own and shown_format == "open-images" else shown_format
+        return shown_format
     if at.suffix == ".json":
         return "coco"
     if at.suffix == ".csv" or (is_named_table and at.suffix == ".txt"):
@@ -203,7 +202,6 @@ def _noted(source: Unjoined[Rows], opened: Opened) -> Unjoined[Rows]:
 def _rows(opened: Opened, skeleton: Skeleton | None) -> table.RecordTable:
     """Parse the files with the reader of their format, which is any but COCO."""
     # Imported here, since the COCO files that most runs read need none of them.
-    from refmap.formats.readers.benchmarks.open_images import read_predictions
     from refmap.formats.readers.exports import createml, cvat, darknet, label_studio, labelme, via
     from refmap.formats.readers.tables.read import read_table
     from refmap.formats.readers.voc import read_annotations
@@ -215,7 +213,7 @@ def _rows(opened: Opened, skeleton: Skeleton | None) -> table.RecordTable:
         case "voc":
             return read_annotations(files) if role == "truth" else read_results(files)
         case "open-images":
-            return read_predictions(files[0])
+            return read_table(delimited_sheet(files[0], role, opened.columns), role, "xyxy-rel")
         case "dota":
             return dota.read_labels(files) if role == "truth" else dota.read_task1(files)
         case "csv":

@@ -14,7 +14,6 @@ from refmap.formats.discovery.sniff import csv_kind, file_format
 from refmap.formats.files import below, entries, head, read, shown
 from refmap.formats.readers.benchmarks.devkit import is_result_file
 from refmap.formats.readers.benchmarks.dota import is_task1_file
-from refmap.formats.readers.exports import keras
 from refmap.formats.readers.records import has_four_numbers
 from refmap.formats.readers.unjoined import Format, Role, counted, some
 from refmap.kernel.dataset import Notice
@@ -43,7 +42,7 @@ SUFFIXES: dict[Format | None, tuple[Suffix, ...]] = {
     "createml": (".json",),
     "keras": (".txt",),
 }
-SAME_KIND = {".tsv": ".csv", ".jsonl": ".json", ".ndjson": ".json"}
+SAME_KIND = {".tsv": ".csv", ".jsonl": ".json", ".ndjson": ".json", ".odgt": ".json"}
 ONE_FILE_AN_IMAGE = ("labelme", "createml")  # the kinds of JSON of which a folder is one source
 
 
@@ -70,12 +69,18 @@ def locate(path: Path, role: Role, wanted: Format | None) -> Located:
     return Located(path, _kind_of_file(path, role, wanted), [path])
 
 
+def _suffix(path: Path) -> str:
+    """Give a file's suffix in lower case, with ``.tsv`` as ``.csv`` and ``.jsonl`` as ``.json``."""
+    suffix = path.suffix.lower()
+    return SAME_KIND.get(suffix, suffix)
+
+
 def _kind_of_file(path: Path, role: Role, wanted: Format | None) -> Suffix:
     """Give the suffix that a file's content calls for. Failing that, its own suffix decides."""
     start = head(path)
     shown_format = file_format(start)
     by_content = SUFFIXES[shown_format][0] if shown_format else None
-    for suffix in by_content, SAME_KIND.get(path.suffix.lower(), path.suffix.lower()):
+    for suffix in by_content, _suffix(path):
         for allowed in SUFFIXES[wanted]:
             if suffix == allowed:
                 return allowed
@@ -101,7 +106,7 @@ def _in_folder(folder: Path, role: Role, wanted: Format | None) -> Located:
     if role == "detections" and not held:
         return Located(folder, ".txt", [])
     files, *others = _choices(held, role, wanted) or [[]]
-    suffix = files[0].suffix.lower() if files else ""
+    suffix = _suffix(files[0]) if files else ""
     if files and _is_usual_subfolder(files[0]):
         located = _in_folder(files[0], role, wanted)
     elif suffix in (".xml", ".txt"):
@@ -154,7 +159,7 @@ def _choices(held: list[Path], role: Role, wanted: Format | None) -> list[list[P
     choices = [[path] for path in held if _is_usual_subfolder(path)]
     # Many CSV files lie about: logs, sizes, and the labels and predictions of Open Images.
     kinds = ("boxes" if role == "truth" else "predictions", "plain", "via", "label-studio")
-    held = [path for path in held if path.suffix.lower() != ".csv" or csv_kind(path) in kinds]
+    held = [path for path in held if _suffix(path) != ".csv" or csv_kind(path) in kinds]
     choices += filter(None, (with_suffix(held, suffix) for suffix in SUFFIXES[wanted]))
     if len(choices) <= 1:
         return choices
@@ -168,7 +173,7 @@ def _is_usual_subfolder(path: Path) -> bool:
 
 def with_suffix(paths: Iterable[Path], *suffixes: str) -> list[Path]:
     """Keep the paths that have one of these suffixes, in any case of letters."""
-    return [path for path in paths if path.suffix.lower() in suffixes]
+    return [path for path in paths if _suffix(path) in suffixes]
 
 
 def _hold_boxes(paths: list[Path], wanted: Format | None) -> bool:
@@ -180,18 +185,11 @@ def _hold_boxes(paths: list[Path], wanted: Format | None) -> bool:
 
 def _shows_a_box(path: Path) -> bool:
     """Tell whether a file looks as if it held a box, without parsing it."""
-    if path.suffix.lower() == ".csv":
+    if _suffix(path) == ".csv":
         return csv_kind(path) not in (None, "labels")
-    if path.suffix.lower() == ".json" and file_format(head(path)) in (
-        "records",
-        "via",
-        "label-studio",
-        "createml",
-    ):
+    if file_format(head(path)) in ("records", "via", "label-studio", "createml", "keras"):
         return True
     if path.suffix.lower() == ".txt":
-        if keras.LINE.search(head(path)[:1000]):
-            return True
         last = (head(path).strip().splitlines()[:20] or [""])[-1].split()
         return has_four_numbers(" ".join(last)) or has_four_numbers(" ".join(last[:8]))
     data = read(path, limits.JSON_BYTES).data

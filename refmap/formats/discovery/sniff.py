@@ -15,7 +15,7 @@ from refmap.formats.files import File, head
 from refmap.formats.readers.exports import keras
 from refmap.formats.readers.records import class_id, number
 from refmap.formats.readers.spreadsheet import Sheet, read_sheet
-from refmap.formats.readers.tables.headings import names_a_box
+from refmap.formats.readers.tables.headings import CLASS_FIELDS, field_of, names_a_box
 from refmap.formats.readers.tables.packed import WITH_CLASS
 from refmap.formats.readers.tables.sheets import is_json_lines, is_retinanet
 from refmap.formats.readers.text import as_corners
@@ -64,7 +64,8 @@ def _json_format(start: str) -> Format:
     if keys & {"images", "categories"} and not is_list:
         return "coco"
     if is_list and "image_id" in keys and keys & {"bbox", "segmentation", "keypoints"}:
-        return "records" if "category_id" not in keys and keys & {"class", "label"} else "coco"
+        has_class = any(field_of(key) in (*CLASS_FIELDS, "name") for key in keys)
+        return "records" if has_class and "category_id" not in keys else "coco"
     if keys & {"shapes", "imageData"}:
         return "labelme"
     if {"filename", "objects"} <= keys:

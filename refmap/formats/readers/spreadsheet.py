@@ -110,8 +110,15 @@ def headless_sheet(file: File, titles: Sequence[str]) -> Sheet | None:
 
 
 def _has_decimal_commas(text: str, delimiter: str) -> bool:
-    """Tell whether a file with semicolons between its cells has a number such as ``10,5``."""
-    return delimiter == ";" and bool(re.search(r'[;\n]"?-?\d*,\d+(E[-+]\d+)?"?(;|\s|$)', text))
+    """Tell whether a cell holds a number with a decimal comma, such as ``10,5``.
+
+    ``1,200`` may be 1200, so it counts only where semicolons separate the cells.
+    """
+    number = r"-?\d*,\d+(E[-+]\d+)?"
+    if delimiter != ";":
+        number = r"(?!-?[1-9]\d{0,2},\d{3}\b)" + number
+    cell = f'"{number}"' if delimiter == "," else f'"?{number}"?'
+    return bool(re.search(rf"[{delimiter}\n]{cell}({delimiter}|\s|$)", text))
 
 
 def _rows(file: File, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

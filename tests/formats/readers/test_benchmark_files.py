@@ -58,7 +58,7 @@ def test_a_prediction_string_gives_the_same_detections(files):
         ({"t/tree.json": {"LabelName": "pug"}}, "'pug' is not a class of"),
         ({"t/a.csv": LABELS, "t/b.csv": LABELS}, "could each go with it"),
         ({"t/a.csv": LABELS.replace(",0", ",0.7")}, "Confidence is 0.7"),
-        ({"d.csv": BOXES}, "no column Score"),
+        ({"d.csv": BOXES}, "need a column `score`"),
         ({"d.csv": SCORED.replace("0.25,1", "25,100")}, "should be normalised"),
     ],
 )
@@ -146,16 +146,17 @@ def test_yolo_poses_are_scaled_to_their_image(files, points, more):
 
 def test_masks_need_the_sizes_of_their_images(files):
     files({"t/a.txt": "0 .1 .1 .9 .1 .5 .9", "d/a.txt": "0 .1 .1 .9 .1 .5 .9 0.5"})
-    with pytest.raises(InputError, match="--image-sizes"):
+    with pytest.raises(InputError, match="image_sizes"):
         refmap.evaluate(load("t", "d"), "coco-segm")
 
 
-def test_result_masks_are_scored_against_yolo_polygons_even_if_an_image_is_dropped(files):
+def test_result_masks_are_scored_against_yolo_polygons(files):
     yolo(files, "0 0 0 .5 0 .5 1 0 1", "")  # the left half: the first 1,600 pixels by columns
-    files({"set/labels/b.txt": "0 5 5 5 5", "set/images/b.jpg": picture((2, 2))})
+    files({"set/labels/b.txt": "", "set/images/b.jpg": picture((2, 2))})
     masks = {
         "b": {"size": [2, 2], "counts": [4]},
         "a": {"size": [80, 40], "counts": [0, 1600, 1600]},
     }
-    files({"predictions.json": [detection(image_id=i, segmentation=m) for i, m in masks.items()]})
+    found = [detection(image_id=i, segmentation=m, score=int(i == "a")) for i, m in masks.items()]
+    files({"predictions.json": found})
     assert refmap.evaluate(load("set", "predictions.json"), "coco-segm").metrics["AP"] > 0.999

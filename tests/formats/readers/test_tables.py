@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from refmap.formats.load import load
-from tests.formats.samples import annotation, coco, detections, notices, refusal, truths
+from tests.formats.samples import annotation, coco, detection, detections, notices, refusal, truths
 
 CAT = ("a", "cat", 10.5, 20, 40, 60)
 RECORD = {"image": "a.jpg", "class": "cat", "xmin": 10.5, "ymin": 20, "xmax": 40, "ymax": 60}
@@ -45,6 +45,8 @@ def table(files):
         "image,class_id,class_name,xmin,ymin,xmax,ymax\na,7,cat,10.5,20,40,60",
         "image,class,name,xmin,ymin,xmax,ymax\na,7,cat,10.5,20,40,60",  # YOLOv5's pandas()
         "a.jpg,10.5,20,40,60,cat\nb.jpg,,,,,",  # keras-retinanet
+        'image,labels,xmin,ymin,xmax,ymax\na,cat,"10,5",20,40,60',  # Google Sheets in German
+        "image\tclass\tx1\ty1\tx2\ty2\na\tcat\t10,5\t20\t40\t60",
         [RECORD],
         {name: [value] for name, value in RECORD.items()},
         {name: {"0": value} for name, value in RECORD.items()},  # pandas' to_json()
@@ -66,6 +68,8 @@ def test_columns_are_found_by_name_however_the_table_is_saved(table, content):
         (f"{HEADER}\n{ROW}\nb,cat,,,,", "t:3: the class 'cat' has no box"),
         (f'{HEADER}\na,cat,1,2,3,"4', "never closed"),
         ("image;class;x1;y1;x2;y2\na;cat;1,5;2;1.200;4", "decimal comma"),
+        (f'{HEADER}\na,cat,1,2,"1,200",4', "'1,200' is not a number"),
+        (f"{HEADER},ignore\n{ROW},0\n{ROW},1", "t:3: the object is marked to be ignored"),
         (f"{HEADER},xmax\n{ROW},5", "two columns"),
         (f"{HEADER}\n{ROW}\nx/{ROW}", "one name"),
         (f"{HEADER},frame\n{ROW},1\n{ROW},2", "name of its own"),
@@ -157,9 +161,11 @@ def test_a_kaggle_prediction_string_holds_all_the_detections_of_an_image(files, 
     assert detections(load("t.csv", "d.csv")) == [(*CAT, 0.5), ("a", "cat", 1, 2, 3, 4, 0.25)]
 
 
-def test_a_prediction_string_in_neither_form_is_refused(files):
-    files({"t.csv": f"{HEADER}\n{ROW}", "d.csv": "image_id,PredictionString\na,10 20 30 40 0.5"})
+def test_a_prediction_string_in_another_form_is_refused_until_its_values_are_named(files):
+    files({"t.csv": f"{HEADER}\n{ROW}", "d.csv": "image_id,PredictionString\na,0.5 0 2 3 4 cat"})
     assert "d.csv:2" in refusal("t.csv", "d.csv")
+    dataset = load("t.csv", "d.csv", detections_columns="score,left,top,w,h,class")
+    assert detections(dataset) == [("a", "cat", 0, 2, 3, 6, 0.5)]
 
 
 def test_a_table_in_memory_may_hold_arrays_and_paths():
@@ -168,3 +174,27 @@ def test_a_table_in_memory_may_hold_arrays_and_paths():
     dataset = load([RECORD], columns | {"score": [np.float64(0.1)]})
     assert (truths(dataset), detections(dataset)) == ([CAT], [(*CAT, 0.1)])
     assert "cannot be read from a" in refusal([RECORD], 7)
+
+
+def test_a_coco_dict_in_memory_is_no_table():
+    dataset = load(coco(annotation()), [detection()])
+    assert detections(dataset) == [("1", "cat", 10, 20, 40, 60, 0.5)]
+
+
+@pytest.mark.parametrize("name", ["boxes.tsv", "boxes.jsonl"])
+def test_a_table_is_found_in_its_folder(files, name):
+    text = json.dumps(RECORD) if name.endswith("jsonl") else f"{HEADER}\n{ROW}".replace(",", "\t")
+    files({f"t/{name}": text, "t/a.jpg": "", "d": None})
+    assert truths(load("t", "d")) == [CAT]
+
+
+def test_one_centred_box_that_leaves_its_image_does_not_make_corners_of_all(table):
+    rows = ["a,cat,50,50,20,20"] * 30 + ["a,cat,1,50,20,20"]
+    assert "or its centre" in refusal(*table("\n".join(["image,class,x,y,w,h", *rows])))
+
+
+def test_a_dataframe_gives_its_index_and_its_missing_values():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame([RECORD, {"image": "b.jpg"}]).convert_dtypes().set_index("image")
+    dataset = load(frame, frame.dropna().assign(score=0.5))
+    assert (dataset.images, detections(dataset)) == (("a", "b"), [(*CAT, 0.5)])

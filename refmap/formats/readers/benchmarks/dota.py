@@ -26,7 +26,7 @@ FIELDS = 9  # the official script skips a line with fewer
 
 
 def shows_labels(files: Sequence[File]) -> bool:
-    """Whether most of the first rows are a header, or eight numbers and then a name."""
+    """Tell whether most of the first rows are DOTA's header, or eight numbers and then a name."""
     lines = list(islice((line for file in files for _, line in file.lines()), 20))
 
     def fits(line: str) -> bool:
@@ -37,11 +37,12 @@ def shows_labels(files: Sequence[File]) -> bool:
 
 
 def is_task1_file(path: Path) -> bool:
+    """Tell whether a file is named as DOTA's rotated results are: ``Task1_plane.txt``."""
     return bool(RESULT_NAME.match(path.stem))
 
 
 def read_labels(files: Sequence[File]) -> RecordTable:
-    """Lines of ``x1 y1 x2 y2 x3 y3 x4 y4 class [difficult]``, below any header."""
+    """Read lines of ``x1 y1 x2 y2 x3 y3 x4 y4 class [difficult]``, below any header."""
     table = collect(line_records(files, _label), ids=False, outline="polygon")
     notices = tuple(_skipped(files))
     if notices and not len(table.image):
@@ -53,6 +54,7 @@ def read_labels(files: Sequence[File]) -> RecordTable:
 
 
 def _label(image: str, line: str) -> BoxRecord | None:
+    """Parse a ground-truth line. A short one, such as a header, gives ``None``."""
     words = line.split()
     if len(words) < FIELDS:
         return None
@@ -65,7 +67,7 @@ def _label(image: str, line: str) -> BoxRecord | None:
 
 
 def _skipped(files: Sequence[File]) -> Iterator[Notice]:
-    """Notices of the lines that DOTA's script skips: short ones, and those split by tabs."""
+    """Give notice of the lines that DOTA's script skips: short ones, and those with tabs."""
     short: list[str] = []
     tabbed: list[str] = []
     for file in files:
@@ -87,17 +89,19 @@ def _skipped(files: Sequence[File]) -> Iterator[Notice]:
 
 
 def read_task1(files: Sequence[File]) -> RecordTable:
-    """Lines of ``image score x1 y1 ... x4 y4``. A class with an empty file is still a class."""
+    """Read lines of ``image score x1 y1 ... x4 y4``. An empty file still names a class."""
     table = collect(line_records(files, _result), ids=False, outline="polygon")
     named = [Label(None, class_name(_class_of(file.path.stem))) for file in files]
     return table._replace(classes=list(dict.fromkeys([*table.classes, *named])))
 
 
 def _class_of(stem: str) -> str:
+    """Take the class from the stem of a result file, as ``plane`` from ``Task1_plane``."""
     return RESULT_NAME.sub("", stem, count=1)
 
 
 def _result(stem: str, line: str) -> BoxRecord:
+    """Parse a line of the result file with this stem: an image, a score and four corners."""
     image, *values = line.rsplit(None, 9)
     if len(values) < 9 or (number(image.split()[-1]) is not None and " " in image):
         raise BadRecord("a detection has ten fields; write `image score x1 y1 x2 y2 x3 y3 x4 y4`")
@@ -106,7 +110,7 @@ def _result(stem: str, line: str) -> BoxRecord:
 
 
 def with_truth_names(found: Unjoined[Detections], classes: Sequence[Label]) -> Unjoined[Detections]:
-    """The results with the ground truth's spelling of each class, and a notice of missing files.
+    """Spell the results' classes as the ground truth does, and give notice of missing files.
 
     Ultralytics writes the results of ``small vehicle`` to ``Task1_small-vehicle.txt``.
     """

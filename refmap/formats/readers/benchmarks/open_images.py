@@ -1,4 +1,4 @@
-"""Open Images: CSV files of boxes, verified labels and predictions, and the class hierarchy."""
+"""Open Images: CSV files of boxes and of verified labels, and the class hierarchy."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -11,10 +11,8 @@ from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, class_name
 from refmap.formats.readers.records import (
     BadRecord,
-    BoxRecord,
     Placed,
     json_records,
-    numbers,
     placed,
 )
 from refmap.formats.readers.spreadsheet import Sheet, read_sheet
@@ -28,6 +26,8 @@ Relatives: TypeAlias = Mapping[str, list[str]]
 
 
 class Node(msgspec.Struct, rename="pascal"):
+    """A class in the JSON file of the hierarchy, with the classes directly below it."""
+
     label_name: str
     subcategory: list["Node"] = []
 
@@ -40,7 +40,7 @@ class Hierarchy(NamedTuple):
     descendants: Relatives
 
     def with_relatives(self, name: str, *, present: bool) -> list[str]:
-        """What is present is present as each ancestor; what is absent, as each descendant."""
+        """List a class with its ancestors if it is present, or its descendants if it is absent."""
         if name not in self.ancestors:
             raise BadRecord(
                 f"{name[:60]!r} is not a class of {self.path}; remove the row, or move the"
@@ -50,7 +50,7 @@ class Hierarchy(NamedTuple):
 
 
 def read_hierarchy(file: File) -> Hierarchy:
-    """A is above B if some listing of B lies inside some listing of A, and in no other case."""
+    """Read the class hierarchy. A is above B if any listing of B lies inside a listing of A."""
     root = json_records(file, Node, "each class is an object with `LabelName`")
     above: dict[str, dict[str, None]] = defaultdict(dict)
     below: dict[str, dict[str, None]] = defaultdict(dict)
@@ -67,7 +67,7 @@ def read_hierarchy(file: File) -> Hierarchy:
 
 
 def read_boxes(file: File, labels: File | None, hierarchy: Hierarchy | None) -> RecordTable:
-    """The truth, with each box copied to the ancestors of its class. A group is a crowd."""
+    """Read the ground truth, and copy each box to its class's ancestors. A group is a crowd."""
     sheet, cells = _sheet(file, f"add it, or {SWAPPED}", "LabelName", "IsGroupOf", *CORNERS)
     groups: list[bool] = []
 
@@ -78,10 +78,13 @@ def read_boxes(file: File, labels: File | None, hierarchy: Hierarchy | None) -> 
                 yield path, line, (image, name, [*values[1:], 0])
 
     def record(row: list[str]) -> tuple[str, list[str], list[float]]:
-        image, name, *values = _filled(cells(row))
-        return canonical(image), _expanded(name, hierarchy, present=True), sheet.numbers(values)
+        image, name, group, *box = cells(row)
+        _filled((image, name, *box))
+        values = sheet.numbers([group or "0", *box])
+        return canonical(image), _expanded(name, hierarchy, present=True), values
 
-    table = _in_fractions(collect(boxes(), ids=False))
+    table = collect(boxes(), ids=False)
+    check_fractions(table.box, table.where, "divide by the width and height of the image")
     verified = _verified(labels, hierarchy) if labels else {}
     images = sorted({*table.images, *verified})
     names = {name for names in verified.values() for name in names}
@@ -89,13 +92,14 @@ def read_boxes(file: File, labels: File | None, hierarchy: Hierarchy | None) -> 
     return table._replace(
         classes=[*table.classes, *(Label(None, name) for name in unboxed)],
         listed=[Image(name, verified=tuple(verified.get(name, ()))) for name in images],
+        relative=True,
         crowd=groups,
         notices=tuple(_notices(file, table, labels, hierarchy)),
     )
 
 
 def _verified(file: File, hierarchy: Hierarchy | None) -> dict[str, dict[str, None]]:
-    """The classes that were looked for in each image, whether or not they were found."""
+    """Read which classes were looked for in each image, whether or not they were found."""
     sheet, cells = _sheet(file, "add it", "LabelName", "Confidence")
 
     def record(row: list[str]) -> tuple[str, list[str]]:
@@ -111,6 +115,7 @@ def _verified(file: File, hierarchy: Hierarchy | None) -> dict[str, dict[str, No
 
 
 def _expanded(name: str, hierarchy: Hierarchy | None, *, present: bool) -> list[str]:
+    """List the classes that a label implies: its own, and its relatives in any hierarchy."""
     name = class_name(name)
     return hierarchy.with_relatives(name, present=present) if hierarchy else [name]
 
@@ -118,6 +123,7 @@ def _expanded(name: str, hierarchy: Hierarchy | None, *, present: bool) -> list[
 def _notices(
     file: File, table: RecordTable, labels: File | None, hierarchy: Hierarchy | None
 ) -> Iterator[Notice]:
+    """Say so if the image labels are missing, or if a hierarchy was applied."""
     if labels is None:
         yield Notice(
             "no-image-labels",
@@ -127,38 +133,14 @@ def _notices(
     if hierarchy:
         yield Notice(
             "hierarchy-expanded",
-            f"{hierarchy.path} was applied to the truth, which now has"
+            f"{hierarchy.path} was applied to the ground truth, which now has"
             f" {counted(len(table.image), 'object')}; detections are never expanded. If"
             f" {file.path.name} was expanded already, move the hierarchy out of its folder.",
         )
 
 
-def read_predictions(file: File) -> RecordTable:
-    """One detection a row, or all of an image's in a ``PredictionString``, as Kaggle took them."""
-    if sheet := read_sheet(file, lambda row: {"imageid", "predictionstring"} <= set(row)):
-        pair = itemgetter(*map(sheet.headings.index, ("imageid", "predictionstring")))
-        lists = placed(file.path, sheet.rows, lambda row: _from_string(*pair(row)))
-        records = ((path, line, one) for path, line, listed in lists for one in listed)
-        return _in_fractions(collect(records, ids=False))
-    by_row, cells = _sheet(file, f"add it, or {SWAPPED}", "LabelName", *CORNERS, "Score")
-
-    def record(row: list[str]) -> BoxRecord:
-        image, name, *values = _filled(cells(row))
-        return canonical(image), name, by_row.numbers(values)
-
-    return _in_fractions(collect(placed(file.path, by_row.rows, record), ids=False))
-
-
-def _from_string(image: str, text: str) -> list[BoxRecord]:
-    words = text.split()
-    if len(words) % 6:
-        raise BadRecord("a detection is six values; write `LabelName Score XMin YMin XMax YMax`")
-    sixes = (words[start : start + 6] for start in range(0, len(words), 6))
-    return [(canonical(image), name, numbers([*box, score])) for name, score, *box in sixes]
-
-
 def _sheet(file: File, remedy: str, *names: str) -> tuple[Sheet, "itemgetter[tuple[int, ...]]"]:
-    """The rows, and what picks the image and the named cells from one."""
+    """Read a CSV file, and make a function that picks the image and the named cells of a row."""
     wanted = {name: name.lower() for name in ("ImageID", *names)}
     sheet = read_sheet(file, lambda headings: "imageid" in headings)
     found = sheet.columns(wanted) if sheet else {}
@@ -169,11 +151,7 @@ def _sheet(file: File, remedy: str, *names: str) -> tuple[Sheet, "itemgetter[tup
 
 
 def _filled(cells: tuple[str, ...]) -> tuple[str, ...]:
+    """Refuse a row if any of these cells is empty, and otherwise return them."""
     if not all(cells):
         raise BadRecord("a cell is empty, or the row is cut short; fill it, or remove the row")
     return cells
-
-
-def _in_fractions(table: RecordTable) -> RecordTable:
-    check_fractions(table.box, table.where, "divide by the width and height of the image")
-    return table._replace(relative=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from refmap.formats.files import File
-from refmap.formats.readers.exports.named_images import NamedImages
+from refmap.formats.readers.named_images import NamedImages
 from refmap.formats.readers.records import BadRecord, BoxRecord, Placed, json_records, placed
 from refmap.formats.readers.table import RecordTable, collect
 from refmap.formats.readers.text import in_layout

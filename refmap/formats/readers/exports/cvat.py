@@ -17,7 +17,7 @@ from refmap.formats.readers.exports.common import (
     unread_shapes,
     with_outline_areas,
 )
-from refmap.formats.readers.exports.named_images import NamedImages
+from refmap.formats.readers.named_images import NamedImages
 from refmap.formats.readers.records import (
     BadRecord,
     BoxRecord,

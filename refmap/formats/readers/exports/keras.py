@@ -3,7 +3,7 @@
 import re
 
 from refmap.formats.files import File
-from refmap.formats.readers.exports.named_images import NamedImages
+from refmap.formats.readers.named_images import NamedImages
 from refmap.formats.readers.records import BadRecord, BoxRecord, numbers, placed
 from refmap.formats.readers.table import RecordTable, collect
 

@@ -21,7 +21,7 @@ from refmap.formats.readers.exports.common import (
     unread_shapes,
     with_outline_areas,
 )
-from refmap.formats.readers.exports.named_images import NamedImages
+from refmap.formats.readers.named_images import NamedImages
 from refmap.formats.readers.records import (
     BadRecord,
     BoxRecord,
@@ -215,6 +215,7 @@ def _picture(task: Task) -> str:
 
 
 def _size(result: Result) -> Size | None:
+    """Give the size of the image that a result states, in pixels."""
     return usable_size(result.original_width, result.original_height)
 
 
@@ -224,10 +225,12 @@ def _is_drawn(value: Value) -> bool:
 
 
 def _geometry(value: Value) -> tuple[object, ...]:
+    """Give the coordinates of a value, by which two regions can be told apart."""
     return value.x, value.y, value.width, value.height, value.points
 
 
 def _labels(value: Value) -> Iterator[str]:
+    """List the labels of a value, whichever kind of control gave them."""
     yield from (*value.rectanglelabels, *value.polygonlabels, *value.ellipselabels, *value.labels)
 
 

@@ -19,8 +19,8 @@ class Benchmark(NamedTuple):
 
 BENCHMARKS = (
     Benchmark(
-        "KITTI",  # a class, 14 numbers, and a score if it is a detection
-        rf"[A-Za-z]\S*(?:[ \t]+{NUMBER}){{14,15}}[ \t]*(?:[\r\n]|$)",
+        "KITTI",  # perhaps a frame and a track, then a class, 14 numbers, and perhaps a score
+        rf"(?:\d+ -?\d+ )?[A-Za-z]\S*(?:[ \t]+{NUMBER}){{14,15}}[ \t]*(?:[\r\n]|$)",
         "levels of difficulty, DontCare regions and an IoU threshold for each class",
     ),
     Benchmark(

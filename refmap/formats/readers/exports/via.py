@@ -16,7 +16,7 @@ from refmap.formats.readers.exports.common import (
     polygon,
     unread_shapes,
 )
-from refmap.formats.readers.exports.named_images import NamedImages
+from refmap.formats.readers.named_images import NamedImages
 from refmap.formats.readers.records import (
     BadRecord,
     BoxRecord,
@@ -28,13 +28,13 @@ from refmap.formats.readers.records import (
 )
 from refmap.formats.readers.spreadsheet import read_sheet
 from refmap.formats.readers.table import RecordTable, collect
-from refmap.formats.readers.tables.headings import field_of
+from refmap.formats.readers.tables.headings import CLASS_FIELDS, field_of
 from refmap.formats.readers.unjoined import SWAPPED, UNCLASSED, Role, some
+from refmap.kernel.dataset import Notice
 from refmap.spelling import option
 
 AGAIN = "export the annotations again from VIA"
 CSV_COLUMNS = ("filename", "filesize", "regionshapeattributes", "regionattributes")
-CLASS_FIELDS = ("class_name", "class", "class_id")
 
 
 class Region(msgspec.Struct):
@@ -98,7 +98,11 @@ def read_via(file: File, role: Role, columns: Sequence[str] | None) -> RecordTab
         return image, label, object_values([shape], last)
 
     table = collect(placed(file.path, regions, record, separator), ids=True, separator=separator)
-    return images.named_in(table)._replace(notices=tuple(unread_shapes(file.path, unread)))
+    notices = list(unread_shapes(file.path, unread))
+    if attribute and not columns and field_of(attribute) not in (*CLASS_FIELDS, "name"):
+        message = f"{file.path}: the regions' attribute {attribute!r} was read as their class."
+        notices.append(Notice("class-assumed", message))
+    return images.named_in(table)._replace(notices=tuple(notices))
 
 
 def _from_json(file: File) -> tuple[list[tuple[int, Entry]], dict[str, Attribute]]:

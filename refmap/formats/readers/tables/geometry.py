@@ -22,6 +22,8 @@ LAYOUTS: list[tuple[BoxLayout, tuple[str, ...]]] = [
 ]
 # Two columns that state one length may differ by rounding, or by counting both end pixels.
 PIXEL_TOLERANCE, FRACTION_TOLERANCE = 1.0, 0.01
+# A detector's boxes may stick out of their images, but few do so by a tenth of their size.
+OVERHANG, OVERHANGING_SHARE = 0.1, 0.05
 
 
 class Geometry(NamedTuple):
@@ -181,8 +183,8 @@ def _check_assumptions(
         )
     if used[0] != "x":
         return
-    # A detector's box may stick out of its image a little, but not by a tenth of its size.
-    if not (box[:, :2] < 0.4 * box[:, 2:]).any():
+    overhang = box[:, 2:] / 2 - box[:, :2]  # past the left and top edges, if x and y are a centre
+    if (overhang > OVERHANG * box[:, 2:]).any(axis=1).mean() < OVERHANGING_SHARE:
         raise columns.refusal(
             "x and y could be the top left corner of each box, as in COCO, or its centre, as in"
             f" YOLO and Roboflow; give {option(f'{role}_boxes', 'xywh')} for the corner, or"
@@ -191,5 +193,5 @@ def _check_assumptions(
     yield Notice(
         "corner-assumed",
         f"{columns.sheet.file.path}: x and y were read as the top left corner of each box, since"
-        " as centres they would put some boxes outside their images.",
+        " as centres they would put many boxes outside their images.",
     )

@@ -6,29 +6,32 @@ from functools import lru_cache
 
 from refmap.formats.readers.spreadsheet import heading
 
+PREDICTED = "(pred|predicted|det|detection)?"
 # Each pattern is matched against a heading in lower case, with only its letters and digits.
 FIELDS = {
     "image": "(image|img|file|picture)(name|path|file|filename|filepath|url)?|path",
     "image_id": "(image|img|file)id",
     # Several images may have one name and differ in one of these.
     "origin": "folder|dir(ectory)?|split|subset|(frame|video|sequence|page)(id|no|number|index)?",
-    "class_name": "(class|label|category)name",
-    "class": "class|label|category|cls",
-    "class_id": "(class|label|category|cls)(id|index|idx)",
+    "class_name": f"{PREDICTED}(class|label|category)names?",
+    "class": f"{PREDICTED}(class(es)?|labels?|category|categories|cls)",
+    "class_id": f"{PREDICTED}(class|label|category|cls)(ids?|index|idx)",
     "name": "name",
-    "score": "(box|class)?(score|confidence|conf|probability|prob)",
+    "score": f"{PREDICTED}(box|class)?(score|confidence|conf|probability|prob)s?|confidencescore",
     "difficult": "(is)?difficult",
     "crowd": "(is)?crowd",
+    "ignore": "(is)?ignored?",
     "image_width": "(image|img|original|frame)(width|w)",
     "image_height": "(image|img|original|frame)(height|h)",
     "width": "width",
     "height": "height",
     "x": "x",
     "y": "y",
-    "packed_box": "b?box|boundingbox|(b?box)?(xyxy|xywh|cxcywh)",
+    "packed_box": f"{PREDICTED}(b?box(es)?|boundingbox|(b?box)?(xyxy|xywh|cxcywh))",
     "packed_predictions": "predictionstring",
     "bookkeeping": r"|unnamed\d+|index|id|source",
 }
+CLASS_FIELDS = ("class_name", "class", "class_id")
 BOX_PREFIX = "(bb|b?box|bndbox|boundingbox|obj|object|rect)?"
 BOX_FIELDS = {
     "xmin": "xmin|minx|left|xtl|x",
@@ -43,6 +46,13 @@ BOX_FIELDS = {
     "area": "area",
 } | {f"{axis}{corner}": f"{axis}{corner}" for axis in "xy" for corner in range(5)}
 NUMERIC = {*BOX_FIELDS, "score", "image_width", "image_height", "width", "height", "x", "y"}
+SIGNS_OF_A_BOX = [
+    *((f"x{end}", f"y{end}") for end in ("", "min", "0", "1")),
+    ("cx", "cy"),
+    ("packed_box", "image"),
+    ("packed_box", "image_id"),
+    ("packed_predictions",),
+]
 
 # A heading that is none of the above may be geometry if one of its words is one of these...
 GEOMETRY_WORD = re.compile(
@@ -87,10 +97,4 @@ def names_a_box(titles: Iterable[str]) -> bool:
     (True, False)
     """
     fields = set(map(field_of, titles))
-    if "packed_predictions" in fields or (
-        "packed_box" in fields and fields & {"image", "image_id"}
-    ):
-        return True
-    return any({f"x{end}", f"y{end}"} <= fields for end in ("", "min", "0", "1")) or (
-        {"cx", "cy"} <= fields
-    )
+    return any(fields.issuperset(sign) for sign in SIGNS_OF_A_BOX)

@@ -24,7 +24,7 @@ def unpacked(sheet: Sheet, role: Role, layout: BoxLayout | None) -> Sheet:
     """Give each number of a packed cell its own column, and each prediction its own row."""
     fields = [field_of(title) for title in sheet.titles]
     if "packed_predictions" in fields:
-        return _with_predictions(sheet, fields.index("packed_predictions"))
+        return with_predictions(sheet)
     if "packed_box" in fields:
         place = fields.index("packed_box")
         titles = _spliced(sheet.titles, place, _box_titles(sheet, place, role, layout))
@@ -68,10 +68,15 @@ def _with_boxes(sheet: Sheet, place: int) -> Iterator[tuple[int, list[str]]]:
         yield line, _spliced(row, place, values)
 
 
-def _with_predictions(sheet: Sheet, place: int) -> Sheet:
-    """Give each prediction of a Kaggle submission a row. An empty string keeps one blank row."""
+def with_predictions(sheet: Sheet, form: list[str] | None = None) -> Sheet:
+    """Give each prediction of a Kaggle submission a row. An empty string keeps one blank row.
+
+    ``form`` names the values of one prediction. By default it is one of Kaggle's two usual forms.
+    """
+    place = list(map(field_of, sheet.titles)).index("packed_predictions")
     listed = list(sheet.rows)
-    form = _form_of_predictions(sheet, [(line, row[place]) for line, row in listed])
+    strings = [(line, row[place]) for line, row in listed]
+    form = _fitting_form(sheet, strings, [form] if form else [WITH_CLASS, WITHOUT_CLASS])
 
     def rows() -> Iterator[tuple[int, list[str]]]:
         for line, row in listed:
@@ -85,28 +90,30 @@ def _with_predictions(sheet: Sheet, place: int) -> Sheet:
     return sheet._replace(titles=_spliced(titles, place, form), rows=rows())
 
 
-def _form_of_predictions(sheet: Sheet, strings: list[tuple[int, str]]) -> list[str]:
-    """Choose the one of Kaggle's two forms that every string fits."""
-    forms = [WITH_CLASS, WITHOUT_CLASS]
-    wanted = (
-        "write each prediction as `class score xmin ymin xmax ymax`, or each as `score x y w h`"
-    )
+def _fitting_form(
+    sheet: Sheet, strings: list[tuple[int, str]], forms: list[list[str]]
+) -> list[str]:
+    """Choose the one form of a prediction that all the numbered strings fit."""
+    example = option("detections_columns", "score,left,top,w,h,class")
+    remedy = f"name the values of one prediction in their order, as in {example}"
     for line, text in strings:
-        forms = [form for form in forms if fits(text.split(), form)]
-        if not forms:
+        if not (fitting := [form for form in forms if _fits(text.split(), form)]):
+            wanted = " or of ".join(f"`{' '.join(form)}`" for form in forms)
             raise InputError(
-                f"{sheet.place(line)}: {text[:60]!r} is no list of predictions like those before"
-                f" it; {wanted}, with a score from 0 to 1"
+                f"{sheet.place(line)}: {text[:60]!r} is no list of {wanted}, with scores from 0"
+                f" to 1; correct it, or {remedy}"
             )
+        forms = fitting
     if len(forms) > 1 and any(text for _, text in strings):
-        raise InputError(
-            f"{sheet.file.path}: its predictions could have six values each or five; write one"
-            " a row, under a header such as `image,class,score,xmin,ymin,xmax,ymax`"
-        )
+        raise InputError(f"{sheet.file.path}: a prediction could have six values or five; {remedy}")
     return forms[0]
 
 
-def fits(words: Sequence[str], form: Sequence[str]) -> bool:
-    """Tell whether words are whole predictions of a form, each with a score from 0 to 1."""
-    scores = map(number, words[form.index("score") :: len(form)])
-    return len(words) % len(form) == 0 and all(s is not None and 0 <= s <= 1 for s in scores)
+def _fits(words: Sequence[str], form: Sequence[str]) -> bool:
+    """Tell whether words are whole predictions, with scores from 0 to 1 and no fractional class."""
+    values = {field_of(name): map(number, words[i :: len(form)]) for i, name in enumerate(form)}
+    return (
+        len(words) % len(form) == 0
+        and all(score is not None and 0 <= score <= 1 for score in values.get("score", ()))
+        and all(label is None or label.is_integer() for label in values.get("class", ()))
+    )

@@ -7,7 +7,7 @@ import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.formats.files import class_name, image_stem
-from refmap.formats.readers.exports.named_images import NamedImages
+from refmap.formats.readers.named_images import NamedImages
 from refmap.formats.readers.records import BadRecord, class_id, flag
 from refmap.formats.readers.spreadsheet import Sheet
 from refmap.formats.readers.table import RecordTable, collect
@@ -28,6 +28,7 @@ from refmap.formats.readers.unjoined import (
 )
 from refmap.formats.validate import check_areas, refuse_first
 from refmap.kernel.dataset import Doubles, Flags, Indices
+from refmap.spelling import option
 
 
 def read_table(sheet: Sheet, role: Role, layout: BoxLayout | None) -> RecordTable:
@@ -58,17 +59,29 @@ def read_table(sheet: Sheet, role: Role, layout: BoxLayout | None) -> RecordTabl
         ),
         notices=geometry.notices,
     )
+    if "predictionstring" in sheet.headings:  # competitions differ, and the file does not say how
+        remedy = f"for another layout, such as xywh, give {option(f'{role}_boxes')}"
+        table = table._replace(inverted_remedy=remedy)
     if geometry.corners is not None:
         ends = 8 * np.arange(1, len(rows) + 1)
         table = table._replace(outlines=RawPoints("mask", geometry.corners[rows].ravel(), ends))
     table = in_layout(images.named_in(table), role, geometry.layout)
     if role == "detections":
         return table
+    refuse_first(
+        _flags(columns, "ignore"),
+        columns.where,
+        lambda _: (
+            "the object is marked to be ignored, and evaluators differ in what that means; call the"
+            " column `difficult` for VOC's rule, or `iscrowd` for COCO's"
+        ),
+    )
     crowd = _flags(columns, "crowd")[rows].tolist()
     return table._replace(crowd=crowd, area=_areas(columns, table, rows))
 
 
 def _place(prefix: str, lines: Indices, row: int) -> str:
+    """Name the file and the line of a row, for a message."""
     return f"{prefix}{lines[row]}"
 
 
@@ -168,9 +181,8 @@ def _class_columns(columns: Columns) -> tuple[TextColumn | None, TextColumn | No
         names = {"class_name": ids.pop("class_name")} | names
     id_field = next((f for f in ("class_id", "class", "class_name", "name") if f in ids), "")
     name_field = next(iter(names), "")
-    return columns._replace(texts=ids).text(id_field), columns._replace(texts=names).text(
-        name_field
-    )
+    id_column = columns._replace(texts=ids).text(id_field)
+    return id_column, columns._replace(texts=names).text(name_field)
 
 
 def _flags(columns: Columns, field: str) -> Flags:

@@ -11,6 +11,7 @@ from refmap.formats.files import File
 from refmap.formats.readers.records import BadRecord, json_document, number, placed
 from refmap.formats.readers.spreadsheet import Sheet, headless_sheet, read_sheet
 from refmap.formats.readers.tables.headings import NUMERIC, field_of, names_a_box
+from refmap.formats.readers.tables.packed import with_predictions
 from refmap.formats.readers.unjoined import Role, counted
 from refmap.spelling import option
 
@@ -25,10 +26,16 @@ class ColumnNames(NamedTuple):
 
 
 def delimited_sheet(file: File, role: Role, given: ColumnNames) -> Sheet:
-    """Read CSV or TSV under the given column names, or its header, or else as RetinaNet's."""
+    """Read CSV or TSV under the given column names, or its header, or else as RetinaNet's.
+
+    For a Kaggle submission, the given names are those of the values of one prediction.
+    """
+    sheet = read_sheet(file, names_a_box)
+    if sheet and "predictionstring" in sheet.headings and len(given.own) > len(sheet.titles):
+        return with_predictions(sheet, list(given.own))
     if given.own:
         return _under_names(file, f"{role}_columns", list(given.own))
-    if sheet := read_sheet(file, names_a_box):
+    if sheet:
         return sheet
     if role == "truth" and len(given.shared) != len(RETINANET) and is_retinanet(file):
         return _under_names(file, "columns", RETINANET)
