@@ -2,9 +2,11 @@
 
 import json
 import pickle
+import pickletools
 import random
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from refmap.accumulator import Accumulator
 from refmap.api import evaluate
 from refmap.exceptions import InputError
 from refmap.formats.load import load
+from refmap.protocols import PROTOCOLS
 
 CLASSES = {1: "cat", 2: "dog", 5: "never seen"}
 TRUTH = {"boxes": [[0, 0, 10, 10]], "labels": [1]}
@@ -83,6 +86,7 @@ def notices(result):
     return {notice.code: notice.message for notice in result.notices}
 
 
+@pytest.mark.slow
 def test_shards_from_separate_processes_equal_the_files_ties_included(tmp_path):
     pairs = images(random.Random(1).sample(range(1000), 40))
     padded = pairs + pairs[:2]  # as a distributed sampler fills three shards
@@ -149,6 +153,7 @@ def test_a_repeat_with_other_detections_is_reported_and_settled_whatever_the_ord
         (([HIT, {**HIT, "scores": []}], [TRUTH, TRUTH]), [2, 3], r"detections\[1\]\['scores'\]"),
         (([HIT, HIT], [TRUTH, {**TRUTH, "labels": [2]}]), [2, 1], "1 came twice.*'labels'"),
         (([HIT, HIT], [TRUTH, {**TRUTH, "iscrowd": [1]}]), [2, 2], "2 came twice.*'iscrowd'"),
+        (([HIT], [{**TRUTH, "labels": ["cat"]}]), [2], "by class name and others by number"),
         (([HIT], [TRUTH]), None, "another no id"),
         (([HIT], [TRUTH]), ["1"], "another the id '1'"),
     ],
@@ -198,3 +203,38 @@ def test_the_metrics_are_plain_floats_or_none():
     metrics = filled([(HIT, TRUTH)]).compute().metrics
     assert type(metrics) is dict
     assert {type(value) for value in metrics.values()} == {float, type(None)}
+
+
+def test_a_pickle_names_no_class_but_the_accumulator():
+    accumulator = filled([({**HIT, "labels": ["cat"]}, {**TRUTH, "labels": np.array(["cat"])})])
+    stored = pickle.dumps(accumulator, protocol=3)
+    named = {value for code, value, _ in pickletools.genops(stored) if code.name == "GLOBAL"}
+    assert named == {"refmap.accumulator Accumulator"}
+    assert pickle.loads(stored).compute().per_class["cat"]["AP"] == 1
+
+
+def test_every_named_protocol_survives_pickling():
+    for name in PROTOCOLS:
+        restored = pickle.loads(pickle.dumps(Accumulator(name)))
+        assert restored._protocols == [PROTOCOLS[name].protocol]
+
+
+def test_a_pickle_of_a_later_version_is_refused():
+    with pytest.raises(InputError, match=r"version 3.*upgrade refmap"):
+        Accumulator().__setstate__({"version": 3})
+
+
+def test_accumulators_of_version_1_compute_go_on_and_are_stored_anew():
+    """The sample was pickled by the second release; `test_promises.py` has one of the first."""
+    sample = Path(__file__).parent / "compatibility" / "samples" / "accumulators-1.pickle"
+    old = pickle.loads(pickle.dumps(pickle.loads(sample.read_bytes())))
+    # Of two masks, the better scored is exact, and the other has IoU 1/2.
+    masks = old["masks"].compute()
+    assert masks.per_class["cat"]["AP"] == pytest.approx((1 + 9 * 51 / 101) / 10)
+    assert "repeated-images" in notices(masks)
+    assert old["poses"].compute().metrics["AP"] == 1
+    # One of two boxes was found. With a third that is found, recall reaches 67 of the 101 levels.
+    new, box = Accumulator(iou=0.5, box_format="cxcywh"), {"boxes": [[5, 5, 9, 9]], "labels": [0]}
+    new.update([box | {"scores": [1]}], [box], image_ids=["c"])
+    new.merge(old["boxes"])
+    assert new.compute().metrics["AP"] == pytest.approx(67 / 101)

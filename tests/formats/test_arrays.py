@@ -67,7 +67,9 @@ def test_boxes_that_look_like_fractions_get_a_notice(side):
     sides[side] = [{**sides[side][0], "boxes": [[0.1, 0.2, 0.5, 1.01]]}]
     (notice,) = from_arrays(**sides).notices
     assert notice.code == "boxes-look-relative"
-    assert notice.message.startswith(f"The {side} look like fractions")
+    assert notice.message.startswith(
+        f"The {side.replace('truths', 'ground-truth boxes')} look like fractions"
+    )
     assert from_arrays([TRUTH], [FOUND]).notices == ()
 
 
@@ -80,13 +82,15 @@ def test_boxes_that_look_like_fractions_get_a_notice(side):
         ({"detections": [np.zeros((1, 6))]}, "detections[0] is of type ndarray"),
         ({"detections": [FOUND, FOUND]}, "truths has 1 image and detections 2"),
         ({"detections": [TRUTH]}, "detections[0] has no 'scores'"),
-        ({"truths": [{"bboxes": [], "labels": []}]}, "no 'boxes' (its keys: 'bboxes', 'labels')"),
+        ({"truths": [{"bboxes": [], "labels": [1]}]}, "no 'boxes' (its keys: 'bboxes', 'labels')"),
         ({"truths": [{**TRUTH, "boxes": [1, 2, 3, 4]}]}, "['boxes'] has shape (4,)"),
         ({"truths": [{**TRUTH, "boxes": [[1, 2, 3, 4, 5]]}]}, "has shape (1, 5)"),
         ({"truths": [{**TRUTH, "boxes": [[1, 2, 3, 4], [1]]}]}, "unequal length"),
         ({"truths": [{**TRUTH, "boxes": [[5, 5, 2, 2]]}]}, "negative size; correct it, or give"),
         ({"truths": [{**TRUTH, "boxes": [[0, 0, np.inf, 2]]}]}, "truths[0]['boxes'][0]: the box"),
-        ({"truths": [{**TRUTH, "labels": ["cat"]}]}, "names go in classes="),
+        ({"truths": [{**TRUTH, "labels": ["cat"]}]}, "by class name and others by number"),
+        ({"truths": [{"boxes": [[0, 0, 1, 1]] * 2, "labels": ["cat", 1]}]}, "all names or all"),
+        ({"truths": [{**TRUTH, "labels": ["Cat"]}], "classes": ["cat"]}, "'Cat' is not in classes"),
         ({"truths": [{**TRUTH, "labels": [0.5]}]}, "0.5 is no label"),
         ({"truths": [{**TRUTH, "labels": [np.nan]}]}, "nan is no label"),
         ({"truths": [{**TRUTH, "labels": [[1]]}]}, "has shape (1, 1); give it the shape (1,)"),
@@ -118,3 +122,39 @@ def test_arrays_without_a_meaning_are_refused_by_place_and_cause(change, message
 def test_ids_that_give_no_order_are_refused(ids, message):
     with pytest.raises(InputError, match=message):
         from_arrays([TRUTH] * 2, [FOUND] * 2, image_ids=ids)
+
+
+@pytest.mark.parametrize(
+    ("box_format", "empty"),
+    [("xyxy", [0, 0, 0, 0]), ("xyxy", [-1] * 4), ("xywh", [-1] * 4), ("cxcywh", [0] * 4)],
+)
+@pytest.mark.parametrize("classes", [None, ["cat", "dog"]])
+def test_padding_rows_are_no_objects_and_no_class(box_format, empty, classes):
+    padded = {"boxes": [empty, [10, 20, 30, 60]], "labels": [-1, 1], "masks": np.ones((2, 3, 3))}
+    padded["masks"][0] = -1
+    truth = padded | {"iscrowd": [-1, 0], "area": [-1, 800]}
+    found = padded | {"scores": [np.nan, 0.9]}
+    dataset = from_arrays([truth], [found], box_format=box_format, classes=classes)
+    assert dataset.classes == tuple(classes or "1")
+    assert (len(dataset.truths), len(dataset.detections)) == (1, 1)
+    assert evaluate(dataset).metrics["AP"] == evaluate(dataset, "coco-segm").metrics["AP"] == 1
+
+
+def test_the_label_minus_one_with_a_real_box_is_a_class():
+    assert from_arrays([{**TRUTH, "labels": [-1]}], [NOTHING]).classes == ("-1",)
+
+
+def test_a_refusal_counts_rows_as_they_were_given_with_their_padding():
+    found = {"boxes": [[0] * 4, [0, 0, 5, 5]], "labels": [-1, 1], "scores": [0, np.nan]}
+    with pytest.raises(InputError, match=re.escape("['scores'][1]")):
+        from_arrays([TRUTH], [found])
+
+
+def test_class_names_serve_as_labels():
+    truth = {"boxes": [[0, 0, 9, 9], [20, 20, 29, 29]], "labels": np.array(["dog", "cat"], object)}
+    found = {"boxes": [[0, 0, 9, 9]], "scores": [1]}
+    by_name = from_arrays([truth, NOTHING], [found | {"labels": ("dog",)}, NOTHING])
+    mixed = from_arrays([truth], [found | {"labels": [7]}], classes={3: "cat", 7: "dog"})
+    for dataset in by_name, mixed:
+        scores = {name: row["AP"] for name, row in evaluate(dataset).per_class.items()}
+        assert scores == {"cat": 0, "dog": 1}

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from refmap.formats.readers.unjoined import counted
 from refmap.formats.validate import Where
 from refmap.kernel.dataset import Flags, Indices, Notice, Shapes
 
@@ -56,5 +55,5 @@ def notice_of(
     if not found.any():
         return ()
     row, count = int(found.argmax()), int(np.count_nonzero(found))
-    others = f" This holds for {counted(count, 'record')}." if count > 1 else ""
+    others = f" This holds for {count:,} records." if count > 1 else ""
     return (Notice(code, f"{where(row)}: {text(row)}{others}"),)

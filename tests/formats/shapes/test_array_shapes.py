@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from pycocotools import mask as coco_mask
 
 from refmap import Accumulator, InputError, evaluate, from_arrays, from_coco, get_protocol
 from tests.peers.shape_scenes import mask_scene, pose_scene
@@ -76,9 +77,18 @@ def test_shapes_without_boxes_get_the_boxes_round_them(name, shape, box):
         ("coco-segm", {"masks": MASK * 0.7}, "[1]['masks'][0] has values other than 0 and 1"),
         ("coco-segm", {"masks": MASK[0]}, "[1]['masks'] has shape (4, 4)"),
         ("coco-segm", {"masks": MASK[:, :2]}, "[1]['masks'] are 2x4, and truths[1]['masks'] 4x4"),
-        ("coco-segm", {"masks": [{"counts": "a"}]}, "[1]['masks'] is not all numbers"),
-        ("coco-segm", {"masks": [[[1], [1, 1]]]}, "[1]['masks'] is no array"),
-        ("coco-segm", {"masks": None}, "[1] has no 'masks'"),
+        ("coco-segm", {"masks": [{"counts": "a"}]}, "[1]['masks'][0]: a run-length mask has"),
+        (
+            "coco-segm",
+            {"masks": [{"size": [4, 4], "counts": [3]}]},
+            "[1]['masks'][0]: its runs sum",
+        ),
+        (
+            "coco-segm",
+            {"masks": [{"size": [4, 4], "counts": [16]}] * 2},
+            "[1]['masks'] must have 1",
+        ),
+        ("coco-segm", {"masks": [[[1], [1, 1]]]}, "[1]['masks'] is not an array"),
         ("coco-keypoints", {"keypoints": np.ones((1, 51))}, "[1]['keypoints'] has shape (1, 51)"),
         ("coco-keypoints", {"keypoints": np.full((1, 17, 3), np.nan)}, "[1]['keypoints'][0]"),
     ],
@@ -92,6 +102,52 @@ def test_a_faulty_shape_is_refused_only_where_it_is_scored(name, change, message
         evaluate(dataset, name)
     with pytest.raises(InputError, match=re.escape(f"detections{message}")):
         Accumulator(name).update(found, truths)
+
+
+def test_an_image_without_the_masks_that_others_have_is_refused_where_masks_are_scored():
+    truths, found = [TRUTH, TRUTH], [FOUND, FOUND | {"masks": None}]
+    assert evaluate(from_arrays(truths, found)).metrics["AP"] == 1
+    with pytest.raises(InputError, match="image 1, detection 0: it has no 'masks'"):
+        evaluate(from_arrays(truths, found), "coco-segm")
+    with pytest.raises(InputError, match=re.escape("detections[1] has no 'masks'")):
+        Accumulator("coco-segm").update(found, truths)
+
+
+def test_run_lengths_in_each_encoding_are_the_masks_that_pycocotools_encoded():
+    bitmaps = np.random.default_rng(0).random((3, 5, 7)) < 0.5
+    bitmaps[2] = False
+    first, second, _ = coco_mask.encode(np.asfortranarray(bitmaps.transpose(1, 2, 0), np.uint8))
+    masks = [
+        first,
+        second | {"counts": second["counts"].decode()},
+        {"size": (5, 7), "counts": [35]},
+    ]
+    read = from_arrays([{"masks": masks, "labels": [1] * 3}], [NOTHING]).truths.shapes["mask"]
+    assert np.array_equal([read.bitmap(n) for n in range(3)], bitmaps)
+
+
+def test_one_accumulator_scores_boxes_and_masks():
+    accumulator = Accumulator(["coco", "coco-segm"], iou=0.5)
+    accumulator.update([FOUND | {"masks": ~MASK}], [TRUTH])  # the right box round the wrong mask
+    accumulator = pickle.loads(pickle.dumps(accumulator))
+    results = [accumulator.compute(name) for name in (None, "coco", "coco-segm")]
+    assert [result.metrics["AP"] for result in results] == [1, 1, 0]
+    assert {result.protocol.thresholds for result in results} == {(0.5,)}
+    with pytest.raises(InputError, match="kept no shapes of the kind 'keypoints'"):
+        accumulator.compute("coco-keypoints")
+
+
+@pytest.mark.parametrize(
+    ("found", "shape"),
+    [(FOUND, "box"), ({"masks": MASK, "labels": [1], "scores": [1]}, "mask")],
+)
+def test_without_a_protocol_an_accumulator_chooses_as_evaluate_does(found, shape):
+    truths, accumulator = [TRUTH, TRUTH | {"difficult": [1]}], Accumulator()
+    accumulator.update([NOTHING], truths[1:], image_ids=[1])
+    accumulator.update([found], truths[:1], image_ids=[0])
+    result = accumulator.compute()
+    assert result.protocol == evaluate(from_arrays(truths, [found, NOTHING])).protocol
+    assert (result.protocol.shape, result.metrics["AP"]) == (shape, 1)
 
 
 def test_skeletons_that_differ_between_images_are_refused():
@@ -121,7 +177,7 @@ def test_a_stated_area_of_0_gets_a_notice():
     (notice,) = from_arrays(
         [TRUTH, TRUTH | {"area": [0]}], [FOUND] * 2, image_ids=["b", "a"]
     ).notices
-    assert (notice.code, notice.message[:19]) == ("zero-area", "image 'a', truth 0:")
+    assert (notice.code, notice.message[:20]) == ("zero-area", "image 'a', object 0:")
 
 
 @pytest.mark.parametrize("shapeless", ["truths", "detections"])
