@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from refmap import steps
 from refmap.analysis.arguments import require
 from refmap.analysis.effects import result_notices
+from refmap.analysis.variants.mistake_effects import Setup
+from refmap.analysis.variants.variant import commit
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.formats.array_values import as_python
@@ -56,7 +58,12 @@ def evaluate(
     only = None if metric is None else [metric_name(metric, chosen)]
     large = len(dataset.detections) >= MANY_DETECTIONS and chosen.arithmetic != "exact"
     stages = Stages(each=threaded_map if large else map)
-    result = steps.evaluate(dataset, chosen, only=only, stages=stages, progress=progress)
+    made = commit((), Setup(dataset, chosen, stages))  # the mistakes that the protocol lists
+    result = steps.evaluate(
+        made.dataset, made.protocol, only=only, stages=made.stages, progress=progress
+    )
+    if chosen.mistakes:
+        result = replace(result, protocol=chosen)
     result = replace(result, protocol_name=renamed(name, base, chosen), protocol_reason=reason)
     return replace(result, notices=result_notices(dataset, result))
 

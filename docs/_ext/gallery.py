@@ -7,14 +7,13 @@ from textwrap import shorten
 
 from matplotlib.figure import Figure
 
-from refmap.analysis.variants.mistake_scenes import Scene
 from refmap.analysis.variants.mistakes import MISTAKES, Mistake
 from refmap.analysis.variants.variant import Variant, run
 from refmap.conventions import CONVENTIONS
 from refmap.formats.protocol_file import setting_text
 from refmap.kernel.arithmetic import Number
+from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import Result, evaluate
-from refmap.lookup import get_protocol
 from refmap.oracle.conformance.vectors import Vector, load_vectors
 from refmap.protocols import PROTOCOLS
 from refmap.report import plots
@@ -103,29 +102,52 @@ def conventions(folder: Path) -> str:
     )
 
 
-def undrawn(scene: Scene) -> str:
-    """The fields of a scene's truths that its picture cannot show."""
-    text = ""
-    for number, truth in enumerate(scene.truths, start=1):
-        text += "" if truth.id is None else f"T{number} has the id {truth.id}. "
-        text += "" if math.isnan(truth.area) else f"T{number} states an area of {truth.area:g}. "
+def undrawn(dataset: Dataset) -> str:
+    """The annotation ids and stated areas that matter in a scene, which a picture cannot show."""
+    truths, text = dataset.truths, ""
+    ids = truths.annotation_id.tolist()
+    for number, (key, area) in enumerate(zip(ids, truths.area.tolist(), strict=True), start=1):
+        if key == 0 or (key is not None and ids.count(key) > 1):
+            text += f"T{number} has the id {key}. "
+        sides = truths.box[number - 1, 2:]
+        if truths.form == "corners":
+            sides = sides - truths.box[number - 1, :2]
+        if not math.isnan(area) and not math.isclose(area, sides.prod()):
+            text += f"T{number} states an area of {area:g}. "
     return text
 
 
+def smallest_exposing(mistake: Mistake) -> tuple[Vector, Result, Result, str]:
+    """The vector of fewest boxes on which a mistake shows, its two results, and a moved metric."""
+    listing = [vector for vector in load_vectors() if mistake.name in vector.mistakes]
+    listing.sort(
+        key=lambda vector: len(vector.scene.dataset().truths) + len(vector.scene.detections)
+    )
+    for vector in listing:
+        right, wrong = (
+            run(vector.scene.dataset(), Variant(vector.protocol_name, vector.protocol, (), made))
+            for made in [(), (mistake,)]
+        )
+        for metric, value in right.metrics.items():
+            if shown(value) != shown(wrong.metrics[metric]):
+                return vector, right, wrong, metric
+    raise LookupError(f"no vector exposes {mistake.label}")
+
+
 def mistakes(folder: Path) -> str:
+    """Each mistake of the catalogue, with what it makes of its smallest vector."""
     by_name: dict[str, list[Mistake]] = {}
     for mistake in MISTAKES:
         by_name.setdefault(mistake.name, []).append(mistake)
     text = ""
     for name, (mistake, *others) in by_name.items():
-        scene, protocol = mistake.scene, get_protocol(mistake.scene.protocol)
-        right = evaluate(scene.dataset(), protocol)
-        wrong = run(scene.dataset(), Variant(scene.protocol, protocol, mistakes=(mistake,)))
+        vector, right, wrong, metric = smallest_exposing(mistake)
         text += f"### `{name}`\n\n{mistake.explanation} Seen in {mistake.seen_in}."
         text += f" It breaks {{clause}}`{mistake.clause}`."
         if others:
             text += f" Its settings are: {'; '.join(str(m.setting) for m in [mistake, *others])}."
-        text += f"\n\n{undrawn(scene)}Under `{scene.protocol}` this scene has {scene.metric}"
-        text += f" **{shown(right.metrics[scene.metric])}**, as drawn. The mistake makes it"
-        text += f" **{shown(wrong.metrics[scene.metric])}**.\n\n{drawn(right, name, folder)}"
+        text += f"\n\n{undrawn(right.dataset)}Under `{vector.protocol_name}` this scene"
+        text += f" ({{vector}}`{vector.name}`) has {metric} **{shown(right.metrics[metric])}**, as"
+        text += f" drawn. The mistake makes it **{shown(wrong.metrics[metric])}**.\n\n"
+        text += drawn(right, vector.name, folder)
     return text

@@ -29,40 +29,37 @@ def test_cartuchos_number_is_that_of_voc2012(cli, data):
     assert (run.exit_code, first["protocol"], first["mistakes"]) == (0, "voc2012", [])
     assert (first["metric"], first["value"]) == ("AP50", pytest.approx(0.31047718500906324))
     assert "cartucho" in [match["protocol"] for match in found["matches"] if match["group"] == 1]
-    assert found["tried"] > 100
+    assert (found["verdict"], found["strength"], found["candidates"]) == ("match", "weak", [])
 
 
 def test_a_number_from_ids_that_start_at_zero_is_traced_to_that(cli, data):
     toy = data / "padilla-toy"
     files = toy / "gts_coco_format/toy_example_coco.JSON", toy / "dets_coco_format/coco_dets.json"
     text = cli("audit", *files, "--claim", "49.52").stdout
-    assert "1. coco + annotation-id-zero: AP 0.495217" in text
-    assert "The standard, coco, gives AP=0.597923" in text
-    assert "Consistent with" in text
-    assert "Chance" in text
+    assert "Match: coco + annotation-id-zero" in text
+    assert "the standard, coco, gives 59.79" in " ".join(text.split())
 
 
 def test_a_truncated_number_is_said_to_be_so(cli, data):
     files = data / "padilla-7/groundtruths", data / "padilla-7/detections"
     boxes = "--truth-boxes", "xywh", "--detections-boxes", "xywh"
     text = cli("audit", *files, *boxes, "--iou", 0.3, "--claim", "24.56%").stdout
-    assert "1. voc2012: AP 0.245687, fits if truncated" in text
+    assert "Match: voc2012" in text
+    assert "0.245687  truncated" in text
 
 
 def test_an_invented_number_is_refused_with_the_nearest(cli, id_zero):
     run = cli("audit", *id_zero, "--claim", "AP50=0.253719")
     assert run.exit_code == 1
-    assert "Nothing fits" in run.stdout
-    assert "off by" in run.stdout
-    assert run.stdout.count("The rules of") == 1  # later groups get a line each
+    assert run.stdout.startswith("The claimed AP50 of 0.253719 is not reproduced")
+    assert "Nearest, but no match" in run.stdout
 
 
 def test_an_explanation_is_not_listed_as_like_itself(cli, id_zero, tmp_path):
     (tmp_path / "none.json").write_text("[]")
     run = cli("audit", id_zero[0], tmp_path / "none.json", "--claim", "0.0%")
-    assert "1. coco: AP 0.000000" in run.stdout
-    assert "- voc2007, voc2012" in run.stdout
-    assert "within 2 of 0.0%" in " ".join(run.stdout.split())
+    assert "Match: coco\n" in run.stdout
+    assert "These fit just as well:\n- voc2007, voc2012" in run.stdout
 
 
 @pytest.mark.parametrize("way", ["text", "file", "standard input"])
@@ -71,7 +68,7 @@ def test_a_summary_may_be_pasted_named_or_piped(way, id_zero, tmp_path):
     claim = {"text": SUMMARY, "file": str(tmp_path / "log.txt"), "standard input": "-"}[way]
     run = CliRunner().invoke(refmap, ["audit", *id_zero, "--claim", claim], input=SUMMARY)
     assert run.exit_code == 0
-    assert "1. coco + annotation-id-zero: fits 4 of the 4 claims" in run.stdout
+    assert "Match: coco + annotation-id-zero" in run.stdout
 
 
 @pytest.mark.parametrize("claim", ["seventy", "172", ".", "F2=0.5", __file__ + "x"])
@@ -108,7 +105,7 @@ def test_a_number_under_another_name_is_said_to_be_so(cli, data):
     case = data.parent / "cases/ap-reported-as-ap50"
     run = cli("audit", case / "gt.json", case / "dt.json", "--claim", "AP50=0.5470")
     assert run.exit_code == 1
-    assert "is coco's AP over IoU 0.5:0.95, not its AP50, which is 0.818415" in run.stderr
+    assert "equals coco's AP over IoU 0.5:0.95, not its AP50, which is 0.818415" in run.stderr
 
 
 def test_the_claim_of_a_garbled_run_is_found_after_the_repair(cli, data):

@@ -10,7 +10,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from refmap import protocols
-from refmap.analysis.audit.search import BOTH_ID_FAULTS
+from refmap.analysis.audit.causes import BOTH_ID_FAULTS
 from refmap.analysis.variants.mistakes import mistake
 from refmap.analysis.variants.variant import Variant, run
 from refmap.kernel.dataset import take

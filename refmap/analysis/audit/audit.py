@@ -1,47 +1,70 @@
-"""Which evaluators would have printed some numbers, and how much that shows."""
+"""Which evaluator printed some numbers, as far as the numbers can show it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from refmap.analysis.audit import hints, other_files, questions
+from refmap.analysis.audit import hints, other_files, questions, yolo_runs
+from refmap.analysis.audit.causes import Catalogue, Explanation
 from refmap.analysis.audit.claimed import answerable, left_out, read_claim
-from refmap.analysis.audit.investigation import Investigation
+from refmap.analysis.audit.outcome import outcome
 from refmap.analysis.audit.results import Audit, EvaluationAudit
-from refmap.analysis.audit.search import SearchPlan, plan
-from refmap.analysis.audit.yolo_runs import SavedFiles, confusion_of
+from refmap.analysis.audit.search import Search
+from refmap.analysis.audit.trials import Trials
 from refmap.analysis.diagnose.diagnose import diagnose
-from refmap.analysis.variants.measure import SharedWork
-from refmap.analysis.variants.variant import contenders, fixed_conventions
+from refmap.analysis.variants.measure import Evaluator
+from refmap.analysis.variants.variant import fixed_conventions
 from refmap.exceptions import InputError
-from refmap.formats.logs.claims import COUNTS, PrintedEvaluation
+from refmap.formats.logs.claims import COUNTS, RATIOS, PrintedEvaluation
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Progress, metrics_of
-from refmap.lookup import ProtocolLike, default_protocol, named
+from refmap.lookup import ProtocolLike, applicable, named, resolve
+from refmap.spelling import option
+from refmap.steps import refusal
 
-MOST_SEARCHED = 10  # of a log's evaluations of one kind, those that get changes and mistakes
+MOST_SEARCHED = 4  # of a log's evaluations of one kind, those on which causes are tried
+
+
+class _Findings(NamedTuple):
+    """What was found about a log's evaluations of one tool and task."""
+
+    evaluations: list[EvaluationAudit]
+    warnings: list[Notice]  # these go before the notices about the files
+    notices: list[Notice]
+    confusion_matrix: list[list[int]] | None
 
 
 def audit(
     dataset: Dataset,
     claim: str | Sequence[str],
     *,
-    protocol: ProtocolLike = "coco",
+    protocol: ProtocolLike | None = None,
     metric: str | None = None,
     iou: float | None = None,
     conventions: Mapping[str, Any] | None = None,
     jobs: int | None = None,
     progress: Progress = lambda done, steps: None,
 ) -> Audit:
-    """Search protocols, changes of convention, and mistakes for what gives some numbers.
+    """Find the protocol, with any choices and mistakes, that gives some published numbers.
 
     ``claim`` is text as it was printed (``"72.2"``, ``"AP50=0.697"``, ``"cat=0.710"``), a list of
     such claims about one evaluation, or the text of a log. A number with no name is of ``metric``,
-    or else is AP or AP50. ``protocol`` is the standard to show beside it. ``iou`` and
-    ``conventions`` are what you know already: they are set in every protocol.
+    or else is AP or AP50. ``protocol`` is the standard to show beside it; by default the files
+    decide. ``iou`` and ``conventions`` are what you know already: they are set in every protocol.
+
+    ``matches`` holds only what the evidence supports, and ``candidates`` whatever else fits. Here
+    one of two objects is found, for which 11-point AP is 6/11:
+
+    >>> import refmap
+    >>> truth = {"boxes": [[0, 0, 10, 10], [20, 0, 30, 10]], "labels": [0, 0]}
+    >>> found = {"boxes": [[0, 0, 10, 10]], "labels": [0], "scores": [0.9]}
+    >>> result = refmap.audit(refmap.from_arrays([truth], [found]), "mAP=54.55")
+    >>> result.verdict, result.matches[0].protocol, result.strength
+    ('match', 'voc2007', 'weak')
     """
     fixed = fixed_conventions(conventions, iou)
-    evaluations, about_claims = answerable(read_claim(claim, metric, dataset.classes), dataset)
+    printed = read_claim(claim, metric, dataset.classes)
+    evaluations, about_claims = answerable(printed, dataset)
     about_claims += left_out(evaluations)
     kinds: dict[object, list[PrintedEvaluation]] = {}
     for one in evaluations:
@@ -50,97 +73,125 @@ def audit(
         kinds.setdefault((one.tool, one.task, *one.conventions.items()), []).append(one)
         about_claims += joined
 
-    found: list[EvaluationAudit] = []
-    leading: list[Notice] = []
+    findings = []
     for siblings in kinds.values():
-        complete = other_files.with_empty_classes(dataset, siblings)
-        audited, signs, notices = _audit_kind(
-            siblings, SharedWork(complete, jobs, progress), protocol
-        )
-        found, leading, about_claims = found + audited, leading + signs, about_claims + notices
+        evaluator = Evaluator(other_files.with_empty_classes(dataset, siblings), jobs, progress)
+        findings.append(_audit_kind(siblings, evaluator, protocol))
+    found = [one for kind in findings for one in kind.evaluations]
     # A tool's own table comes before the COCO summary that it prints after it, and boxes first.
     found.sort(
         key=lambda one: (not one.matches, one.task not in (None, "box"), one.tool == "pycocotools")
     )
+    matches = tuple(match for one in found for match in one.matches)
+    first, contradictions = found[0], list(hints.about_other_tasks(found, printed))
     # Results without boxes were not made for a log's numbers of boxes.
     needed = {one.task for one in found if one.task != "box" or dataset.detections.box_stated}
-    matches = tuple(match for one in found for match in one.matches)
+    unmatched = needed - {one.task for one in found if one.matches}
+    verdict = next((one.verdict for one in found if one.task in unmatched), first.verdict)
+    if contradictions:
+        verdict = "not reproduced"
+        first = found[0] = replace(first, summary=f"{first.summary} {contradictions[0].message}")
+    notices = [
+        *contradictions,
+        *(notice for kind in findings for notice in kind.warnings),
+        *dataset.notices,
+        *about_claims,
+        *(notice for kind in findings for notice in kind.notices),
+    ]
     return Audit(
-        **{**vars(found[0]), "matches": matches},
+        **{**vars(first), "matches": matches, "verdict": verdict},
         evaluations=tuple(found),
-        reproduced=bool(matches) and needed <= {one.task for one in found if one.matches},
+        reproduced=verdict == "match",
         counts=other_files.counts_of(dataset),
-        confusion_matrix=confusion_of(found, dataset),
-        notices=tuple(dict.fromkeys([*leading, *dataset.notices, *about_claims])),
+        confusion_matrix=next(filter(None, (kind.confusion_matrix for kind in findings)), None),
+        notices=tuple(dict.fromkeys(notices)),
     )
 
 
 def _audit_kind(
-    evaluations: list[PrintedEvaluation], work: SharedWork, standard: ProtocolLike
-) -> tuple[list[EvaluationAudit], list[Notice], list[Notice]]:
-    """The evaluations that fit, or else the nearest; notices to lead with; and other notices."""
-    dataset, saved_files = work.dataset, SavedFiles(work.dataset)
-    searched = _plan(dataset, evaluations[0], standard)
-    every = [
-        Investigation(
-            _without_idle_images(one, dataset), searched, work, saved_files, len(evaluations)
-        )
-        for one in reversed(evaluations)
-    ]
-    chosen = [one for one in every if one.is_settled]
-    leading: list[Notice] = []
-    if not chosen:
-        nearest = sorted(every, key=lambda one: (not one.matches, one.remoteness))
-        chosen = list(dict.fromkeys([*nearest[: MOST_SEARCHED - 1], every[0]]))
-        renamed = None if chosen[0].matches else hints.other_name(chosen[0])
-        for one in chosen:
-            one.try_departures()
-        leading += filter(None, [renamed])
-    tried_on = len(chosen)
-    if fitting := [one for one in chosen if one.matches]:
-        fewest = min(one.matches[0].variant.departures for one in fitting)
-        chosen = [one for one in fitting if one.matches[0].variant.departures == fewest]
-    else:
-        best = min(chosen, key=lambda one: one.remoteness)
-        _refuse_unknown_metrics(best)
-        chosen = [best if leading else _searched_deeper(best, standard, leading)]
-    results = [one.result() for one in chosen]
-    first, printed = (
-        chosen[0],
-        next(one for one in evaluations if one.start == chosen[0].evaluation.start),
-    )
-    signs = other_files.signs_of_other_files(printed, dataset, fits=bool(first.matches))
-    notices = list(hints.about_siblings(len(every), results, tried_on))
-    if first.matches:
-        notices += hints.about_a_match(first, results[0], dataset)
-    elif not any(notice.code == "other-metric" for notice in leading):
-        leading += hints.about_a_miss(first, results[0])
-    return results, [*signs, *leading], notices
+    evaluations: list[PrintedEvaluation], evaluator: Evaluator, standard: ProtocolLike | None
+) -> _Findings:
+    """Audit the evaluations of one tool and task, and report those that match, or the nearest."""
+    dataset = evaluator.dataset
+    searches = _searches(evaluations[::-1], evaluator, standard)
+    chosen = _searched_for_causes(searches)
+    first = chosen[0]
+    warnings: list[Notice] = []
+    if not first.matches:
+        _refuse_unknown_metrics(first)
+        warnings += hints.about_a_miss(first)
+    results = [outcome(one) for one in chosen]
+    if not first.matches and not warnings and _is_above_the_standard(first):
+        results, warnings = _after_repairs(first, standard, results)
+
+    printed = next(one for one in evaluations if one.start == first.evaluation.start)
+    warnings[:0] = other_files.signs_of_other_files(printed, dataset, fits=bool(results[0].matches))
+    notices = list(hints.about_siblings(len(searches), results))
+    notices += hints.about_a_match(first, results[0])
+    matrix = None
+    if first.matches and not first.matches[0].explanation.causes:
+        matrix = yolo_runs.confusion_of(first.matches[0].variant.base, printed, dataset)
+    return _Findings(results, warnings, notices, matrix)
 
 
-def _plan(dataset: Dataset, evaluation: PrintedEvaluation, standard: ProtocolLike) -> SearchPlan:
-    """The protocols of the evaluation's task, the standard first."""
-    protocols = contenders(dataset, standard)
-    first = [named(standard)[0]]
-    if standard == "coco" and evaluation.task is None:  # the default, so the files may know better
-        first.insert(0, default_protocol(dataset))
-    of_task = {
-        name: protocols[name]
-        for name in [*first, *protocols]
-        if name in protocols and evaluation.task in (None, questions.task_of(protocols[name]))
+def _searches(
+    evaluations: Sequence[PrintedEvaluation], evaluator: Evaluator, standard: ProtocolLike | None
+) -> list[Search]:
+    """Start a search for each of some evaluations of one kind, with the protocols of their task."""
+    dataset, first = evaluator.dataset, evaluations[0]
+    own = resolve(None, dataset)[:2] if standard is None else named(standard)
+    protocols = {
+        name: replace(yolo_runs.as_run(name, protocol, first), **first.conventions)
+        for name, protocol in {own[0]: own[1], **applicable(dataset), **dict([own])}.items()
+        if first.task in (None, questions.task_of(protocol))
     }
-    if not of_task:
-        raise InputError(dataset.inverted or "no protocol scores this task on these files")
-    return plan(dataset, of_task, evaluation.conventions)
+    refused = {name: why for name, one in protocols.items() if (why := refusal(dataset, one))}
+    if len(refused) == len(protocols):
+        no_task = dataset.inverted or "no protocol scores this task on these files"
+        raise InputError(next(iter(refused.values()), no_task))
+    plain = [Explanation(name, one) for name, one in protocols.items() if name not in refused]
+    catalogue = Catalogue(dataset, frozenset(first.conventions))
+    searches = [
+        Search(Trials(_without_idle_images(one, dataset), evaluator), catalogue, plain)
+        for one in evaluations
+    ]
+    for search in searches:
+        search.not_searched |= refused
+    return searches
+
+
+def _searched_for_causes(searches: list[Search]) -> list[Search]:
+    """Finish the most promising searches, and return those with the best matches, or else one.
+
+    A training log has hundreds of evaluations, of which at most a few are of these files.
+    """
+    chosen = [one for one in searches if any(trial.fits for trial in one.plain)]
+    nearest = sorted(searches, key=lambda one: one.remoteness)[: MOST_SEARCHED - 1]
+    chosen = chosen or list(dict.fromkeys([*nearest, searches[0]]))
+    for step in (Search.try_tools, Search.try_causes):
+        for one in chosen:
+            one.searches = len(searches)
+            step(one)
+        if matched := [one for one in chosen if one.matches]:
+            best = min(_quality(one) for one in matched)
+            return [one for one in matched if _quality(one) == best]
+    return [min(chosen, key=lambda one: (not one.fitting, one.remoteness))]
+
+
+def _quality(search: Search) -> tuple[object, ...]:
+    """Lower for a search whose first match is simpler, or needs fewer ranges."""
+    return search.matches[0].explanation.complexity, len(search.matches[0].spans)
 
 
 def _without_idle_images(evaluation: PrintedEvaluation, dataset: Dataset) -> PrintedEvaluation:
-    """An image with no boxes moves no metric and need not be in the files, so among many claims a
-    higher count of images gets a notice, and rules nothing out.
+    """Drop a claimed count of images that is higher than that of the files.
+
+    An image with no boxes moves no metric and need not be in the files. Among several other claims
+    the count therefore gets a notice, and rules nothing out.
     """
     claims = evaluation.claims
     total = next((claim.value for claim in claims if claim.name == "images"), None) or 0
-    if total <= len(dataset.images) or sum(claim.metric not in COUNTS for claim in claims) < 3:
+    if total <= len(dataset.images) or all(claim.metric in COUNTS for claim in claims):
         return evaluation
     if not other_files.count_differences([c for c in claims if c.name == "images"], dataset):
         return evaluation
@@ -148,37 +199,45 @@ def _without_idle_images(evaluation: PrintedEvaluation, dataset: Dataset) -> Pri
     return replace(evaluation, claims=tuple(kept))
 
 
-def _refuse_unknown_metrics(investigation: Investigation) -> None:
-    evaluation = investigation.evaluation
-    if not investigation.trials.tried and not evaluation.start:
-        known = ", ".join(metrics_of(investigation.plan.protocols[0].base))
+def _refuse_unknown_metrics(search: Search) -> None:
+    """Refuse typed claims that no protocol has all the metrics for."""
+    evaluation = search.evaluation
+    if not search.plain and evaluation.place is None:
+        known = ", ".join(metrics_of(search.protocols[0].base))
         raise InputError(
             f"no protocol has {' and '.join(c.metric or 'AP' for c in evaluation.claims)}; name a"
-            f" class of the files or metrics from {known}, or set a threshold with --iou"
+            f" class of the files or metrics from {known}, or set a threshold with {option('iou')}"
         )
 
 
-def _searched_deeper(
-    investigation: Investigation, standard: ProtocolLike, leading: list[Notice]
-) -> Investigation:
-    """The claim may be of the detections as they were before a pipeline garbled them."""
-    dataset, evaluation = investigation.trials.work.dataset, investigation.evaluation
-    causes = diagnose(dataset, investigation.plan.protocols[0].base).causes
+def _is_above_the_standard(search: Search) -> bool:
+    """Whether some claimed AP or AR is higher than the standard's, as it is of garbled files."""
+    standard = search.plain[:1]
+    search.trials.complete(standard)
+    return any(
+        trial.errors[index] < 0
+        for trial in standard
+        for index, reading in trial.readings.items()
+        if reading.metric not in (*COUNTS, *RATIOS)
+    )
+
+
+def _after_repairs(
+    search: Search, standard: ProtocolLike | None, results: list[EvaluationAudit]
+) -> tuple[list[EvaluationAudit], list[Notice]]:
+    """Try the tools on the detections as they were before a pipeline garbled them, if it did."""
+    evaluator = search.trials.evaluator
+    causes = diagnose(evaluator.dataset, search.protocols[0].base).causes
     for cause in causes:
         if cause.dataset is not None:
-            work = investigation.trials.work.on(cause.dataset)
-            searched = _plan(cause.dataset, evaluation, standard)
-            after = Investigation(
-                evaluation, searched, work, SavedFiles(cause.dataset), investigation.siblings
-            )
+            (after,) = _searches([search.evaluation], evaluator.on(cause.dataset), standard)
+            after.try_tools()
             if after.matches:
-                after.repair = cause
-                return after
-    investigation.try_deeper()
-    if not investigation.matches:
-        leading += (
-            Notice("garbled-input", f"{one.summary} See `refmap diagnose`.")
-            for one in causes
-            if one.dataset is None  # a repair that does not give the claim is not why it misses
-        )
-    return investigation
+                message = (
+                    "The files do not give the claim as they are, but do after a repair."
+                    f" {cause.summary} See `refmap diagnose`."
+                )
+                return [outcome(after, cause)], [Notice("garbled-input", message)]
+    # A repair that does not give the claim is not why the claim is missed.
+    unrepaired = (one.summary for one in causes if one.dataset is None)
+    return results, [Notice("garbled-input", f"{one} See `refmap diagnose`.") for one in unrepaired]

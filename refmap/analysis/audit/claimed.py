@@ -8,6 +8,7 @@ from refmap.formats.logs.claims import PrintedEvaluation
 from refmap.formats.logs.read import KNOWN_TOOLS, read_log
 from refmap.formats.logs.typed import is_typed, read_name, read_typed
 from refmap.kernel.dataset import Dataset, Notice
+from refmap.spelling import option
 
 SHAPES = {"box": "boxes", "mask": "masks", "keypoints": "keypoints"}
 BY_SIZE = ("APs", "APm", "APl", "ARs", "ARm", "ARl")
@@ -16,7 +17,7 @@ BY_SIZE = ("APs", "APm", "APl", "ARs", "ARm", "ARl")
 def read_claim(
     claim: str | Sequence[str], metric: str | None, classes: Collection[str] | None
 ) -> list[PrintedEvaluation]:
-    """Typed numbers, or one log. Of a log, ``metric`` keeps that metric's claims alone."""
+    """Read typed numbers, or one log. Of a log, ``metric`` keeps that metric's claims alone."""
     if not isinstance(claim, str | list | tuple) or not all(isinstance(t, str) for t in claim):
         raise InputError(
             f"the claim {claim!r} is not text, so its digits are not known; give it as it was"
@@ -34,7 +35,8 @@ def read_claim(
         return logs[0]
     name = read_name(metric, ())
     wanted = [name.metric, None] if name.metric in ("AP", "AP50") else [name.metric]
-    wanted += ["AP", "AP50"] * (name.metric is None)
+    if name.metric is None:
+        wanted += ["AP", "AP50"]
     kept = [
         replace(one, claims=claims, task=one.task or name.task)
         for one in logs[0]
@@ -42,12 +44,12 @@ def read_claim(
         if (claims := tuple(claim for claim in one.claims if claim.metric in wanted))
     ]
     if not kept:
-        raise InputError(f"the log has no line for {metric}; leave --metric out")
+        raise InputError(f"the log has no line for {metric}; leave {option('metric')} out")
     return kept
 
 
 def _log(text: str, classes: Collection[str] | None) -> list[PrintedEvaluation]:
-    """One number is a typed claim, unless only a log's reader knows its name."""
+    """Read a text as a log, or return nothing if it is one typed number with a usual name."""
     named_by_a_log = any(word in text for word in ("@[", "Detection", "Pascal", "OpenImages"))
     if is_typed(text) and not named_by_a_log and len(text.split()) < 7:
         return []
@@ -55,7 +57,7 @@ def _log(text: str, classes: Collection[str] | None) -> list[PrintedEvaluation]:
 
 
 def left_out(evaluations: Sequence[PrintedEvaluation]) -> Iterator[Notice]:
-    """What was printed but is not audited."""
+    """Give a notice for each thing that a log printed and that is not audited."""
     for sentence in dict.fromkeys(text for one in evaluations for text in one.left_out):
         yield Notice("summary-line-left-out", f"Left out of the claims: {sentence}.")
 
@@ -63,12 +65,12 @@ def left_out(evaluations: Sequence[PrintedEvaluation]) -> Iterator[Notice]:
 def answerable(
     evaluations: Sequence[PrintedEvaluation], dataset: Dataset
 ) -> tuple[list[PrintedEvaluation], list[Notice]]:
-    """Those of a task that the files hold. A number of one task says nothing about another."""
+    """Keep the evaluations and claims that the files can answer, with notices about the rest."""
     lacking = {one.task: one for one in evaluations if not dataset.holds(one.task or "box")}
     kept = [one for one in evaluations if one.task not in lacking]
     notices = []
     for task, one in lacking.items():
-        holder = "detections have" if task in dataset.truths.shapes else "truth has"
+        holder = "detections have" if task in dataset.truths.shapes else "ground truth has"
         shapes = SHAPES[task or "box"]
         if not kept or not one.start:
             raise InputError(
@@ -83,6 +85,6 @@ def answerable(
             for one in kept
         ]
         if unsized != kept and all(one.claims for one in unsized):
-            message = "The claims by size of object are left out; they need --image-sizes."
+            message = f"The claims by area are left out; they need {option('image_sizes')}."
             return unsized, [*notices, Notice("sizes-unknown", message)]
     return kept, notices

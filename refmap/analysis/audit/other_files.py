@@ -9,12 +9,17 @@ from refmap.analysis.audit.fit import fit
 from refmap.formats.logs.claims import Claim, PrintedEvaluation
 from refmap.formats.readers.unjoined import some
 from refmap.kernel.dataset import Dataset, Indices, Notice
+from refmap.protocols import yolo_protocol
+from refmap.releases import RELEASES
+from refmap.spelling import option
+from refmap.steps import refusal
+from refmap.steps.labels import with_label_rules
 
 
 def with_classes_of(
     evaluation: PrintedEvaluation, dataset: Dataset
 ) -> tuple[PrintedEvaluation, list[Notice]]:
-    """The claims under the files' names for the classes, where those are numbers or differ in case.
+    """Rename a log's classes to those of the files, where one has numbers or they differ in case.
 
     A log lists its classes in the order of their ids: all of them, or those that have objects.
     """
@@ -46,7 +51,7 @@ def with_classes_of(
 
 
 def with_empty_classes(dataset: Dataset, evaluations: Sequence[PrintedEvaluation]) -> Dataset:
-    """The files do not name a class that has no boxes, but Darknet's mean counts it."""
+    """Add the classes that a log names and the files lack, since Darknet's mean counts them."""
     named = dict.fromkeys(c.class_name for one in evaluations for c in one.claims if c.class_name)
     known = set(dataset.classes)
     if not (new := tuple(name for name in named if name not in known)):
@@ -60,24 +65,30 @@ def with_empty_classes(dataset: Dataset, evaluations: Sequence[PrintedEvaluation
 
 
 def counts_of(dataset: Dataset) -> dict[str, int]:
-    """How much the files hold."""
+    """Count the images, classes, objects and detections of a dataset."""
     tables = "images", "classes", "truths", "detections"
     return {name: len(getattr(dataset, name)) for name in tables}
 
 
 def count_differences(claims: Sequence[Claim], dataset: Dataset) -> list[tuple[Claim, int, str]]:
-    """Each count that no reading of the flags gives, with the files' own, and a sentence."""
-    truths, size = dataset.truths, len(dataset.classes)
+    """Each claimed count that no tool gets from these files, with their own, and a sentence."""
 
     def by_class(labels: Indices) -> dict[str | None, int]:
-        counts = np.bincount(labels, minlength=size).tolist()
-        return {None: len(labels), **dict(zip(dataset.classes, counts, strict=True))}
+        counts = np.bincount(labels, minlength=len(dataset.classes)).tolist()
+        return {None: len(labels), **dict(zip(dataset.classes, counts, strict=False))}
 
-    flags = np.zeros(len(truths), dtype=bool), truths.crowd, truths.difficult
+    # YOLO's validators merge repeated labels and drop faulty images before they count.
+    as_read = [dataset]
+    for validator in map(yolo_protocol, RELEASES if dataset.yolo.findings else ()):
+        if not refusal(dataset, validator):
+            as_read.append(with_label_rules(dataset, validator))
+    truths = dataset.truths
+    labels = [one.truths.label for one in as_read]
+    labels += [truths.label[~truths.crowd], truths.label[~truths.difficult]]
     readings: dict[str | None, list[dict[str | None, int]]] = {
-        "objects": [by_class(truths.label[~flagged]) for flagged in flags],
+        "objects": [by_class(some_labels) for some_labels in labels],
         "detections": [by_class(dataset.detections.label)],
-        "images": [{None: len(dataset.images)}],
+        "images": [{None: len(one.images)} for one in as_read],
     }
     differences = []
     for claim in sorted(claims, key=lambda claim: claim.class_name is not None):
@@ -93,15 +104,14 @@ def count_differences(claims: Sequence[Claim], dataset: Dataset) -> list[tuple[C
 def signs_of_other_files(
     evaluation: PrintedEvaluation, dataset: Dataset, *, fits: bool
 ) -> Iterator[Notice]:
-    """What shows, without any search, that the log or the detections belong elsewhere."""
+    """Notice what shows, without a search, that the log or the detections belong elsewhere."""
     differences = count_differences(_with_totals(evaluation), dataset)
     totals = [one for one in differences if one[0].class_name is None]
     if shown := totals or differences[:3]:
         sentences = " ".join(sentence for _, _, sentence in shown)
-        more = len(differences) - len(shown)
-        yield Notice(
-            "counts-differ", sentences + f" {more:,} counts of classes differ too." * (more > 1)
-        )
+        if (more := len(differences) - len(shown)) > 1:
+            sentences += f" {more:,} counts of classes differ too."
+        yield Notice("counts-differ", sentences)
     if fits:
         return
     labels = np.union1d(dataset.truths.label, dataset.detections.label)
@@ -116,13 +126,13 @@ def signs_of_other_files(
         yield Notice(
             "other-split",
             f"Only {covered:,} of the {len(annotated):,} images with objects have a detection, so"
-            " the results seem to be for another split. Give its truth, or list its images with"
-            " --image-set.",
+            " the results seem to be for another split. Give its ground truth, or list its images"
+            f" with {option('image_set')}.",
         )
 
 
 def _with_totals(evaluation: PrintedEvaluation) -> list[Claim]:
-    """Cartucho's mAP counts the objects of each class, and prints no total."""
+    """Return the claims with a total of objects, which Cartucho's mAP prints only by class."""
     claims = list(evaluation.claims)
     rows = [claim for claim in claims if claim.metric == "objects"]
     if rows and evaluation.tool and all(claim.class_name for claim in rows):

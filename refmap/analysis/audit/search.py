@@ -1,102 +1,318 @@
-"""The variants that an audit tries first, and those that it leaves out."""
+"""The search for what printed one evaluation: protocols first, then one cause, then two."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import combinations, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.variants.mistakes import DARKNET_CUT, MISTAKES, cut_off, mistake
-from refmap.analysis.variants.variant import Variant, single_changes
-from refmap.conventions import CONVENTIONS, Protocol
-from refmap.exceptions import InputError
-from refmap.kernel.dataset import Dataset, group
-from refmap.kernel.evaluate import in_scope, refusal
-from refmap.kernel.pairs import overlap_function
+from refmap.analysis.audit import questions
+from refmap.analysis.audit.causes import Catalogue, Cause, Explanation, Parameter, is_slight
+from refmap.analysis.audit.fit import Span
+from refmap.analysis.audit.laws.check import check_laws, worst
+from refmap.analysis.audit.trials import Trial, Trials
+from refmap.analysis.audit.verdict import matches_among, odd_bits
+from refmap.analysis.variants.fitting import boundary, significant_digits
+from refmap.kernel.dataset import Doubles
 
-# Past these sizes one evaluation would take as long as the rest of the search.
-MOST_BOXES_IN_FRACTIONS = 3_000
-MOST_POOLED_PAIRS = 5_000_000
-MOST_PAIRS_APART = 5_000_000  # of one image and class; unclamped, each of them can overlap
-
-# pycocotools makes both at once on a file that numbers each image's annotations from 0.
-BOTH_ID_FAULTS = (mistake("annotation-id-zero"), mistake("duplicate-annotation-ids"))
-SHAPE_CONVENTIONS = ("polygon_overlap", "detection_size")
-BOX_CONVENTIONS = ("pixel_inclusive", "box_form", "union_epsilon")
+SLIGHT = 0.05  # rounding and ties of IoU move the claims no further than this
+FITTED_DIGITS = 4
+FALL_AS_TP_RISES = ("FP", "FN", "P")  # so their errors do not say which way a parameter should go
 
 
-class SearchPlan(NamedTuple):
-    protocols: list[Variant]
-    departures: list[Variant]  # each protocol with one change, then each with one mistake
-    left_out: dict[str, str]  # a protocol, change or mistake, and the reason
+class Effort(NamedTuple):
+    """How many explanations each step may evaluate."""
+
+    protocols: int  # on which every cause is tried
+    predicted: int  # of the combinations that were predicted from those
+    refined: int  # of the nearest, whose number is fitted again and whose ranges are computed
 
 
-def plan(
-    dataset: Dataset, protocols: Mapping[str, Protocol], fixed: Mapping[str, Any]
-) -> SearchPlan:
-    """The protocols with the ``fixed`` conventions set, and each single departure from them."""
-    bases = {name: replace(protocol, **fixed) for name, protocol in protocols.items()}
-    refused = {name: why for name, base in bases.items() if (why := _refusal(dataset, base))}
-    if len(refused) == len(bases):
-        raise InputError(next(iter(refused.values())))
-    plain = [Variant(name, base) for name, base in bases.items() if name not in refused]
-    costly = _too_costly(dataset)
-    changed = {variant.protocol: variant for variant in plain}
-    for variant in plain:
-        for name, value in single_changes(variant.base, dataset.holds):
-            if name not in fixed and f"{name}={value}" not in costly:
-                one = replace(variant, changes=((name, value),))
-                # A change that leads to a protocol that is listed already is no new explanation.
-                if _is_plausible(variant.base, name, value) and not refusal(dataset, one.protocol):
-                    changed.setdefault(one.protocol, one)
-    slips = [one for one in (*MISTAKES, cut_off(DARKNET_CUT, False)) if one.name not in costly]
-    mistaken = [
-        replace(variant, mistakes=(one,))
-        for variant in plain
-        for one in slips
-        if variant.base.shape == "box" or not one.of_boxes
-    ]
-    mistaken += [replace(variant, mistakes=BOTH_ID_FAULTS) for variant in plain]
-    changes = [variant for variant in changed.values() if variant.changes]
-    return SearchPlan(plain, [*changes, *mistaken], {**refused, **costly})
+class Prediction(NamedTuple):
+    """How near to the claims an explanation should come once some causes are added to it."""
+
+    distance: float
+    explanation: Explanation
+    causes: tuple[Cause, ...]
 
 
-def is_slight(variant: Variant) -> bool:
-    """Whether it changes only rounding, or what happens at an exact tie of overlaps."""
-    return any(
-        CONVENTIONS[name].last_digits or name in ("threshold_test", "iou_tie")
-        for name, _ in variant.changes
-    )
+SMALL_DATA, LARGE_DATA = Effort(3, 30, 3), Effort(1, 6, 1)
 
 
-def _is_plausible(base: Protocol, convention: str, value: object) -> bool:
-    if convention == "match_once":  # only the YOLO tools ever did
-        return base.integration == "trapezoid"
-    if value == "exact":  # nobody ports a tool of singles to fractions, and they are slow
-        return base.arithmetic == "float64"
-    return convention not in (SHAPE_CONVENTIONS if base.shape == "box" else BOX_CONVENTIONS)
+class Search:
+    """One evaluation, what has been tried on it, and the matches so far.
+
+    ``protocols`` has the standard first.
+    """
+
+    def __init__(
+        self, trials: Trials, catalogue: Catalogue, protocols: Sequence[Explanation]
+    ) -> None:
+        self.trials, self.catalogue, self.protocols = trials, catalogue, protocols
+        self.suggested = questions.suggested(trials.evaluation)
+        self.not_searched = dict(catalogue.too_slow)  # by a protocol's or mistake's name, why
+        self.evaluation = trials.evaluation
+        self.matches: list[Trial] = []
+        self.searches = 1  # how many of the log's evaluations are searched like this one
+        self._effort = LARGE_DATA if trials.evaluator.is_large else SMALL_DATA
+        self._effects: dict[Cause, list[tuple[Trial, Doubles]]] = {}  # on each protocol's errors
+        self.plain = trials.screen(protocols)
+
+    @property
+    def tried(self) -> list[Trial]:
+        """Every trial so far."""
+        return [trial for some in self.trials.tried.values() for trial in some]
+
+    @property
+    def fitting(self) -> list[Trial]:
+        """The trials that fit every claim, best first, with one setting for each cause."""
+        distinct: dict[object, Trial] = {}
+        for trial in sorted((one for one in self.tried if one.fits), key=self.rank):
+            causes = [(c.name, c.number is None and c.label) for c in trial.explanation.causes]
+            distinct.setdefault((trial.explanation.name, trial.main_metric, *causes), trial)
+        return [one for one in distinct.values() if not self._has_an_idle_cause(one)]
+
+    @property
+    def is_impossible(self) -> bool:
+        """Whether the claims contradict each other, so that no files can give them."""
+        return worst(check_laws(self.evaluation)) == "impossible"
+
+    @property
+    def remoteness(self) -> tuple[int, float]:
+        """Lower where some unchanged protocol comes nearer to the claims."""
+        return min(((-one.rounds_passed, one.distance) for one in self.plain), default=(0, 0))
+
+    def rank(self, trial: Trial) -> tuple[object, ...]:
+        """The key that sorts simple trials first; among equals, the order of trying decides."""
+        explanation = trial.explanation
+        is_suggested = explanation.name in self.suggested
+        numbers = [cause for cause in explanation.causes if cause.number is not None]
+        return (
+            explanation.complexity,
+            not is_suggested,
+            len(explanation.causes),
+            bool(trial.spans),
+            sum(map(odd_bits, numbers)),
+            self.suggested.index(explanation.name) if is_suggested else len(self.suggested),
+            any(reading.fit == "truncated" for reading in trial.readings.values()),
+            [_unusualness(cause) for cause in numbers],
+        )
+
+    def named(self, trials: Sequence[Trial]) -> list[Trial]:
+        """Keep the trials whose protocol is one of the tool that the log names."""
+        return [one for one in trials if one.explanation.name in self.suggested]
+
+    def try_tools(self) -> None:
+        """Try the tools as they come: each protocol, then with what its tool does by itself."""
+        self._judge()
+        if self.named(self.matches) or (self.matches and not self.suggested):
+            return
+        tool = self.evaluation.tool
+        with_own_steps = self.trials.screen(
+            one.plus(cause)
+            for one in self.protocols
+            for cause in self.catalogue.own_steps(one, tool if one.name in self.suggested else None)
+        )
+        self._judge()
+        if not self.named(self.matches) and not self.is_impossible:
+            for some in (self.plain, with_own_steps):
+                for trial in self.named(some) if self.named(self.plain) else some:
+                    self.trials.allow_unknowns(trial)
+            self._judge()
+
+    def try_causes(self) -> None:
+        """Try one cause and, if none fits, two. Every step is measured in the calibration."""
+        if not self.plain or self.is_impossible:
+            return
+        anchors = self._anchors()
+        for anchor in anchors:
+            self._try_each_cause(anchor)
+            for parameter in self.catalogue.parameters(anchor.explanation.base):
+                self._fit(anchor, parameter)
+        self._try_predicted(self._on_other_protocols(anchors))
+        self._refine(departures=1)
+        self._judge()
+        if any(cause.kind == "mistake" for one in self.matches for cause in one.explanation.causes):
+            self._try_predicted(self._pairs(anchors, only_choices=True))
+        elif not self.matches and not any(one.fits and not one.spans for one in self.tried):
+            self._try_predicted(self._pairs(anchors, only_choices=False))
+            self._refine(departures=2)
+        self._judge()
+
+    def interval(self, trial: Trial, cause: Cause) -> Span:
+        """The lowest and the highest setting of a cause's number at which the trial still fits."""
+        assert cause.number is not None
+        parameter = self.catalogue.parameter_of(cause, trial.explanation.base)
+
+        def misses(number: float) -> bool:
+            other = self.trials.like(trial, trial.explanation.plus(parameter.set_to(number)))
+            if other and trial.spans:
+                self.trials.allow_unknowns(other)
+            return not (other and other.fits)
+
+        def edge(start: float, end: float) -> float:
+            digits = None if parameter.is_whole else FITTED_DIGITS - 1
+            return boundary(misses, start, end, digits)[0] if misses(end) else end
+
+        return edge(cause.number, parameter.usual[0]), edge(cause.number, parameter.usual[-1])
+
+    def _judge(self) -> None:
+        """Apply the verdict's rule to all that fits so far."""
+        self.matches = matches_among(self.trials, self.fitting, self.searches)
+
+    def _anchors(self) -> list[Trial]:
+        """The trials to which every cause is added.
+
+        They are those of the log's tool, or else the standard and the nearest protocols. Any that
+        give the same values count once.
+        """
+        tools = [one for one in self.tried if not one.explanation.departures]
+        tools.sort(key=lambda one: (-one.rounds_passed, one.distance))
+        named = self.named(tools)
+        if not named and self._effort.protocols > 1:
+            standard = [one for one in tools if one.explanation == self.protocols[0]]
+            tools = [*standard[:1], *tools]
+        distinct: dict[object, Trial] = {}
+        for trial in named or tools:
+            distinct.setdefault(trial.values, trial)
+        return list(distinct.values())[: self._effort.protocols]
+
+    def _try_each_cause(self, anchor: Trial) -> None:
+        """Add each cause to the anchor, and note how it moves the values."""
+        explanation = anchor.explanation
+        causes = [
+            cause
+            for cause in self.catalogue.causes(explanation.base)
+            if anchor.distance <= SLIGHT or not is_slight(cause)
+        ]
+        self.trials.screen(map(explanation.plus, causes))
+        for cause in causes:
+            self._note_effect(anchor, cause)
+
+    def _note_effect(self, anchor: Trial, cause: Cause) -> Trial | None:
+        """Add a cause to the anchor, and keep the change in the errors for later predictions."""
+        trial = self.trials.like(anchor, anchor.explanation.plus(cause))
+        if trial and not anchor.explanation.departures:
+            self._effects.setdefault(cause, []).append((anchor, trial.errors - anchor.errors))
+        return trial
+
+    def _fit(self, anchor: Trial, parameter: Parameter) -> None:
+        """Bisect a parameter between any two of its usual values that enclose the claims."""
+        signs = np.array([claim.metric not in FALL_AS_TP_RISES for claim in self.trials.claims])
+
+        def errors_at(number: float) -> Doubles | None:
+            trial = self._note_effect(anchor, parameter.set_to(number))
+            return None if trial is None or trial.fits else trial.errors
+
+        usual = {number: errors_at(number) for number in parameter.usual}
+        if any(errors is None for errors in usual.values()):
+            return
+        for (low, below), (high, above) in pairwise(usual.items()):
+            if below is None or above is None:
+                continue
+            start, end = np.nansum(below * signs), np.nansum(above * signs)
+            # Each claim should lie between its two values, or no further out than they differ.
+            outside = np.nansum(np.minimum(abs(below), abs(above)) * (below * above > 0))
+            if start * end < 0 and outside <= np.nansum(abs(above - below)):
+                _bisect(errors_at, signs * end, low, high, parameter.is_whole)
+
+    def _on_other_protocols(self, anchors: list[Trial]) -> Iterator[Prediction]:
+        """Each cause on each other protocol, with the distance that the anchors predict for it."""
+        moving = {
+            cause: effects
+            for cause, effects in self._effects.items()
+            if any(np.nansum(abs(effect)) for _, effect in effects)
+        }
+        causes = [cause for cause, effects in moving.items() for _ in effects]
+        effects = np.array([effect for some in moving.values() for _, effect in some])
+        for trial in self.plain if causes else ():
+            base = trial.explanation
+            for distance, cause in zip(_distances(trial.errors + effects), causes, strict=True):
+                if trial not in anchors and not base.holds(cause):
+                    yield Prediction(distance, base, (cause,))
+
+    def _pairs(self, anchors: list[Trial], *, only_choices: bool) -> Iterator[Prediction]:
+        """Each pair of causes on each anchor, with the distance that their effects add up to."""
+        for anchor in anchors:
+            own = {
+                cause: effect
+                for cause, effects in self._effects.items()
+                for trial, effect in effects
+                if trial is anchor and np.nansum(abs(effect))
+                if cause.kind == "choice" or not only_choices
+            }
+            pairs = [(a, b) for a, b in combinations(own, 2) if a.name != b.name]
+            predicted = np.array([anchor.errors + own[a] + own[b] for a, b in pairs])
+            for distance, pair in zip(_distances(predicted) if pairs else (), pairs, strict=True):
+                yield Prediction(distance, anchor.explanation, pair)
+
+    def _try_predicted(self, predicted: Iterable[Prediction]) -> None:
+        """Evaluate those new explanations that are predicted to come nearest to the claims."""
+        chosen: dict[Explanation, None] = {}
+        for _, explanation, causes in sorted(predicted, key=lambda one: one.distance):
+            for cause in causes:
+                explanation = explanation.plus(cause)
+            if explanation not in self.trials.tried:
+                chosen[explanation] = None
+            if len(chosen) == self._effort.predicted:
+                break
+        self.trials.screen(chosen)
+
+    def _refine(self, departures: int) -> None:
+        """Give the nearest trials a second chance: fit their numbers anew, and allow ranges."""
+        for trial in self._nearest(departures):
+            for cause in trial.explanation.departures:
+                rest = self.trials.like(trial, trial.explanation.without(cause))
+                if rest and cause.number is not None:
+                    self._fit(rest, self.catalogue.parameter_of(cause, trial.explanation.base))
+        if not any(one.fits and not one.spans for one in self.tried):
+            for trial in self._nearest(departures):
+                self.trials.allow_unknowns(trial)
+
+    def _nearest(self, departures: int) -> list[Trial]:
+        """The nearest trials with so many departures, one for each protocol and set of causes."""
+        some = [one for one in self.tried if len(one.explanation.departures) == departures]
+        distinct: dict[object, Trial] = {}
+        for trial in sorted(some, key=lambda one: (-one.rounds_passed, one.distance)):
+            names = (cause.name for cause in trial.explanation.causes)
+            distinct.setdefault((trial.explanation.name, *names), trial)
+        return list(distinct.values())[: self._effort.refined]
+
+    def _has_an_idle_cause(self, trial: Trial) -> bool:
+        """Whether the trial would fit just as well without one of its causes."""
+        explanation = trial.explanation
+        simpler = (self.trials.tried.get(explanation.without(c), ()) for c in explanation.causes)
+        return any(one.fits and len(one.spans) <= len(trial.spans) for s in simpler for one in s)
 
 
-def _refusal(dataset: Dataset, protocol: Protocol) -> str | None:
-    try:
-        scope = in_scope(dataset, protocol)
-        if protocol.shape != "box":  # shapes are decoded on first use, and may be broken
-            first = np.arange(min(len(scope.detections), len(scope.truths), 1))
-            overlap_function(scope, protocol)(first, first, np.zeros(len(first), dtype=bool))
-    except InputError as error:
-        return str(error)
-    return None
+def _bisect(
+    errors_at: Callable[[float], Doubles | None],
+    past: Doubles,
+    low: float,
+    high: float,
+    is_whole: bool,
+) -> None:
+    """Try numbers from ``low`` to ``high`` until one fits, which ``errors_at`` shows by ``None``.
+
+    ``past`` weighs the errors so that their sum is positive at ``high``, and negative at ``low``.
+    """
+
+    def is_past(number: float) -> bool | None:
+        errors = errors_at(number)
+        return None if errors is None else bool(np.nansum(errors * past) > 0)
+
+    boundary(is_past, low, high, None if is_whole else FITTED_DIGITS)
 
 
-def _too_costly(dataset: Dataset) -> dict[str, str]:
-    tables, costly = (dataset.truths, dataset.detections), {}
-    truths, detections = (np.bincount(t.label, minlength=len(dataset.classes)) for t in tables)
-    if (boxes := sum(map(len, tables))) > MOST_BOXES_IN_FRACTIONS:
-        costly["arithmetic=exact"] = f"too slow on {boxes:,} boxes"
-    if (pairs := int(truths @ detections)) > MOST_POOLED_PAIRS:
-        costly["pools-images"] = f"too slow on {pairs:,} pairs of boxes"
-    by_group = np.sort(group(dataset.truths, dataset)), group(dataset.detections, dataset)
-    pairs = int(np.sum(np.searchsorted(*by_group, side="right") - np.searchsorted(*by_group)))
-    if pairs > MOST_PAIRS_APART:
-        costly["unclamped-intersection"] = f"too slow on {pairs:,} pairs of boxes"
-    return costly
+def _distances(errors: Doubles) -> list[float]:
+    """The mean size of each row's errors, over the claims for which it has one."""
+    known = np.maximum(np.sum(~np.isnan(errors), axis=1), 1)
+    distances: list[float] = (np.nansum(abs(errors), axis=1) / known).tolist()
+    return distances
+
+
+def _unusualness(cause: Cause) -> tuple[int, float]:
+    """Lower for the setting that a person would choose: a round one, near the default."""
+    assert cause.number is not None
+    default = {"thresholds": 0.5, "score-cut-off": 0.25}.get(cause.name, 100)
+    return significant_digits(cause.number) - (cause.number == default), abs(cause.number - default)

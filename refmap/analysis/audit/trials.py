@@ -1,194 +1,265 @@
-"""Variants held against the claims of one evaluation, each only until it misses one."""
+"""Explanations held against the claims of one evaluation, each only until it misses one."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import TypeAlias
 
-from refmap.analysis.audit import questions
+import numpy as np
+
+from refmap.analysis.audit import questions, yolo_runs
+from refmap.analysis.audit.causes import Explanation
 from refmap.analysis.audit.fit import (
-    DOUBLE_NOISE,
-    SINGLE_NOISE,
+    FLOAT32_NOISE,
+    FLOAT64_NOISE,
+    FitKind,
     Reading,
     Span,
-    distance,
+    excess,
     fit,
     fits_within,
 )
-from refmap.analysis.variants.measure import Question, SharedWork
+from refmap.analysis.audit.questions import SIZES_OF_THE_FILES
+from refmap.analysis.variants.measure import Evaluator, Question
+from refmap.analysis.variants.mistake_effects import Setup
 from refmap.analysis.variants.values import ClassValues
-from refmap.analysis.variants.variant import Variant
-from refmap.formats.logs.claims import COUNTS, RATIOS, PrintedEvaluation
+from refmap.analysis.variants.variant import Variant, commit
+from refmap.formats.logs.claims import COUNTS, RATIOS, Claim, PrintedEvaluation
+from refmap.kernel.dataset import Doubles
 from refmap.protocols import PROTOCOLS
+from refmap.steps import refusal
 
-SMALL = 20_000  # boxes
-Column: TypeAlias = tuple[str | None, int | None]  # a metric and its cap: a claim for each class
+Column: TypeAlias = tuple[str | None, int | None]  # a metric and its max detections, for all rows
+
+RUNS_WITH_RANGES = 2  # of the possible YOLO runs, the nearest whose ranges are computed
+FAR = 0.15  # what a run's saved files lose moves no number further than this
 
 
 @dataclass(eq=False)
-class VariantTrial:
-    """A variant, and its readings so far by the claim's place."""
+class Trial:
+    """An explanation, and what it gives for each claim so far. Claims are known by their index."""
 
-    variant: Variant
-    headline: str | None  # the metric that the claims without a name are taken for
+    explanation: Explanation
+    main_metric: str | None  # what a claim called mAP is taken for; None if there is no such claim
+    errors: Doubles  # how far each value lies above its claim: 0 if it fits, NaN if not computed
     rounds: int = 0  # how many rounds of claims it has been held against
-    passed: int = 0  # and how many it got through before its first miss
+    rounds_passed: int = 0  # and how many it got through before its first miss
     readings: dict[int, Reading] = field(default_factory=dict)
     spans: dict[int, Span] = field(default_factory=dict)  # where it fits only within a range
-    notes: tuple[str, ...] = ()
-    interval: tuple[str, float, float] | None = None  # a number, and the settings of it that fit
-    is_fitted: bool = False  # that number was searched for, and is none of the usual ones
+    notes: tuple[str, ...] = ()  # why those ranges have a width
+    is_final: bool = False  # it has been allowed all that is unknown about its tool's run
+    assumed: Variant | None = None  # the run whose values it took, if that was a guess
+
+    @property
+    def variant(self) -> Variant:
+        """The evaluator that gives its values."""
+        return self.assumed or self.explanation.variant
 
     @property
     def misses(self) -> int:
+        """How many of the claims that were computed it does not fit."""
         return sum(reading.fit is None for reading in self.readings.values())
 
     @property
-    def noise(self) -> float:
-        in_singles = self.variant.protocol.arithmetic.startswith("float32")
-        return SINGLE_NOISE if in_singles else DOUBLE_NOISE
+    def fits(self) -> bool:
+        """Whether it fits every claim."""
+        return len(self.readings) == len(self.errors) and not self.misses
 
     @property
-    def signature(self) -> tuple[float | None, ...]:
+    def distance(self) -> float:
+        """Its mean error over the claims that were computed."""
+        return float(np.nansum(np.abs(self.errors))) / len(self.readings)
+
+    @property
+    def noise(self) -> float:
+        """How far a tool's value can lie from ours through its arithmetic alone."""
+        in_float32 = self.explanation.variant.protocol.arithmetic.startswith("float32")
+        return FLOAT32_NOISE if in_float32 else FLOAT64_NOISE
+
+    @property
+    def values(self) -> tuple[float | None, ...]:
         """Its values, without the digits that depend on the order of a sum."""
-        values = (self.readings[place].value for place in sorted(self.readings))
+        values = (self.readings[index].value for index in sorted(self.readings))
         return tuple(None if value is None else round(value, 12) for value in values)
+
+    def accept_within(self, claim: Claim, index: int, span: Span, kind: FitKind) -> None:
+        """Count a claim as fitting if it lies within a range."""
+        if fits_within(claim, span, self.noise):
+            self.readings[index] = self.readings[index]._replace(fit=kind)
+            self.spans[index], self.errors[index] = span, 0
+
+    def adopt(self, other: "Trial", notes: Sequence[str | None]) -> None:
+        """Take over the values of another trial of the same explanation, which fits."""
+        self.readings, self.spans, self.errors = other.readings, other.spans, other.errors
+        self.rounds = self.rounds_passed = other.rounds
+        self.assumed, self.notes = other.variant, tuple(filter(None, notes))
 
 
 class Trials:
-    """All that has been tried on one evaluation. The cheapest claims come first."""
+    """All that has been tried on one evaluation. The claims that cost least are tested first."""
 
-    def __init__(self, evaluation: PrintedEvaluation, work: SharedWork) -> None:
-        self.evaluation, self.claims, self.work = evaluation, evaluation.claims, work
-        self.suggested = questions.suggested(evaluation)
-        self.tried: dict[tuple[Variant, str | None], VariantTrial] = {}
-        self.fitted = 0  # how many numbers were fitted
-        self.untried = 0.0  # about how many of their settings give a value near the claim
-        self._places: dict[Column, list[int]] = defaultdict(list)
-        for place, claim in enumerate(self.claims):
-            self._places[claim.metric, claim.cap].append(place)
-        self.rounds = _rounds(self._places)
-        self._read = cache(self._readings)
+    def __init__(self, evaluation: PrintedEvaluation, evaluator: Evaluator) -> None:
+        self.evaluation, self.claims, self.evaluator = evaluation, evaluation.claims, evaluator
+        self.tried: dict[Explanation, list[Trial]] = {}  # one trial for each meaning of "mAP"
+        self._indices: dict[Column, list[int]] = defaultdict(list)
+        for index, claim in enumerate(self.claims):
+            self._indices[claim.metric, claim.cap].append(index)
+        by_cost = [[c for c in self._indices if _cost(c[0]) == cost] for cost in range(4)]
+        self._rounds = [columns for columns in by_cost if columns]
 
-    @property
-    def is_large(self) -> bool:
-        """Then the search spends less on what is unlikely."""
-        return len(self.work.dataset.truths) + len(self.work.dataset.detections) > SMALL
-
-    def screen(self, variants: Iterable[Variant]) -> list[VariantTrial]:
-        """The trials of those variants that have every claimed metric."""
-        trials = [trial for variant in dict.fromkeys(variants) for trial in self._start(variant)]
-        for done in range(len(self.rounds)):
+    def screen(self, explanations: Iterable[Explanation]) -> list[Trial]:
+        """Try each explanation until it misses. One that lacks a claimed metric has no trial."""
+        trials = [trial for one in dict.fromkeys(explanations) for trial in self._start(one)]
+        for done in range(len(self._rounds)):
             self._advance([one for one in trials if one.rounds == done and not one.misses])
         return trials
 
-    def complete(self, trials: Sequence[VariantTrial]) -> None:
-        """Hold the trials against the remaining claims, though they have missed one."""
-        for done in range(len(self.rounds)):
+    def complete(self, trials: Sequence[Trial]) -> None:
+        """Hold the trials against their remaining claims, although they have missed one."""
+        for done in range(len(self._rounds)):
             self._advance([one for one in dict.fromkeys(trials) if one.rounds == done])
 
-    def fits(self, trial: VariantTrial) -> bool:
-        return trial.rounds == len(self.rounds) and not trial.misses
+    def like(self, trial: Trial, explanation: Explanation) -> Trial | None:
+        """The trial of another explanation that takes "mAP" as ``trial`` does, if it can."""
+        found = self.tried.get(explanation) or self.screen([explanation])
+        same = (one for one in found if one.main_metric == trial.main_metric)
+        return next(same, found[0] if found else None)
 
-    def farthest(self, trial: VariantTrial) -> float:
-        """The distance of its worst miss."""
-        missed = ((at, one.value) for at, one in trial.readings.items() if one.fit is None)
-        return max((distance(self.claims[at], value) for at, value in missed), default=0)
+    def allow_unknowns(self, trial: Trial) -> None:
+        """Make a trial fit if what is not known about its tool's run explains every miss.
 
-    def is_telling(self, trial: VariantTrial) -> bool:
-        """Whether each of its changes and mistakes moves a value."""
-        variant = trial.variant
-        simpler = [
-            replace(variant, **{kind: tuple(one for one in made if one != spared)})  # type: ignore[arg-type]
-            for kind, made in (("changes", variant.changes), ("mistakes", variant.mistakes))
-            for spared in made
-        ]
-        # Under one threshold of 0.5, AP and AP50 are one number.
-        names = [trial.headline, *["AP50"] * (variant.base.thresholds == (0.5,))]
-        others = (self.tried.get((one, name)) for one in simpler for name in names)
-        return not any(other and _gives_the_same(other, trial) for other in others)
-
-    def _start(self, variant: Variant) -> list[VariantTrial]:
-        unnamed = any(metric is None for metric, _ in self._places)
-        trials = []
-        for headline in questions.headlines(variant.protocol) if unnamed else [None]:
-            trial = self.tried.get((variant, headline)) or VariantTrial(variant, headline)
-            if trial.rounds or all(self._question(trial, column) for column in self._places):
-                trials.append(self.tried.setdefault((variant, headline), trial))
-        return trials
-
-    def _question(self, trial: VariantTrial, column: Column) -> Question | None:
-        variant, metric = trial.variant, column[0] or trial.headline or ""
-        asked = questions.question(variant, metric, column[1], self.evaluation)
-        if asked is None or variant.name not in PROTOCOLS:
-            return asked
-        # A range fits much, so it goes only with what the tool is known or said to do.
-        usual = not variant.changes and all(m.name == "rounded-output" for m in variant.mistakes)
-        unstable = PROTOCOLS[variant.name].unstable_sort
-        return asked._replace(
-            over_tie_orders=unstable and (usual or variant.name in self.suggested)
+        A YOLO run's release and input size are seldom stated, and the files that it saves are not
+        quite what it scored. A tool that sorts unstably has no fixed answer on equal scores.
+        """
+        counts = (one for one in trial.readings.values() if one.metric in SIZES_OF_THE_FILES)
+        if trial.fits or trial.is_final or not all(one.fit for one in counts):
+            return
+        trial.is_final = True
+        explanation = trial.explanation
+        bases = yolo_runs.possible_runs(
+            explanation.name, explanation.base, self.evaluation, self.evaluator.dataset
         )
+        runs = [self._new(replace(explanation, base=base), trial.main_metric) for base in bases]
+        runs = [run for run in runs if not refusal(self.evaluator.dataset, run.variant.protocol)]
+        self.complete(runs)
+        if exact := [run for run in runs if run.fits]:
+            trial.adopt(exact[0], [yolo_runs.note_on_sizes([run.variant.base for run in exact])])
+            return
+        runs.sort(key=lambda run: run.distance)
+        for run in runs[:RUNS_WITH_RANGES]:
+            if causes := self._allow_saved_files(run):
+                trial.adopt(run, causes)
+                return
+        reordered = self._new(explanation, trial.main_metric)
+        if self._allow_tie_orders(reordered):
+            trial.adopt(reordered, [])
 
-    def _advance(self, trials: list[VariantTrial]) -> None:
+    def _allow_tie_orders(self, trial: Trial) -> bool:
+        """Accept each claim that some order of equal scores gives, and say if all fit then."""
+        named = PROTOCOLS.get(trial.explanation.name)
+        if not (named and named.unstable_sort):
+            return False
+        for columns in self._rounds:
+            self._advance([trial])
+            for column in columns:
+                missed = [i for i in self._indices[column] if not trial.readings[i].fit]
+                asked = self._question(trial, column)
+                if not (missed and asked and isinstance(asked.metric, str)):
+                    continue
+                ends = self.evaluator.over_tie_orders(asked)
+                for index in missed if ends else ():
+                    claim = self.claims[index]
+                    low, high = (end.get(claim.class_name) for end in ends or ())
+                    if low is not None and high is not None:
+                        trial.accept_within(claim, index, (low, high), "tie-order")
+            if trial.misses:
+                return False
+        return True
+
+    def _allow_saved_files(self, trial: Trial) -> tuple[str, ...]:
+        """Accept each claim that a YOLO run which saved these files can have printed.
+
+        If all claims fit then, it returns what the files lose, and otherwise nothing.
+        """
+        variant = trial.variant
+        has_other_rules = any(
+            cause.kind == "convention" or any(one.acts_on == "stage" for one in cause.mistakes)
+            for cause in trial.explanation.causes
+        )
+        if has_other_rules or np.abs(trial.errors).min(where=trial.errors != 0, initial=1) > FAR:
+            return ()
+        dataset, protocol, _ = commit(
+            variant.mistakes, Setup(self.evaluator.dataset, variant.protocol)
+        )
+        if (printable := yolo_runs.printable(dataset, protocol)) is None:
+            return ()
+        for index, reading in trial.readings.items():
+            claim = self.claims[index]
+            name = claim.class_name
+            row = printable.metrics if name is None else printable.per_class.get(name, {})
+            if not reading.fit and (span := row.get(reading.metric)):
+                trial.accept_within(claim, index, (span.low, span.high), "saved-files")
+        return printable.causes if trial.fits else ()
+
+    def _new(self, explanation: Explanation, main_metric: str | None) -> Trial:
+        """A trial that has not been held against any claim yet."""
+        return Trial(explanation, main_metric, np.full(len(self.claims), np.nan))
+
+    def _start(self, explanation: Explanation) -> list[Trial]:
+        """The trials of an explanation: new ones, unless it has been tried before."""
+        if explanation not in self.tried:
+            protocol = explanation.variant.protocol
+            has_unnamed = any(metric is None for metric, _ in self._indices)
+            meanings = questions.main_metrics(protocol) if has_unnamed else [None]
+            trials = [self._new(explanation, one) for one in meanings]
+            if refusal(self.evaluator.dataset, protocol):
+                trials = []
+            self.tried[explanation] = [
+                one for one in trials if all(self._question(one, c) for c in self._indices)
+            ]
+        return self.tried[explanation]
+
+    def _question(self, trial: Trial, column: Column) -> Question | None:
+        """What a trial's evaluator has to compute for a column of claims, if it has that number."""
+        metric = column[0] or trial.main_metric or ""
+        return questions.question(trial.variant, metric, self.evaluation, column[1])
+
+    def _advance(self, trials: list[Trial]) -> None:
+        """Hold each trial against its next round of claims."""
         asked = [
             (trial, column, question)
             for trial in trials
-            for column in self.rounds[trial.rounds]
+            for column in self._rounds[trial.rounds]
             if (question := self._question(trial, column))
         ]
-        answers = self.work.measure([question for _, _, question in asked])
-        for (trial, column, _), values in zip(asked, answers, strict=True):
-            metric, cap = column[0] or trial.headline or "", column[1]
-            # pycocotools has no value for a cap that is not one of its own.
-            lacking = cap is not None and cap not in trial.variant.base.caps
-            readings, spans = self._read(column, metric, None if lacking else values, trial.noise)
-            trial.readings |= readings
-            trial.spans |= spans
+        answers = self.evaluator.measure([question for _, _, question in asked])
+        for (trial, column, _), answer in zip(asked, answers, strict=True):
+            # pycocotools prints -1 for a max detections that is not one of its own.
+            is_undefined = column[1] not in (None, *trial.explanation.base.caps)
+            self._read(trial, column, ClassValues({}) if is_undefined else answer)
         for trial in trials:
             trial.rounds += 1
-            trial.passed += not trial.misses
+            trial.rounds_passed += not trial.misses
 
-    def _readings(
-        self, column: Column, metric: str, values: ClassValues | None, noise: float
-    ) -> tuple[dict[int, Reading], dict[int, Span]]:
-        readings, spans = {}, {}
-        for place in self._places[column]:
-            claim = self.claims[place]
-            value = values.point.get(claim.class_name) if values else None
-            if values and metric == "images" and not fit(claim, value):
-                # YOLOv5 repeats the total in each row; Ultralytics counts the class's images.
-                value = total if fit(claim, total := values.point[None]) else value
+    def _read(self, trial: Trial, column: Column, answer: ClassValues) -> None:
+        """Compare each claim of a column with the trial's value for it."""
+        metric, noise = column[0] or trial.main_metric or "", trial.noise
+        for index in self._indices[column]:
+            claim = self.claims[index]
+            value = answer.values.get(claim.class_name)
             how = fit(claim, value, noise)
-            if how is None and value is not None and values and values.ends:
-                ends = [value, *(end.point[claim.class_name] or 0 for end in values.ends)]
-                if fits_within(claim, (min(ends), max(ends)), noise):
-                    how, spans[place] = "tie-order", (min(ends), max(ends))
-            readings[place] = Reading(metric, value, how)
-        return readings, spans
+            other = answer.other_meaning.get(claim.class_name)
+            if how is None and other is not None and (how := fit(claim, other, noise)):
+                value = other
+            trial.readings[index] = Reading(metric, value, how)
+            trial.errors[index] = 0 if how else excess(claim, value)
 
 
-def _gives_the_same(other: VariantTrial, trial: VariantTrial) -> bool:
-    """As far as ``trial`` was read."""
-    for at, (_, value, how) in trial.readings.items():
-        theirs = other.readings.get(at)
-        if theirs is None or (how and not theirs.fit) or (value is None) != (theirs.value is None):
-            return False
-        if abs((value or 0) - (theirs.value or 0)) > DOUBLE_NOISE:
-            return False
-    return True
-
-
-def _rounds(places: dict[Column, list[int]]) -> list[list[Column]]:
-    """What needs one matching, then what needs ten, then the ranges of size."""
-
-    def cost(column: Column) -> int:
-        metric = column[0] or "AP50"
-        if metric in (*COUNTS, "AP50"):
-            return 0
-        if metric in (*RATIOS, "AP75") or "@" in metric:
-            return 1
-        return 3 if metric[-1] in "sml" else 2
-
-    by_cost = [[column for column in places if cost(column) == level] for level in range(4)]
-    return [columns for columns in by_cost if columns]
+def _cost(metric: str | None) -> int:
+    """Rank a metric by its work: one matching, a second one, ten, or ten in a range of area."""
+    if metric in (None, *COUNTS, "AP50"):
+        return 0
+    assert metric is not None
+    if metric in (*RATIOS, "AP75") or "@" in metric:
+        return 1
+    return 3 if metric[-1] in "sml" else 2

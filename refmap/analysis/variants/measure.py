@@ -1,67 +1,50 @@
-"""Many variants on one dataset, with the work that they share done once.
-
-Every value equals that of :func:`refmap.analysis.variants.variant.run`.
-"""
+"""The numbers of many variants on one dataset, each from the kernel's own ``evaluate``."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from functools import cache, lru_cache
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from refmap.analysis.variants.known_pairs import KnownPairs
 from refmap.analysis.variants.mistake_effects import Setup
 from refmap.analysis.variants.mistakes import Mistake
-from refmap.analysis.variants.values import ClassValues, Matched, PointMetric, at_point, average
+from refmap.analysis.variants.values import (
+    ByClass,
+    ClassValues,
+    PointMetric,
+    at_point,
+    of_metric,
+    over_tie_orders,
+)
 from refmap.analysis.variants.variant import commit
 from refmap.analysis.workers import parallel_map
-from refmap.conventions import CONVENTIONS, Protocol, conventions_of
-from refmap.kernel import matching
-from refmap.kernel.dataset import Boxes, Dataset
-from refmap.kernel.evaluate import Metric, Progress, all_matches, in_scope, size_name
-from refmap.kernel.ranking import Ranking
+from refmap.conventions import Protocol, conventions_of
+from refmap.kernel.arithmetic import Number
+from refmap.kernel.dataset import Dataset, Indices
+from refmap.kernel.evaluate import Progress, Result, Stages
+from refmap.kernel.pairs import Intersect, Pairs, find_pairs
+from refmap.kernel.ranking import Ranking, rank
+from refmap.steps import evaluate
 
-AVERAGING = (*conventions_of("average"), "arithmetic")
-HOLDING = (*conventions_of("threshold"), "arithmetic")
-SCOPE = conventions_of("scope")
-KEYED_APART = {*conventions_of("average", "threshold"), "score_tie", "size_ranges", "caps"}
-RANKINGS_KEPT = 8
-MATCHINGS_KEPT = 2
+# Ranking and pairing come before matching, so of the later conventions they read only these two.
+BEFORE_MATCHING = (*conventions_of("overlap", "selection", "ranking"), "crowd", "detection_size")
+STAGE_RESULTS_KEPT = 8  # each holds arrays as long as the detections
+LARGE = 20_000  # boxes; on fewer, an evaluation is mostly Python, at which threads only take turns
 
 
 class Question(NamedTuple):
-    """One number of a protocol that applies to the dataset, with some mistakes."""
+    """One number of a protocol with some mistakes: a metric's name, or a count or ratio."""
 
     protocol: Protocol
     mistakes: tuple[Mistake, ...]
-    asked: Metric | PointMetric
-    over_tie_orders: bool = False
-
-    @property
-    def metric(self) -> Metric:
-        """A metric that needs the same matches."""
-        at_lowest = Metric("AP", self.protocol.thresholds[:1])
-        return self.asked if isinstance(self.asked, Metric) else at_lowest
-
-    @property
-    def cut_off(self) -> Mistake | None:
-        """A cut-off that is the only mistake leaves the matches above it as they were."""
-        alone = len(self.mistakes) == 1 and self.mistakes[0].keeps_scores
-        return self.mistakes[0] if alone else None
+    metric: str | PointMetric
 
 
-class Keys(NamedTuple):
-    """Each is equal for the questions that have that part of the work in common."""
+class Evaluator:
+    """Answers questions about one dataset.
 
-    ranking: Hashable
-    matching: Hashable
-    reading: Hashable  # from the matches to the number
-    answer: Hashable
-
-
-class SharedWork:
-    """A dataset, what can matter on it, and every answer so far."""
+    It remembers every answer. Variants that agree on all conventions before matching also share
+    their ranking and their overlaps, which are most of the work on a large dataset.
+    """
 
     def __init__(
         self,
@@ -69,140 +52,67 @@ class SharedWork:
         jobs: int | None = None,
         progress: Progress = lambda done, steps: None,
     ) -> None:
-        image = dataset.detections.image
         self.dataset, self._jobs, self._progress = dataset, jobs, progress
-        self._in_image_order = bool(np.all(np.diff(image) >= 0))
-        self._most_in_an_image = int(np.bincount(image).max(initial=0))
-        self._lowest_score = dataset.detections.score.min(initial=np.inf, keepdims=True)
-        unflagged = [f for f in ("difficult", "crowd") if not getattr(dataset.truths, f).any()]
-        self._deciding = [c for c in CONVENTIONS if c not in {*KEYED_APART, *unflagged}]
-        self._answers: dict[Hashable, ClassValues] = {}
-        self._by_outcomes: dict[Hashable, ClassValues] = {}
-        self._pairs = KnownPairs()
-        self._keys = cache(self._keys_of)
-        self._changes_the_setup = cache(self._setup_differs)
-        self._rankings = lru_cache(RANKINGS_KEPT)(lambda key: list[Ranking]())
-        self._matchings = lru_cache(MATCHINGS_KEPT)(lambda key: dict[Metric, Matched]())
+        self.is_large = len(dataset.truths) + len(dataset.detections) > LARGE
+        self._answers: dict[Question, ClassValues] = {}
+        self._slot: Callable[[Hashable], list[Any]] = lru_cache(STAGE_RESULTS_KEPT)(lambda key: [])
 
-    def on(self, dataset: Dataset) -> "SharedWork":
-        """A fresh start on other data, with the same workers."""
-        return SharedWork(dataset, self._jobs, self._progress)
+    def on(self, dataset: Dataset) -> "Evaluator":
+        """Return an evaluator of another dataset, with the same threads and progress bar."""
+        return Evaluator(dataset, self._jobs, self._progress)
 
     def measure(self, questions: Sequence[Question]) -> list[ClassValues]:
-        """Answer each question, matching once for all those that must make the same decisions."""
-        keys = [self._keys(question) for question in questions]
-        distinct = {key.answer: q for key, q in zip(keys, questions, strict=True)}
-        alike: dict[Hashable, list[Question]] = defaultdict(list)
-        for answer, question in distinct.items():
-            if answer not in self._answers:
-                alike[self._keys(question).matching].append(question)
-        # Neighbours in this order share a ranking, so few are kept at a time.
-        place = {ranking: n for n, ranking in enumerate(dict.fromkeys(k.ranking for k in keys))}
-        batches = sorted(alike.values(), key=lambda batch: place[self._keys(batch[0]).ranking])
-        parallel_map(self._answer, batches, jobs=self._jobs, progress=self._progress)
-        return [self._answers[key.answer] for key in keys]
+        """Answer each question, with one evaluation for all the new questions of a variant."""
+        by_variant: dict[Hashable, list[Question]] = defaultdict(list)
+        for question in questions:
+            if question not in self._answers:
+                by_variant[question.protocol, question.mistakes].append(question)
+        jobs = 1 if self._jobs is None and not self.is_large else self._jobs
+        parallel_map(self._answer, list(by_variant.values()), jobs=jobs, progress=self._progress)
+        return [self._answers[question] for question in questions]
 
-    def _setup_differs(self, mistakes: tuple[Mistake, ...], *scope: Any) -> bool:
-        before = Setup(self.dataset, Protocol(**dict(zip(SCOPE, scope, strict=True))))
-        after = commit(mistakes, before)
-        old, new = before.dataset, after.dataset
-        same_input = _same(old.truths, new.truths) and _same(old.detections, new.detections)
-        return not (same_input and old.classes == new.classes and before[1:] == after[1:])
+    def over_tie_orders(self, question: Question) -> tuple[ByClass, ByClass] | None:
+        """The lowest and the highest answer over all orders of equal scores, if they differ."""
+        name = str(question.metric)
+        return over_tie_orders(self._result(question.protocol, question.mistakes, [name]), name)
 
-    def _telling_mistakes(self, question: Question) -> tuple[Mistake, ...]:
-        """The question's mistakes, or none where they cannot move its matches."""
-        protocol, mistakes, metric = question.protocol, question.mistakes, question.metric
-        caps = [*protocol.caps[-1:], *filter(None, [metric.cap])]
-        moot = {
-            "counts-difficult": protocol.difficult == "unread",
-            "counts-crowds": protocol.crowd == "unread",
-            "area-from-box": metric.size_range is None and protocol.empty_boxes != "no-area",
-            "cap-per-image": all(cap >= self._most_in_an_image for cap in caps),
-        }
-        if question.cut_off or all(moot.get(mistake.name) for mistake in mistakes):
-            return ()
-        return mistakes if self._changes_the_setup(mistakes, *_values(protocol, SCOPE)) else ()
+    def _result(self, protocol: Protocol, mistakes: Sequence[Mistake], only: list[str]) -> Result:
+        """Evaluate the metrics named in ``only`` under a protocol with some mistakes."""
+        shared = Stages(rank=self._rank, pair=self._pair)
+        dataset, protocol, stages = commit(mistakes, Setup(self.dataset, protocol, shared))
+        return evaluate(dataset, protocol, only=only, stages=stages)
 
-    def _keys_of(self, question: Question) -> Keys:
-        protocol, metric, cut_off = question.protocol, question.metric, question.cut_off
-        mistakes = self._telling_mistakes(question)
-        ties_alike = self._in_image_order and not protocol.class_agnostic
-        ranking = (
-            mistakes,
-            _values(protocol, SCOPE),
-            protocol.arithmetic.startswith("float32"),
-            "input" if ties_alike else protocol.score_tie,
-        )
-        cap = max(protocol.caps, default=None)
-        held_to = _held_to(_values(protocol, HOLDING))
-        deciding = (
-            ranking,
-            _values(protocol, self._deciding),
-            cap if cap and (mistakes or cap < self._most_in_an_image) else None,
-            protocol.match_once and min(held_to.values()),
-        )
-        if cut_off and cut_off.keeps_scores and cut_off.keeps_scores(self._lowest_score).all():
-            cut_off = None
-        reading = cut_off, _values(protocol, AVERAGING), *question[2:]
-        answer = deciding, tuple(held_to[at] for at in metric.thresholds), reading
-        return Keys(ranking, (deciding, tuple(held_to.items())), reading, answer)
+    def _answer(self, questions: list[Question]) -> None:
+        """Evaluate one variant, and store the answers to these questions about it."""
+        protocol, mistakes, _ = questions[0]
+        at_lowest_threshold = "AP50" if protocol.thresholds[0] == 0.5 else "AP"
+        names = [q.metric if isinstance(q.metric, str) else at_lowest_threshold for q in questions]
+        result = self._result(protocol, mistakes, list(dict.fromkeys(names)))
+        points = at_point(result, [q.metric for q in questions if not isinstance(q.metric, str)])
+        for question in questions:
+            metric = question.metric
+            is_named = isinstance(metric, str)
+            self._answers[question] = of_metric(result, str(metric)) if is_named else points[metric]
 
-    def _answer(self, batch: list[Question]) -> None:
-        matched = self._matched(batch)
-        for question in batch:
-            keys, own = self._keys(question), matched[_scope(question.metric)]
-            # Most changes move no decision, and then the averages are known already.
-            key = keys.ranking, own.digest, keys.reading
-            if key not in self._by_outcomes:
-                seen = own.above(question.cut_off.keeps_scores) if question.cut_off else own
-                asked, protocol = question.asked, question.protocol
-                self._by_outcomes[key] = (
-                    average(seen, asked, protocol, question.over_tie_orders)
-                    if isinstance(asked, Metric)
-                    else at_point(seen, asked, protocol)
-                )
-            self._answers[keys.answer] = self._by_outcomes[key]
+    def _rank(self, dataset: Dataset, protocol: Protocol) -> Ranking:
+        """Rank the detections, unless a variant with the same input and conventions just has."""
+        slot = self._slot(_stage_input(dataset, protocol))
+        if not slot:
+            slot.append(rank(dataset, protocol))
+        ranking: Ranking = slot[0]
+        return ranking
 
-    def _matched(self, batch: list[Question]) -> dict[Metric, Matched]:
-        keys = self._keys(batch[0])
-        matched = self._matchings(keys.matching)
-        if scopes := list({_scope(question.metric) for question in batch} - matched.keys()):
-            setup = Setup(self.dataset, batch[0].protocol)
-            dataset, protocol, stages = commit(self._telling_mistakes(batch[0]), setup)
-            dataset = in_scope(dataset, protocol)
-            if not (ranked := self._rankings(keys.ranking)):
-                ranked.append(stages.rank(dataset, protocol))
-            stages = stages._replace(pair=self._pairs.find)
-            named = [_named_by_bounds(scope) for scope in scopes]
-            matches = all_matches(dataset, ranked[0], named, protocol, stages)
-            for scope, each in zip(scopes, named, strict=True):
-                own = [matches[size_name(each.size_range), at] for at in scope.thresholds]
-                matched[scope] = Matched(dataset, ranked[0], own)
-        return matched
+    def _pair(
+        self, dataset: Dataset, rows: Indices, floor: Number, protocol: Protocol, how: Intersect
+    ) -> Pairs:
+        """Find the overlapping pairs, unless a variant with the same arguments just has."""
+        slot = self._slot((_stage_input(dataset, protocol), rows.tobytes(), floor, how))
+        if not slot:
+            slot.append(find_pairs(dataset, rows, floor, protocol, how))
+        pairs: Pairs = slot[0]
+        return pairs
 
 
-def _scope(metric: Metric) -> Metric:
-    """What of a metric decides its matches."""
-    return Metric("AP", metric.thresholds, metric.size_range)
-
-
-def _named_by_bounds(metric: Metric) -> Metric:
-    """Matches are filed under a range's name, and two variants may give one name other bounds."""
-    size = metric.size_range
-    return metric._replace(size_range=size and size._replace(name=repr(size[1:])))
-
-
-@lru_cache(maxsize=4096)
-def _held_to(values: tuple[Any, ...]) -> dict[float, Any]:
-    return matching.thresholds(Protocol(**dict(zip(HOLDING, values, strict=True))))
-
-
-def _values(protocol: Protocol, conventions: Sequence[str]) -> tuple[object, ...]:
-    return tuple(getattr(protocol, name) for name in conventions)
-
-
-def _same(a: Boxes, b: Boxes) -> bool:
-    def equal(x: object, y: object) -> bool:
-        return x is y or (np.array_equal(x, y) if isinstance(x, np.ndarray) else x == y)  # type: ignore[arg-type]
-
-    return all(equal(column, getattr(b, name)) for name, column in vars(a).items())
+def _stage_input(dataset: Dataset, protocol: Protocol) -> Hashable:
+    """All that ranking and pairing depend on. Datasets are frozen, and compare by identity."""
+    return dataset, tuple(getattr(protocol, name) for name in BEFORE_MATCHING)

@@ -1,21 +1,24 @@
 """The catalogue of mistakes seen in released evaluators and published numbers."""
 
 import operator
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal, TypeAlias
 
 from refmap.analysis.variants import mistake_effects as effects
-from refmap.analysis.variants import mistake_scenes as scenes
 from refmap.analysis.variants.mistake_effects import Setup
-from refmap.analysis.variants.mistake_scenes import MistakeScene
+from refmap.exceptions import InputError
 from refmap.kernel.dataset import Doubles, Flags
 
 Effect: TypeAlias = Callable[[Setup], Setup]
 
 USUAL_CUT_OFFS = (0.001, 0.01, 0.05, 0.25, 0.5)
 DARKNET_CUT = 0.005
+CUT_OFF_LABEL = re.compile(
+    r"score-cut-off \((?P<equal>at or )?below (?P<score>-?\d+(\.\d*)?(e[-+]?\d{1,2})?)\)"
+)
 UNSORTED_IN = {
     "matching": "map-boxes 1.0.6",
     "ranking": "code that sorts each image's detections, but not all together",
@@ -38,7 +41,6 @@ class Mistake:
     explanation: str = field(compare=False, repr=False)
     seen_in: str = field(compare=False, repr=False)
     clause: str = field(compare=False, repr=False)  # the clause that it breaks
-    scene: MistakeScene = field(compare=False, repr=False)  # the smallest on which it shows
     effect: Effect = field(compare=False, repr=False)
     acts_on: Literal["input", "stage"] = field(default="input", compare=False, repr=False)
     of_boxes: bool = field(default=False, compare=False, repr=False)  # other shapes escape it
@@ -61,31 +63,31 @@ def cut_off(cut: float, keeps_equal: bool = True) -> Mistake:
         explanation=f"Detections with scores {words} {cut} are dropped before evaluation.",
         seen_in="Darknet's detector map" if cut == DARKNET_CUT else "most inference pipelines",
         clause="ranking.order",
-        scene=scenes.one_hit(score=round(0.9 * cut, 4) if keeps_equal else cut),
         effect=partial(effects.cut_off_scores, keeps),
         keeps_scores=keeps,
     )
 
 
 def _misread_boxes() -> Iterator[Mistake]:
-    for tables, scene in [
-        (("detections",), scenes.one_hit(box=scenes.FAR_OUT)),
-        (("truths",), scenes.one_hit(box=scenes.FAR_OUT)),
-        (("truths", "detections"), scenes.DISJOINT_FAR_FROM_THE_ORIGIN),
+    """The mistakes of reading xyxy boxes as xywh, in either file or in both."""
+    for tables, whose in [
+        (("detections",), "the detections"),
+        (("truths",), "the ground truth"),
+        (("truths", "detections"), "the ground truth and the detections"),
     ]:
         yield Mistake(
             name="corners-as-sizes",
             setting=tables[0] if len(tables) == 1 else "both",
-            explanation=f"The far corners of the {' and '.join(tables)} are read as their sizes.",
+            explanation=f"The xyxy boxes of {whose} are read as xywh.",
             seen_in="COCO files that a script wrote",
             clause="overlap.boxes",
-            scene=scene,
             effect=partial(effects.read_corners_as_sizes, tables),
             of_boxes=True,
         )
 
 
 def _shifted_classes() -> Iterator[Mistake]:
+    """The mistakes of numbering the detections' classes one too high, or one too low."""
     for step, neighbour in [(1, "next"), (-1, "previous")]:
         yield Mistake(
             name="class-off-by-one",
@@ -93,44 +95,41 @@ def _shifted_classes() -> Iterator[Mistake]:
             explanation=f"Each detection is read as the {neighbour} class.",
             seen_in="Ultralytics' JSON, whose ids count from 0 before 8.3.49 and then from 1",
             clause="dataset.groups",
-            scene=scenes.one_hit(),
             effect=partial(effects.shift_classes, step),
         )
 
 
 def _unsorted() -> Iterator[Mistake]:
+    """The mistakes of taking detections in file order when matching, ranking or both."""
     ranking, both = (partial(effects.rank_in_file_order, also) for also in (False, True))
-    cases: list[tuple[str, str, MistakeScene, Effect]] = [
-        ("matching", "matched", scenes.WEAK_HIT_LISTED_FIRST, effects.match_in_file_order),
-        ("ranking", "ranked", scenes.WEAK_MISS_LISTED_FIRST, ranking),
-        ("both", "matched and ranked", scenes.WEAK_MISS_LISTED_FIRST, both),
+    cases: list[tuple[str, str, Effect]] = [
+        ("matching", "matched", effects.match_in_file_order),
+        ("ranking", "ranked", ranking),
+        ("both", "matched and ranked", both),
     ]
-    for setting, verbs, scene, effect in cases:
+    for setting, verbs, effect in cases:
         yield Mistake(
             name="unsorted-detections",
             setting=setting,
             explanation=f"Detections are {verbs} in file order, not by score.",
             seen_in=UNSORTED_IN[setting],
             clause="ranking.order",
-            scene=scene,
             effect=effect,
             acts_on="stage",
         )
 
 
-def _lost_flag(
-    flag: str, subject: str, missed_and_found: tuple[MistakeScene, MistakeScene]
-) -> Iterator[Mistake]:
-    counts = f"The {flag} flag is lost, so each such truth must be found like any other."
-    deletes = f"Truths with the {flag} flag are deleted, so a detection of one is a false positive."
+def _lost_flag(flag: str, subject: str) -> Iterator[Mistake]:
+    """The two mistakes of a tool without the difficult or the crowd flag."""
+    counts = f"The {flag} flag is lost, so each such object must be found like any other."
+    deletes = f"Objects with the {flag} flag are deleted, so detecting one is a false positive."
     ways = [("counts", counts, effects.clear_flag), ("deletes", deletes, effects.delete_flagged)]
-    for (verb, explanation, effect), scene in zip(ways, missed_and_found, strict=True):
+    for verb, explanation, effect in ways:
         yield Mistake(
             name=f"{verb}-{subject}",
             explanation=explanation,
             seen_in=FLAG_LOST_IN[f"{verb}-{subject}"],
             clause=f"matching.{flag}",
-            scene=scene,
             effect=partial(effect, flag),
         )
 
@@ -138,19 +137,17 @@ def _lost_flag(
 MISTAKES: tuple[Mistake, ...] = (
     Mistake(
         name="annotation-id-zero",
-        explanation="A hit on the truth whose id is 0 is scored as a false positive.",
+        explanation="A detection that matches the annotation with id 0 is a false positive.",
         seen_in="pycocotools, on files that number their annotations from 0",
         clause="dataset.records",
-        scene=scenes.ID_ZERO,
         effect=effects.lose_matches_to_id_zero,
         acts_on="stage",
     ),
     Mistake(
         name="duplicate-annotation-ids",
-        explanation="Truths are fetched by id, so the last holder of an id replaces the others.",
+        explanation="Annotations are fetched by id, so the last one with an id replaces the rest.",
         seen_in="pycocotools",
         clause="dataset.records",
-        scene=scenes.REPEATED_ID,
         effect=effects.look_up_truths_by_id,
     ),
     Mistake(
@@ -158,15 +155,13 @@ MISTAKES: tuple[Mistake, ...] = (
         explanation="An image with no detections is left out, and so are the objects missed in it.",
         seen_in="torchmetrics 0.7.0",
         clause="dataset.records",
-        scene=scenes.IMAGE_WITHOUT_DETECTIONS,
         effect=effects.skip_images_without_detections,
     ),
     Mistake(
         name="skips-images-without-truth",
-        explanation="An image with no truths is left out, and so are its false positives.",
+        explanation="An image with no objects is left out, and so are its false positives.",
         seen_in="supervision 0.25.1 and torchmetrics 0.7.0",
         clause="dataset.records",
-        scene=scenes.IMAGE_WITHOUT_TRUTH,
         effect=effects.skip_images_without_truth,
     ),
     Mistake(
@@ -174,25 +169,22 @@ MISTAKES: tuple[Mistake, ...] = (
         explanation="A class with no detections leaves the mean, where it should score 0.",
         seen_in="code that takes its list of classes from the detections",
         clause="average.ap",
-        scene=scenes.UNDETECTED_CLASS,
         effect=effects.skip_undetected_classes,
     ),
-    *_lost_flag("difficult", "difficult", scenes.DIFFICULT),
-    *_lost_flag("crowd", "crowds", scenes.CROWD),
+    *_lost_flag("difficult", "difficult"),
+    *_lost_flag("crowd", "crowds"),
     Mistake(
         name="area-from-box",
-        explanation="A truth's size is that of its box, not its stated area.",
+        explanation="An object's area is that of its box, not the one that its annotation states.",
         seen_in="tools whose input has no area field",
         clause="overlap.size",
-        scene=scenes.THIN_OBJECT,
         effect=effects.forget_areas,
     ),
     Mistake(
         name="cap-per-image",
-        explanation="A cap counts all of an image's detections, not those of each class.",
+        explanation="maxDets counts all of an image's detections, not those of each class.",
         seen_in="tidecv 1.0.1 and keras-cv 0.3.4",
         clause="ranking.caps",
-        scene=scenes.TWO_CLASSES_IN_AN_IMAGE,
         effect=effects.cap_across_classes,
         acts_on="stage",
     ),
@@ -202,7 +194,6 @@ MISTAKES: tuple[Mistake, ...] = (
         explanation="Scores are rounded to 3 decimals, and detected boxes to 1.",
         seen_in="detectron2, py-faster-rcnn",
         clause="ranking.order",
-        scene=scenes.CLOSE_SCORES,
         effect=effects.round_output,
     ),
     *_misread_boxes(),
@@ -213,17 +204,15 @@ MISTAKES: tuple[Mistake, ...] = (
         explanation="Two negative sides multiply to a positive area, so disjoint boxes overlap.",
         seen_in="a widely copied IoU snippet",
         clause="overlap.intersection",
-        scene=scenes.DIAGONAL_NEIGHBOURS,
         effect=effects.leave_sides_unclamped,
         of_boxes=True,
         acts_on="stage",
     ),
     Mistake(
         name="pools-images",
-        explanation="All boxes lie in one image, so detections match the truths of other images.",
+        explanation="All boxes lie in one image, so detections match objects of other images.",
         seen_in="tutorials",
         clause="dataset.groups",
-        scene=scenes.SAME_PLACE_IN_ANOTHER_IMAGE,
         effect=effects.pool_images,
     ),
 )
@@ -232,3 +221,21 @@ MISTAKES: tuple[Mistake, ...] = (
 def mistake(name: str, setting: str | None = None) -> Mistake:
     """The catalogue's entry with this name and setting."""
     return {(entry.name, entry.setting): entry for entry in MISTAKES}[name, setting]
+
+
+def mistake_labelled(label: str) -> Mistake:
+    """The mistake that has this label. That of a score cut-off may state any score.
+
+    >>> mistake_labelled("score-cut-off (at or below 0.3)").explanation
+    'Detections with scores at or below 0.3 are dropped before evaluation.'
+    """
+    if found := CUT_OFF_LABEL.fullmatch(label):
+        return cut_off(float(found["score"]), keeps_equal=not found["equal"])
+    by_label = {entry.label: entry for entry in MISTAKES}
+    if label not in by_label:
+        known = ", ".join(one.label for one in MISTAKES if not one.keeps_scores)
+        raise InputError(
+            f"the protocol lists the mistake {label!r}, which is not in the catalogue; use {known},"
+            " or a cut-off such as score-cut-off (below 0.25)"
+        )
+    return by_label[label]

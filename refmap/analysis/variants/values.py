@@ -1,151 +1,143 @@
-"""From one variant's matches to the numbers that a log prints, for each class and overall."""
+"""From an evaluation's result to the numbers that a log prints, for each class and overall."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from refmap.analysis.ultralytics.best_f1 import BestF1, best_f1
-from refmap.conventions import Protocol
+from refmap.analysis.ultralytics.best_f1 import best_f1
+from refmap.conventions import is_mean_over_classes
 from refmap.kernel.arithmetic import Number, rounded_input
-from refmap.kernel.average import mean
 from refmap.kernel.curve import positives
-from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, take
-from refmap.kernel.evaluate import Metric, size_name, summarise, tabulate
-from refmap.kernel.matching import Matches, Outcome
-from refmap.kernel.ranking import Ranking
+from refmap.kernel.dataset import Indices
+from refmap.kernel.evaluate import Result, Table, metrics_of, size_name, summarise, tabulate
+from refmap.kernel.matching import Outcome
+from refmap.steps.settings import release_of
+
+ByClass: TypeAlias = dict[str | None, float | None]  # the key None stands for all classes
 
 
 class PointMetric(NamedTuple):
-    """A count, or P, R or F1, at the lowest threshold; and how its score is chosen."""
+    """A count, or P, R or F1, at the lowest IoU threshold and above one score.
+
+    A ``score_above`` of ``None`` stands for the score with the best mean F1, as YOLO chooses it.
+    """
 
     name: str
-    at: Literal["score", "best F1", "best smoothed F1"] = "score"
-    score_above: float = -math.inf
+    score_above: float | None = -math.inf
 
 
-@dataclass(frozen=True, eq=False)
-class ClassValues:
-    """One number by class name, and under ``None`` over all classes."""
+class ClassValues(NamedTuple):
+    """One number for each class and overall, and its other meaning if people use two."""
 
-    point: dict[str | None, float | None]
-    # Where the variant has no fixed answer, the lowest and the highest that it can give.
-    ends: "tuple[ClassValues, ClassValues] | None" = None
+    values: ByClass
+    other_meaning: Mapping[str | None, float | None] = MappingProxyType({})
 
 
-@dataclass(frozen=True, eq=False)
-class Matched:
-    """A dataset with its ranking, and its matches at each of a metric's thresholds."""
-
-    dataset: Dataset
-    ranking: Ranking
-    matches: list[Matches]
-
-    def above(self, keeps: Callable[[Doubles], Flags] | None) -> "Matched":
-        """Without the detections whose scores are not kept."""
-        detections, order = self.dataset.detections, self.ranking.order
-        if keeps is None or (kept := keeps(detections.score)).all():
-            return self
-        return Matched(
-            replace(self.dataset, detections=take(detections, kept)),
-            Ranking((np.cumsum(kept) - 1)[order[kept[order]]], self.ranking.place[kept]),
-            [m._replace(truth=m.truth[kept], outcome=m.outcome[kept]) for m in self.matches],
-        )
-
-    @cached_property
-    def digest(self) -> int:
-        return hash(tuple(hash((m.outcome.tobytes(), m.counted.tobytes())) for m in self.matches))
-
-    @cached_property
-    def best_f1s(self) -> dict[bool, BestF1 | None]:
-        """P, R and F1 come from one search, with or without smoothing."""
-        return {}
+def of_metric(result: Result, name: str) -> ClassValues:
+    """Take one AP or AR from a result, for each class and overall."""
+    values: ByClass = {each: _float(row[name]) for each, row in result.per_class.items()}
+    return ClassValues(values | {None: _float(result.metrics[name])})
 
 
-def average(
-    matched: Matched, metric: Metric, protocol: Protocol, over_tie_orders: bool
-) -> ClassValues:
-    """AP or AR. An unstable sort moves no match, only a hit's place among equal scores."""
-    dataset, order, size = matched.dataset, matched.ranking.order, size_name(metric.size_range)
-    if metric.size_range is not None and not dataset.in_pixels:
-        return ClassValues({})
+def over_tie_orders(result: Result, name: str) -> tuple[ByClass, ByClass] | None:
+    """The lowest and the highest AP that an unstable sort of equal scores can give.
 
-    def in_orders(orders: list[Indices]) -> ClassValues:
-        rows = []
-        for at, matches, one in zip(metric.thresholds, matched.matches, orders, strict=True):
-            alone, decided = metric._replace(thresholds=(at,)), {(size, at): matches}
-            ranking = matched.ranking._replace(order=one)
-            rows.append(tabulate({"": alone}, decided, dataset, ranking, protocol)[""][at].values())
-        each = [mean(column, protocol) for column in zip(*rows, strict=True)]
-        return _values(dataset, each, mean(each, protocol))
-
-    values = in_orders([order] * len(matched.matches))
-    if not over_tie_orders or metric.kind == "AR":
-        return values
+    Such a sort moves no match, only the rank of a true positive among detections of equal score:
+    last at worst, and first at best. The answer is ``None`` if the order cannot matter.
+    """
+    dataset, protocol, order = result.dataset, result.protocol, result.ranking.order
+    metric = metrics_of(protocol)[name]
+    if metric.kind == "AR" or not result.tables[name] or not is_mean_over_classes(protocol):
+        return None
     score = rounded_input(dataset.detections.score, protocol.arithmetic)[order]
-    differs = (np.diff(score) != 0) | (np.diff(dataset.detections.label[order]) != 0)
-    hits = [m.outcome[order] == Outcome.TRUE_POSITIVE.value for m in matched.matches]
-    if not any(np.any(np.diff(hit) & ~differs) for hit in hits):
-        return values
-    level = 2 * np.append(0, np.cumsum(differs))
-    last, first = (
-        in_orders([order[np.argsort(level + (hit ^ flip), kind="stable")] for hit in hits])
-        for flip in (False, True)
-    )
-    return replace(values, ends=(last, first))
+    starts_a_tie = (np.diff(score) != 0) | (np.diff(dataset.detections.label[order]) != 0)
+    is_tp = {
+        at: result.matches[size_name(metric.size_range), at].outcome[order] == Outcome.TRUE_POSITIVE
+        for at in metric.thresholds
+    }
+    if not any(np.any(np.diff(flags) & ~starts_a_tie) for flags in is_tp.values()):
+        return None
+    tie = np.append(0, np.cumsum(starts_a_tie))
+
+    def extreme(true_positives_first: bool) -> ByClass:
+        table: Table = {}
+        for at, flags in is_tp.items():
+            reordered = order[np.lexsort((flags ^ true_positives_first, tie))]
+            ranking = result.ranking._replace(order=reordered)
+            alone = {name: metric._replace(thresholds=(at,))}
+            table |= tabulate(alone, result.matches, dataset, ranking, protocol)[name]
+        means = summarise({name: table}, dataset, result.ranking, result.matches, protocol)
+        return of_metric(means, name).values
+
+    return extreme(False), extreme(True)
 
 
-def at_point(matched: Matched, point: PointMetric, protocol: Protocol) -> ClassValues:
-    """Counts add up over the classes. So do the ratios' counts, except at a best F1."""
-    dataset, matches = matched.dataset, matched.matches[0]
-    if point.at != "score":
-        return _at_best_f1(matched, point, protocol)
+def at_point(result: Result, metrics: Sequence[PointMetric]) -> dict[object, ClassValues]:
+    """Compute some counts and ratios from the matches at a result's lowest IoU threshold."""
+    answers: dict[object, ClassValues] = {}
+    for score_above in {metric.score_above for metric in metrics}:
+        by_name = _at_best_f1(result) if score_above is None else _above_score(result, score_above)
+        answers |= {PointMetric(name, score_above): values for name, values in by_name.items()}
+    return answers
+
+
+def _above_score(result: Result, score_above: float) -> dict[str, ClassValues]:
+    """Every count and ratio of the detections above a score. Overall, the counts are summed."""
+    dataset, protocol = result.dataset, result.protocol
     truths, detections, size = dataset.truths, dataset.detections, len(dataset.classes)
+    matches = result.matches["", protocol.thresholds[0]]
 
     def count(labels: Indices) -> Indices:
         return np.append(np.bincount(labels, minlength=size), len(labels))
 
-    if point.name == "images":
-        with_class = np.unique(truths.image.astype(np.int64) * size + truths.label) % max(size, 1)
-        return _values(dataset, count(with_class)[:-1].tolist(), len(dataset.images))
+    def by_class(top: Indices, bottom: Indices | int = 1) -> ByClass:
+        rows = np.column_stack(np.broadcast_arrays(top, bottom)).tolist()
+        ratios = (a / b if b else None for a, b in rows)
+        return dict(zip([*dataset.classes, None], ratios, strict=True))
+
     score = rounded_input(detections.score, protocol.arithmetic)
-    above = score > rounded_input(np.array(point.score_above), protocol.arithmetic)
-    hits, misses = (
-        count(detections.label[above & (matches.outcome == outcome.value)])
-        for outcome in (Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE)
-    )
+    above = score > rounded_input(np.array(score_above), protocol.arithmetic)
+    tp = count(detections.label[above & (matches.outcome == Outcome.TRUE_POSITIVE.value)])
+    fp = count(detections.label[above & (matches.outcome == Outcome.FALSE_POSITIVE.value)])
     to_find = np.append(counted := positives(matches, dataset), counted.sum())
-    top, bottom = {
-        "objects": (to_find, 1),
-        "detections": (count(detections.label), 1),
-        "TP": (hits, 1),
-        "FP": (misses, 1),
-        "FN": (to_find - hits, 1),
-        "P": (hits, hits + misses),
-        "R": (hits, to_find),
-        "F1": (2 * hits, hits + misses + to_find),
-    }[point.name]
-    *each, overall = (
-        a / b if b else None for a, b in np.column_stack(np.broadcast_arrays(top, bottom)).tolist()
-    )
-    return _values(dataset, each, overall)
+    with_class = np.unique(truths.image.astype(np.int64) * size + truths.label) % max(size, 1)
+    images = by_class(np.full(size + 1, len(dataset.images)))
+    return {
+        # YOLOv5 repeats the total in each row, and Ultralytics counts the images with the class.
+        "images": ClassValues(by_class(count(with_class)) | {None: images[None]}, images),
+        "objects": ClassValues(by_class(to_find), {None: len(truths)}),
+        "detections": ClassValues(by_class(count(detections.label))),
+        "TP": ClassValues(by_class(tp)),
+        "FP": ClassValues(by_class(fp)),
+        "FN": ClassValues(by_class(to_find - tp)),
+        "P": ClassValues(by_class(tp, tp + fp)),
+        "R": ClassValues(by_class(tp, to_find)),
+        "F1": ClassValues(by_class(2 * tp, tp + fp + to_find)),
+    }
 
 
-def _at_best_f1(matched: Matched, point: PointMetric, protocol: Protocol) -> ClassValues:
-    smoothed = point.at == "best smoothed F1"
-    if smoothed not in matched.best_f1s:
-        matches = {("", protocol.thresholds[0]): matched.matches[0]}
-        result = summarise({}, matched.dataset, matched.ranking, matches, protocol)
-        matched.best_f1s[smoothed] = best_f1(result, smoothed=smoothed)
-    if (best := matched.best_f1s[smoothed]) is None:
-        return ClassValues({})
-    each = {name: row[point.name] for name, row in best.per_class.items()}
-    return ClassValues({None: best.metrics[point.name], **each})  # type: ignore[dict-item]
+def _at_best_f1(result: Result) -> dict[str, ClassValues]:
+    """P, R and F1 as a YOLO table has them, at the one score with the best mean F1.
+
+    The table has no F1, so people often compute it from the mean P and the mean R.
+    """
+    protocol = result.protocol
+    best = best_f1(result, smoothed=bool(protocol.yolo_release) and release_of(protocol).smooths_f1)
+    if best is None:
+        return dict.fromkeys(["P", "R", "F1"], ClassValues({}))
+    precision, recall = best.metrics["P"], best.metrics["R"]
+    f1_of_means = 2 * precision * recall / (precision + recall) if recall else 0.0
+    return {
+        name: ClassValues(
+            {None: overall, **{each: row[name] for each, row in best.per_class.items()}},
+            {None: f1_of_means} if name == "F1" else {},
+        )
+        for name, overall in best.metrics.items()
+    }
 
 
-def _values(dataset: Dataset, each: list[Number | None], overall: Number | None) -> ClassValues:
-    named = zip([*dataset.classes, None], [*each, overall], strict=True)
-    return ClassValues({name: None if value is None else float(value) for name, value in named})
+def _float(value: Number | None) -> float | None:
+    return None if value is None else float(value)

@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from refmap.analysis.variants.mistake_effects import Setup
-from refmap.analysis.variants.mistakes import Mistake
+from refmap.analysis.variants.mistakes import Mistake, mistake_labelled
 from refmap.conventions import CONVENTIONS, Protocol
 from refmap.formats.protocol_file import changed
 from refmap.kernel.dataset import Dataset
-from refmap.kernel.evaluate import Result, evaluate
+from refmap.kernel.evaluate import Result
 from refmap.lookup import ProtocolLike, applicable, describe, named, only_threshold
+from refmap.steps import evaluate
 
 Change: TypeAlias = tuple[str, Any]  # a convention, and its new value
 
@@ -43,7 +44,13 @@ class Variant:
 
 
 def commit(mistakes: Sequence[Mistake], setup: Setup) -> Setup:
-    """Make the mistakes. Those in the input come first, since a stage sees what they leave."""
+    """Make these mistakes, and those that the setup's protocol lists.
+
+    Those in the input come first, since a stage sees what they leave.
+    """
+    if listed := setup.protocol.mistakes:
+        mistakes = [*map(mistake_labelled, listed), *mistakes]
+        setup = setup._replace(protocol=replace(setup.protocol, mistakes=()))
     for mistake in sorted(mistakes, key=lambda mistake: mistake.acts_on == "stage"):
         setup = mistake.effect(setup)
     return setup

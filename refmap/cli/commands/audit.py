@@ -10,7 +10,6 @@ import click
 
 from refmap.analysis.audit.audit import audit
 from refmap.analysis.audit.laws.check import check_log
-from refmap.analysis.audit.questions import YOLO_TOOLS
 from refmap.cli import options
 from refmap.exceptions import InputError
 from refmap.formats import files
@@ -18,13 +17,13 @@ from refmap.formats.limits import MIB
 from refmap.formats.logs.read import KNOWN_TOOLS, MOST_BYTES, decoded, read_log
 from refmap.formats.logs.typed import is_typed
 from refmap.formats.protocol_file import parse_setting
+from refmap.lookup import resolve
 from refmap.report.documents import to_json
 from refmap.report.terminal.audit import audit_document, print_audit
 from refmap.report.terminal.console import progress, tell_input
 from refmap.report.terminal.laws import laws_document, print_laws
 
 NOT_REPRODUCED = 1
-DELETE_INVERTED = ("lvis", "tf-pascal", "open-images")
 
 
 @click.command("audit")
@@ -41,10 +40,8 @@ DELETE_INVERTED = ("lvis", "tf-pascal", "open-images")
 @click.option("--metric", metavar="NAME", help="The metric that is claimed (default: AP or AP50).")
 @click.option(
     "--protocol",
-    default="coco",
-    show_default=True,
     metavar="NAME|FILE",
-    help="The standard, whose number is shown beside the claim.",
+    help="The standard, whose number is shown beside the claim (default: the files decide).",
 )
 @options.set_option
 @options.iou_option
@@ -58,17 +55,14 @@ def command(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Find the protocols, conventions and mistakes that give a log or a number.
+    """Find the protocol, with any choices and mistakes, that gives a log or a number.
 
     --set and --iou say what you know already, and apply to every protocol that is tried.
     Without DETECTIONS, the numbers are checked against each other, and against TRUTH if it is
-    given. The exit status is 1 if nothing fits, or if the numbers are impossible.
+    given. The exit status is 1 if nothing matches, if the audit is inconclusive, or if the
+    numbers are impossible.
     """
-    read = [_read(claim) for claim in claims]
-    texts, conventions = [text for text, _ in read], dict(map(parse_setting, settings))
-    tools = {tool for _, named in read for tool in named}
-    if inputs and tools.intersection(YOLO_TOOLS):
-        inputs = replace(inputs, ultralytics_labels=True)
+    texts, conventions = [_read(claim) for claim in claims], dict(map(parse_setting, settings))
     if inputs is None or inputs.detections is None:
         if conventions or given["iou"] is not None:
             raise InputError("--set and --iou need detections to score; give DETECTIONS too")
@@ -77,9 +71,7 @@ def command(
             print(to_json(laws_document(checked)))
         else:
             print_laws(checked)
-        sys.exit(NOT_REPRODUCED * (checked.verdict == "impossible"))
-    if tools.intersection(DELETE_INVERTED):
-        inputs = replace(inputs, keep_inverted=True)
+        sys.exit(NOT_REPRODUCED if checked.verdict == "impossible" else 0)
     refusal = None
     try:
         dataset = inputs.load()
@@ -90,7 +82,7 @@ def command(
         found = audit(dataset, texts, conventions=conventions, progress=advance, **given)
     if refusal and not (found.matches and found.matches[0].repairs):
         raise refusal
-    tell_input(dataset, found.notices)
+    tell_input(dataset, found.notices, None if given["protocol"] else resolve(None, dataset))
     if as_json:
         print(to_json(audit_document(found, dataset)))
     else:
@@ -99,11 +91,11 @@ def command(
         sys.exit(NOT_REPRODUCED)
 
 
-def _read(claim: str) -> tuple[str, set[str | None]]:
-    """The claim itself, or the text of the file that it names; and the tools that printed that."""
+def _read(claim: str) -> str:
+    """Return the claim itself, or else the text of the file or the stream that it names."""
     # Path.exists raises on a name as long as a pasted summary.
     if claim != "-" and (not os.path.exists(claim) or _is_number(claim)):  # noqa: PTH110
-        return claim, set()
+        return claim
     name = "standard input" if claim == "-" else claim
     if claim != "-":
         content = files.read(Path(claim), MOST_BYTES).data
@@ -114,17 +106,17 @@ def _read(claim: str) -> tuple[str, set[str | None]]:
         )
     text = decoded(content)
     try:
-        tools = {one.tool for one in read_log(text)}
+        evaluations = read_log(text)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    if not tools and not _is_number(text):
+    if not evaluations and not _is_number(text):
         raise InputError(
             f"{name}: it holds no evaluation as it is printed by {KNOWN_TOOLS}; give its numbers"
             " one by one, as in --claim AP50=0.697"
         )
-    return text, tools
+    return text
 
 
 def _is_number(text: str) -> bool:
-    """A path such as ``runs/epoch 12`` also reads as a name and a number."""
+    """Whether the text is a typed claim, and not a path such as ``runs/epoch 12``."""
     return is_typed(text) and (not os.path.isfile(text) or not any(map(str.isalpha, text)))  # noqa: PTH113

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from refmap.analysis.audit import search
+from refmap.analysis.audit import causes
 from refmap.analysis.audit.audit import audit
-from refmap.analysis.variants.mistakes import mistake
 from refmap.exceptions import InputError
 from refmap.protocols import VOC2012
 from tests.scenes import scene
@@ -17,26 +16,49 @@ HALF_FOUND = scene(([BOX, OTHER], [[*BOX, 0, 0.9]]))
 
 
 def labels(explanations):
-    return [one.variant.label for one in explanations]
+    return [one.description for one in explanations]
 
 
-def test_protocols_come_before_changes_and_equal_values_share_a_group():
+def test_protocols_are_matches_and_equal_values_share_a_group():
     found = audit(HALF_FOUND, "54.55")
     assert labels(found.matches[:3]) == ["voc2007", "detectron2-voc2007", "mmdet-voc2007"]
-    assert "coco with integration=11-point" in labels(found.matches[3:])
+    assert not any(one.mistakes or one.changes for one in found.matches)
     assert {(one.group, round(one.value, 12)) for one in found.matches} == {(1, round(6 / 11, 12))}
     assert found.standard_values == pytest.approx({"AP": 51 / 101, "AP50": 51 / 101})
-    assert found.nearest == ()
-    # A change or mistake that does nothing here explains nothing.
-    assert not any(one.mistakes or one.protocol == "voc2007" for one in found.matches[1:])
-    assert 0 < found.chance_as_simple <= found.chance < 0.05
+    assert (found.verdict, found.strength, found.nearest) == ("match", "weak", ())
+
+
+def test_the_summary_gives_the_standards_value_and_the_choices_in_the_gap():
+    found = audit(HALF_FOUND, "54.55")
+    assert [(part.choice, part.delta) for part in found.gap] == [
+        ("integration", pytest.approx(6 / 11 - 51 / 101))
+    ]
+    assert "the standard, coco, gives 50.50" in found.summary
+    assert "11-point interpolation (+4.05)" in found.summary
 
 
 def test_where_nothing_fits_the_nearest_values_are_given():
     found = audit(HALF_FOUND, "AP50=0.546123")
-    assert (found.matches, found.chance_as_simple) == ((), None)
+    assert (found.verdict, found.matches, found.candidates) == ("not reproduced", (), ())
     assert found.nearest[0].value == pytest.approx(6 / 11)
-    assert {one.group for one in found.nearest} == {1, 2, 3}
+
+
+def test_a_cause_needs_more_than_a_short_number():
+    # Of three objects, one is found exactly and one at IoU 0.42. All-point AP at IoU 0.4 is 2/3.
+    dataset = scene(
+        (
+            [[0, 0, 100, 100], [200, 0, 300, 100], [400, 0, 500, 100]],
+            [[0, 0, 100, 100, 0, 0.9], [200, 0, 300, 42, 0, 0.8]],
+        )
+    )
+    short, long = (audit(dataset, claim) for claim in ("mAP=0.667", "mAP=0.666667"))
+    assert (short.verdict, short.matches, short.reproduced) == ("inconclusive", (), False)
+    assert "voc2012 with thresholds=0.4" in labels(short.candidates)
+    assert short.deciding.name in short.summary
+    assert len(set(short.deciding.values.values())) > 1
+    assert long.matches[0].description == "voc2012 with thresholds=0.4"
+    # The +1 makes the overlap 43/101.
+    assert long.matches[0].fitted["thresholds"][1] == pytest.approx(43 / 101, abs=1e-3)
 
 
 def test_several_claims_must_all_fit_one_evaluator():
@@ -71,14 +93,15 @@ def test_a_summary_sets_its_own_caps():
 
 
 def test_what_is_not_searched_is_listed_with_the_reason(monkeypatch):
-    monkeypatch.setattr(search, "MOST_BOXES_IN_FRACTIONS", 2)
-    monkeypatch.setattr(search, "MOST_POOLED_PAIRS", 0)
-    entry = mistake("pools-images")
-    found = audit(replace(entry.scene.dataset(), in_pixels=False), "AP50=1.000")
-    assert found.matches == ()
-    assert "--image-sizes" in found.not_searched["voc2012"]
-    assert "pools-images" in found.not_searched
-    assert "arithmetic=exact" in audit(HALF_FOUND, "AR1=0.5").not_searched
+    monkeypatch.setattr(causes, "MOST_PAIRS", 0)
+    found = audit(replace(HALF_FOUND, in_pixels=False), "AP50=0.123")
+    assert "image_sizes" in found.not_searched["voc2012"]
+    assert "too slow" in found.not_searched["pools-images"]
+
+
+def test_the_standard_may_list_a_mistake():
+    own = replace(VOC2012, mistakes=("score-cut-off (below 0.95)",))
+    assert audit(HALF_FOUND, "AP50=0.5000", protocol=own).standard_values == {"AP50": 0}
 
 
 @pytest.mark.parametrize(

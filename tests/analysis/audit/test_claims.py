@@ -2,7 +2,7 @@
 
 import pytest
 
-from refmap.analysis.audit.fit import DOUBLE_NOISE, SINGLE_NOISE, fit, share_fitted
+from refmap.analysis.audit.fit import FLOAT32_NOISE, fit
 from refmap.exceptions import InputError
 from refmap.formats.logs.claims import printed
 from refmap.formats.logs.typed import read_name, read_typed
@@ -35,7 +35,7 @@ def test_digits_below_the_noise_of_the_arithmetic_are_not_held_against_a_value()
     assert fit(claim("0.30000000000000004"), 0.3) == "rounded"
     assert claim("0." + "3" * 400).unit == 1e-20
     single = claim("0.30000001192092896")
-    assert (fit(single, 0.3), fit(single, 0.3, SINGLE_NOISE)) == (None, "rounded")
+    assert (fit(single, 0.3), fit(single, 0.3, FLOAT32_NOISE)) == (None, "rounded")
 
 
 def test_minus_one_claims_that_a_metric_is_undefined():
@@ -81,25 +81,6 @@ def test_what_is_no_claim_is_refused(texts):
 def test_what_would_be_misread_as_a_claim_is_refused(texts, message):
     with pytest.raises(InputError, match=message):
         read_claims(texts)
-
-
-def chance_of(text, values, noise=DOUBLE_NOISE):
-    return share_fitted(claim(text), [((value, value), noise) for value in values])
-
-
-def test_chance_is_the_share_of_nearby_numbers_that_would_fit():
-    # 48.0 to 52.0 are 41 numbers. 50.01 prints as 50.0; 51.07 as 51.0 or 51.1; 90 is far away.
-    assert chance_of("50.0", [0.5001, 0.5002, 0.5107, 0.9]) == 3 / 41
-    assert chance_of("0", [0.2, 0.7]) == 1
-
-
-def test_chance_is_not_diluted_by_the_empty_space_around_a_cluster():
-    assert chance_of("50.00", [0.5 + step / 10_000 for step in range(-20, 21)]) == 1
-
-
-def test_chance_counts_every_number_that_the_noise_of_singles_lets_in():
-    # 0.4998 to 0.5002 are 40,001 numbers, and 40 of them lie within 2e-7 of the value.
-    assert chance_of("0.50000000", [0.500000005], SINGLE_NOISE) == 40 / 40_001
 
 
 def test_a_tool_rounds_and_never_truncates():

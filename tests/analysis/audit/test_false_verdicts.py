@@ -37,8 +37,7 @@ def test_the_metric_names_the_task_of_a_summary_without_a_heading():
 
 def test_a_range_over_tie_orders_that_holds_most_numbers_explains_none():
     found = refmap.audit(example(score=1.0), "AP50=0.4123", jobs=1)
-    assert not found.reproduced
-    assert "weak-fit" in [notice.code for notice in found.notices]
+    assert (found.verdict, found.matches) == ("inconclusive", ())
 
 
 @pytest.mark.parametrize(

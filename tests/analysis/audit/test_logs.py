@@ -37,7 +37,7 @@ def test_a_log_is_traced_to_its_tool(data, name):
     text = (logs / f"{name}.txt").read_bytes().decode()
     found = audit(dataset, text)
     first = found.matches[0]
-    assert (found.reproduced, first.variant.label) == (True, LOGS[name])
+    assert (found.reproduced, first.description) == (True, LOGS[name])
     read = {
         (c.class_name, r.metric): c.text for c, r in zip(first.claims, first.readings, strict=True)
     }
@@ -52,8 +52,8 @@ def test_a_recorded_run_is_reproduced_as_far_as_its_files_allow(version):
     dataset, log, expected = recorded(version)
     found, rescored = audit(dataset, log), expected["rescored_from_saved_files"]
     first = found.matches[0]
-    assert (first.variant.label, len(first.readings)) == (PROTOCOLS[version], 30)
-    assert not any(match.mistakes or match.changes for match in found.matches)
+    assert (first.description, len(first.readings)) == (PROTOCOLS[version], 30)
+    assert not any(match.mistakes or match.changes for match in found.evaluations[0].matches)
     values = {c.name: r.value for c, r in zip(first.claims, first.readings, strict=True)}
     for name, row in rescored["per_class"].items():
         ours = [values[f"{name}/{metric}"] for metric in ("P", "R", "AP50")]
@@ -78,7 +78,7 @@ def test_an_altered_number_is_not_hidden_by_what_the_files_lose():
 def test_a_log_of_other_files_gets_no_match_and_the_counts_lead():
     found = audit(recorded("8.3.48")[0], recorded("8.4.190")[1].split("Speed")[0])
     assert (found.matches, found.reproduced) == ((), False)
-    assert found.notices[0].message.startswith("The log counts 92 objects; these files hold 84.")
+    assert found.notices[0].message.startswith("The log counts 92 objects; these files hold 85.")
     assert found.nearest[0].protocol == "ultralytics-8.4.176"
 
 
@@ -90,9 +90,7 @@ def test_of_many_epochs_the_one_that_fits_is_named():
     ]
     names = "epoch", *(f"metrics/{m}(B)" for m in ("precision", "recall", "mAP50", "mAP50-95"))
     found = audit(dataset, "\n".join(",".join(map(str, row)) for row in [names, *rows]))
-    assert [(one.line, one.matches[0].variant.label) for one in found.evaluations] == [
-        (31, "yolov5")
-    ]
+    assert [(one.line, one.matches[0].description) for one in found.evaluations] == [(31, "yolov5")]
 
 
 def test_numbered_classes_are_joined_to_a_logs_rows_by_order():
@@ -105,7 +103,7 @@ def test_numbered_classes_are_joined_to_a_logs_rows_by_order():
 def test_typed_class_rows_and_operating_points_are_claims():
     found = audit(recorded("8.3.48")[0], ["cat=0.864", "dog=0.712", "P=0.802", "bus/R=0.657"])
     assert [r.metric for r in found.matches[0].readings] == ["AP50", "AP50", "P", "R"]
-    assert found.matches[0].variant.label == "yolov5"
+    assert found.matches[0].description == "yolov5"
 
 
 @pytest.mark.parametrize("name", ["segm/AP50", "segm_mAP_50", "keypoints/AP50", "metrics/mAP50(M)"])
@@ -121,4 +119,4 @@ def test_the_block_of_masks_is_audited_as_masks(data):
     dataset = load(folder / "instances_val2014_100.json", results)
     blocks = (folder / "val2014_fake_eval_res.txt").read_text().splitlines()
     found = audit(dataset, "\n".join(blocks[:17]))
-    assert (found.task, found.matches[0].variant.label) == ("mask", "coco-segm")
+    assert (found.task, found.matches[0].description) == ("mask", "coco-segm")

@@ -22,11 +22,11 @@ def claims_of(metrics):
 def test_an_lvis_set_that_was_scored_as_coco_is_named(lvis):
     dataset, case = lvis
     found = audit(dataset, claims_of(case["coco_rules"]["pycocotools_2.0.11"]))
-    assert found.matches[0].variant.label == "coco"
+    assert found.matches[0].description == "coco"
     assert any(
         "LVIS set scored as COCO" in n.message and "0.806161" in n.message for n in found.notices
     )
-    assert audit(dataset, claims_of(case["lvis_0.5.3"])).matches[0].variant.label == "lvis"
+    assert audit(dataset, claims_of(case["lvis_0.5.3"])).matches[0].description == "lvis"
 
 
 def test_the_gap_from_coco_to_lvis_lies_in_the_unverified_detections(lvis):
@@ -53,7 +53,7 @@ def test_sizes_from_the_masks_are_detectron2s_convention_and_no_mistake():
     ]
     claims = ["segm/AP=50.00", "segm/APs=50.00", "segm/ARs=100.00"]
     first = audit(from_coco(truth, results), claims).matches[0]
-    assert (first.variant.label, first.mistakes) == ("coco-segm with detection_size=shape", [])
+    assert (first.description, first.mistakes) == ("coco-segm with detection_size=shape", [])
     assert "Detectron2" in first.notes[0]
 
 
@@ -80,4 +80,4 @@ def test_what_probiou_adds_over_true_iou_has_a_row(turned):
 
 def test_the_output_of_the_dota_devkit_is_traced_to_it(turned):
     log = "classname: plane\nap:  1.0000000000000002\nmap: 1.0000000000000002\n"
-    assert audit(turned, log).matches[0].variant.label == "dota"
+    assert audit(turned, log).matches[0].description == "dota"

@@ -1,32 +1,69 @@
-"""The catalogue. Each scene's two values were worked out on paper."""
+"""The catalogue. Each value under a mistake was worked out on paper."""
 
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import refmap
 from refmap.analysis.variants.mistake_effects import Setup
-from refmap.analysis.variants.mistakes import MISTAKES, mistake
+from refmap.analysis.variants.mistakes import MISTAKES, mistake, mistake_labelled
 from refmap.analysis.variants.variant import Variant, run, single_changes
 from refmap.conventions import Protocol
 from refmap.formats.load import load
 from refmap.lookup import get_protocol
+from refmap.oracle.conformance.vectors import load_vectors
 from tests.scenes import scene
 
 each_mistake = pytest.mark.parametrize("entry", MISTAKES, ids=lambda entry: entry.label)
 
 
-@each_mistake
-def test_a_mistake_shows_on_its_smallest_scene(entry):
-    small = entry.scene
-    base = get_protocol(small.protocol)
-    right, wrong = (
-        run(small.dataset(), Variant(small.protocol, base, mistakes=made)).metrics[small.metric]
-        for made in [(), (entry,)]
-    )
-    assert small.right != small.wrong
-    assert (right, wrong) == pytest.approx((small.right, small.wrong), abs=1e-12)
+# On a vector, the value without the mistake is the vector's own. With it:
+# 51/101 is one of two objects found first, and half of that if a false positive leads.
+ON_VECTORS = [
+    ("annotation-id-zero", "coco-annotation-id-zero", "AP", 51 / 101 / 2),
+    ("duplicate-annotation-ids", "coco-duplicate-annotation-ids", "AP", 51 / 101 / 2),
+    ("skips-images-without-detections", "coco-image-without-detections", "AP", 1),
+    ("skips-images-without-truth", "coco-image-without-truth", "AP", 1),
+    ("skips-undetected-classes", "coco-undetected-class", "AP", 1),
+    ("counts-difficult", "voc2012-difficult-missed", "AP", 1 / 2),
+    ("deletes-difficult", "voc2012-difficult-competes", "AP", 1),
+    ("counts-crowds", "coco-crowd-missed", "AP", 51 / 101),
+    ("deletes-crowds", "coco-crowd-absorbs", "AP", 1 / 3),
+    ("area-from-box", "coco-stated-area", "APs", None),
+    ("cap-per-image", "coco-cap-per-class", "AR1", 1 / 4),
+    ("score-cut-off (below 0.001)", "coco-low-score", "AP", 0),
+    ("rounded-output", "coco-close-scores", "AP", 1 / 2),
+    ("corners-as-sizes (detections)", "coco-perfect", "AP", 0),
+    ("corners-as-sizes (truths)", "coco-perfect", "AP", 0),
+    ("corners-as-sizes (both)", "voc2012-far-neighbours", "AP", 1),
+    ("class-off-by-one (+1)", "coco-perfect", "AP", 0),
+    ("class-off-by-one (-1)", "coco-perfect", "AP", 0),
+    ("unsorted-detections (matching)", "coco-matched-by-score", "AP", 1 / 2),
+    ("unsorted-detections (ranking)", "coco-ranked-by-score", "AP", 1 / 2),
+    ("unsorted-detections (both)", "coco-ranked-by-score", "AP", 1 / 2),
+    ("unclamped-intersection", "coco-diagonal-neighbours", "AP", 1),
+    ("pools-images", "coco-another-image", "AP", 1),
+]
+VECTORS = {vector.name: vector for vector in load_vectors()}
+
+
+@pytest.mark.parametrize(("label", "name", "metric", "wrong"), ON_VECTORS)
+def test_a_protocol_that_lists_a_mistake_makes_it(label, name, metric, wrong):
+    dataset, protocol = VECTORS[name].scene.dataset(), VECTORS[name].protocol
+    result = refmap.evaluate(dataset, replace(protocol, mistakes=(label,)))
+    assert result.metrics[metric] == pytest.approx(wrong, abs=1e-12)
+    assert refmap.evaluate(dataset, protocol).metrics[metric] != pytest.approx(wrong)
+    assert result.protocol.mistakes == (label,)
+
+
+def test_every_mistake_has_a_worked_value_and_is_found_by_its_label():
+    assert {mistake_labelled(row[0]).name for row in ON_VECTORS} == {m.name for m in MISTAKES}
+    assert [mistake_labelled(entry.label) for entry in MISTAKES] == list(MISTAKES)
+    with pytest.raises(refmap.InputError, match="not in the catalogue"):
+        mistake_labelled("pools-pictures")
 
 
 @each_mistake
@@ -58,8 +95,9 @@ def test_output_is_rounded_as_a_format_string_rounds():
 
 def test_an_undetected_class_leaves_the_mean_even_where_empty_classes_score_zero():
     entry, darknet = mistake("skips-undetected-classes"), get_protocol("darknet")
-    variant = Variant("darknet", darknet, (("classes", ("1", "2")),), (entry,))
-    assert run(entry.scene.dataset(), variant).metrics["AP"] == 1
+    variant = Variant("darknet", darknet, (("classes", ("0", "1")),), (entry,))
+    dataset = scene(([[0, 0, 9, 9, 0], [20, 0, 29, 9, 1]], [[0, 0, 9, 9, 0, 0.9]]))
+    assert run(dataset, variant).metrics["AP"] == 1
 
 
 def test_pooled_images_give_the_number_of_the_tutorials(data):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, TypeAlias
 
-from refmap.analysis.audit.fit import SINGLE_NOISE, Span
+from refmap.analysis.audit.fit import FLOAT32_NOISE, Span
 from refmap.conventions import COCO_RANGES
 from refmap.formats.logs.claims import COUNTS, Claim
 
@@ -25,7 +25,7 @@ class Law(NamedTuple):
 
 def span(claim: Claim) -> Span:
     """Return the lowest and the highest value that could have been printed as this claim."""
-    value, slack = claim.value or 0, claim.unit / 2 + SINGLE_NOISE
+    value, slack = claim.value or 0, claim.unit / 2 + FLOAT32_NOISE
     if claim.metric in COUNTS and claim.unit == 1:
         return value, value
     if claim.may_be_truncated:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from refmap.analysis.audit.fit import SINGLE_NOISE
+from refmap.analysis.audit.fit import FLOAT32_NOISE
 from refmap.analysis.audit.laws.law import (
     SIZES,
     Claims,
@@ -33,7 +33,7 @@ def _rows(claims: Claims) -> list[str | None]:
 def in_range(claims: Claims) -> Iterator[Law]:
     """No share lies outside 0 to 1 (:clause:`laws.range`)."""
     for claim in claims.values():
-        if claim.metric not in COUNTS and not 0 <= (claim.value or 0) <= 1 + SINGLE_NOISE:
+        if claim.metric not in COUNTS and not 0 <= (claim.value or 0) <= 1 + FLOAT32_NOISE:
             yield law("range", False, said(claim), "from 0 to 1", "impossible")
 
 

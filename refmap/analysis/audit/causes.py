@@ -1,0 +1,300 @@
+"""The causes that an audit can name, and the explanations that it builds from them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from refmap.analysis.variants.mistake_effects import Setup
+from refmap.analysis.variants.mistakes import DARKNET_CUT, MISTAKES, Mistake, cut_off, mistake
+from refmap.analysis.variants.variant import Change, Variant, single_changes
+from refmap.conventions import CONVENTIONS, TEN_THRESHOLDS, Protocol
+from refmap.formats.protocol_file import setting_text
+from refmap.kernel.dataset import Boxes, Dataset, group
+from refmap.releases import NEWEST
+
+# A "tool" cause is what a tool does when nobody has changed it; a "choice" is an ordinary setting.
+Kind: TypeAlias = Literal["tool", "choice", "convention", "mistake"]
+
+USUAL_CUT_OFFS = (0.001, 0.005, 0.01, *(step / 20 for step in range(1, 19)))
+USUAL_THRESHOLDS = (0.05, 0.1, 0.2, 0.25, 0.3, 0.4, 0.45, 0.6, 0.7, 0.75, 0.8, 0.9)
+USUAL_CAPS = (1, 5, 10, 20, 50, 100, 300, 1000)
+MOST_PAIRS = 5_000_000  # of boxes; with more, one variant takes as long as the rest of the search
+BOTH_ID_FAULTS = (mistake("annotation-id-zero"), mistake("duplicate-annotation-ids"))
+# What a tool does to its input before it scores, by the tool's name in a log.
+OWN_STEPS = {
+    "detectron2-voc": mistake("rounded-output"),
+    "darknet": cut_off(DARKNET_CUT, keeps_equal=False),
+    "yolox-voc": mistake("rounded-output"),
+    "voc_eval": mistake("rounded-output"),
+    "tensorflow": mistake("area-from-box"),
+}
+SHAPE_CONVENTIONS = ("polygon_overlap", "detection_size")
+BOX_CONVENTIONS = ("pixel_inclusive", "box_form", "union_epsilon")
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One departure from a protocol. Causes of one ``name`` differ only in their setting."""
+
+    name: str
+    kind: Kind
+    label: str  # as it follows a protocol's name, such as "with thresholds=0.4"
+    changes: tuple[Change, ...] = field(default=(), hash=False)
+    mistakes: tuple[Mistake, ...] = ()
+    number: float | None = None  # the setting, where it is a number that can be fitted
+
+    @property
+    def parameter(self) -> str:
+        """The name of what it sets: a convention, or else its mistake."""
+        return self.changes[0][0] if self.changes else self.name
+
+
+# Ultralytics prints a COCO summary too, of the labels that its own checks have left.
+ULTRALYTICS_LABELS = Cause(
+    "labels",
+    "tool",
+    "on the labels as Ultralytics reads them",
+    tuple((name, value) for name, value in NEWEST.label_rules.items() if name != "yolo_release"),
+)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """A named protocol and some causes: one answer to the question of what printed the claims."""
+
+    name: str
+    base: Protocol = field(compare=False)  # within one search, the name stands for it
+    causes: tuple[Cause, ...] = ()
+
+    @cached_property
+    def variant(self) -> Variant:
+        """The evaluator that it describes. A cut-off comes first, as it does in a pipeline."""
+        changes = tuple(change for cause in self.causes for change in cause.changes)
+        mistakes = [one for cause in self.causes for one in cause.mistakes]
+        mistakes.sort(key=lambda one: one.keeps_scores is None)
+        return Variant(self.name, self.base, changes, tuple(mistakes))
+
+    @cached_property
+    def departures(self) -> tuple[Cause, ...]:
+        """The causes that are not the tool's own doing."""
+        return tuple(cause for cause in self.causes if cause.kind != "tool")
+
+    @property
+    def complexity(self) -> tuple[int, int, int]:
+        """Its numbers of mistakes, of all departures, and of changed conventions. Lower is simpler.
+
+        So any ordinary choices come before a mistake.
+        """
+        kinds = [cause.kind for cause in self.departures]
+        return kinds.count("mistake"), len(kinds), kinds.count("convention")
+
+    @property
+    def label(self) -> str:
+        """Such as ``voc2012 with thresholds=0.4`` or ``coco + annotation-id-zero``."""
+        return " ".join([self.name, *(cause.label for cause in self.causes)])
+
+    def plus(self, cause: Cause) -> "Explanation":
+        """Add a cause, in place of any that has its name."""
+        causes = [one for one in self.causes if one.name != cause.name] + [cause]
+        causes.sort(key=lambda one: (bool(one.mistakes), one.name))
+        return replace(self, causes=tuple(causes))
+
+    def without(self, cause: Cause) -> "Explanation":
+        """Take one of its causes away."""
+        return replace(self, causes=tuple(one for one in self.causes if one != cause))
+
+    def holds(self, cause: Cause) -> bool:
+        """Whether the cause is true of this explanation, perhaps as a rule of its protocol."""
+        if cause.kind != "convention" and any(one.name == cause.name for one in self.causes):
+            return True
+        protocol = self.variant.protocol
+        return bool(cause.changes) and all(getattr(protocol, c) == v for c, v in cause.changes)
+
+
+class Parameter(NamedTuple):
+    """A number that people choose: its usual values, and the cause that sets it to any value."""
+
+    name: str
+    usual: tuple[float, ...]  # rising; the first and the last bound what is searched
+    set_to: Callable[[float], Cause]
+    is_whole: bool = False
+
+
+def of_mistakes(kind: Kind, *mistakes: Mistake) -> Cause:
+    """The cause that consists of these entries of the catalogue of mistakes."""
+    label = " ".join(f"+ {one.label}" for one in mistakes)
+    return Cause(mistakes[0].name, kind, label, mistakes=mistakes)
+
+
+def of_change(kind: Kind, convention: str, value: object) -> Cause:
+    """The cause that consists of one changed convention."""
+    label = f"with {convention}={setting_text(convention, value)}"
+    return Cause(convention, kind, label, changes=((convention, value),))
+
+
+def is_slight(cause: Cause) -> bool:
+    """Whether the cause changes only rounding, or what happens at an exact tie of overlaps."""
+    return any(
+        CONVENTIONS[name].last_digits or name in ("threshold_test", "iou_tie", "recall_grid")
+        for name, _ in cause.changes
+    )
+
+
+class Catalogue:
+    """The causes that have something to act on in one dataset.
+
+    Conventions in ``fixed`` were stated by the user or the log, so no cause changes them.
+    """
+
+    def __init__(self, dataset: Dataset, fixed: frozenset[str]) -> None:
+        self._dataset, self._fixed = dataset, fixed
+        self.too_slow = _too_slow(dataset)  # by a mistake's name, why it is not searched
+
+    def own_steps(self, plain: Explanation, tool: str | None) -> Iterator[Cause]:
+        """What can lie behind a number although the tool and its settings were left alone."""
+        if plain.name.startswith(("coco", "lvis")):
+            if faults := [one for one in BOTH_ID_FAULTS if self._acts(one)]:
+                yield of_mistakes("tool", *faults)
+            if plain.base.shape == "mask" and "detection_size" not in self._fixed:
+                yield of_change("tool", "detection_size", "shape")  # Detectron2 and MMDetection
+            if self._dataset.yolo.findings:
+                yield ULTRALYTICS_LABELS
+        if tool in OWN_STEPS and self._acts(OWN_STEPS[tool]):
+            yield of_mistakes("tool", OWN_STEPS[tool])
+
+    def causes(self, protocol: Protocol) -> Iterator[Cause]:
+        """Every cause to try on a protocol: ordinary choices, conventions, and then mistakes."""
+        for parameter in self.parameters(protocol):
+            yield from map(parameter.set_to, parameter.usual)
+        yield from self._other_choices
+        if "thresholds" not in self._fixed:
+            several = (TEN_THRESHOLDS, TEN_THRESHOLDS[:-1])
+            yield from (of_change("choice", "thresholds", each) for each in several)
+        for name, value in single_changes(protocol, self._dataset.holds):
+            if name not in self._fixed and self._is_plausible(protocol, name, value):
+                yield of_change("convention", name, value)
+        for one in self._mistakes:
+            if _can_happen(one, protocol):
+                yield of_mistakes("mistake", one)
+
+    def parameters(self, protocol: Protocol) -> Iterator[Parameter]:
+        """The score cut-off, the IoU threshold and the max detections, unless they are fixed."""
+
+        def with_cut_off(score: float) -> Cause:
+            return replace(of_mistakes("choice", cut_off(score)), number=score)
+
+        def with_threshold(iou: float) -> Cause:
+            return replace(of_change("choice", "thresholds", (iou,)), number=iou)
+
+        def with_cap(convention: str, cap: float) -> Cause:
+            caps = (*(lower for lower in protocol.caps[:-1] if lower < cap), int(cap))
+            cause = of_change("choice", convention, caps if convention == "caps" else int(cap))
+            return replace(cause, name="max-detections", number=cap)
+
+        if cut_offs := self._cut_offs:
+            yield Parameter("score-cut-off", cut_offs, with_cut_off)
+        if "thresholds" not in self._fixed:
+            usual = tuple(sorted({*USUAL_THRESHOLDS, 0.5}))
+            yield Parameter("thresholds", usual, with_threshold)
+        for name, most in self._most_detections.items():
+            if name not in self._fixed and most > 1:
+                usual = (*(cap for cap in USUAL_CAPS if cap < most), most)
+                yield Parameter(name, usual, partial(with_cap, name), is_whole=True)
+
+    def parameter_of(self, cause: Cause, protocol: Protocol) -> Parameter:
+        """The parameter that a cause with a number sets."""
+        return next(each for each in self.parameters(protocol) if each.name == cause.parameter)
+
+    @cached_property
+    def _cut_offs(self) -> tuple[float, ...]:
+        """The lowest score, the usual cut-offs that drop some detections, and the highest score."""
+        scores = self._dataset.detections.score
+        if len(scores) == 0 or (low := float(scores.min())) == (high := float(scores.max())):
+            return ()
+        return low, *(cut for cut in USUAL_CUT_OFFS if low < cut < high), high
+
+    @cached_property
+    def _most_detections(self) -> dict[str, int]:
+        """For each convention of max detections, the value from which it cuts nothing."""
+        dataset, detections = self._dataset, self._dataset.detections
+        in_groups = np.unique(group(detections, dataset), return_counts=True)[1]
+        in_images = np.bincount(detections.image)
+        return {"caps": int(in_groups.max(initial=0)), "image_cap": int(in_images.max(initial=0))}
+
+    @cached_property
+    def _other_choices(self) -> list[Cause]:
+        """Cut-offs that also drop equal scores, and scoring only the images with detections."""
+        dataset = self._dataset
+        met = np.intersect1d(dataset.detections.score, USUAL_CUT_OFFS).tolist()
+        choices = [of_mistakes("choice", cut_off(cut, keeps_equal=False)) for cut in met]
+        detected = [dataset.images[row] for row in np.unique(dataset.detections.image)]
+        if 0 < len(detected) < len(dataset.images) and "images" not in self._fixed:
+            label = f"on the {len(detected):,} images that have detections"
+            choices.append(Cause("images", "choice", label, (("images", tuple(detected)),)))
+        return choices
+
+    @cached_property
+    def _mistakes(self) -> list[Mistake]:
+        """The mistakes that change something in these files. Cut-offs are choices instead."""
+        searched = (one for one in MISTAKES if one.name not in self.too_slow)
+        return [one for one in searched if not one.keeps_scores and self._acts(one)]
+
+    def _acts(self, one: Mistake) -> bool:
+        """Whether a mistake changes a stage of the evaluation, or any of the boxes."""
+        before = Setup(self._dataset, Protocol())
+        after = one.effect(before)
+        old, new = before.dataset, after.dataset
+        same_boxes = _same(old.truths, new.truths) and _same(old.detections, new.detections)
+        return not (same_boxes and old.classes == new.classes and before.stages == after.stages)
+
+    def _is_plausible(self, protocol: Protocol, convention: str, value: object) -> bool:
+        """Whether changing the convention can matter here, and is no choice or exact arithmetic."""
+        if convention in ("thresholds", "caps", "image_cap") or value == "exact":
+            return False
+        if convention in ("difficult", "crowd"):
+            return bool(getattr(self._dataset.truths, convention).any())
+        if convention == "match_once":
+            return len(protocol.thresholds) > 1
+        return convention not in (SHAPE_CONVENTIONS if protocol.shape == "box" else BOX_CONVENTIONS)
+
+
+def _can_happen(one: Mistake, protocol: Protocol) -> bool:
+    """Whether a tool with this protocol could make the mistake at all."""
+    if one.of_boxes and protocol.shape != "box":
+        return False
+    # Only a tool that reads COCO's format takes xywh boxes, or looks annotations up by their ids.
+    needs_coco_files = one.name == "corners-as-sizes" or one in BOTH_ID_FAULTS
+    return protocol.box_form == "sizes" or not needs_coco_files
+
+
+def _same(a: Boxes, b: Boxes) -> bool:
+    """Whether two tables of boxes are equal in every column."""
+    for name, column in vars(a).items():
+        other = getattr(b, name)
+        if other is column:
+            continue
+        if not isinstance(column, np.ndarray):
+            if other != column:
+                return False
+        elif not np.array_equal(column, other, equal_nan=column.dtype.kind == "f"):
+            return False
+    return True
+
+
+def _too_slow(dataset: Dataset) -> dict[str, str]:
+    """The mistakes under which too many pairs of boxes can overlap, each with the reason."""
+    truths, detections, classes = dataset.truths, dataset.detections, len(dataset.classes)
+    of_a_class = np.bincount(truths.label, minlength=classes)[detections.label].sum()
+    by_group = np.sort(group(truths, dataset)), group(detections, dataset)
+    of_an_image = np.sum(np.searchsorted(*by_group, side="right") - np.searchsorted(*by_group))
+    pairs = {
+        "pools-images": of_a_class,
+        "unclamped-intersection": of_an_image,
+        "corners-as-sizes": of_an_image,
+    }
+    return {
+        name: f"too slow on {n:,} pairs of boxes" for name, n in pairs.items() if n > MOST_PAIRS
+    }

@@ -1,1 +1,0 @@
-"""Explanations beyond one change or mistake: fitted numbers, and pairs."""

@@ -1,0 +1,301 @@
+"""What a verdict means, as a paragraph that a reviewer could quote."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from refmap.analysis.audit import questions
+from refmap.analysis.audit.causes import Cause
+from refmap.analysis.audit.fit import Span, decimals, excess
+from refmap.analysis.audit.results import AuditMatch, DecidingNumber, GapPart, Strength
+from refmap.analysis.audit.search import Search
+from refmap.analysis.audit.trials import Trial
+from refmap.analysis.figures import NEGLIGIBLE, number
+from refmap.analysis.variants.measure import Question
+from refmap.formats.logs.claims import COUNTS, RATIOS, Claim
+from refmap.formats.protocol_file import setting_text
+from refmap.formats.readers.unjoined import counted
+from refmap.kernel.evaluate import metrics_of
+from refmap.lookup import differences
+from refmap.protocols import PROTOCOLS
+from refmap.steps import refusal
+
+PARTS_NAMED = 4
+USUAL_LOWEST_SCORE = 0.09  # detectors that are run for AP keep scores down to 0.001, or to 0.05
+CHOICES_IN_WORDS = {
+    "pixel_inclusive=true": "adding 1 pixel to each side in IoU",
+    "pixel_inclusive=false": "IoU without the added pixel",
+    "matching=best": "letting a detection try only the object that it overlaps most",
+    "matching=free": "letting a detection match the best object that is still free",
+    "match_once=true": "matching at the lowest IoU threshold only",
+    "crowd=unread": "counting crowd regions as objects",
+    "difficult=unread": "counting difficult objects",
+    "difficult=competes": "ignoring difficult objects",
+    "integration=11-point": "11-point interpolation",
+    "integration=101-point": "101-point interpolation",
+    "integration=all-point": "all-point interpolation",
+    "integration=trapezoid": "integrating the curve by trapezoids",
+    "ramp=true": "extending each curve in a straight line past its last detection",
+    "class_without_truth=zero": "counting classes without objects as 0",
+    "polygon_overlap=probiou": "ProbIoU in place of the true IoU",
+}
+CONVENTIONS_IN_WORDS = {
+    "thresholds": "the IoU threshold",
+    "caps": "the max detections",
+    "image_cap": "the max detections",
+    "images": "the choice of images",
+    "score_tie": "the order of equal scores",
+    "yolo_release": "matching in the network's resized frame",
+}
+SETTINGS_IN_WORDS = {
+    "score-cut-off": "a score cut-off",
+    "thresholds": "an IoU threshold",
+    "max-detections": "a limit on detections",
+}
+RANGES_IN_WORDS = {
+    "tie-order": "for some order of equal scores",
+    "saved-files": "within the range that the saved files leave open",
+}
+
+
+def main_claim(claims: Sequence[Claim]) -> int:
+    """The index of the claim that a reader cares most about: an overall AP, if there is one."""
+
+    def lesser(claim: Claim) -> tuple[bool, ...]:
+        is_ap = claim.metric not in (*COUNTS, *RATIOS)
+        is_main = claim.metric in (None, "AP", "AP50")
+        return claim.value is None, not is_ap, claim.class_name is not None, not is_main
+
+    return min(range(len(claims)), key=lambda index: lesser(claims[index]))
+
+
+def gap_parts(search: Search, trial: Trial) -> tuple[float | None, tuple[GapPart, ...]]:
+    """The standard's value of the main claim, and each choice that moves it to the trial's.
+
+    The choices are made one after another, so a part's size can depend on those before it.
+    """
+    index = main_claim(search.trials.claims)
+    claim, metric = search.trials.claims[index], trial.readings[index].metric
+    end = trial.variant
+    asked = questions.question(end, metric, search.evaluation, claim.cap)
+    if asked is None or not isinstance(asked.metric, str):
+        return None, ()
+    standard = search.protocols[0].variant
+    if metric == "AP" and len(asked.protocol.thresholds) == 1 and 0.5 in standard.base.thresholds:
+        metric = "AP50"  # the mAP at one other threshold is best held against that at 0.5
+    start = questions.question(standard, metric, search.evaluation, claim.cap)
+    if start is None:
+        return None, ()
+    path = [("", "", start), *_path(start, asked, search)]
+    answers = search.trials.evaluator.measure([question for _, _, question in path])
+    values = [answer.values.get(claim.class_name) for answer in answers]
+    parts = (
+        GapPart(choice, words, after - before)
+        for (choice, words, _), before, after in zip(path[1:], values, values[1:], strict=False)
+        if before is not None and after is not None and abs(after - before) > NEGLIGIBLE
+    )
+    return values[0], tuple(parts)
+
+
+def _path(start: Question, end: Question, search: Search) -> Iterator[tuple[str, str, Question]]:
+    """Go from one question to another by single choices, each with its name and its words."""
+    start, end = _at_its_own_threshold(start), _at_its_own_threshold(end)
+    protocol = start.protocol
+    for name, value in differences(start.protocol, end.protocol).items():
+        protocol = replace(protocol, **{name: value})
+        setting = f"{name}={setting_text(name, value)}"
+        words = CHOICES_IN_WORDS.get(setting) or CONVENTIONS_IN_WORDS.get(name, setting)
+        can_apply = not refusal(search.trials.evaluator.dataset, protocol)
+        if can_apply and end.metric in metrics_of(protocol):
+            yield name, words, Question(protocol, start.mistakes, end.metric)
+    for count, mistake in enumerate(end.mistakes, start=1):
+        words = "the score cut-off" if mistake.keeps_scores else mistake.label
+        yield mistake.name, words, end._replace(mistakes=end.mistakes[:count])
+
+
+def _at_its_own_threshold(asked: Question) -> Question:
+    """Restate a question about AP50 or AP75 as one about AP at that single IoU threshold."""
+    thresholds = metrics_of(asked.protocol)[str(asked.metric)].thresholds
+    if asked.metric not in ("AP50", "AP75"):
+        return asked
+    return asked._replace(protocol=replace(asked.protocol, thresholds=thresholds), metric="AP")
+
+
+def about_a_match(
+    search: Search, trial: Trial, match: AuditMatch, strength: Strength, others: int
+) -> tuple[str, tuple[GapPart, ...]]:
+    """The paragraph on a match, and the parts of its gap. ``others`` fit just as well."""
+    index = main_claim(match.claims)
+    claim, reading = match.claims[index], match.readings[index]
+    origin = _origin(search, trial, match)
+    sentences = [f"The claimed {_quoted(claim, reading.metric)} is reproduced by {origin}."]
+    if others:
+        verb = "fits" if others == 1 else "fit"
+        sentences.append(f"{counted(others, 'other protocol')} {verb} just as well.")
+    if index in match.ranges:
+        low, high = (_as_claimed(end, claim) for end in match.ranges[index])
+        sentences.append(
+            f"The files give {_as_claimed(reading.value, claim)}, and the claim fits only"
+            f" {RANGES_IN_WORDS[reading.fit or '']}, {low} to {high}."
+        )
+    standard_value, parts = gap_parts(search, trial)
+    sentences += _against_the_standard(search, claim, standard_value, parts)
+    scores = search.trials.evaluator.dataset.detections.score
+    if len(scores) and USUAL_LOWEST_SCORE < scores.min() < scores.max() <= 1:
+        sentences.append(
+            f"The lowest saved score is {number(scores.min(), 3)}, so any detections that were"
+            " cut off below it are missing from these values."
+        )
+    sentences.append(f"The evidence from {counted(len(match.claims), 'number')} is {strength}.")
+    return " ".join(sentences), parts
+
+
+def about_candidates(
+    search: Search, candidates: Sequence[AuditMatch], deciding: DecidingNumber | None
+) -> str:
+    """The paragraph on claims that something fits, but not so as to show it."""
+    claims = search.trials.claims
+    if any(one.ranges for one in candidates[:1]):
+        why = "only within a range so wide that other numbers would fit as well"
+    elif len(candidates) > 1:
+        why = "but the claims do not single out any of them"
+    else:
+        why = "but so few digits would often fit it by luck"
+    fit = "fits" if len(candidates) == 1 else "fit"
+    sentences = [
+        f"The audit is inconclusive, and names no cause for the claimed"
+        f" {_quoted(claims[main_claim(claims)])}.",
+        f"{counted(len(candidates), 'candidate')} {fit}, {why}.",
+        *_standard_sentence(search),
+    ]
+    if deciding:
+        sentences.append(f"The run's {deciding.name} would decide it.")
+    else:
+        sentences.append("No further metric tells them apart on these files; more digits may.")
+    return " ".join(sentences)
+
+
+def about_a_miss(search: Search, nearest: AuditMatch | None) -> str:
+    """The paragraph on claims that nothing fits."""
+    claims = search.trials.claims
+    sentences = [
+        f"The claimed {_quoted(claims[main_claim(claims)])} is not reproduced from these files.",
+        *_standard_sentence(search),
+    ]
+    if nearest:
+        missed = [pair for pair in zip(claims, nearest.readings, strict=True) if not pair[1].fit]
+        claim, reading = max(
+            missed, key=lambda m: (not m[0].class_name, abs(excess(m[0], m[1][1])))
+        )
+        sentences.append(
+            f"The nearest of what was tried misses {len(missed)} of"
+            f" {counted(len(claims), 'number')}: its {_name(claim, reading.metric)} is"
+            f" {_as_claimed(reading.value, claim)}, not {claim.text}."
+        )
+    sentences.append(
+        "The numbers may be of other files, such as another split, model or epoch, or of an"
+        " evaluator whose rules refmap lacks."
+    )
+    return " ".join(sentences)
+
+
+def standard_values(search: Search) -> dict[str, float | None]:
+    """What the standard gives for each overall AP and AR that is claimed, or else for its mAP."""
+    standard, evaluation = search.protocols[0].variant, search.evaluation
+    asked: dict[str, Question | None] = {}
+    for claim in evaluation.claims:
+        is_overall = claim.class_name is None and claim.cap in (None, *standard.base.caps)
+        if is_overall and claim.metric not in (*COUNTS, *RATIOS):
+            for name in [claim.metric] if claim.metric else questions.main_metrics(standard.base):
+                asked[name] = questions.question(standard, name, evaluation, claim.cap)
+    known = {name: question for name, question in asked.items() if question}
+    answers = search.trials.evaluator.measure(list(known.values()))
+    return {name: answer.values[None] for name, answer in zip(known, answers, strict=True)}
+
+
+def _standard_sentence(search: Search) -> Iterator[str]:
+    """Say what the standard gives for the main metrics that are claimed, if any are."""
+    claim = search.trials.claims[main_claim(search.trials.claims)]
+    values = standard_values(search)
+    main = {name: value for name, value in values.items() if name in ("AP", "AP50")} or values
+    if main:
+        given = " and ".join(f"{name} {_as_claimed(v, claim)}" for name, v in main.items())
+        yield f"The standard, {search.protocols[0].name}, gives {given}."
+
+
+def _against_the_standard(
+    search: Search, claim: Claim, value: float | None, parts: Sequence[GapPart]
+) -> Iterator[str]:
+    """Say what the standard gives for the main claim, and which choices make up the gap."""
+    standard = search.protocols[0].name
+    if value is None:
+        yield from _standard_sentence(search)
+    elif not parts:
+        yield f"The standard, {standard}, gives the same on these files."
+    else:
+        yield f"On the same files the standard, {standard}, gives {_as_claimed(value, claim)}."
+        largest = sorted(parts, key=lambda part: -abs(part.delta))[:PARTS_NAMED]
+        shown = [part for part in largest if abs(part.delta) >= _shown_unit(claim) / 2]
+        named = [f"{part.words} ({_as_claimed(part.delta, claim, '+')})" for part in shown]
+        if named:
+            yield f"The gap comes from {_listed(named)}."
+
+
+def _origin(search: Search, trial: Trial, match: AuditMatch) -> str:
+    """Describe the evaluator of a match, giving each fitted setting as the interval that fits."""
+    name = trial.explanation.name
+    text = f"the rules of {name}"
+    if name in PROTOCOLS and search.evaluation.version and name in search.suggested:
+        text += f" (the log names {search.evaluation.tool} {search.evaluation.version})"
+    elif name in PROTOCOLS:
+        text += f" ({PROTOCOLS[name].stands_for})"
+    causes = [_cause_in_words(cause, match) for cause in trial.explanation.causes]
+    if match.repairs:
+        causes.append(f"after the repair of {' and '.join(match.repairs)}")
+    return f"{text}, {_listed(causes)}" if causes else text
+
+
+def _cause_in_words(cause: Cause, match: AuditMatch) -> str:
+    """Describe one cause, as it follows the name of a protocol in a sentence."""
+    if cause.number is not None:
+        interval: Span = match.fitted[cause.parameter]
+        low, high = interval
+        setting = f"of {low:g}" if low == high else f"between {low:g} and {high:g}"
+        return f"with {SETTINGS_IN_WORDS[cause.name]} {setting}"
+    if not cause.mistakes:
+        return cause.label
+    labels = " and ".join(one.label for one in cause.mistakes)
+    if cause.kind == "mistake":
+        return f"with the mistake {labels}"
+    return f"with the tool's own {labels}" if cause.kind == "tool" else f"with a {labels}"
+
+
+def _quoted(claim: Claim, metric: str | None = None) -> str:
+    """Quote a claim, as in "AP50 of 72.2"."""
+    return f"{_name(claim, metric)} of {claim.text}"
+
+
+def _name(claim: Claim, metric: str | None) -> str:
+    """A claim's name. If it is only "mAP", the metric that it was taken for follows."""
+    return f"{claim.name} ({metric})" if claim.metric is None and metric == "AP50" else claim.name
+
+
+def _shown_unit(claim: Claim) -> float:
+    """The last digit of values that stand beside a claim: the claim's own, within 3 to 6 places."""
+    return 10.0 ** -min(max(decimals(claim), 3), 6)
+
+
+def _as_claimed(value: float | None, claim: Claim, sign: str = "") -> str:
+    """Write a value on the scale of a claim, and with about as many digits."""
+    if value is None:
+        return number(None)
+    if claim.metric in COUNTS:
+        return f"{value:{sign},.0f}"
+    places = decimals(replace(claim, unit=_shown_unit(claim)))
+    if claim.percent:
+        return f"{100 * value:{sign}.{places - 2}f}" + ("%" if "%" in claim.text else "")
+    return f"{value:{sign}.{places}f}"
+
+
+def _listed(items: Sequence[str]) -> str:
+    """Join phrases as in "a, b and c"."""
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"

@@ -1,0 +1,78 @@
+"""The one rule by which an explanation that fits becomes a match.
+
+Of the explanations that fit every claim, only the simplest kind is considered. One of those is a
+match if each of its causes is true of all the others, and the claims tell it from every simpler
+explanation by enough evidence. An unchanged protocol has no cause, so it is a match if it fits.
+"""
+
+import math
+from collections.abc import Sequence
+
+from refmap.analysis.audit.causes import Cause
+from refmap.analysis.audit.evidence import bits_against, bits_of_a_protocol, resolution
+from refmap.analysis.audit.questions import SIZES_OF_THE_FILES
+from refmap.analysis.audit.trials import Trial, Trials
+from refmap.analysis.variants.fitting import significant_digits
+
+# The bits that a cause needs. `tests/long/calibration.py` measures what they let through.
+NEEDED_BITS = 14
+NEEDED_FOR_A_TOOLS_OWN = 5  # where no log names the tool; there are only one or two such causes
+WIDEST_RANGE = 0.1  # a wider one holds too many numbers to say which tool printed a claim
+
+
+def matches_among(trials: Trials, fitting: Sequence[Trial], searches: int = 1) -> list[Trial]:
+    """Apply the rule to the trials that fit, keeping their order.
+
+    ``searches`` is the number of a log's evaluations that were searched, each a chance of luck.
+    """
+    sharp = [one for one in fitting if _is_sharp(trials, one)]
+    least = min((one.explanation.complexity for one in sharp), default=None)
+    simplest = [one for one in sharp if one.explanation.complexity == least]
+    return [
+        one
+        for one in simplest
+        if all(rival.explanation.holds(c) for c in one.explanation.departures for rival in simplest)
+        and _has_enough_evidence(trials, one, searches)
+    ]
+
+
+def evidence(trials: Trials, trial: Trial) -> float:
+    """The bits by which the claims tell a trial that fits from the nearest simpler one.
+
+    The simpler ones are every unchanged protocol, and the trial without each of its causes.
+    """
+    explanation = trial.explanation
+    if not explanation.departures and (trials.evaluation.tool or not explanation.causes):
+        return bits_of_a_protocol(trials.claims, trial)
+    simpler = [one for known, some in trials.tried.items() if not known.causes for one in some]
+    simpler += trials.screen(map(explanation.without, explanation.departures))
+    trials.complete(simpler)
+    return min((bits_against(trials.claims, trial, one) for one in simpler), default=0)
+
+
+def _has_enough_evidence(trials: Trials, trial: Trial, searches: int) -> bool:
+    """Whether a trial has the bits that its causes need: more, the more could have been tried."""
+    explanation = trial.explanation
+    if explanation.departures:
+        needed = NEEDED_BITS + math.log2(searches) + sum(map(odd_bits, explanation.departures))
+    elif explanation.causes and trials.evaluation.tool is None:
+        needed = NEEDED_FOR_A_TOOLS_OWN
+    else:
+        return True
+    return evidence(trials, trial) >= needed
+
+
+def odd_bits(cause: Cause) -> float:
+    """What a number's digits cost past the second: each is a choice among ten."""
+    if cause.number is None:
+        return 0
+    return math.log2(10) * max(significant_digits(cause.number) - 2, 0)
+
+
+def _is_sharp(trials: Trials, trial: Trial) -> bool:
+    """Whether the trial predicts at least one claimed result without a wide range."""
+    results = [i for i, one in trial.readings.items() if one.metric not in SIZES_OF_THE_FILES]
+    return not trial.spans or any(
+        index not in trial.spans or resolution(trials.claims[index], trial, index) <= WIDEST_RANGE
+        for index in results
+    )
