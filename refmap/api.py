@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from refmap import steps
 from refmap.analysis.arguments import require
 from refmap.analysis.effects import result_notices
+from refmap.analysis.ultralytics.table import yolo_table
 from refmap.analysis.variants.mistake_effects import Setup
 from refmap.analysis.variants.variant import commit
 from refmap.conventions import Protocol
@@ -62,6 +63,8 @@ def evaluate(
     result = steps.evaluate(
         made.dataset, made.protocol, only=only, stages=made.stages, progress=progress
     )
+    if metric is None:
+        result = replace(result, yolo_table=yolo_table(made.dataset, result))
     if chosen.mistakes:
         result = replace(result, protocol=chosen)
     result = replace(result, protocol_name=renamed(name, base, chosen), protocol_reason=reason)

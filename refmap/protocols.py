@@ -2,11 +2,11 @@
 
 import re
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from refmap.conventions import COCO_RANGES, CONVENTIONS, TEN_THRESHOLDS
 from refmap.conventions import Protocol as Protocol
-from refmap.releases import NEWEST, RELEASES, Release, is_unchecked, parse_version, release
+from refmap.releases import NEWEST, RELEASES, TASKS, Release, is_unchecked, parse_version, release
 
 
 class NamedProtocol(NamedTuple):
@@ -69,13 +69,6 @@ _YOLO_SCORING = {
     "yolov5": _YOLOV5,
     "ultralytics-8.4.37": replace(_YOLOV5, ramp=False),
     "ultralytics-8.4.176": replace(_YOLOV5, ramp=False, matching="free", iou_tie="first"),
-}
-# What each of Ultralytics' tasks changes in the protocol of its boxes.
-TASKS: dict[str, dict[str, Any]] = {
-    "": {},
-    "segm": {"shape": "mask", "true_masks": "redrawn"},
-    "pose": {"shape": "keypoints", "keypoint_area": "part-of-box", "unlabelled_poses": "missed"},
-    "obb": {"shape": "polygon", "polygon_overlap": "probiou"},
 }
 
 

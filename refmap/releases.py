@@ -21,6 +21,13 @@ Fault: TypeAlias = Literal[
 ]
 
 LAST_CHECKED = "8.4.190"  # the newest release of Ultralytics that the live tests have run
+# What each of Ultralytics' tasks changes in the protocol of its boxes.
+TASKS: dict[str, dict[str, Any]] = {
+    "": {},
+    "segm": {"shape": "mask", "true_masks": "redrawn"},
+    "pose": {"shape": "keypoints", "keypoint_area": "part-of-box", "unlabelled_poses": "missed"},
+    "obb": {"shape": "polygon", "polygon_overlap": "probiou"},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +53,7 @@ class Release:
     clips_first: bool = True  # boxes and keypoints are clipped to the image before matching
 
     # Masks.
+    pads_by_half: bool = True  # outlines move by half of the padding, even if that is odd
     keeps_vertices: bool = False  # when it resamples an outline
     truncates_saved_masks: bool = False  # after resizing them; otherwise it rounds
     saves_odd_padding: bool = False  # the spare pixel of an odd padding stays in a saved mask
@@ -90,7 +98,7 @@ _CHANGES: tuple[dict[str, Any], ...] = (
     {"since": "8.0.35", "tolerates": ("only-triangles", "class-is-count", "fractional-class")},
     {"since": "8.0.185", "half_pixel": True},
     {"since": "8.3.30", "background": "with a match or no objects"},
-    {"since": "8.3.37", "half_pixel": False, "saves_odd_padding": True},
+    {"since": "8.3.37", "half_pixel": False, "pads_by_half": False, "saves_odd_padding": True},
     {"since": "8.3.44", "keeps_vertices": True},
     {"since": "8.3.55", "background": "all"},
     {"since": "8.3.66", "tolerates": ("only-triangles", "fractional-class")},

@@ -1,4 +1,4 @@
-"""What reading found out about YOLO labels and their run. Protocols decide what follows from it."""
+"""Plain data about YOLO runs: what reading found out, and the table that a validator prints."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -41,3 +41,25 @@ class YoloFacts:
     # Set by the steps. For each box that was read as a polygon, the x and y of its two points.
     two_point_outlines: Mapping[int, list[float]] = field(default_factory=dict)
     is_framed: bool = False  # the shapes have been moved to the network's frame already
+
+
+@dataclass(frozen=True)
+class ConfusionMatrix:
+    """A YOLO validator's confusion matrix (:clause:`ultralytics.confusion`)."""
+
+    classes: tuple[str, ...]
+    #: By predicted class, then true class. The last row and the last column are the background.
+    counts: list[list[int]]
+    confidence: float  #: Only detections above this score count.
+    iou: float  #: A detection and an object match only above this overlap.
+
+
+@dataclass(frozen=True)
+class YoloTable:
+    """What a YOLO validator gives beside AP (:clause:`ultralytics.best-f1`)."""
+
+    confidence: float  #: The one confidence at which every P, R and F1 is taken.
+    metrics: dict[str, float]  #: ``P``, ``R`` and ``F1``, each a mean over the classes.
+    per_class: dict[str, dict[str, float]]  #: The same for each class that has ground truth.
+    #: It is of boxes, also beside masks and poses. ``None`` for a release where it is not modelled.
+    confusion_matrix: ConfusionMatrix | None = None

@@ -7,6 +7,7 @@ from refmap.formats.readers.unjoined import counted
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Result
 from refmap.kernel.selection import select
+from refmap.releases import TASKS
 from refmap.spelling import option
 
 SHAPE_WORDS = {
@@ -22,9 +23,17 @@ def task_notices(result: Result) -> Iterator[Notice]:
     dataset, protocol = result.dataset, result.protocol
     if protocol.shape != "box":  # shapes are read when they are first scored
         for boxes in dataset.truths, dataset.detections:
-            yield from boxes.shapes[protocol.shape].notices
+            notices = boxes.shapes[protocol.shape].notices
+            yield from (notice for notice in notices if _applies(notice, protocol))
     for kind in _other_benchmark, _other_shapes, _no_boxes, _removed:
         yield from kind(dataset, protocol)
+
+
+def _applies(notice: Notice, protocol: Protocol) -> bool:
+    """Whether the protocol has the rule of COCO's that a notice about poses describes."""
+    if notice.code == "keypoints-without-area":
+        return protocol.keypoint_area == "stated"
+    return notice.code != "missing-keypoints" or protocol.unlabelled_poses == "ignored"
 
 
 def _other_benchmark(dataset: Dataset, protocol: Protocol) -> Iterator[Notice]:
@@ -51,6 +60,8 @@ def _other_shapes(dataset: Dataset, protocol: Protocol) -> Iterator[Notice]:
     masks = "lvis-segm" if dataset.benchmark == "lvis" else "coco-segm"
     rotated = "ultralytics-obb" if any(s.format == "yolo" for s in dataset.sources) else "dota"
     protocols = {"mask": masks, "keypoints": "coco-keypoints", "polygon": rotated}
+    if protocol.yolo_release:
+        protocols = {TASKS[task]["shape"]: f"ultralytics-{task}" for task in TASKS if task}
     for shape, name in protocols.items():
         if shape != protocol.shape and dataset.holds(shape):
             yield Notice(

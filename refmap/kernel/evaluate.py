@@ -22,6 +22,7 @@ from refmap.kernel.pooling import pooled_values
 from refmap.kernel.ranking import Ranking, by_class, rank, within_cap
 from refmap.kernel.selection import select
 from refmap.spelling import option
+from refmap.yolo_facts import YoloTable
 
 Progress: TypeAlias = Callable[[int, int], None]  # steps done, and steps in all
 Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]  # as `map` does
@@ -78,6 +79,8 @@ class Result:
     protocol_name: str = ""  #: Such as ``"voc2007"``.
     #: Why the files call for that protocol, or ``None`` if the caller named it.
     protocol_reason: str | None = None
+    #: Under a YOLO protocol: P, R and F1 as that tool prints them, and its confusion matrix.
+    yolo_table: YoloTable | None = None
 
     def curve(self, name: str, *, iou: float | None = None, size: str = "") -> Curve | None:
         """A class's curve, by default at the lowest threshold; ``None`` if it has no truth."""

@@ -51,6 +51,8 @@ def result_document(result: Result, protocol_name: str) -> dict[str, Any]:
             "detections": len(dataset.detections),
         },
     }
+    if result.yolo_table:
+        body["yolo_table"] = result.yolo_table
     if result.protocol.arithmetic == "exact":
         body["exact"] = {name: _ratio(value) for name, value in result.metrics.items()}
     return document("result", {**body, **about_input(dataset, result.notices)})

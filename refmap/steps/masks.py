@@ -147,7 +147,7 @@ def _drawn(dataset: Dataset, masks: Masks, record: int, canvas: Canvas, rules: R
         (left, top), (width, height) = canvas.padding, canvas.resized.tolist()
         pixels = masks.bitmap(record).astype(np.uint8)
         bitmap[top : top + height, left : left + width] = cv2.resize(pixels, (width, height))
-    padding = (canvas.padded - canvas.resized) / 2 if rules.half_pixel else canvas.padding
+    padding = (canvas.padded - canvas.resized) / 2 if rules.pads_by_half else canvas.padding
     for ring in filter(None, rings):
         fractions = (np.reshape(ring, (-1, 2)) / canvas.original).astype(np.float32)
         points = resampled(fractions, rules) * canvas.resized.astype(np.float32)

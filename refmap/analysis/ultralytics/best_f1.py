@@ -1,7 +1,5 @@
 """The P, R and F1 of a YOLO table: each class's, at the one confidence with the best mean F1."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from refmap.kernel.arithmetic import rounded_input
@@ -10,24 +8,21 @@ from refmap.kernel.dataset import Doubles, Flags
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import Outcome
 from refmap.kernel.ranking import by_class
+from refmap.yolo_facts import YoloTable
 
 CONFIDENCES = np.linspace(0, 1, 1000)
 SMOOTHING_WINDOW = 101
+BestF1 = YoloTable
 
 
-class BestF1(NamedTuple):
-    """``P``, ``R`` and ``F1`` at one confidence. Classes without truth are left out."""
+def best_f1(result: Result, *, smoothed: bool = True) -> YoloTable | None:
+    """P, R and F1 at the confidence with the best mean F1 (:clause:`ultralytics.best-f1`).
 
-    confidence: float
-    metrics: dict[str, float]  # the means over classes
-    per_class: dict[str, dict[str, float]]
-
-
-def best_f1(result: Result, *, smoothed: bool = True) -> BestF1 | None:
-    """The table's values (:clause:`ultralytics.best-f1`), or ``None`` if no class has a truth."""
+    It is ``None`` if no class has ground truth.
+    """
     dataset, protocol = result.dataset, result.protocol
     matches = result.matches["", protocol.thresholds[0]]
-    scores = rounded_input(dataset.detections.score, protocol.arithmetic)
+    scores = rounded_input(dataset.detections.score, protocol.arithmetic).astype(np.float64)
     counted = np.isin(matches.outcome, (Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE))
     curves = {}
     for name, ranked, to_find in zip(
@@ -41,7 +36,7 @@ def best_f1(result: Result, *, smoothed: bool = True) -> BestF1 | None:
         return None
     means = {m: np.mean([each[m] for each in curves.values()], axis=0) for m in ("P", "R", "F1")}
     best, _ = best_confidences(means["F1"], means["F1"], smoothed)
-    return BestF1(
+    return YoloTable(
         float(CONFIDENCES[best]),
         {metric: float(curve[best]) for metric, curve in means.items()},
         {name: {m: float(c[best]) for m, c in each.items()} for name, each in curves.items()},
@@ -49,7 +44,10 @@ def best_f1(result: Result, *, smoothed: bool = True) -> BestF1 | None:
 
 
 def by_rank(hit: Flags, to_find: int) -> tuple[Doubles, Doubles]:
-    """Precision and recall from rank 0, where they are 1 and 0 (:clause:`ultralytics.curves`)."""
+    """Precision and recall at each rank, given which detections are true positives.
+
+    They start at rank 0, where precision is 1 and recall 0 (:clause:`ultralytics.curves`).
+    """
     found = np.cumsum(hit)
     precision = found / np.arange(1, len(hit) + 1)
     return np.append(float(len(hit) > 0), precision), np.append(0.0, found / to_find)
@@ -63,19 +61,20 @@ def rank_at(confidences: Doubles, scores: Doubles) -> Doubles:
 
 
 def read(curve: Doubles, ranks: Doubles) -> Doubles:
-    """A curve of :func:`by_rank`, at fractional ranks."""
+    """Interpolate a curve that has one value for each rank, at fractional ranks."""
     return np.interp(ranks, np.arange(len(curve)), curve)
 
 
 def f1(precision: Doubles, recall: Doubles) -> Doubles:
-    """The harmonic mean, which is 0 where both are."""
+    """The harmonic mean of precision and recall, or 0 where both are 0."""
     return 2 * precision * recall / (precision + recall + 1e-16)
 
 
 def best_confidences(low: Doubles, high: Doubles, smoothed: bool) -> tuple[int, Flags]:
-    """The best confidence if the mean F1 is ``low``, and all that can be if it is up to ``high``.
+    """Find where the mean F1 peaks, if it is only known to lie between ``low`` and ``high``.
 
-    Both are places in ``CONFIDENCES`` (:clause:`ultralytics.best-f1`).
+    Both have a value for each of ``CONFIDENCES``. It returns the index of the peak of ``low``, and
+    a flag for each confidence at which the true curve can peak (:clause:`ultralytics.best-f1`).
     """
     width = SMOOTHING_WINDOW if smoothed else 1
     window = np.full(width, 1 / width)

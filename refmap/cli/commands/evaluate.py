@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from refmap.analysis.effects import result_notices
+from refmap.analysis.ultralytics.table import yolo_table
 from refmap.api import evaluate
 from refmap.cli.options import (
     Chosen,
@@ -68,6 +69,7 @@ def _by_reference(dataset: Dataset, protocol: Protocol, metric: str | None) -> R
 
     narrowed = replace(
         result,
+        yolo_table=None if metric else yolo_table(dataset, result),
         metrics=kept(result.metrics),
         undefined=kept(result.undefined),
         tables=kept(result.tables),

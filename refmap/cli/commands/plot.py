@@ -116,10 +116,7 @@ def _draw(
     if kind == "error-breakdown":
         return plots.error_breakdown(analyse_errors(result)), result.notices
     if kind == "confusion":
-        typed = chosen.given or ""
-        return draw_confusions(
-            count_confusions(result, given["score"], None, typed)
-        ), result.notices
+        return draw_confusions(count_confusions(result, given["score"], None)), result.notices
     keywords = {name: given[name] for name in KINDS[kind] - {"protocol"}}
     return getattr(plots, kind.replace("-", "_"))(result, **keywords), result.notices
 

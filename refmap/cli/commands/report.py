@@ -59,7 +59,7 @@ def command(
         )
         found = replace(found, result=completed(dataset, found.result, chosen))
     tell_input(dataset, found.result.notices, chosen.resolved)
-    suggest, typed = Suggestions(click.get_current_context()), chosen.given or ""
+    suggest = Suggestions(click.get_current_context())
     with progress("drawing"):
-        write_whole(output, render_page(found, suggest, typed, pictures=not no_pictures))
+        write_whole(output, render_page(found, suggest, pictures=not no_pictures))
     tell(f"wrote {output}")

@@ -105,6 +105,10 @@ def _in_folder(folder: Path, role: Role, wanted: Format | None) -> Located:
         return labels
     if role == "detections" and not held:
         return Located(folder, ".txt", [])
+    # A YOLO run also saves its detections in labels/, but those files lose boxes and holes.
+    saved = [path for path in held if path.name.endswith("predictions.json")]
+    if role == "detections" and wanted in (None, "coco") and len(saved) == 1:
+        held = [path for path in held if path.name != "labels"]
     files, *others = _choices(held, role, wanted) or [[]]
     suffix = _suffix(files[0]) if files else ""
     if files and _is_usual_subfolder(files[0]):

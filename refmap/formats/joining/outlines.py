@@ -44,12 +44,24 @@ def with_shapes(dataset: Dataset, truth: Unjoined[Truths], found: Unjoined[Detec
         _shaped(dataset, dataset.truths, truth),
         _shaped(dataset, dataset.detections, found),
     )
+    if dataset.yolo.kpt_shape and found.outlines is None:
+        detections = _with_skeleton(detections, dataset.yolo.kpt_shape[0])
     # Where nothing was annotated or detected, that is as true of shapes as of boxes.
     if not len(truths) and not truths.shapes:
         truths = replace(truths, shapes=_none_of(detections, truth.where))
     if not len(detections) and not detections.shapes:
         detections = replace(detections, shapes=_none_of(truths, found.where))
     return replace(dataset, truths=truths, detections=detections)
+
+
+def _with_skeleton(detections: Detections, keypoints: int) -> Detections:
+    """Tell COCO results how many keypoints a pose has, since Ultralytics may save only x and y."""
+    shapes = detections.shapes
+    if not isinstance(shapes, LazyShapes) or "keypoints" not in shapes:
+        return detections
+    make: Callable[..., Shapes] = shapes.makers["keypoints"]
+    makers = {**shapes.makers, "keypoints": partial(make, keypoints=keypoints)}
+    return replace(detections, shapes=LazyShapes(makers))
 
 
 def with_result_masks(dataset: Dataset, dropped: int) -> Dataset:

@@ -1,6 +1,6 @@
 """YOLO labels and predictions: a class, then a box, a polygon or a pose, and perhaps a score."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -20,7 +20,6 @@ from refmap.formats.readers.records import (
 from refmap.formats.readers.table import RecordTable, collect
 from refmap.formats.readers.unjoined import SWAPPED, Role, counted
 from refmap.formats.validate import check_fractions, refuse_first
-from refmap.kernel.dataset import Notice
 from refmap.spelling import option
 
 VISIBLE = 2  # the visibility of a keypoint that can be seen; no polygon's coordinate reaches it
@@ -70,7 +69,7 @@ def read_yolo(files: Sequence[File], role: Role, skeleton: Skeleton | None) -> R
         table = table._replace(outlines=table.outlines._replace(kind="keypoints"))
     if is_scored:
         _refuse_track_ids(table)
-    return table._replace(relative=True, notices=tuple(_poses_beside_boxes(table, role)))
+    return table._replace(relative=True)
 
 
 def holds_pose(
@@ -134,16 +133,6 @@ def _miscounted(count: int, role: Role, skeleton: Skeleton | None) -> str:
         f" point of a polygon. For keypoints, give a data.yaml with `kpt_shape` as"
         f" {option('names')}"
     )
-
-
-def _poses_beside_boxes(table: RecordTable, role: Role) -> Iterator[Notice]:
-    """Say that predictions hold poses too, since their boxes are what is scored by default."""
-    if role == "detections" and table.outlines and table.outlines.kind == "keypoints":
-        yield Notice(
-            "keypoints-as-boxes",
-            f"{table.where(0)}: the predictions hold keypoints. A protocol for boxes scores only"
-            " their boxes; ultralytics-pose and coco-keypoints score the poses.",
-        )
 
 
 def _refuse_track_ids(predictions: RecordTable) -> None:

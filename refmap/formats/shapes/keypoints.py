@@ -55,9 +55,12 @@ def noting_areas(poses: Poses, area: Doubles, where: Where) -> Poses:
     return replace(poses, notices=poses.notices + notices)
 
 
-def found_poses(values: Iterable[Any], where: Where) -> Poses:
-    """From each detection's ``keypoints``."""
-    poses, missing = _parse(values, where)
+def found_poses(values: Iterable[Any], where: Where, keypoints: int | None = None) -> Poses:
+    """Read each detection's ``keypoints``.
+
+    If the ground truth states the number of ``keypoints``, they may also come as x and y alone.
+    """
+    poses, missing = _parse(values, where, keypoints)
     refuse_first(missing, where, lambda _: "it has no `keypoints`; give each detection its pose")
     return noting_zeros(poses, where)
 
@@ -83,11 +86,16 @@ def labelled_boxes(poses: Poses) -> Doubles:
     return bounds(np.where(labelled[:, :, None], poses.points, one[:, None]))
 
 
-def _parse(values: Iterable[Any], where: Where) -> tuple[Poses, Flags]:
+def _parse(
+    values: Iterable[Any], where: Where, keypoints: int | None = None
+) -> tuple[Poses, Flags]:
     """The poses, with zeros for the records that have none, and which those are."""
     lists = NumberLists("`keypoints`", where)
     lists.add_each(values)
     numbers, lengths, _ = lists.checked(limits.COORDINATE)
+    if keypoints and np.all(lengths == 2 * keypoints):
+        numbers = np.insert(numbers.reshape(-1, 2), 2, 1, axis=1).ravel()
+        lengths = np.full_like(lengths, 3 * keypoints)
     refuse_first(
         lengths % 3 != 0,
         where,

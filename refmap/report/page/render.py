@@ -60,17 +60,12 @@ class EmbeddedPlot(NamedTuple):
     height: int
 
 
-def render_page(
-    found: Analyses, suggest: Callable[..., str], typed: str = "", *, pictures: bool = True
-) -> bytes:
-    """The page. ``suggest`` takes a command's name and options, and gives it on the same files.
-
-    ``typed`` is the protocol's name as it was given, which may hold a release.
-    """
+def render_page(found: Analyses, suggest: Callable[..., str], *, pictures: bool = True) -> bytes:
+    """The page. ``suggest`` takes a command's name and options, and gives it on the same files."""
     result, protocol = found.result, found.result.protocol
     thumbnails, confusions = (
         Thumbnails(result, pictures=pictures),
-        count_confusions(result, None, None, typed),
+        count_confusions(result, None, None),
     )
     rows = list(class_rows(found, thumbnails))
     # A reader's own Matplotlib settings must not change the bytes.

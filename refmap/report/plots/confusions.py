@@ -13,10 +13,9 @@ from refmap.analysis.explain.confusion import NOTHING, Confusions, confusions
 from refmap.analysis.explain.decisions import decisions_at
 from refmap.analysis.explain.operating_points import check_score, operating_points
 from refmap.analysis.ultralytics.confusion import confusion_matrix
-from refmap.analysis.ultralytics.releases import RELEASES, release
 from refmap.kernel.evaluate import Result
-from refmap.protocols import PROTOCOLS, listed_name
 from refmap.report.plots import canvas
+from refmap.steps.settings import release_of
 
 MOST_CLASSES, OTHERS = 20, -2
 CELL = 0.36  # inches
@@ -41,28 +40,19 @@ def confusion(
     return draw_confusions(count_confusions(result, score, iou), ax)
 
 
-def count_confusions(
-    result: Result, score: float | None, iou: float | None, typed: str = ""
-) -> CountedConfusions:
-    """The tool's own matrix where it has one, else :clause:`operating.confusion`.
-
-    ``typed`` is the protocol's name as it was given. Releases that share a protocol count
-    differently, so a version in it chooses among them; otherwise the newest does.
-    """
+def count_confusions(result: Result, score: float | None, iou: float | None) -> CountedConfusions:
+    """Count confusions as the protocol's YOLO release does, or by :clause:`operating.confusion`."""
     decided = decisions_at(result, iou)
     check_score(score)
-    protocol = replace(result.protocol, classes=None, images=None)
-    own = [r for r in RELEASES if PROTOCOLS[r.protocol].protocol == protocol]
-    tool, _, version = typed.lower().partition("-")
-    if version and listed_name(typed) in {r.protocol for r in own}:
-        own = [release(tool, version)]
-    if own and own[-1].confusion and iou is None:
-        found = confusion_matrix(result.dataset, own[-1], YOLO_SCORE if score is None else score)
+    protocol = replace(result.protocol, classes=None, images=None)  # the subset is taken already
+    confidence = YOLO_SCORE if score is None else score
+    if iou is None and (found := confusion_matrix(result.dataset, protocol, confidence)):
         label = [*range(len(found.classes)), NOTHING]
         filled = np.argwhere(found.counts).tolist()
-        cells = Counter({(label[row], label[k]): int(found.counts[row, k]) for row, k in filled})
+        cells = Counter({(label[row], label[k]): found.counts[row][k] for row, k in filled})
         method = f"IoU above {found.iou}, scores above {found.confidence:g}"
-        since = f"as {own[-1].tool} counts from {own[-1].since}"
+        rules = release_of(protocol)
+        since = f"as {rules.tool} {rules.since} counts"
         return CountedConfusions(Confusions(found.classes, cells), f"{method},\n{since}")
     score = operating_points(result, score=score, iou=iou).overall.score
     kept = "all scores" if score is None else f"scores from {score:g}"

@@ -6,6 +6,7 @@ from refmap.analysis.figures import number
 from refmap.conventions import Protocol
 from refmap.kernel.evaluate import Metric, Result, metrics_of
 from refmap.report.terminal.console import fraction, say, table
+from refmap.report.terminal.yolo_table import print_yolo_table
 
 EXACT = (
     "Exact arithmetic is the mathematical definition. The tools work in floating point, and can\n"
@@ -51,6 +52,9 @@ def print_scores(result: Result, protocol_name: str) -> None:
     )
     say()
     _print_classes(result)
+    if result.yolo_table:
+        say()
+        print_yolo_table(result.yolo_table)
     say()
     _print_metrics(result)
     if protocol.arithmetic == "exact":
@@ -70,6 +74,10 @@ def _print_classes(result: Result) -> None:
         + [number(result.per_class[name][metric]) for metric in shown]
         for k, name in enumerate(dataset.classes)
     ]
+    if yolo := result.yolo_table:
+        shown += yolo.metrics
+        for row, name in zip(rows, dataset.classes, strict=True):
+            row += [number(yolo.per_class.get(name, {}).get(metric)) for metric in yolo.metrics]
     table(["class", "truths", "detections", *shown], rows)
 
 

@@ -5,14 +5,19 @@ import pytest
 
 from refmap.analysis.ultralytics import best_f1 as table
 from refmap.analysis.ultralytics.confusion import confusion_matrix
-from refmap.analysis.ultralytics.releases import RELEASES, release, releases_of
 from refmap.exceptions import InputError
 from refmap.kernel.evaluate import evaluate
+from refmap.lookup import get_protocol
 from refmap.protocols import PROTOCOLS, listed_name
+from refmap.releases import RELEASES, release, releases_of
 from tests.scenes import scene
 
 YOLOV5 = PROTOCOLS["yolov5"].protocol
 BOX, ELSEWHERE = [0, 0, 10, 10], [50, 50, 60, 60]
+
+
+def protocol_of(version):
+    return get_protocol(f"ultralytics-{version}")
 
 
 @pytest.mark.clause("ultralytics.curves")
@@ -54,28 +59,29 @@ def test_without_truth_there_is_no_table():
 )
 def test_a_truth_goes_to_the_greatest_overlap_or_later_to_the_highest_score(version, counts):
     dataset = scene(([BOX], [[0, 0, 10, 6, 1, 0.9], [0, 0, 10, 9, 0, 0.5]]))
-    assert confusion_matrix(dataset, release("ultralytics", version)).counts.tolist() == counts
+    assert confusion_matrix(dataset, protocol_of(version)).counts == counts
 
 
 @pytest.mark.clause("ultralytics.confusion")
 @pytest.mark.parametrize(
-    ("version", "spare"), [("8.3.29", 1), ("8.3.30", 2), ("8.3.55", 3), ("8.4.103", 4)]
+    ("version", "spare"),
+    [("8.3.29", 1), ("8.3.30", 2), ("8.3.55", 3), ("8.4.103", 4), ("8.4.117", 3), ("8.4.171", 4)],
 )
 def test_which_unpaired_detections_count_depends_on_the_release(version, spare):
     miss = [*ELSEWHERE, 0, 0.9]
     images = ([BOX], [[*BOX, 0, 0.9], miss]), ([], [miss, [*BOX, 0, 0.25]]), ([BOX], [miss])
-    matrix = confusion_matrix(scene(*images), release("ultralytics", version))
-    assert matrix.counts.tolist() == [[1, spare], [1, 0]]
+    matrix = confusion_matrix(scene(*images), protocol_of(version))
+    assert matrix.counts == [[1, spare], [1, 0]]
 
 
 def test_with_no_detections_every_truth_is_missed():
-    matrix = confusion_matrix(scene(([BOX], [])), release("ultralytics"))
-    assert matrix.counts.tolist() == [[0, 0], [1, 0]]
+    matrix = confusion_matrix(scene(([BOX], [])), protocol_of("8.4.190"))
+    assert matrix.counts == [[0, 0], [1, 0]]
 
 
-def test_a_matrix_that_is_not_modelled_is_refused():
-    with pytest.raises(InputError, match="not modelled"):
-        confusion_matrix(scene(([BOX], [])), release("yolov7"))
+@pytest.mark.parametrize("name", ["yolov7", "coco"])
+def test_there_is_no_matrix_where_none_is_modelled(name):
+    assert confusion_matrix(scene(([BOX], [])), get_protocol(name)) is None
 
 
 def test_versions_are_compared_as_numbers():

@@ -43,7 +43,7 @@ def test_a_log_never_takes_the_place_of_a_json_file(files, log):
 
 @pytest.mark.parametrize(
     ("first", "other"),
-    [("d/labels/a.txt", AS_TEXT), ("d/labels/a.txt", AS_JSON), ("d/a.txt", AS_JSON)],
+    [("d/labels/a.txt", AS_TEXT), ("d/a.txt", AS_JSON)],
 )
 def test_a_second_set_of_boxes_is_named(files, first, other):
     files({"t.json": coco(annotation()), **other, first: "cat 0.25 1 2 3 4"})
@@ -51,6 +51,11 @@ def test_a_second_set_of_boxes_is_named(files, first, other):
     assert detections(dataset) == [("1", "cat", 1, 2, 3, 4, 0.25)]
     (unread,) = other
     assert unread.removeprefix("d/") in notices(dataset)["files-unread"].partition("and not")[2]
+
+
+def test_the_folder_of_a_yolo_run_means_its_json_file(files):
+    files({"t.json": coco(annotation()), **AS_JSON, "d/labels/a.txt": "0 0.5 0.5 0.1 0.1 0.25"})
+    assert detections(load("t.json", "d")) == FOUND
 
 
 def test_a_run_that_found_nothing_is_read_as_such(files):

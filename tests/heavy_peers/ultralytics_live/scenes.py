@@ -57,7 +57,8 @@ def write_dataset(folder, scene, seed=0):
     for index in range(IMAGES):
         name, size = f"im{index:02}", image_size(rng, scene)
         Image.new("RGB", size.tolist()).save(folder / f"images/val/{name}.png")
-        objects = [new_object(rng, scene, size) for _ in range(rng.integers(index > 0, 6 * bool(index) + 1))]
+        count = rng.integers(1, 7) if index else 0  # the first image is a background
+        objects = [new_object(rng, scene, size) for _ in range(count)]
         rows = [label_row(rng, scene, one, size) for one in objects]
         if scene.odd_labels and rows:
             rows += odd_rows(index, rows[0])

@@ -15,7 +15,6 @@ import cv2
 import matplotlib
 import numpy as np
 import torch
-
 from scenes import NAMES, SCENES, write_dataset
 
 SLOTS = 16  # the most detections of one image; each has a mask prototype of its own

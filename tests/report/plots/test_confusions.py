@@ -37,10 +37,10 @@ def test_a_yolo_protocol_gets_its_tools_own_matrix():
 
 def test_the_release_that_was_typed_counts_the_matrix():
     # Before 8.3.30, Ultralytics left out the false positives of an image without a match.
-    result = evaluate(scene(([BOX], [[50, 50, 60, 60, 0, 0.9]])), "ultralytics-8.3.0")
+    dataset = scene(([BOX], [[50, 50, 60, 60, 0, 0.9]]))
     totals = [
-        count_confusions(result, None, None, typed).matrix.cells.total()
-        for typed in ("ultralytics-8.3.0", "ultralytics-8.3.89")
+        count_confusions(evaluate(dataset, name), None, None).matrix.cells.total()
+        for name in ("ultralytics-8.3.0", "ultralytics-8.3.89")
     ]
     assert totals == [1, 2]
 
