@@ -94,14 +94,10 @@ def confusion_of(
     protocol: Protocol, evaluation: PrintedEvaluation, dataset: Dataset
 ) -> list[list[int]] | None:
     """The confusion matrix of the run that printed a YOLO log, by the rules of its release."""
-    if evaluation.tool not in YOLO_TOOLS or not protocol.yolo_release or protocol.shape != "box":
+    if evaluation.tool not in YOLO_TOOLS:
         return None
-    rules = release_of(protocol)
-    if rules.confusion is None:
-        return None
-    matrix = confusion_matrix(with_label_rules(dataset, protocol), rules)
-    counts: list[list[int]] = matrix.counts.tolist()
-    return counts
+    matrix = confusion_matrix(dataset, protocol)
+    return matrix and matrix.counts
 
 
 def _releases(evaluation: PrintedEvaluation) -> Sequence[Release]:

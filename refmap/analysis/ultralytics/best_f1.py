@@ -12,7 +12,6 @@ from refmap.yolo_facts import YoloTable
 
 CONFIDENCES = np.linspace(0, 1, 1000)
 SMOOTHING_WINDOW = 101
-BestF1 = YoloTable
 
 
 def best_f1(result: Result, *, smoothed: bool = True) -> YoloTable | None:
