@@ -8,12 +8,12 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from refmap.exceptions import InputError
-from refmap.formats.files import File
+from refmap.formats.files import File, image_stem
 from refmap.formats.readers.records import BadRecord
 
 HEADER_WITHIN = 20  # rows, since a title may come first
 DELIMITERS = ",;\t"
-END = "\0"  # put on a line after the text, where only an unclosed quote can take it into a cell
+END = "\0end"  # put on a line after the text, where only an unclosed quote takes it into a cell
 
 
 def heading(title: str) -> str:
@@ -140,7 +140,10 @@ def _rows(file: File, text: str, delimiter: str) -> Iterator[tuple[int, list[str
 def _as_wide(
     file: File, rows: Iterator[tuple[int, list[str]]], header: list[str]
 ) -> Iterator[tuple[int, list[str]]]:
-    """Make each row as long as the header, and skip the header where joined files repeat it."""
+    """Make each row as long as the header, and skip the header where joined files repeat it.
+
+    A line of one cell is a row only if it is a picture's name, which stands for an empty image.
+    """
     for line, row in rows:
         if row[-1].endswith(END):
             raise InputError(
@@ -151,6 +154,11 @@ def _as_wide(
             raise InputError(
                 f"{file.path}:{line}: the row has more cells than the header; put quotes around"
                 " text that holds the separator, and write numbers such as 12.5"
+            )
+        if len(row) == 1 < len(header) and image_stem(row[0]) == row[0]:
+            raise InputError(
+                f"{file.path}:{line}: {row[0][:60]!r} is no row of the table, or the file is"
+                " truncated; remove the line, or give it a cell for each column"
             )
         if row != header:
             yield line, row[: len(header)] + [""] * (len(header) - len(row))

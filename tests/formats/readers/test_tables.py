@@ -30,7 +30,7 @@ def table(files):
 @pytest.mark.parametrize(
     "content",
     [
-        f"{HEADER}\n{ROW}",
+        f"{HEADER}\n{ROW}\nb.jpg",
         "filename,width,height,class,xmin,ymin,xmax,ymax\nx/a.jpg,100,200,cat,10.5,20,40,60",
         "label_name,bbox_x,bbox_y,bbox_width,bbox_height,image_name\ncat,10.5,20,29.5,40,a.jpg",
         "Image,Label,Center X,Center Y,Width,Height\na,cat,25.25,40,29.5,40",
@@ -70,6 +70,7 @@ def test_columns_are_found_by_name_however_the_table_is_saved(table, content):
         ("image;class;x1;y1;x2;y2\na;cat;1,5;2;1.200;4", "decimal comma"),
         (f'{HEADER}\na,cat,1,2,"1,200",4', "'1,200' is not a number"),
         (f"{HEADER},ignore\n{ROW},0\n{ROW},1", "t:3: the object is marked to be ignored"),
+        (f"{HEADER}\n{ROW}\nb.jp", "t:3: 'b.jp' is no row of the table"),
         (f"{HEADER},xmax\n{ROW},5", "two columns"),
         (f"{HEADER}\n{ROW}\nx/{ROW}", "one name"),
         (f"{HEADER},frame\n{ROW},1\n{ROW},2", "name of its own"),

@@ -42,8 +42,9 @@ def delimited_sheet(file: File, role: Role, given: ColumnNames) -> Sheet:
     if given.shared:
         return _under_names(file, "columns", list(given.shared))
     names = f"image,class,{'score,' if role == 'detections' else ''}xmin,ymin,xmax,ymax"
+    cause = "no header names a box" if file.text().strip() else "it is empty"
     raise InputError(
-        f"{file.path}: no header names a box; start the file with a line such as `{names}`, or"
+        f"{file.path}: {cause}; start the file with a line such as `{names}`, or"
         f" name its columns in their order, as in {option(f'{role}_columns', names)}"
     )
 
