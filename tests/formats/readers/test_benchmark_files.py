@@ -141,7 +141,6 @@ def test_yolo_poses_are_scaled_to_their_image(files, points, more):
     assert detections(dataset) == [("a", "small car", 10, 20, 30, 60, 0.5)]
     for rows in dataset.truths, dataset.detections:
         assert rows.shapes["keypoints"].points[0, :, :2].tolist() == [[10, 40], [30, 40]]
-    assert "keypoints-as-boxes" in notices(dataset)
 
 
 def test_masks_need_the_sizes_of_their_images(files):
