@@ -5,13 +5,30 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from refmap.cli import refmap
 from refmap.engines import evaluate_by_reference
 from refmap.kernel.evaluate import evaluate
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.too_slow],  # a busy machine is no fault of a test
+)
+# For `--hypothesis-profile=long`, which tests/long/test_laws_at_length.py passes.
+settings.register_profile(
+    "long",
+    derandomize=False,
+    deadline=None,
+    database=None,
+    max_examples=2000,
+    print_blob=True,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 
 

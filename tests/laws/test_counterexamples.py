@@ -14,8 +14,8 @@ from tests.scenes import CROWD, scene
 HALF = Fraction(1, 2)
 
 
-def perfect(*truths):
-    return scene((truths, [[*truth, 0, 1] for truth in truths]))
+def perfect(*objects):
+    return scene((objects, [[*box, 0, 1] for box in objects]))
 
 
 @pytest.mark.clause("ranking.ties")
@@ -46,15 +46,15 @@ def test_the_order_of_tied_detections_matters():
 
 
 @pytest.mark.clause("matching.preference")
-def test_the_order_of_tied_truths_matters():
-    # The first detection has IoU 2/3 with both truths; the second reaches only the left one.
-    truths, found = [BOX, [4, 0, 14, 10]], [[2, 0, 12, 10, 0, 0.9], [*BOX, 0, 0.8]]
-    assert exact(scene((truths, found)), VOC2012)["AP"] == HALF
-    assert exact(scene((truths[::-1], found)), VOC2012)["AP"] == 1
+def test_the_order_of_tied_objects_matters():
+    # The first detection has IoU 2/3 with both objects; the second reaches only the left one.
+    objects, found = [BOX, [4, 0, 14, 10]], [[2, 0, 12, 10, 0, 0.9], [*BOX, 0, 0.8]]
+    assert exact(scene((objects, found)), VOC2012)["AP"] == HALF
+    assert exact(scene((objects[::-1], found)), VOC2012)["AP"] == 1
 
 
 @pytest.mark.clause("arithmetic.float32")
-def test_an_increasing_map_can_merge_scores_in_singles():
+def test_an_increasing_map_can_merge_scores_in_float32():
     def ap(miss, hit):
         dataset = scene(([BOX], [[*ELSEWHERE, 0, miss], [*BOX, 0, hit]]))
         return result_of(dataset, arithmetic="float32").metrics["AP"]
@@ -84,12 +84,12 @@ def test_a_false_positive_ranked_last_lowers_a_ramp():
 
 @pytest.mark.clause("matching.crowd", "evaluate.order")
 def test_a_higher_threshold_can_raise_ap():
-    # At 0.5 the loose detection takes the truth, and the tight one is a false positive. At 0.75 a
-    # crowd absorbs the loose one, which leaves the truth to the tight one.
+    # At 0.5 the loose detection matches the object, and the tight one is a false positive. At 0.75
+    # a crowd matches the loose one, which leaves the object to the tight one.
     loose = [0, 0, 10, 4]
-    truths = [[0, 0, 10, 8], [*loose, 0, CROWD], ELSEWHERE]
+    objects = [[0, 0, 10, 8], [*loose, 0, CROWD], ELSEWHERE]
     found = [[*loose, 0, 0.9], [0, 0, 10, 9, 0, 0.8], [*ELSEWHERE, 0, 0.7]]
-    metrics = exact(scene((truths, found)), COCO)
+    metrics = exact(scene((objects, found)), COCO)
     assert (metrics["AP50"], metrics["AP75"]) == ((51 + 50 * Fraction(2, 3)) / 101, 1)
 
 
@@ -102,7 +102,7 @@ def test_ap_is_not_a_mean_over_images():
 
 
 @pytest.mark.clause("matching.out-of-range")
-def test_ap_need_not_lie_between_those_of_its_size_ranges():
+def test_ap_need_not_lie_between_those_of_its_area_ranges():
     dataset = scene(([BOX], [[100, 100, 300, 300, 0, 0.9], [*BOX, 0, 0.8]]))
     metrics = exact(dataset, COCO)
     assert [metrics[name] for name in ("AP", "APs", "APm", "APl")] == [HALF, 1, None, None]
@@ -110,7 +110,7 @@ def test_ap_need_not_lie_between_those_of_its_size_ranges():
 
 @pytest.mark.clause("matching.free")
 def test_matching_does_not_find_the_most_pairs():
-    # The first detection passes with both truths, and takes the only one that the second can.
-    truths, loose, other = [BOX, [4, 0, 14, 10]], [1.5, 0, 11.5, 10], BOX
-    assert exact(scene((truths, [[*loose, 0, 2], [*other, 0, 1]])), matching="free")["AP"] == HALF
-    assert exact(scene((truths, [[*loose, 0, 1], [*other, 0, 2]])), matching="free")["AP"] == 1
+    # The first detection passes with both objects, and matches the only one of the second.
+    objects, loose, other = [BOX, [4, 0, 14, 10]], [1.5, 0, 11.5, 10], BOX
+    assert exact(scene((objects, [[*loose, 0, 2], [*other, 0, 1]])), matching="free")["AP"] == HALF
+    assert exact(scene((objects, [[*loose, 0, 1], [*other, 0, 2]])), matching="free")["AP"] == 1

@@ -131,8 +131,8 @@ def killer(function, source, trials):
 
 def survivors(modules):
     """The number of mutants, and those that agree with the other engine on every case."""
-    chance = random.Random(0)
-    cases = [seeded_case(chance) for _ in range(CASES)] + [
+    rng = random.Random(0)
+    cases = [seeded_case(rng) for _ in range(CASES)] + [
         *rare_cases(),
         *map(shape_case, range(120)),
     ]
@@ -173,16 +173,21 @@ def faults(alive, equivalent):
     return [f"{m.function}: {fault}\n  - {m.was}\n  + {m.becomes}" for fault, m in found]
 
 
-def main(modules):
-    warnings.simplefilter("ignore")  # a mutant may divide by zero
-    with cramped():
-        total, alive = survivors(modules)
+def report(total, alive, modules):
+    """Print the score, and exit with 1 unless the survivors are the modules' listed mutants."""
     known = listed(Path(__file__).with_name("equivalent.toml").read_text())
     found = faults(
         alive, [m for m in known if m.function.startswith(tuple(f"{n}." for n in modules))]
     )
     print(*found, f"{total} mutants, {total - len(alive)} killed, {len(found)} faults", sep="\n")
     sys.exit(1 if found else 0)
+
+
+def main(modules):
+    warnings.simplefilter("ignore")  # a mutant may divide by zero
+    with cramped():
+        total, alive = survivors(modules)
+    report(total, alive, modules)
 
 
 if __name__ == "__main__":

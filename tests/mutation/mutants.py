@@ -1,4 +1,4 @@
-"""Small changes to a function's syntax tree, one at a time."""
+"""Small changes to the syntax tree of a function or a module, one at a time."""
 
 import ast
 import copy
@@ -90,6 +90,71 @@ def places(node):
                 yield from places(child)
 
 
+def more_replacements(node, siblings):
+    """The further changes that the two standards get. `siblings` maps a name to its look-alikes."""
+    match node:
+        case ast.Name(ctx=ast.Load()):
+            yield from (ast.Name(name) for name in siblings.get(node.id, []))
+        case ast.Constant(value=int() | float()) if not isinstance(node.value, bool):
+            yield ast.Constant(node.value - 1)
+            if isinstance(node.value, float) and 0 < node.value < 1:
+                yield from (ast.Constant(round(node.value + by, 2)) for by in (-0.01, 0, 0.01))
+        case ast.Continue():
+            yield from (ast.Break(), ast.Pass())
+        case ast.Call():
+            for k in range(len(node.keywords)):
+                if node.keywords[k].arg != "strict":
+                    yield ast.Call(node.func, node.args, node.keywords[:k] + node.keywords[k + 1 :])
+            if ast.unparse(node.func) == "fmean":
+                yield from (ast.Call(ast.Name(f), node.args, []) for f in ("min", "max", "sum"))
+        case ast.comprehension() if node.ifs:
+            yield ast.comprehension(node.target, node.iter, [], 0)
+
+
+def sibling_names(tree):
+    """For each name that is unpacked from a tuple, its neighbours there, such as left and top."""
+    siblings = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Tuple) and isinstance(node.ctx, ast.Store):
+            names = [each.id for each in node.elts if isinstance(each, ast.Name) and each.id != "_"]
+            for k, name in enumerate(names):
+                siblings[name] = [names[k ^ 1]] if k ^ 1 < len(names) else []
+    return siblings
+
+
+def module_mutants(module):
+    """Each mutant of a whole module: the name of the changed part, the source and the changed line.
+
+    Constants, the defaults of fields and of arguments, and decorators are changed too.
+    """
+    for part in module.body:
+        if isinstance(part, ast.FunctionDef | ast.ClassDef):
+            name = part.name
+        elif isinstance(part, ast.Assign | ast.AnnAssign):
+            name = ast.unparse(part.targets[0] if isinstance(part, ast.Assign) else part.target)
+        else:
+            continue
+        found = list(places(part))
+        for each in [*getattr(part, "decorator_list", []), getattr(part, "args", None)]:
+            found += places(each) if each else []
+
+        original, siblings = ast.unparse(part).splitlines(), sibling_names(part)
+        for node, put in found:
+            for other in [*replacements(node), *more_replacements(node, siblings)]:
+                put(other)
+                changed, source = changed_line(original, ast.unparse(part)), ast.unparse(module)
+                put(node)
+                if changed:
+                    yield name, source, *changed
+
+
+def changed_line(original, source):
+    """The first of the original lines that differs in the source, and what it has become."""
+    pairs = zip(original, source.splitlines(), strict=False)
+    changed = next(((a.strip(), b.strip()) for a, b in pairs if a != b), None)
+    return changed and around_the_change(*changed)
+
+
 def around_the_change(was, becomes):
     """Two lines, cut to 100 characters from a little before the place where they part."""
     shared = next(k for k in range(len(was) + 1) if was[k : k + 1] != becomes[k : k + 1])
@@ -105,6 +170,5 @@ def mutants(function):
             put(other)
             source = ast.unparse(function)
             put(node)
-            pairs = zip(original, source.splitlines(), strict=False)
-            if changed := next(((a.strip(), b.strip()) for a, b in pairs if a != b), None):
-                yield node.lineno, source, *around_the_change(*changed)
+            if changed := changed_line(original, source):
+                yield node.lineno, source, *changed

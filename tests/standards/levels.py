@@ -52,6 +52,27 @@ def by_standard(truth, results, protocol):
     return voc.evaluate(truth, results, **voc_options(protocol))
 
 
+def by_steps(truth, results, protocol):
+    """One class's AP at 0.5, and its first IoU, from a standard's steps with their defaults.
+
+    Those are VOC2012's, and COCO's for objects of any area. No object may be a crowd or difficult.
+    """
+    objects, found = truth["annotations"], results
+    if protocol == COCO:
+        standard = coco
+        objects = [coco.GroundTruth(o["image_id"], o["bbox"], o["area"]) for o in objects]
+        found = [coco.Detection(d["image_id"], d["bbox"], d["score"]) for d in found]
+        hits = coco.match(coco.pair_up(coco.rank(found, 100), objects), 0.5)
+    else:
+        standard = voc
+        objects = [voc.GroundTruth(o["image_id"], voc.to_xyxy(o["bbox"])) for o in objects]
+        found = [voc.Detection(d["image_id"], voc.to_xyxy(d["bbox"]), d["score"]) for d in found]
+        hits = voc.match(objects, found, 0.5)
+    curve = standard.precision_recall(hits, len(objects))
+    first = standard.iou(found[0].box, objects[0].box)
+    return {"AP50": standard.average_precision(*curve), "IoU": first}
+
+
 def by_reference(truth, results, protocol):
     return evaluate_dataset(read_dataset(truth, results, protocol), protocol).metrics
 

@@ -16,8 +16,9 @@ OF_BOTH = {
     "category_id": [1.0, 2],
     "bbox": [*boxes_with([0, 0.5], range(4)), *boxes_with([-1], [0, 1])],
 }
+FLAGS = [ABSENT, True]
 READ = {
-    "annotation": OF_BOTH | {"area": [ABSENT, 0], "iscrowd": [ABSENT, True], "difficult": [ABSENT]},
+    "annotation": OF_BOTH | {"area": [ABSENT, 0], "iscrowd": FLAGS, "difficult": FLAGS},
     "result": OF_BOTH | {"category_id": [1.0, 2, 3], "score": [0, -2, 50]},
 }
 REFUSED_IN_BOTH = [

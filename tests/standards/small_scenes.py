@@ -2,7 +2,7 @@
 
 import math
 
-from refmap.oracle.scenes.exhaustive import boxes
+from refmap.oracle.scenes.exhaustive import boxes, rankings
 from refmap.oracle.scenes.exhaustive.packing import COMPANION, class_each, pack_family
 from refmap.protocols import COCO, PROTOCOLS
 from tests.standards import levels
@@ -44,6 +44,13 @@ def evaluations(family, protocol):
         if not any(scene.detections for scene in scenes):
             scenes.append(COMPANION)  # pycocotools fails on an empty result list
         yield class_each(family._replace(scenes=scenes)).documents
+
+
+def for_the_steps():
+    """Yield the documents of each small scene on which the steps of a standard are called."""
+    for family in boxes.grid_pairs(side=2), rankings.hit_lists(longest=3):
+        for scene in family.scenes:
+            yield class_each(family._replace(scenes=[scene])).documents
 
 
 def is_same(given, expected):

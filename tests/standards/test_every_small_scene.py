@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from refmap import reference
 from refmap.oracle.scenes.exhaustive import boxes, families
 from refmap.protocols import COCO, VOC2012
 from refmap.standards import voc
@@ -16,6 +17,7 @@ from tests.standards.small_scenes import (
     HELD,
     OUTER_AREAS,
     assert_agree,
+    for_the_steps,
     is_same,
 )
 
@@ -42,6 +44,16 @@ def test_all_levels_agree_where_areas_meet_matching():
 def test_the_standard_follows_pycocotools_at_the_outer_ends_of_the_areas():
     standard = {"standard": levels.classes_by_standard}
     assert_agree(OUTER_AREAS, COCO, standard, judge=levels.classes_by_pycocotools)
+
+
+@each_standard
+def test_the_steps_of_a_standard_with_their_defaults_give_the_references_answer(name):
+    protocol = HELD[name]
+    for truth, results in for_the_steps():
+        pair = (voc.to_xyxy(record["bbox"]) for record in (results[0], truth["annotations"][0]))
+        iou = reference.iou(*pair, pixel_inclusive=protocol.pixel_inclusive)
+        expected = levels.by_reference(truth, results, protocol) | {"IoU": iou}
+        assert is_same(levels.by_steps(truth, results, protocol), expected)
 
 
 @each_standard

@@ -22,6 +22,7 @@ FLAG_FIELDS: dict[str, Record] = {
     "difficult": {"difficult": 1},
 }
 CELL_WIDTH, CELL_HEIGHT = 24, 32  # to COCO, one cell is small and two are medium
+LAST_HIT = [1, 101, 32, 32]  # below the row of cells, and both small and medium
 
 
 def grid_pairs(side: int) -> Family:
@@ -33,7 +34,7 @@ def grid_pairs(side: int) -> Family:
 
 
 def nested_pairs(longest: int, *, pixel_inclusive: bool) -> Family:
-    """Return a pair of boxes for every IoU p/q. With q up to 20, these meet each threshold."""
+    """Return a pair of boxes for every IoU p/q with q up to ``longest``, and for each percent."""
     extra = 1 if pixel_inclusive else 0
 
     def box(length: int) -> list[int]:
@@ -41,10 +42,10 @@ def nested_pairs(longest: int, *, pixel_inclusive: bool) -> Family:
 
     scenes = [
         SmallScene([ground_truth(box(q))], [detection(box(p))])
-        for q in range(1, longest + 1)
+        for q in [*range(1, longest + 1), 100]
         for p in range(1, q + 1)
     ]
-    return Family(f"every IoU p/q with q up to {longest}", scenes, are_pairs=True)
+    return Family(f"every IoU p/q with q up to {longest} or 100", scenes, are_pairs=True)
 
 
 def matchings(
@@ -62,6 +63,9 @@ def matchings(
     A box covers one cell or several adjacent ones. Each object is plain or has one of the
     ``flags``, and it has the area of its box or, if there are ``areas``, each of those. Objects
     and detections come in every order, and the detections with every order of scores.
+
+    A false positive that ranks last changes no metric, so it could not be told from an ignored
+    detection. Each scene that has a pair to match therefore ends with a hit on one more object.
     """
     extra = 1 if pixel_inclusive else 0
     spans = list(combinations(range(cells + 1), 2))
@@ -82,6 +86,9 @@ def matchings(
         for fields, ranks in product(product(kinds, repeat=len(own)), orders):
             objects = [ground_truth(box(s), **f) for s, f in zip(own, fields, strict=True)]
             detections = [detection(box(s), rank) for s, rank in zip(found, ranks, strict=True)]
+            if objects and detections:
+                objects.append(ground_truth(LAST_HIT))
+                detections.append(detection(LAST_HIT, rank=most_detections))
             scenes.append(SmallScene(objects, detections))
 
     described = f" ({' or '.join(['plain', *flags])})" if flags else ""

@@ -23,7 +23,7 @@ def test_the_orders_of_scores_are_counted_by_the_fubini_numbers_and_the_factoria
     ("family", "count"),
     [
         (boxes.grid_pairs(3), (6 * 6) ** 2),  # a side is 2 of the 4 grid lines
-        (boxes.nested_pairs(20, pixel_inclusive=False), 20 * 21 // 2),
+        (boxes.nested_pairs(20, pixel_inclusive=False), 20 * 21 // 2 + 100),
         # 3 spans of 2 kinds; 1 of the spans is its own mirror image; the empty scene is left out.
         (boxes.matchings(2, 2, 2, ["crowd"]), (43 * 31 + 7 * 5) // 2 - 1),
         (rankings.hit_lists(5), 3 * (2**6 - 2) - 5),  # less the 5 that have no object
