@@ -59,6 +59,14 @@ def test_every_vector_file_holds_what_its_derivation_and_the_reference_give():
         assert completed(vector.document) == (FOLDER / f"{vector.name}.json").read_text()
 
 
+def test_no_expected_value_rests_on_refmap_alone():
+    """Each is derived in the vector's own words, or is given by another evaluator."""
+    for vector in VECTORS:
+        source = vector.document["source"]
+        underived = vector.expected.keys() - source["derived"].keys()
+        assert source["confirmed_by"] or not underived, (vector.name, underived)
+
+
 def test_pycocotools_gives_the_coco_vectors_that_name_it_and_fails_only_odd_ones():
     with open_evaluator("pycocotools") as evaluator:
         for vector in vectors_for(COCO, odd_input=True):
