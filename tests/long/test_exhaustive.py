@@ -13,8 +13,9 @@ def widest(protocol):
         yield shapes.mask_pairs(height=4, width=2)
     if protocol.shape == "box":
         flag = "crowd" if protocol.crowd != "unread" else "difficult"
-        yield boxes.matchings(2, 3, 3, [flag], pixel_inclusive=protocol.pixel_inclusive)
-        yield rankings.hit_lists(longest=10)
+        for counts in (3, 2), (2, 3):  # of objects and of detections
+            yield boxes.matchings(2, *counts, [flag], pixel_inclusive=protocol.pixel_inclusive)
+        yield rankings.hit_lists(longest=9)
         if protocol.size_ranges:
             yield boxes.matchings(2, 2, 2, **AREAS_AND_MATCHES)
 

@@ -25,7 +25,13 @@ from tests.mutation.judge import Mutant, report
 from tests.mutation.mutants import module_mutants
 from tests.standards import small_edits
 from tests.standards.levels import VOC_PROTOCOLS, by_standard, by_steps
-from tests.standards.small_scenes import AREAS_AND_MATCHES, OUTER_AREAS, for_the_steps, is_same
+from tests.standards.small_scenes import (
+    AREAS_AND_MATCHES,
+    OUTER_AREAS,
+    for_the_steps,
+    is_same,
+    near_thresholds,
+)
 
 PROTOCOLS = {"voc": list(VOC_PROTOCOLS.values()), "coco": [COCO]}
 
@@ -61,7 +67,8 @@ def scene_trials(name):
     for protocol in PROTOCOLS[name]:
         found = families(protocol)
         if name == "coco":
-            found += [OUTER_AREAS, boxes.matchings(2, 2, 1, **AREAS_AND_MATCHES)]
+            found += [OUTER_AREAS, near_thresholds(COCO)]
+            found.append(boxes.matchings(2, 2, 1, **AREAS_AND_MATCHES))
         packs = [pack.scene.documents for each in found for pack in pack_family(each, protocol)]
         for documents in [*small_edits.readable(), *packs]:
             yield answers_alike(partial(by_standard, *documents, protocol))

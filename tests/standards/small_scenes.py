@@ -3,6 +3,7 @@
 import math
 
 from refmap.oracle.scenes.exhaustive import boxes, rankings
+from refmap.oracle.scenes.exhaustive.family import Family, SmallScene, detection, ground_truth
 from refmap.oracle.scenes.exhaustive.packing import COMPANION, class_each, pack_family
 from refmap.protocols import COCO, PROTOCOLS
 from tests.standards import levels
@@ -18,6 +19,13 @@ AREAS_AND_MATCHES = {"flags": ["crowd"], "areas": [500, 2000]}
 # pycocotools leaves an area above 1e10 out of every metric. The engines leave it out only of APl
 # and ARl, so the standard alone is held to pycocotools here.
 OUTER_AREAS = boxes.area_pairs([0, 0.5, 1e10, 1e10 + 1])
+
+
+def near_thresholds(protocol):
+    """Every IoU within two float64 steps of a threshold, where its last bits decide the match."""
+    ious = [t + steps * math.ulp(t) for t in protocol.thresholds for steps in range(-2, 3)]
+    scenes = [SmallScene([ground_truth([0, 0, 1, 1])], [detection([0, 0, iou, 1])]) for iou in ious]
+    return Family("every IoU within two steps of a threshold", scenes)
 
 
 def others(protocol):

@@ -19,6 +19,7 @@ from tests.standards.small_scenes import (
     assert_agree,
     for_the_steps,
     is_same,
+    near_thresholds,
 )
 
 each_standard = pytest.mark.parametrize("name", ["voc2012", "coco"])
@@ -39,6 +40,11 @@ def test_all_levels_agree_on_every_small_scene(family, protocol):
 @pytest.mark.slow
 def test_all_levels_agree_where_areas_meet_matching():
     assert_agree(boxes.matchings(2, 2, 1, **AREAS_AND_MATCHES), COCO)
+
+
+@pytest.mark.parametrize("name", ["voc-0.75-without-the-1", "coco"])
+def test_all_levels_agree_where_the_last_bits_decide(name):
+    assert_agree(near_thresholds(HELD[name]), HELD[name])
 
 
 def test_the_standard_follows_pycocotools_at_the_outer_ends_of_the_areas():
