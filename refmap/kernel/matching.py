@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,12 +46,38 @@ class Roles(NamedTuple):
     finds_group: Flags  # detections whose score is high enough to find one
 
 
-class Matches(NamedTuple):
-    """Every decision at one threshold, in one size range."""
+class Matches:
+    """Every decision at one IoU threshold, in one area range.
 
-    truth: Indices  # for each detection, the truth that it took, or NO_TRUTH
-    outcome: NDArray[np.int8]  # for each detection, its Outcome
-    counted: Flags  # for each truth, whether recall counts it
+    A result holds dozens of these, and most detections match nothing, so only the matched pairs
+    are stored until ``truth`` is first read.
+    """
+
+    outcome: NDArray[np.int8]  #: For each detection, its ``Outcome``.
+    counted: Flags  #: For each ground-truth object, whether recall counts it.
+    _matched: tuple[Indices, Indices]  # the detections that have a match, and their objects
+
+    def __new__(cls, truth: Indices, outcome: NDArray[np.int8], counted: Flags) -> Self:
+        """Store the decisions. Pickles of earlier releases call this method and no other."""
+        self, rows = super().__new__(cls), np.flatnonzero(truth != NO_TRUTH).astype(np.int32)
+        self.outcome, self.counted, self._matched = outcome, counted, (rows, truth[rows])
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Matches, (self.truth, self.outcome, self.counted)
+
+    def _replace(self, **changes: Any) -> "Matches":
+        """Copy these decisions with another ``truth``, ``outcome`` or ``counted``."""
+        fields = {"truth": self.truth, "outcome": self.outcome, "counted": self.counted}
+        return Matches(**fields | changes)
+
+    @cached_property
+    def truth(self) -> Indices:
+        """For each detection, the ground-truth object that it matches, or -1."""
+        rows, objects = self._matched
+        truth = np.full(len(self.outcome), NO_TRUTH, dtype=objects.dtype)
+        truth[rows] = objects
+        return truth
 
 
 def thresholds(protocol: Protocol) -> dict[float, Any]:
