@@ -1,6 +1,7 @@
 """The ``refmap`` command. Each subcommand is the ``command`` of the module of its name."""
 
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -87,6 +88,7 @@ def refmap() -> None:
 
 def main() -> None:
     """The console script."""
+    gc.set_threshold(100_000)  # at the default of 700, imports and reading set off many collections
     interruptions = _unwind_on_signals()
     _prepare_streams()
     try:
@@ -99,6 +101,7 @@ def main() -> None:
         tell(f"error: {place}{error.strerror or error}; {remedy(error)}")
         sys.exit(BAD_INPUT)
     finally:
+        gc.freeze()  # so that Python does not search every object for cycles as it exits
         if interruptions:  # whatever exception a library has made of it
             tell("interrupted")
             os._exit(INTERRUPTED)  # all is unwound, but Python would wait for busy workers

@@ -101,7 +101,6 @@ class Detections(Boxes):
     """The detector's scored boxes."""
 
     score: Doubles
-    area: Doubles | None = None  # as a cocoDt states it; files of results have none
     box_stated: bool = True  # False where `box` is only the bounding box of a shape
     area: Doubles | None = None  # stated only by a `COCO` object of pycocotools
 
@@ -130,6 +129,9 @@ class Dataset:
     benchmark: str | None = None  # the named protocol that the files are made for
     inverted: str | None = None  # the refusal of a protocol that does not delete inverted boxes
     yolo: YoloFacts = field(default_factory=YoloFacts)  # read by `refmap.steps`, not by the engines
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"yolo": YoloFacts()} | state)  # earlier releases pickled none
 
     def holds(self, what: str) -> bool:
         """Whether both tables have a kind of shape, or the input gave an optional field."""

@@ -148,14 +148,12 @@ def in_class_set(metric: Metric, dataset: Dataset) -> Flags:
 
 
 def class_rows(
-    metric: Metric, counts: Counts, dataset: Dataset, protocol: Protocol
+    metric: Metric, counts: Counts, detected: Flags, dataset: Dataset, protocol: Protocol
 ) -> list[dict[str, Number | None]]:
     """At each threshold, each class's value or else ``None`` (:clause:`evaluate.undefined`)."""
     shape = len(metric.thresholds), len(dataset.classes)
     to_find = counts.to_find[: len(dataset.classes)]
-    defined = in_class_set(metric, dataset) & is_defined(
-        to_find, detected_classes(dataset), protocol
-    )
+    defined = in_class_set(metric, dataset) & is_defined(to_find, detected, protocol)
     rows = values(counts, metric.kind, protocol).astype(object).reshape(shape)
     rows[:, ~defined] = None
     return [dict(zip(dataset.classes, row, strict=True)) for row in rows.tolist()]
@@ -171,6 +169,7 @@ def tabulate(
     each: Map = map,
 ) -> dict[str, Table]:
     """Each metric's value for each threshold and class (:clause:`evaluate.metrics`)."""
+    detected = detected_classes(dataset)
 
     @cache
     def under(cap: int | None) -> tuple[Indices, Indices]:
@@ -188,7 +187,7 @@ def tabulate(
         # Matching has applied the largest cap already.
         cap = None if metric.cap == max(protocol.caps, default=None) else metric.cap
         counts = counted(size_name(metric.size_range), metric.thresholds, cap)
-        rows = class_rows(metric, counts, dataset, protocol)
+        rows = class_rows(metric, counts, detected, dataset, protocol)
         return dict(zip(metric.thresholds, rows, strict=True))
 
     tables, made = {}, each(table, list(metrics.values()))

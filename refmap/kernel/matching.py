@@ -57,10 +57,19 @@ class Matches:
     counted: Flags  #: For each ground-truth object, whether recall counts it.
     _matched: tuple[Indices, Indices]  # the detections that have a match, and their objects
 
-    def __new__(cls, truth: Indices, outcome: NDArray[np.int8], counted: Flags) -> Self:
-        """Store the decisions. Pickles of earlier releases call this method and no other."""
-        self, rows = super().__new__(cls), np.flatnonzero(truth != NO_TRUTH).astype(np.int32)
-        self.outcome, self.counted, self._matched = outcome, counted, (rows, truth[rows])
+    def __new__(cls, truth: Indices | Pairs, outcome: NDArray[np.int8], counted: Flags) -> Self:
+        """Store decisions, given each detection's object or -1, or else the matched pairs.
+
+        This is not ``__init__`` because pickles of earlier releases call only ``__new__``.
+        """
+        if isinstance(truth, Pairs):
+            rows, objects = truth.detection, truth.truth
+        else:
+            rows = np.flatnonzero(truth != NO_TRUTH)
+            objects = truth[rows]
+        self = super().__new__(cls)
+        self.outcome, self.counted = outcome, counted
+        self._matched = rows.astype(np.int32), objects.astype(np.int32)
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -75,7 +84,7 @@ class Matches:
     def truth(self) -> Indices:
         """For each detection, the ground-truth object that it matches, or -1."""
         rows, objects = self._matched
-        truth = np.full(len(self.outcome), NO_TRUTH, dtype=objects.dtype)
+        truth = np.full(len(self.outcome), NO_TRUTH, dtype=np.int32)
         truth[rows] = objects
         return truth
 
@@ -211,13 +220,11 @@ def match(preferred: Pairs, threshold: Any, roles: Roles, protocol: Protocol) ->
     if protocol.matching == "best":
         rows = rows[is_first(preferred.detection[rows]) | roles.group[preferred.truth[rows]]]
     taken = preferred.at(greedy(preferred, rows, roles))
-    chosen = np.full(len(roles.unmatched), NO_TRUTH, dtype=np.int32)
-    chosen[taken.detection] = taken.truth
     outcome = roles.unmatched.copy()
     outcome[taken.detection] = np.where(
         finds(taken, roles), Outcome.TRUE_POSITIVE, Outcome.ABSORBED
     )
-    return Matches(chosen, outcome, roles.counted)
+    return Matches(taken, outcome, roles.counted)
 
 
 def is_first(detections: Indices) -> Flags:

@@ -33,8 +33,15 @@ class Geometry:
 
     def add(self, records: Sequence[Record[Any]]) -> None:
         """Add the next records of the source."""
-        if [r for r in records if not r.segmentation is r.keypoints is r.polygon is r.poly is None]:
-            self._add_shapes(records)
+        for record in records:
+            if (
+                record.segmentation is not None
+                or record.keypoints is not None
+                or record.polygon is not None
+                or record.poly is not None
+            ):
+                self._add_shapes(records)
+                break
         boxes = [record.bbox or () for record in records]
         try:
             self._boxes += b"".join(starmap(BOX.pack, boxes))
@@ -50,7 +57,7 @@ class Geometry:
     def _add_shapes(self, records: Sequence[Record[Any]]) -> None:
         """Keep the records' shapes. Their boxes must not have been added yet."""
         columns = {"segmentation": [record.segmentation for record in records]}
-        if [record for record in records if not record.polygon is record.poly is None]:
+        if [r for r in records if r.polygon is not None or r.poly is not None]:
             columns["polygon"] = [r.poly if r.polygon is None else r.polygon for r in records]
         if [record for record in records if record.keypoints is not None]:
             columns["keypoints"] = [record.keypoints for record in records]
