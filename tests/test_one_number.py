@@ -18,7 +18,8 @@ from refmap.formats.readers.unjoined import Format
 from refmap.lookup import named
 from refmap.standards import coco, voc
 from tests.formats import writers
-from tests.formats.samples import picture, write
+from tests.formats.samples import picture, voc_object, write
+from tests.formats.samples import voc as voc_file
 from tests.formats.writers import DETECTION_WRITERS, IMAGES, NAMES, TRUTH_WRITERS
 
 xyxy = st.tuples(*[st.sampled_from([0, 10, 20])] * 2, *[st.sampled_from([30, 40, 125])] * 2)
@@ -122,12 +123,12 @@ def by_every_way_in(cli, paths, options, protocol, name):
         **{way: documents[way]["metrics"]["AP"] for way in list(documents)[:4]},
         "firmness": documents["firmness"]["value"],
         "diagnose": documents["diagnose"]["metrics"]["AP"],
-        "compare": printed("compare", "--metric", "AP")["values"][name],
+        "compare": printed("compare", *chosen, "--metric", "AP")["values"][name],
         "refmap.evaluate": refmap.evaluate(dataset, protocol).metrics["AP"],
         "refmap.evaluate, stored": refmap.evaluate(dataset, stored_path).metrics["AP"],
         "refmap.firmness": refmap.firmness(dataset, protocol, resamples=0).value,
         "refmap.diagnose": refmap.diagnose(dataset, protocol).metrics["AP"],
-        "refmap.compare": refmap.compare(dataset, metric="AP", jobs=1).values[name],
+        "refmap.compare": refmap.compare(dataset, protocol=protocol, metric="AP").values[name],
     }
 
 
@@ -161,6 +162,18 @@ def test_every_command_call_and_stored_result_gives_one_number(
         values = by_every_way_in(cli, paths, options, protocol, name)
         assert_audit_agrees(paths, options, protocol, name, expected)
     assert values == pytest.approx(dict.fromkeys(values, expected), abs=1e-12)
+
+
+@pytest.mark.slow
+def test_a_default_that_is_no_named_protocol_is_the_same_by_every_way_in(cli, tmp_path):
+    """One object is found and the other is difficult, so AP is 1. Under `coco` it is 51/101."""
+    difficult = voc_object(box=(60, 120, 90, 180), more="<difficult>1</difficult>")
+    write(tmp_path, {"t/t/a.xml": voc_file(voc_object(), difficult)})
+    write(tmp_path, {"d/d/a.txt": "cat 0.9 10 20 40 60"})
+    paths, name = (tmp_path / "t/t", tmp_path / "d/d"), "coco with difficult=last-resort"
+    values = by_every_way_in(cli, paths, {}, None, name)
+    assert values == pytest.approx(dict.fromkeys(values, 1), abs=1e-12)
+    assert_audit_agrees(paths, {}, None, name, 1)
 
 
 @contextmanager

@@ -43,7 +43,7 @@ class Interrupted(BaseException):
 
 def as_flag(name: str, value: object) -> str:
     """Spell an option as it is typed on a command line."""
-    flag = f"--{name.replace('_', '-')}"
+    flag = f"--{name.removesuffix('_protocol').replace('_', '-')}"  # from_protocol is --from
     return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
 
 

@@ -7,14 +7,15 @@ from typing import Any, overload
 
 from refmap.analysis.compare.gap import Gap, as_float, split_gap
 from refmap.analysis.effects import all_notices
-from refmap.analysis.variants.variant import at_threshold_of, contenders, fixed_conventions
+from refmap.analysis.variants.variant import at_threshold_of, fixed_conventions
 from refmap.analysis.workers import parallel_map
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Progress, chosen_metrics, metrics_of
-from refmap.lookup import ProtocolLike, default_protocol, metric_name, named
+from refmap.lookup import ProtocolLike, applicable, metric_name, named, resolve
 from refmap.protocols import COCO, PROTOCOLS
+from refmap.spelling import option
 from refmap.steps import evaluate, in_scope
 
 BY_TRUE_IOU = " with polygon_overlap=iou"  # the row that shows what ProbIoU adds
@@ -49,7 +50,7 @@ class Comparison:
 def compare(
     dataset: Dataset,
     *,
-    protocol: ProtocolLike = ...,
+    protocol: ProtocolLike | None = ...,
     metric: str | None = ...,
     iou: float | None = ...,
     conventions: Mapping[str, Any] | None = ...,
@@ -77,7 +78,7 @@ def compare(
     *,
     from_protocol: ProtocolLike | None = None,
     to_protocol: ProtocolLike | None = None,
-    protocol: ProtocolLike = "coco",
+    protocol: ProtocolLike | None = None,
     metric: str | None = None,
     iou: float | None = None,
     conventions: Mapping[str, Any] | None = None,
@@ -89,13 +90,18 @@ def compare(
     ``metric`` is AP50 by default, or AP where ``iou`` or a protocol of your own sets another
     threshold. For AP50 and AP75, a protocol with one threshold is run at that one.
     ``conventions`` are set in every protocol, and ``protocol`` adds one of your own to the list.
+    Without it, the list has the protocol that :func:`evaluate` would choose for the files.
     """
+    ends = option("from_protocol"), option("to_protocol")
     if (from_protocol is None) != (to_protocol is None):
-        raise InputError("a gap has two ends; give both --from and --to, or neither")
-    if from_protocol is not None and protocol != "coco":
-        raise InputError("--protocol adds to the list, not to a gap; name it with --from or --to")
+        raise InputError(f"a gap has two ends; give both {' and '.join(ends)}, or neither")
+    if from_protocol is not None and protocol is not None:
+        raise InputError(
+            f"{option('protocol')} adds to the list, not to a gap; name it with {' or '.join(ends)}"
+        )
     fixed = fixed_conventions(conventions, iou)
-    given = [named(one)[1] for one in (from_protocol, to_protocol, protocol) if one is not None]
+    own_name, own = _own(dataset, protocol)
+    given = [*(named(one)[1] for one in (from_protocol, to_protocol) if one is not None), own]
     at_a_half = "thresholds" not in fixed and all(0.5 in one.thresholds for one in given)
     metric = _metric(metric, given) if metric else "AP50" if at_a_half else "AP"
 
@@ -104,10 +110,8 @@ def compare(
         return candidate if "thresholds" in fixed else at_threshold_of(metric, candidate)
 
     if from_protocol is None or to_protocol is None:
-        listed = {
-            name: ready(candidate) for name, candidate in contenders(dataset, protocol).items()
-        }
-        shape = _shape(dataset, given[-1], fixed)
+        listed = {name: ready(one) for name, one in (applicable(dataset) | {own_name: own}).items()}
+        shape = str(fixed.get("shape", own.shape))
         # The bounding boxes of shapes are not what the detector gave.
         boxes = shape == "box" or dataset.detections.box_stated
         by_shape = sorted(listed.items(), key=lambda item: item[1].shape != shape)
@@ -138,12 +142,13 @@ def _metric(typed: str, given: list[Protocol]) -> str:
     return typed if any(typed in metrics_of(one) for one in given) else metric_name(typed, COCO)
 
 
-def _shape(dataset: Dataset, own: Protocol, fixed: Mapping[str, Any]) -> str:
-    """What the user's protocol scores, or else what the files are made for."""
-    if own == COCO:
-        with suppress(InputError):  # masks and keypoints, and no boxes
-            own = named(default_protocol(dataset))[1]
-    return str(fixed.get("shape", own.shape))
+def _own(dataset: Dataset, protocol: ProtocolLike | None) -> tuple[str, Protocol]:
+    """The name and the protocol that the caller gave, or else those that the files call for."""
+    if protocol is not None:
+        return named(protocol)
+    with suppress(InputError):  # files that leave the default open can still be compared
+        return resolve(None, dataset)[:2]
+    return named("coco")
 
 
 def _notices(dataset: Dataset, compared: dict[str, Protocol], metric: str) -> tuple[Notice, ...]:

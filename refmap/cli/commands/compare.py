@@ -16,9 +16,7 @@ from refmap.report.terminal.console import progress, tell_input
 @click.option("--from", "from_protocol", metavar="NAME|FILE", help="Where the gap starts.")
 @click.option("--to", "to_protocol", metavar="NAME|FILE", help="Where the gap ends.")
 @click.option("--metric", metavar="NAME", help="The metric (default: AP50, or AP at other IoUs).")
-@click.option(
-    "--protocol", default="coco", metavar="NAME|FILE", help="A protocol file to add to the list."
-)
+@click.option("--protocol", metavar="NAME|FILE", help="A protocol file to add to the list.")
 @options.set_option
 @options.iou_option
 @options.exact_option

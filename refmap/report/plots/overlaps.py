@@ -10,9 +10,10 @@ from matplotlib.ticker import MaxNLocator
 from refmap.analysis.arguments import require
 from refmap.analysis.explain.decisions import decisions_at, overlap_name, true_positive_ious
 from refmap.exceptions import InputError
-from refmap.kernel.evaluate import Result, evaluate
+from refmap.kernel.evaluate import Result
 from refmap.report.plots import canvas
 from refmap.report.plots.canvas import BLUE, GREY, INK, SKY, VERMILION
+from refmap.steps import evaluate
 
 BINS = 40  # from IoU 0 to 1
 SWEEP = tuple(step / 20 for step in range(2, 20))

@@ -12,10 +12,11 @@ EXACT = (
     "Exact arithmetic is the mathematical definition. The tools work in floating point, and can\n"
     "differ from it by more than rounding where an IoU or a recall lies on a grid point."
 )
+MATCHING = {"best": "matching to the best object", "free": "matching to the best unmatched object"}
 
 
 def conventions_in_brief(protocol: Protocol) -> str:
-    """The conventions that most often move a number, in a line."""
+    """Describe in one line the conventions that most often move a number."""
     ramp = "ramp" if protocol.ramp_end == "one" else "short ramp"
     overlaps = {
         "box": "pixel-inclusive IoU (+1)" if protocol.pixel_inclusive else "continuous IoU",
@@ -26,7 +27,7 @@ def conventions_in_brief(protocol: Protocol) -> str:
     return ", ".join(
         [
             overlaps[protocol.shape],
-            {"best": "best-truth matching", "free": "free-truth matching"}[protocol.matching],
+            MATCHING[protocol.matching],
             f"{protocol.integration} AP" + (f" with a {ramp}" if protocol.ramp else ""),
             protocol.arithmetic,
         ]
@@ -34,7 +35,7 @@ def conventions_in_brief(protocol: Protocol) -> str:
 
 
 def metric_scope(metric: Metric, protocol: Protocol) -> tuple[str, str, str]:
-    """A metric's thresholds, sizes and cap, in words."""
+    """Return a metric's IoU thresholds, area range and max detections, each as text."""
     low, high = metric.thresholds[0], metric.thresholds[-1]
     at = f"{low}" if low == high else f"{low} to {high} ({len(metric.thresholds)})"
     size = metric.size_range
@@ -43,12 +44,12 @@ def metric_scope(metric: Metric, protocol: Protocol) -> tuple[str, str, str]:
 
 
 def print_scores(result: Result, protocol_name: str) -> None:
-    """The protocol, each class's AP, and last of all the metrics."""
+    """Print the protocol, a table of each class's AP, and last of all the metrics."""
     dataset, protocol = result.dataset, result.protocol
     say(f"Protocol {protocol_name}: {conventions_in_brief(protocol)}")
     say(
         f"images {len(dataset.images):,}, classes {len(dataset.classes):,},"
-        f" truths {len(dataset.truths):,}, detections {len(dataset.detections):,}"
+        f" objects {len(dataset.truths):,}, detections {len(dataset.detections):,}"
     )
     say()
     _print_classes(result)
@@ -62,9 +63,10 @@ def print_scores(result: Result, protocol_name: str) -> None:
 
 
 def _print_classes(result: Result) -> None:
+    """Print each class's counts of objects and detections, and its main metrics."""
     dataset = result.dataset
-    headline = ["AP", "AP50", "AP75"] if len(result.protocol.thresholds) > 1 else ["AP"]
-    shown = [name for name in headline if name in result.metrics] or list(result.metrics)
+    main = ["AP", "AP50", "AP75"] if len(result.protocol.thresholds) > 1 else ["AP"]
+    shown = [name for name in main if name in result.metrics] or list(result.metrics)
     truths, detections = (
         np.bincount(boxes.label, minlength=len(dataset.classes)).tolist()
         for boxes in (dataset.truths, dataset.detections)
@@ -78,16 +80,17 @@ def _print_classes(result: Result) -> None:
         shown += yolo.metrics
         for row, name in zip(rows, dataset.classes, strict=True):
             row += [number(yolo.per_class.get(name, {}).get(metric)) for metric in yolo.metrics]
-    table(["class", "truths", "detections", *shown], rows)
+    table(["class", "objects", "detections", *shown], rows)
 
 
 def _print_metrics(result: Result) -> None:
+    """Print each metric with its scope, and with its fraction or why it is undefined."""
     defined = metrics_of(result.protocol)
     rows = [
         [name, number(value), *metric_scope(defined[name], result.protocol)]
         for name, value in result.metrics.items()
     ]
-    headers = ["metric", "value", "IoU", "area", "cap"]
+    headers = ["metric", "value", "IoU", "area", "max dets"]
     remarks = [result.undefined.get(name) or fraction(v) for name, v in result.metrics.items()]
     if any(remarks):
         headers.append("note")
