@@ -23,13 +23,6 @@ from refmap.steps import with_run_settings
 ProtocolLike: TypeAlias = str | os.PathLike[str] | Protocol
 
 
-class _DefaultName(str):
-    """Tells a protocol that was left out from the same one given by name."""
-
-
-UNNAMED = _DefaultName("coco")
-
-
 class Resolved(NamedTuple):
     """The protocol to evaluate under."""
 

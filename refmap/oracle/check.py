@@ -7,32 +7,35 @@ from dataclasses import replace
 from typing import Any
 
 from refmap.analysis.variants.variant import Variant
-from refmap.conventions import Protocol
+from refmap.conventions import CONVENTIONS, Protocol, conventions_of
 from refmap.exceptions import InputError
 from refmap.kernel.evaluate import Progress, metrics_of
-from refmap.lookup import UNNAMED, ProtocolLike, describe, named, with_options
-from refmap.oracle.conformance.deviations import Deviations, read_deviations
-from refmap.oracle.diagnosis.causes import comparable
-from refmap.oracle.diagnosis.comparison import Oracle, confirm
-from refmap.oracle.diagnosis.identify import implemented, nearest
-from refmap.oracle.findings import CheckReport, Finding, Group, NothingComparedError, Tally
-from refmap.oracle.harness.evaluators import TIMEOUT, open_evaluator
+from refmap.lookup import ProtocolLike, describe, named, renamed, with_options
+from refmap.oracle.causes import comparable
+from refmap.oracle.comparison import MetricComparison, confirm_by_reference
+from refmap.oracle.conformance.deviations import read_deviations, with_deviations
+from refmap.oracle.diagnosis.effects import largest_first
+from refmap.oracle.diagnosis.gather import Gathered
+from refmap.oracle.findings import NEAR_THRESHOLD, CheckReport, Finding, Group, NothingComparedError
+from refmap.oracle.harness.evaluators import TIMEOUT, TOLERANCE, open_evaluator
 from refmap.oracle.harness.function import Function
 from refmap.oracle.own_files import own_scene
+from refmap.oracle.plan import SCENES, Plan
+from refmap.oracle.probes.nearest import implemented
 from refmap.oracle.replay import read_saved, replay_saved
-from refmap.oracle.run import Run, shared, with_probed
-from refmap.oracle.scenes.coverage import SCENES as SCENES
-from refmap.oracle.scenes.coverage import Plan
-from refmap.oracle.scenes.scene import ODD_FEATURES, Scene
-from refmap.oracle.stages.probes import stage_findings
-from refmap.protocols import COCO, PROTOCOLS
+from refmap.oracle.run import Run, shared
+from refmap.oracle.scenes.scene import Scene
+from refmap.oracle.stages.passes import check_stage
+from refmap.oracle.wording import summary
+from refmap.protocols import COCO
+from refmap.spelling import option
 
-TOLERANCE = 2e-6  # some tens of roundings of a single
+__all__ = ["SCENES", "TOLERANCE", "check"]
 
 
 def check(
     function: Function | str | None = None,
-    protocol: ProtocolLike = UNNAMED,
+    protocol: ProtocolLike | None = None,
     *,
     command: str | Sequence[str | os.PathLike[str]] | None = None,
     cocoeval: str | None = None,
@@ -51,42 +54,41 @@ def check(
     replay: str | os.PathLike[str] | None = None,
     progress: Progress = lambda done, steps: None,
 ) -> CheckReport:
-    """Find, shrink and name the ways in which an evaluator differs from a protocol.
+    """Say which mAP an evaluator computes, and show each way in which it differs from a protocol.
 
-    ``function`` takes a COCO ground-truth dict and a COCO result list, and returns a mapping from
-    metric name to number, or the 12 COCO numbers. It may also be ``"MODULE:NAME"`` or the name of
-    an adapter; or give a ``command``, or as ``cocoeval`` the module of a drop-in for pycocotools.
-    The options are those of ``refmap check``. A run that compares nothing raises
-    :class:`InputError`.
+    ``function`` takes a COCO ground-truth dict and a COCO result list, with boxes as ``xywh``. It
+    returns the mAP, a mapping from metric name to number, or the 12 COCO numbers. It may also be
+    ``"MODULE:NAME"`` or the name of an adapter; or give a ``command``, or as ``cocoeval`` the
+    module of a drop-in for pycocotools. The protocol is ``coco`` unless you name another, or let
+    ``identify`` choose the nearest. The other options are those of ``refmap check``. A run that
+    compares nothing raises :class:`InputError`.
+
+    >>> from refmap.standards import voc
+    >>> def without_the_one(truth, detections):
+    ...     return voc.evaluate(truth, detections, pixel_inclusive=False)["AP"]
+    >>> check(without_the_one, "voc2012", scenes=1).summary
+    "This computes VOC 2012 mAP, except that it adds no 1 to a box's sides."
     """
-    name, given = named(protocol)
+    name, given = named("coco" if protocol is None else protocol)
     chosen = with_options(given, iou, exact=False)
     _validate(chosen, scenes, tolerance)
-    if identify and (given != COCO or replay or stage or on):
+    if identify and (given != COCO or replay or stage):
         raise InputError(
-            "--identify chooses the protocol; leave out --protocol, --set, --replay, --stage"
-            " and --on"
+            f"{option('identify', True)} chooses the protocol; leave out {option('protocol')} and"
+            f" changes to it, {option('replay')} and {option('stage')}"
         )
-    if on and (replay or odd_input or thorough):
+    if on and (replay or (not identify and (odd_input or thorough))):
         raise InputError(
-            "--on asks about your files alone; leave out --replay, --odd-input and --thorough"
+            f"{option('on')} asks about your files alone; leave out {option('replay')},"
+            f" {option('odd_input', True)} and {option('thorough', True)}"
         )
     deviations = read_deviations(accept)
     saved = None if replay is None else read_saved(replay)
-    if saved and chosen != saved.base.protocol and (protocol is not UNNAMED or iou is not None):
+    if saved and chosen != saved.base.protocol and (protocol is not None or iou is not None):
         raise InputError(f"{replay} was saved under {saved.base.name}; leave out the protocol")
-    base = saved.base if saved else Variant(describe(name, given, chosen), chosen)
+    base = saved.base if saved else Variant(renamed(name, given, chosen), chosen)
     own = own_scene(*on, chosen) if on else None
-
-    def run(base: Variant) -> CheckReport:
-        oracle = Oracle(evaluator, base.protocol, tolerance)
-        plan = shared(Plan(base.protocol, seed, scenes, thorough))
-        if saved:
-            return _report(oracle, base, *replay_saved(oracle, saved), seed=None)
-        if stage is not None:
-            return _stage_alone(oracle, base, stage, plan, own, odd_input)
-        return _whole(Run(oracle, base, plan, progress), own, odd_input, iou)
-
+    plan = shared(Plan(base.protocol, seed, scenes, thorough))
     with open_evaluator(
         function,
         command=command,
@@ -95,22 +97,25 @@ def check(
         timeout=timeout,
         unsupported=unsupported,
     ) as evaluator:
-        if identify:  # against the nearest protocol, and again if that check points to another
-            guess = nearest(evaluator, _protocols(COCO, iou), seed, tolerance)
-            report = run(_listed(guess, iou))
-            if report.implements and guess not in report.implements:
-                report = run(_listed(report.implements[0], iou))
+        comparison = MetricComparison(evaluator, base.protocol, tolerance)
+        if saved:
+            report = _report(comparison, base, *replay_saved(comparison, saved), seed=None)
+        elif stage is not None:
+            report = _stage_alone(comparison, base, stage, plan, own, odd_input)
         else:
-            report = run(base)
+            candidates = _named_protocols(chosen, iou) if identify else {}
+            run = Run(comparison, base, plan, progress, candidates)
+            report = _whole(run, own, odd_input, iou)
     for finding in report.findings:
-        confirm(finding, report.protocol)
-    report = _accepting(report, deviations, is_whole=not (saved or own or stage))
+        confirm_by_reference(finding, report.protocol)
+    report = with_deviations(report, deviations, is_whole=not (saved or own or stage))
     if report.verdict == "nothing-compared":
         raise NothingComparedError(f"nothing was compared: {_why_nothing(report)}", report)
     return report
 
 
 def _validate(protocol: Protocol, scenes: int, tolerance: float) -> None:
+    """Refuse options under which a check would mean nothing."""
     if protocol.classes is not None or protocol.images is not None:
         raise InputError(
             "the protocol names images or classes, which generated scenes do not have;"
@@ -122,96 +127,114 @@ def _validate(protocol: Protocol, scenes: int, tolerance: float) -> None:
         raise InputError(f"the tolerance is {tolerance}; give one from 0 to below 1, such as 1e-6")
 
 
-def _listed(name: str, iou: float | None) -> Variant:
-    protocol = with_options(PROTOCOLS[name].protocol, iou, exact=False)
-    return Variant(describe(name, PROTOCOLS[name].protocol, protocol), protocol)
-
-
-def _protocols(like: Protocol, iou: float | None) -> dict[str, Protocol]:
-    """Those that an evaluator may be said to implement."""
-    return {name: _listed(name, iou).protocol for name in comparable(like)}
+def _named_protocols(like: Protocol, iou: float | None) -> dict[str, Protocol]:
+    """The named protocols that score the same scenes, at the threshold ``iou`` if it is given."""
+    return {name: with_options(each, iou, exact=False) for name, each in comparable(like).items()}
 
 
 def _whole(run: Run, own: Scene | None, odd_input: bool, iou: float | None) -> CheckReport:
-    if own:
+    """Check a whole evaluator, on generated scenes or on a user's ``own``."""
+    only_own = own is not None and not run.candidates
+    if own and only_own:
         run.on_own_scene(own)
     else:
-        run.on_generated_scenes(odd_input=odd_input)
-    left = [f for f in run.findings if f.group == "main" and f.metric and f.request is None]
-    is_explained = not own and not any(
-        f.cause.startswith(("unexplained", "iou-near")) for f in left
+        run.on_generated_scenes(odd_input=odd_input, own=own)
+    assembly, findings = run.assembly, largest_first(run.findings)
+    variant = assembly.variant
+    if run.candidates:  # a name must say so if `iou` has changed its protocol
+        variant = replace(
+            variant, name=describe(*named(variant.name.partition(" with ")[0]), variant.base)
+        )
+    is_assembled = bool(assembly.questions)
+    is_explained = not any(
+        finding.kind == "unexplained" and finding.cause != NEAR_THRESHOLD
+        for finding in findings
+        if finding.group == "main" and finding.request is None
     )
+    sentence = summary(variant, findings, assembly.unknown_topics if not only_own else ())
+    if run.obstacle:
+        sentence = f"What this computes cannot be told. {run.obstacle}"
+    elif only_own:
+        sentence = sentence.replace("This", "On these files this", 1)
+    protocols = _named_protocols(variant.base, iou)
     return _report(
-        run.oracle,
-        run.base,
-        run.findings,
+        run.comparison,
+        Variant(variant.name, variant.base),
+        findings,
         run.groups,
-        seed=None if own else run.plan.seed,
+        summary=sentence if run.groups["main"].compared else "",
+        identified=_as_protocol(variant) if is_assembled else None,
+        effects_on="your files" if own else "a realistic run",
+        seed=None if only_own else run.plan.seed,
         invariants=run.invariants,
-        implements=implemented(run.search, _protocols(run.base.protocol, iou))
-        if is_explained
+        implements=implemented(assembly, protocols)
+        if is_assembled and is_explained and not only_own
         else (),
+        small_scenes=run.small.count if run.small else 0,
         covered=tuple(run.covered),
         not_covered=tuple(run.not_covered),
     )
 
 
+def _as_protocol(variant: Variant) -> Protocol:
+    """A variant as one protocol that lists its mistakes, and reads files as they are written.
+
+    A check sends COCO documents, so it shows nothing of how a tool reads or resizes its input.
+    """
+    as_written = {name: CONVENTIONS[name].default for name in conventions_of("input")}
+    mistakes = [*variant.protocol.mistakes, *(mistake.label for mistake in variant.mistakes)]
+    return replace(replace(variant.protocol, **as_written), mistakes=tuple(mistakes))
+
+
 def _stage_alone(
-    oracle: Oracle, base: Variant, stage: str, plan: Plan, own: Scene | None, odd_input: bool
+    comparison: MetricComparison,
+    base: Variant,
+    stage: str,
+    plan: Plan,
+    own: Scene | None,
+    odd_input: bool,
 ) -> CheckReport:
+    """Check a function or a command that does one stage, on generated scenes or a user's own."""
     scenes = [own] if own else [*plan, *(plan.odd if odd_input else ())]
-    probed = stage_findings(oracle.evaluator, stage, base.protocol, scenes, oracle.tolerance)
+    done = check_stage(comparison.evaluator, stage, base, scenes, comparison.tolerance)
     return _report(
-        oracle,
+        comparison,
         base,
-        probed.findings,
-        {"main": with_probed(Tally(compared=0, failed=0, skipped={}), probed)},
+        done.findings,
+        {"main": done.scenes},
         seed=None if own else plan.seed,
-        covered=tuple(probed.covered),
-        not_covered=tuple(probed.not_covered),
+        covered=tuple(done.covered),
+        not_covered=tuple(done.not_covered),
     )
 
 
 def _report(
-    oracle: Oracle, base: Variant, findings: list[Finding], groups: dict[Group, Tally], **more: Any
+    comparison: MetricComparison,
+    base: Variant,
+    findings: list[Finding],
+    groups: dict[Group, Gathered],
+    **more: Any,
 ) -> CheckReport:
-    defined = metrics_of(base.protocol)
+    """The report on some findings, with the metrics that the evaluator was seen to give."""
+    compared = comparison.metrics
     return CheckReport(
-        evaluator=oracle.evaluator.name,
+        evaluator=comparison.evaluator.name,
         protocol_name=base.name,
         protocol=base.protocol,
         findings=copy.deepcopy(tuple(findings)),  # their scenes may be shared with later checks
-        groups=groups,
-        metrics=tuple(name for name in defined if name in oracle.reported),
-        unknown_metrics=tuple(name for name in oracle.reported if name not in defined),
-        tolerance=oracle.tolerance,
+        groups={name: group.counts() for name, group in groups.items()},
+        metrics=tuple(compared),
+        unknown_metrics=tuple(name for name in comparison.reported if name not in compared),
+        tolerance=comparison.tolerance,
         **more,
     )
 
 
-def _accepting(report: CheckReport, deviations: Deviations, *, is_whole: bool) -> CheckReport:
-    def reason(finding: Finding) -> str | None:
-        names = [finding.cause, *finding.causes]
-        return next((deviations.causes[n] for n in names if n in deviations.causes), None)
-
-    found = [name for finding in report.findings for name in (finding.cause, *finding.causes)]
-    stale = tuple(
-        cause for cause in deviations.stale_causes(found) if is_whole and _looked_for(report, cause)
-    )
-    findings = tuple(replace(finding, accepted=reason(finding)) for finding in report.findings)
-    return replace(report, findings=findings, stale=stale)
-
-
-def _looked_for(report: CheckReport, cause: str) -> bool:
-    """Only odd input shows the causes that are named for it."""
-    needs_odd_input = not ODD_FEATURES.isdisjoint(cause.split("+"))
-    return "odd-input" in report.groups or not needs_odd_input
-
-
 def _why_nothing(report: CheckReport) -> str:
+    """Why a check compared no number, and what to do about it."""
     if report.findings:
-        summary = report.findings[0].explanation.partition("\n")[0]
-        return f"the evaluator failed on every scene that it was given ({summary}); fix that first"
+        first = report.findings[0].explanation.partition("\n")[0]
+        return f"the evaluator failed on every scene that it was given ({first}); fix that first"
     if any("unsupported" not in reason for t in report.groups.values() for reason in t.skipped):
         given = ", ".join(report.unknown_metrics[:12]) or "no metric"
         return f"it answered with {given}; use the names {', '.join(metrics_of(report.protocol))}"

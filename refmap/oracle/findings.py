@@ -12,6 +12,11 @@ Group: TypeAlias = Literal["main", "odd-input"]
 CheckVerdict: TypeAlias = Literal["agrees", "diverges", "nothing-compared"]
 
 EITHER = " or "  # joins the names of causes that no scene tells apart
+# The causes that are neither a value of a convention nor a mistake in the catalogue.
+ANY_TIE_ORDER = "ties-in-any-order"
+ZERO_FOR_UNDEFINED = "zero-for-undefined"
+OVERWRITES_INPUT = "overwrites-input"
+NEAR_THRESHOLD = "iou-near-threshold"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +37,12 @@ class Finding:
     metric: str | None = None
     expected: float | None = None
     actual: float | None = None
+    #: the protocol with the other findings' causes, if they too move ``metric`` on this scene
+    baseline: str | None = None
+    baseline_value: float | None = None  #: the value under ``baseline``
+    #: what the cause adds to the main metric on a realistic run, or on your files, if that is known
+    effect: float | None = None
+    negligible: bool = False  #: it needs input that real data does not have, or only rounds
     scenes: int  #: how many scenes show it or, if it has no name, differ in the same way
     vectors: tuple[str, ...] = ()  #: the failed vectors that it accounts for
     invariants: tuple[str, ...] = ()  #: those that the evaluator breaks on this scene
@@ -57,16 +68,22 @@ class Tally:
 class CheckReport:
     """The outcome of :func:`refmap.check`."""
 
+    summary: str = ""  #: what the evaluator computes, in one sentence
     evaluator: str
     protocol_name: str
     protocol: Protocol = field(repr=False)
-    findings: tuple[Finding, ...]
+    #: the protocol with every named cause, under which refmap gives the evaluator's numbers
+    identified: Protocol | None = field(default=None, repr=False)
+    findings: tuple[Finding, ...]  #: the largest effect first
     groups: dict[Group, Tally]
     metrics: tuple[str, ...]  #: those that were compared
     unknown_metrics: tuple[str, ...]  #: those that the evaluator gave and the protocol lacks
     invariants: dict[str, bool] = field(default_factory=dict)  #: whether each held where it applied
     implements: tuple[str, ...] = ()  #: the named protocols whose conventions it has
     stale: tuple[str, ...] = ()  #: accepted causes that were not found
+    too_broad: tuple[str, ...] = ()  #: accepted causes that explain nothing, and so excuse nothing
+    effects_on: str | None = None  #: the data on which each ``effect`` was measured, in words
+    small_scenes: int = 0  #: how many there are within the bounds in ``covered``, if all were asked
     covered: tuple[str, ...] = ()  #: what the compared scenes held
     not_covered: tuple[str, ...] = ()
     seed: int | None  #: ``None`` for a replay, and on your own files

@@ -3,6 +3,7 @@
 import json
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,9 @@ from refmap.exceptions import InputError
 from refmap.formats import files, limits
 from refmap.formats.load import load
 from refmap.kernel.dataset import Boxes, Dataset, Indices
-from refmap.kernel.evaluate import refusal
 from refmap.oracle.scenes.scene import CLASS_LISTS, Record, Scene, box_area
+from refmap.spelling import option
+from refmap.steps import prepare, refusal
 
 AIM = "own-files"
 
@@ -23,7 +25,7 @@ def own_scene(
 ) -> Scene:
     """COCO files as they are, since an id or a key may be the trigger; others are converted."""
     dataset = load(truth, detections)
-    if reason := refusal(dataset, protocol):
+    if reason := refusal(dataset, replace(protocol, mistakes=())):
         raise InputError(reason)
     with suppress(ValueError, LookupError, TypeError):  # an InputError is a ValueError
         documents = (files.read(Path(path), limits.JSON_BYTES).data for path in (truth, detections))
@@ -35,14 +37,15 @@ def own_scene(
         )
         if isinstance(found, list) and (is_joined or not found) and scene.dataset():
             return scene
-    return _converted(dataset, protocol)
+    return _converted(*prepare(dataset, replace(protocol, mistakes=())))
 
 
 def _converted(dataset: Dataset, protocol: Protocol) -> Scene:
+    """A dataset from files of any format as COCO documents, with ids that count from 1."""
     if not dataset.in_pixels:
         raise InputError(
-            "--on needs boxes in pixels, and these are fractions of images of unknown size; keep"
-            " the images beside the labels, or give COCO files"
+            f"{option('on')} needs boxes in pixels, and these are fractions of images of unknown"
+            " size; keep the images beside the labels, or give COCO files"
         )
     images: list[Record] = [
         {"id": n, "file_name": f"{name}.jpg"} for n, name in enumerate(dataset.images, 1)
@@ -74,6 +77,7 @@ def _converted(dataset: Dataset, protocol: Protocol) -> Scene:
 
 
 def _list_classes(images: list[Record], key: str, listed: Indices | None) -> None:
+    """Give each image, under ``key``, its classes among the (image, class) pairs ``listed``."""
     for image in images if listed is not None else ():
         image[key] = []
     for place, label in () if listed is None else listed.tolist():
@@ -81,6 +85,7 @@ def _list_classes(images: list[Record], key: str, listed: Indices | None) -> Non
 
 
 def _records(boxes: Boxes, protocol: Protocol) -> list[Record]:
+    """The COCO records of some boxes: image, class, xywh, and the shape that is scored."""
     sizes = boxes.box.copy()
     if boxes.form == "corners":
         sizes[:, 2:] -= sizes[:, :2]

@@ -1,5 +1,6 @@
 """Asking again about the scenes of saved findings."""
 
+import json
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -11,18 +12,20 @@ from refmap.analysis.variants.variant import Variant
 from refmap.exceptions import InputError
 from refmap.formats.files import read
 from refmap.formats.protocol_file import read_protocol
-from refmap.oracle.diagnosis.comparison import Oracle, mean_of
-from refmap.oracle.diagnosis.gather import Gathered, crash_finding, gather
+from refmap.oracle.comparison import Comparison, MetricComparison, mean_of
+from refmap.oracle.diagnosis.gather import Gathered, crash_finding, gather, overwrite_finding
 from refmap.oracle.experiments.history import repeat_history
-from refmap.oracle.findings import Finding, Group, Tally
-from refmap.oracle.harness.answers import Failure
+from refmap.oracle.findings import OVERWRITES_INPUT, Finding, Group
 from refmap.oracle.scenes.scene import Scene
-from refmap.oracle.stages.probes import replayed
+from refmap.oracle.stages.arrays import ArrayComparison
+from refmap.spelling import option
 
 REPORT_FILE = "findings.json"
 
 
 class _Stored(msgspec.Struct):
+    """The part of a stored report that a replay reads."""
+
     format: Literal["refmap-check"]
     format_version: Literal[1]
     findings: list[Finding]
@@ -36,7 +39,7 @@ class Saved(NamedTuple):
 
 
 def read_saved(path: str | os.PathLike[str]) -> Saved:
-    """The folder that ``--save`` wrote, or a file with the output of ``--json``."""
+    """Read the folder in which a check was saved, or a file that holds a check's JSON."""
     file = Path(path, REPORT_FILE) if os.path.isdir(path) else Path(path)  # noqa: PTH112
     text = read(file).text()
     try:
@@ -55,64 +58,92 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
         msgspec.MsgspecError,
     ) as error:
         raise InputError(
-            f"{file}: not the findings of a check ({error}); name a folder that --save wrote"
+            f"{file}: not the findings of a check ({error}); name the folder in which a"
+            " check was saved"
         ) from None
     if not findings:
         raise InputError(f"{file}: it has no finding to replay; run a whole check")
     return Saved(Variant(*read_protocol(file)), findings)
 
 
-def replay_saved(oracle: Oracle, saved: Saved) -> tuple[list[Finding], dict[Group, Tally]]:
-    """The findings that still stand, with what the evaluator says now."""
+def replay_saved(
+    of_metrics: MetricComparison, saved: Saved
+) -> tuple[list[Finding], dict[Group, Gathered]]:
+    """The saved findings that still stand, with what the evaluator says now."""
     findings: list[Finding] = []
     groups: dict[Group, Gathered] = {}
     for scene, old in saved.findings.items():
-        group = groups.setdefault(old.group, Gathered())
-        if old.request is not None:
-            group.compared.append(scene)
-            standing = [replayed(oracle.evaluator, old, oracle.tolerance)]
-        else:
-            if old.metric and old.actual is None:  # to leave it out may be the very fault
-                oracle.reported.setdefault(mean_of(old.metric))
-            if old.earlier is not None:
-                repeat_history(oracle, old.earlier, scene)
-            group.include(asked := gather(oracle, [scene]))
-            is_lost = asked.compared and old.metric and mean_of(old.metric) not in oracle.reported
-            if asked.skipped or is_lost:
-                raise InputError(
-                    f"{oracle.evaluator.name} no longer gives {old.metric or 'an answer'} on the"
-                    f" scene of {old.cause}; run a whole check"
-                )
-            standing = [_crashed(failure, scene, old) for failure in asked.failed.values()]
-            if asked.compared and oracle.wrong(saved.base, scene):
-                standing.append(_standing(oracle, saved.base, scene, old))
-        findings += [replace(finding, group=old.group) for finding in standing if finding]
-    return findings, {name: group.counts() for name, group in groups.items()}
+        comparison = _prepared(of_metrics, scene, old)
+        try:
+            groups.setdefault(old.group, Gathered()).include(asked := gather(comparison, [scene]))
+            wrong = comparison.wrong(saved.base, scene)
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            if isinstance(error, InputError) or old.request is None:
+                raise
+            shown = json.dumps(old.request)[:80]
+            raise InputError(f"the saved request {shown} is damaged; run a whole check") from None
+        is_lost = (
+            old.request is None and old.metric and mean_of(old.metric) not in of_metrics.reported
+        )
+        if asked.skipped or (asked.compared and is_lost):
+            raise InputError(
+                f"{comparison.evaluator.name} no longer gives {old.metric or 'an answer'} on the"
+                f" scene of {old.cause}; run a whole check"
+            )
+        if asked.failed:
+            findings.append(_still_failing(comparison, scene, old))
+        elif old.cause == OVERWRITES_INPUT:
+            if scene in comparison.overwritten:
+                findings.append(replace(overwrite_finding(comparison, scene, 1), group=old.group))
+        elif wrong:
+            findings.append(_still_wrong(comparison, saved.base, scene, wrong, old))
+    return findings, groups
 
 
-def _crashed(failure: Failure, scene: Scene, old: Finding) -> Finding:
-    now = replace(crash_finding(failure, scene, 1), earlier=old.earlier)
-    return replace(now, trigger=old.trigger) if now.cause == old.cause else now
+def _prepared(of_metrics: MetricComparison, scene: Scene, old: Finding) -> Comparison:
+    """The comparison that asks as a saved finding was asked, after any call that must go first."""
+    evaluator, request = of_metrics.evaluator, old.request
+    if request is not None:
+        if "stage" not in request and "cells" not in evaluator.options:
+            raise InputError(
+                f"{old.cause} is about a drop-in's arrays; replay it with {option('cocoeval')}"
+            )
+        protocol, tolerance = of_metrics.protocol, of_metrics.tolerance
+        return ArrayComparison(evaluator, protocol, tolerance, lambda _: [request], old.cause)
+    if old.metric and old.actual is None:  # to leave it out may be the very fault
+        of_metrics.reported.setdefault(mean_of(old.metric))
+    if old.earlier is not None:
+        repeat_history(of_metrics, old.earlier, scene)
+    return of_metrics
 
 
-def _standing(oracle: Oracle, base: Variant, scene: Scene, old: Finding) -> Finding:
-    """The old diagnosis holds only if the evaluator still gives the old value."""
-    wrong, actual = oracle.wrong(base, scene), oracle.actual(scene)
-    metric = old.metric if old.metric in wrong else wrong[0]
-    expected = oracle.value(base, scene, metric)
-    now = replace(
-        old, metric=metric, expected=expected, actual=actual[metric], scenes=1, accepted=None
-    )
-    if metric == old.metric and oracle.same(now.actual, old.actual):
+def _still_failing(comparison: Comparison, scene: Scene, old: Finding) -> Finding:
+    """The evaluator's failure on a saved scene, with the old trigger if it is the old failure."""
+    now = replace(crash_finding(comparison, scene, 1), earlier=old.earlier, group=old.group)
+    if now.cause != old.cause.partition("+params-")[0]:
         return now
-    return replace(
-        now,
+    return replace(now, cause=old.cause, causes=old.causes, trigger=old.trigger)
+
+
+def _still_wrong(
+    comparison: Comparison, base: Variant, scene: Scene, wrong: list[str], old: Finding
+) -> Finding:
+    """A saved finding whose scene still differs. Its diagnosis holds only for the old value."""
+    if comparison.gives(scene, old):
+        return replace(old, scenes=1, accepted=None)
+    evidence = comparison.evidence(
+        base, base, scene, old.metric if old.metric in wrong else wrong[0]
+    )
+    words = f"The scene of {old.cause} now differs in another way; run a whole check."
+    return Finding(
         kind="unexplained",
         cause="unexplained-replay",
         causes=("unexplained-replay",),
-        explanation=f"The scene of {old.cause} now differs in another way; run a whole check.",
-        trigger=(),
-        stage=None,
-        clause=None,
-        invariants=(),
+        explanation="\n".join([words, *evidence.pop("remarks", ())]),
+        scenes=1,
+        group=old.group,
+        truth=old.truth,
+        detections=old.detections,
+        earlier=old.earlier,
+        **evidence,
     )

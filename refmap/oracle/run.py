@@ -1,270 +1,369 @@
-"""One check: ask ever larger scenes, explain what differs, and say what was covered."""
+"""One check: ask the probes, assemble a protocol, confirm it on all else, and diagnose the rest."""
 
 import itertools
-from collections import Counter
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from refmap.analysis.variants.variant import Variant
+from refmap.conventions import Protocol
 from refmap.kernel.evaluate import Progress, metrics_of
-from refmap.oracle.diagnosis.comparison import Oracle
-from refmap.oracle.diagnosis.diagnose import diagnose
-from refmap.oracle.diagnosis.gather import Gathered, crash_finding, crashes, gather
-from refmap.oracle.diagnosis.search import NEAR_THRESHOLD, CauseSearch
-from refmap.oracle.diagnosis.symptoms import constant_answers
-from refmap.oracle.diagnosis.unexplained import finding_on
-from refmap.oracle.experiments.history import (
-    UNSTEADY,
-    History,
-    changed_input,
-    kept_state,
-    stale_objects,
-)
+from refmap.oracle.causes import Cause, base_of, causes_of, subject_of, without
+from refmap.oracle.comparison import MetricComparison
+from refmap.oracle.diagnosis.conclude import findings_of_causes, other_findings
+from refmap.oracle.diagnosis.diagnosis import Diagnosis
+from refmap.oracle.diagnosis.effects import unexplained_gap
+from refmap.oracle.diagnosis.gather import Gathered, crash_finding, failure_findings, gather
+from refmap.oracle.diagnosis.symptoms import symptom
+from refmap.oracle.experiments.history import UNSTEADY, History, kept_state, stale_objects
+from refmap.oracle.experiments.invariants import INVARIANTS, holds
 from refmap.oracle.experiments.rounding import off_the_thresholds
-from refmap.oracle.findings import Finding, Group, Tally
+from refmap.oracle.findings import Finding, Group
 from refmap.oracle.harness.answers import Failure
-from refmap.oracle.scenes.coverage import Plan, covered
-from refmap.oracle.scenes.invariants import INVARIANTS, holds
-from refmap.oracle.scenes.scene import Scene
+from refmap.oracle.plan import Plan, covered
+from refmap.oracle.probes.assemble import Assembly, assemble
+from refmap.oracle.probes.confirm import confirmed
+from refmap.oracle.probes.nearest import nearest
+from refmap.oracle.probes.table import ODD_SUBJECTS
+from refmap.oracle.scenes.edits.records import with_distinct_scores
+from refmap.oracle.scenes.exhaustive import SmallScenes, small_scenes
+from refmap.oracle.scenes.generate import AIMS
+from refmap.oracle.scenes.scene import CHEAP, Scene
 from refmap.oracle.scenes.shapes import is_valid
-from refmap.oracle.stages.probes import Probed, finer_findings
+from refmap.oracle.scenes.typical import typical_run
+from refmap.oracle.stages.passes import check_cells
+from refmap.spelling import option
 
-BUSY_AIMS = ("mixed", "loose-fits")  # they give each invariant something to hold
-MORE_EVIDENCE = 16  # of the later scenes that differ, so many join those that a cause must fit
-SMALL = 3000  # the size of a scene that is kept as evidence without being shrunk
-NEVER = "boxes of negative size, NaN, and areas above 1e10"
-CLIPPED = "overlaps that tie or lie on a threshold, which rounding decides; concave polygons"
-ODD = "odd input, such as annotation id 0, text ids or no detections (--odd-input)"
-RARE = "negative ids, ids past 2^53, and larger counts (--thorough)"
+BUSY = ("mixed", "loose-fits")  # these generators give each invariant something to hold
+# Generators aim at ties and limits, so they follow what the evaluator does in these conventions.
+AIMED_AT = (
+    "pixel_inclusive",
+    "thresholds",
+    "iou_tie",
+    "caps",
+    "class_without_truth",
+    "class_agnostic",
+    "pooled_curve",
+    "mean_over_images",
+)
 
 
 @lru_cache(maxsize=2)  # a suite that checks many evaluators works out each expected value once
 def shared(plan: Plan) -> Plan:
-    """The first plan that equals this one."""
+    """The first plan that equals this one, with the scenes that it has already made."""
     return plan
+
+
+_small_scenes = lru_cache(maxsize=2)(small_scenes)
 
 
 @dataclass
 class Run:
-    """The state of a check, and at its end the outcome."""
+    """The state of a check of a whole evaluator, and at its end the outcome.
 
-    oracle: Oracle
+    With ``candidates``, the nearest of those protocols takes the place of ``base``.
+    """
+
+    comparison: MetricComparison
     base: Variant
     plan: Plan
     progress: Progress
+    candidates: Mapping[str, Protocol] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
-    groups: dict[Group, Tally] = field(default_factory=dict)
+    groups: dict[Group, Gathered] = field(default_factory=dict)
     invariants: dict[str, bool] = field(default_factory=dict)
     covered: list[str] = field(default_factory=list)
     not_covered: list[str] = field(default_factory=list)
+    small: SmallScenes | None = None  # set if the evaluator answered about every small scene
+    obstacle: str = ""  # why no answer is evidence of a cause, in words
 
     def __post_init__(self) -> None:
-        self.search = CauseSearch(self.oracle, self.base, [])
-        self._main, self._asked, self._done = Gathered(), list[Scene](), itertools.count()
-        self._symptom = ""
+        self.assembly = Assembly(self.comparison, self.base, {})
+        self._main = self.groups.setdefault("main", Gathered())
+        self._asked, self._steps = set[Scene](), itertools.count()
         self._history: History | None = None
 
-    def on_generated_scenes(self, *, odd_input: bool) -> None:
-        """The vectors and the aims, then the fields, and then the counts."""
-        busy = [scene for scene in self.plan.aimed if scene.aim in BUSY_AIMS][:3]
-        twins = [(name, s, twin(s)) for s in busy for name, twin in INVARIANTS.items()]
-        twins = [each for each in twins if is_valid(each[2], self.base.protocol)]
-        self.search.evidence += self._ask([*self.plan.aimed, *(twin for *_, twin in twins)])
-        self._judge_invariants(twins)
-        self._symptom = constant_answers(self.oracle, self._main.compared)
-        self._look_for_state(self._asked)
-        if self._is_telling():
-            self._explain()
-            self.search.evidence += (anew := self._ask(self._aimed_anew()))
-            if any(map(self.search.differences, anew)):
-                self._explain()
-            self._widen(self.plan.varied)
-        for done, scene in enumerate(self.plan.large if self._may_go_on() else ()):
-            self._widen([scene])
-            if not self._may_go_on(scene) and done + 1 < len(self.plan.large):
-                break
-        self._conclude()
-        self._finer_than_means(busy, odd_input)
+    def on_generated_scenes(self, *, odd_input: bool, own: Scene | None = None) -> None:
+        """Check on generated scenes. Effects are measured on a user's ``own`` scene, if given."""
+        self._ask(self.plan.drawn[: len(AIMS)])
+        self._assemble(odd_input=odd_input)
+        found = {name: getattr(self.assembly.variant.protocol, name) for name in AIMED_AT}
+        of_base = shared(replace(self.plan, protocol=self.base.protocol))
+        plan = self.plan = shared(replace(of_base, protocol=replace(of_base.protocol, **found)))
+        run = own or typical_run(plan.protocol, self.comparison.evaluator.unsupported)
+        busy = [scene for scene in plan.drawn if scene.aim in BUSY][:3]
+        if self._main.compared:
+            self._confirm([*of_base.ordinary_vectors, *plan.drawn])
+            self._judge_invariants(busy)
+        if self._is_evidence():
+            self._confirm([*plan.varied, *([run] if is_valid(run, plan.protocol) else [])])
+            self._on_every_small_scene()
+            self._on_large_scenes()
+        diagnosis = self._diagnosis(self._main.compared, of_base.vectors)
+        self._conclude(diagnosis, self._causes(odd=False), run)
+        self._beyond_the_means(diagnosis, busy, odd_input=odd_input)
         self.covered[:0] = covered(self._main.compared)
-        self._state_limits(odd_input)
+        self._state_limits(odd_input=odd_input)
         if odd_input:
-            self._on_odd_input()
+            self._on_odd_input(of_base, run)
 
-    def on_own_scene(self, scene: Scene) -> None:
-        """A user's files. Generated scenes serve only to bear out a cause that is found there."""
-        self._ask([scene])
-        self._look_for_state(self._asked)
-        if self._main.compared and self._is_telling() and self.search.differences(scene):
-            self.search.evidence += gather(self.oracle, self.plan.aimed).compared
-            before = None
-            while before != self.search.variant and (left := self.search.differences(scene)):
-                before, small = self.search.variant, self.search.shrunk(left[0]).scene
-                self.search.evidence.insert(0, small)
-                self.search.explain([small])
-                self.search.retract([small, *self.search.evidence])
-        self._conclude()
-        self.findings = [replace(finding, scenes=1, vectors=()) for finding in self.findings]
-        self._add(
-            finer_findings(self.oracle.evaluator, self.base, self._agreed(), self.oracle.tolerance)
+    def on_own_scene(self, own: Scene) -> None:
+        """Check on a user's files. Generated scenes serve only to name a difference found there."""
+        self._ask([own])
+        given = replace(
+            self._main, compared=list(self._main.compared), failed=dict(self._main.failed)
         )
-        self.covered[:0] = covered(self._main.compared)
-        self.not_covered.append("whatever these files do not hold (leave out --on)")
+        if given.compared and self.comparison.wrong(self.base, own):
+            self._ask(self.plan.drawn[: len(AIMS)])
+            self._assemble(odd_input=True)
+            self._confirm(self.plan.drawn)
+        evidence, self.groups["main"] = self._main.compared, given
+        self._main, variant = given, self.assembly.variant
+        names = list(self.comparison.actual(own))
+        values = self.comparison.expected(variant, own, names)
+        causes = [
+            cause
+            for cause in causes_of(variant)
+            if self.comparison.expected(without(variant, cause), own, names) != values
+        ]
+        self.findings += findings_of_causes(self._diagnosis(evidence), self.assembly, causes, own)
+        self._conclude(diagnosis := self._diagnosis(given.compared), [], own)
+        self.findings = [replace(finding, scenes=1) for finding in self.findings]
+        self._beyond_the_means(diagnosis, [], odd_input=False)
+        self.covered[:0] = covered(given.compared)
+        self.not_covered.append(f"whatever these files do not hold (leave out {option('on')})")
 
-    def _ask(self, scenes: Sequence[Scene]) -> list[Scene]:
-        steps = 4 * len(self.plan.aimed)  # roughly, with room for the diagnosis
-        with self.oracle.expecting(self.search.variant, scenes):
-            more = gather(
-                self.oracle, scenes, lambda: self.progress(min(next(self._done), steps), steps)
-            )
-        self._main.include(more)
-        answered = {*more.compared, *more.failed}
-        self._asked += [scene for scene in scenes if scene in answered]
+    def _ask(self, scenes: Iterable[Scene]) -> list[Scene]:
+        """Put those of the scenes that are new to the evaluator, and return the compared ones."""
+        new = [scene for scene in dict.fromkeys(scenes) if scene not in self._asked]
+        self._asked.update(new)
+        steps = 7 * self.plan.scenes  # roughly all the scenes of a check
+
+        def advance() -> None:
+            self.progress(min(next(self._steps), steps), steps)
+
+        self.comparison.expecting = self.assembly.variant
+        self._main.include(more := gather(self.comparison, new, advance))
+        self.comparison.expecting = None
         return more.compared
 
-    def _judge_invariants(self, twins: list[tuple[str, Scene, Scene]]) -> None:
+    def _assemble(self, *, odd_input: bool) -> None:
+        """Ask the probes, and adopt what they show unless the answers cannot be evidence."""
+        comparison = self.comparison
+        if not self._main.compared:
+            return
+        assembly = assemble(comparison, self.base, odd_input=odd_input)
+        for probe, question in assembly.questions.items():
+            if not probe.is_odd_input:
+                self._ask(s for s in question.scenes if is_valid(s, comparison.protocol))
+        self.obstacle = symptom(comparison, self.base, self._main.compared)
+        self._look_for_state(self.base if self.obstacle else assembly.variant)
+        if self.obstacle:
+            return
+        if self.candidates:
+            name = nearest(assembly, self.candidates)
+            assembly = assembly.rebased(name, self.candidates[name])
+        self.assembly, self.base = assembly, base_of(assembly.variant)
+
+    def _look_for_state(self, variant: Variant) -> None:
+        """Ask some scenes anew. If an answer changes, no cause can be trusted."""
+        if not self._history and (history := kept_state(self.comparison, variant)):
+            self._history, self.obstacle = history, UNSTEADY
+            self.assembly = Assembly(self.comparison, self.base, {})
+
+    def _is_evidence(self) -> bool:
+        """Whether the evaluator's answers can be evidence of a cause."""
+        return bool(self._main.compared) and not self.obstacle
+
+    def _diagnosis(self, scenes: Sequence[Scene], vectors: Iterable[Scene] = ()) -> Diagnosis:
+        """The answers to some scenes, beside the protocol as it is assembled now."""
+        variant, any_order = self.assembly.variant, self.assembly.has_own_tie_order
+        return Diagnosis(self.comparison, variant, list(scenes), set(vectors), any_order)
+
+    def _confirm(self, scenes: Iterable[Scene]) -> list[Scene]:
+        """Hold the assembled protocol to more scenes, and return those that it leaves open."""
+        comparison, failures = self.comparison, len(self._main.failed)
+        compared = self._ask(scenes)
+        differing = [s for s in compared if comparison.wrong(self.assembly.variant, s)]
+        if self.assembly.has_own_tie_order:  # that must not excuse a difference of another cause
+            differing += self._ask(map(with_distinct_scores, differing))
+        left = list(filter(self._diagnosis([]).left, differing))
+        if self._is_evidence() and left:
+            small = [scene for scene in self._main.compared if scene.size() <= CHEAP]
+            self.assembly = confirmed(self.assembly, small)
+            left = list(filter(self._diagnosis([]).left, left))
+        is_first = not any(map(self._diagnosis([]).left, set(self._main.compared) - set(compared)))
+        if self._is_evidence() and ((left and is_first) or (self._main.failed and not failures)):
+            self._look_for_state(self.assembly.variant)
+        return left
+
+    def _judge_invariants(self, busy: Sequence[Scene]) -> None:
+        """Note for each invariant whether it held on these scenes, where it applied."""
+        edited = [(name, s, edit(s)) for s in busy for name, edit in INVARIANTS.items()]
+        self._confirm(scene for *_, scene in edited if is_valid(scene, self.base.protocol))
         compared = set(self._main.compared)
-        for name, *pair in twins:
-            if set(pair) <= compared and (held := holds(self.oracle, self.base, *pair)) is not None:
+        for name, *pair in edited:
+            held = holds(self.comparison, self.base, *pair) if set(pair) <= compared else None
+            if held is not None:
                 self.invariants[name] = held and self.invariants.get(name, True)
 
-    def _look_for_state(self, asked: Sequence[Scene]) -> None:
-        if self._main.compared and not self._history:
-            self._history = kept_state(self.oracle, self.search.variant, asked)
-
-    def _is_telling(self) -> bool:
-        """Whether the answers can be evidence of a cause."""
-        return bool(self._main.compared) and not self._history and not self._symptom
-
-    def _may_go_on(self, last: Scene | None = None) -> bool:
-        """A difference without a cause would show again in each large scene, and hide the rest."""
-        if any(d.family != NEAR_THRESHOLD for d in self.search.unexplained):
-            return False
-        if last in self._main.compared and self.search.differences(last):
-            return not self.search.differs("", off_the_thresholds(self.search.variant, last))
-        return self._is_telling() and not self.oracle.hangs and last not in self._main.failed
-
-    def _explain(self) -> None:
-        self.search.explain(self._main.compared)
-        self.search.retract(self._main.compared)
-
-    def _widen(self, scenes: Sequence[Scene]) -> None:
-        """Ask more scenes, and search again if the best variant so far fails any."""
-        differing = sorted(filter(self.search.differences, self._ask(scenes)), key=Scene.size)
-        if not differing and self._main.failed.keys().isdisjoint(scenes):
+    def _on_every_small_scene(self) -> None:
+        """Ask about every small scene, in packs, and about the members of a pack that differs."""
+        if self.plan.is_short or not self._may_go_on(self._main.compared):
             return
-        if self.search.variant == self.base and not self.search.unexplained:
-            self._look_for_state(self._asked)
-        if self._is_telling() and differing:
-            self.search.evidence += [s for s in differing[:MORE_EVIDENCE] if s.size() <= SMALL]
-            self._explain()
+        left_out = self.comparison.evaluator.unsupported
+        if self.assembly.has_own_tie_order:
+            left_out |= {"score-ties"}
+        small = _small_scenes(self.plan.protocol, left_out, thorough=self.plan.thorough)
+        left = self._confirm(pack.scene for pack in small.packs)
+        for pack in [pack for pack in small.packs if pack.scene in left][:3]:
+            self._confirm(pack.unpack())
+        if small.packs and {pack.scene for pack in small.packs} <= set(self._main.compared):
+            self.small = small
+            self.covered.append(small.bounds)
 
-    def _aimed_anew(self) -> list[Scene]:
-        """Scenes that are on a threshold or a tie under the conventions found."""
-        moved = ("pixel_inclusive", "thresholds", "iou_tie")
-        found = {name: getattr(self.search.variant.protocol, name) for name in moved}
-        if (aimed := replace(self.base.protocol, **found)) == self.base.protocol:
-            return []
-        old = {repr(scene.documents) for scene in self.plan.drawn}
-        return [s for s in replace(self.plan, protocol=aimed).drawn if repr(s.documents) not in old]
+    def _on_large_scenes(self) -> None:
+        """Ask ever larger scenes, until one differs, fails, or would take too long to identify."""
+        if not self._may_go_on(self._main.compared):
+            return
+        for scene, larger in itertools.zip_longest(self.plan.large, self.plan.large[1:]):
+            start = time.monotonic()
+            left = self._confirm([scene])
+            if not larger or not self._may_go_on(left) or scene in self._main.failed:
+                return
+            # Much published code is quadratic in the number of boxes.
+            seconds = (time.monotonic() - start) * (larger.size() / scene.size()) ** 2
+            if self.candidates and seconds > 3 * self.comparison.evaluator.timeout:
+                self.not_covered.append("the largest scenes, on which it would be slow")
+                self._asked.update(self.plan.large)
+                return
 
-    def _conclude(self) -> None:
+    def _may_go_on(self, scenes: Sequence[Scene]) -> bool:
+        """Whether these scenes leave nothing unexplained, other than a match on a threshold.
+
+        Such a difference would show again in each further scene, and teach nothing.
+        """
+        diagnosis = self._diagnosis([])
+        for scene in filter(diagnosis.left, scenes):
+            off = off_the_thresholds(diagnosis.variant, scene)
+            if diagnosis.differs("", off) is not False:
+                return False
+        return self._is_evidence() and not self.comparison.hangs
+
+    def _causes(self, *, odd: bool) -> list[Cause]:
+        """The assembled causes that only odd input shows, or all the others."""
+        causes = causes_of(self.assembly.variant)
+        return [cause for cause in causes if (subject_of(cause) in ODD_SUBJECTS) == odd]
+
+    def _conclude(self, diagnosis: Diagnosis, causes: Sequence[Cause], run: Scene) -> None:
+        """Turn the main group's differences and failures into findings."""
+        wrong = list(filter(diagnosis.left, diagnosis.scenes)) if self.obstacle else []
         if self._history:
             self.invariants["asking-again"] = False
-            wrong = [s for s in self._main.compared if self.oracle.wrong(self.base, s)]
-            self.findings.append(self._unsteady(self._history, [*wrong, *self._main.failed]))
-        else:
-            vectors = set(self.plan.vectors)
-            self.findings += diagnose(self.search, self._main.compared, vectors, self._symptom)
-            self.findings += crashes(self.oracle, self._main)
-        self.groups["main"] = self._main.counts()
-
-    def _unsteady(self, history: History, counted: Sequence[Scene]) -> Finding:
-        scene, earlier, trigger = history
-        if isinstance(answer := self.oracle.ask(scene), Failure):
-            crash = crash_finding(answer, scene, len(counted) or 1)
-            return replace(crash, trigger=trigger, earlier=earlier)
-        search = CauseSearch(self.oracle, self.base, [])
-        _, metric, family = (search.differences(scene) or self.search.differences(scene))[0]
-        names, vectors = (f"unexplained-{family}",), set(self.plan.vectors)
-        words = {"explanation": UNSTEADY, "trigger": trigger, "earlier": earlier}
-        counted = counted or [scene]
-        shown = finding_on(
-            search, scene, metric, names, counted, vectors, kind="unexplained", **words
-        )
-        return replace(shown, invariants=("asking-again",))
-
-    def _agreed(self) -> list[Scene]:
-        listed = (s for s in self._main.compared if "unlisted-class" not in s.features())
-        return [scene for scene in listed if not self.search.differences(scene)]
-
-    def _finer_than_means(self, busy: Sequence[Scene], odd_input: bool) -> None:
-        if not self._is_telling():
+            self.findings.append(
+                self._unsteady(diagnosis, self._history, [*wrong, *self._main.failed])
+            )
             return
-        oracle, variant = self.oracle, self.search.variant
-        scenes, tolerance = self._agreed(), oracle.tolerance
-        self._add(finer_findings(oracle.evaluator, variant, scenes, tolerance, odd_input=odd_input))
-        answered = [scene for scene in busy if oracle.actual(scene)]
-        if history := stale_objects(oracle, self.base, answered):
-            self.findings.append(self._unsteady(history, ()))
-        # A function may change the copy that it is given, so by default that is no finding.
-        elif history := changed_input(oracle, self.base, answered):
-            if self.plan.thorough:
-                self.findings.append(self._unsteady(history, ()))
-            else:
-                words = "a second call on the same objects, which differs: it changes its input"
-                self.not_covered.append(f"{words} (--thorough)")
+        if self.obstacle and wrong:
+            scene, name, family = diagnosis.left(min(wrong, key=Scene.size))[0]
+            cause, gap = f"unexplained-{family}", unexplained_gap(self.comparison, self.base, run)
+            self.findings.append(
+                diagnosis.finding(
+                    scene, name, [cause], wrong, self.obstacle, kind="unexplained", effect=gap
+                )
+            )
+        elif diagnosis.scenes:
+            self.findings += findings_of_causes(diagnosis, self.assembly, causes, run)
+            self.findings += other_findings(diagnosis, self.assembly, run)
+        self.findings += failure_findings(self.comparison, self._main)
 
-    def _add(self, probed: Probed) -> None:
-        self.findings += probed.findings
-        self.covered += probed.covered
-        self.not_covered += probed.not_covered
-        self.groups["main"] = with_probed(self.groups["main"], probed)
+    def _unsteady(
+        self, diagnosis: Diagnosis, history: History, counted: Sequence[Scene]
+    ) -> Finding:
+        """The finding that an answer depends on the calls before it."""
+        scene, earlier, trigger = history
+        if isinstance(self.comparison.ask(scene), Failure):
+            crash = crash_finding(self.comparison, scene, len(counted) or 1)
+            return replace(crash, trigger=trigger, earlier=earlier)
+        name = (self.comparison.wrong(self.base, scene) or self.comparison.metrics)[0]
+        return diagnosis.finding(
+            scene,
+            name,
+            [f"unexplained-{self.comparison.family(self.base, scene, name)}"],
+            counted or [scene],
+            UNSTEADY,
+            kind="unexplained",
+            trigger=trigger,
+            earlier=earlier,
+            invariants=("asking-again",),
+        )
 
-    def _state_limits(self, odd_input: bool) -> None:
-        asked = set(self._asked)
-        if not self.plan.is_short and not self._main.skipped and self._is_telling():
+    def _beyond_the_means(
+        self, diagnosis: Diagnosis, busy: Sequence[Scene], *, odd_input: bool
+    ) -> None:
+        """Compare a drop-in's arrays, and call a function again on objects that it has seen."""
+        if not self._is_evidence():
+            return
+        comparison, variant = self.comparison, self.assembly.variant
+        listed = (s for s in diagnosis.scenes if "unlisted-class" not in s.features())
+        right = [scene for scene in listed if not comparison.wrong(variant, scene)]
+        done = check_cells(
+            comparison.evaluator, variant, right, comparison.tolerance, odd_input=odd_input
+        )
+        self.findings += done.findings
+        self.covered += done.covered
+        self.not_covered += done.not_covered
+        self.groups["main"] = Gathered()
+        self.groups["main"].include(self._main)
+        self.groups["main"].include(done.scenes)
+        if history := stale_objects(
+            comparison, variant, [scene for scene in busy if scene in right]
+        ):
+            self.findings.append(self._unsteady(diagnosis, history, ()))
+
+    def _state_limits(self, *, odd_input: bool) -> None:
+        """List what this check did not cover."""
+        plan, comparison = self.plan, self.comparison
+        if not plan.is_short and not self._main.skipped and self._is_evidence():
             self.covered.append("the edges of every field, alone and in pairs")
-        lacking = [n for n in metrics_of(self.base.protocol) if n not in self.oracle.reported]
+        lacking = [n for n in metrics_of(self.base.protocol) if n not in comparison.reported]
+        unsupported = sorted(comparison.evaluator.unsupported)
         limits = {
             f"the metrics that it does not give: {' '.join(lacking)}": bool(lacking),
-            "most pairs of fields, and large counts, since --scenes is below its default": (
-                self.plan.is_short
+            "every small scene, most pairs of fields, and large counts, since"
+            f" {option('scenes')} is below its default": plan.is_short,
+            "the larger scenes, which wait until what is unexplained or fails is fixed": (
+                not self._asked.issuperset(plan.large)
             ),
-            "the larger scenes, which wait until what is found is fixed": not self.plan.is_short
-            and not (self._may_go_on() and self.plan.large[-1] in asked)
-            and bool(self.findings),
-            "detections of a class that the truth does not list, which it refuses": (
+            "every small scene": not plan.is_short and self.small is None,
+            "detections of a class that the ground truth does not list, which it refuses": (
                 self._main.refused
             ),
-            f"the features {', '.join(sorted(self.oracle.evaluator.unsupported))}": bool(
-                self.oracle.evaluator.unsupported
+            f"the features {', '.join(unsupported)}": bool(unsupported),
+            "overlaps that tie or lie on a threshold, which rounding decides; concave polygons": (
+                self.base.protocol.shape == "polygon"
             ),
-            CLIPPED: self.base.protocol.shape == "polygon",
-            ODD: not odd_input,
-            RARE: not self.plan.thorough,
-            NEVER: True,
+            "odd input, such as annotation id 0, text ids or no detections"
+            f" ({option('odd_input', True)})": not odd_input,
+            f"negative ids, ids past 2^53, and larger counts ({option('thorough', True)})": (
+                not plan.thorough
+            ),
+            "boxes of negative size, NaN, and areas above 1e10": True,
         }
         self.not_covered += [words for words, applies in limits.items() if applies]
 
-    def _on_odd_input(self) -> None:
-        odd = gather(self.oracle, self.plan.odd)
-        self.groups["odd-input"] = odd.counts()
-        if self._history:
+    def _on_odd_input(self, of_base: Plan, run: Scene) -> None:
+        """Ask about odd input, and report what the main group has not shown already."""
+        probed = (s for p, q in self.assembly.questions.items() if p.is_odd_input for s in q.scenes)
+        odd = self.groups["odd-input"] = gather(self.comparison, [*of_base.odd, *probed])
+        if self.obstacle:
             return
-        evidence = odd.compared + self.search.evidence
-        search = CauseSearch(self.oracle, self.search.variant, evidence)
-        if not self._symptom:
-            search.explain(odd.compared)
-        found = diagnose(search, odd.compared, set(self.plan.vectors), self._symptom)
-        main = {finding.cause for finding in self.findings}
-        for finding in found + crashes(self.oracle, odd):
-            if finding.cause not in main:
+        diagnosis, main = self._diagnosis(odd.compared, of_base.vectors), self.findings[:]
+        for finding in [
+            *findings_of_causes(diagnosis, self.assembly, self._causes(odd=True), run),
+            *other_findings(diagnosis, self.assembly, None),
+            *failure_findings(self.comparison, odd),
+        ]:
+            if all(finding.cause != known.cause for known in main):
                 self.findings.append(replace(finding, group="odd-input"))
-
-
-def with_probed(counts: Tally, probed: Probed) -> Tally:
-    """The counts of a group, with those of a further pass."""
-    skipped = dict(probed.skipped + Counter(counts.skipped))
-    compared, failed = counts.compared + probed.compared, counts.failed + probed.failed
-    return Tally(compared=compared, failed=failed, skipped=skipped)

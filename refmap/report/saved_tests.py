@@ -10,15 +10,17 @@ from textwrap import fill
 
 from refmap.analysis.variants.variant import Variant
 from refmap.kernel.evaluate import metrics_of
-from refmap.oracle import adapters
-from refmap.oracle.findings import CheckReport, Finding
+from refmap.oracle import adapters, harness
+from refmap.oracle.findings import OVERWRITES_INPUT, CheckReport, Finding
 from refmap.oracle.harness.answers import COCO_METRICS
 from refmap.oracle.harness.evaluators import TIMEOUT, command_words, patience
 from refmap.oracle.scenes.scene import Scene
-from refmap.oracle.stages.differences import expected_arrays
+from refmap.oracle.stages.arrays import expected_arrays
 from refmap.report.terminal.console import plain
 
 START_UP = 60  # seconds more than a check allows, since the test starts the evaluator too
+
+WATCHED_CALL = 'request.pop("truth"), request.pop("detections"), **request'
 
 TEST = Template('''\
 $comments
@@ -74,6 +76,8 @@ def answers():
     assert len(printed) == lines.count("\\n"), f"{printed} is not one line for each request"
     return [json.loads(line) for line in printed]""")
 BY_NAME = Template("""\
+    if not hasattr(answer, "keys") and not getattr(answer, "ndim", type(answer) in (list, tuple)):
+        answer = {"AP": answer}
     if not hasattr(answer, "keys"):
         names = $coco if len(answer) == 12 else $names
         answer = dict(zip(names, answer, strict=True))
@@ -98,7 +102,7 @@ def saved_test(
     scene, request = Scene(finding.truth, finding.detections), dict(finding.request or {})
     if "stage" not in request:
         request = {"truth": finding.truth, "detections": finding.detections, **request}
-    modules, call = [], "function(**request)"
+    modules, call, watching = [], "function(**request)", ""
     if command is not None:
         ask = ASK_COMMAND.substitute(words=repr(command_words(command)))
     else:
@@ -114,6 +118,9 @@ def saved_test(
             modules, call = ["stage"], "call_stage(function, request)"
         elif modules and (params := adapters.task_params(report.protocol)):
             request.setdefault("params", params)
+        if finding.cause == OVERWRITES_INPUT:
+            watching = "\nCHANGES = []\n" + files(harness).joinpath("watch.py").read_text("utf-8")
+            made, call = f"watched({made}, CHANGES)", call.replace("**request", WATCHED_CALL)
         ask = ASK_FUNCTION.substitute(function=made, call=call)
     earlier, requests = dict(finding.earlier or {}), ["yield REQUEST"]
     if earlier.pop("in_place", False):
@@ -130,13 +137,14 @@ def saved_test(
         tolerance=report.tolerance,
         seconds=START_UP + TIMEOUT * patience(scene),
         requests="\n".join(f"    {line}" for line in requests),
-        sources="".join(map(_source, modules)),
+        sources="".join(map(_source, modules)) + watching,
         ask=ask,
         assertions="\n".join(_assertions(report, finding, scene)),
     )
 
 
 def _comments(report: CheckReport, finding: Finding) -> str:
+    """The comment at the head of a saved test, which says what was found."""
     title = f"{report.evaluator} against {report.protocol_name}: {finding.cause}"
     lines = [
         f"Found by `refmap check`. {title}",
@@ -152,7 +160,7 @@ def _comments(report: CheckReport, finding: Finding) -> str:
 
 
 def _literal(value: object, indent: str = "") -> str:
-    """Python source, with one record or row on each line."""
+    """A value as Python source, with one record or row on each line."""
     inner = indent + "    "
     if (
         isinstance(value, dict)
@@ -168,9 +176,13 @@ def _literal(value: object, indent: str = "") -> str:
 
 
 def _assertions(report: CheckReport, finding: Finding, scene: Scene) -> list[str]:
+    """The lines of a saved test that hold the answer to the expected value."""
+
     def close(expected: object) -> str:
         return f"pytest.approx({expected!r}, rel=0, abs=TOLERANCE)"
 
+    if finding.cause == OVERWRITES_INPUT:
+        return ["    assert CHANGES == []"]
     if finding.request is None:
         named = BY_NAME.substitute(coco=list(COCO_METRICS), names=list(metrics_of(report.protocol)))
         if finding.metric is None:

@@ -27,7 +27,7 @@ from refmap.oracle.adapters.drop_in import DropIn
 from refmap.oracle.check import TOLERANCE
 from refmap.oracle.diagnosis.comparison import Oracle
 from refmap.oracle.harness.evaluators import open_evaluator
-from refmap.oracle.scenes.coverage import Plan
+from refmap.oracle.plan import Plan
 from refmap.oracle.stages import probe
 from refmap.oracle.stages.cells import aimed_at_trials
 from refmap.oracle.stages.probes import finer_findings

@@ -2,7 +2,7 @@
 
 import pytest
 
-from refmap.oracle.diagnosis.causes import comparable
+from refmap.oracle.causes import comparable
 from refmap.protocols import COCO
 from tests.oracle.planted import causes, faulty, patient_check, planted
 

@@ -15,8 +15,8 @@ from refmap.analysis.variants.mistakes import MISTAKES
 from refmap.analysis.variants.variant import single_changes
 from refmap.conventions import CONVENTIONS
 from refmap.lookup import get_protocol
+from refmap.oracle.causes import label
 from refmap.oracle.check import check
-from refmap.oracle.diagnosis.causes import label
 from refmap.oracle.scenes.generate import AIMS
 from refmap.reference import overlap
 from refmap.reference.matching import Decision, unmatched_outcome

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 import refmap
-from refmap.oracle.scenes.coverage import Plan
+from refmap.oracle.plan import Plan
 from refmap.protocols import COCO, VOC2012
 from tests.oracle.planted import causes, faulty, patient_check, planted, quick
 

@@ -1,5 +1,6 @@
 """``refmap check``."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -7,23 +8,23 @@ import click
 
 from refmap.cli.options import PATH, choose, iou_option, json_option, protocol_option, set_option
 from refmap.formats.output import check_folder
-from refmap.lookup import UNNAMED
 from refmap.oracle.adapters import ADAPTERS
 from refmap.oracle.check import SCENES, TOLERANCE, check
-from refmap.oracle.findings import CheckReport, NothingComparedError
+from refmap.oracle.findings import ANY_TIE_ORDER, NEAR_THRESHOLD, CheckReport, NothingComparedError
 from refmap.oracle.harness.evaluators import TIMEOUT
 from refmap.oracle.scenes.scene import FEATURES
-from refmap.oracle.stages.probes import STAGES
+from refmap.oracle.stages.passes import STAGES
 from refmap.report.documents import to_json
+from refmap.report.saved_check import PROTOCOL_FILE, check_document, save_check
 from refmap.report.terminal.console import progress, tell
-from refmap.report.terminal.findings import check_document, print_check, save_check
+from refmap.report.terminal.findings import print_check
 
 
 @click.command("check", context_settings={"show_default": True})
 @click.option(
     "--function",
     metavar="MODULE:NAME",
-    help="A function of a COCO truth dict and result list, importable from the current folder.",
+    help="A function of a COCO ground-truth dict and result list, in the current folder.",
 )
 @click.option("--command", metavar="CMD", help="A program that answers each JSON line with one.")
 @click.option(
@@ -41,11 +42,13 @@ from refmap.report.terminal.findings import check_document, print_check, save_ch
 @protocol_option
 @set_option
 @iou_option
-@click.option("--identify", is_flag=True, help="Find the nearest named protocol, and check that.")
+@click.option(
+    "--identify", is_flag=True, help="Say which mAP it computes, from the nearest protocol."
+)
 @click.option("--odd-input", is_flag=True, help="Also try id 0, repeated ids, no detections, etc.")
 @click.option("--thorough", is_flag=True, help="More scenes, larger counts and rarer values.")
 @click.option("--seed", default=0, help="Another seed gives other scenes.")
-@click.option("--scenes", default=SCENES, help="Aimed scenes; fewer also cuts the rest short.")
+@click.option("--scenes", default=SCENES, help="Generated scenes; fewer also cuts the rest short.")
 @click.option("--tolerance", default=TOLERANCE, help="The largest difference that is no finding.")
 @click.option("--timeout", default=TIMEOUT, help="Seconds to wait for the answer to a small scene.")
 @click.option(
@@ -60,7 +63,7 @@ from refmap.report.terminal.findings import check_document, print_check, save_ch
     "--save",
     type=PATH,
     metavar="FOLDER",
-    help="Write the findings, their scenes, and a test for each.",
+    help="Write its protocol, the findings, their scenes, and a test for each.",
 )
 @click.option("--draw", is_flag=True, help="With --save, also draw each scene as SVG.")
 @click.option("--replay", type=PATH, metavar="FOLDER", help="Ask only about saved findings.")
@@ -68,14 +71,14 @@ from refmap.report.terminal.findings import check_document, print_check, save_ch
 def command(
     function: str | None,
     adapter: str | None,
-    protocol: str,
+    protocol: str | None,
     settings: tuple[str, ...],
     save: Path | None,
     draw: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Test another evaluator, and name the cause of each difference.
+    """Say which mAP an evaluator computes, and name the cause of each difference.
 
     Give one of --function, --command, --cocoeval and --adapter. Exit status: 0 if it agrees, 1 if
     it diverges, 2 if nothing was compared.
@@ -86,11 +89,11 @@ def command(
         )
     if draw and save is None:
         raise click.UsageError("--draw needs --save FOLDER, to say where the pictures go")
-    context = click.get_current_context()
-    if context.get_parameter_source("protocol") is click.core.ParameterSource.DEFAULT:
-        chooses_itself = options["identify"] or options["replay"]
-        protocol = ADAPTERS[adapter].protocol if adapter and not chooses_itself else UNNAMED
-    chosen = choose(protocol, settings, None, exact=False).protocol if settings else protocol
+    if protocol is None and adapter and not (options["identify"] or options["replay"]):
+        protocol = ADAPTERS[adapter].protocol
+    chosen = (
+        choose(protocol or "coco", settings, None, exact=False).protocol if settings else protocol
+    )
     if save is not None:
         check_folder(save)
 
@@ -99,6 +102,8 @@ def command(
             ways = {way: options[way] for way in ("command", "cocoeval")}
             save_check(report, save, draw=draw, function=adapter or function, **ways)
             tell(f"saved in {save}; ask about these scenes again with --replay")
+            if report.identified:
+                tell(_on_the_protocol(report, save / PROTOCOL_FILE))
         if as_json:
             print(to_json(check_document(report)))
         else:
@@ -112,4 +117,15 @@ def command(
             show(error.report)
         raise
     show(report)
-    context.exit(0 if report.verdict == "agrees" else 1)
+    click.get_current_context().exit(0 if report.verdict == "agrees" else 1)
+
+
+def _on_the_protocol(report: CheckReport, file: Path) -> str:
+    """A notice on what the saved protocol reproduces, and on what no protocol can."""
+    words = f"--protocol {shlex.quote(str(file))} gives the evaluator's numbers"
+    beyond = [
+        finding.cause
+        for finding in report.findings
+        if finding.kind == "unexplained" or finding.cause in (ANY_TIE_ORDER, NEAR_THRESHOLD)
+    ]
+    return f"{words}, apart from {', '.join(dict.fromkeys(beyond))}" if beyond else words

@@ -1,7 +1,7 @@
 """The file in which an implementer lists the deviations that they accept, each with its reason."""
 
 import os
-from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -9,6 +9,8 @@ import msgspec
 
 from refmap.exceptions import InputError
 from refmap.formats.files import read
+from refmap.oracle.findings import CheckReport, Finding
+from refmap.oracle.scenes.scene import ODD_FEATURES
 
 SHAPE = (
     '{"format": "refmap-deviations", "format_version": 1,'
@@ -24,10 +26,6 @@ class Deviations(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     vectors: dict[str, str] = {}
     causes: dict[str, str] = {}
 
-    def stale_causes(self, found: Iterable[str]) -> list[str]:
-        """The accepted causes that are not among those found. Each must fail the run."""
-        return sorted(self.causes.keys() - set(found))
-
 
 def read_deviations(path: str | os.PathLike[str] | None) -> Deviations:
     """The deviations in a file; with no file, none."""
@@ -42,3 +40,30 @@ def read_deviations(path: str | os.PathLike[str] | None) -> Deviations:
         if not reason.strip():
             raise InputError(f"{path}: {name!r} has no reason; say why the deviation is accepted")
     return deviations
+
+
+def with_deviations(report: CheckReport, deviations: Deviations, *, is_whole: bool) -> CheckReport:
+    """The report with each accepted finding marked, and the stale and too broad entries listed.
+
+    A name that begins with ``unexplained`` stands for any difference of its kind, known or not, so
+    it excuses nothing. Only a check that ``is_whole`` can tell that an entry is stale.
+    """
+    too_broad = tuple(name for name in deviations.causes if name.startswith("unexplained"))
+    reasons = {name: why for name, why in deviations.causes.items() if name not in too_broad}
+
+    def reason(finding: Finding) -> str | None:
+        return next((reasons[n] for n in (finding.cause, *finding.causes) if n in reasons), None)
+
+    def was_looked_for(cause: str) -> bool:
+        """Only odd input shows the causes that are named for it."""
+        return is_whole and (
+            "odd-input" in report.groups or ODD_FEATURES.isdisjoint(cause.split("+"))
+        )
+
+    found = {name for finding in report.findings for name in (finding.cause, *finding.causes)}
+    return replace(
+        report,
+        findings=tuple(replace(finding, accepted=reason(finding)) for finding in report.findings),
+        stale=tuple(filter(was_looked_for, sorted(reasons.keys() - found))),
+        too_broad=too_broad,
+    )

@@ -8,11 +8,10 @@ from typing import Any, Literal, NamedTuple
 
 from refmap.exceptions import InputError
 from refmap.lookup import ProtocolLike, named
-from refmap.oracle.check import TOLERANCE
 from refmap.oracle.conformance.deviations import read_deviations
 from refmap.oracle.conformance.vectors import Vector, require_vectors, vectors_for
 from refmap.oracle.harness.answers import Declined, Failure
-from refmap.oracle.harness.evaluators import TIMEOUT, Evaluator, open_evaluator
+from refmap.oracle.harness.evaluators import TIMEOUT, TOLERANCE, Evaluator, open_evaluator
 from refmap.oracle.harness.function import Function
 
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
-from refmap.oracle.diagnosis.comparison import Oracle
+from refmap.oracle.comparison import Comparison
 from refmap.oracle.experiments.trigger import find_trigger
-from refmap.oracle.findings import Finding, Tally
+from refmap.oracle.findings import OVERWRITES_INPUT, Finding, Tally
 from refmap.oracle.harness.answers import Declined, Failure
 from refmap.oracle.scenes.scene import ODD_FEATURES, UNLISTED_CLASS, Scene
 from refmap.oracle.scenes.shapes import is_valid
@@ -37,13 +37,13 @@ class Gathered:
         self.refused |= more.refused
 
     def counts(self) -> Tally:
-        """The counts."""
+        """How many scenes were compared, failed and were skipped."""
         failed, skipped = len(self.failed), dict(self.skipped)
         return Tally(compared=len(self.compared), failed=failed, skipped=skipped)
 
 
 def gather(
-    oracle: Oracle, scenes: Iterable[Scene], advance: Callable[[], None] = lambda: None
+    comparison: Comparison, scenes: Iterable[Scene], advance: Callable[[], None] = lambda: None
 ) -> Gathered:
     """Ask about each scene, unless that would be likely to waste another timeout."""
     group = Gathered()
@@ -51,32 +51,35 @@ def gather(
     answered: list[Scene] = []
     for scene in scenes:
         advance()
-        if reason := _reason_not_to_ask(oracle, group, hung, scene):
+        if reason := _reason_not_to_ask(comparison, group, hung, scene):
             group.skipped[reason] += 1
-        elif isinstance(answer := oracle.ask(scene), Declined):
+        elif isinstance(answer := comparison.ask(scene), Declined):
             group.skipped[f"unsupported: {', '.join(answer.features)}"] += 1
         elif isinstance(answer, Failure) and _may_refuse(answer, scene):
             group.refused = True
         elif isinstance(answer, Failure):
             group.failed[scene] = answer
-            hung += [scene] * (answer.kind == "hang")
+            if answer.kind == "hang":
+                hung.append(scene)
         else:
             answered.append(scene)
     # Only now is it known which metrics it gives at all.
-    if answered and oracle.actual(answered[0]):
-        group.compared = answered
-    elif answered:
+    group.compared = list(filter(comparison.actual, answered))
+    if answered and not group.compared:
         group.skipped["no metric of the protocol in the answer"] += len(answered)
     return group
 
 
 def _may_refuse(failure: Failure, scene: Scene) -> bool:
-    """To raise on a class that the truth does not list is as right as to leave it out."""
+    """To raise on a class that the ground truth does not list is as right as to leave it out."""
     return failure.kind == "crash" and scene.aim == UNLISTED_CLASS
 
 
-def _reason_not_to_ask(oracle: Oracle, group: Gathered, hung: list[Scene], scene: Scene) -> str:
-    never_answered = not oracle.reported
+def _reason_not_to_ask(
+    comparison: Comparison, group: Gathered, hung: list[Scene], scene: Scene
+) -> str:
+    """Why asking about a scene would be likely to waste a timeout or a restart; or ``""``."""
+    never_answered = not comparison.has_answered
     if len(hung) >= (HANGS_IN_A_ROW if never_answered else HANGS_IN_ALL):
         return "too many hangs"
     if never_answered and len(group.failed) >= FAILURES_BEFORE_ANY_ANSWER:
@@ -85,8 +88,10 @@ def _reason_not_to_ask(oracle: Oracle, group: Gathered, hung: list[Scene], scene
     return "like a scene that hung" if any(alike) else ""
 
 
-def crashes(oracle: Oracle, group: Gathered) -> list[Finding]:
-    """One finding for each sort of failure, on a shrunk scene."""
+def failure_findings(
+    comparison: Comparison, group: Gathered, *, overwrites: bool = True
+) -> list[Finding]:
+    """One finding for each sort of failure, and one if the evaluator overwrites its input."""
     sorts: dict[object, list[Scene]] = {}
     for scene, failure in group.failed.items():
         sorts.setdefault((_sort(failure), scene.features() & ODD_FEATURES), []).append(scene)
@@ -95,51 +100,87 @@ def crashes(oracle: Oracle, group: Gathered) -> list[Finding]:
     for place, same in enumerate(commonest):  # two may shrink to one, if odd input did not matter
         start = min(same, key=Scene.size)
         if place < SORTS_SHRUNK:
-            new = _crash(oracle, start, len(same))
+            new = _crash(comparison, start, len(same))
         else:
-            new = crash_finding(group.failed[start], start, len(same))
+            new = crash_finding(comparison, start, len(same))
         old = findings.get(key := (new.cause, _sort(group.failed[start])[1]))
         findings[key] = replace(old, scenes=old.scenes + new.scenes) if old else new
+    overwritten = [scene for scene in group.compared if scene in comparison.overwritten]
+    if overwrites and overwritten:
+        return [*findings.values(), _overwrite(comparison, overwritten)]
     return list(findings.values())
 
 
+def _overwrite(comparison: Comparison, scenes: list[Scene]) -> Finding:
+    """The finding that an evaluator overwrites its input, on a shrunk scene."""
+    scene = shrink(
+        min(scenes, key=Scene.size),
+        lambda each: comparison.answers(each) and each in comparison.overwritten,
+    )
+    return overwrite_finding(comparison, scene, len(scenes))
+
+
+def overwrite_finding(comparison: Comparison, scene: Scene, count: int) -> Finding:
+    """The finding that the evaluator overwrote a part of this scene, and of ``count`` in all."""
+    fields = comparison.faulty_request(scene)
+    explanation = (
+        f"It overwrites its caller's data: {comparison.overwritten[scene]}. Whatever uses the same"
+        " objects next gets wrong numbers. Copy them before changing them."
+    )
+    return Finding(
+        kind="mistake",
+        cause=OVERWRITES_INPUT,
+        causes=(OVERWRITES_INPUT,),
+        explanation="\n".join([explanation, *fields.pop("remarks", ())]),
+        scenes=count,
+        truth=scene.documents[0],
+        detections=scene.documents[1],
+        **fields,
+    )
+
+
 def _sort(failure: Failure) -> tuple[str, str]:
-    """Such as ``crash-IndexError``, and where it was raised. Messages vary with the scene."""
+    """A failure's name, such as ``crash-IndexError``, and the line that raised it."""
     error = re.match(r"[A-Za-z_][\w.]*(?=:)", failure.detail) if failure.kind == "crash" else None
     places = re.findall(r'File ".*", line \d+', failure.detail)
     return f"{failure.kind}-{error.group()}" if error else failure.kind, "".join(places[-1:])
 
 
-def _crash(oracle: Oracle, start: Scene, count: int) -> Finding:
-    first, last_hang = oracle.ask(start), oracle.hangs + HANGS_WHILE_SHRINKING
+def _crash(comparison: Comparison, start: Scene, count: int) -> Finding:
+    """The evaluator's failure on a scene as a finding, shrunk and with its trigger."""
+    first, last_hang = comparison.ask(start), comparison.hangs + HANGS_WHILE_SHRINKING
     assert isinstance(first, Failure)
 
     def shows(scene: Scene) -> bool | None:
-        if oracle.hangs >= last_hang or not is_valid(scene, oracle.protocol):
+        if comparison.hangs >= last_hang or not is_valid(scene, comparison.protocol):
             return None
-        answer = oracle.ask(scene)
+        answer = comparison.ask(scene)
         if isinstance(answer, Failure) and _sort(answer) == _sort(first):
             return True
         return False if isinstance(answer, dict) else None
 
     scene = shrink(start, shows, SHRINKING_ATTEMPTS)
-    failure = oracle.ask(scene)
+    failure = comparison.ask(scene)
     assert isinstance(failure, Failure)
     # Between an id that works and one that exhausts the memory lie those that just fill it.
     bisect = not re.search("memory|alloc|signal 9", failure.detail, re.IGNORECASE)
-    trigger = find_trigger(scene, shows, bisect=bisect).sentences
-    return replace(crash_finding(failure, scene, count), trigger=trigger)
+    trigger = find_trigger(scene, shows, comparison.protocol, bisect=bisect).sentences
+    return replace(crash_finding(comparison, scene, count), trigger=trigger)
 
 
-def crash_finding(failure: Failure, scene: Scene, count: int) -> Finding:
-    """A failure as a finding."""
-    name = "+".join([_sort(failure)[0], *sorted(scene.features() & ODD_FEATURES)])
+def crash_finding(comparison: Comparison, scene: Scene, count: int) -> Finding:
+    """The evaluator's failure on a scene, as a finding that stands for ``count`` scenes."""
+    failure, fields = comparison.ask(scene), comparison.faulty_request(scene)
+    assert isinstance(failure, Failure)
+    odd = () if fields else sorted(scene.features() & ODD_FEATURES)
+    name = "+".join([_sort(failure)[0], *odd])
     return Finding(
         kind="crash",
         cause=name,
         causes=(name,),
-        explanation=failure.detail,
+        explanation="\n".join([failure.detail, *fields.pop("remarks", ())]),
         scenes=count,
         truth=scene.documents[0],
         detections=scene.documents[1],
+        **fields,
     )

@@ -6,18 +6,22 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple, TypeAlias
 
-from refmap.oracle.experiments.bisection import boundary
-from refmap.oracle.scenes.plainer import (
-    MARGIN,
+from refmap.analysis.variants.fitting import boundary
+from refmap.conventions import Protocol
+from refmap.oracle.scenes.edits.boxes import MARGIN, ORDINARY_SIDES, longest
+from refmap.oracle.scenes.edits.records import plain_scores
+from refmap.oracle.scenes.overlaps import best_truths, is_movable, overlapping
+from refmap.oracle.scenes.scene import (
+    KEYS,
     NOUNS,
-    ORDINARY_SIDES,
-    best_truths,
-    box_iou,
-    is_movable,
-    longest,
-    plain_scores,
+    Scene,
+    box_area,
+    extent,
+    framed,
+    moved,
+    scaled,
+    short,
 )
-from refmap.oracle.scenes.scene import KEYS, Scene, box_area, extent, framed, moved, scaled, short
 
 Differs: TypeAlias = Callable[[Scene], bool | None]  # None if there is no answer to compare
 
@@ -35,13 +39,13 @@ class Quantity(NamedTuple):
     shown: Callable[[float], str] = lambda value: f"{value:,.9g}"
 
 
-def limits(scene: Scene, differs: Differs) -> Iterator[str]:
+def limits(scene: Scene, differs: Differs, protocol: Protocol) -> Iterator[str]:
     """For each number that the difference depends on, the last value with it and the first not."""
     quantities = [*_ids(scene), *_scores(scene)]
     if is_movable(scene):
         quantities += [*_places(scene), *_sides(scene)]
         if scene.box_count() <= FEW_BOXES:
-            quantities += [*_areas(scene), *_overlap(scene), *_distances(scene)]
+            quantities += [*_areas(scene), *_overlap(scene, protocol), *_distances(scene)]
     for name, value, usual_values, scene_at, digits, shown in quantities:
 
         def is_odd(number: float, scene_at: Callable[[float], Scene] = scene_at) -> bool | None:
@@ -54,10 +58,13 @@ def limits(scene: Scene, differs: Differs) -> Iterator[str]:
                 yield f"differs only where {name} is {shown(value)}"
                 continue
             for usual, odd in ends:
-                yield f"agrees where {name} is {shown(usual)}, and differs at {shown(odd)}"
+                show = repr if shown(usual) == shown(odd) else shown
+                yield f"agrees where {name} is {show(usual)}, and differs at {show(odd)}"
 
 
 def _ids(scene: Scene) -> Iterator[Quantity]:
+    """The largest image, class and annotation id of a scene, where it is larger than need be."""
+
     def with_id(table: str, old: int, new: float) -> Scene:
         return scene.renumbered(table, {old: new})
 
@@ -80,6 +87,7 @@ def _ids(scene: Scene) -> Iterator[Quantity]:
 
 
 def _scores(scene: Scene) -> Iterator[Quantity]:
+    """The lowest score, the highest one and the smallest gap, where they are not ordinary."""
     scores = sorted({found["score"] for found in scene.detections}, reverse=True)
     plain = plain_scores(len(scores))
     if scores == plain:
@@ -108,6 +116,7 @@ def _scores(scene: Scene) -> Iterator[Quantity]:
 
 
 def _places(scene: Scene) -> Iterator[Quantity]:
+    """The least or the largest x and y of a scene, which are set by moving all its boxes."""
     left, top, right, bottom = extent(scene)
 
     def shifted(axis: int, old: float, new: float) -> Scene:
@@ -124,6 +133,7 @@ def _places(scene: Scene) -> Iterator[Quantity]:
 
 
 def _sides(scene: Scene) -> Iterator[Quantity]:
+    """The largest width and height of a scene, where they are tiny or huge."""
     left, top = (int(start) for start in extent(scene)[:2])
 
     def stretched(axis: int, side: float) -> Scene:
@@ -144,7 +154,7 @@ def _sides(scene: Scene) -> Iterator[Quantity]:
 
 
 def _areas(scene: Scene) -> Iterator[Quantity]:
-    """The sizes that decide between small, medium and large."""
+    """The areas that put an object, or an unmatched detection, in one size range or another."""
 
     def with_area(row: int, area: float) -> Scene:
         return scene.with_row("annotations", row, {**scene.truths[row], "area": area})
@@ -156,11 +166,12 @@ def _areas(scene: Scene) -> Iterator[Quantity]:
 
     for row, truth in enumerate(scene.truths):
         if "area" in truth:
-            area, name = float(truth["area"]), f"the stated area of truth {row + 1}"
+            area, name = float(truth["area"]), f"the stated area of ground-truth box {row + 1}"
             near = (area - 2 if area > 2 else area, area + 2)
             yield Quantity(name, area, near, partial(with_area, row), 8)
+    met = best_truths(scene) or {}
     for row, found in enumerate(scene.detections):
-        if (area := box_area(found)) > 2 and not any(box_iou(found, t) for t in scene.truths):
+        if (area := box_area(found)) > 2 and row not in met:
             name = f"the area of detection {row + 1}"
             yield Quantity(name, float(area), (area - 2, area + 2), partial(with_size, row), 8)
 
@@ -177,26 +188,27 @@ def _distances(scene: Scene) -> Iterator[Quantity]:
         a, b = scene.detections[row]["bbox"], scene.truths[truth]["bbox"]
         by = a[axis] + a[axis + 2] / 2 - b[axis] - b[axis + 2] / 2
         if abs(by) > FAR_APART:
-            name = f"the distance in {'xy'[axis]} from detection {row + 1}'s centre to its truth's"
+            name = f"the distance in {'xy'[axis]} from detection {row + 1}'s centre to its object's"
             yield Quantity(name, abs(by), (0.0,), partial(slid, row, axis, by), 3)
 
 
-def _overlap(scene: Scene) -> Iterator[Quantity]:
-    """With one pair, its IoU: the detection becomes a part of the truth."""
-    met = [
-        (row, truth)
-        for (row, found), truth in itertools.product(enumerate(scene.detections), scene.truths)
-        if 0 < box_iou(found, truth) < 1 and not truth.get("iscrowd")
-    ]
-    if len(met) != 1 or len(scene.truths) != 1:
+def _overlap(scene: Scene, protocol: Protocol) -> Iterator[Quantity]:
+    """The IoU of a scene's only pair, which is set by making the detection a part of the object."""
+    if protocol.shape != "box" or len(scene.truths) != 1 or scene.truths[0].get("iscrowd"):
         return
-    ((row, truth),) = met
-    x, y, w, h = truth["bbox"]
+    pairs, extra = overlapping(scene, protocol), int(protocol.pixel_inclusive)
+    if len(pairs.overlap) != 1 or pairs.overlap[0] >= 1:
+        return
+    row, now, (x, y, w, h) = (
+        int(pairs.detection[0]),
+        float(pairs.overlap[0]),
+        scene.truths[0]["bbox"],
+    )
 
-    def with_overlap(share: float) -> Scene:
-        box = [x, y, w * share, h]
+    def with_overlap(iou: float) -> Scene:
+        box = [x, y, (w + extra) * iou - extra, h]
         return scene.with_row("detections", row, {**scene.detections[row], "bbox": box})
 
-    now = box_iou(scene.detections[row], truth)
     near = (max(round(now - 0.03, 2), 1e-3), min(round(now + 0.03, 2), 1))
-    yield Quantity("the IoU", now, near, with_overlap, 11, "{:.12g}".format)
+    name = "the IoU, with the +1," if extra else "the IoU"
+    yield Quantity(name, now, near, with_overlap, 11, "{:.12g}".format)

@@ -4,39 +4,44 @@ import itertools
 from collections.abc import Iterable
 from random import Random
 
-import numpy as np
-
 from refmap.analysis.variants.variant import Variant
-from refmap.kernel.pairs import find_pairs
-from refmap.oracle.diagnosis.comparison import Oracle
+from refmap.oracle.comparison import Comparison, MetricComparison
 from refmap.oracle.scenes.builder import SceneBuilder
-from refmap.oracle.scenes.plainer import is_movable
+from refmap.oracle.scenes.overlaps import is_movable, overlapping
 from refmap.oracle.scenes.scene import Scene
 
-SINGLE_ERROR = 2.0**-22  # a few roundings of a single, relative to its size
-DOUBLE_ERROR = 1e-15  # likewise of a double
+FLIP = "An IoU is within rounding of a threshold, and the match goes the other way."
+FLOAT32_ERROR = 2.0**-22  # a few roundings in float32, relative to the number
+FLOAT64_ERROR = 1e-15  # likewise in float64
 SLACK = 1e-5  # room for a small constant in the union, relative to a side
 
 
-def is_flip(oracle: Oracle, variant: Variant, scene: Scene, metric: str) -> bool:
-    """Whether the evaluator's value comes of an overlap within a hair of a threshold.
+def is_flip(comparison: Comparison, variant: Variant, scene: Scene, metric: str) -> bool:
+    """Whether the evaluator's value comes of an overlap within rounding of a threshold.
 
-    Moving one side of that detection by a hair must give the evaluator's value in the reference,
+    Moving one side of that detection by that much must give the evaluator's value in the reference,
     and the two must agree once it is off the threshold in either direction.
     """
-    actual = oracle.actual(scene)[metric]
+    if not isinstance(comparison, MetricComparison):
+        return False
+    actual = comparison.actual(scene)[metric]
     near = list(near_a_threshold(variant, scene))[:8]
     for row, side in itertools.product(near, (2, 3)):
         both = [_nudged(scene, {row}, {side: 2 * sign}) for sign in (1, -1)]
-        # One and not both: where a side equals the truth's, either move lowers the overlap.
-        reproduced = sum(oracle.same(oracle.value(variant, s, metric), actual) for s in both) == 1
-        if reproduced and all(oracle.agrees(variant, each, metric) for each in both):
+        # One and not both: where a side equals the ground truth's, either move lowers the overlap.
+        reproduced = (
+            sum(comparison.same(comparison.value(variant, s, metric), actual) for s in both) == 1
+        )
+        is_right = (
+            comparison.answers(s) and not comparison.wrong(variant, s, [metric]) for s in both
+        )
+        if reproduced and all(is_right):
             return True
     return False
 
 
 def left_to_rounding(variant: Variant, scene: Scene) -> list[int]:
-    """The detections whose overlap is off a threshold by no more than doubles can err.
+    """The detections whose overlap is off a threshold by no more than float64 can err.
 
     Whole numbers that give a threshold such as 1/2 exactly leave nothing to round.
     """
@@ -44,12 +49,13 @@ def left_to_rounding(variant: Variant, scene: Scene) -> list[int]:
     for row, (overlap, threshold) in near_a_threshold(variant, scene).items():
         x, y, w, h = box = scene.detections[row]["bbox"]
         is_exact = overlap == threshold and not (16 * threshold) % 1 and not any(v % 1 for v in box)
-        error = DOUBLE_ERROR * max((abs(x) + w) / w, (abs(y) + h) / h)
-        rows += [row] * (not is_exact and abs(overlap - threshold) <= error)
+        error = FLOAT64_ERROR * max((abs(x) + w) / w, (abs(y) + h) / h)
+        if not is_exact and abs(overlap - threshold) <= error:
+            rows.append(row)
     return rows
 
 
-def has_exact_thresholds(oracle: Oracle, variant: Variant) -> bool:
+def has_exact_thresholds(comparison: MetricComparison, variant: Variant) -> bool:
     """Whether plain pairs just beside a threshold are matched rightly, as no constant would let."""
     protocol = variant.protocol
     threshold, extra = protocol.thresholds[0], protocol.pixel_inclusive
@@ -57,41 +63,43 @@ def has_exact_thresholds(oracle: Oracle, variant: Variant) -> bool:
         builder = SceneBuilder(Random(0), protocol)
         builder.truth([0, 0, 16 - extra, 8 - extra])
         builder.detect([0, 0, max(16 * (threshold + off) - extra, 0.01), 8 - extra])
-        if oracle.wrong(variant, builder.scene("beside-threshold")):
+        if comparison.wrong(variant, builder.scene("beside-threshold")):
             return False
     return True
 
 
 def off_the_thresholds(variant: Variant, scene: Scene, *, only_rounding: bool = False) -> Scene:
-    """The scene with each detection that is within a hair of a threshold moved off it."""
+    """The scene with each detection that is within rounding of a threshold moved off it."""
     rows = (left_to_rounding if only_rounding else near_a_threshold)(variant, scene)
     return _nudged(scene, rows, {2: 7, 3: 3})
 
 
-def _hair(box: list[float]) -> float:
+def _slack(box: list[float]) -> float:
+    """The length by which float32 or a small constant can seem to change a side of an xywh box."""
     x, y, w, h = box
-    return SINGLE_ERROR * max(abs(x) + w, abs(y) + h) + SLACK * max(w, h)
+    return FLOAT32_ERROR * max(abs(x) + w, abs(y) + h) + SLACK * max(w, h)
 
 
 def near_a_threshold(variant: Variant, scene: Scene) -> dict[int, tuple[float, float]]:
-    """The detections that a hair's move could take across a threshold, with overlap and that."""
+    """By row, the overlap and the threshold of each detection that rounding could flip."""
     protocol, near = variant.protocol, {}
     if protocol.shape != "box" or not is_movable(scene):
         return {}
-    pairs = find_pairs(scene.dataset(), np.arange(len(scene.detections)), 1e-9, protocol)
+    pairs = overlapping(scene, protocol)
     for row, overlap in zip(pairs.detection.tolist(), pairs.overlap.tolist(), strict=True):
         box = scene.detections[row]["bbox"]
         nearest = min(protocol.thresholds, key=lambda threshold: abs(overlap - threshold))
-        # Where a hair is a good part of the box, the box itself is lost, and that is no flip.
-        if abs(overlap - nearest) * min(box[2:]) <= _hair(box) < 0.01 * min(box[2:]):
+        # Where the slack is a good part of the box, the box itself is lost, and that is no flip.
+        if abs(overlap - nearest) * min(box[2:]) <= _slack(box) < 0.01 * min(box[2:]):
             near[row] = float(overlap), nearest
     return near
 
 
-def _nudged(scene: Scene, rows: Iterable[int], hairs: dict[int, int]) -> Scene:
+def _nudged(scene: Scene, rows: Iterable[int], steps: dict[int, int]) -> Scene:
+    """The scene with some detections resized: ``steps`` maps a place in xywh to so many slacks."""
     detections = list(scene.detections)
     for row in rows:
         old = detections[row]["bbox"]
-        box = [v + hairs[n] * _hair(old) if n in hairs else v for n, v in enumerate(old)]
+        box = [v + steps[n] * _slack(old) if n in steps else v for n, v in enumerate(old)]
         detections[row] = {**detections[row], "bbox": box}
     return scene.changed(detections=detections)

@@ -2,18 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
+from refmap.conventions import Protocol
 from refmap.oracle.experiments.numbers import Differs, limits
-from refmap.oracle.scenes.coverage import most_in_one
-from refmap.oracle.scenes.invariants import transposed, with_empty_image
-from refmap.oracle.scenes.plainer import NOUNS, Edit, best_truths, is_movable, simplifications
-from refmap.oracle.scenes.scene import KEYS, Record, Scene, box_area, extent, framed, with_box
+from refmap.oracle.scenes.edits.table import Edit, edits_of
+from refmap.oracle.scenes.overlaps import best_truths
+from refmap.oracle.scenes.scene import CHEAP, KEYS, NOUNS, PLURALS, Scene, most_in_one
 from refmap.oracle.scenes.shrink import is_a_step
 
 MANY = 5  # from here on, a count is a property of its own
-CHEAP = 3000  # the size of a scene that can be asked about some hundred times
 SCOPES = {
     ("image_id", "category_id"): " in an image and class",
     ("image_id",): " in an image",
@@ -23,64 +21,60 @@ SCOPES = {
 
 
 class Least(NamedTuple):
-    """So many rows of a table, which agree in these keys."""
+    """A condition on a scene: at least so many rows of a table agree in these keys."""
 
     table: str
     keys: tuple[str, ...]
     rows: int
 
     def is_met(self, scene: Scene) -> bool:
-        """Whether a scene has as many."""
+        """Whether a scene has that many such rows."""
         return most_in_one(scene, self.table, *self.keys) >= self.rows
 
 
 class Trigger(NamedTuple):
-    """In words; as the edits that remove the difference; and as the counts that it needs."""
+    """What a difference needs: in words, as the edits that remove it, and as least counts."""
 
     sentences: tuple[str, ...]
-    cures: tuple[Edit, ...]
+    fixes: tuple[Edit, ...]
     counts: tuple[Least, ...]
 
 
-def triggers(scene: Scene, differs: Differs) -> tuple[str, ...]:
-    """Sentences on what a shrunk scene needs to differ. Each reports an experiment."""
-    return find_trigger(scene, differs).sentences
+def find_trigger(
+    scene: Scene, differs: Differs, protocol: Protocol, *, bisect: bool = True
+) -> Trigger:
+    """What a shrunk scene needs for ``differs`` to hold. Each sentence reports an experiment.
 
-
-def find_trigger(scene: Scene, differs: Differs, *, bisect: bool = True) -> Trigger:
-    """The same, with the edits and counts behind the sentences."""
+    Overlaps are quoted as the ``protocol`` measures them. Numbers are moved only with ``bisect``.
+    """
     counts = tuple(_counts(scene, differs))
     boxes = max((least.rows for least in counts if least.table not in KEYS), default=0)
     # So many boxes need some images, which are then no condition of their own.
     counts = tuple(least for least in counts if least.table not in KEYS or 4 * least.rows > boxes)
-    cures = _cures(scene, differs)
-    sentences = [*map(_count_in_words, counts), *(_gone(edit, scene) for edit in cures)]
+    fixes = _simplifying_fixes(scene, differs)
+    sentences = [*map(_count_in_words, counts), *(f"goes away when {e.when}" for e in fixes)]
     if scene.size() <= CHEAP:
-        sentences += limits(scene, differs) if bisect else ()
-        sentences += [_gone(edit, scene) for edit in _probes(scene, differs, bool(counts))]
+        sentences += limits(scene, differs, protocol) if bisect else ()
+        sentences += [f"goes away when {edit.when}" for edit in _other_fixes(scene, differs)]
     sentences += _places_that_meet(scene)
     if not counts:
         sentences.append(_boxes_in_words(scene, differs))
-    return Trigger(tuple(dict.fromkeys(sentences)), cures, counts)
+    return Trigger(tuple(dict.fromkeys(sentences)), fixes, counts)
 
 
-def _gone(edit: Edit, scene: Scene) -> str:
-    return f"goes away when {edit.words.replace('{}', str(edit.detail(scene)))}"
-
-
-def _cures(scene: Scene, differs: Differs) -> tuple[Edit, ...]:
-    """The simplifications that remove it, but for those that only repeat an earlier one."""
-    cures: list[Edit] = []
-    for edit in simplifications(scene):
-        plainer = edit.apply(scene)
-        is_new = all(is_a_step(plainer, cure.apply(plainer)) for cure in cures)
-        if is_new and is_a_step(scene, plainer) and differs(plainer) is False:
-            cures.append(edit)
-    return tuple(cures)
+def _simplifying_fixes(scene: Scene, differs: Differs) -> tuple[Edit, ...]:
+    """The simplifications that remove a difference, but for those that repeat an earlier one."""
+    fixes: list[Edit] = []
+    for edit in filter(lambda edit: edit.simplifies, edits_of(scene)):
+        simpler = edit.apply(scene)
+        is_new = all(is_a_step(simpler, fix.apply(simpler)) for fix in fixes)
+        if is_new and is_a_step(scene, simpler) and differs(simpler) is False:
+            fixes.append(edit)
+    return tuple(fixes)
 
 
 def _counts(scene: Scene, differs: Differs) -> Iterator[Least]:
-    """The long lists from which no row can go."""
+    """The least counts that a difference needs: those of the long lists that can lose no row."""
     for table in NOUNS:
         count = len(scene.rows(table))
         tried = (count // 2, count // 3, 0)
@@ -111,77 +105,36 @@ def _counts_elsewhere(scene: Scene, differs: Differs, table: str, key: str) -> b
 
 
 def _count_in_words(least: Least) -> str:
-    noun = "classes" if least.table == "categories" else f"{NOUNS[least.table]}s"
+    """A sentence on the count of rows at which a difference begins."""
+    noun = PLURALS[least.table]
     where = "" if least.table in KEYS else SCOPES[least.keys]
     return f"agrees up to {least.rows - 1:,} {noun}{where} and differs from {least.rows:,}"
 
 
 def _places_that_meet(scene: Scene) -> Iterator[str]:
-    """In a long list the few rows that matter are easily missed."""
+    """Sentences that point out the few boxes of a long list that meet another box."""
     best = best_truths(scene) or {}
     for table, rows in [("annotations", sorted(set(best.values()))), ("detections", list(best))]:
         if len(scene.rows(table)) > 2 * MANY and 0 < len(rows) < MANY:
             places = ", ".join(f"{row + 1:,}" for row in rows)
-            yield f"of the {NOUNS[table]}s, only these meet another box: {places}"
+            yield f"of the {PLURALS[table]}, only these meet another box: {places}"
 
 
 def _boxes_in_words(scene: Scene, differs: Differs) -> str:
+    """A sentence on how many boxes a scene has, and whether the difference needs each of them."""
     counts = Counter({table: len(scene.rows(table)) for table in ("annotations", "detections")})
-    boxes = " and ".join(f"{n:,} {NOUNS[table]}{'s' * (n != 1)}" for table, n in counts.items())
+    boxes = " and ".join(f"{n:,} {(NOUNS if n == 1 else PLURALS)[t]}" for t, n in counts.items())
     fewer = (scene.with_row(t, row, None) for t, n in counts.items() if n > 1 for row in range(n))
     if 2 < counts.total() <= 4 * MANY and all(differs(each) is False for each in fewer):
         return f"needs {boxes}"
     return f"shows with {boxes}"
 
 
-def _with_more(table: str, scene: Scene) -> Scene:
-    """With a copy of the last row, ranked last and in a place of its own."""
-    last = scene.rows(table)[-1]
-    right = int(extent(scene)[2])
-    more: Record = with_box(last, [right + 10, *last["bbox"][1:]])
-    if table == "annotations":
-        more |= {"id": len(scene.truths) + 1, "iscrowd": 0, "area": box_area(more)}
-    else:
-        lowest = min(found["score"] for found in scene.detections)
-        more |= {"score": lowest - abs(lowest) / 10}
-    return framed(scene.changed(**{table: [*scene.rows(table), more]}), 640)
-
-
-def _reversed(table: str, scene: Scene) -> Scene:
-    return scene.changed(**{table: scene.rows(table)[::-1]})
-
-
-def _as_decimals(scene: Scene) -> Scene:
-    scene = scene.each("detections", lambda found: {**found, "score": float(found["score"])})
-    return scene.each_box(lambda box: {**box, "bbox": list(map(float, box["bbox"]))})
-
-
-def _narrower(scene: Scene) -> Scene:
-    truths = [truth["bbox"] for truth in scene.truths]
-
-    def narrower(found: Record) -> Record:
-        x, y, w, h = found["bbox"]
-        return {**found, "bbox": [x, y, w * 0.99, h]} if found["bbox"] in truths else found
-
-    return scene.each("detections", narrower)
-
-
-def _probes(scene: Scene, differs: Differs, is_long: bool) -> Iterator[Edit]:
-    """Other changes that remove it. They make a scene no plainer, so shrinking tries none."""
-    edits = [Edit("an empty image is added after the others", with_empty_image)]
-    for table in ("annotations", "detections"):
-        words = f"the {NOUNS[table]}s are listed in reverse"
-        edits.append(Edit(words, partial(_reversed, table)))
-    if is_movable(scene) and scene.truths and scene.detections:
-        edits += [
-            Edit("x and y are swapped", transposed),
-            Edit("no detection has exactly the box of a truth", _narrower),
-            Edit("a further truth lies elsewhere in the image", partial(_with_more, "annotations")),
-            Edit("a further detection, a miss, is ranked last", partial(_with_more, "detections")),
-        ][: 2 if is_long else None]
-        decimals = _as_decimals(scene)
-        if repr(decimals.documents) != repr(scene.documents) and differs(decimals) is False:
-            yield Edit("whole numbers are written as decimals, such as 10.0", _as_decimals)
-    for edit in edits:
-        if is_a_step(scene, changed := edit.apply(scene)) and differs(changed) is False:
-            yield edit
+def _other_fixes(scene: Scene, differs: Differs) -> Iterator[Edit]:
+    """The edits that remove a difference without making the scene any simpler."""
+    for edit in edits_of(scene):
+        if edit.when and not edit.simplifies:
+            edited = edit.apply(scene)
+            is_new = repr(edited.documents) != repr(scene.documents)  # 10 equals 10.0
+            if is_new and edited.features() <= scene.features() and differs(edited) is False:
+                yield edit

@@ -11,7 +11,7 @@ from refmap.kernel.evaluate import metrics_of
 from refmap.protocols import COCO
 
 COCO_METRICS = tuple(metrics_of(COCO))
-FORMS = "answer with a mapping from metric name to number, or with the 12 COCO numbers in order"
+FORMS = "answer with the mAP, a mapping from metric name to number, or the 12 COCO numbers in order"
 
 Metrics: TypeAlias = dict[str, float | None]  # None is undefined
 
@@ -39,10 +39,13 @@ Reader: TypeAlias = Callable[[Any], Read]  # gives a meaning to what the evaluat
 def read_answer(given: Any, names: Sequence[str] = COCO_METRICS) -> Answer:
     """The meaning of what a function returned, or of the JSON that a command printed.
 
-    A list holds the metrics ``names`` in order, or COCO's 12. Class 3's AP is named ``AP[3]``.
+    A bare number is the AP. A list holds the metrics ``names`` in order, or COCO's 12.
+    Class 3's AP is named ``AP[3]``.
     """
     if hasattr(given, "tolist"):
         given = given.tolist()
+    if given is None or (isinstance(given, numbers.Real) and not isinstance(given, bool)):
+        given = {"AP": given}
     if isinstance(given, list | tuple):
         names = COCO_METRICS if len(given) == len(COCO_METRICS) else names
         if len(given) != len(names):

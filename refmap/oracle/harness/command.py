@@ -32,14 +32,26 @@ class Command:
         if child is not None:
             child.stop(gently=gently)
 
-    def ask(self, request: bytes, timeout: float, read: Reader[Read]) -> Read | Failure:
-        """Send one request. A child whose next line might not be its next answer is stopped."""
+    def ask(
+        self,
+        request: bytes,
+        timeout: float,
+        read: Reader[Read],
+        meanwhile: Callable[[], object] | None = None,
+    ) -> Read | Failure:
+        """Send one request, do ``meanwhile`` while the child works, and read its answer.
+
+        A child whose next line might not be its next answer is stopped.
+        """
         child = self.running()
         if self._was_asked and (late := child.unread()):
             self.stop()
             return _stray(late, "after its answer to the scene before this one")
         child.send(request)
         self._was_asked = True
+        if meanwhile is not None:
+            time.sleep(0)  # lets the thread that writes the request go first
+            meanwhile()
         answer, in_step = _await_answer(child, timeout, read)
         if not in_step:
             self.stop()

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -16,11 +16,13 @@ from refmap.oracle.adapters import adapter_function, task_params
 from refmap.oracle.harness.answers import Answer, Declined, Failure, Read, Reader, read_answer
 from refmap.oracle.harness.child import Child
 from refmap.oracle.harness.command import Command
-from refmap.oracle.harness.function import Function, call_here, declared, start_server
+from refmap.oracle.harness.function import OVERWROTE, Function, call_here, declared, start_server
 from refmap.oracle.scenes.scene import FEATURES, Documents, Record, Scene
 from refmap.protocols import COCO
+from refmap.spelling import option
 
 TIMEOUT = 10.0  # seconds for the answer to a small scene
+TOLERANCE = 2e-6  # some tens of roundings in float32
 LONGEST_TIMEOUT = 1e6
 BOXES_PER_TIMEOUT = 2000  # each so many boxes add the timeout once more
 
@@ -38,7 +40,8 @@ class Evaluator:
         is_function: bool,
     ) -> None:
         self._is_function = is_function
-        self.name, self.protocol, self._runs, self._timeout = name, protocol, runs, timeout
+        self.name, self.protocol, self._runs, self.timeout = name, protocol, runs, timeout
+        self.overwrote = ""  # what it changed in its input since this was last cleared, in words
         self.unsupported = frozenset(declares["unsupported"])  # grows as it declines scenes
         self.options = frozenset(declares["options"])  # what a request may hold beside a scene
         if unknown := self.unsupported - FEATURES:
@@ -54,8 +57,9 @@ class Evaluator:
         scale: float = 1,
         calls: int = 1,
         before: Documents | None = None,
+        meanwhile: Callable[[], object] | None = None,
     ) -> Answer:
-        """Its metrics or its failure. A scene that it does not support is declined unasked.
+        """The evaluator's metrics or its failure. A scene that it cannot take is declined unasked.
 
         The time allowed grows with the scene, and ``scale`` multiplies it. A function is called
         ``calls`` times on the same objects, and its last answer counts. With ``before``, those
@@ -68,7 +72,7 @@ class Evaluator:
                 request["calls"] = calls
             if before is not None and self._is_function:
                 request["before"], scale = before, scale * (1 + patience(Scene(*before)))
-            answer = self.send(request, self._read, scale * calls * patience(scene))
+            answer = self.send(request, self._read, scale * calls * patience(scene), meanwhile)
             if not isinstance(answer, Declined):
                 return answer
             if unknown := frozenset(answer.features) - FEATURES:
@@ -79,12 +83,27 @@ class Evaluator:
             self.unsupported |= set(answer.features)
         return Declined(tuple(sorted(scene.features() & self.unsupported)))
 
-    def send(self, request: Mapping[str, Any], read: Reader[Read], scale: float) -> Read | Failure:
-        """Put any request to it, and wait ``scale`` times the timeout."""
-        line, seconds = msgspec.json.encode(request), self._timeout * scale
+    def send(
+        self,
+        request: Mapping[str, Any],
+        read: Reader[Read],
+        scale: float,
+        meanwhile: Callable[[], object] | None = None,
+    ) -> Read | Failure:
+        """Put any request to the evaluator, and wait ``scale`` times the timeout.
+
+        If it is a process of its own, this one does ``meanwhile`` instead of only waiting.
+        """
+
+        def unwrapped(given: Any) -> Read:
+            if self._is_function and isinstance(given, dict) and OVERWROTE in given:
+                self.overwrote, given = self.overwrote or given[OVERWROTE], given["answer"]
+            return read(given)
+
+        line, seconds = msgspec.json.encode(request), self.timeout * scale
         if isinstance(self._runs, Command):
-            return self._runs.ask(line, seconds, read)
-        return call_here(self._runs, line, seconds, read)
+            return self._runs.ask(line, seconds, unwrapped, meanwhile)
+        return call_here(self._runs, line, seconds, unwrapped)
 
     @property
     def is_a_process(self) -> bool:
@@ -120,8 +139,8 @@ def open_evaluator(
     """
     if sum(way is not None for way in (function, command, cocoeval)) != 1:
         raise InputError(
-            "give one evaluator: a function (--function), a command (--command) or a drop-in for"
-            " pycocotools (--cocoeval)"
+            f"give one evaluator: a function ({option('function')}), a command"
+            f" ({option('command')}) or a drop-in for pycocotools ({option('cocoeval')})"
         )
     if not 0 < timeout <= LONGEST_TIMEOUT:
         raise InputError(f"the timeout is {timeout}; give seconds, above 0 and at most a million")

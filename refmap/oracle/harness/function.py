@@ -26,9 +26,11 @@ from refmap.oracle.adapters.stage import call_stage
 from refmap.oracle.harness.answers import Failure, Read, Reader
 from refmap.oracle.harness.arrays import packed
 from refmap.oracle.harness.child import Child
+from refmap.oracle.harness.watch import watched
 
-Function: TypeAlias = Callable[..., Any]  # of a truth and its detections, or of a stage's arguments
+Function: TypeAlias = Callable[..., Any]  # of two COCO documents, or of a stage's arguments
 
+OVERWROTE = "refmap-overwrote"
 IMPORT_TIMEOUT = 120  # seconds; a cold import of torch is slow
 SERVER = (
     "import sys; sys.path[:] = sys.argv[3:];"
@@ -50,11 +52,14 @@ def declared(function: object) -> dict[str, list[str]]:
 
 
 def call(function: Function, request: bytes) -> Any:
-    """What a command would print. The function gets its own copy, which it may change."""
-    asked = json.loads(request)
+    """Call a function on a fresh copy of a request, and return what a command would print.
+
+    If the function overwrote its arguments, the answer is wrapped in a mapping that says so.
+    """
+    asked, changes = json.loads(request), list[str]()
     try:
         if "stage" in asked:
-            given = call_stage(function, asked)
+            given = call_stage(watched(function, changes), asked)
         else:
             scene = asked.pop("truth"), asked.pop("detections")
             calls = asked.pop("calls", 1)
@@ -62,11 +67,11 @@ def call(function: Function, request: bytes) -> Any:
                 function(*before, **asked)
                 scene = edited_in_place(before[0], before[1], *scene)
             for _ in range(calls):
-                given = function(*scene, **asked)
+                given = watched(function, changes)(*scene, **asked)
     except (Exception, SystemExit) as error:
         return {"error": _account(error)}
     try:
-        return _as_json(given)
+        return {OVERWROTE: changes[0], "answer": _as_json(given)} if changes else _as_json(given)
     except Exception as error:  # such as a tensor that cannot be fetched from its device
         return {"malformed": f"its answer cannot be read ({type(error).__name__}: {error})"}
 

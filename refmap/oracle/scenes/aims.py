@@ -23,12 +23,12 @@ def one_pair(s: SceneBuilder) -> None:
 
 def loose_fits(s: SceneBuilder) -> None:
     """Overlaps of every degree, on boxes of every size, among misses."""
-    for _ in range(s.chance.randint(2, 4)):
-        box = s.free_box(*s.chance.choice([(4, 12), (10, 30), (40, 90), (100, 150)]))
+    for _ in range(s.rng.randint(2, 4)):
+        box = s.free_box(*s.rng.choice([(4, 12), (10, 30), (40, 90), (100, 150)]))
         s.truth(box)
-        if s.chance.random() < 0.4:
+        if s.rng.random() < 0.4:
             s.miss()
-        s.detect(s.near(box, s.chance.choice([0.05, 0.15, 0.3])))
+        s.detect(s.near(box, s.rng.choice([0.05, 0.15, 0.3])))
     s.truth(s.free_box())
 
 
@@ -37,12 +37,12 @@ def overlap_ladder(s: SceneBuilder) -> None:
     for rung in range(19, -1, -1):
         x, y, _, h = s.free_box()
         s.truth([x, y, 200, h])
-        s.detect([x, y, 10 * rung + s.chance.randint(2, 7), h])
+        s.detect([x, y, 10 * rung + s.rng.randint(2, 7), h])
 
 
 def small_grid(s: SceneBuilder) -> None:
     """Boxes heaped on a small integer grid, where overlaps tie and fall on thresholds."""
-    pick = s.chance.randint
+    pick = s.rng.randint
     for add in [s.truth] * pick(2, 4) + [s.detect] * pick(2, 5):
         add([pick(0, 2), pick(0, 1), pick(2, 5), pick(3, 4)])
 
@@ -50,23 +50,23 @@ def small_grid(s: SceneBuilder) -> None:
 def rivals(s: SceneBuilder) -> None:
     """Detections that prefer the same truth, with a second truth in reach."""
     x, y, w, h = s.free_box(20, 30)
-    truths = [[x, y, w, h], [x + s.chance.randint(1, 4), y, w, h]]
-    for box in s.chance.sample(truths, 2):
+    truths = [[x, y, w, h], [x + s.rng.randint(1, 4), y, w, h]]
+    for box in s.rng.sample(truths, 2):
         s.truth(box)
-    for _ in range(s.chance.randint(2, 3)):
-        s.detect([x, y, w, h - s.chance.randint(0, 3)])
+    for _ in range(s.rng.randint(2, 3)):
+        s.detect([x, y, w, h - s.rng.randint(0, 3)])
 
 
 def _tied(s: SceneBuilder, difficult: bool) -> None:
     x, y, w, h = s.free_box(20, 30)
     shift = w // 4
-    left, right = s.chance.sample([[x, y, w, h], [x + 2 * shift, y, w, h]], 2)
+    left, right = s.rng.sample([[x, y, w, h], [x + 2 * shift, y, w, h]], 2)
     first_is_difficult = s.protocol.iou_tie == "first"  # the one that would win the tie
     s.truth(left, difficult=int(difficult and first_is_difficult))
     s.truth(right, difficult=int(difficult and not first_is_difficult))
     s.detect([x + shift, y, w, h])
     if not difficult:
-        s.detect(s.chance.choice([left, right]))
+        s.detect(s.rng.choice([left, right]))
 
 
 def overlap_ties(s: SceneBuilder) -> None:
@@ -82,7 +82,7 @@ def difficult_ties(s: SceneBuilder) -> None:
 def _thresholds(s: SceneBuilder, count: int) -> list[Fraction]:
     """Some of the protocol's thresholds, always with its lowest."""
     own = s.protocol.thresholds
-    return [Fraction(str(t)) for t in [own[0], *s.chance.choices(own, k=count - 1)]]
+    return [Fraction(str(t)) for t in [own[0], *s.rng.choices(own, k=count - 1)]]
 
 
 def on_threshold(s: SceneBuilder) -> None:
@@ -91,7 +91,7 @@ def on_threshold(s: SceneBuilder) -> None:
     for threshold in _thresholds(s, 3):
         part, whole = threshold.limit_denominator(100).as_integer_ratio()
         x, y, _, h = s.free_box(2, 9)
-        scale = s.chance.randint(2, 3)
+        scale = s.rng.randint(2, 3)
         s.truth([x, y, whole * scale - extra, h])
         s.detect([x, y, max(part * scale - extra, 1), h])
 
@@ -100,8 +100,8 @@ def decimals_on_threshold(s: SceneBuilder, origin: int = 0) -> None:
     """Decimal boxes whose IoU is a threshold on paper, so that rounding decides the match."""
     extra = int(s.protocol.pixel_inclusive)
     for row, threshold in enumerate(_thresholds(s, 8)):
-        x, y, h = (Fraction(s.chance.randint(11, 300), 10) for _ in range(3))
-        w = Fraction(s.chance.randint(20, 150), 5)
+        x, y, h = (Fraction(s.rng.randint(11, 300), 10) for _ in range(3))
+        w = Fraction(s.rng.randint(20, 150), 5)
         x, y = x + origin, y + origin + 70 * row
         s.truth([float(value) for value in (x, y, w - extra, h)])
         s.detect([float(value) for value in (x, y, max(w * threshold - extra, w / 100), h)])
@@ -109,14 +109,14 @@ def decimals_on_threshold(s: SceneBuilder, origin: int = 0) -> None:
 
 def far_from_origin(s: SceneBuilder) -> None:
     """Decimal boxes on a threshold and far from the origin, where coordinates keep fewer digits."""
-    decimals_on_threshold(s, origin=s.chance.choice([1000, 5000, 20000]))
+    decimals_on_threshold(s, origin=s.rng.choice([1000, 5000, 20000]))
 
 
 def beside_threshold(s: SceneBuilder) -> None:
     """For each threshold, an IoU that misses or passes it by a hair."""
     extra = int(s.protocol.pixel_inclusive)
     for row, threshold in enumerate(s.protocol.thresholds):
-        for steps in (-1, s.chance.choice([0, 1, 2, 10**4, 10**7, -(10**7)])):
+        for steps in (-1, s.rng.choice([0, 1, 2, 10**4, 10**7, -(10**7)])):
             iou = min(threshold + steps * math.ulp(threshold), 1)
             top = 40 * row + 20 * (steps == -1)
             s.truth([0, top, 16 - extra, 8 - extra])
@@ -125,11 +125,11 @@ def beside_threshold(s: SceneBuilder) -> None:
 
 def score_ties(s: SceneBuilder) -> None:
     """Hits and misses of one score, within an image and in images listed from last to first."""
-    first, second = s.chance.sample([s.hit, s.miss], 2)
+    first, second = s.rng.sample([s.hit, s.miss], 2)
     first(2, score=0.75)
     second(1, score=0.75)
-    for _ in range(s.chance.randint(0, 3)):
-        s.chance.choice([s.hit, s.miss])(s.chance.randint(1, 3), score=0.625)
+    for _ in range(s.rng.randint(0, 3)):
+        s.rng.choice([s.hit, s.miss])(s.rng.randint(1, 3), score=0.625)
 
 
 def close_scores(s: SceneBuilder) -> None:
@@ -145,24 +145,24 @@ def low_scores(s: SceneBuilder) -> None:
     for cut in reversed(USUAL_CUT_OFFS):
         s.hit(score=round(cut * 1.04, 6))
         s.hit(score=cut)
-        s.hit(score=round(cut * s.chance.choice([0.6, 0.7, 0.8, 0.9]), 6))
+        s.hit(score=round(cut * s.rng.choice([0.6, 0.7, 0.8, 0.9]), 6))
 
 
 def unsorted(s: SceneBuilder) -> None:
     """Detections that are not listed by score."""
     box = s.free_box(20, 30)
     s.truth(box)
-    scores = sorted(s.chance.sample(range(55, 100), 4))
+    scores = sorted(s.rng.sample(range(55, 100), 4))
     s.miss(score=scores[0] / 100)
     s.detect(s.near(box, 0.1), score=scores[1] / 100)
     s.detect(box, score=scores[3] / 100)
-    s.hit(s.chance.randint(1, 2), score=scores[2] / 100)
+    s.hit(s.rng.randint(1, 2), score=scores[2] / 100)
 
 
 def recall_steps(s: SceneBuilder) -> None:
     """From 5 to 50 truths, partly found, with precision falling at each level of recall."""
-    count = s.chance.choice([5, 10, 10, 20, 20, 20, 25, 50])
-    found = s.chance.randint(count * 7 // 10, count)
+    count = s.rng.choice([5, 10, 10, 20, 20, 20, 25, 50])
+    found = s.rng.randint(count * 7 // 10, count)
     for _ in range(found):
         s.hit()
         s.miss()
@@ -172,19 +172,19 @@ def recall_steps(s: SceneBuilder) -> None:
 
 def empty_images(s: SceneBuilder) -> None:
     """An image without truths, one without detections, and one without either."""
-    barren, missed, found, blank = s.chance.sample([1, 2, 3, 4], 4)
-    s.images = [1, 2, 3, 4] if s.chance.random() < 0.5 else sorted([barren, missed, found])
+    barren, missed, found, blank = s.rng.sample([1, 2, 3, 4], 4)
+    s.images = [1, 2, 3, 4] if s.rng.random() < 0.5 else sorted([barren, missed, found])
     s.miss(barren)
     s.truth(s.free_box(), missed)
     s.hit(found)
-    if blank in s.images and s.chance.random() < 0.5:
+    if blank in s.images and s.rng.random() < 0.5:
         s.hit(blank)
 
 
 def empty_classes(s: SceneBuilder) -> None:
     """A class without truths, one without detections, and perhaps one without either."""
-    barren, missed, found = s.chance.sample([1, 2, 3], 3)
-    s.classes = [1, 2, 3, 4][: s.chance.randint(3, 4)]
+    barren, missed, found = s.rng.sample([1, 2, 3], 3)
+    s.classes = [1, 2, 3, 4][: s.rng.randint(3, 4)]
     s.miss(label=barren)
     s.truth(s.free_box(), label=missed)
     s.hit(label=found)
@@ -193,20 +193,20 @@ def empty_classes(s: SceneBuilder) -> None:
 def wrong_group(s: SceneBuilder) -> None:
     """Detections in the place of a truth, but in another image or of another class."""
     s.classes = [1, 2]
-    for image, label in s.chance.sample([(2, 1), (1, 2)], 2):
+    for image, label in s.rng.sample([(2, 1), (1, 2)], 2):
         box = s.free_box()
         s.truth(box)
         s.detect(box, image, label)
-    s.hit(s.chance.randint(1, 2), s.chance.randint(1, 2))
+    s.hit(s.rng.randint(1, 2), s.rng.randint(1, 2))
 
 
 def scattered_ids(s: SceneBuilder) -> None:
     """Ids that descend, leave gaps and do not start at 1."""
-    s.images = sorted(s.chance.sample([7, 9, 10, 42, 139, 581929], 3), reverse=True)
-    s.classes = sorted(s.chance.sample([2, 5, 11, 90], 2), reverse=True)
+    s.images = sorted(s.rng.sample([7, 9, 10, 42, 139, 581929], 3), reverse=True)
+    s.classes = sorted(s.rng.sample([2, 5, 11, 90], 2), reverse=True)
     for image in s.images:
-        label = s.chance.choice(s.classes)
-        s.chance.choice([s.hit, s.miss])(image, label)
+        label = s.rng.choice(s.classes)
+        s.rng.choice([s.hit, s.miss])(image, label)
         s.hit(image, label)
     for place, truth in enumerate(s.truths):
         truth["id"] = 900100 - 7 * place
@@ -214,14 +214,14 @@ def scattered_ids(s: SceneBuilder) -> None:
 
 def _boundary_side(s: SceneBuilder) -> int:
     ends = [end for size in s.protocol.size_ranges for end in size[1:] if 25 <= end <= 300**2]
-    return s.chance.choice([round(math.sqrt(end)) for end in ends] or USUAL_SIDES)
+    return s.rng.choice([round(math.sqrt(end)) for end in ends] or USUAL_SIDES)
 
 
 def size_boundaries(s: SceneBuilder) -> None:
     """Truths and misses whose size is on an end of a range, or next to it."""
     for add in (s.detect, s.truth, s.truth):
         side = _boundary_side(s)
-        add([*s.free_corner(), side, side + s.chance.choice([-1, 0, 0, 1])])
+        add([*s.free_corner(), side, side + s.rng.choice([-1, 0, 0, 1])])
     for truth in list(s.truths):
         s.detect(s.near(truth["bbox"], 0.05))
 
@@ -230,11 +230,11 @@ def sizes_compete(s: SceneBuilder) -> None:
     """Detections between two nested truths that lie in different size ranges."""
     side, (x, y) = _boundary_side(s), s.free_corner()
     reach = max(side // 5, 2)
-    sides = [side - s.chance.randint(1, reach), side + s.chance.randint(1, reach)]
-    for length in s.chance.sample(sides, 2):
+    sides = [side - s.rng.randint(1, reach), side + s.rng.randint(1, reach)]
+    for length in s.rng.sample(sides, 2):
         s.truth([x, y, length, length])
-    for _ in range(s.chance.randint(1, 3)):
-        length = s.chance.randint(*sides)
+    for _ in range(s.rng.randint(1, 3)):
+        length = s.rng.randint(*sides)
         s.detect([x, y, length, length])
     for length in sides:
         box = [*s.free_corner(), length, length]
@@ -246,7 +246,7 @@ def stated_areas(s: SceneBuilder) -> None:
     """Truths whose stated area lies in a smaller size range than their box."""
     side = _boundary_side(s)
     box = s.free_box(side + 1, side + 9)
-    s.truth(box, area=side * side - s.chance.randint(0, side))
+    s.truth(box, area=side * side - s.rng.randint(0, side))
     s.detect(s.near(box, 0.1))
     s.truth(s.free_box(side + 1, side + 9))
 
@@ -254,7 +254,7 @@ def stated_areas(s: SceneBuilder) -> None:
 def many_detections(s: SceneBuilder) -> None:
     """More detections than a cap, with hits on both sides of it and of the usual caps."""
     caps = [*s.protocol.caps[-1:], *USUAL_CAPS[: 2 if s.protocol.caps else 3]]
-    count, clutter = max(caps) + s.chance.randint(1, 3), s.free_box()
+    count, clutter = max(caps) + s.rng.randint(1, 3), s.free_box()
     for rank in range(count):
         score = round(0.999 - rank * min(0.001, 0.4 / count), 7)
         if rank in caps or rank + 1 in caps:
@@ -265,11 +265,11 @@ def many_detections(s: SceneBuilder) -> None:
 
 def busy_image(s: SceneBuilder) -> None:
     """An image that passes a cap only if its classes are counted together."""
-    cap = s.chance.choice(s.protocol.caps or [10])
+    cap = s.rng.choice(s.protocol.caps or [10])
     clutter = s.free_box()
     s.hit(label=2)
     for _ in range(min(cap, USUAL_CAPS[1]) - 1):
-        s.detect(clutter, label=s.chance.randint(1, 2))
+        s.detect(clutter, label=s.rng.randint(1, 2))
     s.hit(label=1)
     s.hit(label=1)
 
@@ -278,20 +278,20 @@ def _flagged(s: SceneBuilder, region: Bbox, inside: Bbox, **flag: int) -> None:
     """Two detections on a flagged truth, and one that prefers it to a plain truth."""
     s.truth(region, **flag)
     s.detect(inside)
-    s.detect(s.chance.choice([inside, region]))
+    s.detect(s.rng.choice([inside, region]))
     x, y, w, h = s.free_box(20, 30)
     s.truth([x, y, w, h], **flag)
-    s.truth([x, y, w, h + s.chance.randint(1, 6)])
+    s.truth([x, y, w, h + s.rng.randint(1, 6)])
     s.detect([x, y, w, h])
     s.hit()
-    if s.chance.random() < 0.3:
+    if s.rng.random() < 0.3:
         s.truth(s.free_box(), label=2, **flag)
 
 
 def crowds(s: SceneBuilder) -> None:
     """Detections inside a crowd, across its edge, and on a plain truth within one."""
     x, y, w, h = s.free_box(60, 120)
-    _flagged(s, [x, y, w, h], [x + w - s.chance.randint(13, 30), y + 5, 20, 20], iscrowd=1)
+    _flagged(s, [x, y, w, h], [x + w - s.rng.randint(13, 30), y + 5, 20, 20], iscrowd=1)
 
 
 def difficult(s: SceneBuilder) -> None:
@@ -304,7 +304,7 @@ def diagonal(s: SceneBuilder) -> None:
     """A detection that is apart from the truth along both axes, by about its own size."""
     x, y, w, h = s.free_box()
     s.truth([x, y, w, h])
-    s.detect([x + 2 * w + s.chance.randint(0, 2), y + 2 * h + s.chance.randint(0, 2), w, h])
+    s.detect([x + 2 * w + s.rng.randint(0, 2), y + 2 * h + s.rng.randint(0, 2), w, h])
 
 
 def fine_boxes(s: SceneBuilder) -> None:
@@ -312,7 +312,7 @@ def fine_boxes(s: SceneBuilder) -> None:
     extra = int(s.protocol.pixel_inclusive)
     for threshold in _thresholds(s, 3):
         x, y, _, h = s.free_box(2, 9)
-        width = max(20 * float(threshold) - extra, 1) + s.chance.choice([-0.04, -0.02, 0.02])
+        width = max(20 * float(threshold) - extra, 1) + s.rng.choice([-0.04, -0.02, 0.02])
         s.truth([x, y, 20 - extra, h])
         s.detect([x, y, round(width, 2), h])
 
@@ -320,13 +320,13 @@ def fine_boxes(s: SceneBuilder) -> None:
 def mixed(s: SceneBuilder) -> None:
     """Several images and classes with jittered boxes and coarse scores, as a detector gives."""
     s.images, s.classes = [1, 2, 3], [1, 2]
-    for _ in range(s.chance.randint(3, 7)):
-        image, label = s.chance.choice(s.images), s.chance.choice(s.classes)
-        box = [s.chance.randint(0, 30), s.chance.randint(0, 30), *s.free_box(15, 120)[2:]]
+    for _ in range(s.rng.randint(3, 7)):
+        image, label = s.rng.choice(s.images), s.rng.choice(s.classes)
+        box = [s.rng.randint(0, 30), s.rng.randint(0, 30), *s.free_box(15, 120)[2:]]
         s.truth(box, image, label)
-        for _ in range(s.chance.randint(0 if s.detections else 1, 3)):
-            s.detect(s.near(box), image, label, s.chance.randint(1, 20) / 20)
-    s.chance.shuffle(s.detections)
+        for _ in range(s.rng.randint(0 if s.detections else 1, 3)):
+            s.detect(s.near(box), image, label, s.rng.randint(1, 20) / 20)
+    s.rng.shuffle(s.detections)
 
 
 def uniform(s: SceneBuilder) -> None:
@@ -334,10 +334,10 @@ def uniform(s: SceneBuilder) -> None:
     s.images, s.classes = [1, 2, 3], [1, 2]
 
     def thrown() -> tuple[Bbox, int, int]:
-        box = [s.chance.uniform(*span) for span in [(0, 100), (0, 100), (1, 150), (1, 150)]]
-        return box, s.chance.choice(s.images), s.chance.choice(s.classes)
+        box = [s.rng.uniform(*span) for span in [(0, 100), (0, 100), (1, 150), (1, 150)]]
+        return box, s.rng.choice(s.images), s.rng.choice(s.classes)
 
-    for _ in range(s.chance.randint(1, 10)):
+    for _ in range(s.rng.randint(1, 10)):
         s.truth(*thrown())
-    for _ in range(s.chance.randint(1, 20)):
-        s.detect(*thrown(), s.chance.random())
+    for _ in range(s.rng.randint(1, 20)):
+        s.detect(*thrown(), s.rng.random())

@@ -14,10 +14,10 @@ CELL = 400  # boxes in different cells never meet
 
 
 class SceneBuilder:
-    """A scene in the making, with the chance and the protocol that shape it."""
+    """A scene in the making, with the random generator and the protocol that shape it."""
 
-    def __init__(self, chance: Random, protocol: Protocol) -> None:
-        self.chance = chance
+    def __init__(self, rng: Random, protocol: Protocol) -> None:
+        self.rng = rng
         self.protocol = protocol
         self.images = [1]
         self.classes = [1]
@@ -57,16 +57,16 @@ class SceneBuilder:
         """A point in a cell that holds no box yet."""
         row, column = divmod(self._cells, 16)
         self._cells += 1
-        return column * CELL + self.chance.randint(0, 20), row * CELL + self.chance.randint(0, 20)
+        return column * CELL + self.rng.randint(0, 20), row * CELL + self.rng.randint(0, 20)
 
     def free_box(self, low: int = 10, high: int = 30) -> Bbox:
         """A box that touches no other, with sides from ``low`` to ``high``."""
-        return [*self.free_corner(), self.chance.randint(low, high), self.chance.randint(low, high)]
+        return [*self.free_corner(), self.rng.randint(low, high), self.rng.randint(low, high)]
 
     def near(self, box: Bbox, share: float = 0.2) -> Bbox:
         """A box whose numbers are off by whole pixels, up to ``share`` of its shorter side."""
         reach = max(1, int(min(box[2:]) * share))
-        x, y, w, h = (value + self.chance.randint(-reach, reach) for value in box)
+        x, y, w, h = (value + self.rng.randint(-reach, reach) for value in box)
         return [max(x, 0), max(y, 0), max(w, 1), max(h, 1)]
 
     def scene(self, aim: str) -> Scene:

@@ -21,14 +21,14 @@ STRIDES = (10, 80, 90, 91, 100, 128, 256, 1000, 1024, 4096, 10**4, 2**16, 10**5,
 
 def heap(s: SceneBuilder, truths: int = 0) -> None:
     """Truths of all kinds on top of each other, on both sides of the end of a size range."""
-    (x, y), pick = s.free_corner(), s.chance.randint
-    step = s.chance.choice([4, 4, 12])
+    (x, y), pick = s.free_corner(), s.rng.randint
+    step = s.rng.choice([4, 4, 12])
 
     def box() -> list[int]:
         return [x + step * pick(0, 1), y + step * pick(0, 1), step * pick(6, 10), step * pick(7, 9)]
 
     for _ in range(truths or pick(2, 5)):
-        flags = {flag: int(s.chance.random() < 0.15) for flag in ("iscrowd", "difficult")}
+        flags = {flag: int(s.rng.random() < 0.15) for flag in ("iscrowd", "difficult")}
         s.truth(box(), **flags)
     for _ in range(min(truths, 30) + pick(2, 6)):
         s.detect(box())
@@ -38,24 +38,24 @@ def crowd_edges(s: SceneBuilder) -> None:
     """Detections whose share of a crowd is a threshold, and one that swallows a small crowd."""
     x, y, _, _ = s.free_box()
     s.truth([x, y, 120, 150], iscrowd=1)
-    for row, inside in enumerate(s.chance.sample([8, 10, 10, 15, 15, 19, 20], 3)):
+    for row, inside in enumerate(s.rng.sample([8, 10, 10, 15, 15, 19, 20], 3)):
         s.detect([x + 120 - inside, y + 40 * row, 20, 30])
     x, y, w, h = s.free_box()
     s.truth([x, y, w, h], iscrowd=1)
-    s.detect([x, y, w * s.chance.choice([1, 2, 3]), h])
+    s.detect([x, y, w * s.rng.choice([1, 2, 3]), h])
     s.hit()
 
 
 def off_centre(s: SceneBuilder) -> None:
     """Pairs that barely match, shifted or stretched in each direction, beside a far wider truth."""
     for _ in range(2):
-        x, y, w, h = s.free_box(*s.chance.choice(SIDES))
+        x, y, w, h = s.free_box(*s.rng.choice(SIDES))
         pair = [[x + 60, y + 60, w, h], [x + 60, y + 60, w, h]]
-        axis, share = s.chance.randint(0, 1), s.chance.choice([0.3, 0.3, 0.45])
+        axis, share = s.rng.randint(0, 1), s.rng.choice([0.3, 0.3, 0.45])
         shift = int(pair[0][axis + 2] * share)
         pair[0][axis] += shift
         pair[0][axis + 2] -= shift if share > 0.4 else 0
-        truth, found = s.chance.sample(pair, 2)
+        truth, found = s.rng.sample(pair, 2)
         s.truth(truth)
         s.detect(found)
     s.truth([x, y + 62, 330, 4])
@@ -65,9 +65,9 @@ def size_edges(s: SceneBuilder, count: int = 2) -> None:
     """Misses whose area is at or beside the end of a size range, ranked above a hit in each."""
     ends = [end for sizes in s.protocol.size_ranges for end in sizes[1:] if 25 <= end <= 300**2]
     edges = sorted({end + off for end in ends or [32**2] for off in (-0.4, -1e-6, 0, 1e-6, 0.4)})
-    for area in s.chance.sample(edges, min(count, len(edges))):
+    for area in s.rng.sample(edges, min(count, len(edges))):
         height = 2 ** round(math.log2(area) / 2)
-        s.detect([*s.free_corner(), area / height, height], score=s.chance.uniform(0.999, 1))
+        s.detect([*s.free_corner(), area / height, height], score=s.rng.uniform(0.999, 1))
     for sides in SIDES[1:]:
         s.truth(box := s.free_box(*sides))
         s.detect(box)
@@ -82,16 +82,16 @@ MOTIFS: tuple[Callable[[SceneBuilder], None], ...] = (
 
 def _object(s: SceneBuilder, found: float = 0.75) -> None:
     """A truth, and a detection that is mostly a hit of some quality."""
-    box = s.free_box(*s.chance.choice(SIDES))
+    box = s.free_box(*s.rng.choice(SIDES))
     s.truth(box)
-    hit = s.chance.random() < found
-    s.detect(s.near(box, s.chance.choice([0.03, 0.1])) if hit else s.free_box(*SIDES[2]))
+    hit = s.rng.random() < found
+    s.detect(s.near(box, s.rng.choice([0.03, 0.1])) if hit else s.free_box(*SIDES[2]))
 
 
 def _decoy(s: SceneBuilder) -> None:
     """A truth or a detection in the same place in every group, to show groups that get mixed."""
     adders: list[Callable[[list[int]], None]] = [s.truth, s.detect]
-    s.chance.choice(adders)([300, 300, 50, 40])
+    s.rng.choice(adders)([300, 300, 50, 40])
 
 
 def mixture(s: SceneBuilder, images: int, classes: int = 3) -> None:
@@ -99,8 +99,8 @@ def mixture(s: SceneBuilder, images: int, classes: int = 3) -> None:
     for image in range(1, images + 1):
         for label in range(1, classes + 1):
             s.start_group(image, label)
-            if (image, label) in ((1, 1), (images, classes)) or s.chance.random() < 0.75:
-                s.chance.choice(MOTIFS)(s)
+            if (image, label) in ((1, 1), (images, classes)) or s.rng.random() < 0.75:
+                s.rng.choice(MOTIFS)(s)
                 _decoy(s)
     _object(s, found=1)
 
@@ -161,7 +161,7 @@ def strides(s: SceneBuilder, axis: int) -> None:
 def truths(s: SceneBuilder, count: int) -> None:
     """Truths of one image and class. Some are found twice, and the last ones are in a heap."""
     for _ in range(count - 4 * (count > 12)):
-        s.truth(s.free_box(*s.chance.choice(SIDES)))
+        s.truth(s.free_box(*s.rng.choice(SIDES)))
     edges = sorted(_edges(len(s.truths)))
     for place in edges if count < 100 else [*edges[:3], *edges[-9:]]:
         for _ in range(2):
@@ -172,7 +172,7 @@ def truths(s: SceneBuilder, count: int) -> None:
 
 def motifs_among_truths(s: SceneBuilder, count: int) -> None:
     """Every kind of conflict, in one image and class that holds many other truths."""
-    for motif in s.chance.sample(MOTIFS, 7):
+    for motif in s.rng.sample(MOTIFS, 7):
         motif(s)
         for _ in range(count // 7):
             s.truth(s.free_box())
@@ -188,13 +188,13 @@ def rivals(s: SceneBuilder, count: int) -> None:
 
 def detections(s: SceneBuilder, count: int) -> None:
     """Detections of one image and class, with hits wherever a cap or a buffer may end."""
-    hits = {*_edges(count), *s.chance.sample(range(1, count + 1), min(count // 3, 20))}
+    hits = {*_edges(count), *s.rng.sample(range(1, count + 1), min(count // 3, 20))}
     clutter = s.free_box()
     for place in range(1, count + 1):
         _object(s, found=1) if place in hits else s.detect(s.near(clutter))
     # The hits that are listed last must be among the best, or a cap would hide them.
     for place in _edges(count) if count > PER_IMAGE else ():
-        s.detections[place - 1]["score"] = s.chance.uniform(1 - 60 / count, 0.999)
+        s.detections[place - 1]["score"] = s.rng.uniform(1 - 60 / count, 0.999)
 
 
 def hits(s: SceneBuilder, count: int) -> None:
@@ -252,7 +252,7 @@ def crowds(s: SceneBuilder, count: int) -> None:
 
 def realistic(s: SceneBuilder, count: int) -> None:
     """A detector's run on images of 640 by 480 in 80 classes, some of them rare."""
-    pick, labels = s.chance, range(1, 81)
+    pick, labels = s.rng, range(1, 81)
     s.images, s.classes = list(range(1, count + 1)), list(labels)
 
     def thrown() -> list[float]:
@@ -321,7 +321,7 @@ def drawn(draw: Callable[[SceneBuilder, int], None], count: int, s: SceneBuilder
     draw(s, count)
     unscored = [found for found in s.detections if found["score"] is None]
     scale = 10 ** max(3, len(str(2 * len(unscored))))
-    scores = s.chance.sample(range(scale // 100, scale), len(unscored))
+    scores = s.rng.sample(range(scale // 100, scale), len(unscored))
     for found, score in zip(unscored, scores, strict=True):
         found["score"] = score / scale
     return s.scene(getattr(draw, "__name__", "").replace("_", "-"))

@@ -33,9 +33,9 @@ SIZE_ENDS = (32**2, 96**2)
 
 
 def _ids(table: str, make: Ids) -> Level:
-    def level(scene: Scene, chance: Random) -> Scene:
+    def level(scene: Scene, rng: Random) -> Scene:
         old = scene.ids(table)
-        return scene.renumbered(table, dict(zip(old, make(len(old), chance), strict=True)))
+        return scene.renumbered(table, dict(zip(old, make(len(old), rng), strict=True)))
 
     return level
 
@@ -45,11 +45,11 @@ def _steps(first: int, step: int = 1) -> Ids:
 
 
 def _across(limit: int) -> Ids:
-    return lambda count, chance: _steps(max(limit - count // 2, 1))(count, chance)
+    return lambda count, rng: _steps(max(limit - count // 2, 1))(count, rng)
 
 
 def _scattered(below: int) -> Ids:
-    return lambda count, chance: chance.sample(range(1, max(below, 2 * count)), count)
+    return lambda count, rng: rng.sample(range(1, max(below, 2 * count)), count)
 
 
 # No id lies between 2^25 and 2^40. There, a table that is indexed by id would fill the memory,
@@ -92,9 +92,9 @@ SCORES = [
 
 
 def _some(table: str, share: float, change: Callable[[Record, Random], Record]) -> Level:
-    def level(scene: Scene, chance: Random) -> Scene:
+    def level(scene: Scene, rng: Random) -> Scene:
         def perhaps(record: Record) -> Record:
-            return change(record, chance) if chance.random() < share else record
+            return change(record, rng) if rng.random() < share else record
 
         return scene.each_box(perhaps) if table == "boxes" else scene.each(table, perhaps)
 
@@ -102,42 +102,42 @@ def _some(table: str, share: float, change: Callable[[Record, Random], Record]) 
 
 
 def _set(table: str, share: float, key: str, *values: Any) -> Level:
-    return _some(table, share, lambda record, chance: {**record, key: chance.choice(values)})
+    return _some(table, share, lambda record, rng: {**record, key: rng.choice(values)})
 
 
-def _digits(digits: int, record: Record, chance: Random) -> Record:
-    return with_box(record, [round(v + 0.9 * chance.random(), digits) for v in record["bbox"]])
+def _digits(digits: int, record: Record, rng: Random) -> Record:
+    return with_box(record, [round(v + 0.9 * rng.random(), digits) for v in record["bbox"]])
 
 
-def _whole_numbers_first(scene: Scene, chance: Random) -> Scene:
+def _whole_numbers_first(scene: Scene, rng: Random) -> Scene:
     """A reader that takes its type from the first record truncates the rest."""
-    fine = scene.each_box(lambda record: _digits(1, record, chance))
+    fine = scene.each_box(lambda record: _digits(1, record, rng))
     fine = fine.with_row("annotations", 0, scene.truths[0])
     return fine.with_row("detections", 0, {**scene.detections[0], "score": 1})
 
 
-def _flat(record: Record, chance: Random) -> Record:
+def _flat(record: Record, rng: Random) -> Record:
     x, y, w, h = record["bbox"]
-    return with_box(record, [x, y, *chance.choice([(0, h), (w, 0), (0, 0)])])
+    return with_box(record, [x, y, *rng.choice([(0, h), (w, 0), (0, 0)])])
 
 
 def _stretched(across: float, down: float) -> Level:
     return lambda scene, _: framed(scene.each_box(partial(scaled, across, down)))
 
 
-def _largest(scene: Scene, chance: Random) -> Scene:
+def _largest(scene: Scene, rng: Random) -> Scene:
     area = max(max(box_area(box), box.get("area", 0)) for box in scene.truths + scene.detections)
     factor = int(math.sqrt(LARGEST_AREA / 1.5 / max(area, 1)))
-    return _stretched(factor, factor)(scene, chance)
+    return _stretched(factor, factor)(scene, rng)
 
 
 def _shifted(across: int, down: int) -> Level:
     return lambda scene, _: framed(scene.each_box(partial(moved, across, down)))
 
 
-def _origin_in_a_truth(inset: float, scene: Scene, chance: Random) -> Scene:
+def _origin_in_a_truth(inset: float, scene: Scene, rng: Random) -> Scene:
     """Each image moves so that its origin is the corner of one of its truths, or inside that."""
-    anchors = {t["image_id"]: t["bbox"] for t in chance.sample(scene.truths, len(scene.truths))}
+    anchors = {t["image_id"]: t["bbox"] for t in rng.sample(scene.truths, len(scene.truths))}
 
     def shift(record: Record) -> Record:
         x, y, w, h = anchors.get(record["image_id"], [0, 0, 0, 0])
@@ -147,11 +147,11 @@ def _origin_in_a_truth(inset: float, scene: Scene, chance: Random) -> Scene:
 
 
 def _image_sizes(*shares: tuple[float, float]) -> Level:
-    def level(scene: Scene, chance: Random) -> Scene:
+    def level(scene: Scene, rng: Random) -> Scene:
         right, bottom = extent(scene)[2:]
 
         def sized(image: Record) -> Record:
-            across, down = chance.choice(shares)
+            across, down = rng.choice(shares)
             sides = (max(math.ceil(side), 1) for side in (right * across, bottom * down))
             return image | dict(zip(("width", "height"), sides, strict=True))
 
@@ -161,19 +161,19 @@ def _image_sizes(*shares: tuple[float, float]) -> Level:
 
 
 def _area(value: Callable[[float, Random], float], share: float = 0.7) -> Level:
-    return _some("annotations", share, lambda t, chance: {**t, "area": value(t["area"], chance)})
+    return _some("annotations", share, lambda t, rng: {**t, "area": value(t["area"], rng)})
 
 
 def _order(table: str, key: Callable[[Record], Any] | None = None) -> Level:
-    def level(scene: Scene, chance: Random) -> Scene:
+    def level(scene: Scene, rng: Random) -> Scene:
         rows = scene.rows(table)
-        return scene.changed(**{table: sorted(rows, key=key or (lambda _: chance.random()))})
+        return scene.changed(**{table: sorted(rows, key=key or (lambda _: rng.random()))})
 
     return level
 
 
-def _repeated(table: str, scene: Scene, chance: Random) -> Scene:
-    rows = [row for row in scene.rows(table) for _ in range(chance.choice([1, 1, 2]))]
+def _repeated(table: str, scene: Scene, rng: Random) -> Scene:
+    rows = [row for row in scene.rows(table) for _ in range(rng.choice([1, 1, 2]))]
     numbered = [{**row, "id": n} if "id" in row else row for n, row in enumerate(rows, 1)]
     return scene.changed(**{table: numbered})
 
@@ -191,8 +191,8 @@ def _gaps(table: str) -> list[Level]:
     return [partial(_emptied, table, where, tables) for where in places for tables in kinds]
 
 
-def _only_crowds(table: str, scene: Scene, chance: Random) -> Scene:
-    chosen = chance.choice(scene.ids(table))
+def _only_crowds(table: str, scene: Scene, rng: Random) -> Scene:
+    chosen = rng.choice(scene.ids(table))
     return scene.each(
         "annotations", lambda t: t | {"iscrowd": 1} if t[KEYS[table]] == chosen else t
     )
@@ -247,11 +247,11 @@ FIELDS: dict[str, list[Level]] = {
     ],
     "image sizes": [_image_sizes((1, 1)), _image_sizes((0.05, 1), (1, 0.3), (0.5, 0.5), (2, 1))],
     "areas": [
-        _area(lambda area, chance: area * chance.uniform(0.05, 1)),
+        _area(lambda area, rng: area * rng.uniform(0.05, 1)),
         _area(lambda area, _: min(1.4 * area + 1000, LARGEST_AREA)),
-        _area(lambda _, chance: chance.choice(SIZE_ENDS)),
-        _area(lambda _, chance: chance.choice(SIZE_ENDS) + chance.choice([-0.4, -1e-6, 1e-6, 0.4])),
-        _area(lambda _, chance: chance.choice([0, 0.5]), share=0.3),
+        _area(lambda _, rng: rng.choice(SIZE_ENDS)),
+        _area(lambda _, rng: rng.choice(SIZE_ENDS) + rng.choice([-0.4, -1e-6, 1e-6, 0.4])),
+        _area(lambda _, rng: rng.choice([0, 0.5]), share=0.3),
     ],
     "other keys": [
         _some("annotations", 1, _outline),
@@ -264,7 +264,7 @@ FIELDS: dict[str, list[Level]] = {
     "annotation ids": [_ids("annotations", ids) for ids in [*_SMALL_IDS[3:], *_LARGE_IDS]],
     "list order": [
         *(_order(table, lambda row: -row["id"]) for table in KEYS),
-        lambda scene, chance: _order("images")(_order("categories")(scene, chance), chance),
+        lambda scene, rng: _order("images")(_order("categories")(scene, rng), rng),
     ],
 }
 # What few data sets have, and many correct programs cannot read.
@@ -279,10 +279,10 @@ RARE: dict[str, list[Level]] = {
 def _class_lists(key: str, share: float) -> Level:
     """Each image lists some classes; as absent, only those that it has no truth of."""
 
-    def level(scene: Scene, chance: Random) -> Scene:
+    def level(scene: Scene, rng: Random) -> Scene:
         def listed(image: Record) -> Record:
             labels = image[key] if key == "neg_category_ids" else scene.ids("categories")
-            return {**image, key: [label for label in labels if chance.random() < share]}
+            return {**image, key: [label for label in labels if rng.random() < share]}
 
         return all_verified(scene).each("images", listed)
 
@@ -292,15 +292,15 @@ def _class_lists(key: str, share: float) -> Level:
 def _alike(key: str, *values: Any) -> Level:
     """One value for a whole scene, so that its pairs still meet."""
 
-    def level(scene: Scene, chance: Random) -> Scene:
-        value = chance.choice(values)
+    def level(scene: Scene, rng: Random) -> Scene:
+        value = rng.choice(values)
         return scene.each_box(lambda record: {**record, key: value})
 
     return level
 
 
-def _turned(record: Record, chance: Random) -> Record:
-    return {**record, "_angle": record.get("_angle", 0) + chance.randint(-8, 8)}
+def _turned(record: Record, rng: Random) -> Record:
+    return {**record, "_angle": record.get("_angle", 0) + rng.randint(-8, 8)}
 
 
 _NO_BOX = [_set("detections", 1, "_no_box", True)]
@@ -359,11 +359,11 @@ def fields_of(protocol: Protocol, *, rare: bool) -> dict[str, list[Level]]:
     return {name: levels + RARE.get(name, []) * rare for name, levels in own.items()}
 
 
-def with_unlisted_class(scene: Scene, chance: Random) -> Scene:
+def with_unlisted_class(scene: Scene, rng: Random) -> Scene:
     """Copies of detections in classes that the truth does not list, below, among and above its."""
-    scene = _ids("categories", _steps(2, 2))(scene, chance)
+    scene = _ids("categories", _steps(2, 2))(scene, rng)
     copies = [
-        {**found, "category_id": found["category_id"] + chance.choice([-1, 1]), "score": 0.9995}
+        {**found, "category_id": found["category_id"] + rng.choice([-1, 1]), "score": 0.9995}
         for found in scene.detections[::2]
     ]
     return scene.changed(detections=copies + scene.detections)

@@ -25,13 +25,13 @@ def annotation_id_zero(s: SceneBuilder) -> None:
 def duplicate_annotation_ids(s: SceneBuilder) -> None:
     """Annotation ids that start again in each image, or repeat within one."""
     s.hit()
-    s.truth(s.free_box(), s.chance.randint(1, 2), id=1)
-    s.chance.choice([s.hit, s.miss])(2)
+    s.truth(s.free_box(), s.rng.randint(1, 2), id=1)
+    s.rng.choice([s.hit, s.miss])(2)
 
 
 def string_ids(s: SceneBuilder) -> None:
     """Images whose ids are text."""
-    images = s.chance.sample(["a", "frame_10", "frame_9", "img-7"], 2)
+    images = s.rng.sample(["a", "frame_10", "frame_9", "img-7"], 2)
     s.images = []
     s.miss(images[0])
     for image in images:
@@ -40,7 +40,7 @@ def string_ids(s: SceneBuilder) -> None:
 
 def no_detections(s: SceneBuilder) -> None:
     """An empty result list."""
-    for image in range(1, s.chance.randint(2, 3)):
+    for image in range(1, s.rng.randint(2, 3)):
         s.truth(s.free_box(10, 120), image)
 
 
@@ -52,7 +52,7 @@ def no_truths(s: SceneBuilder) -> None:
 def zero_area(s: SceneBuilder) -> None:
     """A box without width, as a truth, as a detection or as both."""
     x, y, _, h = s.free_box()
-    role = s.chance.choice(["truth", "detection", "both"])
+    role = s.rng.choice(["truth", "detection", "both"])
     if role != "detection":
         s.truth([x, y, 0, h])
     if role != "truth":
@@ -110,9 +110,9 @@ def find_aim(name: str) -> Aim:
     return known[name]
 
 
-def draw(aim: str, chance: Random, protocol: Protocol) -> Scene:
+def draw(aim: str, rng: Random, protocol: Protocol) -> Scene:
     """One scene of an aim, fitted to the protocol's thresholds, caps and size ranges."""
-    builder = SceneBuilder(chance, protocol)
+    builder = SceneBuilder(rng, protocol)
     find_aim(aim)(builder)
     return builder.scene(aim)
 

@@ -1,6 +1,7 @@
 """A scene: the two COCO documents that an evaluator is asked about."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -34,6 +35,15 @@ FEATURES = ODD_FEATURES | {
 
 UNLISTED_CLASS = "unlisted class"  # the aim of scenes with detections of such a class
 KEYS = {"images": "image_id", "categories": "category_id"}  # how a box refers to a table
+NOUNS = {
+    "images": "image",
+    "categories": "class",
+    "annotations": "ground-truth box",
+    "detections": "detection",
+}
+PLURALS = {table: f"{noun}es" if noun[-1] in "sx" else f"{noun}s" for table, noun in NOUNS.items()}
+IMAGE_SIDES = ("width", "height")
+CHEAP = 3000  # the size of a scene that can be asked about some hundred times
 CLASS_LISTS = ("neg_category_ids", "not_exhaustive_category_ids")  # of an LVIS image
 
 
@@ -66,6 +76,10 @@ class Scene:
         return self.changed(
             detections=[d for d in self.detections if d["category_id"] not in unlisted]
         )
+
+    def boxes_only(self) -> "Scene":
+        """The scene without the masks, poses or rotated boxes that are drawn into its boxes."""
+        return replace(self, draw_shapes=None) if self.draw_shapes else self
 
     def dataset(self) -> Dataset:
         """The scene as the kernel reads it."""
@@ -230,3 +244,9 @@ def framed(scene: Scene, least: int = 1) -> Scene:
     """The scene with square images that reach past every box."""
     side = max(least, int(max(extent(scene)[2:])) + 2)
     return scene.each("images", lambda image: {**image, "width": side, "height": side})
+
+
+def most_in_one(scene: Scene, table: str, *keys: str) -> int:
+    """The most rows of a table that agree in these keys."""
+    groups = Counter(tuple(row[key] for key in keys) for row in scene.rows(table))
+    return max(groups.values(), default=0)

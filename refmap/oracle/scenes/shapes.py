@@ -160,9 +160,9 @@ def _poses(joints: int, truth: Record, detections: list[Record]) -> Documents:
     usual = [share for k in range(joints) for share in (k * 13 % 33 / 32, (k * 7 + 32) % 33 / 32)]
 
     def pose(record: Record) -> Record:
-        chance = Random(record.get("_noise", 0))
+        rng = Random(record.get("_noise", 0))
         reach = 0.08 if "_noise" in record else 0
-        points = _in_box(record, [share + chance.uniform(-reach, reach) for share in usual])
+        points = _in_box(record, [share + rng.uniform(-reach, reach) for share in usual])
         pattern, is_truth = record.get("_labelled", "2"), "score" not in record
         flags = [int(pattern[k % len(pattern)]) for k in range(joints)]
         triples = [

@@ -1,9 +1,11 @@
-"""Making a scene smaller and plainer for as long as it still shows something."""
+"""Making a scene smaller and simpler for as long as it still shows something."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from refmap.oracle.scenes.plainer import best_truths, is_movable, rounded, simplifications
+from refmap.oracle.scenes.edits.boxes import rounded
+from refmap.oracle.scenes.edits.table import edits_of
+from refmap.oracle.scenes.overlaps import best_truths, is_movable
 from refmap.oracle.scenes.scene import KEYS, Scene, box_area
 
 ATTEMPTS = 400
@@ -80,9 +82,10 @@ def shrink(scene: Scene, shows: Callable[[Scene], bool | None], attempts: int = 
         shrinker.exhaust(_without_a_part)
         for table in ("detections", "annotations"):
             shrinker.delete_runs(table)
-        for edit in simplifications(shrinker.scene):
-            shrinker.accept(edit.apply(shrinker.scene))
-        shrinker.exhaust(_one_record_plainer)
+        for edit in edits_of(shrinker.scene):
+            if edit.simplifies:
+                shrinker.accept(edit.apply(shrinker.scene))
+        shrinker.exhaust(_with_one_record_simpler)
     return shrinker.scene
 
 
@@ -98,7 +101,7 @@ def _without_a_part(scene: Scene) -> Iterator[Scene]:
         yield scene.with_row("annotations", gone, None).changed(detections=kept)
 
 
-def _one_record_plainer(scene: Scene) -> Iterator[Scene]:
+def _with_one_record_simpler(scene: Scene) -> Iterator[Scene]:
     """With shorter decimals, or with one truth's flag or own area gone."""
     if not is_movable(scene) or scene.box_count() > FEW_ROWS:
         return

@@ -12,8 +12,8 @@ from refmap.oracle.scenes.scene import Scene
 __all__ = ["AIMS", "ODD_AIMS", "Scene", "scenes"]
 
 
-def _finished(aim: str, chance: Random, protocol: Protocol) -> Scene:
-    return Scene(*draw(aim, chance, protocol).documents, aim)
+def _finished(aim: str, rng: Random, protocol: Protocol) -> Scene:
+    return Scene(*draw(aim, rng, protocol).documents, aim)
 
 
 def scenes(*aims: str, protocol: ProtocolLike = "coco") -> strategies.SearchStrategy[Scene]:

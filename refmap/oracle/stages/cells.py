@@ -56,7 +56,7 @@ ODD_TRIALS: list[Trial] = [
 ]
 
 
-def aimed_at_trials(like: Scene) -> Scene:
+def scene_for_trials(like: Scene) -> Scene:
     """Equal scores across images, unequal classes, and an IoU that only a threshold of 1 tests."""
     images = classes = (1, 2, 3)
     truths: list[Record] = []

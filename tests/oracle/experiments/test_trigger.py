@@ -4,12 +4,10 @@ from random import Random
 
 import pytest
 
-from refmap.oracle.experiments.bisection import boundary
-from refmap.oracle.experiments.trigger import triggers
+from refmap.oracle.experiments.trigger import find_trigger
 from refmap.oracle.scenes import counts
 from refmap.oracle.scenes.builder import SceneBuilder
-from refmap.oracle.scenes.coverage import most_in_one
-from refmap.oracle.scenes.scene import box_area, moved
+from refmap.oracle.scenes.scene import box_area, most_in_one, moved
 from refmap.oracle.scenes.shrink import shrink
 from refmap.protocols import COCO
 
@@ -20,21 +18,7 @@ def drawn(draw=counts.mixture, count=3):
 
 def trigger_of(scene, differs):
     assert differs(scene)
-    return triggers(shrink(scene, differs), differs)
-
-
-@pytest.mark.parametrize(
-    ("is_odd", "usual", "odd", "digits", "ends"),
-    [
-        (lambda n: n > 200, 1, 70_000, None, (200, 201)),
-        (lambda n: n >= 2**31, 1, 2**53, None, (2**31 - 1, 2**31)),
-        (lambda n: n < 0, 10, -5000, None, (0, -1)),
-        (lambda score: score < 0.3, 0.9, -10.0, 3, (0.3, 0.2998)),
-    ],
-)
-def test_bisection_meets_the_constant(is_odd, usual, odd, digits, ends):
-    assert boundary(is_odd, usual, odd, digits) == pytest.approx(ends, abs=2e-4)
-    assert boundary(is_odd, usual, odd, digits)[0] == ends[0]
+    return find_trigger(shrink(scene, differs), differs, COCO).sentences
 
 
 @pytest.mark.parametrize(
@@ -71,9 +55,9 @@ def test_a_single_value_is_told_from_a_range():
     scene = drawn()
     scene = scene.with_row("annotations", 0, scene.truths[0] | {"area": 1024, "bbox": [9, 9, 5, 5]})
     trigger = trigger_of(scene, lambda s: any(box_area(t) != t["area"] == 1024 for t in s.truths))
-    assert "differs only where the stated area of truth 1 is 1,024" in trigger
+    assert "differs only where the stated area of ground-truth box 1 is 1,024" in trigger
 
 
 def test_what_a_difference_does_not_need_is_not_in_its_trigger():
     trigger = trigger_of(drawn(), lambda scene: len(scene.truths) > 1)
-    assert trigger == ("needs 2 truths and 1 detection",)
+    assert trigger == ("needs 2 ground-truth boxes and 1 detection",)

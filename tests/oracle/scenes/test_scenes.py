@@ -9,8 +9,8 @@ from hypothesis import find, given, settings
 
 import refmap
 from refmap.analysis.variants.variant import single_changes
-from refmap.oracle.diagnosis.causes import clause
-from refmap.oracle.scenes.coverage import all_pairs
+from refmap.oracle.causes import clause
+from refmap.oracle.plan import all_pairs
 from refmap.oracle.scenes.generate import AIMS, ODD_AIMS, generate
 from refmap.oracle.scenes.scene import ODD_FEATURES
 from refmap.oracle.scenes.shrink import shrink

@@ -13,12 +13,15 @@ from pycocotools.cocoeval import COCOeval
 from refmap.analysis.variants.variant import Variant
 from refmap.exceptions import InputError
 from refmap.oracle.adapters.drop_in import DropIn
+from refmap.oracle.comparison import MetricComparison
 from refmap.oracle.conformance.vectors import vectors_for
 from refmap.oracle.findings import Finding
 from refmap.oracle.harness.evaluators import open_evaluator
+from refmap.oracle.replay import Saved, replay_saved
 from refmap.oracle.scenes.generate import generate
+from refmap.oracle.scenes.scene import Scene
 from refmap.oracle.stages.cells import expected_cells
-from refmap.oracle.stages.probes import finer_findings, replayed, stage_findings
+from refmap.oracle.stages.passes import check_cells, check_stage
 from refmap.protocols import COCO, PROTOCOLS
 from tests.oracle.stages import kernels
 
@@ -31,12 +34,18 @@ FEW = [VECTORS[f"coco-{n}"] for n in ("undetected-class", "ranked-across-images"
 
 def alone(stage, function=None, **way):
     with open_evaluator(function, **way) as evaluator:
-        return stage_findings(evaluator, stage, COCO, SCENES, 1e-9)
+        return check_stage(evaluator, stage, Variant("coco", COCO), SCENES, 1e-9)
+
+
+def replayed(evaluator, finding, tolerance):
+    saved = Saved(Variant("coco", COCO), {Scene(finding.truth, finding.detections): finding})
+    standing, _ = replay_saved(MetricComparison(evaluator, COCO, tolerance), saved)
+    return standing[0] if standing else None
 
 
 def finer(target, scenes=FEW):
     with open_evaluator(DropIn(target)) as evaluator:
-        return finer_findings(evaluator, Variant("coco", COCO), scenes, 1e-9)
+        return check_cells(evaluator, Variant("coco", COCO), scenes, 1e-9)
 
 
 @pytest.mark.parametrize(
@@ -48,8 +57,8 @@ def finer(target, scenes=FEW):
 )
 def test_a_right_stage_has_no_finding(stage, function):
     probed = alone(stage, function)
-    assert (probed.findings, probed.failed, probed.skipped) == ([], 0, {})
-    assert probed.compared > len(SCENES) / 2
+    assert (probed.findings, probed.scenes.failed, probed.scenes.skipped) == ([], {}, {})
+    assert len(probed.scenes.compared) > len(SCENES) / 2
 
 
 @pytest.mark.parametrize(
@@ -63,7 +72,7 @@ def test_a_right_stage_has_no_finding(stage, function):
         ("match", {"above": True, "first": True}, {"threshold_test=above", "iou_tie=first"}),
         ("match", {"reuse": True}, {"unexplained-match"}),
         ("ap", {"levels": 11}, {"integration=11-point"}),
-        ("ap", {"envelope": False}, {"unexplained-ap"}),
+        ("ap", {"envelope": False}, {"envelope=false"}),
     ],
 )
 def test_a_fault_in_a_stage_is_named_on_a_small_scene_and_replays(stage, fault, causes):
@@ -86,8 +95,8 @@ def test_an_iou_of_corners_is_told_which_setting_it_needs():
             return np.nan_to_num(kernels.iou(*sizes, False), posinf=0, neginf=0)
 
     probed = alone("iou", of_corners)
-    assert "--set box_form=corners" in probed.findings[0].explanation
-    assert set(probed.skipped) == {"unsupported: crowd"}
+    assert probed.findings[0].cause == "box_form=corners"
+    assert set(probed.scenes.skipped) == {"unsupported: crowd"}
 
 
 @pytest.mark.parametrize(
@@ -107,7 +116,7 @@ def test_a_nan_does_not_hide_a_wrong_number():
         return kernels.iou(a, b, crowd, block=8) * (np.nan if len(a) == 1 else 1)
 
     causes = [finding.cause for finding in alone("iou", faulty).findings]
-    assert causes == ["unexplained-iou", "unexplained-iou+undefined"]
+    assert sorted(causes) == ["unexplained-iou", "unexplained-iou+undefined"]
 
 
 def test_a_command_can_be_a_stage():
@@ -122,7 +131,7 @@ for line in sys.stdin:
 
 
 def test_a_whole_evaluator_is_no_stage():
-    with pytest.raises(InputError, match="leave out --stage"):
+    with pytest.raises(InputError, match="leave out stage="):
         alone("iou", DropIn("pycocotools"))
 
 
@@ -156,7 +165,7 @@ class NeedsThreeCaps(COCOeval):
 
 def test_pycocotools_gives_every_cell_under_every_trial():
     probed = finer("pycocotools", SCENES[::12] + FEW)
-    assert (probed.findings, probed.failed) == ([], 0)
+    assert (probed.findings, probed.scenes.failed) == ([], {})
     assert "iouThrs, recThrs, maxDets, areaRng, imgIds, catIds, useCats" in probed.covered[1]
 
 
@@ -180,7 +189,7 @@ def test_a_fault_that_no_default_mean_shows_is_found_and_replays(name, cause, wo
 
 def test_an_evaluator_of_means_is_not_asked_for_arrays():
     with open_evaluator(lambda truth, detections: pytest.fail("asked")) as evaluator:
-        assert finer_findings(evaluator, Variant("coco", COCO), FEW, 1e-9).compared == 0
+        assert check_cells(evaluator, Variant("coco", COCO), FEW, 1e-9).scenes.compared == []
 
 
 def test_a_subset_that_holds_no_mask_has_only_undefined_cells():

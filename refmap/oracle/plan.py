@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -14,7 +13,7 @@ from refmap.oracle.conformance.vectors import vectors_for
 from refmap.oracle.scenes import counts, fields
 from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.oracle.scenes.generate import ODD_AIMS, generate
-from refmap.oracle.scenes.scene import ODD_FEATURES, UNLISTED_CLASS, Scene
+from refmap.oracle.scenes.scene import ODD_FEATURES, UNLISTED_CLASS, Scene, most_in_one
 from refmap.oracle.scenes.shapes import is_valid
 
 Row: TypeAlias = dict[str, int]  # for each field, which of its levels; 0 leaves it alone
@@ -47,7 +46,8 @@ class Plan:
     thorough: bool = False
 
     def __iter__(self) -> Iterator[Scene]:
-        yield from self.aimed
+        yield from self.ordinary_vectors
+        yield from self.drawn
         yield from self.varied
         yield from self.large
 
@@ -68,13 +68,13 @@ class Plan:
         return self._valid(itertools.islice(scenes, self.scenes * self._rounds))
 
     @cached_property
-    def aimed(self) -> list[Scene]:
-        """The vectors, and then those."""
-        return [*(s for s in self.vectors if not s.features() & ODD_FEATURES), *self.drawn]
+    def ordinary_vectors(self) -> list[Scene]:
+        """The scenes of the protocol's vectors that hold no odd input."""
+        return [scene for scene in self.vectors if not scene.features() & ODD_FEATURES]
 
     @cached_property
     def odd(self) -> list[Scene]:
-        """Likewise, of odd input."""
+        """The vectors and the generated scenes that hold odd input."""
         drawn = generate(self.protocol, seed=self.seed, aims=tuple(ODD_AIMS))
         vectors = (scene for scene in self.vectors if scene.features() & ODD_FEATURES)
         return [*vectors, *self._valid(itertools.islice(drawn, ODD_SCENES))]
@@ -110,54 +110,52 @@ class Plan:
         """Boxes always are. A mask may pass a limit, and a polygon's match be left to rounding."""
         return [s for s in scenes if self.protocol.shape == "box" or is_valid(s, self.protocol)]
 
-    def _layout(self, which: int, chance: Random) -> Scene:
-        return counts.drawn(*LAYOUTS[which], SceneBuilder(chance, self.protocol))
+    def _layout(self, which: int, rng: Random) -> Scene:
+        return counts.drawn(*LAYOUTS[which], SceneBuilder(rng, self.protocol))
 
     def _singles(self, turn: int) -> Iterator[Scene]:
         """Scenes in a row that differ in one field also show an answer that is kept too long."""
-        chance = Random(f"{self.seed} fields {turn}")
+        rng = Random(f"{self.seed} fields {turn}")
         for name, levels in self._levels.items():
-            plain = replace(self._layout(0, chance), aim=name)
-            yield from (level(plain, chance) for level in levels)
+            plain = replace(self._layout(0, rng), aim=name)
+            yield from (level(plain, rng) for level in levels)
         if self.protocol.class_without_truth == "skip" and not self.protocol.class_agnostic:
             for _ in range(2):
-                scene = fields.with_unlisted_class(self._layout(0, chance), chance)
+                scene = fields.with_unlisted_class(self._layout(0, rng), rng)
                 yield replace(scene, aim=UNLISTED_CLASS)
 
     def _pairs(self, turn: int) -> Iterator[Scene]:
-        chance = Random(f"{self.seed} pairs {turn}")
+        rng = Random(f"{self.seed} pairs {turn}")
         sizes = {name: len(levels) + 1 for name, levels in self._levels.items()}
-        for row in all_pairs({"layout": len(LAYOUTS), **sizes}, chance):
-            scene = self._layout(row["layout"], chance)
-            yield replace(self._with_levels(scene, row, chance), aim="pairs")
+        for row in all_pairs({"layout": len(LAYOUTS), **sizes}, rng):
+            scene = self._layout(row["layout"], rng)
+            yield replace(self._with_levels(scene, row, rng), aim="pairs")
 
-    def _with_levels(self, scene: Scene, row: Row, chance: Random) -> Scene:
+    def _with_levels(self, scene: Scene, row: Row, rng: Random) -> Scene:
         for name, levels in self._levels.items():
-            scene = levels[row[name] - 1](scene, chance) if row.get(name) else scene
+            scene = levels[row[name] - 1](scene, rng) if row.get(name) else scene
         return scene
 
     def _counted(self, least: int, most: float) -> Iterator[Scene]:
         for draw, usual, tied, thorough in counts.COUNTS:
-            for place, count in enumerate(tied + usual + thorough * self.thorough):
+            for place, count in enumerate(tied + usual + (thorough if self.thorough else ())):
                 if least <= count <= most:
-                    chance = Random(f"{self.seed} {draw.__name__} {place}")
-                    scene = counts.drawn(draw, count, SceneBuilder(chance, self.protocol))
+                    rng = Random(f"{self.seed} {draw.__name__} {place}")
+                    scene = counts.drawn(draw, count, SceneBuilder(rng, self.protocol))
                     if place < len(tied):  # a sort changes its method with the length
                         shuffled = {"truth order": 1, "detection order": 1}
-                        scene = fields.FEW_SCORES(
-                            self._with_levels(scene, shuffled, chance), chance
-                        )
+                        scene = fields.FEW_SCORES(self._with_levels(scene, shuffled, rng), rng)
                     yield scene
 
 
-def all_pairs(sizes: dict[str, int], chance: Random) -> Iterator[Row]:
+def all_pairs(sizes: dict[str, int], rng: Random) -> Iterator[Row]:
     """Rows in which each level of each field meets each level of every other, chosen greedily."""
     levels = [(name, level) for name, size in sizes.items() for level in range(size)]
     unmet = {one: {other for other in levels if other[0] != one[0]} for one in levels}
     while any(unmet.values()):
         first = max(levels, key=lambda one: len(unmet[one]))
-        row = dict([first, chance.choice(sorted(unmet[first]))])
-        for name in chance.sample(list(sizes), len(sizes)):
+        row = dict([first, rng.choice(sorted(unmet[first]))])
+        for name in rng.sample(list(sizes), len(sizes)):
             if name not in row:
                 own = [(name, level) for level in range(sizes[name])]
                 gain = {one: (len(unmet[one] & row.items()), len(unmet[one])) for one in own}
@@ -165,12 +163,6 @@ def all_pairs(sizes: dict[str, int], chance: Random) -> Iterator[Row]:
         for one in row.items():
             unmet[one] -= row.items()
         yield row
-
-
-def most_in_one(scene: Scene, table: str, *keys: str) -> int:
-    """The most rows of a table that agree in these keys."""
-    groups = Counter(tuple(row[key] for key in keys) for row in scene.rows(table))
-    return max(groups.values(), default=0)
 
 
 def covered(scenes: Sequence[Scene]) -> list[str]:
@@ -189,9 +181,9 @@ def covered(scenes: Sequence[Scene]) -> list[str]:
     group, boxes = ("image_id", "category_id"), ("annotations", "detections")
     image_ids, class_ids = (span([t], lambda row: [row["id"]]) for t in ("images", "categories"))
     return [
-        f"up to {most('images')} images, {most('categories')} classes, {most('annotations')} truths"
-        f" and {most('detections')} detections",
-        f"in one image and class, up to {most('annotations', *group)} truths and"
+        f"up to {most('images')} images, {most('categories')} classes, {most('annotations')}"
+        f" ground-truth boxes and {most('detections')} detections",
+        f"in one image and class, up to {most('annotations', *group)} ground-truth boxes and"
         f" {most('detections', *group)} detections",
         f"image ids {image_ids}; class ids {class_ids}",
         f"scores {span(['detections'], lambda row: [row['score']])}, with up to"

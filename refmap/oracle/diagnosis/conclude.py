@@ -1,0 +1,57 @@
+"""From an assembled protocol, and the scenes that were compared with it, to all the findings."""
+
+from collections.abc import Iterator, Sequence
+
+from refmap.oracle.causes import Cause, moves_last_digits, subject_of, without
+from refmap.oracle.diagnosis import named
+from refmap.oracle.diagnosis.diagnosis import Diagnosis
+from refmap.oracle.diagnosis.effects import effect_of_cause, unexplained_gap, with_effect
+from refmap.oracle.diagnosis.unexplained import unexplained_with_scenes
+from refmap.oracle.findings import NEAR_THRESHOLD, Finding
+from refmap.oracle.probes.assemble import Assembly
+from refmap.oracle.scenes.scene import CHEAP, Scene
+
+
+def findings_of_causes(
+    diagnosis: Diagnosis, assembly: Assembly, causes: Sequence[Cause], run: Scene
+) -> Iterator[Finding]:
+    """A finding for each of these assembled causes, with its effect on a realistic ``run``."""
+    comparison, variant = assembly.comparison, assembly.variant
+    small = [scene for scene in diagnosis.scenes if scene.size() <= CHEAP]
+    for cause in causes:
+        alike = [
+            other
+            for other, rival in assembly.alternatives(cause)
+            if all(
+                set(comparison.wrong(rival, s)) <= set(comparison.wrong(variant, s)) for s in small
+            )
+        ]
+        probed = [
+            s for question in assembly.questions_on(subject_of(cause)) for s in question.scenes
+        ]
+        if finding := named.named_finding(diagnosis, list(dict.fromkeys([cause, *alike])), probed):
+            effect = effect_of_cause(comparison, variant, without(variant, cause), run)
+            yield with_effect(finding, effect, only_rounds=moves_last_digits(cause))
+
+
+def other_findings(
+    diagnosis: Diagnosis, assembly: Assembly, run: Scene | None
+) -> Iterator[Finding]:
+    """The findings that no protocol can express, with their effects if a ``run`` is given.
+
+    What the assembled protocol leaves of the evaluator's value on the run is the effect of the
+    finding that the run is counted under. If there are several, their shares are not known.
+    """
+    gap = None if run is None else unexplained_gap(assembly.comparison, assembly.variant, run)
+    nothing = None if gap is None else 0.0
+    if zero := named.zero_for_undefined(diagnosis):
+        yield with_effect(zero, nothing)
+    unexplained = unexplained_with_scenes(diagnosis)
+    on_run = sum(run in scenes for _, scenes in unexplained)
+    if ties := named.any_tie_order(diagnosis):
+        yield with_effect(ties, None if on_run else gap)
+    for finding, scenes in unexplained:
+        effect = nothing
+        if run in scenes:
+            effect = gap if on_run == 1 else None
+        yield with_effect(finding, effect, only_rounds=finding.cause == NEAR_THRESHOLD)

@@ -1,0 +1,58 @@
+"""What each finding does to the main metric on realistic data, and so the order of the findings."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from refmap.analysis.variants.variant import Variant
+from refmap.oracle.comparison import MetricComparison
+from refmap.oracle.findings import Finding
+from refmap.oracle.scenes.scene import Scene
+
+TOO_SMALL = 5e-5  # an effect that does not show in an AP of four decimals
+LARGEST_COORDINATE, SHORTEST_SIDE = 1e5, 1e-4  # of real boxes, in pixels or as fractions
+
+
+def effect_of_cause(
+    comparison: MetricComparison, variant: Variant, without: Variant, run: Scene
+) -> float | None:
+    """The main metric on a run under a variant, less that without one of the variant's causes."""
+    main = comparison.metrics[0]
+    return _less(comparison.value(variant, run, main), comparison.value(without, run, main))
+
+
+def unexplained_gap(comparison: MetricComparison, variant: Variant, run: Scene) -> float | None:
+    """The evaluator's main metric on a run, less the variant's; ``None`` if it gives no answer."""
+    if not comparison.answers(run):
+        return None
+    main = comparison.metrics[0]
+    gap = _less(comparison.actual(run)[main], comparison.value(variant, run, main))
+    return 0.0 if gap is not None and abs(gap) <= comparison.tolerance else gap
+
+
+def _less(one: float | None, other: float | None) -> float | None:
+    """One value less another, or ``None`` if either is undefined."""
+    return None if one is None or other is None or math.isnan(one - other) else one - other
+
+
+def with_effect(finding: Finding, effect: float | None, *, only_rounds: bool = False) -> Finding:
+    """The finding with its effect. It is negligible if that is tiny and real data avoids it."""
+    is_tiny = effect is not None and abs(effect) < TOO_SMALL
+    is_rare = only_rounds or (finding.kind == "unexplained" and _has_unreal_boxes(finding))
+    return replace(finding, effect=effect, negligible=is_tiny and is_rare)
+
+
+def _has_unreal_boxes(finding: Finding) -> bool:
+    """Whether a finding's shrunk scene still has a box that is far too distant, large or thin."""
+    records = [*finding.truth["annotations"], *finding.detections]
+    return any(
+        max(map(abs, box)) > LARGEST_COORDINATE or any(0 < s < SHORTEST_SIDE for s in box[2:])
+        for box in (record["bbox"] for record in records if "bbox" in record)
+    )
+
+
+def largest_first(findings: Sequence[Finding]) -> list[Finding]:
+    """The findings by group, then by falling effect and falling number of scenes."""
+    return sorted(
+        findings, key=lambda f: (f.group != "main", f.negligible, -abs(f.effect or 0), -f.scenes)
+    )

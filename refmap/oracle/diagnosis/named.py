@@ -1,0 +1,153 @@
+"""Findings for the causes that have a name, each with a small scene that shows it alone."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from refmap.analysis.variants.mistakes import Mistake
+from refmap.oracle import causes
+from refmap.oracle.causes import Cause
+from refmap.oracle.comparison import MetricComparison, mean_of
+from refmap.oracle.diagnosis.diagnosis import Diagnosis
+from refmap.oracle.experiments.rounding import FLIP, is_flip
+from refmap.oracle.experiments.trigger import find_trigger
+from refmap.oracle.findings import ANY_TIE_ORDER, ZERO_FOR_UNDEFINED, Finding, FindingKind
+from refmap.oracle.scenes.edits.records import with_distinct_scores
+from refmap.oracle.scenes.scene import CHEAP, Scene
+from refmap.oracle.scenes.shapes import is_valid
+from refmap.oracle.scenes.shrink import shrink
+from refmap.oracle.wording import explanation
+
+Shows = Callable[[Scene], list[str]]  # the names of the values in which a scene shows something
+
+
+def named_finding(
+    diagnosis: Diagnosis, alike: Sequence[Cause], probed: Sequence[Scene] = ()
+) -> Finding | None:
+    """The finding for a cause, under its name and those of the causes that act ``alike``.
+
+    If an unexplained difference hides it in every value, the scene is one of those that were
+    ``probed`` for it. There is no finding if the cause never moves the answer off the protocol's.
+    """
+    comparison, variant, base = diagnosis.comparison, diagnosis.variant, diagnosis.base
+    cause, others = alike[0], causes.without(variant, alike[0])
+
+    def explains(scene: Scene) -> list[str]:
+        """The values that the evaluator gives only with this cause, and the protocol does not."""
+        names = comparison.wrong(base, scene)
+        names = names and comparison.wrong(others, scene, names)
+        still_wrong = names and comparison.wrong(variant, scene, names)
+        return [name for name in names if name not in still_wrong]
+
+    def explains_alone(scene: Scene) -> list[str]:
+        names = explains(scene)
+        return [n for n in names if "baseline" not in comparison.evidence(base, others, scene, n)]
+
+    def moves(scene: Scene) -> list[str]:
+        assert isinstance(comparison, MetricComparison)
+        value = partial(comparison.value, scene=scene)
+        names = comparison.wrong(base, scene)
+        return [
+            n
+            for n in names
+            if not comparison.same(value(others, metric=n), value(variant, metric=n))
+        ]
+
+    def differs(scene: Scene) -> bool | None:
+        """Only an answer that is right without the cause shows that the cause has gone."""
+        if not diagnosis.answers(scene):
+            return None
+        if explains(scene):
+            return True
+        return None if comparison.wrong(others, scene, [name]) else False
+
+    small = [scene for scene in diagnosis.scenes if scene.size() <= CHEAP]
+    counted = list(filter(explains, small)) or list(filter(explains, diagnosis.scenes))
+    if counted:
+        scene, name = _smallest(diagnosis, counted, [explains_alone, explains])
+        trigger = find_trigger(scene, differs, variant.protocol, bisect=False).sentences
+    elif counted := [s for s in probed if comparison.answers(s) and moves(s)]:
+        scene, trigger = min(counted, key=Scene.size), ()
+        name = moves(scene)[0]
+    else:
+        return None
+    kind: FindingKind = "mistake" if isinstance(cause, Mistake) else "convention"
+    words = explanation(cause, variant)
+    if causes.is_rounding(cause) and is_flip(comparison, others, scene, name):
+        kind, words = "rounding", f"{words} {FLIP}"
+    return diagnosis.finding(
+        scene,
+        name,
+        [causes.label(each) for each in alike],
+        counted,
+        words,
+        others,
+        kind=kind,
+        trigger=trigger,
+        stage=causes.stage(cause),
+        clause=causes.clause(cause),
+    )
+
+
+def _smallest(
+    diagnosis: Diagnosis, scenes: Sequence[Scene], tests: Sequence[Shows]
+) -> tuple[Scene, str]:
+    """A shrunk scene that passes the first of the tests that any does, and its value to show."""
+
+    def passes(shows: Shows, scene: Scene) -> bool:
+        is_usable = is_valid(scene, diagnosis.variant.protocol) and diagnosis.answers(scene)
+        return is_usable and bool(shows(scene))
+
+    by_size = sorted(scenes, key=Scene.box_count)
+    for shows in tests:
+        if (start := next(filter(shows, by_size), None)) is not None:
+            scene = shrink(start, partial(passes, shows))
+            return scene, min(shows(scene), key=lambda name: name != mean_of(name))
+    raise AssertionError("the last test holds for every scene")
+
+
+def zero_for_undefined(diagnosis: Diagnosis) -> Finding | None:
+    """The finding that the evaluator gives 0 where a metric is undefined, if it does."""
+
+    def shows(scene: Scene) -> list[str]:
+        names = diagnosis.departures(scene)
+        return [name for name in names if diagnosis.is_zero_for_undefined(scene, name)]
+
+    if not (counted := list(filter(shows, diagnosis.scenes))):
+        return None
+    return diagnosis.finding(
+        *_smallest(diagnosis, counted, [shows]),
+        [ZERO_FOR_UNDEFINED],
+        counted,
+        "It gives 0 for a metric that has no ground truth to find. That metric is undefined:"
+        " None, NaN or -1.",
+        kind="convention",
+        stage="average",
+        clause="evaluate.undefined",
+    )
+
+
+def any_tie_order(diagnosis: Diagnosis) -> Finding | None:
+    """The finding that the evaluator takes equal scores in an order of its own, if it does."""
+
+    def shows(scene: Scene) -> list[str]:
+        return [name for name in diagnosis.departures(scene) if diagnosis.is_tie_order(scene, name)]
+
+    def shows_alone(scene: Scene) -> list[str]:
+        names = shows(scene)
+        is_gone = names and diagnosis.differs("", with_distinct_scores(scene)) is False
+        return names if is_gone else []
+
+    if not diagnosis.any_tie_order or not (counted := list(filter(shows, diagnosis.scenes))):
+        return None
+    scene, name = _smallest(diagnosis, counted, [shows_alone, shows])
+    return diagnosis.finding(
+        scene,
+        name,
+        [ANY_TIE_ORDER],
+        counted,
+        "It takes equal scores in an order that no convention gives, as an unstable sort does.",
+        kind="convention",
+        trigger=("goes away when no two scores are equal",) if shows_alone(scene) else (),
+        stage="ranking",
+        clause="ranking.ties",
+    )

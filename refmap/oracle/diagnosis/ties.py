@@ -1,0 +1,50 @@
+"""Which values an evaluator can give if it takes equal scores in an order of its own."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from refmap.analysis.uncertainty.counts import decisions_of
+from refmap.analysis.uncertainty.ties import tie_range
+from refmap.analysis.variants.mistake_effects import Setup
+from refmap.analysis.variants.variant import Variant, commit, run
+from refmap.conventions import is_mean_over_classes
+from refmap.kernel.arithmetic import rounded_input
+from refmap.oracle.comparison import MetricComparison, mean_of
+from refmap.oracle.scenes.scene import CHEAP, Scene
+
+
+@lru_cache(maxsize=4)
+def has_ties(variant: Variant, scene: Scene) -> bool:
+    """Whether two scores of a scene are equal as the variant holds them, after any rounding."""
+    dataset = commit(variant.mistakes, Setup(scene.dataset(), variant.protocol)).dataset
+    scores = rounded_input(dataset.detections.score, variant.protocol.arithmetic)
+    return len(np.unique(scores)) < len(scores)
+
+
+def some_order_gives(
+    comparison: MetricComparison, variant: Variant, scene: Scene, name: str
+) -> bool:
+    """Whether the evaluator's value lies within the bounds over all orders of equal scores.
+
+    Where refmap has no such bounds, any value passes. A check therefore also asks about the same
+    scene with distinct scores.
+    """
+    if not has_ties(variant, scene):
+        return False
+    actual, expected = comparison.actual(scene)[name], comparison.value(variant, scene, name)
+    if actual is None or expected is None or np.isnan(expected):
+        return False
+    if name != mean_of(name) or scene.size() > CHEAP or not _has_bounds(variant):
+        return True
+    metric = comparison.own_name(variant, name)
+    bounds = tie_range(decisions_of(run(scene.dataset(), variant, [metric]), metric), expected)
+    return bool(bounds.low - comparison.tolerance <= actual <= bounds.high + comparison.tolerance)
+
+
+def _has_bounds(variant: Variant) -> bool:
+    """Whether the bounds of :func:`tie_range` hold: AP never falls when a hit moves up."""
+    protocol = variant.protocol
+    is_monotone = protocol.envelope and protocol.integration != "linear" and not protocol.ramp
+    alters_a_stage = any(mistake.acts_on == "stage" for mistake in variant.mistakes)
+    return is_monotone and is_mean_over_classes(protocol) and not alters_a_stage

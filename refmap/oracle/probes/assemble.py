@@ -1,0 +1,179 @@
+"""Asking the probes, and assembling the protocol that their answers describe."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from refmap.analysis.variants.mistakes import MISTAKES
+from refmap.analysis.variants.variant import Variant
+from refmap.conventions import CONVENTIONS, Protocol
+from refmap.exceptions import InputError
+from refmap.lookup import differences
+from refmap.oracle.causes import Cause, causes_of, subject_of, with_choices, without
+from refmap.oracle.comparison import Comparison, MetricComparison
+from refmap.oracle.probes.bench import Bench, Question
+from refmap.oracle.probes.of_ranking import equal_scores, has_own_order_of_ties
+from refmap.oracle.probes.table import NOT_PROBED, PROBES, Probe
+from refmap.oracle.scenes.scene import Scene
+
+MOST_ROUNDS = 4  # two probes that share a convention may never agree on it
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """The ``variant`` that fits an evaluator's answers to the ``questions`` of the probes."""
+
+    comparison: MetricComparison
+    variant: Variant
+    questions: Mapping[Probe, Question]
+    has_own_tie_order: bool = False  # equal scores go in an order that no convention gives
+
+    def fits(self, variant: Variant, question: Question) -> bool:
+        """Whether a variant answers a question as the evaluator does."""
+        return _fits(self.comparison, variant, question)
+
+    def questions_on(self, subject: str) -> list[Question]:
+        """The questions that bear on a convention or a mistake."""
+        return [asked for probe, asked in self.questions.items() if subject in probe.subjects]
+
+    def admits(self, other: Variant, subject: str) -> bool:
+        """Whether another variant fits each question on a subject that the assembled one fits."""
+        questions = self.questions_on(subject)
+        return all(self.fits(other, q) for q in questions if self.fits(self.variant, q))
+
+    @property
+    def unknown_topics(self) -> list[str]:
+        """The topics of the probes whose answers no known choice gives."""
+        asked = ((probe.topic, q) for probe, q in self.questions.items() if probe.topic)
+        return [topic for topic, question in asked if not self.fits(self.variant, question)]
+
+    def pruned(self) -> "Assembly":
+        """The assembly with only the causes that some question needs and none contradicts."""
+        variant = self.variant
+        for cause in causes_of(variant):
+            simpler = without(variant, cause)
+            verdicts = {
+                (self.fits(variant, question), self.fits(simpler, question))
+                for question in self.questions_on(subject_of(cause))
+            }
+            if (True, False) not in verdicts or (False, True) in verdicts:
+                variant = simpler
+        return replace(self, variant=variant)
+
+    def alternatives(self, cause: Cause) -> Iterator[tuple[Cause, Variant]]:
+        """Each other single cause that fits the questions as well, with its variant."""
+        subject, rest = subject_of(cause), without(self.variant, cause)
+        probe = next(probe for probe in self.questions if subject in probe.subjects)
+        for name in probe.subjects:
+            for value in values_of(name, self.questions[probe]):
+                other = with_choices(rest, {name: value})
+                new = [each for each in causes_of(other) if each not in causes_of(self.variant)]
+                is_swap = other.departures == self.variant.departures and len(new) == 1
+                if is_swap and self.admits(other, subject):
+                    yield new[0], other
+
+    def misfits(self, protocols: Mapping[str, Protocol]) -> dict[str, list[str]]:
+        """For each protocol, the conventions in which the answers rule its value out."""
+        ruled_out: dict[tuple[str, Any], bool] = {}
+        changes = {n: differences(self.variant.protocol, p).items() for n, p in protocols.items()}
+        for name, value in dict.fromkeys(itertools.chain(*changes.values())):
+            other = with_choices(self.variant, {name: value})
+            ruled_out[name, value] = name not in NOT_PROBED and not self.admits(other, name)
+        return {
+            n: [change[0] for change in each if ruled_out[change]] for n, each in changes.items()
+        }
+
+    def rebased(self, name: str, base: Protocol) -> "Assembly":
+        """The same findings, as the fewest departures from another protocol."""
+        found = differences(base, self.variant.protocol)
+        changes = tuple(change for change in found.items() if change[0] not in NOT_PROBED)
+        return replace(self, variant=Variant(name, base, changes, self.variant.mistakes)).pruned()
+
+
+def assemble(comparison: MetricComparison, start: Variant, *, odd_input: bool = False) -> Assembly:
+    """Ask every probe, and change ``start`` wherever it does not fit the answers."""
+    probes = [probe for probe in PROBES if odd_input or not probe.is_odd_input]
+    variant, questions, made = start, {}, dict[str, Scene]()
+    for _ in range(MOST_ROUNDS):
+        before = variant
+        for probe in probes:
+            if comparison.hangs:  # each further one would cost a whole timeout
+                break
+            own_mistakes = dict.fromkeys(set(probe.subjects) - set(CONVENTIONS))
+            bench = Bench(comparison, with_choices(variant, own_mistakes), made)
+            questions[probe] = probe.question(bench)
+            chosen = choose(comparison, variant, probe.subjects, questions[probe])
+            if chosen != variant and _keeps(Assembly(comparison, variant, questions), chosen):
+                variant = chosen
+        if variant == before:
+            break
+    assembly = Assembly(comparison, variant, questions).pruned()
+    bench = Bench(comparison, assembly.variant, made)
+    if comparison.hangs or assembly.fits(assembly.variant, equal_scores(bench)):
+        return assembly
+    return replace(assembly, has_own_tie_order=has_own_order_of_ties(bench))
+
+
+def _keeps(assembly: Assembly, other: Variant) -> bool:
+    """Whether another variant's arithmetic still fits the question that tells float32 apart."""
+    is_same = other.protocol.arithmetic == assembly.variant.protocol.arithmetic
+    return is_same or assembly.admits(other, "arithmetic")
+
+
+def choose(
+    comparison: Comparison, variant: Variant, subjects: Sequence[str], question: Question
+) -> Variant:
+    """The variant if it fits a question, or else the one nearest its base that does, if any."""
+    if _fits(comparison, variant, question):
+        return variant
+    others = []
+    for values in itertools.product(*(values_of(subject, question) for subject in subjects)):
+        with suppress(InputError):  # a measured number that no protocol can hold
+            others.append(with_choices(variant, dict(zip(subjects, values, strict=True))))
+    others.sort(key=lambda other: (other.departures, len(other.mistakes)))
+    fitting = (other for other in dict.fromkeys(others) if _fits(comparison, other, question))
+    return next(fitting, variant)
+
+
+def values_of(subject: str, question: Question) -> Sequence[Any]:
+    """The values that a convention or a mistake can take. ``None`` is a mistake's absence."""
+    if subject in question.values:
+        return list(dict.fromkeys(question.values[subject]))
+    if convention := CONVENTIONS.get(subject):
+        return convention.choices or convention.usual or [convention.default]
+    return [None, *(made for made in MISTAKES if made.name == subject)]
+
+
+def _fits(comparison: Comparison, variant: Variant, question: Question) -> bool:
+    """Whether a variant fits the evaluator's answers. A scene without an answer says nothing."""
+    if not isinstance(comparison, MetricComparison):
+        return not any(comparison.wrong(variant, s) for group in question.groups for s in group)
+    metrics = question.metrics or comparison.metrics[:1]
+
+    def same(one: float | None, other: float | None) -> bool:
+        """Many evaluators give 0 for an undefined metric, which must mislead no probe."""
+        return comparison.same(one or 0, other or 0)
+
+    for group in question.groups:
+        earlier: list[tuple[Mapping[str, float | None], Mapping[str, float | None]]] = []
+        for scene in group:
+            if comparison.hangs or not comparison.answers(scene):
+                continue
+            actual, expected = (
+                comparison.actual(scene),
+                comparison.expected(variant, scene, metrics),
+            )
+            if question.by_value:
+                agreements = (same(actual[name], expected[name]) for name in metrics)
+            else:
+                agreements = (
+                    same(actual[name], other_actual[name]) == same(expected[name], other[name])
+                    for other_actual, other in earlier
+                    for name in metrics
+                )
+            if not all(agreements):
+                return False
+            earlier.append((actual, expected))
+    return True

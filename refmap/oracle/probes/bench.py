@@ -1,0 +1,175 @@
+"""What a probe is written with: boxes, scenes made of them, and the question that they put.
+
+Most questions compare scenes with each other. If a doubtful detection gives the same answer as a
+perfect one, it was matched, however the evaluator goes on to integrate and average. So a probe
+reads its own choice whatever the other choices are, even those that refmap does not know.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any, NamedTuple
+
+from refmap.analysis.variants.variant import Variant
+from refmap.conventions import Protocol
+from refmap.kernel.evaluate import metrics_of
+from refmap.oracle.comparison import MetricComparison
+from refmap.oracle.scenes.builder import Bbox, SceneBuilder
+from refmap.oracle.scenes.scene import Record, Scene, framed, moved
+from refmap.oracle.scenes.shapes import is_valid, with_shapes
+
+AIM = "probe"
+WIDTH, HEIGHT = 1000, 20  # of the box that a probe varies; a pixel more hardly moves its IoU
+FIRST_SCORE = 0.99
+
+
+class Question(NamedTuple):
+    """Scenes that tell the values of some conventions and mistakes apart.
+
+    A variant fits if, within each group, it gives equal answers to just those scenes to which the
+    evaluator does. With ``by_value`` it must give the evaluator's very numbers.
+    """
+
+    groups: Sequence[Sequence[Scene]]
+    values: Mapping[str, Sequence[Any]] = {}  # those to try, where they are not the table's
+    metrics: Sequence[str] = ()  # those to read, if not the main one
+    by_value: bool = False
+
+    @property
+    def scenes(self) -> list[Scene]:
+        """The scenes of all groups, each once."""
+        return list(dict.fromkeys(scene for group in self.groups for scene in group))
+
+
+NOT_ASKED = Question([])  # every variant fits it
+
+
+def truth(box: Bbox, image: int = 1, label: int = 1, **fields: Any) -> list[Record]:
+    """A ground-truth box, as a part of a scene."""
+    return [{"box": box, "image": image, "label": label, **fields}]
+
+
+def detection(
+    box: Bbox, image: int = 1, label: int = 1, score: float | None = None
+) -> list[Record]:
+    """A detection, as a part of a scene. Without a score it ranks in the order of listing."""
+    return [{"box": box, "image": image, "label": label, "score": score}]
+
+
+def slot(number: int) -> Bbox:
+    """One of a row of boxes that meet neither each other nor a box at the origin."""
+    return [2 * WIDTH + 2 * HEIGHT * number, 0, HEIGHT, HEIGHT]
+
+
+def hit(number: int, image: int = 1, label: int = 1, score: float | None = None) -> list[Record]:
+    """A ground-truth box in a slot, with a detection exactly on it."""
+    return truth(slot(number), image, label) + detection(slot(number), image, label, score)
+
+
+def miss(number: int, image: int = 1, label: int = 1, score: float | None = None) -> list[Record]:
+    """A detection in a slot that holds no ground truth."""
+    return detection(slot(number), image, label, score)
+
+
+@dataclass
+class Bench:
+    """Makes a probe's scenes, given what the earlier probes have shown: the ``variant`` so far."""
+
+    comparison: MetricComparison
+    variant: Variant
+    made: dict[str, Scene] = field(default_factory=dict)  # so that no scene is asked twice
+
+    @property
+    def protocol(self) -> Protocol:
+        """The conventions found so far."""
+        return self.variant.protocol
+
+    @property
+    def thresholds(self) -> tuple[float, ...]:
+        """The IoU thresholds behind the evaluator's main metric."""
+        metrics = metrics_of(self.protocol)
+        return metrics.get(self.comparison.metrics[0], metrics["AP"]).thresholds
+
+    def scene(
+        self, *parts: list[Record], first_hit: bool = True, last_hit: bool = True, classes: int = 1
+    ) -> Scene:
+        """A scene of these parts, between a hit that ranks first and one that ranks last.
+
+        The first hit gives every curve a start. The last makes a false positive cost something.
+        """
+        boxes = [box for part in parts for box in part]
+        right = int(max((box["box"][0] + box["box"][2] for box in boxes), default=0))
+        first, last = ([right + n * HEIGHT, 0, HEIGHT, HEIGHT] for n in (1, 3))
+        step = 0.01 if len(boxes) < 20 else 0.001
+        builder, score = SceneBuilder(Random(0), self.protocol), FIRST_SCORE
+        builder.classes = list(range(1, classes + 1))
+        if first_hit:
+            builder.truth(first)
+            builder.detect(first, score=score)
+        for box in boxes:
+            if "score" not in box:
+                builder.truth(**box)
+                continue
+            score = round(score - step, 3) if box["score"] is None else min(score, box["score"])
+            builder.detect(**box | {"score": score if box["score"] is None else box["score"]})
+        if last_hit:
+            builder.truth(last)
+            builder.detect(last, score=round(score - step, 3))
+        return self.readable(builder.scene(AIM))
+
+    def pair(self, iou: float, width: float = WIDTH, height: float = HEIGHT) -> Scene:
+        """A scene around one detection that covers this share of its ground-truth box.
+
+        The odd digits go to the ground truth, since some evaluators round the detections.
+        """
+        extra = int(self.protocol.pixel_inclusive)
+        found = width * min(self.thresholds)
+        found = round(found) if width >= HEIGHT else found
+        return self.scene(
+            truth([0, 0, round(found / iou, 12 if width >= 1 else 30) - extra, height - extra]),
+            detection([0, 0, found - extra, height - extra]),
+        )
+
+    def readable(self, scene: Scene) -> Scene:
+        """A scene written so that an evaluator that misreads classes or boxes reads it as meant."""
+        settings = {made.name: made.setting for made in self.variant.mistakes}
+        if step := settings.get("class-off-by-one"):
+            scene = with_shapes(_classes_shifted_back(scene, int(step)), self.protocol)
+        if tables := settings.get("corners-as-sizes"):
+            scene = _sizes_as_corners(scene, tables)
+        return self.made.setdefault(repr((scene.truth, scene.detections)), scene)
+
+    def same(self, one: Scene, other: Scene, metric: str | None = None) -> bool | None:
+        """Whether the evaluator answers two scenes alike; ``None`` if it does not answer both."""
+        comparison, metric = self.comparison, metric or self.comparison.metrics[0]
+        for scene in one, other:
+            # Boxes are always valid, and reading each step of a bisection would double its cost.
+            is_usable = self.protocol.shape == "box" or is_valid(scene, self.protocol)
+            if comparison.hangs or not is_usable or not comparison.actual(scene):
+                return None
+        first, second = (comparison.actual(scene)[metric] or 0 for scene in (one, other))
+        return comparison.same(first, second)
+
+
+def _classes_shifted_back(scene: Scene, step: int) -> Scene:
+    """The scene with one more class, and each detection ``step`` classes before its own."""
+    classes = sorted(scene.rows("categories"), key=lambda category: category["id"])
+    new = classes[-1]["id"] + 1
+    scene = scene.changed(categories=[*classes, {**classes[-1], "id": new, "name": f"class{new}"}])
+    table = "annotations" if step > 0 else "detections"
+    return scene.each(table, lambda box: {**box, "category_id": box["category_id"] + 1})
+
+
+def _sizes_as_corners(scene: Scene, tables: str) -> Scene:
+    """The scene with far corners that equal the sizes meant, which needs it left of the origin."""
+    boxes = [record["bbox"] for record in scene.truths + scene.detections]
+    across, down = (-int(max(box[axis] for box in boxes)) for axis in (0, 1))
+    scene = scene.each_box(lambda record: moved(across, down, record))
+
+    def stretched(record: Record) -> Record:
+        x, y, w, h = record["bbox"]
+        return {**record, "bbox": [x, y, max(w - x, 0), max(h - y, 0)]}
+
+    if tables != "detections":
+        scene = scene.each("annotations", stretched)
+    return framed(scene if tables == "truths" else scene.each("detections", stretched))

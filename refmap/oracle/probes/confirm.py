@@ -1,0 +1,74 @@
+"""Holding an assembled protocol to all the other scenes, which may settle or refute a choice."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from refmap.analysis.variants.variant import Variant
+from refmap.oracle.causes import Cause, causes_of, is_rounding, subject_of, with_choices, without
+from refmap.oracle.probes.assemble import Assembly, values_of
+from refmap.oracle.scenes.scene import Scene
+
+EVIDENCE = 12  # the smallest scenes that differ, of which another choice must put some right
+
+
+def confirmed(assembly: Assembly, scenes: Sequence[Scene]) -> Assembly:
+    """The assembly after further scenes have settled what the probes left open.
+
+    Causes that these scenes refute are then taken back.
+    """
+    comparison = assembly.comparison
+    while any(comparison.wrong(assembly.variant, scene) for scene in scenes):
+        if (better := _settled(assembly, scenes)) is None:
+            return _without_refuted(assembly, scenes)
+        assembly = replace(assembly, variant=better)
+    return assembly
+
+
+def _settled(assembly: Assembly, scenes: Sequence[Scene]) -> Variant | None:
+    """A variant that the probes admit too, and that puts a scene right and no value wrong."""
+    comparison, variant = assembly.comparison, assembly.variant
+    differing = sorted((s for s in scenes if comparison.wrong(variant, s)), key=Scene.size)
+    for subject, other in _one_choice_away(assembly):
+        if not assembly.admits(other, subject):
+            continue
+        if all(comparison.wrong(other, scene) for scene in differing[:EVIDENCE]):
+            continue
+        wrong = ((comparison.wrong(other, s), comparison.wrong(variant, s)) for s in scenes)
+        if all(set(now) <= set(before) for now, before in wrong):
+            return other
+    return None
+
+
+def _one_choice_away(assembly: Assembly) -> Iterator[tuple[str, Variant]]:
+    """Each variant that has another value for one probed subject, with that subject."""
+    for probe, question in assembly.questions.items():
+        for subject in probe.subjects if question.groups else ():
+            for value in values_of(subject, question):
+                if (other := with_choices(assembly.variant, {subject: value})) != assembly.variant:
+                    yield subject, other
+
+
+def _without_refuted(assembly: Assembly, scenes: Sequence[Scene]) -> Assembly:
+    """The assembly without each cause that only resembled the evaluator's real habit."""
+    for cause in causes_of(assembly.variant):
+        if _is_refuted(assembly, cause, scenes):
+            assembly = replace(assembly, variant=without(assembly.variant, cause))
+    return assembly
+
+
+def _is_refuted(assembly: Assembly, cause: Cause, scenes: Sequence[Scene]) -> bool:
+    """Whether at least as many scenes are right only without a cause as are right only with it.
+
+    One such scene refutes a way to round that nothing but last digits spoke for.
+    """
+    comparison, variant = assembly.comparison, assembly.variant
+    simpler = without(variant, cause)
+    wrong = [scene for scene in scenes if comparison.wrong(variant, scene)]
+    against = sum(not comparison.wrong(simpler, scene) for scene in wrong)
+    if not against:
+        return False
+    comparing = [q for q in assembly.questions_on(subject_of(cause)) if not q.by_value]
+    if is_rounding(cause) and all(assembly.fits(simpler, question) for question in comparing):
+        return True
+    right = (scene for scene in scenes if not comparison.wrong(variant, scene))
+    return against >= sum(bool(comparison.wrong(simpler, scene)) for scene in right)

@@ -1,0 +1,29 @@
+"""Which named protocol describes an assembled one best, and which ones it has in full."""
+
+from collections.abc import Mapping
+
+from refmap.conventions import CONVENTIONS, Protocol
+from refmap.oracle.probes.assemble import Assembly
+
+STANDARDS = ("voc2012", "voc2007", "coco")
+
+
+def nearest(assembly: Assembly, protocols: Mapping[str, Protocol]) -> str:
+    """The name of the protocol from which an evaluator is best described.
+
+    Readers know the standards, so a tool's protocol must need fewer than half as many exceptions.
+    """
+    misfits = assembly.misfits(protocols)
+
+    def cost(name: str) -> tuple[int, int, bool]:
+        real = [each for each in misfits[name] if not CONVENTIONS[each].last_digits]
+        weight, is_tool = (1, False) if name in STANDARDS else (2, True)
+        return weight * len(real), weight * len(misfits[name]), is_tool
+
+    return min(protocols, key=cost)
+
+
+def implemented(assembly: Assembly, protocols: Mapping[str, Protocol]) -> tuple[str, ...]:
+    """The protocols of which no convention is ruled out, unless that is true of most of them."""
+    fitting = tuple(name for name, wrong in assembly.misfits(protocols).items() if not wrong)
+    return fitting if 2 * len(fitting) < len(protocols) or len(fitting) == 1 else ()

@@ -1,0 +1,124 @@
+"""Probes of what an evaluator makes of its input: which boxes it reads, and which it leaves out."""
+
+from refmap.analysis.variants.fitting import boundary, significant_digits
+from refmap.analysis.variants.mistakes import cut_off
+from refmap.oracle.probes.bench import (
+    HEIGHT,
+    NOT_ASKED,
+    Bench,
+    Question,
+    detection,
+    hit,
+    miss,
+    slot,
+    truth,
+)
+from refmap.oracle.scenes.scene import CLASS_LISTS, Record, Scene
+
+HIGHEST_CUT_OFF, LOWEST_CUT_OFF = 0.98, -1000.0
+
+
+def classes(bench: Bench) -> Question:
+    """An object of the middle class, detected as each of three classes, and then missed."""
+    box, flat = [0, 0, 40, 40], [0, 0, 400, 1]  # at the origin, corners and sizes are the same
+
+    def scene(found: Record) -> Scene:
+        others = [detection(flat, label=label) for label in (1, 2, 3)]
+        parts = truth(box, label=2), detection(**found), *others
+        return bench.scene(*parts, first_hit=False, last_hit=False, classes=3)
+
+    detected = [scene({"box": box, "label": label}) for label in (1, 2, 3)]
+    return Question([[scene({"box": flat, "label": 2}), *detected]])
+
+
+def box_numbers(bench: Bench) -> Question:
+    """Pairs that match only if the far corners of one box, or of both, are read as sizes."""
+    if bench.protocol.shape != "box":
+        return NOT_ASKED
+    far, misread, at_origin = [1000, 1000, 4, 4], [1000, 1000, 1004, 1004], [0, 0, 40, 40]
+    pairs = [(at_origin, at_origin), (at_origin, [0, 0, 400, 1]), (far, far)]
+    pairs += [(far, misread), (misread, far), (far, [1006, 1000, 4, 4])]
+    alone = {"first_hit": False, "last_hit": False}
+    return Question([[bench.scene(truth(a), detection(b), **alone) for a, b in pairs]])
+
+
+def low_scores(bench: Bench) -> Question:
+    """A hit whose score is lowered until it counts no more than no detection at all."""
+    lost = bench.scene(truth(slot(0)), last_hit=False)
+
+    def scene(score: float) -> Scene:
+        return bench.scene(hit(0, score=score), last_hit=False)
+
+    def is_lost(score: float) -> bool | None:
+        return bench.same(scene(score), lost)
+
+    floor = next((score for score in (0.0, LOWEST_CUT_OFF) if is_lost(score)), None)
+    if floor is None or is_lost(HIGHEST_CUT_OFF):
+        return Question([[lost, scene(HIGHEST_CUT_OFF), scene(0.0), scene(LOWEST_CUT_OFF)]])
+    kept, dropped = boundary(is_lost, HIGHEST_CUT_OFF, floor, 6)
+    cut = min(dropped, kept, key=significant_digits) or 0
+    values: dict[str, list[object]] = {
+        "score-cut-off": [None, cut_off(cut, cut == kept)],
+        "score_floor": [None, cut],
+    }
+    beside = (scene(cut + 1e-5 * side * (abs(cut) or 1)) for side in (1, 0, -1))
+    return Question([[lost, scene(HIGHEST_CUT_OFF), *beside]], values)
+
+
+def images_kept_apart(bench: Bench) -> Question:
+    """A detection in the place of an object of another image, and the same one elsewhere."""
+    other_image = hit(2, image=2)
+    return Question(
+        [[bench.scene(truth(slot(0)), miss(place, image=2), other_image) for place in (0, 1)]]
+    )
+
+
+def images_without_truth(bench: Bench) -> Question:
+    """A false positive in an image without ground truth, and a scene without that image."""
+    return Question([[bench.scene(hit(0)), bench.scene(miss(1, image=2), hit(0))]])
+
+
+def images_without_detections(bench: Bench) -> Question:
+    """An object in an image without detections, and a scene without that image."""
+    return Question([[bench.scene(hit(0)), bench.scene(truth(slot(1), image=2), hit(0))]])
+
+
+def empty_boxes(bench: Bench) -> Question:
+    """A detection without width, and a ground-truth box without width, beside ordinary ones."""
+    if bench.protocol.shape != "box":
+        return NOT_ASKED
+    line, nothing = [0, 0, 0, HEIGHT], bench.scene(hit(0))
+    detected = [bench.scene(part, hit(0)) for part in (detection(line), miss(1))]
+    annotated = [bench.scene(part, hit(0)) for part in (truth(line), truth(slot(1)))]
+    return Question([[nothing, *detected], [nothing, *annotated]])
+
+
+def annotation_ids(bench: Bench) -> Question:
+    """A hit on the annotation with id 0, and a missed object whose id another one repeats."""
+    plain = bench.scene(hit(0), truth(slot(1)))
+    found_id = plain.truths[1]["id"]
+    zero = bench.scene(truth(slot(0), id=0), miss(0), truth(slot(1)))
+    lost = bench.scene(truth(slot(0)), miss(2), truth(slot(1)))
+    repeated = bench.scene(hit(0), truth(slot(1), id=found_id))
+    return Question([[plain, lost, zero], [plain, repeated]])
+
+
+def verified_classes(bench: Bench) -> Question:
+    """A false positive of a class that its image does not list as absent, or lists as partial."""
+    if not bench.variant.base.verified_only:
+        return NOT_ASKED
+    absent, partial = CLASS_LISTS
+    of_other_class = hit(2, image=2, label=2)
+    without_miss = bench.scene(hit(0), of_other_class)
+    elsewhere = bench.scene(miss(1, image=2), hit(0), of_other_class)
+    beside = bench.scene(miss(1), hit(0), of_other_class)
+    unverified = elsewhere.each("images", lambda image: {**image, absent: []})
+    excused = beside.each(
+        "images", lambda image: {**image, partial: [1] if image["id"] == 1 else []}
+    )
+    return Question(
+        [
+            [without_miss, elsewhere, bench.readable(unverified)],
+            [without_miss, beside, bench.readable(excused)],
+        ]
+    )

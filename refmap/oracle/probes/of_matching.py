@@ -1,0 +1,161 @@
+"""Probes of which ground-truth box a detection matches, and of which boxes are ignored."""
+
+from refmap.analysis.variants.fitting import boundary, significant_digits
+from refmap.conventions import CONVENTIONS, SizeRange
+from refmap.kernel.evaluate import metrics_of
+from refmap.oracle.probes.bench import (
+    HEIGHT,
+    NOT_ASKED,
+    WIDTH,
+    Bench,
+    Question,
+    detection,
+    miss,
+    truth,
+)
+from refmap.oracle.scenes.builder import Bbox
+from refmap.oracle.scenes.scene import Scene
+
+BOX, NEARLY_THE_SAME = [0, 0, WIDTH, HEIGHT], [0, 0, WIDTH - 2, HEIGHT]
+UNBOUNDED = 1e9  # a size range that ends above this is meant to have no end
+
+
+def second_choice(bench: Bench) -> Question:
+    """Two detections that prefer the same one of two nearly equal objects."""
+    objects = truth(BOX) + truth(NEARLY_THE_SAME)
+    second = [detection(NEARLY_THE_SAME), miss(0), detection(BOX)]
+    return Question([[bench.scene(objects, detection(BOX), each) for each in second]])
+
+
+def rematching(bench: Bench) -> Question:
+    """A perfect detection behind one that matches the object at the lowest threshold only."""
+    thresholds = bench.protocol.thresholds
+    if len(thresholds) < 2:
+        return NOT_ASKED
+    loose = detection([0, 0, round(WIDTH * (thresholds[0] + thresholds[1]) / 2), HEIGHT])
+    return Question([[bench.scene(truth(BOX), loose, each) for each in (miss(0), detection(BOX))]])
+
+
+def equal_overlaps(bench: Bench) -> Question:
+    """A detection midway between two objects, before one that needs the left of them."""
+    if bench.protocol.shape == "polygon":
+        return NOT_ASKED  # a polygon clipper's rounding decides such a tie
+    iou = min(min(bench.thresholds) + 0.013, 0.99)
+    shift = round(WIDTH * (1 - iou) / (1 + iou))
+    if bench.protocol.shape == "keypoints":
+        shift = HEIGHT  # OKS falls much faster than IoU
+
+    def box(x: int) -> Bbox:
+        return [x, 0, WIDTH, HEIGHT]
+
+    left, right = truth(box(0)), truth(box(2 * shift))
+    return Question(
+        [
+            [
+                bench.scene(*objects, detection(box(shift + n)), detection(box(0)))
+                for n in (-1, 1, 0)
+            ]
+            for objects in [(left, right), (right, left)]
+        ]
+    )
+
+
+def flagged(flag: str, bench: Bench) -> Question:
+    """An object with a flag: missed, found, found twice, partly covered, and beside a plain one."""
+    marked, plain, found = truth(BOX, **{flag: 1}), truth(BOX), detection(BOX)
+    controls = [(), (miss(0),), (plain,), (plain, found), (plain, miss(0)), (plain, found, found)]
+    alone = [(marked,), (marked, found), (marked, found, found)]
+    if flag == "iscrowd":
+        alone.append((marked, detection([0, 0, HEIGHT, HEIGHT])))
+    rivals = [
+        (marked, truth(NEARLY_THE_SAME), found),
+        (marked, plain, found),
+        (plain, marked, found),
+    ]
+    groups = [[*controls, *alone], [(plain,), (plain, found), *rivals]]
+    # The last ground-truth box is never found, so that one more hit changes the answer.
+    never_found = truth([WIDTH + HEIGHT, 0, HEIGHT, HEIGHT])
+    return Question([[bench.scene(*parts, never_found) for parts in group] for group in groups])
+
+
+def _size_metrics(bench: Bench) -> list[str]:
+    """The APs of size ranges that the evaluator gives."""
+    metrics = metrics_of(bench.comparison.protocol)
+    sized = [name for name in bench.comparison.metrics if metrics[name].size_range]
+    return [name for name in sized if metrics[name].kind == "AP"] or sized
+
+
+def _of_area(bench: Bench, area: float, stated: float | None = None) -> Scene:
+    """One object of this area, with a detection on it, and nothing else."""
+    box = [0, 0, area / 32, 32]
+    parts = truth(box, area=area if stated is None else stated), detection(box)
+    return bench.scene(*parts, first_hit=False, last_hit=False)
+
+
+def _middle(sizes: SizeRange) -> float:
+    return (sizes.low + min(sizes.high, 4 * sizes.low or sizes.high)) / 2
+
+
+def size_ranges(bench: Bench) -> Question:
+    """One object whose area grows. A range's AP is defined exactly while the range holds it."""
+    metrics, areas, ranges = _size_metrics(bench), [], []
+
+    def measured_end(sizes: SizeRange, end: float, outwards: int) -> float:
+        metric = next((name for name in metrics if name[2:] == sizes.name), None)
+        if metric is None or not 0 < end < UNBOUNDED:
+            return end
+        middle, far = _middle(sizes), end * 4**outwards
+
+        def is_outside(area: float) -> bool:
+            return bench.same(_of_area(bench, area), _of_area(bench, middle), metric) is False
+
+        if is_outside(far) and (is_outside(end) or not is_outside(end + outwards * 0.01)):
+            inside, outside = boundary(is_outside, middle, far, 6)
+            is_included = significant_digits(inside) <= significant_digits(outside)
+            end = inside if is_included else outside - outwards * 1e-9
+        areas.extend([middle, *(round(end, 6) + step for step in (-0.01, 0, 0.01))])
+        return end
+
+    for sizes in bench.comparison.protocol.size_ranges:
+        low, high = measured_end(sizes, sizes.low, -1), measured_end(sizes, sizes.high, 1)
+        ranges.append(SizeRange(sizes.name, low, high))
+    if not areas:
+        return NOT_ASKED
+    values = {"size_ranges": [*CONVENTIONS["size_ranges"].usual, tuple(ranges)]}
+    return Question([[_of_area(bench, area) for area in sorted(set(areas))]], values, metrics)
+
+
+def _two_sizes(bench: Bench) -> tuple[float, float] | None:
+    """An area in the first size range and one in the last, if the evaluator reports on sizes."""
+    ranges = bench.protocol.size_ranges
+    if len(ranges) < 2 or not _size_metrics(bench):
+        return None
+    return _middle(ranges[0]), _middle(ranges[-1])
+
+
+def stated_area(bench: Bench) -> Question:
+    """A large box whose annotation states a small area, beside a small box and a large one."""
+    if (sizes := _two_sizes(bench)) is None:
+        return NOT_ASKED
+    small, large = sizes
+    scenes = [_of_area(bench, small), _of_area(bench, large), _of_area(bench, large, small)]
+    return Question([scenes], metrics=_size_metrics(bench))
+
+
+def size_of_a_detection(bench: Bench) -> Question:
+    """A false positive whose box lies in a higher size range than its shape."""
+    if bench.protocol.shape not in ("mask", "keypoints") or not _two_sizes(bench):
+        return NOT_ASKED
+    side = int(bench.protocol.size_ranges[-1].low ** 0.5)
+    large = [4 * side, 0, 2 * side, 2 * side]
+
+    def scene(false_side: int) -> Scene:
+        return bench.scene(
+            detection([0, 0, false_side, false_side]), truth(large), detection(large)
+        )
+
+    thin = {"_form": "triangle"} if bench.protocol.shape == "mask" else {"_spread": 0.8}
+    just_large = scene(side + side // 8)
+    just_large = just_large.with_row("detections", 1, just_large.detections[1] | thin)
+    scenes = [scene(side // 2), scene(2 * side), bench.readable(just_large)]
+    return Question([scenes], metrics=_size_metrics(bench)[-1:])

@@ -1,0 +1,198 @@
+"""Probes of how an evaluator measures overlap, and of the thresholds that it holds overlaps to."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from random import Random
+
+from refmap.analysis.variants.fitting import boundary
+from refmap.conventions import CONVENTIONS
+from refmap.oracle.probes.bench import (
+    AIM,
+    HEIGHT,
+    NOT_ASKED,
+    WIDTH,
+    Bench,
+    Question,
+    detection,
+    hit,
+    miss,
+    truth,
+)
+from refmap.oracle.scenes import aims
+from refmap.oracle.scenes.builder import SceneBuilder
+from refmap.oracle.scenes.scene import Scene
+
+STEPS = 1000  # thresholds are measured to a thousandth
+COARSE_STEP = 50  # the usual thresholds are multiples of so many steps
+
+
+def thresholds(bench: Bench) -> Question:
+    """One pair at rising IoU. The answer changes at each threshold, and nowhere else."""
+    if bench.comparison.metrics[0] != "AP":
+        # Names such as AP50 say their thresholds, and a variant that lacks one fits nothing.
+        return Question([[bench.pair(0.6), bench.pair(0.65)]], metrics=bench.comparison.metrics)
+
+    def above(step: int) -> Scene:
+        """A pair half a step above ``step``, so wide that a +1 moves it by less than that."""
+        whole = [0, 0, 4 * STEPS, HEIGHT]
+        part = [0, 0, min(4 * step + 2, 4 * STEPS), HEIGHT]
+        return bench.scene(truth(whole), detection(part))
+
+    def changes(low: int, high: int) -> Iterator[int]:
+        if bench.same(above(low), above(high)) is not False:
+            return
+        if high == low + 1:
+            yield high
+            return
+        is_usual = high % COARSE_STEP == 0 and high - low == COARSE_STEP
+        middle = high - 1 if is_usual else (low + high) // 2
+        yield from changes(low, middle)
+        yield from changes(middle, high)
+
+    coarse = range(0, STEPS + 1, COARSE_STEP)
+    if bench.protocol.shape in ("keypoints", "polygon"):  # their overlap is not the boxes' IoU
+        return Question([[above(step + COARSE_STEP // 2) for step in coarse[:-1]]])
+    most = 2 * len(coarse)  # an answer that changes more often is no mean over thresholds
+    each_change = (step for ends in itertools.pairwise(coarse) for step in changes(*ends))
+    steps = list(itertools.islice(each_change, most))
+    if not 0 < len(steps) < most:
+        return Question([[above(step) for step in coarse]])
+    asked = sorted({0, STEPS, *steps, *(step - 1 for step in steps)})
+    measured = tuple(step / STEPS for step in steps)
+    return Question([[above(step) for step in asked]], {"thresholds": [measured]})
+
+
+def pixels(bench: Bench) -> Question:
+    """Tiny pairs beside the lowest threshold, and large ones that are clearly on either side.
+
+    One tiny pair passes only with the +1, and one just fails with it. So a +1 that is added to the
+    areas alone, or to the intersection alone, fits neither choice.
+    """
+    if bench.protocol.shape != "box":
+        return NOT_ASKED
+    threshold = min(bench.thresholds)
+    tiny = [
+        bench.scene(truth([0, 0, *whole]), detection([0, 0, *part]))
+        for whole, part in _pairs_that_a_pixel_decides(threshold)
+    ]
+    return Question([[bench.pair(threshold - 0.002), bench.pair(threshold + 0.002), *tiny]])
+
+
+@lru_cache
+def _pairs_that_a_pixel_decides(threshold: float) -> list[tuple[tuple[int, int], ...]]:
+    """The sides of small nested boxes whose IoU, with the +1, is just beside a threshold."""
+    longest = max(8, math.ceil(1.5 / (1.01 - threshold)))  # a high IoU needs longer sides
+    below, above = [], []
+    for (w, big_w), (h, big_h) in itertools.product(
+        itertools.combinations(range(1, longest + 1), 2),
+        itertools.combinations_with_replacement(range(1, 5), 2),
+    ):
+        plain, inclusive = w * h / (big_w * big_h), (w + 1) * (h + 1) / (big_w + 1) / (big_h + 1)
+        if plain < threshold - 1e-3 and inclusive > threshold + 1e-3:
+            above.append((inclusive, (big_w, big_h), (w, h)))
+        elif inclusive < threshold - 1e-3:
+            below.append((-inclusive, (big_w, big_h), (w, h)))
+    nearest = [min(side)[1:] for side in (above, below) if side]
+    return [*nearest, *((whole[::-1], part[::-1]) for whole, part in nearest[:1])]
+
+
+def disjoint_boxes(bench: Bench) -> Question:
+    """A detection apart from its object on both axes, where two negative sides give IoU 1."""
+    if bench.protocol.shape != "box":
+        return NOT_ASKED
+    side = 40
+    apart, box = 2 * (side + int(bench.protocol.pixel_inclusive)), [0, 0, side, side]
+    corners = [(0, 0), (apart, 0), (apart, apart)]
+    return Question([[bench.scene(truth(box), detection([x, y, side, side])) for x, y in corners]])
+
+
+def union_constant(bench: Bench) -> Question:
+    """A pair just above the threshold, scaled down until a constant in the union sinks it."""
+    if bench.protocol.shape != "box" or min(bench.thresholds) > 0.95:
+        return NOT_ASKED
+    threshold, is_inclusive = min(bench.thresholds), bench.protocol.pixel_inclusive
+    # With the +1 no union is small, so the pair must be much nearer the threshold.
+    margin, least, most = (1e-11, 2 / threshold, 1e4) if is_inclusive else (0.01, 1e-9, 10.0)
+
+    def scene(side: float, margin: float = margin) -> Scene:
+        return bench.pair(threshold * (1 + margin), side, side)
+
+    passes, fails = scene(most), scene(most, -0.01)
+    if bench.same(scene(least), passes) is not False:
+        # In float32 with the +1, a constant shows only on a small pair that is on the threshold.
+        return Question([[passes, fails, scene(least, 0 if is_inclusive else margin)]])
+    side = boundary(lambda side: bench.same(scene(side), fails), most, least, 3)[0]
+    epsilon = float(f"{side**2 * margin / (1 + margin):.1g}")
+    values = {"union_epsilon": [*CONVENTIONS["union_epsilon"].usual, epsilon]}
+    # A union that is raised to a least value sinks a pair at one size, whatever its margin.
+    sides = [(side * 1.2, margin), (max(side / 1.2, least), margin), (side * 2.4, margin / 4)]
+    sides.append((side * 1.7, margin / 4))
+    return Question([[passes, fails, *(scene(*each) for each in sides)]], values)
+
+
+def threshold_test(bench: Bench) -> Question:
+    """A pair whose IoU is exactly the lowest threshold, and pairs a little above and below it."""
+    threshold = min(bench.thresholds)
+    if bench.protocol.shape not in ("box", "mask"):
+        return NOT_ASKED
+    steps = (1e-5, 1e-9) if bench.protocol.shape == "box" else (0.002,)  # a mask has whole pixels
+    ious = [threshold, *(min(threshold + side * step, 1) for step in steps for side in (-1, 1))]
+    return Question([[bench.pair(iou) for iou in ious]])
+
+
+def threshold_limit(bench: Bench) -> Question:
+    """A pair that only a threshold of exactly 1 rejects."""
+    if max(bench.thresholds) < 1 or bench.protocol.shape != "box":
+        return NOT_ASKED
+    found = detection([0, 0, WIDTH, WIDTH])
+    widths = (WIDTH, WIDTH * (1 + 1e-11), WIDTH * (1 + 1e-5))
+    return Question([[bench.scene(truth([0, 0, w, WIDTH]), found) for w in widths]])
+
+
+def precision_of_numbers(bench: Bench) -> Question:
+    """Overlaps and scores that differ in the fifth digit, and in the tenth, which float32 loses."""
+    threshold = min(bench.thresholds)
+    groups = []
+    for gap in (1e-5, 1e-10):
+        rivals = [(miss(0, score=0.75), hit(1, score=0.75 + side * gap)) for side in (1, -1)]
+        groups.append([bench.scene(*parts) for parts in rivals])
+        if bench.protocol.shape == "box" and threshold < 1:
+            groups.append([bench.pair(threshold + side * gap, WIDTH, WIDTH) for side in (1, -1)])
+    return Question(groups)
+
+
+def last_digits(bench: Bench) -> Question:
+    """Many pairs that lie on a threshold on paper, so that the order of operations decides."""
+    if bench.protocol.shape != "box":
+        return NOT_ASKED
+    scenes = []
+    generators = [aims.beside_threshold, aims.decimals_on_threshold, aims.far_from_origin]
+    for number, generate in enumerate(2 * generators):
+        builder = SceneBuilder(Random(number), bench.protocol)
+        generate(builder)
+        scenes.append(bench.readable(builder.scene(AIM)))
+    return Question([scenes], by_value=True)
+
+
+def rounded_detections(bench: Bench) -> Question:
+    """Scores that differ in the fourth decimal, and a match that the second decimal decides."""
+    groups = []
+    for gap in (2e-4, 2e-3):
+        rivals = [(miss(0, score=0.9), hit(1, score=round(0.9 + n * gap, 4))) for n in (1, -1)]
+        groups.append([bench.scene(*parts) for parts in rivals])
+    if bench.protocol.shape == "box":
+        extra = int(bench.protocol.pixel_inclusive)
+        whole = truth([0, 0, round((10.02 + extra) / min(bench.thresholds) - extra, 6), HEIGHT])
+        widths = (10, 10.04, 10.1)
+        groups.append([bench.scene(whole, detection([0, 0, w, HEIGHT])) for w in widths])
+    return Question(groups)
+
+
+def polygon_overlap(bench: Bench) -> Question:
+    """Rectangles that slide apart, whose ProbIoU passes the thresholds later than their IoU."""
+    if bench.protocol.shape != "polygon":
+        return NOT_ASKED
+    whole = truth([0, 0, 200, 100])
+    return Question([[bench.scene(whole, detection([x, 0, 200, 100])) for x in range(0, 160, 9)]])

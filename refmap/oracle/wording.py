@@ -1,0 +1,215 @@
+"""Each cause in plain words, and the one sentence that says what an evaluator computes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from refmap.analysis.variants.mistakes import Mistake
+from refmap.analysis.variants.variant import Variant
+from refmap.conventions import Protocol
+from refmap.formats.protocol_file import setting_text
+from refmap.oracle.causes import Cause, causes_of, label
+from refmap.oracle.findings import (
+    ANY_TIE_ORDER,
+    NEAR_THRESHOLD,
+    OVERWRITES_INPUT,
+    ZERO_FOR_UNDEFINED,
+    Finding,
+)
+
+TITLES = {"voc2012": "VOC 2012 mAP", "voc2007": "VOC 2007 mAP", "coco": "COCO mAP"}
+
+
+def _curve(protocol: Protocol) -> str:
+    """How a protocol turns the precision-recall curve into AP, in words that follow "it"."""
+    curve = "the precision envelope" if protocol.envelope else "the raw curve"
+    start = {"one": "", "zero": " from precision 0", "first-point": " from its first point"}
+    words = {
+        "all-point": f"integrates {curve} by steps",
+        "11-point": f"averages {curve} at 11 recall levels",
+        "101-point": f"averages {curve} at 101 recall levels",
+        "trapezoid": f"integrates {curve} by trapezoids over 101 recall levels",
+        "linear": f"integrates {curve} by trapezoids{start[protocol.curve_start]}",
+    }[protocol.integration]
+    if not protocol.ramp:
+        return words
+    end = "at recall 1" if protocol.ramp_end == "one" else "0.01 after its last recall"
+    return f"{words} with a ramp down to 0 {end}"
+
+
+def _thresholds(protocol: Protocol) -> str:
+    """A protocol's IoU thresholds, in words that follow "it"."""
+    ious = [f"{iou:g}" for iou in protocol.thresholds]
+    if len(ious) == 1:
+        return f"matches at IoU {ious[0]} only"
+    if len(ious) <= 3:
+        return f"matches at IoU {_listed(ious)}"
+    return f"averages over {len(ious)} IoU thresholds from {ious[0]} to {ious[-1]}"
+
+
+def _threshold_test(protocol: Protocol) -> str:
+    """Whether an IoU on the threshold matches, in words that follow "it"."""
+    limit = f"{protocol.thresholds[0]:g}" if len(protocol.thresholds) == 1 else "the threshold"
+    if protocol.threshold_test == "above":
+        return f"needs IoU above {limit}"
+    return f"accepts an IoU that equals {limit}"
+
+
+def _limit(count: int | None, scope: str) -> str:
+    """A limit on the number of detections, in words that follow "it"."""
+    if count is None:
+        return f"has no limit on the detections of {scope}"
+    return f"scores only the best {count:,} detections of {scope}"
+
+
+def _max_detections(protocol: Protocol) -> str:
+    """A protocol's max detections, in words that follow "it"."""
+    if len(protocol.caps) > 1:
+        return f"has max detections of {_listed([str(cap) for cap in protocol.caps])}"
+    return _limit(max(protocol.caps, default=None), "an image and class")
+
+
+# For each convention, words that follow "it": by value, or as a function of the whole protocol.
+HABITS: dict[str, Mapping[Any, str] | Callable[[Protocol], str]] = {
+    **dict.fromkeys(("envelope", "integration", "curve_start", "ramp", "ramp_end"), _curve),
+    "thresholds": _thresholds,
+    "threshold_test": _threshold_test,
+    "caps": _max_detections,
+    "image_cap": lambda protocol: _limit(protocol.image_cap, "an image"),
+    "class_cap": lambda protocol: _limit(protocol.class_cap, "a class"),
+    "pixel_inclusive": {True: "adds 1 to each side of a box", False: "adds no 1 to a box's sides"},
+    "box_form": {"corners": "computes overlaps from xyxy", "sizes": "computes overlaps from xywh"},
+    "arithmetic": {
+        "float64": "keeps more digits than float32 has",
+        "float32": "computes in float32",
+        "float32-input": "rounds its input to float32",
+        "exact": "matches as exact arithmetic does",
+    },
+    "union_epsilon": lambda protocol: f"adds {protocol.union_epsilon or 'nothing'} to the union",
+    "threshold_grid": lambda protocol: f"has its thresholds on the {protocol.threshold_grid} grid",
+    "recall_grid": lambda protocol: f"has its recall levels on the {protocol.recall_grid} grid",
+    "score_tie": {
+        "input": "takes equal scores in input order",
+        "image": "takes equal scores image by image",
+        "input-reversed": "takes equal scores in reverse",
+        "image-reversed": "takes equal scores in reverse, from the last image",
+    },
+    "matching": {
+        "best": "lets a detection try only the object that it overlaps most",
+        "free": "lets a detection take the best object that is still free",
+    },
+    "match_once": {
+        True: "matches only once for all thresholds",
+        False: "matches at each threshold",
+    },
+    "iou_tie": lambda protocol: f"prefers the {protocol.iou_tie} of two objects of equal IoU",
+    "difficult": {
+        "unread": "counts difficult objects like any other",
+        "competes": "ignores a detection whose best object is difficult",
+        "loses-ties": "lets a difficult object compete, but lose ties",
+        "last-resort": "matches a difficult object only as a last resort",
+    },
+    "crowd": {
+        "unread": "counts a crowd as an ordinary object",
+        "last-resort": "ignores crowds and the detections on them",
+        "group": "counts a crowd as one object that any detection inside it finds",
+    },
+    "ignore": {"unread": "does not read the ignore flag", "last-resort": "reads the ignore flag"},
+    "class_without_truth": {
+        "skip": "leaves out a class without ground truth",
+        "zero": "counts a class without ground truth as 0",
+        "zero-if-detected": "counts a class that has only detections as 0",
+    },
+    "pooled_curve": {
+        True: "draws one curve for all classes",
+        False: "draws a curve for each class",
+    },
+    "mean_over_images": {True: "averages over images", False: "pools all images in one curve"},
+    "class_agnostic": {True: "treats all classes as one", False: "keeps classes apart"},
+    "empty_boxes": {
+        "kept": "keeps boxes without area",
+        "no-area": "deletes boxes without area",
+        "no-side": "deletes detections without a width or height",
+    },
+}
+# The same for each mistake, with a place for its setting, and for the causes in neither table.
+MISTAKES = {
+    "annotation-id-zero": "loses the match to annotation id 0",
+    "duplicate-annotation-ids": "confuses annotations that share an id",
+    "skips-images-without-detections": "skips images without detections",
+    "skips-images-without-truth": "skips images without ground truth",
+    "skips-undetected-classes": "leaves out a class without detections",
+    "counts-difficult": "counts difficult objects like any other",
+    "deletes-difficult": "deletes difficult objects",
+    "counts-crowds": "counts a crowd as an ordinary object",
+    "deletes-crowds": "deletes crowds",
+    "area-from-box": "sizes an object by its box",
+    "cap-per-image": "applies max detections to a whole image",
+    "score-cut-off": "drops scores {}",
+    "rounded-output": "rounds scores and detected boxes",
+    "corners-as-sizes": "reads xyxy as xywh ({})",
+    "class-off-by-one": "shifts each detection's class by {}",
+    "unsorted-detections": "does not sort detections by score ({})",
+    "unclamped-intersection": "lets disjoint boxes overlap",
+    "pools-images": "matches across images",
+    ANY_TIE_ORDER: "takes equal scores in no fixed order",
+    ZERO_FOR_UNDEFINED: "gives 0 for an undefined metric",
+    OVERWRITES_INPUT: "overwrites its input",
+    NEAR_THRESHOLD: "decides some overlaps near a threshold the other way",
+}
+
+
+def habit(cause: Cause, protocol: Protocol) -> str:
+    """What an evaluator with this cause, and in all with this protocol, does. It follows "it".
+
+    >>> habit(("threshold_test", "above"), Protocol(threshold_test="above"))
+    'needs IoU above 0.5'
+    """
+    if isinstance(cause, Mistake):
+        return MISTAKES.get(cause.name, f"makes the mistake {cause.label}").format(cause.setting)
+    words = HABITS.get(cause[0])
+    if callable(words):
+        return words(protocol)
+    return (words or {}).get(cause[1], f"has {label(cause)}")
+
+
+def explanation(cause: Cause, variant: Variant) -> str:
+    """The sentences with which a finding explains one of a variant's causes."""
+    if isinstance(cause, Mistake):
+        return cause.explanation
+    own = setting_text(cause[0], getattr(variant.base, cause[0]))
+    return f"It {habit(cause, variant.protocol)}. The protocol has {cause[0]}={own}."
+
+
+def summary(variant: Variant, findings: Sequence[Finding], unknown: Sequence[str] = ()) -> str:
+    """The one sentence that says what an evaluator computes, with its largest difference first.
+
+    ``unknown`` has the topics, such as "treats crowds", on which no convention fits its answers.
+    """
+    causes = {label(cause): habit(cause, variant.protocol) for cause in causes_of(variant)}
+    words, unexplained = [], 0
+    for finding in findings:
+        name = finding.causes[0]
+        if finding.negligible or finding.group != "main":
+            continue
+        if finding.kind == "crash":
+            words.append("fails on some input")
+        elif known := causes.get(name) or MISTAKES.get(name):
+            words.append(known)
+        else:
+            unexplained += 1
+    if unexplained and unknown:
+        words += [f"{topic} in a way that refmap does not know" for topic in unknown]
+    elif unexplained:
+        ways = "a way" if unexplained == 1 else f"{unexplained} ways"
+        words.append(f"differs in {ways} that no known convention explains")
+    title = TITLES.get(variant.name, f"the mAP of {variant.name}")
+    if words:
+        return f"This computes {title}, except that it {_listed(list(dict.fromkeys(words)), ',')}."
+    if any(finding.group == "main" for finding in findings):
+        return f"This computes {title}, apart from differences too small or rare to matter."
+    return f"This computes {title}, except on odd input." if findings else f"This computes {title}."
+
+
+def _listed(items: Sequence[str], comma: str = "") -> str:
+    """Items joined as ``a, b and c``, with ``comma`` before the "and"."""
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])}{comma} and {items[-1]}"
