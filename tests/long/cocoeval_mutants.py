@@ -4,10 +4,12 @@
 `refmap check --cocoeval`, up to the first difference. It fails if a mutant survives that
 cocoeval_survivors.toml does not account for, or if one that is listed there is caught. A listed
 mutant gets only the two cheapest parts, unless `--all` is given.
+`SEED` in the environment is the check's seed.
 """
 
 import argparse
 import hashlib
+import os
 import sys
 import tomllib
 import types
@@ -25,19 +27,19 @@ from mutmut.mutation.mutators import mutation_operators
 from refmap.analysis.variants.variant import Variant
 from refmap.oracle.adapters.drop_in import DropIn
 from refmap.oracle.check import TOLERANCE
-from refmap.oracle.diagnosis.comparison import Oracle
+from refmap.oracle.comparison import MetricComparison
+from refmap.oracle.diagnosis import gather, unexplained
 from refmap.oracle.harness.evaluators import open_evaluator
 from refmap.oracle.plan import Plan
-from refmap.oracle.stages import probe
-from refmap.oracle.stages.cells import aimed_at_trials
-from refmap.oracle.stages.probes import finer_findings
+from refmap.oracle.stages.cells import scene_for_trials
+from refmap.oracle.stages.passes import check_cells
 from refmap.protocols import COCO
 
 SOURCE = Path(pycocotools.cocoeval.__file__).read_text()
 SURVIVORS = tomllib.loads(Path(__file__).with_name("cocoeval_survivors.toml").read_text())
 MODULE = "pycocotools.mutated_cocoeval"
 VARIANT = Variant("coco", COCO)
-PLAN = Plan(COCO)  # it keeps its scenes, and they keep their expected values
+PLAN = Plan(COCO, int(os.environ.get("SEED", 0)))  # its scenes keep their expected values
 
 
 class Mutant(NamedTuple):
@@ -92,7 +94,7 @@ class Caught(BaseException):
     """Raised where a check would begin to shrink a scene, which it does only for a finding."""
 
 
-def stop_at_a_finding(scene, shows):
+def stop_at_a_finding(*_):
     raise Caught
 
 
@@ -110,29 +112,33 @@ def caught_by(source, *, short):
     except Exception:
         return "the import"
     with open_evaluator(DropIn(f"{MODULE}:COCOeval"), timeout=600) as evaluator:
-        oracle = Oracle(evaluator, COCO, TOLERANCE)
+        comparison = MetricComparison(evaluator, COCO, TOLERANCE)
 
         def in_metrics(scenes):
             return any(
-                not isinstance(oracle.ask(s), dict) or oracle.wrong(VARIANT, s) for s in scenes
+                not isinstance(comparison.ask(s), dict) or comparison.wrong(VARIANT, s)
+                for s in scenes
             )
 
         def in_cells(scenes, odd_input=False):
             try:
-                with patch.object(probe, "shrink", stop_at_a_finding):
-                    return finer_findings(
+                with (
+                    patch.object(unexplained, "shrink", stop_at_a_finding),
+                    patch.object(gather, "shrink", stop_at_a_finding),
+                ):
+                    return check_cells(
                         evaluator, VARIANT, scenes, TOLERANCE, odd_input=odd_input
                     ).findings
             except Caught:
                 return True
 
-        vectors = [scene for scene in PLAN.aimed if scene in PLAN.vectors]
+        vectors = PLAN.ordinary_vectors
         parts = {
             "the vectors": lambda: in_metrics(vectors),
             "the scene that every trial of params has": lambda: in_cells(
-                [aimed_at_trials(vectors[0])]
+                [scene_for_trials(vectors[0])]
             ),
-            "the aimed scenes": lambda: in_metrics(PLAN.aimed),
+            "the generated scenes": lambda: in_metrics(PLAN.drawn),
             "the fields and small counts": lambda: in_metrics(PLAN.varied),
             "the cells and params": lambda: in_cells(listed_classes_only()),
             "params with --odd-input only": lambda: in_cells(listed_classes_only(), odd_input=True),
