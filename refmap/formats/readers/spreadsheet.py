@@ -150,7 +150,7 @@ def _as_wide(
                 f"{file.path}: a quote is never closed, so the file may be truncated; export it"
                 " again"
             )
-        if any(row[len(header) :]):
+        if len(row) > len(header) and any(row[len(header) :]):
             raise InputError(
                 f"{file.path}:{line}: the row has more cells than the header; put quotes around"
                 " text that holds the separator, and write numbers such as 12.5"
@@ -160,5 +160,7 @@ def _as_wide(
                 f"{file.path}:{line}: {row[0][:60]!r} is no row of the table, or the file is"
                 " truncated; remove the line, or give it a cell for each column"
             )
+        if len(row) != len(header):
+            row[len(header) :] = [""] * (len(header) - len(row))
         if row != header:
-            yield line, row[: len(header)] + [""] * (len(header) - len(row))
+            yield line, row

@@ -3,6 +3,7 @@
 import sys
 from array import array
 from collections import defaultdict
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from refmap.formats.readers.spreadsheet import Sheet
 from refmap.formats.readers.tables.headings import NUMERIC, field_of
 from refmap.kernel.dataset import Doubles
 
-BATCH = 10_000  # rows that are held as text at one time
+BATCH = 500  # rows that are held as text at one time
 SKIP = "_"  # the name for a column that is not to be read
 BLANK = frozenset({"", "[]", "[[]]", "{}", "nan", "NaN", "None", "null"})
 
@@ -84,7 +85,7 @@ def read_columns(sheet: Sheet) -> Columns:
         for place, values in numbers.items():
             values.extend(_numbers(sheet, batch, place))
         for place, cells in texts.items():
-            cells.extend(sys.intern(row[place]) for _, row in batch)  # names repeat in many rows
+            cells += [sys.intern(row[place]) for _, row in batch]  # names repeat in many rows
     found = Columns(sheet, lines, defaultdict(list), defaultdict(list))
     for place, values in numbers.items():
         found.numbers[fields[place]].append(
@@ -98,6 +99,9 @@ def read_columns(sheet: Sheet) -> Columns:
 
 def _numbers(sheet: Sheet, rows: list[tuple[int, list[str]]], place: int) -> list[float]:
     """Parse one cell of each row as a number, or as NaN if it is blank."""
+    with suppress(ValueError):  # most columns hold only plain numbers
+        if not sheet.decimal_comma:
+            return [float(row[place]) for _, row in rows]
     values = []
     for line, row in rows:
         try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import repeat
 
 import numpy as np
 
@@ -101,18 +102,18 @@ def _images(columns: Columns, sizes: Doubles | None) -> tuple[NamedImages, list[
     for other in [*columns.texts.get("origin", ()), *([ids] if ids else [])]:
         _refuse_two_values(columns, named, other, "give each image a name of its own")
     images = NamedImages()
-    keys: dict[tuple[object, ...], str] = {}
-    stated = [(None, None)] * len(named.values) if sizes is None else np.nan_to_num(sizes).tolist()
+    keys: dict[tuple[str, object], str] = {}
+    stated = repeat((0, 0)) if sizes is None else map(tuple, np.nan_to_num(sizes).tolist())
     paths = []
-    for row, (path, size) in enumerate(zip(named.values, stated, strict=True)):
-        if (path, *size) not in keys:
+    for row, (path, size) in enumerate(zip(named.values, stated, strict=False)):
+        if (path, size) not in keys:
             try:
-                keys[path, *size] = images.add(
+                keys[path, size] = images.add(
                     path, usable_size(*size), ids.values[row] if ids else None, is_file=bool(files)
                 )
             except BadRecord as error:
                 raise InputError(f"{columns.where(row)}: {error}") from None
-        paths.append(keys[path, *size])
+        paths.append(keys[path, size])
     return images, paths
 
 
