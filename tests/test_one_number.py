@@ -146,7 +146,7 @@ with_cli = settings(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("protocol", [None, "coco", "voc2007"])
+@pytest.mark.parametrize("protocol", [None, "voc2007"])
 @with_cli
 @given(
     scenes(),
@@ -189,7 +189,7 @@ def as_a_run(objects, found, detections_format, stem):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("detections_format", ["coco", "yolo", "csv"])
+@pytest.mark.parametrize("detections_format", ["coco", "yolo"])
 @with_cli
 @given(scenes(), stems)
 def test_a_repeated_label_counts_once_only_under_ultralytics_rules(

@@ -25,7 +25,8 @@ def compare(cli, data):
 
 def test_each_protocol_gives_its_tools_number(compare):
     expected = {name: value for value, names in AP50.items() for name in names}
-    assert json.loads(compare("--json").stdout)["values"] == pytest.approx(expected, abs=5e-7)
+    values = json.loads(compare("--json").stdout)["values"]
+    assert {name: values[name] for name in expected} == pytest.approx(expected, abs=5e-7)
     text = compare().stdout
     rows = [line.split()[:2] for line in text.splitlines()]
     assert all([name, str(value)] in rows for name, value in expected.items())

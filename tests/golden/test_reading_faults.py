@@ -116,7 +116,7 @@ def test_repeated_labels_give_one_number_for_one_protocol(cli, case, detections,
     values = [
         stored["metrics"]["AP"],
         printed(cli, "evaluate", *files, "--protocol", "stored.json")["metrics"]["AP"],
-        printed(cli, "compare", *files, "--metric", "AP")["values"][name],
+        printed(cli, "compare", *files, "--metric", "AP", "--protocol", protocol)["values"][name],
         refmap.evaluate(refmap.load(*files), protocol).metrics["AP"],
     ]
     assert values == pytest.approx([value] * len(values), abs=1e-6)

@@ -11,7 +11,7 @@ from refmap.conventions import CONVENTIONS, Protocol
 from refmap.formats.protocol_file import changed
 from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import Result
-from refmap.lookup import ProtocolLike, applicable, describe, named, only_threshold
+from refmap.lookup import describe, only_threshold
 from refmap.steps import evaluate
 
 Change: TypeAlias = tuple[str, Any]  # a convention, and its new value
@@ -73,12 +73,6 @@ def single_changes(
         for value in convention.searched
         if value != getattr(protocol, name)
     ]
-
-
-def contenders(dataset: Dataset, own: ProtocolLike) -> dict[str, Protocol]:
-    """The named protocols that can apply to the files, and after them the user's own."""
-    name, protocol = named(own)
-    return {**applicable(dataset), name: protocol}
 
 
 def fixed_conventions(conventions: Mapping[str, Any] | None, iou: float | None) -> dict[str, Any]:

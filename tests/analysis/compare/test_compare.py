@@ -93,7 +93,10 @@ def test_equal_protocols_have_no_steps():
     ("options", "message"),
     [
         ({"from_protocol": "coco"}, "both from_protocol"),
-        ({"from_protocol": "coco", "to_protocol": "mmdet", "protocol": "voc2012"}, "protocol=... adds"),
+        (
+            {"from_protocol": "coco", "to_protocol": "mmdet", "protocol": "voc2012"},
+            "protocol=... adds",
+        ),
         ({"metric": "F1"}, "no metric 'F1'"),
         ({"from_protocol": "coco", "to_protocol": "mmdet", "metric": "APs"}, "^mmdet: "),
         ({"from_protocol": "coco", "to_protocol": "voc2012"}, "undefined"),
