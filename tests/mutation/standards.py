@@ -14,7 +14,8 @@ import inspect
 import sys
 import warnings
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from random import Random
 
 from refmap.oracle.scenes.exhaustive import boxes, families
 from refmap.oracle.scenes.exhaustive.packing import pack_family
@@ -103,12 +104,19 @@ def law_trials(name):
     return trials
 
 
+def remembering(function):
+    """Return a function of two lists that computes each answer once."""
+    once = cache(lambda *lists, **keywords: function(*map(list, lists), **keywords))
+    return lambda *lists, **keywords: once(*map(tuple, lists), **keywords)
+
+
 def is_killed(module, source, trials):
     """Whether a trial fails with this source in the module. The killer then goes first."""
     try:
         exec(source, vars(module))
     except Exception:
         return True
+    module.average_precision = remembering(module.average_precision)  # most curves recur
     for number, trial in enumerate(trials):
         try:
             trial()
@@ -122,6 +130,7 @@ def survivors(name, trials_of):
     """Return the number of a standard's mutants, and those that pass every trial."""
     module = importlib.import_module(f"refmap.standards.{name}")
     original, trials = inspect.getsource(module), list(trials_of(name))
+    Random(0).shuffle(trials)  # so that each family has a trial near the front
     assert not is_killed(module, original, trials)
     total, alive = 0, []
     for part, source, was, becomes in module_mutants(ast.parse(original)):

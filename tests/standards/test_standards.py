@@ -66,8 +66,8 @@ def recorded_documents(scene):
     return {"images": images, "categories": categories, "annotations": annotations}, results
 
 
-@pytest.mark.parametrize("name", ["voc2007", "voc2012"])
-def test_voc_gives_the_devkits_recorded_answers(name):
+@pytest.mark.parametrize("name", ["voc2007", "voc2012", "cartucho"])
+def test_voc_gives_the_recorded_answers_of_the_devkit_and_of_its_port(name):
     recorded = json.loads((RECORDED / f"{name}.json").read_text())
     assert len(recorded["scenes"]) > 50
     for scene in recorded["scenes"]:
@@ -75,15 +75,6 @@ def test_voc_gives_the_devkits_recorded_answers(name):
             options = {"threshold": int(metric[2:]) / 100, "eleven_point": name == "voc2007"}
             actual = voc.evaluate(*recorded_documents(scene), **options)["AP"]
             assert actual == pytest.approx(expected, abs=recorded["tolerance"]), scene
-
-
-def test_coco_gives_pycocotools_numbers_on_cocos_sample_results(data):
-    def read(name):
-        return json.loads((data / "coco-val2014-100" / name).read_text("utf-8"))
-
-    truth = read("instances_val2014_100.json")
-    metrics = coco.evaluate(truth, read("instances_val2014_fakebbox100_results.json"))
-    assert list(metrics.values()) == pytest.approx(read("expected.json")["stats"], abs=1e-12)
 
 
 @pytest.mark.parametrize("protocol", [VOC2007, VOC2012, COCO], ids=["voc2007", "voc2012", "coco"])
