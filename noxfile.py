@@ -101,13 +101,20 @@ def versions(session: nox.Session, kind: str) -> None:
 def mutation(session: nox.Session) -> None:
     """Mutate the standards and both engines; a survivor must be listed as equivalent.
 
-    With `-- pycocotools` it mutates that package instead, and `check` must catch the mutants.
+    After `--`, name one part and its arguments: `standards`, `engines`, `clauses` (each citation
+    must notice a break of its clause), or `pycocotools` (`check` must catch its mutants).
     """
+    parts = {
+        "standards": "tests.mutation.standards",
+        "engines": "tests.mutation.judge",
+        "clauses": "tests.mutation.clauses",
+        "pycocotools": "tests.long.cocoeval_mutants",
+    }
     run = environment(session)
-    if session.posargs[:1] == ["pycocotools"]:
-        run("python", "-m", "tests.long.cocoeval_mutants", *session.posargs[1:])
-    else:
-        run("python", "-m", "tests.mutation.judge", *session.posargs)
+    for part in session.posargs[:1] or ["standards", "engines", "clauses"]:
+        if part not in parts:
+            session.error(f"there is no part {part}; name one of {', '.join(parts)}")
+        run("python", "-m", parts[part], *session.posargs[1:])
 
 
 @nox.session

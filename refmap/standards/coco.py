@@ -352,7 +352,7 @@ def check_input(truth: dict[str, Any], results: list[dict[str, Any]]) -> None:
             raise ValueError(f"the ground truth lists no image with the image_id of {record}")
         if not all(map(isfinite, [*record["bbox"], record.get("area", 0), record.get("score", 0)])):
             raise ValueError(f"a number is not finite in {record}")
-        if min(record["bbox"][2:]) < 0:
-            raise ValueError(f"the width or the height is negative in {record}")
+        if min(*record["bbox"][2:], record.get("area", 0)) < 0:
+            raise ValueError(f"the width, the height or the area is negative in {record}")
         if record.get("iscrowd") not in (None, 0, 1):
             raise ValueError(f"iscrowd is not the number 0 or 1 in {record}")

@@ -33,7 +33,7 @@ REFUSED = {
 NO_FLAG = ["1", 2, -1], "not the number 0 or 1"
 REFUSED_BY = {
     "voc": [("difficult", *NO_FLAG)],
-    "coco": [("iscrowd", *NO_FLAG), ("area", [nan], "not finite")],
+    "coco": [("iscrowd", *NO_FLAG), ("area", [nan], "not finite"), ("area", [-0.5], "negative")],
 }
 THRESHOLDS_READ, THRESHOLDS_REFUSED = [0.01, 1], [0, -0.5, 1.5, 50]
 
