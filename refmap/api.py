@@ -72,7 +72,7 @@ def evaluate(
 
 
 def iou(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> float:
-    """The intersection over union of two boxes, ``|A ∩ B| / |A ∪ B|`` (:clause:`overlap.iou`).
+    """Compute the IoU of two boxes, ``|A ∩ B| / |A ∪ B|`` (:clause:`overlap.iou`).
 
     :param a: a box in ``xyxy`` format, ``[x1, y1, x2, y2]``.
     :param b: another.
@@ -86,7 +86,7 @@ def iou(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> float:
 
 
 def iou_matrix(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> Doubles:
-    """The IoU of each box of ``a`` with each box of ``b``, as a float64 array of shape ``(N, M)``.
+    """Compute the IoU of each box of ``a`` with each of ``b``, as an ``(N, M)`` float64 array.
 
     :param a: ``(N, 4)`` boxes in ``xyxy`` format: lists, an array, or a tensor on any device.
     :param b: ``(M, 4)`` boxes, likewise.
@@ -106,7 +106,7 @@ def iou_matrix(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> 
 def average_precision(
     recall: ArrayLike, precision: ArrayLike, protocol: ProtocolLike = "coco"
 ) -> Number:
-    """The average precision (AP) of a precision-recall curve, integrated as the protocol does.
+    """Compute the average precision (AP) of a precision-recall curve, as a protocol does.
 
     With ``p(r)`` the best precision at recall ``r`` or above, ``"coco"`` takes the mean of ``p`` at
     101 recalls (Lin et al., 2014), ``"voc2007"`` at 11 (Everingham et al., 2010), and
@@ -134,7 +134,7 @@ def average_precision(
 
 
 def _as_float64(values: ArrayLike, name: str) -> Doubles:
-    """Numbers from lists, an array or a tensor. ``name`` is the argument's, for a message."""
+    """Convert lists, an array or a tensor to float64. A refusal names the argument ``name``."""
     try:
         floats = np.asarray(as_python(values), dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -146,7 +146,7 @@ def _as_float64(values: ArrayLike, name: str) -> Doubles:
 
 
 def _xyxy_boxes(values: ArrayLike, name: str) -> Doubles:
-    """An ``(N, 4)`` array of ``xyxy`` boxes, or a refusal of anything else."""
+    """Convert values to an ``(N, 4)`` array of ``xyxy`` boxes, and refuse anything else."""
     boxes = _as_float64(values, name)
     if boxes.shape == (0,):
         return boxes.reshape(0, 4)

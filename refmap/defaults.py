@@ -37,7 +37,7 @@ class Default(NamedTuple):
 
 
 def default_for(dataset: Dataset) -> Default:
-    """The protocol of the files' benchmark, or else COCO's, for the shape that was detected."""
+    """Choose the protocol of the files' benchmark, or else COCO's, for the detected shape."""
     shape, about_shape = _scored_shape(dataset)
     benchmark = dataset.benchmark if dataset.benchmark in EVIDENCE else "coco"
     base = NAMED_FOR_SHAPE.get((benchmark, shape), benchmark)
@@ -61,7 +61,7 @@ def default_for(dataset: Dataset) -> Default:
 
 
 def _scored_shape(dataset: Dataset) -> tuple[Shape, str | None]:
-    """The shape to score, and the reason for it unless the detections simply state boxes."""
+    """Return the shape to score, and the reason for it unless the detections simply state boxes."""
     if dataset.benchmark in ("dota", "dota-1.5") and dataset.holds("polygon"):
         return "polygon", None
     if dataset.detections.box_stated:
@@ -80,7 +80,7 @@ def _scored_shape(dataset: Dataset) -> tuple[Shape, str | None]:
 
 
 def _marks_difficult(dataset: Dataset) -> bool:
-    """Whether any object is difficult, in a format that has that flag.
+    """Return whether any object is difficult, in a format that has that flag.
 
     COCO's format has none: pycocotools passes over a ``difficult`` key that a converter left there.
     """

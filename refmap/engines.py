@@ -59,7 +59,7 @@ def _evaluate_prepared(dataset: Dataset, protocol: Protocol) -> Result:
 
 
 def as_records(dataset: Dataset, protocol: Protocol) -> plain.Dataset:
-    """The same data as plain records, in which an image's or a class's name is also its id."""
+    """Convert a dataset to the reference's records, in which each name is also an id."""
     truths, found = dataset.truths, dataset.detections
 
     def placed(boxes: Boxes, row: int) -> tuple[int, str, str, plain.Box]:

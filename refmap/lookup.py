@@ -32,7 +32,7 @@ class Resolved(NamedTuple):
 
 
 def resolve(protocol: ProtocolLike | None, dataset: Dataset) -> Resolved:
-    """The protocol that was given or, for ``None``, the one that the dataset's files call for.
+    """Return the protocol that was given or, for ``None``, the one that the files call for.
 
     Every command and every function that takes a dataset gets its protocol here.
     """
@@ -45,7 +45,7 @@ def resolve(protocol: ProtocolLike | None, dataset: Dataset) -> Resolved:
 
 
 def get_protocol(protocol: ProtocolLike) -> Protocol:
-    """The protocol with this name, or the one in this protocol file or stored result.
+    """Return the protocol with this name, or the one in this protocol file or stored result.
 
     >>> get_protocol("voc2007").integration
     '11-point'
@@ -72,7 +72,7 @@ def save_protocol(
 
 
 def named(protocol: ProtocolLike) -> tuple[str, Protocol]:
-    """The protocol that a name, a file or an object stands for, and a name that describes it."""
+    """Return a name and the protocol that a name, a file or a ``Protocol`` stands for."""
     if isinstance(protocol, Protocol):
         return describe(*nearest(protocol), protocol), protocol
     if isinstance(protocol, str) and (listed := find(protocol)):
@@ -90,7 +90,7 @@ def named(protocol: ProtocolLike) -> tuple[str, Protocol]:
 
 
 def applicable(dataset: Dataset) -> dict[str, Protocol]:
-    """The named protocols for which the files hold all that is needed."""
+    """Return the named protocols for which the files hold all that is needed."""
     return {
         name: entry.protocol
         for name, entry in PROTOCOLS.items()
@@ -117,7 +117,7 @@ def default_protocol(dataset: Dataset) -> str:
 
 
 def metric_name(typed: str, protocol: Protocol) -> str:
-    """A metric's name here, for one as tools print it: ``mAP``, ``mAP50-95``, ``mAP@0.5``."""
+    """Translate a metric as tools print it (``mAP``, ``mAP50-95``, ``mAP@0.5``) to its name."""
     if typed in metrics_of(protocol):
         return typed
     plain = re.sub(r"0?\.(\d)(\d?)", lambda m: m[1] + (m[2] or "0"), typed.lower())
@@ -130,13 +130,13 @@ def metric_name(typed: str, protocol: Protocol) -> str:
 
 
 def with_options(protocol: Protocol, iou: float | None, exact: bool) -> Protocol:
-    """The protocol with ``iou`` as its only threshold, if given, and in fractions if ``exact``."""
+    """Make ``iou`` a protocol's only threshold, if given, and use fractions if ``exact``."""
     protocol = replace(protocol, **only_threshold(iou))
     return replace(protocol, arithmetic="exact") if exact else protocol
 
 
 def only_threshold(iou: float | None) -> dict[str, Any]:
-    """The change of convention that the option ``iou`` stands for."""
+    """Return the change of convention that the option ``iou`` stands for."""
     if isinstance(iou, Real) and not 0 < (value := float(iou)) <= 1:
         raise InputError(
             f"the IoU threshold is {value:g}; give {option('iou')} above 0 and at most 1"
@@ -145,18 +145,18 @@ def only_threshold(iou: float | None) -> dict[str, Any]:
 
 
 def differences(before: Protocol, after: Protocol) -> dict[str, Any]:
-    """The conventions in which ``after`` differs, with its values."""
+    """Return the conventions in which ``after`` differs, with its values."""
     return {c: getattr(after, c) for c in CONVENTIONS if getattr(before, c) != getattr(after, c)}
 
 
 def describe(name: str, base: Protocol, protocol: Protocol) -> str:
-    """The base's name, then each change to it: ``voc2012 with thresholds=0.3``."""
+    """Name a protocol by a base and each change to it: ``voc2012 with thresholds=0.3``."""
     changes = [f"{c}={setting_text(c, value)}" for c, value in differences(base, protocol).items()]
     return f"{name} with {' '.join(changes)}" if changes else name
 
 
 def renamed(name: str, before: Protocol, after: Protocol) -> str:
-    """The name of a protocol after further changes, with all changes listed once."""
+    """Return the name of a protocol after further changes, with all changes listed once."""
     if base := find(name.partition(" with ")[0]):
         return describe(*base, after)
     return describe(name, before, after)

@@ -75,7 +75,7 @@ def with_effects(
 
 
 def _in_pycocotools(dataset: Dataset, faults: list[str]) -> str:
-    """A sentence with the first COCO metric that pycocotools gets wrong through these id faults."""
+    """Say which COCO metric pycocotools gets wrong through faults in the annotation ids."""
     # Imported here, since few files have these faults and every evaluation loads this module.
     from refmap.analysis.variants.mistakes import mistake
     from refmap.analysis.variants.variant import Variant, run
@@ -97,7 +97,7 @@ def _in_pycocotools(dataset: Dataset, faults: list[str]) -> str:
 def _under_alternatives(
     dataset: Dataset, result: Result, metric: str, value: Number, notices: tuple[Notice, ...]
 ) -> dict[str, str]:
-    """For each notice in ``ALTERNATIVES``, a sentence with the metric under the other rule."""
+    """Map each notice in ``ALTERNATIVES`` to a sentence on the metric under the other rule."""
     effects = {}
     for notice in notices:
         if notice.code in ALTERNATIVES and _is_small(dataset):
@@ -111,7 +111,7 @@ def _under_alternatives(
 
 
 def _is_small(dataset: Dataset) -> bool:
-    """Whether matching again is cheap, counting each detection with each object of its image."""
+    """Tell whether a dataset has so few pairs of boxes that matching again is cheap."""
     truths = np.bincount(dataset.truths.image, minlength=len(dataset.images))
     return bool((truths + 1)[dataset.detections.image].sum() <= SMALL_RUN_PAIRS)
 
@@ -131,7 +131,7 @@ def _about_ties(result: Result) -> Iterator[Notice]:
 
 
 def _effect_of_ties(result: Result, metric: str, value: Number) -> str | None:
-    """A sentence on how other orders of equal scores move the metric; ``None`` if none does."""
+    """Say how other orders of equal scores move the metric; return ``None`` if none does."""
     thorough = _is_small(result.dataset)
     if not thorough and _weight_of_ties(result) < SLIGHT:
         return None
@@ -150,7 +150,7 @@ def _effect_of_ties(result: Result, metric: str, value: Number) -> str | None:
 
 
 def _weight_of_ties(result: Result) -> float:
-    """Roughly how far AP would move if each TP passed all the detections of its score.
+    """Estimate how far AP would move if each TP passed all the detections of its score.
 
     Passing ``m`` others at rank ``k`` changes a precision by at most the share ``m / k``.
     """

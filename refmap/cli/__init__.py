@@ -51,9 +51,11 @@ class Commands(click.Group):
     """Imports only the command that is run, and turns bad input into one message."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """Name the commands, in the order of the help."""
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Import one command's module, and return its command."""
         if cmd_name not in COMMANDS:
             return None
         module = importlib.import_module(f"refmap.cli.commands.{cmd_name}")
@@ -61,6 +63,7 @@ class Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run a command, and turn bad input or an interruption into a message and a status."""
         try:
             with spelling(as_flag), protecting_inputs():
                 return super().invoke(ctx)
@@ -87,7 +90,7 @@ def refmap() -> None:
 
 
 def main() -> None:
-    """The console script."""
+    """Run the console script, turning signals and failed writes into exit statuses."""
     gc.set_threshold(100_000)  # at the default of 700, imports and reading set off many collections
     interruptions = _unwind_on_signals()
     _prepare_streams()

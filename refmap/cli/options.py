@@ -53,10 +53,11 @@ class Inputs:
     options: dict[str, Any]
 
     def load(self, *, strict: bool = True) -> Dataset:
-        """The dataset. Unless ``strict``, detections that do not fit the ground truth are kept."""
+        """Load the dataset. Unless ``strict``, keep detections of unknown images or classes."""
         return self._dataset if strict else self._joined(strict=False)
 
     def read_pair(self) -> "Pair":
+        """Read both sources, without joining them."""
         from refmap.formats.load import read_pair
 
         with progress("reading"):
@@ -64,9 +65,11 @@ class Inputs:
 
     @functools.cached_property
     def _dataset(self) -> Dataset:
+        """Join the sources strictly, once for all who ask."""
         return self._joined(strict=True)
 
     def _joined(self, *, strict: bool) -> Dataset:
+        """Read both sources, and join them as one dataset."""
         from refmap.formats.files import reading
         from refmap.formats.joining.pair import join
 
@@ -88,7 +91,7 @@ class Chosen:
     load: Callable[[], Dataset] | None = None  # gives the dataset that decides
 
     def for_dataset(self, dataset: Dataset) -> "Chosen":
-        """The same options, with this dataset deciding if no protocol was given."""
+        """Return the same options, with this dataset deciding if no protocol was given."""
         return replace(self, load=lambda: dataset)
 
     @functools.cached_property
@@ -116,12 +119,12 @@ class Chosen:
 
 
 def choose(name: str, settings: Sequence[str], iou: float | None, exact: bool) -> Chosen:
-    """The named protocol, with the changes that the options make."""
+    """Return the named protocol, with the changes that the options make."""
     return Chosen(name, settings, iou, exact)
 
 
 def completed(dataset: Dataset, result: Result, chosen: Chosen) -> Result:
-    """The result as a command shows it: with the protocol's name and reason, and fuller notices.
+    """Prepare a result for a command: name its protocol, say why, and fill out its notices.
 
     Their effects and the likely cause of a low AP cost further evaluations, so ``refmap.evaluate``
     leaves those out.

@@ -20,13 +20,14 @@ class Suggestions:
         self._given: dict[str, list[str]] = {}
 
     def __call__(self, command: str, *options: object) -> str:
+        """Write a command line with the running command's files and options, and these."""
         if command not in self._given:
             self._given[command] = self._carried_over(command.split()[0])
         words = ["refmap", *command.split(), *self._given[command], *map(str, options)]
         return " ".join(map(_quoted, words))
 
     def _carried_over(self, command: str) -> list[str]:
-        """The files and the options that were typed, as far as that command takes them."""
+        """Return the files and the options that were typed, as far as that command takes them."""
         context, group = self._context, self._root.command
         assert isinstance(group, click.Group)
         target = group.get_command(self._root, command)
@@ -52,7 +53,7 @@ class Suggestions:
 
 
 def _quoted(word: str) -> str:
-    """A page cannot show a control character, so it is spelt out as bash and zsh read it."""
+    """Quote a word for a shell, spelling out control characters as bash and zsh read them."""
     if word.isprintable():
         return shlex.quote(word)
     return "$'" + urllib.parse.quote(word, errors="backslashreplace").replace("%", "\\x") + "'"

@@ -27,7 +27,7 @@ class File(NamedTuple):
     data: bytes
 
     def text(self) -> str:
-        """The text, from UTF-8 or the UTF-16 that PowerShell and Excel's "Unicode text" write."""
+        """Decode UTF-8, or the UTF-16 that PowerShell and Excel's "Unicode text" write."""
         try:
             # The standard library's only detector of byte-order marks is in `json`.
             return self.data.decode(json.detect_encoding(self.data))
@@ -37,13 +37,14 @@ class File(NamedTuple):
             ) from None
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """The lines that are not blank, each stripped and with its number."""
+        """Yield the lines that are not blank, each stripped and with its number."""
         for number, line in enumerate(self.text().splitlines(), start=1):
             # Files that were joined end to end keep each one's byte-order mark.
             if content := line.removeprefix("\ufeff").strip():
                 yield number, content
 
     def source(self, role: str, kind: str) -> Source:
+        """Record the file as an input, with its role, its format and its digest."""
         return Source(role, shown(self.path), kind, hashlib.sha256(self.data).hexdigest())
 
 
@@ -63,7 +64,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def read(path: Path, limit: int = limits.TEXT_BYTES) -> File:
-    """A whole file, unless it is larger than the limit. No output may then replace it."""
+    """Read a whole file unless it is larger than the limit, and protect it from outputs."""
     mark_read(path)
     with reading(path), path.open("rb") as stream:
         size = os.fstat(stream.fileno()).st_size
@@ -78,7 +79,7 @@ def read(path: Path, limit: int = limits.TEXT_BYTES) -> File:
 
 
 def head(path: Path) -> str:
-    """The start of a file, to tell its kind by. A pipe can be read only once, so it shows none."""
+    """Read the start of a file, to tell its format by. A pipe gives nothing, to stay unread."""
     if not path.is_file():
         return ""
     with reading(path), path.open("rb") as stream:
@@ -87,6 +88,7 @@ def head(path: Path) -> str:
 
 
 def _too_large(path: Path, limit: int) -> InputError:
+    """Make the refusal of a file that has more bytes than the limit."""
     return InputError(
         f"{path}: it is larger than the limit of {limit // limits.MIB:,} MiB for its kind of file;"
         " check that it is the right file, or split the data"
@@ -94,14 +96,14 @@ def _too_large(path: Path, limit: int) -> InputError:
 
 
 def entries(folder: Path) -> list[Path]:
-    """What a folder holds, in order of name, without hidden entries."""
+    """Return what a folder holds, in order of name, without hidden entries."""
     with reading(folder):
         visible = [path for path in folder.iterdir() if not path.name.startswith(".")]
     return sorted(visible, key=lambda path: canonical(path.name))
 
 
 def below(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """The files of some kinds in a folder and its subfolders, without hidden ones."""
+    """Return the files of some kinds in a folder and its subfolders, without hidden ones."""
     found = []
     for place, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
@@ -111,12 +113,12 @@ def below(folder: Path, suffixes: Collection[str]) -> list[Path]:
 
 
 def pictures(folder: Path) -> list[Path]:
-    """The image files in a folder."""
+    """Return the image files in a folder."""
     return [path for path in entries(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
 
 
 def folder_source(role: str, folder: Path, kind: str, files: Sequence[File]) -> Source:
-    """The digest of what ``sha256sum`` prints for the files that were read, in order of name."""
+    """Record a folder by the digest of what ``sha256sum`` prints for the files that were read."""
     digest = hashlib.sha256()
     for path, data in files:
         line = hashlib.sha256(data).hexdigest().encode() + b"  " + os.fsencode(path.name) + b"\n"
@@ -125,24 +127,24 @@ def folder_source(role: str, folder: Path, kind: str, files: Sequence[File]) -> 
 
 
 def shown(path: Path) -> str:
-    """A path as text that can be written as UTF-8, whatever bytes name it."""
+    """Return a path as text that can be written as UTF-8, whatever bytes name it."""
     return str(path).encode(errors="backslashreplace").decode()
 
 
 def canonical(name: str) -> str:
-    """One spelling for each name: macOS stores an accent in a file name as a separate character."""
+    """Normalise a name to NFC, since macOS stores an accent as a separate character."""
     if name.isascii():
         return name
     return unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
 
 
 def class_name(text: str) -> str:
-    """A class's name, with one plain space wherever there was white space."""
+    """Return a class's name, with one plain space wherever there was white space."""
     return " ".join(canonical(text).split())
 
 
 def image_stem(file_name: str) -> str:
-    """An image's file name without its folders, and without its suffix if that is an image's."""
+    """Strip an image's file name of its folders, and of its suffix if that is an image's."""
     name = canonical(file_name).replace("\\", "/").rpartition("/")[2]
     stem, dot, suffix = name.rpartition(".")
     return stem if dot + suffix.lower() in IMAGE_SUFFIXES else name

@@ -14,7 +14,7 @@ from refmap.spelling import option
 
 
 def protocol_notices(result: Result) -> tuple[Notice, ...]:
-    """What the protocol left unread, unscored or undefined."""
+    """Return notices about what the protocol left unread, unscored or undefined."""
     kinds = _capped, _without_truth, _unread_flags, _no_sizes
     return (*task_notices(result), *(notice for kind in kinds for notice in kind(result)))
 

@@ -83,12 +83,12 @@ def _require_different(source: str | os.PathLike[str], output: str | os.PathLike
 
 
 def remedy(error: OSError) -> str:
-    """What a user can do about an error of the operating system."""
+    """Return what a user can do about an error of the operating system."""
     return REMEDIES.get(error.errno or 0, "check the paths in the command")
 
 
 def writable(path: str | os.PathLike[str]) -> Path:
-    """The plain file that a path leads to. It is refused if it is an input or cannot be written."""
+    """Return the plain file that a path leads to, refusing an input or an unwritable path."""
     with _refusing(path):
         target = Path(os.path.realpath(path))
         # It is replaced by a rename, which would ignore its permissions, or remove a device.
@@ -153,10 +153,12 @@ def filling(folder: Path) -> Iterator[Path]:
 
 
 def _partial(folder: Path) -> Path:
+    """Name a hidden file in a folder, in which to write an output until it is whole."""
     return folder / f".refmap-{uuid4().hex}.partial"
 
 
 def _try_writing(folder: Path) -> None:
+    """Raise the operating system's error if no file can be made in a folder."""
     trial = _partial(folder)
     try:
         trial.touch()
@@ -166,6 +168,7 @@ def _try_writing(folder: Path) -> None:
 
 @contextmanager
 def _refusing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn the operating system's refusal to write a path into a message with a remedy."""
     try:
         yield
     except OSError as error:

@@ -19,13 +19,13 @@ FORMAT_VERSION = 1
 
 
 def protocol_document(protocol: Protocol, name: str) -> dict[str, Any]:
-    """A protocol file's content. It lists every convention, so it means the same in any release."""
+    """Make a protocol file's content. It lists every convention, so its meaning never drifts."""
     conventions = {convention: getattr(protocol, convention) for convention in CONVENTIONS}
     return {"format": FORMAT, "format_version": FORMAT_VERSION, "name": name, **conventions}
 
 
 def read_protocol(path: Path) -> tuple[str, Protocol]:
-    """The name and protocol in a protocol file, or in a result that recorded one.
+    """Return the name and protocol in a protocol file, or in a result that recorded one.
 
     A convention that the file does not name has its default, so a new one leaves old files whole.
     """
@@ -52,7 +52,7 @@ def read_protocol(path: Path) -> tuple[str, Protocol]:
 
 
 def changed(protocol: Protocol, values: Mapping[str, Any]) -> Protocol:
-    """The protocol with some conventions set from plain data, or from text."""
+    """Return the protocol with some conventions set from plain data, or from text."""
     return replace(protocol, **{name: _typed(name, value) for name, value in values.items()})
 
 
@@ -80,7 +80,7 @@ def parse_setting(setting: str) -> tuple[str, Any]:
 
 
 def setting_text(name: str, value: Any) -> str:
-    """A convention's value as ``--set`` takes it."""
+    """Write a convention's value as text, in the form that :func:`parse_setting` reads."""
     if value is None or value == ():
         return "none"
     if isinstance(value, bool):
@@ -92,7 +92,7 @@ def setting_text(name: str, value: Any) -> str:
 
 
 def _convention(name: str) -> Convention:
-    """The convention of this name, or a refusal that suggests the nearest name."""
+    """Return the convention of this name, or a refusal that suggests the nearest name."""
     if name not in CONVENTIONS:
         close = difflib.get_close_matches(name, CONVENTIONS, n=1)
         remedy = f"did you mean {close[0]}?" if close else f"use {', '.join(CONVENTIONS)}"

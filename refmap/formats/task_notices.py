@@ -19,7 +19,7 @@ SHAPE_WORDS = {
 
 
 def task_notices(result: Result) -> Iterator[Notice]:
-    """What else the files could be scored as, and which boxes the protocol removes."""
+    """Yield notices on what else the files could be scored as, and on boxes that are removed."""
     dataset, protocol = result.dataset, result.protocol
     if protocol.shape != "box":  # shapes are read when they are first scored
         for boxes in dataset.truths, dataset.detections:
@@ -30,7 +30,7 @@ def task_notices(result: Result) -> Iterator[Notice]:
 
 
 def _applies(notice: Notice, protocol: Protocol) -> bool:
-    """Whether the protocol has the rule of COCO's that a notice about poses describes."""
+    """Return whether the protocol has the rule of COCO's that a notice about poses describes."""
     if notice.code == "keypoints-without-area":
         return protocol.keypoint_area == "stated"
     return notice.code != "missing-keypoints" or protocol.unlabelled_poses == "ignored"

@@ -62,6 +62,7 @@ def check_areas(area: Doubles, where: Where) -> None:
 
 
 def _check_magnitude(values: Doubles, what: str, limit: float, where: Where) -> None:
+    """Refuse the first row with a value that is not finite or lies past the limit."""
     if -limit <= values.min(initial=0) and values.max(initial=0) <= limit:  # false for NaN
         return
     within = np.abs(values) <= limit

@@ -18,24 +18,24 @@ FORMAT_VERSION = 1
 
 
 def versions() -> dict[str, str]:
-    """The software that a number came from."""
+    """Return the software that a number came from."""
     python = platform.python_version()
     return {"refmap": __version__, "numpy": np.__version__, "python": python}
 
 
 def document(kind: str, body: Mapping[str, Any]) -> dict[str, Any]:
-    """A body under the header that every stored format has."""
+    """Return a body under the header that every stored format has."""
     header = {"format": f"refmap-{kind}", "format_version": FORMAT_VERSION}
     return {**header, **body, "versions": versions()}
 
 
 def about_input(dataset: Dataset, notices: Iterable[Notice]) -> dict[str, Any]:
-    """The JSON keys that list the notices and the files that were read."""
+    """Return the JSON keys that list the notices and the files that were read."""
     return {"notices": list(notices), "inputs": list(dataset.sources)}
 
 
 def result_document(result: Result, protocol_name: str) -> dict[str, Any]:
-    """What ``refmap evaluate --json`` prints."""
+    """Return what ``refmap evaluate --json`` prints."""
     dataset = result.dataset
     body = {
         "protocol": protocol_document(result.protocol, protocol_name),
@@ -59,12 +59,12 @@ def result_document(result: Result, protocol_name: str) -> dict[str, Any]:
 
 
 def to_json(content: Any) -> str:
-    """Indented JSON. Fractions become their nearest floats, and NumPy values plain ones."""
+    """Return indented JSON. Fractions become their nearest floats, and NumPy values plain ones."""
     return msgspec.json.format(msgspec.json.encode(content, enc_hook=_plain)).decode()
 
 
 def _ratio(value: object) -> str | None:
-    """An exact value as ``n/d``, or ``None`` if it is no fraction."""
+    """Return an exact value as ``n/d``, or ``None`` if it is no fraction."""
     if not isinstance(value, Fraction):
         return None
     # Through Decimal, since `str` refuses the thousands of digits that an all-point AP can have.
@@ -73,6 +73,7 @@ def _ratio(value: object) -> str | None:
 
 
 def _plain(value: object) -> Any:
+    """Convert a fraction or a NumPy value to what JSON can hold."""
     if isinstance(value, Fraction):
         return float(value)
     if isinstance(value, np.ndarray | np.generic):

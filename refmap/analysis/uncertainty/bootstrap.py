@@ -39,6 +39,7 @@ class Resampler:
     """
 
     def __init__(self, decisions: MetricDecisions) -> None:
+        """Index the outcomes once, so that each resample needs only sums over its copies."""
         order, self.decisions = decisions.ranking.order, decisions
         outcome = decisions.outcome[:, order]
         ever_counted = ((outcome == TP) | (outcome == FP)).any(axis=0)
@@ -62,7 +63,7 @@ class Resampler:
         self.detected_image, self.detected_label = np.divmod(groups, len(decisions.dataset.classes))
 
     def values(self, copies: Indices) -> Doubles:
-        """Each class's value and then their mean, given the copies of each image; NaN for none."""
+        """Score each class and their mean, given the copies of each image; undefined is NaN."""
         decisions, dataset = self.decisions, self.decisions.dataset
         ranks, other_copies = running(copies[self.image]), copies[self.other_image]
         others, tp_copies = running(other_copies), other_copies[self.tp_among_others]
@@ -84,14 +85,14 @@ class Resampler:
         return np.append(np.where(defined, per_class, np.nan), mean)
 
     def _detected(self, copies: Indices) -> Flags:
-        """Whether each class has a detection on an image that was drawn."""
+        """Return whether each class has a detection on an image that was drawn."""
         detected = np.zeros(len(self.decisions.dataset.classes), dtype=bool)
         detected[self.detected_label[copies[self.detected_image] > 0]] = True
         return detected
 
 
 def copies_drawn(images: int, seed: int, index: int) -> Indices:
-    """How often resample ``index`` draws each image. Each has its own rng, for any thread."""
+    """Count how often resample ``index`` draws each image, with an rng of its own."""
     drawn = np.random.default_rng([seed, index]).integers(images, size=images)
     return np.bincount(drawn, minlength=images)
 
@@ -103,7 +104,7 @@ def resample(
     jobs: int | None,
     progress: Progress,
 ) -> list[Doubles]:
-    """For each model, a row for each resample: its classes' values, then the mean, or NaN.
+    """Score each model on resampled images: a row a resample, of each class and their mean.
 
     Every model sees the same resamples.
     """
@@ -121,7 +122,7 @@ def resample(
 
 
 def reaches_class_cap(decisions: MetricDecisions, resamples: int, seed: int) -> bool:
-    """Whether a class passes its max detections over all images, in the data or a resample.
+    """Return whether a class passes its max detections over all images, in the data or a resample.
 
     If so, the images are not independent, and resampling them has no meaning.
     """
@@ -134,7 +135,7 @@ def reaches_class_cap(decisions: MetricDecisions, resamples: int, seed: int) -> 
 
 
 def interval(scores: Doubles, confidence: float) -> Interval | None:
-    """The percentile interval of the values that are defined, if at least two are."""
+    """Return the percentile interval of the values that are defined, if at least two are."""
     defined = scores[~np.isnan(scores)]
     if len(defined) < 2:
         return None
@@ -144,7 +145,7 @@ def interval(scores: Doubles, confidence: float) -> Interval | None:
 
 
 def interval_around(value: Number | None, scores: Doubles, confidence: float) -> Interval | None:
-    """The percentile interval, shifted to put the median on the value, and kept within 0 to 1.
+    """Return the percentile interval, shifted to have its median on the value, within 0 to 1.
 
     Repeated images make a curve more jagged, which lifts its envelope, so resamples score high.
     In a mean over many classes the spread shrinks but that lift does not.

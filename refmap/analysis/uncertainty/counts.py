@@ -47,7 +47,7 @@ class MetricDecisions:
 
 
 def decisions_of(result: Result, name: str) -> MetricDecisions:
-    """The decisions behind one of a result's metrics."""
+    """Return the decisions behind one of a result's metrics."""
     protocol = result.protocol
     metric = metrics_of(protocol)[name]
     if metric.cap is not None:
@@ -57,7 +57,7 @@ def decisions_of(result: Result, name: str) -> MetricDecisions:
 
 
 def rematched(decisions: MetricDecisions, ranking: Ranking) -> MetricDecisions:
-    """A metric's decisions after the detections are matched again under another ranking."""
+    """Return a metric's decisions after the detections are matched again under another ranking."""
     dataset, protocol, metric = decisions.dataset, decisions.protocol, decisions.metric
     matches = all_matches(dataset, ranking, [metric], protocol, Stages())
     return gather(dataset, protocol, metric, ranking, list(matches.values()))
@@ -85,14 +85,14 @@ def gather(
 
 
 def running(counts: Indices | Flags) -> Indices:
-    """The cumulative sums from 0: the sum before each item, and then the sum of all."""
+    """Return the cumulative sums from 0: the sum before each item, and then the sum of all."""
     sums = np.zeros(len(counts) + 1, dtype=np.int64)
     np.cumsum(counts, out=sums[1:])
     return sums
 
 
 def counts_at(decisions: MetricDecisions, tp: Indices, fp: Indices, before: Indices) -> Counts:
-    """One threshold's counts, from the ranks of its TPs and FPs and the FPs before each TP."""
+    """Count one threshold's curves, from the ranks of TPs and FPs and the FPs before each TP."""
     tp_edges, fp_edges = (np.searchsorted(ranks, decisions.class_edges) for ranks in (tp, fp))
     found = np.diff(tp_edges)
     false_before = before - np.repeat(fp_edges[:-1], found)
@@ -100,7 +100,7 @@ def counts_at(decisions: MetricDecisions, tp: Indices, fp: Indices, before: Indi
 
 
 def value_in_order(decisions: MetricDecisions, order: Indices) -> Number:
-    """The metric if each detection keeps its outcome, but they are ranked in this order."""
+    """Return the metric if each detection keeps its outcome, but they are ranked in this order."""
 
     def counts(ranked: Outcomes) -> Counts:
         tp, fp = np.flatnonzero(ranked == TP), np.flatnonzero(ranked == FP)
@@ -110,7 +110,7 @@ def value_in_order(decisions: MetricDecisions, order: Indices) -> Number:
 
 
 def value_of(by_threshold: Iterable[Counts], decisions: MetricDecisions) -> Number:
-    """The metric from each threshold's counts, as a mean over thresholds and classes."""
+    """Return the metric from each threshold's counts, as a mean over thresholds and classes."""
     protocol, detected = decisions.protocol, detected_classes(decisions.dataset)
     in_mean = classes_in_mean(decisions.to_find, detected, decisions)
     table = np.array([values(counts, decisions.metric.kind, protocol) for counts in by_threshold])
@@ -118,7 +118,7 @@ def value_of(by_threshold: Iterable[Counts], decisions: MetricDecisions) -> Numb
 
 
 def classes_in_mean(to_find: Indices, detected: Flags, decisions: MetricDecisions) -> Flags:
-    """Which classes enter the metric's mean (:clause:`evaluate.undefined`).
+    """Return which classes enter the metric's mean (:clause:`evaluate.undefined`).
 
     For each class, ``to_find`` counts its objects and ``detected`` says whether it has a detection.
     """

@@ -87,7 +87,7 @@ def firmness(
     jobs: int | None = None,
     progress: Progress = lambda done, steps: None,
 ) -> Firmness:
-    """A metric's range over tie orders and over rounding, and its 95% bootstrap interval.
+    """Return a metric's range over tie orders and over rounding, and its 95% bootstrap interval.
 
     ``protocol``, ``iou`` and ``exact`` are as in :func:`evaluate`. ``against`` holds other
     detections with the same ground truth, for a paired difference. ``resamples=0`` gives the ranges
@@ -167,7 +167,7 @@ def _difference(value: Number, other: Number, ours: Doubles, theirs: Doubles) ->
 
 
 def _images_with_truth(decisions: MetricDecisions) -> Indices:
-    """For each class, the number of images that hold an object of it to find."""
+    """Count, for each class, the images that hold an object of it to find."""
     truths, classes = decisions.dataset.truths, len(decisions.dataset.classes)
     groups = np.unique(group(truths, decisions.dataset)[decisions.counted])
     return np.bincount(groups % classes, minlength=classes)

@@ -69,7 +69,7 @@ class Alternatives(NamedTuple):
 def members(
     decisions: MetricDecisions, detections: Indices, among: Flags
 ) -> Iterator[tuple[Indices, Indices]]:
-    """For each image and class that holds one of ``detections``, the rows of its members.
+    """Yield the rows of the members of each image and class that holds one of ``detections``.
 
     They are its detections that are flagged in ``among``, in ranked order, and its objects.
     """
@@ -88,7 +88,7 @@ def members(
 
 
 def by_cost(groups: Iterable[OpenGroup]) -> tuple[list[OpenGroup], list[OpenGroup]]:
-    """The groups that can be matched under every alternative, cheapest first, and the rest."""
+    """Split groups into those cheap enough to match under every alternative, and the rest."""
 
     def cost(one: OpenGroup) -> float:
         pairs = len(one.detections) * (len(one.truths) + 1)
@@ -102,7 +102,7 @@ def by_cost(groups: Iterable[OpenGroup]) -> tuple[list[OpenGroup], list[OpenGrou
 def as_images(
     decisions: MetricDecisions, groups: Sequence[OpenGroup], orders: Sequence[Indices]
 ) -> MetricDecisions:
-    """A dataset in which each alternative of each group is an image, so all are matched at once.
+    """Make each alternative of each group an image of a new dataset, to match all at once.
 
     ``orders`` has an array for each group, with a row of ranked detections for each alternative.
     The outcomes in the result are stale until the caller matches again.
@@ -143,7 +143,7 @@ def by_group(
 def extremes(
     decisions: MetricDecisions, one: OpenGroup, may_be_tp: Flags, may_be_fp: Flags
 ) -> Alternatives:
-    """The best and the worst outcomes of a group that has too many alternatives to list.
+    """Return the best and the worst outcomes of a group that has too many alternatives to list.
 
     In the best, each detection that may be a TP is one. In the worst, each that may be an FP is.
     """
@@ -159,7 +159,7 @@ def extremes(
 def bound(
     decisions: MetricDecisions, alternatives: Sequence[Alternatives], level: Indices, upper: bool
 ) -> Number:
-    """An upper or a lower bound on the metric over all the alternatives.
+    """Return an upper or a lower bound on the metric over all the alternatives.
 
     ``level`` has a number for each rank, and ranks that share it may come in any order.
     """
@@ -181,7 +181,7 @@ def bound(
 def spanning(
     value: Number, reached: Sequence[Number], low: Number, high: Number, count: int
 ) -> Range:
-    """A range from the values reached and the bounds. Ends that differ by rounding are merged."""
+    """Make a range from the values reached and the bounds, merging ends that nearly agree."""
 
     def outward(inner: Number, outer: Number) -> Number:
         return inner if isinstance(outer, float) and abs(outer - inner) < NEGLIGIBLE else outer

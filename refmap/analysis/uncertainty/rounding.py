@@ -30,7 +30,7 @@ class NearPairs(NamedTuple):
 
 
 def margin_of(protocol: Protocol) -> float:
-    """How near to a threshold an overlap lies on it.
+    """Return how near to a threshold an overlap lies on it.
 
     The error of an overlap grows with a box's distance from the origin, counted in its own sides.
     These margins allow for about a hundred sides in float32, and for millions in float64.
@@ -42,7 +42,7 @@ def margin_of(protocol: Protocol) -> float:
 
 
 def rounding_range(decisions: MetricDecisions, value: Number) -> Range:
-    """Bounds over every choice of which such overlaps pass, and the values if all or none do."""
+    """Bound a metric over every choice of which overlaps that lie on a threshold pass it."""
     found = _near_pairs(decisions)
     count = int(np.count_nonzero(found.near.any(axis=0)))
     if count == 0:
@@ -82,12 +82,12 @@ def _decide(decisions: MetricDecisions, found: NearPairs, chosen: Flags) -> Metr
 
 
 def _open_pairs(found: NearPairs, protocol: Protocol) -> Flags:
-    """The near pairs that each threshold's matches depend on."""
+    """Flag the pairs whose overlap lies on a threshold, for each threshold that they affect."""
     return np.atleast_2d(found.near.any(axis=0)) if protocol.match_once else found.near
 
 
 def _alternatives(decisions: MetricDecisions, found: NearPairs) -> Iterator[Alternatives]:
-    """The possible outcomes in each image and class that has an overlap on a threshold."""
+    """Yield the possible outcomes in each image and class that has an overlap on a threshold."""
 
     def for_each_detection(flags: Flags) -> Indices:
         detection, size = found.pairs.detection, len(decisions.dataset.detections)

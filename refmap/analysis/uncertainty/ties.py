@@ -54,7 +54,7 @@ class QuickRange(NamedTuple):
 
 
 def find_ties(decisions: MetricDecisions) -> Ties:
-    """The equal scores in each class, and the conflicts among them."""
+    """Find the equal scores in each class, and those whose order can change a match."""
     detections, order = decisions.dataset.detections, decisions.ranking.order
     score = rounded_input(detections.score, decisions.protocol.arithmetic)[order]
     label = detections.label[order]
@@ -70,7 +70,7 @@ def find_ties(decisions: MetricDecisions) -> Ties:
 
 
 def _conflicts(decisions: MetricDecisions, tied: Indices, level: Indices) -> tuple[Indices, Flags]:
-    """For each detection, the number of its conflict, and whether the cap cuts through it."""
+    """Number the sets of tied detections that compete for an object or for max detections."""
     dataset, ranking, protocol = decisions.dataset, decisions.ranking, decisions.protocol
     tied, level = (column[decisions.selected[tied]] for column in (tied, level))
     key = level * len(dataset.images) + dataset.detections.image[tied]
@@ -94,7 +94,7 @@ def _conflicts(decisions: MetricDecisions, tied: Indices, level: Indices) -> tup
 
 
 def _at_selection_cap(decisions: MetricDecisions) -> Flags:
-    """The detections that one order of equal scores selects, and another does not."""
+    """Return the detections that one order of equal scores selects, and another does not."""
     dataset, protocol, found = decisions.dataset, decisions.protocol, decisions.dataset.detections
     at_cap, always_removed = np.zeros((2, len(found)), dtype=bool)
     score = rounded_input(found.score, protocol.arithmetic)
@@ -112,12 +112,12 @@ def _at_selection_cap(decisions: MetricDecisions) -> Flags:
 
 
 def _cap(decisions: MetricDecisions) -> int:
-    """The max detections for each image and class, or a number that none reaches."""
+    """Return the max detections for each image and class, or a number that none reaches."""
     return max(decisions.protocol.caps, default=len(decisions.dataset.detections))
 
 
 def _candidates(decisions: MetricDecisions, detections: Indices) -> Pairs:
-    """The pairs that reach the lowest threshold that the metric's matches depend on."""
+    """Return the pairs that reach the lowest threshold that the metric's matches depend on."""
     protocol = decisions.protocol
     lowest = (protocol if protocol.match_once else decisions.metric).thresholds[0]
     floor = matching.thresholds(protocol)[lowest]
@@ -125,7 +125,7 @@ def _candidates(decisions: MetricDecisions, detections: Indices) -> Pairs:
 
 
 def tie_range(decisions: MetricDecisions, value: Number) -> Range:
-    """Bounds over every order of equal scores, and the extremes of six orders.
+    """Bound a metric over every order of equal scores, and score six extreme orders.
 
     Those put the TPs first or last, with each conflict as given, by falling or by rising overlap.
     """
@@ -151,14 +151,14 @@ def tie_range(decisions: MetricDecisions, value: Number) -> Range:
 
 
 def _count(decisions: MetricDecisions, ties: Ties) -> int:
-    """The number of detections whose rank depends on the order of equal scores."""
+    """Return the number of detections whose rank depends on the order of equal scores."""
     tied = ties.at_selection_cap.copy()
     tied[decisions.ranking.order[ties.tied]] = True
     return int(np.count_nonzero(tied))
 
 
 def quick_tie_range(result: Result, metric: str, thorough: bool) -> QuickRange | None:
-    """The values that other orders of equal scores give, or ``None`` if no scores are equal.
+    """Return the values that other orders of equal scores give, or ``None`` if no scores are equal.
 
     Unless ``thorough``, only orders that change no match are tried, which is fast.
     """
@@ -174,7 +174,7 @@ def quick_tie_range(result: Result, metric: str, thorough: bool) -> QuickRange |
 
 
 def keeping_matches(decisions: MetricDecisions, ties: Ties) -> list[Number]:
-    """The values with the TPs last and with the TPs first, where each conflict keeps its order.
+    """Score a metric with tied TPs last and then first, keeping the order of any that compete.
 
     Both are real orders under which no match changes, so nothing is matched again.
     """
@@ -190,7 +190,7 @@ def keeping_matches(decisions: MetricDecisions, ties: Ties) -> list[Number]:
 
 
 def _reordered(order: Indices, ties: Ties, key: Doubles) -> Indices:
-    """The ranking with each run of equal scores sorted by a rising key."""
+    """Return the ranking with each run of equal scores sorted by a rising key."""
     tied, changed = order[ties.tied], order.copy()
     changed[ties.tied] = tied[np.lexsort([key[tied], ties.level[ties.tied]])]
     return changed
@@ -199,7 +199,7 @@ def _reordered(order: Indices, ties: Ties, key: Doubles) -> Indices:
 def _alternatives(
     decisions: MetricDecisions, ties: Ties, pairs: Pairs, may_count: Flags
 ) -> Iterator[Alternatives]:
-    """The possible outcomes in each image and class that holds a conflict."""
+    """Yield the possible outcomes in each image and class that holds a conflict."""
     cap, groups = _cap(decisions), []
     in_conflict = np.flatnonzero(ties.conflict != NO_CONFLICT)
     for detections, truths in ranges.members(decisions, in_conflict, may_count):
@@ -217,12 +217,12 @@ def _alternatives(
 
 
 def _conflict_places(conflict: Indices) -> list[Indices]:
-    """For each conflict among a group's ranked detections, the ranks of its members."""
+    """List, for each set of tied detections that compete, the ranks of its members."""
     return [np.flatnonzero(conflict == one) for one in np.unique(conflict[conflict != NO_CONFLICT])]
 
 
 def _every_order(detections: Indices, ties: Ties, cap: int) -> Indices:
-    """One row for each order of a group's conflicts, as far as the cap."""
+    """List each order of one image's competing tied detections, up to max detections."""
     conflicts = _conflict_places(ties.conflict[detections])
     slots = [conflict[conflict < cap] for conflict in conflicts]
     fillings = [
@@ -238,7 +238,7 @@ def _every_order(detections: Indices, ties: Ties, cap: int) -> Indices:
 def _extremes(
     decisions: MetricDecisions, groups: Sequence[OpenGroup], ties: Ties, pairs: Pairs
 ) -> Iterator[Alternatives]:
-    """The best and worst outcomes of groups that have too many orders to try.
+    """Yield the best and worst outcomes of groups that have too many orders to try.
 
     From a group's first conflict on, each detection that overlaps an object may be a TP or an FP.
     """

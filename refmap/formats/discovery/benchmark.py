@@ -15,7 +15,7 @@ PATH_YEAR = re.compile(r"VOC(20\d\d)", re.IGNORECASE)
 
 
 def benchmark_of(pair: Pair, truth_files: Sequence[File], results: Sequence[Path]) -> str | None:
-    """The name of the protocol that the files are made for, if they show one."""
+    """Return the name of the protocol that the files are made for, if they show one."""
     truth, found = pair.truth, pair.found
     is_task_2 = found.format == "voc" and all(path.name.startswith("Task2_") for path in results)
     if "dota" in (truth.format, found.format) or (is_task_2 and results):
@@ -28,7 +28,7 @@ def benchmark_of(pair: Pair, truth_files: Sequence[File], results: Sequence[Path
 
 
 def _voc_year(annotations: Sequence[File], folders: Sequence[Path]) -> int | None:
-    """The year of the VOC challenge that the annotations, or else the devkit's folders, name.
+    """Find the VOC challenge's year in the annotations, or else in the devkit's folder names.
 
     An annotation's ``<folder>`` is its challenge. Its ``<source>`` comes last, since that names the
     year in which the picture was first used: VOC2012 has pictures from "The VOC2007 Database".
@@ -43,5 +43,5 @@ def _voc_year(annotations: Sequence[File], folders: Sequence[Path]) -> int | Non
 
 
 def _latest(matches: Iterable[re.Match[bytes] | re.Match[str] | None]) -> int | None:
-    """The latest of the years that were matched."""
+    """Return the latest of the years that were matched."""
     return max((int(match[1]) for match in matches if match), default=None)

@@ -27,13 +27,13 @@ NAME_LISTS = (
 
 
 def in_yolo_tree(located: Located) -> bool:
-    """Whether the files lie where YOLO's tools put them, such as in ``labels/val``."""
+    """Return whether the files lie where YOLO's tools put them, such as in ``labels/val``."""
     folder = _absolute(located.path)
     return folder.name.lower() in YOLO_FOLDERS or folder.parent.name == "labels"
 
 
 def names_beside(located: Located) -> Path | None:
-    """The list of class names that a labelling tool or a dataset keeps with its label files."""
+    """Find the list of class names that a tool or a dataset keeps with its label files."""
     if located.data_yaml is not None or located.suffix != ".txt":
         return located.data_yaml
     folder = _absolute(located.path)
@@ -52,7 +52,7 @@ def names_beside(located: Located) -> Path | None:
 
 
 def images_beside(located: Located) -> Path | None:
-    """The images that go with YOLO labels: in the parallel tree, or in the same folder."""
+    """Return the images that go with YOLO labels: in the parallel tree, or in the same folder."""
     folder = _absolute(located.path)
     for one in swapped(folder, "labels", "images"), folder:
         if one and one.is_dir() and pictures(one):
@@ -61,7 +61,7 @@ def images_beside(located: Located) -> Path | None:
 
 
 def pictures_beside(located: Located, images: Sequence[Image]) -> dict[str, str]:
-    """The file of each picture, from the first usual folder that has any. None is opened."""
+    """Return the file of each picture, from the first usual folder that has any. None is opened."""
     given = _absolute(located.path)
     folder = given if given.is_dir() else given.parent
     split = given.stem.rpartition("_")[2]  # instances_val2017.json
@@ -78,7 +78,7 @@ def pictures_beside(located: Located, images: Sequence[Image]) -> dict[str, str]
 
 
 def _in_subfolders(images: Sequence[Image]) -> dict[str, str]:
-    """The stated paths that lead down. A report embeds pictures, so no other is followed."""
+    """Keep the picture paths that lead into subfolders, so a report embeds no outside file."""
     paths = {i.picture: i.picture.replace("\\", "/") for i in images if i.picture}
     return {
         stated: path
@@ -88,18 +88,19 @@ def _in_subfolders(images: Sequence[Image]) -> dict[str, str]:
 
 
 def _pictures_in(folder: Path) -> dict[str, str]:
+    """Map the stem of each picture in a folder to its path."""
     return {image_stem(n): f"{folder}{os.sep}{n}" for n in _listing(folder) if _is_picture(n)}
 
 
 def by_stem(files: Mapping[str, str], images: Sequence[Image]) -> dict[str, str]:
-    """Each image's file among these. Images of several folders that share a stem get none."""
+    """Match images to picture files by their stems. Images that share a stem get none."""
     stems = {picture_key(image): image.file or image.name for image in images} if files else {}
     uses = Counter(stems.values())
     return {key: files[stem] for key, stem in stems.items() if stem in files and uses[stem] == 1}
 
 
 def image_sets_beside(located: Located) -> list[Path]:
-    """The lists of images that go with a VOC folder of annotations."""
+    """Return the lists of images that go with a VOC folder of annotations."""
     folder = _spelt_like(located.path, _absolute(located.path).parent / "ImageSets" / "Main")
     if located.suffix != ".xml" or not folder.is_dir():
         return []
@@ -107,7 +108,7 @@ def image_sets_beside(located: Located) -> list[Path]:
 
 
 def open_images_beside(boxes: Path) -> tuple[Path | None, Path | None]:
-    """The image labels and the hierarchy that go with a file of boxes."""
+    """Return the image labels and the hierarchy that go with a file of boxes."""
 
     def words(path: Path) -> set[str]:
         return set(re.findall("train|val|test|expanded", path.name.lower()))
@@ -127,11 +128,12 @@ def open_images_beside(boxes: Path) -> tuple[Path | None, Path | None]:
 
 
 def _is_picture(name: str) -> bool:
+    """Tell whether a file's name ends in the suffix of an image format."""
     return "." + name.rpartition(".")[2].lower() in IMAGE_SUFFIXES
 
 
 def _listing(folder: Path) -> list[str]:
-    """A folder that cannot be listed holds nothing that was asked for."""
+    """List the names in a folder, or nothing if it is missing or cannot be read."""
     try:
         return os.listdir(folder)  # noqa: PTH208 - a Path for each of 100,000 pictures is slow
     except OSError:
@@ -139,10 +141,10 @@ def _listing(folder: Path) -> list[str]:
 
 
 def _absolute(path: Path) -> Path:
-    """Without ``..``, which has the wrong parents, but with links as they are named."""
+    """Make a path absolute and remove ``..``, without following links."""
     return Path(os.path.normpath(path.absolute()))
 
 
 def _spelt_like(given: Path, path: Path) -> Path:
-    """Relative if the user's path is, so that messages and records match what was typed."""
+    """Make ``path`` relative if ``given`` is, so that messages match what the user typed."""
     return path if given.is_absolute() else Path(os.path.relpath(path))

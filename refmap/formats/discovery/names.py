@@ -25,7 +25,7 @@ NO_NAME = re.compile(
 
 
 def read_names(path: Path) -> tuple[dict[int, str], Source]:
-    """Each class id with its name. In a list, the first name has the id 0."""
+    """Read each class id with its name from a file. In a list, the first name has the id 0."""
     if path.suffix.lower() in YAML_SUFFIXES:
         document, file = read_yaml(path)
         names, kind = _by_id(document.get("names") or _numbered(document), path), "yaml"
@@ -75,7 +75,7 @@ def _listed_names(file: File) -> dict[int, str]:
 
 
 def read_skeleton(path: Path | None) -> Skeleton | None:
-    """The ``kpt_shape`` of a pose dataset, if this is its ``data.yaml``."""
+    """Return the ``kpt_shape`` of a pose dataset, if this is its ``data.yaml``."""
     if path is None or path.suffix.lower() not in YAML_SUFFIXES:
         return None
     if not (stated := read_yaml(path)[0].get("kpt_shape")):
@@ -90,7 +90,7 @@ def read_skeleton(path: Path | None) -> Skeleton | None:
 
 
 def read_yaml(path: Path) -> tuple[dict[str, Any], File]:
-    """A YAML mapping whose scalars all stay text, so that a class may be called ``no``."""
+    """Read a YAML mapping whose scalars all stay text, so that a class may be called ``no``."""
     file = read(path, limits.YAML_BYTES)
     return _parsed(file), file
 

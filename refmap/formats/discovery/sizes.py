@@ -50,7 +50,7 @@ def read_sizes(path: Path) -> tuple[list[Image], Source, tuple[Notice, ...]]:
 def picture_sizes(
     paths: Sequence[Path], folder: Path
 ) -> tuple[list[Image], Source, tuple[Notice, ...]]:
-    """The size of each picture, and a notice of those whose rotation cannot be read."""
+    """Return the size of each picture, and a notice of those whose rotation cannot be read."""
     measured = [(path, *_picture_size(path)) for path in paths]
     found = [(str(p), Image(image_stem(p.name), size=s, picture=str(p))) for p, s, _ in measured]
     # Only the sizes are read, so only they enter the digest.
@@ -66,7 +66,7 @@ def picture_sizes(
 
 
 def _one_each(found: Iterable[tuple[str, Image]], path: Path) -> list[Image]:
-    """Each image once, from pairs of a place and an image. Two sizes for one are refused."""
+    """Return each image once, from pairs of a place and an image. Two sizes for one are refused."""
     images: dict[str, Image] = {}
     for place, image in found:
         if images.setdefault(image.name, image).size != image.size:
@@ -79,7 +79,7 @@ def _one_each(found: Iterable[tuple[str, Image]], path: Path) -> list[Image]:
 
 
 def _picture_size(path: Path) -> tuple[Size, bool]:
-    """The size as the picture is shown, after its EXIF rotation, and whether that was readable."""
+    """Read a picture's size after its EXIF rotation, and whether that rotation was readable."""
     from PIL import Image as pillow
 
     # No pixel is decoded, so Pillow's guard would only refuse large aerial photographs.
@@ -111,7 +111,7 @@ def _picture_size(path: Path) -> tuple[Size, bool]:
 
 
 def _late_exif(png: Path) -> bytes:
-    """A PNG's EXIF chunk. It may follow the pixels, which Pillow would decode to reach it."""
+    """Read a PNG's EXIF chunk, which may follow the pixels, without decoding them."""
     with png.open("rb") as stream:
         stream.seek(8)
         while len(header := stream.read(8)) == 8:
@@ -132,7 +132,7 @@ def _coco_sizes(file: File) -> Iterator[tuple[str, Image]]:
 
 
 def _table_sizes(file: File) -> Iterator[tuple[str, Image]]:
-    """Each image of a table of names, widths and heights, with the place of its row."""
+    """Yield each image of a table of names, widths and heights, with the place of its row."""
     sheet = read_sheet(file, lambda headings: len(columns(headings, COLUMNS)) == len(COLUMNS))
     if sheet is None:
         raise InputError(

@@ -125,7 +125,7 @@ def join_classes(
 
 
 def _joins_by_id(truth: Unjoined[Truths], found: Unjoined[Detections], offset: int) -> bool:
-    """Whether classes are joined by id. Names are preferred wherever both sources have them."""
+    """Tell whether to join classes by id. Names are preferred where both sources have them."""
     if any(label.id is None for label in [*truth.classes, *found.classes]):
         return False
     names = {label.name for label in truth.classes}
@@ -142,14 +142,14 @@ def _joins_by_id(truth: Unjoined[Truths], found: Unjoined[Detections], offset: i
 
 
 def _with_sole_class(source: Unjoined[Rows], other: Unjoined[Any]) -> Unjoined[Rows]:
-    """A source that states no classes takes the other's class, if that has exactly one."""
+    """Give a source that states no classes the other's class, if that has exactly one."""
     if list(source.classes) == [UNCLASSED] and len(other.classes) == 1:
         return replace(source, classes=other.classes)
     return source
 
 
 def _by_name(truth: Unjoined[Truths], found: Unjoined[Detections]) -> dict[str, Label]:
-    """The class of the ground truth that each name means.
+    """Map each class name to the class of the ground truth that it means.
 
     Where classes share a name, it means the one that has objects: Roboflow lists an empty
     super-category first, often under the name of a real class.
@@ -206,7 +206,7 @@ def _letters(name: str) -> str:
 
 
 def _fit_if_shifted(classes: Sequence[Label], known: Sequence[Label]) -> bool:
-    """Whether the classes are bare ids that would all be known with 1 added, or with 1 taken."""
+    """Tell whether the classes are bare ids that would all be known if shifted by 1 or -1."""
     ids = [c.id for c in classes if isinstance(c.id, int) and c.name is None]
     theirs = {str(label.id) for label in known}
     fits = (all(str(number + shift) in theirs for number in ids) for shift in (-1, 1))
@@ -262,7 +262,7 @@ def _sorted(classes: list[Label]) -> list[Label]:
 
 
 def _unique_names(classes: Sequence[Label]) -> tuple[str, ...]:
-    """A distinct name for each class: one that shares its name gets its id added."""
+    """Return a distinct name for each class: one that shares its name gets its id added."""
     uses = Counter(label.text() for label in classes)
     names: dict[str, None] = {}
     for label in classes:

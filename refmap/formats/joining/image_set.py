@@ -15,7 +15,7 @@ COLUMNS = re.compile(r"(\S+)\s+(-1|0|1|\S+\.(txt|xml))")
 
 
 def listed_images(file: File, truth: Unjoined[Truths]) -> list[str]:
-    """The ground truth's name for each listed image. A line starts with a name, id or path."""
+    """Find each listed image in the ground truth. A line starts with a name, id or path."""
     names = Index(image.name for image in truth.images)
     files = Index(image.file for image in truth.images)
     stems = _stems(file)
@@ -49,7 +49,7 @@ def listed_images(file: File, truth: Unjoined[Truths]) -> list[str]:
 
 
 def set_of_detections(lists: Sequence[File], found: Unjoined[Detections]) -> File | None:
-    """The smallest of these lists that holds every detected image, or ``None`` if none does.
+    """Return the smallest of these lists that holds every detected image, or ``None`` if none does.
 
     Two such lists, of which neither lies within the other, are refused.
     """
@@ -69,19 +69,19 @@ def set_of_detections(lists: Sequence[File], found: Unjoined[Detections]) -> Fil
 
 
 def _stems(file: File) -> list[str]:
-    """The name of each image in a list, without its folders and suffix."""
+    """Return the name of each image in a list, without its folders and suffix."""
     return [image_stem([*_spellings(canonical(line))][-1]) for _, line in file.lines()]
 
 
 def _spellings(line: str) -> Iterator[str]:
-    """The line, then its first column if a VOC flag or a file of labels follows."""
+    """Yield a line of an image list, then its first column if a flag or a label file follows."""
     yield line
     if columns := COLUMNS.fullmatch(line):
         yield columns[1]
 
 
 def only_listed(dataset: Dataset, listed: list[str], file: File) -> Dataset:
-    """The dataset without the other images, saying how many detections went with them."""
+    """Return the dataset without the other images, saying how many detections went with them."""
     kept = subset(dataset, listed, None)
     if dropped := len(dataset.detections) - len(kept.detections):
         message = f"{file.path} does not list the images of {counted(dropped, 'detection')}."

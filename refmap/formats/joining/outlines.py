@@ -30,7 +30,7 @@ class SourceShapes(NamedTuple):
     where: Where
 
     def points(self, record: int) -> Doubles:
-        """The x and y of each point. A record that is only a box has its four corners."""
+        """Return the x and y of each point. A record that is only a box has its four corners."""
         start, stop = self.outlines.ends[record - 1] if record else 0, self.outlines.ends[record]
         if start == stop:
             return np.reshape(rotated_corners(self.box[record].tolist(), 0), (4, 2))
@@ -39,7 +39,7 @@ class SourceShapes(NamedTuple):
 
 
 def with_shapes(dataset: Dataset, truth: Unjoined[Truths], found: Unjoined[Detections]) -> Dataset:
-    """The dataset with the shapes of both sources, each made when a protocol first asks."""
+    """Return the dataset with the shapes of both sources, each made when a protocol first asks."""
     truths, detections = (
         _shaped(dataset, dataset.truths, truth),
         _shaped(dataset, dataset.detections, found),

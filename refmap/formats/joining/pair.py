@@ -59,7 +59,7 @@ class Pair:
 
 
 def join(pair: Pair, *, strict: bool = True) -> Dataset:
-    """One dataset, or a refusal if the images, classes or units of the two sources do not meet.
+    """Join two sources as one dataset, or refuse if their images, classes or units differ.
 
     Unless ``strict``, the boxes are taken as written, and the images and classes that only the
     detections have are added. Detections with a negative size are always kept: some protocols
@@ -111,7 +111,7 @@ def join(pair: Pair, *, strict: bool = True) -> Dataset:
 
 
 def _negative_sizes(source: Unjoined[Rows]) -> str | None:
-    """The message that refuses a source's boxes of negative size, or ``None`` if it has none."""
+    """Word the refusal of a source's boxes of negative size; return ``None`` if it has none."""
     rows = source.rows
     remedy = f"{source.inverted_remedy}. {DIAGNOSE}"
     if rows.form == "corners" and len(rows) > 1:
@@ -152,7 +152,7 @@ def _join_classes(
     *,
     strict: bool,
 ) -> tuple[Unjoined[Detections], Classes]:
-    """The detections with what was assumed of their numbering, and the classes of both."""
+    """Return the detections with what was assumed of their numbering, and the classes of both."""
     # A COCO file with other image ids was not written for this truth, any more than a YOLO file.
     renamed = any(notice.code == "images-joined-by-name" for notice in found.notices)
     foreign, offset = truth.format != found.format or renamed, pair.class_offset

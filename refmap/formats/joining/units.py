@@ -19,7 +19,7 @@ PIXELS = 16  # boxes that reach this far are not fractions of anything
 def with_evident_units(
     truth: Unjoined[Truths], found: Unjoined[Detections], stated: Collection[str]
 ) -> tuple[Unjoined[Truths], Unjoined[Detections]]:
-    """Both sources, marked as normalised if all their boxes are fractions that pass for pixels.
+    """Mark both sources as normalised if all their boxes are fractions that pass for pixels.
 
     If only one source has such boxes, it is refused. ``stated`` holds the roles whose layout an
     option gave: such a source is in pixels, whatever it looks like.
@@ -58,13 +58,13 @@ def with_evident_units(
 
 
 def _looks_normalised(source: Unjoined[Any]) -> bool:
-    """Whether a source that is said to be in pixels holds only fractions."""
+    """Return whether a source that is said to be in pixels holds only fractions."""
     box = source.rows.box
     return not source.relative and bool(box.max(initial=0) <= limits.FRACTION and np.any(box % 1))
 
 
 def with_sizes(truth: Unjoined[Truths], listed: Sequence[Image]) -> Unjoined[Truths]:
-    """The ground truth with each image's size taken from the list, where the list has it."""
+    """Return the ground truth with each image's size taken from the list, where the list has it."""
     if not listed:
         return truth
     index = Index(image.name for image in listed)
@@ -80,7 +80,7 @@ def with_sizes(truth: Unjoined[Truths], listed: Sequence[Image]) -> Unjoined[Tru
 
 
 def size_table(truth: Unjoined[Truths]) -> Doubles:
-    """Each image's width and height, or NaN."""
+    """Return each image's width and height, or NaN."""
     return np.array([image.size or (np.nan, np.nan) for image in truth.images]).reshape(-1, 2)
 
 
