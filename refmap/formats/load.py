@@ -1,8 +1,10 @@
 """Two sources of boxes, in any formats, as one dataset."""
 
+import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
@@ -39,6 +41,7 @@ from refmap.kernel.dataset import Dataset
 from refmap.releases import NEWEST
 from refmap.spelling import option
 from refmap.steps.labels import with_label_rules
+from refmap.threads import threaded_map
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Table: TypeAlias = Any  # a pandas, Polars or Arrow table, a list of dicts, or a dict of columns
@@ -164,8 +167,10 @@ def read_pair(
                 args = args or args_beside(found_at.path)
         else:
             skeleton = read_skeleton(list_of_names)
-            true, beside = read_truth(opened, skeleton)
-            found = open_found()
+            # Reading and hashing a large file need no interpreter, so they run beside the parsing.
+            jobs: list[Callable[[], Any]] = [partial(read_truth, opened, skeleton), open_found]
+            threads = 2 if found_at.suffix == ".json" and found_at.path.is_file() else 1
+            (true, beside), found = threaded_map(operator.call, jobs, threads)
             rows = read_detections(found, skeleton)
             pair = Pair(true, rows, sources=(opened.provenance, found.provenance, *beside))
         layouts = {"truth": truth_boxes, "detections": detections_boxes}

@@ -1,8 +1,9 @@
 """The stages in order: from a dataset and a protocol to named metrics."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,7 +20,7 @@ from refmap.kernel.matching import Matches, Roles
 from refmap.kernel.overlap import intersection
 from refmap.kernel.pairs import Intersect, Pairs, find_pairs
 from refmap.kernel.pooling import pooled_values
-from refmap.kernel.ranking import Ranking, by_class, rank, within_cap
+from refmap.kernel.ranking import Ranking, all_within_max_detections, by_class, rank, within_cap
 from refmap.kernel.selection import select
 from refmap.spelling import option
 from refmap.yolo_facts import YoloTable
@@ -58,7 +59,7 @@ class Stages(NamedTuple):
     pair: Callable[[Dataset, Indices, Number, Protocol, Intersect], Pairs] = find_pairs
     prefer: Callable[[Pairs, Ranking, Roles, Protocol], Pairs] = matching.by_preference
     match: Callable[[Pairs, Any, Roles, Protocol], Matches] = matching.match
-    each: Map = map  # goes through the size ranges, then through the metrics
+    each: Map = map  # applies a function to independent items, perhaps on several threads
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -208,8 +209,14 @@ def evaluate(
     """Rank, match and average (:clause:`evaluate.order`); ``only`` names the metrics wanted."""
     dataset, wanted = in_scope(dataset, protocol), chosen_metrics(protocol, only)
     known = {n: m for n, m in wanted.items() if dataset.in_pixels or m.size_range is None}
-    ranking = stages.rank(dataset, protocol)
-    matches = all_matches(dataset, ranking, list(known.values()), protocol, stages)
+    if stages.rank is rank and all_within_max_detections(dataset, protocol):
+        # No rank can exclude a detection, so ranking and pairing can run side by side.
+        everything = np.ones(len(dataset.detections), dtype=bool)
+        pairing = partial(candidate_pairs, dataset, everything, protocol, stages)
+        ranking, pairs = stages.each(operator.call, [partial(rank, dataset, protocol), pairing])
+    else:
+        ranking, pairs = stages.rank(dataset, protocol), None
+    matches = all_matches(dataset, ranking, list(known.values()), protocol, stages, pairs)
     tables: dict[str, Table] = {name: {} for name in wanted}
     tables |= tabulate(known, matches, dataset, ranking, protocol, progress, stages.each)
     return summarise(tables, dataset, ranking, matches, protocol)
@@ -228,14 +235,32 @@ def size_name(size_range: SizeRange | None) -> str:
     return "" if size_range is None else size_range.name
 
 
+def candidate_pairs(dataset: Dataset, scored: Flags, protocol: Protocol, stages: Stages) -> Pairs:
+    """Find the pairs that reach the lowest IoU threshold (:clause:`matching.candidates`).
+
+    ``scored`` marks the detections that are within the max detections.
+    """
+    rows = np.flatnonzero(scored & ~select(dataset, protocol).removed())
+    floor = min(matching.thresholds(protocol).values())
+    return stages.pair(dataset, rows, floor, protocol, stages.intersect)
+
+
 def all_matches(
-    dataset: Dataset, ranking: Ranking, metrics: list[Metric], protocol: Protocol, stages: Stages
+    dataset: Dataset,
+    ranking: Ranking,
+    metrics: list[Metric],
+    protocol: Protocol,
+    stages: Stages,
+    pairs: Pairs | None = None,
 ) -> dict[tuple[str, float], Matches]:
-    """Match afresh for each size range and threshold that is needed (:clause:`evaluate.order`)."""
-    held_to = matching.thresholds(protocol)
-    selection = select(dataset, protocol)
-    kept, floor = within_cap(ranking, protocol) & ~selection.removed(), min(held_to.values())
-    pairs = stages.pair(dataset, np.flatnonzero(kept), floor, protocol, stages.intersect)
+    """Match in each area range, at each IoU threshold of these metrics (:clause:`evaluate.order`).
+
+    ``pairs`` are the candidate pairs, if the caller has already found them.
+    """
+    held_to, selection = matching.thresholds(protocol), select(dataset, protocol)
+    floor = min(held_to.values())
+    if pairs is None:
+        pairs = candidate_pairs(dataset, within_cap(ranking, protocol), protocol, stages)
     size_ranges = list(dict.fromkeys(metric.size_range for metric in metrics))
     roles_in = matching.roles_by_range(dataset, ranking, size_ranges, protocol, selection)
 

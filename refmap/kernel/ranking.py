@@ -58,6 +58,12 @@ def within_cap(ranking: Ranking, protocol: Protocol) -> Flags:
     return ranking.place < max(protocol.caps, default=len(ranking.place))
 
 
+def all_within_max_detections(dataset: Dataset, protocol: Protocol) -> bool:
+    """Tell whether no image has more than the max detections (:clause:`ranking.caps`)."""
+    most = np.bincount(dataset.detections.image).max(initial=0)
+    return bool(most <= max(protocol.caps, default=most))
+
+
 def by_class(ranking: Ranking, dataset: Dataset) -> list[Indices]:
     """Split the ranking into each class's detections, first to last (:clause:`ranking.order`)."""
     counts = np.bincount(dataset.detections.label, minlength=len(dataset.classes))

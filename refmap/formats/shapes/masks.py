@@ -134,8 +134,7 @@ def draw(parsed: Masks, image: Doubles, where: Where) -> Masks:
 
     encoded = np.flatnonzero(~is_polygon)
     kept = encoded, parsed.runs_of(encoded), firsts(parsed.count[encoded])
-    work = 4 * (crossings + points)  # each takes about four times the memory of a run
-    parts = chain(threaded_map(filled, blocks(work)), [kept])
+    parts = chain(threaded_map(filled, blocks(crossings + points)), [kept])
     drawn = gathered(parts, size, int(max_runs.sum()))
     return replace(drawn, outlines=outlines, notices=parsed.notices)
 

@@ -89,7 +89,7 @@ class RunLengths:
             where = partial(place_in, self.where, own)
             return own, *_runs_of_text(text, lengths[block], size[own], where)
 
-        return threaded_map(decode, blocks(lengths))
+        return threaded_map(decode, blocks(lengths // 2))
 
 
 def compressed_masks(values: ShapeValues) -> Masks | None:
@@ -116,7 +116,7 @@ def compressed_masks(values: ShapeValues) -> Masks | None:
         return rows, *_runs_of_text(text, lengths, size[block], where)
 
     try:
-        return gathered(threaded_map(decode, blocks(json_lengths)), size, max_runs.sum())
+        return gathered(threaded_map(decode, blocks(max_runs)), size, max_runs.sum())
     except UNREADABLE:
         return None
 
