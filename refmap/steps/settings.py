@@ -8,7 +8,7 @@ from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.shapes.keypoints import Poses
 from refmap.releases import LAST_CHECKED, NEWEST, Release, is_unchecked, release_named
 
-DEFAULT_MASK_RATIO = 4
+DEFAULT_IMGSZ, DEFAULT_MASK_RATIO = 640, 4  # those of Ultralytics
 
 
 def release_of(protocol: Protocol) -> Release:

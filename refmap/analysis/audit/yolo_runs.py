@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from refmap.analysis.ultralytics.confusion import confusion_matrix
-from refmap.analysis.ultralytics.frame import NETWORK_SIZES
 from refmap.analysis.ultralytics.saved_files import Ranges, ranges
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
@@ -14,10 +13,11 @@ from refmap.protocols import PROTOCOLS, TASKS, yolo_protocol
 from refmap.releases import RELEASES, Release, release, releases_of
 from refmap.steps import with_run_settings
 from refmap.steps.frame import depends_on_imgsz
-from refmap.steps.labels import with_label_rules
-from refmap.steps.settings import release_of
+from refmap.steps.settings import DEFAULT_IMGSZ, release_of
 
 YOLO_TOOLS = ("yolo", "yolov5", "yolov7", "ultralytics")  # "yolo" is a table without a banner
+# The usual values of `imgsz`, to try where nothing states it.
+NETWORK_SIZES = (DEFAULT_IMGSZ, 416, 512, 320, 1280, 1024, 800, 960)
 OF_SHAPES = {f"ultralytics-{task}": task for task in TASKS if task}
 
 
@@ -82,12 +82,13 @@ def note_on_sizes(runs: Sequence[Protocol]) -> str | None:
 
 
 def printable(dataset: Dataset, protocol: Protocol) -> Ranges | None:
-    """The range of each number that a run can have printed, given the boxes that it saved."""
-    if protocol.shape != "box":
+    """The range of each number that a run can have printed, given the files that it saved.
+
+    It is ``None`` for masks, unless they are drawn as Ultralytics draws them.
+    """
+    if protocol.shape == "mask" and protocol.true_masks != "redrawn":
         return None
-    protocol = with_run_settings(protocol, dataset)
-    size = protocol.imgsz or NETWORK_SIZES[0]
-    return ranges(with_label_rules(dataset, protocol), protocol, release_of(protocol), size)
+    return ranges(dataset, protocol)
 
 
 def confusion_of(

@@ -1,28 +1,28 @@
 """The range of each number that a YOLO run can have printed, given the files that it saved."""
 
-from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from refmap import steps
 from refmap.analysis.ultralytics import best_f1
 from refmap.analysis.ultralytics.best_f1 import CONFIDENCES
-from refmap.analysis.ultralytics.frame import as_scored, image_sizes, possible_edges
-from refmap.analysis.ultralytics.possible_hits import candidates, possible_hits
-from refmap.analysis.ultralytics.releases import Release
+from refmap.analysis.ultralytics.possible_matches import Candidate, possible_hits
+from refmap.analysis.ultralytics.saved_overlaps import possible_overlaps
 from refmap.conventions import Protocol
 from refmap.kernel.average import average_precision
 from refmap.kernel.curve import precision_recall
-from refmap.kernel.dataset import Dataset, Doubles, Flags
-from refmap.kernel.evaluate import evaluate, in_scope, metrics_of
-from refmap.kernel.matching import Outcome
+from refmap.kernel.dataset import Dataset, Doubles, Flags, group
+from refmap.kernel.evaluate import metrics_of
 from refmap.kernel.ranking import by_class, rank
+from refmap.steps.settings import DEFAULT_IMGSZ, release_of
 
-SCORE_ERROR = 5.1e-6  # half of the fifth decimal, and the step of a single
+SCORE_ERROR = 5.1e-6  # half of the fifth decimal, and one step of a float32
 
 
 class Printable(NamedTuple):
-    """No run that saved these files printed a value outside this."""
+    """The lowest and the highest value that a run with these saved files can have printed."""
 
     low: float
     high: float
@@ -32,35 +32,26 @@ class Ranges(NamedTuple):
     """A range for ``AP``, ``AP50``, ``AP75``, ``P``, ``R`` and ``F1``, and why it has a width."""
 
     metrics: dict[str, Printable]
-    per_class: dict[str, dict[str, Printable]]  # the classes that have a truth
+    per_class: dict[str, dict[str, Printable]]  # the classes that have ground truth
     causes: tuple[str, ...]
 
 
-def ranges(
-    dataset: Dataset,
-    protocol: Protocol,
-    release: Release,
-    imgsz: int = 640,
-    *,
-    ap50_fits: Collection[str] = (),
-) -> Ranges:
-    """Bounds over all runs that could have saved these files (:clause:`ultralytics.ranges`).
+def ranges(saved: Dataset, protocol: Protocol) -> Ranges:
+    """Bound each number over all runs that can have saved these detections.
 
-    ``ap50_fits`` names the classes whose printed AP50 the files give. Their hits at the lowest
-    threshold are taken as known; if all are, P and R have only the doubt of the rounded scores.
+    The protocol names the run's release, and its input size unless that is the default
+    (:clause:`ultralytics.ranges`).
     """
-    dataset = in_scope(dataset, protocol)
+    protocol = steps.with_run_settings(protocol, saved)
+    protocol = replace(protocol, imgsz=protocol.imgsz or DEFAULT_IMGSZ)
+    dataset = steps.in_scope(saved, protocol)
     ranking, lowest = rank(dataset, protocol), protocol.thresholds[0]
-    detections, truths = possible_edges(dataset, release, imgsz)
-    pairs = candidates(dataset, ranking.order, detections, truths, protocol)
-    count = len(dataset.detections)
-    hits = {at: possible_hits(pairs, count, at, protocol) for at in protocol.thresholds}
-    if ap50_fits:
-        scored = evaluate(as_scored(dataset, release, imgsz), protocol, only=["AP"])
-        known = scored.matches["", lowest].outcome == Outcome.TRUE_POSITIVE
-        fits = np.array([name in ap50_fits for name in dataset.classes])[dataset.detections.label]
-        for end in hits[lowest]:
-            end[fits] = known[fits]
+    groups = group(dataset.detections, dataset)
+    by_group = ranking.order[np.argsort(groups[ranking.order], kind="stable")]
+    overlaps, causes = possible_overlaps(saved, dataset, by_group, protocol)
+    columns = (column.tolist() for column in (groups[overlaps.detection], *overlaps))
+    pairs = list(map(Candidate, *columns))
+    hits = {at: possible_hits(pairs, len(groups), at, protocol) for at in protocol.thresholds}
 
     to_find = np.bincount(dataset.truths.label, minlength=len(dataset.classes)).tolist()
     classes = {}
@@ -75,7 +66,8 @@ def ranges(
         return Ranges({}, {}, ())
     every = list(classes.values())
     means = {metric: np.mean([each[metric] for each in every], axis=0) for metric in every[0]}
-    _, may_be_best = best_f1.best_confidences(means["F1"][0], means["F1"][1], release.smooths_f1)
+    smoothed = release_of(protocol).smooths_f1
+    _, may_be_best = best_f1.best_confidences(*means["F1"], smoothed=smoothed)
 
     def over_confidences(bounds: dict[str, Doubles]) -> dict[str, Printable]:
         kept = {m: b[:, may_be_best] if b.ndim == 2 else b for m, b in bounds.items()}
@@ -84,12 +76,12 @@ def ranges(
     return Ranges(
         over_confidences(means),
         {name: over_confidences(bounds) for name, bounds in classes.items()},
-        _causes(dataset, release, int(np.isinf(detections.outer).any(axis=1).sum())),
+        (*causes, "The saved coordinates and scores are rounded."),
     )
 
 
 def _untied(fewest: Flags, most: Flags, scores: Doubles) -> tuple[Flags, Flags]:
-    """Among scores that were saved as equal, the hits come last at worst and first at best."""
+    """Reorder true positives among scores saved as equal: last at worst, and first at best."""
     return fewest[np.lexsort((fewest, -scores))], most[np.lexsort((~most, -scores))]
 
 
@@ -124,19 +116,3 @@ def _curve_bounds(hits: tuple[Flags, Flags], scores: Doubles, to_find: int) -> d
             curves.append(values)
         ends.append([*curves, best_f1.f1(*curves)])
     return dict(zip(("P", "R", "F1"), np.stack(ends, axis=1), strict=True))
-
-
-def _causes(dataset: Dataset, release: Release, on_the_border: int) -> tuple[str, ...]:
-    """What the files lose, the weightiest first."""
-    causes = []
-    if on_the_border:
-        causes.append(
-            "Ultralytics from 8.3.168 on matches boxes before it clips them to the image, and saves"
-            f" them clipped: {on_the_border:,} of {len(dataset.detections):,} lie on a border."
-        )
-    if np.isnan(image_sizes(dataset)).any() and not release.scales_each_axis:
-        causes.append(
-            "Labels move by up to a pixel in the network's resized frame; the sizes of the"
-            " images (--image-sizes) would tell by how much."
-        )
-    return (*causes, "The saved boxes and scores are rounded.")
