@@ -96,9 +96,9 @@ _CHANGES: tuple[dict[str, Any], ...] = (
     {"since": "7.0", "rounds_up": True},  # a month after the tag; clones still print v7.0
     {"tool": "ultralytics", "since": "8.0.0"},
     {"since": "8.0.35", "tolerates": ("only-triangles", "class-is-count", "fractional-class")},
-    {"since": "8.0.185", "half_pixel": True},
+    {"since": "8.0.185", "half_pixel": True, "saves_odd_padding": True},
     {"since": "8.3.30", "background": "with a match or no objects"},
-    {"since": "8.3.37", "half_pixel": False, "pads_by_half": False, "saves_odd_padding": True},
+    {"since": "8.3.37", "half_pixel": False, "pads_by_half": False},
     {"since": "8.3.44", "keeps_vertices": True},
     {"since": "8.3.55", "background": "all"},
     {"since": "8.3.66", "tolerates": ("only-triangles", "fractional-class")},

@@ -13,6 +13,7 @@ from refmap.exceptions import InputError
 from refmap.kernel import evaluate as kernel
 from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import Progress, Result, Stages
+from refmap.kernel.shapes.keypoints import Poses, require_sigmas
 from refmap.steps.frame import in_frame
 from refmap.steps.labels import with_label_rules
 from refmap.steps.masks import mask_refusal, with_redrawn_masks
@@ -55,6 +56,11 @@ def refusal(dataset: Dataset, protocol: Protocol) -> str | None:
     try:
         protocol = with_run_settings(protocol, dataset)
         dataset = with_label_rules(dataset, protocol)
+        if protocol.shape == "keypoints" and dataset.holds("keypoints"):
+            found, true = (one.shapes["keypoints"] for one in (dataset.detections, dataset.truths))
+            assert isinstance(found, Poses)
+            assert isinstance(true, Poses)
+            require_sigmas(found, true, len(protocol.sigmas))
     except InputError as error:
         return str(error)
     return kernel.refusal(dataset, protocol) or mask_refusal(dataset, protocol)

@@ -65,7 +65,8 @@ def audit(
     fixed = fixed_conventions(conventions, iou)
     printed = read_claim(claim, metric, dataset.classes)
     evaluations, about_claims = answerable(printed, dataset)
-    about_claims += left_out(evaluations)
+    evaluations, about_pooling = yolo_runs.with_settings_of_runs(evaluations, dataset)
+    about_claims += [*about_pooling, *left_out(evaluations)]
     kinds: dict[object, list[PrintedEvaluation]] = {}
     for one in evaluations:
         one, joined = other_files.with_classes_of(one, dataset)
@@ -127,6 +128,9 @@ def _audit_kind(
     printed = next(one for one in evaluations if one.start == first.evaluation.start)
     warnings[:0] = other_files.signs_of_other_files(printed, dataset, fits=bool(results[0].matches))
     notices = list(hints.about_siblings(len(searches), results))
+    if not results[0].matches:
+        own = [trial.explanation.base for trial in first.named(first.plain)]
+        notices += yolo_runs.about_unknown_size(printed, dataset, own)
     notices += hints.about_a_match(first, results[0])
     matrix = None
     if first.matches and not first.matches[0].explanation.causes:
@@ -141,7 +145,7 @@ def _searches(
     dataset, first = evaluator.dataset, evaluations[0]
     own = resolve(None, dataset)[:2] if standard is None else named(standard)
     protocols = {
-        name: replace(yolo_runs.as_run(name, protocol, first), **first.conventions)
+        name: replace(yolo_runs.as_run(name, protocol, first, dataset), **first.conventions)
         for name, protocol in {own[0]: own[1], **applicable(dataset), **dict([own])}.items()
         if first.task in (None, questions.task_of(protocol))
     }

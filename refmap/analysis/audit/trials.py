@@ -136,8 +136,13 @@ class Trials:
             return
         trial.is_final = True
         explanation = trial.explanation
+        thorough = not explanation.causes and not self.evaluator.is_large
         bases = yolo_runs.possible_runs(
-            explanation.name, explanation.base, self.evaluation, self.evaluator.dataset
+            explanation.name,
+            explanation.base,
+            self.evaluation,
+            self.evaluator.dataset,
+            thorough=thorough,
         )
         runs = [self._new(replace(explanation, base=base), trial.main_metric) for base in bases]
         runs = [run for run in runs if not refusal(self.evaluator.dataset, run.variant.protocol)]
@@ -191,7 +196,7 @@ class Trials:
         dataset, protocol, _ = commit(
             variant.mistakes, Setup(self.evaluator.dataset, variant.protocol)
         )
-        if (printable := yolo_runs.printable(dataset, protocol)) is None:
+        if (printable := yolo_runs.printable(dataset, protocol, self.evaluation)) is None:
             return ()
         for index, reading in trial.readings.items():
             claim = self.claims[index]

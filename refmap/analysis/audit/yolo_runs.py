@@ -3,21 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from refmap.analysis.ultralytics.confusion import confusion_matrix
 from refmap.analysis.ultralytics.saved_files import Ranges, ranges
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.formats.logs.claims import PrintedEvaluation
-from refmap.kernel.dataset import Dataset
+from refmap.kernel.dataset import Dataset, Notice
 from refmap.protocols import PROTOCOLS, TASKS, yolo_protocol
 from refmap.releases import RELEASES, Release, release, releases_of
-from refmap.steps import with_run_settings
-from refmap.steps.frame import depends_on_imgsz
+from refmap.spelling import option
+from refmap.steps.frame import STRIDE, depends_on_imgsz
 from refmap.steps.settings import DEFAULT_IMGSZ, release_of
 
 YOLO_TOOLS = ("yolo", "yolov5", "yolov7", "ultralytics")  # "yolo" is a table without a banner
-# The usual values of `imgsz`, to try where nothing states it.
-NETWORK_SIZES = (DEFAULT_IMGSZ, 416, 512, 320, 1280, 1024, 800, 960)
+# The values of `imgsz` to try where nothing states it.
+USUAL_SIZES = (DEFAULT_IMGSZ, 416, 512, 320, 1280, 1024, 800, 960)
+ALL_SIZES = tuple(dict.fromkeys([*USUAL_SIZES, *range(STRIDE, max(USUAL_SIZES), STRIDE)]))
 OF_SHAPES = {f"ultralytics-{task}": task for task in TASKS if task}
 
 
@@ -36,37 +39,106 @@ def protocols_of(evaluation: PrintedEvaluation) -> list[str]:
     return [*OF_SHAPES, *dict.fromkeys(one.protocol for one in _releases(evaluation))]
 
 
-def as_run(name: str, protocol: Protocol, evaluation: PrintedEvaluation) -> Protocol:
-    """Give a named YOLO protocol the release and the input size that a log states."""
+def with_settings_of_runs(
+    evaluations: Sequence[PrintedEvaluation], dataset: Dataset
+) -> tuple[list[PrintedEvaluation], list[Notice]]:
+    """Add to a log's evaluations the conventions that its YOLO tables show.
+
+    A run with ``single_cls`` pools the classes, and prints the pool under the first class's name.
+    A COCO summary after a table is that run's too, and Ultralytics builds it from its own labels.
+    """
+    read, notices = [], []
+    pooled_as, rules = None, None
+    for one in evaluations:
+        conventions, claims = {}, one.claims
+        if one.tool in YOLO_TOOLS:
+            pooled_as, rules = _pooled_class(one, dataset), release_in(one)
+        elif rules and rules.tool == "ultralytics" and dataset.yolo.findings:
+            conventions = {k: v for k, v in rules.label_rules.items() if k != "yolo_release"}
+        if pooled_as is not None:
+            conventions["class_agnostic"] = True
+            kept = (claim for claim in claims if not claim.class_name or claim.metric != "images")
+            claims = tuple(dict.fromkeys(replace(claim, class_name=None) for claim in kept))
+            message = (
+                f"The table's one class row, {pooled_as}, counts the objects of all classes, so the"
+                " run had single_cls=True. All classes are scored as one."
+            )
+            notices = [Notice("single-class", message)]
+        read.append(replace(one, claims=claims, conventions={**conventions, **one.conventions}))
+    return read, notices
+
+
+def _pooled_class(table: PrintedEvaluation, dataset: Dataset) -> str | None:
+    """The name of a table's only class row, if it has more objects than any class of the files."""
+    counts = {claim.class_name: claim.value for claim in table.claims if claim.metric == "objects"}
+    total = counts.pop(None, None)
+    if total is None or list(counts.values()) != [total]:
+        return None
+    is_pool = np.bincount(dataset.truths.label, minlength=1).max() < total <= len(dataset.truths)
+    return next(iter(counts)) if is_pool else None
+
+
+def stated_size(evaluation: PrintedEvaluation, dataset: Dataset) -> int | None:
+    """The run's input size, from a convention that was set, its settings, or else its log."""
+    return evaluation.conventions.get("imgsz") or dataset.yolo.imgsz or evaluation.input_size
+
+
+def as_run(
+    name: str, protocol: Protocol, evaluation: PrintedEvaluation, dataset: Dataset
+) -> Protocol:
+    """Give a named YOLO protocol the release and the input size that the log or the run states."""
     if name not in PROTOCOLS or not protocol.yolo_release:
         return protocol
     named = release_in(evaluation)
     if named and (name in OF_SHAPES or name == named.protocol):
         protocol = yolo_protocol(named, OF_SHAPES.get(name, ""))
-    return replace(protocol, imgsz=evaluation.input_size)
+    size = stated_size(evaluation, dataset)
+    if size is None and protocol.shape == "mask":
+        size = DEFAULT_IMGSZ  # masks cannot be drawn without one
+    return replace(protocol, imgsz=size)
 
 
 def possible_runs(
-    name: str, base: Protocol, evaluation: PrintedEvaluation, dataset: Dataset
+    name: str, base: Protocol, evaluation: PrintedEvaluation, dataset: Dataset, *, thorough: bool
 ) -> list[Protocol]:
     """List a YOLO protocol under each release and input size that nothing here rules out.
 
-    The list is empty unless the log or the labels are those of a YOLO run.
+    The list is empty unless the log or the labels are those of a YOLO run. Unless it is
+    ``thorough``, it has only the usual input sizes, and for masks only the default.
     """
     if not base.yolo_release or not (dataset.yolo.has_yolo_labels or evaluation.tool in YOLO_TOOLS):
         return []
     releases = [release_of(base)]
     if name in PROTOCOLS and "yolo_release" not in evaluation.conventions:
         releases = [one for one in _releases(evaluation) if one in releases_of(name)] or releases
-    stated = with_run_settings(base, dataset).imgsz
-    sizes = [stated] if stated or not dataset.holds("image_sizes") else NETWORK_SIZES
+    stated = stated_size(evaluation, dataset) or (None if name in PROTOCOLS else base.imgsz)
+    sizes: Sequence[int | None]
+    if stated or not dataset.holds("image_sizes"):
+        sizes = [stated]
+    elif thorough and evaluation.tool in YOLO_TOOLS:
+        sizes = ALL_SIZES
+    else:
+        sizes = [DEFAULT_IMGSZ] if base.shape == "mask" else USUAL_SIZES
     distinct: dict[object, Protocol] = {}
     for size in sizes:
         for one in releases:
             run = replace(base, **one.label_rules, imgsz=size)
-            frame = one.rounds_up, one.half_pixel, one.scales_each_axis, one.clips_first
-            distinct.setdefault((frame, depends_on_imgsz(run) and size), run)
+            rules = _rules_that_matter(one, base, dataset)
+            distinct.setdefault((*rules, depends_on_imgsz(run) and size), run)
     return list(distinct.values())
+
+
+def _rules_that_matter(rules: Release, protocol: Protocol, dataset: Dataset) -> list[object]:
+    """The rules by which two releases with the same matching and AP can differ on these files."""
+    found: list[object] = [rules.rounds_up, rules.half_pixel, rules.scales_each_axis]
+    found.append(rules.clips_first)
+    if protocol.shape == "mask":
+        found += rules.keeps_vertices, rules.truncates_saved_masks, rules.saves_odd_padding
+    if protocol.shape == "keypoints":
+        found.append(rules.reads_sigmas)
+    if dataset.yolo.findings:
+        found += rules.tolerates, rules.mixed_labels, rules.repeated_labels, rules.repeats_by_box
+    return found
 
 
 def note_on_sizes(runs: Sequence[Protocol]) -> str | None:
@@ -74,19 +146,36 @@ def note_on_sizes(runs: Sequence[Protocol]) -> str | None:
     sizes = sorted({run.imgsz for run in runs if run.imgsz and depends_on_imgsz(run)})
     if not sizes or not all(map(depends_on_imgsz, runs)):
         return None
+    listed = " or ".join(map(str, sizes)) if len(sizes) <= 3 else f"{len(sizes)} sizes"
     return (
-        "The validator matches in the network's resized frame, which moves the labels by up to a"
-        f" pixel. The claims fit in the frame of {' or '.join(map(str, sizes))} pixels; unless the"
-        " run states its input size, others that were not tried may fit too."
+        "The validator matches in the network's resized frame, which moves the labels a little."
+        f" The claims fit with imgsz at {listed}; unless the run states its input size, others"
+        " that were not tried may fit too."
     )
 
 
-def printable(dataset: Dataset, protocol: Protocol) -> Ranges | None:
+def about_unknown_size(
+    evaluation: PrintedEvaluation, dataset: Dataset, tried: Sequence[Protocol]
+) -> list[Notice]:
+    """Say so if a YOLO log that nothing fits could fit at an input size that was not tried."""
+    if evaluation.tool not in YOLO_TOOLS or stated_size(evaluation, dataset):
+        return []
+    if not any(one.yolo_release and depends_on_imgsz(one) for one in tried):
+        return []
+    message = (
+        "The validator matches in the network's resized frame, and nothing states the run's input"
+        f" size. Give it with {option('imgsz')}, or its args.yaml with {option('run_args')}."
+    )
+    return [Notice("imgsz-unknown", message)]
+
+
+def printable(dataset: Dataset, protocol: Protocol, evaluation: PrintedEvaluation) -> Ranges | None:
     """The range of each number that a run can have printed, given the files that it saved.
 
-    It is ``None`` for masks, unless they are drawn as Ultralytics draws them.
+    Masks have none at a guessed input size, since a large one makes any range wide enough.
     """
-    if protocol.shape == "mask" and protocol.true_masks != "redrawn":
+    is_guessed = protocol.imgsz != (stated_size(evaluation, dataset) or DEFAULT_IMGSZ)
+    if protocol.shape == "mask" and (is_guessed or protocol.true_masks != "redrawn"):
         return None
     return ranges(dataset, protocol)
 

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from refmap.analysis.ultralytics.best_f1 import best_f1
-from refmap.analysis.ultralytics.frame import as_scored, overlap_bounds, possible_edges
-from refmap.analysis.ultralytics.releases import release
+from refmap.analysis.ultralytics.saved_boxes import overlap_bounds, possible_edges
 from refmap.analysis.ultralytics.saved_files import ranges
 from refmap.kernel.evaluate import evaluate
-from refmap.protocols import PROTOCOLS
+from refmap.protocols import yolo_protocol
+from refmap.releases import release
+from refmap.steps import prepare
 from tests.scenes import scene
 
 LATEST = release("ultralytics", "8.4.190")
@@ -23,7 +24,7 @@ def sized(sizes, *images):
 
 
 def protocol_of(each):
-    return PROTOCOLS[each.protocol].protocol
+    return replace(yolo_protocol(each), imgsz=640)
 
 
 @pytest.mark.clause("ultralytics.frame")
@@ -33,7 +34,7 @@ def protocol_of(each):
 )
 def test_labels_are_stretched_until_each_axis_has_its_own_gain(version, x):
     dataset = sized([(1000, 333)], ([[500, 10, 600, 20]], []))
-    box = as_scored(dataset, release("ultralytics", version)).truths.box[0]
+    box = prepare(dataset, protocol_of(release("ultralytics", version)))[0].truths.box[0]
     assert box[:2] == pytest.approx([x, 10])
 
 
@@ -41,24 +42,22 @@ def test_labels_are_stretched_until_each_axis_has_its_own_gain(version, x):
 def test_a_box_on_the_border_can_have_had_any_lower_overlap():
     dataset = sized([(64, 64)], ([[0, 10, 40, 30]], [[0, 10, 20, 30, 0, 0.9]]))
     for each, least in [(LATEST, 0), (release("ultralytics", "8.3.167"), 0.5)]:
-        bounds = overlap_bounds(*possible_edges(dataset, each, 640))
+        bounds = overlap_bounds(*possible_edges(dataset, protocol_of(each)))
         assert np.ravel(bounds) == pytest.approx([least, 0.5], abs=2e-4)
 
 
 @pytest.mark.clause("ultralytics.ranges")
-@pytest.mark.parametrize(
-    ("left", "ap50_fits", "low"), [(0, [], 0), (0, ["0"], 0.0995), (0, ["1"], 0), (5, [], 0.8955)]
-)
-def test_only_a_box_on_the_border_leaves_ap_open(left, ap50_fits, low):
+@pytest.mark.parametrize(("left", "low"), [(0, 0), (5, 0.8955)])
+def test_only_a_box_on_the_border_leaves_ap_open(left, low):
     images = [[left, 10, left + 50, 30]], [[left, 10, left + 46, 30, 0, 0.9]]
-    found = ranges(sized([(64, 64)], images), protocol_of(LATEST), LATEST, ap50_fits=ap50_fits)
+    found = ranges(sized([(64, 64)], images), protocol_of(LATEST))
     assert found.metrics["AP"] == pytest.approx((low, 0.8955))
     assert ("on a border" in found.causes[0]) == (left == 0)
 
 
 def test_without_truth_there_is_no_range():
     dataset = sized([(64, 64)], ([], [[1, 1, 9, 9, 0, 0.9]]))
-    assert ranges(dataset, protocol_of(LATEST), LATEST).metrics == {}
+    assert ranges(dataset, protocol_of(LATEST)).metrics == {}
 
 
 def some_run(rng, each, in_pixels):
@@ -109,7 +108,7 @@ def test_what_a_run_printed_lies_in_the_range_of_its_files(name, in_pixels):
         matched, files = some_run(random.Random(seed), each, in_pixels)
         result = evaluate(matched, protocol_of(each))
         table = best_f1(result, smoothed=each.smooths_f1)
-        found = ranges(files, protocol_of(each), each)
+        found = ranges(files, protocol_of(each))
         rows = [
             (result.per_class[k] | row, found.per_class[k]) for k, row in table.per_class.items()
         ]
