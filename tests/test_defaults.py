@@ -178,7 +178,7 @@ def test_crowd_regions_are_not_objects_to_find_under_a_default_that_has_no_rule_
     assert (result.protocol_name, result.metrics["AP"]) == ("voc2012 with crowd=last-resort", 1)
 
 
-@pytest.mark.parametrize("spelling", ["Red fox", "red_fox", "RedFox"])
+@pytest.mark.parametrize("spelling", ["Red fox", "red_fox", "RedFox", "red fox."])
 def test_a_class_that_is_spelt_two_ways_is_refused_and_not_scored_as_0(files, spelling):
     files({"t/a.xml": voc(voc_object(), voc_object("red fox", FAR))})
     files({"d/a.txt": f"cat 0.9 10 20 40 60\n{spelling} 0.9 60 120 90 180"})
@@ -186,3 +186,12 @@ def test_a_class_that_is_spelt_two_ways_is_refused_and_not_scored_as_0(files, sp
         refmap.load("t", "d")
     files({"both.txt": f"cat\nred fox\n{spelling}"})
     assert refmap.evaluate(refmap.load("t", "d", names="both.txt")).metrics["AP"] == 0.5
+
+
+def test_a_synonym_whose_detections_lie_on_an_undetected_class_is_refused(files):
+    files({f"t/{name}.xml": voc(voc_object(), voc_object("motorcycle", FAR)) for name in "abc"})
+    files({f"d/{name}.txt": "cat 0.9 10 20 40 60\nmotorbike 0.9 60 120 90 180" for name in "abc"})
+    with pytest.raises(refmap.InputError, match=r"'motorbike'.* 3 of its .*'motorcycle'"):
+        refmap.load("t", "d")
+    files({"d/a.txt": "motorcycle 0.8 60 120 90 180\nmotorbike 0.9 60 120 90 180"})
+    assert "motorbike" in refmap.load("t", "d").undeclared_classes  # the detector has both classes

@@ -1,6 +1,7 @@
 """Matching the detections' classes to those of the ground truth."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from refmap.exceptions import InputError
+from refmap.formats.joining.numbering import clearly_more, coinciding_rows
 from refmap.formats.readers.unjoined import (
     DIAGNOSE,
     UNCLASSED,
@@ -18,7 +20,7 @@ from refmap.formats.readers.unjoined import (
     in_id_order,
     some,
 )
-from refmap.kernel.dataset import Detections, Indices, Notice, Rows, Truths
+from refmap.kernel.dataset import Dataset, Detections, Indices, Notice, Rows, Truths
 from refmap.spelling import option
 
 # Gives a sentence that names an option under which more boxes agree in class, or "" if none does.
@@ -201,8 +203,8 @@ def _refuse_unknown_classes(
 
 
 def _letters(name: str) -> str:
-    """Reduce a class name to what its usual spellings share: no case, spaces, ``_`` or ``-``."""
-    return re.sub(r"[ _-]", "", name).casefold()
+    """Reduce a class name to what its usual spellings share: no case, spaces or separators."""
+    return re.sub(r"[ _.-]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def _fit_if_shifted(classes: Sequence[Label], known: Sequence[Label]) -> bool:
@@ -271,3 +273,25 @@ def _unique_names(classes: Sequence[Label]) -> tuple[str, ...]:
             name = f"{name} (id {label.id})"
         names[name] = None
     return tuple(names)
+
+
+def refuse_synonyms(dataset: Dataset, classes: Classes, path: str) -> None:
+    """Refuse a detected class that is plainly another name for a class that has no detections.
+
+    Darknet's ``motorbike`` against COCO's ``motorcycle`` would give that class an AP of 0. The sign
+    is that the class's detections lie on the other's objects, far more often than on any others.
+    """
+    places = [place for place, name in enumerate(classes.names) if name in classes.undeclared]
+    if not (unknown := [place for place in places if classes.labels[place].name]):
+        return
+    detection, truth = coinciding_rows(dataset.truths, dataset.detections)
+    for label in unknown:
+        beneath = dataset.truths.label[truth[dataset.detections.label[detection] == label]]
+        for other, votes in Counter(beneath.tolist()).most_common(1):
+            if clearly_more(votes, len(beneath) - votes) and other not in dataset.detections.label:
+                raise InputError(
+                    f"{path}: the class {classes.names[label]!r} is not in the ground truth, and"
+                    f" {votes:,} of its detections lie on objects of {classes.names[other]!r},"
+                    " which has no detections; name the two alike or, if they are two classes, list"
+                    f" both in the ground truth or with {option('names')}"
+                )

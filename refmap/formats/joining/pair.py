@@ -10,7 +10,14 @@ import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File
-from refmap.formats.joining.classes import Classes, declare, join_classes, with_names, with_offset
+from refmap.formats.joining.classes import (
+    Classes,
+    declare,
+    join_classes,
+    refuse_synonyms,
+    with_names,
+    with_offset,
+)
 from refmap.formats.joining.image_set import listed_images, only_listed
 from refmap.formats.joining.images import join_images, with_blank_images
 from refmap.formats.joining.layout import layout_notices
@@ -107,6 +114,8 @@ def join(pair: Pair, *, strict: bool = True) -> Dataset:
     if pair.image_set:
         dataset = only_listed(dataset, listed, pair.image_set)
     dataset = in_one_unit(dataset, truth, found, sizes_given=bool(pair.sizes))
+    if strict and not truth.format == found.format == "coco":  # pycocotools scores such a pair
+        refuse_synonyms(dataset, classes, found.path)
     return with_shapes(dataset, truth, found)
 
 
