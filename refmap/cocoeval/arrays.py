@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from refmap.cocoeval.batch import Batch, category_ids
-from refmap.cocoeval.params import Params, thresholds_of
+from refmap.cocoeval.batch import Batch
+from refmap.cocoeval.params import Params, category_ids, thresholds_of
 from refmap.kernel.curve import hits, positives, precision_envelope
 from refmap.kernel.dataset import Doubles, Flags, Indices
 from refmap.kernel.matching import Outcome

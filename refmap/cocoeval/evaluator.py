@@ -2,19 +2,23 @@
 
 import sys
 import warnings
+from collections import defaultdict
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from refmap.analysis.variants.mistakes import mistake
 from refmap.analysis.variants.variant import Variant, run
 from refmap.cocoeval.arrays import accumulated, line_text, line_value, summary_lines
-from refmap.cocoeval.batch import Batch, Key, category_ids, gather, merge
-from refmap.cocoeval.params import Params, normalise, snapshot
-from refmap.cocoeval.per_image import ImageResult, Overlaps
+from refmap.cocoeval.batch import Batch
+from refmap.cocoeval.gathering import gather, merge
+from refmap.cocoeval.params import Params, category_ids, normalise, normalised
+from refmap.cocoeval.per_image import ImageResult, Overlaps, entries_of, overlaps_of
 from refmap.exceptions import InputError
 from refmap.kernel.evaluate import Result
+
+Key: TypeAlias = tuple[Any, Any]  # an image id and a category id
 
 # The warning of `accumulate` says more than these do.
 ID_NOTICES = ("annotation-id-zero", "duplicate-annotation-ids")
@@ -44,7 +48,8 @@ class COCOeval:
         self._batch: Batch | None = None  # of the last `evaluate`
         self._scored: Batch | None = None  # of the last `accumulate`
         self._entries: Any = None  # `evalImgs`, once it has been read or assigned
-        self._overlaps: dict[Key, Any] | None = None
+        self._overlaps: dict[Key, Any] | None = None  # `ious`, likewise
+        self._own_overlaps: dict[Key, Overlaps] | None = None
         self._has_warned = False
         if cocoGt is not None:
             self.params.imgIds = sorted(cocoGt.getImgIds())
@@ -54,7 +59,7 @@ class COCOeval:
         """Take the annotations of ``params.imgIds`` and ``params.catIds`` for scoring."""
         normalise(self.params)
         self._prepare()
-        self._paramsEval = snapshot(self.params)
+        self._paramsEval = normalised(self.params)
 
     def accumulate(self, p: Params | None = None) -> None:
         """Score the entries of ``evalImgs`` under ``p``, or ``params``, and fill ``eval``."""
@@ -93,12 +98,7 @@ class COCOeval:
         :meth:`accumulate`.
         """
         if self._batch is not None and self._entries is None:
-            params, groups = self._batch.params, self._batch.groups
-            self._entries = []
-            for category in category_ids(params):
-                row = [groups.get((image, category)) for image in params.imgIds]
-                for area in range(len(params.areaRng)):
-                    self._entries += [group and ImageResult(group, area) for group in row]
+            self._entries = entries_of(self._batch)
         return [] if self._entries is None else self._entries
 
     @evalImgs.setter
@@ -116,7 +116,7 @@ class COCOeval:
 
     @ious.setter
     def ious(self, overlaps: dict[Key, Any]) -> None:
-        if any(len(each) and not isinstance(each, Overlaps) for each in overlaps.values()):
+        if any(not isinstance(each, Overlaps) and len(each) for each in overlaps.values()):
             raise TypeError("refmap's COCOeval scores by its own overlaps; ious takes no others")
         self._overlaps = overlaps
 
@@ -126,38 +126,41 @@ class COCOeval:
         """Start a batch from the present ``cocoGt``, ``cocoDt`` and ``params``."""
         if self.cocoGt is None or self.cocoDt is None:
             raise InputError("cocoGt or cocoDt is None; set both before evaluate()")
-        self._batch = gather(self.cocoGt, self.cocoDt, self.params)
-        self._scored, self._entries, self._overlaps, self.eval = None, None, None, {}
+        self._batch = gather(self.cocoGt, self.cocoDt, normalised(self.params))
+        self._scored = self._entries = self._overlaps = self._own_overlaps = None
+        self.eval = {}
 
     def computeIoU(self, imgId: Any, catId: Any) -> Any:
         """Give the overlaps of a category's detections (rows) and objects in an image."""
-        group = self._batch and self._batch.groups.get((imgId, catId))
-        return Overlaps(group) if group and group.objects and group.detections else []
+        if self._own_overlaps is None:
+            self._own_overlaps = overlaps_of(self._batch) if self._batch else {}
+        return self._own_overlaps.get((imgId, catId), [])
 
     computeOks = computeIoU
 
     def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> ImageResult | None:
         """Give the entry of ``evalImgs`` for one image, category and range of ``areaRng``."""
-        group = self._batch and self._batch.groups.get((imgId, catId))
-        if not group:
+        batch = self._batch
+        if batch is None or (group := batch.group_of.get((imgId, catId))) is None:
             return None
-        params = group.batch.params
-        if maxDet != params.maxDets[-1] or aRng not in params.areaRng:
+        if maxDet != batch.params.maxDets[-1] or aRng not in batch.params.areaRng:
             raise InputError("evaluateImg takes a range of areaRng, and the largest of maxDets")
-        return ImageResult(group, params.areaRng.index(aRng))
+        return ImageResult(batch, group, batch.params.areaRng.index(aRng))
 
     def _merged(self, params: Params) -> Batch:
         """Join all that ``evalImgs`` holds into one batch, to be scored under these settings."""
-        params = snapshot(params)
-        normalise(params)
+        params = normalised(params)
         if self._entries is None:
             if self._batch is None:
                 raise InputError("there is nothing to score; call evaluate() first")
-            return merge(self._batch.groups.values(), self.cocoGt, params)
-        entries = [entry for entry in self._entries if entry is not None]
-        if not all(isinstance(entry, ImageResult) for entry in entries):
-            raise TypeError("evalImgs holds entries that refmap's COCOeval did not make")
-        return merge(dict.fromkeys(entry.group for entry in entries), self.cocoGt, params)
+            return merge({self._batch: self._batch.groups()}, self.cocoGt, params)
+        groups: dict[Batch, set[int]] = defaultdict(set)
+        for entry in self._entries:
+            if isinstance(entry, ImageResult):
+                groups[entry.batch].add(entry.group)
+            elif entry is not None:
+                raise TypeError("evalImgs holds entries that refmap's COCOeval did not make")
+        return merge(groups, self.cocoGt, params)
 
 
 def effect_of_ids(batch: Batch) -> str | None:
@@ -166,13 +169,12 @@ def effect_of_ids(batch: Batch) -> str | None:
     It fetches objects by id, so the last holder of an id replaces the others. It also takes a match
     with the id 0 for no match.
     """
-    groups = batch.groups.values()
-    repeated = any(group.objects_by_id is not None for group in groups)
-    has_zero = any(each.get("id") == 0 for group in groups for each in group.objects)
+    repeated = batch.objects["replaced"].any()
+    has_zero = any(record["id"] == 0 for record in batch.objects["record"])
     if not (repeated or has_zero):
         return None
     faulty = Variant("coco", batch.protocol, mistakes=(mistake("annotation-id-zero"),))
-    theirs = run(batch.as_dataset(by_id=True), faulty).metrics
+    theirs = run(batch.as_dataset(batch.objects_by_id), faulty).metrics
     for name, value in batch.result.metrics.items():
         if theirs[name] != value:
             faults = {"repeats annotation ids": repeated, "has an annotation with id 0": has_zero}

@@ -52,11 +52,17 @@ def normalise(params: Params) -> None:
     params.maxDets = sorted(params.maxDets)
 
 
-def snapshot(params: Params) -> Params:
-    """Copy the settings, so that a later change to one of their lists does not reach the copy."""
+def normalised(params: Params) -> Params:
+    """Make a normalised copy of the settings, which no later change to their lists reaches."""
     copied = copy(params)
     vars(copied).update({name: copy(value) for name, value in vars(params).items()})
+    normalise(copied)
     return copied
+
+
+def category_ids(params: Params) -> list[Any]:
+    """List the categories that have a column of their own in the arrays; -1 stands for all."""
+    return list(params.catIds) if params.useCats else [-1]
 
 
 def thresholds_of(params: Params) -> list[float]:

@@ -5,8 +5,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from refmap.cocoeval.batch import Group
-from refmap.cocoeval.params import thresholds_of
+from refmap.cocoeval.batch import Batch, rows_of
+from refmap.cocoeval.params import category_ids, thresholds_of
 from refmap.kernel.dataset import Doubles, Indices
 from refmap.kernel.matching import NO_TRUTH, Outcome
 from refmap.kernel.pairs import find_pairs
@@ -19,17 +19,17 @@ class ImageResult(dict[str, Any]):
     entries in a NumPy array, which would take any other mapping for a sequence of its keys.
     """
 
-    __slots__ = ("area_index", "group")
+    __slots__ = ("area_index", "batch", "group")
 
-    def __init__(self, group: Group, area_index: int) -> None:
-        self.group, self.area_index = group, area_index
+    def __init__(self, batch: Batch, group: int, area_index: int) -> None:
+        self.batch, self.group, self.area_index = batch, group, area_index
 
-    def __reduce__(self) -> tuple[type, tuple[Group, int]]:
-        return ImageResult, (self.group, self.area_index)
+    def __reduce__(self) -> tuple[type, tuple[Batch, int, int]]:
+        return ImageResult, (self.batch, self.group, self.area_index)
 
     def _filled(self) -> dict[str, Any]:
         if not dict.__len__(self):
-            dict.update(self, matches_of(self.group, self.area_index))
+            dict.update(self, matches_of(self.batch, self.group, self.area_index))
         return dict(dict.items(self))
 
     def __missing__(self, key: str) -> Any:
@@ -58,59 +58,70 @@ class ImageResult(dict[str, Any]):
     __setitem__ = __delitem__ = update = pop = popitem = clear = setdefault = _refuse_change
 
 
-def rows_of(group: Group) -> tuple[Indices, Indices]:
-    """Find a group's objects in its batch's dataset, and its scored detections, best first."""
-    batch = group.batch
-    first_object, first_detection = batch.first_rows[group.key]
-    detections = first_detection + np.arange(len(group.detections))
-    ranked = detections[np.argsort(batch.result.ranking.place[detections])]
-    return first_object + np.arange(len(group.objects)), ranked[: max(batch.params.maxDets)]
+def entries_of(batch: Batch) -> list[ImageResult | None]:
+    """List ``evalImgs``: by category, then area range, then image, with ``None`` for no group."""
+    images, areas = len(batch.images), len(batch.params.areaRng)
+    entries: list[ImageResult | None] = [None] * (len(batch.categories) * areas * images)
+    for group in batch.groups().tolist():
+        category, image = divmod(group, images)
+        for area in range(areas):
+            entries[(category * areas + area) * images + image] = ImageResult(batch, group, area)
+    return entries
 
 
-def matches_of(group: Group, area_index: int) -> dict[str, Any]:
+def scored_rows(batch: Batch, group: int) -> Indices:
+    """Find the rows of a group's detections that are within max detections, best first."""
+    rows = rows_of(batch.detections, group)
+    return rows[np.argsort(batch.result.ranking.place[rows])][: max(batch.params.maxDets)]
+
+
+def matches_of(batch: Batch, group: int, area_index: int) -> dict[str, Any]:
     """Describe a group's matches in one area range, as pycocotools' ``evaluateImg`` does.
 
     Objects are listed with the ignored ones last, and detections by falling score. The arrays have
     a row for each IoU threshold, and hold the id of what was matched, or 0.
     """
-    batch, params = group.batch, group.batch.params
+    params = batch.params
     decisions = [batch.result.matches[batch.suffixes[area_index], t] for t in thresholds_of(params)]
-    (objects, detections), (first_object, first_detection) = (
-        rows_of(group),
-        batch.first_rows[group.key],
-    )
-    ignored = ~decisions[0].counted[objects]
-    listed = np.argsort(ignored, kind="stable")
-    column_of = np.argsort(listed)
-    object_ids = [group.objects[n]["id"] for n in listed]
-    found = [group.detections[row - first_detection] for row in detections]
-    detection_ids = [each[0] for each in found]
+    objects, detections = rows_of(batch.objects, group), scored_rows(batch, group)
+    objects = objects[np.argsort(~decisions[0].counted[objects], kind="stable")]
+    column_of = {row: column for column, row in enumerate(objects.tolist())}
+    object_ids = [record["id"] for record in batch.objects["record"][objects]]
+    detection_ids = batch.detections["id"][detections].tolist()
     by_detection = np.zeros((len(decisions), len(detections)))
     by_object = np.zeros((len(decisions), len(objects)))
     for t, matches in enumerate(decisions):
         for d, row in enumerate(matches.truth[detections].tolist()):
             if row != NO_TRUTH:
-                column = column_of[row - first_object]
+                column = column_of[row]
                 by_detection[t, d], by_object[t, column] = object_ids[column], detection_ids[d]
     outcomes = np.array([matches.outcome[detections] for matches in decisions])
     arrays = {
         "dtMatches": by_detection,
         "gtMatches": by_object,
-        "gtIgnore": ignored[listed].astype(int),
+        "gtIgnore": (~decisions[0].counted[objects]).astype(int),
         "dtIgnore": ~np.isin(outcomes, [Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE]),
     }
     for array in arrays.values():
         array.flags.writeable = False  # `accumulate` would not see a change
+    category, image = divmod(group, len(batch.images))
     return {
-        "image_id": group.key[0],
-        "category_id": group.key[1],
+        "image_id": params.imgIds[image],
+        "category_id": category_ids(params)[category],
         "aRng": params.areaRng[area_index],
         "maxDet": max(params.maxDets),
         "dtIds": detection_ids,
         "gtIds": object_ids,
-        "dtScores": [each[1] for each in found],
+        "dtScores": batch.detections["score"][detections].tolist(),
         **arrays,
     }
+
+
+def overlaps_of(batch: Batch) -> dict[tuple[Any, Any], "Overlaps"]:
+    """Give the entry of ``ious`` for each image and category that has objects and detections."""
+    groups = np.intersect1d(batch.objects["group"], batch.detections["group"])
+    keys = zip(*batch.ids_of(groups), strict=True)
+    return {key: Overlaps(batch, group) for key, group in zip(keys, groups.tolist(), strict=True)}
 
 
 class Overlaps:
@@ -119,31 +130,26 @@ class Overlaps:
     It is computed when it is indexed, or passed to ``numpy.asarray``.
     """
 
-    __slots__ = ("group",)
+    __slots__ = ("batch", "group")
 
-    def __init__(self, group: Group) -> None:
-        self.group = group
+    def __init__(self, batch: Batch, group: int) -> None:
+        self.batch, self.group = batch, group
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Doubles:
-        batch, (objects, detections) = self.group.batch, rows_of(self.group)
-        pairs = find_pairs(batch.result.dataset, np.sort(detections), 0, batch.protocol)
-        table = np.zeros(self.shape, dtype=dtype)
-        table[batch.result.ranking.place[pairs.detection], pairs.truth - objects[0]] = pairs.overlap
+        batch, result = self.batch, self.batch.result
+        objects, detections = rows_of(batch.objects, self.group), scored_rows(batch, self.group)
+        pairs = find_pairs(result.dataset, np.sort(detections), 0, batch.protocol)
+        table = np.zeros((len(detections), len(objects)), dtype=dtype)
+        table[result.ranking.place[pairs.detection], pairs.truth - objects[0]] = pairs.overlap
         return table
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        """The numbers of scored detections and of objects."""
-        group = self.group
-        return min(len(group.detections), max(group.batch.params.maxDets)), len(group.objects)
-
     def __len__(self) -> int:
-        return self.shape[0]
+        return min(len(rows_of(self.batch.detections, self.group)), max(self.batch.params.maxDets))
 
     def __getitem__(self, index: Any) -> Any:
         return np.asarray(self)[index]
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or name == "group":  # pickle and NumPy ask for these
+        if name.startswith("__") or name in self.__slots__:  # pickle and NumPy ask for these
             raise AttributeError(name)
         return getattr(np.asarray(self), name)

@@ -178,6 +178,22 @@ def scaling():
     print(f"\n{once(['-m', 'tests.benchmarks.scaling']).output}")
 
 
+def cocoeval():
+    """The stand-in for COCOeval beside pycocotools, as frameworks drive them."""
+    heading("driven as", "pycocotools, seconds", "refmap", "of which loadRes", "ratio")
+    for way in "at-once", "torchvision", "detr":
+        driver = ["-m", "tests.benchmarks.frameworks"]
+        theirs, ours = (
+            json.loads(once([*driver, f"{package}.cocoeval", way, *files("coco-sized")]).output)
+            for package in ("pycocotools", "refmap")
+        )
+        gap = max(abs(a - b) for a, b in zip(ours["stats"], theirs["stats"], strict=True))
+        target(f"pycocotools' numbers, {way}", gap <= 1e-12)
+        times, ratio = (theirs["seconds"], ours["seconds"]), theirs["seconds"] / ours["seconds"]
+        row(way, *(f"{t:.1f}" for t in (*times, ours["loadRes"])), f"{ratio:.1f}")
+        target(f"COCOeval at least 10 times as fast, {way}", ratio >= 10)
+
+
 def diagnosis():
     """A diagnosis, in evaluations."""
     print(f"\n{once(['-m', 'tests.benchmarks.diagnosis']).output}")
@@ -189,7 +205,7 @@ def scenes():
 
 
 if __name__ == "__main__":
-    every = speed, masks, lvis, growth, scaling, commands, diagnosis, scenes
+    every = speed, masks, cocoeval, lvis, growth, scaling, commands, diagnosis, scenes
     parts = {part.__name__: part for part in every}
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"there is no part {unknown.pop()!r}; use {', '.join(parts)}")

@@ -85,6 +85,24 @@ def test_the_boxes_of_masks_have_the_areas_of_the_masks():
     assert_same_arrays(*(accumulated(kind, truth, results) for kind in (COCOeval, Original)))
 
 
+def test_batches_without_any_annotation_give_pycocotools_empty_summary(capsys):
+    coco, printed = loaded(BOXES[0] | {"annotations": []}), []
+    for kind in COCOeval, Original:
+        merged(kind, coco, "bbox", [one_process(kind, as_torchvision, coco, [], "bbox", [1, 2], 1)])
+        printed.append(capsys.readouterr().out)
+    assert printed[0] == printed[1]
+
+
+@pytest.mark.parametrize("rename", [lambda n: f"frame {n}", lambda n: 2**60 + n])
+def test_image_ids_may_be_text_or_too_large_for_a_float(rename):
+    truth, results = copy.deepcopy(BOXES)
+    for image in truth["images"]:
+        image["id"] = rename(image["id"])
+    for record in [*truth["annotations"], *results]:
+        record["image_id"] = rename(record["image_id"])
+    assert_same_arrays(*(accumulated(kind, truth, results) for kind in (COCOeval, Original)))
+
+
 def test_the_result_is_that_of_evaluate():
     expected = refmap.evaluate(refmap.from_coco(*BOXES), "coco")
     result = accumulated(COCOeval, *BOXES).result
@@ -93,6 +111,7 @@ def test_the_result_is_that_of_evaluate():
 
 @pytest.mark.parametrize("drive", [as_torchvision, as_detr])
 @pytest.mark.parametrize("task", ["bbox", "segm", "keypoints"])
+@pytest.mark.slow
 def test_two_processes_of_a_framework_get_pycocotools_summary(drive, task, capsys):
     truth, results = scene_of(task, 0)
     images = [image["id"] for image in truth["images"]]

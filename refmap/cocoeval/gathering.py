@@ -1,0 +1,122 @@
+"""Making a batch, from two ``COCO`` objects or from the groups of other batches."""
+
+from collections.abc import Iterable, Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from refmap.cocoeval.batch import GEOMETRY, Batch, Columns, Record, as_column
+from refmap.cocoeval.params import Params, category_ids
+from refmap.exceptions import InputError
+from refmap.kernel.dataset import Indices
+
+OBJECT_FIELDS = ("id", "area", "iscrowd", "bbox", "num_keypoints")
+
+
+def gather(ground_truth: Any, detections: Any, params: Params) -> Batch:
+    """Copy the annotations that two ``COCO`` objects have for the images of ``params``."""
+    image_at, category_at = _positions(params.imgIds), _positions(params.catIds)
+    geometry = GEOMETRY[params.iouType]
+
+    def annotations(by_image: Mapping[Any, list[Record]]) -> list[Record]:
+        listed = wanted([each for image in params.imgIds for each in by_image.get(image, ())])
+        if params.useCats:
+            return listed
+        return sorted(listed, key=lambda each: category_at[each["category_id"]])  # it decides ties
+
+    def wanted(listed: list[Record]) -> list[Record]:
+        return [a for a in listed if a["category_id"] in category_at and a["image_id"] in image_at]
+
+    def groups(listed: list[Record]) -> Indices:
+        image = np.array([image_at[each["image_id"]] for each in listed], dtype=np.int64)
+        category = np.array([category_at[each["category_id"]] for each in listed], dtype=np.int64)
+        return category * len(image_at) + image if params.useCats else image
+
+    def object_columns(listed: list[Record]) -> Columns:
+        kept = (*OBJECT_FIELDS, geometry)
+        records = [{name: each[name] for name in kept if name in each} for each in listed]
+        replaced = np.array([ground_truth.anns[a["id"]] is not a for a in listed], dtype=bool)
+        return {"group": groups(listed), "record": as_column(records), "replaced": replaced}
+
+    try:
+        objects, found = annotations(ground_truth.imgToAnns), annotations(detections.imgToAnns)
+        stated = by_id = object_columns(objects)
+        if stated["replaced"].any():
+            by_id = object_columns(wanted([ground_truth.anns[each["id"]] for each in objects]))
+        detected = _detection_columns(found, geometry) | {"group": groups(found)}
+    except KeyError as error:
+        raise InputError(
+            f"an annotation has no {error}, which iouType {params.iouType!r} needs; make cocoDt"
+            " with cocoGt.loadRes, from results that have it"
+        ) from None
+    return _batch(ground_truth, params, stated, by_id, detected)
+
+
+def merge(parts: Mapping[Batch, Iterable[int]], ground_truth: Any, params: Params) -> Batch:
+    """Join some groups of each of several batches, keeping the images and categories named.
+
+    A group that two batches have is taken from the first.
+    """
+    if not parts:
+        nothing = SimpleNamespace(imgToAnns={}, imgs=ground_truth.imgs, cats=ground_truth.cats)
+        return gather(nothing, nothing, params)
+    image_at, category_at = _positions(params.imgIds), _positions(category_ids(params))
+    is_merged = np.zeros(len(image_at) * len(category_at), dtype=bool)
+    objects, by_id, detections = [], [], []
+    for batch, groups in parts.items():
+        if (batch.params.iouType, batch.params.useCats) != (params.iouType, params.useCats):
+            raise InputError("iouType or useCats has changed since evaluate(); call that again")
+        image = np.array([image_at.get(each, -1) for each in batch.params.imgIds], dtype=np.int64)
+        category = np.array([category_at.get(c, -1) for c in category_ids(batch.params)], np.int64)
+        old = np.fromiter(groups, dtype=np.int64)
+        its_category, its_image = category[old // len(image)], image[old % len(image)]
+        named = (its_category >= 0) & (its_image >= 0)
+        old, new = old[named], (its_category * len(image_at) + its_image)[named]
+        renumbered = np.full(len(image) * len(category), -1)
+        renumbered[old] = np.where(is_merged[new], -1, new)
+        is_merged[new] = True
+        objects.append(_renumber(batch.objects, renumbered))
+        by_id.append(_renumber(batch.objects_by_id, renumbered))
+        detections.append(_renumber(batch.detections, renumbered))
+    return _batch(ground_truth, params, *map(_concatenate, (objects, by_id, detections)))
+
+
+def _detection_columns(found: list[Record], geometry: str) -> Columns:
+    """Copy the fields that are scored out of a list of results."""
+    shapes = [each[geometry] for each in found]
+    try:
+        numbers = {name: np.array([a[name] for a in found], float) for name in ("score", "area")}
+        if geometry == "bbox":
+            numbers["geometry"] = np.array(shapes, dtype=float).reshape(len(found), 4)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"cocoDt: a result needs one number as its score, and four as its bbox ({error})"
+        ) from None
+    return {"id": np.array([a["id"] for a in found], int), "geometry": as_column(shapes)} | numbers
+
+
+def _batch(ground_truth: Any, params: Params, *tables: Columns) -> Batch:
+    """Make a batch from its objects, its objects by id and its detections, sorted by group."""
+    images = [ground_truth.imgs.get(image) or {"id": image} for image in params.imgIds]
+    categories = [ground_truth.cats.get(each) or {"id": each} for each in category_ids(params)]
+    by_group = (_take(table, np.argsort(table["group"], kind="stable")) for table in tables)
+    return Batch(params, images, categories, *by_group)
+
+
+def _positions(ids: list[Any]) -> dict[Any, int]:
+    return {each: position for position, each in enumerate(ids)}
+
+
+def _take(columns: Columns, rows: Indices) -> Columns:
+    return {name: column[rows] for name, column in columns.items()}
+
+
+def _renumber(columns: Columns, new_number: Indices) -> Columns:
+    """Give each row's group its new number, and leave out the rows for which that is -1."""
+    groups = new_number[columns["group"]]
+    return _take(columns | {"group": groups}, np.flatnonzero(groups >= 0))
+
+
+def _concatenate(tables: list[Columns]) -> Columns:
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
