@@ -1,6 +1,6 @@
 """Which detection takes which truth."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -72,8 +72,11 @@ class Matches:
         self._matched = rows.astype(np.int32), objects.astype(np.int32)
         return self
 
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        return iter((self.truth, self.outcome, self.counted))
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Matches, (self.truth, self.outcome, self.counted)
+        return Matches, tuple(self)
 
     def _replace(self, **changes: Any) -> "Matches":
         """Copy these decisions with another ``truth``, ``outcome`` or ``counted``."""
