@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
 from refmap.analysis.compare.gap import Gap, as_float, split_gap
+from refmap.analysis.compare.settings import with_explicit_settings
 from refmap.analysis.effects import all_notices
 from refmap.analysis.variants.variant import at_threshold_of, fixed_conventions
 from refmap.analysis.workers import parallel_map
@@ -14,9 +15,9 @@ from refmap.exceptions import InputError
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Progress, chosen_metrics, metrics_of
 from refmap.lookup import ProtocolLike, applicable, metric_name, named, resolve
-from refmap.protocols import COCO, PROTOCOLS
+from refmap.protocols import COCO, PROTOCOLS, listed_name
 from refmap.spelling import option
-from refmap.steps import evaluate, in_scope
+from refmap.steps import evaluate, in_scope, prepare
 
 BY_TRUE_IOU = " with polygon_overlap=iou"  # the row that shows what ProbIoU adds
 
@@ -41,7 +42,7 @@ class Comparison:
 
     @property
     def spread(self) -> float | None:
-        """The highest of those less the lowest."""
+        """The highest of the comparable values less the lowest."""
         values = self.comparable.values()
         return max(values) - min(values) if values else None
 
@@ -91,6 +92,17 @@ def compare(
     threshold. For AP50 and AP75, a protocol with one threshold is run at that one.
     ``conventions`` are set in every protocol, and ``protocol`` adds one of your own to the list.
     Without it, the list has the protocol that :func:`evaluate` would choose for the files.
+
+    One of two objects is found. COCO has precision 1 at 51 of its 101 recalls, and VOC 2007 at 6 of
+    its 11:
+
+    >>> import refmap
+    >>> truth = {"boxes": [[0, 0, 10, 10], [20, 0, 30, 10]], "labels": [0, 0]}
+    >>> found = {"boxes": [[0, 0, 10, 10]], "labels": [0], "scores": [0.9]}
+    >>> dataset = refmap.from_arrays([truth], [found])
+    >>> gap = refmap.compare(dataset, from_protocol="coco", to_protocol="voc2007")
+    >>> gap.largest.convention, round(gap.gap, 4)
+    ('integration', 0.0405)
     """
     ends = option("from_protocol"), option("to_protocol")
     if (from_protocol is None) != (to_protocol is None):
@@ -127,6 +139,10 @@ def compare(
             shape=shape,
         )
     start, end = ((name, ready(one)) for name, one in map(named, (from_protocol, to_protocol)))
+    dataset, first, last = with_explicit_settings(dataset, start[1], end[1])
+    if first.sigmas == last.sigmas != start[1].sigmas:
+        fixed = {**fixed, "sigmas": first.sigmas}
+    start, end = (start[0], first), (end[0], last)
     for name, one in (start, end):
         try:
             in_scope(dataset, one)
@@ -138,7 +154,7 @@ def compare(
 
 
 def _metric(typed: str, given: list[Protocol]) -> str:
-    """A name such as mAP@0.5 as a protocol that was given has it, or else as COCO does."""
+    """The metric that a typed name such as mAP@0.5 means, in a given protocol or else in COCO."""
     return typed if any(typed in metrics_of(one) for one in given) else metric_name(typed, COCO)
 
 
@@ -152,17 +168,22 @@ def _own(dataset: Dataset, protocol: ProtocolLike | None) -> tuple[str, Protocol
 
 
 def _notices(dataset: Dataset, compared: dict[str, Protocol], metric: str) -> tuple[Notice, ...]:
-    """The input's notices, and one if a tool with an unstable sort has no fixed answer here."""
-    unstable = [name for name in compared if name in PROTOCOLS and PROTOCOLS[name].unstable_sort]
-    if not unstable:
-        return dataset.notices
-    result = evaluate(dataset, compared[unstable[0]], only=[metric])
-    ties = [
-        replace(notice, message=f"Under {unstable[0]}, {notice.message}")
-        for notice in all_notices(dataset, result)
-        if notice.code == "tied-scores"
-    ]
-    return (*dataset.notices, *ties)
+    """The notices about the input, then those that only some of the compared protocols cause.
+
+    Of the latter there is one of each kind: what a protocol's steps did to the input, and whether a
+    tool with an unstable sort has no fixed answer here.
+    """
+    caused: dict[str, Notice] = {}
+    for name, protocol in compared.items():
+        found = [one for one in prepare(dataset, protocol)[0].notices if one not in dataset.notices]
+        for notice in found:
+            caused.setdefault(notice.code, replace(notice, message=f"{name}: {notice.message}"))
+    tools = ((name, listed_name(name)) for name in compared)
+    for name in [name for name, tool in tools if tool and PROTOCOLS[tool].unstable_sort][:1]:
+        for notice in all_notices(dataset, evaluate(dataset, compared[name], only=[metric])):
+            if notice.code == "tied-scores":
+                caused[notice.code] = replace(notice, message=f"Under {name}, {notice.message}")
+    return (*dataset.notices, *caused.values())
 
 
 def _every_protocol(
@@ -173,6 +194,8 @@ def _every_protocol(
     jobs: int | None,
     progress: Progress,
 ) -> Comparison:
+    """Evaluate one metric under each listed protocol, and refuse only if none of them applies."""
+
     def score(protocol: Protocol) -> float | str | InputError:
         """The value, or the reason that it is undefined, or why the protocol does not apply."""
         try:

@@ -15,7 +15,7 @@ from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Progress, Result, metrics_of, size_name
 from refmap.kernel.matching import Outcome
 from refmap.lookup import differences
-from refmap.steps import evaluate
+from refmap.steps import evaluate, refusal
 
 
 @dataclass(frozen=True)
@@ -89,12 +89,17 @@ def split_gap(
 ) -> Gap:
     """Walk from one named protocol to the other, in the order of the conventions' table."""
     first, changes = start[1], differences(start[1], end[1])
+    if first.true_masks == "redrawn" and "true_masks" in changes:
+        # The settings of redrawn masks have an effect only while masks are still redrawn.
+        changes["true_masks"] = changes.pop("true_masks")
     path = [first]
     for convention, value in changes.items():
         path.append(replace(path[-1], **{convention: value}))
     alone = [replace(first, **{convention: value}) for convention, value in changes.items()]
 
     def score(protocol: Protocol) -> float | None:
+        if refusal(dataset, protocol):  # a mixture of two protocols can apply to neither's data
+            return None
         return as_float(evaluate(dataset, protocol, only=[metric]).metrics[metric])
 
     distinct = list(dict.fromkeys(path + alone))
@@ -104,7 +109,7 @@ def split_gap(
     if len(values) < len(path):
         raise InputError(
             f"{metric} is undefined at some step from {start[0]} to {end[0]}, so the gap cannot"
-            " be split; `refmap evaluate` gives the reason, or choose another metric"
+            " be split; evaluate each protocol for the reason, or choose another metric"
         )
     steps = tuple(
         Step(
@@ -141,6 +146,7 @@ def as_float(value: Number | None) -> float | None:
 
 
 def _moved_classes(metric: str, before: Result, after: Result) -> tuple[ClassChange, ...]:
+    """List the classes whose value differs between two results, the largest change first."""
     scope = metrics_of(after.protocol)[metric]
     size, threshold = size_name(scope.size_range), scope.thresholds[0]
     truths = [_truths_to_find(result) for result in (before, after)]
@@ -170,12 +176,14 @@ def _moved_classes(metric: str, before: Result, after: Result) -> tuple[ClassCha
 
 
 def _truths_to_find(result: Result) -> dict[str, int]:
+    """Count the objects of each class that recall counts, in a result with one metric."""
     matches = next(iter(result.matches.values()))  # one metric has one size range
     counts = positives(matches, result.dataset).tolist()
     return dict(zip(result.dataset.classes, counts, strict=True))
 
 
 def _moved_detections(before: Result, after: Result) -> tuple[DetectionChange, ...]:
+    """List the detections whose outcome differs between two results, the highest score first."""
     # A subset, or pooled classes, renumbers the rows; the record stays.
     dataset, found = before.dataset, before.dataset.detections
     records = found.record, after.dataset.detections.record
@@ -198,4 +206,5 @@ def _moved_detections(before: Result, after: Result) -> tuple[DetectionChange, .
 
 
 def _in_words(outcome: int) -> str:
+    """Name an outcome, such as ``false positive``."""
     return Outcome(outcome).name.lower().replace("_", " ")

@@ -54,14 +54,14 @@ def by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
 
 
 def paragraph(text: str, indent: str = "", hanging: str = "") -> None:
-    """Wrapped between words only, so that names stay whole."""
+    """Print a paragraph, wrapped between words only so that names stay whole."""
     wrapper = textwrap.TextWrapper(WIDTH, indent, indent + hanging)
     wrapper.break_on_hyphens = wrapper.break_long_words = False
     say(wrapper.fill(text))
 
 
 def print_comparison(found: Comparison | Gap) -> None:
-    """Every protocol's value, or the steps of a gap."""
+    """Print every protocol's value, or the steps of a gap."""
     if found.conventions:
         say(f"Set in every protocol: {settings_text(found.conventions)}\n")
     if isinstance(found, Comparison):
@@ -78,7 +78,7 @@ def _print_values(comparison: Comparison) -> None:
         low, high = (pick(defined, key=defined.__getitem__) for pick in (min, max))
         ends = f", from {low} to {high}" if low != high else ""
         several = any(one.shape != comparison.shape for one in protocols.values())
-        among = f" of the {comparison.shape} protocols" * several
+        among = f" of the {comparison.shape} protocols" if several else ""
         say(f"\nSpread{among}: {number(comparison.spread)}{ends}.")
     for name, value in values.items():
         if value is not None and (true := values.get(name + BY_TRUE_IOU)) is not None:
@@ -115,6 +115,8 @@ def _print_gap(gap: Gap) -> None:
 
 
 def _change(step: Step) -> str:
+    """A step's old and new value, short enough for a table."""
+
     def brief(value: Any) -> str:
         if step.convention == "thresholds" and len(value) > 2:
             return f"{value[0]},...,{value[-1]}"
@@ -125,7 +127,7 @@ def _change(step: Step) -> str:
 
 
 def _share(step: Step, gap: Gap) -> str:
-    """Against the sizes of all steps, since steps of opposite sign can leave no gap at all."""
+    """Word a step's share of the sizes of all steps, which can cancel and so leave no gap."""
     share = abs(step.delta) / sum(abs(other.delta) for other in gap.steps)
     if share > 1 - 1e-9:
         return "all of the movement"
@@ -138,16 +140,17 @@ def _share(step: Step, gap: Gap) -> str:
 
 def _print_classes(gap: Gap) -> None:
     say(f"\nClasses that it moves: {_count(len(gap.classes))}.\n")
-    headers = ["class", "before", "after", "truths", "detections", "last recall", "last precision"]
+    headers = ["class", "before", "after", "objects", "detections", "last recall", "last precision"]
     rows = [
-        [c.name, number(c.before), number(c.after), _truths(c), f"{c.detections:,}"]
+        [c.name, number(c.before), number(c.after), _objects(c), f"{c.detections:,}"]
         + ["" if end is None else number(end, 3) for end in (c.last_recall, c.last_precision)]
         for c in gap.classes[:ROWS_SHOWN]
     ]
     table(headers, rows)
 
 
-def _truths(change: ClassChange) -> str:
+def _objects(change: ClassChange) -> str:
+    """A class's number of objects to find, before and after a step if that changes it."""
     counts = dict.fromkeys([change.truths_before, change.truths_after])
     return " -> ".join(f"{count:,}" for count in counts)
 
@@ -174,4 +177,7 @@ def _print_detections(gap: Gap) -> None:
 
 
 def _count(rows: int) -> str:
-    return f"{rows:,}" + f" (the first {ROWS_SHOWN}; --json lists all)" * (rows > ROWS_SHOWN)
+    """The number of a table's rows, with a remark if only the first ones are shown."""
+    if rows > ROWS_SHOWN:
+        return f"{rows:,} (the first {ROWS_SHOWN}; --json lists all)"
+    return f"{rows:,}"

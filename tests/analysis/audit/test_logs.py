@@ -58,7 +58,7 @@ def test_a_recorded_run_is_reproduced_as_far_as_its_files_allow(version):
     for name, row in rescored["per_class"].items():
         ours = [values[f"{name}/{metric}"] for metric in ("P", "R", "AP50")]
         assert ours == pytest.approx([row["P"], row["R"], row["mAP50"]], abs=1e-4)
-    assert found.confusion_matrix == rescored["confusion_matrix"]
+    assert found.confusion_matrix == expected["confusion_matrix"]
     assert {first.readings[at].metric for at in first.ranges} <= {"AP"}
     assert bool(first.ranges) == any(n.code == "not-in-saved-files" for n in found.notices)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from refmap.analysis.compare.compare import compare
 from refmap.analysis.compare.gap import DetectionChange
 from refmap.api import evaluate
 from refmap.exceptions import InputError
+from refmap.formats.load import load
 from refmap.protocols import PROTOCOLS, TASKS, VOC2012
 from tests.cluttered import cluttered
 from tests.scenes import DIFFICULT, scene
@@ -114,3 +116,25 @@ def test_a_tool_with_an_unstable_sort_is_flagged_only_where_equal_scores_matter(
     assert "mmdet sorts unstably" in notice.message
     assert [notice.code for notice in compare(tied).notices] == ["tied-scores"]
     assert compare(NEIGHBOURS).notices == ()
+
+
+def recorded(name, imgsz):
+    folder = Path(__file__).parents[2] / f"golden/recorded-tasks/ultralytics-8.4.190-{name}"
+    return load(folder / "dataset/data.yaml", folder / "run", imgsz=imgsz)
+
+
+@pytest.mark.parametrize("forwards", [True, False])
+def test_the_gap_of_masks_has_a_step_for_each_way_that_they_are_redrawn(forwards):
+    start, end = ["coco-segm", "ultralytics-segm"][:: 1 if forwards else -1]
+    gap = compare(recorded("segment-3", 64), from_protocol=start, to_protocol=end, metric="AP")
+    assert min(gap.from_value, gap.to_value) == pytest.approx(0.5624813869)  # the validator's
+    large = {step.convention for step in gap.steps if abs(step.delta) > 0.01}
+    assert large == {"true_masks", "mask_ratio", "overlap_mask"}
+    assert "masks-resampled" in [notice.code for notice in gap.notices]
+
+
+def test_coco_borrows_the_sigmas_of_a_skeleton_for_which_it_has_none():
+    ends = {"from_protocol": "coco-keypoints", "to_protocol": "ultralytics-pose"}
+    gap = compare(recorded("pose-2", 128), **ends, metric="AP")
+    assert gap.to_value == pytest.approx(0.4324217867)  # the validator's
+    assert (gap.largest.convention, gap.conventions) == ("keypoint_area", {"sigmas": (0.2,) * 5})
