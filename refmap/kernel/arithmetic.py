@@ -1,4 +1,4 @@
-"""Numbers as a protocol holds them: doubles, singles or fractions, in NumPy arrays."""
+"""Numbers in a protocol's arithmetic: NumPy arrays of float64, float32 or exact fractions."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -15,7 +15,13 @@ Numbers: TypeAlias = NDArray[Any]
 
 
 def numbers(values: ArrayLike, arithmetic: Arithmetic) -> Numbers:
-    """Doubles, or if exact the shortest decimal of each (:clause:`arithmetic.exact`)."""
+    """Convert values to float64, or in exact arithmetic to fractions (:clause:`arithmetic.exact`).
+
+    A float becomes the fraction of its shortest decimal, so 0.1 is 1/10.
+
+    >>> numbers([0.1], "exact").tolist()
+    [Fraction(1, 10)]
+    """
     if arithmetic != "exact":
         return np.asarray(values, dtype=np.float64)
     # A float's str is its shortest decimal; that of an integer or a fraction is exact.
@@ -24,12 +30,19 @@ def numbers(values: ArrayLike, arithmetic: Arithmetic) -> Numbers:
 
 
 def whole(count: int, arithmetic: Arithmetic) -> Number:
-    """A count, as a Python float or if exact a fraction (:clause:`arithmetic.exact`)."""
+    """Convert a count to a float, or in exact arithmetic to a fraction.
+
+    See :clause:`arithmetic.exact`.
+    """
     return Fraction(count) if arithmetic == "exact" else float(count)
 
 
 def rounded_input(values: Numbers, arithmetic: Arithmetic) -> Numbers:
-    """Coordinates or scores as the evaluator receives them (:clause:`arithmetic.float32`)."""
+    """Round coordinates or scores to float32 if the protocol's tool receives them so.
+
+    Under ``float32-input`` they are then widened again, so that later arithmetic is in float64. See
+    :clause:`arithmetic.float32`.
+    """
     if arithmetic == "float32":
         return values.astype(np.float32)
     if arithmetic == "float32-input":
@@ -38,13 +51,19 @@ def rounded_input(values: Numbers, arithmetic: Arithmetic) -> Numbers:
 
 
 def constant(value: Any, arithmetic: Arithmetic) -> Any:
-    """A threshold or other constant, in the type of the overlaps (:clause:`arithmetic.float32`)."""
+    """Convert a threshold or other constant to the type that overlaps are computed in.
+
+    See :clause:`arithmetic.float32`.
+    """
     return np.float32(value) if arithmetic == "float32" else numbers([value], arithmetic)[0]
 
 
 @lru_cache
 def recall_levels(count: int, spacing: RecallGrid, arithmetic: Arithmetic) -> Numbers:
-    """``count`` levels from 0 to 1 (:clause:`arithmetic.grids`)."""
+    """Give ``count`` evenly spaced recall levels from 0 to 1, as a tool computes them.
+
+    See :clause:`arithmetic.grids`.
+    """
     levels = grid([Fraction(i, count - 1) for i in range(count)], spacing, arithmetic)
     levels.flags.writeable = False  # every caller gets this same array
     return levels
@@ -53,7 +72,11 @@ def recall_levels(count: int, spacing: RecallGrid, arithmetic: Arithmetic) -> Nu
 def grid(
     points: Sequence[Fraction], spacing: ThresholdGrid | RecallGrid, arithmetic: Arithmetic
 ) -> Numbers:
-    """Rising points, as a tool's floating point gives them (:clause:`arithmetic.grids`)."""
+    """Compute rising thresholds or recall levels with the rounding errors of a tool.
+
+    ``points`` are the exact values. ``spacing`` names the way in which the tool generates them,
+    such as ``np.linspace``, which decides their last bits. See :clause:`arithmetic.grids`.
+    """
     decimals = numbers(np.array(points), arithmetic)
     steps = set(np.diff(np.array(points)))
     if arithmetic == "exact":
@@ -67,7 +90,7 @@ def grid(
         return np.asarray(np.linspace(first, last, len(points)))
     if spacing == "arange":
         return np.asarray(first + i * ((first + step) - first))
-    # MATLAB and torch both count from the nearer end; torch does it in singles.
+    # MATLAB and torch both count from the nearer end; torch does it in float32.
     precision: Arithmetic = "float32-input" if spacing == "torch" else "float64"
     step = rounded_input(np.array(step), precision).item()
     from_nearer_end = np.where(i < len(points) // 2, first + step * i, last - step * i[::-1])

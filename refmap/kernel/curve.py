@@ -11,19 +11,26 @@ from refmap.kernel.matching import Matches, Outcome
 
 
 class Curve(NamedTuple):
-    """One point for each true or false positive, from first to last."""
+    """A precision-recall curve, with one point for each true or false positive in rank order."""
 
     recall: Numbers
     precision: Numbers
 
 
 def positives(matches: Matches, dataset: Dataset) -> Indices:
-    """For each class, the truths that there are to find: TP + FN (:clause:`curve.counts`)."""
+    """Count each class's ground-truth objects that recall divides by: TP + FN.
+
+    See :clause:`curve.counts`.
+    """
     return np.bincount(dataset.truths.label[matches.counted], minlength=len(dataset.classes))
 
 
 def hits(matches: Matches, ranked: Indices) -> Flags:
-    """True for a TP and false for an FP; the others are left out (:clause:`curve.counts`)."""
+    """Flag ranked detections as true or false positives, leaving out the ignored ones.
+
+    ``ranked`` lists rows of detections. The result is True for a true positive. See
+    :clause:`curve.counts`.
+    """
     outcome = matches.outcome[ranked]
     hit: Flags = outcome == Outcome.TRUE_POSITIVE.value
     counted: Flags = hit | (outcome == Outcome.FALSE_POSITIVE.value)
@@ -31,19 +38,33 @@ def hits(matches: Matches, ranked: Indices) -> Flags:
 
 
 def precision_recall(hit: Flags, truths_to_find: int, protocol: Protocol) -> Curve:
-    """Hits so far, over all truths and over the rank (:clause:`curve.precision-recall`)."""
+    """Compute the precision-recall curve of a ranking (:clause:`curve.precision-recall`).
+
+    ``hit`` is True for each true positive and False for each false positive, best score first.
+    After ``k`` detections, precision is ``TP / k`` and recall is ``TP / truths_to_find``.
+
+    >>> precision_recall(np.array([True, False]), 4, Protocol())
+    Curve(recall=array([0.25, 0.25]), precision=array([1. , 0.5]))
+    """
     true_positives = numbers(np.cumsum(hit), protocol.arithmetic)
     detections_so_far = numbers(np.arange(1, len(hit) + 1), protocol.arithmetic)
     return Curve(true_positives / truths_to_find, true_positives / detections_so_far)
 
 
 def precision_envelope(precision: Numbers) -> Numbers:
-    """The best precision at this rank or any later one (:clause:`curve.envelope`)."""
+    """Replace each precision by the best at that rank or any later one (:clause:`curve.envelope`).
+
+    >>> precision_envelope(np.array([1, 0.5, 0.75])).tolist()
+    [1.0, 0.75, 0.75]
+    """
     return np.maximum.accumulate(precision[::-1])[::-1]
 
 
 def envelopes(precision: Numbers, lengths: Indices) -> Numbers:
-    """The envelope of each of several curves, laid end to end (:clause:`curve.envelope`)."""
+    """Compute the precision envelope of several curves of these lengths, laid end to end.
+
+    See :clause:`curve.envelope`.
+    """
     if precision.dtype == object:
         curves = np.split(precision, np.cumsum(lengths)[:-1])
         return np.concatenate([precision_envelope(curve) for curve in curves])

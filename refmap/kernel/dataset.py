@@ -1,4 +1,4 @@
-"""What is evaluated: images, classes, truths and detections."""
+"""What is evaluated: images, classes, ground truth and detections."""
 
 import typing
 from collections.abc import Mapping, Sequence
@@ -41,7 +41,7 @@ class Shapes(typing.Protocol):
 
     @property
     def notices(self) -> tuple[Notice, ...]:
-        """What was found as they were read."""
+        """The notices that were raised as these shapes were read."""
 
     def overlaps(
         self,
@@ -52,30 +52,33 @@ class Shapes(typing.Protocol):
         protocol: Protocol,
         /,
     ) -> NDArray[Any]:
-        """For pairs of rows of the dataset, whose detections have these shapes, the overlaps."""
+        """Compute the overlap of each pair of a detection's row and a ground-truth row.
+
+        ``crowd`` flags the pairs whose ground truth is a crowd.
+        """
 
     def boxes(self) -> Doubles:
-        """The bounding box of each record's shape, as a corner and a size."""
+        """Give the ``xywh`` bounding box of each record's shape."""
 
     def sizes(self, records: Indices, /) -> Doubles:
-        """The area of each."""
+        """Give the area of each of these records' shapes."""
 
     def blank(self, records: Indices, /) -> Flags:
-        """The truths that have nothing to find, as a pose without a labelled keypoint."""
+        """Flag the ground truth that has nothing to find, such as an unlabelled pose."""
 
     def plain(self, record: int, /) -> dict[str, Any]:
-        """One shape as the fields of a COCO record."""
+        """Give one record's shape as the fields of a COCO annotation."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Boxes:
-    """One row for each box, in input order (:clause:`dataset.records`)."""
+    """A table with one row for each box, in input order (:clause:`dataset.records`)."""
 
     image: Indices  # into Dataset.images
     label: Indices  # into Dataset.classes
     box: Doubles  # four columns, in the form that they came in
     form: BoxForm
-    record: Indices  # the row's place in the input, from 0; it survives `take`
+    record: Indices  # the row's index in the input, from 0; it survives `take`
     shapes: Mapping[str, Shapes] = field(default_factory=dict)  # by kind; may decode on first use
 
     def __len__(self) -> int:
@@ -87,7 +90,7 @@ class Boxes:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Truths(Boxes):
-    """The annotated objects."""
+    """The ground-truth objects, one in each row."""
 
     difficult: Flags
     crowd: Flags
@@ -107,7 +110,7 @@ class Detections(Boxes):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dataset:
-    """Truths and detections over the same images and classes (:clause:`dataset.records`)."""
+    """Ground truth and detections over the same images and classes (:clause:`dataset.records`)."""
 
     images: tuple[str, ...]
     classes: tuple[str, ...]
@@ -119,8 +122,8 @@ class Dataset:
     # The rest is None where the input does not say.
     image_sizes: Doubles | None = None  # each image's width and height, or NaN
     pictures: tuple[str | None, ...] | None = None  # each image's file on disk
-    class_ids: tuple[int | str | None, ...] | None = None  # as the truth's file numbers them
-    listed_image_ids: tuple[int | str, ...] | None = None  # as a COCO truth writes and orders them
+    class_ids: tuple[int | str | None, ...] | None = None  # as the ground truth numbers them
+    listed_image_ids: tuple[int | str, ...] | None = None  # as COCO ground truth lists them
     undeclared_images: frozenset[str] = frozenset()  # names that only the detections have
     undeclared_classes: frozenset[str] = frozenset()
     frequency: tuple[str, ...] | None = None  # each class's set, such as LVIS's r, c or f
@@ -134,7 +137,7 @@ class Dataset:
         vars(self).update({"yolo": YoloFacts()} | state)  # earlier releases pickled none
 
     def holds(self, what: str) -> bool:
-        """Whether both tables have a kind of shape, or the input gave an optional field."""
+        """Tell whether both tables have a kind of shape, or the input gave an optional field."""
         if what in get_args(Shape):
             return what == "box" or (what in self.truths.shapes and what in self.detections.shapes)
         return getattr(self, what) is not None
@@ -151,7 +154,7 @@ Rows = TypeVar("Rows", bound=Boxes)
 
 
 def take(boxes: Rows, rows: Indices | Flags) -> Rows:
-    """Some rows of a table, each whole (:clause:`dataset.records`)."""
+    """Select some rows of a table of boxes, by index or by flag (:clause:`dataset.records`)."""
     columns: dict[str, Any] = {
         name: column[rows] for name, column in vars(boxes).items() if isinstance(column, np.ndarray)
     }
@@ -159,12 +162,18 @@ def take(boxes: Rows, rows: Indices | Flags) -> Rows:
 
 
 def group(boxes: Boxes, dataset: Dataset) -> Indices:
-    """One number for each image and class: only its boxes can meet (:clause:`dataset.groups`)."""
+    """Give each box a number for its image and class. Only boxes of one group can match.
+
+    See :clause:`dataset.groups`.
+    """
     return boxes.image.astype(np.int64) * len(dataset.classes) + boxes.label
 
 
 def in_groups(boxes: Boxes, listed: Indices | None, dataset: Dataset) -> Flags:
-    """The boxes whose image and label are a row of ``listed`` (:clause:`dataset.groups`)."""
+    """Flag the boxes whose image and class are among the ``(image, label)`` rows of ``listed``.
+
+    See :clause:`dataset.groups`.
+    """
     if listed is None:
         return np.zeros(len(boxes), dtype=bool)
     image, label = listed.astype(np.int64).T
@@ -174,7 +183,10 @@ def in_groups(boxes: Boxes, listed: Indices | None, dataset: Dataset) -> Flags:
 def subset(
     dataset: Dataset, images: Sequence[str] | None, classes: Sequence[str] | None
 ) -> Dataset:
-    """Only the named images and classes, in the dataset's order (:clause:`dataset.subset`)."""
+    """Keep only the named images and classes, in the dataset's order. ``None`` keeps all.
+
+    See :clause:`dataset.subset`.
+    """
     if images is None and classes is None:
         return dataset
     image_kept = _named(dataset.images, images, "image")
@@ -204,7 +216,7 @@ def subset(
 
 
 def _entries(dataset: Dataset, names: Sequence[str], kept: Flags) -> dict[str, Any]:
-    """Some entries of each of these fields, where the dataset has it."""
+    """Select the ``kept`` entries of each named field that the dataset has."""
     columns = {name: each for name in names if (each := getattr(dataset, name)) is not None}
     return {
         name: tuple(compress(each, kept)) if isinstance(each, tuple) else each[kept]
@@ -213,7 +225,10 @@ def _entries(dataset: Dataset, names: Sequence[str], kept: Flags) -> dict[str, A
 
 
 def _named(names: Sequence[str], wanted: Sequence[str] | None, kind: str) -> Flags:
-    """Which of the names are wanted (:clause:`dataset.subset`)."""
+    """Flag the names that are wanted, and refuse a wanted name that does not exist.
+
+    See :clause:`dataset.subset`.
+    """
     chosen = set(names if wanted is None else wanted)
     if unknown := chosen.difference(names):
         known = ", ".join(map(repr, names[:5]))
@@ -222,7 +237,11 @@ def _named(names: Sequence[str], wanted: Sequence[str] | None, kind: str) -> Fla
 
 
 def pool_classes(dataset: Dataset) -> Dataset:
-    """Every box in one class, ordered by its own class (:clause:`dataset.class-agnostic`)."""
+    """Put every box into one class, for evaluation that ignores classes.
+
+    The rows are first sorted by their own class, since pycocotools breaks ties in that order. See
+    :clause:`dataset.class-agnostic`.
+    """
 
     def pooled(boxes: Rows) -> Rows:
         by_class = take(boxes, np.argsort(boxes.label, kind="stable"))

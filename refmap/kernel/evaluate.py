@@ -42,17 +42,17 @@ LACKING = {
 
 
 class Metric(NamedTuple):
-    """What a name such as ``APs`` stands for."""
+    """The definition of a metric such as ``APs``: its kind, thresholds and objects."""
 
     kind: Literal["AP", "AR"]
     thresholds: tuple[float, ...]
     size_range: SizeRange | None = None
-    cap: int | None = None  # None stands for the protocol's largest
+    cap: int | None = None  # the max detections; None stands for the protocol's largest
     class_set: str | None = None  # None stands for all classes
 
 
 class Stages(NamedTuple):
-    """The steps that a caller may replace: to get one wrong as an evaluator does, or for speed."""
+    """The steps that a caller may replace, to imitate an evaluator's mistake or for speed."""
 
     rank: Callable[[Dataset, Protocol], Ranking] = rank
     intersect: Intersect = intersection
@@ -74,7 +74,7 @@ class Result:
     per_threshold: dict[float, dict[str, Number | None]]  #: By threshold, then metric.
     tables: dict[str, Table]  #: By metric, then threshold, then class.
     ranking: Ranking  #: The detections in ranked order.
-    matches: dict[tuple[str, float], Matches]  #: By size range (``""`` for all) and threshold.
+    matches: dict[tuple[str, float], Matches]  #: By area range (``""`` for all) and threshold.
     #: What in the input, or in the protocol's treatment of it, can move a number.
     notices: Notices = ()
     protocol_name: str = ""  #: Such as ``"voc2007"``.
@@ -84,7 +84,11 @@ class Result:
     yolo_table: YoloTable | None = None
 
     def curve(self, name: str, *, iou: float | None = None, size: str = "") -> Curve | None:
-        """A class's curve, by default at the lowest threshold; ``None`` if it has no truth."""
+        """Give a class's precision-recall curve, or ``None`` if it has no ground truth.
+
+        ``iou`` is one of the protocol's thresholds, by default the lowest. ``size`` names an area
+        range, such as ``"s"``.
+        """
         return class_curve(self, name, self.protocol.thresholds[0] if iou is None else iou, size)
 
     def __repr__(self) -> str:
@@ -100,7 +104,10 @@ class Result:
 
 
 def metrics_of(protocol: Protocol) -> dict[str, Metric]:
-    """The metrics that a protocol defines, in COCO's order (:clause:`evaluate.metrics`)."""
+    """List the metrics that a protocol defines, by name and in COCO's order.
+
+    See :clause:`evaluate.metrics`.
+    """
     every, ranges = protocol.thresholds, protocol.size_ranges
     at = {name: (t,) for name, t in [("50", 0.5), ("75", 0.75)] if t in every}
     caps: dict[int, int | None] = {cap: cap for cap in protocol.caps}
@@ -119,7 +126,10 @@ def metrics_of(protocol: Protocol) -> dict[str, Metric]:
 
 
 def refusal(dataset: Dataset, protocol: Protocol) -> str | None:
-    """Why a protocol cannot be applied to the data, if so (:clause:`evaluate.undefined`)."""
+    """Say why a protocol cannot be applied to a dataset, or return ``None`` if it can.
+
+    See :clause:`evaluate.undefined`.
+    """
     for what in data_needed(protocol):
         if not dataset.holds(what):
             remedy = f"give files that have them, or choose another {option('protocol')}"
@@ -134,7 +144,10 @@ def refusal(dataset: Dataset, protocol: Protocol) -> str | None:
 
 
 def in_scope(dataset: Dataset, protocol: Protocol) -> Dataset:
-    """The data that the protocol looks at (:clause:`evaluate.order`)."""
+    """Cut a dataset to the images and classes that a protocol scores, or refuse it.
+
+    If the protocol ignores classes, they are pooled into one. See :clause:`evaluate.order`.
+    """
     if reason := refusal(dataset, protocol):
         raise InputError(reason)
     dataset = subset(dataset, protocol.images, protocol.classes)
@@ -142,7 +155,10 @@ def in_scope(dataset: Dataset, protocol: Protocol) -> Dataset:
 
 
 def in_class_set(metric: Metric, dataset: Dataset) -> Flags:
-    """For each class, whether the metric takes it in (:clause:`evaluate.class-sets`)."""
+    """Flag the classes that a metric averages over, such as LVIS's rare ones for ``APr``.
+
+    See :clause:`evaluate.class-sets`.
+    """
     if metric.class_set is None:
         return np.ones(len(dataset.classes), dtype=bool)
     return np.array([each == metric.class_set for each in dataset.frequency or ()], dtype=bool)
@@ -151,7 +167,11 @@ def in_class_set(metric: Metric, dataset: Dataset) -> Flags:
 def class_rows(
     metric: Metric, counts: Counts, detected: Flags, dataset: Dataset, protocol: Protocol
 ) -> list[dict[str, Number | None]]:
-    """At each threshold, each class's value or else ``None`` (:clause:`evaluate.undefined`)."""
+    """Compute a metric for each class, as one dict for each of its IoU thresholds.
+
+    ``detected`` flags the classes that have a detection. A class that does not enter the mean gets
+    ``None``. See :clause:`evaluate.undefined`.
+    """
     shape = len(metric.thresholds), len(dataset.classes)
     to_find = counts.to_find[: len(dataset.classes)]
     defined = in_class_set(metric, dataset) & is_defined(to_find, detected, protocol)
@@ -169,11 +189,15 @@ def tabulate(
     progress: Progress = lambda done, steps: None,
     each: Map = map,
 ) -> dict[str, Table]:
-    """Each metric's value for each threshold and class (:clause:`evaluate.metrics`)."""
+    """Compute each metric's value at each IoU threshold for each class, from the matches.
+
+    See :clause:`evaluate.metrics`.
+    """
     detected = detected_classes(dataset)
 
     @cache
     def under(cap: int | None) -> tuple[Indices, Indices]:
+        """List the detections within a max detections in rank order, and each class's end."""
         rows, labels = ranking.order, dataset.detections.label
         if cap is not None:
             within = ranking.place < cap
@@ -185,7 +209,7 @@ def tabulate(
         return count([matches[size, at] for at in thresholds], dataset, *under(cap))
 
     def table(metric: Metric) -> Table:
-        # Matching has applied the largest cap already.
+        # Matching has applied the largest max detections already.
         cap = None if metric.cap == max(protocol.caps, default=None) else metric.cap
         counts = counted(size_name(metric.size_range), metric.thresholds, cap)
         rows = class_rows(metric, counts, detected, dataset, protocol)
@@ -206,7 +230,10 @@ def evaluate(
     stages: Stages = Stages(),  # noqa: B008 - a tuple, so sharing it is safe
     progress: Progress = lambda done, steps: None,
 ) -> Result:
-    """Rank, match and average (:clause:`evaluate.order`); ``only`` names the metrics wanted."""
+    """Rank the detections, match them to the ground truth, and average (:clause:`evaluate.order`).
+
+    ``only`` names the metrics that are wanted, and by default all are.
+    """
     dataset, wanted = in_scope(dataset, protocol), chosen_metrics(protocol, only)
     known = {n: m for n, m in wanted.items() if dataset.in_pixels or m.size_range is None}
     if stages.rank is rank and all_within_max_detections(dataset, protocol):
@@ -223,7 +250,10 @@ def evaluate(
 
 
 def chosen_metrics(protocol: Protocol, only: Sequence[str] | None) -> dict[str, Metric]:
-    """The named metrics, or all of them (:clause:`evaluate.metrics`)."""
+    """Look up the protocol's metrics that ``only`` names, or all of them if it is ``None``.
+
+    See :clause:`evaluate.metrics`.
+    """
     defined = metrics_of(protocol)
     if unknown := [name for name in only or () if name not in defined]:
         raise InputError(f"this protocol has no metric {unknown[0]!r}; use {', '.join(defined)}")
@@ -231,7 +261,10 @@ def chosen_metrics(protocol: Protocol, only: Sequence[str] | None) -> dict[str, 
 
 
 def size_name(size_range: SizeRange | None) -> str:
-    """The ending that a size range gives a metric's name (:clause:`evaluate.metrics`)."""
+    """Give the suffix of an area range in a metric's name, such as ``s`` in ``APs``.
+
+    See :clause:`evaluate.metrics`.
+    """
     return "" if size_range is None else size_range.name
 
 
@@ -271,7 +304,7 @@ def all_matches(
             first = stages.match(preferred, floor, roles, protocol)
             preferred = matching.first_matches(preferred, first)
         needed = {t for m in metrics if m.size_range == size_range for t in m.thresholds}
-        # Thresholds that pass as many pairs pass the same ones; another stage may read them anew.
+        # Two thresholds that pass equally many pairs pass the same ones, and share their matches.
         by_count: dict[int, Matches] = {}
         for threshold in sorted(needed):
             passing = int(matching.passes(preferred.overlap, held_to[threshold], protocol).sum())
@@ -290,7 +323,10 @@ def summarise(
     matches: dict[tuple[str, float], Matches],
     protocol: Protocol,
 ) -> Result:
-    """Means over thresholds, then over classes (:clause:`average.mean`)."""
+    """Build the result by averaging each table over thresholds, then over classes.
+
+    See :clause:`average.mean`.
+    """
     per_class = {
         name: {m: mean((row[name] for row in t.values()), protocol) for m, t in tables.items()}
         for name in dataset.classes
@@ -341,7 +377,10 @@ def pooled_row(
 
 
 def class_curve(result: Result, name: str, threshold: float, size: str) -> Curve | None:
-    """The curve behind one cell of a table (:clause:`curve.precision-recall`)."""
+    """Trace one class's precision-recall curve at one IoU threshold and area range.
+
+    See :clause:`curve.precision-recall`.
+    """
     dataset = result.dataset
     if name not in dataset.classes or (size, threshold) not in result.matches:
         raise InputError(

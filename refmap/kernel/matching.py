@@ -1,4 +1,4 @@
-"""Which detection takes which truth."""
+"""Which detection matches which ground-truth object."""
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
@@ -22,7 +22,7 @@ NO_TRUTH = -1
 
 
 class Outcome(IntEnum):
-    """What became of a detection. Only the first two are counted."""
+    """What became of a detection. All but the first two are ways of being ignored."""
 
     TRUE_POSITIVE = 0
     FALSE_POSITIVE = 1
@@ -35,14 +35,14 @@ class Outcome(IntEnum):
 
 
 class Roles(NamedTuple):
-    """The part that each box plays in one size range."""
+    """How each ground-truth object and each detection is treated in one area range."""
 
-    counted: Flags  # truths in the denominator of recall
-    last_resort: Flags  # truths that are tried after all others
-    loses_ties: Flags  # truths that yield to any other of equal overlap
-    reusable: Flags  # truths that absorb any number of detections
-    unmatched: NDArray[np.int8]  # each detection's Outcome if it takes no truth
-    group: Flags  # truths that stand for many objects, and are found once
+    counted: Flags  # objects in the denominator of recall
+    last_resort: Flags  # objects that are tried after all others
+    loses_ties: Flags  # objects that yield to any other of equal overlap
+    reusable: Flags  # objects that can match any number of detections
+    unmatched: NDArray[np.int8]  # each detection's Outcome if it matches nothing
+    group: Flags  # boxes that stand for many objects, and are found once
     finds_group: Flags  # detections whose score is high enough to find one
 
 
@@ -93,26 +93,37 @@ class Matches:
 
 
 def thresholds(protocol: Protocol) -> dict[float, Any]:
-    """For each threshold, the number that overlaps are held to (:clause:`matching.threshold`)."""
+    """Map each nominal IoU threshold to the number that overlaps are compared with.
+
+    The two can differ in their last bits, as ``np.linspace`` differs from 0.9. See
+    :clause:`matching.threshold`.
+    """
     return dict(zip(protocol.thresholds, _held_to(protocol), strict=True))
 
 
 @lru_cache
 def _held_to(protocol: Protocol) -> tuple[Any, ...]:
+    """Compute a protocol's IoU thresholds in its own arithmetic, once for each protocol."""
     decimals = numbers(protocol.thresholds, "exact").tolist()
     values = grid(decimals, protocol.threshold_grid, protocol.arithmetic)
     return tuple(constant(min(g, protocol.threshold_limit), protocol.arithmetic) for g in values)
 
 
 def passes(overlaps: Numbers, threshold: Any, protocol: Protocol) -> Flags:
-    """Whether each overlap is enough (:clause:`matching.threshold`)."""
+    """Flag the overlaps that pass an IoU threshold, by ``>`` or ``>=`` as the protocol says.
+
+    See :clause:`matching.threshold`.
+    """
     test = np.greater if protocol.threshold_test == "above" else np.greater_equal
     enough: Flags = test(overlaps, threshold)
     return enough
 
 
 def outside(sizes: Numbers, size_range: SizeRange, protocol: Protocol) -> Flags:
-    """Sizes beyond a range that includes both its ends (:clause:`matching.out-of-range`)."""
+    """Flag the areas that lie outside a range, which includes both of its ends.
+
+    See :clause:`matching.out-of-range`.
+    """
     low, high = (constant(end, protocol.arithmetic) for end in size_range[1:])
     beyond: Flags = (sizes < low) | (sizes > high)
     return beyond
@@ -121,7 +132,10 @@ def outside(sizes: Numbers, size_range: SizeRange, protocol: Protocol) -> Flags:
 def assign_roles(
     dataset: Dataset, ranking: Ranking, size_range: SizeRange | None, protocol: Protocol
 ) -> Roles:
-    """The part of each box (:clause:`matching.kinds`); ``None`` stands for all sizes."""
+    """Decide how each box is treated in one area range; ``None`` stands for all areas.
+
+    See :clause:`matching.kinds`.
+    """
     selection = select(dataset, protocol)
     return roles_by_range(dataset, ranking, [size_range], protocol, selection)[size_range]
 
@@ -133,7 +147,10 @@ def roles_by_range(
     protocol: Protocol,
     selection: Selection,
 ) -> dict[SizeRange | None, Roles]:
-    """The same in several ranges. Each sets aside what is outside it (:clause:`matching.kinds`)."""
+    """Decide how each box is treated in each of several area ranges (:clause:`matching.kinds`).
+
+    Ground truth outside a range is ignored, and so is an unmatched detection outside it.
+    """
     every = roles_at_any_size(dataset, ranking, protocol, selection)
     roles: dict[SizeRange | None, Roles] = {None: every}
     if bounded := list(filter(None, size_ranges)):
@@ -154,7 +171,10 @@ def roles_by_range(
 def roles_at_any_size(
     dataset: Dataset, ranking: Ranking, protocol: Protocol, selection: Selection
 ) -> Roles:
-    """The parts that flags give (:clause:`matching.kinds`, :clause:`matching.difficult`)."""
+    """Decide how each box is treated by its crowd, difficult and ignore flags alone.
+
+    See :clause:`matching.kinds` and :clause:`matching.difficult`.
+    """
     truths = dataset.truths
     crowd = crowds(dataset, protocol)
     groups = crowd & (protocol.crowd == "group")
@@ -172,7 +192,10 @@ def roles_at_any_size(
 
 
 def ignored(truths: Truths, protocol: Protocol) -> Flags:
-    """The truths that are flagged so, or have nothing to find (:clause:`matching.ignored`)."""
+    """Flag the ground truth that is marked ``ignore``, or is a pose with nothing labelled.
+
+    See :clause:`matching.ignored`.
+    """
     flagged = np.zeros(len(truths), dtype=bool)
     if truths.ignore is not None and protocol.ignore != "unread":
         flagged |= truths.ignore
@@ -184,9 +207,10 @@ def ignored(truths: Truths, protocol: Protocol) -> Flags:
 def unmatched_outcomes(
     dataset: Dataset, ranking: Ranking, protocol: Protocol, selection: Selection
 ) -> NDArray[np.int8]:
-    """Each detection's outcome if it takes nothing (:clause:`matching.outcomes`).
+    """Give the outcome that each detection has if it matches nothing.
 
-    See also :clause:`matching.not-exhaustive`.
+    That is a false positive, unless a rule of the protocol ignores or removes the detection. See
+    :clause:`matching.outcomes` and :clause:`matching.not-exhaustive`.
     """
     detections = dataset.detections
     outcome = np.full(len(detections), Outcome.FALSE_POSITIVE, dtype=np.int8)
@@ -200,8 +224,12 @@ def unmatched_outcomes(
 
 
 def by_preference(pairs: Pairs, ranking: Ranking, roles: Roles, protocol: Protocol) -> Pairs:
-    """Detections in turn, each with its first choice first (:clause:`matching.preference`)."""
-    # Place is as good as ranked order, since groups share no truth.
+    """Sort pairs by their detection's rank, and each detection's pairs from best to worst.
+
+    A detection prefers ground truth that is not ignored, and then the higher overlap. See
+    :clause:`matching.preference`.
+    """
+    # The rank within an image and class is order enough, since such groups share no object.
     order = stable_order(ranking.place[pairs.detection], pairs.detection)
     turn = run_starts(pairs.detection[order])
     has_rivals = np.flatnonzero(np.bincount(turn)[turn] > 1)
@@ -218,7 +246,11 @@ def by_preference(pairs: Pairs, ranking: Ranking, roles: Roles, protocol: Protoc
 
 
 def match(preferred: Pairs, threshold: Any, roles: Roles, protocol: Protocol) -> Matches:
-    """Each detection in turn takes a truth (:clause:`matching.greedy`)."""
+    """Match detections to ground truth at one IoU threshold, best score first.
+
+    ``preferred`` has the candidate pairs in the order that ``by_preference`` gives. See
+    :clause:`matching.greedy`.
+    """
     rows = np.flatnonzero(passes(preferred.overlap, threshold, protocol))
     if protocol.matching == "best":
         rows = rows[is_first(preferred.detection[rows]) | roles.group[preferred.truth[rows]]]
@@ -231,17 +263,21 @@ def match(preferred: Pairs, threshold: Any, roles: Roles, protocol: Protocol) ->
 
 
 def is_first(detections: Indices) -> Flags:
-    """The row of each detection's first candidate (:clause:`matching.best`)."""
+    """Flag the first of each detection's pairs, given that its pairs are adjacent.
+
+    See :clause:`matching.best`.
+    """
     first = np.ones(len(detections), dtype=bool)
     first[1:] = detections[1:] != detections[:-1]
     return first
 
 
 def greedy(pairs: Pairs, rows: Indices, roles: Roles) -> Indices:
-    """The rows in which a detection takes its first free truth (:clause:`matching.free`).
+    """Match each detection in turn to its first free object, and return those rows of ``pairs``.
 
-    A round settles every detection whose first free truth no earlier detection can still take.
-    Most scenes need two or three rounds. Where rounds stop paying, a plain loop does the rest.
+    Only ``rows`` are candidates. Each round settles, at once, every detection whose first free
+    object no earlier detection could still match. Most scenes need two or three rounds. When a
+    round settles little, a plain loop does the rest. See :clause:`matching.free`.
     """
     free, settled = (
         np.ones(len(roles.reusable), dtype=bool),
@@ -264,7 +300,11 @@ def greedy(pairs: Pairs, rows: Indices, roles: Roles) -> Indices:
 
 
 def one_by_one(pairs: Pairs, rows: Indices, reusable: Flags) -> Indices:
-    """The same, a detection at a time, where every truth starts free (:clause:`matching.free`)."""
+    """Match each detection in turn to its first free object, in a plain loop.
+
+    It returns the matched ones among ``rows`` of ``pairs``. Every object starts free, and a
+    ``reusable`` one stays free. See :clause:`matching.free`.
+    """
     free, taken = np.ones(len(reusable), dtype=bool), []
     truths = pairs.truth[rows]
     for start, end in pairwise([*np.flatnonzero(is_first(pairs.detection[rows])), len(rows)]):
@@ -276,7 +316,11 @@ def one_by_one(pairs: Pairs, rows: Indices, reusable: Flags) -> Indices:
 
 
 def finds(taken: Pairs, roles: Roles) -> Flags:
-    """Which choices are true positives; a group is found once (:clause:`matching.groups`)."""
+    """Flag the matched pairs that are true positives (:clause:`matching.groups`).
+
+    A match with ignored ground truth is not one, and only the first match with an Open Images group
+    is.
+    """
     found = roles.counted[taken.truth]
     if len(on_groups := np.flatnonzero(roles.group[taken.truth])):
         first = on_groups[np.unique(taken.truth[on_groups], return_index=True)[1]]
@@ -286,5 +330,8 @@ def finds(taken: Pairs, roles: Roles) -> Flags:
 
 
 def first_matches(pairs: Pairs, first: Matches) -> Pairs:
-    """Only the pairs that the lowest threshold matched (:clause:`matching.once`)."""
+    """Keep only the pairs that were matched at the lowest threshold, given as ``first``.
+
+    See :clause:`matching.once`.
+    """
     return pairs.at(first.truth[pairs.detection] == pairs.truth)

@@ -10,7 +10,7 @@ from refmap.kernel.dataset import Boxes, Detections, Doubles, Flags, Indices, Tr
 
 
 class Rectangles(NamedTuple):
-    """Boxes as the formulas read them, in a protocol's arithmetic."""
+    """Boxes as columns of edges and sides, in a protocol's arithmetic."""
 
     left: Numbers
     top: Numbers
@@ -20,11 +20,17 @@ class Rectangles(NamedTuple):
     height: Numbers
 
     def at(self, rows: Indices) -> "Rectangles":
+        """Select some of the boxes by index."""
         return Rectangles(*(column[rows] for column in self))
 
 
 def rectangles(box: Doubles, form: BoxForm, protocol: Protocol) -> Rectangles:
-    """Convert to the protocol's form, then derive the rest (:clause:`overlap.boxes`)."""
+    """Convert ``(N, 4)`` boxes to edges and sides, rounding as the protocol's tool does.
+
+    ``form`` is ``"corners"`` for ``xyxy`` and ``"sizes"`` for ``xywh``. The boxes are first put
+    into the tool's own form, since ``(x + w) - x`` is not always ``w``. See
+    :clause:`overlap.boxes`.
+    """
     x, y, u, v = numbers(box, protocol.arithmetic).T
     if form != protocol.box_form:
         u, v = (u - x, v - y) if form == "corners" else (x + u, y + v)
@@ -35,18 +41,27 @@ def rectangles(box: Doubles, form: BoxForm, protocol: Protocol) -> Rectangles:
 
 
 def side(length: Numbers, protocol: Protocol) -> Numbers:
-    """A length, counting the pixels at both ends or not (:clause:`overlap.pixel-inclusive`)."""
+    """Add 1 to a length if the protocol counts the pixels at both ends.
+
+    See :clause:`overlap.pixel-inclusive`.
+    """
     return length + 1 if protocol.pixel_inclusive else length
 
 
 def area(boxes: Rectangles, protocol: Protocol) -> Numbers:
-    """Width times height (:clause:`overlap.area`)."""
+    """Compute each box's area for IoU, with the +1 if the protocol has it.
+
+    See :clause:`overlap.area`.
+    """
     product: Numbers = side(boxes.width, protocol) * side(boxes.height, protocol)
     return product
 
 
 def intersection(a: Rectangles, b: Rectangles, protocol: Protocol) -> Numbers:
-    """The area that two boxes share (:clause:`overlap.intersection`)."""
+    """Compute the area that each box of ``a`` shares with its box of ``b``.
+
+    See :clause:`overlap.intersection`.
+    """
     width = side(np.minimum(a.right, b.right) - np.maximum(a.left, b.left), protocol)
     height = side(np.minimum(a.bottom, b.bottom) - np.maximum(a.top, b.top), protocol)
     product: Numbers = np.maximum(width, 0) * np.maximum(height, 0)
@@ -56,9 +71,11 @@ def intersection(a: Rectangles, b: Rectangles, protocol: Protocol) -> Numbers:
 def overlap(
     shared: Numbers, detection: Rectangles, truth: Rectangles, crowd: Flags, protocol: Protocol
 ) -> Numbers:
-    """The shared area over the union (:clause:`overlap.iou`, :clause:`overlap.epsilon`).
+    """Compute the IoU of each pair of boxes from the area that they share.
 
-    With a crowd it is over the detection's own area (:clause:`overlap.crowd`).
+    It is ``shared / (area(detection) + area(truth) - shared + epsilon)``. Where ``crowd`` is set,
+    the divisor is the detection's own area. A divisor of 0 gives 0. See :clause:`overlap.iou`,
+    :clause:`overlap.epsilon` and :clause:`overlap.crowd`.
     """
     own = area(detection, protocol)
     union = own + area(truth, protocol) - shared
@@ -68,13 +85,19 @@ def overlap(
 
 
 def size(boxes: Rectangles) -> Numbers:
-    """A box's size for the size ranges, never with the +1 (:clause:`overlap.size`)."""
+    """Compute each box's area for the area ranges, which never has the +1.
+
+    See :clause:`overlap.size`.
+    """
     product: Numbers = boxes.width * boxes.height
     return product
 
 
 def own_size(boxes: Boxes, shape: Shape, protocol: Protocol) -> Numbers:
-    """The size of each box, or of each shape of a kind (:clause:`overlap.size`)."""
+    """Measure the area of each row's box, or of its shape of the kind ``shape``.
+
+    See :clause:`overlap.size`.
+    """
     if shape == "box":
         return size(rectangles(boxes.box, boxes.form, protocol))
     sizes = boxes.shapes[shape].sizes(boxes.record)
@@ -94,7 +117,10 @@ def detection_size(detections: Detections, protocol: Protocol) -> Numbers:
 
 
 def truth_size(truths: Truths, protocol: Protocol) -> Numbers:
-    """The stated area where there is one, else the truth's own size (:clause:`overlap.size`)."""
+    """Give each ground-truth object's area: as stated, or else of its box or shape.
+
+    See :clause:`overlap.size`.
+    """
     unstated = np.isnan(truths.area)
     stated = numbers(np.nan_to_num(truths.area), protocol.arithmetic)
     sizes = rounded_input(stated, protocol.arithmetic)

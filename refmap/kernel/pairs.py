@@ -1,4 +1,4 @@
-"""The pairs of a detection and a truth that are worth matching, with their overlaps."""
+"""The pairs of a detection and a ground-truth object that could match, with their overlaps."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -23,19 +23,20 @@ COLUMNS = 1 << 16  # how finely the x axis is cut to find neighbours
 
 
 class Pairs(NamedTuple):
-    """Detections, each with a truth that it might take and their overlap."""
+    """Rows of a detection, a ground-truth object that it might match, and their overlap."""
 
     detection: Indices
     truth: Indices
     overlap: Numbers
 
     def at(self, rows: Indices | Flags) -> "Pairs":
+        """Select some of the pairs, by index or by flag."""
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return Pairs(*(column[rows] for column in self))
 
 
 class Extent(NamedTuple):
-    """Where boxes lie. Two whose extents do not touch have no overlap."""
+    """The bounds of boxes or shapes. Two whose bounds do not touch have no overlap."""
 
     left: Doubles
     top: Doubles
@@ -44,7 +45,7 @@ class Extent(NamedTuple):
 
 
 def crowds(dataset: Dataset, protocol: Protocol) -> Flags:
-    """The truths that the protocol reads as crowds (:clause:`matching.crowd`)."""
+    """Flag the ground truth that the protocol treats as crowds (:clause:`matching.crowd`)."""
     return dataset.truths.crowd & (protocol.crowd != "unread")
 
 
@@ -55,7 +56,11 @@ def find_pairs(
     protocol: Protocol,
     intersect: Intersect = intersection,
 ) -> Pairs:
-    """The pairs whose overlap reaches ``floor`` (:clause:`matching.candidates`)."""
+    """Find the pairs of one image and class whose overlap is at least ``floor``.
+
+    ``detections`` lists the rows to pair. More than ``MAX_PAIRS`` pairs are refused. See
+    :clause:`matching.candidates`.
+    """
     blocks, total = [], 0
     for block in pairs_in_blocks(dataset, detections, floor, protocol, intersect):
         blocks.append(block)
@@ -85,7 +90,10 @@ def pairs_in_blocks(
     protocol: Protocol,
     intersect: Intersect = intersection,
 ) -> Iterator[Pairs]:
-    """The same, a block at a time. All the pairs of one detection lie in one block."""
+    """Yield the pairs whose overlap is at least ``floor``, in blocks that bound memory.
+
+    All the pairs of one detection lie in one block.
+    """
     by_gaussians = protocol.shape == "polygon" and protocol.polygon_overlap == "probiou"
     bounded = protocol.shape != "keypoints" and not by_gaussians
     must_touch = bounded and floor > 0 and intersect is intersection
@@ -99,7 +107,11 @@ def pairs_in_blocks(
 def overlap_function(
     dataset: Dataset, protocol: Protocol, intersect: Intersect = intersection
 ) -> Callable[[Indices, Indices, Flags], Numbers]:
-    """From rows of detections and of truths to their overlaps (:clause:`overlap.shapes`)."""
+    """Make the function that computes overlaps of the shape that the protocol scores.
+
+    It takes rows of detections, as many rows of ground truth, and a flag for each crowd. See
+    :clause:`overlap.shapes`.
+    """
     if protocol.shape != "box":
         shapes = dataset.detections.shapes[protocol.shape]
         return lambda rows, truth, crowd: shapes.overlaps(dataset, rows, truth, crowd, protocol)
@@ -118,21 +130,22 @@ def overlap_function(
 def neighbours(
     dataset: Dataset, detections: Indices, must_touch: bool, protocol: Protocol
 ) -> Iterator[tuple[Indices, Indices]]:
-    """Each detection with the truths of its group, in blocks (:clause:`dataset.groups`).
+    """Yield, in blocks, each detection with the ground truth of its image and class.
 
-    With ``must_touch``, most pairs that lie apart are left out, so dense images stay cheap.
+    With ``must_touch``, most pairs that lie apart are left out, so dense images stay cheap. See
+    :clause:`dataset.groups`.
     """
     ours, theirs = (extent(t, must_touch, protocol) for t in (dataset.detections, dataset.truths))
     truths = np.flatnonzero(remaining_truths(dataset, protocol))
     origin, far_end = theirs.left.min(initial=0), theirs.right.max(initial=1)
 
     def along(groups: Indices, x: Doubles) -> Indices:
-        """One axis on which the groups lie end to end. It keeps the order of any two points."""
+        """Map each group and ``x`` to one integer that sorts by group, and then by ``x``."""
         column = (np.clip(x, origin, far_end) - origin) * ((COLUMNS - 1) / (far_end - origin))
         place: Indices = groups * COLUMNS + column.astype(np.int64)
         return place
 
-    # Sorted by their left edges, the truths that can reach a detection are one run.
+    # Sorted by their left edges, the objects that can reach a detection are consecutive.
     groups = group(dataset.truths, dataset)
     truths = truths[np.argsort(along(groups, theirs.left)[truths])]
     lefts = along(groups, theirs.left)[truths]
@@ -152,7 +165,11 @@ def neighbours(
 
 
 def extent(boxes: Boxes, must_touch: bool, protocol: Protocol) -> Extent:
-    """Each box with its +1, or else one point for all (:clause:`overlap.intersection`)."""
+    """Give the bounds of each box or shape, within which it can overlap another.
+
+    Without ``must_touch``, all are given one point, so that every pair counts as touching. See
+    :clause:`overlap.intersection`.
+    """
     if not must_touch:
         return Extent(*np.zeros((4, len(boxes))))
     if protocol.shape != "box":  # a stated box need not hold its shape
@@ -164,7 +181,11 @@ def extent(boxes: Boxes, must_touch: bool, protocol: Protocol) -> Extent:
 
 
 def runs_in_blocks(first: Indices, count: Indices) -> Iterator[tuple[Indices, Indices]]:
-    """Each row with each of its ``count`` numbers from ``first`` (:clause:`dataset.groups`)."""
+    """Pair each row ``i`` with ``count[i]`` consecutive numbers from ``first[i]``.
+
+    It yields the rows and the numbers as two arrays, in blocks of about ``PAIRS_AT_ONCE``. See
+    :clause:`dataset.groups`.
+    """
     block_starts = np.flatnonzero(np.diff(np.cumsum(count) // PAIRS_AT_ONCE)) + 1
     for block in np.split(np.arange(len(first)), block_starts):
         repeats = count[block]

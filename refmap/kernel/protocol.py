@@ -1,4 +1,4 @@
-"""Pickles in users' checkpoints look for these two classes under this module's name."""
+"""Protocols that the first release pickled look for these two classes in this module."""
 
 from refmap.conventions import Protocol, SizeRange
 

@@ -12,7 +12,7 @@ from refmap.kernel.sorting import falling_ranks, run_starts, stable_order
 
 
 class Selection(NamedTuple):
-    """The truths that remain, and the detections that each rule removes."""
+    """Flags of the ground truth that remains, and of the detections that each rule removes."""
 
     truths: Flags
     capped: Flags
@@ -20,11 +20,15 @@ class Selection(NamedTuple):
     unverified: Flags
 
     def removed(self) -> Flags:
+        """Flag the detections that any rule removes."""
         return self.capped | self.deleted | self.unverified
 
 
 def select(dataset: Dataset, protocol: Protocol) -> Selection:
-    """Apply each rule to the whole input (:clause:`selection.order`)."""
+    """Find what the protocol removes before matching. Each rule sees the whole input.
+
+    See :clause:`selection.order`.
+    """
     detections = dataset.detections
     truths = remaining_truths(dataset, protocol)
     capped = beyond_cap(detections.image, protocol.image_cap, dataset, protocol)
@@ -34,7 +38,11 @@ def select(dataset: Dataset, protocol: Protocol) -> Selection:
 
 
 def beyond_cap(key: Indices, cap: int | None, dataset: Dataset, protocol: Protocol) -> Flags:
-    """Past the cap of its key (:clause:`selection.image-cap`, :clause:`selection.class-cap`)."""
+    """Flag the detections that are not among the ``cap`` best scored of their image or class.
+
+    ``key`` has each detection's image, or each one's class. With no ``cap``, none is flagged. See
+    :clause:`selection.image-cap` and :clause:`selection.class-cap`.
+    """
     beyond = np.zeros(len(key), dtype=bool)
     if cap is not None:
         crowded = np.flatnonzero(np.bincount(key)[key] > cap)
@@ -45,14 +53,20 @@ def beyond_cap(key: Indices, cap: int | None, dataset: Dataset, protocol: Protoc
 
 
 def remaining_truths(dataset: Dataset, protocol: Protocol) -> Flags:
-    """The truths that are not deleted (:clause:`selection.deleted`)."""
+    """Flag the ground truth that is kept. LVIS deletes objects whose area is 0.
+
+    See :clause:`selection.deleted`.
+    """
     if protocol.empty_boxes == "no-area":
         return np.asarray(truth_size(dataset.truths, protocol) > 0, dtype=bool)
     return np.ones(len(dataset.truths), dtype=bool)
 
 
 def is_deleted(dataset: Dataset, protocol: Protocol) -> Flags:
-    """The detections that are empty, or score too low (:clause:`selection.deleted`)."""
+    """Flag the detections that the protocol deletes for being empty or scoring too low.
+
+    See :clause:`selection.deleted`.
+    """
     detections, arithmetic = dataset.detections, protocol.arithmetic
     deleted = np.zeros(len(detections), dtype=bool)
     if protocol.score_floor is not None:
@@ -67,7 +81,11 @@ def is_deleted(dataset: Dataset, protocol: Protocol) -> Flags:
 
 
 def is_unverified(dataset: Dataset, remaining: Flags, protocol: Protocol) -> Flags:
-    """The detections of a class that nobody looked for there (:clause:`selection.verified`)."""
+    """Flag the detections of a class that no annotator looked for in their image.
+
+    A class was looked for if the image has ``remaining`` ground truth of it, or lists it as
+    verified. See :clause:`selection.verified`.
+    """
     detections, truths = dataset.detections, dataset.truths
     if not protocol.verified_only:
         return np.zeros(len(detections), dtype=bool)

@@ -1,4 +1,4 @@
-"""Stable sorting at the speed of NumPy's unstable sort. It holds no rule."""
+"""Sorting helpers that hold no rule of evaluation."""
 
 import numpy as np
 
@@ -9,10 +9,13 @@ WORD = 63  # the bits of a non-negative int64
 
 
 def stable_order(*keys: Indices | Flags) -> Indices:
-    """The rows by rising keys, the first key deciding first. Rows with equal keys keep their order.
+    """Give the indices that sort rows by several keys, the first key deciding first.
 
-    Keys are not negative. As many as fit are packed into one integer with the row's number, so
-    that no two integers are equal and any sort gives the same answer.
+    Rows with equal keys keep their order. Keys must not be negative. They are packed into one
+    integer with the row's index, so that NumPy's fast unstable sort gives a stable result.
+
+    >>> stable_order(np.array([1, 0, 1]), np.array([5, 7, 2])).tolist()
+    [1, 2, 0]
     """
     rows = np.arange(len(keys[0]), dtype=np.int64)
     row_bits = len(rows).bit_length()
@@ -32,7 +35,11 @@ def stable_order(*keys: Indices | Flags) -> Indices:
 
 
 def falling_ranks(values: Numbers) -> Indices:
-    """0 for the highest value, 1 for the next, and so on. Equal values have one rank."""
+    """Number the values from the highest, which gets 0. Equal values get the same number.
+
+    >>> falling_ranks(np.array([0.2, 0.9, 0.2])).tolist()
+    [1, 0, 1]
+    """
     order = np.argsort(values)[::-1]
     falling = values[order]
     ranks = np.zeros(len(values), dtype=np.intp)
@@ -41,7 +48,11 @@ def falling_ranks(values: Numbers) -> Indices:
 
 
 def run_starts(keys: Numbers) -> Indices:
-    """For each row, the first row of its run of equal keys."""
+    """Give, for each row, the index at which its run of equal keys begins.
+
+    >>> run_starts(np.array([7, 7, 3, 3, 3])).tolist()
+    [0, 0, 2, 2, 2]
+    """
     starts = np.zeros(len(keys), dtype=np.intp)
     changes = np.flatnonzero(keys[1:] != keys[:-1]) + 1
     starts[changes] = changes

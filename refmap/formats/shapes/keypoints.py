@@ -15,14 +15,14 @@ from refmap.kernel.shapes.keypoints import Poses, bounds
 
 
 def read_poses(points: Doubles, where: Where) -> Poses:
-    """From ``x, y, v`` for each record and keypoint."""
+    """Check an ``(N, k, 3)`` array of ``x, y, v`` for each keypoint, and make poses of it."""
     _check_count(np.full(len(points), points.shape[1]), where)
     check_numbers(points.ravel(), limits.COORDINATE, lambda i: where(i // points[0].size))
     return Poses(points, np.count_nonzero(points[:, :, 2] > 0, axis=1) == 0)
 
 
 def true_poses(values: Iterable[Any], stated: Iterable[Any], area: Doubles, where: Where) -> Poses:
-    """From each truth's ``keypoints``, ``num_keypoints`` and ``area``."""
+    """Read ground-truth poses from each record's ``keypoints`` and ``num_keypoints``."""
     poses, missing = _parse(values, where)
     counts = list(stated)
     refuse_first(
@@ -36,13 +36,13 @@ def true_poses(values: Iterable[Any], stated: Iterable[Any], area: Doubles, wher
         "missing-keypoints",
         missing,
         where,
-        lambda _: "it has no `keypoints`, so it is set aside, as a pose with none labelled is.",
+        lambda _: "it has no `keypoints`, so it is ignored, as a pose with none labelled is.",
     )
     return noting_areas(Poses(poses.points, unlabelled, notices), area, where)
 
 
 def noting_areas(poses: Poses, area: Doubles, where: Where) -> Poses:
-    """The truths' poses, with a notice if OKS has to take the area of a box."""
+    """Attach a notice to ground-truth poses if any has no stated area for OKS to use."""
     notices = notice_of(
         "keypoints-without-area",
         np.isnan(area),
@@ -56,31 +56,28 @@ def noting_areas(poses: Poses, area: Doubles, where: Where) -> Poses:
 
 
 def found_poses(values: Iterable[Any], where: Where, keypoints: int | None = None) -> Poses:
-    """Read each detection's ``keypoints``.
-
-    If the ground truth states the number of ``keypoints``, they may also come as x and y alone.
-    """
+    """Read detected poses from each record's ``keypoints``, refusing a record without them."""
     poses, missing = _parse(values, where, keypoints)
     refuse_first(missing, where, lambda _: "it has no `keypoints`; give each detection its pose")
     return noting_zeros(poses, where)
 
 
 def noting_zeros(poses: Poses, where: Where) -> Poses:
-    """The detections' poses, with a notice of those that look like unlabelled truths."""
+    """Attach a notice to detected poses if any has all of its keypoints at zero."""
     notices = notice_of(
         "all-zero-keypoints",
         np.count_nonzero(poses.points[:, :, :2], axis=(1, 2)) == 0,
         where,
         lambda _: (
-            "its keypoints are all zero, like those of a truth with none labelled. Such a truth is"
-            " set aside, but such a detection is scored, and is nearly always false; remove it."
+            "its keypoints are all zero, as in ground truth with none labelled. Such ground truth"
+            " is ignored, but such a detection is scored, and nearly always false; remove it."
         ),
     )
     return replace(poses, notices=poses.notices + notices)
 
 
 def labelled_boxes(poses: Poses) -> Doubles:
-    """The box round each truth's labelled keypoints, for a truth that states no box."""
+    """Compute the ``xywh`` box round each ground-truth pose's labelled keypoints."""
     labelled = poses.points[:, :, 2] > 0
     one = poses.points[np.arange(len(labelled)), labelled.argmax(axis=1)]
     return bounds(np.where(labelled[:, :, None], poses.points, one[:, None]))
@@ -89,7 +86,10 @@ def labelled_boxes(poses: Poses) -> Doubles:
 def _parse(
     values: Iterable[Any], where: Where, keypoints: int | None = None
 ) -> tuple[Poses, Flags]:
-    """The poses, with zeros for the records that have none, and which those are."""
+    """Read each record's flat list of keypoints, and flag the records that have none.
+
+    Those get a pose of zeros.
+    """
     lists = NumberLists("`keypoints`", where)
     lists.add_each(values)
     numbers, lengths, _ = lists.checked(limits.COORDINATE)
@@ -118,6 +118,7 @@ def _parse(
 
 
 def _check_count(count: Any, where: Where) -> None:
+    """Refuse the first pose whose number of keypoints is past the limit."""
     refuse_first(
         count > limits.KEYPOINTS,
         where,

@@ -12,7 +12,10 @@ SMALL = 50  # pixels; in a smaller object, rasterising alone can lose half
 
 
 def outside_box(masks: Masks, box: Doubles, where: Where) -> tuple[Notice, ...]:
-    """Masks whose bounds lie mostly outside their box, as when the runs go along rows."""
+    """Give a notice of masks that lie mostly outside their stated ``xywh`` box.
+
+    A common cause is run lengths that go along the rows and not down the columns.
+    """
     bounds = masks.boxes()
     outside = _share_inside(bounds, box) < 0.5
 
@@ -34,7 +37,10 @@ def outside_box(masks: Masks, box: Doubles, where: Where) -> tuple[Notice, ...]:
 def smaller_than_area(
     masks: Masks, box: Doubles, area: Doubles, where: Where
 ) -> tuple[Notice, ...]:
-    """Polygons that fill far less than their stated area, as when they list every pixel."""
+    """Give a notice of polygons that fill far less than their record's stated area.
+
+    A common cause is a polygon that lists every pixel of the object and not its outline.
+    """
     if masks.outlines is None:
         return ()
     points, pixels = np.diff(masks.outlines.first_points()), masks.sizes(np.arange(len(area)))
@@ -61,12 +67,19 @@ def smaller_than_area(
 
 
 def _share_inside(bounds: Doubles, box: Doubles) -> Doubles:
-    near = np.maximum(bounds[:, :2], box[:, :2] - SLACK)
-    far = np.minimum(bounds[:, :2] + bounds[:, 2:], box[:, :2] + box[:, 2:] + SLACK)
-    inside, whole = np.maximum(far - near, 0).prod(axis=1), bounds[:, 2:].prod(axis=1)
+    """Compute the share of each of ``bounds`` that lies in its ``box``; both are ``xywh``.
+
+    The box is first widened by ``SLACK``, and empty bounds count as inside.
+    """
+    inside, whole = np.ones(len(box)), bounds[:, 2] * bounds[:, 3]
+    for start, side in (0, 2), (1, 3):
+        near = np.maximum(bounds[:, start], box[:, start] - SLACK)
+        far = np.minimum(bounds[:, start] + bounds[:, side], box[:, start] + box[:, side] + SLACK)
+        inside *= np.maximum(far - near, 0)
     share: Doubles = np.divide(inside, whole, out=np.ones_like(inside), where=whole > 0)
     return share
 
 
 def _shown(box: Doubles) -> str:
+    """Write a box for a message, without trailing zeros."""
     return f"[{', '.join(f'{number:g}' for number in box)}]"

@@ -20,7 +20,7 @@ class NumberLists:
         self._numbers, self._lengths, self._rows = array("d"), array("q"), array("q")
 
     def add(self, numbers: Any, row: int) -> None:
-        """Add one list, which belongs to this row."""
+        """Add one list of numbers, which belongs to the record at ``row``."""
         before = len(self._numbers)
         try:
             listed = numbers.tolist() if hasattr(numbers, "tolist") else numbers
@@ -39,7 +39,7 @@ class NumberLists:
             self.add([] if numbers is None else numbers, row)
 
     def checked(self, limit: float) -> tuple[Doubles, Integers, Integers]:
-        """All the numbers, each list's length and each list's row."""
+        """Refuse a number beyond ``limit``, and give all numbers, list lengths and list rows."""
         numbers = np.frombuffer(self._numbers, np.float64)
         lengths, rows = (np.frombuffer(a, np.int64) for a in (self._lengths, self._rows))
         first = firsts(lengths)
@@ -48,7 +48,7 @@ class NumberLists:
 
 
 def list_of(item: int, first: Indices) -> int:
-    """Which of the lists that lie end to end holds an item."""
+    """Find which list holds an item, for lists laid end to end that begin at ``first``."""
     return int(np.searchsorted(first, item, side="right")) - 1
 
 

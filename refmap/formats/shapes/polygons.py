@@ -14,7 +14,10 @@ from refmap.kernel.shapes.polygons import Polygons
 
 
 def read_polygons(numbers: Doubles, where: Where) -> Polygons:
-    """From a row ``x1, y1, ..., x4, y4`` for each record."""
+    """Check rows of ``x1, y1, ..., x4, y4`` and make quadrilaterals of them.
+
+    One whose sides cross is kept, with a notice.
+    """
     check_numbers(numbers.ravel(), limits.COORDINATE, lambda i: where(i // 8))
     corners = numbers.reshape(-1, 4, 2)
     sides = np.roll(corners, -1, axis=1) - corners
@@ -35,7 +38,7 @@ def read_polygons(numbers: Doubles, where: Where) -> Polygons:
 
 
 def parse_polygons(values: Iterable[Any], where: Where) -> Polygons:
-    """From each record's ``polygon``."""
+    """Read quadrilaterals from each record's ``polygon``, a flat list of eight numbers."""
     lists = NumberLists("`polygon`", where)
     lists.add_each(values)
     numbers, lengths, _ = lists.checked(limits.COORDINATE)

@@ -12,16 +12,16 @@ from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, Notice
 from refmap.kernel.shapes.ragged import blocks
 from refmap.kernel.shapes.ratio import as_overlaps
 
-TINY = 2.0**-52  # added to an area, so that 0 divides
+TINY = 2.0**-52  # added to an area, so that an area of 0 can be divided by
 BOX_SHARE = 0.53  # of a box, the part that Ultralytics takes the object to fill
 
 
 @dataclass(frozen=True, eq=False)
 class Poses:
-    """One pose for each record (:clause:`keypoints.oks`)."""
+    """The keypoints of each record of one source (:clause:`keypoints.oks`)."""
 
-    points: Doubles  # record, keypoint, then x, y and v; a truth's is labelled where v > 0
-    unlabelled: Flags  # the truths that are set aside
+    points: Doubles  # record, keypoint, then x, y and v; ground truth is labelled if v > 0
+    unlabelled: Flags  # ground truth with no labelled keypoint
     notices: tuple[Notice, ...] = ()
 
     def overlaps(
@@ -32,7 +32,10 @@ class Poses:
         crowd: Flags,
         protocol: Protocol,
     ) -> Numbers:
-        """The OKS of each pair, with a crowd as with any other (:clause:`keypoints.oks`)."""
+        """Compute the OKS of each pair of rows. A crowd is treated like any other object.
+
+        See :clause:`keypoints.oks`.
+        """
         truths = dataset.truths
         found, true = dataset.detections.shapes["keypoints"], truths.shapes["keypoints"]
         assert isinstance(found, Poses)
@@ -55,18 +58,26 @@ class Poses:
         return as_overlaps(similarity, protocol)
 
     def sizes(self, records: Indices) -> Doubles:
-        """The area of the box round all the points of each (:clause:`keypoints.size`)."""
+        """Measure the area of the box round all the keypoints of each pose.
+
+        See :clause:`keypoints.size`.
+        """
         area: Doubles = bounds(self.points[records])[:, 2:].prod(axis=1)
         return area
 
     def blank(self, records: Indices) -> Flags:
-        """The truths that are set aside (:clause:`keypoints.unlabelled`)."""
+        """Flag the ground-truth poses that have no labelled keypoint.
+
+        See :clause:`keypoints.unlabelled`.
+        """
         return self.unlabelled[records]
 
     def boxes(self) -> Doubles:
+        """Give the ``xywh`` box round all the keypoints of each pose."""
         return bounds(self.points)
 
     def plain(self, record: int) -> dict[str, Any]:
+        """Give one pose as the fields of a COCO annotation."""
         labelled = max(int(np.count_nonzero(self.points[record, :, 2] > 0)), 1)
         return {
             "keypoints": self.points[record].ravel().tolist(),
@@ -75,7 +86,10 @@ class Poses:
 
 
 def object_areas(xywh: Doubles, stated: Doubles, protocol: Protocol) -> Doubles:
-    """The area by which OKS scales distances, for each object (:clause:`keypoints.box-area`)."""
+    """Give the area by which OKS scales distances, for each ground-truth object.
+
+    See :clause:`keypoints.box-area`.
+    """
     of_box: Doubles = xywh[:, 2] * xywh[:, 3]
     if protocol.keypoint_area == "part-of-box":
         return BOX_SHARE * of_box
@@ -83,13 +97,19 @@ def object_areas(xywh: Doubles, stated: Doubles, protocol: Protocol) -> Doubles:
 
 
 def missed(points: Doubles, protocol: Protocol) -> Flags:
-    """Which ground-truth poses can match no detection (:clause:`keypoints.missed`)."""
+    """Flag the unlabelled ground-truth poses, if the protocol lets nothing match them.
+
+    See :clause:`keypoints.missed`.
+    """
     unlabelled: Flags = ~np.any(points[:, :, 2] > 0, axis=1)
     return unlabelled & (protocol.unlabelled_poses == "missed")
 
 
 def bounds(points: Doubles) -> Doubles:
-    """The least ``x, y, w, h`` that holds each record's points (:clause:`keypoints.size`)."""
+    """Compute the ``xywh`` bounding box of each row of ``(N, k, 2 or 3)`` points.
+
+    See :clause:`keypoints.size`.
+    """
     if points.size == 0:
         return np.zeros((len(points), 4))
     x, y = points[:, :, 0], points[:, :, 1]
@@ -97,23 +117,32 @@ def bounds(points: Doubles) -> Doubles:
 
 
 def require_sigmas(found: Poses, true: Poses, sigmas: int) -> None:
-    """Both sides have one keypoint for each sigma (:clause:`keypoints.oks`)."""
+    """Refuse poses unless both sides have one keypoint for each of the protocol's sigmas.
+
+    See :clause:`keypoints.oks`.
+    """
     counts = [poses.points.shape[1] for poses in (found, true) if len(poses.points)]
     if len(set(counts)) > 1:
         raise InputError(
-            f"each detection has {counts[0]} keypoints, and each truth {counts[1]}; give both the"
-            " same skeleton"
+            f"each detection has {counts[0]} keypoints, and the ground truth {counts[1]}; give both"
+            " the same skeleton"
         )
     if counts and counts[0] != sigmas:
         example = ",".join(["0.05"] * counts[0]) if counts[0] <= 8 else "0.05,0.05,..."
         raise InputError(
             f"the poses have {counts[0]} keypoints, and the protocol has {sigmas} sigmas; give"
-            f" {counts[0]} sigmas, one for each keypoint, as in --set sigmas={example}"
+            f" the protocol {counts[0]} sigmas, one for each keypoint, as in sigmas={example}"
         )
 
 
 def oks(found: Doubles, true: Doubles, box: Doubles, area: Doubles, sigmas: Doubles) -> Doubles:
-    """The OKS of each pair (:clause:`keypoints.oks`, :clause:`keypoints.unlabelled`)."""
+    """Compute the object keypoint similarity of each pair of ``(N, k, 3)`` poses.
+
+    It is the mean of ``exp(-d**2 / (2 * area * (2 * sigma)**2))`` over the labelled keypoints,
+    where ``d`` is the distance between the two. If none is labelled, ``d`` is the distance to the
+    ground truth's ``xywh`` box, widened by its own size on each side. See :clause:`keypoints.oks`
+    and :clause:`keypoints.unlabelled`.
+    """
     offset, counted = found[:, :, :2] - true[:, :, :2], true[:, :, 2] > 0
     none = np.flatnonzero(~counted.any(axis=1))
     point, corner, sides = found[none, :, :2], box[none, None, :2], box[none, None, 2:]

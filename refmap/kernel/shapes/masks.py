@@ -75,8 +75,8 @@ class Masks:
 
     def boxes(self) -> Doubles:
         """Give the tight ``xywh`` bounding box of each mask (:clause:`masks.size`)."""
-        near, far = self.measures[:, 1:3], self.measures[:, 3:]
-        box: Doubles = np.hstack([near, far - near]).astype(np.float64)
+        box = self.measures[:, 1:].astype(np.float64)
+        box[:, 2:] -= box[:, :2]
         return box
 
     def counts(self, record: int) -> list[int]:

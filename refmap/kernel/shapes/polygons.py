@@ -15,7 +15,7 @@ from refmap.kernel.shapes.ratio import as_overlaps, share
 
 @dataclass(frozen=True, eq=False)
 class Polygons:
-    """One quadrilateral for each record (:clause:`polygons.area`)."""
+    """The quadrilateral of each record of one source (:clause:`polygons.area`)."""
 
     corners: Doubles  # record, corner, then x and y
     notices: tuple[Notice, ...] = ()
@@ -28,7 +28,10 @@ class Polygons:
         crowd: Flags,
         protocol: Protocol,
     ) -> Numbers:
-        """The overlap of each pair (:clause:`polygons.iou`, :clause:`probiou.overlap`)."""
+        """Compute the IoU of each pair of rows, or their ProbIoU if the protocol asks for it.
+
+        See :clause:`polygons.iou` and :clause:`probiou.overlap`.
+        """
         found, true = dataset.detections.shapes["polygon"], dataset.truths.shapes["polygon"]
         assert isinstance(found, Polygons)
         assert isinstance(true, Polygons)
@@ -50,35 +53,48 @@ class Polygons:
         return overlaps
 
     def sizes(self, records: Indices) -> Doubles:
-        """The area of each (:clause:`polygons.area`)."""
+        """Measure the area of each of these quadrilaterals (:clause:`polygons.area`)."""
         return np.abs(signed_area(self.corners[records]))
 
     def blank(self, records: Indices) -> Flags:
+        """Flag no record: unlike a pose with no labelled keypoint, an empty polygon counts."""
         return np.zeros(len(records), dtype=bool)
 
     def boxes(self) -> Doubles:
+        """Give the upright ``xywh`` bounding box of each quadrilateral."""
         return bounds(self.corners)
 
     def plain(self, record: int) -> dict[str, Any]:
+        """Give one quadrilateral as the fields of a COCO record."""
         return {"polygon": self.corners[record].ravel().tolist()}
 
 
 def signed_area(corners: Numbers) -> Numbers:
-    """Half the cross product of the diagonals (:clause:`polygons.area`)."""
+    """Compute the area of ``(N, 4, 2)`` quadrilaterals, with the sign of their winding.
+
+    It is half the cross product of the diagonals. See :clause:`polygons.area`.
+    """
     (x1, x2, x3, x4), (y1, y2, y3, y4) = corners.T
     area: Numbers = ((x3 - x1) * (y4 - y2) - (x4 - x2) * (y3 - y1)) / 2
     return area
 
 
 def height(edge: Numbers, x: Numbers) -> Numbers:
-    """The ``y`` of each edge at an ``x`` (:clause:`polygons.intersection`)."""
+    """Interpolate the ``y`` of each edge ``(x1, y1, x2, y2)`` at its ``x``.
+
+    See :clause:`polygons.intersection`.
+    """
     x1, y1, x2, y2 = edge
     y: Numbers = y1 + (y2 - y1) * ((x - x1) / (x2 - x1))
     return y
 
 
 def gap(e: Numbers, f: Numbers) -> Numbers:
-    """The area between two edges, above the ``x`` they share (:clause:`polygons.intersection`)."""
+    """Compute the area between each pair of edges, over the range of ``x`` that they share.
+
+    Each argument has the rows ``x1, y1, x2, y2``. Edges that cross enclose two triangles. See
+    :clause:`polygons.intersection`.
+    """
     left = np.maximum(np.minimum(e[0], e[2]), np.minimum(f[0], f[2]))
     right = np.minimum(np.maximum(e[0], e[2]), np.maximum(f[0], f[2]))
     area: Numbers = np.zeros_like(left)
@@ -92,7 +108,11 @@ def gap(e: Numbers, f: Numbers) -> Numbers:
 
 
 def intersection(a: Numbers, b: Numbers) -> Numbers:
-    """The area that each pair shares (:clause:`polygons.intersection`)."""
+    """Compute the area that each pair of ``(N, 4, 2)`` quadrilaterals shares.
+
+    It is half the signed sum of the areas between each edge of one and each edge of the other, so
+    no polygon is clipped and neither need be convex. See :clause:`polygons.intersection`.
+    """
     ours, theirs = (np.dstack([c, np.roll(c, -1, axis=1)]).transpose(1, 2, 0) for c in (a, b))
     total: Numbers = a[:, 0, 0] * 0
     for e in ours:

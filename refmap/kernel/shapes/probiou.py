@@ -9,7 +9,11 @@ FARTHEST = 100
 
 
 def enclosing(corners: Doubles) -> Doubles:
-    """Rows of centre x and y, sides w and h, cosine and sine (:clause:`probiou.rectangle`)."""
+    """Find the rotated rectangle of least area round each of ``(N, 4, 2)`` quadrilaterals.
+
+    The result has six rows: the centre's x and y, the width and height, and the angle's cosine and
+    sine. See :clause:`probiou.rectangle`.
+    """
     start, end = np.triu_indices(4, 1)
     dx, dy = (corners[:, end] - corners[:, start]).T  # direction, record
     length = np.sqrt(dx * dx + dy * dy)
@@ -24,7 +28,11 @@ def enclosing(corners: Doubles) -> Doubles:
 
 
 def gaussians(corners: Doubles) -> Doubles:
-    """Rows of centre x and y, and covariance a, b and c (:clause:`probiou.gaussian`)."""
+    """Give the Gaussian with the mean and covariance of each rotated box.
+
+    ``corners`` is ``(N, 4, 2)``. The result has five rows: the mean's x and y, the variances ``a``
+    in x and ``b`` in y, and the covariance ``c``. See :clause:`probiou.gaussian`.
+    """
     x, y, w, h, cos, sin = enclosing(corners)
     along, across = w * w / 12, h * h / 12
     a, b = along * cos**2 + across * sin**2, along * sin**2 + across * cos**2
@@ -32,7 +40,11 @@ def gaussians(corners: Doubles) -> Doubles:
 
 
 def probiou(first: Doubles, second: Doubles) -> Doubles:
-    """One less the Hellinger distance of each pair of Gaussians (:clause:`probiou.overlap`)."""
+    """Compute ProbIoU, which is 1 minus the Hellinger distance, for each pair of Gaussians.
+
+    Each argument has the rows ``x, y, a, b, c`` that ``gaussians`` returns. See
+    :clause:`probiou.overlap`.
+    """
     dx, dy = first[:2] - second[:2]
     a, b, c = summed = first[2:] + second[2:]
     d, d1, d2 = (np.maximum(m[0] * m[1] - m[2] ** 2, 0) for m in (summed, first[2:], second[2:]))

@@ -10,9 +10,10 @@ from refmap.kernel.dataset import Flags
 def share(
     shared: Numbers, own: Numbers, other: Numbers, crowd: Flags, protocol: Protocol
 ) -> Numbers:
-    """The shared area over the union (:clause:`masks.iou`, :clause:`polygons.iou`).
+    """Compute IoU from the area that each pair shares and the areas of its two shapes.
 
-    With a crowd it is over the detection's own area (:clause:`masks.crowd`).
+    Where ``crowd`` is set, the divisor is the detection's ``own`` area and not the union. See
+    :clause:`masks.iou`, :clause:`polygons.iou` and :clause:`masks.crowd`.
     """
     divisor = np.where(crowd, own, own + other - shared)
     ratio = np.divide(shared, divisor, out=np.zeros_like(shared), where=divisor != 0)
@@ -20,7 +21,10 @@ def share(
 
 
 def as_overlaps(values: Numbers, protocol: Protocol) -> Numbers:
-    """Doubles or fractions, in the type of the overlaps (:clause:`arithmetic.float32`)."""
+    """Convert values to the type that the protocol compares overlaps in.
+
+    See :clause:`arithmetic.float32`.
+    """
     if protocol.arithmetic == "float32":
         return values.astype(np.float32)
     return numbers(values, protocol.arithmetic)

@@ -88,7 +88,7 @@ def test_a_pose_without_a_box_has_the_size_of_all_its_keypoints(engine, far, med
     [
         ([{"keypoints": [1] * 6}], 17, "2 keypoints, and the protocol has 17 sigmas"),
         ([], 17, "2 keypoints, and the protocol has 17 sigmas"),
-        ([{"keypoints": [1] * 9}], 2, "has 3 keypoints, and (each truth|the protocol has) 2"),
+        ([{"keypoints": [1] * 9}], 2, "has 3 keypoints, and (the ground truth|the protocol has) 2"),
     ],
 )
 def test_a_wrong_number_of_keypoints_is_refused(engine, found, sigmas, message):
