@@ -192,7 +192,7 @@ def read_pair(
 def from_coco(
     truth: dict[str, Any], detections: list[dict[str, Any]], *, keep_inverted: bool = True
 ) -> Dataset:
-    """A dataset from a COCO ground-truth dict and a COCO result list that are in memory.
+    """Make a dataset from a COCO ground-truth dict and a COCO result list that are in memory.
 
     Boxes are ``xywh``, in pixels. ``keep_inverted`` is as in :func:`load`.
 
@@ -205,25 +205,25 @@ def from_coco(
 
 
 def _checked(dataset: Dataset, keep_inverted: bool) -> Dataset:
-    """The dataset, unless it has detections of negative size and the caller wants none."""
+    """Return the dataset, unless it has detections of negative size and the caller wants none."""
     if dataset.inverted and not keep_inverted:
         raise InputError(dataset.inverted)
     return dataset
 
 
 def coco_pair(truth: dict[str, Any], detections: list[dict[str, Any]]) -> Pair:
-    """A COCO ground-truth dict and a COCO result list, read but not yet joined."""
+    """Return a COCO ground-truth dict and a COCO result list, read but not yet joined."""
     true, found = coco.as_truth(truth, "truth"), coco.as_detections(detections, "detections")
     return Pair(true, found, check_units=False)
 
 
 def _place(source: PathLike | Table | None, role: Role) -> Path:
-    """The path of a source, or what stands for it in messages if it has none."""
+    """Return the path of a source, or what stands for it in messages if it has none."""
     return Path(source) if isinstance(source, str | os.PathLike) else Path(f"<{role}>")
 
 
 def _located(source: PathLike | Table | None, role: Role, wanted: Format | None) -> Located:
-    """The files that a source stands for. A table in memory, or no source, has none."""
+    """Return the files that a source stands for. A table in memory, or no source, has none."""
     if isinstance(source, str | os.PathLike):
         return locate(Path(source), role, wanted)
     return Located(_place(source, role), ".txt" if source is None else ".json", [])
@@ -238,7 +238,7 @@ def _opened(
     own_columns: Columns | None,
     shared_columns: Columns | None,
 ) -> Opened:
-    """The content of a source, with its format settled."""
+    """Return the content of a source, with its format settled."""
     if source is None or isinstance(source, str | os.PathLike):
         return open_files(at, role, wanted, layout, own_columns, shared_columns)
     return open_frame(source, role, layout, own_columns or shared_columns)
@@ -254,7 +254,7 @@ def _check_choices(choices: Sequence[str], **given: str | None) -> None:
 
 
 def _with_names(pair: Pair, path: PathLike | None, truth_at: Located, found_at: Located) -> Pair:
-    """The pair with class names: the given list, or one beside a source that has only ids."""
+    """Add class names to a pair: the given list, or one beside a source that has only ids."""
     if not path:
         unnamed = [truth_at] if _only_ids(pair.truth.classes) else []
         if pair.class_offset or _only_ids(pair.found.classes):
@@ -280,12 +280,12 @@ def _with_names(pair: Pair, path: PathLike | None, truth_at: Located, found_at: 
 
 
 def _only_ids(classes: Sequence[Label]) -> bool:
-    """Whether no class has a name."""
+    """Return whether no class has a name."""
     return all(label.name is None for label in classes)
 
 
 def _with_sizes(pair: Pair, path: PathLike | None, truth_at: Located) -> Pair:
-    """The pair with image sizes: those given, or those of the pictures of normalised labels."""
+    """Add image sizes to a pair: those given, or those of the pictures of normalised labels."""
     if pair.truth.relative and truth_at.suffix == ".txt" and not truth_at.data_yaml:
         path = path or images_beside(truth_at)
     if path is not None:
@@ -299,7 +299,7 @@ def _with_sizes(pair: Pair, path: PathLike | None, truth_at: Located) -> Pair:
 
 
 def _with_pictures(pair: Pair, truth_at: Located) -> Pair:
-    """The pair with pictures to draw on: those that gave the sizes, or else those nearby."""
+    """Return the pair with pictures to draw on: those that gave the sizes, or else those nearby."""
     measured = {image.name: image.picture for image in pair.sizes if image.picture}
     images = pair.truth.images
     unlabelled = {stem: measured[stem] for stem in measured.keys() - {i.file for i in images}}
@@ -313,7 +313,7 @@ def _with_pictures(pair: Pair, truth_at: Located) -> Pair:
 def _with_image_set(
     pair: Pair, path: PathLike | None, truth_at: Located, found_at: Located
 ) -> Pair:
-    """The pair with the list of images to score: the one given, or the VOC set that was run."""
+    """Add the list of images to score to a pair: the one given, or the VOC set that was run."""
     beside = {one.stem: one for one in image_sets_beside(truth_at)}
     if path := path or beside.get(result_split(found_at.files) or ""):
         file = read(Path(path))
