@@ -9,11 +9,12 @@ import numpy as np
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Numbers
 from refmap.kernel.dataset import Dataset, Doubles, Flags, Rows, subset, take
-from refmap.kernel.evaluate import Stages, in_scope
+from refmap.kernel.evaluate import Stages
 from refmap.kernel.matching import Matches, Outcome, Roles
 from refmap.kernel.overlap import Rectangles, rectangles, side
 from refmap.kernel.pairs import Pairs
 from refmap.kernel.ranking import Ranking, places
+from refmap.steps import in_scope
 
 
 class Setup(NamedTuple):
