@@ -60,7 +60,7 @@ def check(
     returns the mAP, a mapping from metric name to number, or the 12 COCO numbers. It may also be
     ``"MODULE:NAME"`` or the name of an adapter; or give a ``command``, or as ``cocoeval`` the
     module of a drop-in for pycocotools. The protocol is ``coco`` unless you name another, or let
-    ``identify`` choose the nearest. The other options are those of ``refmap check``. A run that
+    ``identify`` choose the nearest one for its shape. The other options are those of ``refmap check``. A run that
     compares nothing raises :class:`InputError`.
 
     >>> from refmap.standards import voc
@@ -72,7 +72,7 @@ def check(
     name, given = named("coco" if protocol is None else protocol)
     chosen = with_options(given, iou, exact=False)
     _validate(chosen, scenes, tolerance)
-    if identify and (given != COCO or replay or stage):
+    if identify and ((given.shape == "box" and given != COCO) or replay or stage):
         raise InputError(
             f"{option('identify', True)} chooses the protocol; leave out {option('protocol')} and"
             f" changes to it, {option('replay')} and {option('stage')}"

@@ -15,10 +15,11 @@ from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.oracle.scenes.generate import ODD_AIMS, generate
 from refmap.oracle.scenes.scene import ODD_FEATURES, UNLISTED_CLASS, Scene, most_in_one
 from refmap.oracle.scenes.shapes import is_valid
+from refmap.oracle.scenes.walks import walks
 
 Row: TypeAlias = dict[str, int]  # for each field, which of its levels; 0 leaves it alone
 
-SCENES = 186  # six of each aim
+SCENES = 186  # six of each generator
 ODD_SCENES = 4 * len(ODD_AIMS)
 SHORT_RUN_COUNT = 257  # more than a byte holds
 SMALL_COUNT = 300  # up to here a scene is cheap
@@ -58,12 +59,12 @@ class Plan:
 
     @cached_property
     def vectors(self) -> list[Scene]:
-        """The protocol's vectors, odd ones included."""
+        """The scenes of the protocol's conformance vectors, those with odd input included."""
         return [vector.scene for vector in vectors_for(self.protocol, odd_input=True)]
 
     @cached_property
     def drawn(self) -> list[Scene]:
-        """One scene of each aim in turn."""
+        """One scene of each generator in turn."""
         scenes = generate(self.protocol, seed=self.seed)
         return self._valid(itertools.islice(scenes, self.scenes * self._rounds))
 
@@ -81,40 +82,45 @@ class Plan:
 
     @cached_property
     def varied(self) -> list[Scene]:
-        """Each level of each field, then each pair of levels, and then each small count."""
+        """The scenes for each level of each field, each pair of levels, and each small count."""
         if self.is_short:
             singles = self._singles(0) if 3 * self.scenes >= SCENES else ()
             counted = self._counted(SHORT_RUN_COUNT, SHORT_RUN_COUNT)
             counted = (scene for scene in counted if scene.aim in ("images", "classes", "truths"))
             pairs = itertools.islice(self._pairs(0), self.scenes // 3)
-            return self._valid([*singles, *pairs, *counted])
+            return self._valid([*singles, *walks(self.protocol), *pairs, *counted])
         turns = [(*self._singles(turn), *self._pairs(turn)) for turn in range(self._rounds)]
-        return self._valid([*itertools.chain(*turns), *self._counted(0, SMALL_COUNT)])
+        return self._valid(
+            [*walks(self.protocol), *itertools.chain(*turns), *self._counted(0, SMALL_COUNT)]
+        )
 
     @cached_property
     def large(self) -> list[Scene]:
-        """The counts of real data sets, the smallest first."""
+        """The scenes with as many images, classes or boxes as real data has, smallest first."""
         most = math.inf if self.protocol.shape == "box" else MOST_SHAPES * self._rounds
         scenes = () if self.is_short else self._counted(SMALL_COUNT + 1, most)
         return sorted(self._valid(scenes), key=Scene.size)
 
     @property
     def _rounds(self) -> int:
+        """How many times each part of the plan is drawn."""
         return THOROUGH_ROUNDS if self.thorough else 1
 
     @cached_property
     def _levels(self) -> dict[str, list[fields.Level]]:
+        """For each field of the input, the ways to rewrite it throughout a scene."""
         return fields.fields_of(self.protocol, rare=self.thorough)
 
     def _valid(self, scenes: Iterable[Scene]) -> list[Scene]:
-        """Boxes always are. A mask may pass a limit, and a polygon's match be left to rounding."""
+        """The scenes that have one right answer, which rounding can take from a polygon's."""
         return [s for s in scenes if self.protocol.shape == "box" or is_valid(s, self.protocol)]
 
     def _layout(self, which: int, rng: Random) -> Scene:
+        """A random scene of one of the ``LAYOUTS``, with ordinary values in every field."""
         return counts.drawn(*LAYOUTS[which], SceneBuilder(rng, self.protocol))
 
     def _singles(self, turn: int) -> Iterator[Scene]:
-        """Scenes in a row that differ in one field also show an answer that is kept too long."""
+        """A scene for each level of each field. Such near copies also show a stale cache."""
         rng = Random(f"{self.seed} fields {turn}")
         for name, levels in self._levels.items():
             plain = replace(self._layout(0, rng), aim=name)
@@ -125,6 +131,7 @@ class Plan:
                 yield replace(scene, aim=UNLISTED_CLASS)
 
     def _pairs(self, turn: int) -> Iterator[Scene]:
+        """Scenes in which each level of each field meets each level of every other field."""
         rng = Random(f"{self.seed} pairs {turn}")
         sizes = {name: len(levels) + 1 for name, levels in self._levels.items()}
         for row in all_pairs({"layout": len(LAYOUTS), **sizes}, rng):
@@ -132,11 +139,13 @@ class Plan:
             yield replace(self._with_levels(scene, row, rng), aim="pairs")
 
     def _with_levels(self, scene: Scene, row: Row, rng: Random) -> Scene:
+        """The scene with each field rewritten to the level that a row gives it."""
         for name, levels in self._levels.items():
             scene = levels[row[name] - 1](scene, rng) if row.get(name) else scene
         return scene
 
     def _counted(self, least: int, most: float) -> Iterator[Scene]:
+        """The scenes whose count of images, classes or boxes is from ``least`` to ``most``."""
         for draw, usual, tied, thorough in counts.COUNTS:
             for place, count in enumerate(tied + usual + (thorough if self.thorough else ())):
                 if least <= count <= most:

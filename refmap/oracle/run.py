@@ -16,6 +16,7 @@ from refmap.oracle.diagnosis.diagnosis import Diagnosis
 from refmap.oracle.diagnosis.effects import unexplained_gap
 from refmap.oracle.diagnosis.gather import Gathered, crash_finding, failure_findings, gather
 from refmap.oracle.diagnosis.symptoms import symptom
+from refmap.oracle.diagnosis.ties import has_ties
 from refmap.oracle.experiments.history import UNSTEADY, History, kept_state, stale_objects
 from refmap.oracle.experiments.invariants import INVARIANTS, holds
 from refmap.oracle.experiments.rounding import off_the_thresholds
@@ -26,7 +27,7 @@ from refmap.oracle.probes.assemble import Assembly, assemble
 from refmap.oracle.probes.confirm import confirmed
 from refmap.oracle.probes.nearest import nearest
 from refmap.oracle.probes.table import ODD_SUBJECTS
-from refmap.oracle.scenes.edits.records import with_distinct_scores
+from refmap.oracle.scenes.edits.records import with_distinct_scores, with_plain_scores
 from refmap.oracle.scenes.exhaustive import SmallScenes, small_scenes
 from refmap.oracle.scenes.generate import AIMS
 from refmap.oracle.scenes.scene import CHEAP, Scene
@@ -98,6 +99,7 @@ class Run:
             self._judge_invariants(busy)
         if self._is_evidence():
             self._confirm([*plan.varied, *([run] if is_valid(run, plan.protocol) else [])])
+        if self._may_go_on([run] if run in self._main.compared else []):
             self._on_every_small_scene()
             self._on_large_scenes()
         diagnosis = self._diagnosis(self._main.compared, of_base.vectors)
@@ -186,6 +188,8 @@ class Run:
         comparison, failures = self.comparison, len(self._main.failed)
         compared = self._ask(scenes)
         differing = [s for s in compared if comparison.wrong(self.assembly.variant, s)]
+        if self._is_evidence() and self._shows_own_tie_order(differing):
+            self.assembly = replace(self.assembly, has_own_tie_order=True)
         if self.assembly.has_own_tie_order:  # that must not excuse a difference of another cause
             differing += self._ask(map(with_distinct_scores, differing))
         left = list(filter(self._diagnosis([]).left, differing))
@@ -197,6 +201,19 @@ class Run:
         if self._is_evidence() and ((left and is_first) or (self._main.failed and not failures)):
             self._look_for_state(self.assembly.variant)
         return left
+
+    def _shows_own_tie_order(self, differing: Sequence[Scene]) -> bool:
+        """Whether one of the smallest of these scenes differs only by the order of its ties."""
+        if self.assembly.has_own_tie_order or not self.assembly.ranks_ties:
+            return False
+        strict = self._diagnosis([])
+        lenient = replace(strict, any_tie_order=True)
+        tied = [s for s in differing if s.size() <= CHEAP and has_ties(strict.variant, s)]
+        for scene in map(with_plain_scores, sorted(tied, key=Scene.size)[:3]):
+            is_order = strict.differs("", scene) and not lenient.left(scene)
+            if is_order and strict.differs("", with_distinct_scores(scene)) is False:
+                return True
+        return False
 
     def _judge_invariants(self, busy: Sequence[Scene]) -> None:
         """Note for each invariant whether it held on these scenes, where it applied."""
@@ -210,7 +227,7 @@ class Run:
 
     def _on_every_small_scene(self) -> None:
         """Ask about every small scene, in packs, and about the members of a pack that differs."""
-        if self.plan.is_short or not self._may_go_on(self._main.compared):
+        if self.plan.is_short:
             return
         left_out = self.comparison.evaluator.unsupported
         if self.assembly.has_own_tie_order:
@@ -225,8 +242,6 @@ class Run:
 
     def _on_large_scenes(self) -> None:
         """Ask ever larger scenes, until one differs, fails, or would take too long to identify."""
-        if not self._may_go_on(self._main.compared):
-            return
         for scene, larger in itertools.zip_longest(self.plan.large, self.plan.large[1:]):
             start = time.monotonic()
             left = self._confirm([scene])
@@ -242,7 +257,7 @@ class Run:
     def _may_go_on(self, scenes: Sequence[Scene]) -> bool:
         """Whether these scenes leave nothing unexplained, other than a match on a threshold.
 
-        Such a difference would show again in each further scene, and teach nothing.
+        A difference on a realistic or a large scene would show again in each further one.
         """
         diagnosis = self._diagnosis([])
         for scene in filter(diagnosis.left, scenes):
@@ -331,8 +346,8 @@ class Run:
         unsupported = sorted(comparison.evaluator.unsupported)
         limits = {
             f"the metrics that it does not give: {' '.join(lacking)}": bool(lacking),
-            "every small scene, most pairs of fields, and large counts, since"
-            f" {option('scenes')} is below its default": plan.is_short,
+            "every small scene, most pairs of fields, and large counts, since the number of scenes"
+            " is below its default": plan.is_short,
             "the larger scenes, which wait until what is unexplained or fails is fixed": (
                 not self._asked.issuperset(plan.large)
             ),

@@ -76,12 +76,17 @@ HABITS: dict[str, Mapping[Any, str] | Callable[[Protocol], str]] = {
     "caps": _max_detections,
     "image_cap": lambda protocol: _limit(protocol.image_cap, "an image"),
     "class_cap": lambda protocol: _limit(protocol.class_cap, "a class"),
+    "score_floor": lambda protocol: (
+        "keeps every score"
+        if protocol.score_floor is None
+        else f"drops scores at or below {protocol.score_floor}"
+    ),
     "pixel_inclusive": {True: "adds 1 to each side of a box", False: "adds no 1 to a box's sides"},
     "box_form": {"corners": "computes overlaps from xyxy", "sizes": "computes overlaps from xywh"},
     "arithmetic": {
-        "float64": "keeps more digits than float32 has",
-        "float32": "computes in float32",
-        "float32-input": "rounds its input to float32",
+        "float64": "computes overlaps with more digits than float32 has",
+        "float32": "computes overlaps in float32",
+        "float32-input": "rounds boxes to float32",
         "exact": "matches as exact arithmetic does",
     },
     "union_epsilon": lambda protocol: f"adds {protocol.union_epsilon or 'nothing'} to the union",
@@ -151,7 +156,7 @@ MISTAKES = {
     "unsorted-detections": "does not sort detections by score ({})",
     "unclamped-intersection": "lets disjoint boxes overlap",
     "pools-images": "matches across images",
-    ANY_TIE_ORDER: "takes equal scores in no fixed order",
+    ANY_TIE_ORDER: "takes equal scores in an order of its own",
     ZERO_FOR_UNDEFINED: "gives 0 for an undefined metric",
     OVERWRITES_INPUT: "overwrites its input",
     NEAR_THRESHOLD: "decides some overlaps near a threshold the other way",

@@ -1,5 +1,6 @@
 """What each finding does to the main metric on realistic data, and so the order of the findings."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from refmap.oracle.scenes.scene import Scene
 
 TOO_SMALL = 5e-5  # an effect that does not show in an AP of four decimals
 LARGEST_COORDINATE, SHORTEST_SIDE = 1e5, 1e-4  # of real boxes, in pixels or as fractions
+CLOSEST_SCORES = 1e-7  # a network's scores are float32, so they are equal or further apart
 
 
 def effect_of_cause(
@@ -38,12 +40,15 @@ def _less(one: float | None, other: float | None) -> float | None:
 def with_effect(finding: Finding, effect: float | None, *, only_rounds: bool = False) -> Finding:
     """The finding with its effect. It is negligible if that is tiny and real data avoids it."""
     is_tiny = effect is not None and abs(effect) < TOO_SMALL
-    is_rare = only_rounds or (finding.kind == "unexplained" and _has_unreal_boxes(finding))
+    is_rare = only_rounds or (finding.kind == "unexplained" and _is_unreal(finding))
     return replace(finding, effect=effect, negligible=is_tiny and is_rare)
 
 
-def _has_unreal_boxes(finding: Finding) -> bool:
-    """Whether a finding's shrunk scene still has a box that is far too distant, large or thin."""
+def _is_unreal(finding: Finding) -> bool:
+    """Whether a shrunk scene still has a vast, distant or minute box, or nearly equal scores."""
+    scores = sorted({found["score"] for found in finding.detections})
+    if any(high - low < CLOSEST_SCORES * abs(high) for low, high in itertools.pairwise(scores)):
+        return True
     records = [*finding.truth["annotations"], *finding.detections]
     return any(
         max(map(abs, box)) > LARGEST_COORDINATE or any(0 < s < SHORTEST_SIDE for s in box[2:])

@@ -145,7 +145,8 @@ def any_tie_order(diagnosis: Diagnosis) -> Finding | None:
         name,
         [ANY_TIE_ORDER],
         counted,
-        "It takes equal scores in an order that no convention gives, as an unstable sort does.",
+        "It takes equal scores in an order that no convention gives, such as that of an unstable"
+        " sort, or of the list of images.",
         kind="convention",
         trigger=("goes away when no two scores are equal",) if shows_alone(scene) else (),
         stage="ranking",

@@ -1,5 +1,6 @@
 """Faults that show in the answers themselves, to which no convention should be fitted."""
 
+import math
 from collections.abc import Sequence
 
 from refmap.analysis.variants.variant import Variant
@@ -13,7 +14,7 @@ FLOAT32_ERROR = 1e-7
 
 
 def symptom(comparison: MetricComparison, base: Variant, scenes: Sequence[Scene]) -> str:
-    """In words, that the answers are constant, percentages, or cut to a few decimals; or ``""``."""
+    """In words, that the answers are constant, percentages, or all slightly off; or ``""``."""
     answers = [comparison.actual(scene) for scene in scenes]
     given = {value for answer in answers for value in answer.values() if value is not None}
     if not any(comparison.wrong(base, scene) for scene in scenes):
@@ -22,10 +23,16 @@ def symptom(comparison: MetricComparison, base: Variant, scenes: Sequence[Scene]
         return CONSTANT
     if 50 < max(given) <= 100 + 100 * comparison.tolerance:
         return PERCENT
+    if comparison.tolerance < (short := 1 - max(given)) < 1e-3:
+        remedy = option("tolerance", float(f"1e{math.ceil(math.log10(short))}"))
+        return (
+            f"Its best value is {max(given)!r} and not 1, as a constant in a division would make"
+            f" it; use {remedy}."
+        )
     for digits in range(2, 6):
         if all(abs(value - round(value, digits)) < FLOAT32_ERROR for value in given):
             if comparison.tolerance >= 10**-digits / 2 or len(given) < 10:
                 break  # the tolerance admits them, or so few values may be round by chance
-            remedy = f"give every digit, or use {option('tolerance', f'1e-{digits}')}"
+            remedy = f"give every digit, or use {option('tolerance', float(f'1e-{digits}'))}"
             return f"Its values have only {digits} decimals; {remedy}."
     return ""

@@ -14,7 +14,7 @@ from refmap.lookup import differences
 from refmap.oracle.causes import Cause, causes_of, subject_of, with_choices, without
 from refmap.oracle.comparison import Comparison, MetricComparison
 from refmap.oracle.probes.bench import Bench, Question
-from refmap.oracle.probes.of_ranking import equal_scores, has_own_order_of_ties
+from refmap.oracle.probes.of_ranking import equal_scores, ranks_ties
 from refmap.oracle.probes.table import NOT_PROBED, PROBES, Probe
 from refmap.oracle.scenes.scene import Scene
 
@@ -28,7 +28,8 @@ class Assembly:
     comparison: MetricComparison
     variant: Variant
     questions: Mapping[Probe, Question]
-    has_own_tie_order: bool = False  # equal scores go in an order that no convention gives
+    ranks_ties: bool = False  # it puts equal scores in some order, and loses or merges none
+    has_own_tie_order: bool = False  # that order is none that a convention gives
 
     def fits(self, variant: Variant, question: Question) -> bool:
         """Whether a variant answers a question as the evaluator does."""
@@ -37,6 +38,10 @@ class Assembly:
     def questions_on(self, subject: str) -> list[Question]:
         """The questions that bear on a convention or a mistake."""
         return [asked for probe, asked in self.questions.items() if subject in probe.subjects]
+
+    def is_known(self, subject: str) -> bool:
+        """Whether the assembled variant fits a question that bears on a convention or a mistake."""
+        return any(self.fits(self.variant, q) for q in self.questions_on(subject) if q.groups)
 
     def admits(self, other: Variant, subject: str) -> bool:
         """Whether another variant fits each question on a subject that the assembled one fits."""
@@ -65,7 +70,9 @@ class Assembly:
     def alternatives(self, cause: Cause) -> Iterator[tuple[Cause, Variant]]:
         """Each other single cause that fits the questions as well, with its variant."""
         subject, rest = subject_of(cause), without(self.variant, cause)
-        probe = next(probe for probe in self.questions if subject in probe.subjects)
+        probe = next(
+            probe for probe, q in self.questions.items() if subject in probe.subjects and q.groups
+        )
         for name in probe.subjects:
             for value in values_of(name, self.questions[probe]):
                 other = with_choices(rest, {name: value})
@@ -111,9 +118,10 @@ def assemble(comparison: MetricComparison, start: Variant, *, odd_input: bool = 
             break
     assembly = Assembly(comparison, variant, questions).pruned()
     bench = Bench(comparison, assembly.variant, made)
-    if comparison.hangs or assembly.fits(assembly.variant, equal_scores(bench)):
+    if comparison.hangs or not ranks_ties(bench):
         return assembly
-    return replace(assembly, has_own_tie_order=has_own_order_of_ties(bench))
+    is_known = assembly.fits(assembly.variant, equal_scores(bench))
+    return replace(assembly, ranks_ties=True, has_own_tie_order=not is_known)
 
 
 def _keeps(assembly: Assembly, other: Variant) -> bool:

@@ -29,7 +29,7 @@ def _settled(assembly: Assembly, scenes: Sequence[Scene]) -> Variant | None:
     comparison, variant = assembly.comparison, assembly.variant
     differing = sorted((s for s in scenes if comparison.wrong(variant, s)), key=Scene.size)
     for subject, other in _one_choice_away(assembly):
-        if not assembly.admits(other, subject):
+        if not assembly.admits(other, subject) or not assembly.is_known(subject):
             continue
         if all(comparison.wrong(other, scene) for scene in differing[:EVIDENCE]):
             continue

@@ -15,10 +15,10 @@ def nearest(assembly: Assembly, protocols: Mapping[str, Protocol]) -> str:
     """
     misfits = assembly.misfits(protocols)
 
-    def cost(name: str) -> tuple[int, int, bool]:
+    def cost(name: str) -> tuple[int, int, int]:
         real = [each for each in misfits[name] if not CONVENTIONS[each].last_digits]
-        weight, is_tool = (1, False) if name in STANDARDS else (2, True)
-        return weight * len(real), weight * len(misfits[name]), is_tool
+        weight, place = (1, STANDARDS.index(name)) if name in STANDARDS else (2, len(STANDARDS))
+        return weight * len(real), weight * len(misfits[name]), place
 
     return min(protocols, key=cost)
 

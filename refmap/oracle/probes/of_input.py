@@ -57,9 +57,10 @@ def low_scores(bench: Bench) -> Question:
         return Question([[lost, scene(HIGHEST_CUT_OFF), scene(0.0), scene(LOWEST_CUT_OFF)]])
     kept, dropped = boundary(is_lost, HIGHEST_CUT_OFF, floor, 6)
     cut = min(dropped, kept, key=significant_digits) or 0
+    floors: list[object] = [None] if bench.variant.base.score_floor is None else [None, cut]
     values: dict[str, list[object]] = {
         "score-cut-off": [None, cut_off(cut, cut == kept)],
-        "score_floor": [None, cut],
+        "score_floor": floors,
     }
     beside = (scene(cut + 1e-5 * side * (abs(cut) or 1)) for side in (1, 0, -1))
     return Question([[lost, scene(HIGHEST_CUT_OFF), *beside]], values)

@@ -159,3 +159,10 @@ def size_of_a_detection(bench: Bench) -> Question:
     just_large = just_large.with_row("detections", 1, just_large.detections[1] | thin)
     scenes = [scene(side // 2), scene(2 * side), bench.readable(just_large)]
     return Question([scenes], metrics=_size_metrics(bench)[-1:])
+
+
+def unlabelled_poses(bench: Bench) -> Question:
+    """A person without a labelled keypoint, beside no person and beside an ordinary missed one."""
+    if bench.protocol.shape != "keypoints":
+        return NOT_ASKED
+    return Question([[bench.scene(each) for each in ([], truth(BOX), truth(BOX, _labelled="0"))]])

@@ -152,15 +152,19 @@ def threshold_limit(bench: Bench) -> Question:
 
 
 def precision_of_numbers(bench: Bench) -> Question:
-    """Overlaps and scores that differ in the fifth digit, and in the tenth, which float32 loses."""
-    threshold = min(bench.thresholds)
-    groups = []
-    for gap in (1e-5, 1e-10):
-        rivals = [(miss(0, score=0.75), hit(1, score=0.75 + side * gap)) for side in (1, -1)]
-        groups.append([bench.scene(*parts) for parts in rivals])
+    """Overlaps that differ in the fifth digit, and in the tenth, which float32 loses.
+
+    Much code holds boxes and scores in different types. The overlaps decide the name, and scores
+    stand in for them only where an overlap cannot be set so finely.
+    """
+    threshold, gaps = min(bench.thresholds), (1e-5, 1e-10)
+
+    def scene(gap: float) -> Scene:
         if bench.protocol.shape == "box" and threshold < 1:
-            groups.append([bench.pair(threshold + side * gap, WIDTH, WIDTH) for side in (1, -1)])
-    return Question(groups)
+            return bench.pair(threshold + gap, WIDTH, WIDTH)
+        return bench.scene(miss(0, score=0.75), hit(1, score=0.75 + gap))
+
+    return Question([[scene(gap), scene(-gap)] for gap in gaps])
 
 
 def last_digits(bench: Bench) -> Question:
@@ -196,3 +200,18 @@ def polygon_overlap(bench: Bench) -> Question:
         return NOT_ASKED
     whole = truth([0, 0, 200, 100])
     return Question([[bench.scene(whole, detection([x, 0, 200, 100])) for x in range(0, 160, 9)]])
+
+
+def area_of_a_pose(bench: Bench) -> Question:
+    """Poses that slide off objects of two stated areas, which move OKS only if they are read."""
+    if bench.protocol.shape != "keypoints":
+        return NOT_ASKED
+    return Question(
+        [
+            [
+                bench.scene(truth([0, 0, 64, 128], area=area), detection([shift, 0, 64, 128]))
+                for area in (64 * 128, 2000)
+                for shift in (2, 4, 6, 8, 10, 12)
+            ]
+        ]
+    )

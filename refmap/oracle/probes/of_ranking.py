@@ -32,15 +32,15 @@ def equal_scores(bench: Bench) -> Question:
     return Question([[*untied, tied] for tied, untied in _ties(bench)])
 
 
-def has_own_order_of_ties(bench: Bench) -> bool:
-    """Whether each tie gives what some order of its detections gives, as after an unstable sort."""
+def ranks_ties(bench: Bench) -> bool:
+    """Whether each tie gives what some order of its detections gives, whichever order it is."""
     *short, (long_tie, (best, worst, *_)) = _ties(bench)
     if not all(any(bench.same(tied, each) for each in untied) for tied, untied in short):
         return False
     main = bench.comparison.metrics[0]
     values = [bench.comparison.actual(scene).get(main) for scene in (worst, long_tie, best)]
     defined = [value for value in values if value is not None]
-    return len(defined) == len(values) and defined == sorted(defined)
+    return len(defined) == len(values) and min(defined[::2]) <= defined[1] <= max(defined[::2])
 
 
 def _ties(bench: Bench) -> list[tuple[Scene, list[Scene]]]:

@@ -41,6 +41,8 @@ PROBES = (
     Probe(("skips-images-without-truth",), of_input.images_without_truth),
     Probe(("skips-images-without-detections",), of_input.images_without_detections),
     Probe(("polygon_overlap",), of_overlap.polygon_overlap, "compares polygons"),
+    Probe(("keypoint_area", "area-from-box"), of_overlap.area_of_a_pose),
+    Probe(("unlabelled_poses",), of_matching.unlabelled_poses),
     Probe(("thresholds",), of_overlap.thresholds, "holds an overlap to thresholds"),
     Probe(("pixel_inclusive",), of_overlap.pixels, "counts the pixels of a box"),
     Probe(("unclamped-intersection",), of_overlap.disjoint_boxes, "treats disjoint boxes"),

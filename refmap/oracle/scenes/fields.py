@@ -328,7 +328,7 @@ _OF_A_SHAPE: dict[str, dict[str, list[Level]]] = {
             _set("annotations", 0.7, "_labelled", *patterns)
             for patterns in [["210", "0012"], ["1"], ["0", "2"], ["0" * 16 + "2", "2" + "0" * 16]]
         ],
-        "keypoint scores": [_set("detections", 1, "_labelled", "0", "01")],
+        "keypoint scores": [_set("detections", 1, "_labelled", flags) for flags in ("0", "01")],
         "poses": [_set("detections", 1, "_noise", *range(99))],
         "stated boxes": _NO_BOX,
     },
@@ -356,7 +356,8 @@ def fields_of(protocol: Protocol, *, rare: bool) -> dict[str, list[Level]]:
     if protocol.class_sets:
         sets = protocol.class_sets
         own["frequencies"] = [_set("categories", 1, "frequency", *s) for s in (sets, sets[-1:])]
-    return {name: levels + RARE.get(name, []) * rare for name, levels in own.items()}
+    more = RARE if rare else {}
+    return {name: levels + more.get(name, []) for name, levels in own.items()}
 
 
 def with_unlisted_class(scene: Scene, rng: Random) -> Scene:

@@ -27,14 +27,14 @@ def typical_run(protocol: Protocol, unsupported: frozenset[str] = frozenset()) -
         # One image in fifty is cluttered with more than COCO's max detections.
         for _ in range(120 if image % 50 == 1 else rng.choice([0, 1, 2, 6])):
             label = 1 if image % 50 == 1 else rng.randint(1, CLASSES)
-            builder.detect(_box(rng), image, label, round(rng.betavariate(1, 6), 4))
+            builder.detect(_box(rng), image, label, round(0.001 + rng.betavariate(0.6, 6), 4))
     builder.detections.sort(key=lambda found: (found["image_id"], -found["score"]))
     return builder.scene("typical-run")
 
 
 def _box(rng: Random) -> Bbox:
     """A small, medium or large xywh box of whole pixels, anywhere in the image."""
-    side = rng.choice([14, 30, 60, 120, 240])
+    side = rng.choice([10, 20, 40, 60, 120, 240])
     w, h = (round(side * rng.uniform(0.5, 1.5)) for _ in range(2))
     return [rng.randint(0, WIDTH - w), rng.randint(0, HEIGHT - h), w, h]
 
@@ -49,8 +49,9 @@ def _object(builder: SceneBuilder, image: int, label: int, unsupported: frozense
     }
     supported = dict(field for feature, field in fields.items() if feature not in unsupported)
     builder.truth(box, image, label, **supported)
+    ease = rng.choice([1, 1, 1, 0.1])  # one object in four is hard, and scores low
     for _ in range(rng.choice([0, 1, 1, 1, 1, 2, 3])):
-        looseness = rng.uniform(0.01, 0.16)
+        looseness = rng.uniform(0.01, 0.22)
         near = [max(round(v + rng.gauss(0, looseness) * min(box[2:]), 2), 1) for v in box]
-        score = rng.betavariate(3, 2) * (1 - 3 * looseness)
-        builder.detect(near, image, label, round(score, 4))
+        score = rng.betavariate(1.2, 1) * (1 - 4 * looseness) * ease
+        builder.detect(near, image, label, max(round(score, 4), 0.001))
