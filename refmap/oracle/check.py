@@ -60,8 +60,8 @@ def check(
     returns the mAP, a mapping from metric name to number, or the 12 COCO numbers. It may also be
     ``"MODULE:NAME"`` or the name of an adapter; or give a ``command``, or as ``cocoeval`` the
     module of a drop-in for pycocotools. The protocol is ``coco`` unless you name another, or let
-    ``identify`` choose the nearest one for its shape. The other options are those of ``refmap check``. A run that
-    compares nothing raises :class:`InputError`.
+    ``identify`` choose the nearest one for its shape. The other options are those of
+    ``refmap check``. A run that compares nothing raises :class:`InputError`.
 
     >>> from refmap.standards import voc
     >>> def without_the_one(truth, detections):

@@ -159,7 +159,7 @@ class MetricComparison(Comparison):
         names = [name for name in actual if not among or name in among]
         expected = self.expected(variant, scene, names)
         wrong = [name for name in names if not self.same(actual[name], expected[name])]
-        if wrong and scene.aim == UNLISTED_CLASS:  # to drop the class at once is as right
+        if wrong and scene.origin == UNLISTED_CLASS:  # to drop the class at once is as right
             dropped = self.expected(variant, scene.listed_only, wrong)
             wrong = [name for name in wrong if not self.same(actual[name], dropped[name])]
         return wrong

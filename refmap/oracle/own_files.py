@@ -17,7 +17,7 @@ from refmap.oracle.scenes.scene import CLASS_LISTS, Record, Scene, box_area
 from refmap.spelling import option
 from refmap.steps import prepare, refusal
 
-AIM = "own-files"
+ORIGIN = "own-files"
 
 
 def own_scene(
@@ -30,7 +30,7 @@ def own_scene(
     with suppress(ValueError, LookupError, TypeError):  # an InputError is a ValueError
         documents = (files.read(Path(path), limits.JSON_BYTES).data for path in (truth, detections))
         true, found = map(json.loads, documents)
-        scene, listed = Scene(true, found, AIM), {image["id"] for image in true["images"]}
+        scene, listed = Scene(true, found, ORIGIN), {image["id"] for image in true["images"]}
         classes = {category["id"] for category in true["categories"]}
         is_joined = all(d["image_id"] in listed for d in found) and not classes.isdisjoint(
             d["category_id"] for d in found
@@ -73,7 +73,7 @@ def _converted(dataset: Dataset, protocol: Protocol) -> Scene:
         for r, s in zip(_records(dataset.detections, protocol), scores, strict=True)
     ]
     truth = {"info": {}, "images": images, "categories": categories, "annotations": annotations}
-    return Scene(truth, found, AIM)
+    return Scene(truth, found, ORIGIN)
 
 
 def _list_classes(images: list[Record], key: str, listed: Indices | None) -> None:

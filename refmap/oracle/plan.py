@@ -12,7 +12,7 @@ from refmap.conventions import Protocol
 from refmap.oracle.conformance.vectors import vectors_for
 from refmap.oracle.scenes import counts, fields
 from refmap.oracle.scenes.builder import SceneBuilder
-from refmap.oracle.scenes.generate import ODD_AIMS, generate
+from refmap.oracle.scenes.generate import ODD_GENERATORS, generate
 from refmap.oracle.scenes.scene import ODD_FEATURES, UNLISTED_CLASS, Scene, most_in_one
 from refmap.oracle.scenes.shapes import is_valid
 from refmap.oracle.scenes.walks import walks
@@ -20,7 +20,7 @@ from refmap.oracle.scenes.walks import walks
 Row: TypeAlias = dict[str, int]  # for each field, which of its levels; 0 leaves it alone
 
 SCENES = 186  # six of each generator
-ODD_SCENES = 4 * len(ODD_AIMS)
+ODD_SCENES = 4 * len(ODD_GENERATORS)
 SHORT_RUN_COUNT = 257  # more than a byte holds
 SMALL_COUNT = 300  # up to here a scene is cheap
 MOST_SHAPES = 1300  # the largest count of anything but boxes
@@ -76,7 +76,7 @@ class Plan:
     @cached_property
     def odd(self) -> list[Scene]:
         """The vectors and the generated scenes that hold odd input."""
-        drawn = generate(self.protocol, seed=self.seed, aims=tuple(ODD_AIMS))
+        drawn = generate(self.protocol, seed=self.seed, names=tuple(ODD_GENERATORS))
         vectors = (scene for scene in self.vectors if scene.features() & ODD_FEATURES)
         return [*vectors, *self._valid(itertools.islice(drawn, ODD_SCENES))]
 
@@ -86,7 +86,9 @@ class Plan:
         if self.is_short:
             singles = self._singles(0) if 3 * self.scenes >= SCENES else ()
             counted = self._counted(SHORT_RUN_COUNT, SHORT_RUN_COUNT)
-            counted = (scene for scene in counted if scene.aim in ("images", "classes", "truths"))
+            counted = (
+                scene for scene in counted if scene.origin in ("images", "classes", "truths")
+            )
             pairs = itertools.islice(self._pairs(0), self.scenes // 3)
             return self._valid([*singles, *walks(self.protocol), *pairs, *counted])
         turns = [(*self._singles(turn), *self._pairs(turn)) for turn in range(self._rounds)]
@@ -123,12 +125,12 @@ class Plan:
         """A scene for each level of each field. Such near copies also show a stale cache."""
         rng = Random(f"{self.seed} fields {turn}")
         for name, levels in self._levels.items():
-            plain = replace(self._layout(0, rng), aim=name)
+            plain = replace(self._layout(0, rng), origin=name)
             yield from (level(plain, rng) for level in levels)
         if self.protocol.class_without_truth == "skip" and not self.protocol.class_agnostic:
             for _ in range(2):
                 scene = fields.with_unlisted_class(self._layout(0, rng), rng)
-                yield replace(scene, aim=UNLISTED_CLASS)
+                yield replace(scene, origin=UNLISTED_CLASS)
 
     def _pairs(self, turn: int) -> Iterator[Scene]:
         """Scenes in which each level of each field meets each level of every other field."""
@@ -136,7 +138,7 @@ class Plan:
         sizes = {name: len(levels) + 1 for name, levels in self._levels.items()}
         for row in all_pairs({"layout": len(LAYOUTS), **sizes}, rng):
             scene = self._layout(row["layout"], rng)
-            yield replace(self._with_levels(scene, row, rng), aim="pairs")
+            yield replace(self._with_levels(scene, row, rng), origin="pairs")
 
     def _with_levels(self, scene: Scene, row: Row, rng: Random) -> Scene:
         """The scene with each field rewritten to the level that a row gives it."""

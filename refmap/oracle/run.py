@@ -29,7 +29,7 @@ from refmap.oracle.probes.nearest import nearest
 from refmap.oracle.probes.table import ODD_SUBJECTS
 from refmap.oracle.scenes.edits.records import with_distinct_scores, with_plain_scores
 from refmap.oracle.scenes.exhaustive import SmallScenes, small_scenes
-from refmap.oracle.scenes.generate import AIMS
+from refmap.oracle.scenes.generate import GENERATORS
 from refmap.oracle.scenes.scene import CHEAP, Scene
 from refmap.oracle.scenes.shapes import is_valid
 from refmap.oracle.scenes.typical import typical_run
@@ -37,8 +37,8 @@ from refmap.oracle.stages.passes import check_cells
 from refmap.spelling import option
 
 BUSY = ("mixed", "loose-fits")  # these generators give each invariant something to hold
-# Generators aim at ties and limits, so they follow what the evaluator does in these conventions.
-AIMED_AT = (
+# Generators target ties and limits, so they follow what the evaluator does in these conventions.
+TARGETED = (
     "pixel_inclusive",
     "thresholds",
     "iou_tie",
@@ -87,13 +87,13 @@ class Run:
 
     def on_generated_scenes(self, *, odd_input: bool, own: Scene | None = None) -> None:
         """Check on generated scenes. Effects are measured on a user's ``own`` scene, if given."""
-        self._ask(self.plan.drawn[: len(AIMS)])
+        self._ask(self.plan.drawn[: len(GENERATORS)])
         self._assemble(odd_input=odd_input)
-        found = {name: getattr(self.assembly.variant.protocol, name) for name in AIMED_AT}
+        found = {name: getattr(self.assembly.variant.protocol, name) for name in TARGETED}
         of_base = shared(replace(self.plan, protocol=self.base.protocol))
         plan = self.plan = shared(replace(of_base, protocol=replace(of_base.protocol, **found)))
         run = own or typical_run(plan.protocol, self.comparison.evaluator.unsupported)
-        busy = [scene for scene in plan.drawn if scene.aim in BUSY][:3]
+        busy = [scene for scene in plan.drawn if scene.origin in BUSY][:3]
         if self._main.compared:
             self._confirm([*of_base.ordinary_vectors, *plan.drawn])
             self._judge_invariants(busy)
@@ -117,7 +117,7 @@ class Run:
             self._main, compared=list(self._main.compared), failed=dict(self._main.failed)
         )
         if given.compared and self.comparison.wrong(self.base, own):
-            self._ask(self.plan.drawn[: len(AIMS)])
+            self._ask(self.plan.drawn[: len(GENERATORS)])
             self._assemble(odd_input=True)
             self._confirm(self.plan.drawn)
         evidence, self.groups["main"] = self._main.compared, given

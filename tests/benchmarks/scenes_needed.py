@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from refmap.lookup import get_protocol
 from refmap.oracle.check import TOLERANCE
-from refmap.oracle.scenes.generate import AIMS, ODD_AIMS, generate
+from refmap.oracle.scenes.generate import GENERATORS, ODD_GENERATORS, generate
 from tests.oracle.planted import BASES, ID_MISTAKES, can_show, every_fault, planted
 
 
@@ -29,24 +29,31 @@ def scenes_needed(seeds=3, limit=200):
     """One row for each fault. The vectors are left out, so only generated scenes count."""
 
     @cache
-    def drawn(protocol, aims, seed):
-        return list(itertools.islice(generate(get_protocol(protocol), seed=seed, aims=aims), limit))
+    def drawn(protocol, generators, seed):
+        return list(
+            itertools.islice(generate(get_protocol(protocol), seed=seed, names=generators), limit)
+        )
 
     @cache
     def right(protocol, scene):
         return planted(protocol)(scene.truth, scene.detections)
 
-    def needed(protocol, evaluator, aims, seed):
-        for count, scene in enumerate(drawn(protocol, aims, seed), 1):
+    def needed(protocol, evaluator, generators, seed):
+        for count, scene in enumerate(drawn(protocol, generators, seed), 1):
             if differ(right(protocol, scene), evaluator(scene.truth, scene.detections)):
                 return count
         return math.inf
 
     def row(protocol, fault):
-        evaluator, aimed = planted(protocol, fault), ODD_AIMS if fault in ID_MISTAKES else AIMS
+        evaluator, aimed = (
+            planted(protocol, fault),
+            ODD_GENERATORS if fault in ID_MISTAKES else GENERATORS,
+        )
         medians = [
-            statistics.median(needed(protocol, evaluator, aims, seed) for seed in range(seeds))
-            for aims in (tuple(aimed), ("uniform",))
+            statistics.median(
+                needed(protocol, evaluator, generators, seed) for seed in range(seeds)
+            )
+            for generators in (tuple(aimed), ("uniform",))
         ]
         return Needed(protocol, fault, *medians)
 

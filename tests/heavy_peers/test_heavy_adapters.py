@@ -40,4 +40,4 @@ def test_mmevals_voc_metric_agrees_with_the_reference_on_the_voc_scenes():
         for scene in scenes:
             expected = reference.evaluate(scene.truth, scene.detections, "mmdet")
             answer = evaluator.ask(scene.truth, scene.detections)
-            assert answer == pytest.approx(expected, abs=1e-6), scene.aim
+            assert answer == pytest.approx(expected, abs=1e-6), scene.origin

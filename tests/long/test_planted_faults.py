@@ -8,7 +8,7 @@ from hashlib import sha256
 
 import pytest
 
-from refmap.oracle.scenes.generate import AIMS
+from refmap.oracle.scenes.generate import GENERATORS
 from tests.oracle.planted import (
     ID_MISTAKES,
     assert_named_alone,
@@ -49,8 +49,8 @@ def remembering(protocol, *labels):
 
 
 def scenes_for(seed):
-    """Seed 0 has five scenes of each aim, and the others two."""
-    return {"seed": seed, "scenes": 2 * len(AIMS)} if seed else {}
+    """Seed 0 has five scenes of each generator, and the others two."""
+    return {"seed": seed, "scenes": 2 * len(GENERATORS)} if seed else {}
 
 
 @pytest.mark.parametrize(("protocol", "label"), [each for each in FAULTS if can_show(*each)])

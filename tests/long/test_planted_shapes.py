@@ -53,8 +53,18 @@ def test_the_reference_has_no_finding(protocol):
 @pytest.mark.parametrize(
     ("protocol", "table", "change", "needs"),
     [
-        ("coco-segm", "annotations", first_ring_only, "each truth fills its box with a rectangle"),
-        ("coco-keypoints", "annotations", visible_only, "each truth has every keypoint visible"),
+        (
+            "coco-segm",
+            "annotations",
+            first_ring_only,
+            "each ground-truth box fills its box with a rectangle",
+        ),
+        (
+            "coco-keypoints",
+            "annotations",
+            visible_only,
+            "each ground-truth box has every keypoint visible",
+        ),
         ("dota", "detections", upright, "each detection is upright"),
     ],
 )

@@ -10,14 +10,14 @@ from importlib import import_module
 
 import pytest
 
-from refmap import reference
+from refmap import from_coco, reference
 from refmap.analysis.variants.mistakes import MISTAKES
-from refmap.analysis.variants.variant import single_changes
+from refmap.analysis.variants.variant import Variant, run, single_changes
 from refmap.conventions import CONVENTIONS
 from refmap.lookup import get_protocol
 from refmap.oracle.causes import label
 from refmap.oracle.check import check
-from refmap.oracle.scenes.generate import AIMS
+from refmap.oracle.scenes.generate import GENERATORS
 from refmap.reference import overlap
 from refmap.reference.matching import Decision, unmatched_outcome
 
@@ -26,7 +26,7 @@ ID_MISTAKES = {"annotation-id-zero", "duplicate-annotation-ids"}
 
 # The reference is slow, and a busy machine must not turn that into a finding.
 # Below the default number of scenes, a check leaves out the largest ones.
-patient_check = partial(check, timeout=600, scenes=5 * len(AIMS))
+patient_check = partial(check, timeout=600, scenes=5 * len(GENERATORS))
 
 # Faults that can change no metric of the protocol, each with the reason.
 NO_EFFECT = {
@@ -34,6 +34,7 @@ NO_EFFECT = {
         "threshold_limit=1": "no threshold is near 1",
         "counts-difficult": "the flag is not read",
         "ramp_end=": "there is no ramp",
+        "curve_start=": "the curve is not integrated linearly",
     },
     "voc2012": {
         "threshold_limit=": "no threshold is near 1",
@@ -41,6 +42,7 @@ NO_EFFECT = {
         "recall_grid=": "all-point AP has no levels",
         "size_ranges=": "it only adds metrics",
         "ramp_end=": "there is no ramp",
+        "curve_start=": "the curve is not integrated linearly",
         "match_once=": "there is one threshold",
         "area-from-box": "there are no size ranges",
         "cap-per-image": "there are no caps",
@@ -252,7 +254,26 @@ def planted(protocol, *labels):
 
 
 def quick(evaluator, protocol="voc2012", **options):
-    return patient_check(evaluator, protocol, scenes=len(AIMS), **options)
+    return patient_check(evaluator, protocol, scenes=len(GENERATORS), **options)
+
+
+def changed_voc(**conventions):
+    """A quick evaluator with one number for an answer: the kernel, under VOC 2012 with changes."""
+    protocol = replace(get_protocol("voc2012"), **conventions)
+
+    def evaluate(truth, detections):
+        listed = {category["id"] for category in truth["categories"]}
+        dataset = from_coco(
+            truth, [found for found in detections if found["category_id"] in listed]
+        )
+        return run(dataset, Variant("", protocol), ["AP"]).metrics["AP"]
+
+    return evaluate
+
+
+def shortest(evaluator, protocol="voc2012", **options):
+    """A check with the probes and the vectors, and little else."""
+    return patient_check(evaluator, protocol, scenes=1, **options)
 
 
 def causes(report):

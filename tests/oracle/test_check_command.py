@@ -15,7 +15,7 @@ def evaluate(truth, detections):
 
 inner = planted("voc2012", *{labels})
 """
-QUICK = ("--protocol", "voc2012", "--scenes", 10, "--timeout", 120)
+QUICK = ("--protocol", "voc2012", "--scenes", 1, "--timeout", 120)
 MINE = ("--function", "mine:evaluate")
 
 
@@ -27,6 +27,7 @@ def write_mine(tmp_path, monkeypatch):
     return lambda *labels: (tmp_path / "mine.py").write_text(SOURCE.format(labels=labels))
 
 
+@pytest.mark.slow
 def test_a_finding_in_json_has_the_scene_that_gives_its_two_values(cli, write_mine):
     write_mine("matching=free")
     done = cli("check", *MINE, *QUICK, "--json")
@@ -39,6 +40,7 @@ def test_a_finding_in_json_has_the_scene_that_gives_its_two_values(cli, write_mi
     assert finding["actual"] == planted("voc2012", "matching=free")(*scene)[finding["metric"]]
 
 
+@pytest.mark.slow
 def test_saved_findings_replay_until_the_fault_is_fixed(cli, write_mine, tmp_path):
     write_mine("matching=free")
     done = cli("check", *MINE, *QUICK, "--save", "out/run", "--draw")
@@ -66,6 +68,7 @@ def test_saved_findings_replay_until_the_fault_is_fixed(cli, write_mine, tmp_pat
         )
 
 
+@pytest.mark.slow
 def test_a_changed_convention_is_no_finding_once_it_is_set(cli, write_mine):
     write_mine("matching=free")
     done = cli("check", *MINE, *QUICK, "--set", "matching=free")

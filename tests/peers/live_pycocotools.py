@@ -13,14 +13,14 @@ from pycocotools.cocoeval import COCOeval
 from refmap.kernel import average
 from refmap.kernel.curve import Curve, precision_envelope
 from refmap.kernel.evaluate import evaluate, metrics_of, size_name
-from refmap.oracle.scenes.generate import AIMS, draw
+from refmap.oracle.scenes.generate import GENERATORS, draw
 from refmap.protocols import COCO
 from tests.kernel.drawn import stirred, with_subsets
 
 TOLERANCE = 1e-12
 UNDEFINED = -1
 # The other odd aims meet faults of pycocotools: id 0, repeated ids and an empty result list.
-ITS_AIMS = [*AIMS, "zero-area", "string-ids", "no-truths"]
+ITS_AIMS = [*GENERATORS, "zero-area", "string-ids", "no-truths"]
 PARAMETERS = {
     "thresholds": [(0.3,), (0.1, 0.5, 0.75), (0.5, 0.9, 1.0), (1.0,)],
     "caps": [(1,), (2, 3), (1, 5, 20), (10, 100, 300)],

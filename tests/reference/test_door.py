@@ -77,7 +77,7 @@ def compared_with_pycocotools(numbers):
         theirs = run_pycocotools(scene, protocol).stats.tolist()
         names = reference.evaluate(TRUTH, [], "coco")
         twelve = [or_minus_one(ours.get(name)) for name in names]
-        assert twelve == pytest.approx(theirs, rel=0, abs=1e-12), scene.aim
+        assert twelve == pytest.approx(theirs, rel=0, abs=1e-12), scene.origin
     return len(cases)
 
 

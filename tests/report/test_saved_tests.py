@@ -4,6 +4,8 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import pytest
+
 from refmap.oracle.conformance.vectors import load_vectors
 from refmap.oracle.findings import CheckReport, Finding
 from refmap.protocols import COCO
@@ -32,6 +34,8 @@ def wrong_class(truth, detections): return {"AP": 1, "per_class": {1: {"AP": 0.5
 def remembers(truth, detections, seen=[]): return {"AP": seen.append(0) or len(seen)}
 def empties(truth, detections): return {"AP": detections and detections.pop() and 1 or 0}
 def caches(truth, detections, seen={}): return {"AP": seen.setdefault(id(truth), len(detections))}
+def bare(truth, detections): return 1.0
+def moves(truth, detections): return detections[0]["bbox"].reverse() or 1.0
 def crashes(truth, detections): return {"error": "no GPU"}
 def half_iou(a, b): return iou(a, b, [0]) / 2
 
@@ -52,6 +56,7 @@ def finding(vector, **more):
     return Finding(scenes=1, truth=scene.truth, detections=scene.detections, **words, **more)
 
 
+@pytest.mark.slow
 def test_each_way_to_plug_in_gives_a_test_that_tells_faulty_from_fixed(tmp_path):
     mean = finding("coco-perfect", metric="AP", expected=1.0)
     boxes = {"detections": [[0, 0, 2, 2]], "truths": [[0, 0, 2, 4]], "crowd": [False]}
@@ -66,6 +71,13 @@ def test_each_way_to_plug_in_gives_a_test_that_tells_faulty_from_fixed(tmp_path)
             "mine:right",
         ),
         "class": (replace(mean, metric="AP[1]"), "function", "mine:wrong_class", "hotcoco"),
+        "bare": (mean, "function", "mine:wrong", "mine:bare"),
+        "overwrites": (
+            replace(finding("coco-perfect"), cause="overwrites-input"),
+            "function",
+            "mine:moves",
+            "mine:bare",
+        ),
         "crash": (finding("coco-perfect"), "function", "mine:crashes", "mine:right"),
         "earlier": (
             replace(mean, earlier={"truth": {}, "detections": []}),

@@ -52,6 +52,7 @@ def command(
 
 
 def _chosen(names: tuple[str, ...], protocol: str | None, odd_input: bool) -> list[Vector]:
+    """The vectors that the command's arguments select."""
     vectors = list(load_vectors())
     if protocol is not None:
         vectors = require_vectors(*named(protocol), odd_input=True)
@@ -66,6 +67,7 @@ def _chosen(names: tuple[str, ...], protocol: str | None, odd_input: bool) -> li
 
 
 def _write(vector: Vector, folder: Path) -> None:
+    """Write one vector as a folder of plain COCO files and expected values."""
     expected = {
         "name": vector.name,
         "description": vector.description,

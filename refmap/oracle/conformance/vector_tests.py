@@ -44,10 +44,12 @@ def judge(evaluator: Evaluator, vector: Vector, tolerance: float = TOLERANCE) ->
 
 
 def _close(a: float | None, b: float | None, tolerance: float) -> bool:
+    """Whether two values are both undefined, or no further apart than the tolerance."""
     return a == b if a is None or b is None else abs(a - b) <= tolerance
 
 
 def _shown(value: float | None) -> str:
+    """A metric's value with every digit, or the word "undefined"."""
     return "undefined" if value is None else repr(value)
 
 
@@ -129,6 +131,7 @@ def vector_tests(
 
 
 def _explained(vector: Vector, detail: str) -> str:
+    """The message of a failed test: what differs, and how the vector's answer is derived."""
     lines = [
         detail,
         "",

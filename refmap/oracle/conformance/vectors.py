@@ -38,19 +38,19 @@ class Vector:
 
     @property
     def exposes(self) -> list[str]:
-        """Its mistakes, and its changes as ``--set`` takes them."""
+        """The labels of the mistakes and the changed conventions that this vector catches."""
         return [*self.mistakes, *(f"{c}={setting_text(c, value)}" for c, value in self.changes)]
 
 
 def vectors_folder() -> Path:
-    """The copy in the wheel, or in a checkout ``spec/vectors`` itself."""
+    """The folder of the vectors: the copy in the wheel, or in a checkout ``spec/vectors``."""
     shipped = Path(__file__).with_name("vectors_data")
     return shipped if shipped.is_dir() else Path(__file__).parents[3] / "spec" / "vectors"
 
 
 @cache
 def load_vectors() -> tuple[Vector, ...]:
-    """Every vector, by name."""
+    """Read every conformance vector, in the order of their names."""
     files = sorted(vectors_folder().iterdir(), key=lambda file: file.stem)
     return tuple(_vector(msgspec.json.decode(f.read_bytes())) for f in files if f.suffix == ".json")
 
@@ -61,7 +61,7 @@ def vectors_for(protocol: Protocol, *, odd_input: bool = False) -> list[Vector]:
 
 
 def require_vectors(name: str, protocol: Protocol, *, odd_input: bool) -> list[Vector]:
-    """The same, for a run that would mean nothing without any."""
+    """The vectors of a protocol, for a run that is refused if there are none."""
     if vectors := vectors_for(protocol, odd_input=odd_input):
         return vectors
     raise InputError(
@@ -71,6 +71,7 @@ def require_vectors(name: str, protocol: Protocol, *, odd_input: bool) -> list[V
 
 
 def _vector(document: dict[str, Any]) -> Vector:
+    """Build a vector from the JSON of its file."""
     protocol, expected = document["protocol"], document["expected"]
     changes = [(change["convention"], change["value"]) for change in document["changes"]]
     return Vector(

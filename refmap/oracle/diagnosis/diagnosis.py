@@ -103,7 +103,7 @@ class Diagnosis:
             causes=tuple(causes),
             explanation="\n".join([explanation, *evidence.pop("remarks", ())]),
             scenes=len(counted),
-            vectors=tuple(each.aim for each in counted if each in self.vectors),
+            vectors=tuple(each.origin for each in counted if each in self.vectors),
             truth=truth,
             detections=detections,
             **evidence,

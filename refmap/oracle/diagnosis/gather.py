@@ -72,7 +72,7 @@ def gather(
 
 def _may_refuse(failure: Failure, scene: Scene) -> bool:
     """To raise on a class that the ground truth does not list is as right as to leave it out."""
-    return failure.kind == "crash" and scene.aim == UNLISTED_CLASS
+    return failure.kind == "crash" and scene.origin == UNLISTED_CLASS
 
 
 def _reason_not_to_ask(
@@ -84,7 +84,9 @@ def _reason_not_to_ask(
         return "too many hangs"
     if never_answered and len(group.failed) >= FAILURES_BEFORE_ANY_ANSWER:
         return "no answer to any scene before"
-    alike = (s.aim == scene.aim or frozenset() < s.features() <= scene.features() for s in hung)
+    alike = (
+        s.origin == scene.origin or frozenset() < s.features() <= scene.features() for s in hung
+    )
     return "like a scene that hung" if any(alike) else ""
 
 

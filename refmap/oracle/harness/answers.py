@@ -64,7 +64,7 @@ def read_answer(given: Any, names: Sequence[str] = COCO_METRICS) -> Answer:
 
 
 def refusal(given: Any) -> Failure | Declined | None:
-    """The forms of answer that hold no number."""
+    """Read an answer that holds no number, such as an error; ``None`` for any other answer."""
     if not isinstance(given, Mapping):
         return None
     if "error" in given:
@@ -75,6 +75,7 @@ def refusal(given: Any) -> Failure | Declined | None:
 
 
 def _by_class(per_class: object) -> dict[str, Any]:
+    """An answer's ``per_class`` mapping, flattened to names such as ``AP[3]``."""
     if not isinstance(per_class, Mapping):
         raise ValueError(
             f"its per_class is {reprlib.repr(per_class)}; give a mapping from category id to the"
@@ -88,12 +89,14 @@ def _by_class(per_class: object) -> dict[str, Any]:
 
 
 def _declined(features: object) -> Declined | Failure:
+    """Read the list of features with which an evaluator declines a scene."""
     if isinstance(features, list | tuple | set | frozenset) and features:
         return Declined(tuple(sorted(map(str, features))))
     return Failure("malformed", f'"unsupported" is {reprlib.repr(features)}; give a list of names')
 
 
 def _value(name: object, value: Any) -> float | None:
+    """One value of an answer as a float, or ``None`` for null, NaN and -1. Others are refused."""
     if hasattr(value, "tolist"):
         value = value.tolist()
         if isinstance(value, list) and len(value) == 1:  # a tensor of one element

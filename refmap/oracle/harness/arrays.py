@@ -10,7 +10,7 @@ from refmap.kernel.dataset import Doubles
 
 
 def packed(array: np.ndarray[Any, Any]) -> dict[str, Any]:
-    """An array as JSON, with every bit of each double."""
+    """An array as JSON, with every bit of each float64."""
     doubles = zlib.compress(array.astype("<f8").tobytes(), 1)
     return {"shape": array.shape, "doubles": base64.b64encode(doubles).decode()}
 

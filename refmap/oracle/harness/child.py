@@ -22,7 +22,7 @@ GRACE = 0.5  # seconds that a child gets to end by itself
 
 
 class Child:
-    """The program, with all that it starts. :meth:`stop` kills them together."""
+    """A running program that takes and gives lines. :meth:`stop` also kills all that it started."""
 
     def __init__(self, arguments: Sequence[str]) -> None:
         pipe = subprocess.PIPE
@@ -63,12 +63,12 @@ class Child:
         return line
 
     def unread(self) -> bytes:
-        """What it has printed so far that no :meth:`read_line` has returned."""
+        """What the child has printed so far that no :meth:`read_line` has returned."""
         with self._changed:
             return bytes(self._output.strip())
 
     def ending(self) -> str:
-        """How it ended, and the last that it wrote to standard error."""
+        """In words, how the child ended, and the last that it wrote to standard error."""
         try:
             status = self._process.wait(GRACE)
         except subprocess.TimeoutExpired:
@@ -81,7 +81,7 @@ class Child:
         return f"{how}\n{self._errors.decode(errors='replace')}".strip()
 
     def stop(self, *, gently: bool = False) -> None:
-        """End it and all that it started; ``gently`` first lets it see the end of its input."""
+        """End the child and all that it started; ``gently`` first closes its input and waits."""
         try:
             self._unsent.put(b"")
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -91,12 +91,14 @@ class Child:
             self._close_output()
 
     def _write(self, pipe: IO[bytes]) -> None:
+        """Write each queued line to the child's input, until an empty one ends it."""
         with contextlib.suppress(OSError), pipe:
             while unsent := memoryview(self._unsent.get()):
                 while unsent:
                     unsent = unsent[pipe.write(unsent) :]
 
     def _read_output(self, pipe: IO[bytes]) -> None:
+        """Collect the child's output for :meth:`read_line`, pausing while too much is unread."""
         with pipe:
             while not self._closed and (chunk := pipe.read(CHUNK)):
                 with self._changed:
@@ -106,17 +108,20 @@ class Child:
         self._close_output()
 
     def _read_errors(self, pipe: IO[bytes]) -> None:
+        """Keep the last bytes that the child writes to standard error."""
         with pipe:
             while chunk := pipe.read(CHUNK):
                 self._errors = (self._errors + chunk)[-KEPT_ERRORS:]
 
     def _close_output(self) -> None:
+        """Tell every waiting reader that no more output will come."""
         with self._changed:
             self._closed = True
             self._changed.notify_all()
 
 
 def _kill_with_descendants(process: subprocess.Popen[bytes]) -> None:
+    """Kill a process together with all that it started, and wait for its end."""
     # macOS refuses to signal a group that holds only a zombie.
     with contextlib.suppress(OSError):
         if sys.platform == "win32":

@@ -59,7 +59,7 @@ class Command:
 
 
 def _await_answer(child: Child, timeout: float, read: Reader[Read]) -> tuple[Read | Failure, bool]:
-    """The answer, and whether the child is still in step with us."""
+    """Read a child's answer, and say whether its next line will still be its next answer."""
     deadline = time.monotonic() + timeout
     strays: list[bytes] = []
     # Reading on past stray lines keeps a child that only greets us when it starts.
@@ -99,12 +99,14 @@ def _parsed(line: bytes, read: Reader[Read]) -> Read | Failure | None:
 
 
 def _ended(child: Child) -> str:
+    """In words, how a child ended without an answer, with its last errors."""
     how, newline, errors = child.ending().partition("\n")
     remedy = "; keep answering until standard input ends" if how.endswith("status 0") else ""
     return how + remedy + newline + errors
 
 
 def _hang(child: Child, timeout: float) -> Failure:
+    """The failure of a child that gave no answer in time, quoting any unfinished line."""
     waited = f"it gave no answer in {timeout:g} s"
     if unfinished := child.unread():
         return Failure("hang", f"{waited}; it printed {_quoted(unfinished)} with no newline")
@@ -112,9 +114,11 @@ def _hang(child: Child, timeout: float) -> Failure:
 
 
 def _stray(output: bytes, when: str) -> Failure:
+    """The failure of a child that printed something other than its answer."""
     remedy = "print everything but the answer to standard error"
     return Failure("stray-output", f"it printed {_quoted(output)} {when}; {remedy}")
 
 
 def _quoted(output: bytes) -> str:
+    """The start of a child's output, as text that is safe to show in a message."""
     return repr(output[:SHOWN].decode(errors="replace"))

@@ -28,7 +28,7 @@ BOXES_PER_TIMEOUT = 2000  # each so many boxes add the timeout once more
 
 
 class Evaluator:
-    """An evaluator that is ready for scenes. It stays so after any failure."""
+    """An evaluator under test, which takes scenes and stays usable after any failure."""
 
     def __init__(
         self,
@@ -107,7 +107,7 @@ class Evaluator:
 
     @property
     def is_a_process(self) -> bool:
-        """Whether it runs beside this process, and not in it."""
+        """Whether the evaluator runs in a process of its own."""
         return isinstance(self._runs, Command)
 
     def restart(self) -> bool:
@@ -190,6 +190,7 @@ def command_words(command: str | Sequence[str | os.PathLike[str]]) -> list[str]:
 
 
 def _start_program(arguments: list[str]) -> Child:
+    """Start a user's program, or refuse with the reason why it cannot run."""
     try:
         return Child(arguments)
     except OSError as error:
@@ -200,5 +201,6 @@ def _start_program(arguments: list[str]) -> Child:
 
 
 def _no_such_feature(unknown: frozenset[str]) -> str:
+    """The end of a message about a feature name that refmap does not have."""
     known = ", ".join(sorted(FEATURES))
     return f"{min(unknown)!r} unsupported, but there is no such feature; use {known}"

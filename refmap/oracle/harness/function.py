@@ -39,7 +39,7 @@ SERVER = (
 
 
 class OutOfTime(BaseException):
-    """Not an ``Exception``, so that the evaluator's own handlers let it through."""
+    """Interrupts a function that hangs. It is no ``Exception``, so handlers let it through."""
 
 
 def declared(function: object) -> dict[str, list[str]]:
@@ -94,7 +94,7 @@ def _as_json(given: Any) -> Any:
 def call_here(
     function: Function, request: bytes, timeout: float, read: Reader[Read]
 ) -> Read | Failure:
-    """Call it in this process, with its prints discarded."""
+    """Call a function in this process, within a time limit and with its prints discarded."""
     try:
         with contextlib.redirect_stdout(io.StringIO()), _time_limit(timeout):
             given = call(function, request)
@@ -105,7 +105,7 @@ def call_here(
 
 @contextlib.contextmanager
 def _time_limit(seconds: float) -> Iterator[None]:
-    """Only the main thread gets signals, and a timer that is running is someone else's."""
+    """Raise ``OutOfTime`` in the block after so many seconds, if a timer can be set here."""
     on_main_thread = threading.current_thread() is threading.main_thread()
     has_timer = hasattr(signal, "setitimer")  # Windows has none
     if not has_timer or not on_main_thread or signal.getitimer(signal.ITIMER_REAL)[0]:
@@ -125,13 +125,13 @@ def _time_limit(seconds: float) -> Iterator[None]:
 
 
 def _account(error: BaseException) -> str:
-    """The exception on the first line, and then where it was raised."""
+    """An exception as text: its type and message, and then where it was raised."""
     frames = traceback.extract_tb(error.__traceback__)[1:]
     return f"{type(error).__name__}: {error}\n{''.join(traceback.format_list(frames[-3:]))}".strip()
 
 
 def start_server(way: str, target: str, declares: dict[str, list[str]]) -> Child:
-    """A child that has imported a ``function`` or a ``cocoeval``. It fills in ``declares``."""
+    """Start a child that imports a ``function`` or a ``cocoeval``, and fill in ``declares``."""
     child = Child([sys.executable, "-c", SERVER, way, target, *map(str, sys.path)])
     with contextlib.ExitStack() as on_failure:
         on_failure.callback(child.stop)
@@ -150,7 +150,7 @@ def start_server(way: str, target: str, declares: dict[str, list[str]]) -> Child
 
 
 def serve(way: str, target: str) -> None:
-    """In the child: greet, then answer each line as a command would."""
+    """Serve an evaluator in a child process: greet, then answer each line as a command would."""
     # The channel moves to new descriptors, so that not even C code can print to it or read it.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -174,6 +174,7 @@ def serve(way: str, target: str) -> None:
 
 
 def _imported(way: str, target: str) -> Any:
+    """Import the function ``MODULE:NAME``, or wrap a drop-in's module as a function."""
     function = DropIn(target) if way == "cocoeval" else pkgutil.resolve_name(target)
     if not callable(function):
         raise TypeError(f"it is of type {type(function).__name__}, not a function")

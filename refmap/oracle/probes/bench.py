@@ -18,7 +18,7 @@ from refmap.oracle.scenes.builder import Bbox, SceneBuilder
 from refmap.oracle.scenes.scene import Record, Scene, framed, moved
 from refmap.oracle.scenes.shapes import is_valid, with_shapes
 
-AIM = "probe"
+ORIGIN = "probe"
 WIDTH, HEIGHT = 1000, 20  # of the box that a probe varies; a pixel more hardly moves its IoU
 FIRST_SCORE = 0.99
 
@@ -115,7 +115,7 @@ class Bench:
         if last_hit:
             builder.truth(last)
             builder.detect(last, score=round(score - step, 3))
-        return self.readable(builder.scene(AIM))
+        return self.readable(builder.scene(ORIGIN))
 
     def pair(self, iou: float, width: float = WIDTH, height: float = HEIGHT) -> Scene:
         """A scene around one detection that covers this share of its ground-truth box.

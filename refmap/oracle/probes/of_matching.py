@@ -93,6 +93,7 @@ def _of_area(bench: Bench, area: float, stated: float | None = None) -> Scene:
 
 
 def _middle(sizes: SizeRange) -> float:
+    """An area that lies well inside a size range, even if the range has no upper end."""
     return (sizes.low + min(sizes.high, 4 * sizes.low or sizes.high)) / 2
 
 

@@ -9,9 +9,9 @@ from random import Random
 from refmap.analysis.variants.fitting import boundary
 from refmap.conventions import CONVENTIONS
 from refmap.oracle.probes.bench import (
-    AIM,
     HEIGHT,
     NOT_ASKED,
+    ORIGIN,
     WIDTH,
     Bench,
     Question,
@@ -20,7 +20,7 @@ from refmap.oracle.probes.bench import (
     miss,
     truth,
 )
-from refmap.oracle.scenes import aims
+from refmap.oracle.scenes import generators
 from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.oracle.scenes.scene import Scene
 
@@ -172,11 +172,15 @@ def last_digits(bench: Bench) -> Question:
     if bench.protocol.shape != "box":
         return NOT_ASKED
     scenes = []
-    generators = [aims.beside_threshold, aims.decimals_on_threshold, aims.far_from_origin]
-    for number, generate in enumerate(2 * generators):
+    drawers = [
+        generators.beside_threshold,
+        generators.decimals_on_threshold,
+        generators.far_from_origin,
+    ]
+    for number, generate in enumerate(2 * drawers):
         builder = SceneBuilder(Random(number), bench.protocol)
         generate(builder)
-        scenes.append(bench.readable(builder.scene(AIM)))
+        scenes.append(bench.readable(builder.scene(ORIGIN)))
     return Question([scenes], by_value=True)
 
 

@@ -1,4 +1,4 @@
-"""Drawing a scene box by box. Whatever an aim does not ask for is left as dull as can be."""
+"""Drawing a scene box by box. Whatever a generator does not ask for is left as dull as can be."""
 
 import math
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class SceneBuilder:
         self.group, self._cells = (image, label), 0
 
     def truth(self, box: Bbox, image: Any = None, label: int = 0, **fields: Any) -> None:
-        """Add a truth; ``fields`` replace its ``id``, ``area``, ``iscrowd`` or ``difficult``."""
+        """Add an object; ``fields`` replace its ``id``, ``area``, ``iscrowd`` or ``difficult``."""
         plain = {"area": box[2] * box[3], "iscrowd": 0, "difficult": 0}
         place = self._place(box, image, label)
         self.truths.append({"id": len(self.truths) + 1, **place, **plain, **fields})
@@ -44,7 +44,7 @@ class SceneBuilder:
         self.detections.append({**self._place(box, image, label), "score": score})
 
     def hit(self, image: Any = None, label: int = 0, score: float | None = None) -> None:
-        """Add a truth in a place of its own, and a detection exactly on it."""
+        """Add an object in a place of its own, and a detection exactly on it."""
         box = self.free_box()
         self.truth(box, image, label)
         self.detect(box, image, label, score)
@@ -69,8 +69,8 @@ class SceneBuilder:
         x, y, w, h = (value + self.rng.randint(-reach, reach) for value in box)
         return [max(x, 0), max(y, 0), max(w, 1), max(h, 1)]
 
-    def scene(self, aim: str) -> Scene:
-        """The finished documents, with every key that pycocotools reads."""
+    def scene(self, origin: str) -> Scene:
+        """The boxes added so far as a scene, with every key that pycocotools reads."""
         boxes = [record["bbox"] for record in self._placed]
         side = math.ceil(max([CELL, *(max(x + w, y + h) for x, y, w, h in boxes)]))
         step = 10 if len(self.detections) < 45 else 1
@@ -83,9 +83,10 @@ class SceneBuilder:
         images = [{"id": i, "file_name": f"{i}.jpg", "width": side, "height": side} for i in ids]
         categories = [{"id": label, "name": f"class{label}"} for label in labels]
         truth = {"info": {}, "images": images, "categories": categories, "annotations": self.truths}
-        return with_shapes(Scene(truth, detections, aim), self.protocol)
+        return with_shapes(Scene(truth, detections, origin), self.protocol)
 
     def _place(self, box: Bbox, image: Any, label: int) -> Record:
+        """A new record with a box, in the given image and class or else in the current ones."""
         image, label = image or self.group[0], label or self.group[1]
         self._placed.append({"image_id": image, "category_id": label, "bbox": list(box)})
         return self._placed[-1]

@@ -9,18 +9,18 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from refmap.oracle.scenes import aims
+from refmap.oracle.scenes import generators
 from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.oracle.scenes.scene import Scene
 
 SIDES = [(10, 30), (10, 30), (40, 90), (100, 150)]  # small, medium and large
-PER_IMAGE = 90  # below the usual cap
+PER_IMAGE = 90  # below the usual max detections
 # What packs two ids into one key: a count of classes, a power of ten or a shift.
 STRIDES = (10, 80, 90, 91, 100, 128, 256, 1000, 1024, 4096, 10**4, 2**16, 10**5, 10**6, 2**20)
 
 
 def heap(s: SceneBuilder, truths: int = 0) -> None:
-    """Truths of all kinds on top of each other, on both sides of the end of a size range."""
+    """Objects of all kinds on top of each other, on both sides of the end of a size range."""
     (x, y), pick = s.free_corner(), s.rng.randint
     step = s.rng.choice([4, 4, 12])
 
@@ -47,7 +47,7 @@ def crowd_edges(s: SceneBuilder) -> None:
 
 
 def off_centre(s: SceneBuilder) -> None:
-    """Pairs that barely match, shifted or stretched in each direction, beside a far wider truth."""
+    """Draw pairs that barely match, off in each direction, beside a far wider object."""
     for _ in range(2):
         x, y, w, h = s.free_box(*s.rng.choice(SIDES))
         pair = [[x + 60, y + 60, w, h], [x + 60, y + 60, w, h]]
@@ -74,14 +74,25 @@ def size_edges(s: SceneBuilder, count: int = 2) -> None:
 
 
 MOTIFS: tuple[Callable[[SceneBuilder], None], ...] = (
-    *(aims.one_pair, aims.loose_fits, aims.rivals, aims.overlap_ties, aims.on_threshold),
-    *(aims.size_boundaries, aims.sizes_compete, aims.stated_areas, aims.difficult_ties),
+    *(
+        generators.one_pair,
+        generators.loose_fits,
+        generators.rivals,
+        generators.overlap_ties,
+        generators.on_threshold,
+    ),
+    *(
+        generators.size_boundaries,
+        generators.sizes_compete,
+        generators.stated_areas,
+        generators.difficult_ties,
+    ),
     *(heap, heap, heap, crowd_edges, off_centre, size_edges),
 )
 
 
 def _object(s: SceneBuilder, found: float = 0.75) -> None:
-    """A truth, and a detection that is mostly a hit of some quality."""
+    """An object, and a detection that is mostly a hit of some quality."""
     box = s.free_box(*s.rng.choice(SIDES))
     s.truth(box)
     hit = s.rng.random() < found
@@ -89,7 +100,7 @@ def _object(s: SceneBuilder, found: float = 0.75) -> None:
 
 
 def _decoy(s: SceneBuilder) -> None:
-    """A truth or a detection in the same place in every group, to show groups that get mixed."""
+    """An object or a detection in the same place in every group, to show groups that get mixed."""
     adders: list[Callable[[list[int]], None]] = [s.truth, s.detect]
     s.rng.choice(adders)([300, 300, 50, 40])
 
@@ -106,7 +117,7 @@ def mixture(s: SceneBuilder, images: int, classes: int = 3) -> None:
 
 
 def images(s: SceneBuilder, count: int) -> None:
-    """As many images as truths and as detections."""
+    """Draw so many images, each with one object and one detection."""
     edges = _edges(count)
     for image in range(1, count + 1):
         s.start_group(image, 1)
@@ -128,7 +139,7 @@ def _crossed(s: SceneBuilder, images: Iterable[int], labels: Iterable[int]) -> N
 
 
 def sparse_images(s: SceneBuilder, count: int) -> None:
-    """Images that are mostly empty."""
+    """Draw so many images, of which only those where a block of a list may end hold boxes."""
     s.images = list(range(1, count + 1))
     _crossed(s, sorted(_edges(count)), (1, 2))
 
@@ -140,7 +151,7 @@ def classes(s: SceneBuilder, count: int) -> None:
 
 
 def grid(s: SceneBuilder, count: int) -> None:
-    """Every class in every image."""
+    """Draw so many images and as many classes, with boxes of every class in every image."""
     for image in range(1, count + 1):
         for label in range(1, count + 1):
             s.start_group(image, label)
@@ -159,8 +170,8 @@ def strides(s: SceneBuilder, axis: int) -> None:
 
 
 def truths(s: SceneBuilder, count: int) -> None:
-    """Truths of one image and class. Some are found twice, and the last ones are in a heap."""
-    for _ in range(count - 4 * (count > 12)):
+    """Objects of one image and class. Some are found twice, and the last ones are in a heap."""
+    for _ in range(count - 4 if count > 12 else count):
         s.truth(s.free_box(*s.rng.choice(SIDES)))
     edges = sorted(_edges(len(s.truths)))
     for place in edges if count < 100 else [*edges[:3], *edges[-9:]]:
@@ -171,7 +182,7 @@ def truths(s: SceneBuilder, count: int) -> None:
 
 
 def motifs_among_truths(s: SceneBuilder, count: int) -> None:
-    """Every kind of conflict, in one image and class that holds many other truths."""
+    """Every kind of conflict, in one image and class that holds many other objects."""
     for motif in s.rng.sample(MOTIFS, 7):
         motif(s)
         for _ in range(count // 7):
@@ -179,7 +190,7 @@ def motifs_among_truths(s: SceneBuilder, count: int) -> None:
 
 
 def rivals(s: SceneBuilder, count: int) -> None:
-    """As many truths as detections, all in reach of each other."""
+    """As many objects as detections, all in reach of each other."""
     box = s.free_box(100, 120)
     for _ in range(count):
         s.truth(s.near(box, 0.08))
@@ -187,12 +198,12 @@ def rivals(s: SceneBuilder, count: int) -> None:
 
 
 def detections(s: SceneBuilder, count: int) -> None:
-    """Detections of one image and class, with hits wherever a cap or a buffer may end."""
+    """Detections of one image and class, with hits wherever the max detections or a buffer may end."""
     hits = {*_edges(count), *s.rng.sample(range(1, count + 1), min(count // 3, 20))}
     clutter = s.free_box()
     for place in range(1, count + 1):
         _object(s, found=1) if place in hits else s.detect(s.near(clutter))
-    # The hits that are listed last must be among the best, or a cap would hide them.
+    # The hits that are listed last must be among the best, or the max detections would hide them.
     for place in _edges(count) if count > PER_IMAGE else ():
         s.detections[place - 1]["score"] = s.rng.uniform(1 - 60 / count, 0.999)
 
@@ -204,14 +215,14 @@ def hits(s: SceneBuilder, count: int) -> None:
 
 
 def image_boxes(s: SceneBuilder, count: int) -> None:
-    """Truths and detections of one image, in so many classes that none passes a cap."""
+    """Draw boxes of one image, in so many classes that none passes the max detections."""
     for place in range(count):
         s.group = 1, 1 + place % (2 + count // 40)
         _object(s)
 
 
 def class_detections(s: SceneBuilder, count: int) -> None:
-    """Detections of one class, nearly all false, over as few images as a cap allows."""
+    """Draw detections of one class, nearly all false, over as few images as maxDets allows."""
     for place in range(count):
         if place % PER_IMAGE == 0:
             s.start_group(1 + place // PER_IMAGE, 1)
@@ -221,7 +232,7 @@ def class_detections(s: SceneBuilder, count: int) -> None:
 
 
 def class_hits(s: SceneBuilder, count: int) -> None:
-    """Truths of one class that are nearly all found, with precision falling all the way."""
+    """Objects of one class that are nearly all found, with precision falling all the way."""
     for place in range(count):
         if place % 5 == 0:
             s.start_group(1 + place // 5, 1)
@@ -232,7 +243,7 @@ def class_hits(s: SceneBuilder, count: int) -> None:
 
 
 def class_truths(s: SceneBuilder, count: int) -> None:
-    """Truths of one class, of which few are found."""
+    """Objects of one class, of which few are found."""
     for place in range(1, count + 1):
         if place % 50 == 1:
             s.start_group(1 + place // 50, 1)
@@ -241,7 +252,7 @@ def class_truths(s: SceneBuilder, count: int) -> None:
 
 
 def crowds(s: SceneBuilder, count: int) -> None:
-    """Crowds of one image and class, and as many detections on one of them."""
+    """Draw so many crowds in one image and class, and as many detections on one of them."""
     for _ in range(count):
         x, y, w, h = s.free_box(60, 120)
         s.truth([x, y, w, h], iscrowd=1)
@@ -284,7 +295,7 @@ class Count(NamedTuple):
 
 
 def _at(*ends: int) -> tuple[int, ...]:
-    """A block that is just full, and one row more."""
+    """Each count at which a block is just full, followed by that count with one row more."""
     return tuple(end + more for end in ends for more in (0, 1))
 
 
@@ -317,7 +328,7 @@ COUNTS = (
 
 
 def drawn(draw: Callable[[SceneBuilder, int], None], count: int, s: SceneBuilder) -> Scene:
-    """The scene, with random scores, distinct even as singles, where the drawing gave none."""
+    """Draw a scene with some count. Detections without a score get random, distinct ones."""
     draw(s, count)
     unscored = [found for found in s.detections if found["score"] is None]
     scale = 10 ** max(3, len(str(2 * len(unscored))))

@@ -33,6 +33,8 @@ SIZE_ENDS = (32**2, 96**2)
 
 
 def _ids(table: str, make: Ids) -> Level:
+    """A level that gives a table the ids that ``make`` returns for its number of rows."""
+
     def level(scene: Scene, rng: Random) -> Scene:
         old = scene.ids(table)
         return scene.renumbered(table, dict(zip(old, make(len(old), rng), strict=True)))
@@ -41,14 +43,17 @@ def _ids(table: str, make: Ids) -> Level:
 
 
 def _steps(first: int, step: int = 1) -> Ids:
+    """A maker of ids that rise from ``first`` in equal steps."""
     return lambda count, _: range(first, first + count * step, step)
 
 
 def _across(limit: int) -> Ids:
+    """A maker of consecutive ids that lie on both sides of a limit, such as 256."""
     return lambda count, rng: _steps(max(limit - count // 2, 1))(count, rng)
 
 
 def _scattered(below: int) -> Ids:
+    """A maker of distinct random ids below a limit."""
     return lambda count, rng: rng.sample(range(1, max(below, 2 * count)), count)
 
 
@@ -65,7 +70,7 @@ _RARE_IDS = [_steps(2**62), _steps(-(10**6))]
 
 
 def _scores(value: Callable[[float, int], float]) -> Level:
-    """``value`` gets a score's share of the way from the lowest to the highest, and its rank."""
+    """A level that replaces each score by ``value(share, rank)``, both rising with the score."""
 
     def level(scene: Scene, _: Random) -> Scene:
         old = sorted({found["score"] for found in scene.detections})
@@ -92,6 +97,8 @@ SCORES = [
 
 
 def _some(table: str, share: float, change: Callable[[Record, Random], Record]) -> Level:
+    """A level that changes a random share of the rows of a table, or of all ``boxes``."""
+
     def level(scene: Scene, rng: Random) -> Scene:
         def perhaps(record: Record) -> Record:
             return change(record, rng) if rng.random() < share else record
@@ -102,41 +109,47 @@ def _some(table: str, share: float, change: Callable[[Record, Random], Record]) 
 
 
 def _set(table: str, share: float, key: str, *values: Any) -> Level:
+    """A level that sets a key to one of these values, in a random share of a table's rows."""
     return _some(table, share, lambda record, rng: {**record, key: rng.choice(values)})
 
 
 def _digits(digits: int, record: Record, rng: Random) -> Record:
+    """The record with a random fraction, of so many decimals, added to each number of its box."""
     return with_box(record, [round(v + 0.9 * rng.random(), digits) for v in record["bbox"]])
 
 
 def _whole_numbers_first(scene: Scene, rng: Random) -> Scene:
-    """A reader that takes its type from the first record truncates the rest."""
+    """Give all but the first records decimals, which a reader that guesses types would cut off."""
     fine = scene.each_box(lambda record: _digits(1, record, rng))
     fine = fine.with_row("annotations", 0, scene.truths[0])
     return fine.with_row("detections", 0, {**scene.detections[0], "score": 1})
 
 
 def _flat(record: Record, rng: Random) -> Record:
+    """The record with its width, its height or both set to 0."""
     x, y, w, h = record["bbox"]
     return with_box(record, [x, y, *rng.choice([(0, h), (w, 0), (0, 0)])])
 
 
 def _stretched(across: float, down: float) -> Level:
+    """A level that scales every box by these factors, and fits the images around them."""
     return lambda scene, _: framed(scene.each_box(partial(scaled, across, down)))
 
 
 def _largest(scene: Scene, rng: Random) -> Scene:
+    """The scene scaled up until its largest area is just below pycocotools' limit of 1e10."""
     area = max(max(box_area(box), box.get("area", 0)) for box in scene.truths + scene.detections)
     factor = int(math.sqrt(LARGEST_AREA / 1.5 / max(area, 1)))
     return _stretched(factor, factor)(scene, rng)
 
 
 def _shifted(across: int, down: int) -> Level:
+    """A level that moves every box by so many pixels, and fits the images around them."""
     return lambda scene, _: framed(scene.each_box(partial(moved, across, down)))
 
 
 def _origin_in_a_truth(inset: float, scene: Scene, rng: Random) -> Scene:
-    """Each image moves so that its origin is the corner of one of its truths, or inside that."""
+    """Each image moves so that its origin is the corner of one of its objects, or inside that."""
     anchors = {t["image_id"]: t["bbox"] for t in rng.sample(scene.truths, len(scene.truths))}
 
     def shift(record: Record) -> Record:
@@ -147,6 +160,8 @@ def _origin_in_a_truth(inset: float, scene: Scene, rng: Random) -> Scene:
 
 
 def _image_sizes(*shares: tuple[float, float]) -> Level:
+    """A level that sets each image's width and height to some shares of the boxes' extent."""
+
     def level(scene: Scene, rng: Random) -> Scene:
         right, bottom = extent(scene)[2:]
 
@@ -161,10 +176,13 @@ def _image_sizes(*shares: tuple[float, float]) -> Level:
 
 
 def _area(value: Callable[[float, Random], float], share: float = 0.7) -> Level:
+    """A level that replaces the stated area, in a random share of the annotations."""
     return _some("annotations", share, lambda t, rng: {**t, "area": value(t["area"], rng)})
 
 
 def _order(table: str, key: Callable[[Record], Any] | None = None) -> Level:
+    """A level that sorts a table by a key, or shuffles it if there is no key."""
+
     def level(scene: Scene, rng: Random) -> Scene:
         rows = scene.rows(table)
         return scene.changed(**{table: sorted(rows, key=key or (lambda _: rng.random()))})
@@ -173,25 +191,28 @@ def _order(table: str, key: Callable[[Record], Any] | None = None) -> Level:
 
 
 def _repeated(table: str, scene: Scene, rng: Random) -> Scene:
+    """The scene with about a third of the rows of a table listed twice, under new ids."""
     rows = [row for row in scene.rows(table) for _ in range(rng.choice([1, 1, 2]))]
     numbered = [{**row, "id": n} if "id" in row else row for n, row in enumerate(rows, 1)]
     return scene.changed(**{table: numbered})
 
 
 def _emptied(table: str, where: slice, tables: tuple[str, ...], scene: Scene, _: Random) -> Scene:
+    """The scene without those boxes of ``tables`` that lie in a slice of its images or classes."""
     gone = set(scene.ids(table)[where])
     kept = {of: [row for row in scene.rows(of) if row[KEYS[table]] not in gone] for of in tables}
     return scene.changed(**kept) if all(kept.values()) else scene
 
 
 def _gaps(table: str) -> list[Level]:
-    """The first, the last or the middle ones lack truths, detections or both."""
+    """Levels that empty the first, last or middle images or classes of some kinds of box."""
     kinds = [("annotations",), ("detections",), ("annotations", "detections")]
     places = [slice(1), slice(-1, None), slice(1, -1)]
     return [partial(_emptied, table, where, tables) for where in places for tables in kinds]
 
 
 def _only_crowds(table: str, scene: Scene, rng: Random) -> Scene:
+    """The scene with every object of one image, or of one class, made a crowd."""
     chosen = rng.choice(scene.ids(table))
     return scene.each(
         "annotations", lambda t: t | {"iscrowd": 1} if t[KEYS[table]] == chosen else t
@@ -199,6 +220,7 @@ def _only_crowds(table: str, scene: Scene, rng: Random) -> Scene:
 
 
 def _outline(truth: Record, _: Random) -> Record:
+    """The annotation with a polygon beside its box, which an evaluator of boxes must not read."""
     x, y, w, h = truth["bbox"]
     return {**truth, "segmentation": [[x, y, x + w, y, x, y + h]]}
 
@@ -277,7 +299,7 @@ RARE: dict[str, list[Level]] = {
 
 
 def _class_lists(key: str, share: float) -> Level:
-    """Each image lists some classes; as absent, only those that it has no truth of."""
+    """Each image lists some classes; as absent, only those that it has no object of."""
 
     def level(scene: Scene, rng: Random) -> Scene:
         def listed(image: Record) -> Record:
@@ -290,7 +312,7 @@ def _class_lists(key: str, share: float) -> Level:
 
 
 def _alike(key: str, *values: Any) -> Level:
-    """One value for a whole scene, so that its pairs still meet."""
+    """A level that sets a key to one value throughout a scene, so that its pairs still meet."""
 
     def level(scene: Scene, rng: Random) -> Scene:
         value = rng.choice(values)
@@ -300,6 +322,7 @@ def _alike(key: str, *values: Any) -> Level:
 
 
 def _turned(record: Record, rng: Random) -> Record:
+    """The record with its rotated box turned by a few more degrees, either way."""
     return {**record, "_angle": record.get("_angle", 0) + rng.randint(-8, 8)}
 
 
@@ -343,7 +366,7 @@ _OF_A_SHAPE: dict[str, dict[str, list[Level]]] = {
 
 
 def fields_of(protocol: Protocol, *, rare: bool) -> dict[str, list[Level]]:
-    """The fields that a protocol's input has."""
+    """The fields that a protocol's input has, each with its levels, ``rare`` ones if asked."""
     own = dict(FIELDS)
     if protocol.shape != "box":
         own |= _ON_A_CANVAS | _OF_A_SHAPE[protocol.shape]
@@ -361,7 +384,7 @@ def fields_of(protocol: Protocol, *, rare: bool) -> dict[str, list[Level]]:
 
 
 def with_unlisted_class(scene: Scene, rng: Random) -> Scene:
-    """Copies of detections in classes that the truth does not list, below, among and above its."""
+    """The scene with copies of detections in classes that the ground truth does not list."""
     scene = _ids("categories", _steps(2, 2))(scene, rng)
     copies = [
         {**found, "category_id": found["category_id"] + rng.choice([-1, 1]), "score": 0.9995}

@@ -1,4 +1,4 @@
-"""Seeded scenes, each aimed at one feature."""
+"""Seeded scenes, in each of which one feature decides the answer."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -7,17 +7,17 @@ from typing import TypeAlias
 
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
-from refmap.oracle.scenes import aims
+from refmap.oracle.scenes import generators
 from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.oracle.scenes.scene import Scene
 
-Aim: TypeAlias = Callable[[SceneBuilder], None]
+Generator: TypeAlias = Callable[[SceneBuilder], None]
 
 
 def annotation_id_zero(s: SceneBuilder) -> None:
-    """Annotations that are numbered from 0."""
+    """Draw a scene whose annotations are numbered from 0, with a hit on the first."""
     s.hit()
-    aims.loose_fits(s)
+    generators.loose_fits(s)
     for truth in s.truths:
         truth["id"] -= 1
 
@@ -30,7 +30,7 @@ def duplicate_annotation_ids(s: SceneBuilder) -> None:
 
 
 def string_ids(s: SceneBuilder) -> None:
-    """Images whose ids are text."""
+    """Draw a scene with two images whose ids are text."""
     images = s.rng.sample(["a", "frame_10", "frame_9", "img-7"], 2)
     s.images = []
     s.miss(images[0])
@@ -39,18 +39,18 @@ def string_ids(s: SceneBuilder) -> None:
 
 
 def no_detections(s: SceneBuilder) -> None:
-    """An empty result list."""
+    """Draw a scene that has ground truth and an empty result list."""
     for image in range(1, s.rng.randint(2, 3)):
         s.truth(s.free_box(10, 120), image)
 
 
 def no_truths(s: SceneBuilder) -> None:
-    """An empty list of annotations."""
+    """Draw a scene that has a detection and an empty list of annotations."""
     s.miss()
 
 
 def zero_area(s: SceneBuilder) -> None:
-    """A box without width, as a truth, as a detection or as both."""
+    """A box without width, as an object, as a detection or as both."""
     x, y, _, h = s.free_box()
     role = s.rng.choice(["truth", "detection", "both"])
     if role != "detection":
@@ -60,67 +60,68 @@ def zero_area(s: SceneBuilder) -> None:
     s.hit()
 
 
-def _by_name(*functions: Aim) -> dict[str, Aim]:
+def _by_name(*functions: Generator) -> dict[str, Generator]:
+    """Generators by the names under which users know them, with hyphens."""
     return {function.__name__.replace("_", "-"): function for function in functions}
 
 
-AIMS = _by_name(
-    aims.one_pair,
-    aims.loose_fits,
-    aims.overlap_ladder,
-    aims.small_grid,
-    aims.rivals,
-    aims.overlap_ties,
-    aims.on_threshold,
-    aims.decimals_on_threshold,
-    aims.beside_threshold,
-    aims.far_from_origin,
-    aims.fine_boxes,
-    aims.diagonal,
-    aims.score_ties,
-    aims.close_scores,
-    aims.low_scores,
-    aims.unsorted,
-    aims.recall_steps,
-    aims.empty_images,
-    aims.empty_classes,
-    aims.wrong_group,
-    aims.scattered_ids,
-    aims.size_boundaries,
-    aims.sizes_compete,
-    aims.stated_areas,
-    aims.crowds,
-    aims.difficult,
-    aims.difficult_ties,
-    aims.busy_image,
-    aims.many_detections,
-    aims.mixed,
-    aims.uniform,
+GENERATORS = _by_name(
+    generators.one_pair,
+    generators.loose_fits,
+    generators.overlap_ladder,
+    generators.small_grid,
+    generators.rivals,
+    generators.overlap_ties,
+    generators.on_threshold,
+    generators.decimals_on_threshold,
+    generators.beside_threshold,
+    generators.far_from_origin,
+    generators.fine_boxes,
+    generators.diagonal,
+    generators.score_ties,
+    generators.close_scores,
+    generators.low_scores,
+    generators.unsorted,
+    generators.recall_steps,
+    generators.empty_images,
+    generators.empty_classes,
+    generators.wrong_group,
+    generators.scattered_ids,
+    generators.size_boundaries,
+    generators.sizes_compete,
+    generators.stated_areas,
+    generators.crowds,
+    generators.difficult,
+    generators.difficult_ties,
+    generators.busy_image,
+    generators.many_detections,
+    generators.mixed,
+    generators.uniform,
 )
-ODD_AIMS = _by_name(
+ODD_GENERATORS = _by_name(
     annotation_id_zero, duplicate_annotation_ids, string_ids, no_detections, no_truths, zero_area
 )
 
 
-def find_aim(name: str) -> Aim:
-    """The aim with this name."""
-    known = AIMS | ODD_AIMS
+def find_generator(name: str) -> Generator:
+    """The scene generator with this name. An unknown name is refused."""
+    known = GENERATORS | ODD_GENERATORS
     if name not in known:
-        raise InputError(f"there is no aim {name!r}; use {', '.join(known)}")
+        raise InputError(f"there is no generator {name!r}; use {', '.join(known)}")
     return known[name]
 
 
-def draw(aim: str, rng: Random, protocol: Protocol) -> Scene:
-    """One scene of an aim, fitted to the protocol's thresholds, caps and size ranges."""
+def draw(generator: str, rng: Random, protocol: Protocol) -> Scene:
+    """One scene of a generator, fitted to the protocol's thresholds, limits and size ranges."""
     builder = SceneBuilder(rng, protocol)
-    find_aim(aim)(builder)
-    return builder.scene(aim)
+    find_generator(generator)(builder)
+    return builder.scene(generator)
 
 
 def generate(
-    protocol: Protocol, *, seed: int = 0, aims: Sequence[str] = tuple(AIMS)
+    protocol: Protocol, *, seed: int = 0, names: Sequence[str] = tuple(GENERATORS)
 ) -> Iterator[Scene]:
-    """Scenes without end, one of each aim in turn. Each depends only on its seed, aim and turn."""
+    """Endless scenes, from each named generator in turn. A seed fixes every one of them."""
     for turn in itertools.count():
-        for aim in aims:
-            yield draw(aim, Random(f"{seed} {aim} {turn}"), protocol)
+        for generator in names:
+            yield draw(generator, Random(f"{seed} {generator} {turn}"), protocol)

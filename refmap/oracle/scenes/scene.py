@@ -33,7 +33,7 @@ FEATURES = ODD_FEATURES | {
     "raw-scores",
 }
 
-UNLISTED_CLASS = "unlisted class"  # the aim of scenes with detections of such a class
+UNLISTED_CLASS = "unlisted class"  # the origin of scenes with detections of such a class
 KEYS = {"images": "image_id", "categories": "category_id"}  # how a box refers to a table
 NOUNS = {
     "images": "image",
@@ -53,13 +53,13 @@ class Scene:
 
     truth: Record
     detections: list[Record]
-    aim: str = ""  # what the scene was made to test
+    origin: str = ""  # the vector, generator, field or count that the scene comes from
     # Draws a shape into each box. Shapes so follow whatever is done to the boxes.
     draw_shapes: Callable[[Record, list[Record]], Documents] | None = None
 
     @cached_property
     def documents(self) -> Documents:
-        """The truth and the detections, as an evaluator takes them."""
+        """The ground truth and the detections, as an evaluator takes them."""
         plain = self.truth, self.detections
         return self.draw_shapes(*plain) if self.draw_shapes else plain
 
@@ -71,7 +71,7 @@ class Scene:
 
     @cached_property
     def listed_only(self) -> "Scene":
-        """The scene without the detections of such classes."""
+        """The scene without the detections of classes that its ground truth does not list."""
         unlisted = set(self._unlisted())
         return self.changed(
             detections=[d for d in self.detections if d["category_id"] not in unlisted]
@@ -91,7 +91,7 @@ class Scene:
 
     @property
     def truths(self) -> list[Record]:
-        """The annotations."""
+        """The annotations of the scene's ground truth."""
         return self.rows("annotations")
 
     def rows(self, table: str) -> list[Record]:
@@ -105,11 +105,11 @@ class Scene:
         return sorted(ids, key=str if any(isinstance(i, str) for i in ids) else None)
 
     def box_count(self) -> int:
-        """Truths and detections together."""
+        """The number of ground-truth boxes and detections together."""
         return len(self.truths) + len(self.detections)
 
     def size(self) -> int:
-        """Roughly what it costs to evaluate, in boxes."""
+        """Roughly what the scene costs to evaluate, as a number of boxes."""
         images, classes = len(self.truth["images"]), len(self.truth["categories"])
         return self.box_count() + images * classes // 10 + 4 * classes
 
@@ -123,7 +123,7 @@ class Scene:
         return self.changed(**{table: list(map(change, self.rows(table)))})
 
     def each_box(self, change: Callable[[Record], Record]) -> "Scene":
-        """The scene with a change made to every truth and every detection."""
+        """The scene with a change made to every object and every detection."""
         return self.each("annotations", change).each("detections", change)
 
     def with_row(self, table: str, place: int, record: Record | None) -> "Scene":
@@ -154,18 +154,22 @@ class Scene:
         return scene._class_lists(table, lambda ids: dict.fromkeys(new.get(i, i) for i in ids))
 
     def _class_lists(self, table: str, change: Callable[[list[Any]], Iterable[Any]]) -> "Scene":
+        """The scene with LVIS's lists of classes changed, if ``table`` is that of the classes."""
+
         def changed(image: Record) -> Record:
             return image | {key: list(change(image[key])) for key in CLASS_LISTS if key in image}
 
         return self.each("images", changed) if table == "categories" else self
 
     def _unlisted(self) -> list[Any]:
+        """The ids of the classes that detections have and the ground truth does not list."""
         listed = {category["id"] for category in self.truth["categories"]}
         used = dict.fromkeys(found["category_id"] for found in self.detections)
         return [label for label in used if label not in listed]
 
     @cached_property
     def _features(self) -> frozenset[str]:
+        """The names of the ``FEATURES`` that this scene uses, worked out once."""
         truths = self.truths
         ids = [truth["id"] for truth in truths if "id" in truth]
         every_id = [*ids, *(row["id"] for table in KEYS for row in self.rows(table))]
@@ -187,11 +191,12 @@ class Scene:
 
     @cached_property
     def _dataset(self) -> Dataset:
+        """The scene as the kernel's dataset, read once."""
         return from_coco(*self.declared())
 
 
 def _with_id(row: Record, new: Any) -> Record:
-    """A name that was made of the old id follows it."""
+    """The row with a new id. A name or file name that was made of the old id follows it."""
     names = {"file_name": "{}.jpg", "name": "class{}"}
     made = {
         k: form.format(new) for k, form in names.items() if row.get(k) == form.format(row["id"])

@@ -1,7 +1,8 @@
 """Masks, poses and rotated boxes for scenes, and what LVIS and Open Images add to them.
 
-A scene is made of boxes, and its shapes are drawn into them when it is asked about. So every aim,
-count and edit serves each shape. Keys that begin with an underscore say how a shape is drawn.
+A scene is made of boxes, and its shapes are drawn into them when it is asked about. So every
+generator, count and edit serves each shape. Keys that begin with an underscore say how a shape is
+drawn.
 """
 
 import math
@@ -78,7 +79,7 @@ def upright(table: str, scene: Scene) -> Scene:
 
 
 def all_verified(scene: Scene) -> Scene:
-    """Each image lists every class that it has no truth of as absent."""
+    """Each image lists every class that it has no object of as absent."""
     present = {(truth["image_id"], truth["category_id"]) for truth in scene.truths}
     labels = scene.ids("categories")
 
@@ -117,7 +118,7 @@ def _is_decided(scene: Scene, protocol: Protocol) -> bool:
 
 
 def _finished(truth: Record, detections: list[Record], shapes: list[Record]) -> Documents:
-    """With a shape for each truth and then each detection, and without the keys that drew it."""
+    """The documents with one of the ``shapes`` in each record, and no key that drew it."""
     count, no_box = len(truth["annotations"]), any("_no_box" in found for found in detections)
     records = [
         {
@@ -134,11 +135,13 @@ def _finished(truth: Record, detections: list[Record], shapes: list[Record]) -> 
 
 
 def _in_box(record: Record, shares: list[float]) -> list[float]:
+    """Points that are given as shares of a record's box, in pixels: x, y, x, y and so on."""
     box = record["bbox"]
     return [round(box[n % 2] + share * box[2 + n % 2], 6) for n, share in enumerate(shares)]
 
 
 def _masks(truth: Record, detections: list[Record]) -> Documents:
+    """The documents with a mask drawn into each box, in the form and encoding that it asks for."""
     records = truth["annotations"] + detections
     sides = {image["id"]: [image["height"], image["width"]] for image in truth["images"]}
     sizes = [sides[record["image_id"]] for record in records]
@@ -156,7 +159,8 @@ def _masks(truth: Record, detections: list[Record]) -> Documents:
 
 
 def _poses(joints: int, truth: Record, detections: list[Record]) -> Documents:
-    # Thirty-seconds of a side leave whole boxes exact, so that a tie on paper is one in doubles.
+    """The documents with so many keypoints spread over each box, labelled as its record asks."""
+    # Thirty-seconds of a side leave whole boxes exact, so that a tie on paper is one in float64.
     usual = [share for k in range(joints) for share in (k * 13 % 33 / 32, (k * 7 + 32) % 33 / 32)]
 
     def pose(record: Record) -> Record:
@@ -176,6 +180,8 @@ def _poses(joints: int, truth: Record, detections: list[Record]) -> Documents:
 
 
 def _polygons(truth: Record, detections: list[Record]) -> Documents:
+    """The documents with each box as a polygon of four corners, turned as its record asks."""
+
     def polygon(record: Record) -> Record:
         x, y, w, h = record["bbox"]
         if "score" in record:  # off the whole numbers, on which overlaps tie and meet thresholds

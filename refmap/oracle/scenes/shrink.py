@@ -15,6 +15,8 @@ ANCHORS = (1, 0, 0.5, 0.33, 0.75)  # where in a long list runs are deleted
 
 
 class _Shrinker:
+    """Holds the smallest scene so far that ``shows`` something, and a budget of attempts."""
+
     def __init__(self, scene: Scene, shows: Callable[[Scene], bool | None], attempts: int) -> None:
         self.scene, self._shows, self._attempts = scene, shows, attempts
         self._work = max(WORK, 8 * scene.size())
@@ -30,10 +32,12 @@ class _Shrinker:
         return self.scene is candidate
 
     def exhaust(self, candidates: Callable[[Scene], Iterator[Scene]]) -> None:
+        """Accept candidates made from the current scene, until none of them is accepted."""
         while any(map(self.accept, candidates(self.scene))):
             pass
 
     def delete(self, table: str, start: int, length: int) -> bool:
+        """Try the scene without a run of rows of a table, and say whether it was accepted."""
         rows = self.scene.rows(table)
         kept = rows[:start] + rows[start + length :]
         return bool(kept or table not in KEYS) and self.accept(self.scene.only(table, kept))
@@ -90,7 +94,7 @@ def shrink(scene: Scene, shows: Callable[[Scene], bool | None], attempts: int = 
 
 
 def _without_a_part(scene: Scene) -> Iterator[Scene]:
-    """Without the boxes that meet nothing, or without a truth and the detections on it."""
+    """Copies of a scene without the boxes that meet nothing, or one object and its detections."""
     if (best := best_truths(scene)) is None:
         return
     truths, detections, met = scene.truths, scene.detections, set(best.values())
@@ -102,7 +106,7 @@ def _without_a_part(scene: Scene) -> Iterator[Scene]:
 
 
 def _with_one_record_simpler(scene: Scene) -> Iterator[Scene]:
-    """With shorter decimals, or with one truth's flag or own area gone."""
+    """Copies of a scene with shorter decimals, or without one object's flag or stated area."""
     if not is_movable(scene) or scene.box_count() > FEW_ROWS:
         return
     yield from (rounded(digits, scene) for digits in (1, 3))

@@ -1,4 +1,4 @@
-"""The aimed scenes as Hypothesis strategies. They need the ``strategies`` extra."""
+"""The generated scenes as Hypothesis strategies. They need the ``strategies`` extra."""
 
 from random import Random
 
@@ -6,26 +6,33 @@ from hypothesis import strategies
 
 from refmap.conventions import Protocol
 from refmap.lookup import ProtocolLike, get_protocol
-from refmap.oracle.scenes.generate import AIMS, ODD_AIMS, draw, find_aim
+from refmap.oracle.scenes.generate import GENERATORS, ODD_GENERATORS, draw, find_generator
 from refmap.oracle.scenes.scene import Scene
 
 __all__ = ["AIMS", "ODD_AIMS", "Scene", "scenes"]
 
-
-def _finished(aim: str, rng: Random, protocol: Protocol) -> Scene:
-    return Scene(*draw(aim, rng, protocol).documents, aim)
+AIMS, ODD_AIMS = GENERATORS, ODD_GENERATORS  # the names that `scenes` takes
 
 
-def scenes(*aims: str, protocol: ProtocolLike = "coco") -> strategies.SearchStrategy[Scene]:
-    """Scenes of these aims, fitted to the protocol; by default, of all but the odd inputs.
+def _finished(generator: str, rng: Random, protocol: Protocol) -> Scene:
+    """One scene of a generator as plain documents, with any masks or poses already drawn."""
+    return Scene(*draw(generator, rng, protocol).documents, generator)
 
-    Hypothesis makes every choice of an aim, so it shrinks a failing scene as it does any value.
+
+def scenes(*generators: str, protocol: ProtocolLike = "coco") -> strategies.SearchStrategy[Scene]:
+    """Scenes of these generators, fitted to the protocol; by default, of all but the odd inputs.
+
+    Hypothesis makes every random choice, so it shrinks a failing scene as it does any value.
+
+    >>> from hypothesis import find
+    >>> find(scenes("one-pair"), lambda scene: True).box_count()
+    2
     """
-    for aim in aims:
-        find_aim(aim)
+    for generator in generators:
+        find_generator(generator)
     return strategies.builds(
         _finished,
-        strategies.sampled_from(aims or tuple(AIMS)),
+        strategies.sampled_from(generators or tuple(GENERATORS)),
         strategies.randoms(use_true_random=False),
         strategies.just(get_protocol(protocol)),
     )

@@ -37,13 +37,13 @@ def requests(stage: str, scene: Scene, protocol: Protocol) -> list[Record]:
 
 
 def expected(request: Record, protocol: Protocol) -> Doubles:
-    """The reference's answer."""
+    """The reference's answer to a request for one stage, as an array."""
     answer = {"iou": _iou, "match": _match, "ap": _ap}[request["stage"]]
     return np.array(answer(request, protocol), dtype=float)
 
 
 def _busiest(dataset: Dataset) -> Iterator[tuple[Indices, Indices]]:
-    """The detections, best first, and the truths of some images and classes that have both."""
+    """The detections, best first, and the objects of some images and classes that have both."""
     of_detection, of_truth = group(dataset.detections, dataset), group(dataset.truths, dataset)
     groups, boxes = np.unique(np.append(of_detection, of_truth), return_counts=True)
     with_both = np.isin(groups, np.intersect1d(of_detection, of_truth))
@@ -54,6 +54,8 @@ def _busiest(dataset: Dataset) -> Iterator[tuple[Indices, Indices]]:
 
 
 def _iou_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
+    """Requests for the overlaps in a dataset's busiest groups, in the protocol's box format."""
+
     def in_form(sizes: Doubles) -> object:
         corners = np.hstack([sizes[:, :2], sizes[:, :2] + sizes[:, 2:]])
         return (sizes if protocol.box_form == "sizes" else corners).tolist()
@@ -67,6 +69,8 @@ def _iou_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
 
 
 def _iou(request: Record, protocol: Protocol) -> object:
+    """The reference's overlaps for a request, with a row for each detection."""
+
     def box(numbers: list[float]) -> records.Box:
         x, y, third, fourth = numbers
         return records.Box((x, y, third, fourth), protocol.box_form)
@@ -80,12 +84,13 @@ def _iou(request: Record, protocol: Protocol) -> object:
 
 
 def _match_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
+    """Requests for the matching of a dataset's busiest groups, at the thresholds that matter."""
     overlap_of, crowds = (
         pairs.overlap_function(dataset, protocol),
         pairs.crowds(dataset, protocol),
     )
     thresholds = [float(value) for value in matching.thresholds(protocol).values()]
-    # A protocol has difficult truths, or truths outside a size range, or neither.
+    # A protocol has difficult objects, or objects outside a size range, or neither.
     ignored = [dataset.truths.difficult & (protocol.difficult != "unread")]
     if protocol.difficult == "unread":
         sizes = truth_size(dataset.truths, protocol)
@@ -106,7 +111,8 @@ def _match_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
 
 
 def _match(request: Record, protocol: Protocol) -> object:
-    """An ignored truth is a crowd, a difficult one or, by its area of 2, out of range."""
+    """The reference's matches for a request: for each detection the index of its object, or -1."""
+    # An ignored object is a crowd, a difficult one or, by its area of 2, out of range.
     box, sizes = records.Box((0, 0, 1, 1), "sizes"), SizeRange("", 0, 1)
     truths = []
     for place, (ignored, crowd) in enumerate(zip(request["ignore"], request["crowd"], strict=True)):
@@ -125,6 +131,7 @@ def _match(request: Record, protocol: Protocol) -> object:
 
 
 def _ap_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
+    """Requests for the AP of the classes with most objects, from their scores and hits."""
     uncapped = replace(protocol, thresholds=protocol.thresholds[:1], caps=())
     result = evaluate(dataset, uncapped, only=["AP"])
     (matches,), dataset = result.matches.values(), result.dataset
@@ -139,6 +146,7 @@ def _ap_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
 
 
 def _ap(request: Record, protocol: Protocol) -> object:
+    """The reference's AP for one class's unsorted scores and hits, and its number of objects."""
     scored = zip(request["scores"], request["hits"], strict=True)
     ranked = sorted(scored, key=lambda pair: -given(pair[0], protocol))
     outcomes: list[Outcome] = ["true positive" if hit else "false positive" for _, hit in ranked]

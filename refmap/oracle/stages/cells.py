@@ -28,6 +28,7 @@ def _some_ids(table: str, scene: Scene) -> list[object]:
 
 
 def _ranges(**ends: list[float]) -> Record:
+    """pycocotools' params for these named ranges of area, after the range of all areas."""
     return {"areaRng": [ALL_SIZES, *ends.values()], "areaRngLbl": ["all", *ends]}
 
 
@@ -80,7 +81,7 @@ def scene_for_trials(like: Scene) -> Scene:
 
 
 def expected_cells(scene: Scene, params: Record, variant: Variant) -> dict[str, Doubles]:
-    """``precision[T, R, K, A, M]`` and ``recall[T, K, A, M]``, with -1 where there is no truth."""
+    """``precision[T, R, K, A, M]`` and ``recall[T, K, A, M]``, with -1 where there is no object."""
     protocol = replace(_with_params(variant.protocol, params), **_subset(scene, params))
     result = run(scene.dataset(), replace(variant, base=protocol, changes=()))
     levels, ranking = np.array(params.get("recThrs", levels_of(protocol)), float), result.ranking
@@ -107,10 +108,12 @@ def expected_cells(scene: Scene, params: Record, variant: Variant) -> dict[str, 
 
 
 def _stats_names(protocol: Protocol) -> list[str]:
+    """The names of the numbers in pycocotools' ``stats``, under a protocol's max detections."""
     return list(metrics_of(replace(protocol, thresholds=(0.5, 0.75))))
 
 
 def _sampled(curve: Curve, levels: Doubles, protocol: Protocol) -> tuple[float, Doubles]:
+    """A curve's last recall, and its interpolated precision at each recall level."""
     if not len(curve.recall):
         return 0, levels * 0
     envelope = Curve(curve.recall, precision_envelope(curve.precision))
@@ -118,6 +121,7 @@ def _sampled(curve: Curve, levels: Doubles, protocol: Protocol) -> tuple[float, 
 
 
 def _with_params(protocol: Protocol, params: Record) -> Protocol:
+    """The protocol with the conventions that some of pycocotools' ``params`` stand for."""
     if "iouThrs" in params:
         protocol = replace(protocol, thresholds=params["iouThrs"], threshold_grid="decimal")
     if "maxDets" in params:
@@ -142,7 +146,7 @@ def _subset(scene: Scene, params: Record) -> dict[str, Any]:
 
 
 def describe_cell(index: tuple[int, ...], scene: Scene, params: Record, base: Protocol) -> str:
-    """What an index into one of the arrays stands for."""
+    """In words, the threshold, class, size range and so on that an index into an array means."""
     protocol = _with_params(base, params)
     if len(index) == 1:
         return _stats_names(protocol)[index[0]]

@@ -1,15 +1,18 @@
 """Shrinking and experiments, on predicates whose condition is known because it is written here."""
 
+import re
 from random import Random
 
 import pytest
 
+import refmap
+from refmap.oracle.experiments.numbers import limits
 from refmap.oracle.experiments.trigger import find_trigger
 from refmap.oracle.scenes import counts
 from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.oracle.scenes.scene import box_area, most_in_one, moved
 from refmap.oracle.scenes.shrink import shrink
-from refmap.protocols import COCO
+from refmap.protocols import COCO, VOC2012
 
 
 def drawn(draw=counts.mixture, count=3):
@@ -61,3 +64,22 @@ def test_a_single_value_is_told_from_a_range():
 def test_what_a_difference_does_not_need_is_not_in_its_trigger():
     trigger = trigger_of(drawn(), lambda scene: len(scene.truths) > 1)
     assert trigger == ("needs 2 ground-truth boxes and 1 detection",)
+
+
+def one_pair(found):
+    builder = SceneBuilder(Random(0), COCO)
+    builder.truth([10, 10, 19, 19])
+    builder.detect(found)
+    return builder.scene("")
+
+
+def test_an_iou_is_quoted_with_the_plus_one_and_its_two_ends_differ():
+    def differs(scene):
+        x, y, w, h = scene.detections[0]["bbox"]
+        return refmap.iou([x, y, x + w, y + h], [10, 10, 29, 29], pixel_inclusive=True) > 0.59
+
+    sentences = limits(one_pair([10, 10, 11, 19]), differs, VOC2012)
+    (sentence,) = (each for each in sentences if "IoU" in each)
+    agrees, not_any_more = map(float, re.findall(r"0\.\d+", sentence))
+    assert agrees < not_any_more
+    assert (agrees, not_any_more) == pytest.approx((0.59, 0.59), abs=1e-9)

@@ -119,6 +119,16 @@ def test_a_nan_does_not_hide_a_wrong_number():
     assert sorted(causes) == ["unexplained-iou", "unexplained-iou+undefined"]
 
 
+def test_a_stage_that_overwrites_its_arguments_has_a_finding():
+    def converts_in_place(detections, truths, crowd):
+        overlaps = kernels.iou(detections, truths, crowd)
+        truths[:, 2:] += truths[:, :2]
+        return overlaps
+
+    (finding,) = alone("iou", converts_in_place).findings
+    assert (finding.cause, "argument 2" in finding.explanation) == ("overwrites-input", True)
+
+
 def test_a_command_can_be_a_stage():
     program = """
 import json, sys

@@ -32,7 +32,7 @@ from refmap.oracle.scenes.exhaustive.family import (
 from refmap.oracle.scenes.scene import Record, Scene
 from refmap.oracle.scenes.shapes import with_shapes
 
-AIM = "every small scene"
+ORIGIN = "every small scene"
 MOST_CLASSES = 32
 MOST_PAIRS = 64  # one false positive does its work for fewer than 100 pairs
 MOST_DETECTIONS = 200  # classes share their images, and LVIS scores 300 detections of an image
@@ -120,7 +120,7 @@ def _joined(family: Family, key: str) -> Scene:
         "categories": [{"id": n, "name": f"class{n}"} for n in classes],
         "annotations": annotations,
     }
-    return Scene(truth, results, AIM)
+    return Scene(truth, results, ORIGIN)
 
 
 def _completed(scene: Scene, protocol: Protocol) -> Scene:

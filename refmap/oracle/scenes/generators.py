@@ -1,6 +1,6 @@
-"""The aims: each draws scenes in which one feature decides the answer.
+"""Scene generators: each draws scenes in which one feature decides the answer.
 
-Boxes that are thrown at random almost never tie, land on a threshold or compete for a truth, and
+Boxes that are thrown at random almost never tie, land on a threshold or compete for an object, and
 those are the places where evaluators differ.
 """
 
@@ -15,7 +15,7 @@ USUAL_SIDES = (32, 96)
 
 
 def one_pair(s: SceneBuilder) -> None:
-    """One small truth and one detection near it, where a pixel more or less matters."""
+    """One small object and one detection near it, where a pixel more or less matters."""
     x, y, w, h = s.free_box(3, 12)
     s.truth([x, y, w, h])
     s.detect(s.near([x, y, w, h], 0.3))
@@ -48,7 +48,7 @@ def small_grid(s: SceneBuilder) -> None:
 
 
 def rivals(s: SceneBuilder) -> None:
-    """Detections that prefer the same truth, with a second truth in reach."""
+    """Detections that prefer the same object, with a second object in reach."""
     x, y, w, h = s.free_box(20, 30)
     truths = [[x, y, w, h], [x + s.rng.randint(1, 4), y, w, h]]
     for box in s.rng.sample(truths, 2):
@@ -58,6 +58,7 @@ def rivals(s: SceneBuilder) -> None:
 
 
 def _tied(s: SceneBuilder, difficult: bool) -> None:
+    """Add a detection midway between two objects, of which one may be difficult."""
     x, y, w, h = s.free_box(20, 30)
     shift = w // 4
     left, right = s.rng.sample([[x, y, w, h], [x + 2 * shift, y, w, h]], 2)
@@ -70,12 +71,12 @@ def _tied(s: SceneBuilder, difficult: bool) -> None:
 
 
 def overlap_ties(s: SceneBuilder) -> None:
-    """A detection midway between two truths, and another that needs one of them."""
+    """A detection midway between two objects, and another that needs one of them."""
     _tied(s, difficult=False)
 
 
 def difficult_ties(s: SceneBuilder) -> None:
-    """A detection midway between a plain truth and a difficult one."""
+    """A detection midway between a plain object and a difficult one."""
     _tied(s, difficult=True)
 
 
@@ -160,7 +161,7 @@ def unsorted(s: SceneBuilder) -> None:
 
 
 def recall_steps(s: SceneBuilder) -> None:
-    """From 5 to 50 truths, partly found, with precision falling at each level of recall."""
+    """From 5 to 50 objects, partly found, with precision falling at each level of recall."""
     count = s.rng.choice([5, 10, 10, 20, 20, 20, 25, 50])
     found = s.rng.randint(count * 7 // 10, count)
     for _ in range(found):
@@ -171,7 +172,7 @@ def recall_steps(s: SceneBuilder) -> None:
 
 
 def empty_images(s: SceneBuilder) -> None:
-    """An image without truths, one without detections, and one without either."""
+    """An image without objects, one without detections, and one without either."""
     barren, missed, found, blank = s.rng.sample([1, 2, 3, 4], 4)
     s.images = [1, 2, 3, 4] if s.rng.random() < 0.5 else sorted([barren, missed, found])
     s.miss(barren)
@@ -182,7 +183,7 @@ def empty_images(s: SceneBuilder) -> None:
 
 
 def empty_classes(s: SceneBuilder) -> None:
-    """A class without truths, one without detections, and perhaps one without either."""
+    """A class without objects, one without detections, and perhaps one without either."""
     barren, missed, found = s.rng.sample([1, 2, 3], 3)
     s.classes = [1, 2, 3, 4][: s.rng.randint(3, 4)]
     s.miss(label=barren)
@@ -191,7 +192,7 @@ def empty_classes(s: SceneBuilder) -> None:
 
 
 def wrong_group(s: SceneBuilder) -> None:
-    """Detections in the place of a truth, but in another image or of another class."""
+    """Detections in the place of an object, but in another image or of another class."""
     s.classes = [1, 2]
     for image, label in s.rng.sample([(2, 1), (1, 2)], 2):
         box = s.free_box()
@@ -213,12 +214,13 @@ def scattered_ids(s: SceneBuilder) -> None:
 
 
 def _boundary_side(s: SceneBuilder) -> int:
+    """The side of a square whose area is an end of one of the protocol's size ranges."""
     ends = [end for size in s.protocol.size_ranges for end in size[1:] if 25 <= end <= 300**2]
     return s.rng.choice([round(math.sqrt(end)) for end in ends] or USUAL_SIDES)
 
 
 def size_boundaries(s: SceneBuilder) -> None:
-    """Truths and misses whose size is on an end of a range, or next to it."""
+    """Objects and misses whose size is on an end of a range, or next to it."""
     for add in (s.detect, s.truth, s.truth):
         side = _boundary_side(s)
         add([*s.free_corner(), side, side + s.rng.choice([-1, 0, 0, 1])])
@@ -227,7 +229,7 @@ def size_boundaries(s: SceneBuilder) -> None:
 
 
 def sizes_compete(s: SceneBuilder) -> None:
-    """Detections between two nested truths that lie in different size ranges."""
+    """Detections between two nested objects that lie in different size ranges."""
     side, (x, y) = _boundary_side(s), s.free_corner()
     reach = max(side // 5, 2)
     sides = [side - s.rng.randint(1, reach), side + s.rng.randint(1, reach)]
@@ -243,7 +245,7 @@ def sizes_compete(s: SceneBuilder) -> None:
 
 
 def stated_areas(s: SceneBuilder) -> None:
-    """Truths whose stated area lies in a smaller size range than their box."""
+    """Objects whose stated area lies in a smaller size range than their box."""
     side = _boundary_side(s)
     box = s.free_box(side + 1, side + 9)
     s.truth(box, area=side * side - s.rng.randint(0, side))
@@ -252,7 +254,7 @@ def stated_areas(s: SceneBuilder) -> None:
 
 
 def many_detections(s: SceneBuilder) -> None:
-    """More detections than a cap, with hits on both sides of it and of the usual caps."""
+    """More detections than maxDets, with hits on both sides of it and of the usual limits."""
     caps = [*s.protocol.caps[-1:], *USUAL_CAPS[: 2 if s.protocol.caps else 3]]
     count, clutter = max(caps) + s.rng.randint(1, 3), s.free_box()
     for rank in range(count):
@@ -264,7 +266,7 @@ def many_detections(s: SceneBuilder) -> None:
 
 
 def busy_image(s: SceneBuilder) -> None:
-    """An image that passes a cap only if its classes are counted together."""
+    """An image that passes the max detections only if its classes are counted together."""
     cap = s.rng.choice(s.protocol.caps or [10])
     clutter = s.free_box()
     s.hit(label=2)
@@ -275,7 +277,7 @@ def busy_image(s: SceneBuilder) -> None:
 
 
 def _flagged(s: SceneBuilder, region: Bbox, inside: Bbox, **flag: int) -> None:
-    """Two detections on a flagged truth, and one that prefers it to a plain truth."""
+    """Two detections on a flagged object, and one that prefers it to a plain object."""
     s.truth(region, **flag)
     s.detect(inside)
     s.detect(s.rng.choice([inside, region]))
@@ -289,19 +291,19 @@ def _flagged(s: SceneBuilder, region: Bbox, inside: Bbox, **flag: int) -> None:
 
 
 def crowds(s: SceneBuilder) -> None:
-    """Detections inside a crowd, across its edge, and on a plain truth within one."""
+    """Detections inside a crowd, across its edge, and on a plain object within one."""
     x, y, w, h = s.free_box(60, 120)
     _flagged(s, [x, y, w, h], [x + w - s.rng.randint(13, 30), y + 5, 20, 20], iscrowd=1)
 
 
 def difficult(s: SceneBuilder) -> None:
-    """Detections on a difficult truth, and between it and a plain one."""
+    """Detections on a difficult object, and between it and a plain one."""
     box = s.free_box(20, 30)
     _flagged(s, box, s.near(box, 0.05), difficult=1)
 
 
 def diagonal(s: SceneBuilder) -> None:
-    """A detection that is apart from the truth along both axes, by about its own size."""
+    """A detection that is apart from the object along both axes, by about its own size."""
     x, y, w, h = s.free_box()
     s.truth([x, y, w, h])
     s.detect([x + 2 * w + s.rng.randint(0, 2), y + 2 * h + s.rng.randint(0, 2), w, h])
@@ -330,7 +332,7 @@ def mixed(s: SceneBuilder) -> None:
 
 
 def uniform(s: SceneBuilder) -> None:
-    """Boxes and scores thrown at random: the baseline that the aims are measured against."""
+    """Boxes and scores thrown at random: the baseline that the generators are measured against."""
     s.images, s.classes = [1, 2, 3], [1, 2]
 
     def thrown() -> tuple[Bbox, int, int]:

@@ -1,0 +1,65 @@
+"""Each probe reveals its own choice, whatever the others are."""
+
+from dataclasses import replace
+
+import pytest
+
+from refmap.analysis.variants.mistakes import MISTAKES
+from refmap.analysis.variants.variant import Variant, single_changes
+from refmap.conventions import CONVENTIONS
+from refmap.oracle import wording
+from refmap.oracle.causes import causes_of, label
+from refmap.oracle.comparison import MetricComparison
+from refmap.oracle.harness.evaluators import TOLERANCE, open_evaluator
+from refmap.oracle.plan import Plan
+from refmap.oracle.probes.assemble import assemble
+from refmap.oracle.probes.table import NOT_PROBED, PROBES
+from refmap.protocols import COCO, VOC2012
+from refmap.standards import voc
+from tests.oracle.planted import faulty
+
+
+def assembled(function, base):
+    with open_evaluator(function, protocol=base, timeout=600) as evaluator:
+        comparison = MetricComparison(evaluator, base, TOLERANCE)
+        comparison.ask(Plan(base, scenes=1).drawn[0])
+        return assemble(comparison, Variant("base", base))
+
+
+def test_every_convention_and_mistake_has_a_probe_or_a_reason_why_not():
+    probed = {subject for probe in PROBES for subject in probe.subjects}
+    assert probed | set(NOT_PROBED) == {*CONVENTIONS, *(mistake.name for mistake in MISTAKES)}
+    assert probed.isdisjoint(NOT_PROBED)
+
+
+def test_every_mistake_and_every_convention_of_boxes_has_words_of_its_own():
+    assert {mistake.name for mistake in MISTAKES} <= set(wording.MISTAKES)
+    for name, value in single_changes(COCO) + single_changes(VOC2012):
+        assert "=" not in wording.habit((name, value), replace(COCO, **{name: value}))
+
+
+def test_habits_are_named_beside_an_integral_that_refmap_does_not_know():
+    def squared(truth, detections):
+        ap = voc.evaluate(truth, detections, threshold=0.45, pixel_inclusive=False)["AP"]
+        return ap and ap**2
+
+    assembly = assembled(squared, VOC2012)
+    assert set(map(label, causes_of(assembly.variant))) == {
+        "pixel_inclusive=false",
+        "thresholds=0.45",
+    }
+    assert "turns the precision-recall curve into AP" in assembly.unknown_topics
+
+
+@pytest.mark.slow
+def test_five_habits_at_once_are_all_named():
+    habits = {
+        "pixel_inclusive": True,
+        "threshold_test": "above",
+        "caps": (),
+        "crowd": "unread",
+        "class_without_truth": "zero",
+    }
+    reference = faulty(replace(COCO, **habits, size_ranges=()))
+    assembly = assembled(lambda *scene: reference(*scene)["AP"], COCO)
+    assert dict(assembly.variant.changes) == habits
