@@ -68,6 +68,12 @@ def _max_detections(protocol: Protocol) -> str:
     return _limit(max(protocol.caps, default=None), "an image and class")
 
 
+def _size_ranges(protocol: Protocol) -> str:
+    """A protocol's ranges of area, in words that follow "it"."""
+    ranges = [f"{size.low:.13g} to {size.high:.13g}" for size in protocol.size_ranges]
+    return f"has the size ranges {_listed(ranges)}" if ranges else "has no size ranges"
+
+
 # For each convention, words that follow "it": by value, or as a function of the whole protocol.
 HABITS: dict[str, Mapping[Any, str] | Callable[[Protocol], str]] = {
     **dict.fromkeys(("envelope", "integration", "curve_start", "ramp", "ramp_end"), _curve),
@@ -90,6 +96,8 @@ HABITS: dict[str, Mapping[Any, str] | Callable[[Protocol], str]] = {
         "exact": "matches as exact arithmetic does",
     },
     "union_epsilon": lambda protocol: f"adds {protocol.union_epsilon or 'nothing'} to the union",
+    "threshold_limit": lambda protocol: f"holds no overlap to more than {protocol.threshold_limit}",
+    "size_ranges": _size_ranges,
     "threshold_grid": lambda protocol: f"has its thresholds on the {protocol.threshold_grid} grid",
     "recall_grid": lambda protocol: f"has its recall levels on the {protocol.recall_grid} grid",
     "score_tie": {
@@ -130,6 +138,24 @@ HABITS: dict[str, Mapping[Any, str] | Callable[[Protocol], str]] = {
     },
     "mean_over_images": {True: "averages over images", False: "pools all images in one curve"},
     "class_agnostic": {True: "treats all classes as one", False: "keeps classes apart"},
+    "polygon_overlap": {
+        "iou": "compares polygons by IoU",
+        "probiou": "compares polygons by ProbIoU",
+    },
+    "detection_size": lambda protocol: f"sizes a detection by its {protocol.detection_size}",
+    "keypoint_area": {
+        "stated": "takes the stated area in OKS",
+        "part-of-box": "takes 0.53 of the box's area in OKS",
+    },
+    "unlabelled_poses": {
+        "ignored": "ignores a person without labelled keypoints",
+        "missed": "counts a person without labelled keypoints as missed",
+    },
+    "verified_only": {True: "scores only verified classes", False: "scores unverified classes too"},
+    "not_exhaustive": {
+        "unread": "does not excuse incompletely annotated classes",
+        "excuses": "excuses incompletely annotated classes",
+    },
     "empty_boxes": {
         "kept": "keeps boxes without area",
         "no-area": "deletes boxes without area",

@@ -198,7 +198,7 @@ def rivals(s: SceneBuilder, count: int) -> None:
 
 
 def detections(s: SceneBuilder, count: int) -> None:
-    """Detections of one image and class, with hits wherever the max detections or a buffer may end."""
+    """Detections of one image and class, with hits wherever maxDets or a buffer may end."""
     hits = {*_edges(count), *s.rng.sample(range(1, count + 1), min(count // 3, 20))}
     clutter = s.free_box()
     for place in range(1, count + 1):

@@ -1,6 +1,7 @@
 """Generated scenes, their strategies, and shrinking."""
 
 import itertools
+from collections import Counter
 from dataclasses import replace
 from random import Random
 
@@ -121,4 +122,6 @@ def test_the_walk_of_masks_is_valid_and_has_every_form_in_every_encoding():
     protocol = refmap.get_protocol("coco-segm")
     scenes = list(walks(protocol))
     assert all(is_valid(scene, protocol) for scene in scenes)
-    assert len({repr(scene.documents[0]["annotations"]) for scene in scenes}) == 3 * len(FORMS)
+    firsts = [scene.documents[0]["annotations"][0]["segmentation"] for scene in scenes]
+    kinds = Counter(type(mask["counts"] if isinstance(mask, dict) else ()) for mask in firsts)
+    assert kinds == dict.fromkeys([tuple, list, str], len(FORMS))
