@@ -64,6 +64,7 @@ def test_a_class_name_is_shown_as_text(cli, files):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.slow
 def test_progress_goes_to_a_terminal_and_leaves_the_result_alone(cli, files):
     reader, terminal = os.openpty()
     command = [sys.executable, "-m", "refmap", "evaluate", *files, "--json"]

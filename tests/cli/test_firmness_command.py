@@ -25,6 +25,7 @@ def test_the_firmness_document_holds_the_ranges_the_interval_and_the_inputs(cli)
     assert [source["role"] for source in found["inputs"]] == ["truth", "detections"]
 
 
+@pytest.mark.slow
 def test_the_difference_is_that_of_two_evaluations(cli):
     other, options = EXAMPLE / "other-detections.json", ["--metric", "AP50", "--json"]
     ours, theirs = (

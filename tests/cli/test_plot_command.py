@@ -35,6 +35,7 @@ def test_each_kind_of_plot_is_written_with_its_numbers(cli, files, tmp_path, arg
     assert any(text in line for line in svg_texts((tmp_path / "plot.svg").read_bytes()))
 
 
+@pytest.mark.slow
 def test_boxes_are_written_over_a_picture_as_png(cli, files, tmp_path):
     Image.new("RGB", (500, 100), (0, 255, 0)).save(tmp_path / "1.png")
     options = "--image", "1", "--picture", tmp_path / "1.png", "-o", tmp_path / "plot.PNG"

@@ -32,6 +32,7 @@ def evaluate(truth, detections):
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+@pytest.mark.slow
 def test_a_signal_leaves_no_evaluator_and_no_findings(tmp_path, name):
     (tmp_path / "hangs.py").write_text(HANGS)
     check = ["check", "--function", "hangs:evaluate", "--timeout", "600", "--save", "out"]
@@ -58,6 +59,7 @@ def test_a_full_disk_under_standard_output_is_one_message(tmp_path, command):
 
 
 @pytest.mark.parametrize("command", ["protocols", "vectors"])
+@pytest.mark.slow
 def test_a_reader_that_leaves_is_no_verdict_and_no_message(command):
     reader, writer = os.pipe()
     os.close(reader)
@@ -86,6 +88,7 @@ FILES = [EXAMPLE / "truth.json", EXAMPLE / "detections.json"]
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.slow
 def test_two_signals_end_busy_workers_and_let_the_unwinding_finish(name):
     audit = ["audit", *FILES, "--claim", "AP=0.123", "--jobs", "2"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -104,6 +107,7 @@ def run(script, *arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
 
+@pytest.mark.slow
 def test_an_export_that_is_killed_outright_leaves_no_folder(tmp_path):
     script = "import os, pathlib; pathlib.Path.rename = lambda *paths: os._exit(9)"
     assert run(script, "vectors", "coco-perfect", "--export", tmp_path / "out").returncode == 9
@@ -115,12 +119,14 @@ def test_the_signal_handlers_are_set_before_the_slow_imports():
     assert done.stderr == "False\n"
 
 
+@pytest.mark.slow
 def test_a_closed_standard_output_is_one_message():
     done = run("", "protocols", preexec_fn=lambda: os.close(1))
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "the output is closed" in done.stderr
 
 
+@pytest.mark.slow
 def test_with_standard_error_closed_the_result_is_whole_and_alone():
     done = run("", "evaluate", *FILES, "--json", preexec_fn=lambda: os.close(2))
     assert (done.returncode, "AP" in json.loads(done.stdout)["metrics"]) == (0, True)

@@ -70,6 +70,7 @@ def test_the_page_holds_the_numbers_and_where_they_came_from(report, tmp_path):
     assert not re.search(r'(src|href)="(?!data:|#)|url\(|@import', page)
 
 
+@pytest.mark.slow
 def test_the_command_on_the_page_writes_the_same_bytes_whatever_matplotlib_is_set_to(
     report, cli, tmp_path
 ):
@@ -90,6 +91,7 @@ def test_the_command_on_the_page_writes_the_same_bytes_whatever_matplotlib_is_se
     assert not re.search(r"\.[A-Z][a-z]", text(page.partition("<body>")[2])), "sentences run on"
 
 
+@pytest.mark.slow
 def test_other_protocols_are_run_at_the_pages_own_threshold(report, tmp_path):
     page = report(*write_coco(tmp_path, ["cat"]), "--iou", 0.95)
     protocols = section(page, "protocols")
@@ -99,6 +101,7 @@ def test_other_protocols_are_run_at_the_pages_own_threshold(report, tmp_path):
     assert "coco with" not in protocols
 
 
+@pytest.mark.slow
 def test_class_names_are_text_on_the_page_and_in_its_plots(report, tmp_path):
     names = ODD_NAMES[1:5]
     page = report(*write_coco(tmp_path, names))
@@ -108,6 +111,7 @@ def test_class_names_are_text_on_the_page_and_in_its_plots(report, tmp_path):
     assert set(names[1:]) <= drawn
 
 
+@pytest.mark.slow
 def test_the_page_opens_with_the_three_costliest_errors_and_says_why_each_class_is_bad(
     report, tmp_path
 ):
@@ -138,6 +142,7 @@ def test_the_page_opens_with_the_three_costliest_errors_and_says_why_each_class_
     assert re.search(r"haunted 0.8000 \S+ 4 background 0.412 0.889", section(page, "classes"))
 
 
+@pytest.mark.slow
 def test_a_class_that_only_the_stricter_thresholds_hurt_is_said_to_fit_loosely(report, tmp_path):
     page = report(*write_flawed(tmp_path))
     order = ["loose", "lost", "confused", "haunted", "good"]
@@ -152,6 +157,7 @@ def test_a_class_that_only_the_stricter_thresholds_hurt_is_said_to_fit_loosely(r
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+@pytest.mark.slow
 def test_every_command_on_the_page_runs_as_written(report, cli):
     (folder := Path("-it's $HOME")).mkdir()
     truth, found = write_coco(folder, ["-a 'cat'", "tab\there $(echo)"])
@@ -170,6 +176,7 @@ def test_every_command_on_the_page_runs_as_written(report, cli):
         assert "ramp=true" in command
 
 
+@pytest.mark.slow
 def test_the_image_files_are_on_the_page_once_each_unless_refused_or_unreadable(report, tmp_path):
     files = *write_flawed(tmp_path), "--image-sizes", write_pictures(tmp_path / "pictures")
     damaged = tmp_path / "pictures/4.png"
@@ -180,18 +187,21 @@ def test_the_image_files_are_on_the_page_once_each_unless_refused_or_unreadable(
     assert "data:image/jpeg" not in report(*files, "--protocol", "voc2012", "--no-pictures")
 
 
+@pytest.mark.slow
 def test_a_page_without_detections_reports_zeros(report, tmp_path):
     page = report(*write_coco(tmp_path, ["cat", "dog"], detections=False))
     assert "AP 0.000000" in section(page, "metrics")
     assert "missed 8" in section(page, "errors")
 
 
+@pytest.mark.slow
 def test_a_page_without_truths_says_why_ap_is_undefined(report, tmp_path):
     page = report(*write_coco(tmp_path, ["cat", "dog"], truths=False))
     assert "AP is undefined, because no class has ground truth" in section(page, "firmness")
     assert not re.search(r"\b(None|nan)\b", text(page))
 
 
+@pytest.mark.slow
 def test_a_page_of_normalised_boxes_says_what_needs_the_image_sizes(report):
     for folder, row in ("labels", "0 0.5 0.5 0.2 0.2"), ("found", "0 0.5 0.5 0.2 0.2 0.9"):
         Path(folder).mkdir()
@@ -225,6 +235,7 @@ def test_a_pipe_is_not_replaced_by_a_file(cli, tmp_path):
     assert pipe.is_fifo()
 
 
+@pytest.mark.slow
 def test_the_page_tells_the_truths_to_find_from_those_in_the_files(report, tmp_path):
     truth, found = write_coco(tmp_path, ["cat"])
     assert "4 objects, 4 detections" in text(report(truth, found))

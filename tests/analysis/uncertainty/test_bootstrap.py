@@ -69,6 +69,7 @@ def check_a_resample(dataset, protocol, metric, seed):
     return expected[-1]
 
 
+@pytest.mark.slow
 def test_a_resample_is_right_under_any_conventions_but_a_cap_on_the_class():
     distinct = set()
     for rng in map(random.Random, range(100)):
@@ -80,6 +81,7 @@ def test_a_resample_is_right_under_any_conventions_but_a_cap_on_the_class():
     assert len(distinct) > 30
 
 
+@pytest.mark.slow
 def test_a_cap_on_a_class_that_a_resample_reaches_leaves_no_interval():
     dataset = scene(*[FOUND, MISSED] * 10)
     capped = firmness(dataset, Protocol(class_cap=10))
@@ -90,6 +92,7 @@ def test_a_cap_on_a_class_that_a_resample_reaches_leaves_no_interval():
     )
 
 
+@pytest.mark.slow
 def test_the_interval_of_a_share_is_that_of_the_binomial():
     # AP is the share of the images that are found, so 100 AP is binomial(100, 1/2), whose 2.5%
     # and 97.5% points are 40 and 60, and whose standard deviation is 5.
@@ -107,6 +110,7 @@ def test_an_interval_is_shifted_onto_its_value_and_stays_within_0_and_1():
         assert (found.low, found.high, found.resamples) == pytest.approx((*ends, 41))
 
 
+@pytest.mark.slow
 def test_one_image_that_differs_shows_no_better_model():
     # That image is absent from 37% of the resamples.
     both = [([HIT], [[*HIT, 0, n / 40], [*FAR, 0, n / 50]]) for n in range(30)]
@@ -121,6 +125,7 @@ def test_the_seed_fixes_the_answer_and_the_workers_do_not():
     assert firmness(dataset, resamples=30, seed=6).interval != one.interval
 
 
+@pytest.mark.slow
 def test_pairing_sees_a_small_steady_gain_that_separate_intervals_hide():
     better, worse = scene(*[FOUND] * 56, *[MISSED] * 44), scene(*[FOUND] * 50, *[MISSED] * 50)
     found = firmness(better, Protocol(), against=worse)
@@ -142,6 +147,7 @@ def test_a_model_differs_from_itself_by_nothing():
     assert (difference.interval.low, difference.interval.high) == (0, 0)
 
 
+@pytest.mark.slow
 def test_the_other_model_may_name_a_class_of_its_own():
     stray = scene(FOUND, ([HIT], [[*HIT, 1, 0.9]]))
     assert firmness(scene(FOUND, FOUND), Protocol(), against=stray).difference.value == 0.5

@@ -2,6 +2,7 @@
 
 import pytest
 
+import refmap
 from refmap.formats.load import from_coco, load
 from tests.formats.samples import (
     annotation,
@@ -50,9 +51,9 @@ def test_a_file_may_be_named_after_the_picture_that_the_xml_names(files):
     assert joined(load("t", "d")) == [("1", "cat")]
 
 
-def test_json_of_another_kind_is_refused_with_what_coco_needs(files):
+def test_json_of_another_kind_is_refused_with_what_it_lacks(files):
     files({"t.json": coco(), "d.json": '[{"image": 1, "boxes": []}]'})
-    assert "convert other JSON" in refusal("t.json", "d.json")
+    assert "whether its boxes are xyxy, xywh or cxcywh" in refusal("t.json", "d.json")
 
 
 def test_a_name_that_fits_two_images_is_refused_but_their_ids_still_join(files):
@@ -144,7 +145,6 @@ def test_names_that_lie_with_the_labels_are_read_and_reported(files, path, conte
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("names: [cat]", "a.txt:1: class 1 has no name"),
         ("val: images", "no list of `names`"),
         ("names: [cat, [dog]]", "entry '1'"),
         ("names: [cat", "not valid YAML"),
@@ -154,6 +154,12 @@ def test_names_that_lie_with_the_labels_are_read_and_reported(files, path, conte
 def test_names_that_do_not_serve_are_refused(files, content, cause):
     files({"t/a.txt": "1" + LABEL[1:], "n.yml": content, "d": None})
     assert cause in refusal("t", "d", names="n.yml")
+
+
+def test_a_label_of_an_unnamed_class_is_refused_by_a_protocol_that_does_not_drop_it(files):
+    files({"t/a.txt": "1" + LABEL[1:], "n.yml": "names: [cat]", "d": None})
+    with pytest.raises(refmap.InputError, match=r"a\.txt:1: .*class 1"):
+        refmap.evaluate(load("t", "d", names="n.yml"))
 
 
 @pytest.mark.parametrize("truth", ["set", "set/data.yaml"])
