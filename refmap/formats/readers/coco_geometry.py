@@ -110,7 +110,8 @@ class Geometry:
         )
         for kind, rows in boxed_by.items():
             if rows:
-                box[rows] = boxes_round(shapes, kind, is_truth=area is not None)[rows]
+                column = ShapeValues(self._column(KEYS[kind]), where)
+                box[rows] = boxes_round(shapes, kind, column, is_truth=area is not None)[rows]
         return box, shapes, not self._odd_lengths
 
 

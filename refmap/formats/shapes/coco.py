@@ -1,7 +1,7 @@
 """The shapes of a COCO file's records, as a lazy mapping."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -21,23 +21,32 @@ from refmap.kernel.shapes.polygons import Polygons
 KEYS = {"mask": "segmentation", "polygon": "polygon", "keypoints": "keypoints"}
 
 
+class MaskParser:
+    """Parses one file's masks when first called, and then lets go of their text."""
+
+    def __init__(self, values: ShapeValues, fallback: Doubles | None) -> None:
+        self._masks: ShapeValues | Masks = values
+        self._fallback = fallback  # the box that stands for the mask of a record that has none
+
+    def __call__(self) -> Masks:
+        """Decode the run lengths and collect the polygons, none of which needs an image's size."""
+        masks = self._masks
+        if isinstance(masks, ShapeValues):
+            self._masks = masks = parse_masks(masks, masks.where, self._fallback)
+        return masks
+
+
 @dataclass(frozen=True, eq=False)
 class MaskMaker:
     """Makes the masks of one file when called. Detections get their images only after joining."""
 
-    values: ShapeValues
+    parse: MaskParser
     where: Where
     box: Doubles
     area: Doubles | None  # None for detections
     image: Indices
     image_sizes: Doubles  # each image's width and height, or NaN
     truths: Truths | None = None  # their masks give the size of an image that states none
-    parsed: list[Masks] = field(default_factory=list)  # kept, if boxes were taken from them
-
-    def parse(self) -> Masks:
-        """Decode the run lengths and collect the polygons, none of which needs an image's size."""
-        fallback = self.box if self.area is None else None
-        return self.parsed[0] if self.parsed else parse_masks(self.values, self.where, fallback)
 
     def __call__(self) -> Masks:
         """Draw the polygons, check each mask against its image, and attach the notices."""
@@ -72,7 +81,8 @@ def shapes_of(
     for kind in kinds:
         values = column(KEYS[kind])
         if kind == "mask":
-            makers[kind] = MaskMaker(values, where, box, area, image, image_sizes)
+            parser = MaskParser(values, box if area is None else None)
+            makers[kind] = MaskMaker(parser, where, box, area, image, image_sizes)
         elif kind == "polygon":
             makers[kind] = partial(parse_polygons, values, where)
         elif area is None:
@@ -96,13 +106,11 @@ def in_images(dataset: Dataset) -> Dataset:
     return replace(dataset, detections=replace(found, shapes=shapes))
 
 
-def boxes_round(shapes: LazyShapes, kind: str, is_truth: bool) -> Doubles:
-    """Compute the ``xywh`` bounding box of each record's shape of one kind."""
+def boxes_round(shapes: LazyShapes, kind: str, values: ShapeValues, is_truth: bool) -> Doubles:
+    """Compute the ``xywh`` bounding box of each record's shape of one kind, given as ``values``."""
     if isinstance(maker := shapes.makers[kind], MaskMaker):
-        parsed = parse_masks(maker.values, maker.where, maker.box)
-        if not is_truth:  # ground truth is parsed again, since its box may not stand for its mask
-            maker.parsed.append(parsed)
-        return boxes_of(parsed)
+        # Ground truth that lacks a mask is refused only if masks are scored, so it is parsed apart.
+        return boxes_of(parse_masks(values, maker.where, maker.box) if is_truth else maker.parse())
     made = shapes[kind]
     assert isinstance(made, Poses | Polygons)
     return labelled_boxes(made) if is_truth and isinstance(made, Poses) else made.boxes()
