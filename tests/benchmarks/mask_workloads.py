@@ -1,6 +1,6 @@
 """Seeded COCO files of masks, for the benchmark: `mask_workloads.py NAME FOLDER`.
 
-Truths are polygons and crowds are run lengths, as in COCO. Results are compressed run lengths with
+Objects are polygons and crowds are run lengths, as in COCO. Results are compressed run lengths with
 a box, as Mask R-CNN's are.
 """
 
@@ -11,9 +11,13 @@ from pathlib import Path
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from tests.benchmarks.workloads import Workload, one_image
+from tests.benchmarks.workloads import Workload, federate, one_image
 
-WORKLOADS = {"masks": Workload(1_000), "coco-sized-masks": Workload(5_000)}
+WORKLOADS = {
+    "masks": Workload(1_000),
+    "coco-sized-masks": Workload(5_000),
+    "lvis-sized-masks": Workload(20_000, 1_203, 12.4, 300, federated=True),
+}
 HEIGHT, WIDTH, POINTS = 480, 640, 24
 
 
@@ -35,7 +39,7 @@ def write(workload, folder):
     """Write `truth.json` and `detections.json`, and return their paths."""
     rng = np.random.default_rng(0)
     frequency = 1 / np.arange(1, workload.classes + 1)
-    annotations, results = [], []
+    annotations, lines = [], []
     for image_id in range(1, workload.images + 1):
         truths, labels, boxes, classes, scores = one_image(
             rng, workload, frequency / frequency.sum()
@@ -55,21 +59,24 @@ def write(workload, folder):
                 }
             )
         columns = classes.tolist(), boxes.round(3).tolist(), scores.round(5).tolist()
-        results += [
+        results = [
             {"image_id": image_id, "category_id": label + 1, "bbox": box, "score": score}
             | {"segmentation": mask}
             for label, box, score, mask in zip(*columns, encoded(outlines(rng, boxes)), strict=True)
         ]
+        lines.append(json.dumps(results)[1:-1])
     truth = {
         "info": {},
         "images": [{"id": i + 1, "width": WIDTH, "height": HEIGHT} for i in range(workload.images)],
         "categories": [{"id": k + 1, "name": f"class {k + 1}"} for k in range(workload.classes)],
         "annotations": annotations,
     }
+    if workload.federated:
+        federate(truth, rng, frequency / frequency.sum())
     paths = Path(folder) / "truth.json", Path(folder) / "detections.json"
     Path(folder).mkdir(parents=True, exist_ok=True)
-    for path, document in zip(paths, (truth, results), strict=True):
-        path.write_text(json.dumps(document))
+    paths[0].write_text(json.dumps(truth))
+    paths[1].write_text(f"[{', '.join(lines)}]")
     return paths
 
 

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
-FAST_PEERS = ["faster-coco-eval", "hotcoco"]
+FAST_PEERS = ["hotcoco", "ultrafast-pycocotools"]
 missed = []
 
 
@@ -72,8 +72,8 @@ def peer(name, workload, *iou_type):
 
 
 @cache
-def pycocotools(workload):
-    return once(peer("pycocotools", workload))
+def pycocotools(workload, iou_type):
+    return once(peer("pycocotools", workload, iou_type))
 
 
 def row(*cells):
@@ -105,26 +105,39 @@ def side_by_side(title, ours, others):
         row(f"{name} {version(name)}", *cost, f"{theirs.seconds / ours.seconds:.2f}", f"{gap:.0e}")
 
 
+def beside_fast_peers(title, workload, protocol, iou_type, most_time, most_megabytes):
+    """`most_time` is a multiple of hotcoco's, and `most_megabytes` the second release's peak."""
+    fast = [peer(name, workload, iou_type) for name in FAST_PEERS]
+    ours, *runs = interleaved(refmap("evaluate", workload, "--protocol", protocol, "--json"), *fast)
+    side_by_side(title, ours, others := dict(zip(FAST_PEERS, runs, strict=True)))
+    ratio = ours.seconds / others["hotcoco"].seconds
+    in_time = target(f"{title} in at most {most_time} times", ratio <= most_time)
+    in_memory = target(f"{title} in at most {most_megabytes} MB", ours.megabytes <= most_megabytes)
+    print(f"\nrefmap takes {ratio:.2f} times hotcoco's time (targets: {in_time}; {in_memory}).")
+
+
 def speed():
-    """The COCO-sized run beside the peers."""
-    fast = [peer(name, "coco-sized") for name in FAST_PEERS]
-    ours, *runs = interleaved(refmap("evaluate", "coco-sized", "--json"), *fast)
-    others = dict(zip(FAST_PEERS, runs, strict=True))
-    side_by_side("boxes", ours, {"pycocotools": pycocotools("coco-sized"), **others})
-    target("at most 1.5 times hotcoco's time", ours.seconds <= 1.5 * others["hotcoco"].seconds)
-    target("at most 276 MB", ours.megabytes <= 276)
+    """The COCO-sized run beside the compiled peers."""
+    beside_fast_peers("boxes", "coco-sized", "coco", "bbox", 1.25, 272)
 
 
 def masks():
-    """1,000 images with 100,000 masks."""
-    fast = [peer(name, "masks", "segm") for name in FAST_PEERS]
-    ours, *runs = interleaved(
-        refmap("evaluate", "masks", "--protocol", "coco-segm", "--json"), *fast
-    )
-    side_by_side("masks", ours, others := dict(zip(FAST_PEERS, runs, strict=True)))
-    rival = others["faster-coco-eval"]
-    target("masks in less time than faster-coco-eval", ours.seconds < rival.seconds)
-    target("masks in no more memory than faster-coco-eval", ours.megabytes <= rival.megabytes)
+    """1,000 images with 100,000 masks, beside the compiled peers."""
+    beside_fast_peers("masks", "masks", "coco-segm", "segm", 1.8, 225)
+
+
+def slow_peers():
+    """Boxes and masks beside the peers that take long, each run once."""
+    for title, workload, protocol, iou_type in [
+        ("boxes", "coco-sized", "coco", "bbox"),
+        ("masks", "masks", "coco-segm", "segm"),
+    ]:
+        [ours] = interleaved(refmap("evaluate", workload, "--protocol", protocol, "--json"))
+        others = {
+            "pycocotools": pycocotools(workload, iou_type),
+            "faster-coco-eval": once(peer("faster-coco-eval", workload, iou_type)),
+        }
+        side_by_side(title, ours, others)
 
 
 def lvis():
@@ -137,6 +150,13 @@ def lvis():
     target("at least 10 times as fast as lvis", theirs.seconds >= 10 * ours.seconds)
     fits = target("at most 4,000", whole.megabytes <= 4000)
     print(f"\nAll 20,000 images take {whole.seconds:.1f} s and {whole.megabytes:.0f} MB ({fits}).")
+
+
+def lvis_masks():
+    """Six million masks, as many as LVIS's results have. It runs only when it is named."""
+    run = once(refmap("evaluate", "lvis-sized-masks", "--protocol", "lvis-segm", "--json"))
+    size = files("lvis-sized-masks")[1].stat().st_size / 1e6
+    print(f"\n{size:.0f} MB of masks take {run.seconds:.0f} s and {run.megabytes:.0f} MB.")
 
 
 def growth():
@@ -166,7 +186,7 @@ def commands():
     for label, command, workload, options, status, most in jobs:
         ratio = (
             once(refmap(command, workload, *options), status).seconds
-            / pycocotools(workload).seconds
+            / pycocotools(workload, "bbox").seconds
         )
         row(label, f"{ratio:.2f}", target(f"at most {most}", ratio <= most))
     size = page.stat().st_size / 1e6
@@ -205,13 +225,13 @@ def scenes():
 
 
 if __name__ == "__main__":
-    every = speed, masks, cocoeval, lvis, growth, scaling, commands, diagnosis, scenes
-    parts = {part.__name__: part for part in every}
+    every = speed, masks, slow_peers, cocoeval, lvis, growth, scaling, commands, diagnosis, scenes
+    parts = {part.__name__: part for part in (*every, lvis_masks)}
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"there is no part {unknown.pop()!r}; use {', '.join(parts)}")
     machine = f"{os.cpu_count()} cores, {platform.machine()}, {platform.system()}"
     print(f"{machine}, Python {platform.python_version()}, NumPy {version('numpy')}")
     with SCRATCH:
-        for name in sys.argv[1:] or parts:
+        for name in sys.argv[1:] or [part.__name__ for part in every]:
             parts[name]()
     sys.exit(f"missed: {'; '.join(missed)}" if missed else 0)

@@ -35,7 +35,7 @@ def random_boxes(rng, count, workload):
 
 
 def one_image(rng, workload, frequency):
-    """Truths from a few classes, and detections that crowd round them as a detector's do."""
+    """Draw objects of a few classes, and detections that crowd round them as a detector's do."""
     count = int(workload.truths_an_image)
     if not workload.dense:
         count = rng.geometric(1 / workload.truths_an_image)
