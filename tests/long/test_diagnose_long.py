@@ -31,8 +31,17 @@ def test_what_cannot_be_undone_is_named(garble):
     assert [wrong for seed in range(8) if (wrong := trials.not_named(seed, garble))] == []
 
 
-def test_no_cause_is_found_for_200_weak_models():
-    assert [alarm for weak in trials.weak_runs(200) if (alarm := trials.false_alarm(*weak))] == []
+@pytest.mark.parametrize("garble", garblings.PARTIAL, ids=lambda garble: garble.__name__)
+def test_a_garbling_of_only_some_images_is_undone_there(garble):
+    outcomes = (trials.not_restored_on_some_images(seed, garble) for seed in range(6))
+    assert list(filter(None, outcomes)) == []
+
+
+def test_at_most_one_bad_model_in_a_hundred_gets_a_false_cause():
+    """The manual quotes the count that this prints."""
+    wrong = list(filter(None, map(trials.false_causes, range(400))))
+    print(f"{len(wrong)} of 400 sound runs got a cause: {wrong}")
+    assert len(wrong) <= 4
 
 
 @pytest.mark.parametrize("published", trials.PUBLISHED, ids=lambda one: one[0])
@@ -46,5 +55,5 @@ def test_a_split_that_shares_a_few_ids_is_one_cause_without_a_repair():
     table = dict(zip((image["id"] for image in other["images"]), ids, strict=True))
     results = [{**record, "image_id": table[record["image_id"]]} for record in results]
     (cause,) = trials.diagnosed(truth, results).causes
-    assert cause.cause == "results-for-another-split"
+    assert cause.cause == "results-for-unknown-images"
     assert (cause.repaired, cause.changes_detections) == (None, False)

@@ -6,19 +6,19 @@ from itertools import compress
 
 import numpy as np
 
-from refmap.analysis.diagnose.images import LEAST_GAIN
+from refmap.analysis.diagnose.evidence import FEWEST, LEAST_GAIN, SURE_AMONG_MANY
 from refmap.analysis.diagnose.repair import Repair
 from refmap.analysis.diagnose.sample import draw, iou
 from refmap.analysis.diagnose.shifts import declared_images
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, subset, take
+from refmap.spelling import option
 
 TOUCH = 0.1  # the IoU at which a detection is aimed at an object
-SURE = 7.0  # log odds
 
 
 def missing_images(dataset: Dataset) -> Repair | None:
-    """More images without any detection than the detector's misses elsewhere account for."""
+    """Find more images without any detection than the detector's misses elsewhere account for."""
     size, detections = len(dataset.images), dataset.detections
     detected = np.bincount(detections.image, minlength=size) > 0
     # A detector that knows only some classes rightly leaves the images of the others empty.
@@ -32,7 +32,7 @@ def missing_images(dataset: Dataset) -> Repair | None:
         replace(dataset, truths=take(dataset.truths, sought)), objects, empty
     )
     # Hard images lose all their objects at once, so a small excess is no evidence.
-    beyond_chance = odds > SURE and empty.sum() > 2 * expected
+    beyond_chance = 2 * odds > SURE_AMONG_MANY**2 and empty.sum() > 2 * expected
     if not (beyond_chance or _in_one_stretch(empty)):
         return None
     annotated = np.bincount(dataset.truths.image, minlength=size) > 0
@@ -47,23 +47,24 @@ def missing_images(dataset: Dataset) -> Repair | None:
             f"The detector's misses on the other {counted(len(kept), 'image')} would leave about"
             f" {expected:,.0f} empty{'' if beyond_chance else ', and not all in a row'}."
         ),
-        remedy="Run the detector on every image, or list those that it ran on in --image-set.",
+        remedy=f"Run the detector on every image, or list its images in {option('image_set')}.",
         apply=lambda one: subset(one, kept, None),
         parameters={"images": kept},
-        least_gain=LEAST_GAIN,
         of_truth=True,
     )
 
 
 def _by_chance(dataset: Dataset, objects: Indices, empty: Flags) -> tuple[float, float]:
-    """How many images a detector that ran on all would leave empty, and the log odds against it.
+    """Return how many images a detector that ran on all would leave empty, and the log odds.
 
     It aims at each object with one probability, and adds strays to an image with another. That is
-    fitted twice: to all images, and as if the empty ones may have been skipped.
+    fitted twice: to all images, and as if the empty ones may have been skipped. The odds are those
+    of the second fit against the first. ``empty`` marks, among the images with objects, those
+    without a detection.
     """
     sample = draw(dataset, by_score=False)
     overlap = iou(sample.found, sample.true)
-    image, best = dataset.detections.image[sample.detection], sample.best(overlap)
+    image, best = dataset.detections.image[sample.detection], sample.best_pairs(overlap)
     aimed = len(np.unique(sample.truth[best[overlap[best] >= TOUCH]]))
     strays = len(np.unique(image[best[overlap[best] < TOUCH]]))
     seen, unseen = objects[np.unique(image)], objects[objects > 0][empty]
@@ -91,5 +92,5 @@ def _by_chance(dataset: Dataset, objects: Indices, empty: Flags) -> tuple[float,
 
 
 def _in_one_stretch(empty: Flags) -> bool:
-    """Whether the run stopped early or began late, which chance does not imitate."""
-    return bool(min(empty.sum(), (~empty).sum()) >= 8 and np.count_nonzero(np.diff(empty)) <= 1)
+    """Return whether the empty images all lie at one end, as where a run stopped early."""
+    return bool(min(empty.sum(), (~empty).sum()) > FEWEST and np.count_nonzero(np.diff(empty)) <= 1)

@@ -1,4 +1,4 @@
-"""The search over all families, and the evaluations that measure what it finds."""
+"""The search for every kind of fault, and the evaluations that measure what it finds."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,20 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from refmap.analysis.diagnose import images, scores, truth
+from refmap.analysis.diagnose import images, partial, scores, truth
 from refmap.analysis.diagnose.boxes.search import box_repair
+from refmap.analysis.diagnose.boxes.swapped import swapped_corners
 from refmap.analysis.diagnose.classes import class_repair
 from refmap.analysis.diagnose.coverage import missing_images
 from refmap.analysis.diagnose.repair import Repair, repaired
-from refmap.analysis.diagnose.symptoms import beyond_repair, not_searched
+from refmap.analysis.diagnose.symptoms import beyond_repair, loose_boxes, not_searched
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
+from refmap.formats.joining.pair import join
+from refmap.formats.load import coco_pair, read_pair
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Notice, subset
-from refmap.kernel.evaluate import Result, evaluate, metrics_of
-from refmap.lookup import ProtocolLike, default_protocol, get_protocol
+from refmap.kernel.evaluate import Result, metrics_of
+from refmap.lookup import ProtocolLike, resolve
+from refmap.steps import evaluate
 
-LEAST_GAIN = 0.002  # of AP
+VISIBLE_GAIN = 0.002  # of AP; where AP stays near 0, a share of it says nothing
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,17 +59,23 @@ def diagnose(
 ) -> Diagnosis:
     """Search the ways in which a pipeline garbles good detections, and measure each repair.
 
-    ``data`` is a dataset, or a pair of truth and detections: what :func:`from_coco` takes, or
-    paths with the ``options`` of :func:`load`. A pair is read even where those two refuse it for
-    unknown ids or negative sizes.
+    ``data`` is a dataset, or a pair of ground truth and detections: what :func:`from_coco` takes,
+    or paths with the ``options`` of :func:`load`. A pair is read even where those two refuse it for
+    unknown ids or negative sizes. Without a ``protocol``, the files choose one.
+
+    >>> truth = {"images": [{"id": 1}], "categories": [{"id": 1}], "annotations": [
+    ...     {"id": 1, "image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9], "iscrowd": 1}]}
+    >>> results = [{"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9], "score": 0.9}]
+    >>> (cause,) = diagnose((truth, results)).causes
+    >>> cause.cause, cause.repaired["AP"]
+    ('every-truth-is-crowd', 1.0)
     """
     dataset = _read(data, options)
-    named = default_protocol(dataset) if protocol is None else protocol
-    dataset, chosen = as_written(dataset, get_protocol(named))
+    dataset, chosen = as_written(dataset, resolve(protocol, dataset).protocol)
     fixes = find_repairs(dataset, chosen)
     result = evaluate(_finished(dataset, fixes), chosen)
     as_read = _metrics(dataset, chosen) if fixes else result.metrics
-    if (area := truth.areas(result.dataset, chosen)) is not None:
+    if (area := truth.areas(_finished(dataset, fixes), chosen)) is not None:
         resized = evaluate(_finished(dataset, [*fixes, area]), chosen)
         if resized.metrics != result.metrics:
             fixes, result = [*fixes, area], resized
@@ -74,19 +84,20 @@ def diagnose(
     others = [_cause([one]) for one in beyond_repair(fixed, result)]
     # A repair that leaves AP at nothing is not the answer.
     causes = others + causes if not (result.metrics["AP"] or 0) else causes + others
+    notices = [*dataset.notices, *_of_shapes(fixed, chosen), *not_searched(result)]
+    if not causes:
+        notices += loose_boxes(fixed, result)
     return Diagnosis(
         causes=tuple(causes),
         metrics=as_read,
         dataset=dataset,
         protocol=chosen,
-        notices=(*dataset.notices, *_of_shapes(fixed, chosen), *not_searched(result)),
+        notices=tuple(notices),
     )
 
 
 def _read(data: Dataset | tuple[Any, Any], options: dict[str, Any]) -> Dataset:
-    from refmap.formats.joining.pair import join
-    from refmap.formats.load import coco_pair, read_pair
-
+    """Return the dataset itself, or read a pair without the checks that garbled files fail."""
     if isinstance(data, Dataset) and not options:
         return data
     if not (isinstance(data, tuple) and len(data) == 2):
@@ -96,26 +107,36 @@ def _read(data: Dataset | tuple[Any, Any], options: dict[str, Any]) -> Dataset:
 
 
 def as_written(dataset: Dataset, protocol: Protocol) -> tuple[Dataset, Protocol]:
-    """The protocol's images, with boxes of negative size let in: they match nothing."""
+    """Cut a dataset to the protocol's images, and let boxes of negative size in as misses."""
     dataset = subset(replace(dataset, inverted=None), protocol.images, None)
     return dataset, replace(protocol, images=None)
 
 
 def find_repairs(dataset: Dataset, protocol: Protocol, *, quick: bool = False) -> list[Repair]:
-    """The repairs that the data bear out and that raise AP, in the order in which they apply."""
+    """Return the repairs that the data bear out and that raise AP, in the order that they apply.
+
+    A ``quick`` search tries only the commonest faults.
+    """
 
     @cache
     def ap(fixes: tuple[Repair, ...]) -> float:
         return float(_metrics(_finished(dataset, fixes), protocol, ["AP"])["AP"] or 0)
 
     with np.errstate(all="ignore"):  # wrong guesses divide by 0, and lose
-        fixes = [*truth.flags(dataset, protocol), *_of_detections(dataset, protocol, quick)]
-        fixes += filter(None, [missing_images(repaired(dataset, fixes))])
+        fixes = [*truth.flags(dataset, protocol), *filter(None, [scores.misplaced(dataset)])]
+        if protocol.shape == "box":
+            fixes += swapped_corners(repaired(dataset, fixes))
+        fixes += _of_detections(repaired(dataset, fixes), protocol, quick)
+        if protocol.shape == "box" and not quick:
+            fixes += _of_the_rest(repaired(dataset, fixes), protocol)
+        for find in images.unknown_images, missing_images:
+            if (fix := find(repaired(dataset, fixes))) and fix.apply:
+                fixes.append(fix)
         for fix in reversed(fixes.copy()):
             if fix.least_gain is not None:
                 rest = [other for other in fixes if other is not fix]
                 gain = ap(tuple(fixes)) - ap(tuple(rest))
-                if gain < max(LEAST_GAIN, fix.least_gain * ap(tuple(fixes))):
+                if gain < max(VISIBLE_GAIN, fix.least_gain * ap(tuple(fixes))):
                     fixes = rest
     return fixes
 
@@ -123,7 +144,7 @@ def find_repairs(dataset: Dataset, protocol: Protocol, *, quick: bool = False) -
 def _metrics(
     dataset: Dataset, protocol: Protocol, only: list[str] | None = None
 ) -> dict[str, Number | None]:
-    """Undefined where the data cannot be scored, as masks under the ids of other images."""
+    """Return the metrics, all undefined if the data cannot be scored, as misplaced masks cannot."""
     try:
         return evaluate(dataset, protocol, only=only).metrics
     except InputError:
@@ -131,49 +152,55 @@ def _metrics(
 
 
 def _of_detections(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
-    """Place the boxes, then name them, then rank them: each step needs the one before."""
-    if column := scores.misplaced(dataset):
-        dataset = repaired(dataset, [column])
+    """Return the repairs of the detections' images, boxes, classes and scores."""
+    fixes = _placed_and_named(dataset, protocol, quick)
+    ranking = list(filter(None, [scores.backwards(repaired(dataset, fixes))]))
+    if ranking:  # the search above trusted the highest scores
+        dataset = repaired(dataset, ranking)
+        fixes = _placed_and_named(dataset, protocol, quick)
+    if protocol.shape != "box":
+        return [*ranking, *fixes]
+    for at, fix in enumerate(fixes):
+        restricted = partial.on_some_images(repaired(dataset, fixes[:at]), [fix], fixes[at + 1 :])
+        fixes[at] = restricted[0] if restricted else fix
+    return [*ranking, *fixes]
+
+
+def _of_the_rest(dataset: Dataset, protocol: Protocol) -> list[Repair]:
+    """Search again on the images where no detection lies on an object, and repair those alone."""
+    if (failed := partial.failed_part(dataset)) is None:
+        return []
+    return partial.on_some_images(dataset, _placed_and_named(failed, protocol, quick=True)) or []
+
+
+def _placed_and_named(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
+    """Return the repairs that put the detections on the objects, and then correct their classes."""
     fixes = _placed(dataset, protocol, quick)
-    placed = repaired(dataset, fixes)
-    naming = class_repair(placed, protocol)
-    named = repaired(placed, filter(None, [naming]))
-    if ranking := scores.backwards(named):
-        # The fits above trusted the highest scores.
-        dataset = repaired(dataset, [ranking])
-        fixes = _placed(dataset, protocol, quick)
-        naming = class_repair(repaired(dataset, fixes), protocol)
-    return list(filter(None, [column, *fixes, naming, ranking]))
+    return [*fixes, *filter(None, [class_repair(repaired(dataset, fixes), protocol)])]
 
 
 def _placed(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
-    """The repairs that put the detections in the right images, and on the objects there."""
+    """Return the repairs that put the detections in the right images, and on the objects there."""
 
     def with_boxes(fixes: list[Repair], data: Dataset = dataset) -> list[Repair]:
         boxes = box_repair(repaired(data, fixes), quick=quick) if protocol.shape == "box" else None
-        fixes = [*fixes, boxes] if boxes else fixes
-        unknown = images.unknown_images(repaired(data, fixes))
-        return [*fixes, unknown] if unknown and unknown.apply else fixes
+        return [*fixes, boxes] if boxes else fixes
 
-    was_linked = images.linked(dataset)
+    was_linked = images.is_linked(dataset)
     shift = images.shift_repair(dataset, vote=not (was_linked or quick))
     fixes = with_boxes([shift] if shift else [])
-    if quick or was_linked or images.linked(repaired(dataset, fixes)):
+    if quick or was_linked or images.is_linked(repaired(dataset, fixes)):
         return fixes
-    # Two faults may hide each other.
-    flipped = scores.reversed_scores(dataset)
-    for first, data in [
-        *(([one], dataset) for one in images.likely_shifts(dataset)),
-        ([], flipped),
-    ]:
-        both = with_boxes(first, data)
-        if (images.clearly_linked if first else images.linked)(repaired(data, both)):
+    # Garbled boxes hide wrong image ids or backward scores, and those hide garbled boxes.
+    for shift in images.likely_shifts(dataset):
+        both = with_boxes([shift])
+        if images.is_surely_linked(repaired(dataset, both)):
             return both
-    return fixes
+    return fixes or with_boxes([], scores.reversed_scores(dataset))
 
 
 def _finished(dataset: Dataset, fixes: Sequence[Repair]) -> Dataset:
-    """The repaired data, without the images and classes that only the garbling brought in."""
+    """Apply the repairs, and drop the images and classes that only the garbling brought in."""
     fixed = repaired(dataset, fixes)
     found = fixed.detections
 
@@ -191,6 +218,7 @@ def _finished(dataset: Dataset, fixes: Sequence[Repair]) -> Dataset:
 def _cause(
     fixes: Sequence[Repair], dataset: Dataset | None = None, result: Result | None = None
 ) -> Cause:
+    """Join faults into one cause. ``dataset`` and ``result`` are those after their repair."""
     by_options = all(fix.options for fix in fixes)
     return Cause(
         cause="+".join(fix.cause for fix in fixes),
@@ -207,6 +235,6 @@ def _cause(
 
 
 def _of_shapes(dataset: Dataset, protocol: Protocol) -> list[Notice]:
-    """What reading the masks, poses or polygons showed, which is often the cause."""
+    """Return the notices from reading the masks, poses or polygons, which often name the cause."""
     kinds = (boxes.shapes.get(protocol.shape) for boxes in (dataset.truths, dataset.detections))
     return [notice for shapes in kinds for notice in getattr(shapes, "notices", ())]

@@ -1,77 +1,74 @@
-"""Detections under the wrong image ids, for other images, or for only some."""
+"""Detections under the wrong image ids, or for images that the ground truth lacks."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from refmap.analysis.diagnose.evidence import SURE_AMONG_MANY, clearly_better, clearly_most, lead
 from refmap.analysis.diagnose.repair import NOWHERE, Repair, renumbered
 from refmap.analysis.diagnose.sample import (
-    HIT,
-    SURE,
-    beats_chance,
     credit,
     draw,
-    iou,
-    lead,
+    is_hit,
     most_confident,
+    own_and_decoy_ious,
 )
 from refmap.analysis.diagnose.shifts import Shift, declared_images, shifts_of
+from refmap.formats.joining.numbering import paired_iou, pairs_in_images, xyxy
 from refmap.formats.joining.outlines import with_result_masks
 from refmap.formats.readers.unjoined import counted, some
 from refmap.formats.shapes.coco import MaskMaker
 from refmap.formats.shapes.lazy import LazyShapes
 from refmap.kernel.dataset import Dataset, Doubles, group, take
 
-TRIED_IMAGES = 80
-LEAST_GAIN = 0.03
-MOST_MET = 0.4  # of the objects, beyond those that chance meets
+TRIED_IMAGES, TRIED_DETECTIONS = 80, 5  # the second is for each image
+TRIED_SHIFTS = 3  # with a search of the boxes under each
 
 
-def linked(dataset: Dataset) -> bool:
-    """Whether the detections fit their own images better than they fit others."""
-    own, decoy = draw(dataset), draw(dataset, decoy=True)
-    return beats_chance(own.by_truth(own.found), decoy.by_truth(decoy.found))
+def is_linked(dataset: Dataset) -> bool:
+    """Return whether the detections lie on their own images' objects more than on others'."""
+    own, decoy = own_and_decoy_ious(dataset)
+    return clearly_better(credit(own), credit(decoy))
 
 
-def clearly_linked(dataset: Dataset) -> bool:
-    """A stricter test, for the best of many shifts.
+def is_surely_linked(dataset: Dataset) -> bool:
+    """Return whether detections fit their own images so well that no lucky shift explains it.
 
     Where images are much alike, one that fits by chance fits in many of its objects at once. So
-    each image counts once, unless most objects are met.
+    each image counts once, unless most of the objects that chance misses are found.
     """
-    samples = draw(dataset), draw(dataset, decoy=True)
-    own, decoy = (one.by_truth(one.found) for one in samples)
-    if not beats_chance(own, decoy):
-        return False
-    image = dataset.truths.image[np.unique(samples[0].truth)]
-    by_image = lead(*(np.bincount(image, credit(one)).astype(float) for one in (own, decoy)))
-    return bool(by_image >= SURE + 0.5 or np.mean(own >= HIT) - np.mean(decoy >= HIT) > MOST_MET)
+    own, decoy = own_and_decoy_ious(dataset)
+    image = dataset.truths.image[np.unique(draw(dataset).truth)]
+    by_image = (np.bincount(image, credit(one)).astype(np.float64) for one in (own, decoy))
+    return lead(*by_image) >= SURE_AMONG_MANY or clearly_most(is_hit(own[~is_hit(decoy)]))
 
 
 def shift_repair(dataset: Dataset, *, vote: bool) -> Repair | None:
-    """The shift of the image ids that puts most detections on objects, in each half of them."""
-    few = _few(dataset)
-    shifts = [Shift(np.arange(len(dataset.images)), ""), *shifts_of(dataset, few if vote else None)]
-    before, *others = (_overlaps(few, shift) for shift in shifts)
-    if not others:
+    """Find the change of the image ids that puts most detections on objects, if one clearly does.
+
+    With ``vote``, the boxes are also compared with those of every image, to suggest unusual shifts.
+    """
+    few = confident_detections(dataset, TRIED_IMAGES)
+    shifts = shifts_of(dataset, few if vote else None)
+    if not shifts:
         return None
-    best = max(range(len(others)), key=lambda at: credit(others[at]).sum())
-    after, half = others[best], np.unique(few.detections.image, return_inverse=True)[1] % 2 == 0
-    leads = [lead(credit(after[rows]), credit(before[rows])) for rows in (half, ~half)]
-    if lead(credit(after), credit(before)) < SURE + 0.5 or min(leads) < SURE / 2:
+    before = best_iou_by_detection(few, few)
+    tried = [best_iou_by_detection(few, renumbered(few, "image", one.meant)) for one in shifts]
+    after, best = max(zip(tried, shifts, strict=True), key=lambda pair: credit(pair[0]).sum())
+    if not clearly_better(credit(after), credit(before)):
         return None
-    if not clearly_linked(renumbered(dataset, "image", shifts[best + 1].meant)):
+    if not is_surely_linked(renumbered(dataset, "image", best.meant)):
         return None
     evidence = (
-        f"Moved so, {np.sum(after >= HIT):,} of {len(after):,} confident detections lie on an"
-        f" object, against {np.sum(before >= HIT):,} as read."
+        f"Moved so, {is_hit(after).sum():,} of {len(after):,} confident detections lie on an"
+        f" object, against {is_hit(before).sum():,} as read."
     )
-    return _described(dataset, shifts[best + 1], evidence)
+    return _described(dataset, best, evidence)
 
 
 def likely_shifts(dataset: Dataset) -> list[Repair]:
-    """The shifts that ids and classes speak for, to be tried where the boxes cannot tell."""
-    few = _few(dataset)
+    """Return the changes of image ids that the ids and classes favour, whatever the boxes say."""
+    few = confident_detections(dataset, TRIED_IMAGES)
     present = np.unique(group(dataset.truths, dataset))
 
     def support(shift: Shift) -> int:
@@ -80,24 +77,25 @@ def likely_shifts(dataset: Dataset) -> list[Repair]:
 
     ranked = sorted(shifts_of(dataset), key=lambda shift: -support(shift))
     evidence = "The boxes fit only once the detections are moved so."
-    return [_described(dataset, shift, evidence) for shift in ranked[:3]]
+    return [_described(dataset, shift, evidence) for shift in ranked[:TRIED_SHIFTS]]
 
 
 def _described(dataset: Dataset, shift: Shift, evidence: str) -> Repair:
+    """Return the repair that moves the detections to the images that a shift gives them."""
     if lost := int(np.sum(shift.meant[dataset.detections.image] == NOWHERE)):
         evidence += f" The repair leaves out {counted(lost, 'detection')} that it cannot place."
     return Repair(
-        cause="image-ids-shifted",
+        cause=shift.cause,
         summary=f"The detections' {shift.words}.",
         evidence=evidence,
-        remedy="Write each detection with the id that the truth gives its image.",
+        remedy="Write each detection with the id or name that the ground truth gives its image.",
         apply=lambda one: _with_masks_redrawn(renumbered(one, "image", shift.meant)),
-        least_gain=LEAST_GAIN,
+        may_be_partial=True,
     )
 
 
 def _with_masks_redrawn(dataset: Dataset) -> Dataset:
-    """Masks are checked against their images and drawn in them, so they follow the move."""
+    """Attach the detections' masks anew after a move, since a mask depends on its image's size."""
     shapes = dataset.detections.shapes
     maker = shapes.makers.get("mask") if isinstance(shapes, LazyShapes) else None
     if not isinstance(maker, MaskMaker):
@@ -105,40 +103,55 @@ def _with_masks_redrawn(dataset: Dataset) -> Dataset:
     return with_result_masks(dataset, len(maker.box) - len(dataset.detections))
 
 
-def _few(dataset: Dataset) -> Dataset:
-    """The most confident detections of a few images."""
-    images = np.random.default_rng(0).permutation(np.unique(dataset.detections.image))
+def confident_detections(dataset: Dataset, images: int | None = None) -> Dataset:
+    """Keep the few highest-scored detections of each image, or of so many random images."""
+    detected = np.random.default_rng(0).permutation(np.unique(dataset.detections.image))
     wanted = np.zeros(len(dataset.images), dtype=np.intp)
-    wanted[images[:TRIED_IMAGES]] = 5
-    rows, _ = most_confident(dataset.detections, wanted)
+    wanted[detected[:images]] = TRIED_DETECTIONS
+    rows = np.sort(most_confident(dataset.detections, wanted))
     return replace(dataset, detections=take(dataset.detections, rows))
 
 
-def _overlaps(few: Dataset, shift: Shift) -> Doubles:
-    """For each detection, its best IoU in the image that the shift gives it."""
-    numbered = replace(few.detections, record=np.arange(len(few.detections)))
-    moved = renumbered(replace(few, detections=numbered), "image", shift.meant)
-    sample, best = draw(moved, pairs=10**9), np.zeros(len(numbered))
-    np.maximum.at(best, moved.detections.record[sample.detection], iou(sample.found, sample.true))
-    return best
+def best_iou_by_detection(before: Dataset, after: Dataset, *, same_class: bool = False) -> Doubles:
+    """Return each detection's best IoU with an object once repaired, or 0 if a repair dropped it.
+
+    ``after`` is the dataset ``before`` with some repairs applied.
+    """
+    found, truths = after.detections, after.truths
+    keys = (group(one, after) if same_class else one.image for one in (found, truths))
+    detection, truth = pairs_in_images(*keys)
+    ious = paired_iou(xyxy(found)[detection], xyxy(take(truths, truth)))
+    by_record = np.zeros(before.detections.record.max(initial=0) + 1)
+    np.maximum.at(by_record, found.record[detection], ious)
+    return by_record[before.detections.record]
 
 
 def unknown_images(dataset: Dataset) -> Repair | None:
-    """Detections on images that the truth lacks, which `evaluate` refuses."""
+    """Name the detections on images that the ground truth lacks, which ``evaluate`` refuses.
+
+    If the other detections fit their images, the repair leaves these out.
+    """
     declared, detected = declared_images(dataset), np.unique(dataset.detections.image)
     unknown = [dataset.images[at] for at in detected[~declared[detected]]]
     if not unknown:
         return None
     meant = np.where(declared, np.arange(len(declared)), NOWHERE)
     # The ids of two splits may overlap by chance, and leaving out the others then repairs nothing.
-    every = 2 * len(unknown) > len(detected) and not linked(dataset)
+    every = 2 * len(unknown) > len(detected) and not is_linked(dataset)
     return Repair(
-        cause="results-for-another-split",
-        summary=f"{'The' if every else 'Some'} results are for images that the truth lacks.",
-        evidence=(
-            f"The truth does not list {len(unknown):,} of the {counted(len(detected), 'image')}"
-            f" with detections ({some(unknown, 3)}), and no shift of the ids makes them fit."
+        cause="results-for-unknown-images",
+        summary=(
+            "The results are for images that the ground truth lacks: for another split, or for the"
+            " same images under other names."
+            if every
+            else "Some results are for images that the ground truth lacks."
         ),
-        remedy="Score them against the truth of their own split, or leave those images out.",
+        evidence=(
+            f"The ground truth does not list {len(unknown):,} of the"
+            f" {counted(len(detected), 'image')} with detections ({some(unknown, 3)}), and no"
+            " change of the ids was found to make them fit."
+        ),
+        remedy="Compare the two files' names for one image, and check that both are of one split.",
         apply=None if every else lambda one: renumbered(one, "image", meant),
+        least_gain=None,
     )

@@ -1,143 +1,133 @@
-"""A few detections, each beside every truth of its image, so that a trial costs little."""
+"""A few detections, each paired with every object of its image, so that a trial costs little.
+
+Arrays of boxes here have the shape (4, n), with one row each for x1, y1, x2 and y2.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from refmap.formats.joining.numbering import COINCIDING_IOU, paired_iou, pairs_in_images, xyxy
 from refmap.kernel.dataset import Boxes, Dataset, Detections, Doubles, Flags, Indices, take
 
-PAIRS = 24_000
-FEWEST_IMAGES, FEWEST_DETECTIONS = 8, 6  # even where that is more pairs
-PAIRS_AN_IMAGE = 2_500
-HIT = 0.5  # the IoU at which two boxes coincide
-SURE = 2.5  # standard errors
-FEWEST_OBJECTS = 7  # so many gained, and none lost, are just sure
+PAIRS = 24_000  # in a sample, roughly
+FEWEST_IMAGES = 8  # in a sample, even where that is more pairs
 
 
 class PairSample(NamedTuple):
-    """One column for each pair of a detection and a truth, whatever their classes."""
+    """One column for each pair of a detection and a ground-truth box, whatever their classes."""
 
-    found: Doubles  # the detection's corners as read
-    true: Doubles  # the truth's corners
+    found: Doubles  # the detection's box as read
+    true: Doubles  # the ground-truth box
     size: Doubles  # the image's width and height, or NaN
-    detection: Indices  # its row in the dataset; a detection's pairs are adjacent
-    truth: Indices
-    cost: Indices  # low for the confident detections of images with few objects
+    detection: Indices  # the detection's row in the dataset; its pairs are adjacent
+    truth: Indices  # the ground-truth box's row in the dataset
+    place: Indices  # the ground-truth box's number within the sample
     half: Flags  # splits the images in two, or the objects if the images are very few
 
     def at(self, pairs: Indices | Flags) -> "PairSample":
-        return PairSample._make(column[..., pairs] for column in self)
+        """Return the sample with only these pairs."""
+        part = PairSample._make(column[..., pairs] for column in self)
+        return part._replace(place=np.unique(part.place, return_inverse=True)[1])
 
-    def best(self, values: Doubles) -> Indices:
-        """For each detection, its pair of highest value."""
-        starts = np.flatnonzero(np.diff(self.detection, prepend=-1))
-        highest = np.repeat(np.fmax.reduceat(values, starts), np.diff(starts, append=len(values)))
-        tops = np.flatnonzero(values == highest)
-        firsts: Indices = tops[np.diff(self.detection[tops], prepend=-1) != 0]
+    def best_pairs(self, values: Doubles) -> Indices:
+        """Return for each detection the index of its pair with the highest of these values."""
+        order = np.lexsort([-values, self.detection])
+        firsts: Indices = order[np.diff(self.detection[order], prepend=-1) != 0]
         return firsts
 
-    def by_truth(self, corners: Doubles) -> Doubles:
-        """For each truth, the best IoU that these boxes of the detections reach."""
-        truths, place = np.unique(self.truth, return_inverse=True)
-        best = np.zeros(len(truths))
-        np.maximum.at(best, place, iou(corners, self.true))
+    def best_ious(self, found: Doubles) -> Doubles:
+        """Return each object's highest IoU if the detections had the boxes ``found``."""
+        best = np.zeros(self.place.max(initial=-1) + 1)
+        np.maximum.at(best, self.place, iou(found, self.true))
         return best
 
-    def cheapest(self, pairs: int, detections: int) -> "PairSample":
-        """About this many pairs, of at least this many detections."""
-        if len(self.cost) <= pairs:
-            return self
-        each = np.sort(self.cost[np.diff(self.detection, prepend=-1) != 0])
-        limit = max(np.sort(self.cost)[pairs], each[:detections][-1])
-        return self.at(self.cost <= limit)
+
+def xyxy_rows(boxes: Boxes) -> Doubles:
+    """Return a table's boxes with the shape (4, n): one row each for x1, y1, x2 and y2."""
+    return np.ascontiguousarray(xyxy(boxes).T)
 
 
-def corners_of(boxes: Boxes) -> Doubles:
-    """One row each for x1, y1, x2 and y2."""
-    near, far = boxes.box.T[:2], boxes.box.T[2:]
-    return np.vstack([near, far if boxes.form == "corners" else near + far])
+def iou(a: Doubles, b: Doubles) -> Doubles:
+    """Return the IoU of each xyxy box in a (4, n) array with that in the same column of another."""
+    return paired_iou(a.T, b.T)
+
+
+def is_hit(ious: Doubles) -> Flags:
+    """Mark the IoUs that are high enough to say that a detection lies on an object."""
+    return ious >= COINCIDING_IOU
+
+
+def credit(ious: Doubles) -> Doubles:
+    """Return each IoU if it is a hit and otherwise 0, so that overlaps by chance earn nothing."""
+    return np.where(is_hit(ious), ious, 0)
 
 
 def image_sizes(dataset: Dataset) -> Doubles:
-    """Widths and heights as two rows, NaN where unknown."""
+    """Return the images' widths and heights as two rows, with NaN where they are not known."""
     if dataset.image_sizes is None or not dataset.in_pixels:
         return np.full((2, len(dataset.images)), np.nan)
     return np.asarray(dataset.image_sizes, dtype=np.float64).reshape(-1, 2).T
 
 
-def most_confident(detections: Detections, wanted: Indices) -> tuple[Indices, Indices]:
-    """The rows of as many detections as are wanted of each image, and their places there."""
+def most_confident(detections: Detections, wanted: Indices) -> Indices:
+    """Return the rows of each image's highest-scored detections, as many as ``wanted`` gives it."""
     rows = np.flatnonzero(wanted[detections.image] > 0)
     rows = rows[np.lexsort([-detections.score[rows], detections.image[rows]])]
     image = detections.image[rows]
-    place = np.arange(len(rows)) - np.searchsorted(image, image)
-    return rows[place < wanted[image]], place[place < wanted[image]]
+    rank = np.arange(len(rows)) - np.searchsorted(image, image)
+    kept: Indices = rows[rank < wanted[image]]
+    return kept
+
+
+def halves(image: Indices, within: Indices) -> Flags:
+    """Split rows in two by their image, or by the numbers ``within`` if the images are very few."""
+    images, place = np.unique(image, return_inverse=True)
+    half: Flags = (place if 2 * len(images) >= FEWEST_IMAGES else within) % 2 == 0
+    return half
 
 
 def draw(
     dataset: Dataset, *, pairs: int = PAIRS, decoy: bool = False, by_score: bool = True
 ) -> PairSample:
-    """The most confident detections of some images, or with ``by_score`` off, any of them.
+    """Pair the most confident detections of some images with the objects of those images.
 
-    With ``decoy`` each image's detections meet the truths of another, which shows what chance
-    alone would match.
+    With ``decoy``, the objects are paired with another image's detections instead, which shows what
+    chance alone would match. Without ``by_score``, the detections are picked at random.
     """
     truths, detections, rng = dataset.truths, dataset.detections, np.random.default_rng(0)
     objects = np.bincount(truths.image, minlength=len(dataset.images))
     found = np.bincount(detections.image, minlength=len(dataset.images))
     images = rng.permutation(np.flatnonzero((objects > 0) & (found > 0)))
-    wanted = np.maximum(PAIRS_AN_IMAGE // np.maximum(objects, 1), FEWEST_DETECTIONS)
-    wanted = np.minimum(np.minimum(wanted, found), objects * (2 if by_score else 4) + 3)
+    # A crowded image gives no more than its share of the pairs, unless that is very few detections.
+    share = np.maximum(pairs // FEWEST_IMAGES // np.maximum(objects, 1), FEWEST_IMAGES)
+    wanted = np.minimum(np.minimum(found, share), 2 * objects + 3)
     enough = np.searchsorted(np.cumsum((wanted * objects)[images]), pairs)
     images = images[: max(int(enough), FEWEST_IMAGES)]
-    turn = np.full(len(dataset.images), -1)
-    turn[images] = np.arange(len(images))
+    paired_with = np.full(len(dataset.images), -1)
+    paired_with[images] = np.roll(images, 1) if decoy else images
 
     ranked = detections if by_score else replace(detections, score=rng.random(len(detections)))
-    rows, place = most_confident(ranked, wanted * (turn >= 0))
+    rows = most_confident(ranked, np.where(paired_with >= 0, wanted, 0))
     own = detections.image[rows]
-    met = np.roll(images, 1)[turn[own]] if decoy else own
-    known = np.flatnonzero(turn[truths.image] >= 0)
-    known = known[np.argsort(truths.image[known], kind="stable")]
-    count = objects[met]
-    each = np.repeat(np.arange(len(rows)), count)
-    nth = np.arange(len(each)) - np.repeat(np.cumsum(count) - count, count)
-    truth = np.searchsorted(truths.image[known], met)[each] + nth
-    true = corners_of(take(truths, known))
+    each, truth = pairs_in_images(paired_with[own], truths.image)
+    true = xyxy_rows(take(truths, truth))
     if decoy and len(images) == 1:  # there is no other image, so this one is turned over
         true = np.tile(true[:2].min(axis=1) + true[2:].max(axis=1), 2)[:, None] - true[[2, 3, 0, 1]]
+    place = np.unique(truth, return_inverse=True)[1]
     return PairSample(
-        found=corners_of(take(detections, rows))[:, each],
-        true=true[:, truth],
+        found=xyxy_rows(take(detections, rows[each])),
+        true=true,
         size=image_sizes(dataset)[:, own[each]],
         detection=rows[each],
-        truth=known[truth],
-        cost=((place + 1) * (count + 3 * (place >= count)) * len(images) + turn[own])[each],
-        half=(turn[met][each] if len(images) >= 4 else truth) % 2 == 0,
+        truth=truth,
+        place=place,
+        half=halves(truths.image[truth], place),
     )
 
 
-def iou(a: Doubles, b: Doubles) -> Doubles:
-    """Of corner boxes in columns. It is 0 where a box has a negative or an unknown size."""
-    width, height = np.fmax(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0)
-    shared = width * height
-    union = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared
-    ratio: Doubles = np.divide(shared, union, out=np.zeros_like(shared), where=shared > 0)
-    return ratio
-
-
-def credit(overlaps: Doubles) -> Doubles:
-    """1 for a coincidence, and up to 1 more for its tightness."""
-    return np.where(overlaps >= HIT, overlaps / HIT, 0)
-
-
-def lead(ours: Doubles | Flags, theirs: Doubles | Flags) -> float:
-    """By how many standard errors one set of paired values exceeds another."""
-    change = ours.astype(np.float64) - theirs
-    return float(change.sum() / np.sqrt(np.square(change).sum())) if change.any() else 0.0
-
-
-def beats_chance(own: Doubles, decoy: Doubles) -> bool:
-    """Whether truths are met better by their own image's detections than by another's."""
-    return lead(credit(own), credit(decoy)) >= SURE
+def own_and_decoy_ious(dataset: Dataset) -> tuple[Doubles, Doubles]:
+    """Return sampled objects' best IoUs with their own image's detections, and with another's."""
+    own, decoy = draw(dataset), draw(dataset, decoy=True)
+    return own.best_ious(own.found), decoy.best_ious(decoy.found)

@@ -2,28 +2,27 @@
 
 import numpy as np
 
+from refmap.analysis.diagnose.evidence import LEAST_GAIN, SURE_AMONG_MANY, correlation_lead
 from refmap.analysis.diagnose.repair import Repair, with_detections
-from refmap.analysis.diagnose.sample import HIT, draw, iou
+from refmap.analysis.diagnose.sample import draw, iou
 from refmap.kernel.dataset import Dataset, Doubles
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import Outcome
 
-FEWEST = 10  # detections
-SURELY_BACKWARDS = 3.5  # standard errors
-LEAST_GAIN = 0.03
+FEWEST = 10  # detections; fewer scores show no pattern
 LEAST_CUT = 0.1  # benchmarks themselves cut at up to 0.05
 ABRUPT = 20  # scores that would fit under the lowest
-LEAST_LOSS = 0.02  # of the objects
 
 
 def reversed_scores(dataset: Dataset) -> Dataset:
+    """Return the dataset with its ranking reversed. Scores from 0 to 1 stay in that range."""
     score = dataset.detections.score
     probabilities = np.all((score >= 0) & (score <= 1))
     return with_detections(dataset, score=1 - score if probabilities else -score)
 
 
 def misplaced(dataset: Dataset) -> Repair | None:
-    """Rows of a box and then a score, where the format has the score first."""
+    """Find rows that hold a box and then a score, in a format that has the score first."""
     score, box = dataset.detections.score, dataset.detections.box
     last = box[:, 3]
     if len(score) < 2 or not (0 <= last.min() <= last.max() <= 1 < np.median(score)):
@@ -39,31 +38,25 @@ def misplaced(dataset: Dataset) -> Repair | None:
         ),
         remedy="Write the score before the four numbers of the box.",
         apply=_with_score_from_last,
+        least_gain=None,
     )
 
 
 def _with_score_from_last(dataset: Dataset) -> Dataset:
+    """Take each detection's last number as its score, and its first four as its box."""
     found = dataset.detections
     box = np.column_stack([found.score, found.box[:, :3]])
     return with_detections(dataset, box=box, score=found.box[:, 3].copy())
 
 
 def backwards(dataset: Dataset) -> Repair | None:
-    """Scores that fall as the overlap with an object of the class rises, in each half."""
+    """Find scores that clearly fall as the IoU with an object of the detection's class rises."""
     sample = draw(dataset, by_score=False)
-    if not len(sample.truth):
-        return None
     same = dataset.detections.label[sample.detection] == dataset.truths.label[sample.truth]
     overlaps = iou(sample.found, sample.true) * same
-    best = sample.best(overlaps)
+    best = sample.best_pairs(overlaps)
     score, overlap = dataset.detections.score[sample.detection[best]], overlaps[best]
-    hit, half = overlap >= HIT, sample.half[best]
-    if len(best) < FEWEST or any(
-        _correlation(score[rows], overlap[rows]) >= 0 for rows in (half, ~half)
-    ):
-        return None
-    correlation = min(_correlation(score, overlap), _correlation(score, hit * 1.0))
-    if correlation * np.sqrt(len(best) - 1) > -SURELY_BACKWARDS:
+    if correlation_lead(score, overlap) > -SURE_AMONG_MANY:
         return None
     by_score, third = overlap[np.argsort(score, kind="stable")], len(best) // 3
     return Repair(
@@ -76,20 +69,11 @@ def backwards(dataset: Dataset) -> Repair | None:
         ),
         remedy="Write a confidence, not a loss, a rank or the background's probability.",
         apply=reversed_scores,
-        least_gain=LEAST_GAIN,
     )
 
 
-def _correlation(a: Doubles, b: Doubles) -> float:
-    """Spearman's, or 0 where one of the two does not vary."""
-    ranks = [
-        np.searchsorted(np.sort(x), x) + np.searchsorted(np.sort(x), x, "right") for x in (a, b)
-    ]
-    return float(np.corrcoef(ranks)[0, 1]) if len(a) and np.ptp(ranks, axis=1).all() else 0.0
-
-
 def constant(result: Result) -> Repair | None:
-    """One score for all, where there are false positives that a ranking could have put last."""
+    """Find one score on all detections, if a ranking could have put false positives last."""
     score = result.dataset.detections.score
     if len(score) < FEWEST or score.min() != score.max():
         return None
@@ -105,8 +89,11 @@ def constant(result: Result) -> Repair | None:
     )
 
 
-def cut_off(result: Result, least_loss: float = LEAST_LOSS) -> Repair | None:
-    """A lowest score far above 0, at which the detector was still finding objects."""
+def cut_off(result: Result, least_loss: float = LEAST_GAIN) -> Repair | None:
+    """Find a lowest score far above 0, at which the detector was still finding objects.
+
+    It is stated only if lower scores would likely find the share ``least_loss`` of the objects.
+    """
     score, matches = result.dataset.detections.score, result.matches.get(lowest(result))
     if matches is None or len(score) < FEWEST or not LEAST_CUT <= score.min() < score.max() <= 1:
         return None
@@ -133,17 +120,17 @@ def cut_off(result: Result, least_loss: float = LEAST_LOSS) -> Repair | None:
 
 
 def lowest(result: Result) -> tuple[str, float]:
-    """The key of the matches over all sizes at the lowest threshold."""
+    """Return the key of a result's matches over all areas at its lowest IoU threshold."""
     return "", result.protocol.thresholds[0]
 
 
 def _spacing(score: Doubles) -> float:
-    """How far apart the lowest scores lie."""
+    """Return the mean gap between neighbours among the lowest few scores."""
     return float(np.ptp(np.partition(score, FEWEST - 1)[:FEWEST])) / (FEWEST - 1)
 
 
 def _likely_cut(score: Doubles) -> float:
-    """The roundest number that lies no farther under the lowest score than scores lie apart."""
+    """Return the roundest cut-off that lies only a few gaps between scores under the lowest."""
     low, reach = score.min(), 5 * _spacing(score)
     floors = (round(np.floor(low / step + 1e-9) * step, 3) for step in (0.1, 0.05, 0.01))
     return float(next((one for one in floors if low - one <= reach), low))

@@ -1,34 +1,39 @@
-"""The ways in which results come to name their images otherwise than the truth does."""
+"""The ways in which results come to name their images otherwise than the ground truth does."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from refmap.analysis.diagnose.repair import NOWHERE, whole_number
-from refmap.analysis.diagnose.sample import HIT, corners_of, iou
+from refmap.analysis.diagnose.sample import credit, iou, xyxy_rows
 from refmap.formats.files import canonical
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.dataset import Dataset, Flags, Indices
 
 VOTING_IMAGES = 24
+DIGITS = "0123456789"
+OTHER_NAMES = "image names differ from the ground truth's by a prefix or a suffix"
 
 
 class Shift(NamedTuple):
-    """For each image as read, the truth's image that is meant, or ``NOWHERE``."""
+    """For each image as read, the ground truth's image that is meant, or ``NOWHERE``."""
 
     meant: Indices
-    words: str
+    words: str  # completes "the detections' ..."
+    cause: str = "image-ids-shifted"
 
 
 def declared_images(dataset: Dataset) -> Flags:
+    """Mark the images that the ground truth lists, and not only the detections."""
     return np.array([name not in dataset.undeclared_images for name in dataset.images], dtype=bool)
 
 
 def shifts_of(dataset: Dataset, voters: Dataset | None = None) -> list[Shift]:
-    """Each different shift once. The boxes of ``voters`` suggest gaps beside the usual ones."""
+    """List the ways to change the image ids. The boxes of ``voters`` suggest unusual offsets."""
     listed = np.flatnonzero(declared_images(dataset)).tolist()
     detected = np.unique(dataset.detections.image)
     if len(listed) < 2 or not len(detected):
@@ -42,6 +47,7 @@ def shifts_of(dataset: Dataset, voters: Dataset | None = None) -> list[Shift]:
         *_positions(numbers, orders),
         *_rotations(len(numbers), orders, votes),
         _by_part_of_name(dataset, listed),
+        *_by_differing_part(dataset, listed),
     ):
         meant = shift.meant[detected]
         if np.any((meant != detected) & (meant != NOWHERE)):
@@ -50,7 +56,7 @@ def shifts_of(dataset: Dataset, voters: Dataset | None = None) -> list[Shift]:
 
 
 def _orders(dataset: Dataset, listed: list[int]) -> dict[str, list[int]]:
-    """The orders in which data loaders go through the images."""
+    """Return the orders in which data loaders go through the listed images, each by its name."""
     names = dataset.images
     written = {
         canonical(str(one)): place for place, one in enumerate(dataset.listed_image_ids or ())
@@ -58,7 +64,7 @@ def _orders(dataset: Dataset, listed: list[int]) -> dict[str, list[int]]:
     in_file = sorted(listed, key=lambda at: written.get(names[at], 0))
     annotated = set(dataset.truths.image.tolist())
     orders = {
-        "the truth's list of images": in_file,
+        "the ground truth's list of images": in_file,
         "the sorted list of image ids": sorted(listed, key=lambda at: whole_number(names[at]) or 0),
         "the list of image ids sorted as text": sorted(listed, key=names.__getitem__),
     }
@@ -70,16 +76,19 @@ def _orders(dataset: Dataset, listed: list[int]) -> dict[str, list[int]]:
 
 
 def _looked_up(keys: Iterable[int | None], table: Mapping[int | None, int]) -> Indices:
+    """Return the image that the table gives each key, or ``NOWHERE`` if it lacks the key."""
     return np.array([table.get(key, NOWHERE) for key in keys], dtype=np.intp)
 
 
 def _commonest(gaps: Iterable[int]) -> list[int]:
+    """Return the two commonest offsets, as far as they occur more than twice."""
     return [gap for gap, count in Counter(gaps).most_common(2) if count > 2]
 
 
 def _offsets(
     numbers: list[int | None], listed: list[int], detected: Indices, votes: list[tuple[int, int]]
 ) -> Iterator[Shift]:
+    """Yield the shifts that add one number to every image id, if all ids are numbers."""
     ids = [number for number in numbers if number is not None]
     if len(ids) < len(numbers):
         return
@@ -91,6 +100,7 @@ def _offsets(
 
 
 def _positions(numbers: list[int | None], orders: dict[str, list[int]]) -> Iterator[Shift]:
+    """Yield the shifts that take each image id for a position in one of the orders of images."""
     for name, order in orders.items():
         for first in 0, 1:
             meant = _looked_up(numbers, dict(enumerate(order, first)))
@@ -100,6 +110,7 @@ def _positions(numbers: list[int | None], orders: dict[str, list[int]]) -> Itera
 def _rotations(
     size: int, orders: dict[str, list[int]], votes: list[tuple[int, int]]
 ) -> Iterator[Shift]:
+    """Yield the shifts that move every detection by some places along one order of images."""
     for name, order in orders.items():
         place, half = np.full(size, NOWHERE), len(order) // 2
         place[order] = np.arange(len(order))
@@ -111,7 +122,7 @@ def _rotations(
 
 
 def _by_part_of_name(dataset: Dataset, listed: list[int]) -> Shift:
-    """Tools add to a name, as in ``0007_pred``, ``val_0007`` or ``0007_jpg.rf.5c1e``."""
+    """Pair images where one name is a part of the other, as ``0007`` is of ``0007_jpg.rf.5c1e``."""
 
     def parts(name: str) -> list[str]:
         cuts = [cut.start() for cut in re.finditer(r"[\W_]", name)]
@@ -126,16 +137,50 @@ def _by_part_of_name(dataset: Dataset, listed: list[int]) -> Shift:
         for at in np.flatnonzero(~declared_images(dataset)).tolist():
             within = (whole[part] for part in parts(names[at]) if part in whole)
             meant[at] = next(within, by_part.get(names[at], NOWHERE))
-    return Shift(meant, "image names differ from the truth's by a prefix or a suffix")
+    return Shift(meant, OTHER_NAMES, "image-names-differ")
+
+
+def _by_differing_part(dataset: Dataset, listed: list[int]) -> Iterator[Shift]:
+    """Pair images whose names agree without each file's own prefix and suffix, if any do.
+
+    So ``out7`` goes with ``label7``, and with ``label007``.
+    """
+    unknown = np.flatnonzero(~declared_images(dataset)).tolist()
+    true, found = (
+        _differing_parts([dataset.images[at] for at in one]) for one in (listed, unknown)
+    )
+    table, meant = dict(zip(true, listed, strict=True)), np.arange(len(dataset.images))
+    meant[unknown] = [table.get(part, NOWHERE) for part in found]
+    if paired := [at for at in unknown if meant[at] != NOWHERE]:
+        example = f"{dataset.images[paired[0]]!r} is {dataset.images[meant[paired[0]]]!r}"
+        yield Shift(meant, f"{OTHER_NAMES}: {example}", "image-names-differ")
+
+
+def _differing_parts(names: list[str]) -> list[str]:
+    """Strip the prefix and the suffix that all names share, without cutting into a number.
+
+    >>> _differing_parts(["img_012_gt", "img_013_gt"])
+    ['12', '13']
+    """
+    prefix = _common_prefix(names).rstrip(DIGITS)
+    suffix = _common_prefix([name[::-1] for name in names])[::-1].lstrip(DIGITS)
+    return [name.removeprefix(prefix).removesuffix(suffix).lstrip("0") for name in names]
+
+
+def _common_prefix(names: list[str]) -> str:
+    """Return the longest text that every name starts with."""
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in shared)
 
 
 def _coinciding_images(few: Dataset) -> Iterator[tuple[int, int]]:
-    """Some images of the detections, each with the images whose objects they fit best."""
-    true, found = corners_of(few.truths), corners_of(few.detections)
+    """Yield some images of the detections, each with the image whose objects they fit best."""
+    true, found = xyxy_rows(few.truths), xyxy_rows(few.detections)
     for image in np.unique(few.detections.image)[:VOTING_IMAGES].tolist():
         support = np.zeros(len(few.images))
-        for box in found[:, few.detections.image == image].T[:3]:
-            overlap, best = iou(box[:, np.newaxis], true), np.zeros(len(few.images))
-            np.maximum.at(best, few.truths.image[overlap >= HIT], overlap[overlap >= HIT])
-            support += best**3
-        yield from ((image, at) for at in np.argsort(-support)[:2].tolist() if support[at])
+        for box in found[:, few.detections.image == image].T:
+            credits, best = credit(iou(box[:, np.newaxis], true)), np.zeros(len(few.images))
+            np.maximum.at(best, few.truths.image[credits > 0], credits[credits > 0])
+            support += best**3  # among many images, only a tight fit means anything
+        if support.any():
+            yield image, int(support.argmax())

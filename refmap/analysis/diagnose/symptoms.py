@@ -1,33 +1,45 @@
 """What is still wrong once every repair is made, and can only be named."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from refmap.analysis.diagnose import classes, images, scores
 from refmap.analysis.diagnose.boxes.search import box_repair
+from refmap.analysis.diagnose.evidence import FEWEST, LEAST_GAIN, SURE, clearly_better, clearly_most
 from refmap.analysis.diagnose.notice import NEXT_TO_NOTHING
 from refmap.analysis.diagnose.repair import Repair
-from refmap.analysis.diagnose.sample import FEWEST_OBJECTS, HIT, corners_of, draw, image_sizes
+from refmap.analysis.diagnose.sample import image_sizes, is_hit, own_and_decoy_ious, xyxy_rows
+from refmap.analysis.figures import number
+from refmap.analysis.max_detections import max_detections_cost
 from refmap.formats.readers.unjoined import counted
-from refmap.kernel.dataset import Dataset, Notice
+from refmap.kernel.dataset import Boxes, Dataset, Notice
 from refmap.kernel.evaluate import Result
+from refmap.spelling import option
 
-LOW = 0.1  # AP
-MANY_NEGATIVE = 0.3  # of the detections; no detector emits so many
+LOW_AP = 0.1
+FAINT = 0.1  # the mean IoU, beyond chance, that even a poor detector has with its objects
+MANY_NEGATIVE = 0.3  # of the boxes; no detector or annotator makes so many
 PLURALS = {"mask": "masks", "keypoints": "keypoints", "polygon": "polygons"}
 
 
 def beyond_repair(dataset: Dataset, result: Result) -> list[Repair]:
-    """The faults that these files cannot undo, the gravest first."""
+    """Return the faults that the dataset still has and that nothing can undo, the gravest first."""
     if not len(dataset.detections) and len(dataset.truths):
         summary, remedy = "There are no detections.", "Check the model and its score threshold."
         return [Repair("no-detections", summary, "The results hold no record.", remedy)]
-    negative = _negative_sizes(dataset)
-    misread = negative if negative and negative.cause == "boxes-in-another-layout" else None
+    negative = list(_negative_sizes(dataset.truths, "ground-truth box"))
+    misread = [one for one in negative if one.cause == "boxes-in-another-layout"]
+    for one in _negative_sizes(dataset.detections, "detection"):
+        if one.cause == "boxes-in-another-layout":
+            misread.append(one)
+        elif result.protocol.empty_boxes == "kept":
+            negative.append(one)
     faults = [
-        images.unknown_images(dataset) or misread or _nothing_fits(dataset, result),
-        negative if not misread and result.protocol.empty_boxes == "kept" else None,
+        images.unknown_images(dataset) or next(iter(misread), None) or _no_fit(dataset, result),
+        *(one for one in negative if one not in misread),
+        _max_detections(result),
         classes.one_for_all(dataset, result.protocol),
         scores.constant(result),
         scores.cut_off(result),
@@ -35,43 +47,67 @@ def beyond_repair(dataset: Dataset, result: Result) -> list[Repair]:
     return [replace(fault, apply=None) for fault in faults if fault]
 
 
-def _nothing_fits(dataset: Dataset, result: Result) -> Repair | None:
-    ap, protocol = result.metrics["AP"], result.protocol
-    few = min(len(dataset.truths), len(dataset.detections)) < FEWEST_OBJECTS
-    if ap is None or ap >= NEXT_TO_NOTHING or few:
+def _max_detections(result: Result) -> Repair | None:
+    """Name the protocol's max detections as a cause, if AP would be clearly higher without them."""
+    cost = max_detections_cost(result, result.protocol.thresholds)
+    if cost is None or cost.gain < LEAST_GAIN * cost.ap:
         return None
-    if protocol.shape != "box" and (frame := _frame_of_shapes(dataset, protocol.shape)):
+    return Repair(
+        cause="max-detections",
+        summary=f"The protocol scores at most {cost.limit}, and that cuts true positives.",
+        evidence=(
+            f"It cuts {counted(cost.detections, 'detection')}, which would find"
+            f" {counted(cost.objects, 'more object')}. With no maximum, AP is {number(cost.ap)}."
+        ),
+        remedy=f"Set the convention {cost.setting}, and say so beside the number.",
+        parameters={"ap_with_no_maximum": cost.ap},
+    )
+
+
+def _is_next_to_nothing(dataset: Dataset, result: Result) -> bool:
+    """Return whether AP is almost 0, with enough objects and detections for that to surprise."""
+    ap, fewer = result.metrics["AP"], min(len(dataset.truths), len(dataset.detections))
+    return ap is not None and ap < NEXT_TO_NOTHING and fewer >= FEWEST
+
+
+def _no_fit(dataset: Dataset, result: Result) -> Repair | None:
+    """Say why AP is next to nothing though no repair was found, as far as the data show it."""
+    shape = result.protocol.shape
+    if not _is_next_to_nothing(dataset, result):
+        return None
+    if shape != "box" and (frame := _frame_of_shapes(dataset, shape)):
         return frame
-    sample, decoy = (draw(dataset, decoy=one) for one in (False, True))
-    own, by_chance = (one.by_truth(one.found) >= HIT for one in (sample, decoy))
-    if not images.linked(dataset):
-        if len(own) and own.mean() > 0.5:  # too few images to compare, or all alike
+    own, decoy = own_and_decoy_ious(dataset)
+    if clearly_most(is_hit(own)):
+        if shape == "box":
             return None
         return Repair(
-            cause="results-for-another-split",
-            summary=(
-                "The detections have nothing to do with their images: they are for another split,"
-                " under unrelated image ids, from an untrained model, or garbled beyond the search."
-            ),
-            evidence=(
-                f"Of {counted(len(own), 'object')} in images with detections, {own.sum():,} have"
-                f" one on them; with the detections of other images, {by_chance.sum():,} do."
-            ),
-            remedy="Check that both files are of one split, and that the weights were loaded.",
+            cause="shapes-do-not-fit",
+            summary=f"The detections lie on the objects, but their {PLURALS[shape]} do not fit.",
+            evidence=f"By their boxes, {is_hit(own).sum():,} of {len(own):,} objects are found.",
+            remedy=f"Draw the {PLURALS[shape]} of both files; check scale, order and encoding.",
         )
-    if protocol.shape == "box" or own.mean() < 0.5:
+    # To find no link is not to show that there is none: even a faint one must be ruled out.
+    most = np.sum(own - decoy) + SURE * np.linalg.norm(own - decoy)
+    if clearly_better(own, decoy) or most >= FAINT * len(own):
         return None
-    shapes = PLURALS[protocol.shape]
     return Repair(
-        cause="shapes-do-not-fit",
-        summary=f"The detections lie on the objects, but their {shapes} do not fit the truth's.",
-        evidence=f"By their boxes, {own.sum():,} of {len(own):,} objects have a detection on them.",
-        remedy=f"Draw the {shapes} of both files, and check their scale, order and encoding.",
+        cause="unrelated-to-images",
+        summary=(
+            "The detections have nothing to do with their images. These files cannot tell whether"
+            " they are for another split, under unrelated image ids, from an untrained model, or"
+            " garbled beyond the search."
+        ),
+        evidence=(
+            f"The mean best IoU of {counted(len(own), 'object')} is {own.mean():.2f} with their own"
+            f" image's detections, and {decoy.mean():.2f} with another image's."
+        ),
+        remedy="Draw one image's detections on its picture, to see which of these it is.",
     )
 
 
 def _frame_of_shapes(dataset: Dataset, shape: str) -> Repair | None:
-    """The boxes around the shapes show their frame, though the shapes are not moved back."""
+    """Name the frame that masks, keypoints or polygons are in, as the boxes around them show it."""
     with np.errstate(all="ignore"):
         fix = box_repair(dataset)
     if fix is None or "frame" not in fix.parameters:
@@ -85,32 +121,56 @@ def _frame_of_shapes(dataset: Dataset, shape: str) -> Repair | None:
     )
 
 
-def _negative_sizes(dataset: Dataset) -> Repair | None:
-    corners = corners_of(dataset.detections)
-    if not (count := int(np.any(corners[2:] < corners[:2], axis=0).sum())):
-        return None
-    evidence = f"A side is negative in {count:,} of {counted(len(corners[0]), 'detection')}."
-    if count > max(MANY_NEGATIVE * len(corners[0]), 2):
+def _negative_sizes(boxes: Boxes, noun: str) -> Iterator[Repair]:
+    """Yield a fault if any of these boxes has a negative width or height."""
+    box = xyxy_rows(boxes)
+    if not (count := int(np.any(box[2:] < box[:2], axis=0).sum())):
+        return
+    evidence = f"A side is negative in {count:,} of {counted(len(boxes), noun)}."
+    if count > max(MANY_NEGATIVE * len(boxes), 2):
         summary = "The boxes seem to be in another layout, but no repair of them was confirmed."
-        remedy = "Check what the four numbers mean: corners, a corner and a size, or a centre."
-        return Repair("boxes-in-another-layout", summary, evidence, remedy)
-    summary = "Some boxes have a negative width or height, which `evaluate` refuses."
-    return Repair("negative-sizes", summary, evidence, "Remove them where the boxes are written.")
+        remedy = "Check what the four numbers mean in each file: xyxy, xywh or cxcywh."
+        yield Repair("boxes-in-another-layout", summary, evidence, remedy)
+    else:
+        summary = "Some boxes have a negative width or height, which `evaluate` refuses."
+        yield Repair(
+            "negative-sizes", summary, evidence, "Remove them where the boxes are written."
+        )
+
+
+def loose_boxes(dataset: Dataset, result: Result) -> Iterator[Notice]:
+    """Where AP is next to nothing and has no cause, say how well the boxes overlap the objects."""
+    if not _is_next_to_nothing(dataset, result):
+        return
+    own, decoy = own_and_decoy_ious(dataset)
+    if not len(own) or clearly_most(is_hit(own)):
+        return
+    finding = (
+        "The detections lie near the objects, but too loosely to match"
+        if clearly_better(own, decoy)
+        else "There are too few objects to tell loose boxes from unrelated ones"
+    )
+    yield Notice(
+        "loose-boxes",
+        f"{finding}: the mean best IoU of {counted(len(own), 'object')} is {own.mean():.2f}, and"
+        f" would be {decoy.mean():.2f} by chance. Try a lower IoU threshold, as in"
+        f" {option('iou', 0.3)}.",
+    )
 
 
 def not_searched(result: Result) -> list[Notice]:
-    """Where AP stays low, what the search had to leave out."""
+    """Return a notice of what the search had to leave out, if AP stays low."""
     dataset, shape = result.dataset, result.protocol.shape
-    if (result.metrics["AP"] or 0) >= LOW:
+    if (result.metrics["AP"] or 0) >= LOW_AP:
         return []
-    if len(dataset.truths) < 2 * FEWEST_OBJECTS:
+    if len(dataset.truths) < 2 * FEWEST:
         message = f"With {counted(len(dataset.truths), 'object')}, a repair is hard to confirm."
     elif shape != "box":
         message = f"A wrong scale or layout is repaired only in boxes, not in {PLURALS[shape]}."
     elif np.isnan(image_sizes(dataset)).all():
         message = (
-            "The sizes of the images are not known (--image-sizes), so resizes that depend on them"
-            " were not searched."
+            f"The sizes of the images are not known ({option('image_sizes')}), so resizes that"
+            " depend on them were not searched."
         )
     else:
         return []

@@ -1,22 +1,22 @@
-"""Truth that counts for nothing, or whose areas are not those of its objects."""
+"""Ground truth that counts for nothing, or whose areas are not those of its objects."""
 
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
+from refmap.analysis.diagnose.evidence import FEWEST
 from refmap.analysis.diagnose.repair import Repair, with_truths
-from refmap.analysis.diagnose.sample import corners_of
+from refmap.analysis.diagnose.sample import xyxy_rows
 from refmap.conventions import Protocol
 from refmap.kernel.dataset import Dataset
 
 NEARLY_ALL = 0.9
-FEWEST = 10  # truths, unless every one is flagged
-LEAST_SHARE = 0.25  # of the areas, that are impossible
+MANY = 0.25  # of the areas; a few impossible ones are slips of annotation
 
 
 def flags(dataset: Dataset, protocol: Protocol) -> Iterator[Repair]:
-    """Each flag that the protocol reads and that sets all or nearly all objects aside."""
+    """Yield a repair for each flag by which the protocol ignores all or nearly all objects."""
     count = len(dataset.truths)
     for flag, field in ("crowd", "iscrowd"), ("difficult", "difficult"), ("ignore", "ignore"):
         marked = getattr(dataset.truths, flag)
@@ -32,39 +32,41 @@ def flags(dataset: Dataset, protocol: Protocol) -> Iterator[Repair]:
                 evidence=f"`{field}` is set on {marked.sum():,} of {count:,} annotations.",
                 remedy=f"Set `{field}` to 0 on ordinary objects.",
                 apply=partial(_cleared, flag=flag),
+                least_gain=None,
                 of_truth=True,
             )
 
 
 def _cleared(dataset: Dataset, flag: str) -> Dataset:
+    """Return the dataset with one flag unset on all of its ground truth."""
     return with_truths(dataset, **{flag: np.zeros(len(dataset.truths), dtype=bool)})
 
 
 def areas(dataset: Dataset, protocol: Protocol) -> Repair | None:
-    """Areas that no object in its box could have. A mask's is smaller than its box's, and fine."""
+    """Find stated areas that no object could have: above its box's, or below one pixel.
+
+    Any area between those may be a thin mask's true area.
+    """
     if not (dataset.in_pixels and (protocol.size_ranges or protocol.shape == "keypoints")):
         return None
-    corners, area = corners_of(dataset.truths), dataset.truths.area
-    width, height = corners[2:] - corners[:2]
-    stated = ~np.isnan(area) & (width > 0) & (height > 0)
-    if not stated.any():
-        return None
+    box, area = xyxy_rows(dataset.truths), dataset.truths.area
+    width, height = box[2:] - box[:2]
+    stated = ~np.isnan(area) & (width > 1) & (height > 1)
     width, height, area = width[stated], height[stated], area[stated]
-    ratio = area / (width * height)
-    impossible = (area > 1.05 * (width + 2) * (height + 2)) | (ratio < 0.005)
-    low, middle, high = np.quantile(ratio, [0.05, 0.5, 0.95])
-    # Areas from a resized image are one small share of every box, as those of masks never are.
-    rescaled = len(ratio) >= FEWEST and (high < 0.05 or high < min(0.3, 1.05 * low))
-    if not (rescaled or impossible.mean() >= LEAST_SHARE):
+    # A mask that is drawn on whole pixels may reach one pixel past each edge of its box.
+    impossible = (area > (width + 2) * (height + 2)) | (area < 1)
+    if not len(area) or impossible.mean() < MANY:
         return None
     return Repair(
         cause="area-disagrees-with-box",
-        summary="The truth's `area` disagrees with its boxes, so objects get the wrong size.",
+        summary="The ground truth's `area` disagrees with its boxes, so AP by size is wrong.",
         evidence=(
-            f"Over {len(ratio):,} annotations, `area` is typically {middle:.3g} times the box's"
-            f" width times height (from {low:.3g} to {high:.3g} for nine in ten)."
+            f"In {impossible.sum():,} of {len(area):,} annotations, `area` is larger than the box"
+            f" or under one pixel. It is typically {np.median(area / width / height):.3g} times the"
+            " box's width times height."
         ),
         remedy="Set `area` to the object's area in pixels, or to its box's.",
         apply=lambda one: with_truths(one, area=np.full(len(one.truths), np.nan)),
+        least_gain=None,
         of_truth=True,
     )

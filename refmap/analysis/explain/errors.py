@@ -19,6 +19,7 @@ from refmap.analysis.explain.decisions import (
     roles_of,
     truth_outcomes,
 )
+from refmap.analysis.max_detections import MaxDetectionsCost, max_detections_cost
 from refmap.exceptions import InputError
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number, constant, rounded_input
@@ -60,7 +61,8 @@ class ErrorAnalysis:
 
     ``kinds`` has the keys ``localisation``, ``class``, ``both``, ``duplicate``, ``background`` and
     ``missed``, and ``totals`` has ``false-positives`` and ``false-negatives``. ``per_class`` has
-    all eight for each class, with the gain in that class's own AP.
+    all eight for each class, with the gain in that class's own AP. ``max_detections`` is set where
+    the protocol leaves out detections that would find objects, which then count as missed.
     """
 
     iou: float
@@ -70,6 +72,7 @@ class ErrorAnalysis:
     kinds: dict[str, ErrorCost]
     totals: dict[str, ErrorCost]
     per_class: dict[str, dict[str, ErrorCost]] = field(repr=False)
+    max_detections: MaxDetectionsCost | None = None
 
 
 class SortedErrors(NamedTuple):
@@ -127,6 +130,7 @@ def costs_of(decided: Decisions, found: SortedErrors, background: float) -> Erro
         kinds=costs,
         totals=totals,
         per_class=per_class,
+        max_detections=max_detections_cost(result, (decided.iou,), decided.size),
     )
 
 

@@ -5,14 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
 from refmap.analysis.diagnose.diagnose import Cause, Diagnosis, diagnose
 from refmap.cli.options import (
     PATH,
     Chosen,
     Inputs,
-    choose,
     input_options,
     json_option,
     protocol_options,
@@ -22,11 +20,10 @@ from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.formats.output import write_whole
 from refmap.kernel.dataset import Dataset
-from refmap.kernel.evaluate import evaluate
-from refmap.lookup import default_protocol
 from refmap.report.documents import to_json
 from refmap.report.terminal.console import progress, tell, tell_input
 from refmap.report.terminal.diagnosis import coco_results, diagnosis_document, print_diagnosis
+from refmap.steps import evaluate
 
 SAME_AP = 1e-3  # the option and the repair round coordinates differently
 
@@ -42,8 +39,8 @@ def command(
 ) -> None:
     """Find out why AP is 0, or so low.
 
-    It tries to repair the boxes, classes, image ids, scores and truth, and reports a repair that
-    holds on images that it was not fitted on. Exit status 1 means that a cause was found.
+    It tries to repair the boxes, classes, image ids, scores and ground truth, and reports a repair
+    that holds on images that it was not fitted on. Exit status 1 means that a cause was found.
     """
     if save:
         check_output("save")
@@ -59,7 +56,7 @@ def command(
     else:
         chosen, found = _diagnosed(dataset, inputs, chosen)
     causes = found.causes
-    tell_input(found.dataset, found.notices)
+    tell_input(found.dataset, found.notices, chosen.resolved)
     if save:
         repaired = next((one.dataset for one in causes if one.changes_detections), None)
         if repaired is None:
@@ -72,14 +69,15 @@ def command(
             tell(f"notice [{notice.code}]: {notice.message}")
         tell(f"wrote {plot}")
     if as_json:
-        print(to_json(diagnosis_document(found, chosen.name)))
+        print(to_json(diagnosis_document(found, chosen.resolved)))
     else:
         print_diagnosis(found, chosen.name)
     click.get_current_context().exit(1 if causes else 0)
 
 
 def _diagnosed(dataset: Dataset, inputs: Inputs, chosen: Chosen) -> tuple[Chosen, Diagnosis]:
-    chosen = _for_the_files(chosen, dataset)
+    """Diagnose a dataset, under the protocol that it calls for if the user named none."""
+    chosen = chosen.for_dataset(dataset)
     with progress("diagnosing"):
         found = diagnose(dataset, chosen.protocol)
         causes = tuple(_with_tried_options(one, inputs, found.protocol) for one in found.causes)
@@ -87,22 +85,13 @@ def _diagnosed(dataset: Dataset, inputs: Inputs, chosen: Chosen) -> tuple[Chosen
 
 
 def _in_any_layout(inputs: Inputs, chosen: Chosen, refusal: InputError) -> tuple[Chosen, Diagnosis]:
-    """Text is refused if its layout is in doubt. That stands, unless one layout proves right."""
+    """Diagnose text that was refused for its layout. The refusal stands unless one proves right."""
     with suppress(InputError):
         as_corners = replace(inputs, options={"detections_boxes": "xyxy", **inputs.options})
         chosen, found = _diagnosed(as_corners.load(strict=False), inputs, chosen)
         if any("detections_boxes" in cause.options for cause in found.causes):
             return chosen, found
     raise refusal
-
-
-def _for_the_files(chosen: Chosen, dataset: Dataset) -> Chosen:
-    """The default protocol, found without the strict reading that may refuse these files."""
-    context = click.get_current_context()
-    if context.get_parameter_source("protocol") != ParameterSource.DEFAULT:
-        return chosen
-    given = context.params
-    return choose(default_protocol(dataset), given["settings"], given["iou"], given["exact"])
 
 
 def _with_tried_options(cause: Cause, inputs: Inputs, protocol: Protocol) -> Cause:

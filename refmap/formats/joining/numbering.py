@@ -28,6 +28,7 @@ MOST_PAIRS = 200_000  # of a detection and a ground-truth box, whose IoU is comp
 FEWEST = 3  # votes that can overrule anything
 LEAD = 3  # times the rival's votes
 COCO_IDS = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
+PLAIN_IOU = Protocol()
 AS_WRITTEN = "the ground truth's own"
 
 
@@ -84,10 +85,9 @@ def paired_iou(a: Doubles, b: Doubles) -> Doubles:
 
     Both have the shape (n, 4), or one has (1, 4). A box of negative or unknown size has IoU 0.
     """
-    plain = Protocol()
-    first, second = (overlap.rectangles(box, "corners", plain) for box in (a, b))
-    shared = overlap.intersection(first, second, plain)
-    ious = overlap.overlap(shared, first, second, np.array(False), plain)
+    first, second = (overlap.rectangles(box, "corners", PLAIN_IOU) for box in (a, b))
+    shared = overlap.intersection(first, second, PLAIN_IOU)
+    ious = overlap.overlap(shared, first, second, np.array(False), PLAIN_IOU)
     return np.where(shared > 0, ious, 0.0)
 
 

@@ -31,7 +31,6 @@ from refmap.formats.shapes.lazy import Places, notice_of
 from refmap.formats.validate import (
     Where,
     check_areas,
-    check_boxes,
     check_coordinates,
     check_scores,
     refuse_first,
@@ -57,7 +56,7 @@ def as_truth(source: File | dict[str, Any], path: str) -> Unjoined[Truths]:
     geometry = Geometry()
     geometry.add(records)
     box, shapes, _ = geometry.read(Places(where.name, ids), image, images, area)
-    check_boxes(box, "sizes", where)
+    check_coordinates(box, where)
     ignore = [record.ignore for record in records]
     truths = Truths(
         image=image,

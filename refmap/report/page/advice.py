@@ -10,7 +10,7 @@ from refmap.formats.readers.unjoined import counted
 from refmap.report.page.analyses import Analyses
 
 SHOWN = 3
-LOOSE_FIT = "loose fit"
+LOOSE_FIT, MAX_DETECTIONS = "loose fit", "max detections"
 
 
 class Wording(NamedTuple):
@@ -69,7 +69,18 @@ class Cost(NamedTuple):
 def costliest(found: Analyses) -> list[Cost]:
     """The kinds of error whose fix gains most, and a loose fit if it costs as much."""
     errors, classes, costs = found.errors, found.result.dataset.classes, []
+    if cut := errors.max_detections:
+        headline = f"Max detections cost {_amount(cut.gain)} of {found.ap_name}."
+        evidence = (
+            f"The protocol scores at most {cut.limit}. Those that it leaves out would find"
+            f" {counted(cut.objects, 'more object')}."
+        )
+        check = f"Evaluate with the convention {cut.setting}, and say so beside the number."
+        label = max(range(len(classes)), key=lambda k: cut.objects_by_class[classes[k]])
+        costs.append(Cost(MAX_DETECTIONS, headline, evidence, check, label, cut.gain))
     for kind in _by_gain(errors.kinds)[:SHOWN]:
+        if kind == "missed" and cut and 2 * cut.objects > errors.kinds[kind].count:
+            continue  # the model did find most of them
         cost, own = errors.kinds[kind], [errors.per_class[name][kind] for name in classes]
         label = max(range(len(classes)), key=lambda k: (_gain(own[k]), own[k].count))
         evidence = f"{_fact(kind, cost.count)}."
@@ -128,6 +139,12 @@ def why(found: Analyses, name: str, truths: int, detections: int, taken_for: Cou
         if costs["false-negatives"].count or _gain(costs["false-positives"]) > NEGLIGIBLE:
             return "No single kind of error, fixed alone, raises its AP."
         return f"No error lowers its {found.ap_name}."
+    cut = found.errors.max_detections
+    if kind == "missed" and cut and 2 * cut.objects_by_class[name] > costs[kind].count:
+        return (
+            f"Max detections cost it {counted(cut.objects_by_class[name], 'object')}: the protocol"
+            f" scores at most {cut.limit}."
+        )
     if kind == LOOSE_FIT:
         cost = _stricter(found, loose_fit(found, name))
         return f"{cost}: objects are found, but not tightly enough."

@@ -7,15 +7,15 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from refmap.analysis.diagnose.diagnose import Diagnosis
-from refmap.analysis.diagnose.sample import corners_of, image_sizes
+from refmap.analysis.diagnose.sample import image_sizes, xyxy_rows
 from refmap.analysis.figures import number
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.dataset import Boxes, Dataset, Flags, subset
-from refmap.kernel.evaluate import evaluate
 from refmap.kernel.matching import Outcome
 from refmap.report.plots import canvas
 from refmap.report.plots.canvas import BLUE, GREY, INK, VERMILION
+from refmap.steps import evaluate
 
 MOST_TAGGED = 8
 CLEAREST = 4  # objects in an image
@@ -68,7 +68,7 @@ def _hits(dataset: Dataset, protocol: Protocol) -> tuple[Dataset, Flags]:
 def _clearest(dataset: Dataset, protocol: Protocol) -> str | None:
     """An image with a few large objects that lie apart, all found."""
     dataset, hit = _hits(dataset, protocol)
-    size, corners = len(dataset.images), corners_of(dataset.truths)
+    size, corners = len(dataset.images), xyxy_rows(dataset.truths)
     objects = np.bincount(dataset.truths.image, minlength=size)
     found = np.bincount(dataset.detections.image[hit], minlength=size)
     sides, near, far = corners[2:] - corners[:2], np.full((2, size), np.inf), np.zeros((2, size))
@@ -88,7 +88,7 @@ def _draw(ax: Axes, one_image: Dataset, protocol: Protocol) -> None:
     tagged = len(truths) <= MOST_TAGGED
 
     def box(boxes: Boxes, row: int, look: str, *, above: bool) -> None:
-        x1, y1, x2, y2 = corners_of(boxes)[:, row]
+        x1, y1, x2, y2 = xyxy_rows(boxes)[:, row]
         ax.add_patch(Rectangle((x1, y1), x2 - x1, y2 - y1, **LOOKS[look]))  # type: ignore[arg-type]
         if tagged:
             name = canvas.shortened(dataset.classes[boxes.label[row]], 16)

@@ -13,12 +13,13 @@ from refmap.formats.files import canonical
 from refmap.formats.protocol_file import protocol_document
 from refmap.kernel.dataset import Dataset
 from refmap.kernel.shapes.run_lengths import compress
+from refmap.lookup import Resolved
 from refmap.report.documents import about_input, document
 from refmap.report.terminal.console import say, table
 
 
 def print_diagnosis(diagnosis: Diagnosis, protocol_name: str) -> None:
-    """Each cause with its evidence, its remedy and the metrics after its repair."""
+    """Print each cause with its evidence, its remedy and the metrics after its repair."""
     say(f"Under {protocol_name}, AP as read is {number(diagnosis.metrics['AP'])}.")
     if not diagnosis.causes:
         say("No cause was found. `refmap errors` shows where the model loses AP.")
@@ -33,6 +34,7 @@ def print_diagnosis(diagnosis: Diagnosis, protocol_name: str) -> None:
 
 
 def _ways(cause: Cause) -> list[str]:
+    """Return sentences on how the command's own options make a cause's repair."""
     options = " ".join(f"--{name.replace('_', '-')} {v}" for name, v in cause.options.items())
     ways = [f"Or give {options}."] if options else []
     if cause.changes_detections:
@@ -42,11 +44,12 @@ def _ways(cause: Cause) -> list[str]:
     return ways
 
 
-def diagnosis_document(diagnosis: Diagnosis, protocol_name: str) -> dict[str, Any]:
-    """What ``refmap diagnose --json`` prints."""
+def diagnosis_document(diagnosis: Diagnosis, resolved: Resolved) -> dict[str, Any]:
+    """Return what ``refmap diagnose --json`` prints."""
     keys = "cause", "summary", "evidence", "remedy", "parameters", "options", "repaired"
     body = {
-        "protocol": protocol_document(diagnosis.protocol, protocol_name),
+        "protocol": protocol_document(diagnosis.protocol, resolved.name),
+        "protocol_reason": resolved.reason,
         "metrics": diagnosis.metrics,
         "causes": [
             {key: value for key in keys if (value := getattr(cause, key)) is not None}
@@ -57,7 +60,7 @@ def diagnosis_document(diagnosis: Diagnosis, protocol_name: str) -> dict[str, An
 
 
 def coco_results(dataset: Dataset) -> bytes:
-    """The detections as a COCO result list, with the truth's ids and their own shapes."""
+    """Encode the detections as COCO results, with the ground truth's ids and their own shapes."""
     if not dataset.in_pixels:
         raise InputError(
             "the boxes are fractions of images of unknown size, and COCO results are in pixels;"
@@ -66,7 +69,7 @@ def coco_results(dataset: Dataset) -> bytes:
     found, box = dataset.detections, dataset.detections.box
     if found.form == "corners":
         box = np.hstack([box[:, :2], box[:, 2:] - box[:, :2]])
-    # pycocotools tells the id "17" from 17, so a COCO truth's spelling comes first.
+    # pycocotools tells the id "17" from 17, so the ground truth's spelling comes first.
     spelt = [whole_number(name) for name in dataset.images] + list(dataset.listed_image_ids or ())
     written = {canonical(str(one)): one for one in spelt if one is not None}
     images = [written.get(name, name) for name in dataset.images]

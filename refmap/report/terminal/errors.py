@@ -31,6 +31,12 @@ def print_errors(analysis: ErrorAnalysis, measure: str) -> None:
     costs = {**analysis.kinds, **analysis.totals}
     rows = [[kind, f"{c.count:,}", _gain(c), MEANINGS[kind]] for kind, c in costs.items()]
     table(["error", "count", "AP gain", "meaning"], rows, align="lrrl")
+    if cut := analysis.max_detections:
+        say(
+            f"\nMax detections, not the model, account for {cut.objects:,} of the false negatives:"
+            f"\nthe protocol scores at most {cut.limit}."
+            f"\nWith the convention {cut.setting}, AP{analysis.size} is {number(cut.ap)}."
+        )
     say("\nEach gain comes from fixing that kind alone, so the gains do not add up [errors.gain].")
     if any(cost.gain is None for cost in costs.values()):
         say("A gain is undefined where no truth counts, before or after the fix.")

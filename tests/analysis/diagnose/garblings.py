@@ -137,6 +137,16 @@ def layout_in_a_frame(rng, truth, results):
     layout(rng, truth, results)
 
 
+def swapped_corners(rng, truth, results):
+    """Along one axis in every box, or as an annotator drags: from any corner."""
+    tables = [[results], [truth["annotations"]], [results, truth["annotations"]]][rng.integers(3)]
+    axes = [[0], [1], [0, 1], None][rng.integers(4)]
+    for record in (record for table in tables for record in table):
+        box = record["bbox"]
+        for axis in axes or np.flatnonzero(rng.random(2) < 0.5):
+            box[axis], box[axis + 2] = round(box[axis] + box[axis + 2], 2), -box[axis + 2]
+
+
 def _renumber(results, key, table):
     for record in results:
         record[key] = int(table[record[key]])
@@ -190,6 +200,28 @@ def longer_image_names(rng, truth, results):
         record["image_id"] = pattern.format(record["image_id"])
 
 
+def other_prefixes(rng, truth, results):
+    for image in truth["images"]:
+        image["id"] = f"label{image['id']:04}"
+    for record in truth["annotations"]:
+        record["image_id"] = f"label{record['image_id']:04}"
+    for record in results:
+        record["image_id"] = f"out{record['image_id']}p"
+
+
+def on_some_images(garble):
+    """The garbling on the last images, or on any, and on a third to two thirds of them."""
+
+    def partly(rng, truth, results):
+        ids = [image["id"] for image in truth["images"]]
+        ids = ids if garble is image_offset else rng.permutation(ids).tolist()
+        chosen = set(ids[int(len(ids) * rng.uniform(0.33, 0.67)) :])
+        garble(rng, truth, [record for record in results if record["image_id"] in chosen])
+
+    partly.__name__ = f"{garble.__name__}_on_some_images"
+    return partly
+
+
 def backwards_scores(rng, truth, results):
     top = rng.choice([0, 1])
     for record in results:
@@ -215,8 +247,12 @@ def some_images(rng, truth, results):
 
 def another_split(rng, truth, results):
     ids = rng.permutation([image["id"] for image in truth["images"]])
-    others = np.roll(ids, 1) + rng.choice([0, 10**6])
-    _renumber(results, "image_id", dict(zip(ids, others, strict=True)))
+    _renumber(results, "image_id", dict(zip(ids, np.roll(ids, 1) + 10**6, strict=True)))
+
+
+def shuffled_images(rng, truth, results):
+    ids = rng.permutation([image["id"] for image in truth["images"]])
+    _renumber(results, "image_id", dict(zip(ids, np.roll(ids, 1), strict=True)))
 
 
 def cut_scores(rng, truth, results):
@@ -237,15 +273,22 @@ def constant_scores(rng, truth, results):
 
 BOXES = [one_scale, two_scales, fractions, stretch, letterbox, letterbox_in_whole_pixels]
 BOXES += [letterbox_in_fractions, shortest_side, padded_to_a_square, constant_border]
-BOXES += [layout, any_order, layout_in_a_frame]
+BOXES += [layout, any_order, layout_in_a_frame, swapped_corners]
 CLASSES = [class_offset, class_positions, class_shuffle]
 IMAGES = [image_offset, image_positions, image_rotation]
-IMAGES += [positions_in_an_unsorted_list, rotation_of_an_unsorted_list, longer_image_names]
+IMAGES += [
+    positions_in_an_unsorted_list,
+    rotation_of_an_unsorted_list,
+    longer_image_names,
+    other_prefixes,
+]
 # In the order in which they can be applied: the boxes need their images' ids.
 FAMILIES = [BOXES, CLASSES, IMAGES, [backwards_scores], [all_crowd, wrong_areas]]
+PARTIAL = [on_some_images(one) for one in (fractions, layout, class_offset, image_offset)]
 ONLY_NAMED = {
     some_images: "results-for-some-images",
-    another_split: "results-for-another-split",
+    another_split: "results-for-unknown-images",
+    shuffled_images: "unrelated-to-images",
     one_class: "one-class-for-all",
     cut_scores: "score-cut-off",
     constant_scores: "constant-scores",

@@ -25,6 +25,7 @@ def run(
     ranking=1.0,
     largest=0.5,
     bias=(0, 0, 0, 0),
+    sizes=SIZES,
 ):
     """`ranking` is how much a score says of its box, and `bias` an error that all boxes share."""
     rng = np.random.default_rng(seed)
@@ -46,7 +47,7 @@ def run(
         )
 
     for image in image_ids.tolist():
-        width, height = SIZES[rng.integers(len(SIZES))]
+        width, height = sizes[rng.integers(len(sizes))]
         truth["images"].append({"id": image, "width": width, "height": height})
         for _ in range(1 + rng.poisson(objects - 1)):
             box, label = (
@@ -83,3 +84,39 @@ def weak_run(seed):
         largest=rng.choice([0.15, 0.5, 0.9]),
         bias=rng.normal(size=4) * rng.choice([0, 0, 0.04]),
     )
+
+
+def loose_run(seed):
+    """A model whose boxes are centred on the objects, but far too large, too small or too noisy."""
+    rng = np.random.default_rng([seed, 4])
+    grow = rng.choice([-0.4, 0, 0.3, 0.6, 1.5])
+    return run(
+        seed,
+        images=int(rng.choice([7, 20, 60])),
+        noise=rng.uniform(0.05, 0.3) if grow else rng.uniform(0.3, 0.5),
+        bias=(-grow / 2, -grow / 2, grow, grow),
+        sizes=SIZES[: rng.choice([1, 10])],
+    )
+
+
+def uneven_run(seed):
+    """A model that fails on whole images: it misplaces their boxes, or confuses two classes."""
+    rng = np.random.default_rng([seed, 5])
+    truth, results = run(
+        seed,
+        images=int(rng.choice([30, 100])),
+        classes=int(rng.choice([2, 3, 6])),
+        objects=rng.choice([1, 3]),
+    )
+    share, confuses = rng.uniform(0.1, 0.4), rng.random() < 0.5
+    hard = {image["id"] for image in truth["images"] if rng.random() < share}
+    a, b = (category["id"] for category in truth["categories"][:2])
+    for record in (record for record in results if record["image_id"] in hard):
+        if confuses:
+            record["category_id"] = {a: b, b: a}.get(record["category_id"], record["category_id"])
+        else:
+            record["bbox"][:2] += rng.normal(size=2) * 0.6 * record["bbox"][2:]
+    return truth, results
+
+
+SOUND_RUNS = [weak_run, weak_run, loose_run, uneven_run]

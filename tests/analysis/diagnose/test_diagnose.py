@@ -50,19 +50,40 @@ def test_one_garbling_is_undone(garble):
     assert trials.not_restored(SINGLES.index(garble), [garble]) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_two_garblings_are_undone_as_one_cause(seed):
     assert trials.not_restored(seed, trials.random_pair(seed)) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("garble", garblings.ONLY_NAMED, ids=lambda garble: garble.__name__)
 def test_what_cannot_be_undone_is_named(garble):
     assert trials.not_named(1, garble) is None
 
 
-def test_a_weak_model_is_not_a_garbled_one():
-    for seed, truth, results in trials.weak_runs(4):
-        assert trials.false_alarm(seed, truth, results) is None
+@pytest.mark.parametrize("garble", garblings.PARTIAL, ids=lambda garble: garble.__name__)
+def test_a_garbling_of_only_some_images_is_undone_there(garble):
+    assert trials.not_restored_on_some_images(0, garble) is None
+
+
+@pytest.mark.parametrize("seed", range(84, 90))
+def test_a_bad_model_is_not_a_garbled_one(seed):
+    assert trials.false_causes(seed) is None
+
+
+@pytest.mark.slow
+def test_loose_boxes_get_a_notice_and_no_cause():
+    found = trials.diagnosed(*run(0, images=15, bias=(-0.75, -0.75, 1.5, 1.5)))
+    assert (names(found), [one.code for one in found.notices]) == ([], ["loose-boxes"])
+
+
+def test_sizes_that_are_read_as_corners_in_both_files_are_not_swapped_corners():
+    truth, results = run(0, images=15, largest=0.1)
+    for record in [*truth["annotations"], *results]:
+        x, y, w, h = record["bbox"]
+        record["bbox"] = [x, y, w - x, h - y]
+    assert not any("swapped" in name for name in names(trials.diagnosed(truth, results)))
 
 
 def test_a_detectors_own_bias_is_not_a_frame():
@@ -111,6 +132,7 @@ def test_wrong_areas_are_named_and_the_size_metrics_repaired():
     assert cause.repaired == refmap.evaluate(refmap.from_coco(truth, results)).metrics
 
 
+@pytest.mark.slow
 def test_where_images_are_alike_garbled_boxes_are_not_blamed_on_their_ids(data):
     """In these X-rays of teeth, the detections of any image lie on some objects of the next."""
     teeth = refmap.load(
@@ -226,6 +248,7 @@ def test_one_chance_match_does_not_silence_the_notice():
     assert [one.code for one in notices(refmap.from_coco(truth, results))] == ["looks-garbled"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("published", trials.PUBLISHED[:4], ids=lambda one: one[0])
 def test_a_published_run_has_no_cause(data, published):
     assert trials.alarms_on(data, *published) == []

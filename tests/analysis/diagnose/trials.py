@@ -7,7 +7,7 @@ from refmap.analysis.diagnose.diagnose import diagnose
 from refmap.analysis.diagnose.hint import with_likely_cause
 from refmap.analysis.diagnose.notice import garbling_notices
 from tests.analysis.diagnose.garblings import FAMILIES, ONLY_NAMED
-from tests.analysis.diagnose.runs import run, weak_run
+from tests.analysis.diagnose.runs import SOUND_RUNS, run
 
 COCO, TRUTH = "coco-val2014-100", "instances_val2014_100.json"
 XYWH = {"truth_boxes": "xywh", "detections_boxes": "xywh"}
@@ -69,23 +69,31 @@ def not_named(seed, garble):
     return None if causes[:1] == [ONLY_NAMED[garble]] else (seed, garble.__name__, causes)
 
 
-def weak_runs(count):
-    """Seeds and runs of weak models with an AP of at least 0.02."""
-    seed = 0
-    while count:
-        seed += 1
-        truth, results = weak_run(seed)
-        if ap(truth, results) >= 0.02:
-            count -= 1
-            yield seed, truth, results
+def false_causes(seed):
+    """What `diagnose` and `evaluate` wrongly say of a bad model's run that nothing garbled."""
+    truth, results = SOUND_RUNS[seed % len(SOUND_RUNS)](seed)
+    if not results:
+        return None
+    causes = [cause.cause for cause in diagnosed(truth, results).causes]
+    said = [one.message for one in notices(refmap.from_coco(truth, results))]
+    causes += [message for message in said if "for the evidence and the remedy" in message]
+    return (seed, causes) if causes else None
 
 
-def false_alarm(seed, truth, results):
-    alarms = [c.summary for c in diagnosed(truth, results).causes if c.cause != "score-cut-off"]
-    dataset = refmap.from_coco(truth, results)
-    said = (one.message for one in notices(dataset))
-    alarms += [message for message in said if not message.startswith("No score is below")]
-    return (seed, alarms) if alarms else None
+def not_restored_on_some_images(seed, garble):
+    """Which images were garbled is an estimate, so nine tenths of the lost AP must come back."""
+    clean, diagnosis = garbled(seed, [garble])
+    first = diagnosis.causes[0] if diagnosis.causes else None
+    if first and first.cause.endswith("+on-some-images"):
+        lost = clean - diagnosis.metrics["AP"]
+        if abs(first.repaired["AP"] - clean) <= lost / 10:
+            return None
+    return (
+        seed,
+        garble.__name__,
+        clean,
+        first and (first.cause, first.repaired and first.repaired["AP"]),
+    )
 
 
 def alarms_on(data, folder, truth, found, protocol, options):

@@ -12,15 +12,17 @@ import numpy as np
 from refmap.kernel.dataset import Doubles
 
 FrameValues: TypeAlias = tuple[float, ...]
-SizeRule: TypeAlias = Callable[
-    [FrameValues, Doubles], Doubles
-]  # from the parameters and the image sizes
-# Whole pixels in: nothing; the padding of both sides together; that of each; the scale too.
+# From a frame's parameters and the images' sizes, to a scale, a size or an offset for each image.
+SizeRule: TypeAlias = Callable[[FrameValues, Doubles], Doubles]
+# What is in whole pixels: nothing; the padding of both sides together; the padding of each side;
+# or also the resized image, whose sides are rounded to the nearest pixel or down.
 Rounding: TypeAlias = Literal["none", "halves", "padding", "nearest", "down"]
 Guess: TypeAlias = Literal["none", "factor", "inverse", "axes", "limits", "canvas", "shift"]
 
 
 class Resize(NamedTuple):
+    """One way to resize an image, such as to a longest side."""
+
     words: str
     parameters: tuple[str, ...]
     guess: Guess
@@ -32,21 +34,33 @@ class Resize(NamedTuple):
 
 
 class Padding(NamedTuple):
+    """One way to place a resized image on a larger canvas."""
+
     words: str
     before: float = 0  # the share that lies on the left and on top
     stride: int = 0
 
 
 class ImageFrame(NamedTuple):
-    """A member of a family. Without its values it stands for the family."""
+    """A resize and a padding. Without values for its parameters, it stands for a family."""
 
     resize: Resize
     padding: Padding = Padding("")
     values: FrameValues = ()
     rounding: Rounding = "none"
 
+    @property
+    def family(self) -> "ImageFrame":
+        """Return the frame's resize and padding, without values."""
+        return ImageFrame(self.resize, self.padding)
+
+    @property
+    def needs_sizes(self) -> bool:
+        """Return whether the frame depends on each image's width and height."""
+        return self.resize.needs_sizes or bool(self.padding.before)
+
     def placement(self, size: Doubles) -> tuple[Doubles, Doubles]:
-        """The scale and the offset for each image."""
+        """Return the scale and the offset that take each image, given its size, into the frame."""
         resize, padding = self.resize, self.padding
         scale, offset = resize.scale(self.values, size), np.zeros((2, 1))
         if resize.offset:
@@ -61,48 +75,55 @@ class ImageFrame(NamedTuple):
             offset = (resize.canvas(self.values, size) - filled) * padding.before
         return scale, offset if self.rounding in ("none", "halves") else np.floor(offset + 1e-6)
 
-    def do(self, corners: Doubles, size: Doubles) -> Doubles:
+    def do(self, boxes: Doubles, size: Doubles) -> Doubles:
+        """Move xyxy boxes of the shape (4, n) from the pixels of their images into the frame."""
         scale, offset = self.placement(size)
-        return np.concatenate([corners[:2] * scale + offset, corners[2:] * scale + offset])
+        return np.concatenate([boxes[:2] * scale + offset, boxes[2:] * scale + offset])
 
-    def undo(self, corners: Doubles, size: Doubles) -> Doubles:
-        """The corners in the pixels of the image."""
+    def undo(self, boxes: Doubles, size: Doubles) -> Doubles:
+        """Move xyxy boxes of the shape (4, n) from the frame back to the pixels of their images."""
         if self.resize is UNCHANGED and not self.padding.before:
-            return corners
+            return boxes
         scale, offset = self.placement(size)
-        near, far = (corners[:2] - offset) / scale, (corners[2:] - offset) / scale
+        near, far = (boxes[:2] - offset) / scale, (boxes[2:] - offset) / scale
         if self.resize in MIRRORS:
             near, far = np.where(scale < 0, far, near), np.where(scale < 0, near, far)
         return np.concatenate([near, far])
 
     def text(self) -> str:
+        """Describe the frame, in words that follow "the boxes are"."""
         return self.resize.words.format(*self.values) + self.padding.words
 
 
 def _pair(values: FrameValues, size: Doubles) -> Doubles:
-    """The first two parameters as x and y, or a single one as both."""
+    """Return a frame's first two parameters as a column of x and y, or its only one as both."""
     return np.array([values[0], values[:2][-1]], dtype=np.float64)[:, np.newaxis]
 
 
 def _one(values: FrameValues, size: Doubles) -> Doubles:
+    """Return the scale of an image that is not resized."""
     return np.ones((2, 1))
 
 
 def _long(size: Doubles) -> Doubles:
+    """Return each image's longer side, from rows of widths and heights."""
     longest: Doubles = np.maximum(size[0], size[1])
     return longest
 
 
 def _short(size: Doubles) -> Doubles:
+    """Return each image's shorter side, from rows of widths and heights."""
     shortest: Doubles = np.minimum(size[0], size[1])
     return shortest
 
 
 def _fit(values: FrameValues, size: Doubles) -> Doubles:
+    """Return the largest scale at which each image fits the width and height in ``values``."""
     return _short(_pair(values, size) / size)
 
 
 def _mirror(words: str, x: int, y: int) -> Resize:
+    """Return the frame that flips an image along x, y or both, as each is 1 or 0."""
     flipped = np.array([[x], [y]], dtype=np.float64)
     return Resize(words, (), "none", lambda v, s: 1 - 2 * flipped, offset=lambda v, s: flipped * s)
 
@@ -110,6 +131,7 @@ def _mirror(words: str, x: int, y: int) -> Resize:
 def _resize(
     words: str, parameters: str, guess: Guess, scale: SizeRule, padded: bool = False
 ) -> Resize:
+    """Return a resize of a real picture. If ``padded``, its parameters also give a canvas."""
     words = f"in the pixels of the image {words}"
     canvas = _pair if padded else None
     return Resize(words, tuple(parameters.split()), guess, scale, canvas, whole_pixels=True)
@@ -195,7 +217,7 @@ BEFORE = Padding(" and padded on the left or on top", 1)
 TO_STRIDES = [Padding(f" and padded on both sides to a multiple of {n}", 0.5, n) for n in (32, 64)]
 
 AS_IS = ImageFrame(UNCHANGED)
-# One of these fits at least some images under any frame, so they serve to choose the reading.
+# One of these fits at least some images under any frame, so they serve to choose the layout.
 MAIN_FAMILIES = (
     *map(ImageFrame, (UNCHANGED, FRACTIONS, SCALE, LONGEST, SHORTEST, SQUARE, SCALES, STRETCH)),
     ImageFrame(LONGEST, BOTH_SIDES),

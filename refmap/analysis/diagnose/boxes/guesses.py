@@ -1,6 +1,6 @@
 """First values for a frame's parameters, before it is known which boxes belong together.
 
-Each pair of a detection and a truth votes for the values that would make the two coincide.
+Each pair of a detection and an object votes for the values that would make the two coincide.
 Wrong pairs scatter their votes, and right ones agree.
 """
 
@@ -25,7 +25,7 @@ NOMINEES, VOTERS = 100, 800
 
 
 def guesses(family: ImageFrame, found: Doubles, sample: PairSample) -> list[ImageFrame]:
-    """The members of the family that most pairs vote for."""
+    """Return the frames of a family that most pairs vote for, if detections are at ``found``."""
     votes = _votes(family, found, sample.true, sample.size)
     return [family._replace(values=values) for values in dict.fromkeys(votes)]
 
@@ -33,6 +33,7 @@ def guesses(family: ImageFrame, found: Doubles, sample: PairSample) -> list[Imag
 def _votes(
     family: ImageFrame, found: Doubles, true: Doubles, size: Doubles
 ) -> Iterator[FrameValues]:
+    """Yield the likeliest values of a family's parameters, from pairs of xyxy boxes (4, n)."""
     guess, padding = family.resize.guess, family.padding
     if guess == "none":
         yield ()
@@ -60,7 +61,7 @@ def _votes(
 
 
 def _factors(found: Doubles, unit: Doubles, each_axis: bool) -> tuple[Doubles, Flags]:
-    """For each pair, the factor that best turns one box into the other, and whether it does."""
+    """Return the factor that best turns each box of ``unit`` into its pair, and if it does so."""
     product, square = found * unit, unit * unit
     if each_axis:
         factor = (product[:2] + product[2:]) / (square[:2] + square[2:])
@@ -71,6 +72,7 @@ def _factors(found: Doubles, unit: Doubles, each_axis: bool) -> tuple[Doubles, F
 
 
 def _offsets(found: Doubles, true: Doubles, scale: Doubles) -> tuple[Doubles, Flags]:
+    """Return the shift that best takes each scaled object to its detection, and if it does so."""
     gap = found - true * scale
     offset = (gap[:2] + gap[2:]) / 2
     return offset, iou(found, true * scale + np.tile(offset, (2, 1))) >= VOTING_IOU
@@ -79,7 +81,10 @@ def _offsets(found: Doubles, true: Doubles, scale: Doubles) -> tuple[Doubles, Fl
 def _padded(
     family: ImageFrame, found: Doubles, true: Doubles, size: Doubles
 ) -> Iterator[FrameValues]:
-    """Padding leaves one axis alone, which gives the scale; or else nothing was resized."""
+    """Yield the likeliest parameters of a frame that pads or shifts the image.
+
+    Padding leaves one axis alone, which gives the scale; or else nothing was resized.
+    """
     scales = [np.ones(found.shape[1])] if family.resize is not FIT else []
     if family.resize.guess != "canvas":
         scales += list(_factors(found, true, each_axis=True)[0])
@@ -100,7 +105,10 @@ def _padded(
 
 
 def _two_limits(sides: Doubles) -> Iterator[FrameValues]:
-    """Each resized image touches one limit, and those that fall short of it show the other."""
+    """Yield the likeliest limits on two sides, from the two sides of the resized images.
+
+    Each resized image touches one limit, and those that fall short of it show the other.
+    """
     for first in 0, 1:
         for (limit,) in _commonest(sides[[first]]):
             near = np.abs(sides[first] / limit - 1) <= AGREE
@@ -110,7 +118,7 @@ def _two_limits(sides: Doubles) -> Iterator[FrameValues]:
 
 
 def _commonest(votes: Doubles, agree: float = AGREE) -> Iterator[FrameValues]:
-    """The middle of the densest cluster among the columns, if there are any."""
+    """Yield the middle of the densest cluster among the columns of votes, if there are any."""
     logs = np.log(votes[:, np.all((votes > 0) & np.isfinite(votes), axis=0)])
     if count := logs.shape[1]:
         voters, nominees = logs[:, :: count // VOTERS + 1], logs[:, :: count // NOMINEES + 1]

@@ -6,125 +6,151 @@ from typing import Any
 import numpy as np
 
 from refmap.analysis.diagnose.boxes import frames
-from refmap.analysis.diagnose.boxes.fitting import BoxFit, best_fit, best_readings, is_only_bias
-from refmap.analysis.diagnose.boxes.readings import (
-    IN_ORDER,
-    LAYOUTS,
-    TO_CORNERS,
-    BoxReading,
-    Meaning,
-    other_readings,
-    usual_readings,
+from refmap.analysis.diagnose.boxes.fitting import (
+    BoxFit,
+    first_guesses,
+    may_be_bias,
+    ranked,
+    refined,
+    simplest_fit,
 )
+from refmap.analysis.diagnose.boxes.layouts import (
+    FROM_XYXY,
+    IN_ORDER,
+    OPTION_VALUES,
+    Layout,
+    Mixup,
+    rare_mixups,
+    usual_mixups,
+)
+from refmap.analysis.diagnose.evidence import FEWEST, LEAST_GAIN, clearly_better, clearly_most
 from refmap.analysis.diagnose.repair import Repair, with_detections, with_truths
 from refmap.analysis.diagnose.sample import (
-    FEWEST_OBJECTS,
-    HIT,
     PAIRS,
-    SURE,
     PairSample,
-    beats_chance,
-    corners_of,
     credit,
     draw,
     image_sizes,
-    iou,
-    lead,
+    is_hit,
+    xyxy_rows,
 )
-from refmap.kernel.dataset import Boxes, Dataset, Doubles
+from refmap.kernel.dataset import Boxes, Dataset, Doubles, Flags
 
-LEAST_GAIN = 0.03
+FEW_PAIRS = PAIRS // 8  # for first guesses, and for all of a quick search
+TRIED_MIXUPS = 2  # those that fit best under a main family are tried under every family
 LEAST_GAIN_OF_SHIFT = 0.25  # a detector may well be a few pixels off in one direction
-FEW_MET = 0.2  # of the truths; with fewer met, the rarer readings are worth their time
 
 
 def box_repair(dataset: Dataset, *, quick: bool = False) -> Repair | None:
-    """The reading and frame that fit best, if they hold on images that they were not fitted on."""
-    pairs = PAIRS // 8 if quick else PAIRS
+    """Find the boxes' layout and frame, if those hold on images that they were not fitted on.
+
+    A ``quick`` search tries only the commonest of each.
+    """
+    pairs = FEW_PAIRS if quick else PAIRS
     sample, decoy = (_sized(draw(dataset, pairs=pairs, decoy=one)) for one in (False, True))
-    if len(np.unique(sample.truth)) < FEWEST_OBJECTS:
+    if len(np.unique(sample.truth)) < FEWEST:
         return None
     written = _written(dataset, "detections")
-    usual = usual_readings(written)
-    readings = best_readings(sample, usual[:6] if quick else usual)
-    fit = best_fit(sample, readings, frames.MAIN_FAMILIES if quick else frames.FAMILIES)
-    if not quick and _rarer_readings_may_help(sample, fit):
-        readings = best_readings(sample, [usual[0], fit.reading, *other_readings(written)])
-        fit = best_fit(sample, readings)
-    if fit.changes_nothing or is_only_bias(sample, fit):
+    as_read = BoxFit(Mixup(written, written))
+    tiers = [[as_read.mixup, *usual_mixups(written)]]
+    # Under a rare order of the four numbers, no more boxes lie on objects than chance would put.
+    if not (quick or _beats_chance(as_read, sample, decoy)):
+        tiers.append(rare_mixups(written))
+    families = frames.MAIN_FAMILIES if quick else frames.FAMILIES
+    rough = _rough_fits(_sized(draw(dataset, pairs=FEW_PAIRS)), as_read, tiers, families)
+    fit = simplest_fit(sample, rough, as_read)
+    if fit.changes_nothing or may_be_bias(sample, fit):
         return None
-    before, after = _held_out(sample, fit, usual[0], quick)
-    chance = decoy.by_truth(fit.on(decoy))
-    if lead(credit(after), credit(before)) < SURE or not beats_chance(
-        sample.by_truth(fit.on(sample)), chance
-    ):
+    before, after = _held_out(sample, fit)
+    if not (_beats_chance(fit, sample, decoy) and clearly_better(credit(after), credit(before))):
         return None
     evidence = (
         f"Fitted on half of the images and tried on the other half, in turn, the repair puts a"
-        f" detection on {np.sum(after >= HIT):,} of {len(after):,} objects (mean best IoU"
-        f" {after.mean():.2f}), against {np.sum(before >= HIT):,} ({before.mean():.2f}) as read."
+        f" detection on {is_hit(after).sum():,} of {len(after):,} objects (mean best IoU"
+        f" {after.mean():.2f}), against {is_hit(before).sum():,} ({before.mean():.2f}) as read."
         " The objects are a sample from the images that have detections."
     )
     return _of_truths(dataset, sample, fit) or _of_detections(dataset, fit, evidence)
 
 
+def _beats_chance(fit: BoxFit, sample: PairSample, decoy: PairSample) -> bool:
+    """Return whether repaired detections lie on their own images' objects more than on others'."""
+    return clearly_better(credit(fit.ious(sample)), credit(fit.ious(decoy)))
+
+
+def _rough_fits(
+    sample: PairSample,
+    as_read: BoxFit,
+    tiers: Sequence[Sequence[Mixup]],
+    families: Sequence[frames.ImageFrame],
+) -> list[BoxFit]:
+    """Return first guesses, best first. A tier of layouts is tried unless most boxes fit."""
+    fits = [as_read]
+    for mixups in tiers:
+        if clearly_most(is_hit(fits[0].ious(sample))):
+            break
+        for mixup in mixups:
+            boxes = mixup.undo(sample.found)
+            if clearly_most(np.all(boxes[2:] >= boxes[:2], axis=0)):
+                fits += first_guesses(sample, mixup, frames.MAIN_FAMILIES)
+        fits = ranked(sample, fits)
+    best = list(dict.fromkeys(fit.mixup for fit in fits))[:TRIED_MIXUPS]
+    mixups = list(dict.fromkeys([as_read.mixup, *best]))
+    return ranked(sample, [fit for one in mixups for fit in first_guesses(sample, one, families)])
+
+
 def _sized(sample: PairSample) -> PairSample:
-    """A few images of unknown size must not rule out the frames that need it."""
+    """Drop the images of unknown size if they are few, since many frames need every size."""
     known = ~np.isnan(sample.size[0])
     return sample.at(known) if 2 * known.sum() > len(known) else sample
 
 
 def _format(dataset: Dataset, role: str) -> str | None:
+    """Return the format that the ground truth or the detections were read from, if any."""
     return next((source.format for source in dataset.sources if source.role == role), None)
 
 
-def _written(dataset: Dataset, role: str) -> Meaning:
+def _written(dataset: Dataset, role: str) -> Layout:
+    """Return the layout that the file of the ground truth or the detections was taken to have."""
     boxes = dataset.truths if role == "truth" else dataset.detections
     return "centres" if _format(dataset, role) == "yolo" else boxes.form
 
 
-def _rarer_readings_may_help(sample: PairSample, fit: BoxFit) -> bool:
-    met = np.mean(sample.by_truth(fit.on(sample)) >= HIT)
-    return bool(met < FEW_MET or (met < 3 * FEW_MET and not fit.changes_nothing))
-
-
-def _held_out(
-    sample: PairSample, fit: BoxFit, as_read: BoxReading, quick: bool
-) -> tuple[Doubles, Doubles]:
-    """Each truth's best IoU as read, and under the fit that the other half of the sample gives."""
-    family = frames.ImageFrame(*fit.frame[:2])
-    families = list(dict.fromkeys([*frames.MAIN_FAMILIES[: 1 if quick else None], family]))
+def _held_out(sample: PairSample, fit: BoxFit) -> tuple[Doubles, Doubles]:
+    """Return each object's best IoU as read, and under the fit to the other half of the sample."""
     before, after = [], []
     for half in sample.half, ~sample.half:
         fitted, tried = sample.at(half), sample.at(~half)
-        own = best_fit(fitted, [fit.reading], families) if half.any() else BoxFit(as_read)
-        before.append(tried.by_truth(tried.found))
-        after.append(tried.by_truth(own.on(tried)))
+        rough = ranked(fitted, first_guesses(fitted, fit.mixup, [fit.frame.family]))
+        before.append(tried.best_ious(tried.found))
+        after.append(refined(fitted, rough[0]).ious(tried) if rough else before[-1])
     return np.concatenate(before), np.concatenate(after)
 
 
 def _moved(dataset: Dataset, boxes: Boxes, fit: BoxFit) -> Doubles:
-    corners = fit.of(corners_of(boxes), image_sizes(dataset)[:, boxes.image])
-    box = (np.linalg.inv(TO_CORNERS[boxes.form]) @ corners).T
+    """Return a table's boxes after a repair. A box that the repair cannot place stays as it is."""
+    repaired = fit.undo(xyxy_rows(boxes), image_sizes(dataset)[:, boxes.image])
+    box = (FROM_XYXY[boxes.form] @ repaired).T
     # Rounding gives back the decimals that were there before, which decide IoUs on a threshold.
     box = box.round(8 if dataset.in_pixels else 12)
     return np.where(np.isfinite(box).all(axis=1, keepdims=True), box, boxes.box)
 
 
 def _of_detections(dataset: Dataset, fit: BoxFit, evidence: str) -> Repair:
-    reading, frame = fit
+    """Return the repair of the detections' boxes that a fit stands for, with its wording."""
+    mixup, frame = fit
     causes, clauses, remedies = [], [], []
     parameters: dict[str, Any] = dict(zip(frame.resize.parameters, frame.values, strict=True))
-    if not reading.changes_nothing:
-        causes.append(_name_of(reading))
-        meant, taken = reading.meant_text(), reading.taken_text()
-        if reading.taken == _written(dataset, "detections"):
+    if not mixup.changes_nothing:
+        causes.append(_name_of(mixup))
+        meant, taken = mixup.meant_text(), mixup.taken_text()
+        if mixup.taken == _written(dataset, "detections"):
             clauses.append(f"{meant} where {taken} is expected")
             remedies.append(f"convert them from {meant} to {taken}")
         else:
             clauses.append(f"{meant} that were converted as if they were {taken}")
             remedies.append(f"take them as {meant}")
-        parameters["layout"] = reading.meant_text()
+        parameters["layout"] = mixup.meant_text()
     if frame != frames.AS_IS:
         causes.append(_name_of_frame(frame))
         clauses.append(frame.text())
@@ -141,27 +167,31 @@ def _of_detections(dataset: Dataset, fit: BoxFit, evidence: str) -> Repair:
             one, box=_moved(one, one.detections, fit), box_stated=True
         ),
         parameters=parameters,
-        options=_layout_option(dataset, "detections", reading, ending) if by_option else {},
+        options=_layout_option(dataset, "detections", mixup, ending) if by_option else {},
         least_gain=LEAST_GAIN_OF_SHIFT if frame.resize is frames.SHIFT else LEAST_GAIN,
+        may_be_partial=True,
     )
 
 
-def _layout_option(dataset: Dataset, role: str, reading: BoxReading, ending: str) -> dict[str, str]:
-    as_written = reading.order == IN_ORDER and reading.taken == _written(dataset, role)
+def _layout_option(dataset: Dataset, role: str, mixup: Mixup, ending: str) -> dict[str, str]:
+    """Return the option of ``load`` that reads a file in the layout meant, if there is one."""
+    as_written = mixup.order == IN_ORDER and mixup.taken == _written(dataset, role)
     if as_written and _format(dataset, role) == "text":
-        return {f"{role}_boxes": LAYOUTS[reading.meant] + ending}
+        return {f"{role}_boxes": OPTION_VALUES[mixup.meant] + ending}
     return {}
 
 
-def _name_of(reading: BoxReading) -> str:
-    if reading.order != IN_ORDER:
+def _name_of(mixup: Mixup) -> str:
+    """Return the name by which programs know a mistaken layout as a cause."""
+    if mixup.order != IN_ORDER:
         return "box-numbers-in-another-order"
-    if (reading.meant, reading.taken) == ("centres", "sizes"):
+    if (mixup.meant, mixup.taken) == ("centres", "sizes"):
         return "centre-as-corner"
-    return f"{reading.meant}-as-{reading.taken}"
+    return f"{mixup.meant}-as-{mixup.taken}"
 
 
 def _name_of_frame(frame: frames.ImageFrame) -> str:
+    """Return the name by which programs know a mistaken frame as a cause."""
     if frame.resize in (frames.FRACTIONS, frames.SQUARE_FRACTIONS):
         return "boxes-in-fractions"
     if frame.resize in frames.MIRRORS:
@@ -171,41 +201,50 @@ def _name_of_frame(frame: frames.ImageFrame) -> str:
 
 
 def _of_truths(dataset: Dataset, sample: PairSample, fit: BoxFit) -> Repair | None:
-    """Where the truth is misread, detections that are garbled alike would fit it too."""
+    """Return a repair of the ground truth's layout, if the fault lies there and not with ``fit``.
+
+    Where the ground truth is misread, detections that are garbled alike fit it too. The two are
+    told apart by which leaves the ground truth's boxes inside their images.
+    """
     if fit.frame != frames.AS_IS:
         return None
-    written, met = _written(dataset, "truth"), np.sum(iou(fit.on(sample), sample.true) >= HIT)
-    direct = fit.reading.taken == _written(dataset, "detections")
-    readings: Sequence[BoxReading] = [r for r in usual_readings(written)[1:] if r.taken == written]
-    reading = max(readings, key=lambda r: credit(iou(sample.found, r.of(sample.true))).sum())
-    # Boxes that are too large meet more easily, so the truth's reading may meet fewer.
-    if np.sum(iou(sample.found, reading.of(sample.true)) >= HIT) < met / 2:
+    written = _written(dataset, "truth")
+    mixups = [one for one in usual_mixups(written) if one.taken == written]
+    tried = [sample._replace(true=one.undo(sample.true)) for one in mixups]
+    reread, mixup = max(
+        zip(tried, mixups, strict=True),
+        key=lambda one: credit(one[0].best_ious(sample.found)).sum(),
+    )
+    before, after = sample.best_ious(sample.found), reread.best_ious(sample.found)
+    # Boxes that are too large meet more easily, so the right repair may have fewer hits.
+    if 2 * is_hit(after).sum() < is_hit(fit.ious(sample)).sum():
         return None
-    as_read, reread = (_outside(one, sample.size) for one in (sample.true, reading.of(sample.true)))
-    if not (reread < as_read - 0.03 or (not direct and reread <= as_read)):
+    inside, was_inside = _inside(reread), _inside(sample)
+    if fit.mixup.taken == _written(dataset, "detections"):
+        if not clearly_better(inside, was_inside):
+            return None
+    elif inside.sum() < was_inside.sum():  # a wrong conversion is less likely than a wrong layout
         return None
-    before = sample.by_truth(sample.found)
-    after = sample._replace(true=reading.of(sample.true)).by_truth(sample.found)
     return Repair(
         cause="truth-boxes-misread",
         summary=(
-            f"The truth's boxes are {reading.meant_text()} where {reading.taken_text()} is"
+            f"The ground truth's boxes are {mixup.meant_text()} where {mixup.taken_text()} is"
             " expected."
         ),
         evidence=(
-            f"Read so, {np.sum(after >= HIT):,} of {len(after):,} objects have a detection on"
-            f" them, against {np.sum(before >= HIT):,} as read."
+            f"Read so, {is_hit(after).sum():,} of {len(after):,} objects have a detection on"
+            f" them, against {is_hit(before).sum():,} as read."
         ),
-        remedy=f"Convert the truth's boxes to {reading.taken_text()}.",
-        apply=lambda one: with_truths(one, box=_moved(one, one.truths, BoxFit(reading))),
-        parameters={"truth_layout": reading.meant_text()},
-        options=_layout_option(dataset, "truth", reading, ""),
-        least_gain=LEAST_GAIN,
+        remedy=f"Convert the ground truth's boxes to {mixup.taken_text()}.",
+        apply=lambda one: with_truths(one, box=_moved(one, one.truths, BoxFit(mixup))),
+        parameters={"truth_layout": mixup.meant_text()},
+        options=_layout_option(dataset, "truth", mixup, ""),
         of_truth=True,
     )
 
 
-def _outside(corners: Doubles, size: Doubles) -> float:
-    """The share of the boxes that reach out of their images."""
-    out = (corners[2:] > 1.02 * size) | (corners[:2] < -0.02 * size)
-    return float(out.any(axis=0).mean())
+def _inside(sample: PairSample) -> Flags:
+    """Mark the sample's objects that are proper boxes, and end within a pixel of their image."""
+    one_each = sample.at(np.unique(sample.place, return_index=True)[1])
+    near, far = one_each.true[:2], one_each.true[2:]
+    return np.asarray(~np.any((near < -1) | (far > one_each.size + 1) | (far < near), axis=0))

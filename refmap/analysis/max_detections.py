@@ -1,0 +1,64 @@
+"""What a protocol's max detections cost, so that no analysis blames the model for it."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from refmap.kernel.dataset import group
+from refmap.kernel.evaluate import Result, evaluate
+from refmap.kernel.matching import Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaxDetectionsCost:
+    """The detections that a protocol does not score, and what they would find."""
+
+    limit: str  #: Such as "100 detections for each image and class".
+    setting: str  #: The convention that would score them all, such as ``caps=400``.
+    detections: int  #: How many are cut.
+    objects: int  #: How many more objects are found with no maximum, at the lowest threshold.
+    ap: float  #: AP with no maximum.
+    gain: float  #: How much higher that is.
+    objects_by_class: dict[str, int] = field(repr=False)
+
+
+def max_detections_cost(
+    result: Result, thresholds: tuple[float, ...], size: str = ""
+) -> MaxDetectionsCost | None:
+    """Evaluate again with no max detections, or return ``None`` if they cut no true positive.
+
+    AP is the mean over ``thresholds``, in the size range ``size`` or in all.
+    """
+    dataset, protocol, found = result.dataset, result.protocol, result.dataset.detections
+    limits = [
+        ("caps", max(protocol.caps, default=None), "image and class", group(found, dataset)),
+        ("image_cap", protocol.image_cap, "image", found.image),
+        ("class_cap", protocol.class_cap, "class", found.label),
+    ]
+    reached, settings = [], []
+    for name, limit, words, key in limits:
+        if limit and (most := np.unique(key, return_counts=True)[1].max(initial=0)) > limit:
+            reached.append(f"{limit:,} detections for each {words}")
+            settings.append(f"{name}={most}")
+    if not reached:
+        return None
+    metric, limited = f"AP{size}", replace(protocol, thresholds=thresholds)
+    unlimited = replace(limited, caps=(), image_cap=None, class_cap=None)
+    results = [evaluate(dataset, one, only=[metric]) for one in (limited, unlimited)]
+    before, after = (one.matches[size, thresholds[0]].outcome for one in results)
+    gained = (after == Outcome.TRUE_POSITIVE) & (before != Outcome.TRUE_POSITIVE)
+    ap, best = (float(one.metrics[metric] or 0) for one in results)
+    if not gained.any() or best <= ap:
+        return None
+    by_class = np.bincount(found.label[gained], minlength=len(dataset.classes)).tolist()
+    return MaxDetectionsCost(
+        limit=" and ".join(reached),
+        setting=" and ".join(settings),
+        detections=int(
+            np.sum(np.isin(before, [Outcome.CAPPED, Outcome.DELETED]) & (before != after))
+        ),
+        objects=int(gained.sum()),
+        ap=best,
+        gain=best - ap,
+        objects_by_class=dict(zip(dataset.classes, by_class, strict=True)),
+    )
