@@ -73,12 +73,17 @@ def peers(session: nox.Session) -> None:
     """Live cross-checks against large peers. It installs several gigabytes.
 
     With `-- census` it rewrites the manual's table of other libraries instead.
+    With `-- ultralytics` it runs the validators of some twenty releases of Ultralytics, offline.
     """
+    if session.posargs[:1] == ["ultralytics"]:
+        run = environment(session, "--group", "ultralytics-live", name="peers")
+        run("pytest", "tests/heavy_peers/ultralytics_live", *session.posargs[1:])
+        return
     run = environment(session, "--group", "heavy-peers", name="peers")
     if session.posargs == ["census"]:
         run("python", "-m", "tests.heavy_peers.conformance_table")
     else:
-        run("pytest", *session.posargs or ["tests/heavy_peers"])
+        run("pytest", *session.posargs or ["tests/heavy_peers", "--ignore-glob=*_live/*"])
 
 
 @nox.session

@@ -19,6 +19,7 @@ from refmap.kernel.evaluate import metrics_of
 from refmap.protocols import PROTOCOLS, find, nearest
 from refmap.spelling import option
 from refmap.steps import with_run_settings
+from refmap.steps.settings import release_of
 
 ProtocolLike: TypeAlias = str | os.PathLike[str] | Protocol
 
@@ -84,9 +85,18 @@ def named(protocol: ProtocolLike) -> tuple[str, Protocol]:
             f"{protocol}: no protocol or protocol file has this name; use {', '.join(PROTOCOLS)},"
             " or a release such as ultralytics-8.3.89"
         )
-    name, stored = read_protocol(Path(protocol))
+    name, stored = read_protocol(Path(protocol), _label_rules)
     # An edited file that keeps a tool's name must not pass for that tool.
     return renamed(name, stored, stored), stored
+
+
+def _label_rules(name: str) -> dict[str, Any]:
+    """The rules for YOLO labels that go with a stored protocol's name.
+
+    Files from before these were conventions do not list them, though they were applied.
+    """
+    base = find(name.partition(" with ")[0])
+    return release_of(base[1]).label_rules if base and base[1].yolo_release else {}
 
 
 def applicable(dataset: Dataset) -> dict[str, Protocol]:

@@ -62,6 +62,7 @@ class Release:
     smooths_f1: bool = False
     confusion: Literal["by overlap", "by score"] | None = None  # None where it is not modelled
     confidence: float | None = 0.25  # of the confusion matrix; None stands for the run's `conf`
+    rotated_at_conf: bool = False  # that of rotated boxes is the run's `conf` in any case
     # The images in which the confusion matrix counts the detections that have no match.
     background: Literal["with a match", "with a match or no objects", "all"] = "with a match"
 
@@ -103,7 +104,9 @@ _CHANGES: tuple[dict[str, Any], ...] = (
     {"since": "8.3.55", "background": "all"},
     {"since": "8.3.66", "tolerates": ("only-triangles", "fractional-class")},
     {"since": "8.3.92", "single_cls_takes_any_class": True},
+    {"since": "8.3.150", "rotated_at_conf": True},
     {"since": "8.3.163", "tolerates": ("only-triangles", "fractional-class", "just-outside")},
+    {"since": "8.3.166", "rotated_at_conf": False},
     {"since": "8.3.168", "clips_first": False},
     {"since": "8.3.229", "truncates_saved_masks": True},
     {"since": "8.4.37", "protocol": "ultralytics-8.4.37"},

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,10 +24,13 @@ def protocol_document(protocol: Protocol, name: str) -> dict[str, Any]:
     return {"format": FORMAT, "format_version": FORMAT_VERSION, "name": name, **conventions}
 
 
-def read_protocol(path: Path) -> tuple[str, Protocol]:
+def read_protocol(
+    path: Path, implied: Callable[[str], Mapping[str, Any]] = lambda name: {}
+) -> tuple[str, Protocol]:
     """Return the name and protocol in a protocol file, or in a result that recorded one.
 
     A convention that the file does not name has its default, so a new one leaves old files whole.
+    ``implied`` gives, for the file's name, any values to take in place of those defaults.
     """
     remedy = "start from the output of `refmap protocols coco`"
     text = read(path).text()
@@ -46,7 +49,7 @@ def read_protocol(path: Path) -> tuple[str, Protocol]:
         )
     name = str(document.pop("name", path.stem))
     try:
-        return name, changed(Protocol(), document)
+        return name, changed(Protocol(), {**implied(name), **document})
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -1,4 +1,4 @@
-"""Protocols against mmeval and supervision, run here. Both keep precision in singles."""
+"""Protocols against mmeval and supervision, run here. Both keep precision in float32."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from mmeval import VOCMeanAP
 from supervision.metrics import MeanAveragePrecision
 
 from refmap.kernel.evaluate import evaluate
-from refmap.protocols import COCO, PROTOCOLS
+from refmap.protocols import PROTOCOLS
 from tests.cluttered import cluttered
 from tests.scenes import CROWD, DIFFICULT, PLAIN
 
@@ -43,7 +43,11 @@ def mmeval_ap(dataset, threshold, **options):
 @pytest.mark.parametrize("threshold", [0.5, 0.6, 0.75])
 @pytest.mark.parametrize(
     ("name", "options"),
-    [("mmdet", {}), ("mmdet-voc2007", {"eval_mode": "11points", "use_legacy_coordinate": True})],
+    [
+        ("mmdet", {}),
+        ("mmdet-voc2012", {"use_legacy_coordinate": True}),
+        ("mmdet-voc2007", {"eval_mode": "11points", "use_legacy_coordinate": True}),
+    ],
 )
 def test_the_mmdet_protocols_give_what_mmeval_gives(name, options, threshold):
     protocol = replace(PROTOCOLS[name].protocol, thresholds=[threshold])
@@ -76,9 +80,10 @@ def supervision_ap(dataset):
 
 
 @pytest.mark.parametrize("jitter", [0, 1])
-def test_the_coco_protocol_gives_what_supervision_gives(jitter):
+def test_its_protocol_gives_what_supervision_gives(jitter):
+    protocol = PROTOCOLS["supervision"].protocol
     names = ["AP", "AP50", "AP75", "APs", "APm", "APl"]
     for seed in SEEDS:
         dataset = cluttered(seed, flags=(PLAIN,) * 4 + (CROWD,), jitter=jitter)
-        actual = list(evaluate(dataset, COCO, only=names).metrics.values())
+        actual = list(evaluate(dataset, protocol, only=names).metrics.values())
         assert actual == pytest.approx(supervision_ap(dataset), abs=SINGLES), seed

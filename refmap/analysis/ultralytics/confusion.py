@@ -67,8 +67,10 @@ def _confidences(rules: Release, stated: float | None, is_rotated: bool) -> tupl
     """The confidence of a release's confusion matrix, and the run's ``conf``, if stated or not."""
     default = 0.01 if is_rotated else 0.001
     conf = default if stated is None else stated
-    follows_conf = rules.tool == "ultralytics" and conf not in (0.001, default)
-    return (conf if follows_conf or rules.confidence is None else rules.confidence), conf
+    was_set = rules.tool == "ultralytics" and conf not in (0.001, default)
+    if was_set or rules.confidence is None or (is_rotated and rules.rotated_at_conf):
+        return conf, conf
+    return rules.confidence, conf
 
 
 def _matches(dataset: Dataset, rules: Release, protocol: Protocol) -> Pairs:

@@ -1,6 +1,7 @@
 """Run the validator of whichever Ultralytics is importable on each scene, into a folder.
 
-Only the network's output is replaced. All from suppression on is Ultralytics' own.
+Only the network's output is replaced. All from suppression on is Ultralytics' own. It is run as a
+script, since some releases install a package named ``tests`` that would hide this one.
 """
 
 import json
@@ -94,11 +95,11 @@ def logits(outline, width, height):
     return cv2.resize(inside, (width // 4, height // 4), interpolation=cv2.INTER_AREA) - 0.49
 
 
-def validator_class(task):
-    """The release's validator for a task, or ``None`` if it has none."""
-    for package in "ultralytics.models.yolo", "ultralytics.yolo.v8":
+def from_ultralytics(*names):
+    """The first of these modules that the release has, or ``None``."""
+    for name in names:
         try:
-            return getattr(import_module(f"{package}.{task}"), VALIDATORS[task])
+            return import_module(f"ultralytics.{name}")
         except ModuleNotFoundError as error:
             if not error.name.startswith("ultralytics"):
                 raise
@@ -107,11 +108,11 @@ def validator_class(task):
 
 def validate(folder, scene, seed=0):
     """Write ``dataset/``, ``run/`` with its ``args.yaml``, and ``returned.json``."""
-    if (base := validator_class(scene.task)) is None:
-        return
+    if not (task := from_ultralytics(f"models.yolo.{scene.task}", f"yolo.v8.{scene.task}")):
+        return  # the release is older than this task
     detections = write_dataset(folder / "dataset", scene, seed)
 
-    class Validator(base):
+    class Validator(getattr(task, VALIDATORS[scene.task])):
         def preprocess(self, batch):
             self.output = network_output(scene, batch, detections)
             return super().preprocess(batch)
@@ -132,13 +133,14 @@ def validate(folder, scene, seed=0):
     arguments = {"task": scene.task, "imgsz": scene.imgsz, **scene.arguments}
     fixed = {"data": str(folder / "dataset/data.yaml"), "mode": "val", "model": "stand-in.pt"}
     fixed |= {"batch": 8, "rect": True, "workers": 0, "device": "cpu", "save_json": True}
-    validator = Validator(save_dir=folder / "run", args=arguments | fixed)
+    settings = from_ultralytics("cfg", "yolo.cfg").get_cfg(overrides=arguments | fixed)
+    validator = Validator(save_dir=folder / "run", args=settings)
     validator(model=Network(scene))
     (folder / "run/args.yaml").write_text(json.dumps(arguments))
 
     returned = {"confusion": validator.confusion_matrix.matrix.astype(int).tolist()}
     for group in "box", "seg", "pose":
-        if columns := getattr(validator.metrics, group, None):
+        if (columns := getattr(validator.metrics, group, None)) and len(columns.p):
             by_name = {"P": columns.p, "R": columns.r, "AP50": columns.ap50, "AP": columns.ap}
             returned[group] = {name: list(map(float, values)) for name, values in by_name.items()}
     (folder / "returned.json").write_text(json.dumps(returned))

@@ -110,3 +110,20 @@ def test_the_engines_agree_on_poses(number):
     arithmetic = ["float64", "exact", "float32"][number % 3]
     protocol = replace(get_protocol("coco-keypoints"), thresholds=(0.1, 0.5), arithmetic=arithmetic)
     assert_agree(from_coco(*pose_scene(number)), protocol)
+
+
+@pytest.mark.clause("keypoints.box-area")
+@each_engine
+def test_ultralytics_takes_a_share_of_the_box_whatever_area_is_stated(engine):
+    found = {"keypoints": [10, 10, 0, 43, 54, 0]}
+    overlap = one_overlap(
+        engine, "coco-keypoints", found, TRUTH, sigmas=TWO.sigmas, keypoint_area="part-of-box"
+    )
+    assert overlap == pytest.approx((1 + math.exp(-25 / (0.02 * 0.53 * 5000))) / 2, abs=1e-15)
+
+
+@pytest.mark.clause("keypoints.missed")
+@each_engine
+def test_under_ultralytics_nothing_matches_an_object_without_a_labelled_keypoint(engine):
+    found, changes = {"keypoints": [110, 110, 1] * 2}, {"unlabelled_poses": "missed"}
+    assert one_overlap(engine, "coco-keypoints", found, NONE, sigmas=TWO.sigmas, **changes) == 0

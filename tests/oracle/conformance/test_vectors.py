@@ -10,7 +10,7 @@ from referencing import Registry, Resource
 from refmap import reference
 from refmap.analysis.variants.mistakes import MISTAKES
 from refmap.analysis.variants.variant import Variant, run
-from refmap.conventions import CHOICES, CONVENTIONS
+from refmap.conventions import CHOICES, CONVENTIONS, conventions_of
 from refmap.formats.protocol_file import protocol_document
 from refmap.kernel.matching import NO_TRUTH, Outcome
 from refmap.oracle.conformance.vector_tests import judge
@@ -90,8 +90,9 @@ def test_every_convention_and_every_choice_has_a_vector_that_turns_on_it():
         for convention, value in vector.changes
         for side in (value, getattr(vector.protocol, convention))
     }
-    assert {convention for convention, _ in sides} == set(CONVENTIONS)
-    assert sides >= {(name, choice) for name, choices in CHOICES.items() for choice in choices}
+    of_engines = set(CONVENTIONS) - set(conventions_of("input"))  # vectors hold no YOLO files
+    assert {convention for convention, _ in sides} == of_engines
+    assert sides >= {(name, choice) for name in of_engines for choice in CHOICES.get(name, ())}
 
 
 def exposed(vector, mistake):
