@@ -122,7 +122,7 @@ def union_constant(bench: Bench) -> Question:
     passes, fails = scene(most), scene(most, -0.01)
     if bench.same(scene(least), passes) is not False:
         # In float32 with the +1, a constant shows only on a small pair that is on the threshold.
-        return Question([[passes, fails, scene(least, 0 if is_inclusive else margin)]])
+        return Question([[passes, fails, scene(least), scene(least, 0)]])
     side = boundary(lambda side: bench.same(scene(side), fails), most, least, 3)[0]
     epsilon = float(f"{side**2 * margin / (1 + margin):.1g}")
     values = {"union_epsilon": [*CONVENTIONS["union_epsilon"].usual, epsilon]}
