@@ -109,23 +109,6 @@ def applicable(dataset: Dataset) -> dict[str, Protocol]:
     }
 
 
-def default_protocol(dataset: Dataset) -> str:
-    """``coco``, unless the detections state no box and so can mean only one other protocol."""
-    if dataset.benchmark in ("open-images", "dota", "dota-1.5"):
-        return dataset.benchmark
-    if dataset.detections.box_stated:
-        return "coco"
-    masks = "lvis-segm" if dataset.benchmark == "lvis" else "coco-segm"
-    tasks = {"mask": masks, "keypoints": "coco-keypoints"}
-    held = [name for shape, name in tasks.items() if shape in dataset.detections.shapes]
-    if len(held) > 1:
-        raise InputError(
-            "the detections have masks and keypoints, and no boxes; choose --protocol coco-segm or"
-            " coco-keypoints"
-        )
-    return held[0] if held else "coco"
-
-
 def metric_name(typed: str, protocol: Protocol) -> str:
     """Translate a metric as tools print it (``mAP``, ``mAP50-95``, ``mAP@0.5``) to its name."""
     if typed in metrics_of(protocol):

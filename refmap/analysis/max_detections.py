@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from refmap.kernel.dataset import group
-from refmap.kernel.evaluate import Result, evaluate
+from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import Outcome
+from refmap.steps import evaluate
 
 
 @dataclass(frozen=True, kw_only=True)

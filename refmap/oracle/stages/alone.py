@@ -8,7 +8,6 @@ import numpy as np
 from refmap.conventions import Protocol, SizeRange
 from refmap.kernel import matching, pairs
 from refmap.kernel.dataset import Dataset, Doubles, Indices, group
-from refmap.kernel.evaluate import evaluate
 from refmap.kernel.overlap import truth_size
 from refmap.oracle.scenes.scene import Record, Scene
 from refmap.reference import dataset as records
@@ -17,6 +16,7 @@ from refmap.reference.average import average_precision
 from refmap.reference.curve import precision_recall
 from refmap.reference.matching import Outcome, match
 from refmap.reference.overlap import overlap
+from refmap.steps import evaluate
 
 GROUPS_OF_A_SCENE = 3  # the busiest; a scene of a thousand images would take minutes
 MOST_PAIRS = 100_000  # in one request

@@ -143,7 +143,7 @@ def test_two_numberings_that_fit_are_both_named_and_an_offset_settles_it(files):
     dataset = load(*paths)
     assert detections(dataset)[0][1] == "dog"
     message = notices(dataset)["classes-joined-by-id"]
-    assert all(part in message for part in ("from 0", "from 1", "offset 0", "offset -1"))
+    assert all(part in message for part in ("own", "from 1", "offset=0", "offset=-1"))
     assert [detections(load(*paths, class_offset=n))[0][1] for n in (0, -1)] == ["dog", "cat"]
     files({"predictions.json": [found("a", 1, x=0.125, file_name="a.jpg")]})  # a late release
     assert detections(load(*paths))[0][1] == "cat"
