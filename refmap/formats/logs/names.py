@@ -100,6 +100,7 @@ def metric_name(text: str) -> MetricName | None:
 
 
 def _qualifies(word: str) -> bool:
+    """Return whether a word after "AP" or "AR" gives a threshold, a maximum or a size range."""
     return word[-1].isdigit() or word in SIZES or word in ("r", "c", "f")
 
 

@@ -44,6 +44,7 @@ def _class_rows(table: str, metric: str, *, percent: bool) -> Iterator[Claim]:
 
 
 def _paddle_voc(found: re.Match[str]) -> PrintedEvaluation:
+    """Return the evaluation in a match of :data:`PADDLE_VOC`, with the conventions it states."""
     iou = float(found["iou"]) or 0.5
     metric = "AP50" if iou == 0.5 else "AP"
     conventions: dict[str, Any] = {} if iou == 0.5 else {"thresholds": (iou,)}

@@ -25,6 +25,7 @@ def read(text: str) -> Iterator[PrintedEvaluation]:
 
 
 def _item(line: re.Match[str]) -> Item:
+    """Return the claim of one class's AP, or of the mean, from a match of :data:`LINE`."""
     value = line["in_file"] or line["on_console"] or line["mean"]
     claim = printed(None, value, line["above"] or line["beside"], percent=True)
     return Item(line.start(), "", claim)

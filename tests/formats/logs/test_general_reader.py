@@ -58,6 +58,16 @@ SAMPLES = {
         " 'mar_large': tensor(-1.)}",
         "AP=0.3814 AP50=1 ARl=-1",
     ),
+    "the trainer's summary": (
+        "  eval_map         =     0.31\n  eval_map_emu     =      0.2\n"
+        "  eval_mar_100_emu =      0.4\n",
+        "mAP=0.31 emu/mAP=0.2 emu/AR100=0.4",
+    ),
+    "a threshold before dots": ("mAP @ IoU=0.50........ 0.61\n", "AP50=0.61"),
+    "a bar in a cell of HTML": (
+        "<tr><th>box AP</th><th>url</th></tr>\n<tr><td>42.0</td><td>model | logs</td></tr>",
+        "box AP=0.42",
+    ),
     "lightning": (
         "┃ Test metric ┃ DataLoader 0 ┃\n┡━━━━╇━━━━┩\n│ test_map │ 0.25 │\n│ test_map_50 │ 0.5 │",
         "AP=0.25 AP50=0.5",
@@ -163,6 +173,7 @@ def test_a_sample_gives_its_claims(name):
         "| Model | AP 3D | AP50 small |\n|--|--|--|\n| a | 0.5 | 0.3 |\n",
         "| Model | mAP50 |\n|--|--|\n| a | ~0.6-0.7 |\n| b | 640 |\n",
         "mAP50: 0.6-0.7\n",
+        "mAP50: 0.95+\nmAP75: 0.6~0.7\n",
     ],
 )
 def test_what_is_not_clearly_a_metric_and_its_value_is_not_read(text):

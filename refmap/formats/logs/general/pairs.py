@@ -13,16 +13,17 @@ from refmap.formats.logs.general.records import (
 from refmap.formats.logs.names import task_of, words_of
 
 NUMBER = r"-?(?:[0-9]{1,12}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(?:[eE][-+]?[0-9]{1,2})?+"
+INEXACT = r"[-/~\u2013\w]|\+(?!/-)|,[0-9]"  # what follows a number in a range, a date or "0.9+"
 # A colon or an equals sign that belongs to a name, as in "mAP@0.5:0.95" and "AP@IoU=0.5".
 IN_A_NAME = re.compile(
     r"(?<![0-9])(?:0?\.50?|50)(?::(?:0?\.0)?5)?(?::|\s?:\s(?=[0.]{0,2}95\s?[\]):=]))[0.]{0,2}95\b"
-    r"|(?:IoU|maxDets) ?[=:](?= ?[0-9.]{1,4}[^\n,;]{0,30}[:=])",
+    r"|(?:IoU|maxDets) ?[=:]",
     re.IGNORECASE,
 )
 TOKEN = re.compile(
     r"(?P<opens>\{)|(?P<closes>\})|(?P<parts>[,;|])"
     r"|[:=][*`\"' \t]{0,40}(?:(?P<wrapper>(?:tensor|np\.float[0-9]{2}|array)\()?"
-    rf"(?:\[(?P<list>[-0-9.,e ]{{0,2000}})\]?|(?P<value>(?>{NUMBER})(?: ?%)?)(?![-/\w]|,[0-9])))"
+    rf"(?:\[(?P<list>[-0-9.,e ]{{0,2000}})\]?|(?P<value>(?>{NUMBER})(?: ?%)?)(?!{INEXACT})))"
 )
 NAME_AND_NUMBER = re.compile(rf"(?P<name>[^:=]{{1,40}}?)\s(?P<value>{NUMBER} ?%?)\s*")
 CLASS_HEADING = re.compile(r"\W{0,9}(?:class|category)(?: name)?\W{1,5}(\w[^:=,]{0,100}?)\W*", re.I)

@@ -116,8 +116,8 @@ def evaluations(record: Record, classes: Mapping[str, str]) -> Iterator[PrintedE
             if (meaning.metric, meaning.class_name) in runs[-1]:
                 runs.append({})
             runs[-1][meaning.metric, meaning.class_name] = field
-        elif field.value.strip() and re.search(r"AP|(?<![a-z])ma[pr][_ ]", field.name):
-            unread.append(field.name.strip()[-60:])
+        elif field.value.strip() and re.search(r"AP|(?<![a-z])[Mm]a[pr][_ ]", field.name):
+            unread.append(_as_written(field.name)[-60:])
     left_out: tuple[str, ...] = ()
     if unread:
         names = ", ".join(list(dict.fromkeys(unread))[:5])
@@ -133,6 +133,12 @@ def evaluations(record: Record, classes: Mapping[str, str]) -> Iterator[PrintedE
                     conventions={"thresholds": (iou,)} if iou else {},
                     left_out=left_out,
                 )
+
+
+def _as_written(name: str) -> str:
+    """Return a field's name as a message quotes it: without markup, quotes or a list's dash."""
+    parts = (" ".join(re.sub(r"[*`\"']", "", part).split()).strip("- ") for part in parts_of(name))
+    return "/".join(filter(None, parts))
 
 
 def _hugging_face_classes(record: Record) -> dict[str, str]:
@@ -215,9 +221,7 @@ def _claims(fields: Mapping[tuple[str | None, str | None], Field]) -> tuple[Clai
         claim = printed(metric, digits[key], class_name, percent=percent)
         if found["wrapper"] == "tensor(":  # PyTorch prints 1.0000 as "1."
             claim = replace(claim, unit=min(claim.unit, 1e-4))
-        name = " ".join(re.sub(r"[*`\"']", "", "/".join(parts_of(fields[key].name))).split()).strip(
-            "-/ "
-        )
+        name = _as_written(fields[key].name)
         claim = replace(claim, may_be_truncated=metric not in COUNTS, written_as=name)
         claims.setdefault(claim.name, claim)
     return tuple(sorted(claims.values(), key=lambda claim: claim.class_name is not None))

@@ -32,11 +32,19 @@ class Row(NamedTuple):
 
 
 def _between_bars(line: str) -> list[str]:
+    """Split a line of a Markdown table, or of a table drawn in a terminal, into its cells."""
     inside = re.sub(r"[│┃]", "|", line).strip().removeprefix("|").removesuffix("|")
     return inside.split("|")
 
 
+def _aligned(line: str) -> list[str]:
+    """Split a line at its wide gaps, unless it is ``name = value`` with padding."""
+    return [] if " = " in line else re.split(r" {2,}", line.strip())
+
+
 def _delimited(delimiter: str) -> Callable[[str], list[str]]:
+    """Return a function that splits a line of CSV with this delimiter into its cells."""
+
     def cells(line: str) -> list[str]:
         if delimiter not in line:
             return []
@@ -49,7 +57,7 @@ SPLITTERS: tuple[Callable[[str], list[str]], ...] = (
     _between_bars,
     lambda line: line.partition("\\\\")[0].split("&"),
     *map(_delimited, "\t;,"),
-    lambda line: re.split(r" {2,}", line.strip()),
+    _aligned,
 )
 
 
@@ -58,7 +66,7 @@ def html_as_bars(text: str) -> str:
 
     def row(found: re.Match[str]) -> str:
         cells = re.findall(r"<t[dh]\b[^<>]*>([^<]*(?:<(?!/t[dh]>)[^<]*)*)</t[dh]>", found[0])
-        line = "\n|" + "|".join(" ".join(cell.split()) for cell in cells) + "|"
+        line = "\n|" + "|".join(" ".join(cell.replace("|", " ").split()) for cell in cells) + "|"
         return line.ljust(len(found[0]) - 1) + "\n"
 
     text = HTML_ROW.sub(row, text)
@@ -107,6 +115,7 @@ def _tables(grid: list[Row]) -> Iterator[list[Row]]:
 
 
 def _names_an_average(cell: str) -> bool:
+    """Return whether a cell holds the name of an AP or an AR."""
     names = map(named_metric, parts_of(cell))
     return any(name and is_average(name.metric) for name in names)
 
@@ -164,6 +173,7 @@ def of_rows(rows: Sequence[Record], classes: Mapping[str, str]) -> Iterator[Reco
 
 
 def _counts_classes(field: Field) -> bool:
+    """Return whether a field gives the number of classes, and not the name of one."""
     return field.name.lower() == "classes" and field.value.isdigit()
 
 
