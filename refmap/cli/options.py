@@ -37,7 +37,7 @@ INPUT_OPTIONS: dict[str, dict[str, Any]] = {
     "detections_columns": {"metavar": "NAMES", "help": "Likewise, for DETECTIONS alone."},
     "image_set": {"type": PATH, "help": "File that lists the images to score, one a line."},
     "names": {"type": PATH, "help": "Class names: data.yaml, JSON, or one name a line."},
-    "image_sizes": {"type": PATH, "help": "Folder of the images, or a CSV of their sizes."},
+    "image_sizes": {"type": PATH, "help": "Folder of the images, or a CSV or COCO file."},
     "class_offset": {"type": int, "help": "Added to the detections' class ids."},
     "imgsz": {"type": int, "help": "Input size of an Ultralytics run."},
     "run_args": {"type": PATH, "help": "args.yaml of that run, if not beside DETECTIONS."},

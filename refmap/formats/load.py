@@ -82,7 +82,7 @@ def load(
     :param detections_columns: likewise, for ``detections`` alone.
     :param image_set: a file that lists the images to score, one a line.
     :param names: the names of class ids: a ``data.yaml``, JSON, or one name a line.
-    :param image_sizes: a folder of the images, or a CSV of ``file_name,width,height``.
+    :param image_sizes: a folder of the images, a COCO file, or a CSV of ``file_name,width,height``.
     :param class_offset: a number to add to the detections' class ids.
     :param imgsz: the input size of an Ultralytics run, which its protocols then use.
     :param run_args: that run's ``args.yaml``, if it does not lie beside the detections.

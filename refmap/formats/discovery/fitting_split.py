@@ -7,7 +7,7 @@ from refmap.formats.discovery.locate import Located, of_split
 from refmap.formats.discovery.sizes import picture_sizes
 from refmap.formats.files import canonical, read
 from refmap.formats.joining.images import UNKNOWN, Index, join_images
-from refmap.formats.joining.numbering import FEWEST, LEAD, coincidences
+from refmap.formats.joining.numbering import clearly_more, coincidences
 from refmap.formats.joining.units import size_table, with_sizes
 from refmap.formats.readers.unjoined import Unjoined
 from refmap.formats.readers.yolo import Skeleton
@@ -17,7 +17,7 @@ from refmap.kernel.dataset import Detections, Notice
 def fitting_split(
     default: Located, found: Unjoined[Detections], skeleton: Skeleton | None
 ) -> Located:
-    """The split that has the detected images, and among several, the detected boxes."""
+    """Choose the split that has the detected images, and among several, the detected boxes."""
     if (data_yaml := default.data_yaml) is None:
         return default
     detected = [image.file or image.name for image in found.images]
@@ -45,9 +45,9 @@ def fitting_split(
         if rival.split not in VALIDATED or _contents(rival) == _contents(chosen):
             continue
         own, other = (_coinciding(split, found, skeleton) for split in (chosen, rival))
-        if other >= max(FEWEST, LEAD * own):
+        if clearly_more(other, own):
             chosen, reason = rival, f"both have the images of {found.path}, but its boxes fit"
-        elif own < max(FEWEST, LEAD * other):
+        elif not clearly_more(own, other):
             message = (
                 f"The images of {found.path} are in both `{chosen.split}` and `{rival.split}` of"
                 f" {data_yaml}, and `{chosen.split}` is scored. If the other is meant, give"
@@ -61,11 +61,12 @@ def fitting_split(
 
 
 def _contents(split: Located) -> list[tuple[str, bytes]]:
+    """Return the name and the bytes of each label file of a split."""
     return [(path.name, read(path).data) for path in split.files]
 
 
 def _coinciding(split: Located, found: Unjoined[Detections], skeleton: Skeleton | None) -> int:
-    """How many confident detections lie on a labelled box. A split that is not sound has none."""
+    """Count the objects of a split that a detection lies on, or return 0 if it cannot be read."""
     try:
         truth, _ = read_truth(open_files(split, "truth", "yolo", None), skeleton)
         if not found.relative:

@@ -17,7 +17,7 @@ LINE = re.compile(
 
 
 def read(text: str) -> Iterator[PrintedEvaluation]:
-    """The file does not state its IoU threshold, so its AP is claimed with no metric's name."""
+    """Yield each run. It does not state its IoU threshold, so its AP has no metric's name."""
     if "% = " in text or "mAP = " in text:
         for run in until_a_name_repeats(_items(text)):
             claims = sorted((item.claim for item in run), key=lambda c: c.class_name is not None)
@@ -27,6 +27,7 @@ def read(text: str) -> Iterator[PrintedEvaluation]:
 
 
 def _items(text: str) -> Iterator[Item]:
+    """Yield each AP, and each class's counts from the lists of objects and of detections."""
     counted, end = None, 0
     for line in LINE.finditer(text):
         if line.start() > end + 2:  # a list of counts ends at the first other line

@@ -76,7 +76,7 @@ def printed(
     percent: bool = False,
     unit: float | None = None,
 ) -> Claim:
-    """A claim whose last digit is ``unit``, or else the last one written."""
+    """Make a claim from its printed digits. Its last digit is ``unit``, or the last one written."""
     digits = Decimal(text)
     if digits.is_nan() or digits == -1:  # as NumPy and pycocotools print an undefined value
         value, unit = None, 0.001
@@ -90,7 +90,7 @@ def printed(
 
 
 def significant(text: str, digits: int) -> float:
-    """The last digit of a number in the format ``%g``, which drops trailing zeros."""
+    """Return the worth of the last digit of a number printed with ``%g``, which drops zeros."""
     value = abs(float(text))
     if not value > 0:
         return 10.0 ** -(digits + 1)

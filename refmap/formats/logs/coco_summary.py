@@ -31,7 +31,7 @@ class _Block:
 
 
 def read(text: str) -> Iterator[PrintedEvaluation]:
-    """A heading starts a new summary, and so does a line that the last one has already."""
+    """Yield each COCO summary. A heading starts a new one, and so does a line that repeats."""
     blocks = [_Block(None)]
     for found in HEADING_OR_LINE.finditer(text):
         key = found.group("kind", "iou", "area", "cap", "classes")
@@ -57,6 +57,7 @@ def read(text: str) -> Iterator[PrintedEvaluation]:
 
 
 def _evaluation(block: _Block) -> PrintedEvaluation:
+    """Return the claims of one summary, with the max detections that its lines state."""
     lines = list(block.lines.values())
     # pycocotools' first line always asks for a cap of 100, and is -1 if that is not one of them.
     stating = [line for line in lines if _metric(line) != "AP" or float(line["value"]) != -1]
@@ -86,6 +87,7 @@ def _evaluation(block: _Block) -> PrintedEvaluation:
 
 
 def _metric(line: re.Match[str]) -> str | None:
+    """Name the metric of one line of a summary, or return ``None`` if COCO has no such line."""
     kind, at, size = line["kind"], AT_IOU.get(line["iou"]), AREAS.get(line["area"])
     classes = "" if line["classes"] in (None, "all") else line["classes"]
     if at is None or size is None or sum(map(bool, (at, size, classes))) > 1:

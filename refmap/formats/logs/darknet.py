@@ -21,6 +21,7 @@ POINTS = re.compile(r"used (11|101) Recall-points")
 
 
 def read(text: str) -> Iterator[PrintedEvaluation]:
+    """Yield each run of Darknet's evaluation, with the IoU and score thresholds that it states."""
     start = 0
     for last in LAST_LINE.finditer(text):
         # Training repeats the last line alone, and an interrupted run leaves rows without one.
@@ -48,6 +49,7 @@ def read(text: str) -> Iterator[PrintedEvaluation]:
 
 
 def _rows(block: str, metric: str) -> Iterator[Claim]:
+    """Yield the total counts, and each class's AP, TP and FP, from one run of Darknet's output."""
     if counts := COUNTS.search(block):
         yield from map(printed, ("detections", "objects"), counts.groups())
     for name, ap, hits, misses in CLASS.findall(block):

@@ -30,6 +30,7 @@ VOC_YEAR = re.compile(r"using (2007|2012) metric")
 
 
 def read(text: str) -> Iterator[PrintedEvaluation]:
+    """Yield an evaluation for each form in which Detectron2 printed its numbers."""
     year = found[1] if (found := VOC_YEAR.search(text)) else None
     for table in TABLE.finditer(text):
         header, _, *rows = (_cells(row) for row in re.split(r"\n+", table["rows"], maxsplit=5000))
@@ -54,12 +55,14 @@ def read(text: str) -> Iterator[PrintedEvaluation]:
 
 
 def _cells(row: str) -> list[str]:
+    """Return the cells of one row of a table with bars."""
     return [cell.strip() for cell in row.split("|")[1:-1]]
 
 
 def _evaluation(
     start: int, task: str, named: Iterable[tuple[str, str]], year: str | None
 ) -> Iterator[PrintedEvaluation]:
+    """Yield the evaluation in pairs of a name and a percentage, if any name is a metric's."""
     claims = {}
     for name, value in named:
         metric, _, class_name = name.partition("-")

@@ -18,6 +18,7 @@ LINE = re.compile(
 
 
 def read(text: str) -> Iterator[PrintedEvaluation]:
+    """Yield each run of the DOTA devkit, with the mean before the classes."""
     if "classname: " in text or "classaps: " in text:
         for run in until_a_name_repeats(_items(text)):
             claims = sorted((item.claim for item in run), key=lambda c: c.class_name is not None)
@@ -27,6 +28,7 @@ def read(text: str) -> Iterator[PrintedEvaluation]:
 
 
 def _items(text: str) -> Iterator[Item]:
+    """Yield each mean AP, and each AP that stands under a line with a class's name."""
     name = None
     for line in LINE.finditer(text):
         if line["kind"] == "map" or (line["kind"] and name):

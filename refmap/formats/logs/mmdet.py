@@ -28,6 +28,7 @@ VOC_COLUMNS = ["class", "gts", "dets", "recall", "ap"]
 
 
 def read(text: str) -> Iterator[PrintedEvaluation]:
+    """Yield an evaluation for each form in which MMDetection printed its numbers."""
     items = (Item(n.start(), n[1], printed(METRICS[n[2]], n[3])) for n in NAMED.finditer(text))
     for run in until_a_name_repeats(items):
         yield _of_coco(run[0].start, run[0].kind, [item.claim for item in run])
@@ -46,7 +47,7 @@ def read(text: str) -> Iterator[PrintedEvaluation]:
 
 
 def _of_coco(start: int, task: str, claims: list[Claim]) -> PrintedEvaluation:
-    """It rounds to three decimals, and its logger then pads them to four or drops zeros."""
+    """Return an evaluation of MMDetection's, which rounds to three decimals but may print four."""
     has_four = any(re.search(r"\.[0-9]{3}[1-9]", claim.text) for claim in claims)
     claims = [replace(claim, unit=1e-4 if has_four else 1e-3) for claim in claims]
     return PrintedEvaluation(
@@ -59,6 +60,7 @@ def _of_coco(start: int, task: str, claims: list[Claim]) -> PrintedEvaluation:
 
 
 def _class_claims(header: list[str], rows: list[list[str]]) -> Iterator[Claim]:
+    """Yield the claims of a table in which each "category" column is followed by its metrics."""
     for row in rows:
         name = None
         for column, cell in zip(header, row, strict=False):
@@ -69,6 +71,7 @@ def _class_claims(header: list[str], rows: list[list[str]]) -> Iterator[Claim]:
 
 
 def _of_voc(start: int, rows: list[list[str]], iou: float) -> PrintedEvaluation:
+    """Return the evaluation in MMDetection's VOC table of counts, recall and AP for each class."""
     metrics = ["objects", "detections", "R", "AP50" if iou == 0.5 else "AP"]
     claims = [
         printed(metric, cell, None if row[0] == "mAP" else row[0])

@@ -147,7 +147,7 @@ def _with_plain_names(evaluation: PrintedEvaluation) -> PrintedEvaluation:
 
 
 def _restates(later: PrintedEvaluation, earlier: PrintedEvaluation) -> bool:
-    """Whether both give the same numbers, or the later one only adds rows of classes."""
+    """Return whether a later evaluation repeats an earlier one, or only adds class rows to it."""
     said = {claim.name: claim for claim in earlier.claims}
     shared = [(claim, said[claim.name]) for claim in later.claims if claim.name in said]
     linked = bool(shared) or all(claim.class_name for claim in later.claims)

@@ -36,6 +36,7 @@ METRIC = re.compile(
 
 
 def read(text: str) -> Iterator[PrintedEvaluation]:
+    """Yield each run of the API's named metrics, apart by evaluator and by IoU threshold."""
     # Two loggers print each line, one after the other.
     once = (next(same) for _, same in groupby(METRIC.finditer(text), key=re.Match.group))
     for run in until_a_name_repeats(map(_item, once)):
@@ -50,6 +51,7 @@ def read(text: str) -> Iterator[PrintedEvaluation]:
 
 
 def _item(found: re.Match[str]) -> Item:
+    """Return the claim of one logged metric, filed under its evaluator and its IoU threshold."""
     iou = found["iou"] or "0.5"
     metric = COCO_NAMES.get(found["coco"], "AP50" if iou == "0.5" else "AP")
     claim = printed(metric, found["value"], found["class_name"], unit=UNIT)

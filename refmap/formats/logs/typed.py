@@ -33,7 +33,7 @@ class Name(NamedTuple):
 
 
 def is_typed(text: str) -> bool:
-    """Whether the text is one claim, such as ``72.2%`` or ``AP50=0.697``."""
+    """Return whether the text is one claim, such as ``72.2%`` or ``AP50=0.697``."""
     return len(text) <= LONGEST and TYPED.fullmatch(text.strip()) is not None
 
 

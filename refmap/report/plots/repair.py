@@ -29,7 +29,7 @@ LOOKS = {
 
 
 def before_and_after(diagnosis: Diagnosis) -> Figure:
-    """The most confident boxes of one image as read and, if there is a repair, after it."""
+    """Draw the most confident boxes of one image as read and, if there is a repair, after it."""
     panels = [("As read", diagnosis.dataset, diagnosis.metrics)]
     panels += [
         ("Repaired", c.dataset, c.repaired) for c in diagnosis.causes if c.dataset and c.repaired
@@ -57,6 +57,7 @@ def before_and_after(diagnosis: Diagnosis) -> Figure:
 
 
 def _hits(dataset: Dataset, protocol: Protocol) -> tuple[Dataset, Flags]:
+    """Return the dataset as it is scored, and mark its true positives at the lowest threshold."""
     try:
         result = evaluate(dataset, protocol, only=["AP"])
     except InputError:  # masks under the ids of other images
@@ -66,7 +67,7 @@ def _hits(dataset: Dataset, protocol: Protocol) -> tuple[Dataset, Flags]:
 
 
 def _clearest(dataset: Dataset, protocol: Protocol) -> str | None:
-    """An image with a few large objects that lie apart, all found."""
+    """Choose the image to draw: one with a few large objects that lie apart and are all found."""
     dataset, hit = _hits(dataset, protocol)
     size, corners = len(dataset.images), xyxy_rows(dataset.truths)
     objects = np.bincount(dataset.truths.image, minlength=size)
@@ -83,6 +84,7 @@ def _clearest(dataset: Dataset, protocol: Protocol) -> str | None:
 
 
 def _draw(ax: Axes, one_image: Dataset, protocol: Protocol) -> None:
+    """Draw the objects and the most confident detections of a dataset with one image."""
     dataset, hit = _hits(one_image, protocol)
     truths, detections = dataset.truths, dataset.detections
     tagged = len(truths) <= MOST_TAGGED
