@@ -148,7 +148,7 @@ def _evident(at: Located, files: Sequence[File], names: ColumnNames) -> Format |
         return "yolo"
     if 2 * sum(map(dota.is_task1_file, at.files)) > len(at.files) or dota.shows_labels(files):
         return "dota"
-    return "dota" if first is None and at.path.name.lower() == "labeltxt" else None
+    return None
 
 
 def _start(file: File) -> str:

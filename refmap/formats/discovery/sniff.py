@@ -120,8 +120,6 @@ def _packs_fractions(sheet: Sheet) -> bool:
     place = sheet.headings.index("predictionstring")
     for _, row in sheet.rows:
         words = row[place].split()
-        if words and words[0].startswith("/"):  # a class such as /m/01g317
-            return True
         if len(words) % len(WITH_CLASS) or any(map(_is_pixels, words[2:6])):
             return False
         if _holds_fractions(words[2:6]):

@@ -232,3 +232,19 @@ def test_a_path_without_boxes_is_refused(files, truth, found, cause):
     files({"t/a.txt": LABEL, "empty": None, "pictures/a.jpg": ""})
     files({"labels/train/a.txt": LABEL, "labels/val/b.txt": LABEL})
     assert cause in refusal(truth, found)
+
+
+def test_rounding_may_push_a_yolo_box_past_the_edge_of_its_image(files):
+    files({"t/a.txt": "0 0.1 0.1 0.201 0.201", "d": None})
+    assert load("t", "d").sources[0].format == "yolo"
+
+
+def test_an_image_named_like_a_result_file_excuses_no_bad_file_beside_it(files):
+    names = "det_a_b", "c", "d", "e"
+    files({f"t/{name}.txt": "cat 1 2 3 4" for name in names} | {"t/e.txt": "cat 1 2", "d": None})
+    assert "e.txt:1" in refusal("t", "d")
+
+
+def test_dota_labels_are_chosen_over_xml_without_boxes(files):
+    files({"t/a.txt": "0 0 4 0 4 4 0 4 plane 0", "t/meta.xml": "<meta/>", "d": None})
+    assert load("t", "d").sources[0].format == "dota"

@@ -43,6 +43,8 @@ def table(files):
         "filename,width,height,class,cx,cy,bw,bh\na.jpg,64,48,cat,25.25,40,29.5,40",
         'image,class,xyxy\na,cat,"[10.5, 20, 40, 60]"',
         "image,class_id,class_name,xmin,ymin,xmax,ymax\na,7,cat,10.5,20,40,60",
+        "name,class,xmin,ymin,xmax,ymax,box_id\na.jpg,cat,10.5,20,40,60,7",
+        f"{HEADER},w,h\n{ROW},30.5,41",  # with both end pixels counted
         "image,class,name,xmin,ymin,xmax,ymax\na,7,cat,10.5,20,40,60",  # YOLOv5's pandas()
         "a.jpg,10.5,20,40,60,cat\nb.jpg,,,,,",  # keras-retinanet
         'image,labels,xmin,ymin,xmax,ymax\na,cat,"10,5",20,40,60',  # Google Sheets in German
@@ -77,6 +79,7 @@ def test_columns_are_found_by_name_however_the_table_is_saved(table, content):
         (f"{HEADER},angle\n{ROW},30", "t:2: the column 'angle' turns the box"),
         (f"{HEADER},polygon\n{ROW},1 2 3 4 5 6", "'polygon' may be geometry"),
         (f"{HEADER},nose_x\n{ROW},1", "'nose_x' may be geometry"),
+        (f"{HEADER},cx\na,cat,0.1,0.1,0.3,0.3,0.25", "'cx' holds 0.25, which does not fit"),
         (f"{HEADER},cx\n{ROW},3", "'cx' holds 3, which does not fit"),
         ("image,class,x1,y1,x2,y2,x3,y3\na,cat,1,2,3,4,5,6", "neither the two ends"),
         ("image,class,xmin,ymin\na,cat,1,2", "do not name a whole box"),
@@ -164,7 +167,7 @@ def test_a_kaggle_prediction_string_holds_all_the_detections_of_an_image(files, 
 
 def test_a_prediction_string_in_another_form_is_refused_until_its_values_are_named(files):
     files({"t.csv": f"{HEADER}\n{ROW}", "d.csv": "image_id,PredictionString\na,0.5 0 2 3 4 cat"})
-    assert "d.csv:2" in refusal("t.csv", "d.csv")
+    assert "d.csv:2: '0.5 0 2 3 4 cat' is no list" in refusal("t.csv", "d.csv")
     dataset = load("t.csv", "d.csv", detections_columns="score,left,top,w,h,class")
     assert detections(dataset) == [("a", "cat", 0, 2, 3, 6, 0.5)]
 
@@ -199,3 +202,22 @@ def test_a_dataframe_gives_its_index_and_its_missing_values():
     frame = pandas.DataFrame([RECORD, {"image": "b.jpg"}]).convert_dtypes().set_index("image")
     dataset = load(frame, frame.dropna().assign(score=0.5))
     assert (dataset.images, detections(dataset)) == (("a", "b"), [(*CAT, 0.5)])
+
+
+def test_a_class_that_is_called_by_a_digit_is_not_taken_for_its_id(files):
+    files(
+        {"t.json": coco(annotation(), categories=[{"id": 1, "name": "0"}, {"id": 2, "name": "1"}])}
+    )
+    files({"d.csv": "image,class_id,class_name,score,x1,y1,x2,y2\na.jpg,1,1,0.5,1,2,3,4"})
+    assert detections(load("t.json", "d.csv"))[0][1] == "1"
+
+
+def test_the_unit_box_that_stands_for_no_finding_does_not_make_a_submission_normalised(files):
+    files({"t.csv": f"{HEADER}\na,14,0,0,1,1\nb,3,10,20,40,60"})
+    files({"d.csv": "image_id,PredictionString\na,14 1 0 0 1 1\nb,3 0.5 10 20 40 60"})
+    assert detections(load("t.csv", "d.csv"))[1] == ("b", "3", 10, 20, 40, 60, 0.5)
+
+
+def test_open_images_boxes_without_their_groups_are_no_plain_table(table):
+    content = "ImageID,Source,LabelName,XMin,XMax,YMin,YMax\na,xclick,/m/0,0.1,0.2,0.1,0.2"
+    assert "no column IsGroupOf" in refusal(*table(content))

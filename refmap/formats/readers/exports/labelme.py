@@ -157,6 +157,6 @@ def _decoded(mask: str) -> Flags | None:
 
     try:
         with pillow.open(io.BytesIO(base64.b64decode(mask)), formats=["PNG"]) as picture:
-            return np.asarray(picture.convert("L")) != 0
+            return np.asarray(picture.convert("L"), dtype=bool)
     except (OSError, ValueError, SyntaxError, pillow.DecompressionBombError):
         return None

@@ -53,17 +53,21 @@ class Columns(NamedTuple):
 
     def number(self, field: str) -> NumberColumn | None:
         """Find the column of numbers that holds a field. Several must be equal."""
-        first, *others = self.numbers.get(field) or [None]
+        if not self.numbers.get(field):
+            return None
+        first, *others = self.numbers[field]
         for other in others:
-            if first and other and not np.array_equal(first.values, other.values, equal_nan=True):
+            if not np.array_equal(first.values, other.values, equal_nan=True):
                 raise self.rivals(first.title, other.title)
         return first
 
     def text(self, field: str) -> TextColumn | None:
         """Find the column of text that holds a field. Several must be equal."""
-        first, *others = self.texts.get(field) or [None]
+        if not self.texts.get(field):
+            return None
+        first, *others = self.texts[field]
         for other in others:
-            if first and other and first.values != other.values:
+            if first.values != other.values:
                 raise self.rivals(first.title, other.title)
         return first
 

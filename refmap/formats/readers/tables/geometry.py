@@ -118,7 +118,7 @@ def _filled(columns: Columns, chosen: list[NumberColumn]) -> Doubles:
     values = np.column_stack([column.values for column in chosen])
     blank = np.isnan(values)
     refuse_first(
-        blank.any(axis=1) & ~blank.all(axis=1),
+        blank.sum(axis=1) % len(chosen) > 0,  # neither none nor all
         columns.where,
         lambda row: (
             f"the column {chosen[int(blank[row].argmax())].title!r} holds no number, or the row is"
