@@ -45,3 +45,5 @@ from .oracle.findings import Finding as Finding
 from .protocols import Protocol as Protocol  # from here, so that its repr knows the names
 
 __version__: str
+from .yolo_facts import ConfusionMatrix as ConfusionMatrix
+from .yolo_facts import YoloTable as YoloTable

@@ -104,6 +104,18 @@ class File(SphinxDirective):
         return [caption, block(text.rstrip(), language.get(Path(name).suffix, "text"))]
 
 
+class Folder(SphinxDirective):
+    """A folder that later examples use, copied from ``:from:``. The page shows nothing of it."""
+
+    required_arguments = 1
+    option_spec: ClassVar[OptionSpec] = {"from": directives.path}
+
+    def run(self) -> list[nodes.Node]:
+        source = self.env.relfn2path(self.options["from"])[1]
+        shutil.copytree(source, scratch(self.env) / self.arguments[0], dirs_exist_ok=True)
+        return []
+
+
 class Picture(SphinxDirective):
     """An image that an earlier example made. The body is its alternative text."""
 
@@ -120,7 +132,7 @@ class Picture(SphinxDirective):
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
-    for directive in (Shell, Python, File, Picture):
+    for directive in (Shell, Python, File, Folder, Picture):
         app.add_directive(directive.__name__.lower(), directive)
     app.connect("build-finished", lambda app, error: shutil.rmtree(SCRATCH))
     return {"parallel_read_safe": True}

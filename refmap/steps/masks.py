@@ -97,9 +97,9 @@ def with_redrawn_masks(dataset: Dataset, protocol: Protocol) -> Dataset:
     resampled = [(saved_region(one, rules) != one.original).any() for one in of_image]
     if count := sum(resampled[image] for image in np.unique(dataset.detections.image)):
         message = (
-            f"In {count:,} of {len(of_image):,} images, Ultralytics saves only resampled copies of"
-            " the masks that it scores. refmap restores them as far as it can, so mask AP can"
-            " differ a little from what the run printed."
+            f"In {count:,} of {len(of_image):,} images, the detected masks had to be resampled to"
+            " the network's frame, where Ultralytics scores them. Mask AP can therefore differ a"
+            " little from what a run of it printed."
         )
         redrawn = noting(redrawn, "masks-resampled", message)
     return redrawn
@@ -182,7 +182,7 @@ def _found_masks(dataset: Dataset, of_image: Sequence[Canvas], rules: Release) -
     """Put each saved mask back on its canvas (:clause:`ultralytics.saved-masks`)."""
     detections, saved = dataset.detections, dataset.detections.shapes["mask"]
     assert isinstance(saved, Masks)
-    size = np.zeros_like(saved.size)
+    size, is_yolo_run = np.zeros_like(saved.size), dataset.yolo.has_yolo_labels
 
     def parts() -> Iterator[Part]:
         by_image = _by_image(detections.image, len(of_image))
@@ -190,9 +190,9 @@ def _found_masks(dataset: Dataset, of_image: Sequence[Canvas], rules: Release) -
             if len(rows):
                 records = detections.record[rows]
                 size[records] = canvas.padded[::-1]
-                # An outline, or a mask of another tool, has not been through that truncation.
+                # Neither an outline nor a mask of another tool has been through that truncation.
                 is_outline = saved.outlines is not None and bool(saved.outlines.rings(records[0]))
-                truncated = rules.truncates_saved_masks and not is_outline
+                truncated = rules.truncates_saved_masks and is_yolo_run and not is_outline
                 yield _restored(saved, records, canvas, saved_region(canvas, rules), truncated)
 
     return gathered(parts(), size)
