@@ -73,9 +73,11 @@ def is_defined(to_find: Indices, detected: Flags, protocol: Protocol) -> Flags:
 
     For each curve, ``to_find`` counts its objects and ``detected`` says whether it has a detection.
     """
-    counts = {"skip": False, "zero": True, "zero-if-detected": detected}
-    defined: Flags = (to_find > 0) | counts[protocol.class_without_truth]
-    return defined
+    if protocol.class_without_truth == "zero":
+        return np.ones(len(to_find), dtype=bool)
+    if protocol.class_without_truth == "zero-if-detected":
+        return (to_find > 0) | detected
+    return to_find > 0
 
 
 def detected_classes(dataset: Dataset) -> Flags:

@@ -80,7 +80,7 @@ class Matches:
 
     def _replace(self, **changes: Any) -> "Matches":
         """Copy these decisions with another ``truth``, ``outcome`` or ``counted``."""
-        fields = {"truth": self.truth, "outcome": self.outcome, "counted": self.counted}
+        fields: dict[str, Any] = dict(zip(("truth", "outcome", "counted"), self, strict=True))
         return Matches(**fields | changes)
 
     @cached_property

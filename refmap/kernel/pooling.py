@@ -47,7 +47,7 @@ def pooled_values(
     images = curves[kept] // len(dataset.classes)
     _, part, defined = np.unique(images, return_inverse=True, return_counts=True)
     sums = numbers(np.zeros((len(decisions), len(defined)), dtype=int), protocol.arithmetic)
-    np.add.at(sums, (slice(None), part), table[:, kept])
+    np.add.at(sums.T, part, table[:, kept].T)
     if protocol.class_without_truth != "zero":
         return [mean(row, protocol) for row in (sums / defined).tolist()]
     zeros = numbers(np.zeros(parts - len(defined), dtype=int), protocol.arithmetic).tolist()

@@ -72,7 +72,7 @@ def array_columns(source: object, path: str, geometry: Geometry) -> Columns:
     table, where = table[~is_padding], partial(place_in, Places(path), np.flatnonzero(~is_padding))
     ids = table[:, [0, 6]]
     refuse_first(
-        ~is_whole(ids).all(axis=1),
+        ~(is_whole(ids[:, 0]) & is_whole(ids[:, 1])),
         where,
         lambda i: (
             f"its image and category are {ids[i].tolist()}; the first and last columns must be"

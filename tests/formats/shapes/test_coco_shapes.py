@@ -33,6 +33,7 @@ def said(dataset, protocol="coco-segm"):
     return {notice.code: notice.message for notice in evaluate(dataset, protocol).notices}
 
 
+TINY = {"bbox": [1.3, 1.3, 0.5, 0.5], "area": 0.25}
 BROKEN_MASKS = [
     (runs([10, 10]), "runs sum to 20 pixels, but a mask of 5x6 has 30"),
     (runs(""), "runs sum to 0 pixels"),
@@ -212,6 +213,9 @@ def test_a_fault_in_a_later_piece_is_named_by_its_place_in_the_file(files, monke
         ({"segmentation": [[0.1, 0.1, 0.5, 0.1, 0.1, 0.4]]}, "polygon-smaller-than-area"),
         ({"bbox": [50, 50, 30, 30]}, "mask-outside-box"),
         ({"segmentation": [[10, 10, 40, 39, 40, 40, 10, 11]]}, None),  # thin, with its box's area
+        # In a tiny object, rounding to pixels alone puts the mask outside its box, or empties it.
+        ({"segmentation": [[1.3, 1.3, 1.8, 1.3, 1.8, 1.8, 1.3, 1.8]], **TINY}, None),
+        ({"segmentation": [[1.6, 1.6, 2.1, 1.6, 2.1, 2.1, 1.6, 2.1]], **TINY}, None),
     ],
 )
 def test_a_truth_that_contradicts_itself_gets_a_notice(truth, code):
