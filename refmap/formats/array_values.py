@@ -39,6 +39,8 @@ def as_array(value: Any, place: str) -> NDArray[Any]:
             array = np.asarray(value)
         except (TypeError, RuntimeError):  # bfloat16, or a list of tensors that have gradients
             array = np.asarray(as_python(value))
+        if array.dtype.kind in "OV":  # a column of a DataFrame, or JAX's bfloat16
+            array = np.asarray(as_python(array.tolist()))
     except (TypeError, RuntimeError, ValueError):
         raise InputError(
             f"{place} is not an array, or has rows of unequal length; make them equal"

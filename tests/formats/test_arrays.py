@@ -150,6 +150,13 @@ def test_a_refusal_counts_rows_as_they_were_given_with_their_padding():
         from_arrays([TRUTH], [found])
 
 
+def test_columns_of_python_objects_are_read():
+    boxes = np.empty(1, object)
+    boxes[0] = np.array([10, 20, 30, 60])
+    dataset = from_arrays([{"boxes": boxes, "labels": np.array([1], object)}], [FOUND])
+    assert evaluate(dataset).metrics["AP"] == 1
+
+
 def test_class_names_serve_as_labels():
     truth = {"boxes": [[0, 0, 9, 9], [20, 20, 29, 29]], "labels": np.array(["dog", "cat"], object)}
     found = {"boxes": [[0, 0, 9, 9]], "scores": [1]}
