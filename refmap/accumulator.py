@@ -21,6 +21,7 @@ from refmap.kernel.evaluate import Result
 from refmap.lookup import ProtocolLike, get_protocol, with_options
 
 STATE_VERSION = 2
+OWN_ATTRIBUTES = {"_protocol", "_protocols", "_iou", "_layout", "_images", "_label_keys"}
 
 
 class _Seen(NamedTuple):
@@ -138,6 +139,7 @@ class Accumulator:
                 (sample.id, _packed(sample.truths), _packed(sample.detections), *flags)
                 for sample, *flags in self._images.values()
             ],
+            "attributes": _added_attributes(vars(self)),
         }
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
@@ -162,7 +164,8 @@ class Accumulator:
                 f"the accumulator was pickled in version {version} of its format, and this refmap"
                 f" reads up to {STATE_VERSION}; upgrade refmap"
             )
-        self.reset()
+        vars(self).update(_added_attributes(state) if version == 1 else state["attributes"])
+        self._images, self._label_keys = {}, LABEL_KEYS
         self._add(images)
 
     def _settings(self) -> dict[str, object]:
@@ -201,6 +204,11 @@ class Accumulator:
                 " different epochs, call reset() between epochs."
             )
         return [Notice("repeated-images", message)]
+
+
+def _added_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """Select the attributes that a subclass or a caller has set on an accumulator."""
+    return {name: value for name, value in attributes.items() if name not in OWN_ATTRIBUTES}
 
 
 def _with_iou(protocol: ProtocolLike, iou: float | None) -> Protocol:

@@ -213,6 +213,12 @@ def test_a_pickle_names_no_class_but_the_accumulator():
     assert pickle.loads(stored).compute().per_class["cat"]["AP"] == 1
 
 
+def test_an_attribute_that_the_caller_set_survives_pickling():
+    accumulator = Accumulator()
+    accumulator.epoch = 3
+    assert pickle.loads(pickle.dumps(accumulator)).epoch == 3
+
+
 def test_every_named_protocol_survives_pickling():
     for name in PROTOCOLS:
         restored = pickle.loads(pickle.dumps(Accumulator(name)))

@@ -92,6 +92,8 @@ def _common_columns(
         box = np.zeros((len(labels) if isinstance(labels, list) else 0, 4))
     else:
         box = _numbers(values, "boxes", place, None)
+    if isinstance(labels, str):
+        raise InputError(f"{place}['labels'] is {labels!r}; give a list with a label for each box")
     by_name = isinstance(labels, list) and any(isinstance(label, str) for label in labels)
     names = _names(labels if by_name else objects.names, place, len(box))
     numbers = None if by_name else _numbers(values, "labels", place, len(box))

@@ -63,7 +63,7 @@ def _other_shapes(dataset: Dataset, protocol: Protocol) -> Iterator[Notice]:
     if protocol.yolo_release:
         protocols = {TASKS[task]["shape"]: f"ultralytics-{task}" for task in TASKS if task}
     for shape, name in protocols.items():
-        if shape != protocol.shape and dataset.holds(shape):
+        if shape != protocol.shape and dataset.holds(shape) and len(dataset.detections):
             yield Notice(
                 "shapes-unscored",
                 f"The {SHAPE_WORDS[protocol.shape]} were scored. The files also hold"

@@ -120,7 +120,10 @@ def _wrong_shape(array: NDArray[Any], place: str, wanted: str) -> InputError:
 
 def _mask_columns(given: Any, place: str, count: int, rows: Indices) -> dict[str, Any]:
     """Encode one image's masks as their counts end to end, where each ends, and their one size."""
-    if isinstance(given, list | tuple) and any(isinstance(mask, Mapping) for mask in given):
+    if isinstance(given, Mapping):
+        raise InputError(f"{place} is one dict; give a list with a run-length dict for each object")
+    is_list = isinstance(given, list | tuple) or getattr(given, "ndim", None) == 1
+    if is_list and any(isinstance(mask, Mapping) for mask in given):
         counts, size = _from_run_lengths(given, place, count, rows)
     else:
         counts, size = _from_bitmaps(given, place, count, rows)
