@@ -54,11 +54,9 @@ def test_unknown_sizes_are_noticed_only_where_a_metric_needs_them():
     assert said(dataset, only=["AP"]) == {}
 
 
-def test_the_manual_explains_every_notice_that_the_readers_give():
-    source = "".join(
-        p.read_text("utf-8") for p in Path(refmap.formats.__file__).parent.rglob("*.py")
-    )
+def test_the_manual_explains_every_notice():
+    source = "".join(p.read_text("utf-8") for p in Path(refmap.__file__).parent.rglob("*.py"))
     manual = (Path(__file__).parents[2] / "docs" / "notices.md").read_text("utf-8")
-    codes = re.findall(r'(?:Notice|noting|notice_of)\(\s*"([a-z-]+)"', source)
+    codes = re.findall(r'(?:Notice|noting|notice_of)\(\s*(?:\w+,\s*)?"([a-z-]+)"', source)
     assert len(codes) > 10
     assert [code for code in codes if f"`{code}`" not in manual] == []
