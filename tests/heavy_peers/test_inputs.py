@@ -1,19 +1,23 @@
 """The real objects of Ultralytics, supervision, transformers and torchvision as input."""
 
+import os
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import supervision as sv
 import torch
+import transformers
 from torchvision import tv_tensors
 from torchvision.ops import box_iou
 
 import refmap
 
-ultralytics = pytest.importorskip("ultralytics")
-from ultralytics.data.augment import LetterBox  # noqa: E402
-from ultralytics.engine.results import Results  # noqa: E402
+os.environ["YOLO_OFFLINE"] = "True"  # or Ultralytics tries the network as it is imported
+
+from ultralytics import YOLO
+from ultralytics.data.augment import LetterBox
+from ultralytics.engine.results import Results
 
 NAMES = {0: "dog", 1: "cat"}
 IMAGE = np.zeros((150, 250, 3), np.uint8)
@@ -69,7 +73,7 @@ def test_ultralytics_poses_and_rotated_boxes():
 @pytest.mark.parametrize("task", ["", "-seg", "-pose", "-obb"])
 def test_what_an_ultralytics_model_predicts_is_read(task):
     image = np.random.default_rng(0).integers(0, 255, IMAGE.shape, np.uint8)
-    model = ultralytics.YOLO(f"yolo11n{task}.yaml")
+    model = YOLO(f"yolo11n{task}.yaml")
     [found] = model.predict(image, conf=1e-9, imgsz=96, max_det=5, verbose=False)
     dataset = refmap.from_arrays([{"boxes": [], "labels": []}], [found])
     assert dataset.detections.score.tolist() == (found.obb or found.boxes).conf.tolist()
@@ -95,7 +99,7 @@ def test_supervision_detections_on_both_sides():
     ],
 )
 def test_hugging_face_targets_score_as_the_annotations_they_were_made_from(name, options, notices):
-    processor = getattr(pytest.importorskip("transformers"), name)(**options)
+    processor = getattr(transformers, name)(**options)
     annotations = [
         {"bbox": [10, 20, 100, 120], "category_id": 0, "area": 12_000, "iscrowd": 0},
         {"bbox": [150, 30, 20, 30], "category_id": 1, "area": 600, "iscrowd": 0},
