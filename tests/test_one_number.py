@@ -176,6 +176,27 @@ def test_a_default_that_is_no_named_protocol_is_the_same_by_every_way_in(cli, tm
     assert_audit_agrees(paths, {}, None, name, 1)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("one", "other", "name"),
+    [
+        (".1 .1 .9 .1 .1 .9", ".9 .9 .9 .1 .1 .9", "coco-segm"),
+        (".1 0 1 .9 .9 1 0 .1", ".9 0 1 .1 .1 1 0 .9", "coco with shape=polygon"),
+    ],
+)
+def test_the_detected_shape_is_scored_by_every_way_in(cli, tmp_path, one, other, name):
+    """The two outlines share their bounding box and little area.
+
+    One of two objects is found, and first, so precision is 1 at 51 of the 101 recall levels.
+    """
+    write(tmp_path, {"t/t/a.txt": f"0 {one}", "t/t/b.txt": f"0 {one}", "sizes": writers.SIZE_TABLE})
+    write(tmp_path, {"d/d/a.txt": f"0 {one} 0.9", "d/d/b.txt": f"0 {other} 0.8"})
+    paths, options = (tmp_path / "t/t", tmp_path / "d/d"), {"image_sizes": tmp_path / "sizes"}
+    values = by_every_way_in(cli, paths, options, None, name)
+    assert values == pytest.approx(dict.fromkeys(values, 51 / 101), abs=1e-12)
+    assert_audit_agrees(paths, options, None, name, 51 / 101)
+
+
 @contextmanager
 def as_a_run(objects, found, detections_format, stem):
     """Write a YOLO dataset with its `data.yaml` and pictures, and the detections beside it."""

@@ -60,7 +60,8 @@ def _with_skeleton(detections: Detections, keypoints: int) -> Detections:
     if not isinstance(shapes, LazyShapes) or "keypoints" not in shapes:
         return detections
     make: Callable[..., Shapes] = shapes.makers["keypoints"]
-    makers = {**shapes.makers, "keypoints": partial(make, keypoints=keypoints)}
+    makers = dict(shapes.makers)
+    makers["keypoints"] = partial(make, keypoints=keypoints)
     return replace(detections, shapes=LazyShapes(makers))
 
 
