@@ -14,6 +14,8 @@ from .analysis.compare.gap import Gap as Gap
 from .analysis.diagnose.diagnose import Cause as Cause
 from .analysis.diagnose.diagnose import Diagnosis as Diagnosis
 from .analysis.diagnose.diagnose import diagnose as diagnose
+from .analysis.diff.diff import diff as diff
+from .analysis.diff.results import Diff as Diff
 from .analysis.explain.errors import ErrorAnalysis as ErrorAnalysis
 from .analysis.explain.errors import analyse_errors as analyse_errors
 from .analysis.explain.explain import explain as explain
@@ -24,6 +26,7 @@ from .analysis.uncertainty.firmness import Firmness as Firmness
 from .analysis.uncertainty.firmness import firmness as firmness
 from .api import average_precision as average_precision
 from .api import evaluate as evaluate
+from .api import evaluate_slices as evaluate_slices
 from .api import iou as iou
 from .api import iou_matrix as iou_matrix
 from .conventions import SizeRange as SizeRange
@@ -43,6 +46,11 @@ from .oracle.conformance.vector_tests import vector_tests as vector_tests
 from .oracle.findings import CheckReport as CheckReport
 from .oracle.findings import Finding as Finding
 from .protocols import Protocol as Protocol  # from here, so that its repr knows the names
+from .report.documents import as_json as as_json
+from .report.paper import as_table as as_table
+from .report.records import class_records as class_records
+from .report.records import confusion_records as confusion_records
+from .report.records import decision_records as decision_records
 
 __version__: str
 from .yolo_facts import ConfusionMatrix as ConfusionMatrix

@@ -8,16 +8,18 @@ from numpy.typing import ArrayLike
 from refmap import steps
 from refmap.analysis.arguments import require
 from refmap.analysis.effects import result_notices
+from refmap.analysis.slices import slice_protocols
 from refmap.analysis.ultralytics.table import yolo_table
 from refmap.analysis.variants.mistake_effects import Setup
 from refmap.analysis.variants.variant import commit
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.formats.array_values import as_python
+from refmap.formats.discovery.slices import SliceKey, slice_images
 from refmap.kernel import average, overlap
 from refmap.kernel.arithmetic import Number, numbers
 from refmap.kernel.curve import Curve
-from refmap.kernel.dataset import Dataset, Doubles
+from refmap.kernel.dataset import Dataset, Doubles, Notice
 from refmap.kernel.evaluate import Progress, Result, Stages
 from refmap.lookup import ProtocolLike, get_protocol, metric_name, renamed, resolve, with_options
 from refmap.threads import threaded_map
@@ -69,6 +71,49 @@ def evaluate(
         result = replace(result, protocol=chosen)
     result = replace(result, protocol_name=renamed(name, base, chosen), protocol_reason=reason)
     return replace(result, notices=result_notices(dataset, result))
+
+
+def evaluate_slices(
+    dataset: Dataset,
+    slice: SliceKey,
+    protocol: ProtocolLike | None = None,
+    *,
+    iou: float | None = None,
+    metric: str | None = None,
+) -> dict[str, Result]:
+    """Score subsets of the images, each as a test set of its own, and return their results by name.
+
+    :param slice: the name of a field of the images in a COCO file, ``"folder"``, the path of a CSV
+        file of images and tags, or a mapping from images to tags. Images without a tag form the
+        slice ``"(none)"``. The other arguments are as in :func:`evaluate`.
+
+    >>> import refmap
+    >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": [0], "image_id": n} for n in (1, 2)]
+    >>> found = [{"boxes": [[x, 0, x + 10, 10]], "labels": [0], "scores": [0.9]} for x in (0, 50)]
+    >>> slices = evaluate_slices(refmap.from_arrays(truth, found), {1: "day", 2: "night"})
+    >>> {name: result.metrics["AP"] for name, result in slices.items()}
+    {'day': 1.0, 'night': 0.0}
+    """
+    whole = evaluate(dataset, protocol, iou=iou, metric=metric)
+    slices, notices = scored_slices(dataset, whole, slice)
+    return {name: replace(one, notices=one.notices + notices) for name, one in slices.items()}
+
+
+def scored_slices(
+    dataset: Dataset, whole: Result, key: SliceKey
+) -> tuple[dict[str, Result], tuple[Notice, ...]]:
+    """Score each slice as the whole dataset was scored, and give the notices about the tags."""
+    images, notices = slice_images(key, dataset)
+    metric = next(iter(whole.metrics)) if len(whole.metrics) == 1 else None
+    slices = {
+        name: evaluate(dataset, protocol, metric=metric)
+        for name, protocol in slice_protocols(whole, images).items()
+    }
+    named = {
+        name: replace(one, protocol_name=f"{whole.protocol_name}, on the slice {name}")
+        for name, one in slices.items()
+    }
+    return named, notices
 
 
 def iou(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> float:

@@ -26,6 +26,7 @@ COMMANDS = (
     "compare",
     "audit",
     "firmness",
+    "diff",
     "check",
     "vectors",
     "explain",
@@ -85,7 +86,8 @@ class Commands(click.Group):
 def refmap() -> None:
     """The executable specification of object-detection metrics.
 
-    Exit status: 0 done or agrees, 1 diverges, not reproduced or cause found, 2 bad input or usage.
+    Exit status: 0 done or agrees, 1 diverges, not reproduced, inconclusive, cause found or worse,
+    2 bad input or usage.
     """
 
 

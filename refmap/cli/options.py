@@ -175,6 +175,12 @@ set_option = click.option(
 iou_option = click.option("--iou", type=float, metavar="T", help="Make T the only IoU threshold.")
 exact_option = click.option("--exact", is_flag=True, help="Compute in fractions.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print versioned JSON.")
+slice_option = click.option(
+    "--slice",
+    "slice_key",
+    metavar="KEY",
+    help="Also score subsets of the images: by a field of theirs, by folder, or by a .csv of tags.",
+)
 jobs_option = click.option(
     "--jobs", type=click.IntRange(min=1), help="Workers to use (default: one for each core)."
 )

@@ -1,13 +1,26 @@
-"""What the commands that write a file share."""
+"""What the commands that write a file or a table share."""
 
 import click
 
 from refmap.cli.options import PATH
+from refmap.exceptions import InputError
 from refmap.formats.output import writable
 
 output_option = click.option(
     "-o", "--output", type=PATH, required=True, metavar="FILE", help="The file to write."
 )
+table_option = click.option(
+    "--table",
+    "style",
+    type=click.Choice(["markdown", "latex", "csv"]),
+    help="Print a table for a paper, with a sentence that states the protocol.",
+)
+
+
+def one_style(as_json: bool, style: str | None) -> None:
+    """Refuse to print both JSON and a table."""
+    if as_json and style:
+        raise InputError("--json and --table each replace the usual output; give only one")
 
 
 def check_output(parameter: str) -> None:

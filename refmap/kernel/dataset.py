@@ -122,6 +122,7 @@ class Dataset:
     # The rest is None where the input does not say.
     image_sizes: Doubles | None = None  # each image's width and height, or NaN
     pictures: tuple[str | None, ...] | None = None  # each image's file on disk
+    image_files: tuple[str | None, ...] | None = None  # each one's path, as stated or as found
     class_ids: tuple[int | str | None, ...] | None = None  # as the ground truth numbers them
     listed_image_ids: tuple[int | str, ...] | None = None  # as COCO ground truth lists them
     undeclared_images: frozenset[str] = frozenset()  # names that only the detections have
@@ -149,7 +150,8 @@ class Dataset:
         )
 
 
-BY_IMAGE, BY_CLASS = ("images", "image_sizes", "pictures"), ("classes", "class_ids", "frequency")
+BY_IMAGE = ("images", "image_sizes", "pictures", "image_files")
+BY_CLASS = ("classes", "class_ids", "frequency")
 Rows = TypeVar("Rows", bound=Boxes)
 
 

@@ -17,6 +17,7 @@ from refmap.kernel.counts import Counts, count, detected_classes, is_defined, va
 from refmap.kernel.curve import Curve, hits, positives, precision_recall
 from refmap.kernel.dataset import Dataset, Flags, Indices, Notice, pool_classes, subset
 from refmap.kernel.matching import Matches, Roles
+from refmap.kernel.notebook import html_table
 from refmap.kernel.overlap import intersection
 from refmap.kernel.pairs import Intersect, Pairs, find_pairs
 from refmap.kernel.pooling import pooled_values
@@ -101,6 +102,10 @@ class Result:
             because = f", chosen because {self.protocol_reason}" if self.protocol_reason else ""
             lines.append(f"Protocol {self.protocol_name}{because}.")
         return "\n".join([*lines, *(f"notice [{n.code}]: {n.message}" for n in self.notices)])
+
+    def _repr_html_(self) -> str:
+        """Show the metrics as a table in a notebook, above the protocol and the notices."""
+        return html_table(self.metrics, self.per_class, str(self).split("\n")[1:])
 
 
 def metrics_of(protocol: Protocol) -> dict[str, Metric]:

@@ -1,18 +1,23 @@
 """Which class is taken for which, from the protocol's own matches."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.explain.decisions import Decisions
+from refmap.analysis.explain.decisions import Decisions, decisions_at
 from refmap.analysis.explain.errors import first_claims, nearest_objects
-from refmap.analysis.explain.operating_points import check_score
+from refmap.analysis.explain.operating_points import check_score, operating_points
+from refmap.analysis.ultralytics.confusion import confusion_matrix
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import rounded_input
+from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import NO_TRUTH, Outcome
+from refmap.steps.settings import release_of
 
 NOTHING = -1  # in place of a class: no object, or no detection
+YOLO_SCORE = 0.25  # the latest releases take 0.001, which buries the matrix in false positives
 
 
 class Confusions(NamedTuple):
@@ -25,6 +30,34 @@ class Confusions(NamedTuple):
         """The predicted label, the true one and the count of each confusion, most common first."""
         pairs = [(*cell, n) for cell, n in self.cells.items() if NOTHING not in cell]
         return sorted((p for p in pairs if p[0] != p[1]), key=lambda p: (-p[2], p[1], p[0]))
+
+
+class CountedConfusions(NamedTuple):
+    """A matrix, and how it was counted."""
+
+    matrix: Confusions
+    method: str
+
+
+def count_confusions(result: Result, score: float | None, iou: float | None) -> CountedConfusions:
+    """Count confusions as the protocol's YOLO release does, or by :clause:`operating.confusion`."""
+    decided = decisions_at(result, iou)
+    check_score(score)
+    protocol = replace(result.protocol, classes=None, images=None)  # the subset is taken already
+    confidence = YOLO_SCORE if score is None else score
+    if iou is None and (found := confusion_matrix(result.dataset, protocol, confidence)):
+        label = [*range(len(found.classes)), NOTHING]
+        filled = np.argwhere(found.counts).tolist()
+        cells = Counter({(label[row], label[k]): found.counts[row][k] for row, k in filled})
+        method = f"IoU above {found.iou}, scores above {found.confidence:g}"
+        rules = release_of(protocol)
+        since = f"as {rules.tool} {rules.since} counts"
+        return CountedConfusions(Confusions(found.classes, cells), f"{method},\n{since}")
+    score = operating_points(result, score=score, iou=iou).overall.score
+    kept = "all scores" if score is None else f"scores from {score:g}"
+    return CountedConfusions(
+        confusions(decided, score), f"{decided.measure} {decided.iou:g}, {kept}"
+    )
 
 
 def confusions(decided: Decisions, score: float | None) -> Confusions:

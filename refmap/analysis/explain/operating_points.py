@@ -33,6 +33,7 @@ class OperatingPoint:
     precision: Number | None
     recall: Number | None
     f1: Number | None
+    false_positives_per_image: Number | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +59,7 @@ class _Sweep(NamedTuple):
     held: Numbers  # the scores as the protocol compares them (:clause:`arithmetic.float32`)
     hit: Flags
     to_find: int
+    images: int
 
 
 def operating_points(
@@ -76,9 +78,8 @@ def operating_points(
 
     def sweep(ranked: Indices, to_find: int) -> _Sweep:
         kept = scores[ranked[counted[ranked]]]
-        return _Sweep(
-            kept, rounded_input(kept, protocol.arithmetic), hits(matches, ranked), to_find
-        )
+        held = rounded_input(kept, protocol.arithmetic)
+        return _Sweep(kept, held, hits(matches, ranked), to_find, len(dataset.images))
 
     to_find = positives(matches, dataset).tolist()
     sweeps = map(sweep, by_class(result.ranking, dataset), to_find)
@@ -122,6 +123,7 @@ def _point(sweep: _Sweep, score: float | None, protocol: Protocol) -> OperatingP
         precision=ratio(found, len(kept)),
         recall=ratio(found, sweep.to_find),
         f1=ratio(2 * found, len(kept) + sweep.to_find),
+        false_positives_per_image=ratio(len(kept) - found, sweep.images),
     )
 
 

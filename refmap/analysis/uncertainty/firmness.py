@@ -15,6 +15,7 @@ from refmap.analysis.uncertainty.bootstrap import (
     resample,
 )
 from refmap.analysis.uncertainty.counts import MetricDecisions, decisions_of
+from refmap.analysis.uncertainty.pairing import require_same_ground_truth, require_same_images
 from refmap.analysis.uncertainty.ranges import Range
 from refmap.analysis.uncertainty.rounding import rounding_range
 from refmap.analysis.uncertainty.ties import tie_range
@@ -109,7 +110,8 @@ def firmness(
         if not isinstance(number, Integral) or number < 0:
             raise InputError(f"{name} is {number!r}, but must be a whole number, 0 or more")
     if against is not None:
-        _require_same_truth(dataset, against)
+        require_same_images(dataset, against)
+        require_same_ground_truth(dataset, against)
     chosen = with_options(resolve(protocol, dataset).protocol, iou, exact)
     require_mean_over_classes(chosen)
     metric = metric_name(metric, chosen)
@@ -192,28 +194,3 @@ def _cautions(decisions: MetricDecisions, resamples: int) -> tuple[Notice, ...]:
         )
         notices.append(Notice("few-resamples", message))
     return tuple(notices)
-
-
-def _require_same_truth(dataset: Dataset, other: Dataset) -> None:
-    """Refuse two datasets whose ground truth differs, since their resamples cannot be paired."""
-
-    def parts(one: Dataset) -> dict[str, list[object]]:
-        truths = one.truths
-        # The lists of classes may differ: a model can name classes that have no objects.
-        labels = [one.classes[label] for label in truths.label.tolist()]
-        columns = truths.image, truths.box, truths.crowd, truths.difficult, truths.ignore
-        areas = np.nan_to_num(truths.area, nan=-1).tolist()
-        listed = [
-            None if rows is None else {(image, one.classes[k]) for image, k in rows.tolist()}
-            for rows in (one.verified, one.not_exhaustive)
-        ]
-        table = [truths.form, one.in_pixels, labels, areas, listed]
-        table += [None if column is None else column.tolist() for column in columns]
-        return {"images": list(one.images), "ground truth": table}
-
-    ours, theirs = parts(dataset), parts(other)
-    if differing := [name for name in ours if ours[name] != theirs[name]]:
-        raise InputError(
-            f"the two models are scored on different {differing[0]} ({dataset!r} and {other!r});"
-            " a paired difference needs both loaded with the same ground truth and options"
-        )

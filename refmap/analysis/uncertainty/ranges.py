@@ -123,6 +123,7 @@ def as_images(
         not_exhaustive=np.column_stack([image, detections.label])[excused],
         image_sizes=None,
         pictures=None,
+        image_files=None,
         verified=None,
     )
     # The groups hold only detections that were selected.

@@ -7,7 +7,7 @@ import click
 
 from refmap.analysis.effects import result_notices
 from refmap.analysis.ultralytics.table import yolo_table
-from refmap.api import evaluate
+from refmap.api import evaluate, scored_slices
 from refmap.cli.options import (
     Chosen,
     Inputs,
@@ -15,14 +15,16 @@ from refmap.cli.options import (
     input_options,
     json_option,
     protocol_options,
+    slice_option,
 )
+from refmap.cli.outputs import one_style, table_option
 from refmap.conventions import Protocol
 from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import Result, chosen_metrics
 from refmap.lookup import metric_name
-from refmap.report.documents import result_document, to_json
+from refmap.report.documents import result_document, slices_document, to_json
 from refmap.report.terminal.console import progress, tell_input
-from refmap.report.terminal.scores import print_scores
+from refmap.report.terminal.scores import print_scores, print_slices
 
 
 @click.command("evaluate")
@@ -35,14 +37,25 @@ from refmap.report.terminal.scores import print_scores
     show_default=True,
     help="The fast kernel, or the plain reference that it is held equal to.",
 )
+@slice_option
 @json_option
+@table_option
 @input_options
-def command(inputs: Inputs, chosen: Chosen, metric: str | None, engine: str, as_json: bool) -> None:
+def command(
+    inputs: Inputs,
+    chosen: Chosen,
+    metric: str | None,
+    engine: str,
+    slice_key: str | None,
+    as_json: bool,
+    style: Any,
+) -> None:
     """Score DETECTIONS against TRUTH.
 
     Each is a file or a folder: COCO JSON, VOC, YOLO, a table, or a labelling tool's export. Without
     --protocol, files that show their benchmark get its protocol, and others get COCO's.
     """
+    one_style(as_json, style)
     dataset = inputs.load()
     with progress("evaluating") as advance:
         if engine == "kernel":
@@ -50,11 +63,20 @@ def command(inputs: Inputs, chosen: Chosen, metric: str | None, engine: str, as_
         else:
             result = _by_reference(dataset, chosen.protocol, metric)
         result = completed(dataset, result, chosen)
+        slices: dict[str, Result] = {}
+        if slice_key is not None:
+            slices, remarks = scored_slices(dataset, result, slice_key)
+            result = replace(result, notices=result.notices + remarks)
     tell_input(dataset, result.notices, chosen.resolved)
     if as_json:
-        print(to_json(result_document(result, chosen.name)))
+        print(to_json(result_document(result, chosen.name) | slices_document(slices)))
+    elif style:
+        from refmap.report.paper import as_table  # it loads the analyses, which few runs need
+
+        print(as_table(result, style, slices=slices), end="")
     else:
         print_scores(result, chosen.name)
+        print_slices(slices)
 
 
 def _by_reference(dataset: Dataset, protocol: Protocol, metric: str | None) -> Result:

@@ -104,8 +104,9 @@ def _draw(
     kind: str, dataset: Dataset, chosen: Chosen, given: dict[str, Any]
 ) -> tuple["Axes", tuple[Notice, ...]]:
     """Draw a plot of one evaluation, and return it with the notices about that evaluation."""
+    from refmap.analysis.explain.confusion import count_confusions
     from refmap.report import plots
-    from refmap.report.plots.confusions import count_confusions, draw_confusions
+    from refmap.report.plots.confusions import draw_confusions
 
     metric = given["metric"] or "AP"
     result = completed(dataset, evaluate(dataset, chosen.protocol, metric=metric), chosen)

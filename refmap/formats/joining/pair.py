@@ -99,6 +99,9 @@ def join(pair: Pair, *, strict: bool = True) -> Dataset:
         sources=pair.sources,
         image_sizes=sizes,
         pictures=pictures if any(pictures) else None,
+        image_files=tuple(
+            i.picture or p or i.file for i, p in zip(truth.images, pictures, strict=True)
+        ),
         class_ids=tuple(label.id for label in classes.labels),
         listed_image_ids=truth.listed_image_ids,
         undeclared_images=frozenset(image.name for image in truth.images[declared:]),

@@ -13,6 +13,7 @@ import matplotlib.style
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
+from refmap.analysis.explain.confusion import CountedConfusions, count_confusions
 from refmap.analysis.figures import number
 from refmap.conventions import Protocol
 from refmap.formats.protocol_file import protocol_document
@@ -26,7 +27,7 @@ from refmap.report.page.analyses import Analyses
 from refmap.report.page.classes import class_rows, short_threshold
 from refmap.report.page.drawings import Thumbnails
 from refmap.report.plots import canvas, curves, files
-from refmap.report.plots.confusions import CountedConfusions, count_confusions, draw_confusions
+from refmap.report.plots.confusions import draw_confusions
 from refmap.report.terminal.comparison import settings_text
 from refmap.report.terminal.console import plain
 from refmap.report.terminal.errors import MEANINGS

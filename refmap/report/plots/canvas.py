@@ -15,7 +15,7 @@ from refmap.analysis import figures
 from refmap.analysis.explain.decisions import position
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.evaluate import Result
-from refmap.report.terminal.console import plain
+from refmap.report.markup import plain
 
 # From Okabe and Ito's palette, which stays distinct under the common colour blindnesses.
 BLUE, SKY, VERMILION, ORANGE, PURPLE = "#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#cc79a7"

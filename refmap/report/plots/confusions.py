@@ -1,32 +1,24 @@
 """The confusion matrix."""
 
 from collections import Counter
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Rectangle
 
-from refmap.analysis.explain.confusion import NOTHING, Confusions, confusions
-from refmap.analysis.explain.decisions import decisions_at
-from refmap.analysis.explain.operating_points import check_score, operating_points
-from refmap.analysis.ultralytics.confusion import confusion_matrix
+from refmap.analysis.explain.confusion import (
+    NOTHING,
+    Confusions,
+    CountedConfusions,
+    count_confusions,
+)
 from refmap.kernel.evaluate import Result
 from refmap.report.plots import canvas
-from refmap.steps.settings import release_of
 
 MOST_CLASSES, OTHERS = 20, -2
 CELL = 0.36  # inches
-YOLO_SCORE = 0.25  # the latest releases take 0.001, which buries the matrix in false positives
-
-
-class CountedConfusions(NamedTuple):
-    """A matrix, and how it was counted."""
-
-    matrix: Confusions
-    method: str
 
 
 def confusion(
@@ -38,27 +30,6 @@ def confusion(
     by default at 0.25. Past 20 classes, those with the most confusions are drawn.
     """
     return draw_confusions(count_confusions(result, score, iou), ax)
-
-
-def count_confusions(result: Result, score: float | None, iou: float | None) -> CountedConfusions:
-    """Count confusions as the protocol's YOLO release does, or by :clause:`operating.confusion`."""
-    decided = decisions_at(result, iou)
-    check_score(score)
-    protocol = replace(result.protocol, classes=None, images=None)  # the subset is taken already
-    confidence = YOLO_SCORE if score is None else score
-    if iou is None and (found := confusion_matrix(result.dataset, protocol, confidence)):
-        label = [*range(len(found.classes)), NOTHING]
-        filled = np.argwhere(found.counts).tolist()
-        cells = Counter({(label[row], label[k]): found.counts[row][k] for row, k in filled})
-        method = f"IoU above {found.iou}, scores above {found.confidence:g}"
-        rules = release_of(protocol)
-        since = f"as {rules.tool} {rules.since} counts"
-        return CountedConfusions(Confusions(found.classes, cells), f"{method},\n{since}")
-    score = operating_points(result, score=score, iou=iou).overall.score
-    kept = "all scores" if score is None else f"scores from {score:g}"
-    return CountedConfusions(
-        confusions(decided, score), f"{decided.measure} {decided.iou:g}, {kept}"
-    )
 
 
 def draw_confusions(counted: CountedConfusions, ax: Axes | None = None) -> Axes:

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
+from refmap.report.markup import plain as plain
+
 if TYPE_CHECKING:  # the command sets its signal handlers before it loads NumPy
     from refmap.kernel.arithmetic import Number
     from refmap.kernel.dataset import Dataset, Notice
     from refmap.kernel.evaluate import Progress
     from refmap.lookup import Resolved
-
-CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def plain(text: str) -> str:
-    """Text with its control characters spelt out, so that it cannot steer the terminal."""
-    return CONTROL.sub(lambda found: ascii(found.group())[1:-1], text)
 
 
 def say(text: str = "") -> None:

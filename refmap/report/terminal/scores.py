@@ -1,5 +1,7 @@
 """One evaluation, as tables for a terminal."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from refmap.analysis.figures import number
@@ -60,6 +62,21 @@ def print_scores(result: Result, protocol_name: str) -> None:
     _print_metrics(result)
     if protocol.arithmetic == "exact":
         say(f"\n{EXACT}")
+
+
+def print_slices(slices: Mapping[str, Result]) -> None:
+    """Print the average precisions of each slice of the images, if there are any slices."""
+    if not slices:
+        return
+    metrics = list(next(iter(slices.values())).metrics)
+    shown = [name for name in metrics if name.startswith("AP")] or metrics
+    rows = [
+        [name, f"{len(result.dataset.images):,}", f"{len(result.dataset.truths):,}"]
+        + [number(result.metrics[metric]) for metric in shown]
+        for name, result in slices.items()
+    ]
+    say("\nEach slice is scored alone, over the classes that it has.\n")
+    table(["slice", "images", "objects", *shown], rows)
 
 
 def _print_classes(result: Result) -> None:

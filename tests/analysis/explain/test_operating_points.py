@@ -26,7 +26,7 @@ def example(*more, pattern="++--", scores=(0.9, 0.8, 0.8, 0.3), truths=3):
 @pytest.mark.clause("operating.cut", "operating.f1")
 def test_a_cut_keeps_the_detections_that_lie_on_it():
     point = operating_points(example(), score=0.8).per_class["0"]
-    assert astuple(point) == (0.8, 2, 1, 1, F(2, 3), F(2, 3), F(2, 3))
+    assert astuple(point)[:7] == (0.8, 2, 1, 1, F(2, 3), F(2, 3), F(2, 3))
 
 
 @pytest.mark.clause("operating.f1")
@@ -75,7 +75,7 @@ def test_a_cut_equals_an_evaluation_of_the_kept_detections(evaluation):
         true, false = (np.sum(matches.outcome == o) for o in list(Outcome)[:2])
         points = operating_points(result, score=score, **at)
         assert astuple(points.overall)[1:4] == (true, false, matches.counted.sum() - true)
-        by_class = np.sum([astuple(point)[1:4] for point in points.per_class.values()], axis=0)
+        by_class = np.sum([astuple(point)[:7][1:4] for point in points.per_class.values()], axis=0)
         assert tuple(by_class) == astuple(points.overall)[1:4]
 
 

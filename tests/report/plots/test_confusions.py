@@ -2,10 +2,10 @@
 
 import pytest
 
+from refmap.analysis.explain.confusion import count_confusions
 from refmap.api import evaluate
 from refmap.exceptions import InputError
 from refmap.report import plots
-from refmap.report.plots.confusions import count_confusions
 from tests.scenes import scene
 
 BOX = [0, 0, 10, 10]

@@ -6,7 +6,18 @@ from refmap.analysis.explain.operating_points import OperatingPoint, OperatingPo
 from refmap.analysis.figures import number
 from refmap.report.terminal.console import say, table
 
-HEADERS = ["class", "TP", "FP", "FN", "precision", "recall", "F1", "best F1", "at score"]
+HEADERS = [
+    "class",
+    "TP",
+    "FP",
+    "FN",
+    "precision",
+    "recall",
+    "F1",
+    "FP/image",
+    "best F1",
+    "at score",
+]
 
 
 def print_operating_points(points: OperatingPoints, classes: Sequence[str]) -> None:
@@ -31,5 +42,6 @@ def _row(name: str, point: OperatingPoint, best: OperatingPoint | None) -> list[
         name,
         *(f"{count:,}" for count in counts),
         *(number(ratio, 4) for ratio in (point.precision, point.recall, point.f1)),
+        number(point.false_positives_per_image, 4),
         *(["-", "-"] if best is None else [number(best.f1, 4), str(best.score)]),
     ]

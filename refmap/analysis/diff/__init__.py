@@ -1,0 +1,1 @@
+"""Where one model is better than another, on the same ground truth."""

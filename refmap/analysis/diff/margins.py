@@ -1,0 +1,28 @@
+"""Intervals for several differences that hold together (:clause:`diff.margin`)."""
+
+import numpy as np
+
+from refmap.analysis.figures import NEGLIGIBLE
+from refmap.kernel.dataset import Doubles
+
+ONE_IN = 20  # chance exceeds a margin once in so many times, so the confidence is 95%
+CONFIDENCE = 1 - 1 / ONE_IN
+
+
+def margins(differences: Doubles) -> Doubles:
+    """Find for each column the distance from 0 that chance seldom takes any column beyond.
+
+    The first row holds the observed differences, and each other row those after a random swap. A
+    column is measured in units of its own spread, and each swap by its largest column. One swap in
+    twenty reaches the margins (:clause:`diff.margin`).
+
+    >>> table = np.array([[30.0], *([(-1) ** n * n] for n in range(1, 20))])
+    >>> margins(table).round(9).tolist()
+    [19.0]
+    """
+    sizes = np.nan_to_num(np.abs(differences))
+    sizes[sizes < NEGLIGIBLE] = 0
+    spread = np.sqrt(np.mean(sizes**2, axis=0))
+    largest = (sizes[1:] / np.where(spread > 0, spread, 1)).max(axis=1, initial=0)
+    reach: Doubles = np.sort(largest)[-(len(differences) // ONE_IN)] * spread
+    return reach

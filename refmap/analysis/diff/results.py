@@ -1,0 +1,116 @@
+"""What :func:`refmap.diff` returns."""
+
+from dataclasses import dataclass, field
+
+from refmap.conventions import Protocol
+from refmap.kernel.dataset import Notice
+from refmap.kernel.evaluate import Result
+
+
+@dataclass(frozen=True)
+class Change:
+    """One metric under the two models, with the 95% interval of its difference.
+
+    Each is ``None`` where it is undefined.
+    """
+
+    a: float | None
+    b: float | None
+    delta: float | None  #: b less a
+    low: float | None
+    high: float | None
+
+    @property
+    def verdict(self) -> str:
+        """``"better"`` or ``"worse"`` for model B if the interval leaves out 0, and else ``""``."""
+        if self.low is None or self.high is None or self.low <= 0 <= self.high:
+            return ""
+        return "better" if self.low > 0 else "worse"
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one class, or one area range, has to do with the difference."""
+
+    objects: int  #: to find
+    won: int  #: objects that B finds and A misses
+    lost: int  #: objects that A finds and B misses
+    #: For a class, its term in the main metric's difference; these add up to it. For an area range,
+    #: the difference of its AP times its share of the objects, which is only a guide.
+    contribution: float
+
+
+@dataclass(frozen=True)
+class ChangedObject:
+    """A ground-truth object that only one of the models finds."""
+
+    image: str
+    class_name: str
+    truth: int  #: its position in the ground truth, from 1, as in an explanation
+    box: tuple[float, ...]  #: as the ground truth states it
+    score: float  #: of the detection that finds it
+
+
+@dataclass(frozen=True)
+class ChangedImage:
+    """An image on which the models do not fare alike."""
+
+    image: str
+    won: int
+    lost: int
+    false_positives_a: int  #: from model A's score in ``Diff.scores`` up
+    false_positives_b: int
+
+    @property
+    def changes(self) -> int:
+        """The objects won and lost, and the difference in false positives, all added up."""
+        return self.won + self.lost + abs(self.false_positives_b - self.false_positives_a)
+
+
+@dataclass(frozen=True)
+class ErrorChange:
+    """One kind of error under the two models: how many there are, and the AP that they cost."""
+
+    count_a: int
+    count_b: int
+    cost_a: float | None
+    cost_b: float | None
+
+
+@dataclass(frozen=True)
+class SliceChange:
+    """Some of the images, scored as a test set of their own."""
+
+    images: int
+    objects: int
+    metrics: dict[str, Change]  #: with intervals that hold for all the slices together
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Diff:
+    """How model B differs from model A. Lists and mappings have the largest change first."""
+
+    protocol: Protocol = field(repr=False)
+    metric: str  #: the main metric
+    metrics: dict[str, Change]  #: in the protocol's order
+    #: By class, then metric. One metric's intervals hold for all the classes together.
+    per_class: dict[str, dict[str, Change]] = field(repr=False)
+    classes: dict[str, Part] = field(repr=False)
+    sizes: dict[str, Part] = field(repr=False)  #: by area range, such as ``s`` for ``APs``
+    slices: dict[str, SliceChange] = field(repr=False)
+    iou: float = field(repr=False)  #: the threshold at which objects and errors are counted
+    won: tuple[ChangedObject, ...] = field(repr=False)  #: by falling score
+    lost: tuple[ChangedObject, ...] = field(repr=False)
+    images: tuple[ChangedImage, ...] = field(repr=False)
+    scores: tuple[float | None, float | None] = field(repr=False)  #: each model's score of best F1
+    errors: dict[str, ErrorChange] = field(repr=False)
+    resamples: int = field(repr=False)
+    seed: int = field(repr=False)
+    notices: tuple[Notice, ...] = field(repr=False)
+    a: Result = field(repr=False)
+    b: Result = field(repr=False)
+
+    @property
+    def is_worse(self) -> bool:
+        """Whether the whole interval of the main metric lies below 0."""
+        return self.metrics[self.metric].verdict == "worse"

@@ -1,0 +1,180 @@
+"""How far two equally good models would differ by chance (:clause:`diff.swaps`).
+
+If the models are equally good, it is an accident which of them gave which output on an image. So
+their outputs are swapped on a random half of the images, many times, and scored again. Matching is
+per image, so each detection keeps its outcome, and only the counts along the ranking change.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from refmap.analysis.uncertainty.counts import FP, TP, MetricDecisions, decisions_of
+from refmap.analysis.uncertainty.pairing import positions, union
+from refmap.analysis.workers import parallel_map
+from refmap.kernel.counts import Counts, is_defined, running_count, values
+from refmap.kernel.dataset import Doubles, Flags, Indices
+from refmap.kernel.evaluate import Metric, Progress, Result, in_class_set, metrics_of
+
+
+class Entries(NamedTuple):
+    """Detections of both models, each with its outcome at every threshold."""
+
+    label: Indices
+    rank: Indices  # within its class and model
+    image: Indices
+    is_of_b: Flags
+    outcome: NDArray[np.int8]  # a row for each detection, and a column for each threshold
+
+
+def entries_of(
+    decisions: MetricDecisions, images: tuple[str, ...], classes: tuple[str, ...], is_b: bool
+) -> Entries:
+    """List one model's detections that count at some threshold, under the shared numbering."""
+    dataset, order = decisions.dataset, decisions.ranking.order
+    outcome = decisions.outcome[:, order]
+    counts = ((outcome == TP) | (outcome == FP)).any(axis=0)
+    label = dataset.detections.label[order]
+    # Ranks stand in for scores, which two models may well have on different scales.
+    so_far = running_count(counts)
+    rank = so_far[:-1] - so_far[decisions.class_edges][label]
+    if decisions.metric.kind == "AR":  # false positives do not matter to recall
+        counts = (outcome == TP).any(axis=0)
+    return Entries(
+        label=positions(dataset.classes, classes)[label[counts]],
+        rank=rank[counts],
+        image=positions(dataset.images, images)[dataset.detections.image[order[counts]]],
+        is_of_b=np.full(np.count_nonzero(counts), is_b),
+        outcome=outcome[:, counts].T,
+    )
+
+
+class Curves:
+    """Both models' curves for one area range and max detections, merged in one ranking.
+
+    A swap deals each detection to side 0 or side 1. There is a curve for each side, threshold and
+    class. The false positives before a rank are all the detections before it less the *others*:
+    those that are true positives or ignored, which are few.
+    """
+
+    def __init__(self, a: MetricDecisions, b: MetricDecisions) -> None:
+        images = union(a.dataset.images, b.dataset.images)
+        classes = union(a.dataset.classes, b.dataset.classes)
+        both = entries_of(a, images, classes, False), entries_of(b, images, classes, True)
+        merged = Entries(*map(np.concatenate, zip(*both, strict=True)))
+        order = np.lexsort((merged.image, merged.rank, merged.label))
+        self.image, self.is_of_b = merged.image[order], merged.is_of_b[order]
+        outcome = merged.outcome[order].T
+        threshold, self.other_at = np.nonzero(outcome != FP)
+        self.true_among_others = np.flatnonzero(outcome[threshold, self.other_at] == TP)
+        self.true_at = self.other_at[self.true_among_others]
+        # Where each class starts and ends: in the ranking, among the others, and among the TPs.
+        self.edges = np.searchsorted(merged.label[order], np.arange(len(classes) + 1))
+        ends = np.arange(len(outcome))[:, np.newaxis] * len(order) + self.edges
+        self.other_edges = np.searchsorted(threshold * len(order) + self.other_at, ends)
+        self.true_edges = np.searchsorted(self.true_among_others, self.other_edges)
+        self.to_find = np.zeros(len(classes), dtype=np.int64)
+        self.to_find[: len(a.to_find)] = a.to_find
+        self.thresholds = a.metric.thresholds
+        self.of_both = self._counts(np.ones(len(order), dtype=bool))[0]
+
+    def counts(self, swapped: Flags) -> Counts:
+        """Count the curves of side 0 and then of side 1, if these images are swapped."""
+        ones, is_one = self._counts(self.is_of_b ^ swapped[self.image])
+        zeros = Counts(*(both - one for both, one in zip(self.of_both, ones, strict=True)))
+        return Counts(
+            np.concatenate([zeros.false_before[~is_one], ones.false_before[is_one]]),
+            np.concatenate([zeros.true_positives, ones.true_positives]),
+            np.concatenate([zeros.false_positives, ones.false_positives]),
+            np.tile(ones.to_find, 2),
+        )
+
+    def _counts(self, chosen: Flags) -> tuple[Counts, Flags]:
+        """Count the chosen detections along each curve, and say which true positives are chosen.
+
+        ``false_before`` has an entry for every true positive, chosen or not.
+        """
+        is_chosen = chosen[self.true_at]
+        every, others = running_count(chosen), running_count(chosen[self.other_at])
+        false_at_edges = every[self.edges] - others[self.other_edges]
+        at_start = np.repeat(false_at_edges[:, :-1].ravel(), np.diff(self.true_edges).ravel())
+        counts = Counts(
+            false_before=every[self.true_at] - others[self.true_among_others] - at_start,
+            true_positives=np.diff(running_count(is_chosen)[self.true_edges]).ravel(),
+            false_positives=np.diff(false_at_edges).ravel(),
+            to_find=np.tile(self.to_find, len(self.thresholds)),
+        )
+        return counts, is_chosen
+
+
+class Swapper:
+    """The differences between two results' metrics, under any swap of their images."""
+
+    def __init__(self, a: Result, b: Result, names: Sequence[str]) -> None:
+        self.protocol, self.images = a.protocol, union(a.dataset.images, b.dataset.images)
+        self.classes = union(a.dataset.classes, b.dataset.classes)
+        self.metrics = {name: metrics_of(a.protocol)[name] for name in names}
+        # AP50 is read off the curves of AP, and so is the recall at the largest max detections.
+        self.curves: dict[object, Curves] = {}
+        self.in_class_set: dict[str, Flags] = {}
+        by_need = sorted(self.metrics.items(), key=lambda m: (m[1].kind, -len(m[1].thresholds)))
+        for name, metric in by_need:
+            if self._key(metric) not in self.curves:
+                self.curves[self._key(metric)] = Curves(*(decisions_of(r, name) for r in (a, b)))
+            self.in_class_set[name] = np.zeros(len(self.classes), dtype=bool)
+            for result in a, b:
+                listed = positions(result.dataset.classes, self.classes)
+                self.in_class_set[name][listed] = in_class_set(metric, result.dataset)
+        self.strays = [self._strays(result) for result in (a, b)]
+
+    def _key(self, metric: Metric) -> object:
+        """Identify the curves that a metric is read from."""
+        return metric.size_range, metric.cap or max(self.protocol.caps, default=None)
+
+    def _strays(self, result: Result) -> tuple[Indices, Indices]:
+        """List the image and class of each detection, if a class's value depends on having one."""
+        dataset, found = result.dataset, result.dataset.detections
+        rows = slice(None if self.protocol.class_without_truth == "zero-if-detected" else 0)
+        image = positions(dataset.images, self.images)[found.image[rows]]
+        return image, positions(dataset.classes, self.classes)[found.label[rows]]
+
+    def differences(self, swapped: Flags) -> dict[str, Doubles]:
+        """Give each metric's difference, B less A, for each class and last for their mean.
+
+        The models' outputs are exchanged on the images that ``swapped`` marks. Undefined is NaN.
+        """
+        detected = np.zeros((2, len(self.classes)), dtype=bool)
+        for model, (image, label) in enumerate(self.strays):
+            detected[model ^ swapped[image], label] = True
+        counts = {key: curves.counts(swapped) for key, curves in self.curves.items()}
+        tables, differences = {}, {}
+        for name, metric in self.metrics.items():
+            key = self._key(metric)
+            curves = self.curves[key]
+            if (key, metric.kind) not in tables:
+                table = values(counts[key], metric.kind, self.protocol).astype(float)
+                tables[key, metric.kind] = table.reshape(2, len(curves.thresholds), -1)
+            rows = [curves.thresholds.index(threshold) for threshold in metric.thresholds]
+            by_class = tables[key, metric.kind][:, rows].mean(axis=1)
+            defined = self.in_class_set[name] & is_defined(curves.to_find, detected, self.protocol)
+            defined = np.broadcast_to(defined, by_class.shape)
+            with np.errstate(invalid="ignore"):  # a mean of no classes is NaN
+                means = (by_class * defined).sum(axis=1) / defined.sum(axis=1)
+            sides = np.column_stack([np.where(defined, by_class, np.nan), means])
+            differences[name] = sides[1] - sides[0]
+        return differences
+
+
+def swapped_differences(
+    swapper: Swapper, swaps: int, seed: int, jobs: int | None, progress: Progress
+) -> Mapping[str, Doubles]:
+    """Tabulate each metric's differences: a row with no swap, then one for each random swap."""
+
+    def one(index: int) -> dict[str, Doubles]:
+        coins = np.random.default_rng([seed, index]).random(len(swapper.images))
+        return swapper.differences(coins < (0.5 if index else 0))
+
+    rows = parallel_map(one, range(swaps + 1), jobs=jobs, progress=progress)
+    return {name: np.array([row[name] for row in rows]) for name in swapper.metrics}

@@ -1,0 +1,145 @@
+"""A comparison of two models, as tables for a terminal."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from refmap.analysis.diff.results import Change, Diff
+from refmap.analysis.explain.decisions import overlap_name
+from refmap.analysis.figures import number, signed
+from refmap.formats.readers.unjoined import counted, some
+from refmap.report.terminal.console import say, table
+
+DIGITS = 4
+CHANGE_HEADERS = ["A", "B", "B - A", "low", "high", ""]
+
+
+def verdict_sentences(found: Diff) -> list[str]:
+    """Say whether model B is better, and which classes and slices differ by more than chance."""
+    change, metric = found.metrics[found.metric], found.metric
+    opening = (
+        f"B is {change.verdict} than A"
+        if change.verdict
+        else "These images do not tell A and B apart"
+    )
+    sentences = [
+        f"{opening}: {metric} goes from {number(change.a, DIGITS)} to {number(change.b, DIGITS)},"
+        f" a difference of {signed(change.delta, DIGITS)} (95% interval"
+        f" {signed(change.low, DIGITS)} to {signed(change.high, DIGITS)})."
+    ]
+    families = {"class": {name: row[metric] for name, row in found.per_class.items()}}
+    if found.slices:
+        families["slice"] = {name: each.metrics[metric] for name, each in found.slices.items()}
+    for noun, changes in families.items():
+        for verdict in "worse", "better":
+            if names := [name for name, each in changes.items() if each.verdict == verdict]:
+                sentences.append(f"B is {verdict} in {counted(len(names), noun)}: {some(names)}.")
+        if not any(each.verdict for each in changes.values()):
+            sentences.append(f"No {noun} differs by more than chance would explain.")
+    return sentences
+
+
+def print_diff(found: Diff, top: int) -> None:
+    """Print the verdict, then the tables. Long lists are cut to their ``top`` rows."""
+    for sentence in verdict_sentences(found):
+        say(sentence)
+    say(f"\nProtocol {found.a.protocol_name}. Each difference has its paired 95% interval.\n")
+    table(["metric", *CHANGE_HEADERS], [[n, *_cells(c)] for n, c in found.metrics.items()])
+    _print_classes(found, top)
+    _print_sizes(found)
+    _print_slices(found)
+    _print_objects(found, top)
+    say(f"\nErrors at {_threshold(found)}, with the AP that fixing each kind alone would gain.\n")
+    rows = [
+        [
+            kind,
+            f"{e.count_a:,}",
+            f"{e.count_b:,}",
+            *(number(c, DIGITS) for c in (e.cost_a, e.cost_b)),
+        ]
+        for kind, e in found.errors.items()
+    ]
+    table(["error", "count in A", "count in B", "cost in A", "cost in B"], rows)
+
+
+def _cells(change: Change) -> list[str]:
+    """Fill the columns of ``CHANGE_HEADERS``."""
+    values = [number(value, DIGITS) for value in (change.a, change.b)]
+    if change.delta is None:
+        return [*values, "", "", "", ""]
+    ends = (signed(each, DIGITS) for each in (change.delta, change.low, change.high))
+    return [*values, *ends, change.verdict]
+
+
+def _counts(counts: Iterable[int]) -> list[str]:
+    return [f"{count:,}" for count in counts]
+
+
+def _threshold(found: Diff) -> str:
+    return f"{overlap_name(found.protocol)} {found.iou:g}"
+
+
+def _print_classes(found: Diff, top: int) -> None:
+    """Print the classes that contribute most, and any other that differs by more than chance."""
+    say(f"\n{found.metric} by class, largest contribution first. The intervals hold together.\n")
+    rows = [
+        [
+            name,
+            *_cells(change),
+            signed(part.contribution, DIGITS),
+            *_counts([part.objects, part.won, part.lost]),
+        ]
+        for n, (name, part) in enumerate(found.classes.items())
+        if (change := found.per_class[name][found.metric]).verdict or n < top
+    ]
+    table(["class", *CHANGE_HEADERS, "contribution", "objects", "won", "lost"], rows)
+    if hidden := len(found.classes) - len(rows):
+        say(f"({hidden:,} more; --top shows more, and --json all)")
+
+
+def _print_sizes(found: Diff) -> None:
+    if found.sizes:
+        say("\nAP by size, ordered by the difference times the number of objects.\n")
+        rows = [
+            [
+                f"AP{name}",
+                *_cells(found.metrics[f"AP{name}"]),
+                *_counts([part.objects, part.won, part.lost]),
+            ]
+            for name, part in found.sizes.items()
+        ]
+        table(["size", *CHANGE_HEADERS, "objects", "won", "lost"], rows)
+
+
+def _print_slices(found: Diff) -> None:
+    if found.slices:
+        say(f"\n{found.metric} by slice, largest difference first. The intervals hold together.\n")
+        rows = [
+            [name, *_cells(each.metrics[found.metric]), *_counts([each.images, each.objects])]
+            for name, each in found.slices.items()
+        ]
+        table(["slice", *CHANGE_HEADERS, "images", "objects"], rows)
+
+
+def _print_objects(found: Diff, top: int) -> None:
+    """Print how many objects were won and lost, and the images that changed most."""
+    say(
+        f"\nAt {_threshold(found)} and any score, B wins {counted(len(found.won), 'object')} that A"
+        f" misses, and loses {len(found.lost):,} that A finds."
+    )
+    if not found.images:
+        return
+    a, b = ("any score" if score is None else f"{score:g}" for score in found.scores)
+    say(
+        "These images changed most. False positives (FP) count from each model's score of best F1:"
+        f"\n{a} for A, and {b} for B.\n"
+    )
+    rows = [
+        [
+            each.image,
+            *_counts([each.won, each.lost, each.false_positives_a, each.false_positives_b]),
+        ]
+        for each in islice(found.images, top)
+    ]
+    table(["image", "won", "lost", "FP in A", "FP in B"], rows)
+    if hidden := len(found.images) - len(rows):
+        say(f"({hidden:,} more)")
