@@ -71,10 +71,12 @@ def row(default: Value, stage: Stage, clause: str, wording: str, **facts: Any) -
 
 
 def _rises(values: tuple[float, ...]) -> bool:
+    """Whether the values are above 0 and each is larger than the one before."""
     return list(values) == sorted(set(values)) and all(value > 0 for value in values)
 
 
 def _within(value: object, most: float) -> bool:
+    """Whether a value is a number from 0 to ``most``."""
     return isinstance(value, Real) and 0 <= float(value) <= most
 
 
@@ -84,14 +86,17 @@ def _at_most(count: int) -> Rule:
 
 
 def _is_cap(cap: object) -> bool:
+    """Whether a limit is none, or a whole number above 0."""
     return cap is None or (type(cap) is int and cap > 0)
 
 
 def _is_side(side: Any) -> bool:
+    """Whether a network's input size is none, or a whole number that is not too large."""
     return _is_cap(side) and (side or 1) <= LARGEST_IMGSZ
 
 
 def _is_release(name: object) -> bool:
+    """Whether a value is none, or names a YOLO tool and perhaps its version."""
     pattern = r"yolov7(-0\.0)?|(yolov5|ultralytics)(-\d{1,9}(\.\d{1,9}){1,2})?"
     return name is None or (isinstance(name, str) and bool(re.fullmatch(pattern, name)))
 
@@ -620,6 +625,7 @@ def _checked(name: str, given: Any) -> Any:
 
 
 def _items(name: str, item: Callable[[Any], object], given: Any) -> tuple[object, ...]:
+    """Convert a convention's list to a tuple of its items, or refuse what is no such list."""
     # Text can be iterated too, but its letters are not the list that was meant.
     if not isinstance(given, str):
         with suppress(TypeError, ValueError):

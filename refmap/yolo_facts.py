@@ -37,6 +37,7 @@ class YoloFacts:
     overlap_mask: bool | None = None
     single_cls: bool | None = None
     conf: float | None = None
+    classes: tuple[int, ...] | None = None  # the ids of those whose labels it kept
 
     # Set by the steps. For each box that was read as a polygon, the x and y of its two points.
     two_point_outlines: Mapping[int, list[float]] = field(default_factory=dict)

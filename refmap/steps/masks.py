@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
-from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, Rows
+from refmap.kernel.dataset import Dataset, Flags, Indices, Rows
 from refmap.kernel.shapes.masks import Masks, Part, counts_of, from_counts, gathered
 from refmap.kernel.shapes.ragged import firsts, spread
 from refmap.releases import Release
@@ -203,7 +203,7 @@ def sources(saved: int, region: int, truncated: bool) -> tuple[Indices, Indices]
 
     They run from the first array's value up to, and without, the second's.
     """
-    edges: Doubles = np.arange(saved + 1) * (region / saved)
+    edges = np.arange(saved + 1) * (region / saved)
     under = np.ceil(edges - 0.5).astype(np.int64)  # the canvas pixels whose centres it covers
     first, last = under[:-1], under[1:]
     if truncated:  # it is set only if both pixels that it was interpolated from are set

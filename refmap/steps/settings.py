@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from refmap.conventions import PERSON_SIGMAS, Protocol
+from refmap.exceptions import InputError
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.shapes.keypoints import Poses
 from refmap.releases import LAST_CHECKED, NEWEST, Release, is_unchecked, release_named
@@ -33,9 +34,27 @@ def with_run_settings(protocol: Protocol, dataset: Dataset) -> Protocol:
         changes["overlap_mask"] = False
     if protocol.yolo_release and facts.single_cls:
         changes["class_agnostic"] = True
+    if (
+        protocol.yolo_release
+        and facts.classes
+        and facts.has_yolo_labels
+        and protocol.classes is None
+    ):
+        changes["classes"] = _validated_classes(dataset)
     if protocol.yolo_release and protocol.shape == "keypoints" and protocol.sigmas == PERSON_SIGMAS:
         changes["sigmas"] = sigmas_of(dataset, release_of(protocol))
     return replace(protocol, **changes) if changes else protocol
+
+
+def _validated_classes(dataset: Dataset) -> tuple[str, ...]:
+    """The names of the classes to which the run's argument ``classes`` limited its labels."""
+    if dataset.yolo.single_cls:
+        raise InputError(
+            "the run had both `classes` and `single_cls`, which no protocol describes; remove the"
+            " labels of the other classes, and `classes` from its args.yaml"
+        )
+    named = zip(dataset.classes, dataset.class_ids or (), strict=False)
+    return tuple(name for name, class_id in named if class_id in (dataset.yolo.classes or ()))
 
 
 def sigmas_of(dataset: Dataset, rules: Release) -> tuple[float, ...]:

@@ -88,7 +88,16 @@ def test_the_settings_of_a_run_are_stored_in_its_protocol_and_an_option_wins(run
     assert refmap.evaluate(run(SQUARE), "coco-segm").protocol == refmap.get_protocol("coco-segm")
 
 
-@pytest.mark.parametrize("args", ["imgsz: big", "imgsz: 0", "mask_ratio: 1.5", "single_cls: 7"])
+@pytest.mark.parametrize("stated", ["0", "[0]", "\n- 0"])
+def test_only_the_classes_that_a_run_kept_are_scored(run, stated):
+    dataset = run(f"{BOX}\n1 0.25 0.25 0.1 0.1", args=f"classes: {stated}")
+    result = refmap.evaluate(dataset, "ultralytics")
+    assert (result.protocol.classes, result.metrics["AP"]) == (("cat",), pytest.approx(0.995))
+
+
+@pytest.mark.parametrize(
+    "args", ["imgsz: big", "classes: [cat]", "imgsz: 0", "mask_ratio: 1.5", "single_cls: 7"]
+)
 def test_a_setting_that_has_no_meaning_is_refused(run, args):
     with pytest.raises(InputError, match=rf"args\.yaml: `{args.partition(':')[0]}` is"):
         run(BOX, args=args)
@@ -141,6 +150,7 @@ def test_a_protocol_stored_before_the_label_rules_were_conventions_keeps_them(ru
         ["explain"],
         ["errors"],
         ["firmness"],
+        ["diagnose"],
         ["report", "--output", "page.html"],
     ],
     ids=" ".join,

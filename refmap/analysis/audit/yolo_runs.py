@@ -11,8 +11,8 @@ from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.formats.logs.claims import PrintedEvaluation
 from refmap.kernel.dataset import Dataset, Notice
-from refmap.protocols import PROTOCOLS, TASKS, yolo_protocol
-from refmap.releases import RELEASES, Release, release, releases_of
+from refmap.protocols import PROTOCOLS, yolo_protocol
+from refmap.releases import RELEASES, TASKS, Release, release, releases_of
 from refmap.spelling import option
 from refmap.steps.frame import STRIDE, depends_on_imgsz
 from refmap.steps.settings import DEFAULT_IMGSZ, release_of
@@ -187,7 +187,7 @@ def confusion_of(
     if evaluation.tool not in YOLO_TOOLS:
         return None
     matrix = confusion_matrix(dataset, protocol)
-    return matrix and matrix.counts
+    return matrix.counts if matrix else None
 
 
 def _releases(evaluation: PrintedEvaluation) -> Sequence[Release]:

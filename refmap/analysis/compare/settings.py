@@ -24,6 +24,7 @@ def with_explicit_settings(
         mask_ratio=None,
         overlap_mask=None,
         single_cls=None,
+        classes=None,
         kpt_shape=None,
         kpt_oks_sigmas=None,
     )

@@ -67,7 +67,7 @@ def ranges(saved: Dataset, protocol: Protocol) -> Ranges:
     every = list(classes.values())
     means = {metric: np.mean([each[metric] for each in every], axis=0) for metric in every[0]}
     smoothed = release_of(protocol).smooths_f1
-    _, may_be_best = best_f1.best_confidences(*means["F1"], smoothed=smoothed)
+    _, may_be_best = best_f1.best_confidences(means["F1"][0], means["F1"][1], smoothed)
 
     def over_confidences(bounds: dict[str, Doubles]) -> dict[str, Printable]:
         kept = {m: b[:, may_be_best] if b.ndim == 2 else b for m, b in bounds.items()}

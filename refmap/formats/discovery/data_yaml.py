@@ -25,7 +25,7 @@ class Split(NamedTuple):
 
 
 def splits(data_yaml: Path, names: tuple[str, ...]) -> Iterator[Split]:
-    """Those of the named splits whose labels are all there. Each is a path, or a list of paths."""
+    """Yield each of the named splits whose labels can all be found."""
     document, _ = read_yaml(data_yaml)
     root = _path(document.get("path")) or Path()
     for name in names:
@@ -41,13 +41,14 @@ def splits(data_yaml: Path, names: tuple[str, ...]) -> Iterator[Split]:
 
 
 def _path(value: object) -> Path | None:
+    """A value of a ``data.yaml`` as a path on any system, or ``None`` if it cannot be one."""
     if not isinstance(value, str) or not 0 < len(value) <= limits.NAME or "\0" in value:
         return None
     return Path(value.replace("\\", "/"))
 
 
 def _part(entry: Path, root: Path, home: Path) -> Split | None:
-    """A folder of images, or a text file that lists them."""
+    """Find the files of one entry of a split: a folder of images, or a list of them."""
     for place in _places(entry, root, home):
         if place.suffix.lower() == ".txt" and os.path.isfile(place):  # noqa: PTH113 - long names
             return _listed(place, home)
@@ -57,7 +58,11 @@ def _part(entry: Path, root: Path, home: Path) -> Split | None:
 
 
 def _in_folders(images: Path, folder: Path) -> Split:
-    """Beside labels, a subfolder without pictures is a copy or a draft, which no run reads."""
+    """List the pictures and the labels under two parallel folders.
+
+    Where the top folder has labels, a subfolder without pictures is a copy or a draft, which no run
+    reads.
+    """
     labels, pictures = below(folder, {".txt"}), below(images, IMAGE_SUFFIXES)
     held = dict.fromkeys(path.parent for path in labels)
     pictured = {folder / one.relative_to(images) for one in {path.parent for path in pictures}}
@@ -66,7 +71,10 @@ def _in_folders(images: Path, folder: Path) -> Split:
 
 
 def _places(entry: Path, root: Path, home: Path) -> Iterator[Path]:
-    """Where it says, then ever shorter ends of that path: datasets move after it is written."""
+    """Yield the places where an entry of a ``data.yaml`` may lie, the likeliest first.
+
+    Datasets move after that file is written, so ever shorter ends of the stated path are tried too.
+    """
     stated = root / entry
     yield home / stated
     if root.parts:  # Ultralytics reads `path` from the working folder, or from its `datasets`
@@ -92,11 +100,12 @@ def labels_of(images: Path, *, with_subfolders: bool = True) -> Path | None:
 
 
 def _texts(folder: Path) -> list[Path]:
+    """The text files directly in a folder."""
     return [path for path in entries(folder) if path.suffix.lower() == ".txt"]
 
 
 def swapped(path: Path, old: str, new: str) -> Path | None:
-    """YOLO keeps ``images`` and ``labels`` in parallel trees."""
+    """Replace the last folder named ``old`` in a path, as from YOLO's ``images`` to ``labels``."""
     if old not in path.parts:
         return None
     place = len(path.parts) - 1 - path.parts[::-1].index(old)
@@ -104,7 +113,7 @@ def swapped(path: Path, old: str, new: str) -> Path | None:
 
 
 def _listed(listing: Path, home: Path) -> Split | None:
-    """One picture a line, from the list's own folder or from wherever the list was written."""
+    """Find the pictures that a text file lists, one a line, and their labels."""
 
     @cache
     def folders(stated: Path) -> tuple[Path, Path] | None:
@@ -127,7 +136,7 @@ def _listed(listing: Path, home: Path) -> Split | None:
 
 
 def common_folder(folders: list[Path]) -> Path:
-    """The deepest folder that holds all these."""
+    """The deepest folder that holds all the given ones."""
     if len(folders := list(dict.fromkeys(folders))) == 1:
         return folders[0]
     common = os.path.commonpath([folder.absolute() for folder in folders])

@@ -23,6 +23,7 @@ SETTINGS: dict[str, tuple[Any, Callable[[Any], bool], str]] = {
     "overlap_mask": (bool, lambda flag: True, "true or false"),
     "single_cls": (bool, lambda flag: True, "true or false"),
     "conf": (float, lambda conf: 0 <= conf <= 1, "from 0 to 1"),
+    "classes": (tuple[int, ...], lambda ids: min(ids, default=-1) >= 0, "a list of class ids"),
 }
 
 
@@ -55,9 +56,12 @@ def _setting(path: Path, key: str, text: object) -> Any:
     kind, holds, wording = SETTINGS[key]
     if isinstance(text, str) and text.lower() in NULL:
         return None
+    value: Any
     try:
         if key == "imgsz" and isinstance(text, list):  # validation takes the longer side
             value = max(msgspec.convert(text, list[int], strict=False), default=0)
+        elif key == "classes" and isinstance(text, str):
+            value = (msgspec.convert(text, int, strict=False),)
         else:
             value = msgspec.convert(text, kind, strict=False)
     except msgspec.ValidationError:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from refmap.exceptions import InputError
 from refmap.formats.discovery.beside import images_beside
 from refmap.formats.discovery.choose_reader import Opened, open_files, read_detections, read_truth
@@ -109,7 +111,7 @@ def _checked_truth(
     """Read some label files, and refuse a box of negative size among them."""
     truth, _ = read_truth(labels._replace(files=files), skeleton)
     box = truth.rows.box
-    for row in (box[:, 2:] < box[:, :2]).any(axis=1).nonzero()[0]:
+    for row in np.flatnonzero(np.any(box[:, 2:] < box[:, :2], axis=1)).tolist():
         raise InputError(f"{truth.place(row)}: the box has a negative size; correct or remove it")
     return truth
 
@@ -175,6 +177,7 @@ def _without_pictures(
 
 
 def _any_detected(names: Sequence[str], found: Unjoined[Detections]) -> bool:
+    """Whether the detections mention any of these images."""
     places = Index(names).find_all([image.file or image.name for image in found.images])
     return any(place >= 0 for place in places)
 

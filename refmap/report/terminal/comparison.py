@@ -71,6 +71,7 @@ def print_comparison(found: Comparison | Gap) -> None:
 
 
 def _print_values(comparison: Comparison) -> None:
+    """Print each protocol's value, their spread, and why any is undefined."""
     values, protocols = comparison.values, comparison.protocols
     rows = [[n, number(v), conventions_in_brief(protocols[n])] for n, v in values.items()]
     table(["protocol", comparison.metric, "conventions"], rows, align="lrl")
@@ -91,6 +92,7 @@ def _print_values(comparison: Comparison) -> None:
 
 
 def _print_gap(gap: Gap) -> None:
+    """Print the steps of a gap, then what its largest step changes."""
     say(
         f"{gap.metric} goes from {number(gap.from_value)} under {gap.from_protocol} to"
         f" {number(gap.to_value)} under {gap.to_protocol}: a gap of {signed(gap.gap)}."
@@ -139,6 +141,7 @@ def _share(step: Step, gap: Gap) -> str:
 
 
 def _print_classes(gap: Gap) -> None:
+    """Print the classes that a gap's largest step moves most."""
     say(f"\nClasses that it moves: {_count(len(gap.classes))}.\n")
     headers = ["class", "before", "after", "objects", "detections", "last recall", "last precision"]
     rows = [
@@ -156,6 +159,7 @@ def _objects(change: ClassChange) -> str:
 
 
 def _print_detections(gap: Gap) -> None:
+    """Print the first detections whose outcome a gap's largest step changes."""
     if not gap.detections:
         say("\nNo detection's outcome changes at a threshold that both protocols use.")
         return
