@@ -202,10 +202,10 @@ def raised(log, row, column):
 @pytest.mark.parametrize(
     ("name", "row", "column"),
     [
-        ("8.4.190-pose-1", "all", -1),
         ("8.4.190-pose-2", "dog", -4),
         ("8.4.190-seg-native", "all", -3),
         ("8.4.190-segment-1", "cat", -1),
+        ("8.4.190-segment-3", "blue", -3),  # above 1
     ],
 )
 def test_a_raised_mask_or_pose_number_is_no_match(name, row, column):

@@ -1,6 +1,7 @@
 """YOLOv5, YOLOv7 and Ultralytics: the table of a validation, and the results of each epoch."""
 
 import csv
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -49,7 +50,7 @@ def _tables(text: str) -> Iterator[PrintedEvaluation]:
     rows: list[tuple[str | None, list[str]]] = []
     header, start, prefix, offset = "", 0, 0, 0
     for line in [*text.split("\n"), "."]:
-        words, count = _row(line)
+        words, count = _row(line, is_expected=bool(header or rows))
         # Under an open table, "catch all" is a class, unless a progress bar stands before the word.
         is_class = rows and len(words) > prefix + 1 and "|" not in line
         is_total = words[-1:] == ["all"] and not is_class
@@ -99,13 +100,17 @@ def _after_banner(line: str, blank: PrintedEvaluation) -> PrintedEvaluation:
     return blank
 
 
-def _row(line: str) -> tuple[list[str], int]:
-    """Return the words of a row's name and the count of its numbers: 6, or 10 with masks."""
+def _row(line: str, *, is_expected: bool) -> tuple[list[str], int]:
+    """Return the words of a row's name and the count of its numbers: 6, or 10 with masks.
+
+    Where a row ``is_expected``, a value above 1 is a false claim, and no sign of some other table.
+    """
+    most = math.inf if is_expected else 1
     words = line.split()
     for count in 10, 6:
         numbers = words[-count:]
         is_row = len(words) > count and all(map(IS_COUNT, numbers[:2]))
-        if is_row and all(IS_NUMBER(word) and not float(word) > 1 for word in numbers[2:]):
+        if is_row and all(IS_NUMBER(word) and not float(word) > most for word in numbers[2:]):
             return words[:-count], count
     return [], 0
 
