@@ -72,6 +72,7 @@ def assemble(samples: Sequence[Sample], layout: Layout) -> Dataset:
     classes, labels = numbered_classes([*truths, *found], layout.names)
 
     def common(entries: list[Columns], noun: str, area: Doubles | None = None) -> dict[str, Any]:
+        """Join the images' columns that ground truth and detections both have."""
         counts = np.array([len(entry["boxes"]) for entry in entries], dtype=np.intp)
         image = np.repeat(np.arange(len(entries)), counts)
         return {

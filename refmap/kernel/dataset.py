@@ -197,10 +197,12 @@ def subset(
     new_image, new_label = np.cumsum(image_kept) - 1, np.cumsum(class_kept) - 1
 
     def within(boxes: Rows) -> Rows:
+        """Keep a table's rows of the kept images and classes, and renumber both."""
         kept = take(boxes, image_kept[boxes.image] & class_kept[boxes.label])
         return replace(kept, image=new_image[kept.image], label=new_label[kept.label])
 
     def listed(groups: Indices | None) -> Indices | None:
+        """Keep the ``(image, label)`` rows of kept images and classes, and renumber both."""
         if groups is None:
             return None
         image, label = groups[image_kept[groups[:, 0]] & class_kept[groups[:, 1]]].T
@@ -246,10 +248,12 @@ def pool_classes(dataset: Dataset) -> Dataset:
     """
 
     def pooled(boxes: Rows) -> Rows:
+        """Sort a table's rows by class, and then give them all the class 0."""
         by_class = take(boxes, np.argsort(boxes.label, kind="stable"))
         return replace(by_class, label=np.zeros_like(boxes.label))
 
     def listed(groups: Indices | None) -> Indices | None:
+        """Give every ``(image, label)`` row the class 0."""
         return None if groups is None else groups * np.array([1, 0])
 
     return replace(

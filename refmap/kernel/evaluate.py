@@ -211,10 +211,12 @@ def tabulate(
 
     @cache
     def counted(size: str, thresholds: tuple[float, ...], cap: int | None) -> Counts:
+        """Count true and false positives once for all metrics that share these settings."""
         return count([matches[size, at] for at in thresholds], dataset, *under(cap))
 
     def table(metric: Metric) -> Table:
         # Matching has applied the largest max detections already.
+        """Compute one metric's value for each IoU threshold and class."""
         cap = None if metric.cap == max(protocol.caps, default=None) else metric.cap
         counts = counted(size_name(metric.size_range), metric.thresholds, cap)
         rows = class_rows(metric, counts, detected, dataset, protocol)
@@ -303,6 +305,7 @@ def all_matches(
     roles_in = matching.roles_by_range(dataset, ranking, size_ranges, protocol, selection)
 
     def in_range(size_range: SizeRange | None) -> dict[tuple[str, float], Matches]:
+        """Match at every IoU threshold that the metrics of one area range need."""
         roles, matches = roles_in[size_range], {}
         preferred = stages.prefer(pairs, ranking, roles, protocol)
         if protocol.match_once:

@@ -121,6 +121,7 @@ def overlap_function(
     truth_boxes = rectangles(dataset.truths.box, dataset.truths.form, protocol)
 
     def of_boxes(detection: Indices, truth: Indices, crowd: Flags) -> Numbers:
+        """Compute the IoU of the boxes in each pair of a detection's and an object's row."""
         a, b = detection_boxes.at(detection), truth_boxes.at(truth)
         return overlap(intersect(a, b, protocol), a, b, crowd, protocol)
 

@@ -20,6 +20,7 @@ def outside_box(masks: Masks, box: Doubles, where: Where) -> tuple[Notice, ...]:
     outside = _share_inside(bounds, box) < 0.5
 
     def text(row: int) -> str:
+        """Say where a mask and its box lie, and whether reading by rows reconciles them."""
         said = f"its mask spans {_shown(bounds[row])}, far outside its `bbox` {_shown(box[row])}."
         one = slice(row, row + 1)
         by_rows = Masks(masks.size[one, ::-1], masks.runs, masks.first[one], masks.count[one])
@@ -50,6 +51,7 @@ def smaller_than_area(
     short = np.where(every_pixel, pixels < 0.75 * area, (pixels < 0.5 * area) & ~of_box)
 
     def text(row: int) -> str:
+        """Say how little of its stated area a polygon covers, and the likely cause."""
         said = (
             f"its polygons cover {pixels[row]:,.0f} pixels, far less than its stated area of"
             f" {area[row]:,.0f}."

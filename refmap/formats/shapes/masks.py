@@ -130,6 +130,7 @@ def draw(parsed: Masks, image: Doubles, where: Where) -> Masks:
     check_runs(max_runs, where)
 
     def filled(block: slice) -> Part:
+        """Fill the polygons of one block of records, as runs."""
         return np.arange(block.start, block.stop), *rasterise(outlines.part(block), size[block])
 
     encoded = np.flatnonzero(~is_polygon)

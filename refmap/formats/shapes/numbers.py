@@ -56,6 +56,7 @@ def check_numbers(numbers: Doubles, limit: float, where: Where) -> None:
     """Refuse a number that is not finite, or is too large. ``where`` names a number's row."""
 
     def complaint(i: int) -> str:
+        """Say whether the number at an index is too large or is not finite."""
         fault = f"is past the limit of {limit:g}" if np.isfinite(numbers[i]) else "is not finite"
         return f"the number {numbers[i]:g} in its shape {fault}; correct it"
 

@@ -85,6 +85,7 @@ class RunLengths:
         characters, first = np.frombuffer(self._characters, np.uint8), firsts(lengths)
 
         def decode(block: slice) -> Part:
+            """Check and decode one block of the collected strings."""
             text, own = characters[first[block.start] : first[block.stop]], rows[block]
             where = partial(place_in, self.where, own)
             return own, *_runs_of_text(text, lengths[block], size[own], where)
@@ -106,6 +107,7 @@ def compressed_masks(values: ShapeValues) -> Masks | None:
     size = np.zeros((len(values), 2), dtype=np.int64)
 
     def decode(block: slice) -> Part:
+        """Parse, check and decode one block of masks, and record their sizes."""
         rows = np.arange(block.start, block.stop)
         where = partial(place_in, values.where, rows)
         masks = values.parsed_as(list[CompressedMask], block)

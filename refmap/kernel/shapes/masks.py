@@ -149,6 +149,7 @@ def from_counts(counts: Sequence[ArrayLike], size: ArrayLike) -> Masks:
     lengths = np.array([len(one) for one in arrays], dtype=np.int64)
 
     def part(block: slice) -> Part:
+        """Convert the counts of one block of masks to runs."""
         flat = np.concatenate([np.empty(0, np.int64), *arrays[block]])
         return np.arange(block.start, block.stop), *runs_from(flat, firsts(lengths[block]))
 
