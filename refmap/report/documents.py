@@ -41,7 +41,7 @@ def about_input(dataset: Dataset, notices: Iterable[Notice]) -> dict[str, Any]:
 def result_document(result: Result, protocol_name: str) -> dict[str, Any]:
     """Return what ``refmap evaluate --json`` prints."""
     dataset = result.dataset
-    body = {
+    body: dict[str, Any] = {
         "protocol": protocol_document(result.protocol, protocol_name),
         "protocol_reason": result.protocol_reason,
         "metrics": result.metrics,

@@ -63,7 +63,7 @@ class Curves:
         images = union(a.dataset.images, b.dataset.images)
         classes = union(a.dataset.classes, b.dataset.classes)
         both = entries_of(a, images, classes, False), entries_of(b, images, classes, True)
-        merged = Entries(*map(np.concatenate, zip(*both, strict=True)))
+        merged = Entries._make(map(np.concatenate, zip(*both, strict=True)))
         order = np.lexsort((merged.image, merged.rank, merged.label))
         self.image, self.is_of_b = merged.image[order], merged.is_of_b[order]
         outcome = merged.outcome[order].T

@@ -41,7 +41,7 @@ def slice_images(
     ``key`` is ``"folder"``, the name of a field of COCO's ``images``, the path of a table of tags,
     or a mapping from images to tags. An image may have several tags, or none.
     """
-    paths = {}
+    paths: dict[str, str] = {}
     for dataset in datasets:
         paths |= _paths(dataset)
     notices: tuple[Notice, ...] = ()
@@ -183,7 +183,8 @@ def _joined(
     tags: Tags, paths: Mapping[str, str], place: str
 ) -> tuple[dict[str, list[str]], tuple[Notice, ...]]:
     """Give the tags to the dataset's images, with a notice of those for other images."""
-    find, joined, strangers = _Finder(paths), defaultdict(list), []
+    find, strangers = _Finder(paths), []
+    joined: dict[str, list[str]] = defaultdict(list)
     for text, value in tags:
         images = find(text)
         if len(images) > 1:

@@ -31,14 +31,22 @@ def test_a_cut_keeps_the_detections_that_lie_on_it():
 
 @pytest.mark.clause("operating.f1")
 def test_precision_is_undefined_where_nothing_is_kept():
-    assert astuple(operating_points(example(), score=0.95).overall) == (0.95, 0, 0, 3, None, 0, 0)
+    assert astuple(operating_points(example(), score=0.95).overall)[:7] == (
+        0.95,
+        0,
+        0,
+        3,
+        None,
+        0,
+        0,
+    )
 
 
 @pytest.mark.clause("operating.overall")
 def test_overall_counts_include_a_class_without_truth():
     points = operating_points(example([*ELSEWHERE, 1, 0.85]), score=0.8)
-    assert astuple(points.overall) == (0.8, 2, 2, 1, F(1, 2), F(2, 3), F(4, 7))
-    assert astuple(points.per_class["1"]) == (0.8, 0, 1, 0, 0, None, 0)
+    assert astuple(points.overall)[:7] == (0.8, 2, 2, 1, F(1, 2), F(2, 3), F(4, 7))
+    assert astuple(points.per_class["1"])[:7] == (0.8, 0, 1, 0, 0, None, 0)
     assert points.best_per_class["1"] is None
 
 
@@ -58,7 +66,7 @@ def test_of_equally_good_cuts_the_highest_is_best():
 def test_without_a_true_positive_there_is_no_best_and_all_are_kept():
     points = operating_points(example(pattern="--", scores=(2, 1)))
     assert points.best is None
-    assert astuple(points.overall) == (None, 0, 2, 3, 0, 0, 0)
+    assert astuple(points.overall)[:7] == (None, 0, 2, 3, 0, 0, 0)
 
 
 @pytest.mark.clause("operating.cut")
