@@ -1,13 +1,12 @@
-"""Break each clause's functions, and require that the tests and vectors that cite it notice.
+"""Break each clause's rule, and require that the tests and the vectors that cite it notice.
 
     python -m tests.mutation.clauses [CLAUSE OR CHAPTER ...]    such as matching or ranking.ties
 
-A *break* of a clause is a mutant of a function that cites it, under which one exact detection of
-one object still gets its right answer. A wrong answer counts as noticing it, and a crash does not.
-For a vector, a break is also a mistake or a change of convention that belongs to the clause;
-test_vectors.py holds that those which a vector lists change its answer.
+`breaks.toml` has the breaks. A wrong answer counts as noticing one, and a crash does not. A vector
+also notices the mistakes and changes of convention that it lists, which test_vectors.py holds.
 
-This exits with 1 if a citation notices no break of its clause. It needs a system that can fork.
+This exits with 1 if a citation notices no break of its clause, or if no citation notices a break.
+It needs a system that can fork.
 """
 
 import ast
@@ -15,12 +14,14 @@ import gc
 import importlib
 import inspect
 import os
-import pickle
-import signal
 import sys
+import tomllib
 import warnings
 from collections import defaultdict
 from functools import partial
+from itertools import islice
+from operator import attrgetter
+from pathlib import Path
 
 import pytest
 from _pytest.runner import runtestprotocol
@@ -29,99 +30,83 @@ from hypothesis import Phase, settings
 from docs._ext.trace import scan
 from refmap.analysis.variants.mistakes import MISTAKES
 from refmap.conventions import CONVENTIONS
+from refmap.kernel.evaluate import evaluate
 from refmap.oracle.conformance.vectors import load_vectors
-from refmap.protocols import VOC2012
 from tests.mutation.judge import clear_caches
-from tests.mutation.mutants import mutants
-from tests.oracle.conformance import vector_answers
-from tests.standards.levels import by_kernel, by_reference
-from tests.standards.test_standards import one_pair
+from tests.oracle.conformance import test_vectors
 
-CPU_SECONDS = 20  # for all that is tried under one mutant; more means a loop without end
-ONE_HIT = one_pair()
-LEVELS = {"kernel": by_kernel, "reference": by_reference}
+BREAKS = tomllib.loads(Path(__file__).with_name("breaks.toml").read_text())
 
 
-def mutants_of(definition):
-    """Yield each mutant of a function, or of a class's methods: the function and its source."""
-    module = importlib.import_module(definition.dotted.rpartition(".")[0])
-    (tree,) = ast.parse(definition.source).body
-    is_class = isinstance(tree, ast.ClassDef)
-    for node in tree.body if is_class else [tree]:
-        if isinstance(node, ast.FunctionDef):
-            function = getattr(getattr(module, tree.name) if is_class else module, node.name)
-            if callable(function):
-                for _, source, *_ in mutants(node):
-                    yield inspect.unwrap(function), source
+def functions_in(source):
+    """The source of each function and method of a module, by its dotted name."""
+    found = {}
+    for node in ast.parse(source).body:
+        is_class = isinstance(node, ast.ClassDef)
+        for tree in node.body if is_class else [node]:
+            if isinstance(tree, ast.FunctionDef):
+                tree.decorator_list = []
+                found[f"{node.name}.{tree.name}" if is_class else tree.name] = ast.unparse(tree)
+    return found
 
 
-def under(function, source, engine, work):
-    """What `work` returns in a child with this source in place, or None if it is no break."""
+def changed_functions(module_name, was, becomes):
+    """Each function that an edit of a module changes, with its new code."""
+    module = importlib.import_module(f"refmap.{module_name}")
+    source = inspect.getsource(module)
+    before, changed = functions_in(source), []
+    for name, after in functions_in(source.replace(was, becomes)).items():
+        if after != before[name]:
+            function, made = inspect.unwrap(attrgetter(name)(module)), {}
+            exec(f"from __future__ import annotations\n{after}", dict(vars(module)), made)
+            changed.append((function, made[function.__name__].__code__))
+    return changed
+
+
+def in_a_child(changed, work):
+    """The names that `work` returns in a child process in which these functions are changed."""
     reading, writing = os.pipe()
     if not (child := os.fork()):
         try:
-            signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
-            made = {}
-            exec(f"from __future__ import annotations\n{source}", dict(function.__globals__), made)
-            function.__code__ = inspect.unwrap(made[function.__name__]).__code__
+            for function, code in changed:
+                function.__code__ = code
             clear_caches()
-            if LEVELS[engine](*ONE_HIT, VOC2012)["AP"] == 1:
-                os.write(writing, pickle.dumps(work()))
+            os.write(writing, " ".join(work()).encode())
         finally:
             os._exit(0)
     os.close(writing)
-    with os.fdopen(reading, "rb") as pipe:
-        answer = pipe.read()
+    with os.fdopen(reading) as pipe:
+        names = pipe.read().split()
     os.waitpid(child, 0)
-    return pickle.loads(answer) if answer else None
+    return names
 
 
-def is_wrong(vector):
-    """Whether the reference gives other metrics or matches than the vector's; None if it fails."""
+def vector_notices(vector):
     try:
-        metrics = vector_answers.evaluation(vector.document).metrics
-        matches = vector_answers.matches(vector.document)
-    except Exception:
-        return None
-    is_same = metrics == pytest.approx(vector.expected, abs=1e-12)
-    return not is_same or matches != vector.document["matches"]
+        test_vectors.test_each_engine_gives_a_vectors_metrics_and_matches(evaluate, vector)
+    except Exception as error:
+        return isinstance(error, AssertionError)
+    return False
 
 
 def listed_breaks(vector):
     """The clauses of the mistakes and the changes of convention that a vector lists."""
     clauses = {mistake.clause for mistake in MISTAKES if mistake.name in vector.mistakes}
     for name, value in vector.changes:
-        row = CONVENTIONS[name]
-        clauses |= {
-            row.clause_of.get(v, row.clause) for v in (value, getattr(vector.protocol, name))
-        }
+        row, own = CONVENTIONS[name], getattr(vector.protocol, name)
+        clauses |= {row.clause_of.get(side, row.clause) for side in (value, own)}
     return clauses
 
 
-def breaks(clause, engine):
-    """Yield the function and the source of each mutant of the clause in one engine."""
-    for definition in clause.functions:
-        if definition.engine == engine:
-            yield from mutants_of(definition)
-
-
-def idle_vectors(clause):
-    """The names of the vectors that cite a clause, and notice no break of it."""
-    cited = [vector for vector in load_vectors() if vector.name in clause.vectors]
-    idle = [vector for vector in cited if clause.name not in listed_breaks(vector)]
-
-    def noticing():
-        return [vector.name for vector in idle if is_wrong(vector)]
-
-    for function, source in breaks(clause, "reference"):
-        if idle:
-            noticed = under(function, source, "reference", noticing) or []
-            idle = [vector for vector in idle if vector.name not in noticed]
-    return [vector.name for vector in idle]
+def noticing(citations, idle):
+    """The idle citations that notice a break, or if none does, one other that does."""
+    found = [name for name in idle if citations[name]()]
+    others = (name for name in citations if name not in idle and citations[name]())
+    return found or list(islice(others, 1))
 
 
 class Judge:
-    """A pytest plugin that runs each cited test under the breaks of its clause."""
+    """A pytest plugin that runs each clause's citations under its breaks."""
 
     def __init__(self, clauses):
         self.clauses, self.faults, self.has_wrong_answer = clauses, [], False
@@ -134,50 +119,50 @@ class Judge:
         if call.excinfo and call.excinfo.errisinstance((AssertionError, pytest.fail.Exception)):
             self.has_wrong_answer = True
 
-    def noticing(self, items):
-        """The names of the tests that get a wrong answer in one of their cases."""
-        found = []
-        for name, cases in items.items():
-            self.has_wrong_answer = False
-            for item in cases:
-                if any(report.failed for report in runtestprotocol(item, log=False)):
-                    break
-            if self.has_wrong_answer:
-                found.append(name)
-        return found
+    def notices(self, cases):
+        self.has_wrong_answer = False
+        for case in cases:
+            if not self.has_wrong_answer:
+                runtestprotocol(case, log=False)
+        return self.has_wrong_answer
+
+    def faults_of(self, clause, cases):
+        vectors = [vector for vector in load_vectors() if vector.name in clause.vectors]
+        citations = {vector.name: partial(vector_notices, vector) for vector in vectors}
+        citations |= {test.name: partial(self.notices, cases[test.name]) for test in clause.tests}
+        idle = citations.keys() - {v.name for v in vectors if clause.name in listed_breaks(v)}
+        for what, edit in BREAKS[clause.name].items():
+            if not (changed := changed_functions(*edit)):
+                yield f"the text of the break '{what}' is not in {edit[0]}"
+            elif noticed := in_a_child(changed, partial(noticing, citations, idle)):
+                idle -= set(noticed)
+            else:
+                yield f"no citation notices that {what}"
+        yield from (f"{name} notices no break" for name in sorted(idle))
 
     def pytest_runtestloop(self, session):
-        items = defaultdict(list)
+        cases = defaultdict(list)
         for item in session.items:
-            if not item.name.endswith(".py]"):  # a law on a standard, which has no clauses
-                items[item.originalname].append(item)
+            if not item.name.endswith(".py]"):  # a law on a standard, which no break reaches
+                cases[item.originalname].append(item)
         gc.freeze()  # so that a child does not copy the whole heap
         for clause in self.clauses:
-            idle = {test.name: items[test.name] for test in clause.tests}
-            for engine in LEVELS:
-                for function, source in breaks(clause, engine):
-                    if idle:
-                        noticed = under(function, source, engine, partial(self.noticing, idle))
-                        idle = {name: idle[name] for name in idle if name not in (noticed or [])}
-            for name in [*idle, *idle_vectors(clause)]:
-                self.faults.append(f"{clause.name}: {name} notices no break")
-                print(self.faults[-1], flush=True)
+            for fault in self.faults_of(clause, cases):
+                self.faults.append(fault)
+                print(f"{clause.name}: {fault}", flush=True)
         return True
 
 
 def main(chosen):
-    warnings.simplefilter("ignore")  # a mutant may divide by zero
-    trace = scan()
-    clauses = [
-        clause
-        for clause in trace.clauses.values()
-        if any(f.engine == "reference" for f in clause.functions)
-        and (not chosen or {clause.name, clause.name.partition(".")[0]} & set(chosen))
-    ]
+    warnings.simplefilter("ignore")  # a break may divide by zero
+    names = [name for name in BREAKS if not chosen or {name, name.partition(".")[0]} & set(chosen)]
+    clauses = list(map(scan().clauses.__getitem__, names))
     judge = Judge(clauses)
     paths = sorted({str(test.path) for clause in clauses for test in clause.tests})
-    status = pytest.main(["-q", "-s", "--tb=no", "-m", "clause", *paths], plugins=[judge])
-    print(f"{len(clauses)} clauses, {len(judge.faults)} faults")
+    options = ["-qq", "-s", "--tb=no", "--disable-warnings", "-m", "clause"]
+    status = pytest.main([*options, *paths], plugins=[judge])
+    count = sum(len(BREAKS[name]) for name in names)
+    print(f"{len(names)} clauses, {count} breaks, {len(judge.faults)} faults")
     sys.exit(1 if status or judge.faults else 0)
 
 

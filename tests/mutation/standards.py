@@ -29,6 +29,7 @@ from tests.standards.levels import VOC_PROTOCOLS, by_standard, by_steps
 from tests.standards.small_scenes import (
     AREAS_AND_MATCHES,
     OUTER_AREAS,
+    flat_pairs,
     for_the_steps,
     is_same,
     near_thresholds,
@@ -66,7 +67,7 @@ def refuses(ask, message):
 def scene_trials(name):
     """Yield a trial for each pack and each edited scene of a standard."""
     for protocol in PROTOCOLS[name]:
-        found = families(protocol)
+        found = [*families(protocol), flat_pairs()]
         if name == "coco":
             found += [OUTER_AREAS, near_thresholds(COCO)]
             found.append(boxes.matchings(2, 2, 1, **AREAS_AND_MATCHES))

@@ -4,7 +4,7 @@ from itertools import product
 from math import inf, nan
 
 ABSENT = object()
-BOX = [4, 6, 40, 30]  # its area is medium; the square of its height, and their sum, are small
+BOX = [4, 6, 100, 30]  # its area is medium, unlike the sum of its sides or the square of either
 
 
 def boxes_with(values, places):
@@ -42,7 +42,7 @@ def edited(which, key, value):
     """The documents in which the annotation or the result has this value, or lacks the key."""
     record = {"image_id": 1, "category_id": 1, "bbox": BOX}
     records = {
-        "annotation": record | {"id": 1, "area": 1200, "iscrowd": 0, "difficult": 0},
+        "annotation": record | {"id": 1, "area": 3000, "iscrowd": 0, "difficult": 0},
         "result": record | {"score": 0.9},
     }
     records[which][key] = value
@@ -53,7 +53,7 @@ def edited(which, key, value):
         "categories": [{"id": 1}, {"id": 2}],
         "annotations": [records["annotation"]],
     }
-    last_miss = record | {"bbox": [100, 100, 5, 5], "score": -9}  # its class is always listed
+    last_miss = record | {"bbox": [200, 200, 5, 5], "score": -9}  # its class is always listed
     return truth, [records["result"], last_miss]
 
 

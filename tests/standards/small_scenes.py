@@ -1,6 +1,7 @@
 """What it is for the three levels and pycocotools to agree on every scene of a family."""
 
 import math
+from itertools import product
 
 from refmap.oracle.scenes.exhaustive import boxes, rankings
 from refmap.oracle.scenes.exhaustive.family import Family, SmallScene, detection, ground_truth
@@ -19,6 +20,17 @@ AREAS_AND_MATCHES = {"flags": ["crowd"], "areas": [500, 2000]}
 # pycocotools leaves an area above 1e10 out of every metric. The engines leave it out only of APl
 # and ARl, so the standard alone is held to pycocotools here.
 OUTER_AREAS = boxes.area_pairs([0, 0.5, 1e10, 1e10 + 1])
+
+
+def flat_pairs():
+    """Every object or crowd with every detection, among boxes whose sides are 0 or 1."""
+    spans = [(0, 0), (0, 1), (1, 0)]  # start and length
+    grid = [[x, y, width, height] for (x, width), (y, height) in product(spans, spans)]
+    scenes = [
+        SmallScene([ground_truth(a, iscrowd=crowd)], [detection(b)])
+        for a, b, crowd in product(grid, grid, (0, 1))
+    ]
+    return Family("every pair of boxes whose sides are 0 or 1", scenes)
 
 
 def near_thresholds(protocol):

@@ -17,6 +17,7 @@ from tests.standards.small_scenes import (
     HELD,
     OUTER_AREAS,
     assert_agree,
+    flat_pairs,
     for_the_steps,
     is_same,
     near_thresholds,
@@ -45,6 +46,12 @@ def test_all_levels_agree_where_areas_meet_matching():
 @pytest.mark.parametrize("name", ["voc-0.75-without-the-1", "coco"])
 def test_all_levels_agree_where_the_last_bits_decide(name):
     assert_agree(near_thresholds(HELD[name]), HELD[name])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["voc2012", "voc-0.75-without-the-1", "coco"])
+def test_all_levels_agree_on_boxes_without_area(name):
+    assert_agree(flat_pairs(), HELD[name])
 
 
 def test_the_standard_follows_pycocotools_at_the_outer_ends_of_the_areas():
