@@ -112,7 +112,8 @@ class Judge:
         self.clauses, self.faults, self.has_wrong_answer = clauses, [], False
 
     def pytest_sessionstart(self):
-        settings.register_profile("unshrunk", settings(), phases=[Phase.explicit, Phase.generate])
+        first_failure = {"phases": [Phase.explicit, Phase.generate], "report_multiple_bugs": False}
+        settings.register_profile("unshrunk", settings(), **first_failure)
         settings.load_profile("unshrunk")
 
     def pytest_runtest_makereport(self, call):
@@ -159,7 +160,7 @@ def main(chosen):
     clauses = list(map(scan().clauses.__getitem__, names))
     judge = Judge(clauses)
     paths = sorted({str(test.path) for clause in clauses for test in clause.tests})
-    options = ["-qq", "-s", "--tb=no", "--disable-warnings", "-m", "clause"]
+    options = ["-qq", "-s", "--tb=no", "-Wignore", "-m", "clause"]
     status = pytest.main([*options, *paths], plugins=[judge])
     count = sum(len(BREAKS[name]) for name in names)
     print(f"{len(names)} clauses, {count} breaks, {len(judge.faults)} faults")

@@ -47,7 +47,8 @@ def test_each_engine_gives_a_vectors_metrics_and_matches(engine, vector):
         for threshold in expected["thresholds"]:
             decided = result.matches[expected["size_range"] or "", threshold]
             rows = [(None, "left out")] * len(vector.scene.detections)
-            for record, truth, outcome in zip(detections.record, *decided[:2], strict=True):
+            columns = detections.record, decided.truth, decided.outcome
+            for record, truth, outcome in zip(*columns, strict=True):
                 taken = None if truth == NO_TRUTH else truths.record[truth]
                 rows[record] = taken, Outcome(outcome).name.lower().replace("_", " ")
             assert rows == list(zip(expected["takes"], expected["outcomes"], strict=True))
