@@ -24,6 +24,7 @@ from refmap.reference.evaluate import evaluate_dataset
 Reply: TypeAlias = dict[str, Any] | Failure | Declined  # values by name, or why there are none
 
 LAST_DIGITS = 1e-11  # what the order of a sum can change
+MOST_HANGS = 8
 NOT_REPORTED = math.nan  # a metric that a variant lacks; it equals nothing
 FAMILIES = ("precision", "recall", "sizes", "undefined")  # from the most general difference down
 
@@ -60,10 +61,16 @@ class Comparison(ABC):
         """The scenes that were put to the evaluator and are still in use, in order."""
         return [scene for scene, reply in self._replies.items() if not isinstance(reply, Declined)]
 
+    @property
+    def may_ask(self) -> bool:
+        """Whether experiments may go on. They end after a few hangs, which cost a timeout each."""
+        return self.hangs < MOST_HANGS
+
     def answers(self, scene: Scene) -> bool:
         """Whether a scene is valid input, and the evaluator gives values that can be compared."""
-        is_known = scene in self._replies
-        return (is_known or is_valid(scene, self.protocol)) and bool(self.actual(scene))
+        if scene not in self._replies and not (self.may_ask and is_valid(scene, self.protocol)):
+            return False
+        return bool(self.actual(scene))
 
     @abstractmethod
     def _put(self, scene: Scene, **how: Any) -> Reply:

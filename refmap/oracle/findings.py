@@ -44,6 +44,7 @@ class Finding:
     effect: float | None = None
     negligible: bool = False  #: it needs input that real data does not have, or only rounds
     scenes: int  #: how many scenes show it or, if it has no name, differ in the same way
+    exceptions: int = 0  #: how many scenes should show a named cause, and do not
     vectors: tuple[str, ...] = ()  #: the failed vectors that it accounts for
     invariants: tuple[str, ...] = ()  #: those that the evaluator breaks on this scene
     group: Group = "main"

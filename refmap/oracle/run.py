@@ -84,6 +84,7 @@ class Run:
         self._main = self.groups.setdefault("main", Gathered())
         self._asked, self._steps = set[Scene](), itertools.count()
         self._history: History | None = None
+        self._has_left = False  # whether any scene so far has had an unexplained difference
 
     def on_generated_scenes(self, *, odd_input: bool, own: Scene | None = None) -> None:
         """Check on generated scenes. Effects are measured on a user's ``own`` scene, if given."""
@@ -197,8 +198,9 @@ class Run:
             small = [scene for scene in self._main.compared if scene.size() <= CHEAP]
             self.assembly = confirmed(self.assembly, small)
             left = list(filter(self._diagnosis([]).left, left))
-        is_first = not any(map(self._diagnosis([]).left, set(self._main.compared) - set(compared)))
-        if self._is_evidence() and ((left and is_first) or (self._main.failed and not failures)):
+        is_first = (left and not self._has_left) or (self._main.failed and not failures)
+        self._has_left |= bool(left)
+        if self._is_evidence() and is_first:
             self._look_for_state(self.assembly.variant)
         return left
 

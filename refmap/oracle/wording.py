@@ -225,7 +225,7 @@ def summary(variant: Variant, findings: Sequence[Finding], unknown: Sequence[str
         if finding.kind == "crash":
             words.append("fails on some input")
         elif known := causes.get(name) or MISTAKES.get(name):
-            words.append(known)
+            words.append(f"mostly {known}" if finding.exceptions else known)
         else:
             unexplained += 1
     if unexplained and unknown:

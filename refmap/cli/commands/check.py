@@ -126,6 +126,8 @@ def _on_the_protocol(report: CheckReport, file: Path) -> str:
     beyond = [
         finding.cause
         for finding in report.findings
-        if finding.kind == "unexplained" or finding.cause in (ANY_TIE_ORDER, NEAR_THRESHOLD)
+        if finding.kind == "unexplained"
+        or finding.exceptions
+        or finding.cause in (ANY_TIE_ORDER, NEAR_THRESHOLD)
     ]
     return f"{words}, apart from {', '.join(dict.fromkeys(beyond))}" if beyond else words

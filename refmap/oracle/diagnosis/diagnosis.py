@@ -1,7 +1,7 @@
 """What every step of a diagnosis shares: the evaluator, the variant that it fits, the scenes."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from refmap.analysis.variants.variant import Variant
@@ -11,8 +11,6 @@ from refmap.oracle.diagnosis.ties import some_order_gives
 from refmap.oracle.experiments.invariants import broken_by
 from refmap.oracle.findings import EITHER, Finding
 from refmap.oracle.scenes.scene import CHEAP, Scene
-
-HANGS_WHILE_SHRINKING = 2  # each costs a whole timeout
 
 
 class Difference(NamedTuple):
@@ -32,19 +30,11 @@ class Diagnosis:
     scenes: Sequence[Scene]
     vectors: Collection[Scene] = ()  # those of the scenes that are conformance vectors
     any_tie_order: bool = False  # the evaluator takes equal scores in an order of its own
-    _last_hang: int = field(init=False)
-
-    def __post_init__(self) -> None:
-        self._last_hang = self.comparison.hangs + HANGS_WHILE_SHRINKING
 
     @property
     def base(self) -> Variant:
         """The protocol that the evaluator is checked against."""
         return base_of(self.variant)
-
-    def answers(self, scene: Scene) -> bool:
-        """Whether an experiment on this scene can be made, and the evaluator answers it."""
-        return self.comparison.hangs < self._last_hang and self.comparison.answers(scene)
 
     def departures(self, scene: Scene) -> list[str]:
         """The names of the values that neither the protocol nor the assembled variant gives."""
@@ -77,7 +67,7 @@ class Diagnosis:
 
     def differs(self, family: str, scene: Scene) -> bool | None:
         """Whether a scene has an unexplained difference; ``None`` if it gets no answer."""
-        return bool(self.left(scene, family)) if self.answers(scene) else None
+        return bool(self.left(scene, family)) if self.comparison.answers(scene) else None
 
     def finding(
         self,
@@ -95,7 +85,7 @@ class Diagnosis:
         """
         comparison, (truth, detections) = self.comparison, scene.documents
         evidence = comparison.evidence(self.base, others or self.variant, scene, name)
-        is_cheap = scene.size() <= CHEAP and self.answers(scene)
+        is_cheap = scene.size() <= CHEAP and self.comparison.answers(scene)
         if is_cheap and isinstance(comparison, MetricComparison):
             fields.setdefault("invariants", broken_by(comparison, self.base, scene))
         return Finding(

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from refmap.analysis.variants.mistakes import Mistake
+from refmap.analysis.variants.variant import Variant
 from refmap.oracle import causes
 from refmap.oracle.causes import Cause
 from refmap.oracle.comparison import MetricComparison, mean_of
 from refmap.oracle.diagnosis.diagnosis import Diagnosis
-from refmap.oracle.experiments.rounding import FLIP, is_flip
+from refmap.oracle.experiments.rounding import FLIP, is_flip, near_a_threshold
 from refmap.oracle.experiments.trigger import find_trigger
 from refmap.oracle.findings import ANY_TIE_ORDER, ZERO_FOR_UNDEFINED, Finding, FindingKind
 from refmap.oracle.scenes.edits.records import with_distinct_scores
@@ -54,7 +55,7 @@ def named_finding(
 
     def differs(scene: Scene) -> bool | None:
         """Only an answer that is right without the cause shows that the cause has gone."""
-        if not diagnosis.answers(scene):
+        if not diagnosis.comparison.answers(scene):
             return None
         if explains(scene):
             return True
@@ -74,6 +75,8 @@ def named_finding(
     words = explanation(cause, variant)
     if causes.is_rounding(cause) and is_flip(comparison, others, scene, name):
         kind, words = "rounding", f"{words} {FLIP}"
+    if exceptions := sum(_is_exception(diagnosis, others, each) for each in small):
+        words += f" It does not always: {exceptions:,} of the scenes are exceptions."
     return diagnosis.finding(
         scene,
         name,
@@ -82,10 +85,23 @@ def named_finding(
         words,
         others,
         kind=kind,
+        exceptions=exceptions,
         trigger=trigger,
         stage=causes.stage(cause),
         clause=causes.clause(cause),
     )
+
+
+def _is_exception(diagnosis: Diagnosis, others: Variant, scene: Scene) -> bool:
+    """Whether a scene is answered as if a cause were absent, though that is no finding of its own.
+
+    ``others`` is the assembled variant without the cause. Ties and rounding make no exception.
+    """
+    comparison, variant = diagnosis.comparison, diagnosis.variant
+    wrong = [n for n in comparison.wrong(variant, scene) if not diagnosis.is_tie_order(scene, n)]
+    if not wrong or any(comparison.wrong(each, scene, wrong) for each in (diagnosis.base, others)):
+        return False
+    return not near_a_threshold(variant, scene)
 
 
 def _smallest(
@@ -94,7 +110,9 @@ def _smallest(
     """A shrunk scene that passes the first of the tests that any does, and its value to show."""
 
     def passes(shows: Shows, scene: Scene) -> bool:
-        is_usable = is_valid(scene, diagnosis.variant.protocol) and diagnosis.answers(scene)
+        is_usable = is_valid(scene, diagnosis.variant.protocol) and diagnosis.comparison.answers(
+            scene
+        )
         return is_usable and bool(shows(scene))
 
     by_size = sorted(scenes, key=Scene.box_count)

@@ -95,7 +95,7 @@ def unexplained_with_scenes(diagnosis: Diagnosis) -> list[tuple[Finding, list[Sc
 def _accounts(diagnosis: Diagnosis, fault: _Fault, right: Sequence[Scene]) -> list[as_if.Account]:
     """The changes to a fault's scene after which the specification answers as the evaluator."""
     comparison, scene = diagnosis.comparison, fault.shown.scene
-    if not isinstance(comparison, MetricComparison) or not diagnosis.answers(scene):
+    if not isinstance(comparison, MetricComparison) or not diagnosis.comparison.answers(scene):
         return []
     others = [each for each in [*list(fault.scenes)[:6], *right] if each.size() <= CHEAP]
     return as_if.accounts(diagnosis, comparison, scene, others)
@@ -126,7 +126,7 @@ def _without_known_faults(
             )
         for edit in fault.needs.fixes:
             fixed = edit.apply(fixed) if is_movable(fixed) or not edit.moves_boxes else fixed
-        if left and is_a_step(now, fixed) and diagnosis.answers(fixed):
+        if left and is_a_step(now, fixed) and diagnosis.comparison.answers(fixed):
             before, now, left = len(left), fixed, diagnosis.left(fixed)
             if len(left) < before:
                 fault.scenes[scene] = None

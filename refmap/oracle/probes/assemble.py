@@ -106,7 +106,7 @@ def assemble(comparison: MetricComparison, start: Variant, *, odd_input: bool = 
     for _ in range(MOST_ROUNDS):
         before = variant
         for probe in probes:
-            if comparison.hangs:  # each further one would cost a whole timeout
+            if not comparison.may_ask:
                 break
             own_mistakes = dict.fromkeys(set(probe.subjects) - set(CONVENTIONS))
             bench = Bench(comparison, with_choices(variant, own_mistakes), made)
@@ -118,7 +118,7 @@ def assemble(comparison: MetricComparison, start: Variant, *, odd_input: bool = 
             break
     assembly = Assembly(comparison, variant, questions).pruned()
     bench = Bench(comparison, assembly.variant, made)
-    if comparison.hangs or not ranks_ties(bench):
+    if not ranks_ties(bench):
         return assembly
     is_known = assembly.fits(assembly.variant, equal_scores(bench))
     return replace(assembly, ranks_ties=True, has_own_tie_order=not is_known)
@@ -167,7 +167,7 @@ def _fits(comparison: Comparison, variant: Variant, question: Question) -> bool:
     for group in question.groups:
         earlier: list[tuple[Mapping[str, float | None], Mapping[str, float | None]]] = []
         for scene in group:
-            if comparison.hangs or not comparison.answers(scene):
+            if not comparison.answers(scene):
                 continue
             actual, expected = (
                 comparison.actual(scene),

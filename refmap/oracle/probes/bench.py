@@ -145,7 +145,7 @@ class Bench:
         for scene in one, other:
             # Boxes are always valid, and reading each step of a bisection would double its cost.
             is_usable = self.protocol.shape == "box" or is_valid(scene, self.protocol)
-            if comparison.hangs or not is_usable or not comparison.actual(scene):
+            if not comparison.may_ask or not is_usable or not comparison.actual(scene):
                 return None
         first, second = (comparison.actual(scene)[metric] or 0 for scene in (one, other))
         return comparison.same(first, second)
