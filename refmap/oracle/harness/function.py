@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import gc
 import io
 import json
 import os
@@ -169,6 +170,8 @@ def serve(way: str, target: str) -> None:
         remedy = f"MODULE, without .py, is looked for in {Path.cwd()} and the installed packages"
         reply({"error": f"{type(error).__name__}: {error} ({remedy})"})
         return
+    # A scene is thousands of small dicts, which would set off a collection again and again.
+    gc.set_threshold(100_000)
     for request in requests:
         reply(call(function, request))
 

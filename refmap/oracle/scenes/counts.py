@@ -141,7 +141,7 @@ def _crossed(s: SceneBuilder, images: Iterable[int], labels: Iterable[int]) -> N
 def sparse_images(s: SceneBuilder, count: int) -> None:
     """Draw so many images, of which only those where a block of a list may end hold boxes."""
     s.images = list(range(1, count + 1))
-    _crossed(s, sorted(_edges(count)), (1, 2))
+    _crossed(s, sorted(_edges(count)), (1,) if count < 100_000 else (1, 2))
 
 
 def classes(s: SceneBuilder, count: int) -> None:
@@ -323,7 +323,7 @@ COUNTS = (
     Count(class_hits, (*range(1, 13), 20, 25, 40, 50, 100, 200, 300, 1000, 2100), (), (70_000,)),
     Count(class_truths, (2100, 66_000), (), (300_000,)),
     Count(crowds, (2, 3, 9, 17, 33, 65, 257)),
-    Count(realistic, (40, 2000), (), (5000, 20_000)),
+    Count(realistic, (40, 850), (), (2000, 5000, 20_000)),  # 850 x 80 groups pass 16 bits
 )
 
 

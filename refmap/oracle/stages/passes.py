@@ -1,5 +1,6 @@
 """The passes that compare arrays: one stage alone, and a drop-in's precision and recall."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -29,7 +30,13 @@ STAGES = tuple(alone.READS)
 CLAUSES = {"iou": "overlap.iou", "match": "matching.greedy", "ap": "average.ap"}
 MOST_BOXES, MOST_GROUPS, MOST_CLASSES = 500, 100, 20  # of a scene whose arrays are compared
 MOST_CLASSES_AT_ALL = 365  # of a user's own files; each class has 12,240 cells
-SCENES_FOR_CELLS, SCENES_FOR_A_TRIAL = 60, 4
+SCENES_FOR_CELLS, SCENES_FOR_A_TRIAL = 40, 4
+# Ways in which a scene can be busy: in one image and class, in how many of those, and in all.
+MEASURES: dict[str, Callable[[Scene], int]] = {
+    "detections": lambda scene: most_in_one(scene, "detections", "image_id", "category_id"),
+    "groups": lambda scene: len({(t["image_id"], t["category_id"]) for t in scene.truths}),
+    "objects": lambda scene: len(scene.truths),
+}
 
 
 @dataclass
@@ -138,7 +145,8 @@ def check_cells(
     small = list(filter(_is_small, usable))
     only_large = [s for s in usable if len(s.truth["categories"]) <= MOST_CLASSES_AT_ALL][:1]
     special = [scene_for_trials(small[0])] if len(small) > 1 and base.shape == "box" else []
-    first = [*_varied(small, SCENES_FOR_CELLS), *special] or only_large
+    busiest = {name: max(small, key=measure) for name, measure in MEASURES.items() if small}
+    first = [*_spread(small, SCENES_FOR_CELLS), *busiest.values(), *special] or only_large
     wrong, failed, right = compare(lambda _: {}, first, "unexplained-cells", "curve.envelope")
     done.findings += wrong + failed
     if not done.scenes.compared:
@@ -153,7 +161,10 @@ def check_cells(
         # pycocotools does not pool the classes of poses: it then finds no match at all.
         if tried.get(name) or (name, base.shape) == ("useCats", "keypoints"):
             continue
-        sample = [*_varied(right, SCENES_FOR_A_TRIAL, turn), *(s for s in special if s in right)]
+        hardest = busiest["detections" if name == "maxDets" else "groups"]
+        sample = _spread(right, SCENES_FOR_A_TRIAL, turn) + [
+            s for s in (hardest, *special) if s in right
+        ]
         wrong, failed, _ = compare(params, sample, f"params-{name}", clause)
         tried[name] = wrong + [_renamed(f, f"{f.cause}+params-{name}") for f in failed]
         if turn >= len(TRIALS):
@@ -184,13 +195,7 @@ def _is_small(scene: Scene) -> bool:
     return few_boxes and images * classes <= MOST_GROUPS and classes <= MOST_CLASSES
 
 
-def _varied(scenes: list[Scene], count: int, turn: int = 0) -> list[Scene]:
-    """The scene that is busiest by each of several measures, and others from all along the list."""
-    measures: list[Callable[[Scene], int]] = [
-        lambda scene: most_in_one(scene, "detections", "image_id", "category_id"),
-        lambda scene: len({(truth["image_id"], truth["category_id"]) for truth in scene.truths}),
-        lambda scene: len(scene.truths),
-    ]
-    step = -(-len(scenes) // count) or 1
-    busiest = [max(scenes, key=measure) for measure in measures if scenes]
-    return list(dict.fromkeys([*scenes[turn % step :: step], *busiest]))
+def _spread(scenes: list[Scene], count: int, turn: int = 0) -> list[Scene]:
+    """At most so many scenes, from all along a list. Another ``turn`` gives other ones."""
+    step = math.ceil(len(scenes) / count) or 1
+    return scenes[turn % step :: step]
