@@ -111,7 +111,8 @@ class Bench:
                 builder.truth(**box)
                 continue
             score = round(score - step, 3) if box["score"] is None else min(score, box["score"])
-            builder.detect(**box | {"score": score if box["score"] is None else box["score"]})
+            own = score if box["score"] is None else box["score"]
+            builder.detect(box["box"], box["image"], box["label"], own)
         if last_hit:
             builder.truth(last)
             builder.detect(last, score=round(score - step, 3))

@@ -78,7 +78,8 @@ def _ties(bench: Bench) -> list[tuple[Scene, list[Scene]]]:
 
 def max_detections(bench: Bench) -> Question:
     """A hit behind more and more false positives: of its own image and class, image, or class."""
-    protocol, comparison, groups = bench.protocol, bench.comparison, []
+    protocol, comparison = bench.protocol, bench.comparison
+    groups: list[list[Scene]] = []
     base, main = comparison.protocol, comparison.metrics[0]
     recalls = [name for name in comparison.metrics if re.fullmatch(r"AR\d+", name)]
 

@@ -141,7 +141,8 @@ def _crossed(s: SceneBuilder, images: Iterable[int], labels: Iterable[int]) -> N
 def sparse_images(s: SceneBuilder, count: int) -> None:
     """Draw so many images, of which only those where a block of a list may end hold boxes."""
     s.images = list(range(1, count + 1))
-    _crossed(s, sorted(_edges(count)), (1,) if count < 100_000 else (1, 2))
+    labels = (1,) if count < 100_000 else (1, 2)  # a second class doubles what a default check pays
+    _crossed(s, sorted(_edges(count)), labels)
 
 
 def classes(s: SceneBuilder, count: int) -> None:

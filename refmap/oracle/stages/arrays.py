@@ -55,7 +55,8 @@ class ArrayComparison(Comparison):
     def _put(self, scene: Scene, **how: Any) -> Reply:
         """Send each of a scene's requests, and stop at the first that fails."""
         sent = self._requests[scene] = []
-        arrays, declined = {}, []
+        arrays: Arrays = {}
+        declined: list[Declined] = []
         for number, request in enumerate(self._make_requests(scene)):
             sent.append(request)
             answer = _ask_arrays(self.evaluator, scene, request)
@@ -110,7 +111,10 @@ class ArrayComparison(Comparison):
         if "params" in request:
             place = describe_cell(index, scene, request["params"], base.protocol)
             remark += f" One is at {place}."
-        values = {"expected": float(expected[index]), "actual": float(actual[index])}
+        values: dict[str, float | None] = {
+            "expected": float(expected[index]),
+            "actual": float(actual[index]),
+        }
         if array != "match":  # there -1 is an answer: no match
             values = {key: None if value == -1 else value for key, value in values.items()}
         return (
