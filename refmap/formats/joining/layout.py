@@ -1,14 +1,89 @@
-"""Noticing ``xyxy`` boxes in a file whose format asks for ``xywh``."""
+"""What the two sources together show about the layout of their boxes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from refmap.formats.readers.unjoined import Unjoined
-from refmap.kernel.dataset import Boxes, Detections, Doubles, Notice, Truths
+from refmap.exceptions import InputError
+from refmap.formats.joining.numbering import clearly_more, coincidences
+from refmap.formats.readers.text import as_corners
+from refmap.formats.readers.unjoined import Role, Unjoined
+from refmap.kernel.dataset import Boxes, Detections, Doubles, Notice, Rows, Truths
+from refmap.spelling import option
 
 FEWEST_BOXES = 10
 FAR_OUTSIDE = 1.1  # a box that ends past this many image widths or heights
+# A detector's boxes may stick out of their images, but few do so by a tenth of their size.
+OVERHANG, OVERHANGING_SHARE = 0.1, 0.05
+
+
+def with_corners_or_centres(
+    truth: Unjoined[Truths], found: Unjoined[Detections], sizes: Doubles
+) -> tuple[Unjoined[Truths], Unjoined[Detections]]:
+    """Settle whether a table's ``x`` and ``y`` are a corner or a centre, or refuse it.
+
+    The wrong choice moves each box by half its size. It then coincides with no box of the other
+    source, and may leave its image.
+    """
+    if truth.corner_or_centre and found.corner_or_centre:  # then neither can settle the other
+        if _could_be_centres(truth.rows) and _could_be_centres(found.rows):
+            raise _unclear(truth.path, "truth", "detections")
+        if _could_be_centres(truth.rows):
+            found = _settled(found, "detections", 0, 0)
+        else:
+            truth = _settled(truth, "truth", 0, 0)
+
+    def coinciding(truths: Unjoined[Truths], detections: Unjoined[Detections]) -> int:
+        return coincidences(truths, detections, sizes).total()
+
+    if truth.corner_or_centre:
+        votes = coinciding(truth, found), coinciding(_as_centres(truth), found)
+        truth = _settled(truth, "truth", *votes)
+    if found.corner_or_centre:
+        votes = coinciding(truth, found), coinciding(truth, _as_centres(found))
+        found = _settled(found, "detections", *votes)
+    return truth, found
+
+
+def _could_be_centres(rows: Boxes) -> bool:
+    """Tell whether boxes ``x, y, w, h`` would stay in their images if ``x, y`` were the centre."""
+    overhang = rows.box[:, 2:] / 2 - rows.box[:, :2]  # past the left and top edges
+    sticks_out = (overhang > OVERHANG * rows.box[:, 2:]).any(axis=1)
+    return bool(sticks_out.sum() < OVERHANGING_SHARE * len(rows))
+
+
+def _as_centres(source: Unjoined[Rows]) -> Unjoined[Rows]:
+    """Read a source's ``x, y, w, h`` boxes again, with ``x, y`` as the centre."""
+    rows = replace(source.rows, box=as_corners(source.rows.box, "cxcywh"), form="corners")
+    return replace(source, rows=rows)
+
+
+def _settled(source: Unjoined[Rows], role: Role, as_corner: int, as_centre: int) -> Unjoined[Rows]:
+    """Choose the corner or the centre, given how many boxes coincide with the other source's."""
+    more, fewer = max(as_corner, as_centre), min(as_corner, as_centre)
+    code, point = "corner-assumed", "top left corner"
+    if clearly_more(more, fewer) or more > fewer == 0:
+        reason = f"{more:,} boxes then coincide with the other file's, and otherwise {fewer:,}"
+        if as_centre > as_corner:
+            source, code, point = _as_centres(source), "centre-assumed", "centre"
+    elif not _could_be_centres(source.rows):
+        reason = "as centres they would put many boxes outside their images"
+    else:
+        raise _unclear(source.path, role)
+    message = f"{source.path}: x and y were read as the {point} of each box, since {reason}."
+    return replace(source, corner_or_centre=False).noting(code, message)
+
+
+def _unclear(path: str, *roles: Role) -> InputError:
+    """Word the refusal of a table whose ``x`` and ``y`` fit both as a corner and as a centre."""
+    corner, centre = (
+        " ".join(option(f"{role}_boxes", layout) for role in roles) for layout in ("xywh", "cxcywh")
+    )
+    return InputError(
+        f"{path}: x and y could be the top left corner of each box, as in COCO, or its centre, as"
+        f" in YOLO and Roboflow; give {corner} for the corner, or {centre} for the centre"
+    )
 
 
 def layout_notices(

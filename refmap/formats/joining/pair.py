@@ -20,7 +20,7 @@ from refmap.formats.joining.classes import (
 )
 from refmap.formats.joining.image_set import listed_images, only_listed
 from refmap.formats.joining.images import join_images, with_blank_images
-from refmap.formats.joining.layout import layout_notices
+from refmap.formats.joining.layout import layout_notices, with_corners_or_centres
 from refmap.formats.joining.numbering import coincidences, helpful_shift, with_truth_ids
 from refmap.formats.joining.outlines import with_result_masks, with_shapes
 from refmap.formats.joining.units import in_one_unit, size_table, with_evident_units, with_sizes
@@ -87,6 +87,7 @@ def join(pair: Pair, *, strict: bool = True) -> Dataset:
     declared = len(truth.images)
     truth, found = join_images(truth, found, strict=strict)
     sizes = size_table(truth)
+    truth, found = with_corners_or_centres(truth, found, sizes)
     found, classes = _join_classes(pair, truth, found, sizes, strict=strict)
     notices = *truth.notices, *found.notices, *classes.notices
     pictures = tuple(pair.pictures.get(picture_key(image)) for image in truth.images)

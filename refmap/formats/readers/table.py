@@ -42,6 +42,7 @@ class RecordTable(NamedTuple):
     listed: Sequence[Image] | None = None  # all the images, if the files say more than their names
     inverted_remedy: str = REMOVE
     notices: tuple[Notice, ...] = ()
+    corner_or_centre: bool = False
 
 
 def collect(
@@ -117,6 +118,7 @@ def as_truth(table: RecordTable, path: Path, kind: Format) -> Unjoined[Truths]:
         outlines=table.outlines,
         inverted_remedy=table.inverted_remedy,
         notices=table.notices,
+        corner_or_centre=table.corner_or_centre,
     )
 
 
@@ -145,6 +147,7 @@ def as_detections(table: RecordTable, path: Path, kind: Format) -> Unjoined[Dete
         outlines=table.outlines,
         inverted_remedy=table.inverted_remedy,
         notices=table.notices,
+        corner_or_centre=table.corner_or_centre,
     )
 
 

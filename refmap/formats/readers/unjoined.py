@@ -104,6 +104,7 @@ class Unjoined(Generic[Rows]):
     frequency: Mapping[Id, str] | None = None  # of each class: rare, common or frequent
     benchmark: str | None = None  # the protocol that such files are made for
     listed_image_ids: tuple[Id, ...] | None = None  # as a COCO dataset writes and orders them
+    corner_or_centre: bool = False  # a table's x and y, held as a corner, may be a centre
     notices: tuple[Notice, ...] = ()
 
     def place(self, row: int) -> str:

@@ -94,6 +94,20 @@ def test_a_table_without_one_meaning_is_refused(table, content, cause):
     assert cause in refusal(*table(content))
 
 
+@pytest.mark.parametrize(("point", "code"), [("30,40", "corner"), ("40,50", "centre")])
+@pytest.mark.parametrize("unclear", ["t", "d"])
+def test_x_and_y_are_what_makes_the_boxes_coincide_with_the_other_files(
+    files, unclear, point, code
+):
+    boxes = dict.fromkeys("td", ("xmin,ymin,xmax,ymax", "30,40,50,60"))
+    boxes[unclear] = "x,y,w,h", f"{point},20,20"
+    files({"t": "image,class,{}\na,cat,{}".format(*boxes["t"])})
+    files({"d": "image,class,score,{}\na,cat,0.9,{}".format(*boxes["d"])})
+    dataset = load("t", "d")
+    assert truths(dataset)[0][2:] == detections(dataset)[0][2:6] == (30, 40, 50, 60)
+    assert list(notices(dataset)) == [f"{code}-assumed"]
+
+
 def test_x_and_y_are_a_corner_if_no_centre_could_lie_there(table):
     paths = table("image,class,x,y,w,h\na,cat,1,20,4,8")
     dataset = load(*paths)

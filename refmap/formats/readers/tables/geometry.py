@@ -1,6 +1,5 @@
 """The boxes of a table. Each column that may be geometry is used, or is why it is refused."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +7,9 @@ import numpy as np
 from refmap.formats import limits
 from refmap.formats.readers.tables.columns import BLANK, Columns, NumberColumn
 from refmap.formats.readers.text import as_corners
-from refmap.formats.readers.unjoined import BoxLayout, Role, some
+from refmap.formats.readers.unjoined import BoxLayout, some
 from refmap.formats.validate import refuse_first
-from refmap.kernel.dataset import Doubles, Flags, Notice
-from refmap.spelling import option
+from refmap.kernel.dataset import Doubles, Flags
 
 SIDES = ("w", "h"), ("width", "height")
 LAYOUTS: list[tuple[BoxLayout, tuple[str, ...]]] = [
@@ -22,8 +20,6 @@ LAYOUTS: list[tuple[BoxLayout, tuple[str, ...]]] = [
 ]
 # Two columns that state one length may differ by rounding, or by counting both end pixels.
 PIXEL_TOLERANCE, FRACTION_TOLERANCE = 1.0, 0.01
-# A detector's boxes may stick out of their images, but few do so by a tenth of their size.
-OVERHANG, OVERHANGING_SHARE = 0.1, 0.05
 
 
 class Geometry(NamedTuple):
@@ -33,10 +29,10 @@ class Geometry(NamedTuple):
     layout: BoxLayout
     corners: Doubles | None  # (rows, 8): x and y of four corners, if the table has those
     image_size: Doubles | None  # (rows, 2): width and height
-    notices: tuple[Notice, ...]
+    corner_or_centre: bool = False  # x and y were taken for a corner, but may be a centre
 
 
-def read_geometry(columns: Columns, role: Role, stated: BoxLayout | None) -> Geometry:
+def read_geometry(columns: Columns, stated: BoxLayout | None) -> Geometry:
     """Find the columns of the box, and check all other columns of geometry against them."""
     _refuse_unreadable(columns)
     columns, corner_columns = _without_numbered_points(columns)
@@ -53,8 +49,11 @@ def read_geometry(columns: Columns, role: Role, stated: BoxLayout | None) -> Geo
         layout = stated or layout
     with np.errstate(over="ignore", invalid="ignore"):  # such a box is refused later, by its row
         image_size = _check_the_rest(columns, used, as_corners(box, layout))
-        notices = () if stated else tuple(_check_assumptions(columns, used, box, role))
-    return Geometry(box, layout, corners, image_size, notices)
+    whole = box[np.isfinite(box).all(axis=1)]
+    if stated or not used or not len(whole):
+        return Geometry(box, layout, corners, image_size)
+    _refuse_unclear_size(columns, used, whole)
+    return Geometry(box, layout, corners, image_size, corner_or_centre=used[0] == "x")
 
 
 def _refuse_unreadable(columns: Columns) -> None:
@@ -167,13 +166,8 @@ def _check_the_rest(columns: Columns, used: tuple[str, ...], xyxy: Doubles) -> D
     return np.column_stack([width.values, height.values]) if width and height else None
 
 
-def _check_assumptions(
-    columns: Columns, used: tuple[str, ...], box: Doubles, role: Role
-) -> Iterator[Notice]:
-    """Refuse headings such as ``x`` and ``width`` where the values leave them two meanings."""
-    box = box[np.isfinite(box).all(axis=1)]
-    if not (used and len(box)):
-        return
+def _refuse_unclear_size(columns: Columns, used: tuple[str, ...], box: Doubles) -> None:
+    """Refuse the headings ``width`` and ``height`` where they could be the image's."""
     start, width = (columns.numbers[field][0] for field in used[::2])
     could_be_image = used[2] == "width" and "image_width" not in columns.numbers
     if could_be_image and width.place < start.place and (box[:, :2] <= box[:, 2:]).all():
@@ -181,17 +175,3 @@ def _check_assumptions(
             "the columns width and height could be the size of the box or of the image; call the"
             " box's own w and h"
         )
-    if used[0] != "x":
-        return
-    overhang = box[:, 2:] / 2 - box[:, :2]  # past the left and top edges, if x and y are a centre
-    if (overhang > OVERHANG * box[:, 2:]).any(axis=1).mean() < OVERHANGING_SHARE:
-        raise columns.refusal(
-            "x and y could be the top left corner of each box, as in COCO, or its centre, as in"
-            f" YOLO and Roboflow; give {option(f'{role}_boxes', 'xywh')} for the corner, or"
-            f" {option(f'{role}_boxes', 'cxcywh')} for the centre"
-        )
-    yield Notice(
-        "corner-assumed",
-        f"{columns.sheet.file.path}: x and y were read as the top left corner of each box, since"
-        " as centres they would put many boxes outside their images.",
-    )

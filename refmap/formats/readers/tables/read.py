@@ -37,7 +37,7 @@ def read_table(sheet: Sheet, role: Role, layout: BoxLayout | None) -> RecordTabl
     columns = read_columns(unpacked(sheet, role, layout))
     if not sheet.titles:  # an empty list of records
         return collect([], ids=True)
-    geometry = read_geometry(columns, role, layout)
+    geometry = read_geometry(columns, layout)
     if role == "detections" and "score" not in columns.numbers:
         raise columns.refusal(f"detections need a column `score`; add it, or {SWAPPED}")
     if not columns.lines:
@@ -58,7 +58,7 @@ def read_table(sheet: Sheet, role: Role, layout: BoxLayout | None) -> RecordTabl
         where=partial(
             _place, str(sheet.file.path) + sheet.separator, np.array(columns.lines)[rows]
         ),
-        notices=geometry.notices,
+        corner_or_centre=geometry.corner_or_centre,
     )
     if "predictionstring" in sheet.headings:  # competitions differ, and the file does not say how
         remedy = f"for another layout, such as xywh, give {option(f'{role}_boxes')}"
