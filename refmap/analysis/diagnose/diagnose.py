@@ -127,8 +127,6 @@ def find_repairs(dataset: Dataset, protocol: Protocol, *, quick: bool = False) -
         if protocol.shape == "box":
             fixes += swapped_corners(repaired(dataset, fixes))
         fixes += _of_detections(repaired(dataset, fixes), protocol, quick)
-        if protocol.shape == "box" and not quick:
-            fixes += _of_the_rest(repaired(dataset, fixes), protocol)
         for find in images.unknown_images, missing_images:
             if (fix := find(repaired(dataset, fixes))) and fix.apply:
                 fixes.append(fix)
@@ -154,7 +152,8 @@ def _metrics(
 def _of_detections(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
     """Return the repairs of the detections' images, boxes, classes and scores."""
     fixes = _placed_and_named(dataset, protocol, quick)
-    ranking = list(filter(None, [scores.backwards(repaired(dataset, fixes))]))
+    backwards = scores.backwards(dataset) or scores.backwards(repaired(dataset, fixes))
+    ranking = [backwards] if backwards else []
     if ranking:  # the search above trusted the highest scores
         dataset = repaired(dataset, ranking)
         fixes = _placed_and_named(dataset, protocol, quick)
@@ -163,7 +162,13 @@ def _of_detections(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Re
     for at, fix in enumerate(fixes):
         restricted = partial.on_some_images(repaired(dataset, fixes[:at]), [fix], fixes[at + 1 :])
         fixes[at] = restricted[0] if restricted else fix
-    return [*ranking, *fixes]
+    if quick:
+        return [*ranking, *fixes]
+    # Where each image has classes of its own, a fitted numbering imitates a fault of some images.
+    if fixes and fixes[-1].cause == "classes-renumbered":
+        instead = _of_the_rest(repaired(dataset, fixes[:-1]), protocol)
+        fixes = [*fixes[:-1], *instead] if instead else fixes
+    return [*ranking, *fixes, *_of_the_rest(repaired(dataset, fixes), protocol)]
 
 
 def _of_the_rest(dataset: Dataset, protocol: Protocol) -> list[Repair]:

@@ -181,6 +181,6 @@ def _coinciding_images(few: Dataset) -> Iterator[tuple[int, int]]:
         for box in found[:, few.detections.image == image].T:
             credits, best = credit(iou(box[:, np.newaxis], true)), np.zeros(len(few.images))
             np.maximum.at(best, few.truths.image[credits > 0], credits[credits > 0])
-            support += best**3  # among many images, only a tight fit means anything
+            support += best
         if support.any():
             yield image, int(support.argmax())

@@ -4,6 +4,7 @@ A clean AP is that of the run before the test garbled it. The cases' values are 
 """
 
 import json
+from collections import Counter
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -98,8 +99,9 @@ def test_a_detector_of_one_class_did_not_skip_the_other_images():
 
 
 def test_two_exchanged_classes_among_many_are_put_back_and_no_others():
-    truth, results = run(0, images=150, classes=25, confusion=0.1)
-    clean, (a, b) = trials.ap(truth, results), (c["id"] for c in truth["categories"][:2])
+    truth, results = run(0, images=100, classes=60, confusion=0.3)
+    counts = Counter(annotation["category_id"] for annotation in truth["annotations"])
+    clean, (a, b) = trials.ap(truth, results), (one for one, _ in counts.most_common(2))
     for record in results:
         record["category_id"] = {a: b, b: a}.get(record["category_id"], record["category_id"])
     cause = trials.diagnosed(truth, results).causes[0]

@@ -90,19 +90,17 @@ def _hits(sample: PairSample, fit: BoxFit) -> PairSample:
     return hits.at(hits.best_pairs(ious[is_hit(ious)]))
 
 
-def simplest_fit(sample: PairSample, rough: Sequence[BoxFit], as_read: BoxFit) -> BoxFit:
-    """Refine the rough explanations, and return the simplest that fits as well as any.
+def simplest_fit(sample: PairSample, best: BoxFit, rough: Sequence[BoxFit]) -> BoxFit:
+    """Return the simplest explanation, in round numbers, that fits the sample as well as any.
 
-    ``rough`` is in order, best first. The result is ``as_read`` unless the best is clearly better.
+    The candidates are ``best``, which is refined already, and the ``rough`` first guesses.
     """
-    best = refined(sample, rough[0]).ious(sample)
-    if not clearly_better(credit(best), credit(as_read.ious(sample))):
-        return as_read
-    # A rough explanation is loose, so only the number of its hits can rule it out.
-    fits = [fit for fit in rough if not clearly_better(is_hit(best), is_hit(fit.ious(sample)))]
-    fits = list(_as_good_as_any(sample, [refined(sample, fit) for fit in fits or rough[:1]]))
+    # A first guess is loose, so only the number of its hits can rule it out.
+    hits = is_hit(best.ious(sample))
+    fits = [fit for fit in rough if not clearly_better(hits, is_hit(fit.ious(sample)))]
+    fits = list(_as_good_as_any(sample, [best, *(refined(sample, fit) for fit in fits)]))
     rounded = [one for fit in fits for one in _in_round_numbers(sample, fit)]
-    quality = _as_good_as_any(sample, rounded or [as_read])
+    quality = _as_good_as_any(sample, rounded or [best])
 
     def merit(fit: BoxFit) -> tuple[int, int, float, int]:
         exact = max(_exact_boxes(sample, one) for one in _in_whole_pixels(fit))

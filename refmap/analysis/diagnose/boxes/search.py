@@ -1,6 +1,7 @@
 """The search for a repair of the boxes, and its trial on images that it was not fitted on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ from refmap.analysis.diagnose.sample import (
     is_hit,
     xyxy_rows,
 )
-from refmap.kernel.dataset import Boxes, Dataset, Doubles, Flags
+from refmap.kernel.dataset import Boxes, Dataset, Doubles, Flags, take
 
 FEW_PAIRS = PAIRS // 8  # for first guesses, and for all of a quick search
 TRIED_MIXUPS = 2  # those that fit best under a main family are tried under every family
@@ -46,8 +47,8 @@ def box_repair(dataset: Dataset, *, quick: bool = False) -> Repair | None:
 
     A ``quick`` search tries only the commonest of each.
     """
-    pairs = FEW_PAIRS if quick else PAIRS
-    sample, decoy = (_sized(draw(dataset, pairs=pairs, decoy=one)) for one in (False, True))
+    sized, pairs = _sized(dataset), FEW_PAIRS if quick else PAIRS
+    sample, decoy = (draw(sized, pairs=pairs, decoy=one) for one in (False, True))
     if len(np.unique(sample.truth)) < FEWEST:
         return None
     written = _written(dataset, "detections")
@@ -57,8 +58,13 @@ def box_repair(dataset: Dataset, *, quick: bool = False) -> Repair | None:
     if not (quick or _beats_chance(as_read, sample, decoy)):
         tiers.append(rare_mixups(written))
     families = frames.MAIN_FAMILIES if quick else frames.FAMILIES
-    rough = _rough_fits(_sized(draw(dataset, pairs=FEW_PAIRS)), as_read, tiers, families)
-    fit = simplest_fit(sample, rough, as_read)
+    rough = _rough_fits(draw(sized, pairs=FEW_PAIRS), as_read, tiers, families)
+    best = refined(sample, rough[0])
+    if not clearly_better(credit(best.ious(sample)), credit(as_read.ious(sample))):
+        return None
+    # The whole sample may hold rare images that tell two frames apart, such as very wide ones.
+    others = [fit for fit in rough if fit.mixup != best.mixup]
+    fit = simplest_fit(sample, best, [*first_guesses(sample, best.mixup, families), *others])
     if fit.changes_nothing or may_be_bias(sample, fit):
         return None
     before, after = _held_out(sample, fit)
@@ -99,10 +105,12 @@ def _rough_fits(
     return ranked(sample, [fit for one in mixups for fit in first_guesses(sample, one, families)])
 
 
-def _sized(sample: PairSample) -> PairSample:
-    """Drop the images of unknown size if they are few, since many frames need every size."""
-    known = ~np.isnan(sample.size[0])
-    return sample.at(known) if 2 * known.sum() > len(known) else sample
+def _sized(dataset: Dataset) -> Dataset:
+    """Drop the detections on images of unknown size if they are few, as frames need the sizes."""
+    known = ~np.isnan(image_sizes(dataset)[0, dataset.detections.image])
+    if known.all() or 2 * known.sum() <= len(known):
+        return dataset
+    return replace(dataset, detections=take(dataset.detections, known))
 
 
 def _format(dataset: Dataset, role: str) -> str | None:
