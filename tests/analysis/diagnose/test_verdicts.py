@@ -38,6 +38,7 @@ def test_errors_names_max_detections(cli):
     assert (cost["ap"], cost["gain"]) == pytest.approx((1, 75 / 101))
 
 
+@pytest.mark.slow
 def test_a_maximum_for_each_image_is_named_too():
     protocol = refmap.Protocol(image_cap=100)
     (cause,) = refmap.diagnose(refmap.load(*CAPPED), protocol).causes

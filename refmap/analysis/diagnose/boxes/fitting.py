@@ -119,10 +119,17 @@ def _as_good_as_any(sample: PairSample, fits: Sequence[BoxFit]) -> dict[BoxFit, 
 
 
 def _complexity(fit: BoxFit) -> int:
-    """Count what an explanation assumes. A parameter counts twice unless its value is usual."""
-    values = zip(fit.frame.resize.parameters, fit.frame.values, strict=True)
-    parameters = sum(1 if value in _usual_values(name, value) else 2 for name, value in values)
-    return parameters + (not fit.mixup.changes_nothing) + (fit.frame != AS_IS)
+    """Count what an explanation assumes: another layout, a frame, and each parameter's value.
+
+    A usual value counts once, another with up to two decimals twice, and any other three times.
+    """
+    count = (not fit.mixup.changes_nothing) + (fit.frame != AS_IS)
+    for name, value in zip(fit.frame.resize.parameters, fit.frame.values, strict=True):
+        if value in _usual_values(name, value):
+            count += 1
+        else:
+            count += 2 if value == round(value, 2) else 3
+    return count
 
 
 def _usual_values(name: str, value: float) -> set[float]:
@@ -143,8 +150,10 @@ def _in_round_numbers(sample: PairSample, fit: BoxFit, at: int = 0) -> Iterator[
     name, value = fit.frame.resize.parameters[at], values[at]
     if not np.isfinite(value) or (value <= 0 and not name.startswith("shift")):
         return
-    is_scale = name.startswith("scale")
-    estimates = {round(value, 2), float(f"{value:.4g}")} - {0} if is_scale else {round(value)}
+    estimates: set[float] = {round(value)}
+    if name.startswith("scale"):
+        hundredths = int(value * 100)
+        estimates = {hundredths / 100, (hundredths + 1) / 100, float(f"{value:.4g}")} - {0}
     for one in sorted(estimates | _usual_values(name, value)):
         trial = fit.with_values([*values[:at], one, *values[at + 1 :]])
         yield from _in_round_numbers(sample, refined(sample, trial, at + 1), at + 1)
