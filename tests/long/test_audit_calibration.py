@@ -1,0 +1,163 @@
+"""How often an audit names the true cause, and how often a false one, on generated runs.
+
+`python -m tests.long.test_audit_calibration [DATASETS [FIRST_SEED]]` prints the figures.
+"""
+
+import sys
+from collections import Counter
+from contextlib import contextmanager
+from itertools import cycle, islice
+from typing import NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+
+from refmap.analysis.audit.audit import audit
+from refmap.analysis.audit.causes import Catalogue, Explanation
+from refmap.analysis.variants.measure import Evaluator
+from refmap.lookup import get_protocol
+from tests.analysis.audit.generated_runs import (
+    FORMS,
+    TOOLS,
+    UNKNOWN_RULES,
+    Printer,
+    detector_output,
+    planted_cause,
+)
+
+DATASETS, RUNS_OF_A_DATASET = 40, 25
+ORIGINS = ("in the catalogue", "taken out", "in the catalogue", "unknown rule", "none")
+ORIGINS += ("in the catalogue", "taken out", "in the catalogue", "taken out", "unknown rule")
+# The names under which the catalogue holds one and the same thing.
+SYNONYMS = (
+    {"counts-crowds", "crowd"},
+    {"counts-difficult", "difficult"},
+    {"skips-images-without-detections", "images"},
+    {"cap-per-image", "max-detections", "caps", "image_cap"},
+)
+
+
+class Outcome(NamedTuple):
+    origin: str
+    form: str
+    has_class_rows: bool
+    is_first: bool  # the true cause leads the matches or, if there are none, the candidates
+    is_stated: bool  # it is that of the first match
+    is_false: bool  # some match has a mistake or a setting that the run did not have
+    story: str
+
+
+def names_of(cause):
+    names = {cause.name, cause.parameter} if cause else set()
+    return names.union(*(group for group in SYNONYMS if group & names))
+
+
+@contextmanager
+def catalogue_without(names):
+    causes, parameters = Catalogue.causes, Catalogue.parameters
+
+    def others(listing):
+        return lambda *given: (one for one in listing(*given) if one.name not in names)
+
+    with patch.multiple(Catalogue, causes=others(causes), parameters=others(parameters)):
+        yield
+
+
+def draw(evaluator, origin, rng):
+    """A tool, a cause and claims in some form, drawn until the cause shows in the claims."""
+    dataset = evaluator.dataset
+    while True:
+        tool, form = rng.choice(TOOLS), rng.choice([*FORMS, "class rows", "the tool's log"])
+        plain = printer = Printer(evaluator, Explanation(tool, get_protocol(tool)))
+        cause, story = None, tool
+        if origin == "unknown rule":
+            rule = UNKNOWN_RULES[rng.integers(len(UNKNOWN_RULES))]
+            printer, story = plain._replace(evaluator=Evaluator(rule(dataset, rng))), rule.__name__
+        elif origin != "none":
+            cause = planted_cause(dataset, tool, rng)
+            printer = plain._replace(explanation=plain.explanation.plus(cause))
+            story = printer.explanation.label
+        try:
+            claim = FORMS[form](printer)
+            if claim and (origin == "none" or claim != FORMS[form](plain)):
+                return form, cause, claim, story
+        except LookupError:  # this evaluator has no such number
+            continue
+
+
+def agrees(match, cause, names):
+    """Whether a match has no change or mistake but the true one, at a setting that can be true."""
+    if not {*match.changes, *match.mistakes} <= names:
+        return False
+    if cause is None or (cause.parameter not in match.fitted and cause.number is not None):
+        return True
+    if cause.number is None:
+        return cause.parameter not in match.changes or cause.changes[0] in match.changes.items()
+    low, high = match.fitted[cause.parameter]
+    return low - 0.001 <= cause.number <= high + 0.001
+
+
+def outcomes(seed):
+    evaluator, rng = Evaluator(detector_output(seed), jobs=1), np.random.default_rng([seed, 1])
+    for origin in islice(cycle(ORIGINS), seed % 2 * 5, seed % 2 * 5 + RUNS_OF_A_DATASET):
+        form, cause, claim, story = draw(evaluator, origin, rng)
+        names = names_of(cause)
+
+        def shared(dataset, *options):  # no value depends on the claims, so audits can share them
+            return evaluator if dataset is evaluator.dataset else Evaluator(dataset, *options)
+
+        with (
+            catalogue_without(names if origin == "taken out" else ()),
+            patch("refmap.analysis.audit.audit.Evaluator", shared),
+        ):
+            found = audit(evaluator.dataset, claim, jobs=1)
+        first = next(iter((*found.matches, *found.candidates)), None)
+        # A named protocol may be just the tool with the cause, as voc2007 is voc2012 by 11 points.
+        is_first = first is not None and agrees(first, cause, names)
+        yield Outcome(
+            origin,
+            form,
+            has_class_rows=any(one.class_name for one in found.claims),
+            is_first=is_first,
+            is_stated=is_first and bool(found.matches),
+            is_false=not all(agrees(match, cause, names) for match in found.matches[:1]),
+            story=f"{seed} {story}, {form}: {found.verdict} {first} {found.evidence}",
+        )
+
+
+def shares(every):
+    """The share of true causes that come first, given class rows, and that of false causes."""
+    with_rows = [one for one in every if one.origin == "in the catalogue" and one.has_class_rows]
+    unexplainable = [one for one in every if one.origin != "in the catalogue"]
+    return (
+        np.mean([one.is_first for one in with_rows]),
+        np.mean([one.is_false for one in unexplainable]),
+    )
+
+
+def test_the_true_cause_comes_first_and_a_false_one_is_seldom_stated():
+    first, false = shares([one for seed in range(DATASETS) for one in outcomes(seed)])
+    assert first >= 0.95
+    assert false <= 0.01
+
+
+def main(datasets=DATASETS, first_seed=0):
+    every = []
+    for seed in range(first_seed, first_seed + datasets):
+        for one in outcomes(seed):
+            every.append(one)
+            is_missed = one.origin == "in the catalogue" and one.has_class_rows and not one.is_first
+            if one.is_false or is_missed:
+                print("false" if one.is_false else "missed", one.origin, one.story, flush=True)
+    counts = Counter()
+    for one in every:
+        for key in (one.origin, one.form), (one.origin, "all"), (one.origin, one.has_class_rows):
+            counts.update({(key, "runs"): 1, (key, "first"): one.is_first})
+            counts.update({(key, "stated"): one.is_stated, (key, "false"): one.is_false})
+    for key in sorted({key for key, _ in counts}, key=str):
+        print(*key, {what: int(counts[key, what]) for what in ("runs", "first", "stated", "false")})
+    print("first, given class rows: {:.1%}; false: {:.1%}".format(*shares(every)))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
