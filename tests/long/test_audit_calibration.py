@@ -3,6 +3,7 @@
 `python -m tests.long.test_audit_calibration [DATASETS [FIRST_SEED]]` prints the figures.
 """
 
+import re
 import sys
 from collections import Counter
 from contextlib import contextmanager
@@ -13,7 +14,13 @@ from unittest.mock import patch
 import numpy as np
 
 from refmap.analysis.audit.audit import audit
-from refmap.analysis.audit.causes import Catalogue, Explanation
+from refmap.analysis.audit.causes import (
+    USUAL_CAPS,
+    USUAL_CUT_OFFS,
+    USUAL_THRESHOLDS,
+    Catalogue,
+    Explanation,
+)
 from refmap.analysis.variants.measure import Evaluator
 from refmap.lookup import get_protocol
 from tests.analysis.audit.generated_runs import (
@@ -28,6 +35,7 @@ from tests.analysis.audit.generated_runs import (
 DATASETS, RUNS_OF_A_DATASET = 40, 25
 ORIGINS = ("in the catalogue", "taken out", "in the catalogue", "unknown rule", "none")
 ORIGINS += ("in the catalogue", "taken out", "in the catalogue", "taken out", "unknown rule")
+USUAL = {*USUAL_CAPS, *USUAL_CUT_OFFS, *USUAL_THRESHOLDS}
 # The names under which the catalogue holds one and the same thing.
 SYNONYMS = (
     {"counts-crowds", "crowd"},
@@ -44,6 +52,7 @@ class Outcome(NamedTuple):
     is_first: bool  # the true cause leads the matches or, if there are none, the candidates
     is_stated: bool  # it is that of the first match
     is_false: bool  # some match has a mistake or a setting that the run did not have
+    step: str  # the step of the search that found the first match
     story: str
 
 
@@ -97,6 +106,18 @@ def agrees(match, cause, names):
     return low - 0.001 <= cause.number <= high + 0.001
 
 
+def step_behind(match):
+    causes = len(match.changes) + len(match.mistakes)
+    if match.repairs or not causes:
+        return "repair" if match.repairs else "protocol"
+    if match.ranges or causes > 1:
+        return "range" if match.ranges else "pair"
+    if match.fitted:
+        setting = re.findall(r"[0-9.]+", match.description)[-1]
+        return "usual number" if float(setting) in USUAL else "fitted number"
+    return "one cause"
+
+
 def outcomes(seed):
     evaluator, rng = Evaluator(detector_output(seed), jobs=1), np.random.default_rng([seed, 1])
     for origin in islice(cycle(ORIGINS), seed % 2 * 5, seed % 2 * 5 + RUNS_OF_A_DATASET):
@@ -121,6 +142,7 @@ def outcomes(seed):
             is_first=is_first,
             is_stated=is_first and bool(found.matches),
             is_false=not all(agrees(match, cause, names) for match in found.matches[:1]),
+            step=step_behind(found.matches[0]) if found.matches else "no match",
             story=f"{seed} {story}, {form}: {found.verdict} {first} {found.evidence}",
         )
 
@@ -149,9 +171,12 @@ def main(datasets=DATASETS, first_seed=0):
             is_missed = one.origin == "in the catalogue" and one.has_class_rows and not one.is_first
             if one.is_false or is_missed:
                 print("false" if one.is_false else "missed", one.origin, one.story, flush=True)
+            elif one.origin == "in the catalogue" and one.has_class_rows and not one.is_stated:
+                print("candidate", one.story, flush=True)
     counts = Counter()
     for one in every:
-        for key in (one.origin, one.form), (one.origin, "all"), (one.origin, one.has_class_rows):
+        rows = "with class rows" if one.has_class_rows else "without class rows"
+        for key in (one.origin, one.form), (one.origin, rows), ("step", one.step):
             counts.update({(key, "runs"): 1, (key, "first"): one.is_first})
             counts.update({(key, "stated"): one.is_stated, (key, "false"): one.is_false})
     for key in sorted({key for key, _ in counts}, key=str):

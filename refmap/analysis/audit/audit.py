@@ -154,7 +154,7 @@ def _searches(
         no_task = dataset.inverted or "no protocol scores this task on these files"
         raise InputError(next(iter(refused.values()), no_task))
     plain = [Explanation(name, one) for name, one in protocols.items() if name not in refused]
-    catalogue = Catalogue(dataset, frozenset(first.conventions))
+    catalogue = Catalogue(dataset, frozenset(first.conventions), is_coarse=evaluator.is_large)
     searches = [
         Search(Trials(_without_idle_images(one, dataset), evaluator), catalogue, plain)
         for one in evaluations

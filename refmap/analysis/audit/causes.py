@@ -13,13 +13,14 @@ from refmap.analysis.variants.variant import Change, Variant, single_changes
 from refmap.conventions import CONVENTIONS, TEN_THRESHOLDS, Protocol
 from refmap.formats.protocol_file import setting_text
 from refmap.kernel.dataset import Boxes, Dataset, group
+from refmap.protocols import PROTOCOLS
 from refmap.releases import NEWEST
 
 # A "tool" cause is what a tool does when nobody has changed it; a "choice" is an ordinary setting.
 Kind: TypeAlias = Literal["tool", "choice", "convention", "mistake"]
 
 USUAL_CUT_OFFS = (0.001, 0.005, 0.01, *(step / 20 for step in range(1, 19)))
-USUAL_THRESHOLDS = (0.05, 0.1, 0.2, 0.25, 0.3, 0.4, 0.45, 0.6, 0.7, 0.75, 0.8, 0.9)
+USUAL_THRESHOLDS = (0.05, 0.1, 0.2, 0.25, 0.3, 0.4, 0.45, 0.5, 0.6, 0.7, 0.75, 0.8, 0.9)
 USUAL_CAPS = (1, 5, 10, 20, 50, 100, 300, 1000)
 MOST_PAIRS = 5_000_000  # of boxes; with more, one variant takes as long as the rest of the search
 BOTH_ID_FAULTS = (mistake("annotation-id-zero"), mistake("duplicate-annotation-ids"))
@@ -92,6 +93,12 @@ class Explanation:
         return kinds.count("mistake"), len(kinds), kinds.count("convention")
 
     @property
+    def has_unknowns(self) -> bool:
+        """Whether its tool's numbers depend on more than the files, as YOLO's and a sort's do."""
+        named = PROTOCOLS.get(self.name)
+        return bool(self.base.yolo_release or (named and named.unstable_sort))
+
+    @property
     def label(self) -> str:
         """Such as ``voc2012 with thresholds=0.4`` or ``coco + annotation-id-zero``."""
         return " ".join([self.name, *(cause.label for cause in self.causes)])
@@ -146,11 +153,12 @@ def is_slight(cause: Cause) -> bool:
 class Catalogue:
     """The causes that have something to act on in one dataset.
 
-    Conventions in ``fixed`` were stated by the user or the log, so no cause changes them.
+    Conventions in ``fixed`` were stated by the user or the log, so no cause changes them. If
+    ``is_coarse``, fewer values of each number are listed, and bisection finds those in between.
     """
 
-    def __init__(self, dataset: Dataset, fixed: frozenset[str]) -> None:
-        self._dataset, self._fixed = dataset, fixed
+    def __init__(self, dataset: Dataset, fixed: frozenset[str], *, is_coarse: bool = False) -> None:
+        self._dataset, self._fixed, self._is_coarse = dataset, fixed, is_coarse
         self.too_slow = _too_slow(dataset)  # by a mistake's name, why it is not searched
 
     def own_steps(self, plain: Explanation, tool: str | None) -> Iterator[Cause]:
@@ -169,7 +177,7 @@ class Catalogue:
         """Every cause to try on a protocol: ordinary choices, conventions, and then mistakes."""
         for parameter in self.parameters(protocol):
             yield from map(parameter.set_to, parameter.usual)
-        yield from self._other_choices
+        yield from self._subsets
         if "thresholds" not in self._fixed:
             several = (TEN_THRESHOLDS, TEN_THRESHOLDS[:-1])
             yield from (of_change("choice", "thresholds", each) for each in several)
@@ -195,18 +203,21 @@ class Catalogue:
             return replace(cause, name="max-detections", number=cap)
 
         if cut_offs := self._cut_offs:
-            yield Parameter("score-cut-off", cut_offs, with_cut_off)
+            yield Parameter("score-cut-off", self._thinned(cut_offs), with_cut_off)
         if "thresholds" not in self._fixed:
-            usual = tuple(sorted({*USUAL_THRESHOLDS, 0.5}))
-            yield Parameter("thresholds", usual, with_threshold)
+            yield Parameter("thresholds", self._thinned(USUAL_THRESHOLDS), with_threshold)
         for name, most in self._most_detections.items():
             if name not in self._fixed and most > 1:
-                usual = (*(cap for cap in USUAL_CAPS if cap < most), most)
+                usual = self._thinned((*(cap for cap in USUAL_CAPS if cap < most), most))
                 yield Parameter(name, usual, partial(with_cap, name), is_whole=True)
 
     def parameter_of(self, cause: Cause, protocol: Protocol) -> Parameter:
         """The parameter that a cause with a number sets."""
         return next(each for each in self.parameters(protocol) if each.name == cause.parameter)
+
+    def _thinned(self, usual: tuple[float, ...]) -> tuple[float, ...]:
+        """The usual values of a number or, in a coarse catalogue, every sixth and the last."""
+        return (*usual[:-1:6], usual[-1]) if self._is_coarse else usual
 
     @cached_property
     def _cut_offs(self) -> tuple[float, ...]:
@@ -225,16 +236,14 @@ class Catalogue:
         return {"caps": int(in_groups.max(initial=0)), "image_cap": int(in_images.max(initial=0))}
 
     @cached_property
-    def _other_choices(self) -> list[Cause]:
-        """Cut-offs that also drop equal scores, and scoring only the images with detections."""
+    def _subsets(self) -> list[Cause]:
+        """The choice of scoring only the images that have detections, if some have none."""
         dataset = self._dataset
-        met = np.intersect1d(dataset.detections.score, USUAL_CUT_OFFS).tolist()
-        choices = [of_mistakes("choice", cut_off(cut, keeps_equal=False)) for cut in met]
         detected = [dataset.images[row] for row in np.unique(dataset.detections.image)]
-        if 0 < len(detected) < len(dataset.images) and "images" not in self._fixed:
-            label = f"on the {len(detected):,} images that have detections"
-            choices.append(Cause("images", "choice", label, (("images", tuple(detected)),)))
-        return choices
+        if len(detected) in (0, len(dataset.images)) or "images" in self._fixed:
+            return []
+        label = f"on the {len(detected):,} images that have detections"
+        return [Cause("images", "choice", label, (("images", tuple(detected)),))]
 
     @cached_property
     def _mistakes(self) -> list[Mistake]:
@@ -256,8 +265,14 @@ class Catalogue:
             return False
         if convention in ("difficult", "crowd"):
             return bool(getattr(self._dataset.truths, convention).any())
-        if convention == "match_once":
-            return len(protocol.thresholds) > 1
+        has_something_to_change = {
+            "match_once": len(protocol.thresholds) > 1,
+            "curve_start": protocol.integration == "linear",
+            "ramp_end": protocol.ramp,
+            "size_ranges": bool(protocol.size_ranges),
+        }
+        if convention in has_something_to_change:
+            return has_something_to_change[convention]
         return convention not in (SHAPE_CONVENTIONS if protocol.shape == "box" else BOX_CONVENTIONS)
 
 

@@ -17,12 +17,14 @@ from refmap.kernel.dataset import Doubles
 
 SLIGHT = 0.05  # rounding and ties of IoU move the claims no further than this
 FITTED_DIGITS = 4
+PROMISING = 0.5  # a prediction is tried if it leaves at most this share of the least distance
 FALL_AS_TP_RISES = ("FP", "FN", "P")  # so their errors do not say which way a parameter should go
 
 
 class Effort(NamedTuple):
     """How many explanations each step may evaluate."""
 
+    unknowns: int  # of the nearest tools, whose unknown settings and ranges are tried
     protocols: int  # on which every cause is tried
     predicted: int  # of the combinations that were predicted from those
     refined: int  # of the nearest, whose number is fitted again and whose ranges are computed
@@ -36,7 +38,7 @@ class Prediction(NamedTuple):
     causes: tuple[Cause, ...]
 
 
-SMALL_DATA, LARGE_DATA = Effort(3, 30, 3), Effort(1, 6, 1)
+SMALL_DATA, LARGE_DATA = Effort(5, 3, 20, 3), Effort(1, 1, 3, 1)
 
 
 class Search:
@@ -80,7 +82,7 @@ class Search:
     @property
     def remoteness(self) -> tuple[int, float]:
         """Lower where some unchanged protocol comes nearer to the claims."""
-        return min(((-one.rounds_passed, one.distance) for one in self.plain), default=(0, 0))
+        return min(map(_remoteness, self.plain), default=(0, 0))
 
     def rank(self, trial: Trial) -> tuple[object, ...]:
         """The key that sorts simple trials first; among equals, the order of trying decides."""
@@ -116,7 +118,9 @@ class Search:
         self._judge()
         if not self.named(self.matches) and not self.is_impossible:
             for some in (self.plain, with_own_steps):
-                for trial in self.named(some) if self.named(self.plain) else some:
+                likely = self.named(some) if self.named(self.plain) else some
+                unsure = [one for one in likely if one.explanation.has_unknowns]
+                for trial in sorted(unsure, key=_remoteness)[: self._effort.unknowns]:
                     self.trials.allow_unknowns(trial)
             self._judge()
 
@@ -167,7 +171,7 @@ class Search:
         give the same values count once.
         """
         tools = [one for one in self.tried if not one.explanation.departures]
-        tools.sort(key=lambda one: (-one.rounds_passed, one.distance))
+        tools.sort(key=_remoteness)
         named = self.named(tools)
         if not named and self._effort.protocols > 1:
             standard = [one for one in tools if one.explanation == self.protocols[0]]
@@ -249,7 +253,10 @@ class Search:
     def _try_predicted(self, predicted: Iterable[Prediction]) -> None:
         """Evaluate those new explanations that are predicted to come nearest to the claims."""
         chosen: dict[Explanation, None] = {}
-        for _, explanation, causes in sorted(predicted, key=lambda one: one.distance):
+        reach = PROMISING * min(one.distance for one in self.plain)
+        for _, explanation, causes in sorted(
+            (one for one in predicted if one.distance <= reach), key=lambda one: one.distance
+        ):
             for cause in causes:
                 explanation = explanation.plus(cause)
             if explanation not in self.trials.tried:
@@ -273,7 +280,7 @@ class Search:
         """The nearest trials with so many departures, one for each protocol and set of causes."""
         some = [one for one in self.tried if len(one.explanation.departures) == departures]
         distinct: dict[object, Trial] = {}
-        for trial in sorted(some, key=lambda one: (-one.rounds_passed, one.distance)):
+        for trial in sorted(some, key=_remoteness):
             names = (cause.name for cause in trial.explanation.causes)
             distinct.setdefault((trial.explanation.name, *names), trial)
         return list(distinct.values())[: self._effort.refined]
@@ -283,6 +290,11 @@ class Search:
         explanation = trial.explanation
         simpler = (self.trials.tried.get(explanation.without(c), ()) for c in explanation.causes)
         return any(one.fits and len(one.spans) <= len(trial.spans) for s in simpler for one in s)
+
+
+def _remoteness(trial: Trial) -> tuple[int, float]:
+    """Lower for a trial that fits more rounds of claims, and then for one that misses by less."""
+    return -trial.rounds_passed, trial.distance
 
 
 def _bisect(
