@@ -32,7 +32,7 @@ from tests.analysis.audit.generated_runs import (
     planted_cause,
 )
 
-DATASETS, RUNS_OF_A_DATASET = 40, 25
+DATASETS, RUNS_OF_A_DATASET = 20, 50
 ORIGINS = ("in the catalogue", "taken out", "in the catalogue", "unknown rule", "none")
 ORIGINS += ("in the catalogue", "taken out", "in the catalogue", "taken out", "unknown rule")
 USUAL = {*USUAL_CAPS, *USUAL_CUT_OFFS, *USUAL_THRESHOLDS}
@@ -120,7 +120,7 @@ def step_behind(match):
 
 def outcomes(seed):
     evaluator, rng = Evaluator(detector_output(seed), jobs=1), np.random.default_rng([seed, 1])
-    for origin in islice(cycle(ORIGINS), seed % 2 * 5, seed % 2 * 5 + RUNS_OF_A_DATASET):
+    for origin in islice(cycle(ORIGINS), RUNS_OF_A_DATASET):
         form, cause, claim, story = draw(evaluator, origin, rng)
         names = names_of(cause)
 

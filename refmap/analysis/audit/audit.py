@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 from refmap.analysis.audit import hints, other_files, questions, yolo_runs
 from refmap.analysis.audit.causes import Catalogue, Explanation
 from refmap.analysis.audit.claimed import answerable, left_out, read_claim
+from refmap.analysis.audit.evidence import strength
 from refmap.analysis.audit.outcome import outcome
 from refmap.analysis.audit.results import Audit, EvaluationAudit
 from refmap.analysis.audit.search import Search
 from refmap.analysis.audit.trials import Trials
+from refmap.analysis.audit.verdict import evidence
 from refmap.analysis.diagnose.diagnose import diagnose
 from refmap.analysis.variants.measure import Evaluator
 from refmap.analysis.variants.variant import fixed_conventions
@@ -169,22 +171,18 @@ def _searched_for_causes(searches: list[Search]) -> list[Search]:
 
     A training log has hundreds of evaluations, of which at most a few are of these files.
     """
-    chosen = [one for one in searches if any(trial.fits for trial in one.plain)]
-    nearest = sorted(searches, key=lambda one: one.remoteness)[: MOST_SEARCHED - 1]
-    chosen = chosen or list(dict.fromkeys([*nearest, searches[0]]))
+    fitting = [one for one in searches if any(trial.fits for trial in one.plain)]
+    nearest = sorted(searches, key=lambda one: one.remoteness)[: len(fitting) + MOST_SEARCHED - 1]
+    chosen = list(dict.fromkeys([*fitting, *nearest, searches[0]]))
     for step in (Search.try_tools, Search.try_causes):
         for one in chosen:
             one.searches = len(searches)
             step(one)
-        if matched := [one for one in chosen if one.matches]:
-            best = min(_quality(one) for one in matched)
-            return [one for one in matched if _quality(one) == best]
+        if bits := {one: evidence(one.trials, one.matches[0]) for one in chosen if one.matches}:
+            best = strength(max(bits.values()))
+            ranked = sorted(bits, key=lambda one: -bits[one])
+            return [one for one in ranked if strength(bits[one]) == best]
     return [min(chosen, key=lambda one: (not one.fitting, one.remoteness))]
-
-
-def _quality(search: Search) -> tuple[object, ...]:
-    """Lower for a search whose first match is simpler, or needs fewer ranges."""
-    return search.matches[0].explanation.complexity, len(search.matches[0].spans)
 
 
 def _without_idle_images(evaluation: PrintedEvaluation, dataset: Dataset) -> PrintedEvaluation:

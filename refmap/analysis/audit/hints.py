@@ -18,6 +18,7 @@ from refmap.kernel.evaluate import metrics_of
 
 COARSEST_DIGIT = 0.001  # a coarser number fits some other metric too often
 MOST_RENAMED = 3
+PLACES_NAMED = 5
 
 
 def about_a_miss(search: Search) -> Iterator[Notice]:
@@ -132,7 +133,7 @@ def about_siblings(total: int, found: Sequence[EvaluationAudit]) -> Iterator[Not
     kind = f"{total:,} evaluations of {SHAPES[first.task or 'box']}"
     kind += f" by {first.tool}" if first.tool else ""
     if first.matches:
-        outcome = f"These files give the numbers at {some(one.place for one in found)}."
+        outcome = f"These files give the numbers at {', '.join(str(one.place) for one in found[:PLACES_NAMED])}."
     else:
         outcome = "None matches. Causes were tried on the last and on the nearest."
         if first.tool in YOLO_TOOLS:

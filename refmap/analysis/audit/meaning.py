@@ -121,16 +121,16 @@ def _at_its_own_threshold(asked: Question) -> Question:
 
 
 def about_a_match(
-    search: Search, trial: Trial, match: AuditMatch, strength: Strength, others: int
+    search: Search, trial: Trial, match: AuditMatch, strength: Strength, others: Sequence[str]
 ) -> tuple[str, tuple[GapPart, ...]]:
-    """The paragraph on a match, and the parts of its gap. ``others`` fit just as well."""
+    """The paragraph on a match, and the parts of its gap. The protocols ``others`` fit too."""
     index = main_claim(match.claims)
     claim, reading = match.claims[index], match.readings[index]
     origin = _origin(search, trial, match)
     sentences = [f"The claimed {_quoted(claim, reading.metric)} is reproduced by {origin}."]
     if others:
-        verb = "fits" if others == 1 else "fit"
-        sentences.append(f"{counted(others, 'other protocol')} {verb} just as well.")
+        rest = [f"{len(others) - 2} more"] if len(others) > 3 else others[2:]
+        sentences.append(f"Those of {_listed([*others[:2], *rest])} fit just as well.")
     if index in match.ranges:
         low, high = (_as_claimed(end, claim) for end in match.ranges[index])
         sentences.append(

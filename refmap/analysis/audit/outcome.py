@@ -48,7 +48,7 @@ def outcome(search: Search, repair: Repair | None = None) -> EvaluationAudit:
         verdict, first = "match", search.matches[0]
         bits = evidence(search.trials, first)
         matches = (_with_intervals(search, first, matches[0]), *matches[1:])
-        rivals = len({one.protocol for one in matches}) - 1
+        rivals = list(dict.fromkeys(one.protocol for one in matches))[1:]
         summary, gap = meaning.about_a_match(search, first, matches[0], strength(bits), rivals)
     elif candidates:
         verdict, deciding = "inconclusive", _deciding_number(search, others)
@@ -120,7 +120,7 @@ def _with_intervals(search: Search, trial: Trial, match: AuditMatch) -> AuditMat
 def _nearest(search: Search) -> list[Trial]:
     """The trials that come nearest to the claims: the tools first, unless a cause gains much."""
     simple = [one for one in search.tried if len(one.explanation.departures) <= 1]
-    simple.sort(key=lambda one: (-one.rounds_passed, one.distance, search.rank(one)))
+    simple.sort(key=lambda one: (one.misses - len(one.readings), one.distance, search.rank(one)))
     tools = [one for one in simple if not one.explanation.causes]
     near: dict[object, Trial] = {}
     for trial in [*search.named(tools)[:1], *tools[:1], *simple]:

@@ -1,7 +1,8 @@
 """The search for what printed one evaluation: protocols first, then one cause, then two."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import combinations, pairwise
+from functools import reduce
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,11 @@ from refmap.analysis.audit.trials import Trial, Trials
 from refmap.analysis.audit.verdict import matches_among, odd_bits
 from refmap.analysis.variants.fitting import boundary, significant_digits
 from refmap.kernel.dataset import Doubles
+from refmap.lookup import differences
 
 SLIGHT = 0.05  # rounding and ties of IoU move the claims no further than this
-FITTED_DIGITS = 4
+ROUGH_DIGITS, FITTED_DIGITS = 1, 3  # to which a number is narrowed at first, and when it is near
+MOST_DIFFERENCES = 4  # one convention seldom makes up for more between two protocols
 PROMISING = 0.5  # a prediction is tried if it leaves at most this share of the least distance
 FALL_AS_TP_RISES = ("FP", "FN", "P")  # so their errors do not say which way a parameter should go
 
@@ -27,6 +30,7 @@ class Effort(NamedTuple):
     unknowns: int  # of the nearest tools, whose unknown settings and ranges are tried
     protocols: int  # on which every cause is tried
     predicted: int  # of the combinations that were predicted from those
+    passes: int  # of fitting the nearest cause anew, and trying it on the other protocols
     refined: int  # of the nearest, whose number is fitted again and whose ranges are computed
 
 
@@ -38,7 +42,7 @@ class Prediction(NamedTuple):
     causes: tuple[Cause, ...]
 
 
-SMALL_DATA, LARGE_DATA = Effort(5, 3, 20, 3), Effort(1, 1, 3, 1)
+SMALL_DATA, LARGE_DATA = Effort(5, 4, 15, 2, 3), Effort(1, 1, 3, 1, 1)
 
 
 class Search:
@@ -96,6 +100,9 @@ class Search:
             bool(trial.spans),
             sum(map(odd_bits, numbers)),
             self.suggested.index(explanation.name) if is_suggested else len(self.suggested),
+            explanation.name != self.protocols[0].name,
+            bool(explanation.base.yolo_release)
+            != self.trials.evaluator.dataset.yolo.has_yolo_labels,
             any(reading.fit == "truncated" for reading in trial.readings.values()),
             [_unusualness(cause) for cause in numbers],
         )
@@ -132,13 +139,16 @@ class Search:
         for anchor in anchors:
             self._try_each_cause(anchor)
             for parameter in self.catalogue.parameters(anchor.explanation.base):
-                self._fit(anchor, parameter)
+                self._fit(anchor, parameter, ROUGH_DIGITS)
         self._try_predicted(self._on_other_protocols(anchors))
-        self._refine(departures=1)
+        for _ in range(self._effort.passes):
+            if not self._has_an_exact_fit:
+                self._refine(departures=1)
+            self._try_rivals()
         self._judge()
         if any(cause.kind == "mistake" for one in self.matches for cause in one.explanation.causes):
             self._try_predicted(self._pairs(anchors, only_choices=True))
-        elif not self.matches and not any(one.fits and not one.spans for one in self.tried):
+        elif not self.matches and not self._has_an_exact_fit:
             self._try_predicted(self._pairs(anchors, only_choices=False))
             self._refine(departures=2)
         self._judge()
@@ -155,7 +165,7 @@ class Search:
             return not (other and other.fits)
 
         def edge(start: float, end: float) -> float:
-            digits = None if parameter.is_whole else FITTED_DIGITS - 1
+            digits = None if parameter.is_whole else FITTED_DIGITS
             return boundary(misses, start, end, digits)[0] if misses(end) else end
 
         return edge(cause.number, parameter.usual[0]), edge(cause.number, parameter.usual[-1])
@@ -165,21 +175,23 @@ class Search:
         self.matches = matches_among(self.trials, self.fitting, self.searches)
 
     def _anchors(self) -> list[Trial]:
-        """The trials to which every cause is added.
+        """The trials to which every cause is added, and from which the others are predicted.
 
-        They are those of the log's tool, or else the standard and the nearest protocols. Any that
-        give the same values count once.
+        A cause moves all protocols alike if they have as many IoU thresholds, and agree on whether
+        the curve has a ramp. So the nearest of each such family stands for the rest, after the
+        standard. If the log names its tool, only that tool's protocols are taken.
         """
-        tools = [one for one in self.tried if not one.explanation.departures]
-        tools.sort(key=_remoteness)
-        named = self.named(tools)
-        if not named and self._effort.protocols > 1:
-            standard = [one for one in tools if one.explanation == self.protocols[0]]
-            tools = [*standard[:1], *tools]
-        distinct: dict[object, Trial] = {}
-        for trial in named or tools:
-            distinct.setdefault(trial.values, trial)
-        return list(distinct.values())[: self._effort.protocols]
+        tools = sorted(
+            (one for one in self.tried if not one.explanation.departures), key=_remoteness
+        )
+        if named := self.named(tools):
+            tools = named
+        elif self._effort.protocols > 1:
+            tools.sort(key=lambda one: one.explanation.name != self.protocols[0].name)
+        families: dict[object, Trial] = {}
+        for trial in tools:
+            families.setdefault((trial.main_metric, trial.variant.protocol.ramp), trial)
+        return list(families.values())[: self._effort.protocols]
 
     def _try_each_cause(self, anchor: Trial) -> None:
         """Add each cause to the anchor, and note how it moves the values."""
@@ -200,7 +212,7 @@ class Search:
             self._effects.setdefault(cause, []).append((anchor, trial.errors - anchor.errors))
         return trial
 
-    def _fit(self, anchor: Trial, parameter: Parameter) -> None:
+    def _fit(self, anchor: Trial, parameter: Parameter, digits: int) -> None:
         """Bisect a parameter between any two of its usual values that enclose the claims."""
         signs = np.array([claim.metric not in FALL_AS_TP_RISES for claim in self.trials.claims])
 
@@ -209,8 +221,6 @@ class Search:
             return None if trial is None or trial.fits else trial.errors
 
         usual = {number: errors_at(number) for number in parameter.usual}
-        if any(errors is None for errors in usual.values()):
-            return
         for (low, below), (high, above) in pairwise(usual.items()):
             if below is None or above is None:
                 continue
@@ -218,7 +228,7 @@ class Search:
             # Each claim should lie between its two values, or no further out than they differ.
             outside = np.nansum(np.minimum(abs(below), abs(above)) * (below * above > 0))
             if start * end < 0 and outside <= np.nansum(abs(above - below)):
-                _bisect(errors_at, signs * end, low, high, parameter.is_whole)
+                _bisect(errors_at, signs * end, low, high, None if parameter.is_whole else digits)
 
     def _on_other_protocols(self, anchors: list[Trial]) -> Iterator[Prediction]:
         """Each cause on each other protocol, with the distance that the anchors predict for it."""
@@ -230,10 +240,10 @@ class Search:
         causes = [cause for cause, effects in moving.items() for _ in effects]
         effects = np.array([effect for some in moving.values() for _, effect in some])
         for trial in self.plain if causes else ():
-            base = trial.explanation
-            for distance, cause in zip(_distances(trial.errors + effects), causes, strict=True):
-                if trial not in anchors and not base.holds(cause):
-                    yield Prediction(distance, base, (cause,))
+            distances = _distances(trial.errors + effects)
+            for index in np.flatnonzero(distances <= self._reach):
+                if trial not in anchors and not trial.explanation.holds(causes[index]):
+                    yield Prediction(distances[index], trial.explanation, (causes[index],))
 
     def _pairs(self, anchors: list[Trial], *, only_choices: bool) -> Iterator[Prediction]:
         """Each pair of causes on each anchor, with the distance that their effects add up to."""
@@ -245,25 +255,60 @@ class Search:
                 if trial is anchor and np.nansum(abs(effect))
                 if cause.kind == "choice" or not only_choices
             }
-            pairs = [(a, b) for a, b in combinations(own, 2) if a.name != b.name]
-            predicted = np.array([anchor.errors + own[a] + own[b] for a, b in pairs])
-            for distance, pair in zip(_distances(predicted) if pairs else (), pairs, strict=True):
-                yield Prediction(distance, anchor.explanation, pair)
+            causes, effects = list(own), np.array(list(own.values()))
+            first, second = np.triu_indices(len(causes), 1)
+            if len(first):
+                distances = _distances(anchor.errors + effects[first] + effects[second])
+                for index in np.flatnonzero(distances <= self._reach):
+                    pair = causes[first[index]], causes[second[index]]
+                    if pair[0].name != pair[1].name:
+                        yield Prediction(distances[index], anchor.explanation, pair)
+
+    @property
+    def _has_an_exact_fit(self) -> bool:
+        """Whether some trial fits every claim without a range."""
+        return any(one.fits and not one.spans for one in self.tried)
+
+    @property
+    def _reach(self) -> float:
+        """The distance from the claims within which a prediction is worth an evaluation."""
+        return PROMISING * min(one.distance for one in self.plain)
 
     def _try_predicted(self, predicted: Iterable[Prediction]) -> None:
         """Evaluate those new explanations that are predicted to come nearest to the claims."""
-        chosen: dict[Explanation, None] = {}
-        reach = PROMISING * min(one.distance for one in self.plain)
-        for _, explanation, causes in sorted(
-            (one for one in predicted if one.distance <= reach), key=lambda one: one.distance
-        ):
-            for cause in causes:
-                explanation = explanation.plus(cause)
-            if explanation not in self.trials.tried:
-                chosen[explanation] = None
+        chosen: dict[object, Explanation] = {}
+        for _, explanation, causes in sorted(predicted, key=lambda one: one.distance):
+            key = explanation.name, *(cause.parameter for cause in causes)
+            if key not in chosen:  # one setting of each cause, since `_refine` fits it anew
+                chosen[key] = reduce(Explanation.plus, causes, explanation)
             if len(chosen) == self._effort.predicted:
                 break
-        self.trials.screen(chosen)
+        self.trials.screen(chosen.values())
+
+    def _try_rivals(self) -> None:
+        """Reach the best fit, or else the nearest miss, from each other protocol by one cause.
+
+        This finds the protocol that a good cause belongs with, and any other cause that gives the
+        same rules, so that the verdict can weigh them.
+        """
+        is_large = self.trials.evaluator.is_large
+        for trial in self.fitting[:1] or self._nearest(departures=1)[:1]:
+            is_worth_it = trial.fits or (self._is_promising(trial) and not is_large)
+            if not trial.explanation.departures or not is_worth_it:
+                continue
+            rules = trial.explanation.variant.protocol
+            (cause,) = trial.explanation.departures
+            rivals = [one.plus(cause) for one in self.protocols if not one.holds(cause)]
+            for one in self.protocols:
+                if len(differing := differences(one.base, rules)) <= MOST_DIFFERENCES:
+                    causes = self.catalogue.causes(one.base)
+                    shared = (c for c in causes if c.changes and c.changes[0] in differing.items())
+                    rivals += map(one.plus, shared)
+            self.trials.screen(rivals)
+
+    def _is_promising(self, trial: Trial) -> bool:
+        """Whether a trial comes much nearer to the claims than any protocol, or fits more."""
+        return trial.distance <= self._reach or _remoteness(trial)[0] < self.remoteness[0]
 
     def _refine(self, departures: int) -> None:
         """Give the nearest trials a second chance: fit their numbers anew, and allow ranges."""
@@ -271,19 +316,24 @@ class Search:
             for cause in trial.explanation.departures:
                 rest = self.trials.like(trial, trial.explanation.without(cause))
                 if rest and cause.number is not None:
-                    self._fit(rest, self.catalogue.parameter_of(cause, trial.explanation.base))
-        if not any(one.fits and not one.spans for one in self.tried):
+                    parameter = self.catalogue.parameter_of(cause, trial.explanation.base)
+                    self._fit(rest, parameter, FITTED_DIGITS)
+        if not self._has_an_exact_fit:
             for trial in self._nearest(departures):
                 self.trials.allow_unknowns(trial)
 
     def _nearest(self, departures: int) -> list[Trial]:
-        """The nearest trials with so many departures, one for each protocol and set of causes."""
+        """The nearest trials with so many departures, one for each protocol and set of causes.
+
+        Those that give the same values count once.
+        """
         some = [one for one in self.tried if len(one.explanation.departures) == departures]
         distinct: dict[object, Trial] = {}
         for trial in sorted(some, key=_remoteness):
             names = (cause.name for cause in trial.explanation.causes)
             distinct.setdefault((trial.explanation.name, *names), trial)
-        return list(distinct.values())[: self._effort.refined]
+        by_values = {trial.values: trial for trial in reversed(distinct.values())}
+        return sorted(by_values.values(), key=_remoteness)[: self._effort.refined]
 
     def _has_an_idle_cause(self, trial: Trial) -> bool:
         """Whether the trial would fit just as well without one of its causes."""
@@ -293,8 +343,8 @@ class Search:
 
 
 def _remoteness(trial: Trial) -> tuple[int, float]:
-    """Lower for a trial that fits more rounds of claims, and then for one that misses by less."""
-    return -trial.rounds_passed, trial.distance
+    """Lower for a trial that fits more of the claims, and then for one that misses by less."""
+    return trial.misses - len(trial.readings), trial.distance
 
 
 def _bisect(
@@ -302,7 +352,7 @@ def _bisect(
     past: Doubles,
     low: float,
     high: float,
-    is_whole: bool,
+    digits: int | None,
 ) -> None:
     """Try numbers from ``low`` to ``high`` until one fits, which ``errors_at`` shows by ``None``.
 
@@ -313,13 +363,13 @@ def _bisect(
         errors = errors_at(number)
         return None if errors is None else bool(np.nansum(errors * past) > 0)
 
-    boundary(is_past, low, high, None if is_whole else FITTED_DIGITS)
+    boundary(is_past, low, high, digits)
 
 
-def _distances(errors: Doubles) -> list[float]:
+def _distances(errors: Doubles) -> Doubles:
     """The mean size of each row's errors, over the claims for which it has one."""
     known = np.maximum(np.sum(~np.isnan(errors), axis=1), 1)
-    distances: list[float] = (np.nansum(abs(errors), axis=1) / known).tolist()
+    distances: Doubles = np.nansum(abs(errors), axis=1) / known
     return distances
 
 

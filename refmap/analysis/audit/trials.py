@@ -43,7 +43,6 @@ class Trial:
     main_metric: str | None  # what a claim called mAP is taken for; None if there is no such claim
     errors: Doubles  # how far each value lies above its claim: 0 if it fits, NaN if not computed
     rounds: int = 0  # how many rounds of claims it has been held against
-    rounds_passed: int = 0  # and how many it got through before its first miss
     readings: dict[int, Reading] = field(default_factory=dict)
     spans: dict[int, Span] = field(default_factory=dict)  # where it fits only within a range
     notes: tuple[str, ...] = ()  # why those ranges have a width
@@ -91,7 +90,7 @@ class Trial:
     def adopt(self, other: "Trial", notes: Sequence[str | None]) -> None:
         """Take over the values of another trial of the same explanation, which fits."""
         self.readings, self.spans, self.errors = other.readings, other.spans, other.errors
-        self.rounds = self.rounds_passed = other.rounds
+        self.rounds = other.rounds
         self.assumed, self.notes = other.variant, tuple(filter(None, notes))
 
 
@@ -244,7 +243,6 @@ class Trials:
             self._read(trial, column, ClassValues({}) if is_undefined else answer)
         for trial in trials:
             trial.rounds += 1
-            trial.rounds_passed += not trial.misses
 
     def _read(self, trial: Trial, column: Column, answer: ClassValues) -> None:
         """Compare each claim of a column with the trial's value for it."""

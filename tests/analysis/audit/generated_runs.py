@@ -13,7 +13,16 @@ from refmap.kernel.dataset import subset, take
 from refmap.lookup import get_protocol
 from tests.scenes import CROWD, DIFFICULT, PLAIN, scene
 
-TOOLS = ("coco", "coco", "cartucho", "cartucho", "voc2007", "mmdet", "yolov5", "ultralytics-8.4.176")
+TOOLS = (
+    "coco",
+    "coco",
+    "cartucho",
+    "cartucho",
+    "voc2007",
+    "mmdet",
+    "yolov5",
+    "ultralytics-8.4.176",
+)
 SUMMARY_LINES = {
     "AP": ("0.50:0.95", "all", 100),
     "AP50": ("0.50", "all", 100),
@@ -54,7 +63,9 @@ def detector_output(seed):
         for _ in range(rng.poisson(4)):
             own = box()
             area = np.prod(own[2:] - own[:2]) * rng.uniform(0.5, 1)
-            truths.append([*own, rng.integers(classes), flag if rng.random() < 0.08 else PLAIN, area])
+            truths.append(
+                [*own, rng.integers(classes), flag if rng.random() < 0.08 else PLAIN, area]
+            )
         found = [near(truth) for truth in truths for _ in range(rng.choice([0, 1, 1, 1, 1, 2, 3]))]
         found += [[*box(), rng.integers(classes), rng.beta(1, 4)] for _ in range(rng.poisson(3))]
         found = [[*row[:5], round(row[5], score_digits)] for row in found if row[5] > lowest_score]
