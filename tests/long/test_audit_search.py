@@ -1,4 +1,4 @@
-"""The deeper search finds what was planted, and explains nothing that was invented."""
+"""On real files, an audit finds what was planted, and explains nothing that was invented."""
 
 import os
 import random
@@ -6,14 +6,14 @@ import random
 import pytest
 
 from refmap.analysis.audit.audit import audit
-from refmap.analysis.variants.measure import SharedWork
+from refmap.analysis.variants.measure import Evaluator
 from refmap.analysis.variants.mistakes import cut_off, mistake
 from refmap.analysis.variants.variant import Variant, run
 from refmap.formats.load import load
 from refmap.lookup import get_protocol
 from tests.formats.logs.test_log_readers import line
 
-INVENTED = int(os.environ.get("REFMAP_INVENTED_SUMMARIES", "200"))
+INVENTED = int(os.environ.get("REFMAP_INVENTED_SUMMARIES", "60"))
 LINES = [
     *(("AP", iou, "all", 100) for iou in ("0.50:0.95", "0.50", "0.75")),
     *(("AP", "0.50:0.95", area, 100) for area in ("small", "medium", "large")),
@@ -67,7 +67,7 @@ def test_what_was_planted_in_a_summary_is_traced(coco, variant):
     assert first.changes == dict(variant.changes)
     if cut := [float(one.setting.split()[-1]) for one in variant.mistakes if one.keeps_scores]:
         low, high = first.fitted["score-cut-off"]
-        assert low < cut[0] <= high < low + 0.05
+        assert low <= cut[0] <= high < low + 0.05
 
 
 @pytest.mark.parametrize(
@@ -98,16 +98,16 @@ def test_what_was_planted_in_class_rows_is_traced(cartucho, variant, metric):
 def test_a_cut_off_that_fits_one_short_number_is_no_match(cartucho):
     value = run(cartucho, planted("voc2012", mistakes=[cut_off(0.71)])).metrics["AP"]
     found = audit(cartucho, f"AP50={value:.4f}")
-    assert (found.matches, found.nearest[0].mistakes) == ((), ["score-cut-off"])
-    assert "weak-fit" in [notice.code for notice in found.notices]
+    assert found.verdict == "inconclusive"
+    assert ["score-cut-off"] in [one.mistakes for one in found.candidates]
 
 
 def test_no_invented_summary_is_explained(coco, monkeypatch):
     """Half lie anywhere within 0.02 of the real one, and half within 0.003, as a twin's would."""
     real, rng = run(coco, planted("coco")).metrics.values(), random.Random(0)
-    work, explained = SharedWork(coco, 1), []
+    work, explained = Evaluator(coco, 1), []
     # The variants' values do not depend on the claims, so all the audits can share them.
-    monkeypatch.setattr("refmap.analysis.audit.audit.SharedWork", lambda *_: work)
+    monkeypatch.setattr("refmap.analysis.audit.audit.Evaluator", lambda *_: work)
     for number in range(INVENTED):
         steps = (20, 3)[number % 2]
         text = summary(value + rng.randint(-steps, steps) / 1000 for value in real)

@@ -50,7 +50,7 @@ def read_claim(
 
 def _log(text: str, classes: Collection[str] | None) -> list[PrintedEvaluation]:
     """Read a text as a log, or return nothing if it is one typed number with a usual name."""
-    named_by_a_log = any(word in text for word in ("@[", "Detection", "Pascal", "OpenImages"))
+    named_by_a_log = any(word in text for word in ("@[ IoU", "Detection", "Pascal", "OpenImages"))
     if is_typed(text) and not named_by_a_log and len(text.split()) < 7:
         return []
     return read_log(text, classes)

@@ -1,7 +1,7 @@
 """The search for what printed one evaluation: protocols first, then one cause, then two."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -78,9 +78,9 @@ class Search:
             distinct.setdefault((trial.explanation.name, trial.main_metric, *causes), trial)
         return [one for one in distinct.values() if not self._has_an_idle_cause(one)]
 
-    @property
+    @cached_property
     def is_impossible(self) -> bool:
-        """Whether the claims contradict each other, so that no files can give them."""
+        """Whether the claims contradict each other, so that no range should excuse them."""
         return worst(check_laws(self.evaluation)) == "impossible"
 
     @property
@@ -133,7 +133,7 @@ class Search:
 
     def try_causes(self) -> None:
         """Try one cause and, if none fits, two. Every step is measured in the calibration."""
-        if not self.plain or self.is_impossible:
+        if not self.plain:
             return
         anchors = self._anchors()
         for anchor in anchors:
@@ -318,7 +318,7 @@ class Search:
                 if rest and cause.number is not None:
                     parameter = self.catalogue.parameter_of(cause, trial.explanation.base)
                     self._fit(rest, parameter, FITTED_DIGITS)
-        if not self._has_an_exact_fit:
+        if not self._has_an_exact_fit and not self.is_impossible:
             for trial in self._nearest(departures):
                 self.trials.allow_unknowns(trial)
 
