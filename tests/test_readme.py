@@ -28,7 +28,8 @@ def test_ci_runs_the_readmes_test_command():
 def test_the_audit_shown_is_real(cli, data, monkeypatch):
     (shown,), (command,) = blocks("text"), re.findall(r"`refmap (audit .*?)`", README)
     monkeypatch.chdir(data / "yolo-teeth")
-    assert shown in cli(*command.split()).stdout
+    assert cli(*command.split()).stdout.startswith(shown)
+    assert shown.endswith("is strong.\n")
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="one command runs the JavaScript example")

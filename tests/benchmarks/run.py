@@ -175,10 +175,8 @@ def growth():
 
 def commands():
     """The slower commands, in units of one pycocotools evaluation of the same files."""
-    page, unfit = FOLDER / "report.html", ["--claim", "0.987654"]
+    page = FOLDER / "report.html"
     jobs = [
-        ("`audit` of a claim that nothing fits", "audit", "coco-sized", unfit, 1, 2),
-        ("the same on the dense run", "audit", "dense", unfit, 1, 1),
         ("`firmness` with 1,000 resamples", "firmness", "coco-sized", ["--resamples", 1000], 0, 2),
         ("`report`", "report", "coco-sized", ["-o", page], 0, 1),
     ]
@@ -191,6 +189,19 @@ def commands():
         row(label, f"{ratio:.2f}", target(f"at most {most}", ratio <= most))
     size = page.stat().st_size / 1e6
     print(f"\nThe report is {size:.2f} MB (target: {target('under 5 MB', size < 5)}).")
+
+
+def audit():
+    """Audits that find nothing, in units of one `refmap evaluate` of the same files."""
+    heading("claim that nothing fits", "run", "time over `evaluate`", "target")
+    for workload in ("coco-sized", "dense"):
+        (evaluation,) = interleaved(refmap("evaluate", workload, "--json"))
+        # Near the true value, the search also tries ties and last digits, and fits numbers.
+        near = f"AP={json.loads(evaluation.output)['metrics']['AP'] - 0.003:.9f}"
+        for label, claim in [("far from every protocol", "0.987654"), ("0.003 too low", near)]:
+            seconds = once(refmap("audit", workload, "--claim", claim), status=1).seconds
+            ratio = seconds / evaluation.seconds
+            row(label, workload, f"{ratio:.1f}", target("at most 20", ratio <= 20))
 
 
 def scaling():
@@ -225,7 +236,8 @@ def scenes():
 
 
 if __name__ == "__main__":
-    every = speed, masks, slow_peers, cocoeval, lvis, growth, scaling, commands, diagnosis, scenes
+    every = (speed, masks, slow_peers, cocoeval, lvis, growth, scaling)
+    every += (commands, audit, diagnosis, scenes)
     parts = {part.__name__: part for part in (*every, lvis_masks)}
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"there is no part {unknown.pop()!r}; use {', '.join(parts)}")

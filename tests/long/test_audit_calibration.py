@@ -1,11 +1,11 @@
 """How often an audit names the true cause, and how often a false one, on generated runs.
 
-`python -m tests.long.test_audit_calibration [DATASETS [FIRST_SEED]]` prints the figures.
+`python -m tests.long.test_audit_calibration [SEED ...]` prints the figures.
 """
 
 import re
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import contextmanager
 from itertools import cycle, islice
 from typing import NamedTuple
@@ -50,6 +50,7 @@ class Outcome(NamedTuple):
     form: str
     has_class_rows: bool
     is_first: bool  # the true cause leads the matches or, if there are none, the candidates
+    shares_first: bool  # or it gives the very same values as a candidate that does
     is_stated: bool  # it is that of the first match
     is_false: bool  # some match has a mistake or a setting that the run did not have
     step: str  # the step of the search that found the first match
@@ -135,11 +136,13 @@ def outcomes(seed):
         first = next(iter((*found.matches, *found.candidates)), None)
         # A named protocol may be just the tool with the cause, as voc2007 is voc2012 by 11 points.
         is_first = first is not None and agrees(first, cause, names)
+        tied = [one for one in found.candidates if one.group == 1 and not found.matches]
         yield Outcome(
             origin,
             form,
             has_class_rows=any(one.class_name for one in found.claims),
             is_first=is_first,
+            shares_first=is_first or any(agrees(one, cause, names) for one in tied),
             is_stated=is_first and bool(found.matches),
             is_false=not all(agrees(match, cause, names) for match in found.matches[:1]),
             step=step_behind(found.matches[0]) if found.matches else "no match",
@@ -152,7 +155,7 @@ def shares(every):
     with_rows = [one for one in every if one.origin == "in the catalogue" and one.has_class_rows]
     unexplainable = [one for one in every if one.origin != "in the catalogue"]
     return (
-        np.mean([one.is_first for one in with_rows]),
+        np.mean([one.shares_first for one in with_rows]),
         np.mean([one.is_false for one in unexplainable]),
     )
 
@@ -163,26 +166,21 @@ def test_the_true_cause_comes_first_and_a_false_one_is_seldom_stated():
     assert false <= 0.01
 
 
-def main(datasets=DATASETS, first_seed=0):
-    every = []
-    for seed in range(first_seed, first_seed + datasets):
-        for one in outcomes(seed):
-            every.append(one)
-            is_missed = one.origin == "in the catalogue" and one.has_class_rows and not one.is_first
-            if one.is_false or is_missed:
-                print("false" if one.is_false else "missed", one.origin, one.story, flush=True)
-            elif one.origin == "in the catalogue" and one.has_class_rows and not one.is_stated:
-                print("candidate", one.story, flush=True)
-    counts = Counter()
+def report(every):
+    """Print each run that went wrong, and the counts by origin, by form of claim and by step."""
+    counts = defaultdict(Counter)
     for one in every:
+        is_missed = one.origin == "in the catalogue" and one.has_class_rows and not one.shares_first
+        if one.is_false or is_missed:
+            print("false:" if one.is_false else "missed:", one.origin, one.story)
         rows = "with class rows" if one.has_class_rows else "without class rows"
         for key in (one.origin, one.form), (one.origin, rows), ("step", one.step):
-            counts.update({(key, "runs"): 1, (key, "first"): one.is_first})
-            counts.update({(key, "stated"): one.is_stated, (key, "false"): one.is_false})
-    for key in sorted({key for key, _ in counts}, key=str):
-        print(*key, {what: int(counts[key, what]) for what in ("runs", "first", "stated", "false")})
+            counts[key].update(runs=1, first=one.is_first, shared=one.shares_first)
+            counts[key].update(stated=one.is_stated, false=one.is_false)
+    for key in sorted(counts):
+        print(*key, {what: int(count) for what, count in counts[key].items()}, sep=", ")
     print("first, given class rows: {:.1%}; false: {:.1%}".format(*shares(every)))
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    report([one for seed in map(int, sys.argv[1:] or range(DATASETS)) for one in outcomes(seed)])

@@ -100,7 +100,7 @@ class Explanation:
 
     @property
     def label(self) -> str:
-        """Such as ``voc2012 with thresholds=0.4`` or ``coco + annotation-id-zero``."""
+        """Its description, such as ``voc2012 with thresholds=0.4`` or ``coco + pools-images``."""
         return " ".join([self.name, *(cause.label for cause in self.causes)])
 
     def plus(self, cause: Cause) -> "Explanation":
@@ -162,7 +162,7 @@ class Catalogue:
         self.too_slow = _too_slow(dataset)  # by a mistake's name, why it is not searched
 
     def own_steps(self, plain: Explanation, tool: str | None) -> Iterator[Cause]:
-        """What can lie behind a number although the tool and its settings were left alone."""
+        """List what a protocol's tool, or the one that a log names, does to these files unasked."""
         if plain.name.startswith(("coco", "lvis")):
             if faults := [one for one in BOTH_ID_FAULTS if self._acts(one)]:
                 yield of_mistakes("tool", *faults)

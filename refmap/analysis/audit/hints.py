@@ -133,7 +133,8 @@ def about_siblings(total: int, found: Sequence[EvaluationAudit]) -> Iterator[Not
     kind = f"{total:,} evaluations of {SHAPES[first.task or 'box']}"
     kind += f" by {first.tool}" if first.tool else ""
     if first.matches:
-        outcome = f"These files give the numbers at {', '.join(str(one.place) for one in found[:PLACES_NAMED])}."
+        places = ", ".join(str(one.place) for one in found[:PLACES_NAMED])
+        outcome = f"These files give the numbers at {places}."
     else:
         outcome = "None matches. Causes were tried on the last and on the nearest."
         if first.tool in YOLO_TOOLS:

@@ -150,21 +150,20 @@ def about_a_match(
 
 
 def about_candidates(
-    search: Search, candidates: Sequence[AuditMatch], deciding: DecidingNumber | None
+    search: Search, candidates: Sequence[Trial], deciding: DecidingNumber | None
 ) -> str:
     """The paragraph on claims that something fits, but not so as to show it."""
-    claims = search.trials.claims
-    if any(one.ranges for one in candidates[:1]):
-        why = "only within a range so wide that other numbers would fit as well"
-    elif len(candidates) > 1:
-        why = "but the claims do not single out any of them"
+    claims, causes = search.trials.claims, {one.explanation.causes for one in candidates}
+    if candidates[0].spans:
+        why = "A candidate fits, but only within a range that other numbers would fit as well."
+    elif len(causes) > 1:
+        why = f"{len(causes)} candidates fit, and the claims do not single out any of them."
     else:
-        why = "but so few digits would often fit it by luck"
-    fit = "fits" if len(candidates) == 1 else "fit"
+        why = "One candidate fits, but on so little evidence that it could be luck."
+    claim = _quoted(claims[main_claim(claims)])
     sentences = [
-        f"The audit is inconclusive, and names no cause for the claimed"
-        f" {_quoted(claims[main_claim(claims)])}.",
-        f"{counted(len(candidates), 'candidate')} {fit}, {why}.",
+        f"The audit is inconclusive, and names no cause for the claimed {claim}.",
+        why,
         *_standard_sentence(search),
     ]
     if deciding:
@@ -186,10 +185,12 @@ def about_a_miss(search: Search, nearest: AuditMatch | None) -> str:
         claim, reading = max(
             missed, key=lambda m: (not m[0].class_name, abs(excess(m[0], m[1][1])))
         )
+        share = (
+            f" misses {len(missed)} of the {len(claims)} numbers, and" if len(claims) > 1 else ""
+        )
         sentences.append(
-            f"The nearest of what was tried misses {len(missed)} of"
-            f" {counted(len(claims), 'number')}: its {_name(claim, reading.metric)} is"
-            f" {_as_claimed(reading.value, claim)}, not {claim.text}."
+            f"The nearest of what was tried{share} gives {_name(claim, reading.metric)}"
+            f" {_as_claimed(reading.value, claim)} in place of {claim.text}."
         )
     sentences.append(
         "The numbers may be of other files, such as another split, model or epoch, or of an"

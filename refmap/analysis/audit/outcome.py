@@ -18,11 +18,12 @@ from refmap.analysis.audit.search import Search
 from refmap.analysis.audit.trials import Trial
 from refmap.analysis.audit.verdict import evidence
 from refmap.analysis.diagnose.diagnose import Cause as Repair
+from refmap.formats.logs.claims import COUNTS
 
 NEAREST_GROUPS = 3
 COMPARED = 6  # the candidates that the deciding number has to tell apart
 VISIBLE = 0.001  # a smaller difference is lost in the digits that tools print
-FURTHER_METRICS = ("AP50", "AP", "AP75", "AR100", "AR1", "APs", "APl", "P", "R", "TP", "FP")
+FURTHER_METRICS = ("AP50", "AP", "AP75", "AR100", "AR1", "APs", "APl", "TP", "FP")
 SEARCHED_AS = {"choice": "choices", "convention": "changes", "mistake": "mistakes"}
 FIRST_LINE = (
     "pycocotools gives its first line, AP, at maxDets=100 whatever the other lines have, and -1 if"
@@ -52,7 +53,7 @@ def outcome(search: Search, repair: Repair | None = None) -> EvaluationAudit:
         summary, gap = meaning.about_a_match(search, first, matches[0], strength(bits), rivals)
     elif candidates:
         verdict, deciding = "inconclusive", _deciding_number(search, others)
-        summary = meaning.about_candidates(search, candidates, deciding)
+        summary = meaning.about_candidates(search, others, deciding)
     else:
         verdict, summary = "not reproduced", meaning.about_a_miss(search, next(iter(nearest), None))
     return EvaluationAudit(
@@ -139,13 +140,16 @@ def _nearest(search: Search) -> list[Trial]:
 def _deciding_number(search: Search, candidates: list[Trial]) -> DecidingNumber | None:
     """The one unclaimed number that tells the most candidates from each other and from the tools.
 
-    Among equals it is an overall metric, and then the one on which the first two differ most.
+    Among equals an AP or AR goes before a count, and an overall value before a class's. Then it is
+    the one on which the first two differ most.
     """
     tool = min(search.plain, key=lambda one: (not search.named([one]), one.distance))
-    rivals = list(dict.fromkeys([*candidates[:COMPARED], tool]))
+    by_causes = {one.explanation.causes: one for one in reversed(candidates)}
+    distinct = [one for one in candidates if one in by_causes.values()]
+    rivals = list(dict.fromkeys([*distinct[:COMPARED], tool]))
     claims = search.evaluation.claims
     claimed = {(claims[i].class_name, one.metric) for i, one in candidates[0].readings.items()}
-    best, most = None, (0, False, 0.0)
+    best, most = None, (0, False, False, 0.0)
     for metric in FURTHER_METRICS:
         asked = [questions.question(one.variant, metric, search.evaluation) for one in rivals]
         if not all(asked):
@@ -156,7 +160,8 @@ def _deciding_number(search: Search, candidates: list[Trial]) -> DecidingNumber 
             if (name, metric) in claimed or len(values) < max(len(rivals), 2):
                 continue
             pairs = sum(abs(a - b) > VISIBLE for a, b in combinations(values, 2))
-            merit = pairs, name is None, abs(values[0] - values[1]) / max(*values, 1)
+            gap = abs(values[0] - values[1]) / max(*values, 1)
+            merit = pairs, metric not in COUNTS, name is None, gap
             if pairs and merit > most:
                 labels = (one.explanation.label for one in rivals)
                 full_name = metric if name is None else f"{name}/{metric}"

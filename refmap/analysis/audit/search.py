@@ -42,7 +42,7 @@ class Prediction(NamedTuple):
     causes: tuple[Cause, ...]
 
 
-SMALL_DATA, LARGE_DATA = Effort(5, 4, 15, 2, 3), Effort(1, 1, 3, 1, 1)
+SMALL_DATA, LARGE_DATA = Effort(5, 5, 15, 2, 3), Effort(1, 1, 3, 1, 1)
 
 
 class Search:
@@ -178,20 +178,20 @@ class Search:
         """The trials to which every cause is added, and from which the others are predicted.
 
         A cause moves all protocols alike if they have as many IoU thresholds, and agree on whether
-        the curve has a ramp. So the nearest of each such family stands for the rest, after the
-        standard. If the log names its tool, only that tool's protocols are taken.
+        the curve has a ramp. So one of each such family stands for the rest, beside the nearest
+        protocol of all. If the log names its tool, only that tool's protocols are taken.
         """
         tools = sorted(
             (one for one in self.tried if not one.explanation.departures), key=_remoteness
         )
-        if named := self.named(tools):
-            tools = named
-        elif self._effort.protocols > 1:
-            tools.sort(key=lambda one: one.explanation.name != self.protocols[0].name)
+        tools = self.named(tools) or tools
+        nearest = tools[0]
+        tools.sort(key=lambda one: one.explanation.name != self.protocols[0].name)
         families: dict[object, Trial] = {}
         for trial in tools:
             families.setdefault((trial.main_metric, trial.variant.protocol.ramp), trial)
-        return list(families.values())[: self._effort.protocols]
+        anchors = dict.fromkeys([nearest, *families.values()])
+        return list(anchors)[: self._effort.protocols]
 
     def _try_each_cause(self, anchor: Trial) -> None:
         """Add each cause to the anchor, and note how it moves the values."""

@@ -25,19 +25,21 @@ class Setup(NamedTuple):
     stages: Stages = Stages()
 
     def with_input(self, **tables: Any) -> "Setup":
+        """Return the setup with some tables of its dataset replaced."""
         return self._replace(dataset=replace(self.dataset, **tables))
 
     def with_stage(self, **stages: Any) -> "Setup":
+        """Return the setup with some stages of the kernel replaced."""
         return self._replace(stages=self.stages._replace(**stages))
 
     def narrowed(self) -> "Setup":
-        """With the protocol's subset already taken, so that images and classes can change."""
+        """Take the protocol's subset now, so that a mistake can change images and classes."""
         dataset = subset(self.dataset, self.protocol.images, self.protocol.classes)
         return Setup(dataset, replace(self.protocol, images=None, classes=None), self.stages)
 
 
 def look_up_truths_by_id(setup: Setup) -> Setup:
-    """List the ids image by image, then fetch each id's last holder, as pycocotools does."""
+    """Replace each annotation by the last one that has its id, as pycocotools' index does."""
     dataset, protocol, _ = setup
     truths, ids = dataset.truths, dataset.truths.annotation_id.tolist()
     last_holder = {key: row for row, key in enumerate(ids) if key is not None}
@@ -52,16 +54,19 @@ def look_up_truths_by_id(setup: Setup) -> Setup:
 
 
 def skip_images_without_detections(setup: Setup) -> Setup:
+    """Delete the ground truth of every image that has no detection."""
     truths, detections = setup.dataset.truths, setup.dataset.detections
     return setup.with_input(truths=_only(truths, np.isin(truths.image, detections.image)))
 
 
 def skip_images_without_truth(setup: Setup) -> Setup:
+    """Delete the detections of every image that has no ground truth."""
     truths, detections = setup.dataset.truths, setup.dataset.detections
     return setup.with_input(detections=_only(detections, np.isin(detections.image, truths.image)))
 
 
 def skip_undetected_classes(setup: Setup) -> Setup:
+    """Leave the classes that have no detection out of the evaluation."""
     narrowed = setup.narrowed()
     dataset = narrowed.dataset
     detected = [dataset.classes[label] for label in np.unique(dataset.detections.label)]
@@ -71,33 +76,39 @@ def skip_undetected_classes(setup: Setup) -> Setup:
 
 
 def clear_flag(flag: str, setup: Setup) -> Setup:
+    """Clear the ``difficult`` or ``crowd`` flag of every object."""
     truths = setup.dataset.truths
     cleared: dict[str, Any] = {flag: np.zeros(len(truths), dtype=bool)}
     return setup.with_input(truths=replace(truths, **cleared))
 
 
 def delete_flagged(flag: str, setup: Setup) -> Setup:
+    """Delete the objects that have the ``difficult`` or ``crowd`` flag."""
     truths = setup.dataset.truths
     return setup.with_input(truths=_only(truths, ~getattr(truths, flag)))
 
 
 def forget_areas(setup: Setup) -> Setup:
+    """Drop the stated area of every object, so that the area of its box is used."""
     truths = setup.dataset.truths
     return setup.with_input(truths=replace(truths, area=np.full(len(truths), np.nan)))
 
 
 def cut_off_scores(keeps: Callable[[Doubles], Flags], setup: Setup) -> Setup:
+    """Delete the detections whose scores fail the test ``keeps``."""
     detections = setup.dataset.detections
     return setup.with_input(detections=_only(detections, keeps(detections.score)))
 
 
 def round_output(setup: Setup) -> Setup:
+    """Round scores to 3 decimals and detected boxes to 1, as VOC result files have them."""
     detections = setup.dataset.detections
     score, box = _as_printed(detections.score, 3), _as_printed(detections.box, 1)
     return setup.with_input(detections=replace(detections, score=score, box=box))
 
 
 def read_corners_as_sizes(tables: tuple[str, ...], setup: Setup) -> Setup:
+    """Take the xyxy boxes of the named tables for xywh, which makes each box too large."""
     for name in tables:
         boxes = getattr(setup.dataset, name)
         corners = np.stack(rectangles(boxes.box, boxes.form, Protocol())[:4], axis=1)
@@ -114,6 +125,7 @@ def shift_classes(step: int, setup: Setup) -> Setup:
 
 
 def pool_images(setup: Setup) -> Setup:
+    """Move every box into the first image, as code does that knows nothing of images."""
     def pooled(boxes: Rows) -> Rows:
         return replace(boxes, image=np.zeros_like(boxes.image))
 
@@ -123,12 +135,12 @@ def pool_images(setup: Setup) -> Setup:
 
 
 def has_id_zero(dataset: Dataset) -> Flags:
-    """The truths whose id becomes 0 when pycocotools stores it in an array of floats."""
+    """Mark the objects whose annotation id is 0 once pycocotools has stored it as a float."""
     return np.array([key in (0, "0") for key in dataset.truths.annotation_id], dtype=bool)
 
 
 def lose_matches_to_id_zero(setup: Setup) -> Setup:
-    """The truth is still taken, but its detection is scored as if it took nothing."""
+    """Score a detection that matches the annotation with id 0 as if it had matched nothing."""
     zero = np.flatnonzero(has_id_zero(in_scope(setup.dataset, setup.protocol)))
 
     def match(preferred: Pairs, threshold: Any, roles: Roles, protocol: Protocol) -> Matches:
@@ -140,6 +152,7 @@ def lose_matches_to_id_zero(setup: Setup) -> Setup:
 
 
 def cap_across_classes(setup: Setup) -> Setup:
+    """Apply the max detections to all of an image's detections, not to each class's."""
     def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
         detections = dataset.detections
         one_class = replace(detections, label=np.zeros_like(detections.label))
@@ -150,6 +163,7 @@ def cap_across_classes(setup: Setup) -> Setup:
 
 
 def match_in_file_order(setup: Setup) -> Setup:
+    """Let detections choose their objects in the order of the file, not by score."""
     def prefer(pairs: Pairs, ranking: Ranking, roles: Roles, protocol: Protocol) -> Pairs:
         unsorted = ranking._replace(place=np.arange(len(ranking.place)))
         return setup.stages.prefer(pairs, unsorted, roles, protocol)
@@ -158,6 +172,7 @@ def match_in_file_order(setup: Setup) -> Setup:
 
 
 def rank_in_file_order(also_matching: bool, setup: Setup) -> Setup:
+    """Build each curve in the order of the file and, if ``also_matching``, match so too."""
     def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
         order = np.argsort(dataset.detections.label, kind="stable")
         if also_matching:
@@ -168,6 +183,7 @@ def rank_in_file_order(also_matching: bool, setup: Setup) -> Setup:
 
 
 def leave_sides_unclamped(setup: Setup) -> Setup:
+    """Multiply an intersection's sides without raising negative ones to 0 first."""
     def intersect(a: Rectangles, b: Rectangles, protocol: Protocol) -> Numbers:
         across = np.minimum(a.right, b.right) - np.maximum(a.left, b.left)
         down = np.minimum(a.bottom, b.bottom) - np.maximum(a.top, b.top)
@@ -178,11 +194,12 @@ def leave_sides_unclamped(setup: Setup) -> Setup:
 
 
 def _only(boxes: Rows, kept: Flags) -> Rows:
+    """Keep the marked rows of a table, which is returned as it is if all are marked."""
     return boxes if kept.all() else take(boxes, kept)
 
 
 def _as_printed(values: Doubles, decimals: int) -> Doubles:
-    """Rounded as a format string rounds. NumPy scales first, which can tip a near half."""
+    """Round as a format string does. NumPy scales first, which can tip a value near a half."""
     rounded = np.round(values, decimals)
     near_half = np.abs(values * 10**decimals % 1 - 0.5) < 1e-3
     rounded[near_half] = [round(value, decimals) for value in values[near_half].tolist()]

@@ -54,7 +54,11 @@ class Mistake:
 
 
 def cut_off(cut: float, keeps_equal: bool = True) -> Mistake:
-    """The mistake of dropping the scores below ``cut``, or at it too."""
+    """The mistake of dropping the detections whose score is below ``cut``, or equal to it too.
+
+    >>> cut_off(0.25).label, cut_off(0.25, keeps_equal=False).label
+    ('score-cut-off (below 0.25)', 'score-cut-off (at or below 0.25)')
+    """
     words = "below" if keeps_equal else "at or below"
     keeps = partial(operator.le if keeps_equal else operator.lt, cut)
     return Mistake(

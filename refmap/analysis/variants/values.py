@@ -140,4 +140,5 @@ def _at_best_f1(result: Result) -> dict[str, ClassValues]:
 
 
 def _float(value: Number | None) -> float | None:
+    """Convert a metric to a float, even where the arithmetic was exact."""
     return None if value is None else float(value)

@@ -28,7 +28,7 @@ class Variant:
 
     @cached_property
     def protocol(self) -> Protocol:
-        """The base after the changes."""
+        """The base protocol with the changed conventions set."""
         return replace(self.base, **dict(self.changes)) if self.changes else self.base
 
     @property
@@ -38,7 +38,7 @@ class Variant:
 
     @property
     def label(self) -> str:
-        """Such as ``coco with matching=best`` or ``coco + annotation-id-zero``."""
+        """Its description, such as ``coco with matching=best`` or ``coco + pools-images``."""
         protocol = describe(self.name, self.base, self.protocol)
         return " + ".join([protocol, *(mistake.label for mistake in self.mistakes)])
 
@@ -57,7 +57,17 @@ def commit(mistakes: Sequence[Mistake], setup: Setup) -> Setup:
 
 
 def run(dataset: Dataset, variant: Variant, only: Sequence[str] | None = None) -> Result:
-    """Evaluate as the variant does; ``only`` names the metrics wanted."""
+    """Evaluate a dataset under a variant's protocol and with its mistakes.
+
+    ``only`` names the metrics that are wanted. Here a cut-off drops the one detection:
+
+    >>> import refmap
+    >>> from refmap.analysis.variants.mistakes import cut_off
+    >>> truth = {"boxes": [[0, 0, 10, 10]], "labels": [0]}
+    >>> dataset = refmap.from_arrays([truth], [{**truth, "scores": [0.2]}])
+    >>> run(dataset, Variant("plain", Protocol(), mistakes=(cut_off(0.25),)), ["AP"])
+    Result(AP=0.0)
+    """
     dataset, protocol, stages = commit(variant.mistakes, Setup(dataset, variant.protocol))
     return replace(evaluate(dataset, protocol, only=only, stages=stages), protocol=variant.protocol)
 
@@ -65,7 +75,7 @@ def run(dataset: Dataset, variant: Variant, only: Sequence[str] | None = None) -
 def single_changes(
     protocol: Protocol, holds: Callable[[str], bool] = lambda what: False
 ) -> list[Change]:
-    """Every change of one convention that is worth searching on data that ``holds`` so much."""
+    """List each change of one convention that can matter on data of which ``holds`` is true."""
     return [
         (name, value)
         for name, convention in CONVENTIONS.items()
@@ -76,14 +86,14 @@ def single_changes(
 
 
 def fixed_conventions(conventions: Mapping[str, Any] | None, iou: float | None) -> dict[str, Any]:
-    """What the user sets in every protocol, checked and in the types that a protocol holds."""
+    """Check the conventions that a user sets in every protocol, and give them their own types."""
     given = {**(conventions or {}), **only_threshold(iou)}
     checked = changed(Protocol(), given)
     return {convention: getattr(checked, convention) for convention in given}
 
 
 def at_threshold_of(metric: str, protocol: Protocol) -> Protocol:
-    """A tool with one threshold gives AP50 or AP75 by a run at that threshold."""
+    """Move a protocol of one IoU threshold to that of AP50 or AP75, as a user of its tool would."""
     threshold = {"AP50": 0.5, "AP75": 0.75}.get(metric)
     if threshold is None or len(protocol.thresholds) > 1 or protocol.thresholds == (threshold,):
         return protocol
