@@ -126,6 +126,7 @@ def shift_classes(step: int, setup: Setup) -> Setup:
 
 def pool_images(setup: Setup) -> Setup:
     """Move every box into the first image, as code does that knows nothing of images."""
+
     def pooled(boxes: Rows) -> Rows:
         return replace(boxes, image=np.zeros_like(boxes.image))
 
@@ -153,6 +154,7 @@ def lose_matches_to_id_zero(setup: Setup) -> Setup:
 
 def cap_across_classes(setup: Setup) -> Setup:
     """Apply the max detections to all of an image's detections, not to each class's."""
+
     def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
         detections = dataset.detections
         one_class = replace(detections, label=np.zeros_like(detections.label))
@@ -164,6 +166,7 @@ def cap_across_classes(setup: Setup) -> Setup:
 
 def match_in_file_order(setup: Setup) -> Setup:
     """Let detections choose their objects in the order of the file, not by score."""
+
     def prefer(pairs: Pairs, ranking: Ranking, roles: Roles, protocol: Protocol) -> Pairs:
         unsorted = ranking._replace(place=np.arange(len(ranking.place)))
         return setup.stages.prefer(pairs, unsorted, roles, protocol)
@@ -173,6 +176,7 @@ def match_in_file_order(setup: Setup) -> Setup:
 
 def rank_in_file_order(also_matching: bool, setup: Setup) -> Setup:
     """Build each curve in the order of the file and, if ``also_matching``, match so too."""
+
     def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
         order = np.argsort(dataset.detections.label, kind="stable")
         if also_matching:
@@ -184,6 +188,7 @@ def rank_in_file_order(also_matching: bool, setup: Setup) -> Setup:
 
 def leave_sides_unclamped(setup: Setup) -> Setup:
     """Multiply an intersection's sides without raising negative ones to 0 first."""
+
     def intersect(a: Rectangles, b: Rectangles, protocol: Protocol) -> Numbers:
         across = np.minimum(a.right, b.right) - np.maximum(a.left, b.left)
         down = np.minimum(a.bottom, b.bottom) - np.maximum(a.top, b.top)
