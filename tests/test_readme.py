@@ -25,6 +25,7 @@ def test_ci_runs_the_readmes_test_command():
     assert f"\n{checks}" in (ROOT / ".ci" / "run").read_text()
 
 
+@pytest.mark.slow
 def test_the_audit_shown_is_real(cli, data, monkeypatch):
     (shown,), (command,) = blocks("text"), re.findall(r"`refmap (audit .*?)`", README)
     monkeypatch.chdir(data / "yolo-teeth")

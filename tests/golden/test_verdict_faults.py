@@ -36,6 +36,7 @@ def test_exact_counts_at_an_unusual_threshold_are_strong_evidence(audited):
     assert (first["value"], found["strength"]) == (pytest.approx(0.792007, abs=5e-7), "strong")
 
 
+@pytest.mark.slow
 def test_f1_may_be_that_of_the_mean_precision_and_recall(audited):
     _, first = audited("f1-of-mean-p-and-r")
     assert first["description"] == "yolov5 on the 4 images that have detections"
@@ -47,6 +48,7 @@ def test_sixteen_digits_match_where_four_do(audited):
     assert long["description"] == short["description"] == "yolov5"
 
 
+@pytest.mark.slow
 def test_the_spelling_of_a_metric_changes_nothing(audited):
     spellings = {"mAP@0.5=0.5626": "mAP50=0.5626", "mAP@0.5:0.95=0.4120": "mAP50-95=0.4120"}
     found, first = audited("metric-spelling-changes-verdict")

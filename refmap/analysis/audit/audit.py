@@ -174,11 +174,15 @@ def _searched_for_causes(searches: list[Search]) -> list[Search]:
     fitting = [one for one in searches if any(trial.fits for trial in one.plain)]
     nearest = sorted(searches, key=lambda one: one.remoteness)[: len(fitting) + MOST_SEARCHED - 1]
     chosen = list(dict.fromkeys([*fitting, *nearest, searches[0]]))
+    bits: dict[Search, float] = {}
     for step in (Search.try_tools, Search.try_causes):
         for one in chosen:
-            one.searches = len(searches)
-            step(one)
-        if bits := {one: evidence(one.trials, one.matches[0]) for one in chosen if one.matches}:
+            if one in fitting or strength(max(bits.values(), default=0)) != "strong":
+                one.searches = len(searches)
+                step(one)
+            if one.matches:
+                bits[one] = evidence(one.trials, one.matches[0])
+        if bits:
             best = strength(max(bits.values()))
             ranked = sorted(bits, key=lambda one: -bits[one])
             return [one for one in ranked if strength(bits[one]) == best]
@@ -213,14 +217,14 @@ def _refuse_unknown_metrics(search: Search) -> None:
 
 
 def _is_above_the_standard(search: Search) -> bool:
-    """Whether some claimed AP or AR is higher than the standard's, as it is of garbled files."""
+    """Whether a claimed overall AP or AR is higher than the standard's, as it is of garbled files."""
     standard = search.plain[:1]
     search.trials.complete(standard)
     return any(
         trial.errors[index] < 0
         for trial in standard
         for index, reading in trial.readings.items()
-        if reading.metric not in (*COUNTS, *RATIOS)
+        if reading.metric not in (*COUNTS, *RATIOS) and not search.trials.claims[index].class_name
     )
 
 

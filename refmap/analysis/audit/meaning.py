@@ -169,7 +169,9 @@ def about_candidates(
     if deciding:
         sentences.append(f"The run's {deciding.name} would decide it.")
     else:
-        sentences.append("No further metric tells them apart on these files; more digits may.")
+        sentences.append(
+            "No further metric would decide it; more digits or the run's settings may."
+        )
     return " ".join(sentences)
 
 

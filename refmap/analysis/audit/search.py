@@ -142,8 +142,7 @@ class Search:
                 self._fit(anchor, parameter, ROUGH_DIGITS)
         self._try_predicted(self._on_other_protocols(anchors))
         for _ in range(self._effort.passes):
-            if not self._has_an_exact_fit:
-                self._refine(departures=1)
+            self._refine(departures=1)
             self._try_rivals()
         self._judge()
         if any(cause.kind == "mistake" for one in self.matches for cause in one.explanation.causes):
@@ -311,8 +310,11 @@ class Search:
         return trial.distance <= self._reach or _remoteness(trial)[0] < self.remoteness[0]
 
     def _refine(self, departures: int) -> None:
-        """Give the nearest trials a second chance: fit their numbers anew, and allow ranges."""
-        for trial in self._nearest(departures):
+        """Give the nearest trials a second chance: fit their numbers anew, and allow ranges.
+
+        If one fits already, this only looks for a more usual setting that fits too.
+        """
+        for trial in self.fitting[:1] if self._has_an_exact_fit else self._nearest(departures):
             for cause in trial.explanation.departures:
                 rest = self.trials.like(trial, trial.explanation.without(cause))
                 if rest and cause.number is not None:

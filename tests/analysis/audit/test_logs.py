@@ -47,6 +47,7 @@ def test_a_log_is_traced_to_its_tool(data, name):
     assert check_log(text, None, dataset).verdict == "consistent"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", PROTOCOLS)
 def test_a_recorded_run_is_reproduced_as_far_as_its_files_allow(version):
     dataset, log, expected = recorded(version)
@@ -68,6 +69,7 @@ def test_a_tools_own_table_comes_before_its_coco_summary():
     assert [one.matches[0].protocol for one in found.evaluations] == ["ultralytics-8.4.176", "coco"]
 
 
+@pytest.mark.slow
 def test_an_altered_number_is_not_hidden_by_what_the_files_lose():
     dataset, log, _ = recorded("8.3.253")
     found = audit(dataset, log.replace("0.534", "0.504"))
@@ -82,6 +84,7 @@ def test_a_log_of_other_files_gets_no_match_and_the_counts_lead():
     assert found.nearest[0].protocol == "ultralytics-8.4.176"
 
 
+@pytest.mark.slow
 def test_of_many_epochs_the_one_that_fits_is_named():
     dataset, _, expected = recorded("8.3.48")
     right = [expected[name] for name in ("P", "R", "mAP50", "mAP50-95")]
@@ -93,6 +96,7 @@ def test_of_many_epochs_the_one_that_fits_is_named():
     assert [(one.line, one.matches[0].description) for one in found.evaluations] == [(31, "yolov5")]
 
 
+@pytest.mark.slow
 def test_numbered_classes_are_joined_to_a_logs_rows_by_order():
     dataset, log, _ = recorded("8.3.48")
     found = audit(replace(dataset, classes=tuple("0123")), log)

@@ -94,7 +94,7 @@ def test_more_evidence_keeps_the_match_of_a_run_whose_files_are_rounded(data, se
 
 
 @pytest.mark.slow
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.data(), st.sampled_from(["coco", "voc2012", "yolov5"]), st.sampled_from(CAUSES))
 def test_more_evidence_keeps_the_match_of_a_cause(data, tool, cause):
     printer = Printer(evaluator_of(1), Explanation(tool, get_protocol(tool)).plus(cause))

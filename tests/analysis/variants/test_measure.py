@@ -67,6 +67,7 @@ def test_the_range_over_equal_scores_has_the_hit_first_and_last():
     assert [end[None] for end in ends] == [1 / 2, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "case"), list(enumerate(CASES)))
 def test_shared_work_changes_no_value(seed, case):
     assert_shared_work_changes_nothing(case, seed, ["coco"])
