@@ -16,6 +16,7 @@ from refmap.report.terminal.comparison import by_reason, paragraph, settings_tex
 from refmap.report.terminal.console import say, table
 from refmap.report.terminal.scores import conventions_in_brief
 
+FORMAT_VERSION = 2  # version 1 had `chance`, and no `candidates`
 EVALUATIONS_SHOWN = 4
 CAUSES_SHOWN = 6
 ROWS_SHOWN = 30
@@ -40,6 +41,7 @@ FIELDS_OF_A_MATCH = (
 def audit_document(audit: Audit, dataset: Dataset) -> dict[str, Any]:
     """Return what ``refmap audit --json`` prints."""
     body = {
+        "format_version": FORMAT_VERSION,
         **_evaluation_document(audit),
         "reproduced": audit.reproduced,
         "evaluations": [_evaluation_document(one) for one in audit.evaluations],
