@@ -323,7 +323,8 @@ class Run:
         if not self._is_evidence():
             return
         comparison, variant = self.comparison, self.assembly.variant
-        listed = (s for s in diagnosis.scenes if "unlisted-class" not in s.features())
+        usable = [s for s in diagnosis.scenes if s.size() <= CHEAP] or diagnosis.scenes
+        listed = (scene for scene in usable if "unlisted-class" not in scene.features())
         right = [scene for scene in listed if not comparison.wrong(variant, scene)]
         done = check_cells(
             comparison.evaluator, variant, right, comparison.tolerance, odd_input=odd_input

@@ -171,6 +171,7 @@ def serve(way: str, target: str) -> None:
         reply({"error": f"{type(error).__name__}: {error} ({remedy})"})
         return
     # A scene is thousands of small dicts, which would set off a collection again and again.
+    gc.freeze()
     gc.set_threshold(100_000)
     for request in requests:
         reply(call(function, request))

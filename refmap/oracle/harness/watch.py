@@ -7,6 +7,7 @@ from typing import Any
 # pycocotools itself adds keys, sets each detection's `id` and `area`, and converts polygons to
 # run lengths. That loses nothing that an evaluation reads, so only these keys are watched.
 WATCHED = ("bbox", "score", "image_id", "category_id", "keypoints", "polygon")
+MOST_RECORDS = 2000  # of a list; to copy all of a large scene would double its cost
 
 
 def watched(function: Callable[..., Any], changes: list[str]) -> Callable[..., Any]:
@@ -34,12 +35,12 @@ def _watch_array(number: int, array: Any) -> Callable[[], str]:
 
 def _watch_records(noun: str, rows: list[dict[str, Any]]) -> Callable[[], str]:
     """Copy the watched fields of some records, and return a function that names a change."""
-    records = list(rows)  # sorting the list loses nothing
+    count, records = len(rows), rows[:MOST_RECORDS]  # a copy, since to sort the list loses nothing
     before = {key: [_plain(row.get(key)) for row in records] for key in WATCHED}
 
     def change() -> str:
-        if len(rows) != len(records):
-            return f"its list of {len(records):,} {noun}s has {len(rows):,} after the call"
+        if len(rows) != count:
+            return f"its list of {count:,} {noun}s has {len(rows):,} after the call"
         for key, values in before.items():
             for number, (row, old) in enumerate(zip(records, values, strict=True), 1):
                 if old is not None and (new := _plain(row.get(key))) != old:

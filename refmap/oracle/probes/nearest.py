@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from refmap.conventions import CONVENTIONS, Protocol
 from refmap.oracle.probes.assemble import Assembly
+from refmap.oracle.probes.table import PROBES
 
 STANDARDS = ("voc2012", "voc2007", "coco")
 
@@ -12,13 +13,15 @@ def nearest(assembly: Assembly, protocols: Mapping[str, Protocol]) -> str:
     """The name of the protocol from which an evaluator is best described.
 
     Readers know the standards, so a tool's protocol must need fewer than half as many exceptions.
+    Conventions that share a probe, such as those of the curve, are one exception.
     """
     misfits = assembly.misfits(protocols)
 
     def cost(name: str) -> tuple[int, int, int]:
         real = [each for each in misfits[name] if not CONVENTIONS[each].last_digits]
+        habits = {next(p for p in PROBES if convention in p.subjects) for convention in real}
         weight, place = (1, STANDARDS.index(name)) if name in STANDARDS else (2, len(STANDARDS))
-        return weight * len(real), weight * len(misfits[name]), place
+        return weight * len(habits), weight * len(misfits[name]), place
 
     return min(protocols, key=cost)
 

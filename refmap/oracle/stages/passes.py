@@ -30,7 +30,7 @@ STAGES = tuple(alone.READS)
 CLAUSES = {"iou": "overlap.iou", "match": "matching.greedy", "ap": "average.ap"}
 MOST_BOXES, MOST_GROUPS, MOST_CLASSES = 500, 100, 20  # of a scene whose arrays are compared
 MOST_CLASSES_AT_ALL = 365  # of a user's own files; each class has 12,240 cells
-SCENES_FOR_CELLS, SCENES_FOR_A_TRIAL = 40, 4
+SCENES_FOR_CELLS, SCENES_FOR_A_TRIAL = 40, 3
 # Ways in which a scene can be busy: in one image and class, in how many of those, and in all.
 MEASURES: dict[str, Callable[[Scene], int]] = {
     "detections": lambda scene: most_in_one(scene, "detections", "image_id", "category_id"),
