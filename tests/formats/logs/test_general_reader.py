@@ -68,6 +68,7 @@ SAMPLES = {
         "<tr><th>box AP</th><th>url</th></tr>\n<tr><td>42.0</td><td>model | logs</td></tr>",
         "box AP=0.42",
     ),
+    "bold values": ("Recall **0.88** · mAP@50 **0.91** · AP: 0.5\n", "R=0.88 AP50=0.91 AP=0.5"),
     "lightning": (
         "┃ Test metric ┃ DataLoader 0 ┃\n┡━━━━╇━━━━┩\n│ test_map │ 0.25 │\n│ test_map_50 │ 0.5 │",
         "AP=0.25 AP50=0.5",
@@ -173,6 +174,7 @@ def test_a_sample_gives_its_claims(name):
         "| Model | AP 3D | AP50 small |\n|--|--|--|\n| a | 0.5 | 0.3 |\n",
         "| Model | mAP50 |\n|--|--|\n| a | ~0.6-0.7 |\n| b | 640 |\n",
         "mAP50: 0.6-0.7\n",
+        "It raises mAP by **3.2** points, and the AP at IoU **0.5** too.\nmAP by 3.2\n",
         "mAP50: 0.95+\nmAP75: 0.6~0.7\n",
     ],
 )

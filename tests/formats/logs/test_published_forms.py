@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import refmap
-from refmap.analysis.audit.claimed import read_claim
 
 CASES = Path(__file__).parent / "cases"
 
@@ -38,10 +37,14 @@ def test_a_trainer_state_is_read_with_the_names_and_the_place(run):
     assert "eval_map_50 as AP50 0.52" in " ".join(done.stdout.split())
 
 
-def test_a_notebook_is_cited_by_its_cell():
-    text = (CASES / "notebook-line-number" / "run.ipynb").read_text("utf-8")
-    (evaluation,) = read_claim(text, None, None)
-    assert evaluation.place == f"cell {len(json.loads(text)['cells'])}"
+def test_a_notebook_is_cited_by_its_cell(run):
+    assert "at cell 2" in run("notebook-line-number").stdout
+
+
+@pytest.mark.slow
+def test_impossible_mask_columns_fail_though_the_boxes_are_reproduced(run):
+    done = run("seg-columns-impossible-but-pass")
+    assert (done.exit_code, "impossible-claims" in done.stderr) == (1, True)
 
 
 def test_impossible_mask_columns_fail(cli):

@@ -21,8 +21,9 @@ IN_A_NAME = re.compile(
     re.IGNORECASE,
 )
 TOKEN = re.compile(
-    r"(?P<opens>\{)|(?P<closes>\})|(?P<parts>[,;|])"
-    r"|[:=][*`\"' \t]{0,40}(?:(?P<wrapper>(?:tensor|np\.float[0-9]{2}|array)\()?"
+    r"(?P<opens>\{)|(?P<closes>\})|(?P<parts>[,;|·•])"
+    r"|(?:[:=]|(?P<bold> \*\*(?=[0-9.]{1,30}%?\*\*)))[*`\"' \t]{0,40}"
+    r"(?:(?P<wrapper>(?:tensor|np\.float[0-9]{2}|array)\()?"
     rf"(?:\[(?P<list>[-0-9.,e ]{{0,2000}})\]?|(?P<value>(?>{NUMBER})(?: ?%)?)(?!{INEXACT})))"
 )
 NAME_AND_NUMBER = re.compile(rf"(?P<name>[^:=]{{1,40}}?)\s(?P<value>{NUMBER} ?%?)\s*")
@@ -84,7 +85,7 @@ def _fields(line: str, scopes: list[str]) -> Iterator[Field | None]:
         elif token["parts"]:
             if found := CLASS_HEADING.fullmatch(name.strip()):
                 lead = f"class {found[1]}"
-        else:
+        elif not token["bold"] or _ends_with_a_metric(name):
             # In "best mAP50: 0.6, mAP50-95: 0.4", the first word is about both.
             if metric := named_metric(name):
                 if metric.before:
@@ -99,5 +100,14 @@ def _fields(line: str, scopes: list[str]) -> Iterator[Field | None]:
     whole = None if count else NAME_AND_NUMBER.fullmatch(masked)
     if whole and line[whole.end("name")].isspace():
         metric = named_metric(whole["name"])
-        if metric and not metric.before and not re.search(r"(?i)(@|iou|at)\W*$", whole["name"]):
+        if metric and not metric.before and _ends_with_a_metric(whole["name"]):
             yield Field(line[: whole.end("name")], whole["value"])
+
+
+def _ends_with_a_metric(text: str) -> bool:
+    """Return whether a number right after this text, with no colon between, is a metric's value.
+
+    It is not after "mAP at IoU" or "raises mAP by".
+    """
+    metric = named_metric(text)
+    return bool(metric and not metric.after and not re.search(r"(?i)(@|iou|at)\W*$", text))
