@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from docs._ext.scene import DEFAULTS, SCENE, Corners, rectangle
+from docs._ext.scene import DEFAULTS, SCENE, SIDE_BY_SIDE, Corners, rectangle
 from refmap.protocols import COCO, PROTOCOLS
 from refmap.reference import average, curve
 from refmap.report.plots.canvas import BLUE, FAINT, GREY, INK, ORANGE, SKY, SMALL, VERMILION
@@ -54,7 +54,7 @@ def boxes(figure: Figure, outcomes: dict[str, str]) -> None:
         label = f"{name} {fields['score']}"
         ax.text((x1 + x2) / 2, y, label, ha="center", va="center", color=look["ec"])
     shown = [kind for kind in LOOKS if kind in outcomes.values()]
-    keys = [Patch(label="truth", **TRUTH)]  # type: ignore[arg-type]
+    keys = [Patch(label="ground truth", **TRUTH)]  # type: ignore[arg-type]
     keys += [Patch(label=kind, fc="none", lw=1.6, **LOOKS[kind]) for kind in shown]
     legend = {"fontsize": SMALL, "frameon": False, "columnspacing": 0.8, "handlelength": 1.2}
     figure.legend(handles=keys, loc="outside lower center", ncols=4, **legend)
@@ -97,10 +97,10 @@ def ranking(figure: Figure) -> str:
     for name, place in places.items():
         label, score = SCENE.boxes[name]["label"], SCENE.boxes[name]["score"]
         colour = SKY if label == "cat" else ORANGE
-        ax.bar_label(ax.bar(name, score, color=colour), [f"{label}\nplace {place}"], fontsize=SMALL)
+        ax.bar_label(ax.bar(name, score, color=colour), [f"{label}\nrank {place}"], fontsize=SMALL)
     ax.set(ylim=(0, 1.25), yticks=[0, 0.5, 1])
     ax.set_title("Each class is ranked by itself", fontsize=SMALL + 1, loc="left")
-    return "The detections by falling score. Places are counted within each class."
+    return "The detections by falling score. Ranks are counted within each class."
 
 
 def stairs(ax: Axes, fill: bool = False, **style: Any) -> None:
@@ -170,8 +170,8 @@ def grids(figure: Figure) -> str:
     ax.text(0, 0.25, f"the recall 3/5\n{3 / 5}", ha="center", color=BLUE)
     level = average.levels(10, DEFAULTS)[6]
     ax.text(1, -0.25, f"the linspace level\n{level}", ha="center", va="top", color=VERMILION)
-    ax.text(-1, -0.25, "consecutive\ndoubles", ha="center", va="top", color=GREY)
-    return "The recall 0.6 is the double just under the level that is meant as 0.6."
+    ax.text(-1, -0.25, "consecutive\nfloat64 values", ha="center", va="top", color=GREY)
+    return "The recall 0.6 is the float64 just under the level that is meant as 0.6."
 
 
 def drawn(name: str, draw: Callable[[Figure], str], folder: Path) -> str:
@@ -183,10 +183,9 @@ def drawn(name: str, draw: Callable[[Figure], str], folder: Path) -> str:
 
 
 def interactive() -> str:
-    """Where ``_static/figure.js`` draws the scene's cats."""
-    cats = {name: fields for name, fields in SCENE.boxes.items() if fields["label"] == "cat"}
-    fallback = "This figure needs JavaScript."
-    return f'<div id="try" data-scene="{html.escape(json.dumps(cats))}">{fallback}</div>'
+    """Make the element in which ``_static/figure.js`` draws its scene."""
+    scene = html.escape(json.dumps(SIDE_BY_SIDE.boxes))
+    return f'<div id="try" data-scene="{scene}">This figure needs JavaScript.</div>'
 
 
 _DRAWINGS: dict[str, Callable[[Figure], str]] = {

@@ -7,9 +7,8 @@ from functools import partial
 import click
 from sphinx.application import Sphinx
 
-from docs._ext import box_figures, clauses, gallery, results, shape_figures
+from docs._ext import box_figures, clauses, gallery, results, shape_figures, vector_scenes
 from docs._ext.examples import scratch
-from docs._ext.trace import ROOT
 from refmap.cli import refmap
 from refmap.conventions import CONVENTIONS
 
@@ -25,17 +24,6 @@ def commands() -> str:
         assert command is not None
         usage = command.get_help(click.Context(command, info_name=name, parent=root))
         text += f"## {name}\n\n```text\n{usage}\n```\n\n"
-    return text
-
-
-def vectors() -> str:
-    """Each vector, with its file."""
-    text = ""
-    for path in sorted((ROOT / "spec/vectors").glob("*.json")):
-        cited = [c.name for c in clauses.trace().clauses.values() if path.stem in c.vectors]
-        text += f"(vector-{path.stem})=\n## {path.stem}\n\n"
-        text += f"{{download}}`{path.name} </spec/vectors/{path.name}>`: "
-        text += ", ".join(f"{{clause}}`{name}`" for name in cited) + "\n\n"
     return text
 
 
@@ -56,7 +44,7 @@ def fill_in(app: Sphinx, docname: str, source: list[str]) -> None:
         "side-by-side": gallery.side_by_side,
         "tests": clauses.cited_tests,
         "tools": gallery.tools,
-        "vectors": vectors,
+        "vectors": vector_scenes.vectors,
     }
     source[0] = MARK.sub(lambda mark: parts[mark[1]](), source[0])
 

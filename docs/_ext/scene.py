@@ -16,7 +16,7 @@ DEFAULTS = Protocol()
 
 @dataclass(frozen=True)
 class Scene:
-    """Truths and detections by name, each as the fields of the reference's record."""
+    """Ground truth and detections by name, each as the fields of the reference's record."""
 
     boxes: dict[str, dict[str, Any]]
     known: dict[str, Any] = field(default_factory=dict)  # what LVIS knows of images and classes
@@ -100,5 +100,18 @@ SCENE = Scene(
         "D4": {"label": "cat", "box": (135, 15, 175, 55), "score": 0.6},
         "D5": {"label": "cat", "box": (23, 83, 37, 97), "score": 0.5},
         "D6": {"label": "dog", "box": (92, 79, 137, 111), "score": 0.4},
+    }
+)
+# The interactive figure. COCO's matching makes D2 a true positive, and the +1 makes D4 one.
+SIDE_BY_SIDE = Scene(
+    {
+        "T1": {"label": "cat", "box": (12, 22, 72, 82)},
+        "T2": {"label": "cat", "box": (32, 24, 92, 84)},
+        "T3": {"label": "cat", "box": (115, 12, 165, 52)},
+        "T4": {"label": "cat", "box": (125, 80, 145, 100)},
+        "D1": {"label": "cat", "box": (6, 30, 66, 90), "score": 0.9},
+        "D2": {"label": "cat", "box": (20, 16, 80, 76), "score": 0.8},
+        "D3": {"label": "cat", "box": (120, 17, 170, 57), "score": 0.7},
+        "D4": {"label": "cat", "box": (126, 81, 140, 95), "score": 0.6},
     }
 )

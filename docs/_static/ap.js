@@ -1,5 +1,5 @@
 "use strict";
-// The numbers of the interactive figure: one class at one threshold, with no special truths.
+// The numbers of the interactive figure: one class at one threshold, with no crowd or difficult object.
 // A box is [x1, y1, x2, y2]. The browser tests hold this to the conformance vectors.
 
 function scoreClass(truths, detections, { threshold, plusOne, matching }) {
@@ -17,7 +17,7 @@ function scoreClass(truths, detections, { threshold, plusOne, matching }) {
     const overlaps = truths
       .filter((truth) => truth.image === detection.image)
       .map((truth) => ({ truth, iou: iou(detection.box, truth.box) }));
-    if (matching === "free") overlaps.reverse(); // of equal truths COCO takes the last
+    if (matching === "free") overlaps.reverse(); // of equal overlaps COCO prefers the last
     overlaps.sort((a, b) => b.iou - a.iou);
     const tried = matching === "free" ? overlaps : overlaps.slice(0, 1);
     const match = tried.find((one) => one.iou >= threshold && !taken.has(one.truth));
@@ -35,11 +35,17 @@ function scoreClass(truths, detections, { threshold, plusOne, matching }) {
   });
 
   const sum = (values) => values.reduce((a, b) => a + b, 0);
-  const sampled = (steps) => {
-    const levels = Array.from({ length: steps + 1 }, (_, i) => i * (1 / steps));
-    const heights = levels.map((level) => ranks.find((rank) => rank.recall >= level)?.envelope ?? 0);
-    return sum(heights) / levels.length;
-  };
+  const atLevels = (steps) => Array.from({ length: steps + 1 }, (_, i) => {
+    const recall = i * (1 / steps);
+    return { recall, precision: ranks.find((rank) => rank.recall >= recall)?.envelope ?? 0 };
+  });
+  const levels = { "all-point": [], "11-point": atLevels(10), "101-point": atLevels(100) };
+  const mean = (points) => sum(points.map((point) => point.precision)) / points.length;
   const steps = ranks.map((rank, k) => (rank.recall - (ranks[k - 1]?.recall ?? 0)) * rank.envelope);
-  return { ranks, ap: { "all-point": sum(steps), "11-point": sampled(10), "101-point": sampled(100) } };
+  const ap = {
+    "all-point": sum(steps),
+    "11-point": mean(levels["11-point"]),
+    "101-point": mean(levels["101-point"]),
+  };
+  return { ranks, levels, ap };
 }

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from functools import cache
 from html.parser import HTMLParser
+from itertools import product
 from pathlib import Path
 from urllib.parse import quote, unquote, urldefrag, urljoin, urlsplit
 
@@ -16,7 +17,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
-from docs._ext.scene import SCENE
+from docs._ext.scene import SIDE_BY_SIDE as SCENE
 from docs._ext.trace import ROOT
 from refmap.oracle.conformance.vectors import load_vectors
 from refmap.protocols import COCO, VOC2007, VOC2012
@@ -76,6 +77,14 @@ def search(page, site, words):
         ("ultralytics", "ultralytics"),
         ("confidence threshold", "confidence-threshold"),
         ("glossary", "glossary"),
+        ("ground truth", "glossary"),
+        ("confidence interval", "firmness"),
+        ("small objects", "small-objects"),
+        ("GIoU", "not-in-ap"),
+        ("NMS", "not-in-ap"),
+        ("false positive rate", "not-in-ap"),
+        ("true negative", "not-in-ap"),
+        ("C++", "other-languages"),
     ],
 )
 def test_a_search_leads_to_the_right_page_first(page, site, words, first):
@@ -176,22 +185,40 @@ def test_the_figure_follows_the_pointer_the_keys_and_the_controls(page, site):
     assert "miss" in part("[data-name=D3]").get_attribute("class")
     assert len(page.find_elements(By.CSS_SELECTOR, "#try .curve .miss")) == 3
     assert_shows(SCENE.but("D3", box=drawn("D3")))
-    ActionChains(page).drag_and_drop_by_offset(part("[data-name=D4] circle"), -50, 0).perform()
-    assert drawn("D4")[:2] == SCENE.corners("D4")[:2]
-    assert_shows(SCENE.but("D4", box=drawn("D4")))
-    page.execute_script("arguments[0].focus()", part("[data-name=D5]"))
+    ActionChains(page).drag_and_drop_by_offset(part("[data-name=D3] circle"), -50, 0).perform()
+    assert drawn("D3")[:2] == SCENE.corners("D3")[:2]
+    assert_shows(SCENE.but("D3", box=drawn("D3")))
+    page.execute_script("arguments[0].focus()", part("[data-name=D4]"))
     ActionChains(page).key_down(Keys.SHIFT).send_keys(Keys.RIGHT).key_up(Keys.SHIFT).perform()
-    assert_shows(SCENE.but("D5", box=(23, 83, 38, 97)))
+    assert_shows(SCENE.but("D4", box=(126, 81, 141, 95)))
     part("[name=D2]").send_keys(Keys.HOME)
     assert_shows(SCENE.but("D2", score=0))
     part("[name=threshold]").send_keys(Keys.RIGHT * 5)
     assert_shows(SCENE, thresholds=(0.75,))
     part("[name=plusOne]").click()
     assert_shows(SCENE, pixel_inclusive=True)
+    part("[name=free]").click()
+    assert_shows(SCENE, matching="free")
+    outcomes = page.find_elements(By.CSS_SELECTOR, "#try td:first-of-type")
+    assert [cell.text for cell in outcomes] == ["TP", "FP", "TP", "FP"]
+    assert len(page.find_elements(By.CSS_SELECTOR, "#try .level")) == 11
+    # The first two objects and detections all overlap, and each is held by its own centre or name.
+    for name, handle in product(SCENE.boxes, ["rect", "text"]):
+        held = part(f"[data-name={name}] {handle}")
+        ActionChains(page).drag_and_drop_by_offset(held, 10, 0).perform()
+        assert [one for one in SCENE.boxes if drawn(one) != SCENE.corners(one)] == [name]
+        part("button").click()
+
+
+def test_a_link_to_a_vector_shows_its_scene(page, site):
+    page.get((site / "cited-vectors.html").as_uri())
+    section = page.find_element(By.ID, "vector-coco-segm-crowd")
+    assert section.find_elements(By.CSS_SELECTOR, "svg path.truth")
+    assert "true positive" in section.text
 
 
 def test_the_figures_numbers_are_those_of_the_vectors(page, site):
-    """Each vector of the three protocols that has no special truth, and no more than a cap."""
+    """Each vector of the three protocols that has no crowd, no difficult object and few boxes."""
     page.get((site / "learn.html").as_uri())
 
     def boxes(records, label):

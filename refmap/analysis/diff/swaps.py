@@ -110,7 +110,7 @@ class Curves:
 
 
 class Swapper:
-    """The differences between two results' metrics, under any swap of their images."""
+    """The differences between two results' metrics under any swap (:clause:`diff.swaps`)."""
 
     def __init__(self, a: Result, b: Result, names: Sequence[str]) -> None:
         self.protocol, self.images = a.protocol, union(a.dataset.images, b.dataset.images)
