@@ -50,8 +50,8 @@ def oks(ax: Axes) -> str:
         ax.add_patch(
             Circle((x, 0), 2 * sigma * math.sqrt(2 * area * math.log(2)), fc=SKY, alpha=0.4)
         )
-        ax.plot([x], [0], "o", color=BLUE, label="truth" * (x == 0))
-        ax.plot([x + miss], [0], "x", color=VERMILION, label="detection" * (x == 0))
+        ax.plot([x], [0], "o", color=BLUE, label="ground truth" if x == 0 else "")
+        ax.plot([x + miss], [0], "x", color=VERMILION, label="detection" if x == 0 else "")
         similarity = keypoints.similarity(miss, 0, sigma, area)
         text = f"\N{GREEK SMALL LETTER SIGMA} = {sigma}\n{similarity:.2f}"
         ax.text(x, 14, text, ha="center", va="top", fontsize=SMALL)

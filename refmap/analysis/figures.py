@@ -6,12 +6,12 @@ NEGLIGIBLE = 1e-12  # sums of the same terms in another order differ by less
 
 
 def number(value: Number | None, digits: int = 6) -> str:
-    """A metric on the 0 to 1 scale."""
+    """Write a metric on the 0 to 1 scale, or ``undefined`` for ``None``."""
     return "undefined" if value is None else f"{float(value):.{digits}f}"
 
 
 def signed(change: Number | None, digits: int = 6) -> str:
-    """A change in a metric. One that these decimals would show as 0 keeps its first digit."""
+    """Write a change with its sign. One too small for the decimals is shown as in ``+3e-09``."""
     if change is None:
         return number(None)
     if abs(value := float(change)) <= NEGLIGIBLE:

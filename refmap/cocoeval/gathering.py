@@ -105,10 +105,12 @@ def _batch(ground_truth: Any, params: Params, *tables: Columns) -> Batch:
 
 
 def _positions(ids: list[Any]) -> dict[Any, int]:
+    """Map each id to its position in the list."""
     return {each: position for position, each in enumerate(ids)}
 
 
 def _take(columns: Columns, rows: Indices) -> Columns:
+    """Select the same rows of every column."""
     return {name: column[rows] for name, column in columns.items()}
 
 
@@ -119,4 +121,5 @@ def _renumber(columns: Columns, new_number: Indices) -> Columns:
 
 
 def _concatenate(tables: list[Columns]) -> Columns:
+    """Join tables that have the same columns, one below another."""
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}

@@ -94,6 +94,7 @@ def _percent(value: Any, undefined: str) -> str:
 
 
 def _as_markdown(table: Table) -> str:
+    """Write a Markdown table, with its sentence as a paragraph below it."""
     lines = [[*map(markdown, table.headers)], [":--", *["--:"] * (len(table.headers) - 1)]]
     lines += [
         [markdown(label), *(_percent(v, "-") for v in values)] for label, *values in table.rows
@@ -103,6 +104,7 @@ def _as_markdown(table: Table) -> str:
 
 
 def _as_latex(table: Table) -> str:
+    """Write a LaTeX table that needs no package, with its sentence as the caption."""
     rows = [[latex(label), *(_percent(v, "--") for v in values)] for label, *values in table.rows]
     header, *body = (f"{' & '.join(cells)} \\\\" for cells in [map(latex, table.headers), *rows])
     lines = [
@@ -118,7 +120,7 @@ def _as_latex(table: Table) -> str:
 
 
 def _as_csv(table: Table) -> str:
-    """The sentence is a last column, so that the text stays one table that any program reads."""
+    """Write CSV with the sentence as a last column, so that the text stays one plain table."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow([*table.headers, "protocol"])

@@ -1,4 +1,4 @@
-"""Truth and detections as they were read, and the steps that make one dataset of them."""
+"""Ground truth and detections as they were read, and the steps that make one dataset of them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress

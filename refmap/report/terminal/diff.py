@@ -71,10 +71,12 @@ def _cells(change: Change) -> list[str]:
 
 
 def _counts(counts: Iterable[int]) -> list[str]:
+    """Write whole numbers with separators of thousands."""
     return [f"{count:,}" for count in counts]
 
 
 def _threshold(found: Diff) -> str:
+    """Name the threshold at which objects and errors were counted, such as ``IoU 0.5``."""
     return f"{overlap_name(found.protocol)} {found.iou:g}"
 
 
@@ -97,6 +99,7 @@ def _print_classes(found: Diff, top: int) -> None:
 
 
 def _print_sizes(found: Diff) -> None:
+    """Print AP for each area range, if the protocol has any."""
     if found.sizes:
         say("\nAP by size, ordered by the difference times the number of objects.\n")
         rows = [
@@ -111,6 +114,7 @@ def _print_sizes(found: Diff) -> None:
 
 
 def _print_slices(found: Diff) -> None:
+    """Print the main metric for each slice, if the images were sliced."""
     if found.slices:
         say(f"\n{found.metric} by slice, largest difference first. The intervals hold together.\n")
         rows = [

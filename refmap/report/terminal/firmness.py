@@ -20,14 +20,14 @@ from refmap.report.terminal.console import say, table
 def firmness_document(
     found: Firmness, resolved: Resolved, dataset: Dataset, notices: Iterable[Notice]
 ) -> dict[str, Any]:
-    """What ``refmap firmness --json`` prints."""
+    """Return what ``refmap firmness --json`` prints."""
     protocol = protocol_document(found.protocol, resolved.name)
     body = {**asdict(found), "protocol": protocol, "protocol_reason": resolved.reason}
     return document("firmness", {**body, **about_input(dataset, notices)})
 
 
 def print_firmness(found: Firmness, protocol_name: str) -> None:
-    """Each class's interval, then the metric's ranges, then any difference between two models."""
+    """Print each class's interval, the metric's ranges, and any difference between two models."""
     say(f"Protocol {protocol_name}, {counted(found.images, 'image')}")
     if found.ties is None or found.rounding is None:
         say(f"{found.metric} is undefined: {found.undefined}")
@@ -52,6 +52,8 @@ def print_firmness(found: Firmness, protocol_name: str) -> None:
 
 
 def _range_rows(over: str, found: Range, noun: str, which: str) -> list[list[str]]:
+    """Make the table's rows for one range: its extremes, or else what was reached and the bounds.
+    """
     reached = [number(found.reached_low), number(found.reached_high)]
     basis = f"{counted(found.count, noun)} {which}"
     if found.tight:
@@ -63,14 +65,17 @@ def _range_rows(over: str, found: Range, noun: str, which: str) -> list[list[str
 
 
 def _headers(found: Firmness) -> list[str]:
+    """Name the two columns of an interval, such as ``95% low``."""
     return [f"{found.confidence:.0%} {end}" for end in ("low", "high")]
 
 
 def _ends(interval: Interval | None) -> list[str]:
+    """Write an interval's two ends, or two blanks if there is no interval."""
     return ["", ""] if interval is None else [number(interval.low), number(interval.high)]
 
 
 def _print_difference(found: Firmness, difference: Difference) -> None:
+    """Print both models' values, their paired difference, and whether its interval leaves out 0."""
     say()
     table(
         ["model", found.metric, *_headers(found)],

@@ -21,7 +21,7 @@ LEGEND = (
 
 
 def main_conventions(protocol: Protocol) -> list[str]:
-    """The cells under ``HEADERS``, after the name."""
+    """Describe a protocol in the columns of ``HEADERS`` that follow its name."""
     test = ">" if protocol.threshold_test == "above" else ">="
     ends = dict.fromkeys([protocol.thresholds[0], protocol.thresholds[-1]])
     special = {f"difficult {protocol.difficult}": protocol.difficult, "crowd": protocol.crowd}
@@ -37,7 +37,7 @@ def main_conventions(protocol: Protocol) -> list[str]:
 
 
 def as_change(name: str) -> str:
-    """A protocol as the fewest changes to one that is listed before it."""
+    """Describe a named protocol by the fewest changes to one that is listed before it."""
     protocol = PROTOCOLS[name].protocol
     earlier = {other: PROTOCOLS[other].protocol for other in takewhile(name.__ne__, PROTOCOLS)}
     if not earlier:
@@ -62,7 +62,7 @@ def print_protocols() -> None:
 
 
 def protocols_document() -> dict[str, Any]:
-    """What ``refmap protocols --json`` prints."""
+    """Return what ``refmap protocols --json`` prints."""
     entries = {
         name: {
             "stands_for": entry.stands_for,
