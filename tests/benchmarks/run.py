@@ -26,6 +26,7 @@ class Run(NamedTuple):
     seconds: float
     megabytes: float
     output: str
+    processor_seconds: float  # of all its threads
 
 
 def once(command, status=0):
@@ -39,7 +40,8 @@ def once(command, status=0):
     if os.waitstatus_to_exitcode(wait_status) != status:
         sys.exit(f"{command} failed:\n{(FOLDER / 'errors').read_text()}")
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Run(seconds, peak_bytes / 1e6, (FOLDER / "output").read_text())
+    processor_seconds = usage.ru_utime + usage.ru_stime
+    return Run(seconds, peak_bytes / 1e6, (FOLDER / "output").read_text(), processor_seconds)
 
 
 def interleaved(*commands, repeats=5):
@@ -50,6 +52,7 @@ def interleaved(*commands, repeats=5):
             statistics.median(r.seconds for r in runs),
             max(r.megabytes for r in runs),
             runs[0].output,
+            statistics.median(r.processor_seconds for r in runs),
         )
         for runs in zip(*turns, strict=True)
     ]
@@ -92,17 +95,22 @@ def target(text, met):
     return text if met else f"{text}: MISSED"
 
 
+def cost_cells(run):
+    return f"{run.seconds:.2f}", f"{run.processor_seconds:.2f}", f"{run.megabytes:.0f}"
+
+
 def side_by_side(title, ours, others):
     """Each peer must give refmap's numbers."""
     numbers = [-1 if v is None else v for v in json.loads(ours.output)["metrics"].values()]
-    heading(title, "seconds", "peak MB", "time over refmap's", "largest difference")
-    row("refmap", f"{ours.seconds:.2f}", f"{ours.megabytes:.0f}", "1", "")
+    costs = "seconds", "processor seconds", "peak MB"
+    heading(title, *costs, "time over refmap's", "largest difference")
+    row("refmap", *cost_cells(ours), "1", "")
     for name, theirs in others.items():
         stats = json.loads(theirs.output.splitlines()[-1])
         gap = max(abs(a - b) for a, b in zip(numbers, stats, strict=True))
         target(f"the numbers of {name}", gap <= 1e-12)
-        cost = f"{theirs.seconds:.2f}", f"{theirs.megabytes:.0f}"
-        row(f"{name} {version(name)}", *cost, f"{theirs.seconds / ours.seconds:.2f}", f"{gap:.0e}")
+        ratio = theirs.seconds / ours.seconds
+        row(f"{name} {version(name)}", *cost_cells(theirs), f"{ratio:.2f}", f"{gap:.0e}")
 
 
 def beside_fast_peers(title, workload, protocol, iou_type, most_time, most_megabytes):
