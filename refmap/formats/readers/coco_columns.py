@@ -40,11 +40,15 @@ def result_columns(source: object, path: str, geometry: Geometry) -> Columns:
     images, labels, scores = bytearray(), bytearray(), bytearray()  # arrays cannot grow in place
     for piece in result_pieces(source, path):
         records = piece.annotations
-        keys = [r.image_id if r.file_name is None else (r.image_id, r.file_name) for r in records]
+        if piece.is_bare:
+            keys = [record.image_id for record in records]
+            geometry.add_boxes([record.bbox for record in records])
+        else:
+            keys = [(r.image_id, r.file_name) if r.file_name else r.image_id for r in records]
+            geometry.add(records)
         images += numbered(keys, image_keys).data
         labels += numbered([record.category_id for record in records], class_ids).data
         scores += struct.pack(f"{len(records)}d", *[record.score for record in records])
-        geometry.add(records)
     return Columns(
         image_keys=list(image_keys),
         class_ids=list(class_ids),
@@ -79,7 +83,7 @@ def array_columns(source: object, path: str, geometry: Geometry) -> Columns:
             " whole numbers, with x, y, width, height and score between them"
         ),
     )
-    geometry.add_boxes(table[:, 1:5])
+    geometry.add_boxes(zip(*table[:, 1:5].T.tolist(), strict=True))
     (images, image), (classes, label) = (distinct(one.tolist()) for one in ids.astype(np.int64).T)
     return Columns(images, classes, image, label, table[:, 5].copy(), Piece([]), where)
 

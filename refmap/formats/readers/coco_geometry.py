@@ -1,7 +1,7 @@
 """The boxes and shapes of COCO records. Shapes stay unparsed until a protocol scores them."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import starmap
 from typing import Any
 
@@ -44,15 +44,15 @@ class Geometry:
                 break
         boxes = [record.bbox or () for record in records]
         try:
-            self._boxes += b"".join(starmap(BOX.pack, boxes))
+            self.add_boxes(boxes)
         except struct.error:
             rows = enumerate(boxes, start=len(self))
             self._odd_lengths |= {row: len(box) for row, box in rows if len(box) != 4}
-            self.add_boxes(np.array([box if len(box) == 4 else (0, 0, 0, 0) for box in boxes]))
+            self.add_boxes([box if len(box) == 4 else (0, 0, 0, 0) for box in boxes])
 
-    def add_boxes(self, boxes: Doubles) -> None:
+    def add_boxes(self, boxes: Iterable[Sequence[float]]) -> None:
         """Add records that are only boxes, given as rows of x, y, width and height."""
-        self._boxes += boxes.astype(np.float64).tobytes()
+        self._boxes += b"".join(starmap(BOX.pack, boxes))
 
     def _add_shapes(self, records: Sequence[Record[Any]]) -> None:
         """Keep the records' shapes. Their boxes must not have been added yet."""

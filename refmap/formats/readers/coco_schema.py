@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
@@ -74,6 +75,15 @@ class Detection(Record[Unread], Generic[Unread], kw_only=True, gc=False):
     file_name: str | None = None  # Ultralytics writes it
 
 
+class BareDetection(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    """An entry of a result list that is only a box, as most are. It is quicker to read."""
+
+    image_id: Id
+    category_id: Id
+    bbox: tuple[float, float, float, float]
+    score: float
+
+
 class TruthFile(msgspec.Struct, Generic[Unread]):
     """A COCO dataset of ground truth."""
 
@@ -93,10 +103,11 @@ class DetectionFile(msgspec.Struct, Generic[Unread]):
 class Piece(NamedTuple):
     """Some consecutive detections of a file. A file that is a dataset comes as one piece."""
 
-    annotations: list[Detection[Any]]
+    annotations: list[Any]  # of `Detection`, or of `BareDetection` if `is_bare`
     images: Sequence[Picture] = ()
     categories: Sequence[Category] = ()
     is_dataset: bool = False
+    is_bare: bool = False
 
 
 ResultFile: TypeAlias = list[Detection[Unread]] | DetectionFile[Unread]
@@ -181,21 +192,25 @@ def _without_numpy(value: object) -> object:
 def result_pieces(source: object, place: str) -> Iterator[Piece]:
     """Decode detections a few hundred at a time, which is faster and needs far less memory.
 
-    If a piece cannot be decoded, the whole file is decoded instead. That either gives the
-    remaining detections, or an error that names the place in the file.
+    Pieces are decoded as bare boxes until one is not, and from there as any detections. If that
+    fails too, the whole file is decoded, which gives the remaining detections or an error that
+    names the place in the file.
     """
     done = 0
     if isinstance(source, File) and (opening := OPENING.match(source.data)):
-        decoder = msgspec.json.Decoder(list[Detection[msgspec.Raw]], strict=False)
-        for text in _sublists(source.data, opening.end()):
-            try:
-                records = decoder.decode(text)
-            except UNREADABLE:
-                break
-            yield Piece(records)
-            done += len(records)
-        else:
-            return
+        texts = _sublists(source.data, opening.end())
+        for kind in BareDetection, Detection[msgspec.Raw]:
+            decoder = msgspec.json.Decoder(list[kind], strict=False)  # type: ignore[valid-type]
+            for text in texts:
+                try:
+                    records = decoder.decode(text)
+                except UNREADABLE:
+                    texts = chain([text], texts)
+                    break
+                yield Piece(records, is_bare=kind is BareDetection)
+                done += len(records)
+            else:
+                return
     whole = decoded(source, ResultFile, place)
     if isinstance(whole, list):
         yield Piece(whole[done:])

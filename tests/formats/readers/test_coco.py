@@ -12,6 +12,7 @@ import pytest
 from refmap.api import evaluate
 from refmap.exceptions import InputError
 from refmap.formats.load import from_coco, load
+from refmap.formats.readers import coco_schema
 from tests.formats.samples import annotation, coco, detection, detections, notices, refusal, truths
 
 TRUTH, FOUND = ("1", "cat", 10, 20, 40, 60), ("1", "cat", 10, 20, 40, 60, 0.5)
@@ -178,3 +179,16 @@ def test_ids_that_pycocotools_misreads_get_notices_that_name_the_records():
 def test_absent_ids_and_an_ignore_that_repeats_iscrowd_get_no_notice():
     plain = without(annotation(ignore=0), "id")
     assert from_coco(coco(plain, plain, annotation(ignore=1, iscrowd=1)), []).notices == ()
+
+
+@pytest.mark.parametrize("odd", [{"id": 1}, {"file_name": "1.jpg"}, {"extra": math.nan}])
+@pytest.mark.parametrize("row", [0, 3, 5])
+def test_results_are_all_read_wherever_one_is_more_than_a_box(tmp_path, monkeypatch, odd, row):
+    monkeypatch.setattr(coco_schema, "PIECE", 100)
+    results = [detection(score=n / 10, bbox=[n, 0, 1, 1]) for n in range(6)]
+    results[row] |= odd
+    for name, content in {"truth.json": coco(), "results.json": results}.items():
+        (tmp_path / name).write_text(json.dumps(content))
+    found = load(tmp_path / "truth.json", tmp_path / "results.json").detections
+    assert found.score.tolist() == [n / 10 for n in range(6)]
+    assert found.box[:, 0].tolist() == list(range(6))
