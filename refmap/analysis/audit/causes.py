@@ -101,7 +101,9 @@ class Explanation:
     @property
     def label(self) -> str:
         """Its description, such as ``voc2012 with thresholds=0.4`` or ``coco + pools-images``."""
-        return " ".join([self.name, *(cause.label for cause in self.causes)])
+        label = " ".join([self.name, *(cause.label for cause in self.causes)])
+        before, word, after = label.partition(" with ")
+        return before + word + after.replace(" with ", " ")
 
     def plus(self, cause: Cause) -> "Explanation":
         """Add a cause, in place of any that has its name."""

@@ -61,7 +61,7 @@ class Search:
         self.matches: list[Trial] = []
         self.searches = 1  # how many of the log's evaluations are searched like this one
         self._effort = LARGE_DATA if trials.evaluator.is_large else SMALL_DATA
-        self._effects: dict[Cause, list[tuple[Trial, Doubles]]] = {}  # on each protocol's errors
+        self._with_cause: dict[tuple[Trial, Cause], Trial] = {}  # by the trial without the cause
         self.plain = trials.screen(protocols)
 
     @property
@@ -148,8 +148,7 @@ class Search:
         if any(cause.kind == "mistake" for one in self.matches for cause in one.explanation.causes):
             self._try_predicted(self._pairs(anchors, only_choices=True))
         elif not self.matches and not self._has_an_exact_fit:
-            self._try_predicted(self._pairs(anchors, only_choices=False))
-            self._refine(departures=2)
+            self._try_pairs(anchors)
         self._judge()
 
     def interval(self, trial: Trial, cause: Cause) -> Span:
@@ -205,10 +204,10 @@ class Search:
             self._note_effect(anchor, cause)
 
     def _note_effect(self, anchor: Trial, cause: Cause) -> Trial | None:
-        """Add a cause to the anchor, and keep the change in the errors for later predictions."""
+        """Add a cause to the anchor, and keep the trial so that its effect can be predicted from."""
         trial = self.trials.like(anchor, anchor.explanation.plus(cause))
         if trial and not anchor.explanation.departures:
-            self._effects.setdefault(cause, []).append((anchor, trial.errors - anchor.errors))
+            self._with_cause[anchor, cause] = trial
         return trial
 
     def _fit(self, anchor: Trial, parameter: Parameter, digits: int) -> None:
@@ -229,15 +228,29 @@ class Search:
             if start * end < 0 and outside <= np.nansum(abs(above - below)):
                 _bisect(errors_at, signs * end, low, high, None if parameter.is_whole else digits)
 
+    def _try_pairs(self, anchors: list[Trial]) -> None:
+        """Add a second cause to the one that fits most claims, or else try the predicted pairs."""
+        for trial in self._nearest(departures=1)[:1]:
+            fits_more = _remoteness(trial)[0] < self.remoteness[0]
+            if fits_more and not self.trials.evaluator.is_large:
+                self._try_each_cause(trial)
+        if not self._has_an_exact_fit:
+            self._try_predicted(self._pairs(anchors, only_choices=False))
+        self._refine(departures=2)
+
+    def _effects_on(self, anchors: Sequence[Trial]) -> tuple[list[Cause], Doubles]:
+        """The causes that move the errors of these anchors, and a row of those moves for each."""
+        wanted = set(anchors)
+        moves = [
+            (cause, move)
+            for (anchor, cause), trial in self._with_cause.items()
+            if anchor in wanted and np.nansum(abs(move := trial.errors - anchor.errors))
+        ]
+        return [cause for cause, _ in moves], np.array([move for _, move in moves])
+
     def _on_other_protocols(self, anchors: list[Trial]) -> Iterator[Prediction]:
         """Each cause on each other protocol, with the distance that the anchors predict for it."""
-        moving = {
-            cause: effects
-            for cause, effects in self._effects.items()
-            if any(np.nansum(abs(effect)) for _, effect in effects)
-        }
-        causes = [cause for cause, effects in moving.items() for _ in effects]
-        effects = np.array([effect for some in moving.values() for _, effect in some])
+        causes, effects = self._effects_on([anchor for anchor, _ in self._with_cause])
         for trial in self.plain if causes else ():
             distances = _distances(trial.errors + effects)
             for index in np.flatnonzero(distances <= self._reach):
@@ -247,20 +260,18 @@ class Search:
     def _pairs(self, anchors: list[Trial], *, only_choices: bool) -> Iterator[Prediction]:
         """Each pair of causes on each anchor, with the distance that their effects add up to."""
         for anchor in anchors:
-            own = {
-                cause: effect
-                for cause, effects in self._effects.items()
-                for trial, effect in effects
-                if trial is anchor and np.nansum(abs(effect))
-                if cause.kind == "choice" or not only_choices
-            }
-            causes, effects = list(own), np.array(list(own.values()))
+            if anchor is anchors[0] and not only_choices and not self.trials.evaluator.is_large:
+                # One cause of a pair may show only in claims that it was not held against alone.
+                own = [one for (base, _), one in self._with_cause.items() if base is anchor]
+                self.trials.complete([anchor, *own])
+            causes, effects = self._effects_on([anchor])
             first, second = np.triu_indices(len(causes), 1)
             if len(first):
                 distances = _distances(anchor.errors + effects[first] + effects[second])
                 for index in np.flatnonzero(distances <= self._reach):
                     pair = causes[first[index]], causes[second[index]]
-                    if pair[0].name != pair[1].name:
+                    are_choices = pair[0].kind == pair[1].kind == "choice"
+                    if pair[0].name != pair[1].name and (are_choices or not only_choices):
                         yield Prediction(distances[index], anchor.explanation, pair)
 
     @property
