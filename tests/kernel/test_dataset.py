@@ -89,7 +89,6 @@ def test_a_subset_keeps_the_datasets_order():
         assert (boxes.image.tolist(), boxes.label.tolist()) == ([0, 0, 1, 1], [1, 0, 1, 0])
 
 
-@pytest.mark.clause("dataset.subset")
 def test_a_subset_of_a_dataset_without_images_is_empty():
     assert exact(scene(), classes=["0"])["AP"] is None
 

@@ -78,7 +78,7 @@ def test_the_higher_overlap_is_preferred(iou_tie):
     assert taken(scene(([TALLER, BOX, TALLER], [[*BOX, 0, 1]])), iou_tie=iou_tie) == [1]
 
 
-@pytest.mark.clause("matching.preference", "ranking.order")
+@pytest.mark.clause("matching.greedy", "ranking.order")
 def test_the_higher_score_chooses_first_whatever_its_overlap():
     assert taken(scene(([BOX], [[*BOX, 0, 0.1], [*TALLER, 0, 0.9]]))) == [NO_TRUTH, 0]
 
@@ -130,7 +130,7 @@ def test_a_crowd_is_a_last_resort():
     assert taken(dataset, crowd="last-resort", matching="best") == [1, NO_TRUTH]
 
 
-@pytest.mark.clause("matching.crowd", "matching.difficult")
+@pytest.mark.clause("matching.crowd", "matching.kinds")
 def test_a_truth_of_two_kinds_has_the_roles_of_both():
     dataset = scene(([[*BOX, 0, CROWD], TALLER], [*TWICE, [*BOX, 0, 0.7]]))
     both = replace(dataset, truths=replace(dataset.truths, difficult=dataset.truths.crowd))

@@ -133,7 +133,6 @@ def test_equal_scores_rank_as_if_they_fell_in_the_order_of_ties(score, scene, pr
     assert score(scene._replace(detections=falling)) == same(score(scene))
 
 
-@pytest.mark.clause("matching.preference")
 @law()
 def test_the_order_of_objects_does_not_matter_where_no_overlaps_tie(score, scene, protocol):
     assume(overlaps_differ(scene, protocol))

@@ -30,3 +30,11 @@ def widest(protocol):
 )
 def test_all_levels_agree_on_every_scene_within_the_widest_bounds(family, protocol):
     assert_agree(family, protocol)
+
+
+@pytest.mark.parametrize(("standard", "protocol"), [("voc", "voc2012"), ("coco", "coco")])
+def test_check_finds_nothing_in_a_standard_and_states_the_bounds(cli, standard, protocol):
+    function = f"refmap.standards.{standard}:evaluate"
+    done = cli("check", "--function", function, "--protocol", protocol)
+    assert done.exit_code == 0, done.stdout
+    assert "small scenes: every pair of boxes on a 3 x 3 grid" in done.stdout

@@ -30,11 +30,13 @@ from hypothesis import Phase, settings
 from docs._ext.trace import scan
 from refmap.analysis.variants.mistakes import MISTAKES
 from refmap.conventions import CONVENTIONS
+from refmap.exceptions import InputError
 from refmap.kernel.evaluate import evaluate
 from refmap.oracle.conformance.vectors import load_vectors
 from tests.mutation.judge import clear_caches
 from tests.oracle.conformance import test_vectors
 
+WRONG_ANSWERS = AssertionError, pytest.fail.Exception, InputError  # the last refuses good input
 BREAKS = tomllib.loads(Path(__file__).with_name("breaks.toml").read_text())
 
 
@@ -85,7 +87,7 @@ def vector_notices(vector):
     try:
         test_vectors.test_each_engine_gives_a_vectors_metrics_and_matches(evaluate, vector)
     except Exception as error:
-        return isinstance(error, AssertionError)
+        return isinstance(error, WRONG_ANSWERS)
     return False
 
 
@@ -117,7 +119,7 @@ class Judge:
         settings.load_profile("unshrunk")
 
     def pytest_runtest_makereport(self, call):
-        if call.excinfo and call.excinfo.errisinstance((AssertionError, pytest.fail.Exception)):
+        if call.excinfo and call.excinfo.errisinstance(WRONG_ANSWERS):
             self.has_wrong_answer = True
 
     def notices(self, cases):
