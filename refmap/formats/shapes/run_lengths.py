@@ -113,13 +113,14 @@ def compressed_masks(values: ShapeValues) -> Masks | None:
         masks = values.parsed_as(list[CompressedMask], block)
         sizes = np.fromiter(chain.from_iterable([mask.size for mask in masks]), np.float64)
         size[block] = _checked_sizes(sizes.reshape(-1, 2), where)
-        texts = [mask.counts.encode() for mask in masks]
-        text, lengths = np.frombuffer(b"".join(texts), np.uint8), np.fromiter(map(len, texts), int)
+        texts = [mask.counts for mask in masks]
+        text = np.frombuffer("".join(texts).encode("ascii"), np.uint8)
+        lengths = np.fromiter(map(len, texts), int)
         return rows, *_runs_of_text(text, lengths, size[block], where)
 
     try:
         return gathered(threaded_map(decode, blocks(max_runs)), size, max_runs.sum())
-    except UNREADABLE:
+    except (*UNREADABLE, UnicodeEncodeError):
         return None
 
 

@@ -10,7 +10,7 @@ from refmap.kernel.dataset import Indices
 
 Integers: TypeAlias = NDArray[np.int64]
 
-AT_ONCE = 1 << 16  # items in a block, few enough to stay in cache; it has no effect on a result
+AT_ONCE = 1 << 17  # items in a block, few enough to stay in cache; it has no effect on a result
 
 
 def firsts(lengths: ArrayLike) -> Integers:
