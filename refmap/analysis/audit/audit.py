@@ -217,7 +217,7 @@ def _refuse_unknown_metrics(search: Search) -> None:
 
 
 def _is_above_the_standard(search: Search) -> bool:
-    """Whether a claimed overall AP or AR is higher than the standard's, as it is of garbled files."""
+    """Whether a claimed overall AP or AR is above the standard's, as it is of garbled files."""
     standard = search.plain[:1]
     search.trials.complete(standard)
     return any(

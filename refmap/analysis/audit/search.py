@@ -204,7 +204,7 @@ class Search:
             self._note_effect(anchor, cause)
 
     def _note_effect(self, anchor: Trial, cause: Cause) -> Trial | None:
-        """Add a cause to the anchor, and keep the trial so that its effect can be predicted from."""
+        """Add a cause to the anchor, and keep the trial for predicting the effect elsewhere."""
         trial = self.trials.like(anchor, anchor.explanation.plus(cause))
         if trial and not anchor.explanation.departures:
             self._with_cause[anchor, cause] = trial
