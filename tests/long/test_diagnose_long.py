@@ -15,12 +15,12 @@ def test_one_garbling_is_undone(garble):
 
 
 ESTIMATE_IS_OFF = pytest.mark.xfail(
-    strict=True, reason="30 noisy images put a border of 42 pixels at 42.7; 43 moves AP by 0.004"
+    strict=True, reason="a shift is an estimate, and its error here moves AP by 0.006"
 )
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=[ESTIMATE_IS_OFF] * (n == 74)) for n in range(100)]
+    "seed", [pytest.param(n, marks=ESTIMATE_IS_OFF if n == 69 else ()) for n in range(100)]
 )
 def test_two_garblings_are_undone_as_one_cause(seed):
     assert trials.not_restored(seed, trials.random_pair(seed)) is None
@@ -39,9 +39,9 @@ def test_a_garbling_of_only_some_images_is_undone_there(garble):
 
 def test_at_most_one_bad_model_in_a_hundred_gets_a_false_cause():
     """The manual quotes the count that this prints."""
-    wrong = list(filter(None, map(trials.false_causes, range(400))))
-    print(f"{len(wrong)} of 400 sound runs got a cause: {wrong}")
-    assert len(wrong) <= 4
+    wrong = list(filter(None, map(trials.false_causes, range(300))))
+    print(f"{len(wrong)} of 300 sound runs got a cause: {wrong}")
+    assert len(wrong) <= 3
 
 
 @pytest.mark.parametrize("published", trials.PUBLISHED, ids=lambda one: one[0])

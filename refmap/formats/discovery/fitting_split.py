@@ -12,6 +12,7 @@ from refmap.formats.joining.units import size_table, with_sizes
 from refmap.formats.readers.unjoined import Unjoined
 from refmap.formats.readers.yolo import Skeleton
 from refmap.kernel.dataset import Detections, Notice
+from refmap.spelling import option
 
 
 def fitting_split(
@@ -38,7 +39,7 @@ def fitting_split(
     if not most and chosen.split in OTHERS:
         raise InputError(
             f"{data_yaml}: no folder of labels goes with its `val` or `test` images; give that"
-            f" folder as the truth, with --names {data_yaml}"
+            f" folder as the ground truth, with {option('names', str(data_yaml))}"
         )
     reason = f"its images fit {found.path}" if most else "the labels of `val` were not found"
     for rival in rivals if most else ():
@@ -51,7 +52,7 @@ def fitting_split(
             message = (
                 f"The images of {found.path} are in both `{chosen.split}` and `{rival.split}` of"
                 f" {data_yaml}, and `{chosen.split}` is scored. If the other is meant, give"
-                f" {rival.path} as the truth."
+                f" {rival.path} as the ground truth."
             )
             return chosen._replace(notices=(Notice("split-assumed", message),))
     if chosen.split in VALIDATED[:2]:

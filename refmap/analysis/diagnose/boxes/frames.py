@@ -14,9 +14,9 @@ from refmap.kernel.dataset import Doubles
 FrameValues: TypeAlias = tuple[float, ...]
 # From a frame's parameters and the images' sizes, to a scale, a size or an offset for each image.
 SizeRule: TypeAlias = Callable[[FrameValues, Doubles], Doubles]
-# What is in whole pixels: nothing; the padding of both sides together; the padding of each side;
-# or also the resized image, whose sides are rounded to the nearest pixel or down.
-Rounding: TypeAlias = Literal["none", "halves", "padding", "nearest", "down"]
+# What is in whole pixels: nothing; the padding; or also the resized image, whose sides are
+# rounded to the nearest pixel or down.
+Rounding: TypeAlias = Literal["none", "padding", "nearest", "down"]
 Guess: TypeAlias = Literal["none", "factor", "inverse", "axes", "limits", "canvas", "shift"]
 
 
@@ -68,12 +68,12 @@ class ImageFrame(NamedTuple):
         filled = scale * size
         if self.rounding != "none":
             filled = np.floor(filled + 1e-6) if self.rounding == "down" else np.round(filled)
-            scale = scale if self.rounding in ("halves", "padding") else filled / size
+            scale = scale if self.rounding == "padding" else filled / size
         if padding.stride:
             offset = (np.ceil(filled / padding.stride - 1e-9) * padding.stride - filled) / 2
         elif padding.before and resize.canvas:
             offset = (resize.canvas(self.values, size) - filled) * padding.before
-        return scale, offset if self.rounding in ("none", "halves") else np.floor(offset + 1e-6)
+        return scale, offset if self.rounding == "none" else np.floor(offset + 1e-6)
 
     def do(self, boxes: Doubles, size: Doubles) -> Doubles:
         """Move xyxy boxes of the shape (4, n) from the pixels of their images into the frame."""
