@@ -48,6 +48,7 @@ class Release:
 
     # The resized frame in which it matches.
     rounds_up: bool = False  # the sides of the resized image
+    limits_side: bool = False  # otherwise rounding up can make the long side one more than imgsz
     half_pixel: bool = False  # labels get half of an odd padding, and the image does not
     scales_each_axis: bool = False  # on the way back; otherwise both by the gain of the height
     clips_first: bool = True  # boxes and keypoints are clipped to the image before matching
@@ -97,6 +98,7 @@ _CHANGES: tuple[dict[str, Any], ...] = (
     {"since": "7.0", "rounds_up": True},  # a month after the tag; clones still print v7.0
     {"tool": "ultralytics", "since": "8.0.0"},
     {"since": "8.0.35", "tolerates": ("only-triangles", "class-is-count", "fractional-class")},
+    {"since": "8.0.101", "limits_side": True},
     {"since": "8.0.185", "half_pixel": True, "saves_odd_padding": True},
     {"since": "8.3.30", "background": "with a match or no objects"},
     {"since": "8.3.37", "half_pixel": False, "pads_by_half": False},

@@ -45,8 +45,8 @@ def resized_sizes(sizes: Doubles, rules: Release, imgsz: int) -> Doubles:
     """Each image's width and height in the network's frame (:clause:`ultralytics.frame`)."""
     side = math.ceil(imgsz / STRIDE) * STRIDE
     scaled = sizes * (side / sizes.max(axis=1, keepdims=True))
-    whole: Doubles = np.minimum(np.ceil(scaled), side) if rules.rounds_up else np.floor(scaled)
-    return np.maximum(whole, 1)
+    whole: Doubles = np.ceil(scaled) if rules.rounds_up else np.floor(scaled)
+    return np.clip(whole, 1, side if rules.limits_side else None)
 
 
 def frame_of(dataset: Dataset, rules: Release, imgsz: int) -> Frame:

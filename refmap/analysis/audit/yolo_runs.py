@@ -131,7 +131,7 @@ def possible_runs(
 def _rules_that_matter(rules: Release, protocol: Protocol, dataset: Dataset) -> list[object]:
     """The rules by which two releases with the same matching and AP can differ on these files."""
     found: list[object] = [rules.rounds_up, rules.half_pixel, rules.scales_each_axis]
-    found.append(rules.clips_first)
+    found += rules.limits_side, rules.clips_first
     if protocol.shape == "mask":
         found += rules.keeps_vertices, rules.truncates_saved_masks, rules.saves_odd_padding
     if protocol.shape == "keypoints":

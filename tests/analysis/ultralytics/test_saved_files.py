@@ -66,7 +66,8 @@ def some_run(rng, each, in_pixels):
     for _ in range(rng.randint(1, 4)):
         size = np.array([rng.randint(100, 400), rng.randint(100, 400)] * 2)
         whole = math.ceil if each.rounds_up else int
-        frame = np.array([min(whole(side * (640 / size.max())), 640) for side in size])
+        frame = np.array([whole(side * (640 / size.max())) for side in size])
+        frame = np.minimum(frame, 640) if each.limits_side else frame
         gain = frame / size if each.scales_each_axis else frame[1] / size[1]
         x, y = rng.choice([0, 0.3, 0.6]), rng.choice([0, 0.3, 0.6])
         labels, found = [], []

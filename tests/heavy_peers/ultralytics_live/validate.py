@@ -11,6 +11,7 @@ import socket
 import sys
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import matplotlib
@@ -50,6 +51,7 @@ class Network(torch.nn.Module):
         self.unused = torch.nn.Parameter(torch.zeros(1))
         self.names, self.stride = dict(enumerate(NAMES)), torch.tensor([32.0])
         self.task, self.yaml = scene.task, {"channels": 3}
+        self.model = [SimpleNamespace(nc=len(NAMES), nm=SLOTS)]  # early releases read its head
         if scene.kpt_shape:
             self.kpt_shape = list(scene.kpt_shape)
 
@@ -86,7 +88,11 @@ def network_output(scene, batch, detections):
                 row[2:4] = np.hypot(*along), np.hypot(*across)
                 rest[0] = np.arctan2(along[1], along[0])
     output = torch.from_numpy(output).transpose(1, 2).contiguous()
-    return [output, torch.from_numpy(prototypes)] if scene.task == "segment" else output
+    if scene.task != "segment":
+        return output
+    prototypes = torch.from_numpy(prototypes)
+    is_early = sys.modules["ultralytics"].__version__.startswith("8.0.")
+    return [output, (None, None, prototypes) if is_early else prototypes]
 
 
 def logits(outline, width, height):
