@@ -380,7 +380,7 @@ def pooled_row(
     decisions = [matches[size_name(metric.size_range), at] for at in metric.thresholds]
     scored = ranking.place < (metric.cap or np.inf)
     classes = in_class_set(metric, dataset)
-    row = pooled_values(metric.kind, decisions, classes, scored, dataset, protocol)
+    row = pooled_values(metric.kind, decisions, classes, scored, ranking, dataset, protocol)
     return dict(zip(metric.thresholds, row, strict=True))
 
 

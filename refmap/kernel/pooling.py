@@ -11,7 +11,7 @@ from refmap.kernel.average import mean
 from refmap.kernel.counts import count_curves, is_defined, values
 from refmap.kernel.dataset import Boxes, Dataset, Flags, Indices
 from refmap.kernel.matching import Matches
-from refmap.kernel.ranking import ranked_within
+from refmap.kernel.ranking import Ranking, ranked_within
 
 
 def pooled_values(
@@ -19,6 +19,7 @@ def pooled_values(
     decisions: Sequence[Matches],
     classes: Flags,
     scored: Flags,
+    ranking: Ranking,
     dataset: Dataset,
     protocol: Protocol,
 ) -> list[Number | None]:
@@ -37,7 +38,10 @@ def pooled_values(
     # A curve with no object and no detection is 0 or undefined, so only the others are traced.
     curves = np.union1d(to_find, own[taken_in])
     positives = np.bincount(np.searchsorted(curves, to_find), minlength=len(curves))
-    order = ranked_within(own, dataset, protocol)
+    if (given := ranking.across_classes) is None:
+        order = ranked_within(own, dataset, protocol)
+    else:
+        order = given[np.argsort(own[given], kind="stable")]
     order = order[(scored & taken_in)[order]]
     ends = np.searchsorted(own[order], curves, side="right")
     counts = count_curves(decisions, positives, order, ends)

@@ -16,6 +16,7 @@ class Ranking(NamedTuple):
 
     order: Indices  # detections by class, and within a class from first to last
     place: Indices  # for each detection, how many of its image and class come before it
+    across_classes: Indices | None = None  # all detections in order, if that is not by score
 
 
 def rank(dataset: Dataset, protocol: Protocol) -> Ranking:

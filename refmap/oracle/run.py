@@ -20,7 +20,7 @@ from refmap.oracle.diagnosis.ties import has_ties
 from refmap.oracle.experiments.history import UNSTEADY, History, kept_state, stale_objects
 from refmap.oracle.experiments.invariants import INVARIANTS, holds
 from refmap.oracle.experiments.rounding import off_the_thresholds
-from refmap.oracle.findings import Finding, Group
+from refmap.oracle.findings import ANY_TIE_ORDER, Finding, Group
 from refmap.oracle.harness.answers import Failure
 from refmap.oracle.plan import Plan, covered
 from refmap.oracle.probes.assemble import Assembly, assemble
@@ -293,6 +293,9 @@ class Run:
         elif diagnosis.scenes:
             self.findings += findings_of_causes(diagnosis, self.assembly, causes, run)
             self.findings += other_findings(diagnosis, self.assembly, run)
+        if any(finding.cause == ANY_TIE_ORDER for finding in self.findings):
+            # The known order that comes nearest is no second habit.
+            self.findings = [f for f in self.findings if not f.cause.startswith("score_tie=")]
         self.findings += failure_findings(self.comparison, self._main)
 
     def _unsteady(

@@ -159,7 +159,7 @@ def cap_across_classes(setup: Setup) -> Setup:
         detections = dataset.detections
         one_class = replace(detections, label=np.zeros_like(detections.label))
         across = setup.stages.rank(replace(dataset, detections=one_class), protocol)
-        return Ranking(setup.stages.rank(dataset, protocol).order, across.place)
+        return setup.stages.rank(dataset, protocol)._replace(place=across.place)
 
     return setup.with_stage(rank=rank)
 
@@ -180,8 +180,8 @@ def rank_in_file_order(also_matching: bool, setup: Setup) -> Setup:
     def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
         order = np.argsort(dataset.detections.label, kind="stable")
         if also_matching:
-            return Ranking(order, places(order, dataset))
-        return Ranking(order, setup.stages.rank(dataset, protocol).place)
+            return Ranking(order, places(order, dataset), np.arange(len(order)))
+        return Ranking(order, setup.stages.rank(dataset, protocol).place, np.arange(len(order)))
 
     return setup.with_stage(rank=rank)
 

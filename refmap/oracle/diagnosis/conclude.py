@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from refmap.oracle.causes import Cause, moves_last_digits, subject_of, without
 from refmap.oracle.diagnosis import named
 from refmap.oracle.diagnosis.diagnosis import Diagnosis
-from refmap.oracle.diagnosis.effects import effect_of_cause, unexplained_gap, with_effect
+from refmap.oracle.diagnosis.effects import effect_of_cause, is_unreal, unexplained_gap, with_effect
 from refmap.oracle.diagnosis.unexplained import unexplained_with_scenes
 from refmap.oracle.findings import NEAR_THRESHOLD, Finding
 from refmap.oracle.probes.assemble import Assembly
@@ -31,7 +31,7 @@ def findings_of_causes(
         ]
         if finding := named.named_finding(diagnosis, list(dict.fromkeys([cause, *alike])), probed):
             effect = effect_of_cause(comparison, variant, without(variant, cause), run)
-            yield with_effect(finding, effect, only_rounds=moves_last_digits(cause))
+            yield with_effect(finding, effect, is_rare=moves_last_digits(cause))
 
 
 def other_findings(
@@ -48,10 +48,13 @@ def other_findings(
         yield with_effect(zero, nothing)
     unexplained = unexplained_with_scenes(diagnosis)
     on_run = sum(run in scenes for _, scenes in unexplained)
-    if ties := named.any_tie_order(diagnosis):
+    ties = named.any_tie_order(diagnosis)
+    # If distinct scores remove no difference, then the order of ties is not shown to be a cause.
+    if ties and (ties.trigger or not unexplained):
         yield with_effect(ties, None if on_run else gap)
     for finding, scenes in unexplained:
         effect = nothing
         if run in scenes:
             effect = gap if on_run == 1 else None
-        yield with_effect(finding, effect, only_rounds=finding.cause == NEAR_THRESHOLD)
+        is_rare = finding.cause == NEAR_THRESHOLD or is_unreal(finding, assembly.variant.protocol)
+        yield with_effect(finding, effect, is_rare=is_rare)

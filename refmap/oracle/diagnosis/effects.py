@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from refmap.analysis.variants.variant import Variant
+from refmap.conventions import Protocol
 from refmap.oracle.comparison import MetricComparison
 from refmap.oracle.findings import Finding
 from refmap.oracle.scenes.scene import Scene
 
 TOO_SMALL = 5e-5  # an effect that does not show in an AP of four decimals
-LARGEST_COORDINATE, SHORTEST_SIDE = 1e5, 1e-4  # of real boxes, in pixels or as fractions
+LARGEST_COORDINATE, SHORTEST_SIDE = 1e5, 1e-3  # of real boxes, in pixels or as fractions
 CLOSEST_SCORES = 1e-7  # a network's scores are float32, so they are equal or further apart
 
 
@@ -37,21 +38,21 @@ def _less(one: float | None, other: float | None) -> float | None:
     return None if one is None or other is None or math.isnan(one - other) else one - other
 
 
-def with_effect(finding: Finding, effect: float | None, *, only_rounds: bool = False) -> Finding:
-    """The finding with its effect. It is negligible if that is tiny and real data avoids it."""
+def with_effect(finding: Finding, effect: float | None, *, is_rare: bool = False) -> Finding:
+    """The finding with its effect. It is negligible if that is tiny and the cause ``is_rare``."""
     is_tiny = effect is not None and abs(effect) < TOO_SMALL
-    is_rare = only_rounds or (finding.kind == "unexplained" and _is_unreal(finding))
     return replace(finding, effect=effect, negligible=is_tiny and is_rare)
 
 
-def _is_unreal(finding: Finding) -> bool:
+def is_unreal(finding: Finding, protocol: Protocol) -> bool:
     """Whether a shrunk scene still has a vast, distant or minute box, or nearly equal scores."""
     scores = sorted({found["score"] for found in finding.detections})
     if any(high - low < CLOSEST_SCORES * abs(high) for low, high in itertools.pairwise(scores)):
         return True
+    shortest = 1 if protocol.pixel_inclusive else SHORTEST_SIDE  # the +1 presumes pixels
     records = [*finding.truth["annotations"], *finding.detections]
     return any(
-        max(map(abs, box)) > LARGEST_COORDINATE or any(0 < s < SHORTEST_SIDE for s in box[2:])
+        max(map(abs, box)) > LARGEST_COORDINATE or any(0 < s < shortest for s in box[2:])
         for box in (record["bbox"] for record in records if "bbox" in record)
     )
 

@@ -6,7 +6,7 @@ reads its own choice whatever the other choices are, even those that refmap does
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any, NamedTuple
 
@@ -90,6 +90,13 @@ class Bench:
         metrics = metrics_of(self.protocol)
         return metrics.get(self.comparison.metrics[0], metrics["AP"]).thresholds
 
+    def builder(self, seed: int = 0) -> SceneBuilder:
+        """A builder that follows the conventions found, and writes all that the base needs."""
+        protocol = self.protocol
+        if self.comparison.protocol.verified_only:
+            protocol = replace(protocol, verified_only=True)
+        return SceneBuilder(Random(seed), protocol)
+
     def scene(
         self, *parts: list[Record], first_hit: bool = True, last_hit: bool = True, classes: int = 1
     ) -> Scene:
@@ -101,7 +108,7 @@ class Bench:
         right = int(max((box["box"][0] + box["box"][2] for box in boxes), default=0))
         first, last = ([right + n * HEIGHT, 0, HEIGHT, HEIGHT] for n in (1, 3))
         step = 0.01 if len(boxes) < 20 else 0.001
-        builder, score = SceneBuilder(Random(0), self.protocol), FIRST_SCORE
+        builder, score = self.builder(), FIRST_SCORE
         builder.classes = list(range(1, classes + 1))
         if first_hit:
             builder.truth(first)
@@ -135,7 +142,7 @@ class Bench:
         """A scene written so that an evaluator that misreads classes or boxes reads it as meant."""
         settings = {made.name: made.setting for made in self.variant.mistakes}
         if step := settings.get("class-off-by-one"):
-            scene = with_shapes(_classes_shifted_back(scene, int(step)), self.protocol)
+            scene = with_shapes(_classes_shifted_back(scene, int(step)), self.comparison.protocol)
         if tables := settings.get("corners-as-sizes"):
             scene = _sizes_as_corners(scene, tables)
         return self.made.setdefault(repr((scene.truth, scene.detections)), scene)

@@ -12,16 +12,17 @@ STANDARDS = ("voc2012", "voc2007", "coco")
 def nearest(assembly: Assembly, protocols: Mapping[str, Protocol]) -> str:
     """The name of the protocol from which an evaluator is best described.
 
-    Readers know the standards, so a tool's protocol must need fewer than half as many exceptions.
+    Readers know the standards, so a tool's protocol must fit, or need under half as many exceptions.
     Conventions that share a probe, such as those of the curve, are one exception.
     """
     misfits = assembly.misfits(protocols)
 
-    def cost(name: str) -> tuple[int, int, int]:
+    def cost(name: str) -> tuple[bool, int, bool, int, bool]:
         real = [each for each in misfits[name] if not CONVENTIONS[each].last_digits]
-        habits = {next(p for p in PROBES if convention in p.subjects) for convention in real}
-        weight, place = (1, STANDARDS.index(name)) if name in STANDARDS else (2, len(STANDARDS))
-        return weight * len(habits), weight * len(misfits[name]), place
+        habits = len({next(p for p in PROBES if convention in p.subjects) for convention in real})
+        is_tool, last_digits = name not in STANDARDS, len(misfits[name]) - len(real)
+        weighted = max(2 * habits, 1) if is_tool else habits
+        return bool(misfits[name]), weighted, is_tool, last_digits, name != STANDARDS[0]
 
     return min(protocols, key=cost)
 

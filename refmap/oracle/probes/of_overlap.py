@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Iterator
 from functools import lru_cache
-from random import Random
 
 from refmap.analysis.variants.fitting import boundary
 from refmap.conventions import CONVENTIONS
@@ -21,7 +20,6 @@ from refmap.oracle.probes.bench import (
     truth,
 )
 from refmap.oracle.scenes import generators
-from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.oracle.scenes.scene import Scene
 
 STEPS = 1000  # thresholds are measured to a thousandth
@@ -178,7 +176,7 @@ def last_digits(bench: Bench) -> Question:
         generators.far_from_origin,
     ]
     for number, generate in enumerate(2 * drawers):
-        builder = SceneBuilder(Random(number), bench.protocol)
+        builder = bench.builder(number)
         generate(builder)
         scenes.append(bench.readable(builder.scene(ORIGIN)))
     return Question([scenes], by_value=True)

@@ -115,13 +115,16 @@ def max_detections(bench: Bench) -> Question:
     in_class = measured("image", protocol.class_cap) if base.class_cap else None
     groups.append(scenes("label", 3))  # at AR1, one detection of another class is enough
     named = [int(name[2:]) for name in comparison.reported if re.fullmatch(r"AR[1-9]\d{0,8}", name)]
-    candidates = [named, *CONVENTIONS["caps"].usual, [*lower, largest], [largest]]
+    # Of the values that fit alike, the first is named, so the plainest come first.
+    lists: list[Sequence[int | None]] = [
+        [],
+        [largest],
+        named,
+        [*lower, largest],
+        *CONVENTIONS["caps"].usual,
+    ]
     values: dict[str, Sequence[Any]] = {
-        "caps": [
-            protocol.caps,
-            *(tuple(sorted(set(filter(None, c)))) for c in candidates if c),
-            (),
-        ],
+        "caps": [*(tuple(sorted(set(filter(None, each)))) for each in lists), protocol.caps],
         "image_cap": [None, in_image],
         "class_cap": [None, in_class],
     }

@@ -1,9 +1,11 @@
 """Each probe reveals its own choice, whatever the others are."""
 
 from dataclasses import replace
+from random import Random
 
 import pytest
 
+import refmap
 from refmap.analysis.variants.mistakes import MISTAKES
 from refmap.analysis.variants.variant import Variant, single_changes
 from refmap.conventions import CONVENTIONS
@@ -14,6 +16,7 @@ from refmap.oracle.harness.evaluators import TOLERANCE, open_evaluator
 from refmap.oracle.plan import Plan
 from refmap.oracle.probes.assemble import assemble
 from refmap.oracle.probes.table import NOT_PROBED, PROBES
+from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.protocols import COCO, VOC2012
 from refmap.standards import voc
 from tests.oracle.planted import faulty
@@ -63,3 +66,13 @@ def test_five_habits_at_once_are_all_named():
     reference = faulty(replace(COCO, **habits, size_ranges=()))
     assembly = assembled(lambda *scene: reference(*scene)["AP"], COCO)
     assert dict(assembly.variant.changes) == habits
+
+
+@pytest.mark.parametrize("pooling", ["mean_over_images", "pooled_curve"])
+def test_unsorted_detections_stay_unsorted_on_a_pooled_curve(pooling):
+    builder = SceneBuilder(Random(0), VOC2012)
+    builder.miss(score=0.1)
+    builder.hit(score=0.9)
+    protocol = replace(VOC2012, mistakes=("unsorted-detections (both)",), **{pooling: True})
+    # The miss comes first, so the only hit has precision 1/2.
+    assert refmap.evaluate(builder.scene("").dataset(), protocol).metrics["AP"] == 0.5
