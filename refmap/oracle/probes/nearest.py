@@ -12,7 +12,7 @@ STANDARDS = ("voc2012", "voc2007", "coco")
 def nearest(assembly: Assembly, protocols: Mapping[str, Protocol]) -> str:
     """The name of the protocol from which an evaluator is best described.
 
-    Readers know the standards, so a tool's protocol must fit, or need under half as many exceptions.
+    Readers know the standards, so a tool must fit exactly, or need under half as many exceptions.
     Conventions that share a probe, such as those of the curve, are one exception.
     """
     misfits = assembly.misfits(protocols)

@@ -92,6 +92,9 @@ def max_detections(bench: Bench) -> Question:
         before = [box for part in others for box in part] + truth(slot(0))
         return [bench.scene(before, miss(n, score=0.9), last_hit=False) for n in (0, 1)]
 
+    # An evaluator that gives up on a long list scores it as nothing. One with a limit does not.
+    nothing_found = bench.scene(truth(slot(0)), miss(1), first_hit=False, last_hit=False)
+
     def measured(spread: str, known: int | None, metric: str = main) -> int | None:
         """The last rank at which a hit still counts, trying the ``known`` one first."""
 
@@ -103,7 +106,8 @@ def max_detections(bench: Bench) -> Question:
         if not known or is_lost(known) or not is_lost(known + 1):
             cap = int(boundary(is_lost, 1, beyond, None)[0]) if is_lost(beyond) else None
         groups.extend(
-            scenes(spread, rank) for rank in ([max(cap, 2), cap + 1] if cap else [beyond])
+            [*scenes(spread, rank), nothing_found]
+            for rank in ([max(cap, 2), cap + 1] if cap else [beyond])
         )
         return cap
 
