@@ -66,7 +66,7 @@ def with_effects(
     faults = faults if result.protocol.shape == "box" and not dataset.inverted else []
     effects = dict.fromkeys(faults, _in_pycocotools(dataset, faults)) if faults else {}
     metric, value = next(iter(result.metrics.items()))
-    if value is not None:
+    if value is not None and not result.protocol.mistakes:  # a mistake may hide the other rule
         effects |= _under_alternatives(dataset, result, metric, value, notices)
     return tuple(
         replace(n, message=f"{n.message} {effects[n.code]}") if n.code in effects else n

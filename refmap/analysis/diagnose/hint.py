@@ -27,7 +27,8 @@ def with_likely_cause(
     A sound run pays for a few sums only.
     """
     matches = result.matches.get(scores.lowest(result))
-    if matches is None or not len(result.dataset.detections):
+    # A low AP under a protocol that lists mistakes says nothing about the files.
+    if matches is None or not len(result.dataset.detections) or result.protocol.mistakes:
         return tuple(notices)
     cause = next(_likely_causes(dataset, result, matches), None)
     if cause is None:
