@@ -43,7 +43,9 @@ def max_detections_cost(
             settings.append(f"{name}={most}")
     if not reached:
         return None
-    metric, limited = f"AP{size}", replace(protocol, thresholds=thresholds)
+    metric = f"AP{size}"
+    # The result's dataset is already cut to the protocol's images and classes.
+    limited = replace(protocol, thresholds=thresholds, images=None, classes=None)
     unlimited = replace(limited, caps=(), image_cap=None, class_cap=None)
     results = [evaluate(dataset, one, only=[metric]) for one in (limited, unlimited)]
     before, after = (one.matches[size, thresholds[0]].outcome for one in results)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from hypothesis import strategies as st
 
-from refmap.conventions import CHOICES, Protocol, SizeRange
+from refmap.conventions import CHOICES, Protocol, SizeRange, conventions_of
 from refmap.kernel.evaluate import evaluate
 from refmap.kernel.shapes.keypoints import Poses
 from refmap.kernel.shapes.masks import from_bitmaps
@@ -79,7 +79,9 @@ def with_shapes(dataset, shape):
 
 
 def some_protocol(rng):
-    chosen = {name: rng.choice(values) for name, values in CHOICES.items()}
+    # The steps on the input need the files of a real run.
+    steps = conventions_of("input")
+    chosen = {name: rng.choice(values) for name, values in CHOICES.items() if name not in steps}
     chosen |= {"pooled_curve": False, "mean_over_images": False}  # the analyses go class by class
     return Protocol(
         **{**chosen, "class_agnostic": rng.random() < 0.15, "shape": rng.choice(SHAPES)},

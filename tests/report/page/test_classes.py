@@ -41,7 +41,12 @@ def test_the_classes_come_worst_first_with_thresholds_that_give_their_best_f1(ev
         if best := found.points.best_per_class[row.name]:
             again = operating_points(result, score=float(row.threshold)).per_class[row.name]
             assert replace(again, score=best.score) == best
-    gains = [float(cost.gain or 0) for cost in found.errors.kinds.values()]
+    kinds = dict(found.errors.kinds)
+    if cut := found.errors.max_detections:
+        if 2 * cut.objects > kinds["missed"].count:
+            del kinds["missed"]
+        kinds["max detections"] = cut
+    gains = [float(cost.gain or 0) for cost in kinds.values()]
     gains.append(float(found.errors.ap or 0) - float(result.metrics["AP"] or 0))
     largest = sorted((gain for gain in gains if gain > 1e-12), reverse=True)[:3]
     assert [cost.gain for cost in costliest(found) if cost.gain] == largest
