@@ -74,8 +74,9 @@ def test_a_perfect_detector_scores_one(score, scene, protocol, scores):
     found = [obj | {"score": value} for obj, value in zip(scene.objects, scores, strict=False)]
     metrics = defined(score(scene._replace(detections=found)))
     too_few = {f"AR{limit}" for limit in protocol.caps if limit < len(found)}
+    over_a_range = {kind + each.name for kind in ("AP", "AR") for each in protocol.size_ranges}
     assert metrics["AP"] == same(1)
-    assert all(metrics[name] == same(1) for name in metrics.keys() - too_few)
+    assert all(metrics[name] == same(1) for name in metrics.keys() - too_few - over_a_range)
 
 
 @pytest.mark.clause("dataset.records")
@@ -260,7 +261,7 @@ def test_where_all_boxes_are_small_ap_is_that_of_the_small_range(score, scene, p
 
 
 @pytest.mark.clause("matching.threshold")
-@law({"thresholds": [COCO.thresholds], "envelope": [True]}, drawn=PLAIN)
+@law({"thresholds": [COCO.thresholds], "envelope": [True], "curve_start": ["one"]}, drawn=PLAIN)
 def test_a_higher_threshold_never_raises_ap(score, scene, protocol):
     metrics = score(scene)
     assert metrics["AP50"] + ROUNDING >= max(metrics["AP"], metrics["AP75"])
