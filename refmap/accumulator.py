@@ -10,10 +10,10 @@ import numpy as np
 from refmap.api import evaluate
 from refmap.conventions import CONVENTIONS, Protocol
 from refmap.exceptions import InputError
-from refmap.formats.array_classes import LABEL_KEYS, ClassNames, Columns, shared_label_keys
-from refmap.formats.array_frameworks import BoxFormat
-from refmap.formats.array_samples import Sample, ShapesToRead, read_samples, require_one_kind_of_id
-from refmap.formats.arrays import assemble, layout_of
+from refmap.formats.arrays.classes import LABEL_KEYS, ClassNames, Columns, shared_label_keys
+from refmap.formats.arrays.dataset import assemble, layout_of
+from refmap.formats.arrays.frameworks import BoxFormat
+from refmap.formats.arrays.samples import Sample, ShapesToRead, read_samples, require_one_kind_of_id
 from refmap.formats.protocol_file import changed
 from refmap.formats.readers.unjoined import Id, counted, in_id_order, some
 from refmap.kernel.dataset import Notice

@@ -14,8 +14,8 @@ from refmap.analysis.variants.mistake_effects import Setup
 from refmap.analysis.variants.variant import commit
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
-from refmap.formats.array_values import as_python
 from refmap.formats.discovery.slices import SliceKey, slice_images
+from refmap.formats.tensors import as_python
 from refmap.kernel import average, overlap
 from refmap.kernel.arithmetic import Number, numbers
 from refmap.kernel.curve import Curve

@@ -10,11 +10,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from refmap.exceptions import InputError
-from refmap.formats.array_values import PADDING_LABEL, as_array, is_whole
 from refmap.formats.readers.coco_geometry import Geometry
 from refmap.formats.readers.coco_schema import Piece, result_pieces
 from refmap.formats.readers.unjoined import Id, Key, distinct
 from refmap.formats.shapes.lazy import Places, place_in
+from refmap.formats.tensors import PADDING_LABEL, as_array, is_whole
 from refmap.formats.validate import Where, refuse_first
 from refmap.kernel.dataset import Doubles, Indices
 

@@ -10,10 +10,10 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 import msgspec
 
 from refmap.exceptions import InputError
-from refmap.formats.array_values import as_python
 from refmap.formats.files import File
 from refmap.formats.readers.unjoined import SWAPPED, Id
 from refmap.formats.shapes.values import UNREADABLE
+from refmap.formats.tensors import as_python
 
 Flag: TypeAlias = bool | float | None
 Unread = TypeVar("Unread")  # the type of a shape: raw JSON in a file, and anything in memory

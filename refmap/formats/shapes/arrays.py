@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refmap.exceptions import InputError
-from refmap.formats.array_values import as_array
 from refmap.formats.shapes import limits
 from refmap.formats.shapes.keypoints import labelled_boxes, noting_areas, noting_zeros, read_poses
 from refmap.formats.shapes.lazy import LazyShapes, Places, place_in
 from refmap.formats.shapes.polygons import read_polygons
 from refmap.formats.shapes.run_lengths import RunLengths, too_many_pixels
+from refmap.formats.tensors import as_array
 from refmap.formats.validate import Where, refuse_first
 from refmap.kernel.dataset import Doubles, Indices, Shapes
 from refmap.kernel.shapes.keypoints import Poses

@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 
 from refmap.exceptions import InputError
-from refmap.formats.array_values import as_array, as_python
 from refmap.formats.limits import FRACTION
 from refmap.formats.shapes.arrays import Letterboxed
+from refmap.formats.tensors import as_array, as_python
 
 BoxFormat: TypeAlias = Literal["xyxy", "xywh", "cxcywh"]
 

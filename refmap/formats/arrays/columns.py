@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from refmap.conventions import BoxForm
 from refmap.exceptions import InputError
-from refmap.formats.array_classes import Columns, label_columns
-from refmap.formats.array_frameworks import BoxFormat, Objects
-from refmap.formats.array_values import PADDING_LABEL, as_array, as_python
+from refmap.formats.arrays.classes import Columns, label_columns
+from refmap.formats.arrays.frameworks import BoxFormat, Objects
 from refmap.formats.readers.unjoined import some
 from refmap.formats.shapes.arrays import ARRAY_KEYS, boxes_round, refused, shape_columns
 from refmap.formats.shapes.lazy import Places, place_in
+from refmap.formats.tensors import PADDING_LABEL, as_array, as_python
 from refmap.formats.validate import Where, check_areas, check_boxes, check_scores, refuse_first
 from refmap.kernel.dataset import Doubles, Indices
 

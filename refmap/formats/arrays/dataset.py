@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refmap.exceptions import InputError
-from refmap.formats.array_classes import ClassNames, Columns, names_by_label, numbered_classes
-from refmap.formats.array_columns import MAY_BE_PADDED, NO_BOXES, Layout, form_of
-from refmap.formats.array_frameworks import BoxFormat
-from refmap.formats.array_samples import Sample, read_samples
+from refmap.formats.arrays.classes import ClassNames, Columns, names_by_label, numbered_classes
+from refmap.formats.arrays.columns import MAY_BE_PADDED, NO_BOXES, Layout, form_of
+from refmap.formats.arrays.frameworks import BoxFormat
+from refmap.formats.arrays.samples import Sample, read_samples
 from refmap.formats.limits import FRACTION
 from refmap.formats.readers.coco import zero_areas
 from refmap.formats.readers.unjoined import Id, counted, in_id_order, some

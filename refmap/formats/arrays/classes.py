@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refmap.exceptions import InputError
-from refmap.formats.array_values import is_whole
 from refmap.formats.readers.unjoined import some
+from refmap.formats.tensors import is_whole
 from refmap.formats.validate import Where, refuse_first
 from refmap.kernel.dataset import Doubles, Indices
 
