@@ -47,6 +47,7 @@ from .oracle.findings import CheckReport as CheckReport
 from .oracle.findings import Finding as Finding
 from .protocols import Protocol as Protocol  # from here, so that its repr knows the names
 from .report.documents import as_json as as_json
+from .report.page.api import html_report as html_report
 from .report.paper import as_table as as_table
 from .report.records import class_records as class_records
 from .report.records import confusion_records as confusion_records

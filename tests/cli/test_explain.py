@@ -117,7 +117,10 @@ def test_a_long_reason_is_wrapped_so_that_a_page_shows_all_of_it(cli, files):
     text = cli("explain", *paths, "--protocol", "voc2012").stdout
     assert max(map(len, text.splitlines())) <= 100
     reasons = " ".join(row["reason"] for row in printed_table(text, "detection"))
-    assert "by detection 1; truth 2 is free, but only the best is tried [matching.best]" in reasons
+    assert (
+        "by detection 1; object 2 is unmatched, but only the best is tried [matching.best]"
+        in reasons
+    )
 
 
 def test_the_threshold_that_is_shown_is_named(cli, files):
@@ -125,7 +128,7 @@ def test_the_threshold_that_is_shown_is_named(cli, files):
     for command in ("explain", "errors"):
         assert "IoU threshold 0.5, the lowest of the protocol's 10" in cli(command, *paths).stdout
         assert "IoU threshold 0.75\n" in cli(command, *paths, "--iou", 0.75).stdout
-        assert "size range s, areas from 0 to 1024" in cli(command, *paths, "--size", "s").stdout
+        assert "area range s, from 0 to 1024" in cli(command, *paths, "--size", "s").stdout
 
 
 def test_long_text_says_what_it_leaves_out_and_exports_are_complete(cli, files, tmp_path):
@@ -134,7 +137,7 @@ def test_long_text_says_what_it_leaves_out_and_exports_are_complete(cli, files, 
     text = cli("explain", *paths).stdout
     assert len(printed_table(text, "rank")) == MOST_ROWS
     assert f"The first {MOST_ROWS} of {count} detections. --all" in text
-    assert f"The first {MOST_ROWS} of {count} truths. --all" in text
+    assert f"The first {MOST_ROWS} of {count} objects. --all" in text
     assert len(printed_table(cli("explain", *paths, "--all").stdout, "rank")) == count
     assert cli("explain", *paths, "--csv", tmp_path / "all.csv").stdout == text
     assert len(read_csv(tmp_path / "all.csv")) == 3 * count
@@ -232,7 +235,7 @@ def test_false_positives_alone_are_not_said_to_go_uncounted(cli, files):
 
 def test_errors_that_cannot_occur_and_gains_that_are_undefined_are_explained(cli, files):
     paths = in_a_row(files, truths=1, found=0)
-    assert "undefined where no truth counts" in cli("errors", *paths).stdout
+    assert "undefined where no object is left to find" in cli("errors", *paths).stdout
     assert "no error can be" in cli("errors", *paths, "--iou", 0.05).stdout
     usual = cli("errors", *in_a_row(files, truths=1, found=1)).stdout
     assert "undefined" not in usual

@@ -1,7 +1,9 @@
 """COCO files for the tests of the plots and the page, and ways to read what those draw."""
 
 import base64
+import html
 import json
+import re
 from xml.etree import ElementTree
 
 from PIL import Image
@@ -18,7 +20,7 @@ ODD_NAMES = (
 
 
 def write_coco(folder, names, *, images=2, truths=True, detections=True):
-    """Files in which each class has, in each image, one found truth, one missed and one stray box.
+    """Files in which each class has, in each image, one found object, one missed and one stray box.
 
     Every hit outscores every stray box, so precision is 1 up to recall 1/2. With the hit's IoU of
     0.92, COCO's AP50 is 51/101 and its AP 0.9 of that; all-point AP50 is 1/2, and 11-point 6/11.
@@ -60,7 +62,8 @@ def write_flawed(folder):
                 record["bbox"] = [60 * label, 0, 50, 28]
             if name == "confused" and image > 2:
                 record |= {"category_id": 4, "score": 0.1}
-            found += [record] * (name != "lost" or image == 1)
+            if name != "lost" or image == 1:
+                found.append(record)
     found.append({"image_id": 3, "category_id": 1, "bbox": [0, 60, 30, 30], "score": 0.9})
     truth = {
         "images": [
@@ -81,6 +84,40 @@ def write_pictures(folder):
     for image in range(1, 5):
         Image.new("RGB", (400, 100), (0, 255, 0)).save(folder / f"{image}.png")
     return folder
+
+
+def write_second_model(folder):
+    """Another model for `write_flawed`. It finds every `lost`, but no `good` in images 1 and 2.
+
+    So it wins one object in each of images 2, 3 and 4, and loses one in each of images 1 and 2.
+    """
+    found = json.loads((folder / "detections.json").read_text())
+    found = [one for one in found if one["category_id"] != 2 or one["image_id"] > 2]
+    for image in 2, 3, 4:
+        found.append({"image_id": image, "category_id": 3, "bbox": [180, 0, 50, 50], "score": 0.75})
+    (folder / "second.json").write_text(json.dumps(found))
+    return folder / "second.json"
+
+
+def text(markup):
+    """The words of some HTML, with one space between them."""
+    markup = re.sub(r"</?(a|b|bdi|i|code|strong)\b[^>]*>", "", markup)
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", markup)).split())
+
+
+def markup_of(page, name):
+    """The HTML of one section of a page."""
+    return re.search(f'<section id="{name}">(.*?)</section>', page, re.DOTALL)[1]
+
+
+def section(page, name):
+    """The words of one section of a page."""
+    return text(markup_of(page, name))
+
+
+def commands(markup):
+    """The command lines that some HTML suggests."""
+    return [html.unescape(one) for one in re.findall('<code class="run">(.*?)</code>', markup)]
 
 
 def svg_of(url):

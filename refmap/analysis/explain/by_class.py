@@ -16,12 +16,15 @@ class BadImage(NamedTuple):
     """One class's errors in one image."""
 
     image: int
-    missed: int  # truths that no detection found, at any score
+    missed: int  # objects that no detection found, at any score
     false: int  # false positives that score as high as a true positive
 
 
 def costly_false_positives(decided: Decisions) -> Flags:
-    """Those that score as high as some true positive of their class, or all if it has none."""
+    """Mark the false positives that score as high as some true positive of their class.
+
+    Those that score lower cannot lower AP. In a class with no true positive, all are marked.
+    """
     dataset, outcome = decided.result.dataset, decided.matches.outcome
     score = rounded_input(dataset.detections.score, decided.result.protocol.arithmetic)
     label, true = dataset.detections.label, outcome == Outcome.TRUE_POSITIVE.value
@@ -32,7 +35,7 @@ def costly_false_positives(decided: Decisions) -> Flags:
 
 
 def worst_images(decided: Decisions, most: int) -> list[list[BadImage]]:
-    """For each class, the images with the most errors (:clause:`errors.worst-images`)."""
+    """List for each class the ``most`` images with most errors (:clause:`errors.worst-images`)."""
     dataset, classes = decided.result.dataset, len(decided.result.dataset.classes)
     missed = group(dataset.truths, dataset)[truth_outcomes(decided) == TruthOutcome.MISSED]
     false = group(dataset.detections, dataset)[costly_false_positives(decided)]
@@ -52,13 +55,13 @@ def worst_images(decided: Decisions, most: int) -> list[list[BadImage]]:
 
 
 def class_errors(decided: Decisions, found: SortedErrors) -> Counter[tuple[int, int]]:
-    """The class errors, by predicted and then true label."""
+    """Count the detections that have the wrong class, by predicted and then true label."""
     dataset, rows = decided.result.dataset, found.kind == ErrorKind.CLASS.value
     true = dataset.truths.label[found.target[rows]]
     return Counter(zip(dataset.detections.label[rows].tolist(), true.tolist(), strict=True))
 
 
 def lost_to_other_classes(decided: Decisions, found: SortedErrors) -> Counter[tuple[int, int]]:
-    """Likewise, but only those that claim a truth: one for each object that is not found."""
+    """Count the unfound objects detected as another class, by predicted and then true label."""
     kind = np.where(found.claim == NO_TRUTH, NO_ERROR, found.kind).astype(np.int8)
     return class_errors(decided, found._replace(kind=kind))

@@ -21,12 +21,13 @@ from refmap.kernel.matching import Matches, Outcome, Roles
 from refmap.kernel.pairs import Pairs, crowds, overlap_function
 from refmap.kernel.ranking import Ranking
 from refmap.kernel.selection import remaining_truths
+from refmap.spelling import option
 
 NO_DETECTION = -1
 
 
 class TruthOutcome(IntEnum):
-    """What became of a truth. Only the first two are counted."""
+    """What became of a ground-truth object. Only the first two are counted."""
 
     FOUND = 0
     MISSED = 1
@@ -39,7 +40,7 @@ class TruthOutcome(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """A result's matches at one threshold and in one size range."""
+    """A result's matches at one threshold and in one area range."""
 
     result: Result
     iou: float
@@ -48,54 +49,64 @@ class Decisions:
 
     @cached_property
     def held_to(self) -> Any:
-        """The number that overlaps were compared with."""
+        """The threshold that overlaps were compared with, in the protocol's arithmetic."""
         return matching.thresholds(self.result.protocol)[self.iou]
 
     @property
     def measure(self) -> str:
-        """What the protocol's overlap is called."""
+        """The name of the protocol's overlap, such as IoU."""
         return overlap_name(self.result.protocol)
 
 
 def overlap_name(protocol: Protocol) -> str:
-    """IoU, or what takes its place for another shape."""
+    """Name a protocol's measure of overlap: IoU, OKS for keypoints, or ProbIoU."""
     if protocol.shape == "polygon" and protocol.polygon_overlap == "probiou":
         return "ProbIoU"
     return "OKS" if protocol.shape == "keypoints" else "IoU"
 
 
 def decisions_at(result: Result, iou: float | None = None, size: str = "") -> Decisions:
-    """The matches at ``iou``, by default the lowest threshold, in a size range or in all."""
+    """Pick a result's matches at ``iou``, by default the lowest threshold, in one area range."""
     require(result, Result, "refmap.evaluate")
-    require_mean_over_classes(result.protocol)
+    require_explainable(result.protocol)
     thresholds = sorted(at for name, at in result.matches if name == size)
     check_size(result.protocol, size)
     if size and not result.dataset.in_pixels:
         raise InputError(
             "the boxes are fractions of their images, so they have no size; give the sizes of the"
-            " images (--image-sizes, or image_sizes=)"
+            f" images with {option('image_sizes')}"
         )
     if not thresholds:
-        raise InputError(f"the result was made without AP{size}; evaluate again without `metric`")
+        raise InputError(f"the result lacks AP{size}; evaluate again without {option('metric')}")
     at = thresholds[0] if iou is None else iou
     if at not in thresholds:
         raise InputError(
             f"the result has no matches at IoU {at}; use {', '.join(map(str, thresholds))},"
-            f" or evaluate again with iou={at}"
+            f" or evaluate again with {option('iou', at)}"
         )
     return Decisions(result, at, size, result.matches[size, at])
 
 
+def require_explainable(protocol: Protocol) -> None:
+    """Refuse a protocol whose AP does not follow from each class's matches by the stated rules."""
+    require_mean_over_classes(protocol)
+    if protocol.mistakes:
+        raise InputError(
+            f"this protocol lists the mistake {protocol.mistakes[0]}, and this analysis explains"
+            " only correct rules; set the convention mistakes to none, or only evaluate"
+        )
+
+
 def check_size(protocol: Protocol, size: str) -> None:
-    """Refuse a size range that the protocol lacks."""
+    """Refuse the name of an area range that the protocol lacks. ``""`` stands for all areas."""
     names = [size_range.name for size_range in protocol.size_ranges]
     if size and size not in names:
         remedy = f"use {', '.join(names)}" if names else "it has none, so leave the size out"
-        raise InputError(f"the protocol has no size range {size!r}; {remedy}")
+        raise InputError(f"the protocol has no area range {size!r}; {remedy}")
 
 
 def position(names: tuple[str, ...], name: str, kind: str) -> int:
-    """Where a class or an image is in the dataset."""
+    """Find the index of a class or an image by its name, or refuse it and suggest similar names."""
     if name not in names:
         like = get_close_matches(str(name), names, n=5, cutoff=0.5) or names[:5]
         remedy = f"use names such as {', '.join(map(repr, like))}" if like else "it has none"
@@ -104,7 +115,7 @@ def position(names: tuple[str, ...], name: str, kind: str) -> int:
 
 
 def roles_of(result: Result, size: str) -> Roles:
-    """The part that each box played in a size range."""
+    """Work out again which objects and detections counted in an area range, and which not."""
     size_range = next((s for s in result.protocol.size_ranges if s.name == size), None)
     return matching.assign_roles(result.dataset, result.ranking, size_range, result.protocol)
 
@@ -112,14 +123,14 @@ def roles_of(result: Result, size: str) -> Roles:
 def class_aps(
     matches: Matches, dataset: Dataset, ranking: Ranking, protocol: Protocol
 ) -> dict[str, Number | None]:
-    """Each class's AP from one set of matches."""
+    """Compute each class's AP from one set of matches, which may have been edited."""
     return tabulate({"AP": Metric("AP", (0,))}, {("", 0): matches}, dataset, ranking, protocol)[
         "AP"
     ][0]
 
 
 def finders(matches: Matches) -> Indices:
-    """For each truth, the true positive that found it, or ``NO_DETECTION``."""
+    """Give for each object the row of the true positive that found it, or ``NO_DETECTION``."""
     finder = np.full(len(matches.counted), NO_DETECTION)
     found = np.flatnonzero(matches.outcome == Outcome.TRUE_POSITIVE.value)
     finder[matches.truth[found]] = found
@@ -127,7 +138,7 @@ def finders(matches: Matches) -> Indices:
 
 
 def truth_outcomes(decided: Decisions) -> NDArray[np.int8]:
-    """Each truth's :class:`TruthOutcome` (:clause:`explain.truth-outcomes`)."""
+    """Give each object's :class:`TruthOutcome` (:clause:`explain.truth-outcomes`)."""
     dataset, protocol = decided.result.dataset, decided.result.protocol
     tests = {
         TruthOutcome.FOUND: finders(decided.matches) != NO_DETECTION,
@@ -141,26 +152,26 @@ def truth_outcomes(decided: Decisions) -> NDArray[np.int8]:
 
 
 def greatest(pairs: Pairs, keys: Indices) -> Flags:
-    """The pairs that have the greatest overlap of those with their key."""
+    """Mark the pairs whose overlap is the greatest among the pairs with the same key."""
     most = np.zeros(keys.max(initial=0) + 1, dtype=pairs.overlap.dtype)
     np.maximum.at(most, keys, pairs.overlap)
     return np.asarray(pairs.overlap == most[keys], dtype=bool)
 
 
 def joined(blocks: Iterable[Pairs]) -> Pairs:
-    """The pairs of all blocks, in order."""
+    """Join blocks of detection-object pairs into one, in order."""
     return Pairs(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 def first_of_each(pairs: Pairs, keys: Indices) -> Pairs:
-    """The first pair with each key, by rising key."""
+    """Keep the first pair that has each key, ordered by rising key."""
     return pairs.at(np.unique(keys, return_index=True)[1])
 
 
 def true_positive_ious(
     result: Result, *, class_name: str | None = None, iou: float | None = None, size: str = ""
 ) -> Doubles:
-    """The overlap of each true positive with the truth that it took, in input order."""
+    """Compute the overlap of each true positive with the object that it matched, in input order."""
     matches, dataset = decisions_at(result, iou, size).matches, result.dataset
     wanted = matches.outcome == Outcome.TRUE_POSITIVE.value
     if class_name is not None:

@@ -29,6 +29,7 @@ from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import NO_TRUTH, Matches, Outcome
 from refmap.kernel.pairs import Pairs, pairs_in_blocks
 from refmap.kernel.ranking import rank
+from refmap.spelling import option
 
 NO_ERROR = -1
 BACKGROUND_IOU = 0.1
@@ -79,10 +80,10 @@ class SortedErrors(NamedTuple):
     """Each error's kind, and what a fix would make of it."""
 
     kind: NDArray[np.int8]  # for each detection, its ErrorKind, or NO_ERROR
-    target: Indices  # for each detection, the truth that it is aimed at, or NO_TRUTH
-    claim: Indices  # for each detection, the truth that it finds once fixed, or NO_TRUTH
-    unfound: Flags  # for each truth, whether it is a false negative
-    missed: Flags  # for each truth, whether it is a false negative that nothing claims
+    target: Indices  # for each detection, the object that it is aimed at, or NO_TRUTH
+    claim: Indices  # for each detection, the object that it finds once fixed, or NO_TRUTH
+    unfound: Flags  # for each object, whether it is a false negative
+    missed: Flags  # for each object, whether it is a false negative that nothing claims
 
 
 class Fix(NamedTuple):
@@ -98,17 +99,27 @@ def analyse_errors(
 ) -> ErrorAnalysis:
     """Sort the errors into kinds, and give the AP that each kind costs (:clause:`errors.gain`).
 
-    ``iou`` is one of the result's thresholds, by default the lowest, and ``size`` names a size
+    ``iou`` is one of the result's thresholds, by default the lowest, and ``size`` names an area
     range. ``background`` is the IoU below which a detection is not aimed at an object.
+
+    The kinds are TIDE's (Bolya et al., 2020). Here a loose box outranks the true positive:
+
+    >>> import refmap
+    >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"]}]
+    >>> boxes = [[0, 0, 10, 4], [0, 0, 10, 10]]
+    >>> found = [{"boxes": boxes, "labels": ["cat", "cat"], "scores": [0.9, 0.8]}]
+    >>> result = refmap.evaluate(refmap.from_arrays(truth, found), "coco")
+    >>> analyse_errors(result).kinds["localisation"]
+    ErrorCost(count=1, gain=0.5)
     """
     if not isinstance(background, Real) or not 0 < background <= 1:
-        raise InputError(f"background is {background!r}, but must be an IoU above 0 and at most 1")
+        raise InputError(f"{option('background', background)} must be an IoU above 0 and at most 1")
     decided = decisions_at(result, iou, size)
     return costs_of(decided, sort_errors(decided, background), background)
 
 
 def costs_of(decided: Decisions, found: SortedErrors, background: float) -> ErrorAnalysis:
-    """Count the errors of each kind, and fix each kind alone."""
+    """Count the errors of each kind, and measure the AP gained by fixing that kind alone."""
     result, dataset, protocol = decided.result, decided.result.dataset, decided.result.protocol
     before = class_aps(decided.matches, dataset, result.ranking, protocol)
     ap = mean(before.values(), protocol)
@@ -135,11 +146,12 @@ def costs_of(decided: Decisions, found: SortedErrors, background: float) -> Erro
 
 
 def _cost(count: int, before: Number | None, after: Number | None) -> ErrorCost:
+    """Pair a count of errors with the rise in AP from their fix, if both APs are defined."""
     return ErrorCost(count=count, gain=None if before is None or after is None else after - before)
 
 
 def sort_errors(decided: Decisions, background: float) -> SortedErrors:
-    """The first kind that fits each false positive, and the truths that nothing claims.
+    """Give each false positive the first kind of error that fits, and find the missed objects.
 
     The order is :clause:`errors.localisation`, :clause:`errors.class`, :clause:`errors.duplicate`,
     :clause:`errors.background` and :clause:`errors.both`; then comes :clause:`errors.missed`.
@@ -168,7 +180,10 @@ def sort_errors(decided: Decisions, background: float) -> SortedErrors:
 
 
 def nearest_objects(decided: Decisions, detections: Indices, floor: Number) -> tuple[Pairs, Pairs]:
-    """Each detection's best object of its own class, and of another (:clause:`errors.overlaps`)."""
+    """Pair each detection with the object it overlaps most, of its own class and of another.
+
+    Overlaps below ``floor`` are left out (:clause:`errors.overlaps`).
+    """
     result, dataset = decided.result, decided.result.dataset
     roles, truths, found = roles_of(result, ""), dataset.truths, dataset.detections
     class_blind = replace(
@@ -196,13 +211,16 @@ def nearest_objects(decided: Decisions, detections: Indices, floor: Number) -> t
 
 
 def _same_object(truths: Truths) -> Indices:
-    """A number for each truth, shared by those with the same image and box."""
+    """Number the objects so that those with the same image and box share a number."""
     keys = np.column_stack([truths.image, truths.box])
     return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
 
 
 def first_claims(result: Result, target: Indices, unfound: Flags) -> Indices:
-    """Of the errors aimed at a truth that was not found, the first (:clause:`errors.claims`)."""
+    """Give each unfound object to the highest-scoring error aimed at it (:clause:`errors.claims`).
+
+    ``target`` and the returned array hold an object's row for each detection, or ``NO_TRUTH``.
+    """
     aimed = np.flatnonzero(np.isin(target, np.flatnonzero(unfound)))
     score = rounded_input(result.dataset.detections.score[aimed], result.protocol.arithmetic)
     aimed = aimed[np.argsort(-score, kind="stable")]
@@ -213,19 +231,25 @@ def first_claims(result: Result, target: Indices, unfound: Flags) -> Indices:
 
 
 def fixes(decided: Decisions, found: SortedErrors) -> dict[str, Fix]:
-    """Each kind's fix, and the two of :clause:`errors.totals`."""
+    """Fix each kind of error alone, and also all false positives and all false negatives.
+
+    The last two are :clause:`errors.totals`.
+    """
     dataset, matches = decided.result.dataset, decided.matches
     no_claims = np.full_like(found.claim, NO_TRUTH)
     return {
         **{k.name.lower(): _fix(dataset, matches, found.kind == k, found.claim) for k in ErrorKind},
-        "missed": _forgive(dataset, matches, found.missed),
+        "missed": _without_counting(dataset, matches, found.missed),
         "false-positives": _fix(dataset, matches, found.kind != NO_ERROR, no_claims),
-        "false-negatives": _forgive(dataset, matches, found.unfound),
+        "false-negatives": _without_counting(dataset, matches, found.unfound),
     }
 
 
 def _fix(dataset: Dataset, matches: Matches, errors: Flags, claim: Indices) -> Fix:
-    """Errors with a claim become true positives, and the rest go (:clause:`errors.gain`)."""
+    """Make each error that claims an object a true positive, and ignore the other errors.
+
+    See :clause:`errors.gain`.
+    """
     detections, finds = dataset.detections, errors & (claim != NO_TRUTH)
     outcome, label = matches.outcome.copy(), detections.label.copy()
     outcome[errors] = Outcome.ABSORBED
@@ -237,7 +261,7 @@ def _fix(dataset: Dataset, matches: Matches, errors: Flags, claim: Indices) -> F
     return Fix(detections.label[errors], dataset, fixed)
 
 
-def _forgive(dataset: Dataset, matches: Matches, truths: Flags) -> Fix:
-    """These truths leave the denominator of recall (:clause:`errors.missed`)."""
+def _without_counting(dataset: Dataset, matches: Matches, truths: Flags) -> Fix:
+    """Fix some false negatives by no longer counting them in recall (:clause:`errors.missed`)."""
     fixed = matches._replace(counted=matches.counted & ~truths)
     return Fix(dataset.truths.label[truths], dataset, fixed)

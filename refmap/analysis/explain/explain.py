@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from refmap.analysis.explain.ap_sum import ap_terms
 from refmap.analysis.explain.decisions import (
+    TruthOutcome,
     class_aps,
     decisions_at,
     position,
@@ -46,9 +47,17 @@ def explain(
 ) -> Explanation:
     """Explain every box, or those of one class, one image or both.
 
-    ``iou`` is one of the result's thresholds, by default the lowest, and ``size`` names a size
+    ``iou`` is one of the result's thresholds, by default the lowest, and ``size`` names an area
     range. With an image and no class, only the classes that have a box there are listed. ``top``
     lists only that many detections of each class, which saves time and memory on a large run.
+
+    >>> import refmap
+    >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"]}]
+    >>> boxes = [[0, 0, 10, 4], [0, 0, 10, 10]]
+    >>> found = [{"boxes": boxes, "labels": ["cat", "cat"], "scores": [0.9, 0.8]}]
+    >>> result = refmap.evaluate(refmap.from_arrays(truth, found), "coco")
+    >>> [(each.outcome, each.reason) for each in explain(result).classes[0].detections]
+    [('false-positive', 'IoU 0.4000 is below 0.5'), ('true-positive', 'matched object 1')]
     """
     if top is not None and not (isinstance(top, Integral) and top >= 0):
         raise InputError(f"top is {top!r}, but must be a number of detections, or None for all")
@@ -56,7 +65,7 @@ def explain(
 
 
 class Explainer:
-    """The boxes that were asked for. A row is put into words only when it is read."""
+    """Explains the boxes of one class, one image or all. It words a row only when it is read."""
 
     def __init__(
         self,
@@ -82,16 +91,19 @@ class Explainer:
             self.labels = [k for k in self.labels if self.has_boxes(k)]
 
     def has_boxes(self, label: int) -> bool:
-        """Whether any box of a class was asked for."""
+        """Tell whether a class has an object or a detection among the boxes that were asked for."""
         return bool(len(self._truths[label]) or self._wanted[self._ranked[label]].any())
 
     def explanation(self, top: int | None = None, top_truths: int | None = None) -> Explanation:
-        """With at most ``top`` detections a class, and ``top_truths`` truths, missed first."""
+        """Explain at most ``top`` detections of each class, and ``top_truths`` of its objects."""
         result, dataset, matches = self.result, self.result.dataset, self.decided.matches
         detections = {k: self._ranked[k][self._wanted[self._ranked[k]]] for k in self.labels}
         truths = {k: self._truths[k] for k in self.labels}
         if top_truths is not None:
-            later = np.choose(np.minimum(self._truth_outcome, 2), [2, 0, 1])  # found ones last
+            outcome = self._truth_outcome  # missed objects come first, and found ones last
+            later = np.select(
+                [outcome == TruthOutcome.MISSED, outcome == TruthOutcome.FOUND], [0, 2], 1
+            )
             truths = {
                 k: r[np.argsort(later[r], kind="stable")][:top_truths] for k, r in truths.items()
             }
@@ -123,7 +135,7 @@ class Explainer:
         )
 
     def every_row(self) -> Iterator[tuple[str, DetectionDecision | TruthDecision]]:
-        """Each class's ranked detections and then its truths, one at a time, with its name."""
+        """Yield each class's ranked detections and then its objects, each with the class's name."""
         reasons = self._reasons([np.flatnonzero(self._wanted)], self._truths)
         for k in self.labels:
             name = self.result.dataset.classes[k]
@@ -131,7 +143,7 @@ class Explainer:
             yield from ((name, row) for row in self._truth_rows(self._truths[k], reasons))
 
     def _reasons(self, detections: list[Indices], truths: list[Indices]) -> Reasons:
-        """A truth's reason depends on every detection of its image and class."""
+        """Prepare the reasons for these rows, and for each detection that affects the objects."""
         dataset, none = self.result.dataset, np.zeros(0, dtype=int)
         groups = group(dataset.truths, dataset)[np.concatenate([none, *truths])]
         needed = np.isin(group(dataset.detections, dataset), groups)
@@ -139,11 +151,12 @@ class Explainer:
         return Reasons(self.decided, np.flatnonzero(needed))
 
     def _detection_rows(self, label: int, reasons: Reasons) -> Iterator[DetectionDecision]:
+        """Yield a class's wanted detections, best first, each with its point on the curve."""
         dataset, ranked, to_find = self.result.dataset, self._ranked[label], self._to_find[label]
         boxes, outcomes = dataset.detections, self.decided.matches.outcome[ranked]
         counted = outcomes <= Outcome.FALSE_POSITIVE.value
         hit = hits(self.decided.matches, ranked)
-        # Without truths there is no recall, but precision still runs.
+        # Without objects there is no recall, but precision still runs.
         curve = precision_recall(hit, max(to_find, 1), self.result.protocol)
         found, envelope = np.cumsum(hit), precision_envelope(curve.precision)
         ranks = np.where(counted, np.cumsum(counted), 0)
@@ -169,6 +182,7 @@ class Explainer:
             )
 
     def _truth_rows(self, rows: Indices, reasons: Reasons) -> Iterator[TruthDecision]:
+        """Yield the outcome of each of these objects, with its reason."""
         dataset = self.result.dataset
         truths, records = dataset.truths, dataset.detections.record
         for row in map(int, rows):
@@ -186,6 +200,7 @@ class Explainer:
 
 
 def _within(boxes: Boxes, label: int | None, image: int | None) -> Flags:
+    """Mark the boxes of one class and one image; ``None`` stands for any."""
     wanted = np.ones(len(boxes), dtype=bool)
     if label is not None:
         wanted &= boxes.label == label
@@ -195,10 +210,12 @@ def _within(boxes: Boxes, label: int | None, image: int | None) -> Flags:
 
 
 def _counts(outcomes: NDArray[np.int8], names: list[str]) -> dict[str, int]:
+    """Count how often each outcome occurs, by its name."""
     return dict(zip(names, np.bincount(outcomes, minlength=len(names)).tolist(), strict=True))
 
 
 def _rows(columns: tuple[NDArray[Any], ...], wanted: Flags) -> Iterator[list[int]]:
+    """Yield the wanted rows of some columns as lists, converting only a block at a time."""
     table = np.column_stack(columns)[wanted]
     for start in range(0, len(table), ROWS_AT_ONCE):
         yield from table[start : start + ROWS_AT_ONCE].tolist()

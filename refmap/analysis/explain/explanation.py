@@ -11,7 +11,7 @@ from refmap.kernel.matching import Outcome
 
 
 def _names(outcomes: type[IntEnum]) -> list[str]:
-    """Each outcome's name, at the index of its value."""
+    """List the outcomes' names, each at the index of its value."""
     return [outcome.name.lower().replace("_", "-") for outcome in outcomes]
 
 
@@ -20,12 +20,13 @@ OUTCOME_NAMES, TRUTH_OUTCOME_NAMES = _names(Outcome), _names(TruthOutcome)
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class DetectionDecision:
-    """One detection. Boxes are numbered from 1, by their place in the input.
+    """One detection. Boxes are numbered from 1, by their position in the input.
 
     ``outcome`` is ``true-positive``, ``false-positive``, ``absorbed``, ``out-of-range``,
-    ``capped``, ``deleted``, ``unverified`` or ``not-exhaustive``. ``truth`` is its best truth
-    (:clause:`explain.best-truth`). The fields from ``rank`` on are its point on the whole class's
-    curve, or ``None`` if it is not counted.
+    ``capped``, ``deleted``, ``unverified`` or ``not-exhaustive``. ``absorbed`` means a match with
+    an ignored object, and ``capped`` that it is beyond max detections. ``truth`` is the object that
+    it matched or came nearest (:clause:`explain.best-truth`). The fields from ``rank`` on are its
+    point on the whole class's curve, or ``None`` if it is not counted.
     """
 
     detection: int
@@ -47,7 +48,7 @@ class DetectionDecision:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class TruthDecision:
-    """One truth, with the detection that found it or else overlaps it most.
+    """One ground-truth object, with the detection that found it or else overlaps it most.
 
     ``outcome`` is ``found``, ``missed``, ``crowd``, ``difficult``, ``out-of-range``, ``ignored``
     or ``deleted``.
@@ -65,7 +66,7 @@ class TruthDecision:
 
 @dataclass(frozen=True, kw_only=True)
 class ClassExplanation:
-    """One class: its ranked detections, its truths, and the terms that sum to its AP.
+    """One class: its ranked detections, its objects, and the terms that sum to its AP.
 
     ``counted_truths``, ``ap`` and ``terms`` are always those of all images. The two ``outcomes``
     count the boxes that were asked for, listed or not.

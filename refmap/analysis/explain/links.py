@@ -16,11 +16,11 @@ from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Indices
 from refmap.kernel.pairs import Pairs, pairs_in_blocks
 
-ANY_OVERLAP = 1e-30  # a floor that leaves out disjoint boxes, and is above 0 even as a single
+ANY_OVERLAP = 1e-30  # a floor that leaves out disjoint boxes, and is above 0 even in float32
 
 
 class Link(NamedTuple):
-    """A detection and a truth, as rows of the dataset, with their overlap and whether it passes."""
+    """A detection and an object, as rows of the dataset, with their overlap and if it passes."""
 
     detection: int
     truth: int
@@ -29,7 +29,7 @@ class Link(NamedTuple):
 
 
 class Links:
-    """At most one link for each key, held as arrays."""
+    """A lookup from a detection, or from an object, to at most one link. It is held as arrays."""
 
     def __init__(self, pairs: Pairs, keys: Indices, decided: Decisions) -> None:
         self._pairs = pairs
@@ -38,6 +38,7 @@ class Links:
         self._row[keys] = np.arange(len(keys))
 
     def get(self, key: int) -> Link | None:
+        """Return the link of this row of the dataset, or ``None`` if it has none."""
         if key >= len(self._row) or (row := self._row.item(key)) < 0:
             return None
         detection, truth, overlap = self._pairs
@@ -50,20 +51,20 @@ class Links:
 
 
 class Nearest(NamedTuple):
-    """By detection, but for the last, which is by truth."""
+    """The links of each detection to some objects, and of each object to one detection."""
 
-    took: Links
-    first_choice: Links
-    left_free: Links  # its first choice of the truths that no detection took
-    truth: Links  # the one that it overlaps most
-    detection: Links
+    matched: Links  # by detection: the object that it matched
+    first_choice: Links  # by detection: the object that it would match if it came first
+    left_unmatched: Links  # by detection: its first choice of the objects that nothing matched
+    closest_object: Links  # by detection: the object that it overlaps most
+    closest_detection: Links  # by object: the detection that overlaps it most
 
 
 def nearest(decided: Decisions, detections: Indices) -> Nearest:
-    """The links of these detections (:clause:`explain.best-truth`), and of the truths they meet."""
+    """Link some detections and the objects that they overlap (:clause:`explain.best-truth`)."""
     result, protocol, chosen = decided.result, decided.result.protocol, decided.matches.truth
     roles = roles_of(result, decided.size)
-    free = ~np.isin(np.arange(len(roles.counted)), chosen)
+    unmatched = ~np.isin(np.arange(len(roles.counted)), chosen)
 
     def preferred(pairs: Pairs) -> Pairs:
         return matching.by_preference(pairs, result.ranking, roles, protocol)
@@ -72,13 +73,14 @@ def nearest(decided: Decisions, detections: Indices) -> Nearest:
         return pairs.at(np.argsort(-pairs.overlap, kind="stable"))
 
     def reduced(pairs: Pairs) -> tuple[Pairs, ...]:
-        took = pairs.at(pairs.truth == chosen[pairs.detection])
-        # Only the best of each sort of truth can be mentioned, and sorting the rest is dear.
-        sort = 4 * pairs.detection + 2 * roles.last_resort[pairs.truth] + free[pairs.truth]
+        """Keep, of a block of pairs, the one pair for each field of ``Nearest`` and each key."""
+        matched = pairs.at(pairs.truth == chosen[pairs.detection])
+        # Only the best of each sort of object can be mentioned, and sorting the rest is slow.
+        sort = 4 * pairs.detection + 2 * roles.last_resort[pairs.truth] + unmatched[pairs.truth]
         pairs = preferred(pairs.at(greatest(pairs, sort) | greatest(pairs, pairs.truth)))
         enough = pairs.at(matching.passes(pairs.overlap, decided.held_to, protocol))
         closest = by_overlap(pairs)
-        by_detection = took, enough, enough.at(free[enough.truth]), closest
+        by_detection = matched, enough, enough.at(unmatched[enough.truth]), closest
         firsts = (first_of_each(some, some.detection) for some in by_detection)
         return *firsts, first_of_each(closest, closest.truth)
 
@@ -87,5 +89,5 @@ def nearest(decided: Decisions, detections: Indices) -> Nearest:
     *by_detection, by_truth = map(joined, zip(*blocks, strict=True))
     by_truth = by_overlap(preferred(by_truth))
     by_truth = first_of_each(by_truth, by_truth.truth)
-    took, first, left_free, truth = (Links(p, p.detection, decided) for p in by_detection)
-    return Nearest(took, first, left_free, truth, Links(by_truth, by_truth.truth, decided))
+    matched, first, left_unmatched, truth = (Links(p, p.detection, decided) for p in by_detection)
+    return Nearest(matched, first, left_unmatched, truth, Links(by_truth, by_truth.truth, decided))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from decimal import ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 from numbers import Real
 from typing import NamedTuple
@@ -53,7 +54,7 @@ class OperatingPoints:
 
 
 class _Sweep(NamedTuple):
-    """True and false positives by falling score, and the truths that there are to find."""
+    """True and false positives by falling score, and the objects that there are to find."""
 
     score: Doubles
     held: Numbers  # the scores as the protocol compares them (:clause:`arithmetic.float32`)
@@ -65,10 +66,21 @@ class _Sweep(NamedTuple):
 def operating_points(
     result: Result, *, score: float | None = None, iou: float | None = None, size: str = ""
 ) -> OperatingPoints:
-    """TP, FP, FN, precision, recall and F1 at ``score``, by default that of the best overall F1.
+    """Count TP, FP and FN from ``score`` up, by default the score of the best overall F1.
 
-    ``iou`` is one of the result's thresholds, by default the lowest, and ``size`` names a size
+    ``iou`` is one of the result's thresholds, by default the lowest, and ``size`` names an area
     range. See :clause:`operating.overall`.
+
+    Precision is ``TP / (TP + FP)``, recall is ``TP / (TP + FN)``, and F1 is their harmonic mean.
+
+    >>> import refmap
+    >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"]}]
+    >>> boxes = [[0, 0, 10, 4], [0, 0, 10, 10]]
+    >>> found = [{"boxes": boxes, "labels": ["cat", "cat"], "scores": [0.9, 0.8]}]
+    >>> result = refmap.evaluate(refmap.from_arrays(truth, found), "coco")
+    >>> best = operating_points(result).best
+    >>> best.score, best.precision, best.recall
+    (0.8, 0.5, 1.0)
     """
     check_score(score)
     decided, protocol = decisions_at(result, iou, size), result.protocol
@@ -97,14 +109,33 @@ def operating_points(
     )
 
 
+def short_threshold(
+    point: OperatingPoint | None, scores: Doubles, protocol: Protocol
+) -> float | None:
+    """Round a point's score down to the fewest digits, from 3, that keep the same ``scores``."""
+    if point is None or point.score is None:
+        return None
+
+    def compared(values: object) -> Doubles:
+        return rounded_input(np.array(values), protocol.arithmetic)
+
+    next_lower = compared(scores)[compared(scores) < compared(point.score)].max(initial=-math.inf)
+    exact = Decimal(str(point.score))
+    floors = (float(Context(digits, ROUND_FLOOR).plus(exact)) for digits in range(3, 17))
+    return next((floor for floor in floors if compared(floor) > next_lower), point.score)
+
+
 def check_score(score: object) -> None:
-    """Refuse a score threshold that has no meaning."""
+    """Refuse a score threshold that is not a finite number."""
     if score is not None and not (isinstance(score, Real) and math.isfinite(score)):
         raise InputError(f"the score is {score!r}; give a finite number, such as 0.5")
 
 
 def _point(sweep: _Sweep, score: float | None, protocol: Protocol) -> OperatingPoint:
-    """The counts (:clause:`operating.cut`) and ratios (:clause:`operating.f1`)."""
+    """Count the detections from ``score`` up, and compute precision, recall and F1 from them.
+
+    See :clause:`operating.cut` and :clause:`operating.f1`.
+    """
 
     def ratio(part: int, whole: int) -> Number | None:
         if whole == 0:
@@ -128,7 +159,7 @@ def _point(sweep: _Sweep, score: float | None, protocol: Protocol) -> OperatingP
 
 
 def _best(sweep: _Sweep, protocol: Protocol) -> OperatingPoint | None:
-    """The highest of the scores that give the best F1 (:clause:`operating.best`)."""
+    """Find the point of the best F1, and on a tie the highest score (:clause:`operating.best`)."""
     if not sweep.hit.any():
         return None
     # No cut can part equal scores, so only the last detection of each run is a candidate.

@@ -26,7 +26,7 @@ from refmap.report.terminal.console import progress, tell, tell_input
 from refmap.report.terminal.explain.explanation import analysis_document, print_explanation
 
 size_option = click.option(
-    "--size", default="", metavar="NAME", help="A size range of the protocol, such as s, m or l."
+    "--size", default="", metavar="NAME", help="An area range of the protocol, such as s, m or l."
 )
 
 

@@ -10,7 +10,6 @@ from refmap.analysis.compare.compare import compare
 from refmap.analysis.explain.errors import analyse_errors
 from refmap.analysis.uncertainty.firmness import firmness
 from refmap.api import evaluate
-from refmap.cli.commands.report import resamples_option
 from refmap.cli.options import PATH, Chosen, Inputs, completed, input_options, protocol_options
 from refmap.cli.outputs import check_output, output_option
 from refmap.exceptions import InputError
@@ -48,7 +47,11 @@ REQUIRED = {"from_protocol", "to_protocol", "image"}
 @click.option("--from", "from_protocol", metavar="NAME|FILE", help="For waterfall: its start.")
 @click.option("--to", "to_protocol", metavar="NAME|FILE", help="For waterfall: its end.")
 @click.option("--metric", metavar="NAME", help="For class-ap and waterfall: the metric to draw.")
-@resamples_option
+@click.option(
+    "--resamples",
+    type=click.IntRange(min=0),
+    help="For class-ap: resamples for the intervals (default: 1000, or 200 for a large run).",
+)
 @input_options
 def command(inputs: Inputs, chosen: Chosen, kind: str, output: Path, **given: Any) -> None:
     """Draw one plot, as PNG or SVG.
@@ -89,7 +92,7 @@ command.params.insert(0, click.Argument(["kind"], type=click.Choice(KINDS), meta
 
 
 def _check_options(kind: str, context: click.Context) -> None:
-    """An option that this kind would not read is refused, not ignored."""
+    """Refuse an option that this kind of plot would not read, or the lack of one that it needs."""
     for option in context.command.params:
         name, flag = str(option.name), option.opts[-1]
         given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
@@ -123,7 +126,7 @@ def _draw(
 
 
 def _waterfall(dataset: Dataset, given: dict[str, Any]) -> tuple["Axes", tuple[Notice, ...]]:
-    """As in ``refmap compare``, ``--set``, ``--iou`` and ``--exact`` apply to both protocols."""
+    """Draw the gap between two protocols. ``--set``, ``--iou`` and ``--exact`` apply to both."""
     from refmap.report import plots
 
     conventions = dict(map(parse_setting, given["settings"]))

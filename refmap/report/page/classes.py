@@ -1,29 +1,41 @@
-"""What the page says about each class, worst class first."""
+"""What the page shows of each class, worst class first."""
 
-import math
-from collections import Counter
 from collections.abc import Iterator
-from decimal import ROUND_FLOOR, Context, Decimal
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from refmap.analysis.explain.by_class import BadImage, lost_to_other_classes, worst_images
-from refmap.analysis.explain.decisions import decisions_at
-from refmap.analysis.explain.operating_points import OperatingPoint
-from refmap.api import evaluate
-from refmap.conventions import Protocol
-from refmap.kernel.arithmetic import rounded_input
-from refmap.kernel.curve import positives
-from refmap.kernel.dataset import Doubles
+from refmap.analysis.explain.by_class import costly_false_positives, worst_images
+from refmap.analysis.explain.decisions import Decisions, TruthOutcome, decisions_at, truth_outcomes
+from refmap.analysis.explain.operating_points import short_threshold
+from refmap.formats.readers.unjoined import counted
+from refmap.kernel.dataset import Boxes, Flags, Indices
+from refmap.kernel.matching import Outcome
 from refmap.kernel.ranking import by_class
 from refmap.report.page import advice
 from refmap.report.page.analyses import Analyses
-from refmap.report.page.drawings import Thumbnail, Thumbnails, curve_path
+from refmap.report.page.drawings import Layer, Thumbnail, Thumbnails, curve_path
 from refmap.report.plots.classes import worst_first
 from refmap.report.plots.curves import class_curves
 
 IMAGES_EACH, CLASSES_DRAWN = 3, 100  # the other classes' worst images are named, not drawn
+
+
+class ShownImage(NamedTuple):
+    """An image in which a class goes wrong."""
+
+    name: str
+    caption: str
+    drawn: Thumbnail | None
+
+
+class LooseFit(NamedTuple):
+    """How a class fares at a stricter threshold, which shows its loose fit."""
+
+    threshold: float
+    unmatched: int  # true positives at the lowest threshold that are none at this one
+    curve: str  # an SVG path
 
 
 class ClassRow(NamedTuple):
@@ -31,65 +43,91 @@ class ClassRow(NamedTuple):
 
     label: int
     name: str
-    truths: int  # those that count
-    detections: int
-    main_error: str | None
+    costs: dict[str, float]  # the AP that it loses, by kind of error
+    costliest: list[str]
     why: str
-    threshold: str | None  # the score that gives the best F1
+    threshold: float | None  # the score that gives the best F1
     curve: str | None  # an SVG path
-    images: list[tuple[BadImage, Thumbnail | None]]
-    images_at: float | None  # the threshold of their errors, if it is not the lowest
+    loose_fit: LooseFit | None  # only where that is its costliest error
+    images: list[ShownImage]
 
 
 def class_rows(found: Analyses, thumbnails: Thumbnails) -> Iterator[ClassRow]:
-    """Every class, in the order of the plot of AP by class, and then those without an AP."""
+    """Describe every class, by rising AP, and then those that have no AP."""
     result, dataset, protocol = found.result, found.result.dataset, found.result.protocol
-    curves, ranked = class_curves(result, found.decided.iou), by_class(result.ranking, dataset)
-    truths = positives(found.decided.matches, dataset).tolist()
-    # A loose fit is no error at the lowest threshold, so its images are chosen at the middle one.
-    middle = protocol.thresholds[len(protocol.thresholds) // 2]
-    # The commands beside the images say --iou, which under `match_once` matches afresh.
-    matched = evaluate(dataset, protocol, iou=middle) if protocol.match_once else result
-    strict = decisions_at(matched, middle)
-    worst = {at: worst_images(at, IMAGES_EACH) for at in (found.decided, strict)}
-    taken_for: list[Counter[str]] = [Counter() for _ in dataset.classes]
-    for (predicted, true), count in lost_to_other_classes(
-        found.decided, found.sorted_errors
-    ).items():
-        taken_for[true][dataset.classes[predicted]] = count
-    labels = {name: k for k, name in enumerate(dataset.classes)}
-    names = dict.fromkeys([*worst_first(found.firmness), *dataset.classes])
-    for place, (name, k) in enumerate((name, labels[name]) for name in names):
-        scores, drawn = dataset.detections.score[ranked[k]], place < CLASSES_DRAWN
-        main_error = advice.main_error(found, name) if truths[k] else None
-        at = strict if main_error == advice.LOOSE_FIT else found.decided
+    ranked, images = by_class(result.ranking, dataset), _ClassImages(found.decided, thumbnails)
+    curves_at = cache(lambda threshold: class_curves(result, threshold))
+    labels = {name: label for label, name in enumerate(dataset.classes)}
+    for position, name in enumerate(dict.fromkeys([*worst_first(found.firmness), *labels])):
+        label, costliest = labels[name], advice.costliest_errors(found, name)
+        rows, is_drawn, loose_fit = ranked[label], position < CLASSES_DRAWN, None
+        if advice.LOOSE_FIT in costliest:
+            strict = decisions_at(result, advice.loose_fit_threshold(found, name))
+            loose = rows[_is_true(found.decided, rows) & ~_is_true(strict, rows)]
+            curve = curve_path(curves_at(strict.iou)[name], protocol)
+            loose_fit = LooseFit(strict.iou, len(loose), curve)
+            shown = images.loosest(loose, strict, is_drawn)
+        else:
+            shown = images.worst(label, rows, is_drawn)
+        best, raw = found.points.best_per_class[name], curves_at(found.decided.iou).get(name)
         yield ClassRow(
-            label=k,
+            label=label,
             name=name,
-            truths=truths[k],
-            detections=len(scores),
-            main_error=main_error,
-            why=advice.why(found, name, truths[k], len(scores), taken_for[k]),
-            threshold=short_threshold(found.points.best_per_class[name], scores, protocol),
-            curve=curve_path(curves[name], protocol) if name in curves else None,
-            images=[
-                (bad, thumbnails.draw(at, bad.image, k) if drawn else None) for bad in worst[at][k]
-            ],
-            images_at=None if at is found.decided else at.iou,
+            costs=advice.class_costs(found, name),
+            costliest=costliest,
+            why=advice.why(found, name),
+            threshold=short_threshold(best, dataset.detections.score[rows], protocol),
+            curve=None if raw is None else curve_path(raw, protocol),
+            loose_fit=loose_fit,
+            images=list(shown),
         )
 
 
-def short_threshold(
-    point: OperatingPoint | None, scores: Doubles, protocol: Protocol
-) -> str | None:
-    """The point's score in as few digits, from three up, as keep the same detections."""
-    if point is None or point.score is None:
-        return None
+def _is_true(decided: Decisions, detections: Indices) -> Flags:
+    """Tell which of these detections are true positives."""
+    return np.asarray(decided.matches.outcome[detections] == Outcome.TRUE_POSITIVE.value)
 
-    def held(values: object) -> Doubles:
-        return rounded_input(np.array(values), protocol.arithmetic)
 
-    next_lower = held(scores)[held(scores) < held(point.score)].max(initial=-math.inf)
-    exact = Decimal(str(point.score))
-    floors = (float(Context(digits, ROUND_FLOOR).plus(exact)) for digits in range(3, 17))
-    return str(next((floor for floor in floors if held(floor) > next_lower), point.score))
+class _ClassImages:
+    """Chooses and draws the images in which a class goes wrong."""
+
+    def __init__(self, decided: Decisions, thumbnails: Thumbnails) -> None:
+        self._decided, self._dataset, self._draw = decided, decided.result.dataset, thumbnails.draw
+        self._worst, self._outcome = worst_images(decided, IMAGES_EACH), truth_outcomes(decided)
+        self._is_costly = costly_false_positives(decided)
+
+    def worst(self, label: int, ranked: Indices, is_drawn: bool) -> Iterator[ShownImage]:
+        """Yield the images with the most errors of a class, whose detections are ``ranked``."""
+        dataset, truths, detections = self._dataset, self._dataset.truths, self._dataset.detections
+        for image, missed, false in self._worst[label]:
+            name, drawn = dataset.images[image], None
+            if is_drawn:
+                objects = np.flatnonzero((truths.image == image) & (truths.label == label))
+                outcome, own = self._outcome[objects], _in_image(detections, ranked, image)
+                layers = [
+                    Layer("ignored", truths, objects[outcome > TruthOutcome.MISSED]),
+                    Layer("true", detections, own[_is_true(self._decided, own)]),
+                    Layer("missed", truths, objects[outcome == TruthOutcome.MISSED]),
+                    Layer("false", detections, own[self._is_costly[own]]),
+                ]
+                (drawn,) = self._draw(dataset, name, [layers])
+            yield ShownImage(name, f"{missed:,} missed, {counted(false, 'false positive')}", drawn)
+
+    def loosest(self, loose: Indices, strict: Decisions, is_drawn: bool) -> Iterator[ShownImage]:
+        """Yield the images with most of the ``loose`` detections, each drawn with its object."""
+        dataset, truths, detections = self._dataset, self._dataset.truths, self._dataset.detections
+        images, counts = np.unique(detections.image[loose], return_counts=True)
+        for image in images[np.argsort(-counts, kind="stable")][:IMAGES_EACH].tolist():
+            name, own, drawn = dataset.images[image], _in_image(detections, loose, image), None
+            if is_drawn:
+                objects = self._decided.matches.truth[own]
+                layers = [Layer("object", truths, objects), Layer("false", detections, own)]
+                (drawn,) = self._draw(dataset, name, [layers], close_up=True)
+            lost = f"{counted(len(own), 'true positive')} lost at {strict.measure} {strict.iou}"
+            yield ShownImage(name, lost, drawn)
+
+
+def _in_image(boxes: Boxes, rows: Indices, image: int) -> Indices:
+    """Keep those of some rows that are in one image, in their order."""
+    kept: Indices = rows[boxes.image[rows] == image]
+    return kept

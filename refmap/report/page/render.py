@@ -1,102 +1,131 @@
-"""One evaluation as one HTML file, with its style and its plots inside it."""
+"""An evaluation, or a comparison of two models, as one HTML file with everything inside it."""
 
-import base64
 import json
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
-from typing import NamedTuple
+from typing import Any, TypeAlias
 
 import jinja2
-import matplotlib.style
 from markupsafe import Markup
-from matplotlib.axes import Axes
 
-from refmap.analysis.explain.confusion import CountedConfusions, count_confusions
-from refmap.analysis.figures import number
-from refmap.conventions import Protocol
+from refmap.analysis.diff.results import Diff
+from refmap.analysis.explain.confusion import count_confusions, pooled_grid
+from refmap.analysis.explain.decisions import overlap_name
+from refmap.analysis.explain.operating_points import short_threshold
+from refmap.analysis.figures import number, signed
 from refmap.formats.protocol_file import protocol_document
 from refmap.formats.readers.unjoined import counted
-from refmap.kernel.evaluate import metrics_of
+from refmap.kernel.evaluate import Result, metrics_of
 from refmap.protocols import PROTOCOLS
-from refmap.report import plots
-from refmap.report.documents import FORMAT_VERSION, versions
-from refmap.report.page.advice import costliest
-from refmap.report.page.analyses import Analyses
-from refmap.report.page.classes import class_rows, short_threshold
+from refmap.report.documents import FORMAT_VERSION, both_inputs, versions
+from refmap.report.markup import plain
+from refmap.report.page import advice
+from refmap.report.page.analyses import Analyses, OtherProtocols
+from refmap.report.page.changes import change_tables, side_by_side
+from refmap.report.page.charts import embedded_plots
+from refmap.report.page.classes import class_rows
 from refmap.report.page.drawings import Thumbnails
-from refmap.report.plots import canvas, curves, files
-from refmap.report.plots.confusions import draw_confusions
+from refmap.report.plots.confusions import MOST_CLASSES, cell_text
 from refmap.report.terminal.comparison import settings_text
-from refmap.report.terminal.console import plain
+from refmap.report.terminal.diff import verdict_sentences
 from refmap.report.terminal.errors import MEANINGS
 from refmap.report.terminal.scores import EXACT, conventions_in_brief, metric_scope
+from refmap.spelling import option
 
-MOST_CONFUSIONS = 10
+# From a command's name and its own options to a whole command line on the page's files.
+Suggest: TypeAlias = Callable[..., str]
+
+CLASSES_ON_A_PHONE = 6  # with the other classes and the background, eight columns fit
 # The commands that need no more than the files, so that a notice's mention can be completed.
 ON_THE_FILES = re.compile(r"`refmap (evaluate|explain|errors|firmness|compare|diagnose)`")
-# An image cannot see the page's style, so each plot carries its own dark colours.
-DARK_COLOURS = {
-    "#ffffff": "#15181c",
-    "#000000": "#e8eaed",
-    canvas.INK: "#e8eaed",
-    canvas.GREY: "#a8adb4",
-    canvas.FAINT: "#343a41",
-    canvas.BLUE: "#4aa3df",
-}
-DARK_RULES = "svg {fill: #e8eaed}" + "".join(
-    f'[style*="{part}: {light}"] {{{part}: {dark} !important}}'
-    for light, dark in DARK_COLOURS.items()
-    for part in ("fill", "stroke")
-)
-DARK_STYLE = f"@media screen and (prefers-color-scheme: dark) {{{DARK_RULES}}}"
+ROLES = {"truth": "Ground truth", "a": "Model A", "b": "Model B"}
 
 
-class EmbeddedPlot(NamedTuple):
-    """A plot, as an ``img`` element takes it. There its text can never be the page's markup."""
+def render_page(
+    found: Analyses,
+    others: OtherProtocols,
+    suggest: Suggest | None,
+    *,
+    pictures: bool = True,
+    is_prepared: bool = False,
+) -> str:
+    """Write the page of one evaluation. Without ``suggest``, it shows no commands.
 
-    source: str
-    width: int
-    height: int
-
-
-def render_page(found: Analyses, suggest: Callable[..., str], *, pictures: bool = True) -> bytes:
-    """The page. ``suggest`` takes a command's name and options, and gives it on the same files."""
+    ``is_prepared`` says that the other protocols got the data after this one's steps on the input.
+    """
     result, protocol = found.result, found.result.protocol
-    thumbnails, confusions = (
-        Thumbnails(result, pictures=pictures),
-        count_confusions(result, None, None),
-    )
-    rows = list(class_rows(found, thumbnails))
-    # A reader's own Matplotlib settings must not change the bytes.
-    with matplotlib.style.context("default"):
-        drawn = _plots(found, confusions)
-    page = _template().render(
-        vars(found),
+    thumbnails = Thumbnails(protocol, pictures=pictures, longest=360, most=25)
+    confusions = count_confusions(result, None, None)
+    return _filled(
+        "page.html",
+        result,
+        **{**vars(found), **vars(others)},
+        dataset=result.dataset,
         suggest=suggest,
         with_commands=partial(_with_commands, suggest=suggest),
         ap_name=found.ap_name,
-        measure=found.decided.measure,
-        costs=costliest(found),
-        rows=rows,
+        costs=advice.costs(found),
+        most_shown=advice.SHOWN,
+        rows=list(class_rows(found, thumbnails)),
         photos=thumbnails.photos,
-        plots=drawn,
-        confusion_method=confusions.method.replace("\n", " "),
-        confused=confusions.matrix.between_classes()[:MOST_CONFUSIONS],
+        wants_pictures=pictures,
+        plots=embedded_plots(found, others.gap),
+        confusions=confusions,
+        grids=[pooled_grid(confusions.matrix, n) for n in (MOST_CLASSES, CLASSES_ON_A_PHONE)],
         threshold=short_threshold(found.points.best, result.dataset.detections.score, protocol),
-        scopes={name: metric_scope(m, protocol) for name, m in metrics_of(protocol).items()},
-        tool=PROTOCOLS.get(found.protocol_name),
-        protocol_file=_protocol_file(protocol, found.protocol_name),
-        versions={**versions(), "matplotlib": version("matplotlib")},
-        format_version=FORMAT_VERSION,
-        meanings=MEANINGS,
+        is_prepared=is_prepared,
         about_exact=EXACT,
     )
-    return page.lstrip().encode(errors="backslashreplace")
 
 
-def _template() -> jinja2.Template:
+def render_diff(found: Diff, suggest: Suggest | None, *, pictures: bool = True) -> str:
+    """Write the page that compares two models. Without ``suggest``, it shows no commands."""
+    thumbnails = Thumbnails(found.protocol, pictures=pictures, longest=560, most=100)
+    return _filled(
+        "diff.html",
+        found.a,
+        found=found,
+        result=found.a,
+        dataset=both_inputs(found),
+        suggest=suggest,
+        # A notice may be about either model, so its commands cannot be completed with A's file.
+        with_commands=partial(_with_commands, suggest=None),
+        verdict=verdict_sentences(found),
+        tables=change_tables(found),
+        changed=list(side_by_side(found, thumbnails)),
+        photos=thumbnails.photos,
+        wants_pictures=pictures,
+    )
+
+
+def _filled(template: str, evaluated: Result, /, **values: Any) -> str:
+    """Fill a template with these values, and with what every page says of its protocol."""
+    protocol = evaluated.protocol
+    page = (
+        _environment()
+        .get_template(template)
+        .render(
+            values,
+            protocol=protocol,
+            measure=overlap_name(protocol),
+            scopes={name: metric_scope(m, protocol) for name, m in metrics_of(protocol).items()},
+            tool=PROTOCOLS.get(evaluated.protocol_name),
+            protocol_file=_protocol_file(evaluated),
+            versions={**versions(), "matplotlib": version("matplotlib")},
+            format_version=FORMAT_VERSION,
+            meanings=MEANINGS,
+            option=option,
+        )
+    )
+    # A file's name can hold a lone surrogate, which UTF-8 cannot.
+    return page.lstrip().encode(errors="backslashreplace").decode()
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    """Set up the templates so that every value is escaped, and give them their filters."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("refmap.report"),
         autoescape=True,
@@ -107,47 +136,27 @@ def _template() -> jinja2.Template:
     )
     environment.filters.update(
         number=number,
-        signed=canvas.signed,
+        signed=partial(signed, digits=4),
         counted=counted,
         grouped="{:,}".format,
+        cell=cell_text,
         in_brief=conventions_in_brief,
         settings=settings_text,
+        role=lambda role: ROLES.get(role, role.capitalize()),
     )
-    return environment.get_template("page.html")
+    return environment
 
 
-def _with_commands(message: str, suggest: Callable[..., str]) -> list[str]:
-    """A notice's text, with a whole command in every second place. Other mentions stay text."""
+def _with_commands(message: str, suggest: Suggest | None) -> list[str]:
+    """Split a notice into its text and, in every second place, a whole command that it names."""
+    if suggest is None:
+        return [message.replace("`", "")]
     parts = ON_THE_FILES.split(message)
     return [suggest(part) if k % 2 else part.replace("`", "") for k, part in enumerate(parts)]
 
 
-def _protocol_file(protocol: Protocol, name: str) -> str:
-    """A protocol file with one convention on each line."""
-    document = protocol_document(protocol, name)
+def _protocol_file(result: Result) -> str:
+    """Write a result's protocol as a protocol file, with one convention on each line."""
+    document = protocol_document(result.protocol, result.protocol_name)
     lines = [f'  "{key}": {json.dumps(value)}' for key, value in document.items()]
     return "{\n" + ",\n".join(lines) + "\n}"
-
-
-def _plots(found: Analyses, confusions: CountedConfusions) -> dict[str, EmbeddedPlot]:
-    result = found.result
-    lines = curves.legend_lines(result.protocol) if len(result.dataset.classes) == 1 else 3
-    drawn = {
-        "curves": plots.precision_recall(result, ax=canvas.chart(lines)),
-        "thresholds": plots.ap_by_threshold(result, ax=canvas.chart(lines)),
-        "overlaps": plots.iou_histogram(result, ax=canvas.chart(lines)),
-        "errors": plots.error_breakdown(found.errors),
-        "classes": plots.class_ap(found.firmness),
-        "confusion": draw_confusions(confusions),
-    }
-    if found.gap is not None:
-        drawn["gap"] = plots.waterfall(found.gap)
-    return {name: _embedded(ax) for name, ax in drawn.items()}
-
-
-def _embedded(ax: Axes) -> EmbeddedPlot:
-    figure = files.figure_of(ax)
-    light = files.rendered(figure, "svg", trim=False)
-    svg = base64.b64encode(light.replace(b"</style>", f"{DARK_STYLE}</style>".encode(), 1)).decode()
-    width, height = (round(inches * 96) for inches in figure.get_size_inches())
-    return EmbeddedPlot(f"data:image/svg+xml;base64,{svg}", width, height)

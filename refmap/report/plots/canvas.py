@@ -26,12 +26,12 @@ SMALL, TITLE = 9, 10.5  # points
 
 
 def blank(width: float = WIDTH, height: float = HEIGHT) -> Axes:
-    """Axes on a figure that pyplot knows nothing of, so it needs no display and no closing."""
+    """Make axes on a figure that pyplot does not track, so it needs no display and no closing."""
     return Figure(figsize=(width, height), layout="constrained").add_subplot()
 
 
 def chart(legend_lines: int) -> Axes:
-    """Axes with fixed margins: such plots line up side by side, and are quicker to draw."""
+    """Make axes with fixed margins and room for a legend, so that plots line up side by side."""
     under = 0.55 + 0.19 * legend_lines
     figure = Figure(figsize=(WIDTH, HEIGHT + under - 0.5))
     height = figure.get_figheight()
@@ -40,7 +40,7 @@ def chart(legend_lines: int) -> Axes:
 
 
 def frame(ax: Axes, title: str, x_label: str = "", y_label: str = "") -> None:
-    """The title, the axis labels and a quiet border."""
+    """Give axes their title, their axis labels and a quiet border."""
     ax.set_title(title, loc="left", fontsize=TITLE, **verbatim(title))
     ax.set_xlabel(x_label, fontsize=SMALL + 0.5)
     ax.set_ylabel(y_label, fontsize=SMALL + 0.5)
@@ -53,7 +53,7 @@ def frame(ax: Axes, title: str, x_label: str = "", y_label: str = "") -> None:
 def legend_below(
     ax: Axes, entries: Sequence[tuple[Artist, str]], *, drop: float = 32, columns: int = 1
 ) -> None:
-    """A legend ``drop`` points under the axes, where it can hide no data."""
+    """Put a legend ``drop`` points under the axes, where it can hide no data."""
     below = ax.transAxes + ScaledTranslation(0, -drop / 72, ax.figure.dpi_scale_trans)
     legend = ax.legend(
         *zip(*entries, strict=True),
@@ -71,14 +71,14 @@ def legend_below(
 
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
-    """One row for each name, from the top down."""
+    """Label the rows of a chart with these names, from the top down."""
     ax.set_yticks(range(len(names)), names, **verbatim("".join(names)))
     ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
 
 
 def note_rows(ax: Axes, notes: Sequence[str]) -> None:
-    """A column of figures to the right of the rows, where no bar can run into them."""
+    """Write a figure to the right of each row of a chart, where no bar can run into it."""
     right = ax.get_yaxis_transform() + ScaledTranslation(5 / 72, 0, ax.figure.dpi_scale_trans)
     for row, note in enumerate(notes):
         ax.text(1, row, note, transform=right, va="center", fontsize=SMALL)
@@ -92,7 +92,7 @@ def say_instead(ax: Axes, reason: str) -> Axes:
 
 
 def subject(result: Result, class_name: str | None, limit: int) -> str:
-    """What a title calls the class, which the data must have, or all of them."""
+    """Name a class for a title, or all classes for ``None``. An unknown class is refused."""
     classes = result.dataset.classes
     if class_name is None:
         return shortened(classes[0], limit) if len(classes) == 1 else "All classes"
@@ -100,12 +100,12 @@ def subject(result: Result, class_name: str | None, limit: int) -> str:
 
 
 def signed(change: Number | None) -> str:
-    """A change in a metric, with the four decimals that a plot has room for."""
+    """Write a change in a metric with its sign, and the four decimals that a plot has room for."""
     return figures.signed(change, digits=4)
 
 
 def shortened(name: str, limit: int) -> str:
-    """A name on one line of ``limit`` cells. The middle goes: names differ at either end."""
+    """Fit a name on a line of ``limit`` cells by cutting its middle, which differs least."""
     name = "".join(c if _drawable(c) else ascii(c)[1:-1] for c in plain(name))
     if cells(name) <= limit:
         return name
@@ -114,17 +114,17 @@ def shortened(name: str, limit: int) -> str:
 
 
 def _drawable(letter: str) -> bool:
-    """Not a line break, nor one of the few characters that XML forbids."""
+    """Tell whether a character can stand in one line of an SVG's text."""
     return letter not in "\n\ufffe\uffff" and unicodedata.category(letter) != "Cs"
 
 
 def cells(text: str) -> int:
-    """The width of a text, where a Chinese character counts twice."""
+    """Measure the width of a text in cells, of which a Chinese character takes two."""
     return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
 def verbatim(text: str) -> dict[str, Any]:
-    """Text properties under which ``$`` starts no formula, and every script finds a font."""
+    """Give the text properties under which ``$`` starts no formula, and each script has a font."""
     fonts = {font_with(letter) for letter in text if not letter.isascii()}
     fallbacks = sorted(name for name in fonts if name is not None)
     return {"parse_math": False, "usetex": False, "fontfamily": ["sans-serif", *fallbacks]}
@@ -132,7 +132,7 @@ def verbatim(text: str) -> dict[str, Any]:
 
 @cache
 def font_with(letter: str) -> str | None:
-    """An installed font that has this character, by preference a plain sans serif."""
+    """Find an installed font that has this character, by preference a plain sans serif."""
     upright = [
         font
         for font in font_manager.fontManager.ttflist

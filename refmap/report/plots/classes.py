@@ -14,7 +14,7 @@ ROW = 0.2  # inches
 
 
 def worst_first(firmness: Firmness) -> dict[str, float]:
-    """The classes that have a value, by rising value."""
+    """Map each class that has a value to that value, the lowest first."""
     values = {n: float(e.value) for n, e in firmness.per_class.items() if e.value is not None}
     return dict(sorted(values.items(), key=lambda item: item[1]))
 
@@ -23,6 +23,13 @@ def class_ap(firmness: Firmness, *, ax: Axes | None = None) -> Axes:
     """Draw each class's AP and interval, worst first, from :func:`refmap.firmness`.
 
     Past 100 classes, the rows are numbered instead of named.
+
+    >>> import refmap
+    >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"], "image_id": 1}]
+    >>> found = [{"boxes": [[0, 0, 10, 8]], "labels": ["cat"], "scores": [0.9]}]
+    >>> dataset = refmap.from_arrays(truth, found)
+    >>> class_ap(refmap.firmness(dataset, resamples=0)).get_title(loc="left")
+    'AP by class'
     """
     require(firmness, Firmness, "refmap.firmness")
     values = worst_first(firmness)

@@ -1,6 +1,5 @@
 """The confusion matrix."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,15 @@ from matplotlib.patches import Rectangle
 
 from refmap.analysis.explain.confusion import (
     NOTHING,
-    Confusions,
+    OTHERS,
     CountedConfusions,
     count_confusions,
+    pooled_grid,
 )
 from refmap.kernel.evaluate import Result
 from refmap.report.plots import canvas
 
-MOST_CLASSES, OTHERS = 20, -2
+MOST_CLASSES = 20
 CELL = 0.36  # inches
 
 
@@ -28,25 +28,27 @@ def confusion(
 
     Under a protocol of YOLOv5 or Ultralytics, and without ``iou``, it is that tool's own matrix,
     by default at 0.25. Past 20 classes, those with the most confusions are drawn.
+
+    >>> import refmap
+    >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"], "image_id": 1}]
+    >>> found = [{"boxes": [[0, 0, 10, 8]], "labels": ["cat"], "scores": [0.9]}]
+    >>> dataset = refmap.from_arrays(truth, found)
+    >>> [label.get_text() for label in confusion(refmap.evaluate(dataset)).get_yticklabels()]
+    ['cat', 'background']
     """
     return draw_confusions(count_confusions(result, score, iou), ax)
 
 
 def draw_confusions(counted: CountedConfusions, ax: Axes | None = None) -> Axes:
-    """A row for each predicted class and a column for each true one, shaded by share of column."""
-    matrix, present = counted.matrix, _by_confusions(counted.matrix)
-    rest = present[MOST_CLASSES:] if len(present) > MOST_CLASSES + 1 else []
-    labels = [*sorted(present[: len(present) - len(rest)]), *[OTHERS] * bool(rest), NOTHING]
-    place = {label: k for k, label in enumerate(labels)} | dict.fromkeys(rest, len(labels) - 2)
-    counts = np.zeros((len(labels), len(labels)), dtype=int)
-    for (predicted, true), count in matrix.cells.items():
-        counts[place[predicted], place[true]] += count
-    special = {OTHERS: f"{len(rest):,} others", NOTHING: "background"}
+    """Draw predicted classes as rows and true ones as columns, shaded by share of the column."""
+    matrix = counted.matrix
+    labels, counts, pooled = pooled_grid(matrix, MOST_CLASSES)
+    special = {OTHERS: f"{pooled:,} others", NOTHING: "background"}
     names = [special.get(k) or canvas.shortened(matrix.classes[k], 16) for k in labels]
     across = max(CELL * len(labels), 2.4)
     ax = ax or canvas.blank(across + 2.0, across + 2.0)
     canvas.frame(ax, f"Confusion matrix\n{counted.method}", "true class", "predicted class")
-    if not present:
+    if not counts.any():
         return canvas.say_instead(ax, "nothing counts")
     canvas.name_rows(ax, names)
     turned: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}
@@ -63,16 +65,15 @@ def draw_confusions(counted: CountedConfusions, ax: Axes | None = None) -> Axes:
             right if row == column else canvas.VERMILION, 0.12 + share[row, column] / 2
         )
         ax.add_artist(Rectangle((column - 0.5, row - 0.5), 1, 1, facecolor=colour, in_layout=False))
-        count = counts[row, column]
-        text = f"{count}" if count < 10_000 else f"{count / 1000:.0f}k"
+        text = cell_text(counts[row, column])
         ax.text(column, row, text, ha="center", va="center", fontsize=8, in_layout=False)
     return ax
 
 
-def _by_confusions(matrix: Confusions) -> list[int]:
-    """The labels that occur: those of the commonest confusions, then those with most errors."""
-    errors: Counter[int] = Counter()
-    for cell, count in matrix.cells.items():
-        errors.update(dict.fromkeys(set(cell) - {NOTHING}, count * (cell[0] != cell[1])))
-    confused = [label for *cell, _ in matrix.between_classes() for label in cell]
-    return list(dict.fromkeys([*confused, *sorted(errors, key=lambda k: (-errors[k], k))]))
+def cell_text(count: int) -> str:
+    """Write a count in the four characters that a cell has room for.
+
+    >>> cell_text(9999), cell_text(12_345)
+    ('9999', '12k')
+    """
+    return f"{count}" if count < 10_000 else f"{count / 1000:.0f}k"

@@ -40,6 +40,13 @@ def precision_recall(
 
     Without ``class_name``, draw the mean and spread of the classes' envelopes. ``iou`` is one of
     the result's thresholds, by default the lowest.
+
+    >>> import refmap
+    >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"], "image_id": 1}]
+    >>> found = [{"boxes": [[0, 0, 10, 8]], "labels": ["cat"], "scores": [0.9]}]
+    >>> dataset = refmap.from_arrays(truth, found)
+    >>> precision_recall(refmap.evaluate(dataset), iou=0.75).get_title(loc="left")
+    'cat at IoU 0.75'
     """
     decided = decisions_at(result, iou)
     classes, threshold = result.dataset.classes, decided.iou
@@ -60,12 +67,12 @@ def precision_recall(
 
 
 def legend_lines(protocol: Protocol) -> int:
-    """The most lines that a curve's legend has."""
+    """Count the lines that the legend of one class's curve has under this protocol."""
     return 5 if protocol.integration in ("trapezoid", "linear") else 4
 
 
 def class_curves(result: Result, threshold: float) -> dict[str, Curve]:
-    """The curve of each class that has ground truth to find."""
+    """Compute the raw precision-recall curve of each class that has objects to find."""
     dataset, matches = result.dataset, result.matches["", threshold]
     ranked, to_find = by_class(result.ranking, dataset), curve.positives(matches, dataset).tolist()
     return {
@@ -76,7 +83,7 @@ def class_curves(result: Result, threshold: float) -> dict[str, Curve]:
 
 
 def heights(raw: Curve, protocol: Protocol) -> Doubles:
-    """The envelope at 101 recall levels from 0 to 1."""
+    """Sample the envelope of a raw curve at 101 recall levels from 0 to 1."""
     levels = recall_levels(101, protocol.recall_grid, protocol.arithmetic)
     if len(raw.recall) == 0:
         return np.zeros(len(levels))
@@ -84,6 +91,7 @@ def heights(raw: Curve, protocol: Protocol) -> Doubles:
 
 
 def _all_classes(ax: Axes, curves: list[Curve], protocol: Protocol) -> Axes:
+    """Draw the mean of the classes' envelopes, with bands for their middle half and their range."""
     if not curves:
         return canvas.say_instead(ax, "no ground truth counts, so there is no curve")
     table = np.array([heights(raw, protocol) for raw in curves])
@@ -102,6 +110,8 @@ def _all_classes(ax: Axes, curves: list[Curve], protocol: Protocol) -> Axes:
 
 
 def _one_class(ax: Axes, raw: Curve, protocol: Protocol) -> Axes:
+    """Draw a raw curve and its envelope, with the points that each kind of AP samples."""
+
     def label(what: str, integration: Any) -> str:
         value = average.average_precision(raw, replace(protocol, integration=integration))
         own = " (this protocol)" if integration == protocol.integration else ""
@@ -137,13 +147,14 @@ def _one_class(ax: Axes, raw: Curve, protocol: Protocol) -> Axes:
 
 
 def _drawn(protocol: Protocol) -> str:
+    """Name the line under which AP is measured: the envelope, or the raw curve's steps."""
     return "envelope" if protocol.envelope else "steps"
 
 
 def area_outline(
     raw: Curve, protocol: Protocol, resolution: int = RESOLUTION
 ) -> tuple[Doubles, Doubles]:
-    """The corners of the area that all-point AP measures: steps, then the drop or the ramp."""
+    """Give the x and y of the outline of all-point AP's area: the steps, then a drop or a ramp."""
     recall, precision = map(_floats, envelope := average.integrand(raw, protocol))
     gains = np.diff(recall, prepend=0) > 0
     x = np.append(np.repeat(np.append(0, recall[gains]), 2)[1:-1], recall[-1])
@@ -154,7 +165,7 @@ def area_outline(
 
 
 def _thinned(x: Doubles, y: Doubles, resolution: int = RESOLUTION) -> tuple[Doubles, Doubles]:
-    """Without the points that no eye could tell from the one before, which would fill an SVG."""
+    """Drop each point of a line that lies in the same cell as the last, to keep an SVG small."""
     cell = np.rint(np.array([x, y]) * resolution)
     moves = np.any(np.diff(cell, prepend=-1) != 0, axis=0)
     return x[moves], y[moves]

@@ -9,10 +9,19 @@ from refmap.report.plots import canvas
 
 
 def error_breakdown(analysis: ErrorAnalysis, *, ax: Axes | None = None) -> Axes:
-    """Draw the AP that fixing each kind of error would gain, from :func:`refmap.analyse_errors`."""
+    """Draw the AP that fixing each kind of error would gain, from :func:`refmap.analyse_errors`.
+
+    >>> import refmap
+    >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"], "image_id": 1}]
+    >>> found = [{"boxes": [[0, 0, 10, 8]], "labels": ["cat"], "scores": [0.9]}]
+    >>> dataset = refmap.from_arrays(truth, found)
+    >>> errors = refmap.analyse_errors(refmap.evaluate(dataset))
+    >>> error_breakdown(errors).get_title(loc="left")
+    'Errors at threshold 0.5'
+    """
     require(analysis, ErrorAnalysis, "refmap.analyse_errors")
     ax = ax or canvas.blank()
-    where = f" in size range {analysis.size}" if analysis.size else ""
+    where = f" in area range {analysis.size}" if analysis.size else ""
     canvas.frame(ax, f"Errors at threshold {analysis.iou:g}{where}", "AP gained by this fix alone")
     if analysis.ap is None:
         return canvas.say_instead(ax, "AP is undefined")

@@ -24,6 +24,12 @@ def save(plot: Axes | Figure, path: str | os.PathLike[str]) -> tuple[Notice, ...
 
     SVG keeps text as text. PNG needs a font for each character: where none is installed, the
     one notice that is returned says so.
+
+    >>> import pathlib, tempfile
+    >>> from matplotlib.figure import Figure
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(Figure().add_subplot(), pathlib.Path(folder, "empty.svg"))
+    ()
     """
     figure, kind = figure_of(plot), format_of(path)
     write_whole(path, rendered(figure, kind, trim=True))
@@ -31,7 +37,7 @@ def save(plot: Axes | Figure, path: str | os.PathLike[str]) -> tuple[Notice, ...
 
 
 def format_of(path: str | os.PathLike[str]) -> str:
-    """``png`` or ``svg``."""
+    """Tell from a path's suffix whether to write ``png`` or ``svg``, and refuse any other."""
     kind = Path(path).suffix.lower().removeprefix(".")
     if kind not in ("png", "svg"):
         raise InputError(f"{path}: a plot is written as PNG or SVG; end the name in .png or .svg")
@@ -39,7 +45,7 @@ def format_of(path: str | os.PathLike[str]) -> str:
 
 
 def figure_of(plot: Axes | Figure) -> Figure:
-    """The whole figure that a plot is on."""
+    """Return the whole figure that a plot is on."""
     if not isinstance(plot, Figure):
         require(plot, Axes, "a function of refmap.plots")
     figure = plot.figure
@@ -49,7 +55,7 @@ def figure_of(plot: Axes | Figure) -> Figure:
 
 
 def rendered(figure: Figure, kind: str, *, trim: bool) -> bytes:
-    """The file's content, with no date and no random ids."""
+    """Render a figure as PNG or SVG bytes, with no date and no random ids in them."""
     content = io.BytesIO()
     steady = matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "refmap"})
     with steady, warnings.catch_warnings():
@@ -65,6 +71,7 @@ def rendered(figure: Figure, kind: str, *, trim: bool) -> bytes:
 
 
 def _missing_fonts(figure: Figure) -> tuple[Notice, ...]:
+    """Give a notice if a figure has characters that no installed font can draw."""
     letters = {letter for text in figure.findobj(Text) for letter in text.get_text()}
     missing = "".join(sorted(c for c in letters if not c.isascii() and font_with(c) is None))
     if not missing:

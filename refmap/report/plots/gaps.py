@@ -15,6 +15,14 @@ def waterfall(gap: Gap, *, ax: Axes | None = None) -> Axes:
     """Draw each convention's step from one protocol to another, from :func:`refmap.compare`.
 
     Conventions that move nothing are counted, not drawn.
+
+    >>> import refmap
+    >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"], "image_id": 1}]
+    >>> found = [{"boxes": [[0, 0, 10, 8]], "labels": ["cat"], "scores": [0.9]}]
+    >>> dataset = refmap.from_arrays(truth, found)
+    >>> gap = refmap.compare(dataset, from_protocol="coco", to_protocol="voc2012")
+    >>> waterfall(gap).get_title(loc="left")
+    'AP50 gap: 0'
     """
     require(gap, Gap, "refmap.compare(from_protocol=..., to_protocol=...)")
     steps = [step for step in gap.steps if abs(step.delta) > NEGLIGIBLE]

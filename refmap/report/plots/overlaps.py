@@ -13,6 +13,7 @@ from refmap.exceptions import InputError
 from refmap.kernel.evaluate import Result
 from refmap.report.plots import canvas
 from refmap.report.plots.canvas import BLUE, GREY, INK, SKY, VERMILION
+from refmap.spelling import option
 from refmap.steps import evaluate
 
 BINS = 40  # from IoU 0 to 1
@@ -26,9 +27,16 @@ def iou_histogram(
     iou: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the IoU of each true positive with its truth, for one class or for all.
+    """Draw the IoU of each true positive with its object, for one class or for all.
 
     ``iou`` is one of the result's thresholds, by default the lowest.
+
+    >>> import refmap
+    >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"], "image_id": 1}]
+    >>> found = [{"boxes": [[0, 0, 10, 8]], "labels": ["cat"], "scores": [0.9]}]
+    >>> dataset = refmap.from_arrays(truth, found)
+    >>> iou_histogram(refmap.evaluate(dataset)).get_title(loc="left")
+    'cat: matches at IoU 0.5'
     """
     decided = decisions_at(result, iou)
     threshold, measure, who = decided.iou, decided.measure, canvas.subject(result, class_name, 20)
@@ -41,7 +49,7 @@ def iou_histogram(
     canvas.frame(
         ax,
         f"{who}: matches at {measure} {threshold:g}",
-        f"{measure} with the truth",
+        f"{measure} with the ground truth",
         "true positives",
     )
     ax.set_xlim(edges[0] - 0.01, 1.01)
@@ -64,10 +72,17 @@ def ap_by_threshold(
     """Draw AP against the IoU threshold, for one class or for the mean of all.
 
     A protocol with one threshold is evaluated again from 0.1 to 0.95, and its own is marked.
+
+    >>> import refmap
+    >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"], "image_id": 1}]
+    >>> found = [{"boxes": [[0, 0, 10, 8]], "labels": ["cat"], "scores": [0.9]}]
+    >>> dataset = refmap.from_arrays(truth, found)
+    >>> ap_by_threshold(refmap.evaluate(dataset)).get_title(loc="left")
+    'cat: AP by threshold'
     """
     require(result, Result, "refmap.evaluate")
     if "AP" not in result.metrics:
-        raise InputError("the result has no AP to draw; evaluate it without metric=")
+        raise InputError(f"the result has no AP to draw; evaluate it without {option('metric')}")
     name, who = class_name, canvas.subject(result, class_name, 20)
     ax = ax or canvas.blank()
     canvas.frame(ax, f"{who}: AP by threshold", f"{overlap_name(result.protocol)} threshold", "AP")
@@ -98,6 +113,7 @@ def ap_by_threshold(
 
 
 def _ap_at_each(result: Result, name: str | None) -> dict[float, float]:
+    """Map each threshold to a class's AP there, or to the mean AP if ``name`` is ``None``."""
     table = result.tables["AP"]
     values = {t: result.per_threshold[t]["AP"] if name is None else table[t][name] for t in table}
     return {threshold: float(value) for threshold, value in values.items() if value is not None}

@@ -9,15 +9,15 @@ MEANINGS = {
     "class": "enough overlap, but the wrong class",
     "both": "the wrong class, and too little overlap",
     "duplicate": "on an object that was already found",
-    "background": "near no object",
+    "background": "near no object to find",
     "missed": "an object with no localisation or class error on it",
     "false-positives": "the first five kinds, all removed",
-    "false-negatives": "every truth that was not found",
+    "false-negatives": "every object that was not found",
 }
 
 
 def print_errors(analysis: ErrorAnalysis, measure: str) -> None:
-    """Each class's counts, and last of all each kind's count and gain."""
+    """Print each class's counts of errors, and then each kind's count and gain in AP."""
     say(f"Background {measure} {analysis.background} [errors.background]")
     if analysis.background > analysis.iou:
         say("That is above the threshold, so no error can be localisation or both (--background).")
@@ -39,8 +39,9 @@ def print_errors(analysis: ErrorAnalysis, measure: str) -> None:
         )
     say("\nEach gain comes from fixing that kind alone, so the gains do not add up [errors.gain].")
     if any(cost.gain is None for cost in costs.values()):
-        say("A gain is undefined where no truth counts, before or after the fix.")
+        say("A gain is undefined where no object is left to find, before or after the fix.")
 
 
 def _gain(cost: ErrorCost) -> str:
+    """Write the gain in AP from a fix with its sign, or say that it is undefined."""
     return number(None) if cost.gain is None else f"{float(cost.gain):+z.6f}"

@@ -1,7 +1,7 @@
 """Expected values are the specification's examples, or the counts of an operating point."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from refmap.analysis.explain.by_class import worst_images
 from refmap.analysis.explain.confusion import NOTHING, confusions
@@ -23,8 +23,8 @@ def test_a_wrong_class_pairs_with_an_object_that_is_not_found_at_that_score():
     assert confusions(decided, 0.3).cells == {(CAT, CAT): 1, (DOG, NOTHING): 2}
 
 
+@pytest.mark.slow
 @pytest.mark.clause("operating.confusion")
-@settings(max_examples=100)
 @given(evaluations)
 def test_rows_and_columns_sum_to_the_counts_of_the_operating_point(evaluation):
     result, at = evaluation

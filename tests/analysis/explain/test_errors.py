@@ -5,7 +5,7 @@ from fractions import Fraction as F
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from refmap.analysis.explain.decisions import decisions_at
 from refmap.analysis.explain.errors import analyse_errors, sort_errors
@@ -136,8 +136,8 @@ def test_the_totals_ignore_claims():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.clause("errors.missed", "errors.claims")
-@settings(max_examples=200)
 @given(evaluations)
 def test_every_error_is_in_exactly_one_bin(evaluation):
     result, at = evaluation

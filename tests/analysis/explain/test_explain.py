@@ -8,7 +8,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from refmap.analysis.explain.decisions import true_positive_ious
 from refmap.analysis.explain.errors import analyse_errors
@@ -32,8 +32,8 @@ def only_class(dataset, base=None, /, size="", **conventions):
     return one
 
 
+@pytest.mark.slow
 @pytest.mark.clause("explain.truth-outcomes")
-@settings(max_examples=200)
 @given(evaluations)
 def test_every_box_is_explained_once_and_the_outcomes_add_up(evaluation):
     result, at = evaluation
@@ -53,8 +53,8 @@ def test_every_box_is_explained_once_and_the_outcomes_add_up(evaluation):
         assert len(found) + one.truth_outcomes["missed"] == one.counted_truths
 
 
+@pytest.mark.slow
 @pytest.mark.clause("explain.terms")
-@settings(max_examples=200)
 @given(evaluations)
 def test_the_terms_sum_to_the_kernels_ap(evaluation):
     result, at = evaluation
@@ -70,6 +70,7 @@ def test_the_terms_sum_to_the_kernels_ap(evaluation):
             assert term.rank is None or precision_at[term.rank] == term.precision
 
 
+@pytest.mark.slow
 @given(evaluations)
 def test_running_precision_and_recall_are_the_kernels_curve(evaluation):
     result, at = evaluation
@@ -82,22 +83,25 @@ def test_running_precision_and_recall_are_the_kernels_curve(evaluation):
             assert [(row.recall, row.precision) for row in rows] == list(zip(*curve, strict=True))
 
 
-@settings(max_examples=200)
+@pytest.mark.slow
 @given(evaluations)
-def test_a_reason_blames_only_an_earlier_detection_that_took_that_truth(evaluation):
+def test_a_reason_blames_only_an_earlier_detection_that_matched_that_object(evaluation):
     result, at = evaluation
     for one in explain(result, **at).classes:
-        took = set()
+        matched = set()
         for row in one.detections:
-            for pair in re.findall(r"truth (\d+) was taken by detection (\d+)", row.reason):
-                assert tuple(map(int, pair)) in took
+            for pair in re.findall(
+                r"object (\d+) was already matched by detection (\d+)", row.reason
+            ):
+                assert tuple(map(int, pair)) in matched
             if (
                 row.outcome in ("true-positive", "absorbed")
                 or " at the lowest threshold, but" in row.reason
             ):
-                took.add((row.truth, row.detection))
+                matched.add((row.truth, row.detection))
 
 
+@pytest.mark.slow
 @given(evaluations)
 def test_one_image_or_class_gives_the_same_rows_as_the_whole(evaluation):
     result, at = evaluation
@@ -112,6 +116,7 @@ def test_one_image_or_class_gives_the_same_rows_as_the_whole(evaluation):
     )
 
 
+@pytest.mark.slow
 @given(evaluations)
 def test_the_ious_of_the_true_positives_agree_with_the_explanation(evaluation):
     result, at = evaluation
@@ -132,33 +137,34 @@ def test_a_term_names_the_rank_that_its_height_comes_from():
 
 
 @pytest.mark.clause("explain.truth-outcomes")
-def test_a_truth_is_found_missed_or_not_counted():
+def test_an_object_is_found_missed_or_not_counted():
     truths = [BOX, [50, 0, 60, 10], [*ELSEWHERE, 0, DIFFICULT]]
     one = only_class(scene((truths, [[*BOX, 0, 0.9], [*ELSEWHERE, 0, 0.8]])), VOC2012)
     assert [(row.outcome, row.reason) for row in one.truths] == [
-        ("found", "taken by detection 1"),
+        ("found", "matched by detection 1"),
         ("missed", "no detection of this class overlaps it"),
-        ("difficult", "it is difficult, so not counted; it absorbed 1 detection"),
+        ("difficult", "it is difficult, so it is ignored; 1 detection matched it"),
     ]
-    assert one.detections[1].reason == "took truth 3, which is difficult"
+    assert one.detections[1].reason == "matched object 3, which is difficult"
     assert one.detections[1].rank is None
 
 
 @pytest.mark.clause("explain.best-truth")
-def test_the_best_truth_is_the_one_taken_or_else_the_one_wanted():
+def test_the_best_object_is_the_one_matched_or_else_the_one_wanted():
     free = only_class(TWINS, matching="free", arithmetic="exact").detections[1]
     assert (free.truth, free.iou) == (2, F(2, 3))
-    assert free.reason == "took truth 2; truth 1 was taken by detection 1"
+    assert free.reason == "matched object 2; object 1 was already matched by detection 1"
     one = only_class(TWINS, matching="best")
     assert (one.detections[1].truth, one.detections[1].iou) == (1, 1)
     assert one.detections[1].reason == (
-        "truth 1 was taken by detection 1; truth 2 is free, but only the best is tried"
+        "object 1 was already matched by detection 1; object 2 is unmatched, but only the best is"
+        " tried"
     )
-    assert one.truths[1].reason == "detection 1 overlaps it enough, but took truth 1"
+    assert one.truths[1].reason == "detection 1 overlaps it enough, but matched object 1"
 
 
 @pytest.mark.clause("explain.best-truth")
-def test_without_a_candidate_the_best_truth_is_the_one_most_overlapped():
+def test_without_a_candidate_the_best_object_is_the_one_most_overlapped():
     images = (
         ([[0, 0, 10, 1], [0, 0, 10, 3]], [[*BOX, 0, 3], [*ELSEWHERE, 0, 2]]),
         ([], [[*BOX, 0, 1]]),
@@ -166,28 +172,28 @@ def test_without_a_candidate_the_best_truth_is_the_one_most_overlapped():
     one = only_class(scene(*images))
     assert [(row.truth, row.reason) for row in one.detections] == [
         (2, "IoU 0.3000 is below 0.5"),
-        (None, "it overlaps no truth of this class"),
-        (None, "the image has no truth of this class"),
+        (None, "it overlaps no object of this class"),
+        (None, "the image has no object of this class"),
     ]
     assert one.truths[0].reason == "detection 1 is nearest, but IoU 0.1000 is below 0.5"
 
 
-def test_a_missed_truth_names_the_detection_that_tried_only_another():
+def test_a_missed_object_names_the_detection_that_tried_only_another():
     found = [[*BOX, 0, 0.9], [0.5, 0, 10.5, 10, 0, 0.8]]
     one = only_class(scene(([BOX, SHIFTED], found)))
-    assert one.truths[1].reason == "detection 2 overlaps it enough, but tried only truth 1"
+    assert one.truths[1].reason == "detection 2 overlaps it enough, but tried only object 1"
 
 
 def test_a_crowd_that_was_passed_over_is_named():
     one = only_class(scene(([[0, 0, 99, 99, 0, CROWD], SHIFTED], [[*BOX, 0, 0.9]])), COCO)
-    assert one.detections[0].reason == "took truth 2; truth 1 overlaps more, but is a last resort"
-    assert one.truths[0].reason == "it is a crowd, so not counted; it absorbed 0 detections"
+    assert one.detections[0].reason == "matched object 2; object 1 overlaps more, but is tried last"
+    assert one.truths[0].reason == "it is a crowd region, so it is ignored; 0 detections matched it"
 
 
-def test_a_cap_is_named_for_the_detection_and_the_truth():
+def test_max_detections_is_named_for_the_detection_and_the_object():
     one = only_class(scene(([BOX], [[*ELSEWHERE, 0, 0.9], [*BOX, 0, 0.8]])), caps=(1,))
-    assert one.detections[1].reason == "it is number 2 of its image and class, past the cap of 1"
-    assert one.truths[0].reason == "detection 2 overlaps it enough, but is past the cap"
+    assert one.detections[1].reason == "it ranks 2 in its image and class, and max detections is 1"
+    assert one.truths[0].reason == "detection 2 overlaps it enough, but is beyond max detections"
 
 
 @pytest.mark.parametrize(
@@ -202,13 +208,13 @@ def test_a_cap_is_named_for_the_detection_and_the_truth():
         (
             {"image_cap": 1},
             "capped",
-            "it is past the cap of 1 for its image",
+            "it is beyond its image's max detections, 1",
             "selection.image-cap",
         ),
         (
             {"class_cap": 2},
             "capped",
-            "it is past the cap of 2 for its class",
+            "it is beyond its class's max detections, 2",
             "selection.class-cap",
         ),
         (
@@ -226,7 +232,7 @@ def test_a_cap_is_named_for_the_detection_and_the_truth():
         (
             {"not_exhaustive": "excuses"},
             "not-exhaustive",
-            "the image has no truth of this class, and its class is not exhaustively annotated"
+            "the image has no object of this class, and its class is not exhaustively annotated"
             " in this image",
             "matching.not-exhaustive",
         ),
@@ -241,32 +247,33 @@ def test_each_rule_that_sets_a_detection_aside_is_named(conventions, outcome, re
     assert (last.outcome, last.reason, last.clause, last.rank) == (outcome, reason, clause, None)
 
 
-def test_a_group_is_found_by_its_first_detection_and_absorbs_the_rest():
+def test_a_group_is_found_by_its_first_detection_and_the_rest_are_ignored():
     found = [[*SHIFTED, 0, 0.8], [*BOX, 0, 0.9]]
     one = only_class(scene(([[0, 0, 99, 99, 0, CROWD]], found)), crowd="group")
     assert [(row.outcome, row.reason) for row in (*one.detections, *one.truths)] == [
-        ("true-positive", "took truth 1, a group, as the first to do so"),
-        ("absorbed", "took truth 1, a group that detection 2 found"),
-        ("found", "taken by detection 2"),
+        ("true-positive", "matched object 1, a group, as the first to do so"),
+        ("absorbed", "matched object 1, a group that detection 2 found"),
+        ("found", "matched by detection 2"),
     ]
 
 
-def test_an_ignored_or_empty_truth_is_not_counted():
+def test_an_ignored_or_empty_object_is_not_counted():
     dataset = scene(([BOX, [0, 0, 0, 5]], [[*BOX, 0, 0.9]]))
     dataset = replace(dataset, truths=replace(dataset.truths, ignore=np.array([True, False])))
     one = only_class(dataset, ignore="last-resort", empty_boxes="no-area")
     assert [row.outcome for row in one.truths] == ["ignored", "deleted"]
-    assert one.detections[0].reason == "took truth 1, which is ignored"
+    assert one.detections[0].reason == "matched object 1, which is marked ignore"
 
 
 def test_matching_once_blames_the_loose_detection_that_came_first():
     dataset = scene(([BOX], [[*SHIFTED, 0, 0.9], [*BOX, 0, 0.8]]))
     (one,) = explain(result_of(dataset, match_once=True, thresholds=(0.5, 0.75)), iou=0.75).classes
-    loose = "detection 1 took truth 1 at the lowest threshold, but IoU 0.6667 is below 0.75"
-    taken = "truth 1 was taken by detection 1 at the lowest threshold"
+    loose = "detection 1 matched object 1 at the lowest threshold, but IoU 0.6667 is below 0.75"
+    taken = "object 1 was already matched by detection 1 at the lowest threshold"
     assert [row.reason for row in (*one.detections, *one.truths)] == [loose, taken, loose]
 
 
+@pytest.mark.slow
 @given(evaluations)
 def test_the_size_of_a_block_of_pairs_changes_no_reason(evaluation):
     result, at = evaluation
@@ -287,12 +294,15 @@ def test_a_dataset_in_place_of_a_result_is_refused(analysis):
     )
 
 
-def test_a_size_range_is_named_for_the_detection_and_the_truth():
+def test_an_area_range_is_named_for_the_detection_and_the_object():
     dataset = scene(([BOX], [[*BOX, 0, 0.9], [*BOX, 0, 0.8]]))
     one = only_class(dataset, size="s", size_ranges=[SizeRange("s", 0, 50)])
     assert [(row.outcome, row.reason) for row in one.detections] == [
-        ("absorbed", "took truth 1, which is outside the size range"),
-        ("out-of-range", "truth 1 was taken by detection 1, and it is outside the size range"),
+        ("absorbed", "matched object 1, which is outside the area range"),
+        (
+            "out-of-range",
+            "object 1 was already matched by detection 1, and it is outside the area range",
+        ),
     ]
     assert (one.truths[0].outcome, one.ap, one.terms) == ("out-of-range", None, ())
 
@@ -314,7 +324,7 @@ def test_a_near_miss_shows_enough_digits_to_be_true(protocol, iou, height, reaso
 def test_a_threshold_that_rounds_to_zero_is_still_explained():
     dataset = scene(([BOX], [[*ELSEWHERE, 0, 0.9]]))
     one = only_class(dataset, arithmetic="float32", thresholds=[1e-60])
-    assert (one.detections[0].reason, one.detections[0].iou) == ("took truth 1", 0)
+    assert (one.detections[0].reason, one.detections[0].iou) == ("matched object 1", 0)
 
 
 def test_numbers_are_places_in_the_input_whatever_is_left_out():
@@ -330,9 +340,9 @@ def test_what_the_result_lacks_is_refused_with_a_way_out():
     assert "evaluate again with iou=0.3" in refusal(explain, result, iou=0.3)
     assert refusal(explain, result, size="xl").endswith("use s, m, l")
     assert "top is -1" in refusal(explain, result, top=-1)
-    assert "without APs" in refusal(explain, evaluate(TWINS, COCO, only=["AP"]), size="s")
+    assert "lacks APs" in refusal(explain, evaluate(TWINS, COCO, only=["AP"]), size="s")
     unsized = evaluate(replace(TWINS, in_pixels=False), COCO)
-    assert "--image-sizes" in refusal(explain, unsized, size="s")
+    assert "image_sizes=..." in refusal(explain, unsized, size="s")
     assert explain(evaluate(TWINS, COCO, only=["AP75"])).iou == 0.75
 
 

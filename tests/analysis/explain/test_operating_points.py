@@ -5,7 +5,7 @@ from fractions import Fraction as F
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 from refmap.analysis.explain.operating_points import operating_points
 from refmap.kernel.dataset import take
@@ -69,8 +69,8 @@ def test_without_a_true_positive_there_is_no_best_and_all_are_kept():
     assert astuple(points.overall)[:7] == (None, 0, 2, 3, 0, 0, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.clause("operating.cut")
-@settings(max_examples=100)
 @given(evaluations)
 def test_a_cut_equals_an_evaluation_of_the_kept_detections(evaluation):
     result, at = evaluation
@@ -87,8 +87,8 @@ def test_a_cut_equals_an_evaluation_of_the_kept_detections(evaluation):
         assert tuple(by_class) == astuple(points.overall)[1:4]
 
 
+@pytest.mark.slow
 @pytest.mark.clause("operating.best")
-@settings(max_examples=100)
 @given(evaluations)
 def test_no_cut_beats_the_best(evaluation):
     result, at = evaluation

@@ -25,6 +25,7 @@ from refmap.report.plots import canvas
 from refmap.report.plots.image.marks import LOOKS, TRUTH_LOOKS, Mark, image_marks
 from refmap.report.plots.image.pictures import extent_of, upright
 from refmap.report.plots.image.tags import MOST_LISTED, NESTING, nested, tag
+from refmap.spelling import option
 
 MOST_TAGS = 40
 LONGEST = 2400  # pixels of a picture; no plot shows more
@@ -40,14 +41,21 @@ def image_boxes(
     min_score: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw one image's truths and detections by outcome: boxes, masks, poses or polygons.
+    """Draw one image's objects and detections by outcome: boxes, masks, poses or polygons.
 
     ``picture`` is the file to draw over, by default the image's own if it was found. ``iou`` is one
     of the result's thresholds, by default the lowest. ``min_score`` hides the detections that
     score less; it changes no outcome.
+
+    >>> import refmap
+    >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"], "image_id": 1}]
+    >>> found = [{"boxes": [[0, 0, 10, 8]], "labels": ["cat"], "scores": [0.9]}]
+    >>> dataset = refmap.from_arrays(truth, found)
+    >>> image_boxes(refmap.evaluate(dataset), 1).get_title(loc="left")
+    'Image 1 at IoU 0.5'
     """
     if min_score is not None and (not isinstance(min_score, Real) or np.isnan(min_score)):
-        raise InputError(f"min_score is {min_score!r}; give a number, such as 0.5")
+        raise InputError(f"{option('min_score', min_score)} is no number; give one such as 0.5")
     explanation = explain(result, class_name=class_name, image=str(image), iou=iou)
     dataset, index = result.dataset, result.dataset.images.index(str(image))
     every = image_marks(explanation, result)
@@ -89,10 +97,10 @@ def image_boxes(
 
 
 def _view(marks: Sequence[Mark], picture: Bbox | None) -> Bbox:
-    """What the axes show: every box, with the picture or else a margin."""
+    """Choose what the axes show: every box, with the whole picture or else with a margin."""
     if not marks:
         return picture or Bbox.unit()
-    points = np.vstack([(*mark.corners.reshape(2, 2), *mark.outline.points) for mark in marks])
+    points = np.vstack([(*mark.xyxy.reshape(2, 2), *mark.outline.points) for mark in marks])
     low, high = points.min(axis=0), points.max(axis=0)
     if picture is not None:
         return Bbox.union([picture, Bbox([low, high])])
@@ -102,12 +110,13 @@ def _view(marks: Sequence[Mark], picture: Bbox | None) -> Bbox:
 
 
 def _is_simple(marks: Sequence[Mark], view: Bbox) -> bool:
-    """Whether the boxes are few, and large enough that tags leave them in sight."""
-    wide = [mark for mark in marks if mark.corners[2] - mark.corners[0] > view.width / 5]
+    """Tell whether the boxes are few and large enough to leave a narrow figure legible."""
+    wide = [mark for mark in marks if mark.xyxy[2] - mark.xyxy[0] > view.width / 5]
     return len(marks) <= min(MOST_LISTED, 2 * len(wide))
 
 
 def _set_stage(ax: Axes, title: str, view: Bbox, aspect: float) -> None:
+    """Set up the axes for an image: its title, its limits with y running down, and its ticks."""
     canvas.frame(ax, title)
     if not ax.images:
         ax.grid(color=canvas.FAINT, linewidth=0.5)
@@ -119,7 +128,7 @@ def _set_stage(ax: Axes, title: str, view: Bbox, aspect: float) -> None:
 
 
 def _style(kind: str, over_picture: bool) -> dict[str, Any]:
-    """Truths are thin-edged areas, and detections thick outlines."""
+    """Give the style of an outcome. Objects are filled areas, and detections thick outlines."""
     look = LOOKS[kind]
     style: dict[str, Any] = {"edgecolor": look.colour, "linestyle": look.line}
     if kind not in TRUTH_LOOKS:
@@ -136,7 +145,7 @@ def _draw(ax: Axes, marks: Sequence[Mark], over_picture: bool) -> bool:
     point = np.abs(np.tile(np.divide(ax.viewLim.size, ax.bbox.size), 2)) / to_points
     listed = len(marks) <= MOST_LISTED
     boxes_only = not any(mark.outline.rings for mark in marks)
-    drawn = nested(marks, point) if listed and boxes_only else [mark.corners for mark in marks]
+    drawn = nested(marks, point) if listed and boxes_only else [mark.xyxy for mark in marks]
     for mark, (left, top, right, bottom) in zip(marks, drawn, strict=True):
         look, style = LOOKS[mark.kind], _style(mark.kind, over_picture)
         shape: Callable[..., Patch] = partial(Rectangle, (left, top), right - left, bottom - top)
@@ -155,13 +164,14 @@ def _draw(ax: Axes, marks: Sequence[Mark], over_picture: bool) -> bool:
         if max((right - left) / point[0], (bottom - top) / point[1]) < NESTING:
             ax.plot(left, top, "s", color=look.colour, markersize=4, scalex=False, scaley=False)
     tagged = [(m, box) for m, box in zip(marks, drawn, strict=True) if listed or m.kind != "found"]
-    taken: list[Bbox] = []
-    for mark, corners in tagged[:MOST_TAGS]:
-        tag(ax, mark, corners, listed, taken)
-    return not np.array_equal(drawn, [mark.corners for mark in marks])
+    occupied: list[Bbox] = []
+    for mark, xyxy in tagged[:MOST_TAGS]:
+        tag(ax, mark, xyxy, listed, occupied)
+    return not np.array_equal(drawn, [mark.xyxy for mark in marks])
 
 
 def _draw_pose(ax: Axes, mark: Mark, style: dict[str, Any]) -> None:
+    """Draw a pose's limbs and keypoints: dots for the ground truth, crosses for a detection."""
     colour, effects = style["edgecolor"], style.get("path_effects")
     limbs = LineCollection(mark.outline.limbs, colors=colour, linestyles=[style["linestyle"]])
     limbs.set(linewidth=style["linewidth"] * 0.7, path_effects=effects or [])
@@ -171,19 +181,20 @@ def _draw_pose(ax: Axes, mark: Mark, style: dict[str, Any]) -> None:
 
 
 def _legend(marks: Sequence[Mark]) -> list[tuple[Patch, str]]:
-    """A line for each box, or if they are many, for each outcome."""
+    """Make a legend with a line for each box or, if they are many, for each outcome."""
 
     def key(kind: str) -> Patch:
         return Patch(hatch=LOOKS[kind].hatch, **_style(kind, over_picture=False))
 
     if len(marks) > MOST_LISTED:
         counts = Counter(mark.kind for mark in marks)
-        noun = {kind: "truths" if kind in TRUTH_LOOKS else "detections" for kind in LOOKS}
+        noun = {kind: "objects" if kind in TRUTH_LOOKS else "detections" for kind in LOOKS}
         return [(key(k), f"{noun[k]}, {k}: {counts[k]:,}") for k in LOOKS if k in counts]
     return [(key(mark.kind), _in_words(mark)) for mark in marks]
 
 
 def _in_words(mark: Mark) -> str:
+    """Describe one box for the legend: its name, class, score, outcome and overlap."""
     who = f"{mark.name} ({mark.label})" if mark.label else mark.name
     score = "" if mark.score is None else f", score {mark.score}"
     return f"{who}{score}: {', '.join(filter(None, [mark.kind, mark.remark]))}"

@@ -34,31 +34,32 @@ LOOKS = {
     **TRUTH_LOOKS,
     "true positive": Look(BLUE, "-", "TP"),
     "false positive": Look(VERMILION, (0, (3, 1.5)), "FP"),
-    "absorbed": Look(INK, (0, (1, 1.2)), "absorbed"),
-    "past the cap": Look(GREY, (0, (1, 3)), "capped"),
+    "ignored match": Look(INK, (0, (1, 1.2)), "ignored"),
+    "beyond max detections": Look(GREY, (0, (1, 3)), "max dets"),
     "deleted": Look(GREY, (0, (1, 5)), "deleted"),
     "unverified": Look(GREY, (0, (5, 2, 1, 2)), "unverified"),
-    "not exhaustive": Look(INK, (0, (4, 1, 1, 1, 1, 1)), "excused"),
+    "not exhaustive": Look(INK, (0, (4, 1, 1, 1, 1, 1)), "ignored"),
 }
+IN_WORDS = {"absorbed": "ignored match", "capped": "beyond max detections"}
 
 
 class Mark(NamedTuple):
-    """An object to draw."""
+    """An object or a detection to draw."""
 
     outline: Outline
     kind: str  # what became of it
-    name: str  # such as T1 or D2, by its place in the input
+    name: str  # such as T1 or D2, by its position in the input
     label: str  # its class
-    score: float | None = None  # None for a truth
+    score: float | None = None  # None for a ground-truth object
     remark: str = ""
 
     @property
-    def corners(self) -> Doubles:
-        return self.outline.corners
+    def xyxy(self) -> Doubles:
+        return self.outline.xyxy
 
 
 def image_marks(explanation: Explanation, result: Result) -> list[Mark]:
-    """The truths in input order, and then the detections by falling score."""
+    """List what to draw of an image: its objects in input order, then its detections by score."""
     dataset, protocol, named = result.dataset, result.protocol, len(result.dataset.classes) > 1
     classes = [(shortened(one.name, 18) if named else "", one) for one in explanation.classes]
     truths = [(label, truth) for label, one in classes for truth in one.truths]
@@ -72,20 +73,24 @@ def image_marks(explanation: Explanation, result: Result) -> list[Mark]:
         marks.append(Mark(outline, kind, f"T{truth.truth}", label))
     for label, found in sorted(detections, key=lambda pair: -pair[1].score):
         outline = outline_of(dataset.detections, detection_row[found.detection], protocol)
-        kind = "past the cap" if found.outcome == "capped" else found.outcome.replace("-", " ")
-        remark = _best_truth(found, found.truth in crowd_numbers, result)
+        kind = IN_WORDS.get(found.outcome, found.outcome.replace("-", " "))
+        remark = _overlap_remark(found, found.truth in crowd_numbers, result)
         marks.append(Mark(outline, kind, f"D{found.detection}", label, found.score, remark))
     return marks
 
 
 def _rows_by_number(boxes: Boxes) -> list[int]:
+    """Make a lookup from a box's position in the input, counted from 1, to its row."""
     rows = np.zeros(boxes.record.max(initial=0) + 2, dtype=int)
     rows[boxes.record + 1] = np.arange(len(boxes))
     return list(rows.tolist())
 
 
-def _best_truth(found: DetectionDecision, is_crowd: bool, result: Result) -> str:
-    """The overlap to three digits, unless they would round it onto a threshold."""
+def _overlap_remark(found: DetectionDecision, is_crowd: bool, result: Result) -> str:
+    """Say how much a detection overlaps its object, as in ``IoU 0.62 with T4``.
+
+    The overlap has three digits, unless they would round it onto a threshold.
+    """
     if found.iou is None:
         return ""
     overlap, measure = float(found.iou), overlap_name(result.protocol)

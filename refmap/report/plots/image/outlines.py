@@ -20,14 +20,14 @@ PERSON_LIMBS = ((3, 1, 0, 2, 4), (9, 7, 5, 6, 8, 10), (15, 13, 11, 12, 14, 16), 
 class Outline(NamedTuple):
     """One object, as the protocol compares it. Each array has a row of x and y for each point."""
 
-    corners: Doubles  # of the box round it
+    xyxy: Doubles  # of the box round it
     rings: tuple[Doubles, ...] = ()  # a mask's or a polygon's edges; none for a box or a pose
     limbs: tuple[Doubles, ...] = ()
     points: Doubles = np.zeros((0, 2))
 
 
 def outline_of(boxes: Boxes, row: int, protocol: Protocol, cells: int = 400) -> Outline:
-    """A row's shape. A mask is traced on a grid of at most ``cells`` each way."""
+    """Outline one row's box, mask, pose or polygon. A mask is traced on ``cells`` each way."""
     box = rectangles(boxes.box[[row]], boxes.form, protocol)
     if protocol.shape == "box":  # as far as the protocol measures it: with the +1, if it has one
         far = box.left + side(box.width, protocol), box.top + side(box.height, protocol)
@@ -44,11 +44,12 @@ def outline_of(boxes: Boxes, row: int, protocol: Protocol, cells: int = 400) -> 
 
 
 def _around(points: Doubles) -> Doubles:
+    """Give the ``xyxy`` box around ``(N, 2)`` points."""
     return np.append(points.min(axis=0), points.max(axis=0))
 
 
 def _pose(keypoints: Doubles, box: Doubles, *, is_truth: bool) -> Outline:
-    """OKS reads a truth's labelled keypoints, and all of a detection's."""
+    """Outline the keypoints that OKS reads: an object's labelled ones, or all of a detection's."""
     points, read = keypoints[:, :2], (keypoints[:, 2] > 0) | (not is_truth)
     chains = PERSON_LIMBS if len(points) == 17 else ()
     pairs = [list(pair) for chain in chains for pair in pairwise(chain)]
@@ -57,7 +58,7 @@ def _pose(keypoints: Doubles, box: Doubles, *, is_truth: bool) -> Outline:
 
 
 def _traced(masks: Masks, record: int, cells: int) -> list[Doubles]:
-    """The edges of a mask's pixels, or of a sample of them if it is large. No bitmap is filled."""
+    """Trace the edges of a mask's pixels, or of a sample of them, without decoding all of it."""
     area, left, top, right, bottom = masks.measures[record].tolist()
     if area == 0:
         return []
@@ -77,7 +78,7 @@ def _traced(masks: Masks, record: int, cells: int) -> list[Doubles]:
 
 
 def _turns(ring: Doubles) -> Doubles:
-    """A closed line without the points at which it goes straight on."""
+    """Simplify a closed line of ``(N, 2)`` points to those at which it turns."""
     ring = ring[np.any(ring != np.roll(ring, 1, axis=0), axis=1)]
     (ax, ay), (bx, by) = ((ring - np.roll(ring, shift, axis=0)).T for shift in (1, -1))
     return np.asarray(ring[ax * by != ay * bx])

@@ -10,7 +10,7 @@ from refmap.kernel.dataset import Dataset
 
 
 def upright(path: str | os.PathLike[str], longest: int) -> tuple[Image.Image, tuple[int, int]]:
-    """The picture as a viewer shows it, shrunk to ``longest`` pixels, and its size before that."""
+    """Read an image as a viewer shows it, shrunk to ``longest`` pixels, and give its full size."""
     try:
         with Image.open(path) as stored:
             turned = stored.getexif().get(0x0112) in (5, 6, 7, 8)  # by a quarter
@@ -32,7 +32,10 @@ def upright(path: str | os.PathLike[str], longest: int) -> tuple[Image.Image, tu
 def extent_of(
     dataset: Dataset, image: int, size: tuple[int, int] | None
 ) -> tuple[float, float] | None:
-    """An image's width and height in the boxes' units: as the truth states, else as its file."""
+    """Give an image's width and height in the boxes' units, or ``None`` if they are unknown.
+
+    The size that the ground truth states comes before ``size``, which is that of the image's file.
+    """
     if not dataset.in_pixels:
         return 1, 1
     if dataset.image_sizes is not None and np.all(dataset.image_sizes[image] > 0):

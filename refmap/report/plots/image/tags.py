@@ -15,11 +15,14 @@ NESTING, TAG_SIZE, TAG_HEIGHT = 3.5, 8, 13.5  # points
 
 
 def nested(marks: Sequence[Mark], point: Doubles) -> list[Doubles]:
-    """Each box, with any edge that would hide an earlier one moved a few points inwards."""
+    """Move any edge that would hide an earlier box's a few points inwards, and return the boxes.
+
+    ``point`` is the length of one typographic point in data units, for each of the four edges.
+    """
     drawn: list[Doubles] = []
     step = NESTING * point
     for mark in marks:
-        box = mark.corners.copy()
+        box = mark.xyxy.copy()
         middle = (box[:2] + box[2:]) / 2
         for edge, inwards in enumerate([1, 1, -1, -1]):
             along = 1 - edge % 2
@@ -36,20 +39,20 @@ def nested(marks: Sequence[Mark], point: Doubles) -> list[Doubles]:
     return drawn
 
 
-def tag(ax: Axes, mark: Mark, corners: Doubles, listed: bool, taken: list[Bbox]) -> None:
-    """Name a box on its edge, at the first place that no other tag has taken."""
+def tag(ax: Axes, mark: Mark, xyxy: Doubles, listed: bool, occupied: list[Bbox]) -> None:
+    """Name a box on its edge, at the first place that no other tag occupies."""
     look = LOOKS[mark.kind]
     score = "" if mark.score is None else f"{mark.score:.{6 if listed else 2}g}"
     text = " ".join(filter(None, [mark.name, score] if listed else [look.tag, mark.label, score]))
     width = canvas.cells(text) * TAG_SIZE * 0.64 + 7
     to_points, to_data = 72 / ax.figure.dpi, ax.transData.inverted()
     stage = Bbox(ax.bbox.get_points() * to_points)
-    box = Bbox(ax.transData.transform(corners.reshape(2, 2)) * to_points)
+    box = Bbox(ax.transData.transform(xyxy.reshape(2, 2)) * to_points)
     for x, y in _places(box, below=listed and mark.score is not None, insist=listed):
         x, y = np.clip([x, y], stage.min, np.subtract(stage.max, [width, TAG_HEIGHT]))
         place = Bbox.from_bounds(x, y, width, TAG_HEIGHT)
-        if not place.count_overlaps(taken):
-            taken.append(place)
+        if not place.count_overlaps(occupied):
+            occupied.append(place)
             ax.annotate(
                 text,
                 tuple(to_data.transform(np.array([x, y + TAG_HEIGHT / 2]) / to_points)),
@@ -64,13 +67,13 @@ def tag(ax: Axes, mark: Mark, corners: Doubles, listed: bool, taken: list[Bbox])
 
 
 def _places(box: Bbox, below: bool, insist: bool) -> Iterator[tuple[float, float]]:
-    """Lower left corners for a tag: along one edge of its box, the other, then down its side."""
+    """Yield lower left corners to try for a tag: along two edges of its box, then down its side."""
     top, bottom = box.ymax, box.ymin - TAG_HEIGHT
     for y in (bottom, top) if below else (top, bottom):
         for x in np.arange(box.xmin, max(box.xmax - 6, box.xmin + 1), 4)[:150]:
             yield x, y
     for y in np.arange(top, bottom, -4)[:150]:
         yield box.xmin, y
-    # A listed box must have its tag, even if that has to stand a little way off.
-    for distance in np.arange(0, MOST_LISTED * TAG_HEIGHT * insist, 4):
-        yield from [(box.xmin, bottom - distance), (box.xmin, top + distance)]
+    if insist:  # A listed box must have its tag, even if that has to stand a little way off.
+        for distance in np.arange(0, MOST_LISTED * TAG_HEIGHT, 4):
+            yield from [(box.xmin, bottom - distance), (box.xmin, top + distance)]

@@ -9,19 +9,24 @@ from refmap.kernel.arithmetic import Number
 from refmap.report.terminal.console import say, table
 
 WIDTH, NARROWEST_REASON = 100, 36
-SHORT = {"true-positive": "TP", "false-positive": "FP"}
+SHORT = {"true-positive": "TP", "false-positive": "FP", "absorbed": "ignored", "capped": "max-dets"}
 EXPORTS = "--all prints everything; --csv and --json are always complete"
 
 
 def print_decisions(
     classes: Sequence[ClassExplanation], limit: int | None, measure: str, *, by_class: bool
 ) -> None:
-    """Rows are told apart by class within one image, and by image within one class."""
-    place = "class" if by_class else "image"
+    """Print the detections, the objects, and the detections' points on the curve.
+
+    With ``by_class`` the boxes are of one image, and each row names its class. Otherwise they are
+    of one class, and each row names its image. A table has at most ``limit`` rows.
+    """
     detections = [(one.name if by_class else d.image, d) for one in classes for d in one.detections]
-    detections = sorted(detections, key=lambda pair: -pair[1].score if by_class else 0)[:limit]
+    if by_class:
+        detections.sort(key=lambda pair: -pair[1].score)
+    detections = detections[:limit]
     say("Detections by falling score [ranking.order], numbered from 1 in input order:\n")
-    headers = ["detection", place, "score", "truth", measure, "outcome"]
+    headers = ["detection", "class" if by_class else "image", "score", "object", measure, "outcome"]
     rows = [
         [
             str(d.detection),
@@ -36,28 +41,38 @@ def print_decisions(
     ]
     count = sum(sum(one.detection_outcomes.values()) for one in classes)
     _print_reasons(headers, rows, "rlrrrl", count, "detections")
+    _print_objects(classes, limit, by_class)
+    if counted := [(where, d) for where, d in detections if d.rank is not None]:
+        _print_points(counted, by_class)
 
-    truths = [(one.name if by_class else t.image, t) for one in classes for t in one.truths]
-    truths = [(where, t) for where, t in truths if by_class or t.outcome != "found"]
-    truths.sort(key=lambda pair: pair[1].outcome != "missed")
-    say("\nTruths:\n" if by_class else "\nTruths that were missed or not counted:\n")
-    rows = [[str(t.truth), where, t.outcome, _why(t)] for where, t in truths[:limit]]
+
+def _print_objects(classes: Sequence[ClassExplanation], limit: int | None, by_class: bool) -> None:
+    """Print one image's objects, or else one class's that were not found. Missed ones lead."""
+    objects = [(one.name if by_class else t.image, t) for one in classes for t in one.truths]
+    objects = [(where, t) for where, t in objects if by_class or t.outcome != "found"]
+    objects.sort(key=lambda pair: pair[1].outcome != "missed")
+    say("\nGround-truth objects:\n" if by_class else "\nObjects that were missed or ignored:\n")
+    rows = [[str(t.truth), where, t.outcome, _why(t)] for where, t in objects[:limit]]
     outcomes = (pair for one in classes for pair in one.truth_outcomes.items())
     count = sum(count for outcome, count in outcomes if by_class or outcome != "found")
-    _print_reasons(["truth", place, "outcome"], rows, "rll", count, "truths")
+    headers = ["object", "class" if by_class else "image", "outcome"]
+    _print_reasons(headers, rows, "rll", count, "objects")
 
-    if points := [_point(d, [where] * by_class) for where, d in detections if d.rank is not None]:
-        whose = "Their points on each class's curve, over all images" if by_class else "The curve"
-        say(f"\n{whose}.")
-        say("Precision is TP / rank, and recall is TP / truths to find [curve.precision-recall]:\n")
-        headers = ["rank", "detection", *[place] * by_class, "outcome", "TP", "FP"]
-        table([*headers, "precision", "recall", "envelope"], points, "rrl" + "l" * by_class)
+
+def _print_points(detections: Sequence[tuple[str, DetectionDecision]], by_class: bool) -> None:
+    """Print the running counts, precision and recall at each of these counted detections."""
+    say("\nTheir points on each class's curve, over all images." if by_class else "\nThe curve.")
+    say("Precision is TP / rank, and recall is TP / objects to find [curve.precision-recall]:\n")
+    rows = [_point(d, [class_name] if by_class else []) for class_name, d in detections]
+    first = ["rank", "detection", "class"] if by_class else ["rank", "detection"]
+    headers = [*first, "outcome", "TP", "FP", "precision", "recall", "envelope"]
+    table(headers, rows, "rrll" if by_class else "rrl")
 
 
 def _print_reasons(
     headers: list[str], rows: list[list[str]], align: str, count: int, noun: str
 ) -> None:
-    """A table whose last column is wrapped, so that a page or a window does not cut it off."""
+    """Print a table whose last column, the reason, is wrapped so that no window cuts it off."""
     columns = zip(headers, *rows, strict=False)
     width = max(WIDTH - sum(max(map(len, column)) + 2 for column in columns), NARROWEST_REASON)
     lines = []
@@ -72,10 +87,11 @@ def _print_reasons(
         say(f"The first {len(rows)} of {count:,} {noun}. {EXPORTS}.")
 
 
-def _point(row: DetectionDecision, place: list[str]) -> list[str]:
+def _point(row: DetectionDecision, class_cell: list[str]) -> list[str]:
+    """Fill the cells of a detection's row in the table of the curve."""
     return [
         *map(_whole, (row.rank, row.detection)),
-        *place,
+        *class_cell,
         _outcome(row),
         *map(_whole, (row.true_positives, row.false_positives)),
         *map(_ratio, (row.precision, row.recall, row.envelope)),
@@ -83,16 +99,20 @@ def _point(row: DetectionDecision, place: list[str]) -> list[str]:
 
 
 def _outcome(row: DetectionDecision) -> str:
+    """Name a detection's outcome for a narrow column."""
     return SHORT.get(row.outcome, row.outcome)
 
 
 def _why(row: DetectionDecision | TruthDecision) -> str:
+    """Write the reason for an outcome, followed by its clause of the specification."""
     return f"{row.reason} [{row.clause}]"
 
 
 def _whole(value: int | None) -> str:
+    """Write a whole number, or a dash if there is none."""
     return "-" if value is None else str(value)
 
 
 def _ratio(value: Number | None) -> str:
+    """Write a ratio with four decimals, or a dash if there is none."""
     return "-" if value is None else number(value, 4)

@@ -24,7 +24,7 @@ MOST_ROWS, MOST_CLASSES = 50, 3
 def analysis_document(
     kind: str, analysis: Any, result: Result, protocol_name: str, **more: object
 ) -> dict[str, Any]:
-    """The fields of an analysis, between the protocol and the input that they came from."""
+    """Make the JSON document of an analysis, with the protocol and the input that it came from."""
     body = {
         "protocol": protocol_document(result.protocol, protocol_name),
         "protocol_reason": result.protocol_reason,
@@ -36,7 +36,7 @@ def analysis_document(
 
 
 def print_scope(result: Result, protocol_name: str, iou: float, size: str) -> None:
-    """The protocol, and the threshold and the size range that are shown."""
+    """Print the protocol, and the threshold and the area range that are shown."""
     protocol = result.protocol
     say(f"Protocol {protocol_name}: {conventions_in_brief(protocol)}")
     shown = f"{overlap_name(protocol)} threshold {iou}"
@@ -46,14 +46,14 @@ def print_scope(result: Result, protocol_name: str, iou: float, size: str) -> No
         )
     for name, low, high in protocol.size_ranges:
         if name == size:
-            shown += f"; size range {name}, areas from {low:g} to {high:g}"
+            shown += f"; area range {name}, from {low:g} to {high:g}"
     say(shown)
 
 
 def print_explanation(
     explainer: Explainer, points: OperatingPoints, protocol_name: str, *, everything: bool
 ) -> None:
-    """The decisions, AP worked out, the outcomes counted, and the operating point."""
+    """Print the decisions, AP term by term, the counts of outcomes, and precision and recall."""
     result, measure = explainer.result, explainer.decided.measure
     present = [explainer.has_boxes(label) for label in explainer.labels]
     in_detail = everything or sum(present) <= MOST_CLASSES
@@ -86,6 +86,7 @@ def print_explanation(
 
 
 def _print_counts(explanation: Explanation) -> None:
+    """Print how many of each class's detections and objects had each outcome, with its AP."""
     if explanation.image is not None:
         say("The counts are this image's; AP is over all images.\n")
     rows = []
@@ -95,11 +96,12 @@ def _print_counts(explanation: Explanation) -> None:
             right, wrong, *others = outcomes.values()
             cells += [f"{n:,}" for n in (sum(outcomes.values()), right, wrong, sum(others))]
         rows.append([*cells, number(one.ap)])
-    headers = ["detections", "TP", "FP", "not counted", "truths", "found", "missed", "not counted"]
+    headers = ["detections", "TP", "FP", "ignored", "objects", "found", "missed", "ignored"]
     table(["class", *headers, "AP"], rows)
 
 
 def _print_means(explanation: Explanation, result: Result) -> None:
+    """Print the mean AP over the classes, and then over the thresholds if there are several."""
     metric, measure = f"AP{explanation.size}", overlap_name(result.protocol)
     values = result.tables[metric][explanation.iou].values()
     defined = sum(value is not None for value in values)

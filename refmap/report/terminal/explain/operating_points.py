@@ -21,7 +21,7 @@ HEADERS = [
 
 
 def print_operating_points(points: OperatingPoints, classes: Sequence[str]) -> None:
-    """These classes at the chosen score, each with its own best, and then all classes together."""
+    """Print these classes' counts at the chosen score, each with its best F1, then the total."""
     score = points.overall.score
     if score is None:
         kept = "with every detection kept, since no score gives an F1 above 0"
@@ -37,6 +37,7 @@ def print_operating_points(points: OperatingPoints, classes: Sequence[str]) -> N
 
 
 def _row(name: str, point: OperatingPoint, best: OperatingPoint | None) -> list[str]:
+    """Fill the columns of ``HEADERS`` for one class, or for all of them."""
     counts = point.true_positives, point.false_positives, point.false_negatives
     return [
         name,

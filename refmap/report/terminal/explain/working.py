@@ -74,6 +74,7 @@ def print_working(one: ClassExplanation, protocol: Protocol, limit: int | None) 
 
 
 def _row(run: Sequence[Term], objects: int, protocol: Protocol) -> list[str]:
+    """Fill one row of the table of AP's terms, for a run of terms that share a precision."""
     first = run[0]
     by_rank = protocol.integration in ("all-point", "linear")
     parts = objects if by_rank else round(1 / first.weight)
@@ -94,6 +95,7 @@ def _row(run: Sequence[Term], objects: int, protocol: Protocol) -> list[str]:
 
 
 def _span(first: Term, last: Term) -> str:
+    """Write the range of recall that a run of terms covers."""
     low, high = (f"{float(end):.4g}" for end in (first.recall_from, last.recall_to))
     return low if low == high else f"{low} to {high}"
 

@@ -28,15 +28,15 @@ def test_each_box_of_a_small_scene_is_listed_with_its_score_outcome_and_overlap(
         "T3: crowd",
         "D2, score 0.9: true positive, IoU 0.8 with T1",
         "D1, score 0.7: false positive, IoU 0.4 with T2",
-        "D3, score 0.6: absorbed, overlap 1 with T3",
+        "D3, score 0.6: ignored match, overlap 1 with T3",
     ]
 
 
 def test_the_drawn_outcomes_follow_the_threshold_and_the_protocol():
     dataset = scene(([[*BOX, 0, DIFFICULT]], [[0, 0, 10, 8, 0, 0.9]]))
-    assert legend(plots.image_boxes(evaluate(dataset), "1", iou=0.85))[0] == "T1: missed"
+    assert legend(plots.image_boxes(evaluate(dataset, "coco"), "1", iou=0.85))[0] == "T1: missed"
     ax = plots.image_boxes(evaluate(dataset, "voc2007"), "1")
-    assert legend(ax)[:2] == ["T1: difficult", "D1, score 0.9: absorbed, IoU 0.818 with T1"]
+    assert legend(ax)[:2] == ["T1: difficult", "D1, score 0.9: ignored match, IoU 0.818 with T1"]
     assert ax.patches[0].get_width() == 11
 
 
@@ -70,7 +70,7 @@ def test_a_crowded_image_is_summed_up_and_hidden_detections_are_counted():
     truths = [[20 * i, 0, 20 * i + 10, 10] for i in range(10)]
     found = [[*box, 0, 1 - i / 10] for i, box in enumerate(truths[:8])]
     ax = plots.image_boxes(evaluate(scene((truths, found))), "1", min_score=0.55)
-    assert legend(ax) == ["truths, found: 8", "truths, missed: 2", "detections, true positive: 5"]
+    assert legend(ax) == ["objects, found: 8", "objects, missed: 2", "detections, true positive: 5"]
     assert "3 scored under 0.55" in ax.get_title("left")
 
 
@@ -103,7 +103,7 @@ def test_boxes_beyond_a_picture_stay_in_view(tmp_path):
         ("7", {}, "no image '7'"),
         ("1", {"iou": 0.3}, "no matches at IoU 0.3"),
         ("1", {"picture": __file__}, "cannot be read as a picture"),
-        ("1", {"min_score": float("nan")}, "min_score is nan"),
+        ("1", {"min_score": float("nan")}, "min_score=nan is no number"),
     ],
 )
 def test_boxes_that_cannot_be_drawn_are_refused_with_the_cause(image, options, message):

@@ -51,6 +51,7 @@ def test_a_truths_unlabelled_keypoints_are_not_drawn_and_all_of_a_detections_are
     assert (len(truth.points), len(found.points)) == (4, 17)
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(evaluations.filter(lambda evaluation: evaluation[1]["size"] == ""))
 def test_an_image_is_drawn_with_all_its_objects_under_any_conventions(evaluation):
