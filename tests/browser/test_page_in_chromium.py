@@ -13,10 +13,10 @@ from selenium.webdriver.common.by import By
 from tests.report.samples import (
     ODD_NAMES,
     svg_of,
-    svg_texts,
     write_coco,
     write_flawed,
     write_pictures,
+    write_second_model,
 )
 
 FLAGS = (
@@ -28,14 +28,14 @@ FLAGS = (
     "--disable-component-update",
     "--disable-sync",
 )
-WIDTHS = (360, 768, 1280)
+WIDTHS = (360, 390, 768, 1280)
 PAGES = {
     "odd-names": {"names": ODD_NAMES},
     "one-class": {"names": ["cat"]},
     "80-classes": {"names": [f"class {k}" for k in range(80)]},
     "1200-classes": {"names": [f"class {k}" for k in range(1200)], "images": 1},
     "no-detections": {"names": ODD_NAMES, "detections": False},
-    "no-truths": {"names": ODD_NAMES, "truths": False},
+    "no-ground-truth": {"names": ODD_NAMES, "truths": False},
 }
 # Draws an SVG into the page, as the browser lays it out, and lists the texts that leave it.
 CUT_OFF = """
@@ -50,8 +50,18 @@ const cut = [...svg.querySelectorAll("text")].filter(text => {
 svg.remove();
 return cut.map(text => text.textContent);
 """
+# Lists the tables that would have to be scrolled sideways.
+TOO_WIDE = """
+return [...document.querySelectorAll(".scroll")]
+  .filter(one => one.scrollWidth > one.clientWidth + 1).map(one => one.ariaLabel);
+"""
+BOXES = """
+return [...document.querySelectorAll(arguments[0])].filter(one => one.checkVisibility())
+  .map(one => ({...one.getBoundingClientRect().toJSON(), text: one.textContent}));
+"""
 TEXT_COLOURS = """
-const styles = [...document.querySelectorAll("p, a, th, td, dd, pre, summary, figcaption, .quiet")]
+const styles = [...document.querySelectorAll("p, a, b, th, td, dd, pre, summary, figcaption")]
+  .filter(one => !one.matches(".matrix td[style]"))
   .map(one => getComputedStyle(one)).map(style => `${style.color}|${style.backgroundColor}`);
 return [...new Set(styles)];
 """
@@ -79,7 +89,7 @@ def browser(tmp_path_factory):
 def show(browser, cli, tmp_path):
     def write_and_open(*arguments):
         page = tmp_path / "report.html"
-        run = cli("report", *arguments, "--resamples", 10, "-o", page)
+        run = cli("report", *arguments, "--resamples", 19, "-o", page)
         assert run.exit_code == 0, run.stderr
         assert page.stat().st_size < 5_000_000
         browser.get(page.as_uri())
@@ -92,7 +102,7 @@ def resize(browser, width):
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
 
 
-def assert_reads_well(browser):
+def assert_reads_well(browser, plots=4):
     """Nothing is fetched, refused, broken, cut off, or wider than the window."""
     assert browser.execute_script("return performance.getEntriesByType('resource')") == []
     assert browser.get_log("browser") == []
@@ -104,10 +114,12 @@ def assert_reads_well(browser):
         resize(browser, width)
         root = "document.documentElement"
         assert browser.execute_script(f"return {root}.scrollWidth - {root}.clientWidth") == 0
+        if width >= 390:
+            assert browser.execute_script(TOO_WIDE) == [], width
         sizes = browser.execute_script(
             "return [...document.images].map(i => [i.naturalWidth, i.offsetWidth, i.alt])"
         )
-        assert len(sizes) >= 5
+        assert len(sizes) >= plots
         assert all(natural > 0 and shown >= 300 and alt for natural, shown, alt in sizes)
     for source in sources(browser):
         assert browser.execute_script(CUT_OFF, svg_of(source).decode()) == []
@@ -130,8 +142,52 @@ def test_the_browser_shows_markup_dollars_and_chinese_as_they_were_written(brows
     assert tuple(cell.text for cell in cells) == ODD_NAMES  # their APs are equal
     assert browser.find_elements(By.CSS_SELECTOR, "script, #injected") == []
     assert browser.title == "Detection report: AP 0.4545 under coco"
-    drawn = {text for source in sources(browser) for text in svg_texts(svg_of(source))}
-    assert set(ODD_NAMES[2:6]) <= drawn
+    labels = browser.execute_script(BOXES, ".matrix tbody th")
+    assert tuple(label["text"] for label in labels) == (*ODD_NAMES, "background")
+
+
+def test_on_a_phone_the_confusion_matrix_and_each_costliest_error_are_in_view(
+    browser, show, tmp_path
+):
+    show(*write_coco(tmp_path, [f"the long name of class {k}" for k in range(30)]))
+    resize(browser, 390)
+    labels, cells, errors = (
+        browser.execute_script(BOXES, selector)
+        for selector in (".matrix tbody th", ".matrix tbody td", "#classes td.words")
+    )
+    assert (len(labels), len(cells)) == (8, 64)
+    assert [one["text"] for one in errors] == ["missed"] * 30
+    assert all(one["left"] >= 0 and one["right"] <= 390 for one in labels + cells + errors)
+    assert all(one["width"] > 60 for one in labels)
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_each_dot_of_the_chart_lies_in_its_row_and_at_its_value(browser, show, tmp_path, width):
+    show(*write_flawed(tmp_path), "--protocol", "voc2012")
+    resize(browser, width)
+    rows, axes, dots = (
+        browser.execute_script(BOXES, f"#classes tbody {part}") for part in ("tr", ".bar", "circle")
+    )
+    for row, axis, dot, ap in zip(rows, axes, dots, [0.25, 0.5, 0.8, 1, 1], strict=True):
+        assert row["top"] < dot["top"] < dot["bottom"] < row["bottom"]
+        middle = dot["left"] + dot["width"] / 2
+        assert middle == pytest.approx(axis["left"] + ap * axis["width"], abs=1)
+
+
+def test_the_page_of_two_models_reads_well_with_its_images_side_by_side(browser, show, tmp_path):
+    (tmp_path / "tags.csv").write_text(f"image,light\n1,{ODD_NAMES[-1]}\n2,night\n")
+    files, pictures = write_flawed(tmp_path), write_pictures(tmp_path / "pictures")
+    options = "--slice", tmp_path / "tags.csv", "--image-sizes", pictures
+    show(*files, "--against", write_second_model(tmp_path), *options)
+    assert_reads_well(browser, plots=0)
+    resize(browser, 390)
+    panels = browser.execute_script(BOXES, ".sides .scene")
+    assert len(panels) == 8
+    for a, b in zip(panels[::2], panels[1::2], strict=True):
+        assert a["top"] == b["top"]
+        assert a["left"] + 150 < a["right"] <= b["left"] < b["right"] <= 390
+    red, green, blue = colours_of(browser.find_element(By.CSS_SELECTOR, ".sides .scene"))[0]
+    assert green > 240 > 20 > max(red, blue)
 
 
 def test_a_link_to_a_class_opens_its_card(browser, show, tmp_path):

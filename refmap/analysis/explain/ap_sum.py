@@ -47,7 +47,7 @@ def ap_terms(curve: Curve, protocol: Protocol) -> tuple[Term, ...]:
         return ()
     envelope = average.integrand(curve, protocol)
     last_recall = envelope.recall[-1:]
-    ramp_end = np.minimum(average.ramp_end(last_recall, protocol), whole(1, protocol.arithmetic))
+    ramp_end = np.minimum(average.ramp_end(last_recall, protocol), last_recall * 0 + 1)
     # The envelope at a rank has the precision of the next rank at which the raw curve touches it.
     peaks = np.flatnonzero(curve.precision == envelope.precision)
     ranks = np.append(peaks[np.searchsorted(peaks, np.arange(len(curve.recall)))] + 1, 0)

@@ -140,7 +140,9 @@ def _one_class(ax: Axes, raw: Curve, protocol: Protocol) -> Axes:
         (line,) = ax.plot(_floats(levels), _floats(samples), **LINE_LOOK)
         entries.append((line, label("samples:", "trapezoid")))
     elif protocol.integration == "linear":
-        (line,) = ax.plot(*_thinned(*map(_floats, envelope)), **LINE_LOOK)
+        (line,) = ax.plot(
+            *_thinned(_floats(envelope.recall), _floats(envelope.precision)), **LINE_LOOK
+        )
         entries.append((line, label("lines:", "linear")))
     canvas.legend_below(ax, entries)
     return ax
