@@ -255,12 +255,14 @@ PROTOCOLS: dict[str, NamedProtocol] = {
         unstable_sort=True,
     ),
     "paddledetection": NamedProtocol(
-        replace(_DETECTRON2, integration="11-point", recall_grid="decimal"),
+        replace(_DETECTRON2, score_tie="image", integration="11-point", recall_grid="decimal"),
         "paddledet 2.6.0: DetectionMAP, 11point (its default)",
         _PADDLE,
     ),
     "paddledetection-integral": NamedProtocol(
-        replace(_DETECTRON2, envelope=False), "paddledet 2.6.0: DetectionMAP, integral", _PADDLE
+        replace(_DETECTRON2, score_tie="image", envelope=False),
+        "paddledet 2.6.0: DetectionMAP, integral",
+        _PADDLE,
     ),
     "yolox-voc2007": NamedProtocol(
         replace(_YOLOX, integration="11-point"),
