@@ -37,7 +37,7 @@ ALTERNATIVES: dict[str, tuple[str, dict[str, Any]]] = {
 
 def result_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
     """Return every notice of an evaluation: about the input, the protocol and equal scores."""
-    return *_about_input(dataset, result), *_about_ties(result)
+    return *_input_notices(dataset, result), *_tie_notices(result)
 
 
 def all_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
@@ -47,10 +47,10 @@ def all_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
 
 def input_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
     """Return the notices about the input and the protocol, with their effects on the metric."""
-    return with_effects(dataset, result, _about_input(dataset, result))
+    return with_effects(dataset, result, _input_notices(dataset, result))
 
 
-def _about_input(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
+def _input_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
     """Return the notices about the files, and about what the protocol did with them."""
     return *result.dataset.notices, *garbling_notices(dataset, result), *protocol_notices(result)
 
@@ -64,18 +64,21 @@ def with_effects(
     """
     faults = [notice.code for notice in notices if notice.code in ID_FAULTS]
     faults = faults if result.protocol.shape == "box" and not dataset.inverted else []
-    effects = dict.fromkeys(faults, _in_pycocotools(dataset, faults)) if faults else {}
+    effects = dict.fromkeys(faults, _effect_in_pycocotools(dataset, faults)) if faults else {}
     metric, value = next(iter(result.metrics.items()))
     if value is not None and not result.protocol.mistakes:  # a mistake may hide the other rule
-        effects |= _under_alternatives(dataset, result, metric, value, notices)
+        effects |= _effects_of_other_rules(dataset, result, metric, value, notices)
     return tuple(
         replace(n, message=f"{n.message} {effects[n.code]}") if n.code in effects else n
         for n in notices
     )
 
 
-def _in_pycocotools(dataset: Dataset, faults: list[str]) -> str:
-    """Say which COCO metric pycocotools gets wrong through faults in the annotation ids."""
+def _effect_in_pycocotools(dataset: Dataset, faults: list[str]) -> str:
+    """Say what pycocotools prints for a file with an annotation id of 0 or with repeated ids.
+
+    The sentence names the first COCO metric that these faults move, with its right value.
+    """
     # Imported here, since few files have these faults and every evaluation loads this module.
     from refmap.analysis.variants.mistakes import mistake
     from refmap.analysis.variants.variant import Variant, run
@@ -94,10 +97,14 @@ def _in_pycocotools(dataset: Dataset, faults: list[str]) -> str:
     return "With these detections, none of its 12 numbers moves in the first six decimals."
 
 
-def _under_alternatives(
+def _effects_of_other_rules(
     dataset: Dataset, result: Result, metric: str, value: Number, notices: tuple[Notice, ...]
 ) -> dict[str, str]:
-    """Map each notice in ``ALTERNATIVES`` to a sentence on the metric under the other rule."""
+    """Say what the metric would be with no max detections, or with an unread flag read.
+
+    The result maps the code of each such notice to one sentence. It is empty for a large dataset,
+    which would be slow to evaluate again.
+    """
     effects = {}
     for notice in notices:
         if notice.code in ALTERNATIVES and _is_small(dataset):
@@ -116,7 +123,7 @@ def _is_small(dataset: Dataset) -> bool:
     return bool((truths + 1)[dataset.detections.image].sum() <= SMALL_RUN_PAIRS)
 
 
-def _about_ties(result: Result) -> Iterator[Notice]:
+def _tie_notices(result: Result) -> Iterator[Notice]:
     """Yield a notice if the order of equal scores moves the result's first metric."""
     metric, value = next(iter(result.metrics.items()))
     if value is None or not is_mean_over_classes(result.protocol):
@@ -131,7 +138,10 @@ def _about_ties(result: Result) -> Iterator[Notice]:
 
 
 def _effect_of_ties(result: Result, metric: str, value: Number) -> str | None:
-    """Say how other orders of equal scores move the metric; return ``None`` if none does."""
+    """Say in a sentence how other orders of equal scores move the metric.
+
+    It returns ``None`` if none does, or if the run is large and its ties can move AP only slightly.
+    """
     thorough = _is_small(result.dataset)
     if not thorough and _weight_of_ties(result) < SLIGHT:
         return None
@@ -150,9 +160,9 @@ def _effect_of_ties(result: Result, metric: str, value: Number) -> str | None:
 
 
 def _weight_of_ties(result: Result) -> float:
-    """Estimate how far AP would move if each TP passed all the detections of its score.
+    """Estimate cheaply how far AP would move if each TP overtook all detections of its own score.
 
-    Passing ``m`` others at rank ``k`` changes a precision by at most the share ``m / k``.
+    Overtaking ``m`` others at rank ``k`` changes a precision by at most the share ``m / k``.
     """
     dataset, order = result.dataset, result.ranking.order
     matches = next(iter(result.matches.values()))

@@ -71,7 +71,7 @@ def areas(points: Curve, lengths: Indices, ends: Curve, protocol: Protocol) -> N
 
 
 def under_slopes(curve: Curve, protocol: Protocol) -> Numbers:
-    """Correct the area of steps to that of sloping lines, level by level.
+    """Give what each recall level adds to AP if a curve's points are joined by lines, not steps.
 
     See :clause:`average.trapezoid`. The correction is 0 for the envelope of a ranking, which falls
     only where recall stays the same.

@@ -164,7 +164,7 @@ def take(boxes: Rows, rows: Indices | Flags) -> Rows:
 
 
 def group(boxes: Boxes, dataset: Dataset) -> Indices:
-    """Give each box a number for its image and class. Only boxes of one group can match.
+    """Give each box a number for its image and class. Only boxes with the same number can match.
 
     See :clause:`dataset.groups`.
     """

@@ -215,8 +215,8 @@ def tabulate(
         return count([matches[size, at] for at in thresholds], dataset, *under(cap))
 
     def table(metric: Metric) -> Table:
-        # Matching has applied the largest max detections already.
         """Compute one metric's value for each IoU threshold and class."""
+        # Matching has applied the largest max detections already.
         cap = None if metric.cap == max(protocol.caps, default=None) else metric.cap
         counts = counted(size_name(metric.size_range), metric.thresholds, cap)
         rows = class_rows(metric, counts, detected, dataset, protocol)
@@ -373,7 +373,7 @@ def pooled_row(
     matches: dict[tuple[str, float], Matches],
     protocol: Protocol,
 ) -> dict[float, Number | None]:
-    """Compute a metric at each of its thresholds, where it is no plain mean over classes.
+    """Compute a metric at each IoU threshold, with classes pooled or images averaged.
 
     See :clause:`average.pooled-curve` and :clause:`average.over-images`.
     """
@@ -387,7 +387,7 @@ def pooled_row(
 def class_curve(result: Result, name: str, threshold: float, size: str) -> Curve | None:
     """Trace one class's precision-recall curve at one IoU threshold and area range.
 
-    See :clause:`curve.precision-recall`.
+    It is ``None`` if the class has no ground truth there. See :clause:`curve.precision-recall`.
     """
     dataset = result.dataset
     if name not in dataset.classes or (size, threshold) not in result.matches:

@@ -98,11 +98,11 @@ def thresholds(protocol: Protocol) -> dict[float, Any]:
     The two can differ in their last bits, as ``np.linspace`` differs from 0.9. See
     :clause:`matching.threshold`.
     """
-    return dict(zip(protocol.thresholds, _held_to(protocol), strict=True))
+    return dict(zip(protocol.thresholds, _computed_thresholds(protocol), strict=True))
 
 
 @lru_cache
-def _held_to(protocol: Protocol) -> tuple[Any, ...]:
+def _computed_thresholds(protocol: Protocol) -> tuple[Any, ...]:
     """Compute a protocol's IoU thresholds in its own arithmetic, once for each protocol."""
     decimals = numbers(protocol.thresholds, "exact").tolist()
     values = grid(decimals, protocol.threshold_grid, protocol.arithmetic)
@@ -318,8 +318,8 @@ def one_by_one(pairs: Pairs, rows: Indices, reusable: Flags) -> Indices:
 def finds(taken: Pairs, roles: Roles) -> Flags:
     """Flag the matched pairs that are true positives (:clause:`matching.groups`).
 
-    A match with ignored ground truth is not one, and only the first match with an Open Images group
-    is.
+    A match with ignored ground truth is not one. An Open Images group-of box, which stands for many
+    objects, gives a true positive only to its first match, and only if that scores above 0.
     """
     found = roles.counted[taken.truth]
     if len(on_groups := np.flatnonzero(roles.group[taken.truth])):

@@ -23,7 +23,7 @@ def pooled_values(
     dataset: Dataset,
     protocol: Protocol,
 ) -> list[Number | None]:
-    """Compute a metric at each threshold, from the matches at that threshold.
+    """Compute AP or recall at each IoU threshold, with classes pooled or images averaged.
 
     See :clause:`average.pooled-curve` and :clause:`average.over-images`. ``classes`` marks the
     classes that the metric takes in, and ``scored`` the detections within its max detections.

@@ -27,7 +27,7 @@ def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
 
 
 def ranked_within(key: Indices, dataset: Dataset, protocol: Protocol) -> Indices:
-    """Sort the detections by a key, then by falling score, then as ties go.
+    """Sort the detections by ``key``, then by falling score, then by the protocol's rule for ties.
 
     See :clause:`ranking.ties`.
     """

@@ -86,12 +86,12 @@ def compare(
     jobs: int | None = None,
     progress: Progress = lambda done, steps: None,
 ) -> Comparison | Gap:
-    """Every named protocol's number, or the gap from one protocol to another by convention.
+    """Evaluate a dataset under every named protocol, or explain the gap between two protocols.
 
     ``metric`` is AP50 by default, or AP where ``iou`` or a protocol of your own sets another
-    threshold. For AP50 and AP75, a protocol with one threshold is run at that one.
-    ``conventions`` are set in every protocol, and ``protocol`` adds one of your own to the list.
-    Without it, the list has the protocol that :func:`evaluate` would choose for the files.
+    threshold. For AP50 and AP75, a protocol with one threshold is run at that one. ``conventions``
+    are set in every protocol, and ``protocol`` adds one of your own to the list. Without it, the
+    list has the protocol that :func:`evaluate` would choose for the files.
 
     One of two objects is found. COCO has precision 1 at 51 of its 101 recalls, and VOC 2007 at 6 of
     its 11:
@@ -112,12 +112,13 @@ def compare(
             f"{option('protocol')} adds to the list, not to a gap; name it with {' or '.join(ends)}"
         )
     fixed = fixed_conventions(conventions, iou)
-    own_name, own = _own(dataset, protocol)
+    own_name, own = _own_protocol(dataset, protocol)
     given = [*(named(one)[1] for one in (from_protocol, to_protocol) if one is not None), own]
     at_a_half = "thresholds" not in fixed and all(0.5 in one.thresholds for one in given)
-    metric = _metric(metric, given) if metric else "AP50" if at_a_half else "AP"
+    metric = _resolve_metric(metric, given) if metric else "AP50" if at_a_half else "AP"
 
     def ready(candidate: Protocol) -> Protocol:
+        """Give a protocol the caller's conventions, and the IoU threshold of the metric."""
         candidate = replace(candidate, **fixed)
         return candidate if "thresholds" in fixed else at_threshold_of(metric, candidate)
 
@@ -153,13 +154,16 @@ def compare(
     return replace(gap, notices=_notices(dataset, dict([start, end]), metric))
 
 
-def _metric(typed: str, given: list[Protocol]) -> str:
-    """The metric that a typed name such as mAP@0.5 means, in a given protocol or else in COCO."""
+def _resolve_metric(typed: str, given: list[Protocol]) -> str:
+    """Return the metric that the user typed, or COCO's name for a spelling such as ``mAP@0.5``."""
     return typed if any(typed in metrics_of(one) for one in given) else metric_name(typed, COCO)
 
 
-def _own(dataset: Dataset, protocol: ProtocolLike | None) -> tuple[str, Protocol]:
-    """The name and the protocol that the caller gave, or else those that the files call for."""
+def _own_protocol(dataset: Dataset, protocol: ProtocolLike | None) -> tuple[str, Protocol]:
+    """Return the name and the protocol that the caller gave, or else those that the files call for.
+
+    If the files do not decide, it is COCO.
+    """
     if protocol is not None:
         return named(protocol)
     with suppress(InputError):  # files that leave the default open can still be compared
@@ -168,7 +172,7 @@ def _own(dataset: Dataset, protocol: ProtocolLike | None) -> tuple[str, Protocol
 
 
 def _notices(dataset: Dataset, compared: dict[str, Protocol], metric: str) -> tuple[Notice, ...]:
-    """The notices about the input, then those that only some of the compared protocols cause.
+    """Collect the notices about the input, and those that only some compared protocols cause.
 
     Of the latter there is one of each kind: what a protocol's steps did to the input, and whether a
     tool with an unstable sort has no fixed answer here.
@@ -197,7 +201,7 @@ def _every_protocol(
     """Evaluate one metric under each listed protocol, and refuse only if none of them applies."""
 
     def score(protocol: Protocol) -> float | str | InputError:
-        """The value, or the reason that it is undefined, or why the protocol does not apply."""
+        """Return the metric under a protocol, or why it is undefined, or the refusal."""
         try:
             result = evaluate(dataset, protocol, only=[metric])
         except InputError as error:

@@ -75,6 +75,7 @@ class Gap:
 
     @property
     def gap(self) -> float:
+        """The second protocol's value less the first's."""
         return self.to_value - self.from_value
 
 
@@ -87,7 +88,11 @@ def split_gap(
     jobs: int | None,
     progress: Progress,
 ) -> Gap:
-    """Walk from one named protocol to the other, in the order of the conventions' table."""
+    """Split the gap between two protocols' metric into one step for each convention that differs.
+
+    The conventions change one at a time, in the order of their table. Each is also tried as the
+    only change. The classes and detections that the largest step moves are listed.
+    """
     first, changes = start[1], differences(start[1], end[1])
     if first.true_masks == "redrawn" and "true_masks" in changes:
         # The settings of redrawn masks have an effect only while masks are still redrawn.
@@ -98,6 +103,7 @@ def split_gap(
     alone = [replace(first, **{convention: value}) for convention, value in changes.items()]
 
     def score(protocol: Protocol) -> float | None:
+        """Return the metric under a protocol, or ``None`` if it is undefined or refused."""
         if refusal(dataset, protocol):  # a mixture of two protocols can apply to neither's data
             return None
         return as_float(evaluate(dataset, protocol, only=[metric]).metrics[metric])
@@ -141,7 +147,7 @@ def split_gap(
 
 
 def as_float(value: Number | None) -> float | None:
-    """A metric as a float, even where the arithmetic was exact."""
+    """Convert a metric to a float, even if the arithmetic was exact. ``None`` stays ``None``."""
     return None if value is None else float(value)
 
 
@@ -149,11 +155,12 @@ def _moved_classes(metric: str, before: Result, after: Result) -> tuple[ClassCha
     """List the classes whose value differs between two results, the largest change first."""
     scope = metrics_of(after.protocol)[metric]
     size, threshold = size_name(scope.size_range), scope.thresholds[0]
-    truths = [_truths_to_find(result) for result in (before, after)]
+    truths = [_objects_to_find(result) for result in (before, after)]
     counts = np.bincount(after.dataset.detections.label, minlength=len(after.dataset.classes))
     detections = dict(zip(after.dataset.classes, counts.tolist(), strict=True))
 
     def change(name: str) -> ClassChange:
+        """Describe one class's value, counts and end of curve around the step."""
         old, new = (
             as_float(result.per_class.get(name, {}).get(metric)) for result in (before, after)
         )
@@ -165,6 +172,7 @@ def _moved_classes(metric: str, before: Result, after: Result) -> tuple[ClassCha
         return ClassChange(name, old, new, were, are, detections.get(name, 0), *ends)
 
     def distance(change: ClassChange) -> float:
+        """Return how far a class's value moved, or 1 if it is defined on one side only."""
         if change.before is None or change.after is None:
             return float(change.before != change.after)  # it joins the mean, or leaves it
         return abs(change.after - change.before)
@@ -175,7 +183,7 @@ def _moved_classes(metric: str, before: Result, after: Result) -> tuple[ClassCha
     )
 
 
-def _truths_to_find(result: Result) -> dict[str, int]:
+def _objects_to_find(result: Result) -> dict[str, int]:
     """Count the objects of each class that recall counts, in a result with one metric."""
     matches = next(iter(result.matches.values()))  # one metric has one size range
     counts = positives(matches, result.dataset).tolist()

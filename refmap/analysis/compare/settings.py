@@ -17,7 +17,7 @@ def with_explicit_settings(
     protocol's value changes, except that one without sigmas for this skeleton gets the other's.
     """
     first, last = (with_run_settings(one, dataset) for one in (first, last))
-    ends = [_explicit(first, last), _explicit(last, first)]
+    ends = [_with_implied_settings(first, last), _with_implied_settings(last, first)]
     facts = replace(
         dataset.yolo,
         imgsz=None,
@@ -31,8 +31,12 @@ def with_explicit_settings(
     return replace(dataset, yolo=facts), ends[0], ends[1]
 
 
-def _explicit(protocol: Protocol, other: Protocol) -> Protocol:
-    """Give a protocol the settings that it leaves open, and in which the other one can differ."""
+def _with_implied_settings(protocol: Protocol, other: Protocol) -> Protocol:
+    """Spell out the mask, image-size and keypoint settings that a protocol leaves implicit.
+
+    A setting that it never reads takes the value of ``other``, the protocol that it is compared
+    with, so that the setting does not show as a step of the gap.
+    """
     if protocol.true_masks == "redrawn":
         protocol = replace(
             protocol,

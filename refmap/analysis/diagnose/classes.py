@@ -33,14 +33,14 @@ class ClassNumbering(NamedTuple):
 
 
 class ClassPairs(NamedTuple):
-    """The two classes of each detection and ground-truth box that coincide."""
+    """The class of the detection and of the object, in each pair whose boxes coincide."""
 
     found: Indices  # the detection's class
     true: Indices
     half: Flags
 
     def at(self, rows: Flags) -> "ClassPairs":
-        """Return only these pairs."""
+        """Keep the flagged pairs of a detected and a true class."""
         return ClassPairs._make(column[rows] for column in self)
 
     def agree(self, meant: Indices) -> Flags:
@@ -50,11 +50,16 @@ class ClassPairs(NamedTuple):
 
 
 def class_repair(dataset: Dataset, protocol: Protocol) -> Repair | None:
-    """Find a known numbering of the classes, or a fitted one that does better on other images."""
+    """Find out whether the detections number the classes otherwise, and return the repair.
+
+    It prefers a usual numbering, such as an offset of 1. An arbitrary one is chosen only if it does
+    clearly better on images that it was not fitted on. It returns ``None`` unless the new classes
+    clearly agree with the ground truth more often than those that were read.
+    """
     size = len(dataset.classes)
     if size < 2 or protocol.class_agnostic:
         return None
-    seen = _coincidences(dataset.truths, dataset.detections)
+    seen = _coinciding_classes(dataset.truths, dataset.detections)
     as_read, uses = seen.agree(np.arange(size)), np.bincount(dataset.detections.label, None, size)
     known = max(
         [ClassNumbering(np.arange(size)), *_known_numberings(dataset, seen)],
@@ -62,27 +67,31 @@ def class_repair(dataset: Dataset, protocol: Protocol) -> Repair | None:
     )
     held_out = np.zeros(len(as_read), dtype=bool)
     for half in seen.half, ~seen.half:
-        held_out[~half] = seen.at(~half).agree(_assigned(seen.at(half), known.meant))
+        held_out[~half] = seen.at(~half).agree(_assign_classes(seen.at(half), known.meant))
     if clearly_better(held_out, seen.agree(known.meant)):
-        chosen, agreeing = ClassNumbering(_fitted(dataset, seen, known.meant)), held_out
+        chosen, agreeing = ClassNumbering(_fit_class_mapping(dataset, seen, known.meant)), held_out
         how = "fitted on half of the images and tried on the other half, in turn"
     else:
         chosen, agreeing, how = known, seen.agree(known.meant), "so numbered"
-    if not (clearly_better(agreeing, as_read) and _follows_the_detections(seen, chosen.meant)):
+    if not (clearly_better(agreeing, as_read) and _beats_random_classes(seen, chosen.meant)):
         return None
     evidence = (
         f"Of {counted(len(as_read), 'detection')} that lie on an object, the class is right for"
         f" {as_read.sum():,} as read, and for {agreeing.sum():,} when {how}."
     )
-    return _described(dataset, chosen, evidence, uses)
+    return _renumbering_repair(dataset, chosen, evidence, uses)
 
 
 def one_for_all(dataset: Dataset, protocol: Protocol) -> Repair | None:
-    """Find one class on every detection, though they lie on other classes' objects as readily."""
+    """Report that every detection has one class, though they lie on objects of all classes.
+
+    It returns ``None`` if the detections mostly keep to one class's objects, as those of a detector
+    for one class do. The fault cannot be undone.
+    """
     said, true = np.unique(dataset.detections.label), dataset.truths.label
     if len(said) != 1 or len(np.unique(true)) < 2 or protocol.class_agnostic:
         return None
-    met = _coincidences(dataset.truths, dataset.detections).true
+    met = _coinciding_classes(dataset.truths, dataset.detections).true
     own = said[0] if said[0] in true else np.bincount(true).argmax()
     others = int(np.sum(met != own))
     if others < max(FEWEST, 0.7 * len(met) * np.mean(true != own)):
@@ -95,10 +104,11 @@ def one_for_all(dataset: Dataset, protocol: Protocol) -> Repair | None:
     )
 
 
-def _follows_the_detections(seen: ClassPairs, meant: Indices) -> bool:
-    """Return whether the new classes are right more often than classes dealt at random would be.
+def _beats_random_classes(seen: ClassPairs, meant: Indices) -> bool:
+    """Return whether renumbered detections have the right class more often than chance would give.
 
-    A model that guesses gains by any numbering that gives its favourite to the commonest class.
+    Detected class ``n`` becomes ``meant[n]``. The test is needed because a model that guesses gains
+    by any numbering that gives its favourite class to the commonest objects.
     """
     share = np.append(np.bincount(seen.true, minlength=len(meant)) / len(seen.true), 0)
     chance = share[meant[seen.found]]
@@ -109,14 +119,14 @@ def _follows_the_detections(seen: ClassPairs, meant: Indices) -> bool:
     return clearly_all or bool(right.sum() - chance.sum() > SURE_AMONG_MANY * spread)
 
 
-def _coincidences(truths: Truths, detections: Detections) -> ClassPairs:
-    """Return the classes of the objects that a detection lies on, and of those detections."""
+def _coinciding_classes(truths: Truths, detections: Detections) -> ClassPairs:
+    """Return the detected and the true class of each detection and object whose boxes coincide."""
     found, true = numbering.coinciding_rows(truths, detections)
     half = halves(truths.image[true], np.arange(len(true)))
     return ClassPairs(detections.label[found], truths.label[true], half)
 
 
-def _ids(dataset: Dataset) -> list[int | None]:
+def _integer_ids(dataset: Dataset) -> list[int | None]:
     """Return each class's id, or else its name, as an integer, or ``None`` if it is no number."""
     stated = dataset.class_ids or [None] * len(dataset.classes)
     both = zip(stated, dataset.classes, strict=True)
@@ -124,11 +134,16 @@ def _ids(dataset: Dataset) -> list[int | None]:
 
 
 def _known_numberings(dataset: Dataset, seen: ClassPairs) -> Iterator[ClassNumbering]:
-    """Yield the offsets that the coinciding boxes suggest, and the numberings by position."""
-    ids, names = _ids(dataset), dataset.classes
+    """Yield the usual ways in which detections number the classes otherwise than the ground truth.
+
+    They are the two offsets that most coinciding boxes show, positions in a list of the classes
+    counted from 0 or 1, and COCO's ids with gaps.
+    """
+    ids, names = _integer_ids(dataset), dataset.classes
     listed = [at for at, name in enumerate(names) if name not in dataset.undeclared_classes]
 
     def by(table: Mapping[int, int]) -> Indices:
+        """Look up each class's id in a table of ids to classes; a missing id gives ``NOWHERE``."""
         return np.array([NOWHERE if one is None else table.get(one, NOWHERE) for one in ids])
 
     met = ((ids[a], ids[b]) for a, b in zip(seen.found.tolist(), seen.true.tolist(), strict=True))
@@ -152,11 +167,12 @@ def _known_numberings(dataset: Dataset, seen: ClassPairs) -> Iterator[ClassNumbe
         yield ClassNumbering(by(numbering.coco_ids(listed).table), "coco-class-ids", words)
 
 
-def _assigned(seen: ClassPairs, otherwise: Indices, *, complete: bool = True) -> Indices:
-    """Pair the classes one to one, those whose boxes coincide most often first.
+def _assign_classes(seen: ClassPairs, otherwise: Indices, *, complete: bool = True) -> Indices:
+    """Map detected classes one to one to true classes, greedily by how often their boxes coincide.
 
-    If ``otherwise`` is right for many boxes, a class leaves it only on the word of several boxes.
-    With ``complete``, a class that no box speaks for follows ``otherwise`` in any case.
+    ``otherwise`` is the mapping to fall back on. If it is right for many boxes, a class leaves it
+    only when several boxes say so. With ``complete``, a class that has no coinciding box follows
+    ``otherwise`` in any case. A class that gets no partner maps to ``NOWHERE``.
     """
     votes = Counter(zip(seen.found.tolist(), seen.true.tolist(), strict=True))
     is_trusted = numbering.LEAD * seen.agree(otherwise).sum() > len(seen.true)
@@ -171,21 +187,27 @@ def _assigned(seen: ClassPairs, otherwise: Indices, *, complete: bool = True) ->
     return meant
 
 
-def _fitted(dataset: Dataset, seen: ClassPairs, otherwise: Indices) -> Indices:
-    """Pair the classes by their boxes, and then the classes that are left by theirs alone.
+def _fit_class_mapping(dataset: Dataset, seen: ClassPairs, otherwise: Indices) -> Indices:
+    """Map each detected class to the true class whose objects it lies on, in two rounds.
 
-    A rare class may have lost its objects to other classes' detections in the first round.
+    A rare class may lose its objects to other classes' detections in the first round. So the second
+    uses only the detections and objects of the classes that still have no partner.
     """
-    meant = _assigned(seen, otherwise, complete=False)
+    meant = _assign_classes(seen, otherwise, complete=False)
     truths = take(dataset.truths, ~np.isin(dataset.truths.label, meant))
     detections = take(dataset.detections, meant[dataset.detections.label] == NOWHERE)
-    more = _assigned(_coincidences(truths, detections), np.full(len(meant), NOWHERE))
+    more = _assign_classes(_coinciding_classes(truths, detections), np.full(len(meant), NOWHERE))
     return np.where(meant == NOWHERE, more, meant)
 
 
-def _described(dataset: Dataset, chosen: ClassNumbering, evidence: str, uses: Indices) -> Repair:
-    """Return the repair that renumbers the classes. ``uses`` counts each class's detections."""
-    names, ids, meant = dataset.classes, _ids(dataset), chosen.meant
+def _renumbering_repair(
+    dataset: Dataset, chosen: ClassNumbering, evidence: str, uses: Indices
+) -> Repair:
+    """Build the repair that renumbers the detections' classes, with a few examples for the user.
+
+    ``uses`` counts each class's detections, so that the examples are the commonest classes.
+    """
+    names, ids, meant = dataset.classes, _integer_ids(dataset), chosen.meant
     labels = [str(name if one is None else one) for one, name in zip(ids, names, strict=True)]
     used = np.flatnonzero((uses > 0) & (meant != NOWHERE))
     moved = sorted((at for at in used.tolist() if meant[at] != at), key=lambda at: -uses[at])
@@ -193,6 +215,7 @@ def _described(dataset: Dataset, chosen: ClassNumbering, evidence: str, uses: In
         evidence += f" The repair leaves out {counted(lost, 'detection')} of no class it can tell."
 
     def target(at: int) -> str:
+        """Spell a class's id, followed by its name if that is different."""
         return labels[at] if labels[at] == names[at] else f"{labels[at]} ({names[at]})"
 
     shown = sorted(moved[:3], key=lambda at: (ids[at] or 0, labels[at]))

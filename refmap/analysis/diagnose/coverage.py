@@ -18,7 +18,11 @@ TOUCH = 0.1  # the IoU at which a detection is aimed at an object
 
 
 def missing_images(dataset: Dataset) -> Repair | None:
-    """Find more images without any detection than the detector's misses elsewhere account for."""
+    """Report that the detector seems to have been run on only some images, or return ``None``.
+
+    That is so if more images have no detection than its misses elsewhere account for, or if those
+    images all lie at one end of the list. The repair scores only the images with detections.
+    """
     size, detections = len(dataset.images), dataset.detections
     detected = np.bincount(detections.image, minlength=size) > 0
     # A detector that knows only some classes rightly leaves the images of the others empty.
@@ -28,7 +32,7 @@ def missing_images(dataset: Dataset) -> Repair | None:
     empty = ~detected[objects > 0]
     if empty.sum() < max(2, LEAST_GAIN * len(empty)) or empty.all():
         return None
-    expected, odds = _by_chance(
+    expected, odds = _empty_by_chance(
         replace(dataset, truths=take(dataset.truths, sought)), objects, empty
     )
     # Hard images lose all their objects at once, so a small excess is no evidence.
@@ -54,13 +58,14 @@ def missing_images(dataset: Dataset) -> Repair | None:
     )
 
 
-def _by_chance(dataset: Dataset, objects: Indices, empty: Flags) -> tuple[float, float]:
-    """Return how many images a detector that ran on all would leave empty, and the log odds.
+def _empty_by_chance(dataset: Dataset, objects: Indices, empty: Flags) -> tuple[float, float]:
+    """Estimate how many images chance leaves without detections, and the odds of skipped ones.
 
-    It aims at each object with one probability, and adds strays to an image with another. That is
-    fitted twice: to all images, and as if the empty ones may have been skipped. The odds are those
-    of the second fit against the first. ``empty`` marks, among the images with objects, those
-    without a detection.
+    In the model, the detector puts a box near each object with one probability, and adds stray
+    boxes to an image with another. The model is fitted twice: to all images, and as if the empty
+    ones may have been skipped. The log odds are those of the second fit against the first.
+    ``objects`` counts each image's objects, and ``empty`` marks, among the images with objects,
+    those without a detection.
     """
     sample = draw(dataset, by_score=False)
     overlap = iou(sample.found, sample.true)
@@ -72,10 +77,12 @@ def _by_chance(dataset: Dataset, objects: Indices, empty: Flags) -> tuple[float,
     aim, stray = chances[:, np.newaxis], chances[np.newaxis]
 
     def nothing(count: float) -> Doubles:
+        """Return the probability that an image with ``count`` objects gets no detection."""
         chance: Doubles = (1 - aim) ** count * (1 - stray)
         return chance
 
     def over(counts: Indices, term: Callable[[float], Doubles]) -> Doubles:
+        """Sum ``term`` over the images' counts of objects, computing it once for each count."""
         values, uses = np.unique(counts, return_counts=True)
         return np.tensordot(uses, [term(value) for value in values.tolist()], 1)
 
@@ -92,5 +99,5 @@ def _by_chance(dataset: Dataset, objects: Indices, empty: Flags) -> tuple[float,
 
 
 def _in_one_stretch(empty: Flags) -> bool:
-    """Return whether the empty images all lie at one end, as where a run stopped early."""
+    """Return whether the images without detections all lie at one end, as if a run was stopped."""
     return bool(min(empty.sum(), (~empty).sum()) > FEWEST and np.count_nonzero(np.diff(empty)) <= 1)

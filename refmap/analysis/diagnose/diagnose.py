@@ -73,18 +73,18 @@ def diagnose(
     dataset = _read(data, options)
     dataset, chosen = as_written(dataset, resolve(protocol, dataset).protocol)
     fixes = find_repairs(dataset, chosen)
-    result = evaluate(_finished(dataset, fixes), chosen)
+    result = evaluate(_fully_repaired(dataset, fixes), chosen)
     as_read = _metrics(dataset, chosen) if fixes else result.metrics
-    if (area := truth.areas(_finished(dataset, fixes), chosen)) is not None:
-        resized = evaluate(_finished(dataset, [*fixes, area]), chosen)
+    if (area := truth.areas(_fully_repaired(dataset, fixes), chosen)) is not None:
+        resized = evaluate(_fully_repaired(dataset, [*fixes, area]), chosen)
         if resized.metrics != result.metrics:
             fixes, result = [*fixes, area], resized
-    fixed = _finished(dataset, fixes)
+    fixed = _fully_repaired(dataset, fixes)
     causes = [_cause(fixes, fixed, result)] if fixes else []
     others = [_cause([one]) for one in beyond_repair(fixed, result)]
     # A repair that leaves AP at nothing is not the answer.
     causes = others + causes if not (result.metrics["AP"] or 0) else causes + others
-    notices = [*dataset.notices, *_of_shapes(fixed, chosen), *not_searched(result)]
+    notices = [*dataset.notices, *_shape_notices(fixed, chosen), *not_searched(result)]
     if not causes:
         notices += loose_boxes(fixed, result)
     return Diagnosis(
@@ -107,7 +107,11 @@ def _read(data: Dataset | tuple[Any, Any], options: dict[str, Any]) -> Dataset:
 
 
 def as_written(dataset: Dataset, protocol: Protocol) -> tuple[Dataset, Protocol]:
-    """Cut a dataset to the protocol's images, and let boxes of negative size in as misses."""
+    """Prepare a dataset and a protocol for diagnosis, in which garbled files must still be scored.
+
+    The dataset is cut to the protocol's images once, and boxes of negative size are no longer
+    refused: they count as misses.
+    """
     dataset = subset(replace(dataset, inverted=None), protocol.images, None)
     return dataset, replace(protocol, images=None)
 
@@ -120,13 +124,14 @@ def find_repairs(dataset: Dataset, protocol: Protocol, *, quick: bool = False) -
 
     @cache
     def ap(fixes: tuple[Repair, ...]) -> float:
-        return float(_metrics(_finished(dataset, fixes), protocol, ["AP"])["AP"] or 0)
+        """Return AP after these repairs, or 0 if it is undefined."""
+        return float(_metrics(_fully_repaired(dataset, fixes), protocol, ["AP"])["AP"] or 0)
 
     with np.errstate(all="ignore"):  # wrong guesses divide by 0, and lose
         fixes = [*truth.flags(dataset, protocol), *filter(None, [scores.misplaced(dataset)])]
         if protocol.shape == "box":
             fixes += swapped_corners(repaired(dataset, fixes))
-        fixes += _of_detections(repaired(dataset, fixes), protocol, quick)
+        fixes += _detection_repairs(repaired(dataset, fixes), protocol, quick)
         for find in images.unknown_images, missing_images:
             if (fix := find(repaired(dataset, fixes))) and fix.apply:
                 fixes.append(fix)
@@ -142,21 +147,28 @@ def find_repairs(dataset: Dataset, protocol: Protocol, *, quick: bool = False) -
 def _metrics(
     dataset: Dataset, protocol: Protocol, only: list[str] | None = None
 ) -> dict[str, Number | None]:
-    """Return the metrics, all undefined if the data cannot be scored, as misplaced masks cannot."""
+    """Evaluate a dataset, giving ``None`` for each metric if the data cannot be scored.
+
+    Masks that were moved to an image of another size cannot, for example.
+    """
     try:
         return evaluate(dataset, protocol, only=only).metrics
     except InputError:
         return dict.fromkeys(metrics_of(protocol))
 
 
-def _of_detections(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
-    """Return the repairs of the detections' images, boxes, classes and scores."""
-    fixes = _placed_and_named(dataset, protocol, quick)
+def _detection_repairs(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
+    """Search for repairs of the detections' scores, image ids, boxes and classes, in that order.
+
+    For boxes, a repair that fits only some of the images is restricted to those. Unless the search
+    is ``quick``, the images where still nothing fits are then searched on their own.
+    """
+    fixes = _position_and_class_repairs(dataset, protocol, quick)
     backwards = scores.backwards(dataset) or scores.backwards(repaired(dataset, fixes))
     ranking = [backwards] if backwards else []
     if ranking:  # the search above trusted the highest scores
         dataset = repaired(dataset, ranking)
-        fixes = _placed_and_named(dataset, protocol, quick)
+        fixes = _position_and_class_repairs(dataset, protocol, quick)
     if protocol.shape != "box":
         return [*ranking, *fixes]
     for at, fix in enumerate(fixes):
@@ -166,28 +178,39 @@ def _of_detections(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Re
         return [*ranking, *fixes]
     # Where each image has classes of its own, a fitted numbering imitates a fault of some images.
     if fixes and fixes[-1].cause == "classes-renumbered":
-        instead = _of_the_rest(repaired(dataset, fixes[:-1]), protocol)
+        instead = _repairs_of_failed_images(repaired(dataset, fixes[:-1]), protocol)
         fixes = [*fixes[:-1], *instead] if instead else fixes
-    return [*ranking, *fixes, *_of_the_rest(repaired(dataset, fixes), protocol)]
+    return [*ranking, *fixes, *_repairs_of_failed_images(repaired(dataset, fixes), protocol)]
 
 
-def _of_the_rest(dataset: Dataset, protocol: Protocol) -> list[Repair]:
+def _repairs_of_failed_images(dataset: Dataset, protocol: Protocol) -> list[Repair]:
     """Search again on the images where no detection lies on an object, and repair those alone."""
     if (failed := partial.failed_part(dataset)) is None:
         return []
-    return partial.on_some_images(dataset, _placed_and_named(failed, protocol, quick=True)) or []
+    return (
+        partial.on_some_images(dataset, _position_and_class_repairs(failed, protocol, quick=True))
+        or []
+    )
 
 
-def _placed_and_named(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
-    """Return the repairs that put the detections on the objects, and then correct their classes."""
-    fixes = _placed(dataset, protocol, quick)
+def _position_and_class_repairs(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
+    """Search for repairs of the detections' image ids and boxes, and then of their class ids.
+
+    Classes come last because they can be compared only once the detections lie on the objects.
+    """
+    fixes = _position_repairs(dataset, protocol, quick)
     return [*fixes, *filter(None, [class_repair(repaired(dataset, fixes), protocol)])]
 
 
-def _placed(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
-    """Return the repairs that put the detections in the right images, and on the objects there."""
+def _position_repairs(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
+    """Search for repairs of the image ids and the boxes, which put the detections on the objects.
+
+    Each fault hides the other. So if neither is found alone, the boxes are searched again under the
+    likeliest changes of the image ids, and last with the scores reversed.
+    """
 
     def with_boxes(fixes: list[Repair], data: Dataset = dataset) -> list[Repair]:
+        """Add to these repairs the repair of the boxes that is found after them, if any is."""
         boxes = box_repair(repaired(data, fixes), quick=quick) if protocol.shape == "box" else None
         return [*fixes, boxes] if boxes else fixes
 
@@ -204,12 +227,13 @@ def _placed(dataset: Dataset, protocol: Protocol, quick: bool) -> list[Repair]:
     return fixes or with_boxes([], scores.reversed_scores(dataset))
 
 
-def _finished(dataset: Dataset, fixes: Sequence[Repair]) -> Dataset:
-    """Apply the repairs, and drop the images and classes that only the garbling brought in."""
+def _fully_repaired(dataset: Dataset, fixes: Sequence[Repair]) -> Dataset:
+    """Apply the repairs, and drop the images and classes that only the wrong ids had named."""
     fixed = repaired(dataset, fixes)
     found = fixed.detections
 
     def kept(names: Sequence[str], undeclared: frozenset[str], used: Any) -> list[str] | None:
+        """List the names without the undeclared ones that are now unused; ``None`` if none goes."""
         gone = undeclared.difference(names[at] for at in np.unique(used)) if undeclared else None
         return [name for name in names if name not in gone] if gone else None
 
@@ -223,7 +247,10 @@ def _finished(dataset: Dataset, fixes: Sequence[Repair]) -> Dataset:
 def _cause(
     fixes: Sequence[Repair], dataset: Dataset | None = None, result: Result | None = None
 ) -> Cause:
-    """Join faults into one cause. ``dataset`` and ``result`` are those after their repair."""
+    """Join several faults and their texts into the one cause that the user sees.
+
+    ``dataset`` and ``result`` are those after the repairs, or ``None`` if nothing can undo them.
+    """
     by_options = all(fix.options for fix in fixes)
     return Cause(
         cause="+".join(fix.cause for fix in fixes),
@@ -239,7 +266,7 @@ def _cause(
     )
 
 
-def _of_shapes(dataset: Dataset, protocol: Protocol) -> list[Notice]:
+def _shape_notices(dataset: Dataset, protocol: Protocol) -> list[Notice]:
     """Return the notices from reading the masks, poses or polygons, which often name the cause."""
     kinds = (boxes.shapes.get(protocol.shape) for boxes in (dataset.truths, dataset.detections))
     return [notice for shapes in kinds for notice in getattr(shapes, "notices", ())]

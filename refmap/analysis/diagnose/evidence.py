@@ -24,7 +24,11 @@ def lead(ours: Doubles | Flags, theirs: Doubles | Flags) -> float:
 
 
 def clearly_better(ours: Doubles | Flags, theirs: Doubles | Flags) -> bool:
-    """Return whether some values exceed those that they are paired with by more than chance."""
+    """Return whether ``ours`` exceeds ``theirs``, pair by pair, by more than chance would give.
+
+    This one-sided test decides between two explanations, such as the IoUs with and without a
+    repair.
+    """
     return lead(ours, theirs) >= SURE
 
 

@@ -22,9 +22,10 @@ SEARCHED_DETECTIONS = 10_000
 def with_likely_cause(
     dataset: Dataset, result: Result, notices: Sequence[Notice]
 ) -> tuple[Notice, ...]:
-    """Return the notices with the likely cause of a low AP named, if a short search finds one.
+    """Add to an evaluation's notices the likely cause of a low AP, if a short search finds one.
 
-    A sound run pays for a few sums only.
+    The new notice replaces the general one that says that the input looks garbled. The search runs
+    only if the result shows a sign of a fault, so a sound run pays for a few sums only.
     """
     matches = result.matches.get(scores.lowest(result))
     # A low AP under a protocol that lists mistakes says nothing about the files.
@@ -41,7 +42,11 @@ def with_likely_cause(
 
 
 def _likely_causes(dataset: Dataset, result: Result, matches: Matches) -> Iterator[str]:
-    """Yield the summary of each cause, and look for one only where the result shows its sign."""
+    """Yield a sentence for each fault of the input that may explain a low AP.
+
+    The faults are ignored ground truth, garbled detections, constant scores and a score cut-off.
+    Each costly check runs only if the result shows its sign, such as a low AP.
+    """
     scored, protocol = result.dataset, result.protocol
     yield from (flag.summary for flag in flags(scored, protocol))
     score = scored.detections.score
@@ -54,7 +59,7 @@ def _likely_causes(dataset: Dataset, result: Result, matches: Matches) -> Iterat
     many_misses = miss.sum() >= FEWEST
     backwards = hit.any() and many_misses and score[hit].mean() < score[miss].mean()
     if ap < LOW_AP or np.mean(~detected[annotated]) >= GREAT_LOSS or backwards:
-        yield from _searched(dataset, result)
+        yield from _quick_search(dataset, result)
     # Equal scores cost little without false positives, and are usual in a small made-up scene.
     if many_misses and hit.sum() > miss.sum() and (constant := scores.constant(result)):
         yield constant.summary
@@ -63,8 +68,11 @@ def _likely_causes(dataset: Dataset, result: Result, matches: Matches) -> Iterat
         yield cut.summary
 
 
-def _searched(whole: Dataset, result: Result) -> Iterator[str]:
-    """Yield the summary of what a short search finds. Of a large run, it takes some images."""
+def _quick_search(whole: Dataset, result: Result) -> Iterator[str]:
+    """Run a quick search for garbled input, and yield one summary of the faults, if it finds any.
+
+    Of a run with many detections, only some of the images are searched.
+    """
     whole, protocol = as_written(whole, result.protocol)
     part, size = whole, len(whole.images)
     if (share := SEARCHED_DETECTIONS / len(whole.detections)) < 1:

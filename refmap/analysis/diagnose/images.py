@@ -26,7 +26,10 @@ TRIED_SHIFTS = 3  # with a search of the boxes under each
 
 
 def is_linked(dataset: Dataset) -> bool:
-    """Return whether the detections lie on their own images' objects more than on others'."""
+    """Return whether the detections fit their own images' objects clearly better than another's.
+
+    If they do not, their image ids or their boxes are garbled, or the detector finds nothing.
+    """
     own, decoy = own_and_decoy_ious(dataset)
     return clearly_better(credit(own), credit(decoy))
 
@@ -44,9 +47,10 @@ def is_surely_linked(dataset: Dataset) -> bool:
 
 
 def shift_repair(dataset: Dataset, *, vote: bool) -> Repair | None:
-    """Find the change of the image ids that puts most detections on objects, if one clearly does.
+    """Find the change of the detections' image ids that puts most of them on objects.
 
-    With ``vote``, the boxes are also compared with those of every image, to suggest unusual shifts.
+    It returns ``None`` unless one clearly helps. With ``vote``, the boxes are also compared with
+    those of every other image, to suggest unusual offsets.
     """
     few = confident_detections(dataset, TRIED_IMAGES)
     shifts = shifts_of(dataset, few if vote else None)
@@ -63,25 +67,30 @@ def shift_repair(dataset: Dataset, *, vote: bool) -> Repair | None:
         f"Moved so, {is_hit(after).sum():,} of {len(after):,} confident detections lie on an"
         f" object, against {is_hit(before).sum():,} as read."
     )
-    return _described(dataset, best, evidence)
+    return _image_id_repair(dataset, best, evidence)
 
 
 def likely_shifts(dataset: Dataset) -> list[Repair]:
-    """Return the changes of image ids that the ids and classes favour, whatever the boxes say."""
+    """Return the few likeliest repairs of the detections' image ids, judged without the boxes.
+
+    A change of ids is likely if it sends detections to images that have objects of their class.
+    This serves where the boxes are garbled too, and so cannot confirm it.
+    """
     few = confident_detections(dataset, TRIED_IMAGES)
     present = np.unique(group(dataset.truths, dataset))
 
     def support(shift: Shift) -> int:
+        """Count the detections that get an image, and again those whose class is in it."""
         moved = renumbered(few, "image", shift.meant).detections
         return len(moved) + int(np.isin(group(moved, dataset), present).sum())
 
     ranked = sorted(shifts_of(dataset), key=lambda shift: -support(shift))
     evidence = "The boxes fit only once the detections are moved so."
-    return [_described(dataset, shift, evidence) for shift in ranked[:TRIED_SHIFTS]]
+    return [_image_id_repair(dataset, shift, evidence) for shift in ranked[:TRIED_SHIFTS]]
 
 
-def _described(dataset: Dataset, shift: Shift, evidence: str) -> Repair:
-    """Return the repair that moves the detections to the images that a shift gives them."""
+def _image_id_repair(dataset: Dataset, shift: Shift, evidence: str) -> Repair:
+    """Build the repair that moves each detection to the image that ``shift`` says was meant."""
     if lost := int(np.sum(shift.meant[dataset.detections.image] == NOWHERE)):
         evidence += f" The repair leaves out {counted(lost, 'detection')} that it cannot place."
     return Repair(
@@ -95,7 +104,10 @@ def _described(dataset: Dataset, shift: Shift, evidence: str) -> Repair:
 
 
 def _with_masks_redrawn(dataset: Dataset) -> Dataset:
-    """Attach the detections' masks anew after a move, since a mask depends on its image's size."""
+    """Decode the detections' masks anew after their image ids changed, since sizes may differ.
+
+    A dataset without masks from a COCO results file is returned as it is.
+    """
     shapes = dataset.detections.shapes
     maker = shapes.makers.get("mask") if isinstance(shapes, LazyShapes) else None
     if not isinstance(maker, MaskMaker):
@@ -104,7 +116,10 @@ def _with_masks_redrawn(dataset: Dataset) -> Dataset:
 
 
 def confident_detections(dataset: Dataset, images: int | None = None) -> Dataset:
-    """Keep the few highest-scored detections of each image, or of so many random images."""
+    """Keep only the few highest-scored detections of each image, so that a trial is cheap.
+
+    With ``images``, only that many images, picked at random, keep any.
+    """
     detected = np.random.default_rng(0).permutation(np.unique(dataset.detections.image))
     wanted = np.zeros(len(dataset.images), dtype=np.intp)
     wanted[detected[:images]] = TRIED_DETECTIONS
@@ -127,9 +142,10 @@ def best_iou_by_detection(before: Dataset, after: Dataset, *, same_class: bool =
 
 
 def unknown_images(dataset: Dataset) -> Repair | None:
-    """Name the detections on images that the ground truth lacks, which ``evaluate`` refuses.
+    """Report detections on images that the ground truth lacks, or return ``None`` if none is.
 
-    If the other detections fit their images, the repair leaves these out.
+    ``evaluate`` refuses such input. The repair leaves these detections out, unless most images are
+    unknown and the rest do not fit either; then there is no repair.
     """
     declared, detected = declared_images(dataset), np.unique(dataset.detections.image)
     unknown = [dataset.images[at] for at in detected[~declared[detected]]]

@@ -12,7 +12,10 @@ COMMAND = "`refmap diagnose` on the same files"
 
 
 def garbling_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
-    """Return one notice if no detection or almost none matches, and otherwise nothing."""
+    """Return a notice that points to ``refmap diagnose`` if almost no detection matches.
+
+    There is none for a tiny dataset or a strict IoU threshold, where that is no surprise.
+    """
     lowest, scored = result.protocol.thresholds[0], result.dataset
     matches = result.matches.get(("", lowest))
     if matches is None or lowest > 0.5 or min(len(scored.truths), len(scored.detections)) < FEWEST:

@@ -24,8 +24,8 @@ def failed_part(dataset: Dataset) -> Dataset | None:
 
     It is ``None`` if those images are too few to search, or if no other images are left.
     """
-    judged = _judged(dataset)
-    failed = judged & (_hits(dataset, []) == 0)
+    judged = _images_to_judge(dataset)
+    failed = judged & (_hits_by_image(dataset, []) == 0)
     if failed.sum() < max(FEWEST, LEAST_GAIN * judged.sum()) or np.sum(judged & ~failed) < FEWEST:
         return None
     return replace(dataset, detections=take(dataset.detections, failed[dataset.detections.image]))
@@ -34,21 +34,23 @@ def failed_part(dataset: Dataset) -> Dataset | None:
 def on_some_images(
     dataset: Dataset, fixes: Sequence[Repair], later: Sequence[Repair] = ()
 ) -> list[Repair] | None:
-    """Restrict repairs to the images that need them, or return ``None`` unless only some do.
+    """Restrict repairs to the images that need them, as where two result files were merged.
 
+    That is done only if the repairs rescue most of the images that have no hit without them, and
+    most of the images that have no hit with them are fine as read. Otherwise it returns ``None``.
     ``later`` are the repairs that follow these on every image.
     """
     if not fixes or not all(fix.may_be_partial for fix in fixes):
         return None
-    judged = _judged(dataset)
-    without, under = _hits(dataset, later), _hits(dataset, [*fixes, *later])
+    judged = _images_to_judge(dataset)
+    without, under = _hits_by_image(dataset, later), _hits_by_image(dataset, [*fixes, *later])
     rescued, spoilt = under[judged & (without == 0)] > 0, without[judged & (under == 0)] > 0
     if not (clearly_most(rescued) and clearly_most(spoilt)):
         return None
     garbled = (under > without) | (judged & ~declared_images(dataset))
     names = list(compress(dataset.images, garbled))
     records = dataset.detections.record[garbled[dataset.detections.image]]
-    *others, last = (_restricted(fix, records) for fix in fixes)
+    *others, last = (_on_records(fix, records) for fix in fixes)
     last = replace(
         last,
         cause=f"{last.cause}+on-some-images",
@@ -67,8 +69,11 @@ def on_some_images(
     return [*others, last]
 
 
-def _judged(dataset: Dataset) -> Flags:
-    """Mark the images that have detections, except those that the ground truth lists as empty."""
+def _images_to_judge(dataset: Dataset) -> Flags:
+    """Mark the images on which a repair can be judged: those with detections and with objects.
+
+    An image that the ground truth does not list is marked too, since its id may be wrong.
+    """
     detected, annotated = (
         np.bincount(boxes.image, minlength=len(dataset.images)) > 0
         for boxes in (dataset.detections, dataset.truths)
@@ -77,17 +82,18 @@ def _judged(dataset: Dataset) -> Flags:
     return judged
 
 
-def _hits(dataset: Dataset, fixes: Sequence[Repair]) -> Indices:
-    """Count for each image its confident detections that the repairs put on an object of theirs."""
+def _hits_by_image(dataset: Dataset, fixes: Sequence[Repair]) -> Indices:
+    """Count each image's top detections that lie on an object of their class once repaired."""
     few = confident_detections(dataset)
     ious = best_iou_by_detection(few, repaired(few, fixes), same_class=True)
     return np.bincount(few.detections.image[is_hit(ious)], minlength=len(dataset.images))
 
 
-def _restricted(fix: Repair, records: Indices) -> Repair:
-    """Return a repair that changes only the detections with these places in the input."""
+def _on_records(fix: Repair, records: Indices) -> Repair:
+    """Copy a repair so that it changes only the detections with these indices in the input."""
 
     def apply(dataset: Dataset) -> Dataset:
+        """Repair the chosen detections, and merge them with the others in input order."""
         found = dataset.detections
         chosen = np.isin(found.record, records)
         moved = repaired(replace(dataset, detections=take(found, chosen)), [fix]).detections

@@ -27,7 +27,7 @@ class PairSample(NamedTuple):
     half: Flags  # splits the images in two, or the objects if the images are very few
 
     def at(self, pairs: Indices | Flags) -> "PairSample":
-        """Return the sample with only these pairs."""
+        """Keep only these pairs of a detection and an object, and renumber the objects."""
         part = PairSample._make(column[..., pairs] for column in self)
         return part._replace(place=np.unique(part.place, return_inverse=True)[1])
 
@@ -60,7 +60,10 @@ def is_hit(ious: Doubles) -> Flags:
 
 
 def credit(ious: Doubles) -> Doubles:
-    """Return each IoU if it is a hit and otherwise 0, so that overlaps by chance earn nothing."""
+    """Return each IoU, or 0 if it is too low for the detection to lie on the object.
+
+    Repairs are compared by this score, so that slight overlaps by chance earn nothing.
+    """
     return np.where(is_hit(ious), ious, 0)
 
 
@@ -82,7 +85,10 @@ def most_confident(detections: Detections, wanted: Indices) -> Indices:
 
 
 def halves(image: Indices, within: Indices) -> Flags:
-    """Split rows in two by their image, or by the numbers ``within`` if the images are very few."""
+    """Split rows into two halves, to fit a repair on one and try it on the other.
+
+    Rows of one image stay together. With very few images, the parity of ``within`` decides.
+    """
     images, place = np.unique(image, return_inverse=True)
     half: Flags = (place if 2 * len(images) >= FEWEST_IMAGES else within) % 2 == 0
     return half

@@ -22,7 +22,11 @@ def reversed_scores(dataset: Dataset) -> Dataset:
 
 
 def misplaced(dataset: Dataset) -> Repair | None:
-    """Find rows that hold a box and then a score, in a format that has the score first."""
+    """Report detections written as a box and then a score, where the score is expected first.
+
+    The sign is scores above 1, with a last coordinate that always lies from 0 to 1. Without that
+    sign it returns ``None``.
+    """
     score, box = dataset.detections.score, dataset.detections.box
     last = box[:, 3]
     if len(score) < 2 or not (0 <= last.min() <= last.max() <= 1 < np.median(score)):
@@ -50,7 +54,10 @@ def _with_score_from_last(dataset: Dataset) -> Dataset:
 
 
 def backwards(dataset: Dataset) -> Repair | None:
-    """Find scores that clearly fall as the IoU with an object of the detection's class rises."""
+    """Report scores that rank the best detections last, as a loss would, or return ``None``.
+
+    The sign is that scores clearly fall as the IoU with an object of the same class rises.
+    """
     sample = draw(dataset, by_score=False)
     same = dataset.detections.label[sample.detection] == dataset.truths.label[sample.truth]
     overlaps = iou(sample.found, sample.true) * same
@@ -73,7 +80,10 @@ def backwards(dataset: Dataset) -> Repair | None:
 
 
 def constant(result: Result) -> Repair | None:
-    """Find one score on all detections, if a ranking could have put false positives last."""
+    """Report that all detections have one score, so that false positives cannot be ranked last.
+
+    It returns ``None`` if the scores differ, are very few, or if there is no false positive.
+    """
     score = result.dataset.detections.score
     if len(score) < FEWEST or score.min() != score.max():
         return None
@@ -90,9 +100,10 @@ def constant(result: Result) -> Repair | None:
 
 
 def cut_off(result: Result, least_loss: float = LEAST_GAIN) -> Repair | None:
-    """Find a lowest score far above 0, at which the detector was still finding objects.
+    """Report that low scores were cut before saving, as by ``conf=0.25``, or return ``None``.
 
-    It is stated only if lower scores would likely find the share ``least_loss`` of the objects.
+    The sign is a lowest score far above 0, at which the detector was still finding objects. It is
+    reported only if lower scores would likely find the share ``least_loss`` of the objects.
     """
     score, matches = result.dataset.detections.score, result.matches.get(lowest(result))
     if matches is None or len(score) < FEWEST or not LEAST_CUT <= score.min() < score.max() <= 1:
@@ -125,12 +136,15 @@ def lowest(result: Result) -> tuple[str, float]:
 
 
 def _spacing(score: Doubles) -> float:
-    """Return the mean gap between neighbours among the lowest few scores."""
+    """Return the mean gap between neighbouring scores among the lowest few."""
     return float(np.ptp(np.partition(score, FEWEST - 1)[:FEWEST])) / (FEWEST - 1)
 
 
 def _likely_cut(score: Doubles) -> float:
-    """Return the roundest cut-off that lies only a few gaps between scores under the lowest."""
+    """Guess the confidence threshold that cut these scores, such as 0.25 for a lowest of 0.2503.
+
+    It is the roundest number just under the lowest score, or that score if none is near enough.
+    """
     low, reach = score.min(), 5 * _spacing(score)
     floors = (round(np.floor(low / step + 1e-9) * step, 3) for step in (0.1, 0.05, 0.01))
     return float(next((one for one in floors if low - one <= reach), low))

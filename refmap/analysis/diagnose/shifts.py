@@ -20,7 +20,10 @@ OTHER_NAMES = "image names differ from the ground truth's by a prefix or a suffi
 
 
 class Shift(NamedTuple):
-    """For each image as read, the ground truth's image that is meant, or ``NOWHERE``."""
+    """A change of the detections' image ids, such as adding 1 to each.
+
+    ``meant`` has, for each image as read, the ground truth's image that is meant, or ``NOWHERE``.
+    """
 
     meant: Indices
     words: str  # completes "the detections' ..."
@@ -28,19 +31,23 @@ class Shift(NamedTuple):
 
 
 def declared_images(dataset: Dataset) -> Flags:
-    """Mark the images that the ground truth lists, and not only the detections."""
+    """Mark the images that the ground truth lists; the others are named only by detections."""
     return np.array([name not in dataset.undeclared_images for name in dataset.images], dtype=bool)
 
 
 def shifts_of(dataset: Dataset, voters: Dataset | None = None) -> list[Shift]:
-    """List the ways to change the image ids. The boxes of ``voters`` suggest unusual offsets."""
+    """List the plausible changes of the detections' image ids, each of which moves some detection.
+
+    They are offsets, ids that are positions in a list, moves along a list, and names that differ by
+    a prefix or a suffix. ``voters`` has a few detections, whose boxes suggest unusual offsets.
+    """
     listed = np.flatnonzero(declared_images(dataset)).tolist()
     detected = np.unique(dataset.detections.image)
     if len(listed) < 2 or not len(detected):
         return []
     votes = list(_coinciding_images(voters)) if voters else []
     numbers = [whole_number(name) for name in dataset.images]
-    orders = _orders(dataset, listed)
+    orders = _image_orders(dataset, listed)
     distinct: dict[bytes, Shift] = {}
     for shift in (
         *_offsets(numbers, listed, detected, votes),
@@ -55,8 +62,8 @@ def shifts_of(dataset: Dataset, voters: Dataset | None = None) -> list[Shift]:
     return list(distinct.values())
 
 
-def _orders(dataset: Dataset, listed: list[int]) -> dict[str, list[int]]:
-    """Return the orders in which data loaders go through the listed images, each by its name."""
+def _image_orders(dataset: Dataset, listed: list[int]) -> dict[str, list[int]]:
+    """Return the orders in which a data loader may go through the images, by description."""
     names = dataset.images
     written = {
         canonical(str(one)): place for place, one in enumerate(dataset.listed_image_ids or ())
@@ -75,12 +82,12 @@ def _orders(dataset: Dataset, listed: list[int]) -> dict[str, list[int]]:
     }
 
 
-def _looked_up(keys: Iterable[int | None], table: Mapping[int | None, int]) -> Indices:
-    """Return the image that the table gives each key, or ``NOWHERE`` if it lacks the key."""
+def _images_for_ids(keys: Iterable[int | None], table: Mapping[int | None, int]) -> Indices:
+    """Return the image that the table gives each id, or ``NOWHERE`` if it lacks the id."""
     return np.array([table.get(key, NOWHERE) for key in keys], dtype=np.intp)
 
 
-def _commonest(gaps: Iterable[int]) -> list[int]:
+def _commonest_gaps(gaps: Iterable[int]) -> list[int]:
     """Return the two commonest offsets, as far as they occur more than twice."""
     return [gap for gap, count in Counter(gaps).most_common(2) if count > 2]
 
@@ -88,34 +95,44 @@ def _commonest(gaps: Iterable[int]) -> list[int]:
 def _offsets(
     numbers: list[int | None], listed: list[int], detected: Indices, votes: list[tuple[int, int]]
 ) -> Iterator[Shift]:
-    """Yield the shifts that add one number to every image id, if all ids are numbers."""
+    """Yield the changes that add one number to every image id, if all ids are numbers.
+
+    The numbers are 1 and 2 either way, those that line up the lowest or the highest ids, and those
+    that ``votes`` suggest. A vote pairs an image as read with the image that its boxes fit.
+    """
     ids = [number for number in numbers if number is not None]
     if len(ids) < len(numbers):
         return
     true, found = [ids[at] for at in listed], [ids[at] for at in detected.tolist()]
     ends = min(true) - min(found), max(true) - max(found)
-    for gap in dict.fromkeys([1, -1, *ends, *_commonest(ids[b] - ids[a] for a, b in votes), 2, -2]):
-        meant = _looked_up(ids, {ids[at] - gap: at for at in listed})
+    for gap in dict.fromkeys(
+        [1, -1, *ends, *_commonest_gaps(ids[b] - ids[a] for a, b in votes), 2, -2]
+    ):
+        meant = _images_for_ids(ids, {ids[at] - gap: at for at in listed})
         yield Shift(meant, f"image ids are {abs(gap):,} too {'low' if gap > 0 else 'high'}")
 
 
 def _positions(numbers: list[int | None], orders: dict[str, list[int]]) -> Iterator[Shift]:
-    """Yield the shifts that take each image id for a position in one of the orders of images."""
+    """Yield the changes that take each image id for a position in a list of images, from 0 or 1."""
     for name, order in orders.items():
         for first in 0, 1:
-            meant = _looked_up(numbers, dict(enumerate(order, first)))
+            meant = _images_for_ids(numbers, dict(enumerate(order, first)))
             yield Shift(meant, f"image ids are positions in {name}, counted from {first}")
 
 
 def _rotations(
     size: int, orders: dict[str, list[int]], votes: list[tuple[int, int]]
 ) -> Iterator[Shift]:
-    """Yield the shifts that move every detection by some places along one order of images."""
+    """Yield the changes that move every detection some places along an ordered list of images.
+
+    The distance is 1 either way, or one that ``votes`` suggest. A vote pairs an image as read with
+    the image that its boxes fit.
+    """
     for name, order in orders.items():
         place, half = np.full(size, NOWHERE), len(order) // 2
         place[order] = np.arange(len(order))
         gaps = (int(place[b] - place[a] + half) % len(order) - half for a, b in votes)
-        for gap in dict.fromkeys([1, -1, *_commonest(gaps)]):
+        for gap in dict.fromkeys([1, -1, *_commonest_gaps(gaps)]):
             meant = np.where(place == NOWHERE, NOWHERE, np.roll(order, -gap)[place])
             way = f"{counted(abs(gap), 'place')} {'later' if gap > 0 else 'earlier'}"
             yield Shift(meant, f"image ids name the wrong images: each belongs {way} in {name}")
@@ -125,6 +142,7 @@ def _by_part_of_name(dataset: Dataset, listed: list[int]) -> Shift:
     """Pair images where one name is a part of the other, as ``0007`` is of ``0007_jpg.rf.5c1e``."""
 
     def parts(name: str) -> list[str]:
+        """List what stands before and after each separator in a name, longest first."""
         cuts = [cut.start() for cut in re.finditer(r"[\W_]", name)]
         both = [part for cut in cuts for part in (name[:cut], name[cut + 1 :])]
         return sorted(dict.fromkeys(both), key=len, reverse=True)

@@ -37,7 +37,9 @@ def beyond_repair(dataset: Dataset, result: Result) -> list[Repair]:
         elif result.protocol.empty_boxes == "kept":
             negative.append(one)
     faults = [
-        images.unknown_images(dataset) or next(iter(misread), None) or _no_fit(dataset, result),
+        images.unknown_images(dataset)
+        or next(iter(misread), None)
+        or _why_nothing_fits(dataset, result),
         *(one for one in negative if one not in misread),
         _max_detections(result),
         classes.one_for_all(dataset, result.protocol),
@@ -48,7 +50,7 @@ def beyond_repair(dataset: Dataset, result: Result) -> list[Repair]:
 
 
 def _max_detections(result: Result) -> Repair | None:
-    """Name the protocol's max detections as a cause, if AP would be clearly higher without them."""
+    """Report the protocol's max detections if AP is clearly higher without it; else ``None``."""
     cost = max_detections_cost(result, result.protocol.thresholds)
     if cost is None or cost.gain < LEAST_GAIN * cost.ap:
         return None
@@ -70,12 +72,16 @@ def _is_next_to_nothing(dataset: Dataset, result: Result) -> bool:
     return ap is not None and ap < NEXT_TO_NOTHING and fewer >= FEWEST
 
 
-def _no_fit(dataset: Dataset, result: Result) -> Repair | None:
-    """Say why AP is next to nothing though no repair was found, as far as the data show it."""
+def _why_nothing_fits(dataset: Dataset, result: Result) -> Repair | None:
+    """Say why AP is almost 0 though no repair was found, or return ``None`` if nothing shows it.
+
+    The masks, keypoints or polygons may be resized or wrong though their boxes fit, or the
+    detections may have nothing to do with their images.
+    """
     shape = result.protocol.shape
     if not _is_next_to_nothing(dataset, result):
         return None
-    if shape != "box" and (frame := _frame_of_shapes(dataset, shape)):
+    if shape != "box" and (frame := _resized_shapes(dataset, shape)):
         return frame
     own, decoy = own_and_decoy_ious(dataset)
     if clearly_most(is_hit(own)):
@@ -106,8 +112,11 @@ def _no_fit(dataset: Dataset, result: Result) -> Repair | None:
     )
 
 
-def _frame_of_shapes(dataset: Dataset, shape: str) -> Repair | None:
-    """Name the frame that masks, keypoints or polygons are in, as the boxes around them show it."""
+def _resized_shapes(dataset: Dataset, shape: str) -> Repair | None:
+    """Report masks, keypoints or polygons that are in the pixels of a resized or padded image.
+
+    The resize is fitted to their bounding boxes. It returns ``None`` if none is found.
+    """
     with np.errstate(all="ignore"):
         fix = box_repair(dataset)
     if fix is None or "frame" not in fix.parameters:
@@ -122,7 +131,10 @@ def _frame_of_shapes(dataset: Dataset, shape: str) -> Repair | None:
 
 
 def _negative_sizes(boxes: Boxes, noun: str) -> Iterator[Repair]:
-    """Yield a fault if any of these boxes has a negative width or height."""
+    """Yield a fault if any of these boxes has a negative width or height.
+
+    If many have, the likely cause is a misread layout, such as xywh that is read as xyxy.
+    """
     box = xyxy_rows(boxes)
     if not (count := int(np.any(box[2:] < box[:2], axis=0).sum())):
         return
@@ -139,7 +151,10 @@ def _negative_sizes(boxes: Boxes, noun: str) -> Iterator[Repair]:
 
 
 def loose_boxes(dataset: Dataset, result: Result) -> Iterator[Notice]:
-    """Where AP is next to nothing and has no cause, say how well the boxes overlap the objects."""
+    """If AP is almost 0 and most objects have no detection on them, yield a notice on their IoUs.
+
+    It compares the mean best IoU with what chance gives, and suggests a lower IoU threshold.
+    """
     if not _is_next_to_nothing(dataset, result):
         return
     own, decoy = own_and_decoy_ious(dataset)
@@ -159,7 +174,7 @@ def loose_boxes(dataset: Dataset, result: Result) -> Iterator[Notice]:
 
 
 def not_searched(result: Result) -> list[Notice]:
-    """Return a notice of what the search had to leave out, if AP stays low."""
+    """If AP is still low, return a notice of the faults that the diagnosis could not look for."""
     dataset, shape = result.dataset, result.protocol.shape
     if (result.metrics["AP"] or 0) >= LOW_AP:
         return []

@@ -16,7 +16,10 @@ MANY = 0.25  # of the areas; a few impossible ones are slips of annotation
 
 
 def flags(dataset: Dataset, protocol: Protocol) -> Iterator[Repair]:
-    """Yield a repair for each flag by which the protocol ignores all or nearly all objects."""
+    """Yield a repair for each flag, such as ``iscrowd``, that is set on nearly all ground truth.
+
+    The protocol then ignores nearly every object. A flag that it does not read is passed over.
+    """
     count = len(dataset.truths)
     for flag, field in ("crowd", "iscrowd"), ("difficult", "difficult"), ("ignore", "ignore"):
         marked = getattr(dataset.truths, flag)
@@ -31,21 +34,22 @@ def flags(dataset: Dataset, protocol: Protocol) -> Iterator[Repair]:
                 ),
                 evidence=f"`{field}` is set on {marked.sum():,} of {count:,} annotations.",
                 remedy=f"Set `{field}` to 0 on ordinary objects.",
-                apply=partial(_cleared, flag=flag),
+                apply=partial(_without_flag, flag=flag),
                 least_gain=None,
                 of_truth=True,
             )
 
 
-def _cleared(dataset: Dataset, flag: str) -> Dataset:
+def _without_flag(dataset: Dataset, flag: str) -> Dataset:
     """Return the dataset with one flag unset on all of its ground truth."""
     return with_truths(dataset, **{flag: np.zeros(len(dataset.truths), dtype=bool)})
 
 
 def areas(dataset: Dataset, protocol: Protocol) -> Repair | None:
-    """Find stated areas that no object could have: above its box's, or below one pixel.
+    """Report ground truth whose ``area`` is often impossible: above its box's, or below one pixel.
 
-    Any area between those may be a thin mask's true area.
+    Any area between those may be a thin mask's. The repair forgets the stated areas. It returns
+    ``None`` if few are impossible, or if the protocol makes no use of areas.
     """
     if not (dataset.in_pixels and (protocol.size_ranges or protocol.shape == "keypoints")):
         return None

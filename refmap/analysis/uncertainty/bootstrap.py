@@ -63,7 +63,10 @@ class Resampler:
         self.detected_image, self.detected_label = np.divmod(groups, len(decisions.dataset.classes))
 
     def values(self, copies: Indices) -> Doubles:
-        """Score each class and their mean, given the copies of each image; undefined is NaN."""
+        """Compute the metric on one bootstrap resample, given how often it draws each image.
+
+        The result has each class's value and then their mean, with NaN for what is undefined.
+        """
         decisions, dataset = self.decisions, self.decisions.dataset
         ranks, other_copies = running(copies[self.image]), copies[self.other_image]
         others, tp_copies = running(other_copies), other_copies[self.tp_among_others]
@@ -80,19 +83,22 @@ class Resampler:
         )
         table = values(counts, decisions.metric.kind, decisions.protocol).astype(float)
         per_class = table.reshape(len(fp_edges), -1).mean(axis=0)
-        defined = classes_in_mean(to_find, self._detected(copies), decisions)
+        defined = classes_in_mean(to_find, self._detected_classes(copies), decisions)
         mean = per_class[defined].mean() if defined.any() else np.nan
         return np.append(np.where(defined, per_class, np.nan), mean)
 
-    def _detected(self, copies: Indices) -> Flags:
-        """Return whether each class has a detection on an image that was drawn."""
+    def _detected_classes(self, copies: Indices) -> Flags:
+        """Flag the classes that have a detection on an image that the resample draws."""
         detected = np.zeros(len(self.decisions.dataset.classes), dtype=bool)
         detected[self.detected_label[copies[self.detected_image] > 0]] = True
         return detected
 
 
 def copies_drawn(images: int, seed: int, index: int) -> Indices:
-    """Count how often resample ``index`` draws each image, with an rng of its own."""
+    """Count how often bootstrap resample ``index`` draws each image, with replacement.
+
+    Each resample has an rng of its own, so the result does not depend on the number of threads.
+    """
     drawn = np.random.default_rng([seed, index]).integers(images, size=images)
     return np.bincount(drawn, minlength=images)
 
@@ -104,13 +110,15 @@ def resample(
     jobs: int | None,
     progress: Progress,
 ) -> list[Doubles]:
-    """Score each model on resampled images: a row a resample, of each class and their mean.
+    """Compute each model's metric on the same bootstrap resamples of the images.
 
-    Every model sees the same resamples.
+    Each model gets an array with a row for each resample, which has each class's value and then
+    their mean.
     """
     resamplers, images = [Resampler(model) for model in models], len(models[0].dataset.images)
 
     def one(index: int) -> list[Doubles]:
+        """Score every model on the resample with this index."""
         copies = copies_drawn(images, seed, index)
         return [resampler.values(copies) for resampler in resamplers]
 
@@ -122,9 +130,10 @@ def resample(
 
 
 def reaches_class_cap(decisions: MetricDecisions, resamples: int, seed: int) -> bool:
-    """Return whether a class passes its max detections over all images, in the data or a resample.
+    """Return whether a class has more detections over all images than the protocol scores.
 
-    If so, the images are not independent, and resampling them has no meaning.
+    It checks the data and each bootstrap resample. If so, what counts in one image depends on the
+    others, and resampling the images has no meaning.
     """
     found, cap = decisions.dataset.detections, decisions.protocol.class_cap
     if cap is None or len(found) == 0:
@@ -135,7 +144,10 @@ def reaches_class_cap(decisions: MetricDecisions, resamples: int, seed: int) -> 
 
 
 def interval(scores: Doubles, confidence: float) -> Interval | None:
-    """Return the percentile interval of the values that are defined, if at least two are."""
+    """Return the percentile interval of a metric's bootstrap values, leaving out NaN.
+
+    It is ``None`` if fewer than two values are defined.
+    """
     defined = scores[~np.isnan(scores)]
     if len(defined) < 2:
         return None
@@ -145,10 +157,11 @@ def interval(scores: Doubles, confidence: float) -> Interval | None:
 
 
 def interval_around(value: Number | None, scores: Doubles, confidence: float) -> Interval | None:
-    """Return the percentile interval, shifted to have its median on the value, within 0 to 1.
+    """Return a metric's bootstrap interval, shifted to have the resamples' median on ``value``.
 
-    Repeated images make a curve more jagged, which lifts its envelope, so resamples score high.
-    In a mean over many classes the spread shrinks but that lift does not.
+    Repeated images make a curve more jagged, which lifts its envelope, so resamples score high. In
+    a mean over many classes the spread shrinks but that lift does not. The ends are clipped to 0
+    and 1. It is ``None`` if the value, or all but one of the resamples, is undefined.
     """
     found = interval(scores, confidence)
     if found is None or value is None:

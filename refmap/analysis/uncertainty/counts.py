@@ -47,7 +47,7 @@ class MetricDecisions:
 
 
 def decisions_of(result: Result, name: str) -> MetricDecisions:
-    """Return the decisions behind one of a result's metrics."""
+    """Collect the ranking and the match outcomes from which one metric of a result was computed."""
     protocol = result.protocol
     metric = metrics_of(protocol)[name]
     if metric.cap is not None:
@@ -66,7 +66,10 @@ def rematched(decisions: MetricDecisions, ranking: Ranking) -> MetricDecisions:
 def gather(
     dataset: Dataset, protocol: Protocol, metric: Metric, ranking: Ranking, matches: list[Matches]
 ) -> MetricDecisions:
-    """Collect a metric's decisions from the matches at each of its IoU thresholds."""
+    """Collect one metric's ranking and outcomes, from the matches at each of its IoU thresholds.
+
+    Detections beyond the metric's max detections are marked as such.
+    """
     outcome = np.stack([decided.outcome for decided in matches])
     outcome[:, ~within_cap(ranking, protocol)] = Outcome.CAPPED
     edges = running(np.bincount(dataset.detections.label, minlength=len(dataset.classes)))
@@ -92,7 +95,11 @@ def running(counts: Indices | Flags) -> Indices:
 
 
 def counts_at(decisions: MetricDecisions, tp: Indices, fp: Indices, before: Indices) -> Counts:
-    """Count one threshold's curves, from the ranks of TPs and FPs and the FPs before each TP."""
+    """Count each class's true and false positives at one IoU threshold, ready for computing AP.
+
+    ``tp`` and ``fp`` have their positions in the ranking of all classes, and ``before`` has the
+    number of those false positives that precede each true positive.
+    """
     tp_edges, fp_edges = (np.searchsorted(ranks, decisions.class_edges) for ranks in (tp, fp))
     found = np.diff(tp_edges)
     false_before = before - np.repeat(fp_edges[:-1], found)
@@ -100,7 +107,7 @@ def counts_at(decisions: MetricDecisions, tp: Indices, fp: Indices, before: Indi
 
 
 def value_in_order(decisions: MetricDecisions, order: Indices) -> Number:
-    """Return the metric if each detection keeps its outcome, but they are ranked in this order."""
+    """Compute the metric with the detections ranked in ``order``, each keeping its outcome."""
 
     def counts(ranked: Outcomes) -> Counts:
         tp, fp = np.flatnonzero(ranked == TP), np.flatnonzero(ranked == FP)
@@ -110,7 +117,7 @@ def value_in_order(decisions: MetricDecisions, order: Indices) -> Number:
 
 
 def value_of(by_threshold: Iterable[Counts], decisions: MetricDecisions) -> Number:
-    """Return the metric from each threshold's counts, as a mean over thresholds and classes."""
+    """Compute a metric from each IoU threshold's counts, averaging over thresholds and classes."""
     protocol, detected = decisions.protocol, detected_classes(decisions.dataset)
     in_mean = classes_in_mean(decisions.to_find, detected, decisions)
     table = np.array([values(counts, decisions.metric.kind, protocol) for counts in by_threshold])

@@ -130,7 +130,7 @@ def firmness(
         columns = zip(values, tables[0].T, strict=True)
         *by_class, overall = (interval_around(*column, CONFIDENCE) for column in columns)
         # Resampling cannot vary the objects of a class that lies in one image.
-        rows = zip(result.dataset.classes, by_class, _images_with_truth(models[0]), strict=True)
+        rows = zip(result.dataset.classes, by_class, _images_by_class(models[0]), strict=True)
         intervals = {name: found for name, found, images in rows if images > 1}
         if against is not None and (other := results[1].metrics[metric]) is not None:
             difference = _difference(value, other, tables[0][:, -1], tables[1][:, -1])
@@ -156,7 +156,11 @@ def firmness(
 
 
 def _difference(value: Number, other: Number, ours: Doubles, theirs: Doubles) -> Difference:
-    """Two models' difference, from their values on all the images and on each resample."""
+    """Compute the paired difference of two models' metric, with its bootstrap interval.
+
+    ``value`` and ``other`` are their values on all the images, and ``ours`` and ``theirs`` their
+    values on each resample.
+    """
     gaps = np.where(np.abs(ours - theirs) < NEGLIGIBLE, 0, ours - theirs)
     return Difference(
         other=Estimate(value=other, interval=interval_around(other, theirs, CONFIDENCE)),
@@ -168,16 +172,16 @@ def _difference(value: Number, other: Number, ours: Doubles, theirs: Doubles) ->
     )
 
 
-def _images_with_truth(decisions: MetricDecisions) -> Indices:
-    """Count, for each class, the images that hold an object of it to find."""
+def _images_by_class(decisions: MetricDecisions) -> Indices:
+    """Count, for each class, the images that hold an object of it that recall counts."""
     truths, classes = decisions.dataset.truths, len(decisions.dataset.classes)
     groups = np.unique(group(truths, decisions.dataset)[decisions.counted])
     return np.bincount(groups % classes, minlength=classes)
 
 
 def _cautions(decisions: MetricDecisions, resamples: int) -> tuple[Notice, ...]:
-    """Say when there are too few images or resamples for an interval to mean what it says."""
-    images_of_class = _images_with_truth(decisions)
+    """Return notices if there are too few images or resamples to trust a bootstrap interval."""
+    images_of_class = _images_by_class(decisions)
     present = images_of_class[(images_of_class > 0) & decisions.in_class_set]
     notices = []
     if rare := int(np.count_nonzero(present < FEW_IMAGES)):

@@ -1,8 +1,8 @@
-"""The range of a metric over choices that the input leaves open.
+"""The range of a metric over choices that the input leaves open, such as the order of ties.
 
 Greedy matching is not monotone: a better match for one detection can cost a later one its object.
-But groups (one image, one class) are matched apart from each other, and a metric never falls when
-a TP is added or moved up, or an FP is removed. So each group whose matches depend on the choice is
+But groups (one image, one class) are matched apart from each other, and a metric never falls when a
+TP is added or moved up, or an FP is removed. So each group whose matches depend on the choice is
 matched under each alternative, and the bound takes the most TPs and the fewest FPs to every rank.
 """
 
@@ -60,7 +60,7 @@ class OpenGroup(NamedTuple):
 
 
 class Alternatives(NamedTuple):
-    """The outcomes that may stand at the ranks of some detections of one group."""
+    """The outcomes of one image and class's detections, under each tie order or rounding."""
 
     detections: Indices
     outcomes: Outcomes  # by threshold, alternative and rank
@@ -69,9 +69,9 @@ class Alternatives(NamedTuple):
 def members(
     decisions: MetricDecisions, detections: Indices, among: Flags
 ) -> Iterator[tuple[Indices, Indices]]:
-    """Yield the rows of the members of each image and class that holds one of ``detections``.
+    """Yield the detections and objects of each image and class that holds one of ``detections``.
 
-    They are its detections that are flagged in ``among``, in ranked order, and its objects.
+    Both are arrays of rows. The detections are those flagged in ``among``, in ranked order.
     """
     dataset, order = decisions.dataset, decisions.ranking.order
     wanted = np.unique(group(dataset.detections, dataset)[detections])
@@ -88,9 +88,14 @@ def members(
 
 
 def by_cost(groups: Iterable[OpenGroup]) -> tuple[list[OpenGroup], list[OpenGroup]]:
-    """Split groups into those cheap enough to match under every alternative, and the rest."""
+    """Split image-and-class groups into those cheap enough to match in every way, and the rest.
+
+    The ways are orders of equal scores, or roundings of IoUs on a threshold. The cheapest groups
+    are taken first, until the budget of pairs is spent.
+    """
 
     def cost(one: OpenGroup) -> float:
+        """Count the pairs that matching a group in every way needs; infinite if too many ways."""
         pairs = len(one.detections) * (len(one.truths) + 1)
         return one.choices * pairs if one.choices <= MOST_ALTERNATIVES else np.inf
 
@@ -102,10 +107,11 @@ def by_cost(groups: Iterable[OpenGroup]) -> tuple[list[OpenGroup], list[OpenGrou
 def as_images(
     decisions: MetricDecisions, groups: Sequence[OpenGroup], orders: Sequence[Indices]
 ) -> MetricDecisions:
-    """Make each alternative of each group an image of a new dataset, to match all at once.
+    """Copy image-and-class groups into a new dataset, as one image for each way to match them.
 
-    ``orders`` has an array for each group, with a row of ranked detections for each alternative.
-    The outcomes in the result are stale until the caller matches again.
+    One run of the matching then tries every order of ties, or every rounding. ``orders`` has an
+    array for each group, with a row of ranked detections for each copy. The outcomes in the result
+    are stale until the caller matches again.
     """
     dataset, copies = decisions.dataset, [len(order) for order in orders]
     images = np.arange(sum(copies))
@@ -135,7 +141,10 @@ def as_images(
 def by_group(
     groups: Sequence[OpenGroup], orders: Sequence[Indices], outcome: Outcomes
 ) -> Iterator[Alternatives]:
-    """Split the outcomes on the dataset of :func:`as_images` into each group's alternatives."""
+    """Split the outcomes of many copies of image-and-class groups into those of each group.
+
+    The copies are those of :func:`as_images`: one for each row of the group's array in ``orders``.
+    """
     parts = np.split(outcome, np.cumsum([order.size for order in orders])[:-1], axis=1)
     for one, order, part in zip(groups, orders, parts, strict=True):
         yield Alternatives(one.detections[: order.shape[1]], part.reshape(-1, *order.shape))
@@ -144,9 +153,11 @@ def by_group(
 def extremes(
     decisions: MetricDecisions, one: OpenGroup, may_be_tp: Flags, may_be_fp: Flags
 ) -> Alternatives:
-    """Return the best and the worst outcomes of a group that has too many alternatives to list.
+    """Return the best and the worst outcomes of one image and class's detections.
 
-    In the best, each detection that may be a TP is one. In the worst, each that may be an FP is.
+    This bounds a group that has too many tie orders or roundings to try. In the best case, each
+    detection that may be a TP is one, as far as there are objects. In the worst, each that may be
+    an FP is one.
     """
     given = decisions.outcome[:, one.detections]
     best = np.where(may_be_tp, TP, np.where(may_be_fp, Outcome.ABSORBED.value, given))
@@ -160,8 +171,10 @@ def extremes(
 def bound(
     decisions: MetricDecisions, alternatives: Sequence[Alternatives], level: Indices, upper: bool
 ) -> Number:
-    """Return an upper or a lower bound on the metric over all the alternatives.
+    """Return an upper or a lower bound on the metric over all tie orders or roundings.
 
+    ``alternatives`` has the possible outcomes in each image and class that the choice affects. The
+    upper bound takes the most TPs and the fewest FPs up to every rank, and the lower the reverse.
     ``level`` has a number for each rank, and ranks that share it may come in any order.
     """
     is_tp, is_fp = decisions.outcome == TP, decisions.outcome == FP
@@ -172,6 +185,7 @@ def bound(
             flags[:, detections] = np.diff(so_far, prepend=0)
 
     def counts(*flags: Flags) -> Counts:
+        """Count one threshold's TPs and FPs, with tied TPs first only for the upper bound."""
         tp, fp = (np.flatnonzero(one[decisions.ranking.order]) for one in flags)
         before = np.searchsorted(level[fp], level[tp], side="left" if upper else "right")
         return counts_at(decisions, tp, fp, before)
@@ -182,9 +196,13 @@ def bound(
 def spanning(
     value: Number, reached: Sequence[Number], low: Number, high: Number, count: int
 ) -> Range:
-    """Make a range from the values reached and the bounds, merging ends that nearly agree."""
+    """Build a metric's range from the values that some choices reach, and the bounds on all.
+
+    Ends that differ by only a rounding error are made equal, so that a tight bound shows as tight.
+    """
 
     def outward(inner: Number, outer: Number) -> Number:
+        """Return ``outer``, or ``inner`` if the two differ by only a rounding error."""
         return inner if isinstance(outer, float) and abs(outer - inner) < NEGLIGIBLE else outer
 
     reached_low = outward(value, min([value, *reached]))

@@ -18,7 +18,7 @@ from refmap.kernel.ranking import within_cap
 
 
 class NearPairs(NamedTuple):
-    """The pairs that may pass, in order of preference, and how each stands at each threshold.
+    """The pairs of a detection and an object that may pass an IoU threshold, best first.
 
     Under ``match_once``, a first row is for the protocol's lowest threshold.
     """
@@ -30,7 +30,7 @@ class NearPairs(NamedTuple):
 
 
 def margin_of(protocol: Protocol) -> float:
-    """Return how near to a threshold an overlap lies on it.
+    """Return how close an overlap must be to an IoU threshold for rounding to decide the match.
 
     The error of an overlap grows with a box's distance from the origin, counted in its own sides.
     These margins allow for about a hundred sides in float32, and for millions in float64.
@@ -48,9 +48,12 @@ def rounding_range(decisions: MetricDecisions, value: Number) -> Range:
     if count == 0:
         return ranges.spanning(value, [], value, value, 0)
     order = decisions.ranking.order
-    one_way = (_decide(decisions, found, np.full_like(found.near, way)) for way in (False, True))
+    one_way = (
+        _match_with_rounding(decisions, found, np.full_like(found.near, way))
+        for way in (False, True)
+    )
     reached = [value_in_order(decided, order) for decided in one_way]
-    alternatives, level = list(_alternatives(decisions, found)), np.arange(len(order))
+    alternatives, level = list(_possible_outcomes(decisions, found)), np.arange(len(order))
     low, high = (ranges.bound(decisions, alternatives, level, upper) for upper in (False, True))
     return ranges.spanning(value, reached, low, high, count)
 
@@ -71,8 +74,13 @@ def _near_pairs(decisions: MetricDecisions) -> NearPairs:
     return NearPairs(roles, pairs, clear, possible & ~clear)
 
 
-def _decide(decisions: MetricDecisions, found: NearPairs, chosen: Flags) -> MetricDecisions:
-    """Match at each threshold, where the ``chosen`` ones of the near pairs pass."""
+def _match_with_rounding(
+    decisions: MetricDecisions, found: NearPairs, chosen: Flags
+) -> MetricDecisions:
+    """Match again at each IoU threshold, letting the ``chosen`` pairs that lie on it pass.
+
+    Pairs that are clearly above the threshold always pass.
+    """
     protocol, pairs, passing = decisions.protocol, found.pairs, found.clear | (found.near & chosen)
     if protocol.match_once:
         first = matching.match(pairs.at(passing[0]), 0, found.roles, protocol)
@@ -81,20 +89,27 @@ def _decide(decisions: MetricDecisions, found: NearPairs, chosen: Flags) -> Metr
     return gather(decisions.dataset, protocol, decisions.metric, decisions.ranking, matches)
 
 
-def _open_pairs(found: NearPairs, protocol: Protocol) -> Flags:
-    """Flag the pairs whose overlap lies on a threshold, for each threshold that they affect."""
+def _pairs_on_threshold(found: NearPairs, protocol: Protocol) -> Flags:
+    """Flag the pairs whose overlap lies on an IoU threshold, with a row for each threshold.
+
+    If the protocol matches once for all thresholds, one row has the pairs that lie on any.
+    """
     return np.atleast_2d(found.near.any(axis=0)) if protocol.match_once else found.near
 
 
-def _alternatives(decisions: MetricDecisions, found: NearPairs) -> Iterator[Alternatives]:
-    """Yield the possible outcomes in each image and class that has an overlap on a threshold."""
+def _possible_outcomes(decisions: MetricDecisions, found: NearPairs) -> Iterator[Alternatives]:
+    """Yield the outcomes that rounding allows in each image and class with an IoU on a threshold.
+
+    A small one is matched under every rounding. A large one gets a best and a worst case.
+    """
 
     def for_each_detection(flags: Flags) -> Indices:
+        """Count each detection's flagged pairs, with a row for each threshold."""
         detection, size = found.pairs.detection, len(decisions.dataset.detections)
         counts = (np.bincount(detection[row], minlength=size) for row in flags)
         return np.stack([count.astype(np.int32) for count in counts])
 
-    near = for_each_detection(_open_pairs(found, decisions.protocol))
+    near = for_each_detection(_pairs_on_threshold(found, decisions.protocol))
     possible = for_each_detection((found.clear | found.near)[-len(decisions.outcome) :])
     members = ranges.members(decisions, np.flatnonzero(near.any(axis=0)), decisions.selected)
     cap = max(decisions.protocol.caps, default=None)
@@ -103,17 +118,20 @@ def _alternatives(decisions: MetricDecisions, found: NearPairs) -> Iterator[Alte
         for detections, truths in members
     )
     if affordable:
-        yield from _every_choice(decisions, affordable)
+        yield from _match_every_rounding(decisions, affordable)
     for one in rest:
         rows = one.detections
         either = (possible[:, rows] > 0) & np.logical_or.accumulate(near[:, rows] > 0, axis=1)
         yield ranges.extremes(decisions, one, either, either)
 
 
-def _every_choice(decisions: MetricDecisions, groups: list[OpenGroup]) -> Iterator[Alternatives]:
-    """Match each group under every choice of which overlaps on a threshold pass.
+def _match_every_rounding(
+    decisions: MetricDecisions, groups: list[OpenGroup]
+) -> Iterator[Alternatives]:
+    """Match each image and class under every choice of which overlaps on a threshold pass it.
 
-    In copy ``k`` of a group, its ``n``-th near pair passes if bit ``n`` of ``k`` is set.
+    Each group is copied once for each choice. In copy ``k``, its ``n``-th pair on the threshold
+    passes if bit ``n`` of ``k`` is set.
     """
     orders = [np.tile(one.detections, (int(one.choices), 1)) for one in groups]
     copies = ranges.as_images(decisions, groups, orders)
@@ -122,6 +140,7 @@ def _every_choice(decisions: MetricDecisions, groups: list[OpenGroup]) -> Iterat
     image = copies.dataset.detections.image[found.pairs.detection]
 
     def by_bits(near: Flags) -> Flags:
+        """Flag the pairs on a threshold whose bit is set in the number of their copy."""
         rows = np.flatnonzero(near)
         rows = rows[np.argsort(image[rows], kind="stable")]
         nth = np.arange(len(rows)) - np.searchsorted(image[rows], image[rows])
@@ -129,5 +148,5 @@ def _every_choice(decisions: MetricDecisions, groups: list[OpenGroup]) -> Iterat
         chosen[rows] = (copy_number[image[rows]] >> nth) & 1
         return chosen
 
-    chosen = np.stack([by_bits(near) for near in _open_pairs(found, decisions.protocol)])
-    return ranges.by_group(groups, orders, _decide(copies, found, chosen).outcome)
+    chosen = np.stack([by_bits(near) for near in _pairs_on_threshold(found, decisions.protocol)])
+    return ranges.by_group(groups, orders, _match_with_rounding(copies, found, chosen).outcome)

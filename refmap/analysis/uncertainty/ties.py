@@ -54,7 +54,7 @@ class QuickRange(NamedTuple):
 
 
 def find_ties(decisions: MetricDecisions) -> Ties:
-    """Find the equal scores in each class, and those whose order can change a match."""
+    """Find the equal scores in each class, and the detections whose order can change a match."""
     detections, order = decisions.dataset.detections, decisions.ranking.order
     score = rounded_input(detections.score, decisions.protocol.arithmetic)[order]
     label = detections.label[order]
@@ -63,14 +63,19 @@ def find_ties(decisions: MetricDecisions) -> Ties:
     level = np.cumsum(starts_level) - 1
     tied = np.flatnonzero(np.bincount(level)[level] > 1)
     conflict, cut = _conflicts(decisions, order[tied], level[tied])
-    at_cap = _at_selection_cap(decisions)
+    at_cap = _tied_at_overall_limit(decisions)
     alone = np.flatnonzero(at_cap & (conflict == NO_CONFLICT))
     conflict[alone] = len(order) + alone
     return Ties(level, tied, conflict, cut | at_cap, at_cap)
 
 
 def _conflicts(decisions: MetricDecisions, tied: Indices, level: Indices) -> tuple[Indices, Flags]:
-    """Number the sets of tied detections that compete for an object or for max detections."""
+    """Find the tied detections that compete for one object, or for a place within max detections.
+
+    ``tied`` lists the detections that share a score in their class, and ``level`` numbers those
+    scores. For each detection it returns a number that its rivals share, or ``NO_CONFLICT``, and
+    whether max detections cuts through its tie.
+    """
     dataset, ranking, protocol = decisions.dataset, decisions.ranking, decisions.protocol
     tied, level = (column[decisions.selected[tied]] for column in (tied, level))
     key = level * len(dataset.images) + dataset.detections.image[tied]
@@ -79,11 +84,11 @@ def _conflicts(decisions: MetricDecisions, tied: Indices, level: Indices) -> tup
     )
     run = np.full(len(dataset.detections), NO_CONFLICT)  # one for each image and level
     run[tied] = inverse
-    start, cap = ranking.place[tied[first]], _cap(decisions)
+    start, cap = ranking.place[tied[first]], _max_detections(decisions)
     cut = np.zeros(len(run), dtype=bool)
     cut[tied] = ((start < cap) & (start + size > cap))[inverse]
 
-    pairs = _candidates(decisions, tied[((size > 1) & (start < cap))[inverse] & ~cut[tied]])
+    pairs = _candidate_pairs(decisions, tied[((size > 1) & (start < cap))[inverse] & ~cut[tied]])
     roles = matching.assign_roles(dataset, ranking, None, protocol)
     pairs = pairs.at((roles.group | ~roles.reusable)[pairs.truth])  # a group is found only once
     wish = run[pairs.detection] * len(dataset.truths) + pairs.truth
@@ -93,8 +98,11 @@ def _conflicts(decisions: MetricDecisions, tied: Indices, level: Indices) -> tup
     return np.where(in_conflict, run, NO_CONFLICT), cut
 
 
-def _at_selection_cap(decisions: MetricDecisions) -> Flags:
-    """Return the detections that one order of equal scores selects, and another does not."""
+def _tied_at_overall_limit(decisions: MetricDecisions) -> Flags:
+    """Flag the ties that a limit on a whole image or class, such as LVIS's 300, cuts through.
+
+    One order of the equal scores keeps such a detection, and another drops it.
+    """
     dataset, protocol, found = decisions.dataset, decisions.protocol, decisions.dataset.detections
     at_cap, always_removed = np.zeros((2, len(found)), dtype=bool)
     score = rounded_input(found.score, protocol.arithmetic)
@@ -111,13 +119,13 @@ def _at_selection_cap(decisions: MetricDecisions) -> Flags:
     return at_cap
 
 
-def _cap(decisions: MetricDecisions) -> int:
+def _max_detections(decisions: MetricDecisions) -> int:
     """Return the max detections for each image and class, or a number that none reaches."""
     return max(decisions.protocol.caps, default=len(decisions.dataset.detections))
 
 
-def _candidates(decisions: MetricDecisions, detections: Indices) -> Pairs:
-    """Return the pairs that reach the lowest threshold that the metric's matches depend on."""
+def _candidate_pairs(decisions: MetricDecisions, detections: Indices) -> Pairs:
+    """Pair these detections with the objects that they overlap enough to match in this metric."""
     protocol = decisions.protocol
     lowest = (protocol if protocol.match_once else decisions.metric).thresholds[0]
     floor = matching.thresholds(protocol)[lowest]
@@ -125,12 +133,13 @@ def _candidates(decisions: MetricDecisions, detections: Indices) -> Pairs:
 
 
 def tie_range(decisions: MetricDecisions, value: Number) -> Range:
-    """Bound a metric over every order of equal scores, and score six extreme orders.
+    """Bound a metric over every order of equal scores, and score up to six extreme orders.
 
-    Those put the TPs first or last, with each conflict as given, by falling or by rising overlap.
+    Those put tied TPs first or last. Tied detections that compete for an object are taken as given,
+    by falling overlap, and by rising overlap.
     """
     ties = find_ties(decisions)
-    if (count := _count(decisions, ties)) == 0:
+    if (count := _count_tied(decisions, ties)) == 0:
         return ranges.spanning(value, [], value, value, 0)
     reached = keeping_matches(decisions, ties)
     alternatives: list[Alternatives] = []
@@ -138,19 +147,19 @@ def tie_range(decisions: MetricDecisions, value: Number) -> Range:
         may_count = (
             within_cap(decisions.ranking, decisions.protocol) & decisions.selected
         ) | ties.cut
-        pairs = _candidates(decisions, np.flatnonzero(may_count))
+        pairs = _candidate_pairs(decisions, np.flatnonzero(may_count))
         closeness = np.zeros(len(ties.conflict))
         np.maximum.at(closeness, pairs.detection, pairs.overlap.astype(float))
         for key in closeness, -closeness:
-            order = _reordered(decisions.ranking.order, ties, key)
+            order = _sort_ties_by(decisions.ranking.order, ties, key)
             ranking = Ranking(order, places(order[decisions.selected[order]], decisions.dataset))
             reached += keeping_matches(rematched(decisions, ranking), ties)
-        alternatives = list(_alternatives(decisions, ties, pairs, may_count))
+        alternatives = list(_possible_outcomes(decisions, ties, pairs, may_count))
     low, high = (ranges.bound(decisions, alternatives, ties.level, up) for up in (False, True))
     return ranges.spanning(value, reached, low, high, count)
 
 
-def _count(decisions: MetricDecisions, ties: Ties) -> int:
+def _count_tied(decisions: MetricDecisions, ties: Ties) -> int:
     """Return the number of detections whose rank depends on the order of equal scores."""
     tied = ties.at_selection_cap.copy()
     tied[decisions.ranking.order[ties.tied]] = True
@@ -158,12 +167,13 @@ def _count(decisions: MetricDecisions, ties: Ties) -> int:
 
 
 def quick_tie_range(result: Result, metric: str, thorough: bool) -> QuickRange | None:
-    """Return the values that other orders of equal scores give, or ``None`` if no scores are equal.
+    """Return the lowest and highest value of a metric that other orders of equal scores give.
 
-    Unless ``thorough``, only orders that change no match are tried, which is fast.
+    It is ``None`` if no scores are equal or the metric is undefined. Unless ``thorough``, only
+    orders that change no match are tried, which is fast.
     """
     decisions, value = decisions_of(result, metric), result.metrics[metric]
-    if value is None or _count(decisions, ties := find_ties(decisions)) == 0:
+    if value is None or _count_tied(decisions, ties := find_ties(decisions)) == 0:
         return None
     if thorough:
         found = tie_range(decisions, value)
@@ -174,9 +184,10 @@ def quick_tie_range(result: Result, metric: str, thorough: bool) -> QuickRange |
 
 
 def keeping_matches(decisions: MetricDecisions, ties: Ties) -> list[Number]:
-    """Score a metric with tied TPs last and then first, keeping the order of any that compete.
+    """Compute a metric twice: with true positives last among equal scores, and with them first.
 
-    Both are real orders under which no match changes, so nothing is matched again.
+    Tied detections that compete for an object keep their order. So no match changes, and nothing is
+    matched again.
     """
     outcome = decisions.outcome
     merit = ((outcome == TP).sum(axis=0) - (outcome == FP).sum(axis=0)).astype(float)
@@ -185,27 +196,30 @@ def keeping_matches(decisions: MetricDecisions, ties: Ties) -> list[Number]:
     merit[in_conflict] = (
         np.bincount(conflict, merit[in_conflict])[conflict] / np.bincount(conflict)[conflict]
     )
-    orders = (_reordered(decisions.ranking.order, ties, key) for key in (merit, -merit))
+    orders = (_sort_ties_by(decisions.ranking.order, ties, key) for key in (merit, -merit))
     return [value_in_order(decisions, order) for order in orders]
 
 
-def _reordered(order: Indices, ties: Ties, key: Doubles) -> Indices:
+def _sort_ties_by(order: Indices, ties: Ties, key: Doubles) -> Indices:
     """Return the ranking with each run of equal scores sorted by a rising key."""
     tied, changed = order[ties.tied], order.copy()
     changed[ties.tied] = tied[np.lexsort([key[tied], ties.level[ties.tied]])]
     return changed
 
 
-def _alternatives(
+def _possible_outcomes(
     decisions: MetricDecisions, ties: Ties, pairs: Pairs, may_count: Flags
 ) -> Iterator[Alternatives]:
-    """Yield the possible outcomes in each image and class that holds a conflict."""
-    cap, groups = _cap(decisions), []
+    """Yield the possible outcomes in each image and class where tie order can change a match.
+
+    A small one is matched in every order. A large one gets a best and a worst case.
+    """
+    cap, groups = _max_detections(decisions), []
     in_conflict = np.flatnonzero(ties.conflict != NO_CONFLICT)
     for detections, truths in ranges.members(decisions, in_conflict, may_count):
         count = math.inf  # the other groups decide which of its detections are selected
         if not ties.at_selection_cap[detections].any():
-            conflicts = _conflict_places(ties.conflict[detections])
+            conflicts = _conflict_ranks(ties.conflict[detections])
             count = math.prod(math.perm(len(c), int(np.count_nonzero(c < cap))) for c in conflicts)
         groups.append(OpenGroup(detections, truths, count))
     affordable, rest = ranges.by_cost(groups)
@@ -213,17 +227,21 @@ def _alternatives(
         orders = [_every_order(one.detections, ties, cap) for one in affordable]
         copies = ranges.as_images(decisions, affordable, orders)
         yield from ranges.by_group(affordable, orders, rematched(copies, copies.ranking).outcome)
-    yield from _extremes(decisions, rest, ties, pairs)
+    yield from _best_and_worst_outcomes(decisions, rest, ties, pairs)
 
 
-def _conflict_places(conflict: Indices) -> list[Indices]:
+def _conflict_ranks(conflict: Indices) -> list[Indices]:
     """List, for each set of tied detections that compete, the ranks of its members."""
     return [np.flatnonzero(conflict == one) for one in np.unique(conflict[conflict != NO_CONFLICT])]
 
 
 def _every_order(detections: Indices, ties: Ties, cap: int) -> Indices:
-    """List each order of one image's competing tied detections, up to max detections."""
-    conflicts = _conflict_places(ties.conflict[detections])
+    """List each order of one image and class's detections that their equal scores allow.
+
+    Only tied detections that compete change places. Each row is one order, cut to the max
+    detections ``cap``.
+    """
+    conflicts = _conflict_ranks(ties.conflict[detections])
     slots = [conflict[conflict < cap] for conflict in conflicts]
     fillings = [
         permutations(detections[conflict].tolist(), len(slot))
@@ -235,12 +253,13 @@ def _every_order(detections: Indices, ties: Ties, cap: int) -> Indices:
     return orders
 
 
-def _extremes(
+def _best_and_worst_outcomes(
     decisions: MetricDecisions, groups: Sequence[OpenGroup], ties: Ties, pairs: Pairs
 ) -> Iterator[Alternatives]:
-    """Yield the best and worst outcomes of groups that have too many orders to try.
+    """Yield the best and worst outcomes in each image and class with too many tie orders to try.
 
-    From a group's first conflict on, each detection that overlaps an object may be a TP or an FP.
+    From its first tied detection that competes for an object on, each detection that overlaps an
+    object may be a TP or an FP.
     """
     protocol, held_to = decisions.protocol, matching.thresholds(decisions.protocol)
     has_candidate = np.zeros(decisions.outcome.shape, dtype=bool)

@@ -125,10 +125,11 @@ def runs_between(edges: Indices, first: Indices) -> tuple[Indices, Indices]:
 
 
 def gathered(parts: Iterable[Part], size: Integers, max_runs: int | None = None) -> Masks:
-    """Join parts into masks of these heights and widths (:clause:`masks.runs`).
+    """Join batches of masks' runs into one ``Masks`` of these sizes (:clause:`masks.runs`).
 
-    A later part replaces the records of an earlier one. With ``max_runs``, a bound on the runs of
-    all parts, only one part is held at a time.
+    Each of ``parts`` has some records, their runs, and each one's first run. A later part replaces
+    the records of an earlier one. With ``max_runs``, a bound on the runs of all parts, only one
+    part is held at a time.
     """
     if max_runs is None:
         parts = list(parts)

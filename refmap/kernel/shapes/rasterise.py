@@ -66,8 +66,9 @@ def crossing_counts(outlines: Outlines, size: Integers) -> Integers:
 
 
 def crossings(edges: Edges, size: Integers, steep: bool) -> Integers:
-    """Find where the steep edges, or else the others, cross the columns (:clause:`masks.polygon`).
+    """Find where polygons' edges cross the middles of pixel columns (:clause:`masks.polygon`).
 
+    It takes the edges that are more vertical than horizontal if ``steep``, and otherwise the rest.
     Each crossing is one sort key, with the ring in its high bits and the pixel's position in its
     low bits.
     """

@@ -21,7 +21,7 @@ DETECTRON_LIMIT = 1333  # the one usual input size that is no multiple of 32 or 
 
 
 class BoxFit(NamedTuple):
-    """One explanation of the detections' boxes."""
+    """A guess at how the detections' boxes are garbled: a misread layout, and a resize."""
 
     mixup: Mixup
     frame: ImageFrame = AS_IS
@@ -31,45 +31,54 @@ class BoxFit(NamedTuple):
         return self.frame.undo(self.mixup.undo(boxes), size)
 
     def on(self, sample: PairSample) -> Doubles:
-        """Return the repaired box of the detection in each of the sample's pairs."""
+        """Return the repaired xyxy box of the detection in each pair of the sample, as (4, n)."""
         return self.undo(sample.found, sample.size)
 
     def ious(self, sample: PairSample) -> Doubles:
-        """Return the best IoU of each of the sample's objects after this repair."""
+        """Return each sampled object's best IoU with a detection, once the boxes are repaired."""
         return sample.best_ious(self.on(sample))
 
     def with_values(self, values: Sequence[float]) -> "BoxFit":
-        """Return this explanation with other values for its frame's parameters."""
+        """Return this repair with other values for its resize's parameters, such as the side."""
         return self._replace(frame=self.frame._replace(values=tuple(map(float, values))))
 
     @property
     def changes_nothing(self) -> bool:
-        """Return whether this explanation is that the boxes are right as read."""
+        """Return whether this repair leaves the boxes as they were read."""
         return self.mixup.changes_nothing and self.frame == AS_IS
 
 
 def ranked(sample: PairSample, fits: Sequence[BoxFit]) -> list[BoxFit]:
-    """Sort explanations by the sum of the IoUs of their hits, best first."""
+    """Sort box repairs, best first, by the sum of the objects' best IoUs after each.
+
+    An IoU that is too low for the detection to lie on the object counts as 0.
+    """
     return sorted(fits, key=lambda fit: -credit(fit.ious(sample)).sum())
 
 
 def first_guesses(sample: PairSample, mixup: Mixup, families: Sequence[ImageFrame]) -> list[BoxFit]:
-    """Return rough explanations with one layout and a frame from each family that can be tried."""
+    """Return rough box repairs that combine one layout with each of these kinds of resize.
+
+    Each of ``families`` is a resize and a padding whose parameters, such as the side, are still to
+    be estimated. Those that need the images' sizes are skipped if any size is unknown.
+    """
     found, has_sizes = mixup.undo(sample.found), not np.isnan(sample.size).any()
     possible = [family for family in families if has_sizes or not family.needs_sizes]
     return [BoxFit(mixup, frame) for family in possible for frame in guesses(family, found, sample)]
 
 
 def refined(sample: PairSample, fit: BoxFit, fixed: int = 0) -> BoxFit:
-    """Fit all of a frame's parameters but the first ``fixed`` to the hits, by least squares.
+    """Tune a box repair's parameters, such as the resized side, by iterated least squares.
 
-    An edge's error is a share of its object's side. Each hit is weighted by the inverse of its
-    error, so that the sum of the errors is made small and not that of their squares.
+    It uses the detections that the repair already puts on an object, and keeps the first ``fixed``
+    parameters. An edge's error is a share of its object's side. Each pair is weighted by the
+    inverse of its error, so that a few loose boxes do not drag the fit. Padding to a stride changes
+    in steps, so it is left as it is.
     """
     if len(fit.frame.values) <= fixed or fit.frame.padding.stride:
         return fit
     for _ in range(STEPS):
-        hits, values = _hits(sample, fit), np.array(fit.frame.values)
+        hits, values = _pairs_on_objects(sample, fit), np.array(fit.frame.values)
         sides = np.tile(hits.true[2:] - hits.true[:2], (2, 1))
         errors = (fit.on(hits) - hits.true) / sides
         steps = np.diag(np.abs(values) * 1e-5 + 1e-8)[fixed:]
@@ -83,17 +92,18 @@ def refined(sample: PairSample, fit: BoxFit, fixed: int = 0) -> BoxFit:
     return fit
 
 
-def _hits(sample: PairSample, fit: BoxFit) -> PairSample:
-    """Return the pair of each detection that a repair puts on an object, with that object."""
+def _pairs_on_objects(sample: PairSample, fit: BoxFit) -> PairSample:
+    """Keep the detections that a repair puts on an object, each paired with its best object."""
     ious = iou(fit.on(sample), sample.true)
     hits = sample.at(is_hit(ious))
     return hits.at(hits.best_pairs(ious[is_hit(ious)]))
 
 
 def simplest_fit(sample: PairSample, best: BoxFit, rough: Sequence[BoxFit]) -> BoxFit:
-    """Return the simplest explanation, in round numbers, that fits the sample as well as any.
+    """Choose the simplest box repair, in round numbers, that fits the sample as well as any.
 
-    The candidates are ``best``, which is refined already, and the ``rough`` first guesses.
+    The candidates are ``best``, which is refined already, and the ``rough`` first guesses. A user
+    should read "a letterbox to 640", and not "a scale of 0.9987 with a shift".
     """
     # A first guess is loose, so only the number of its hits can rule it out.
     hits = is_hit(best.ious(sample))
@@ -103,6 +113,7 @@ def simplest_fit(sample: PairSample, best: BoxFit, rough: Sequence[BoxFit]) -> B
     quality = _as_good_as_any(sample, rounded or [best])
 
     def merit(fit: BoxFit) -> tuple[int, int, float, int]:
+        """Rank a repair by the boxes that it restores exactly, its simplicity, and its IoUs."""
         exact = max(_exact_boxes(sample, one) for one in _in_whole_pixels(fit))
         # Where all images have one size, several families describe the same frame.
         return exact, -_complexity(fit), round(quality[fit], 6), -FAMILIES.index(fit.frame.family)
@@ -112,16 +123,20 @@ def simplest_fit(sample: PairSample, best: BoxFit, rough: Sequence[BoxFit]) -> B
 
 
 def _as_good_as_any(sample: PairSample, fits: Sequence[BoxFit]) -> dict[BoxFit, float]:
-    """Return the explanations that the best does not clearly beat, each with its sum of IoUs."""
+    """Keep the box repairs that the best one beats by no more than chance.
+
+    Each is mapped to the sum of the IoUs of the objects that it puts a detection on.
+    """
     credits = {fit: credit(fit.ious(sample)) for fit in fits}
     best = max(credits.values(), key=np.sum)
     return {fit: float(own.sum()) for fit, own in credits.items() if not clearly_better(best, own)}
 
 
 def _complexity(fit: BoxFit) -> int:
-    """Count what an explanation assumes: another layout, a frame, and each parameter's value.
+    """Count what a box repair assumes, so that the simpler of two good repairs is preferred.
 
-    A usual value counts once, another with up to two decimals twice, and any other three times.
+    Another layout and a resize count once each. So does a parameter with a usual value, such as
+    640. Another value with up to two decimals counts twice, and any other three times.
     """
     count = (not fit.mixup.changes_nothing) + (fit.frame != AS_IS)
     for name, value in zip(fit.frame.resize.parameters, fit.frame.values, strict=True):
@@ -133,7 +148,11 @@ def _complexity(fit: BoxFit) -> int:
 
 
 def _usual_values(name: str, value: float) -> set[float]:
-    """Return the values near an estimate that a pipeline is likely to use for this parameter."""
+    """Return the values near an estimate that a pipeline is likely to use for a resize.
+
+    A shift is a whole number, a scale is a simple fraction, and a side is a multiple of 32 or 100,
+    or Detectron2's 1333.
+    """
     if name.startswith("shift"):
         return {round(value)}
     if name.startswith("scale"):
@@ -142,7 +161,11 @@ def _usual_values(name: str, value: float) -> set[float]:
 
 
 def _in_round_numbers(sample: PairSample, fit: BoxFit, at: int = 0) -> Iterator[BoxFit]:
-    """Yield the explanation with round values from parameter ``at`` on, refitting after each."""
+    """Yield each way to round a box repair's parameters, from the one at index ``at`` on.
+
+    After one parameter is rounded, the later ones are fitted again. An estimate that no resize can
+    have, such as a negative side, yields nothing.
+    """
     values = fit.frame.values
     if at == len(values):
         yield fit
@@ -160,7 +183,10 @@ def _in_round_numbers(sample: PairSample, fit: BoxFit, at: int = 0) -> Iterator[
 
 
 def _in_whole_pixels(fit: BoxFit) -> list[BoxFit]:
-    """Return an explanation under each way to round the sides of a resized or padded image."""
+    """List a box repair once for each way to round a resized or padded image to whole pixels.
+
+    Pipelines differ in that rounding. A repair that involves none is listed alone.
+    """
     if not (fit.frame.resize.whole_pixels or fit.frame.padding.before):
         return [fit]
     return [fit._replace(frame=fit.frame._replace(rounding=one)) for one in get_args(Rounding)]
@@ -179,17 +205,19 @@ def _exact_boxes(sample: PairSample, fit: BoxFit) -> int:
 
 
 def may_be_bias(sample: PairSample, fit: BoxFit) -> bool:
-    """Return whether a detector's own error, in proportion to each box, explains a repair's gain.
+    """Return whether the gain of a box repair could be just the detector's own steady error.
 
-    A frame moves a box by where it lies in the image, however small the box is, so it must be
-    clearly better than such a bias. Another layout can be that very bias, as a centre that is taken
-    for a corner is, so it need only be as good.
+    That error, or bias, moves each edge by a fixed share of the box's side. A resize moves a box by
+    where it lies in the image, however small the box is, so it must be clearly better than removing
+    the bias. A misread layout can be that very bias, as a centre that is taken for a corner is, so
+    it need only be as good.
     """
-    hits = _hits(sample, fit)
+    hits = _pairs_on_objects(sample, fit)
     if not len(hits.truth):
         return True
 
     def sides(boxes: Doubles) -> Doubles:
+        """Return the side that each edge of (4, n) xyxy boxes moves along: w, h, w and h."""
         return np.tile(boxes[2:] - boxes[:2], (2, 1))
 
     bias = np.median((hits.found - hits.true) / sides(hits.found), axis=1, keepdims=True)

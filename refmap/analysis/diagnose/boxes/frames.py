@@ -1,7 +1,7 @@
-"""The frames that preprocessing leaves boxes in: a resize, then padding.
+"""The image frames that preprocessing leaves boxes in: a resize, and then padding.
 
-In a frame, a point of the image lies at ``scale * point + offset``. Sizes, scales and offsets
-have one row for x and one for y.
+An image frame is the coordinate system of the model's input. In it, a point of the original image
+lies at ``scale * point + offset``. Sizes, scales and offsets have one row for x and one for y.
 """
 
 from collections.abc import Callable
@@ -42,7 +42,10 @@ class Padding(NamedTuple):
 
 
 class ImageFrame(NamedTuple):
-    """A resize and a padding. Without values for its parameters, it stands for a family."""
+    """The coordinates of a preprocessed image: a resize, a padding, and their parameters.
+
+    Without ``values`` it stands for a family of frames, such as a letterbox to any side.
+    """
 
     resize: Resize
     padding: Padding = Padding("")
@@ -51,16 +54,20 @@ class ImageFrame(NamedTuple):
 
     @property
     def family(self) -> "ImageFrame":
-        """Return the frame's resize and padding, without values."""
+        """Return this kind of resize and padding without its numbers, such as any letterbox."""
         return ImageFrame(self.resize, self.padding)
 
     @property
     def needs_sizes(self) -> bool:
-        """Return whether the frame depends on each image's width and height."""
+        """Return whether this resize and padding depend on each image's width and height."""
         return self.resize.needs_sizes or bool(self.padding.before)
 
     def placement(self, size: Doubles) -> tuple[Doubles, Doubles]:
-        """Return the scale and the offset that take each image, given its size, into the frame."""
+        """Return the scale and the offset by which this resize and padding move an image's points.
+
+        ``size`` has a row of widths and a row of heights. A point goes to ``scale * point +
+        offset``.
+        """
         resize, padding = self.resize, self.padding
         scale, offset = resize.scale(self.values, size), np.zeros((2, 1))
         if resize.offset:
@@ -76,12 +83,12 @@ class ImageFrame(NamedTuple):
         return scale, offset if self.rounding == "none" else np.floor(offset + 1e-6)
 
     def do(self, boxes: Doubles, size: Doubles) -> Doubles:
-        """Move xyxy boxes of the shape (4, n) from the pixels of their images into the frame."""
+        """Move (4, n) xyxy boxes from the original images to the resized and padded ones."""
         scale, offset = self.placement(size)
         return np.concatenate([boxes[:2] * scale + offset, boxes[2:] * scale + offset])
 
     def undo(self, boxes: Doubles, size: Doubles) -> Doubles:
-        """Move xyxy boxes of the shape (4, n) from the frame back to the pixels of their images."""
+        """Move (4, n) xyxy boxes from the resized, padded images' pixels back to the originals'."""
         if self.resize is UNCHANGED and not self.padding.before:
             return boxes
         scale, offset = self.placement(size)
@@ -91,39 +98,42 @@ class ImageFrame(NamedTuple):
         return np.concatenate([near, far])
 
     def text(self) -> str:
-        """Describe the frame, in words that follow "the boxes are"."""
+        """Describe the resize and the padding, in words that follow "the boxes are"."""
         return self.resize.words.format(*self.values) + self.padding.words
 
 
-def _pair(values: FrameValues, size: Doubles) -> Doubles:
-    """Return a frame's first two parameters as a column of x and y, or its only one as both."""
+def _x_and_y(values: FrameValues, size: Doubles) -> Doubles:
+    """Return a resize's first two parameters as a column of x and y, or its only one as both.
+
+    ``size`` is unused; it is there because every rule for a scale or a canvas receives it.
+    """
     return np.array([values[0], values[:2][-1]], dtype=np.float64)[:, np.newaxis]
 
 
-def _one(values: FrameValues, size: Doubles) -> Doubles:
-    """Return the scale of an image that is not resized."""
+def _unit_scale(values: FrameValues, size: Doubles) -> Doubles:
+    """Return the scale of an image that is not resized, which is 1 in x and in y."""
     return np.ones((2, 1))
 
 
-def _long(size: Doubles) -> Doubles:
+def _longer_side(size: Doubles) -> Doubles:
     """Return each image's longer side, from rows of widths and heights."""
     longest: Doubles = np.maximum(size[0], size[1])
     return longest
 
 
-def _short(size: Doubles) -> Doubles:
+def _shorter_side(size: Doubles) -> Doubles:
     """Return each image's shorter side, from rows of widths and heights."""
     shortest: Doubles = np.minimum(size[0], size[1])
     return shortest
 
 
-def _fit(values: FrameValues, size: Doubles) -> Doubles:
+def _scale_to_fit(values: FrameValues, size: Doubles) -> Doubles:
     """Return the largest scale at which each image fits the width and height in ``values``."""
-    return _short(_pair(values, size) / size)
+    return _shorter_side(_x_and_y(values, size) / size)
 
 
 def _mirror(words: str, x: int, y: int) -> Resize:
-    """Return the frame that flips an image along x, y or both, as each is 1 or 0."""
+    """Describe an image that is flipped along each axis whose argument, x or y, is 1."""
     flipped = np.array([[x], [y]], dtype=np.float64)
     return Resize(words, (), "none", lambda v, s: 1 - 2 * flipped, offset=lambda v, s: flipped * s)
 
@@ -131,9 +141,13 @@ def _mirror(words: str, x: int, y: int) -> Resize:
 def _resize(
     words: str, parameters: str, guess: Guess, scale: SizeRule, padded: bool = False
 ) -> Resize:
-    """Return a resize of a real picture. If ``padded``, its parameters also give a canvas."""
+    """Describe a resize that makes a real picture, whose sides may be rounded to whole pixels.
+
+    ``parameters`` has their names, separated by spaces. If ``padded``, they also give the size of
+    the canvas that padding fills.
+    """
     words = f"in the pixels of the image {words}"
-    canvas = _pair if padded else None
+    canvas = _x_and_y if padded else None
     return Resize(words, tuple(parameters.split()), guess, scale, canvas, whole_pixels=True)
 
 
@@ -141,12 +155,14 @@ UNCHANGED = Resize(
     "in the pixels of the image left at its size",
     (),
     "none",
-    _one,
-    lambda v, s: _long(s),
+    _unit_scale,
+    lambda v, s: _longer_side(s),
     needs_sizes=False,
 )
 FRACTIONS = Resize("in fractions of the image's width and height", (), "none", lambda v, s: 1 / s)
-SCALE = Resize("at {:.6g} times the image's scale", ("scale",), "factor", _pair, needs_sizes=False)
+SCALE = Resize(
+    "at {:.6g} times the image's scale", ("scale",), "factor", _x_and_y, needs_sizes=False
+)
 SCALES = SCALE._replace(
     words="at {:.6g} times the image's scale in x and {:.6g} times in y",
     parameters=("scale_x", "scale_y"),
@@ -156,48 +172,62 @@ SHIFT = Resize(
     "at {:.6g} times the image's scale, shifted by {:.6g} in x and {:.6g} in y",
     ("scale", "shift_x", "shift_y"),
     "shift",
-    lambda v, s: _pair(v[:1], s),
-    offset=lambda v, s: _pair(v[1:], s),
+    lambda v, s: _x_and_y(v[:1], s),
+    offset=lambda v, s: _x_and_y(v[1:], s),
     needs_sizes=False,
 )
 SQUARE = _resize("stretched to {0:.6g} x {0:.6g}", "side", "factor", lambda v, s: v[0] / s)
 STRETCH = _resize(
-    "stretched to {:.6g} x {:.6g}", "width height", "axes", lambda v, s: _pair(v, s) / s
+    "stretched to {:.6g} x {:.6g}", "width height", "axes", lambda v, s: _x_and_y(v, s) / s
 )
-LONGEST = _resize("resized to a longest side of {:.6g}", "side", "factor", _fit, padded=True)
+LONGEST = _resize(
+    "resized to a longest side of {:.6g}", "side", "factor", _scale_to_fit, padded=True
+)
 SHRUNK = _resize(
     "shrunk to a longest side of at most {:.6g}",
     "side",
     "factor",
-    lambda v, s: np.minimum(_fit(v, s), 1),
+    lambda v, s: np.minimum(_scale_to_fit(v, s), 1),
     padded=True,
 )
-FIT = _resize("resized to fit {:.6g} x {:.6g}", "width height", "limits", _fit, padded=True)
+FIT = _resize(
+    "resized to fit {:.6g} x {:.6g}", "width height", "limits", _scale_to_fit, padded=True
+)
 SHORTEST = _resize(
-    "resized to a shortest side of {:.6g}", "side", "factor", lambda v, s: v[0] / _short(s), True
+    "resized to a shortest side of {:.6g}",
+    "side",
+    "factor",
+    lambda v, s: v[0] / _shorter_side(s),
+    True,
 )
 LIMITED = _resize(
     "resized to a shortest side of {:.6g}, with the longest at most {:.6g}",
     "side limit",
     "limits",
-    lambda v, s: np.minimum(v[0] / _short(s), v[1] / _long(s)),
+    lambda v, s: np.minimum(v[0] / _shorter_side(s), v[1] / _longer_side(s)),
 )
 WIDTH = _resize("resized to a width of {:.6g}", "width", "factor", lambda v, s: v[0] / s[0])
 HEIGHT = _resize("resized to a height of {:.6g}", "height", "factor", lambda v, s: v[0] / s[1])
-CANVAS = _resize("on a canvas of {:.6g} x {:.6g}", "width height", "canvas", _one, padded=True)
+CANVAS = _resize(
+    "on a canvas of {:.6g} x {:.6g}", "width height", "canvas", _unit_scale, padded=True
+)
 MIRRORS = (
     _mirror("mirrored from left to right", 1, 0),
     _mirror("measured from the bottom of the image", 0, 1),
 )
 SQUARE_FRACTIONS = Resize(
-    "in fractions of the image's longest side", (), "none", lambda v, s: 1 / _long(s), _one
+    "in fractions of the image's longest side",
+    (),
+    "none",
+    lambda v, s: 1 / _longer_side(s),
+    _unit_scale,
 )
 # The rest come of undoing a resize in the wrong way.
 STRETCHED_BACK = Resize(
     "scaled back as if the image had been stretched, though it was resized in proportion",
     (),
     "none",
-    lambda v, s: s / _long(s),
+    lambda v, s: s / _longer_side(s),
     lambda v, s: s,
 )
 SLIPS = (
@@ -207,7 +237,7 @@ SLIPS = (
         "scaled back twice from a longest side of {:.6g}",
         ("side",),
         "inverse",
-        lambda v, s: _long(s) / v[0],
+        lambda v, s: _longer_side(s) / v[0],
     ),
     Resize("scaled back twice from {0:.6g} x {0:.6g}", ("side",), "inverse", lambda v, s: s / v[0]),
 )

@@ -40,7 +40,7 @@ class Mixup(NamedTuple):
         return self.taken == self.meant and self.order == IN_ORDER
 
     def undo(self, boxes: Doubles) -> Doubles:
-        """Return the xyxy boxes that were meant, from those that were read. Both are (4, n)."""
+        """Repair (4, n) xyxy boxes that were read in the wrong layout, and return them as xyxy."""
         if self.changes_nothing:
             return boxes
         meant: Doubles = TO_XYXY[self.meant] @ FROM_XYXY[self.taken][list(self.order)] @ boxes
@@ -56,9 +56,10 @@ class Mixup(NamedTuple):
 
 
 def usual_mixups(written: Layout) -> list[Mixup]:
-    """List the ways in which tools put other layouts into a file that should be in this one.
+    """List the common ways to misread the boxes of a file whose format has the layout ``written``.
 
-    The last ones come of a wrong conversion before the file was written.
+    The file may hold another layout, perhaps with y first. The last entries come of a wrong
+    conversion before the file was written.
     """
     direct = [Mixup(written, meant, order) for order in USUAL_ORDERS for meant in TO_EDGES]
     converted = [Mixup(a, b) for a in TO_EDGES for b in TO_EDGES if a not in (written, b)]
@@ -66,6 +67,6 @@ def usual_mixups(written: Layout) -> list[Mixup]:
 
 
 def rare_mixups(written: Layout) -> list[Mixup]:
-    """List each layout in every order of its four numbers that no tool is known to use."""
+    """List the misreadings of a box whose four numbers are in an order that no tool uses."""
     orders = [order for order in permutations(range(4)) if order not in USUAL_ORDERS]
     return [Mixup(written, meant, order) for order in orders for meant in TO_EDGES]

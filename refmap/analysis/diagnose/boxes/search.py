@@ -43,15 +43,16 @@ LEAST_GAIN_OF_SHIFT = 0.25  # a detector may well be a few pixels off in one dir
 
 
 def box_repair(dataset: Dataset, *, quick: bool = False) -> Repair | None:
-    """Find the boxes' layout and frame, if those hold on images that they were not fitted on.
+    """Find how the boxes are garbled, by a wrong layout or a resize, and return the repair.
 
-    A ``quick`` search tries only the commonest of each.
+    It returns ``None`` unless the repair clearly beats chance and the boxes as read, on images that
+    it was not fitted on. A ``quick`` search tries only the commonest layouts and resizes.
     """
-    sized, pairs = _sized(dataset), FEW_PAIRS if quick else PAIRS
+    sized, pairs = _with_known_sizes(dataset), FEW_PAIRS if quick else PAIRS
     sample, decoy = (draw(sized, pairs=pairs, decoy=one) for one in (False, True))
     if len(np.unique(sample.truth)) < FEWEST:
         return None
-    written = _written(dataset, "detections")
+    written = _layout_as_read(dataset, "detections")
     as_read = BoxFit(Mixup(written, written))
     tiers = [[as_read.mixup, *usual_mixups(written)]]
     # Under a rare order of the four numbers, no more boxes lie on objects than chance would put.
@@ -67,7 +68,7 @@ def box_repair(dataset: Dataset, *, quick: bool = False) -> Repair | None:
     fit = simplest_fit(sample, best, [*first_guesses(sample, best.mixup, families), *others])
     if fit.changes_nothing or may_be_bias(sample, fit):
         return None
-    before, after = _held_out(sample, fit)
+    before, after = _held_out_ious(sample, fit)
     if not (_beats_chance(fit, sample, decoy) and clearly_better(credit(after), credit(before))):
         return None
     evidence = (
@@ -76,11 +77,14 @@ def box_repair(dataset: Dataset, *, quick: bool = False) -> Repair | None:
         f" {after.mean():.2f}), against {is_hit(before).sum():,} ({before.mean():.2f}) as read."
         " The objects are a sample from the images that have detections."
     )
-    return _of_truths(dataset, sample, fit) or _of_detections(dataset, fit, evidence)
+    return _ground_truth_repair(dataset, sample, fit) or _detections_repair(dataset, fit, evidence)
 
 
 def _beats_chance(fit: BoxFit, sample: PairSample, decoy: PairSample) -> bool:
-    """Return whether repaired detections lie on their own images' objects more than on others'."""
+    """Return whether repaired detections fit their own images' objects better than another image's.
+
+    ``decoy`` pairs the detections with the wrong images, and so shows what chance alone matches.
+    """
     return clearly_better(credit(fit.ious(sample)), credit(fit.ious(decoy)))
 
 
@@ -90,7 +94,11 @@ def _rough_fits(
     tiers: Sequence[Sequence[Mixup]],
     families: Sequence[frames.ImageFrame],
 ) -> list[BoxFit]:
-    """Return first guesses, best first. A tier of layouts is tried unless most boxes fit."""
+    """Guess box repairs without refining them, and return them best first.
+
+    Each list of layouts in ``tiers`` is tried in turn with the commonest resizes, until most
+    objects have a detection on them. The best layouts are then tried with all of ``families``.
+    """
     fits = [as_read]
     for mixups in tiers:
         if clearly_most(is_hit(fits[0].ious(sample))):
@@ -105,27 +113,34 @@ def _rough_fits(
     return ranked(sample, [fit for one in mixups for fit in first_guesses(sample, one, families)])
 
 
-def _sized(dataset: Dataset) -> Dataset:
-    """Drop the detections on images of unknown size if they are few, as frames need the sizes."""
+def _with_known_sizes(dataset: Dataset) -> Dataset:
+    """Drop the detections on images of unknown size, unless they are half or more of all.
+
+    Most resizes can be tried only if every sampled image has a size.
+    """
     known = ~np.isnan(image_sizes(dataset)[0, dataset.detections.image])
     if known.all() or 2 * known.sum() <= len(known):
         return dataset
     return replace(dataset, detections=take(dataset.detections, known))
 
 
-def _format(dataset: Dataset, role: str) -> str | None:
-    """Return the format that the ground truth or the detections were read from, if any."""
+def _file_format(dataset: Dataset, role: str) -> str | None:
+    """Return the file format of ``"truth"`` or ``"detections"``, or ``None`` if it had no file."""
     return next((source.format for source in dataset.sources if source.role == role), None)
 
 
-def _written(dataset: Dataset, role: str) -> Layout:
-    """Return the layout that the file of the ground truth or the detections was taken to have."""
+def _layout_as_read(dataset: Dataset, role: str) -> Layout:
+    """Return the box layout that the file of ``"truth"`` or ``"detections"`` was read in."""
     boxes = dataset.truths if role == "truth" else dataset.detections
-    return "centres" if _format(dataset, role) == "yolo" else boxes.form
+    return "centres" if _file_format(dataset, role) == "yolo" else boxes.form
 
 
-def _held_out(sample: PairSample, fit: BoxFit) -> tuple[Doubles, Doubles]:
-    """Return each object's best IoU as read, and under the fit to the other half of the sample."""
+def _held_out_ious(sample: PairSample, fit: BoxFit) -> tuple[Doubles, Doubles]:
+    """Cross-validate a box repair: return each object's best IoU before it, and after it.
+
+    The repair's parameters are fitted anew on each half of the sample and tried on the other half,
+    so that a repair with many parameters gains nothing by overfitting.
+    """
     before, after = [], []
     for half in sample.half, ~sample.half:
         fitted, tried = sample.at(half), sample.at(~half)
@@ -135,8 +150,12 @@ def _held_out(sample: PairSample, fit: BoxFit) -> tuple[Doubles, Doubles]:
     return np.concatenate(before), np.concatenate(after)
 
 
-def _moved(dataset: Dataset, boxes: Boxes, fit: BoxFit) -> Doubles:
-    """Return a table's boxes after a repair. A box that the repair cannot place stays as it is."""
+def _repaired_boxes(dataset: Dataset, boxes: Boxes, fit: BoxFit) -> Doubles:
+    """Return the (n, 4) boxes of the detections or the ground truth after a repair.
+
+    They keep the table's own layout. A box that the repair cannot place, as in an image of unknown
+    size, stays as it is.
+    """
     repaired = fit.undo(xyxy_rows(boxes), image_sizes(dataset)[:, boxes.image])
     box = (FROM_XYXY[boxes.form] @ repaired).T
     # Rounding gives back the decimals that were there before, which decide IoUs on a threshold.
@@ -144,15 +163,15 @@ def _moved(dataset: Dataset, boxes: Boxes, fit: BoxFit) -> Doubles:
     return np.where(np.isfinite(box).all(axis=1, keepdims=True), box, boxes.box)
 
 
-def _of_detections(dataset: Dataset, fit: BoxFit, evidence: str) -> Repair:
-    """Return the repair of the detections' boxes that a fit stands for, with its wording."""
+def _detections_repair(dataset: Dataset, fit: BoxFit, evidence: str) -> Repair:
+    """Turn a fitted layout and resize into a repair of the detections, with its messages."""
     mixup, frame = fit
     causes, clauses, remedies = [], [], []
     parameters: dict[str, Any] = dict(zip(frame.resize.parameters, frame.values, strict=True))
     if not mixup.changes_nothing:
-        causes.append(_name_of(mixup))
+        causes.append(_layout_cause(mixup))
         meant, taken = mixup.meant_text(), mixup.taken_text()
-        if mixup.taken == _written(dataset, "detections"):
+        if mixup.taken == _layout_as_read(dataset, "detections"):
             clauses.append(f"{meant} where {taken} is expected")
             remedies.append(f"convert them from {meant} to {taken}")
         else:
@@ -160,7 +179,7 @@ def _of_detections(dataset: Dataset, fit: BoxFit, evidence: str) -> Repair:
             remedies.append(f"take them as {meant}")
         parameters["layout"] = mixup.meant_text()
     if frame != frames.AS_IS:
-        causes.append(_name_of_frame(frame))
+        causes.append(_frame_cause(frame))
         clauses.append(frame.text())
         remedies.append("map them back to the pixels of the original image")
         parameters["frame"] = frame.text()
@@ -172,7 +191,7 @@ def _of_detections(dataset: Dataset, fit: BoxFit, evidence: str) -> Repair:
         evidence=evidence,
         remedy=f"Where the boxes are written, {', and '.join(remedies)}.",
         apply=lambda one: with_detections(
-            one, box=_moved(one, one.detections, fit), box_stated=True
+            one, box=_repaired_boxes(one, one.detections, fit), box_stated=True
         ),
         parameters=parameters,
         options=_layout_option(dataset, "detections", mixup, ending) if by_option else {},
@@ -182,15 +201,19 @@ def _of_detections(dataset: Dataset, fit: BoxFit, evidence: str) -> Repair:
 
 
 def _layout_option(dataset: Dataset, role: str, mixup: Mixup, ending: str) -> dict[str, str]:
-    """Return the option of ``load`` that reads a file in the layout meant, if there is one."""
-    as_written = mixup.order == IN_ORDER and mixup.taken == _written(dataset, role)
-    if as_written and _format(dataset, role) == "text":
+    """Return the option of ``load`` that reads a file's boxes in the layout that was meant.
+
+    Only plain text files have such an option; for others the dict is empty. ``ending`` is
+    ``"-rel"`` for boxes in fractions of the image.
+    """
+    as_written = mixup.order == IN_ORDER and mixup.taken == _layout_as_read(dataset, role)
+    if as_written and _file_format(dataset, role) == "text":
         return {f"{role}_boxes": OPTION_VALUES[mixup.meant] + ending}
     return {}
 
 
-def _name_of(mixup: Mixup) -> str:
-    """Return the name by which programs know a mistaken layout as a cause."""
+def _layout_cause(mixup: Mixup) -> str:
+    """Name the cause of a misread box layout for programs, such as ``centre-as-corner``."""
     if mixup.order != IN_ORDER:
         return "box-numbers-in-another-order"
     if (mixup.meant, mixup.taken) == ("centres", "sizes"):
@@ -198,8 +221,8 @@ def _name_of(mixup: Mixup) -> str:
     return f"{mixup.meant}-as-{mixup.taken}"
 
 
-def _name_of_frame(frame: frames.ImageFrame) -> str:
-    """Return the name by which programs know a mistaken frame as a cause."""
+def _frame_cause(frame: frames.ImageFrame) -> str:
+    """Return the stable name of the cause for resized, padded, mirrored or normalised boxes."""
     if frame.resize in (frames.FRACTIONS, frames.SQUARE_FRACTIONS):
         return "boxes-in-fractions"
     if frame.resize in frames.MIRRORS:
@@ -208,15 +231,16 @@ def _name_of_frame(frame: frames.ImageFrame) -> str:
     return "boxes-in-padded-frame" if padded else "boxes-in-resized-scale"
 
 
-def _of_truths(dataset: Dataset, sample: PairSample, fit: BoxFit) -> Repair | None:
-    """Return a repair of the ground truth's layout, if the fault lies there and not with ``fit``.
+def _ground_truth_repair(dataset: Dataset, sample: PairSample, fit: BoxFit) -> Repair | None:
+    """Return a repair of the ground truth's box layout if that file is at fault, or else ``None``.
 
-    Where the ground truth is misread, detections that are garbled alike fit it too. The two are
-    told apart by which leaves the ground truth's boxes inside their images.
+    ``fit`` repairs the detections. Where the ground truth is misread, garbling the detections alike
+    makes the two agree as well. The two explanations are told apart by which leaves the ground
+    truth's boxes inside their images.
     """
     if fit.frame != frames.AS_IS:
         return None
-    written = _written(dataset, "truth")
+    written = _layout_as_read(dataset, "truth")
     mixups = [one for one in usual_mixups(written) if one.taken == written]
     tried = [sample._replace(true=one.undo(sample.true)) for one in mixups]
     reread, mixup = max(
@@ -227,8 +251,8 @@ def _of_truths(dataset: Dataset, sample: PairSample, fit: BoxFit) -> Repair | No
     # Boxes that are too large meet more easily, so the right repair may have fewer hits.
     if 2 * is_hit(after).sum() < is_hit(fit.ious(sample)).sum():
         return None
-    inside, was_inside = _inside(reread), _inside(sample)
-    if fit.mixup.taken == _written(dataset, "detections"):
+    inside, was_inside = _inside_image(reread), _inside_image(sample)
+    if fit.mixup.taken == _layout_as_read(dataset, "detections"):
         if not clearly_better(inside, was_inside):
             return None
     elif inside.sum() < was_inside.sum():  # a wrong conversion is less likely than a wrong layout
@@ -244,15 +268,15 @@ def _of_truths(dataset: Dataset, sample: PairSample, fit: BoxFit) -> Repair | No
             f" them, against {is_hit(before).sum():,} as read."
         ),
         remedy=f"Convert the ground truth's boxes to {mixup.taken_text()}.",
-        apply=lambda one: with_truths(one, box=_moved(one, one.truths, BoxFit(mixup))),
+        apply=lambda one: with_truths(one, box=_repaired_boxes(one, one.truths, BoxFit(mixup))),
         parameters={"truth_layout": mixup.meant_text()},
         options=_layout_option(dataset, "truth", mixup, ""),
         of_truth=True,
     )
 
 
-def _inside(sample: PairSample) -> Flags:
-    """Mark the sample's objects that are proper boxes, and end within a pixel of their image."""
+def _inside_image(sample: PairSample) -> Flags:
+    """Mark the sampled objects with no negative side that lie in their image, within a pixel."""
     one_each = sample.at(np.unique(sample.place, return_index=True)[1])
     near, far = one_each.true[:2], one_each.true[2:]
     return np.asarray(~np.any((near < -1) | (far > one_each.size + 1) | (far < near), axis=0))

@@ -16,15 +16,18 @@ TABLES = {"truths": "ground truth's", "detections": "detections'"}
 
 
 def swapped_corners(dataset: Dataset) -> list[Repair]:
-    """Return the repairs that put each box's corners in order, if the two files then fit."""
-    fixes = list(_candidates(dataset))
+    """Return the repairs that put x1 before x2 and y1 before y2, in either file.
+
+    The detections are repaired only if they then lie on the objects; the ground truth always is.
+    """
+    fixes = list(_corner_repairs(dataset))
     # Swapped corners in the ground truth are plain even while the detections are garbled otherwise.
     if fixes and not is_linked(repaired(dataset, fixes)):
         return [fix for fix in fixes if fix.of_truth]
     return fixes
 
 
-def _candidates(dataset: Dataset) -> Iterator[Repair]:
+def _corner_repairs(dataset: Dataset) -> Iterator[Repair]:
     """Yield a repair for each file that has boxes of negative size whose numbers are corners.
 
     An ``xywh`` box that is read as ``xyxy`` has a negative size too, and two such files even fit
