@@ -150,12 +150,12 @@ def threshold_limit(bench: Bench) -> Question:
 
 
 def precision_of_numbers(bench: Bench) -> Question:
-    """Overlaps that differ in the fifth digit, and in the tenth, which float32 loses.
+    """Overlaps that differ in digits which float32 keeps, and in the tenth, which it loses.
 
     Much code holds boxes and scores in different types. The overlaps decide the name, and scores
     stand in for them only where an overlap cannot be set so finely.
     """
-    threshold, gaps = min(bench.thresholds), (1e-5, 1e-10)
+    threshold, gaps = min(bench.thresholds), (1e-5, 3e-7, 1e-10)
 
     def scene(gap: float) -> Scene:
         if bench.protocol.shape == "box" and threshold < 1:
