@@ -243,9 +243,14 @@ def scenes():
     print(f"\n{once(['-m', 'tests.benchmarks.scenes_needed'], status=0).output}")
 
 
+def check():
+    """Identification alone, as a share of a default check."""
+    print(f"\n{once(['-m', 'tests.benchmarks.check_cost'], status=0).output}")
+
+
 if __name__ == "__main__":
     every = (speed, masks, slow_peers, cocoeval, lvis, growth, scaling)
-    every += (commands, audit, diagnosis, scenes)
+    every += (commands, audit, diagnosis, scenes, check)
     parts = {part.__name__: part for part in (*every, lvis_masks)}
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"there is no part {unknown.pop()!r}; use {', '.join(parts)}")

@@ -162,7 +162,23 @@ def precision_of_numbers(bench: Bench) -> Question:
             return bench.pair(threshold + gap, WIDTH, WIDTH)
         return bench.scene(miss(0, score=0.75), hit(1, score=0.75 + gap))
 
-    return Question([[scene(gap), scene(-gap)] for gap in gaps])
+    groups = [[scene(gap), scene(-gap)] for gap in gaps]
+    if bench.protocol.shape == "box" and threshold < 1:
+        groups.append(_far_pairs(bench, threshold))
+    return Question(groups)
+
+
+def _far_pairs(bench: Bench, threshold: float) -> list[Scene]:
+    """Pairs on both sides of a threshold, so far from the origin that float32 makes them one.
+
+    They tell float32 from a small constant that is added to the IoU.
+    """
+    x, step = 2**26, 8  # the step between two numbers in float32 there
+    share = (1 - threshold) / (1 + threshold)  # two equal boxes this far apart are on the threshold
+    width = min(range(800, 1600, step), key=lambda w: abs(math.remainder(w * share, step)))
+    shift = step * round(width * share / step)
+    whole = truth([x, 0, width, HEIGHT])
+    return [bench.scene(whole, detection([x + shift + by, 0, width, HEIGHT])) for by in (-3, 3)]
 
 
 def last_digits(bench: Bench) -> Question:
