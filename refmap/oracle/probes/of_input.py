@@ -16,6 +16,7 @@ from refmap.oracle.probes.bench import (
 from refmap.oracle.scenes.scene import CLASS_LISTS, Record, Scene
 
 HIGHEST_CUT_OFF, LOWEST_CUT_OFF = 0.98, -1000.0
+LEAST_FLOAT32 = 1e-37
 
 
 def classes(bench: Bench) -> Question:
@@ -53,13 +54,16 @@ def low_scores(bench: Bench) -> Question:
         return bench.same(scene(score), lost)
 
     floor = next((score for score in (0.0, LOWEST_CUT_OFF) if is_lost(score)), None)
-    if floor is None or is_lost(HIGHEST_CUT_OFF):
+    # A cut-off also drops whatever lies below it, unless the evaluator refuses such scores.
+    if floor is None or is_lost(HIGHEST_CUT_OFF) or is_lost(LOWEST_CUT_OFF) is False:
         return Question([[lost, scene(HIGHEST_CUT_OFF), scene(0.0), scene(LOWEST_CUT_OFF)]])
     kept, dropped = boundary(is_lost, HIGHEST_CUT_OFF, floor, 6)
-    cut = min(dropped, kept, key=significant_digits) or 0
+    cut = min(dropped, kept, key=significant_digits)
+    if abs(cut) < LEAST_FLOAT32:  # an evaluator that holds scores in float32 sees 0 there
+        cut = 0
     floors: list[object] = [None] if bench.variant.base.score_floor is None else [None, cut]
     values: dict[str, list[object]] = {
-        "score-cut-off": [None, cut_off(cut, cut == kept)],
+        "score-cut-off": [None, cut_off(cut, is_lost(cut) is False)],
         "score_floor": floors,
     }
     beside = (scene(cut + 1e-5 * side * (abs(cut) or 1)) for side in (1, 0, -1))

@@ -76,3 +76,12 @@ def test_unsorted_detections_stay_unsorted_on_a_pooled_curve(pooling):
     protocol = replace(VOC2012, mistakes=("unsorted-detections (both)",), **{pooling: True})
     # The miss comes first, so the only hit has precision 1/2.
     assert refmap.evaluate(builder.scene("").dataset(), protocol).metrics["AP"] == 0.5
+
+
+@pytest.mark.slow
+def test_dropping_only_a_score_of_zero_is_no_cut_off():
+    def nonzero(truth, detections):
+        return voc.evaluate(truth, [found for found in detections if found["score"] != 0])["AP"]
+
+    assembly = assembled(nonzero, VOC2012)
+    assert (causes_of(assembly.variant), assembly.unknown_topics) == ([], ["treats low scores"])
