@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from refmap.conventions import PERSON_SIGMAS, Protocol
 from refmap.exceptions import InputError
+from refmap.spelling import option
 
 IOU_TYPES = {"box": "bbox", "mask": "segm", "keypoints": "keypoints"}
 
@@ -39,9 +40,17 @@ ADAPTERS = {
 
 
 def task_params(protocol: Protocol) -> dict[str, Any]:
-    """All that an adapter is told of the protocol: which shape to score, unless it is the box."""
+    """The ``COCOeval.params`` that tell an evaluator which shape to score. Boxes need none.
+
+    An adapter is told nothing else of the protocol, so that it runs with its own defaults.
+
+    >>> task_params(Protocol(shape="mask"))
+    {'iouType': 'segm'}
+    """
     if protocol.shape not in IOU_TYPES:
-        raise InputError(f"pycocotools' interface has no {protocol.shape} task; use --function")
+        raise InputError(
+            f"pycocotools' interface has no {protocol.shape} task; use {option('function')}"
+        )
     params: dict[str, Any] = (
         {} if protocol.shape == "box" else {"iouType": IOU_TYPES[protocol.shape]}
     )
@@ -51,7 +60,13 @@ def task_params(protocol: Protocol) -> dict[str, Any]:
 
 
 def adapter_function(name: str, protocol: Protocol) -> str:
-    """The ``MODULE:NAME`` of an adapter whose packages are installed."""
+    """Look up an adapter by name, and return its function as ``MODULE:NAME``.
+
+    An adapter that cannot pass the protocol's shape, or whose packages are missing, is refused.
+
+    >>> adapter_function("pycocotools", Protocol())
+    'refmap.oracle.adapters.pycocotools:evaluate'
+    """
     if name not in ADAPTERS:
         raise InputError(
             f"{name!r} is neither MODULE:NAME nor an adapter; write the likes of my_eval:evaluate,"

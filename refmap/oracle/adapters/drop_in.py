@@ -1,4 +1,4 @@
-"""pycocotools, and any module that has its interface."""
+"""The adapter of pycocotools, and of any module that has its interface."""
 
 import importlib
 import json
@@ -40,7 +40,11 @@ class DropIn:
         params: Record | None = None,
         cells: bool = False,
     ) -> Record:
-        """Its ``stats`` and each class's AP or, with ``cells``, its precision and recall arrays."""
+        """Score a COCO result list against a COCO ground-truth dict, with these ``params`` set.
+
+        The answer is the evaluator's ``stats`` by name, with each class's AP. With ``cells`` it is
+        the ``precision`` and ``recall`` arrays of ``COCOeval.eval`` instead.
+        """
         params = dict(params or {})
         task = params.pop("iouType", "bbox")
         coco = self._loaded(truth)
@@ -60,7 +64,7 @@ class DropIn:
         return dict(zip(names, stats, strict=True), per_class=_per_class(evaluator, truth))
 
     def _loaded(self, truth: Record) -> Any:
-        """From a file, which is the one way that pycocotools documents."""
+        """Load the ground truth through a file, the one way that pycocotools documents."""
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "truth.json")
             file.write_text(json.dumps(truth))
@@ -68,11 +72,16 @@ class DropIn:
 
 
 def has_summary(params: Record, task: str) -> bool:
-    """Whether these are other params that ``summarize()`` provides for."""
+    """Whether ``params`` change max detections or thresholds in a way that ``summarize()`` allows.
+
+    >>> has_summary({"maxDets": [1, 10, 300]}, "bbox"), has_summary({"maxDets": [300]}, "bbox")
+    (True, False)
+    """
     return task != "keypoints" and (len(params.get("maxDets", ())) == 3 or "iouThrs" in params)
 
 
 def _find(names: list[str], modules: list[str]) -> Any:
+    """The first class with one of these names in the first of these modules that has one."""
     for module in modules:
         try:
             found = importlib.import_module(module)
@@ -87,6 +96,7 @@ def _find(names: list[str], modules: list[str]) -> Any:
 
 
 def _arrays(evaluator: Any) -> Record:
+    """The precision and recall arrays of a ``COCOeval``, or nothing if it does not keep them."""
     try:
         return {name: np.asarray(evaluator.eval[name]) for name in ("precision", "recall")}
     except (AttributeError, KeyError, TypeError):
@@ -94,7 +104,10 @@ def _arrays(evaluator: Any) -> Record:
 
 
 def _cells(evaluator: Any, params: Record, task: str) -> Record:
-    """pycocotools sorts the classes and caps. Another order will do, if ``params`` shows it."""
+    """A ``COCOeval``'s arrays, with classes and max detections sorted as pycocotools sorts them.
+
+    A drop-in may keep them in another order, as long as its ``params`` state that order.
+    """
     arrays = _arrays(evaluator)
     for name, axis in ("catIds", -3), ("maxDets", -1):
         order = np.argsort(getattr(evaluator.params, name)) if name in params else ()
@@ -103,7 +116,7 @@ def _cells(evaluator: Any, params: Record, task: str) -> Record:
                 arrays[key] = array.take(order, axis)
     if arrays and has_summary(params, task):
         evaluator.summarize()
-        # pycocotools takes its first number at 100 detections, whatever the caps.
+        # pycocotools takes its first number at 100 detections, whatever `maxDets` is.
         first = -1 if "maxDets" in params else evaluator.stats[0]
         arrays["stats"] = np.array([first, *evaluator.stats[1:12]])
     return arrays
@@ -115,6 +128,6 @@ def _per_class(evaluator: Any, truth: Record) -> dict[Any, float]:
     precision = _arrays(evaluator).get("precision")
     if precision is None or precision.ndim != 5 or precision.shape[2] != len(ids):
         return {}
-    columns = (precision[:, :, place, 0, -1] for place in range(len(ids)))
+    columns = (precision[:, :, index, 0, -1] for index in range(len(ids)))
     aps = (float(cells[cells > -1].mean()) if (cells > -1).any() else -1 for cells in columns)
     return dict(zip(ids, aps, strict=True))

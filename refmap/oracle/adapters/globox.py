@@ -14,7 +14,7 @@ METHODS = (
 
 
 def evaluate(truth: Record, detections: list[Record]) -> list[float]:
-    """The 12 numbers."""
+    """Score COCO records with globox, and return COCO's 12 metrics in their usual order."""
     evaluator = COCOEvaluator(
         ground_truths=_annotations(truth, truth["annotations"]),
         predictions=_annotations(truth, detections),
@@ -26,14 +26,16 @@ evaluate.unsupported = ("crowd", "area")  # type: ignore[attr-defined]
 
 
 def _annotations(truth: Record, records: list[Record]) -> Any:
+    """COCO records as a globox ``AnnotationSet``, with an entry for each image."""
     # globox sorts images by name, so the names are made to sort in image order.
     return AnnotationSet(
-        Annotation(f"{place:012}", boxes=[_box(row) for row in rows])
-        for place, rows in enumerate(by_image(truth, records).values())
+        Annotation(f"{index:012}", boxes=[_box(row) for row in rows])
+        for index, rows in enumerate(by_image(truth, records).values())
     )
 
 
 def _box(record: Record) -> Any:
+    """A COCO annotation or detection as a globox ``BoundingBox``."""
     return BoundingBox.create(
         label=str(record["category_id"]),
         coords=record["bbox"],

@@ -10,28 +10,48 @@ from refmap.oracle.scenes.scene import Record
 
 
 def by_image(truth: Record, records: list[Record]) -> dict[Any, list[Record]]:
-    """Every image's records, by its id. Images come in image order, and records in input order."""
+    """Group COCO records by image, with the images sorted by id and the records in input order.
+
+    >>> by_image({"images": [{"id": 7}, {"id": 3}]}, [{"image_id": 7}])
+    {3: [], 7: [{'image_id': 7}]}
+    """
     ids = sorted(image["id"] for image in truth["images"])
     return {image: [r for r in records if r["image_id"] == image] for image in ids}
 
 
 def column(records: list[Record], key: str, dtype: type = float) -> NDArray[Any]:
-    """One field of each record; an absent flag is 0."""
+    """One field of N COCO records as an array of shape (N,). A record without it gives 0.
+
+    >>> column([{"iscrowd": 1}, {}], "iscrowd", bool).tolist()
+    [True, False]
+    """
     return np.array([record.get(key, 0) for record in records], dtype=dtype)
 
 
 def labels(truth: Record, records: list[Record]) -> NDArray[np.int64]:
-    """Each record's class, as its place from 0 among the categories."""
+    """The classes of N COCO records, shape (N,), numbered from 0 by rising category id.
+
+    >>> labels({"categories": [{"id": 18}, {"id": 3}]}, [{"category_id": 18}]).tolist()
+    [1]
+    """
     ids = sorted(category["id"] for category in truth["categories"])
     return np.array([ids.index(record["category_id"]) for record in records], dtype=np.int64)
 
 
-def sizes(records: list[Record]) -> Doubles:
-    """Rows of ``x, y, w, h``."""
+def xywh(records: list[Record]) -> Doubles:
+    """The boxes of N COCO records as an array of shape (N, 4), with rows ``x, y, w, h``.
+
+    >>> xywh([{"bbox": [1, 2, 10, 20]}]).tolist()
+    [[1.0, 2.0, 10.0, 20.0]]
+    """
     return column(records, "bbox").reshape(-1, 4)
 
 
-def corners(records: list[Record]) -> Doubles:
-    """Rows of ``x, y, x + w, y + h``."""
-    boxes = sizes(records)
+def xyxy(records: list[Record]) -> Doubles:
+    """The boxes of N COCO records as an array of shape (N, 4), with rows ``x, y, x + w, y + h``.
+
+    >>> xyxy([{"bbox": [1, 2, 10, 20]}]).tolist()
+    [[1.0, 2.0, 11.0, 22.0]]
+    """
+    boxes = xywh(records)
     return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])

@@ -6,7 +6,14 @@ from refmap.oracle.scenes.scene import Documents, Record
 def edited_in_place(
     truth: Record, detections: list[Record], new_truth: Record, new_detections: list[Record]
 ) -> Documents:
-    """The same dict and the same lists, with the new scene in them."""
+    """Overwrite a ground-truth dict and a result list with a new scene, keeping every list object.
+
+    An evaluator that caches by the identity of its input then answers about the old scene.
+
+    >>> old = []
+    >>> edited_in_place({}, old, {}, [{"score": 0.9}])[1] is old
+    True
+    """
     lists = {key: value for key, value in truth.items() if isinstance(value, list)}
     truth.clear()
     truth.update(new_truth)

@@ -13,7 +13,7 @@ vars(np).setdefault("float", float)  # lvis 0.5.3 uses this alias, which NumPy 1
 
 
 def evaluate(truth: Record, detections: list[Record], params: Record | None = None) -> list[float]:
-    """The 13 numbers."""
+    """Score COCO records that have LVIS's fields, and return its 13 metrics in its own order."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "truth.json")
         file.write_text(json.dumps(truth))

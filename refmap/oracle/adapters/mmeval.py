@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from mmeval import COCODetection, VOCMeanAP
 
-from refmap.oracle.adapters.images import by_image, column, corners, labels
+from refmap.oracle.adapters.images import by_image, column, labels, xyxy
 from refmap.oracle.scenes.scene import Record
 
 ITEMS = (
@@ -18,7 +18,11 @@ ITEMS = (
 
 
 def coco_detection(truth: Record, detections: list[Record]) -> list[float]:
-    """``COCODetection``, given the truth as an annotation file, which keeps its stated areas."""
+    """Score COCO records with mmeval's ``COCODetection``, and return COCO's 12 metrics.
+
+    The ground truth goes in as an annotation file, which keeps its stated areas. Detections must
+    be given as ``xyxy``, so this adapter's ``x + w`` may change the last digit of a width.
+    """
     categories = sorted(truth["categories"], key=lambda category: category["id"])
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "truth.json")
@@ -36,10 +40,13 @@ def coco_detection(truth: Record, detections: list[Record]) -> list[float]:
 
 
 def voc_mean_ap(truth: Record, detections: list[Record], **options: Any) -> dict[str, float]:
-    """``VOCMeanAP`` on singles, as a model gives them. Difficult truths are its ignored boxes."""
+    """Score COCO records with mmeval's ``VOCMeanAP``, which is constructed with ``options``.
+
+    Detections go in as float32, as a model gives them, and difficult objects as ignored boxes.
+    """
     targets = []
     for rows in by_image(truth, truth["annotations"]).values():
-        boxes, classes = corners(rows), labels(truth, rows)
+        boxes, classes = xyxy(rows), labels(truth, rows)
         difficult = column(rows, "difficult", bool)
         plain = {"bboxes": boxes[~difficult], "labels": classes[~difficult]}
         targets.append(
@@ -51,10 +58,11 @@ def voc_mean_ap(truth: Record, detections: list[Record], **options: Any) -> dict
 
 
 def _predictions(truth: Record, detections: list[Record], dtype: type) -> list[dict[str, Any]]:
+    """Each image's detections as the dict of arrays that mmeval takes, with boxes as ``xyxy``."""
     return [
         {
             "img_id": image,
-            "bboxes": corners(rows).astype(dtype),
+            "bboxes": xyxy(rows).astype(dtype),
             "scores": column(rows, "score", dtype),
             "labels": labels(truth, rows),
         }

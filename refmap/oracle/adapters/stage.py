@@ -15,7 +15,15 @@ ARGUMENTS = {
 
 
 def call_stage(function: Callable[..., Any], request: dict[str, Any]) -> Any:
-    """Lists go in as NumPy arrays. A function that lacks a flag declines requests that set it."""
+    """Call a user's function for one stage (IoU, matching or AP) with a request's arguments.
+
+    Lists go in as NumPy arrays. If the request sets a flag, such as ``crowd``, for which the
+    function has no parameter, the answer says that the flag is unsupported.
+
+    >>> request = {"stage": "ap", "scores": [0.9], "hits": [True], "truths": 2}
+    >>> call_stage(lambda scores, hits, objects: float(hits.sum() / objects), request)
+    0.5
+    """
     names, flags = ARGUMENTS[request["stage"]]
     taken = _flags_taken(function, len(names), flags)
     if lacking := [flag for flag in flags if flag not in taken and any(request[flag])]:
@@ -24,13 +32,17 @@ def call_stage(function: Callable[..., Any], request: dict[str, Any]) -> Any:
 
 
 def _argument(name: str, value: Any) -> Any:
+    """A request's value as a stage takes it: a list becomes an array of flags or of floats."""
     if not isinstance(value, list):
         return value
     return np.array(value, dtype=bool if name in ("hits", "ignore", "crowd") else float)
 
 
 def _flags_taken(function: Callable[..., Any], first: int, flags: tuple[str, ...]) -> list[str]:
-    """A parameter with a default, such as ``eps=1e-7``, takes a flag only if it is named so."""
+    """Those of the ``flags`` that a function accepts after its ``first`` positional parameters.
+
+    A parameter with a default, such as ``eps=1e-7``, counts only if its name contains the flag's.
+    """
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except ValueError:  # compiled code may have no signature

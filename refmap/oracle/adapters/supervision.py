@@ -5,15 +5,18 @@ from typing import Any
 from supervision import Detections
 from supervision.metrics import MeanAveragePrecision
 
-from refmap.oracle.adapters.images import by_image, column, corners, labels
+from refmap.oracle.adapters.images import by_image, column, labels, xyxy
 from refmap.oracle.scenes.scene import Record
 
 
 def evaluate(truth: Record, detections: list[Record]) -> dict[str, float]:
-    """Crowd flags and stated areas go in ``Detections.data``, where the metric looks for them."""
+    """Score COCO records with supervision, and return its six APs under COCO's names.
+
+    Crowd flags and stated areas go in ``Detections.data``, where the metric looks for them.
+    """
 
     def boxes(records: list[Record], **more: Any) -> Any:
-        return Detections(xyxy=corners(records), class_id=labels(truth, records), **more)
+        return Detections(xyxy=xyxy(records), class_id=labels(truth, records), **more)
 
     targets = [
         boxes(rows, data={"area": column(rows, "area"), "iscrowd": column(rows, "iscrowd", int)})

@@ -1,11 +1,11 @@
-"""torchmetrics' ``MeanAveragePrecision``, on its default backend, with tensors of singles."""
+"""torchmetrics' ``MeanAveragePrecision``, on its default backend, with float32 tensors."""
 
 from typing import Any
 
 import torch
 from torchmetrics.detection import MeanAveragePrecision
 
-from refmap.oracle.adapters.images import by_image, column, labels, sizes
+from refmap.oracle.adapters.images import by_image, column, labels, xywh
 from refmap.oracle.scenes.scene import Record
 
 KEYS = (
@@ -15,21 +15,21 @@ KEYS = (
 
 
 def evaluate(truth: Record, detections: list[Record]) -> list[Any]:
-    """The 12 numbers."""
+    """Score COCO records with torchmetrics, and return COCO's 12 metrics in their usual order."""
 
     def boxes(rows: list[Record]) -> dict[str, Any]:
-        return {"boxes": _singles(sizes(rows)), "labels": torch.tensor(labels(truth, rows))}
+        return {"boxes": _float32(xywh(rows)), "labels": torch.tensor(labels(truth, rows))}
 
     targets = [
         {
             **boxes(rows),
-            "area": _singles(column(rows, "area")),
+            "area": _float32(column(rows, "area")),
             "iscrowd": torch.tensor(column(rows, "iscrowd", int)),
         }
         for rows in by_image(truth, truth["annotations"]).values()
     ]
     predictions = [
-        {**boxes(rows), "scores": _singles(column(rows, "score"))}
+        {**boxes(rows), "scores": _float32(column(rows, "score"))}
         for rows in by_image(truth, detections).values()
     ]
     metric = MeanAveragePrecision(box_format="xywh")
@@ -38,5 +38,6 @@ def evaluate(truth: Record, detections: list[Record]) -> list[Any]:
     return [result[key] for key in KEYS]
 
 
-def _singles(values: Any) -> Any:
+def _float32(values: Any) -> Any:
+    """An array as a float32 tensor, which is what a model gives."""
     return torch.tensor(values, dtype=torch.float32)
