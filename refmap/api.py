@@ -18,7 +18,7 @@ from refmap.formats.discovery.slices import SliceKey, slice_images
 from refmap.formats.tensors import as_python
 from refmap.kernel import average, overlap
 from refmap.kernel.arithmetic import Number, numbers
-from refmap.kernel.curve import Curve
+from refmap.kernel.curve import Curve, rounded_recall
 from refmap.kernel.dataset import Dataset, Doubles, Notice
 from refmap.kernel.evaluate import Progress, Result, Stages
 from refmap.lookup import ProtocolLike, get_protocol, metric_name, renamed, resolve, with_options
@@ -175,6 +175,7 @@ def average_precision(
     if np.any(np.diff(x) < 0):
         raise InputError("recall falls along the list; give the points from the highest score down")
     curve = Curve(*(numbers(as_python(axis), chosen.arithmetic) for axis in (recall, precision)))
+    curve = Curve(rounded_recall(curve.recall, chosen), curve.precision)
     return average.average_precision(curve, chosen)
 
 

@@ -466,6 +466,12 @@ class Protocol:
         "arithmetic.grids",
         "How the recall levels are computed, which decides their last digits.",
     )
+    recall_arithmetic: Literal["float64", "float32"] = row(
+        "float64",
+        "average",
+        "arithmetic.recall",
+        "The kind of number that holds a curve's recall, which decides whether it reaches a level.",
+    )
     ramp: bool = row(
         False,
         "average",

@@ -12,7 +12,7 @@ import numpy as np
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Numbers, numbers
 from refmap.kernel.average import areas, average_precision
-from refmap.kernel.curve import Curve, positives, precision_recall
+from refmap.kernel.curve import Curve, positives, precision_recall, rounded_recall
 from refmap.kernel.dataset import Dataset, Flags, Indices
 from refmap.kernel.matching import Matches, Outcome
 
@@ -115,8 +115,10 @@ def values(counts: Counts, kind: Literal["AP", "AR"], protocol: Protocol) -> Num
             every[curve] = average_precision(traced, protocol)
         return every
     hits = numbers(so_far, protocol.arithmetic)
-    points = Curve(hits / np.repeat(to_find, found), hits / (so_far + counts.false_before))
+    recall = rounded_recall(hits / np.repeat(to_find, found), protocol)
+    points = Curve(recall, hits / (so_far + counts.false_before))
     detections = found + counts.false_positives[curves]
-    ends = Curve(last_recall, numbers(found, protocol.arithmetic) / detections)
+    last_precision = numbers(found, protocol.arithmetic) / detections
+    ends = Curve(rounded_recall(last_recall, protocol), last_precision)
     every[curves] = areas(points, found, ends, protocol)
     return every

@@ -48,7 +48,19 @@ def precision_recall(hit: Flags, truths_to_find: int, protocol: Protocol) -> Cur
     """
     true_positives = numbers(np.cumsum(hit), protocol.arithmetic)
     detections_so_far = numbers(np.arange(1, len(hit) + 1), protocol.arithmetic)
-    return Curve(true_positives / truths_to_find, true_positives / detections_so_far)
+    recall = rounded_recall(true_positives / truths_to_find, protocol)
+    return Curve(recall, true_positives / detections_so_far)
+
+
+def rounded_recall(recall: Numbers, protocol: Protocol) -> Numbers:
+    """Round a curve's recalls to float32 if the protocol asks (:clause:`arithmetic.recall`).
+
+    >>> rounded_recall(np.array([0.9]), Protocol(recall_arithmetic="float32")).tolist()
+    [0.8999999761581421]
+    """
+    if protocol.recall_arithmetic == "float32" and protocol.arithmetic != "exact":
+        return recall.astype(np.float32).astype(np.float64)
+    return recall
 
 
 def precision_envelope(precision: Numbers) -> Numbers:

@@ -100,6 +100,7 @@ HABITS: dict[str, Mapping[Any, str] | Callable[[Protocol], str]] = {
     "size_ranges": _size_ranges,
     "threshold_grid": lambda protocol: f"has its thresholds on the {protocol.threshold_grid} grid",
     "recall_grid": lambda protocol: f"has its recall levels on the {protocol.recall_grid} grid",
+    "recall_arithmetic": lambda protocol: f"holds recall in {protocol.recall_arithmetic}",
     "score_tie": {
         "input": "takes equal scores in input order",
         "image": "takes equal scores image by image",

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from refmap.conventions import Protocol
-from refmap.reference.arithmetic import Number, ratio
+from refmap.reference.arithmetic import Number, f32, ratio
 from refmap.reference.matching import Outcome
 
 
@@ -35,6 +35,16 @@ def counts(outcomes: list[Outcome]) -> list[tuple[int, int]]:
     return so_far
 
 
+def recall(tp: int, positives: int, protocol: Protocol) -> Number:
+    """Divide true positives by the objects to find, in the kind of number that the tool uses.
+
+    Some tools hold the recall of a curve in float32 (:clause:`arithmetic.recall`).
+    """
+    if protocol.recall_arithmetic == "float32" and protocol.arithmetic != "exact":
+        return f32(tp / positives)
+    return ratio(tp, positives, protocol)
+
+
 def precision_recall(outcomes: list[Outcome], positives: int, protocol: Protocol) -> Curve:
     """Compute a point after each true or false positive (:clause:`curve.precision-recall`).
 
@@ -42,7 +52,7 @@ def precision_recall(outcomes: list[Outcome], positives: int, protocol: Protocol
     FP)``.
     """
     return [
-        Point(recall=ratio(tp, positives, protocol), precision=ratio(tp, tp + fp, protocol))
+        Point(recall=recall(tp, positives, protocol), precision=ratio(tp, tp + fp, protocol))
         for tp, fp in counts(outcomes)
     ]
 

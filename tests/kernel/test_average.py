@@ -166,3 +166,13 @@ def test_a_mean_over_images_weighs_each_image_the_same(engine, without_ground_tr
     dataset = scene(ranked("+", truths=1), ranked("", truths=9), ranked("-", truths=0))
     protocol = Protocol(mean_over_images=True, class_without_truth=without_ground_truth)
     assert engine(dataset, protocol).metrics["AP"] == pytest.approx(expected, abs=1e-15)
+
+
+@pytest.mark.clause("arithmetic.recall")
+@pytest.mark.parametrize("envelope", [True, False])
+def test_a_recall_in_float32_can_fall_short_of_the_level_that_it_lies_on(envelope):
+    # The float32 nearest to 9/10 is 0.89999998, which reaches the 90 levels from 0 to 0.89.
+    nine_of_ten = scene(ranked("+" * 9, 10))
+    rounded = {"integration": "101-point", "recall_arithmetic": "float32", "envelope": envelope}
+    assert result_of(nine_of_ten, **rounded).metrics["AP"] == pytest.approx(90 / 101, abs=1e-14)
+    assert exact(nine_of_ten, **rounded)["AP"] == Fraction(91, 101)

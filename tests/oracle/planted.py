@@ -40,6 +40,7 @@ NO_EFFECT = {
         "threshold_limit=": "no threshold is near 1",
         "threshold_grid=": "0.5 is the same on every grid",
         "recall_grid=": "all-point AP has no levels",
+        "recall_arithmetic=": "all-point AP has no levels",
         "size_ranges=": "it only adds metrics",
         "ramp_end=": "there is no ramp",
         "curve_start=": "the curve is not integrated linearly",

@@ -9,7 +9,7 @@ from itertools import groupby
 from docs._ext.scene import DEFAULTS, SCENE, cats, rectangle
 from refmap import Protocol, SizeRange, reference
 from refmap.protocols import COCO, VOC2007, VOC2012
-from refmap.reference import average, curve, matching, overlap
+from refmap.reference import arithmetic, average, curve, matching, overlap
 from refmap.reference.evaluate import metrics_of
 
 PLUS_ONE = Protocol(pixel_inclusive=True)
@@ -275,6 +275,11 @@ def grids():
     yield (matching.thresholds(COCO)[0.9])
 
 
+def recall_in_float32():
+    wide, narrow = each(hits(9, 10), "recall_arithmetic", "float64", "float32", protocol=COCO)
+    return [9, 10, 9 / 10, wide, float(f"{arithmetic.f32(0.9):.8f}"), narrow]
+
+
 def over_images():
     moved, scene = ("T1", "D1", "D2"), SCENE
     for name in moved:
@@ -400,4 +405,5 @@ EXAMPLES = {
     "arithmetic.float32": singles,
     "arithmetic.exact": exact,
     "arithmetic.grids": grids,
+    "arithmetic.recall": recall_in_float32,
 }

@@ -147,7 +147,8 @@ def of_change(kind: Kind, convention: str, value: object) -> Cause:
 def is_slight(cause: Cause) -> bool:
     """Whether the cause changes only rounding, or what happens at an exact tie of overlaps."""
     return any(
-        CONVENTIONS[name].last_digits or name in ("threshold_test", "iou_tie", "recall_grid")
+        CONVENTIONS[name].last_digits
+        or name in ("threshold_test", "iou_tie", "recall_grid", "recall_arithmetic")
         for name, _ in cause.changes
     )
 
@@ -270,6 +271,7 @@ class Catalogue:
         has_something_to_change = {
             "match_once": len(protocol.thresholds) > 1,
             "curve_start": protocol.integration == "linear",
+            "recall_arithmetic": protocol.integration not in ("all-point", "linear"),
             "ramp_end": protocol.ramp,
             "size_ranges": bool(protocol.size_ranges),
         }

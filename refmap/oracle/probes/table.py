@@ -37,7 +37,7 @@ PROBES = (
         of_averaging.curve,
         "turns the precision-recall curve into AP",
     ),
-    Probe(("recall_grid",), of_averaging.recall_levels),
+    Probe(("recall_grid", "recall_arithmetic"), of_averaging.recall_levels),
     Probe(("skips-images-without-truth",), of_input.images_without_truth),
     Probe(("skips-images-without-detections",), of_input.images_without_detections),
     Probe(("polygon_overlap",), of_overlap.polygon_overlap, "compares polygons"),

@@ -26,7 +26,15 @@ NEAR = 1e-6  # an overlap this close to a threshold makes that threshold worth a
 READS = {
     "iou": ("box_form", "pixel_inclusive", "arithmetic", "union_epsilon", "crowd"),
     "match": ("threshold_test", "matching", "iou_tie", "arithmetic", "difficult", "crowd"),
-    "ap": ("envelope", "integration", "curve_start", "recall_grid", "ramp", "ramp_end"),
+    "ap": (
+        "envelope",
+        "integration",
+        "curve_start",
+        "recall_grid",
+        "recall_arithmetic",
+        "ramp",
+        "ramp_end",
+    ),
 }
 
 
