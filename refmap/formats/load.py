@@ -3,6 +3,7 @@
 import operator
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -33,11 +34,15 @@ from refmap.formats.discovery.run_settings import args_beside, with_settings
 from refmap.formats.discovery.sizes import picture_sizes, read_sizes
 from refmap.formats.files import mark_read, read, reading
 from refmap.formats.joining.image_set import set_of_detections
+from refmap.formats.joining.images import share_an_image
 from refmap.formats.joining.pair import Names, Pair, join
+from refmap.formats.joining.rivals import best_parsed
 from refmap.formats.readers import coco
 from refmap.formats.readers.benchmarks.devkit import result_split
-from refmap.formats.readers.unjoined import BoxLayout, Format, Label, Role, some
-from refmap.kernel.dataset import Dataset
+from refmap.formats.readers.unjoined import BoxLayout, Format, Label, Parsing, Role, Unjoined, some
+from refmap.formats.readers.yolo import Skeleton
+from refmap.kernel.dataset import Dataset, Truths
+from refmap.kernel.shapes.keypoints import Poses
 from refmap.releases import NEWEST
 from refmap.spelling import option
 from refmap.steps.labels import with_label_rules
@@ -158,7 +163,7 @@ def read_pair(
         if opened.format == "yolo":
             pair, truth_at = ultralytics.read_run(
                 opened,
-                open_found(),
+                found := open_found(),
                 list_of_names,
                 images_stated=bool(image_set),
                 sizes_stated=bool(image_sizes),
@@ -171,6 +176,8 @@ def read_pair(
             jobs: list[Callable[[], Any]] = [partial(read_truth, opened, skeleton), open_found]
             threads = 2 if found_at.suffix == ".json" and found_at.path.is_file() else 1
             (true, beside), found = threaded_map(operator.call, jobs, threads)
+            if found.format == "yolo" and not skeleton:
+                skeleton = _shared_skeleton(true, found)
             rows = read_detections(found, skeleton)
             pair = Pair(true, rows, sources=(opened.provenance, found.provenance, *beside))
         layouts = {"truth": truth_boxes, "detections": detections_boxes}
@@ -186,7 +193,34 @@ def read_pair(
         pair = with_settings(pair, args, imgsz, list_of_names)
         pair = pair if pair.names else _with_names(pair, names, truth_at, found_at)
         pair = _with_pictures(_with_sizes(pair, image_sizes, truth_at), truth_at)
-        return _with_image_set(pair, image_set, truth_at, found_at)
+        pair = _with_image_set(_with_measured_pictures(pair), image_set, truth_at, found_at)
+
+    def parse(of_truth: Parsing, of_detections: Parsing) -> Pair:
+        """Read both sources again, with their formats and layouts stated."""
+        return read_pair(
+            truth,
+            detections,
+            truth_format=of_truth.format,
+            detections_format=of_detections.format,
+            truth_boxes=of_truth.layout,
+            detections_boxes=of_detections.layout,
+            columns=columns,
+            truth_columns=truth_columns,
+            detections_columns=detections_columns,
+            image_set=image_set,
+            names=names,
+            image_sizes=image_sizes,
+            class_offset=class_offset,
+            imgsz=imgsz,
+            run_args=run_args,
+        )
+
+    of_detections = [Parsing(found.format, found.layout), *found.rivals]
+    is_plain_text = found.format == "text" and not (detections_format or detections_boxes)
+    if is_plain_text and pair.found.images and not share_an_image(pair.truth, pair.found):
+        of_detections.append(Parsing("voc"))  # the files may be named after classes
+    of_truth = [Parsing(opened.format, opened.layout), *opened.rivals]
+    return best_parsed(pair, of_truth, of_detections, parse)
 
 
 def from_coco(
@@ -253,6 +287,21 @@ def _check_choices(choices: Sequence[str], **given: str | None) -> None:
             )
 
 
+def _shared_skeleton(truth: Unjoined[Truths], found: Opened) -> Skeleton | None:
+    """Return the skeleton of the ground truth's poses, if each YOLO prediction has as many points.
+
+    Without it, nothing tells a row with a box and keypoints from one with a polygon.
+    """
+    with suppress(InputError):  # faulty poses are refused only if they are scored
+        if isinstance(poses := truth.rows.shapes.get("keypoints"), Poses):
+            keypoints = poses.points.shape[1]
+            lengths = {len(line.split()) for file in found.files for _, line in file.lines()}
+            for values in 3, 2:
+                if keypoints and lengths == {6 + values * keypoints}:  # with class, box and score
+                    return Skeleton(keypoints, values)
+    return None
+
+
 def _with_names(pair: Pair, path: PathLike | None, truth_at: Located, found_at: Located) -> Pair:
     """Add class names to a pair: the given list, or one beside a source that has only ids."""
     if not path:
@@ -308,6 +357,18 @@ def _with_pictures(pair: Pair, truth_at: Located) -> Pair:
     for picture in (*measured.values(), *pictures.values()):
         mark_read(picture)
     return replace(pair, pictures=pictures)
+
+
+def _with_measured_pictures(pair: Pair) -> Pair:
+    """Add the sizes of the pictures nearby, if only those can bring the detections to pixels."""
+    truth = pair.truth
+    is_needed = pair.found.relative and not truth.relative
+    if not is_needed or pair.sizes or not pair.pictures or any(i.size for i in truth.images):
+        return pair
+    paths = [Path(picture) for picture in pair.pictures.values()]
+    sizes, source, notices = picture_sizes(paths, common_folder([path.parent for path in paths]))
+    truth = replace(truth, notices=truth.notices + notices)
+    return replace(pair, truth=truth, sizes=sizes, sources=(*pair.sources, source))
 
 
 def _with_image_set(

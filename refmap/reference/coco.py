@@ -31,6 +31,9 @@ def read_dataset(truth: dict[str, Any], results: Any, protocol: Protocol) -> Dat
         verified = _listed(truth["images"], "neg_category_ids")
         not_exhaustive = _listed(truth["images"], "not_exhaustive_category_ids")
         frequency = {_id(c["id"]): c["frequency"] for c in categories if "frequency" in c}
+    with _reading("results"):
+        rows = [row for row, one in enumerate(results) if "-1" in classes or not _is_padding(one)]
+    results = [results[row] for row in rows]
     held = {
         "verified": any("neg_category_ids" in image for image in truth["images"]),
         "frequency": frequency,
@@ -47,7 +50,7 @@ def read_dataset(truth: dict[str, Any], results: Any, protocol: Protocol) -> Dat
             truths.append(_ground_truth(row, record, place, sizes, protocol))
     boxes_stated = all(has(record, "bbox") for record in results)
     only_masks = not boxes_stated and any(has(record, "segmentation") for record in results)
-    for row, record in enumerate(results):
+    for row, record in zip(rows, results, strict=True):
         with _reading(place := f"results: $[{row}]"):
             _require_listed(record, "image_id", images)
             detections.append(
@@ -135,6 +138,13 @@ def _result_list(results: Any) -> list[dict[str, Any]]:
     if not isinstance(results, list | tuple):
         raise InputError("results: it is not a list; give the ground truth, then a result list")
     return list(results)
+
+
+def _is_padding(record: Any) -> bool:
+    """Tell whether a result only fills a batch up: its category is -1, and its box has no area."""
+    if not isinstance(record, dict) or record.get("category_id") != -1 or not has(record, "bbox"):
+        return False
+    return any(float(side) <= 0 for side in record["bbox"][2:])
 
 
 def read_box(numbers: Any, form: BoxForm, place: str, may_invert: bool = False) -> Box:

@@ -4,13 +4,13 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.discovery.beside import in_yolo_tree, open_images_beside
 from refmap.formats.discovery.locate import Located, passed_over, unread_files
-from refmap.formats.discovery.sniff import file_format, line_format
+from refmap.formats.discovery.sniff import file_format, line_parsings
 from refmap.formats.files import File, canonical, folder_source, head, pictures, read, shown
 from refmap.formats.readers import coco, table
 from refmap.formats.readers.benchmarks import dota
@@ -27,6 +27,7 @@ from refmap.formats.readers.unjoined import (
     BoxLayout,
     Format,
     Image,
+    Parsing,
     Role,
     Unjoined,
 )
@@ -46,6 +47,7 @@ class Opened(NamedTuple):
     provenance: Source  # the path, format and digest that a result records
     notices: tuple[Notice, ...]  # of what was assumed or left out
     columns: ColumnNames
+    rivals: tuple[Parsing, ...] = ()  # other ways to parse its rows, which fit them as well
 
 
 def open_files(
@@ -70,10 +72,11 @@ def open_files(
     is_redefined = bool(names.own) or layout not in (None, "xyxy", "xyxy-rel")
     if kind == "open-images" and is_redefined and not wanted:
         kind = "csv"
+    rivals: list[Parsing] = []
     if kind is None:
-        kind, doubt = line_format(files, at.path, role, layout)
-        if doubt and (layout or not in_yolo_tree(at)):
-            notices += (doubt,)
+        (kind, _), *rivals = line_parsings(files, at.path, role, layout)
+        if not layout and in_yolo_tree(at):
+            rivals = []
     if names.own and kind not in ("csv", "records", "via"):
         raise InputError(
             f"{at.path}: {kind} files have no columns to name; leave out"
@@ -84,7 +87,7 @@ def open_files(
         source = files[0].source(role, kind)
     else:
         source = folder_source(role, at.path, kind, files)
-    return Opened(at, role, files, kind, layout, source, notices, names)
+    return Opened(at, role, files, kind, layout, source, notices, names, tuple(rivals))
 
 
 def open_frame(
@@ -98,10 +101,22 @@ def open_frame(
     file = File(Path(f"<{role}>"), as_json(frame, role))
     at = Located(file.path, ".json", [])
     names = ColumnNames(_listed(columns), _listed(shared_columns))
-    is_coco = isinstance(frame, Mapping) and {"images", "annotations"} <= frame.keys()
+    if isinstance(frame, Mapping):
+        is_coco = {"images", "annotations"} <= frame.keys()
+    else:
+        is_list = isinstance(frame, list | tuple) and role == "detections"
+        is_coco = is_list and not (names.own or layout) and _are_coco_results(frame)
     kind: Format = "coco" if is_coco else "records"
     notices = _check_layout(file.path, role, kind, layout)
     return Opened(at, role, [file], kind, layout, file.source(role, kind), notices, names)
+
+
+def _are_coco_results(records: Any) -> bool:
+    """Tell whether a list starts with a record that has the keys of a COCO result."""
+    if not records or not isinstance(first := records[0], Mapping):
+        return False
+    has_shape = any(key in first for key in ("bbox", "segmentation", "keypoints"))
+    return has_shape and {"image_id", "category_id", "score"} <= first.keys()
 
 
 def _listed(columns: Sequence[str] | None) -> list[str]:
@@ -146,9 +161,8 @@ def _evident(at: Located, files: Sequence[File], names: ColumnNames) -> Format |
         return "voc"
     if at.data_yaml:
         return "yolo"
-    if 2 * sum(map(dota.is_task1_file, at.files)) > len(at.files) or dota.shows_labels(files):
-        return "dota"
-    return None
+    is_task1 = 2 * sum(map(dota.is_task1_file, at.files)) > len(at.files)
+    return "dota" if is_task1 or dota.shows_labels(files) or dota.shows_results(files) else None
 
 
 def _start(file: File) -> str:
@@ -164,7 +178,9 @@ def read_truth(opened: Opened, skeleton: Skeleton | None) -> tuple[Unjoined[Trut
         return _noted(coco.as_truth(files.pop(), shown(at.path)), opened), []
     if not (files or at.pictures):
         raise InputError(f"{at.path}: it holds no labels; name the folder that does")
-    results = any(map(dota.is_task1_file, at.files)) if kind == "dota" else kind == "voc"
+    results = kind == "voc"
+    if kind == "dota":
+        results = any(map(dota.is_task1_file, at.files)) or dota.shows_results(files)
     if kind == "darknet" or (results and at.suffix != ".xml"):
         raise InputError(
             f"{at.path}: these files are written as results are, and VOC labels are XML; give"
@@ -219,7 +235,7 @@ def _rows(opened: Opened, skeleton: Skeleton | None) -> table.RecordTable:
         case "csv":
             return read_table(delimited_sheet(files[0], role, opened.columns), role, opened.layout)
         case "records":
-            return read_table(json_sheet(files[0], role, opened.columns), role, opened.layout)
+            return _records(opened)
         case "cvat":
             return cvat.read_cvat(files[0], role)
         case "labelme":
@@ -236,6 +252,19 @@ def _rows(opened: Opened, skeleton: Skeleton | None) -> table.RecordTable:
         case "darknet":
             return darknet.read_darknet(files[0])
     return read_text(files, role, opened.layout or "xyxy")
+
+
+def _records(opened: Opened) -> table.RecordTable:
+    """Parse a table that is JSON or lies in memory. Open Images' boxes must stay in their CSV."""
+    from refmap.formats.readers.tables.read import read_table
+
+    sheet = json_sheet(opened.files[0], opened.role, opened.columns)
+    if opened.role == "truth" and {"imageid", "labelname", "isgroupof"} <= set(sheet.headings):
+        raise InputError(
+            f"{opened.at.path}: these are Open Images' boxes, which are scored with the image"
+            " labels and the hierarchy beside their file; give the path of that CSV file"
+        )
+    return read_table(sheet, opened.role, opened.layout)
 
 
 def _open_images(boxes: File) -> tuple[table.RecordTable, list[Source]]:

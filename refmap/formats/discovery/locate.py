@@ -14,6 +14,7 @@ from refmap.formats.discovery.sniff import csv_kind, file_format
 from refmap.formats.files import below, entries, head, read, shown
 from refmap.formats.readers.benchmarks.devkit import is_result_file
 from refmap.formats.readers.benchmarks.dota import is_task1_file
+from refmap.formats.readers.exports.unsupported import refuse_unsupported
 from refmap.formats.readers.records import has_four_numbers
 from refmap.formats.readers.unjoined import Format, Role, counted, some
 from refmap.kernel.dataset import Notice
@@ -122,6 +123,9 @@ def _in_folder(folder: Path, role: Role, wanted: Format | None) -> Located:
     elif len(files) == 1:
         located = Located(files[0], ".json" if suffix == ".json" else ".csv", files)
     else:
+        for subfolder in filter(Path.is_dir, held):  # such as KITTI's label_2, or MOT's gt
+            for path in with_suffix(entries(subfolder), ".txt")[:1]:
+                refuse_unsupported(path, head(path))
         raise InputError(
             f"{folder}: there is no {wanted or 'COCO, VOC, YOLO or text'} {role} to choose here:"
             f" it holds {some(path.name for path in held) or 'nothing'}; name one JSON or CSV"

@@ -19,8 +19,8 @@ from refmap.formats.readers.tables.headings import CLASS_FIELDS, field_of, names
 from refmap.formats.readers.tables.packed import WITH_CLASS
 from refmap.formats.readers.tables.sheets import is_json_lines, is_retinanet
 from refmap.formats.readers.text import as_corners
-from refmap.formats.readers.unjoined import BoxLayout, Format, Role
-from refmap.kernel.dataset import Doubles, Notice
+from refmap.formats.readers.unjoined import BoxLayout, Format, Parsing, Role
+from refmap.kernel.dataset import Doubles
 from refmap.spelling import option
 
 CsvKind: TypeAlias = Literal["boxes", "labels", "predictions", "plain", "via", "label-studio"]
@@ -35,7 +35,7 @@ CSV_FORMATS: dict[CsvKind, Format] = {
 }
 SAMPLE = 2000  # rows
 MARGIN = 0.01  # how far rounding may push a box out of its image
-RELATIVE = ("cxcywh-rel", "xyxy-rel", "xywh-rel")
+RELATIVE: tuple[BoxLayout, ...] = ("cxcywh-rel", "xyxy-rel", "xywh-rel")
 
 
 def file_format(start: str) -> Format | None:
@@ -132,16 +132,20 @@ def _is_pixels(word: str) -> bool:
     return abs(number(word) or 0) > limits.FRACTION
 
 
-def line_format(
+def line_parsings(
     files: Sequence[File], path: Path, role: Role, layout: BoxLayout | None
-) -> tuple[Format, Notice | None]:
-    """Tell YOLO from text: YOLO if most rows are an id and fractions. A notice says if both fit."""
+) -> list[Parsing]:
+    """List the ways to parse rows of YOLO or text that fit them, the most usual first.
+
+    They are YOLO if most are an id and fractions, and its layout keeps their boxes in their images.
+    """
+    text, yolo = Parsing("text", layout), Parsing("yolo")
     if layout == "xyxy":  # it is stated, and YOLO has another
-        return "text", None
+        return [text]
     rows = [line.split() for _, line in islice((r for f in files for r in f.lines()), SAMPLE)]
     fractions = [row for row in rows if _holds_fractions(row[1:5])]
     if 2 * len(fractions) <= len(rows):
-        return "text", None
+        return [text]
     if 2 * sum(class_id(row[0]) is not None for row in fractions) <= len(fractions):
         if layout is None:
             raise InputError(
@@ -149,7 +153,7 @@ def line_format(
                 f" give {option(f'{role}_boxes', RELATIVE[0])}, or {' or '.join(RELATIVE[1:])}"
                 f" in its place, or {option(f'{role}_format', 'yolo')}"
             )
-        return "text", None
+        return [text]
     width = 4 if role == "truth" else 5
     boxes = [[number(value) for value in row[1:]] for row in fractions if len(row) == width + 1]
     values = np.array(boxes, dtype=np.float64).reshape(-1, width)
@@ -159,18 +163,15 @@ def line_format(
     as_text = {name: _inside(values[:, -4:], name) for name in rivals}
     if layout is not None:
         if role == "truth" or as_yolo <= as_text.get(layout, as_yolo):
-            return "text", None
-        doubt = _two_ways(path, role, layout, as_text[layout], as_yolo)
-        if layout == RELATIVE[0]:  # both have this layout, and only the score's place is open
-            return "yolo", Notice("yolo-assumed", f"{doubt}. They were read as YOLO.")
-        return "text", Notice("text-assumed", f"{doubt}. They were read as text.")
+            return [text]
+        # YOLO has the first of these layouts too, and then only the score's place is open.
+        return [yolo, text] if layout == RELATIVE[0] else [text, yolo]
     rival = max(as_text, key=as_text.__getitem__)
-    doubt = _two_ways(path, role, rival, as_text[rival], as_yolo)
     if as_text[rival] > as_yolo:
-        raise InputError(doubt)
-    if as_text[rival] == as_yolo and len(boxes) == len(rows):  # only YOLO has polygons
-        return "yolo", Notice("yolo-assumed", f"{doubt}. They were read as YOLO.")
-    return "yolo", None
+        raise InputError(_two_ways(path, role, rival, as_text[rival], as_yolo))
+    if len(boxes) < len(rows):  # only YOLO has polygons
+        return [yolo]
+    return [yolo, *(Parsing("text", name) for name in rivals if as_text[name] == as_yolo)]
 
 
 def _holds_fractions(words: Sequence[str]) -> bool:

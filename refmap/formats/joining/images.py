@@ -128,6 +128,8 @@ def join_images(
     places = [place if place >= 0 else next(added) for place in places]
     truth = replace(truth, images=[*truth.images, *lost])
     _refuse_merging(truth, found, places)
+    if strict:
+        _refuse_other_sizes(truth, found, places)
     images = list(truth.images)
     for image, place in zip(found.images, places, strict=True):
         if image.size and not images[place].size:
@@ -135,6 +137,28 @@ def join_images(
     rows = replace(found.rows, image=np.array(places, dtype=np.intp)[found.rows.image])
     notices = (*found.notices, *_renamed(truth, found, places))
     return replace(truth, images=images), replace(found, images=images, rows=rows, notices=notices)
+
+
+def share_an_image(truth: Unjoined[Truths], found: Unjoined[Detections]) -> bool:
+    """Tell whether any image of the detections is one of the ground truth's."""
+    return any(place != UNKNOWN for place in _places(truth, found))
+
+
+def _refuse_other_sizes(
+    truth: Unjoined[Truths], found: Unjoined[Detections], places: list[int]
+) -> None:
+    """Refuse detections in pixels that state another size for an image than the ground truth."""
+    if found.relative or truth.format == found.format == "coco":  # pycocotools ignores those sizes
+        return
+    for own in np.unique(found.rows.image).tolist():
+        image, true_size = found.images[own], truth.images[places[own]].size
+        if image.size and true_size and image.size != true_size:
+            raise InputError(
+                f"{found.first(found.rows.image, own)}: the image {image.name!r} is"
+                f" {image.size[0]:g} by {image.size[1]:g} here, and {true_size[0]:g} by"
+                f" {true_size[1]:g} in the ground truth; scale the detections to that size, or"
+                " correct the size that is wrong"
+            )
 
 
 def _renamed(

@@ -23,6 +23,7 @@ from refmap.formats.joining.images import join_images, with_blank_images
 from refmap.formats.joining.layout import layout_notices, with_corners_or_centres
 from refmap.formats.joining.numbering import coincidences, helpful_shift, with_truth_ids
 from refmap.formats.joining.outlines import with_result_masks, with_shapes
+from refmap.formats.joining.padding import without_padding
 from refmap.formats.joining.units import in_one_unit, size_table, with_evident_units, with_sizes
 from refmap.formats.readers.benchmarks.dota import with_truth_names
 from refmap.formats.readers.unjoined import DIAGNOSE, Id, Image, Label, Unjoined, picture_key
@@ -72,7 +73,8 @@ def join(pair: Pair, *, strict: bool = True) -> Dataset:
     detections have are added. Detections with a negative size are always kept: some protocols
     delete them, and the others refuse them with the message in ``Dataset.inverted``.
     """
-    truth, found = pair.truth, with_offset(pair.found, pair.class_offset or 0)
+    truth = pair.truth
+    found = with_offset(without_padding(pair.found, truth), pair.class_offset or 0)
     if strict and (refusal := _negative_sizes(truth)):
         raise InputError(refusal)
     inverted = _negative_sizes(found)

@@ -39,6 +39,13 @@ FREE_LAYOUT = ("text", "csv", "records")  # the formats whose box layout an opti
 SWAPPED = "check that the arguments are not swapped: the ground truth comes first"
 
 
+class Parsing(NamedTuple):
+    """One way to parse a source's files."""
+
+    format: Format
+    layout: BoxLayout | None = None
+
+
 class Image(NamedTuple):
     """An image as one source knows it."""
 

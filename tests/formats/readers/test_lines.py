@@ -140,7 +140,7 @@ def test_a_score_before_the_box_and_a_score_after_it_are_not_taken_for_each_othe
     files({"t/a.txt": LABEL, "text/a.txt": f"0 0.9 {box}", "yolo/a.txt": f"0 {box} 0.9"})
     assert "two ways" in refusal("t", "text")
     stated = load("t", "yolo", detections_boxes="cxcywh-rel")
-    assert "two ways" in notices(stated)["yolo-assumed"]
+    assert "2 ways" in notices(stated)["yolo-assumed"]
     as_text = load("t", "text", detections_boxes="cxcywh-rel")
     expected = [("a", "0", 0.375, 0.125, 0.625, 0.375, 0.9)]
     assert detections(as_text) == detections(load("t", "yolo")) == detections(stated) == expected
@@ -150,13 +150,13 @@ def test_a_stated_layout_wins_over_a_better_fit_as_yolo(files):
     files({"t/a.txt": LABEL, "d/a.txt": "0 0.5 0.5 0.25 0.25 0.875"})
     dataset = load("t", "d", detections_boxes="xywh-rel")
     assert detections(dataset) == [("a", "0", 0.5, 0.25, 0.75, 1.125, 0.5)]
-    assert "two ways" in notices(dataset)["text-assumed"]
+    assert "2 ways" in notices(dataset)["text-assumed"]
 
 
 def test_rows_that_text_fits_as_well_are_read_as_yolo_with_a_notice(files):
     row = "0 0.6 0.5 0.5 0.2 0.2"  # within the image whether the score is first or last
     files({"labels/a.txt": LABEL, "d/a.txt": row, "run/labels/a.txt": row})
-    assert "detections_boxes='cxcywh-rel'" in notices(load("labels", "d"))["yolo-assumed"]
+    assert "detections_format='yolo'" in notices(load("labels", "d"))["yolo-assumed"]
     assert load("labels", "d", detections_format="yolo").notices == ()
     assert load("labels", "run/labels").notices == ()
 

@@ -63,12 +63,6 @@ def test_a_result_file_names_its_class(files, prefix):
     assert detections(load("t", "d")) == [("a b", "stop_sign", 1, 2, 3, 4, 0.88)]
 
 
-def test_result_files_with_bare_class_names_need_their_format(files):
-    files({"t/a.xml": voc(voc_object()), "d/cat.txt": "a 0.5 10 20 40 60"})
-    assert "detections_format='voc'" in refusal("t", "d")
-    assert detections(load("t", "d", detections_format="voc")) == [(*CAT, 0.5)]
-
-
 def test_two_runs_in_one_folder_are_refused(files):
     files({"t/a.xml": voc(), "d/comp3_det_test_cat.txt": "", "d/comp4_det_test_cat.txt": ""})
     assert "same class" in refusal("t", "d")

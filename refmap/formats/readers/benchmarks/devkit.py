@@ -15,7 +15,7 @@ from refmap.formats.readers.records import (
 from refmap.formats.readers.table import RecordTable, collect
 
 # DOTA's results for upright boxes, in Task2_ files, have the devkit's lines.
-RESULT_NAME = re.compile(r"(?:(?:comp\d.*?_)?det_(?P<split>[^_]+)|Task2)_(?P<name>.+)")
+RESULT_NAME = re.compile(r"(?:(?:(?:comp|voc_?)\d.*?_)?det_(?P<split>[^_]+)|Task2)_(?P<name>.+)")
 
 
 def is_result_file(path: Path) -> bool:

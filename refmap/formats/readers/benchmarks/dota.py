@@ -8,6 +8,7 @@ from pathlib import Path
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, class_name
+from refmap.formats.limits import FRACTION
 from refmap.formats.readers.records import (
     BadRecord,
     BoxRecord,
@@ -34,6 +35,20 @@ def shows_labels(files: Sequence[File]) -> bool:
         return words == [True] * 8 + [False] or bool(HEADER.match(line))
 
     return 2 * sum(map(fits, lines)) > len(lines)
+
+
+def shows_results(files: Sequence[File]) -> bool:
+    """Tell whether the first rows are each an image's name, a score and four corners in pixels."""
+    lines = list(islice((line for file in files for _, line in file.lines()), 20))
+
+    def fits(line: str) -> bool:
+        name, *values = map(number, line.split())
+        if name is not None or len(values) != FIELDS or None in values:
+            return False
+        score, *corners = (value or 0 for value in values)
+        return 0 <= score <= 1 and max(corners) > FRACTION
+
+    return bool(lines) and all(map(fits, lines))
 
 
 def is_task1_file(path: Path) -> bool:

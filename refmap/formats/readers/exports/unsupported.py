@@ -29,8 +29,9 @@ BENCHMARKS = (
         "ignored regions and up to 500 detections an image",
     ),
     Benchmark(
-        "MOT",  # a frame, a track, a box, and three or four more numbers
-        rf"\d+(?:\.0*)?, ?-?\d+(?:\.0*)?(?:, ?{NUMBER}){{7,8}},?[ \t]*(?:[\r\n]|$)",
+        "MOT",  # a frame, a track, a box, and three or four more numbers; or no track, and a score
+        rf"\d+(?:\.0*)?, ?(?:-?\d+(?:\.0*)?(?:, ?{NUMBER}){{7,8}}|-1(?:, ?{NUMBER}){{5}})"
+        r",?[ \t]*(?:[\r\n]|$)",
         "distractor classes and a least visibility",
     ),
     Benchmark(

@@ -34,10 +34,10 @@ FIELDS = {
 CLASS_FIELDS = ("class_name", "class", "class_id")
 BOX_PREFIX = "(bb|b?box|bndbox|boundingbox|obj|object|rect)?"
 BOX_FIELDS = {
-    "xmin": "xmin|minx|left|xtl|x",
-    "ymin": "ymin|miny|top|ytl|y",
-    "xmax": "xmax|maxx|right|xbr",
-    "ymax": "ymax|maxy|bottom|ybr",
+    "xmin": "xmin|minx|left|xtl|startx|xstart|x",
+    "ymin": "ymin|miny|top|ytl|starty|ystart|y",
+    "xmax": "xmax|maxx|right|xbr|endx|xend",
+    "ymax": "ymax|maxy|bottom|ybr|endy|yend",
     "cx": "cx|xc|xcent(er|re)|cent(er|re)x",
     "cy": "cy|yc|ycent(er|re)|cent(er|re)y",
     "w": "b?w|width",
@@ -58,9 +58,11 @@ SIGNS_OF_A_BOX = [
 GEOMETRY_WORD = re.compile(
     "[xyzwh]|c[xy]|[xy]c|r[xy]?|(min|max)[xy]|[xy](min|max)n?|(xyxy)+n?|xywh[nr]?|xyn?"
     "|width|height|left|top|right|bottom|cent(er|re|roid)|radius|diameter"
-    "|angle|rot|rotation|theta|yaw|deg|degrees?|rad|radians?"
-    "|[br]?box(es)?|obb|corners?|coords?|coordinates|points?|vertices|poly(gon)?s?|contours?"
-    "|geometry|wkt|segments?|segmentation|masks?|rle|pixels|keypoints?|kpts?|landmarks?"
+    "|angle|rot|rotation|theta|phi|yaw|orientation|heading|azimuth|tilt|skew"
+    "|deg|degrees?|rad|radians?"
+    "|[ro]?b?box(es)?|obb|quad(rilateral)?|outlines?"
+    "|corners?|coords?|coordinates|points?|vertices|poly(gon)?s?|contours?"
+    "|geometry|wkt|segm?|segments?|segmentation|masks?|rle|pixels|keypoints?|kpt?s|kpt|joints?|landmarks?"
 )
 # ...unless another word shows that it only counts, names or rates something.
 NOT_GEOMETRY_WORD = re.compile("id|index|count|num|number|is|has|name|label|score|conf|confidence")
@@ -80,7 +82,7 @@ def field_of(title: str) -> str:
         if re.fullmatch(pattern, plain):
             return field
     for field, pattern in BOX_FIELDS.items():
-        if re.fullmatch(f"{BOX_PREFIX}({pattern})(px)?", plain):
+        if re.fullmatch(f"{PREDICTED}{BOX_PREFIX}({pattern})(px)?", plain):
             return field
     words = [word.lower() for word in re.findall("[A-Z]+(?![a-z])|[A-Z]?[a-z]+", title)]
     if any(map(GEOMETRY_WORD.fullmatch, words)) and not any(
