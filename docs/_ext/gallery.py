@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from refmap.analysis.variants.mistakes import MISTAKES, Mistake
 from refmap.analysis.variants.variant import Variant, run
-from refmap.conventions import CONVENTIONS
+from refmap.conventions import CONVENTIONS, is_mean_over_classes
 from refmap.formats.protocol_file import setting_text
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset
@@ -40,7 +40,10 @@ def tools() -> str:
 
 
 def drawn(result: Result, name: str, folder: Path) -> str:
-    """Each image of a scene, with its boxes by outcome."""
+    """Draw each image of a scene, with its boxes by outcome."""
+    if not is_mean_over_classes(result.protocol):  # the matches are the same either way
+        by_class = replace(result.protocol, pooled_curve=False, mean_over_images=False)
+        result = evaluate(result.dataset, by_class)
     images = result.dataset.images
     markdown = f"```{{picture}} {name}.svg\nThe scene {name}, with its boxes by outcome.\n```\n\n"
     if (folder / f"{name}.svg").exists():  # several conventions share a vector
@@ -91,15 +94,22 @@ def convention(name: str, folder: Path) -> str:
 
 
 def conventions(folder: Path) -> str:
-    """Those of plain boxes first."""
-    rows = sorted(
-        CONVENTIONS.items(),
-        key=lambda c: bool(c[1].needs) or c[1].stage == "selection" or c[0] in ("shape", "sigmas"),
-    )
-    return "".join(
-        f"### `{name}`\n\n{row.wording} See {{clause}}`{row.clause}`.\n\n{convention(name, folder)}"
-        for name, row in rows
-    )
+    """Describe each convention, those of plain boxes first.
+
+    A step on a tool's input files has no vector, so it gets no scene.
+    """
+
+    def is_special(name: str) -> bool:
+        row = CONVENTIONS[name]
+        return bool(row.needs) or row.stage in ("selection", "input") or name in ("shape", "sigmas")
+
+    text = ""
+    for name in sorted(CONVENTIONS, key=is_special):
+        row = CONVENTIONS[name]
+        text += f"### `{name}`\n\n{row.wording} See {{clause}}`{row.clause}`.\n\n"
+        if row.stage != "input":
+            text += convention(name, folder)
+    return text
 
 
 def undrawn(dataset: Dataset) -> str:
