@@ -135,6 +135,8 @@ def _result_list(results: Any) -> list[dict[str, Any]]:
                 for image, x, y, w, h, score, label in results.tolist()
                 if label != -1 or (w > 0 and h > 0)
             ]
+    if isinstance(results, dict) and "annotations" in results:  # a dataset with scores
+        results = results["annotations"]
     if not isinstance(results, list | tuple):
         raise InputError("results: it is not a list; give the ground truth, then a result list")
     return list(results)

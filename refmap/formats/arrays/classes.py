@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refmap.exceptions import InputError
-from refmap.formats.readers.unjoined import some
+from refmap.formats.readers.unjoined import letters_of, some
 from refmap.formats.tensors import is_whole
 from refmap.formats.validate import Where, refuse_first
 from refmap.kernel.dataset import Doubles, Indices
@@ -117,6 +117,22 @@ def numbered_classes(
     if classes is None:
         classes = _names_beside_numbers(filled, np.unique(labels).tolist())
     return tuple(classes.values()), np.searchsorted(list(classes), labels)
+
+
+def refuse_other_spellings(truths: Sequence[Columns], detections: Sequence[Columns]) -> None:
+    """Refuse a class name that only the detections have, if it respells one that they lack."""
+    true, found = (
+        {name for image in images if "names" in image for name in image["names"].tolist()}
+        for images in (truths, detections)
+    )
+    undetected = {letters_of(name): name for name in sorted(true - found)}
+    for name in sorted(found - true):
+        if theirs := undetected.get(letters_of(name)):
+            raise InputError(
+                f"the detected class {name!r} is not in the ground truth, whose {theirs!r} has no"
+                " detections; spell the names alike or, if they are two classes, list both in"
+                " classes="
+            )
 
 
 def _names_beside_numbers(images: Sequence[Columns], labels: list[int]) -> dict[int, str]:

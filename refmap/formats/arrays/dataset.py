@@ -9,7 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refmap.exceptions import InputError
-from refmap.formats.arrays.classes import ClassNames, Columns, names_by_label, numbered_classes
+from refmap.formats.arrays.classes import (
+    ClassNames,
+    Columns,
+    names_by_label,
+    numbered_classes,
+    refuse_other_spellings,
+)
 from refmap.formats.arrays.columns import MAY_BE_PADDED, NO_BOXES, Layout, form_of
 from refmap.formats.arrays.frameworks import BoxFormat
 from refmap.formats.arrays.samples import Sample, read_samples
@@ -69,6 +75,7 @@ def assemble(samples: Sequence[Sample], layout: Layout) -> Dataset:
     images = by_id or dict(enumerate(samples))
     ids = in_id_order(images)
     truths, found = [images[one].truths for one in ids], [images[one].detections for one in ids]
+    refuse_other_spellings(truths, found)
     classes, labels = numbered_classes([*truths, *found], layout.names)
 
     def common(entries: list[Columns], noun: str, area: Doubles | None = None) -> dict[str, Any]:

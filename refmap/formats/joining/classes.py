@@ -1,7 +1,5 @@
 """Matching the detections' classes to those of the ground truth."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +16,7 @@ from refmap.formats.readers.unjoined import (
     Unjoined,
     counted,
     in_id_order,
+    letters_of,
     some,
 )
 from refmap.kernel.dataset import Dataset, Detections, Indices, Notice, Rows, Truths
@@ -185,9 +184,9 @@ def _refuse_unknown_classes(
             f" {DIAGNOSE}"
         )
     detected = {label.text() for label in found.classes}
-    undetected = {_letters(c.text()): c.text() for c in truth.classes if c.text() not in detected}
+    undetected = {letters_of(c.text()): c.text() for c in truth.classes if c.text() not in detected}
     for label in unknown:
-        if label.name and (theirs := undetected.get(_letters(label.name))):
+        if label.name and (theirs := undetected.get(letters_of(label.name))):
             raise InputError(
                 f"{found.first(found.rows.label, found.classes.index(label))}: the class"
                 f" {label.name!r} is not in {truth.path}, whose {theirs!r} has no detections; spell"
@@ -200,11 +199,6 @@ def _refuse_unknown_classes(
             f" has no class {unknown[0].id}, and the ids look off by one;"
             f" {advice() or DIAGNOSE}; or else list every class with {option('names')}"
         )
-
-
-def _letters(name: str) -> str:
-    """Reduce a class name to what its usual spellings share: no case, spaces or separators."""
-    return re.sub(r"[ _.-]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def _fit_if_shifted(classes: Sequence[Label], known: Sequence[Label]) -> bool:

@@ -1,5 +1,7 @@
 """The ground truth or the detections as a reader finds them, before the two sources are joined."""
 
+import re
+import unicodedata
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, Literal, NamedTuple, Self, TypeAlias, TypeVar
@@ -137,6 +139,11 @@ def in_id_order(ids: Iterable[Id]) -> list[Id]:
     """Sort ids as numbers, or as text if any id is text (:clause:`dataset.records`)."""
     listed = list(ids)
     return sorted(listed, key=str if any(isinstance(one, str) for one in listed) else int)
+
+
+def letters_of(name: str) -> str:
+    """Reduce a class name to what its usual spellings share: no case, spaces or separators."""
+    return re.sub(r"[ _.-]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def usable_size(width: object, height: object) -> Size | None:

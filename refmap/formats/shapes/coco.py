@@ -47,6 +47,7 @@ class MaskMaker:
     image: Indices
     image_sizes: Doubles  # each image's width and height, or NaN
     truths: Truths | None = None  # their masks give the size of an image that states none
+    first_unscored: int | None = None  # images from here on only stand in for dropped records
 
     def __call__(self) -> Masks:
         """Draw the polygons, check each mask against its image, and attach the notices."""
@@ -56,6 +57,8 @@ class MaskMaker:
         rows = np.flatnonzero(np.isnan(sizes[self.image, 0]) & (parsed.size[:, 0] > 0))
         images, first = np.unique(self.image[rows], return_index=True)
         sizes[images] = parsed.size[rows[first]]
+        if self.first_unscored is not None:  # their polygons may be drawn at any size
+            sizes[self.first_unscored :] = np.nan_to_num(sizes[self.first_unscored :], nan=1)
         masks = draw(parsed, sizes[self.image], self.where)
         notices = outside_box(masks, self.box, self.where)
         if self.area is not None:
@@ -102,6 +105,7 @@ def in_images(dataset: Dataset) -> Dataset:
     unknown = np.full((len(dataset.images), 2), np.nan)
     sizes = unknown if dataset.image_sizes is None else dataset.image_sizes
     maker = replace(maker, image=found.image, image_sizes=sizes, truths=dataset.truths)
+    maker = replace(maker, first_unscored=len(dataset.images))
     shapes = LazyShapes({**found.shapes.makers, "mask": maker})
     return replace(dataset, detections=replace(found, shapes=shapes))
 

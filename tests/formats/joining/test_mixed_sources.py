@@ -29,6 +29,29 @@ def test_a_class_minus_one_that_the_ground_truth_lists_is_no_padding():
     assert kernel["AP"] == reference.evaluate(truth, results)["AP"] == pytest.approx(0.5)
 
 
+def test_padding_on_no_image_does_not_keep_masks_from_being_scored():
+    outline = [[10, 20, 40, 20, 40, 60]]
+    padding = detection(image_id=-1, category_id=-1, bbox=[0, 0, 0, 0])
+    results = [padding, detection(segmentation=outline)]
+    dataset = refmap.from_coco(coco(annotation(segmentation=outline)), results)
+    assert refmap.evaluate(dataset, "coco-segm").metrics["AP"] == pytest.approx(1)
+
+
+def test_both_engines_take_results_that_are_a_dataset_with_scores():
+    truth, results = coco(annotation()), coco(detection())
+    kernel = refmap.evaluate(refmap.from_coco(truth, results)).metrics
+    assert kernel["AP"] == reference.evaluate(truth, results)["AP"] == pytest.approx(1)
+
+
+def test_a_class_spelt_two_ways_is_refused_in_arrays_as_in_files():
+    truth = {"boxes": [[0, 0, 9, 9]], "labels": ["stop sign"]}
+    found = truth | {"labels": ["Stop_Sign"], "scores": [0.5]}
+    with pytest.raises(refmap.InputError, match="spell the names alike"):
+        refmap.from_arrays([truth], [found])
+    both = ["stop sign", "Stop_Sign"]
+    assert refmap.from_arrays([truth], [found], classes=both).classes == tuple(both)
+
+
 def test_padding_in_a_table_is_no_class(files):
     rows = f"{HEADER}\nb,-1,0,0,0,0,0\na,1,0.5,10,20,40,60"
     files({"t.json": coco(annotation()), "d.csv": rows})
