@@ -1,4 +1,4 @@
-"""Causes: the changed conventions and the mistakes that set a variant apart from its base."""
+"""Causes: the changed conventions and the mistakes that set an evaluator apart from a protocol."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,17 +19,17 @@ _ORDER = [mistake.name for mistake in MISTAKES]
 
 
 def subject_of(cause: Cause) -> str:
-    """The name of the convention that a cause changes, or of the mistake that it is."""
+    """Return the name of the changed convention or of the mistake, such as ``pixel_inclusive``."""
     return cause.name if isinstance(cause, Mistake) else cause[0]
 
 
 def label(cause: Cause) -> str:
-    """A mistake's name, or a change as ``CONVENTION=VALUE``."""
+    """Spell a mistake by its name, or a changed convention as ``CONVENTION=VALUE``."""
     return cause.label if isinstance(cause, Mistake) else f"{cause[0]}={setting_text(*cause)}"
 
 
 def clause(cause: Cause) -> str:
-    """The clause of the specification that a cause departs from."""
+    """Return the clause of the specification that a mistake or a changed convention breaks."""
     if isinstance(cause, Mistake):
         return cause.clause
     convention = CONVENTIONS[cause[0]]
@@ -37,7 +37,7 @@ def clause(cause: Cause) -> str:
 
 
 def stage(cause: Cause) -> str:
-    """The first stage of an evaluation that a cause changes."""
+    """Name the first stage of an evaluation that a mistake or a changed convention affects."""
     if isinstance(cause, Mistake):
         chapter = cause.clause.partition(".")[0]
         return "input" if cause.acts_on == "input" else _STAGE_OF_CHAPTER.get(chapter, chapter)
@@ -46,24 +46,34 @@ def stage(cause: Cause) -> str:
 
 
 def moves_last_digits(cause: Cause) -> bool:
-    """Whether a cause moves an overlap or a threshold only as rounding does."""
+    """Return whether a changed convention affects only the last digits of IoUs or thresholds.
+
+    float32 arithmetic does, and so does a tiny constant in the union. A mistake never counts.
+    """
     if isinstance(cause, Mistake):
         return False
     return CONVENTIONS[cause[0]].last_digits
 
 
 def is_rounding(cause: Cause) -> bool:
-    """Whether a cause is a way to round, and not a constant that is merely small."""
+    """Return whether a changed convention is a way to round, such as float32 arithmetic.
+
+    A constant that is merely small, such as an epsilon in the union, is not one.
+    """
     return moves_last_digits(cause) and bool(CONVENTIONS[subject_of(cause)].choices)
 
 
 def causes_of(variant: Variant) -> list[Cause]:
-    """Every changed convention and every mistake of a variant."""
+    """List the changed conventions and the mistakes that set a variant apart from its protocol."""
     return [*variant.changes, *variant.mistakes]
 
 
 def with_choices(variant: Variant, choices: Mapping[str, Any]) -> Variant:
-    """The variant with these values of conventions, and these mistakes (or ``None``) by name."""
+    """Copy a variant of a protocol, with some conventions set and some mistakes made or removed.
+
+    ``choices`` maps a convention's name to its value, and a mistake's name to the mistake, or to
+    ``None`` to remove it.
+    """
     conventions = {name: value for name, value in choices.items() if name in CONVENTIONS}
     mistakes = [made for made in variant.mistakes if made.name not in choices]
     mistakes += [made for made in choices.values() if isinstance(made, Mistake)]
@@ -73,19 +83,22 @@ def with_choices(variant: Variant, choices: Mapping[str, Any]) -> Variant:
 
 
 def without(variant: Variant, cause: Cause) -> Variant:
-    """The variant without one of its causes."""
+    """Copy a variant of a protocol, with one changed convention or one mistake taken back."""
     changes = tuple(change for change in variant.changes if change != cause)
     mistakes = tuple(made for made in variant.mistakes if made != cause)
     return replace(variant, changes=changes, mistakes=mistakes)
 
 
 def base_of(variant: Variant) -> Variant:
-    """The variant's base protocol, with no change and no mistake."""
+    """Return the protocol that a variant started from, as a variant with no change or mistake."""
     return Variant(variant.name, variant.base)
 
 
 def comparable(protocol: Protocol) -> dict[str, Protocol]:
-    """The named protocols that can score the scenes that are made for this one."""
+    """Return the named protocols that score this protocol's shape and need no other data.
+
+    The scenes that are generated for this protocol can therefore be scored under any of them.
+    """
     held = set(data_needed(protocol))
     return {
         name: entry.protocol

@@ -101,11 +101,11 @@ def check(
         if saved:
             report = _report(comparison, base, *replay_saved(comparison, saved), seed=None)
         elif stage is not None:
-            report = _stage_alone(comparison, base, stage, plan, own, odd_input)
+            report = _check_one_stage(comparison, base, stage, plan, own, odd_input)
         else:
             candidates = _named_protocols(chosen, iou) if identify else {}
             run = Run(comparison, base, plan, progress, candidates)
-            report = _whole(run, own, odd_input, iou)
+            report = _check_whole_evaluator(run, own, odd_input, iou)
     for finding in report.findings:
         confirm_by_reference(finding, report.protocol)
     report = with_deviations(report, deviations, is_whole=not (saved or own or stage))
@@ -128,12 +128,21 @@ def _validate(protocol: Protocol, scenes: int, tolerance: float) -> None:
 
 
 def _named_protocols(like: Protocol, iou: float | None) -> dict[str, Protocol]:
-    """The named protocols that score the same scenes, at the threshold ``iou`` if it is given."""
+    """Return the named protocols that can score the same scenes as ``like``, by name.
+
+    If ``iou`` is given, each is set to that one threshold.
+    """
     return {name: with_options(each, iou, exact=False) for name, each in comparable(like).items()}
 
 
-def _whole(run: Run, own: Scene | None, odd_input: bool, iou: float | None) -> CheckReport:
-    """Check a whole evaluator, on generated scenes or on a user's ``own``."""
+def _check_whole_evaluator(
+    run: Run, own: Scene | None, odd_input: bool, iou: float | None
+) -> CheckReport:
+    """Check a whole evaluator, on generated scenes or on the user's files, and build the report.
+
+    ``own`` is the user's files as a scene. If the run is to identify the protocol, generated scenes
+    are still asked, and the files serve to measure each finding's effect.
+    """
     only_own = own is not None and not run.candidates
     if own and only_own:
         run.on_own_scene(own)
@@ -152,8 +161,8 @@ def _whole(run: Run, own: Scene | None, odd_input: bool, iou: float | None) -> C
         if finding.group == "main" and finding.request is None
     )
     sentence = summary(variant, findings, assembly.unknown_topics if not only_own else ())
-    if run.obstacle:
-        sentence = f"What this computes cannot be told. {run.obstacle}"
+    if run.why_unusable:
+        sentence = f"What this computes cannot be told. {run.why_unusable}"
     elif only_own:
         sentence = sentence.replace("This", "On these files this", 1)
     protocols = _named_protocols(variant.base, iou)
@@ -177,16 +186,17 @@ def _whole(run: Run, own: Scene | None, odd_input: bool, iou: float | None) -> C
 
 
 def _as_protocol(variant: Variant) -> Protocol:
-    """A variant as one protocol that lists its mistakes, and reads files as they are written.
+    """Turn the conventions and mistakes found in an evaluator into one protocol for the user.
 
     A check sends COCO documents, so it shows nothing of how a tool reads or resizes its input.
+    Those conventions are therefore reset to their defaults.
     """
     as_written = {name: CONVENTIONS[name].default for name in conventions_of("input")}
     mistakes = [*variant.protocol.mistakes, *(mistake.label for mistake in variant.mistakes)]
     return replace(replace(variant.protocol, **as_written), mistakes=tuple(mistakes))
 
 
-def _stage_alone(
+def _check_one_stage(
     comparison: MetricComparison,
     base: Variant,
     stage: str,
@@ -194,7 +204,7 @@ def _stage_alone(
     own: Scene | None,
     odd_input: bool,
 ) -> CheckReport:
-    """Check a function or a command that does one stage, on generated scenes or a user's own."""
+    """Check a function or command that does only IoU, matching or AP, and build the report."""
     scenes = [own] if own else [*plan, *(plan.odd if odd_input else ())]
     done = check_stage(comparison.evaluator, stage, base, scenes, comparison.tolerance)
     return _report(
@@ -215,7 +225,7 @@ def _report(
     groups: dict[Group, Gathered],
     **more: Any,
 ) -> CheckReport:
-    """The report on some findings, with the metrics that the evaluator was seen to give."""
+    """Build a check's report from its findings, its counts of scenes and the metrics compared."""
     compared = comparison.metrics
     return CheckReport(
         evaluator=comparison.evaluator.name,
@@ -231,7 +241,7 @@ def _report(
 
 
 def _why_nothing(report: CheckReport) -> str:
-    """Why a check compared no number, and what to do about it."""
+    """Say why a check compared no number at all, and what the user can do about it."""
     if report.findings:
         first = report.findings[0].explanation.partition("\n")[0]
         return f"the evaluator failed on every scene that it was given ({first}); fix that first"

@@ -26,7 +26,7 @@ Reply: TypeAlias = dict[str, Any] | Failure | Declined  # values by name, or why
 LAST_DIGITS = 1e-11  # what the order of a sum can change
 MOST_HANGS = 8
 NOT_REPORTED = math.nan  # a metric that a variant lacks; it equals nothing
-FAMILIES = ("precision", "recall", "sizes", "undefined")  # from the most general difference down
+VALUE_KINDS = ("precision", "recall", "sizes", "undefined")  # from the most general difference down
 
 # A scene's expected values last as long as the scene does.
 _RESULTS: WeakKeyDictionary[Scene, dict[Variant, Metrics]] = WeakKeyDictionary()
@@ -47,7 +47,10 @@ class Comparison(ABC):
         self._replies: WeakKeyDictionary[Scene, Reply] = WeakKeyDictionary()
 
     def ask(self, scene: Scene, **how: Any) -> Reply:
-        """The evaluator's reply to a scene. It is asked only the first time."""
+        """Return the evaluator's reply to a scene, which is sent only the first time.
+
+        It also notes a hang, and whether the evaluator overwrote its input.
+        """
         if scene not in self._replies:
             self.evaluator.overwrote = ""
             reply = self._replies[scene] = self._put(scene, **how)
@@ -58,7 +61,7 @@ class Comparison(ABC):
         return self._replies[scene]
 
     def asked(self) -> list[Scene]:
-        """The scenes that were put to the evaluator and are still in use, in order."""
+        """Return the scenes that were put to the evaluator and are still in use, in order."""
         return [scene for scene, reply in self._replies.items() if not isinstance(reply, Declined)]
 
     @property
@@ -67,7 +70,10 @@ class Comparison(ABC):
         return self.hangs < MOST_HANGS
 
     def answers(self, scene: Scene) -> bool:
-        """Whether a scene is valid input, and the evaluator gives values that can be compared."""
+        """Return whether a scene is valid and the evaluator gives values for it, asking if needed.
+
+        After too many hangs, a new scene is no longer asked and counts as unanswered.
+        """
         if scene not in self._replies and not (self.may_ask and is_valid(scene, self.protocol)):
             return False
         return bool(self.actual(scene))
@@ -78,33 +84,40 @@ class Comparison(ABC):
 
     @abstractmethod
     def actual(self, scene: Scene) -> dict[str, Any]:
-        """The evaluator's values that the protocol defines; none if it failed or declined."""
+        """Return the evaluator's values that the protocol defines; none if it gave no answer."""
 
     @abstractmethod
     def wrong(self, variant: Variant, scene: Scene, among: Collection[str] = ()) -> list[str]:
-        """The names, all or those ``among`` some, whose values differ from the variant's."""
+        """List the values, by name, in which the evaluator differs from a variant on a scene.
+
+        With ``among``, only those names are compared.
+        """
 
     @abstractmethod
-    def family(self, variant: Variant, scene: Scene, name: str) -> str:
-        """The sort of difference that a wrong value is: one of ``FAMILIES``."""
+    def value_kind(self, variant: Variant, scene: Scene, name: str) -> str:
+        """Classify a wrong value as ``precision``, ``recall``, ``sizes`` or ``undefined``."""
 
     @abstractmethod
-    def unexplained_name(self, family: str, scene: Scene) -> str:
-        """The name of a finding that has no known cause."""
+    def unexplained_name(self, value_kind: str, scene: Scene) -> str:
+        """Name a finding that has no known cause, given the kind of its wrong value."""
 
     @abstractmethod
     def evidence(self, base: Variant, others: Variant, scene: Scene, name: str) -> dict[str, Any]:
-        """The fields of a :class:`Finding` that say which value is wrong, and how.
+        """Return the fields of a :class:`Finding` that say which value is wrong, and how.
 
-        ``others`` is the base with the causes of all other findings.
+        ``base`` is the protocol that the evaluator should follow, and ``others`` is that protocol
+        with the causes of all other findings.
         """
 
     @abstractmethod
     def gives(self, scene: Scene, finding: Finding) -> bool:
-        """Whether the evaluator gives on a scene the very value that a finding records."""
+        """Return whether the evaluator gives on a scene the very value that a finding records."""
 
     def faulty_request(self, scene: Scene) -> dict[str, Any]:
-        """The fields of a :class:`Finding` that say which request failed, or was overwritten."""
+        """Return the fields of a :class:`Finding` that name a failed or overwritten request.
+
+        There are none unless a scene takes several requests, as a single stage's does.
+        """
         return {}
 
 
@@ -117,7 +130,7 @@ class MetricComparison(Comparison):
         self.expecting: Variant | None = None  # its values are computed while a process is busy
 
     def _put(self, scene: Scene, **how: Any) -> Reply:
-        """Send a scene, and note which metrics the answer holds."""
+        """Send a scene to the evaluator, and note which metrics its answer holds."""
         meanwhile = None
         if self.expecting is not None:
             meanwhile = partial(self.expected, self.expecting, scene, self.metrics)
@@ -132,7 +145,7 @@ class MetricComparison(Comparison):
         return [name for name in _metric_names(self.protocol) if name in self.reported]
 
     def actual(self, scene: Scene) -> Metrics:
-        """The evaluator's numbers that the protocol defines; none if it failed or declined.
+        """Return the evaluator's numbers that the protocol defines; none if it failed or declined.
 
         A metric that it gives elsewhere and leaves out here is undefined here, and so is a class
         that it leaves out beside others.
@@ -147,21 +160,28 @@ class MetricComparison(Comparison):
         return {name: given.get(name) for name in [*means, *classes]}
 
     def expected(self, variant: Variant, scene: Scene, names: Iterable[str]) -> Metrics:
-        """What the evaluator would answer under these names if it were the variant."""
+        """Compute these metrics on a scene as an evaluator that follows the variant would.
+
+        A metric that the variant does not define is NaN, which equals nothing.
+        """
         own = {name: self.own_name(variant, name) for name in names}
         values = _kernel_values(variant, scene, own.values())
         return {name: values.get(own_name, NOT_REPORTED) for name, own_name in own.items()}
 
     def value(self, variant: Variant, scene: Scene, metric: str) -> float | None:
-        """The variant's value of one metric on a scene."""
+        """Compute one metric on a scene as an evaluator that follows the variant would."""
         return self.expected(variant, scene, [metric])[metric]
 
     def same(self, one: float | None, other: float | None) -> bool:
-        """Whether two values are both undefined, or within the tolerance."""
+        """Return whether two values are both undefined, or within the tolerance."""
         return within(one, other, self.tolerance)
 
     def wrong(self, variant: Variant, scene: Scene, among: Collection[str] = ()) -> list[str]:
-        """The metrics, all or those ``among`` some, whose values differ from the variant's."""
+        """List the metrics in which the evaluator differs from a variant on a scene.
+
+        With ``among``, only those are compared. Detections of a class that the ground truth does
+        not list may be scored or dropped; either is right.
+        """
         actual = self.actual(scene)
         names = [name for name in actual if not among or name in among]
         expected = self.expected(variant, scene, names)
@@ -171,8 +191,11 @@ class MetricComparison(Comparison):
             wrong = [name for name in wrong if not self.same(actual[name], dropped[name])]
         return wrong
 
-    def family(self, variant: Variant, scene: Scene, name: str) -> str:
-        """Whether a wrong metric is an AP, an AR, of a size range, or undefined on one side."""
+    def value_kind(self, variant: Variant, scene: Scene, name: str) -> str:
+        """Classify a wrong metric as ``precision``, ``recall``, ``sizes`` or ``undefined``.
+
+        The third is a metric of an area range, and the last is one that only one side defines.
+        """
         if None in (self.value(variant, scene, name), self.actual(scene)[name]):
             return "undefined"
         metric = metrics_of(self.protocol)[mean_of(name)]
@@ -180,12 +203,19 @@ class MetricComparison(Comparison):
             return "sizes"
         return "precision" if metric.kind == "AP" else "recall"
 
-    def unexplained_name(self, family: str, scene: Scene) -> str:
-        """A name such as ``unexplained-recall+crowd``: the family, and the scene's features."""
-        return "+".join([f"unexplained-{family}", *sorted(scene.features())])
+    def unexplained_name(self, value_kind: str, scene: Scene) -> str:
+        """Name a finding without a known cause, such as ``unexplained-recall+crowd``.
+
+        The name has the kind of the wrong metric, and the features that the scene uses.
+        """
+        return "+".join([f"unexplained-{value_kind}", *sorted(scene.features())])
 
     def evidence(self, base: Variant, others: Variant, scene: Scene, name: str) -> dict[str, Any]:
-        """A metric with its two values, and a third where other causes move it on this scene."""
+        """Return a finding's fields for one metric: its name, and its right and its given value.
+
+        ``base`` is the protocol, and ``others`` adds the causes of all other findings. If those
+        move the metric on this scene too, its value under them is added as the baseline.
+        """
         due, with_others = self.value(base, scene, name), self.value(others, scene, name)
         fields = {"metric": name, "expected": due, "actual": self.actual(scene)[name]}
         if due is NOT_REPORTED:  # the protocol has no such metric
@@ -195,15 +225,19 @@ class MetricComparison(Comparison):
         return fields | {"baseline": others.label, "baseline_value": with_others}
 
     def gives(self, scene: Scene, finding: Finding) -> bool:
-        """Whether the evaluator gives on a scene the very value that a finding records."""
+        """Return whether the evaluator gives on a scene the very value that a finding records."""
         actual = self.actual(scene)
         return finding.metric in actual and self.same(actual[finding.metric], finding.actual)
 
     def own_name(self, variant: Variant, name: str) -> str:
-        """The variant's name for a metric: a list of 12 has COCO's names, whatever its maxDets."""
+        """Translate the name of a recall, such as ``AR100``, for a variant with other maxDets.
+
+        An evaluator that answers with a list of 12 gets COCO's names whatever its maxDets, so
+        recalls are paired by position. Any other name stays as it is.
+        """
         if variant.protocol is self.protocol or not name.startswith("AR"):
             return name
-        metric, (asked, own) = mean_of(name), map(_capped_names, (self.protocol, variant.protocol))
+        metric, (asked, own) = mean_of(name), map(_recall_names, (self.protocol, variant.protocol))
         by_position = metric not in own or all(each in self.reported for each in asked)
         if by_position and len(asked) == len(own) and metric in asked:
             return name.replace(metric, own[asked.index(metric)], 1)
@@ -211,7 +245,10 @@ class MetricComparison(Comparison):
 
 
 def _kernel_values(variant: Variant, scene: Scene, names: Collection[str]) -> Metrics:
-    """The kernel's values for a variant on a scene: at least those of the names that it defines."""
+    """Compute, with a cache, the named metrics of a scene under a variant of a protocol.
+
+    The result may hold further metrics, and lacks those that the variant does not define.
+    """
     known = _RESULTS.setdefault(scene, {}).setdefault(variant, {})
     missing = [name for name in names if name not in known]
     defined = _metric_names(variant.protocol) if missing else ()
@@ -228,23 +265,26 @@ def _kernel_values(variant: Variant, scene: Scene, names: Collection[str]) -> Me
 
 
 def _as_float(value: Any) -> float | None:
-    """A number of any type as a float. Undefined stays ``None``."""
+    """Return a number of any type as a float. Undefined stays ``None``."""
     return None if value is None else float(value)
 
 
 def parts_of(name: str) -> tuple[str, str]:
-    """The metric and the class id in a name such as ``AP[3]``. A mean has no class."""
+    """Split a name such as ``AP[3]`` into its metric and its class id, which a mean lacks."""
     metric, _, label = name.partition("[")
     return metric, label.removesuffix("]")
 
 
 def mean_of(name: str) -> str:
-    """The metric that a name belongs to: ``AP`` for both ``AP`` and ``AP[3]``."""
+    """Strip the class from a metric's name, so that both ``AP`` and ``AP[3]`` give ``AP``."""
     return name.partition("[")[0]
 
 
 def confirm_by_reference(finding: Finding, protocol: Protocol) -> None:
-    """Raise unless the reference gives a finding's expected value, which came from the kernel."""
+    """Raise an error unless the plain reference gives a finding's expected value too.
+
+    That value came from the fast kernel, and a fault there must not be blamed on the evaluator.
+    """
     if finding.metric is None or finding.request is not None or protocol.mistakes:
         return
     metric, label = parts_of(finding.metric)
@@ -260,16 +300,16 @@ def confirm_by_reference(finding: Finding, protocol: Protocol) -> None:
 
 
 def within(one: float | None, other: float | None, tolerance: float) -> bool:
-    """Whether two values are both undefined, or no further apart than the tolerance."""
+    """Return whether two values are both undefined, or no further apart than the tolerance."""
     return one is other if one is None or other is None else abs(one - other) <= tolerance
 
 
 @lru_cache(maxsize=256)
 def _metric_names(protocol: Protocol) -> tuple[str, ...]:
-    """The names of the metrics that a protocol defines, in COCO's order."""
+    """Return the names of the metrics that a protocol defines, in COCO's order."""
     return tuple(metrics_of(protocol))
 
 
-def _capped_names(protocol: Protocol) -> tuple[str, ...]:
-    """The names of a protocol's recalls at some max detections, such as ``AR100``."""
+def _recall_names(protocol: Protocol) -> tuple[str, ...]:
+    """List the names of a protocol's recalls at each max detections, such as ``AR100``."""
     return tuple(name for name in _metric_names(protocol) if re.match(r"AR\d", name))

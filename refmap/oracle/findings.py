@@ -58,7 +58,7 @@ class Finding:
 
 @dataclass(frozen=True, kw_only=True)
 class Tally:
-    """What became of the scenes of one group."""
+    """How many scenes were compared, failed and were skipped, of ordinary or of odd input."""
 
     compared: int
     failed: int
@@ -92,7 +92,10 @@ class CheckReport:
 
     @property
     def verdict(self) -> CheckVerdict:
-        """``diverges`` if a finding is not accepted, or an accepted cause is stale."""
+        """The outcome in one word: ``agrees``, ``diverges`` or ``nothing-compared``.
+
+        It diverges if a finding is not accepted, or if an accepted cause was not found.
+        """
         if not any(counts.compared for counts in self.groups.values()):
             return "nothing-compared"
         unaccepted = any(finding.accepted is None for finding in self.findings)

@@ -23,7 +23,11 @@ ORIGIN = "own-files"
 def own_scene(
     truth: str | os.PathLike[str], detections: str | os.PathLike[str], protocol: Protocol
 ) -> Scene:
-    """COCO files as they are, since an id or a key may be the trigger; others are converted."""
+    """Read a user's ground truth and detections as the COCO documents to give the evaluator.
+
+    Plain COCO files are passed on as they are, since an id or a key may cause the difference. Other
+    formats are converted.
+    """
     dataset = load(truth, detections)
     if reason := refusal(dataset, replace(protocol, mistakes=())):
         raise InputError(reason)
@@ -37,11 +41,11 @@ def own_scene(
         )
         if isinstance(found, list) and (is_joined or not found) and scene.dataset():
             return scene
-    return _converted(*prepare(dataset, replace(protocol, mistakes=())))
+    return _as_coco_scene(*prepare(dataset, replace(protocol, mistakes=())))
 
 
-def _converted(dataset: Dataset, protocol: Protocol) -> Scene:
-    """A dataset from files of any format as COCO documents, with ids that count from 1."""
+def _as_coco_scene(dataset: Dataset, protocol: Protocol) -> Scene:
+    """Convert a dataset from files of any format to COCO documents, with ids that count from 1."""
     if not dataset.in_pixels:
         raise InputError(
             f"{option('on')} needs boxes in pixels, and these are fractions of images of unknown"
@@ -77,7 +81,10 @@ def _converted(dataset: Dataset, protocol: Protocol) -> Scene:
 
 
 def _list_classes(images: list[Record], key: str, listed: Indices | None) -> None:
-    """Give each image, under ``key``, its classes among the (image, class) pairs ``listed``."""
+    """Add to each COCO image record a list of class ids under ``key``, as LVIS has them.
+
+    ``listed`` has rows of an image's and a class's index. With ``None``, nothing is added.
+    """
     for image in images if listed is not None else ():
         image[key] = []
     for place, label in () if listed is None else listed.tolist():
@@ -85,7 +92,7 @@ def _list_classes(images: list[Record], key: str, listed: Indices | None) -> Non
 
 
 def _records(boxes: Boxes, protocol: Protocol) -> list[Record]:
-    """The COCO records of some boxes: image, class, xywh, and the shape that is scored."""
+    """Return the COCO records of some boxes: image, class, xywh, and the shape that is scored."""
     sizes = boxes.box.copy()
     if boxes.form == "corners":
         sizes[:, 2:] -= sizes[:, :2]

@@ -54,7 +54,7 @@ class Plan:
 
     @property
     def is_short(self) -> bool:
-        """Whether fewer scenes were asked for than the default, which cuts every part short."""
+        """Whether the user asked for fewer scenes than the default, which shortens every part."""
         return self.scenes < SCENES and not self.thorough
 
     @cached_property
@@ -64,7 +64,7 @@ class Plan:
 
     @cached_property
     def drawn(self) -> list[Scene]:
-        """One scene of each generator in turn."""
+        """The random scenes, from each scene generator in turn."""
         scenes = generate(self.protocol, seed=self.seed)
         return self._valid(itertools.islice(scenes, self.scenes * self._rounds))
 
@@ -75,32 +75,38 @@ class Plan:
 
     @cached_property
     def odd(self) -> list[Scene]:
-        """The vectors and the generated scenes that hold odd input."""
+        """The scenes with legal but unusual input, such as annotation id 0 or no detections."""
         drawn = generate(self.protocol, seed=self.seed, names=tuple(ODD_GENERATORS))
         vectors = (scene for scene in self.vectors if scene.features() & ODD_FEATURES)
         return [*vectors, *self._valid(itertools.islice(drawn, ODD_SCENES))]
 
     @cached_property
     def varied(self) -> list[Scene]:
-        """The scenes for each level of each field, each pair of levels, and each small count."""
+        """The scenes that vary the input's fields, alone and in pairs, and its small counts.
+
+        A field is something like the image ids or the scores, and each is tried at its edge values.
+        """
         if self.is_short:
-            singles = self._singles(0) if 3 * self.scenes >= SCENES else ()
-            counted = self._counted(SHORT_RUN_COUNT, SHORT_RUN_COUNT)
+            singles = self._one_field_varied(0) if 3 * self.scenes >= SCENES else ()
+            counted = self._with_counts(SHORT_RUN_COUNT, SHORT_RUN_COUNT)
             counted = (
                 scene for scene in counted if scene.origin in ("images", "classes", "truths")
             )
-            pairs = itertools.islice(self._pairs(0), self.scenes // 3)
+            pairs = itertools.islice(self._two_fields_varied(0), self.scenes // 3)
             return self._valid([*singles, *walks(self.protocol), *pairs, *counted])
-        turns = [(*self._singles(turn), *self._pairs(turn)) for turn in range(self._rounds)]
+        turns = [
+            (*self._one_field_varied(turn), *self._two_fields_varied(turn))
+            for turn in range(self._rounds)
+        ]
         return self._valid(
-            [*walks(self.protocol), *itertools.chain(*turns), *self._counted(0, SMALL_COUNT)]
+            [*walks(self.protocol), *itertools.chain(*turns), *self._with_counts(0, SMALL_COUNT)]
         )
 
     @cached_property
     def large(self) -> list[Scene]:
         """The scenes with as many images, classes or boxes as real data has, smallest first."""
         most = math.inf if self.protocol.shape == "box" else MOST_SHAPES * self._rounds
-        scenes = () if self.is_short else self._counted(SMALL_COUNT + 1, most)
+        scenes = () if self.is_short else self._with_counts(SMALL_COUNT + 1, most)
         return sorted(self._valid(scenes), key=Scene.size)
 
     @property
@@ -114,15 +120,18 @@ class Plan:
         return fields.fields_of(self.protocol, rare=self.thorough)
 
     def _valid(self, scenes: Iterable[Scene]) -> list[Scene]:
-        """The scenes that have one right answer, which rounding can take from a polygon's."""
+        """Keep the scenes that have one right answer; rounding can leave polygons with two."""
         return [s for s in scenes if self.protocol.shape == "box" or is_valid(s, self.protocol)]
 
     def _layout(self, which: int, rng: Random) -> Scene:
-        """A random scene of one of the ``LAYOUTS``, with ordinary values in every field."""
+        """Draw a random scene in one of the ``LAYOUTS``, with ordinary ids, scores and sizes."""
         return counts.drawn(*LAYOUTS[which], SceneBuilder(rng, self.protocol))
 
-    def _singles(self, turn: int) -> Iterator[Scene]:
-        """A scene for each level of each field. Such near copies also show a stale cache."""
+    def _one_field_varied(self, turn: int) -> Iterator[Scene]:
+        """Yield a scene for each edge value of each field of the input, such as huge image ids.
+
+        Such near copies also show a stale cache. Two more have a class that is not listed.
+        """
         rng = Random(f"{self.seed} fields {turn}")
         for name, levels in self._levels.items():
             plain = replace(self._layout(0, rng), origin=name)
@@ -132,8 +141,8 @@ class Plan:
                 scene = fields.with_unlisted_class(self._layout(0, rng), rng)
                 yield replace(scene, origin=UNLISTED_CLASS)
 
-    def _pairs(self, turn: int) -> Iterator[Scene]:
-        """Scenes in which each level of each field meets each level of every other field."""
+    def _two_fields_varied(self, turn: int) -> Iterator[Scene]:
+        """Yield scenes in which each edge value of each field meets each of every other field."""
         rng = Random(f"{self.seed} pairs {turn}")
         sizes = {name: len(levels) + 1 for name, levels in self._levels.items()}
         for row in all_pairs({"layout": len(LAYOUTS), **sizes}, rng):
@@ -141,13 +150,13 @@ class Plan:
             yield replace(self._with_levels(scene, row, rng), origin="pairs")
 
     def _with_levels(self, scene: Scene, row: Row, rng: Random) -> Scene:
-        """The scene with each field rewritten to the level that a row gives it."""
+        """Rewrite each field of a scene, such as its ids, in the way that ``row`` picks for it."""
         for name, levels in self._levels.items():
             scene = levels[row[name] - 1](scene, rng) if row.get(name) else scene
         return scene
 
-    def _counted(self, least: int, most: float) -> Iterator[Scene]:
-        """The scenes whose count of images, classes or boxes is from ``least`` to ``most``."""
+    def _with_counts(self, least: int, most: float) -> Iterator[Scene]:
+        """Yield the scenes with from ``least`` to ``most`` images, classes or boxes."""
         for draw, usual, tied, thorough in counts.COUNTS:
             for place, count in enumerate(tied + usual + (thorough if self.thorough else ())):
                 if least <= count <= most:
@@ -160,7 +169,10 @@ class Plan:
 
 
 def all_pairs(sizes: dict[str, int], rng: Random) -> Iterator[Row]:
-    """Rows in which each level of each field meets each level of every other, chosen greedily."""
+    """Yield a pairwise test design: rows in which every two fields take every two levels.
+
+    ``sizes`` has each field's number of levels. Rows are chosen greedily, so there are few.
+    """
     levels = [(name, level) for name, size in sizes.items() for level in range(size)]
     unmet = {one: {other for other in levels if other[0] != one[0]} for one in levels}
     while any(unmet.values()):
@@ -177,12 +189,14 @@ def all_pairs(sizes: dict[str, int], rng: Random) -> Iterator[Row]:
 
 
 def covered(scenes: Sequence[Scene]) -> list[str]:
-    """The ranges of the counts and the fields, as measured in the scenes that were compared."""
+    """Describe the counts, ids, scores and coordinates that these scenes span, for the report."""
 
     def most(table: str, *keys: str) -> str:
+        """Format the most rows of a table that share these keys in any one scene."""
         return f"{max(most_in_one(scene, table, *keys) for scene in scenes):,}"
 
     def span(tables: Iterable[str], values: Callable[..., Iterable[float]]) -> str:
+        """Format the lowest and the highest of some values in the first rows of these tables."""
         rows = (row for scene in scenes for table in tables for row in scene.rows(table)[:300])
         numbers = [n for row in rows for n in values(row) if isinstance(n, int | float)]
         return f"{min(numbers):.3g} to {max(numbers):.3g}" if numbers else "none"

@@ -69,11 +69,14 @@ def read_saved(path: str | os.PathLike[str]) -> Saved:
 def replay_saved(
     of_metrics: MetricComparison, saved: Saved
 ) -> tuple[list[Finding], dict[Group, Gathered]]:
-    """The saved findings that still stand, with what the evaluator says now."""
+    """Ask the evaluator again about each saved finding's scene, and keep those that still fail.
+
+    It also returns the scenes that were asked, sorted into compared, failed and skipped.
+    """
     findings: list[Finding] = []
     groups: dict[Group, Gathered] = {}
     for scene, old in saved.findings.items():
-        comparison = _prepared(of_metrics, scene, old)
+        comparison = _comparison_for_replay(of_metrics, scene, old)
         try:
             groups.setdefault(old.group, Gathered()).include(asked := gather(comparison, [scene]))
             wrong = comparison.wrong(saved.base, scene)
@@ -100,8 +103,8 @@ def replay_saved(
     return findings, groups
 
 
-def _prepared(of_metrics: MetricComparison, scene: Scene, old: Finding) -> Comparison:
-    """The comparison that asks as a saved finding was asked, after any call that must go first."""
+def _comparison_for_replay(of_metrics: MetricComparison, scene: Scene, old: Finding) -> Comparison:
+    """Set up the comparison that replays a saved finding, making any call that must come first."""
     evaluator, request = of_metrics.evaluator, old.request
     if request is not None:
         if "stage" not in request and "cells" not in evaluator.options:
@@ -118,7 +121,7 @@ def _prepared(of_metrics: MetricComparison, scene: Scene, old: Finding) -> Compa
 
 
 def _still_failing(comparison: Comparison, scene: Scene, old: Finding) -> Finding:
-    """The evaluator's failure on a saved scene, with the old trigger if it is the old failure."""
+    """Report a crash on a saved scene, keeping the saved conditions if it is the same crash."""
     now = replace(crash_finding(comparison, scene, 1), earlier=old.earlier, group=old.group)
     if now.cause != old.cause.partition("+params-")[0]:
         return now
@@ -128,7 +131,7 @@ def _still_failing(comparison: Comparison, scene: Scene, old: Finding) -> Findin
 def _still_wrong(
     comparison: Comparison, base: Variant, scene: Scene, wrong: list[str], old: Finding
 ) -> Finding:
-    """A saved finding whose scene still differs. Its diagnosis holds only for the old value."""
+    """Report that a saved scene still differs, with its old diagnosis if the value is the same."""
     if comparison.gives(scene, old):
         return replace(old, scenes=1, accepted=None)
     evidence = comparison.evidence(

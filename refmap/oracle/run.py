@@ -15,7 +15,7 @@ from refmap.oracle.diagnosis.conclude import findings_of_causes, other_findings
 from refmap.oracle.diagnosis.diagnosis import Diagnosis
 from refmap.oracle.diagnosis.effects import unexplained_gap
 from refmap.oracle.diagnosis.gather import Gathered, crash_finding, failure_findings, gather
-from refmap.oracle.diagnosis.symptoms import symptom
+from refmap.oracle.diagnosis.symptoms import fault_in_every_answer
 from refmap.oracle.diagnosis.ties import has_ties
 from refmap.oracle.experiments.history import UNSTEADY, History, kept_state, stale_objects
 from refmap.oracle.experiments.invariants import INVARIANTS, holds
@@ -52,7 +52,7 @@ TARGETED = (
 
 @lru_cache(maxsize=2)  # a suite that checks many evaluators works out each expected value once
 def shared(plan: Plan) -> Plan:
-    """The first plan that equals this one, with the scenes that it has already made."""
+    """Return the cached plan that equals this one, so that its scenes are not made again."""
     return plan
 
 
@@ -77,17 +77,20 @@ class Run:
     covered: list[str] = field(default_factory=list)
     not_covered: list[str] = field(default_factory=list)
     small: SmallScenes | None = None  # set if the evaluator answered about every small scene
-    obstacle: str = ""  # why no answer is evidence of a cause, in words
+    why_unusable: str = ""  # why no answer is evidence of a cause, in words
 
     def __post_init__(self) -> None:
         self.assembly = Assembly(self.comparison, self.base, {})
         self._main = self.groups.setdefault("main", Gathered())
         self._asked, self._steps = set[Scene](), itertools.count()
         self._history: History | None = None
-        self._has_left = False  # whether any scene so far has had an unexplained difference
+        self._has_unexplained = False  # whether any scene so far has had an unexplained difference
 
     def on_generated_scenes(self, *, odd_input: bool, own: Scene | None = None) -> None:
-        """Check on generated scenes. Effects are measured on a user's ``own`` scene, if given."""
+        """Run the whole check on generated scenes, from the probes to the findings.
+
+        Each finding's effect is measured on the user's ``own`` scene, or else on a realistic one.
+        """
         self._ask(self.plan.drawn[: len(GENERATORS)])
         self._assemble(odd_input=odd_input)
         found = {name: getattr(self.assembly.variant.protocol, name) for name in TARGETED}
@@ -138,7 +141,7 @@ class Run:
         self.not_covered.append(f"whatever these files do not hold (leave out {option('on')})")
 
     def _ask(self, scenes: Iterable[Scene]) -> list[Scene]:
-        """Put those of the scenes that are new to the evaluator, and return the compared ones."""
+        """Put any new scenes to the evaluator, and return those that it gave metrics for."""
         new = [scene for scene in dict.fromkeys(scenes) if scene not in self._asked]
         self._asked.update(new)
         steps = 7 * self.plan.scenes  # roughly all the scenes of a check
@@ -152,7 +155,11 @@ class Run:
         return more.compared
 
     def _assemble(self, *, odd_input: bool) -> None:
-        """Ask the probes, and adopt what they show unless the answers cannot be evidence."""
+        """Ask the probes, and adopt the conventions and mistakes that their answers reveal.
+
+        Nothing is adopted if the answers are unusable, such as constant or varying between calls.
+        If the protocol is to be identified, the nearest named one becomes the one under test.
+        """
         comparison = self.comparison
         if not self._main.compared:
             return
@@ -160,9 +167,9 @@ class Run:
         for probe, question in assembly.questions.items():
             if not probe.is_odd_input:
                 self._ask(s for s in question.scenes if is_valid(s, comparison.protocol))
-        self.obstacle = symptom(comparison, self.base, self._main.compared)
-        self._look_for_state(self.base if self.obstacle else assembly.variant)
-        if self.obstacle:
+        self.why_unusable = fault_in_every_answer(comparison, self.base, self._main.compared)
+        self._look_for_state(self.base if self.why_unusable else assembly.variant)
+        if self.why_unusable:
             return
         if self.candidates:
             name = nearest(assembly, self.candidates)
@@ -170,22 +177,26 @@ class Run:
         self.assembly, self.base = assembly, base_of(assembly.variant)
 
     def _look_for_state(self, variant: Variant) -> None:
-        """Ask some scenes anew. If an answer changes, no cause can be trusted."""
+        """Ask about some scenes again, and if an answer changes, discard every cause found."""
         if not self._history and (history := kept_state(self.comparison, variant)):
-            self._history, self.obstacle = history, UNSTEADY
+            self._history, self.why_unusable = history, UNSTEADY
             self.assembly = Assembly(self.comparison, self.base, {})
 
     def _is_evidence(self) -> bool:
-        """Whether the evaluator's answers can be evidence of a cause."""
-        return bool(self._main.compared) and not self.obstacle
+        """Return whether the evaluator has answered, with no fault that spoils every answer."""
+        return bool(self._main.compared) and not self.why_unusable
 
     def _diagnosis(self, scenes: Sequence[Scene], vectors: Iterable[Scene] = ()) -> Diagnosis:
-        """The answers to some scenes, beside the protocol as it is assembled now."""
+        """Bundle some scenes with the conventions and mistakes found so far, to explain them."""
         variant, any_order = self.assembly.variant, self.assembly.has_own_tie_order
         return Diagnosis(self.comparison, variant, list(scenes), set(vectors), any_order)
 
     def _confirm(self, scenes: Iterable[Scene]) -> list[Scene]:
-        """Hold the assembled protocol to more scenes, and return those that it leaves open."""
+        """Test the causes found on more scenes, and return the scenes that stay unexplained.
+
+        The causes are revised if these scenes settle or refute one. At the first unexplained
+        difference or failure, the evaluator is also tested for state kept between calls.
+        """
         comparison, failures = self.comparison, len(self._main.failed)
         compared = self._ask(scenes)
         differing = [s for s in compared if comparison.wrong(self.assembly.variant, s)]
@@ -193,32 +204,32 @@ class Run:
             self.assembly = replace(self.assembly, has_own_tie_order=True)
         if self.assembly.has_own_tie_order:  # that must not excuse a difference of another cause
             differing += self._ask(map(with_distinct_scores, differing))
-        left = list(filter(self._diagnosis([]).left, differing))
-        if self._is_evidence() and left:
+        remaining = list(filter(self._diagnosis([]).unexplained, differing))
+        if self._is_evidence() and remaining:
             small = [scene for scene in self._main.compared if scene.size() <= CHEAP]
             self.assembly = confirmed(self.assembly, small)
-            left = list(filter(self._diagnosis([]).left, left))
-        is_first = (left and not self._has_left) or (self._main.failed and not failures)
-        self._has_left |= bool(left)
+            remaining = list(filter(self._diagnosis([]).unexplained, remaining))
+        is_first = (remaining and not self._has_unexplained) or (self._main.failed and not failures)
+        self._has_unexplained |= bool(remaining)
         if self._is_evidence() and is_first:
             self._look_for_state(self.assembly.variant)
-        return left
+        return remaining
 
     def _shows_own_tie_order(self, differing: Sequence[Scene]) -> bool:
-        """Whether one of the smallest of these scenes differs only by the order of its ties."""
+        """Return whether one of the smallest of these scenes is wrong only by its tie order."""
         if self.assembly.has_own_tie_order or not self.assembly.ranks_ties:
             return False
         strict = self._diagnosis([])
         lenient = replace(strict, any_tie_order=True)
         tied = [s for s in differing if s.size() <= CHEAP and has_ties(strict.variant, s)]
         for scene in map(with_plain_scores, sorted(tied, key=Scene.size)[:3]):
-            is_order = strict.differs("", scene) and not lenient.left(scene)
+            is_order = strict.differs("", scene) and not lenient.unexplained(scene)
             if is_order and strict.differs("", with_distinct_scores(scene)) is False:
                 return True
         return False
 
     def _judge_invariants(self, busy: Sequence[Scene]) -> None:
-        """Note for each invariant whether it held on these scenes, where it applied."""
+        """Note whether the evaluator's answer survives each harmless edit, such as reordering."""
         edited = [(name, s, edit(s)) for s in busy for name, edit in INVARIANTS.items()]
         self._confirm(scene for *_, scene in edited if is_valid(scene, self.base.protocol))
         compared = set(self._main.compared)
@@ -228,15 +239,15 @@ class Run:
                 self.invariants[name] = held and self.invariants.get(name, True)
 
     def _on_every_small_scene(self) -> None:
-        """Ask about every small scene, in packs, and about the members of a pack that differs."""
+        """Ask about every small scene, many to a call, and singly where a call differs."""
         if self.plan.is_short:
             return
         left_out = self.comparison.evaluator.unsupported
         if self.assembly.has_own_tie_order:
             left_out |= {"score-ties"}
         small = _small_scenes(self.plan.protocol, left_out, thorough=self.plan.thorough)
-        left = self._confirm(pack.scene for pack in small.packs)
-        for pack in [pack for pack in small.packs if pack.scene in left][:3]:
+        remaining = self._confirm(pack.scene for pack in small.packs)
+        for pack in [pack for pack in small.packs if pack.scene in remaining][:3]:
             self._confirm(pack.unpack())
         if small.packs and {pack.scene for pack in small.packs} <= set(self._main.compared):
             self.small = small
@@ -246,8 +257,8 @@ class Run:
         """Ask ever larger scenes, until one differs, fails, or would take too long to identify."""
         for scene, larger in itertools.zip_longest(self.plan.large, self.plan.large[1:]):
             start = time.monotonic()
-            left = self._confirm([scene])
-            if not larger or not self._may_go_on(left) or scene in self._main.failed:
+            remaining = self._confirm([scene])
+            if not larger or not self._may_go_on(remaining) or scene in self._main.failed:
                 return
             # Much published code is quadratic in the number of boxes.
             seconds = (time.monotonic() - start) * (larger.size() / scene.size()) ** 2
@@ -257,37 +268,43 @@ class Run:
                 return
 
     def _may_go_on(self, scenes: Sequence[Scene]) -> bool:
-        """Whether these scenes leave nothing unexplained, other than a match on a threshold.
+        """Return whether larger scenes are worth asking, since these leave nothing unexplained.
 
-        A difference on a realistic or a large scene would show again in each further one.
+        An IoU on a threshold does not count. Any other difference, or a hang, would show again in
+        each further scene.
         """
         diagnosis = self._diagnosis([])
-        for scene in filter(diagnosis.left, scenes):
+        for scene in filter(diagnosis.unexplained, scenes):
             off = off_the_thresholds(diagnosis.variant, scene)
             if diagnosis.differs("", off) is not False:
                 return False
         return self._is_evidence() and not self.comparison.hangs
 
     def _causes(self, *, odd: bool) -> list[Cause]:
-        """The assembled causes that only odd input shows, or all the others."""
+        """List the causes found that only odd input shows, such as id 0, or else all the others."""
         causes = causes_of(self.assembly.variant)
         return [cause for cause in causes if (subject_of(cause) in ODD_SUBJECTS) == odd]
 
     def _conclude(self, diagnosis: Diagnosis, causes: Sequence[Cause], run: Scene) -> None:
-        """Turn the main group's differences and failures into findings."""
-        wrong = list(filter(diagnosis.left, diagnosis.scenes)) if self.obstacle else []
+        """Turn the differences and the failures on ordinary input into findings.
+
+        If the answers depend on earlier calls, that is the only finding. If a fault spoils every
+        answer, as percentages do, no convention is named.
+        """
+        wrong = list(filter(diagnosis.unexplained, diagnosis.scenes)) if self.why_unusable else []
         if self._history:
             self.invariants["asking-again"] = False
             self.findings.append(
                 self._unsteady(diagnosis, self._history, [*wrong, *self._main.failed])
             )
             return
-        if self.obstacle and wrong:
-            scene, name, family = diagnosis.left(min(wrong, key=Scene.size))[0]
-            cause, gap = f"unexplained-{family}", unexplained_gap(self.comparison, self.base, run)
+        if self.why_unusable and wrong:
+            scene, name, value_kind = diagnosis.unexplained(min(wrong, key=Scene.size))[0]
+            cause = f"unexplained-{value_kind}"
+            gap = unexplained_gap(self.comparison, self.base, run)
             self.findings.append(
                 diagnosis.finding(
-                    scene, name, [cause], wrong, self.obstacle, kind="unexplained", effect=gap
+                    scene, name, [cause], wrong, self.why_unusable, kind="unexplained", effect=gap
                 )
             )
         elif diagnosis.scenes:
@@ -301,7 +318,7 @@ class Run:
     def _unsteady(
         self, diagnosis: Diagnosis, history: History, counted: Sequence[Scene]
     ) -> Finding:
-        """The finding that an answer depends on the calls before it."""
+        """Build the finding that the evaluator's answer to a scene depends on earlier calls."""
         scene, earlier, trigger = history
         if isinstance(self.comparison.ask(scene), Failure):
             crash = crash_finding(self.comparison, scene, len(counted) or 1)
@@ -310,7 +327,7 @@ class Run:
         return diagnosis.finding(
             scene,
             name,
-            [f"unexplained-{self.comparison.family(self.base, scene, name)}"],
+            [f"unexplained-{self.comparison.value_kind(self.base, scene, name)}"],
             counted or [scene],
             UNSTEADY,
             kind="unexplained",
@@ -322,7 +339,7 @@ class Run:
     def _beyond_the_means(
         self, diagnosis: Diagnosis, busy: Sequence[Scene], *, odd_input: bool
     ) -> None:
-        """Compare a drop-in's arrays, and call a function again on objects that it has seen."""
+        """Compare a drop-in's precision and recall arrays, and test for a stale cache."""
         if not self._is_evidence():
             return
         comparison, variant = self.comparison, self.assembly.variant
@@ -375,10 +392,10 @@ class Run:
         self.not_covered += [words for words, applies in limits.items() if applies]
 
     def _on_odd_input(self, of_base: Plan, run: Scene) -> None:
-        """Ask about odd input, and report what the main group has not shown already."""
+        """Ask about unusual input, such as id 0, and add the findings that are new there."""
         probed = (s for p, q in self.assembly.questions.items() if p.is_odd_input for s in q.scenes)
         odd = self.groups["odd-input"] = gather(self.comparison, [*of_base.odd, *probed])
-        if self.obstacle:
+        if self.why_unusable:
             return
         diagnosis, main = self._diagnosis(odd.compared, of_base.vectors), self.findings[:]
         for finding in [

@@ -20,7 +20,7 @@ TITLES = {"voc2012": "VOC 2012 mAP", "voc2007": "VOC 2007 mAP", "coco": "COCO mA
 
 
 def _curve(protocol: Protocol) -> str:
-    """How a protocol turns the precision-recall curve into AP, in words that follow "it"."""
+    """Return how a protocol turns the precision-recall curve into AP, in words that follow "it"."""
     curve = "the precision envelope" if protocol.envelope else "the raw curve"
     start = {"one": "", "zero": " from precision 0", "first-point": " from its first point"}
     words = {
@@ -37,7 +37,7 @@ def _curve(protocol: Protocol) -> str:
 
 
 def _thresholds(protocol: Protocol) -> str:
-    """A protocol's IoU thresholds, in words that follow "it"."""
+    """Return a protocol's IoU thresholds, in words that follow "it"."""
     ious = [f"{iou:g}" for iou in protocol.thresholds]
     if len(ious) == 1:
         return f"matches at IoU {ious[0]} only"
@@ -47,7 +47,7 @@ def _thresholds(protocol: Protocol) -> str:
 
 
 def _threshold_test(protocol: Protocol) -> str:
-    """Whether an IoU on the threshold matches, in words that follow "it"."""
+    """Return whether an IoU on the threshold matches, in words that follow "it"."""
     limit = f"{protocol.thresholds[0]:g}" if len(protocol.thresholds) == 1 else "the threshold"
     if protocol.threshold_test == "above":
         return f"needs IoU above {limit}"
@@ -55,21 +55,21 @@ def _threshold_test(protocol: Protocol) -> str:
 
 
 def _limit(count: int | None, scope: str) -> str:
-    """A limit on the number of detections, in words that follow "it"."""
+    """Return a limit on the number of detections, in words that follow "it"."""
     if count is None:
         return f"has no limit on the detections of {scope}"
     return f"scores only the best {count:,} detections of {scope}"
 
 
 def _max_detections(protocol: Protocol) -> str:
-    """A protocol's max detections, in words that follow "it"."""
+    """Return a protocol's max detections, in words that follow "it"."""
     if len(protocol.caps) > 1:
         return f"has max detections of {_listed([str(cap) for cap in protocol.caps])}"
     return _limit(max(protocol.caps, default=None), "an image and class")
 
 
 def _size_ranges(protocol: Protocol) -> str:
-    """A protocol's ranges of area, in words that follow "it"."""
+    """Return a protocol's ranges of area, in words that follow "it"."""
     ranges = [f"{size.low:.13g} to {size.high:.13g}" for size in protocol.size_ranges]
     return f"has the size ranges {_listed(ranges)}" if ranges else "has no size ranges"
 
@@ -191,7 +191,9 @@ MISTAKES = {
 
 
 def habit(cause: Cause, protocol: Protocol) -> str:
-    """What an evaluator with this cause, and in all with this protocol, does. It follows "it".
+    """Say what an evaluator with this convention or mistake does, in words that follow "it".
+
+    ``protocol`` has all of the evaluator's conventions, since some are described together.
 
     >>> habit(("threshold_test", "above"), Protocol(threshold_test="above"))
     'needs IoU above 0.5'
@@ -205,7 +207,7 @@ def habit(cause: Cause, protocol: Protocol) -> str:
 
 
 def explanation(cause: Cause, variant: Variant) -> str:
-    """The sentences with which a finding explains one of a variant's causes."""
+    """Explain one convention or mistake of an evaluator to the user, beside the protocol's rule."""
     if isinstance(cause, Mistake):
         return cause.explanation
     own = setting_text(cause[0], getattr(variant.base, cause[0]))
@@ -213,7 +215,7 @@ def explanation(cause: Cause, variant: Variant) -> str:
 
 
 def summary(variant: Variant, findings: Sequence[Finding], unknown: Sequence[str] = ()) -> str:
-    """The one sentence that says what an evaluator computes, with its largest difference first.
+    """Say in one sentence what an evaluator computes, with its largest difference first.
 
     ``unknown`` has the topics, such as "treats crowds", on which no convention fits its answers.
     """
@@ -243,5 +245,5 @@ def summary(variant: Variant, findings: Sequence[Finding], unknown: Sequence[str
 
 
 def _listed(items: Sequence[str], comma: str = "") -> str:
-    """Items joined as ``a, b and c``, with ``comma`` before the "and"."""
+    """Return items joined as ``a, b and c``, with ``comma`` before the "and"."""
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])}{comma} and {items[-1]}"

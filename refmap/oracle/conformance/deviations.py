@@ -28,7 +28,10 @@ class Deviations(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def read_deviations(path: str | os.PathLike[str] | None) -> Deviations:
-    """The deviations in a file; with no file, none."""
+    """Read the file that lists the differences that an implementer accepts; ``None`` lists none.
+
+    A malformed file, or an entry without a reason, is refused.
+    """
     if path is None:
         return Deviations("refmap-deviations", 1)
     text = read(Path(path)).text()
@@ -43,19 +46,21 @@ def read_deviations(path: str | os.PathLike[str] | None) -> Deviations:
 
 
 def with_deviations(report: CheckReport, deviations: Deviations, *, is_whole: bool) -> CheckReport:
-    """The report with each accepted finding marked, and the stale and too broad entries listed.
+    """Mark the findings of a report that the user's file accepts, and list its useless entries.
 
     A name that begins with ``unexplained`` stands for any difference of its kind, known or not, so
-    it excuses nothing. Only a check that ``is_whole`` can tell that an entry is stale.
+    it is too broad and excuses nothing. An entry that no finding has is stale, which only a check
+    that ``is_whole`` can tell.
     """
     too_broad = tuple(name for name in deviations.causes if name.startswith("unexplained"))
     reasons = {name: why for name, why in deviations.causes.items() if name not in too_broad}
 
     def reason(finding: Finding) -> str | None:
+        """Return the user's reason for accepting a finding, or ``None`` if there is none."""
         return next((reasons[n] for n in (finding.cause, *finding.causes) if n in reasons), None)
 
     def was_looked_for(cause: str) -> bool:
-        """Only odd input shows the causes that are named for it."""
+        """Return whether this check could have found a cause; some need odd input."""
         return is_whole and (
             "odd-input" in report.groups or ODD_FEATURES.isdisjoint(cause.split("+"))
         )

@@ -23,7 +23,7 @@ class Judgement(NamedTuple):
 
 
 def judge(evaluator: Evaluator, vector: Vector, tolerance: float = TOLERANCE) -> Judgement:
-    """Compare each metric that the evaluator gives with the vector's."""
+    """Ask an evaluator about one conformance vector, and compare it with the known answer."""
     answer = evaluator.ask(vector.scene.truth, vector.scene.detections)
     if isinstance(answer, Declined):
         return Judgement(
@@ -44,12 +44,12 @@ def judge(evaluator: Evaluator, vector: Vector, tolerance: float = TOLERANCE) ->
 
 
 def _close(a: float | None, b: float | None, tolerance: float) -> bool:
-    """Whether two values are both undefined, or no further apart than the tolerance."""
+    """Return whether two values are both undefined, or no further apart than the tolerance."""
     return a == b if a is None or b is None else abs(a - b) <= tolerance
 
 
 def _shown(value: float | None) -> str:
-    """A metric's value with every digit, or the word "undefined"."""
+    """Return a metric's value with every digit, or the word "undefined"."""
     return "undefined" if value is None else repr(value)
 
 
@@ -65,13 +65,15 @@ def vector_tests(
     tolerance: float = TOLERANCE,
     timeout: float = TIMEOUT,
 ) -> Callable[..., None]:
-    """A pytest test for each vector of a protocol: ``test_vectors = vector_tests(my_evaluate)``.
+    """Make a pytest test of each vector of a protocol: ``test_vectors = vector_tests(evaluate)``.
 
     ``function`` may also be ``"MODULE:NAME"`` or the name of an adapter; or give a ``command``, or
     as ``cocoeval`` the module of a drop-in for pycocotools.
-    ``accept`` names a deviations file: its vectors are expected to fail, and one that does not is
-    a failure. ``odd_input`` adds the opt-in vectors. A vector that uses an ``unsupported`` feature
-    is skipped. ``tolerance`` is absolute, and ``timeout`` is in seconds for each answer.
+
+    ``accept`` names a deviations file: its vectors are expected to fail, and one that does not is a
+    failure. ``odd_input`` adds the vectors with legal but unusual input, such as annotation id 0. A
+    vector that uses an ``unsupported`` feature is skipped. ``tolerance`` is absolute, and
+    ``timeout`` is in seconds for each answer.
     """
     import pytest
 
@@ -92,6 +94,7 @@ def vector_tests(
     started: list[Evaluator] = []
 
     def verdict(request: pytest.FixtureRequest, vector: Vector) -> Judgement:
+        """Judge the evaluator on a vector, starting it if no earlier test has."""
         if not started:  # one evaluator serves every test, and ends with pytest's run
             stack = ExitStack()
             request.config.add_cleanup(stack.close)
@@ -100,21 +103,24 @@ def vector_tests(
         return judge(started[0], vector, tolerance)
 
     def one_vector(vector: Vector, request: pytest.FixtureRequest) -> None:
+        """Pass, skip or fail the test of one vector; an accepted one is expected to fail."""
         status, detail = verdict(request, vector)
         if vector.name not in accepted:
             if status == "skipped":
                 pytest.skip(detail)
             if status != "agrees":
-                pytest.fail(_explained(vector, detail), pytrace=False)
+                pytest.fail(_failure_message(vector, detail), pytrace=False)
         elif status in ("differs", "fails"):
             pytest.xfail(accepted[vector.name])
         else:
             stale(vector.name, "is skipped" if status == "skipped" else "passes")
 
     def stale(entry: str, why: str, request: object = None) -> None:
+        """Fail because the deviations file has an entry that excuses nothing."""
         pytest.fail(f"{accept}: {entry} {why}, so its entry is stale; remove it", pytrace=False)
 
     def something_is_compared(request: pytest.FixtureRequest) -> None:
+        """Fail if the evaluator skipped or failed on every vector."""
         if not any(verdict(request, v).status in ("agrees", "differs") for v in vectors):
             pytest.fail("no vector was compared: each was skipped or had no answer", pytrace=False)
 
@@ -130,8 +136,8 @@ def vector_tests(
     return test
 
 
-def _explained(vector: Vector, detail: str) -> str:
-    """The message of a failed test: what differs, and how the vector's answer is derived."""
+def _failure_message(vector: Vector, detail: str) -> str:
+    """Write the message of a failed vector's test: what differs, and how the answer is derived."""
     lines = [
         detail,
         "",

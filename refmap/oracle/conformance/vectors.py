@@ -33,7 +33,7 @@ class Vector:
 
     @property
     def odd_input(self) -> bool:
-        """Whether the vector is in the opt-in group."""
+        """Whether the vector has legal but unusual input, and so runs only on request."""
         return bool(self.scene.features() & ODD_FEATURES)
 
     @property
@@ -43,7 +43,7 @@ class Vector:
 
 
 def vectors_folder() -> Path:
-    """The folder of the vectors: the copy in the wheel, or in a checkout ``spec/vectors``."""
+    """Find the folder of the vectors: the copy in the wheel, or a checkout's ``spec/vectors``."""
     shipped = Path(__file__).with_name("vectors_data")
     return shipped if shipped.is_dir() else Path(__file__).parents[3] / "spec" / "vectors"
 
@@ -52,16 +52,18 @@ def vectors_folder() -> Path:
 def load_vectors() -> tuple[Vector, ...]:
     """Read every conformance vector, in the order of their names."""
     files = sorted(vectors_folder().iterdir(), key=lambda file: file.stem)
-    return tuple(_vector(msgspec.json.decode(f.read_bytes())) for f in files if f.suffix == ".json")
+    return tuple(
+        _from_json(msgspec.json.decode(f.read_bytes())) for f in files if f.suffix == ".json"
+    )
 
 
 def vectors_for(protocol: Protocol, *, odd_input: bool = False) -> list[Vector]:
-    """The vectors whose protocol is this one, whatever its name. There may be none."""
+    """Return the vectors whose protocol is this one, whatever its name. There may be none."""
     return [v for v in load_vectors() if v.protocol == protocol and (odd_input or not v.odd_input)]
 
 
 def require_vectors(name: str, protocol: Protocol, *, odd_input: bool) -> list[Vector]:
-    """The vectors of a protocol, for a run that is refused if there are none."""
+    """Return the conformance vectors of a protocol, or raise an input error if it has none."""
     if vectors := vectors_for(protocol, odd_input=odd_input):
         return vectors
     raise InputError(
@@ -70,8 +72,8 @@ def require_vectors(name: str, protocol: Protocol, *, odd_input: bool) -> list[V
     )
 
 
-def _vector(document: dict[str, Any]) -> Vector:
-    """Build a vector from the JSON of its file."""
+def _from_json(document: dict[str, Any]) -> Vector:
+    """Build a conformance vector from the JSON of its file."""
     protocol, expected = document["protocol"], document["expected"]
     changes = [(change["convention"], change["value"]) for change in document["changes"]]
     return Vector(

@@ -29,7 +29,7 @@ OUTCOMES: tuple[Outcome, ...] = (*SCORED, "absorbed")
 
 
 class Account(NamedTuple):
-    """Words that complete "it answers as if".
+    """A change to a scene that explains the evaluator's answer, in words that follow "as if".
 
     Only a rule that treats every record alike, and that other scenes bear out, has a ``stage``.
     """
@@ -41,13 +41,16 @@ class Account(NamedTuple):
 def accounts(
     diagnosis: Diagnosis, comparison: MetricComparison, scene: Scene, others: Sequence[Scene]
 ) -> list[Account]:
-    """Each single change to a scene after which the assembled variant gives the evaluator's values.
+    """Find the single changes to a scene under which refmap gives the evaluator's answer to it.
 
-    Where several fit, a further hit that ranks last tells a miss from a detection that is lost.
+    They explain a difference that has no known cause, as in "it answers as if the boxes were
+    clipped". A rule for all records that ``others`` of the scenes bear out is preferred to a change
+    of one record or of one detection's outcome. Where several fit, a further hit that ranks last
+    tells a false positive from a detection that is lost.
     """
     if scene.size() > MOST_BOXES:
         return []
-    gives = partial(_gives, diagnosis, comparison)
+    gives = partial(_edit_explains_answer, diagnosis, comparison)
     edits = [edit for edit in edits_of(scene) if edit.as_if]
     rules = [e for e in edits if e.stage and _is_a_rule(diagnosis, gives, e, scene, others)]
     if rules:
@@ -56,8 +59,9 @@ def accounts(
     rows = rows_that_matter(scene)["detections"]
 
     def fitting(each: Scene) -> list[Account]:
+        """List the edits and the changed outcomes that give the evaluator's answer to a scene."""
         edited = [Account(edit.as_if) for edit in edits if gives(each, edit.apply(each))]
-        return [*edited, *_by_outcome(diagnosis, comparison, each, rows)]
+        return [*edited, *_outcomes_that_explain(diagnosis, comparison, each, rows)]
 
     fits = fitting(scene)
     if len(fits) > 1 and is_movable(scene):
@@ -71,20 +75,28 @@ def accounts(
 
 
 def in_words(fits: list[Account], variant: Variant) -> list[str]:
-    """The accounts as one sentence of a trigger, or no sentence if there are none or many."""
+    """Join the changes that explain an answer into one sentence, "it answers as if ...".
+
+    The list is empty if there are none, or too many to mean anything.
+    """
     if not 0 < len(fits) <= MOST_ACCOUNTS:
         return []
     words = f"on this scene it answers as if {', or as if '.join(each.words for each in fits)}"
     return [f"{words} (under the protocol with the named causes)" if variant.departures else words]
 
 
-def _gives(diagnosis: Diagnosis, comparison: MetricComparison, scene: Scene, edited: Scene) -> bool:
-    """Whether the variant answers the edited scene as the evaluator answers the scene itself."""
+def _edit_explains_answer(
+    diagnosis: Diagnosis, comparison: MetricComparison, scene: Scene, edited: Scene
+) -> bool:
+    """Return whether refmap, on the edited scene, gives the evaluator's answer to the original.
+
+    refmap follows the conventions and mistakes that were already found in the evaluator.
+    """
     variant, actual = diagnosis.variant, comparison.actual(scene)
     if edited.documents == scene.documents or not is_valid(edited, variant.protocol):
         return False
     # One wrong value costs a fraction of them all, and nearly always settles it.
-    for names in ([difference.name for difference in diagnosis.left(scene)[:1]], actual):
+    for names in ([difference.name for difference in diagnosis.unexplained(scene)[:1]], actual):
         for name, value in comparison.expected(variant, edited, names).items():
             is_zero_as_known = value is None and diagnosis.is_zero_for_undefined(scene, name)
             if not (is_zero_as_known or comparison.same(value, actual[name])):
@@ -99,12 +111,17 @@ def _is_a_rule(
     scene: Scene,
     others: Sequence[Scene],
 ) -> bool:
-    """Whether an edit gives the evaluator's values on a scene, and on most others it changes."""
+    """Return whether an edit, such as rounding the scores, is something the evaluator always does.
+
+    The edit must explain its answer to this scene, and to nearly all of the first dozen ``others``
+    that can tell.
+    """
 
     def fits(each: Scene) -> bool | None:
+        """Return whether the edit explains a scene's answer; ``None`` if the scene cannot tell."""
         edited = edit.apply(each) if is_movable(each) else each
         if edited.documents == each.documents or not is_valid(edited, diagnosis.variant.protocol):
-            return False if diagnosis.left(each) else None
+            return False if diagnosis.unexplained(each) else None
         return gives(each, edited)
 
     if not fits(scene):
@@ -113,12 +130,16 @@ def _is_a_rule(
     return sum(verdicts) > max(0.85 * len(verdicts), 2)
 
 
-def _by_outcome(
+def _outcomes_that_explain(
     diagnosis: Diagnosis, comparison: MetricComparison, scene: Scene, rows: list[int]
 ) -> Iterator[Account]:
-    """The changes to one detection's outcome that give the evaluator's means on a scene."""
+    """Yield each change of one detection's outcome that gives the evaluator's metrics on a scene.
+
+    An example is "detection 2, a true positive, were ignored". Only ``rows`` are tried. Nothing is
+    yielded if the protocol has mistakes or takes no mean over classes.
+    """
     variant, actual = diagnosis.variant, comparison.actual(scene)
-    wrong = [difference.name for difference in diagnosis.left(scene)]
+    wrong = [difference.name for difference in diagnosis.unexplained(scene)]
     names = [
         n for n in dict.fromkeys([*wrong, *actual]) if not diagnosis.is_zero_for_undefined(scene, n)
     ]
@@ -137,7 +158,12 @@ def _by_outcome(
 def _other_outcomes(
     variant: Variant, scene: Scene, rows: list[int]
 ) -> Iterator[tuple[object, Account, Callable[[str], float | None]]]:
-    """The metrics if one detection had another outcome: wherever it has some one, or at one end."""
+    """Yield each way to change one detection's outcome between TP, FP and ignored.
+
+    The change applies in all area ranges or in one, and at all the IoU thresholds that have the old
+    outcome or at the lowest or highest of them. Each item has a key for removing repeats, the
+    change in words, and a function that computes a metric by name after it.
+    """
     protocol = variant.protocol
     dataset = read_dataset(*scene.declared(), protocol)
     if protocol.class_agnostic or len(protocol.thresholds) > 20:
@@ -147,6 +173,7 @@ def _other_outcomes(
     in_rank = {cell: {d: made[d] for d in right.ranked} for cell, made in right.decisions.items()}
 
     def value(row: int, cells: list[object], new: Outcome, name: str) -> float | None:
+        """Compute a metric with one detection's outcome replaced in some ranges and thresholds."""
         change = {dataset.detections[row]: Decision(None, new)}
         decisions = {c: made | change if c in cells else made for c, made in in_rank.items()}
         try:
@@ -171,11 +198,12 @@ def _other_outcomes(
                 span = " to ".join(dict.fromkeys(f"{some[n]:g}" for n in (0, -1)))
                 where = f" at IoU {span}" if len(some) < len(protocol.thresholds) else ""
                 where += f" in the size range {sizes.name}" if sizes else ""
-                words = f"detection {row + 1}, {_named(old)}, were {_named(new, 'ignored')}{where}"
+                before, after = _outcome_in_words(old), _outcome_in_words(new, "ignored")
+                words = f"detection {row + 1}, {before}, were {after}{where}"
                 yield (row, old, new), Account(words), partial(value, row, cells, new)
 
 
-def _named(outcome: Outcome, ignored: str = "matched to ignored ground truth") -> str:
-    """A detection's outcome, in words that can follow "were"."""
+def _outcome_in_words(outcome: Outcome, ignored: str = "matched to ignored ground truth") -> str:
+    """Name a detection's outcome, in words that can follow "were"."""
     others = {"absorbed": ignored, "out of range": "unmatched and outside a size range"}
     return f"a {outcome}" if outcome in SCORED else others.get(outcome, outcome)

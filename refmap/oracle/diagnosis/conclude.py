@@ -15,7 +15,11 @@ from refmap.oracle.scenes.scene import CHEAP, Scene
 def findings_of_causes(
     diagnosis: Diagnosis, assembly: Assembly, causes: Sequence[Cause], run: Scene
 ) -> Iterator[Finding]:
-    """A finding for each of these assembled causes, with its effect on a realistic ``run``."""
+    """Yield a finding for each convention or mistake that the probes found in the evaluator.
+
+    A finding also names any other cause that no scene tells from it. Its effect is how much the
+    cause moves the main metric on ``run``, which is a realistic scene or the user's files.
+    """
     comparison, variant = assembly.comparison, assembly.variant
     small = [scene for scene in diagnosis.scenes if scene.size() <= CHEAP]
     for cause in causes:
@@ -37,10 +41,11 @@ def findings_of_causes(
 def other_findings(
     diagnosis: Diagnosis, assembly: Assembly, run: Scene | None
 ) -> Iterator[Finding]:
-    """The findings that no protocol can express, with their effects if a ``run`` is given.
+    """Yield the findings that are no known convention or mistake, with their effects on ``run``.
 
-    What the assembled protocol leaves of the evaluator's value on the run is the effect of the
-    finding that the run is counted under. If there are several, their shares are not known.
+    They are a 0 for an undefined metric, an unknown order of ties, and unexplained differences. The
+    part of the evaluator's value on the run that the known causes do not explain is the effect of
+    the finding that the run is counted under. If there are several, their shares are not known.
     """
     gap = None if run is None else unexplained_gap(assembly.comparison, assembly.variant, run)
     nothing = None if gap is None else 0.0

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from refmap.analysis.variants.variant import Variant
 from refmap.oracle.causes import base_of
-from refmap.oracle.comparison import FAMILIES, Comparison, MetricComparison
+from refmap.oracle.comparison import VALUE_KINDS, Comparison, MetricComparison
 from refmap.oracle.diagnosis.ties import some_order_gives
 from refmap.oracle.experiments.invariants import broken_by
 from refmap.oracle.findings import EITHER, Finding
@@ -14,16 +14,19 @@ from refmap.oracle.scenes.scene import CHEAP, Scene
 
 
 class Difference(NamedTuple):
-    """One value of one scene that is wrong, and the family of difference that it belongs to."""
+    """One wrong value on one scene. ``value_kind`` is precision, recall, sizes or undefined."""
 
     scene: Scene
     name: str
-    family: str
+    value_kind: str
 
 
 @dataclass(eq=False)
 class Diagnosis:
-    """An evaluator's answers to some ``scenes``, beside the ``variant`` that was assembled."""
+    """An evaluator's answers to some scenes, beside the conventions and mistakes found so far.
+
+    ``variant`` is the protocol under test with those conventions and mistakes applied.
+    """
 
     comparison: Comparison
     variant: Variant
@@ -36,38 +39,49 @@ class Diagnosis:
         """The protocol that the evaluator is checked against."""
         return base_of(self.variant)
 
-    def departures(self, scene: Scene) -> list[str]:
-        """The names of the values that neither the protocol nor the assembled variant gives."""
+    def wrong_values(self, scene: Scene) -> list[str]:
+        """Name the evaluator's values on a scene that are wrong even with the causes found.
+
+        A value that the unchanged protocol gives is not listed.
+        """
         wrong = self.comparison.wrong(self.variant, scene)
         return wrong and self.comparison.wrong(self.base, scene, wrong)
 
     def is_zero_for_undefined(self, scene: Scene, name: str) -> bool:
-        """Whether the evaluator gives 0 for a metric that has no ground truth to be about."""
+        """Return whether the evaluator gives 0 for a metric that is undefined on this scene."""
         comparison = self.comparison
         if not isinstance(comparison, MetricComparison) or comparison.actual(scene)[name] != 0:
             return False
         return comparison.value(self.variant, scene, name) is None
 
     def is_tie_order(self, scene: Scene, name: str) -> bool:
-        """Whether the evaluator's own order of equal scores can account for a wrong value."""
+        """Return whether the evaluator's own order of equal scores can explain a wrong value."""
         comparison = self.comparison
         if not self.any_tie_order or not isinstance(comparison, MetricComparison):
             return False
         return some_order_gives(comparison, self.variant, scene, name)
 
-    def left(self, scene: Scene, family: str = "") -> list[Difference]:
-        """The differences, all or of one family, that no named cause explains; general first."""
+    def unexplained(self, scene: Scene, value_kind: str = "") -> list[Difference]:
+        """List the wrong values on a scene that nothing found so far explains.
+
+        A 0 for an undefined metric, and a value that some order of ties gives, count as explained.
+        The list has AP first, then recall, area ranges and undefined metrics. With ``value_kind``
+        it has only one of these four.
+        """
         found = [
-            Difference(scene, name, self.comparison.family(self.variant, scene, name))
-            for name in self.departures(scene)
+            Difference(scene, name, self.comparison.value_kind(self.variant, scene, name))
+            for name in self.wrong_values(scene)
             if not self.is_zero_for_undefined(scene, name) and not self.is_tie_order(scene, name)
         ]
-        found.sort(key=lambda difference: FAMILIES.index(difference.family))
-        return [difference for difference in found if family in ("", difference.family)]
+        found.sort(key=lambda difference: VALUE_KINDS.index(difference.value_kind))
+        return [difference for difference in found if value_kind in ("", difference.value_kind)]
 
-    def differs(self, family: str, scene: Scene) -> bool | None:
-        """Whether a scene has an unexplained difference; ``None`` if it gets no answer."""
-        return bool(self.left(scene, family)) if self.comparison.answers(scene) else None
+    def differs(self, value_kind: str, scene: Scene) -> bool | None:
+        """Return whether a scene has an unexplained wrong value; ``None`` if it gets no answer.
+
+        ``value_kind`` restricts this to one kind of value, such as ``recall``; ``""`` takes all.
+        """
+        return bool(self.unexplained(scene, value_kind)) if self.comparison.answers(scene) else None
 
     def finding(
         self,
@@ -79,9 +93,10 @@ class Diagnosis:
         others: Variant | None = None,
         **fields: Any,
     ) -> Finding:
-        """A finding that shows one value of one scene, and stands for the ``counted`` scenes.
+        """Build a finding that shows one wrong value of one scene, as an example of ``counted``.
 
-        ``others`` has the causes of all other findings. By default it is the assembled variant.
+        ``others`` is the protocol with the causes of all other findings, by default all that were
+        found. On a small scene, the invariants that the evaluator breaks are tested and added.
         """
         comparison, (truth, detections) = self.comparison, scene.documents
         evidence = comparison.evidence(self.base, others or self.variant, scene, name)

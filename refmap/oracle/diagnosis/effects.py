@@ -19,33 +19,45 @@ CLOSEST_SCORES = 1e-7  # a network's scores are float32, so they are equal or fu
 def effect_of_cause(
     comparison: MetricComparison, variant: Variant, without: Variant, run: Scene
 ) -> float | None:
-    """The main metric on a run under a variant, less that without one of the variant's causes."""
+    """Return how much one convention or mistake moves the main metric on a realistic scene.
+
+    ``variant`` has the cause and ``without`` lacks it. It is ``None`` if either is undefined.
+    """
     main = comparison.metrics[0]
-    return _less(comparison.value(variant, run, main), comparison.value(without, run, main))
+    return _difference(comparison.value(variant, run, main), comparison.value(without, run, main))
 
 
 def unexplained_gap(comparison: MetricComparison, variant: Variant, run: Scene) -> float | None:
-    """The evaluator's main metric on a run, less the variant's; ``None`` if it gives no answer."""
+    """Return the part of the evaluator's main metric on a scene that the known causes do not give.
+
+    It is 0 within the tolerance, and ``None`` if there is no answer or a value is undefined.
+    """
     if not comparison.answers(run):
         return None
     main = comparison.metrics[0]
-    gap = _less(comparison.actual(run)[main], comparison.value(variant, run, main))
+    gap = _difference(comparison.actual(run)[main], comparison.value(variant, run, main))
     return 0.0 if gap is not None and abs(gap) <= comparison.tolerance else gap
 
 
-def _less(one: float | None, other: float | None) -> float | None:
-    """One value less another, or ``None`` if either is undefined."""
+def _difference(one: float | None, other: float | None) -> float | None:
+    """Subtract one metric from another, or return ``None`` if either is undefined."""
     return None if one is None or other is None or math.isnan(one - other) else one - other
 
 
 def with_effect(finding: Finding, effect: float | None, *, is_rare: bool = False) -> Finding:
-    """The finding with its effect. It is negligible if that is tiny and the cause ``is_rare``."""
+    """Record in a finding how much it moves the main metric, and whether it is negligible.
+
+    It is negligible if the effect is tiny and the cause ``is_rare``: rounding, or unreal input.
+    """
     is_tiny = effect is not None and abs(effect) < TOO_SMALL
     return replace(finding, effect=effect, negligible=is_tiny and is_rare)
 
 
 def is_unreal(finding: Finding, protocol: Protocol) -> bool:
-    """Whether a shrunk scene still has a vast, distant or minute box, or nearly equal scores."""
+    """Return whether a finding's scene needs input that no real detector gives.
+
+    That is a vast, distant or minute box, or scores closer than float32 can tell apart.
+    """
     scores = sorted({found["score"] for found in finding.detections})
     if any(high - low < CLOSEST_SCORES * abs(high) for low, high in itertools.pairwise(scores)):
         return True
@@ -58,7 +70,10 @@ def is_unreal(finding: Finding, protocol: Protocol) -> bool:
 
 
 def largest_first(findings: Sequence[Finding]) -> list[Finding]:
-    """The findings by group, then by falling effect and falling number of scenes."""
+    """Sort findings for the report: by falling effect on the main metric, then by scene count.
+
+    Negligible findings come after the others, and those about odd input last of all.
+    """
     return sorted(
         findings, key=lambda f: (f.group != "main", f.negligible, -abs(f.effect or 0), -f.scenes)
     )

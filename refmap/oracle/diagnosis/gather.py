@@ -22,7 +22,7 @@ SORTS_SHRUNK = 8
 
 @dataclass
 class Gathered:
-    """The scenes of one group, by what became of them."""
+    """Scenes that were put to an evaluator, sorted into compared, failed and skipped."""
 
     compared: list[Scene] = field(default_factory=list)
     failed: dict[Scene, Failure] = field(default_factory=dict)
@@ -30,14 +30,14 @@ class Gathered:
     refused: bool = False
 
     def include(self, more: "Gathered") -> None:
-        """Count further scenes with these."""
+        """Add the compared, failed and skipped scenes of another batch to these."""
         self.compared += more.compared
         self.failed |= more.failed
         self.skipped += more.skipped
         self.refused |= more.refused
 
     def counts(self) -> Tally:
-        """How many scenes were compared, failed and were skipped."""
+        """Return how many scenes were compared, failed and were skipped."""
         failed, skipped = len(self.failed), dict(self.skipped)
         return Tally(compared=len(self.compared), failed=failed, skipped=skipped)
 
@@ -45,7 +45,11 @@ class Gathered:
 def gather(
     comparison: Comparison, scenes: Iterable[Scene], advance: Callable[[], None] = lambda: None
 ) -> Gathered:
-    """Ask about each scene, unless that would be likely to waste another timeout."""
+    """Put scenes to the evaluator, and sort them into compared, failed and skipped.
+
+    A scene that is likely to hang, as a similar one did, is skipped to save a timeout. ``advance``
+    is called once for each scene, to show progress.
+    """
     group = Gathered()
     hung: list[Scene] = []
     answered: list[Scene] = []
@@ -71,14 +75,14 @@ def gather(
 
 
 def _may_refuse(failure: Failure, scene: Scene) -> bool:
-    """To raise on a class that the ground truth does not list is as right as to leave it out."""
+    """Return whether a crash is a fair refusal of a class that the ground truth does not list."""
     return failure.kind == "crash" and scene.origin == UNLISTED_CLASS
 
 
 def _reason_not_to_ask(
     comparison: Comparison, group: Gathered, hung: list[Scene], scene: Scene
 ) -> str:
-    """Why asking about a scene would be likely to waste a timeout or a restart; or ``""``."""
+    """Say why a scene is likely to waste a timeout or a restart, or return ``""`` if it is not."""
     never_answered = not comparison.has_answered
     if len(hung) >= (HANGS_IN_A_ROW if never_answered else HANGS_IN_ALL):
         return "too many hangs"
@@ -93,28 +97,31 @@ def _reason_not_to_ask(
 def failure_findings(
     comparison: Comparison, group: Gathered, *, overwrites: bool = True
 ) -> list[Finding]:
-    """One finding for each sort of failure, and one if the evaluator overwrites its input."""
+    """Make a finding for each distinct crash or hang, and one if the input gets overwritten.
+
+    Failures are the same if their exception and line are. The commonest get a shrunk scene.
+    """
     sorts: dict[object, list[Scene]] = {}
     for scene, failure in group.failed.items():
-        sorts.setdefault((_sort(failure), scene.features() & ODD_FEATURES), []).append(scene)
+        sorts.setdefault((_signature(failure), scene.features() & ODD_FEATURES), []).append(scene)
     commonest = sorted(sorts.values(), key=len, reverse=True)
     findings: dict[tuple[str, str], Finding] = {}
     for place, same in enumerate(commonest):  # two may shrink to one, if odd input did not matter
         start = min(same, key=Scene.size)
         if place < SORTS_SHRUNK:
-            new = _crash(comparison, start, len(same))
+            new = _shrunk_crash_finding(comparison, start, len(same))
         else:
             new = crash_finding(comparison, start, len(same))
-        old = findings.get(key := (new.cause, _sort(group.failed[start])[1]))
+        old = findings.get(key := (new.cause, _signature(group.failed[start])[1]))
         findings[key] = replace(old, scenes=old.scenes + new.scenes) if old else new
     overwritten = [scene for scene in group.compared if scene in comparison.overwritten]
     if overwrites and overwritten:
-        return [*findings.values(), _overwrite(comparison, overwritten)]
+        return [*findings.values(), _shrunk_overwrite_finding(comparison, overwritten)]
     return list(findings.values())
 
 
-def _overwrite(comparison: Comparison, scenes: list[Scene]) -> Finding:
-    """The finding that an evaluator overwrites its input, on a shrunk scene."""
+def _shrunk_overwrite_finding(comparison: Comparison, scenes: list[Scene]) -> Finding:
+    """Report that the evaluator overwrites its input, on the smallest scene that still shows it."""
     scene = shrink(
         min(scenes, key=Scene.size),
         lambda each: comparison.answers(each) and each in comparison.overwritten,
@@ -123,7 +130,7 @@ def _overwrite(comparison: Comparison, scenes: list[Scene]) -> Finding:
 
 
 def overwrite_finding(comparison: Comparison, scene: Scene, count: int) -> Finding:
-    """The finding that the evaluator overwrote a part of this scene, and of ``count`` in all."""
+    """Report that the evaluator changed its input on this scene, and on ``count`` scenes in all."""
     fields = comparison.faulty_request(scene)
     explanation = (
         f"It overwrites its caller's data: {comparison.overwritten[scene]}. Whatever uses the same"
@@ -141,23 +148,24 @@ def overwrite_finding(comparison: Comparison, scene: Scene, count: int) -> Findi
     )
 
 
-def _sort(failure: Failure) -> tuple[str, str]:
-    """A failure's name, such as ``crash-IndexError``, and the line that raised it."""
+def _signature(failure: Failure) -> tuple[str, str]:
+    """Identify a failure by its name, such as ``crash-IndexError``, and the line that raised it."""
     error = re.match(r"[A-Za-z_][\w.]*(?=:)", failure.detail) if failure.kind == "crash" else None
     places = re.findall(r'File ".*", line \d+', failure.detail)
     return f"{failure.kind}-{error.group()}" if error else failure.kind, "".join(places[-1:])
 
 
-def _crash(comparison: Comparison, start: Scene, count: int) -> Finding:
-    """The evaluator's failure on a scene as a finding, shrunk and with its trigger."""
+def _shrunk_crash_finding(comparison: Comparison, start: Scene, count: int) -> Finding:
+    """Report a crash or a hang on the smallest scene that causes it, and say what it needs."""
     first, last_hang = comparison.ask(start), comparison.hangs + HANGS_WHILE_SHRINKING
     assert isinstance(first, Failure)
 
     def shows(scene: Scene) -> bool | None:
+        """Return whether a scene fails in the same way; ``None`` if that cannot be told."""
         if comparison.hangs >= last_hang or not is_valid(scene, comparison.protocol):
             return None
         answer = comparison.ask(scene)
-        if isinstance(answer, Failure) and _sort(answer) == _sort(first):
+        if isinstance(answer, Failure) and _signature(answer) == _signature(first):
             return True
         return False if isinstance(answer, dict) else None
 
@@ -171,11 +179,11 @@ def _crash(comparison: Comparison, start: Scene, count: int) -> Finding:
 
 
 def crash_finding(comparison: Comparison, scene: Scene, count: int) -> Finding:
-    """The evaluator's failure on a scene, as a finding that stands for ``count`` scenes."""
+    """Report the evaluator's crash or hang on a scene, as one of ``count`` scenes that fail so."""
     failure, fields = comparison.ask(scene), comparison.faulty_request(scene)
     assert isinstance(failure, Failure)
     odd = () if fields else sorted(scene.features() & ODD_FEATURES)
-    name = "+".join([_sort(failure)[0], *odd])
+    name = "+".join([_signature(failure)[0], *odd])
     return Finding(
         kind="crash",
         cause=name,

@@ -9,7 +9,7 @@ from refmap.oracle import causes
 from refmap.oracle.causes import Cause
 from refmap.oracle.comparison import MetricComparison, mean_of
 from refmap.oracle.diagnosis.diagnosis import Diagnosis
-from refmap.oracle.experiments.rounding import FLIP, is_flip, near_a_threshold
+from refmap.oracle.experiments.rounding import FLIP, near_a_threshold, rounding_explains
 from refmap.oracle.experiments.trigger import find_trigger
 from refmap.oracle.findings import ANY_TIE_ORDER, ZERO_FOR_UNDEFINED, Finding, FindingKind
 from refmap.oracle.scenes.edits.records import with_distinct_scores
@@ -24,26 +24,29 @@ Shows = Callable[[Scene], list[str]]  # the names of the values in which a scene
 def named_finding(
     diagnosis: Diagnosis, alike: Sequence[Cause], probed: Sequence[Scene] = ()
 ) -> Finding | None:
-    """The finding for a cause, under its name and those of the causes that act ``alike``.
+    """Build the finding for one known convention or mistake, with a small scene that shows it.
 
-    If an unexplained difference hides it in every value, the scene is one of those that were
-    ``probed`` for it. There is no finding if the cause never moves the answer off the protocol's.
+    ``alike`` has that cause first, and then any that no scene tells from it. If an unexplained
+    difference hides it in every value, the scene is one of those that were ``probed`` for it. The
+    result is ``None`` if the cause never moves the answer off the protocol's.
     """
     comparison, variant, base = diagnosis.comparison, diagnosis.variant, diagnosis.base
     cause, others = alike[0], causes.without(variant, alike[0])
 
     def explains(scene: Scene) -> list[str]:
-        """The values that the evaluator gives only with this cause, and the protocol does not."""
+        """Name the values that the protocol gets wrong, and that only this cause puts right."""
         names = comparison.wrong(base, scene)
         names = names and comparison.wrong(others, scene, names)
         still_wrong = names and comparison.wrong(variant, scene, names)
         return [name for name in names if name not in still_wrong]
 
     def explains_alone(scene: Scene) -> list[str]:
+        """Name the values that this cause explains, and that no other cause moves."""
         names = explains(scene)
         return [n for n in names if "baseline" not in comparison.evidence(base, others, scene, n)]
 
     def moves(scene: Scene) -> list[str]:
+        """Name the wrong values that this cause moves, even if it does not put them right."""
         assert isinstance(comparison, MetricComparison)
         value = partial(comparison.value, scene=scene)
         names = comparison.wrong(base, scene)
@@ -54,7 +57,7 @@ def named_finding(
         ]
 
     def differs(scene: Scene) -> bool | None:
-        """Only an answer that is right without the cause shows that the cause has gone."""
+        """Return whether a scene shows the cause; ``None`` if another error hides the answer."""
         if not diagnosis.comparison.answers(scene):
             return None
         if explains(scene):
@@ -64,7 +67,7 @@ def named_finding(
     small = [scene for scene in diagnosis.scenes if scene.size() <= CHEAP]
     counted = list(filter(explains, small)) or list(filter(explains, diagnosis.scenes))
     if counted:
-        scene, name = _smallest(diagnosis, counted, [explains_alone, explains])
+        scene, name = _smallest_example(diagnosis, counted, [explains_alone, explains])
         trigger = find_trigger(scene, differs, variant.protocol, bisect=False).sentences
     elif counted := [s for s in probed if comparison.answers(s) and moves(s)]:
         scene, trigger = min(counted, key=Scene.size), ()
@@ -73,7 +76,7 @@ def named_finding(
         return None
     kind: FindingKind = "mistake" if isinstance(cause, Mistake) else "convention"
     words = explanation(cause, variant)
-    if causes.is_rounding(cause) and is_flip(comparison, others, scene, name):
+    if causes.is_rounding(cause) and rounding_explains(comparison, others, scene, name):
         kind, words = "rounding", f"{words} {FLIP}"
     if exceptions := sum(_is_exception(diagnosis, others, each) for each in small):
         words += f" It does not always: {exceptions:,} of the scenes are exceptions."
@@ -93,9 +96,10 @@ def named_finding(
 
 
 def _is_exception(diagnosis: Diagnosis, others: Variant, scene: Scene) -> bool:
-    """Whether a scene is answered as if a cause were absent, though that is no finding of its own.
+    """Return whether the evaluator answers a scene as if it lacked a cause that it has elsewhere.
 
-    ``others`` is the assembled variant without the cause. Ties and rounding make no exception.
+    ``others`` is the protocol with every found cause but that one. A scene whose answer rests on
+    ties or on rounding is no exception.
     """
     comparison, variant = diagnosis.comparison, diagnosis.variant
     wrong = [n for n in comparison.wrong(variant, scene) if not diagnosis.is_tie_order(scene, n)]
@@ -104,12 +108,17 @@ def _is_exception(diagnosis: Diagnosis, others: Variant, scene: Scene) -> bool:
     return not near_a_threshold(variant, scene)
 
 
-def _smallest(
+def _smallest_example(
     diagnosis: Diagnosis, scenes: Sequence[Scene], tests: Sequence[Shows]
 ) -> tuple[Scene, str]:
-    """A shrunk scene that passes the first of the tests that any does, and its value to show."""
+    """Shrink a scene that shows a finding, and return it with the name of the value to quote.
+
+    Each of ``tests`` names the values in which a scene shows it. The first test that any of the
+    scenes passes is used, so the clearest should come first.
+    """
 
     def passes(shows: Shows, scene: Scene) -> bool:
+        """Return whether a scene is valid, gets an answer, and passes the test."""
         is_usable = is_valid(scene, diagnosis.variant.protocol) and diagnosis.comparison.answers(
             scene
         )
@@ -124,16 +133,17 @@ def _smallest(
 
 
 def zero_for_undefined(diagnosis: Diagnosis) -> Finding | None:
-    """The finding that the evaluator gives 0 where a metric is undefined, if it does."""
+    """Report that the evaluator gives 0 for a metric with no ground truth, or return ``None``."""
 
     def shows(scene: Scene) -> list[str]:
-        names = diagnosis.departures(scene)
+        """Name the undefined metrics of a scene for which the evaluator gives 0."""
+        names = diagnosis.wrong_values(scene)
         return [name for name in names if diagnosis.is_zero_for_undefined(scene, name)]
 
     if not (counted := list(filter(shows, diagnosis.scenes))):
         return None
     return diagnosis.finding(
-        *_smallest(diagnosis, counted, [shows]),
+        *_smallest_example(diagnosis, counted, [shows]),
         [ZERO_FOR_UNDEFINED],
         counted,
         "It gives 0 for a metric that has no ground truth to find. That metric is undefined:"
@@ -145,19 +155,23 @@ def zero_for_undefined(diagnosis: Diagnosis) -> Finding | None:
 
 
 def any_tie_order(diagnosis: Diagnosis) -> Finding | None:
-    """The finding that the evaluator takes equal scores in an order of its own, if it does."""
+    """Report that the evaluator ranks equal scores in an unknown order, or return ``None``."""
 
     def shows(scene: Scene) -> list[str]:
-        return [name for name in diagnosis.departures(scene) if diagnosis.is_tie_order(scene, name)]
+        """Name the wrong values of a scene that some order of its ties would give."""
+        return [
+            name for name in diagnosis.wrong_values(scene) if diagnosis.is_tie_order(scene, name)
+        ]
 
     def shows_alone(scene: Scene) -> list[str]:
+        """Name those wrong values, but only if distinct scores put the whole scene right."""
         names = shows(scene)
         is_gone = names and diagnosis.differs("", with_distinct_scores(scene)) is False
         return names if is_gone else []
 
     if not diagnosis.any_tie_order or not (counted := list(filter(shows, diagnosis.scenes))):
         return None
-    scene, name = _smallest(diagnosis, counted, [shows_alone, shows])
+    scene, name = _smallest_example(diagnosis, counted, [shows_alone, shows])
     return diagnosis.finding(
         scene,
         name,

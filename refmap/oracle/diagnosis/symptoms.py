@@ -13,8 +13,14 @@ PERCENT = "It gives percentages. Divide a percentage by 100, and leave -1 as it 
 FLOAT32_ERROR = 1e-7
 
 
-def symptom(comparison: MetricComparison, base: Variant, scenes: Sequence[Scene]) -> str:
-    """In words, that the answers are constant, percentages, or all slightly off; or ``""``."""
+def fault_in_every_answer(
+    comparison: MetricComparison, base: Variant, scenes: Sequence[Scene]
+) -> str:
+    """Say if an evaluator's answers are all constant, percentages, slightly short of 1, or rounded.
+
+    Such a fault spoils every answer, so no convention may be fitted to them. It returns ``""`` if
+    there is none, or if all answers agree with the protocol ``base``.
+    """
     answers = [comparison.actual(scene) for scene in scenes]
     given = {value for answer in answers for value in answer.values() if value is not None}
     if not any(comparison.wrong(base, scene) for scene in scenes):

@@ -16,7 +16,7 @@ from refmap.oracle.scenes.scene import CHEAP, Scene
 
 @lru_cache(maxsize=4)
 def has_ties(variant: Variant, scene: Scene) -> bool:
-    """Whether two scores of a scene are equal as the variant holds them, after any rounding."""
+    """Return whether two scores of a scene are equal after any rounding that the variant does."""
     dataset = commit(variant.mistakes, Setup(scene.dataset(), variant.protocol)).dataset
     scores = rounded_input(dataset.detections.score, variant.protocol.arithmetic)
     return len(np.unique(scores)) < len(scores)
@@ -25,10 +25,10 @@ def has_ties(variant: Variant, scene: Scene) -> bool:
 def some_order_gives(
     comparison: MetricComparison, variant: Variant, scene: Scene, name: str
 ) -> bool:
-    """Whether the evaluator's value lies within the bounds over all orders of equal scores.
+    """Return whether some order of equal scores could give the evaluator's value of a metric.
 
-    Where refmap has no such bounds, any value passes. A check therefore also asks about the same
-    scene with distinct scores.
+    The value must lie within the bounds over all orders. Where refmap has no such bounds, any value
+    passes. A check therefore also asks about the same scene with distinct scores.
     """
     if not has_ties(variant, scene):
         return False
@@ -43,7 +43,7 @@ def some_order_gives(
 
 
 def _has_bounds(variant: Variant) -> bool:
-    """Whether the bounds of :func:`tie_range` hold: AP never falls when a hit moves up."""
+    """Return whether refmap can bound AP over tie orders: it must not fall as hits move up."""
     protocol = variant.protocol
     is_monotone = protocol.envelope and protocol.integration != "linear" and not protocol.ramp
     alters_a_stage = any(mistake.acts_on == "stage" for mistake in variant.mistakes)

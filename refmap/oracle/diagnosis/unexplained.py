@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from refmap.oracle.comparison import FAMILIES, MetricComparison, mean_of
+from refmap.oracle.comparison import VALUE_KINDS, MetricComparison, mean_of
 from refmap.oracle.diagnosis import as_if
 from refmap.oracle.diagnosis.diagnosis import Diagnosis, Difference
 from refmap.oracle.experiments import rounding
@@ -35,10 +35,10 @@ CLAUSES = {
 
 @dataclass(eq=False)
 class _Fault:
-    """A shrunk difference, what it needs, and the scenes that are counted under it."""
+    """An unexplained difference: its shrunk scene, its conditions, and the scenes that share it."""
 
     shown: Difference
-    families: set[str]  # in which it may show
+    value_kinds: set[str]  # in which it may show
     needs: Trigger = field(default_factory=lambda: Trigger((), (), ()))
     at_threshold: bool = False
     is_rounding: bool = False
@@ -54,22 +54,26 @@ class _Fault:
         }
 
     def includes(self, other: "_Fault") -> bool:
-        """Whether the other fault is this one under further conditions."""
+        """Return whether another unexplained difference is just this one with more conditions."""
         if self.at_threshold or other.at_threshold:
             return self.at_threshold == other.at_threshold and self.is_rounding <= other.is_rounding
-        return other.shown.family in self.families and self.conditions <= other.conditions
+        return other.shown.value_kind in self.value_kinds and self.conditions <= other.conditions
 
 
 def unexplained_findings(diagnosis: Diagnosis) -> list[Finding]:
-    """One finding for each set of conditions that includes no smaller one."""
+    """Make a finding for each distinct difference that no known convention or mistake explains."""
     return [finding for finding, _ in unexplained_with_scenes(diagnosis)]
 
 
 def unexplained_with_scenes(diagnosis: Diagnosis) -> list[tuple[Finding, list[Scene]]]:
-    """The unexplained findings, each with the scenes that are counted under it."""
+    """Sort the scenes with unexplained wrong values into findings, and pair each with its scenes.
+
+    Scenes are taken from small to large. One that no earlier finding covers is shrunk, and
+    experiments show what it needs. Findings that one rule explains are merged at the end.
+    """
     faults: list[_Fault] = []
     shrinks, unexamined = 0, []
-    differing = dict.fromkeys(filter(diagnosis.left, diagnosis.scenes))
+    differing = dict.fromkeys(filter(diagnosis.unexplained, diagnosis.scenes))
     # A shape that came as it is cannot be edited, so its trigger would say little.
     for scene in sorted(differing, key=lambda scene: (not is_movable(scene), scene.size())):
         rest = _without_known_faults(diagnosis, faults, scene)
@@ -77,23 +81,30 @@ def unexplained_with_scenes(diagnosis: Diagnosis) -> list[tuple[Finding, list[Sc
             unexamined.append((scene, rest))
         elif rest:
             shrinks += 1
-            new = _add(faults, _examined(diagnosis, rest[0]), [scene])
+            new = _merge_fault(faults, _examine_difference(diagnosis, rest[0]), [scene])
             # Shrinking may have slid from a real difference to a flip, which must not hide it.
             if new.at_threshold and (rest := _without_known_faults(diagnosis, faults, scene)):
-                _add(faults, _examined(diagnosis, rest[0]), [scene])
+                _merge_fault(faults, _examine_difference(diagnosis, rest[0]), [scene])
     if unexamined:
-        _add(faults, _examined(diagnosis, unexamined[0][1][0]), [s for s, _ in unexamined])
+        _merge_fault(
+            faults, _examine_difference(diagnosis, unexamined[0][1][0]), [s for s, _ in unexamined]
+        )
     right = [scene for scene in diagnosis.scenes if scene not in differing]
     merged: dict[object, _Fault] = {}
     for fault in faults:  # one rule, such as a narrow type, may show under several conditions
-        fault.accounts = _accounts(diagnosis, fault, right)
+        fault.accounts = _explaining_changes(diagnosis, fault, right)
         rules = [account for account in fault.accounts if account.stage and not fault.at_threshold]
         merged.setdefault(rules[0] if rules else fault, fault).scenes |= fault.scenes
-    return [(_finding(diagnosis, fault), list(fault.scenes)) for fault in merged.values()]
+    return [(_finding_of_fault(diagnosis, fault), list(fault.scenes)) for fault in merged.values()]
 
 
-def _accounts(diagnosis: Diagnosis, fault: _Fault, right: Sequence[Scene]) -> list[as_if.Account]:
-    """The changes to a fault's scene after which the specification answers as the evaluator."""
+def _explaining_changes(
+    diagnosis: Diagnosis, fault: _Fault, right: Sequence[Scene]
+) -> list[as_if.Account]:
+    """Find the changes to a fault's scene under which refmap gives the evaluator's answer.
+
+    ``right`` has scenes that the evaluator gets right, against which a general rule is tested.
+    """
     comparison, scene = diagnosis.comparison, fault.shown.scene
     if not isinstance(comparison, MetricComparison) or not diagnosis.comparison.answers(scene):
         return []
@@ -101,8 +112,12 @@ def _accounts(diagnosis: Diagnosis, fault: _Fault, right: Sequence[Scene]) -> li
     return as_if.accounts(diagnosis, comparison, scene, others)
 
 
-def _add(faults: list[_Fault], new: _Fault, scenes: list[Scene]) -> _Fault:
-    """Count scenes under a fault that includes the new one, or else under the new one."""
+def _merge_fault(faults: list[_Fault], new: _Fault, scenes: list[Scene]) -> _Fault:
+    """Add a new fault and its scenes to the list, and return the fault that they are counted under.
+
+    That is an earlier fault if one covers the new one. Otherwise the new one is appended, and
+    absorbs the earlier ones that it covers.
+    """
     wider = next((fault for fault in faults if fault.includes(new)), new)
     if wider is new:
         for narrower in list(filter(new.includes, faults)):
@@ -116,8 +131,12 @@ def _add(faults: list[_Fault], new: _Fault, scenes: list[Scene]) -> _Fault:
 def _without_known_faults(
     diagnosis: Diagnosis, faults: list[_Fault], scene: Scene
 ) -> list[Difference]:
-    """Count a scene under the faults that it shows, and return what then still differs."""
-    now, left = scene, diagnosis.left(scene)
+    """Count a scene under each known fault that it shows, and return the wrong values that remain.
+
+    It shows a fault if the edits that remove that fault put some of its values right, or if it has
+    as many images, classes or boxes as the fault needs.
+    """
+    now, remaining = scene, diagnosis.unexplained(scene)
     for fault in faults:
         fixed = now
         if fault.at_threshold:
@@ -126,55 +145,61 @@ def _without_known_faults(
             )
         for edit in fault.needs.fixes:
             fixed = edit.apply(fixed) if is_movable(fixed) or not edit.moves_boxes else fixed
-        if left and is_a_step(now, fixed) and diagnosis.comparison.answers(fixed):
-            before, now, left = len(left), fixed, diagnosis.left(fixed)
-            if len(left) < before:
+        if remaining and is_a_step(now, fixed) and diagnosis.comparison.answers(fixed):
+            before, now, remaining = len(remaining), fixed, diagnosis.unexplained(fixed)
+            if len(remaining) < before:
                 fault.scenes[scene] = None
     for fault in faults:
         if fault.at_threshold or (fault.needs.fixes and not fault.needs.counts):
             continue
         if all(least.is_met(now) for least in fault.needs.counts):
-            before, left = len(left), [d for d in left if d.family not in fault.families]
-            if len(left) < before:
+            before = len(remaining)
+            remaining = [d for d in remaining if d.value_kind not in fault.value_kinds]
+            if len(remaining) < before:
                 fault.scenes[scene] = None
-    return left
+    return remaining
 
 
-def _examined(diagnosis: Diagnosis, lead: Difference) -> _Fault:
-    """Shrink a difference, and find out by experiment what it needs."""
+def _examine_difference(diagnosis: Diagnosis, lead: Difference) -> _Fault:
+    """Shrink the scene of one unexplained wrong value, and find by experiment what it needs.
+
+    An IoU at a threshold is recognised first, since rounding may then be the whole cause.
+    """
     comparison, variant = diagnosis.comparison, diagnosis.variant
-    differs = partial(diagnosis.differs, lead.family)
+    differs = partial(diagnosis.differs, lead.value_kind)
     is_of_metrics = isinstance(comparison, MetricComparison)
     may_flip = not is_of_metrics or bool(rounding.near_a_threshold(variant, lead.scene))
 
     def shows(scene: Scene) -> bool:
-        """Shrinking must not slide from a real difference to a match that rounding flips."""
+        """Return whether a scene still differs, without a newly made IoU at a threshold."""
         if not is_valid(scene, variant.protocol):
             return False
         return (may_flip or not rounding.near_a_threshold(variant, scene)) and bool(differs(scene))
 
     scene = shrink(lead.scene, shows)
-    shown = diagnosis.left(scene, lead.family)[0]
-    families = {difference.family for difference in diagnosis.left(scene)}
-    families |= set(FAMILIES[FAMILIES.index(shown.family) : -1])
+    shown = diagnosis.unexplained(scene, lead.value_kind)[0]
+    value_kinds = {difference.value_kind for difference in diagnosis.unexplained(scene)}
+    value_kinds |= set(VALUE_KINDS[VALUE_KINDS.index(shown.value_kind) : -1])
     if isinstance(comparison, MetricComparison):
-        is_flip = rounding.is_flip(comparison, variant, scene, shown.name)
+        is_flip = rounding.rounding_explains(comparison, variant, scene, shown.name)
         off = rounding.off_the_thresholds(variant, scene)
         if is_flip or (
             len(scene.detections) == 1 and is_a_step(scene, off) and differs(off) is False
         ):
             is_rounding = is_flip and bool(rounding.left_to_rounding(variant, scene))
             is_rounding = is_rounding and rounding.has_exact_thresholds(comparison, variant)
-            return _Fault(shown, families, at_threshold=True, is_rounding=is_rounding)
-    return _Fault(shown, families, find_trigger(scene, differs, variant.protocol, bisect=False))
+            return _Fault(shown, value_kinds, at_threshold=True, is_rounding=is_rounding)
+    return _Fault(shown, value_kinds, find_trigger(scene, differs, variant.protocol, bisect=False))
 
 
-def _finding(diagnosis: Diagnosis, fault: _Fault) -> Finding:
-    """A fault as a finding, with the sentences that its experiments support."""
-    comparison, (scene, name, family) = diagnosis.comparison, fault.shown
+def _finding_of_fault(diagnosis: Diagnosis, fault: _Fault) -> Finding:
+    """Turn an unexplained difference into a finding, with the conditions that experiments show."""
+    comparison, (scene, name, value_kind) = diagnosis.comparison, fault.shown
     needs = fault.needs
     if scene.size() <= CHEAP or fault.at_threshold:
-        needs = find_trigger(scene, partial(diagnosis.differs, family), diagnosis.variant.protocol)
+        needs = find_trigger(
+            scene, partial(diagnosis.differs, value_kind), diagnosis.variant.protocol
+        )
     trigger = [*needs.sentences, *as_if.in_words(fault.accounts, diagnosis.variant)]
     if isinstance(comparison, MetricComparison):
         trigger.append(_metrics_in_words(diagnosis, scene))
@@ -190,24 +215,24 @@ def _finding(diagnosis: Diagnosis, fault: _Fault) -> Finding:
             stage="overlap" if fault.is_rounding else None,
             clause="matching.threshold",
         )
-    is_undefined = family == "undefined" and isinstance(comparison, MetricComparison)
+    is_undefined = value_kind == "undefined" and isinstance(comparison, MetricComparison)
     return diagnosis.finding(
         scene,
         name,
-        [comparison.unexplained_name(family, scene)],
+        [comparison.unexplained_name(value_kind, scene)],
         fault.scenes,
         f"{NO_CAUSE} {UNDEFINED}" if is_undefined else NO_CAUSE,
         kind="unexplained",
         trigger=tuple(trigger),
-        stage=_stage(diagnosis, scene, fault.accounts),
-        clause=CLAUSES.get(family),
+        stage=_proven_stage(diagnosis, scene, fault.accounts),
+        clause=CLAUSES.get(value_kind),
     )
 
 
 def _metrics_in_words(diagnosis: Diagnosis, scene: Scene) -> str:
-    """A sentence on which metrics of a scene differ, and which agree."""
+    """Say in a sentence which of the evaluator's metrics differ on a scene, and which agree."""
     given = diagnosis.comparison.actual(scene)
-    wrong = [difference.name for difference in diagnosis.left(scene)]
+    wrong = [difference.name for difference in diagnosis.unexplained(scene)]
     not_right = diagnosis.comparison.wrong(diagnosis.variant, scene)
     means = [name for name in wrong if name == mean_of(name)]
     right = [n for n in given if n == mean_of(n) and n not in not_right and given[n] is not None]
@@ -215,8 +240,12 @@ def _metrics_in_words(diagnosis: Diagnosis, scene: Scene) -> str:
     return f"{words}, and agrees in {', '.join(right)}" if right else words
 
 
-def _stage(diagnosis: Diagnosis, scene: Scene, accounts: list[as_if.Account]) -> str | None:
-    """The stage that is wrong, only where the answers prove it or many scenes bear a rule out."""
+def _proven_stage(diagnosis: Diagnosis, scene: Scene, accounts: list[as_if.Account]) -> str | None:
+    """Name the stage of evaluation that is at fault on a scene, or return ``None`` if unproven.
+
+    It is the averaging if each class's value is right and their mean is not. Otherwise it is the
+    one stage of the rules that explain the answer, if there is exactly one.
+    """
     given = diagnosis.comparison.actual(scene)
     wrong = diagnosis.comparison.wrong(diagnosis.variant, scene)
     with_classes = {mean_of(name) for name in given if name != mean_of(name)}

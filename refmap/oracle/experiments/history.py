@@ -22,7 +22,7 @@ SAME_OBJECTS = {"calls": 2}
 
 
 class History(NamedTuple):
-    """A wrongly answered scene, the call that must come first if known, and the trigger."""
+    """A scene whose answer depends on earlier calls, that call if known, and the conditions."""
 
     scene: Scene
     earlier: Record | None
@@ -30,7 +30,7 @@ class History(NamedTuple):
 
 
 def repeat_history(comparison: MetricComparison, earlier: Record, scene: Scene) -> None:
-    """Make the calls that a finding needs, so that the comparison has the answer to its scene."""
+    """Restart the evaluator and repeat the earlier call that a saved finding depends on."""
     comparison.evaluator.restart()
     if earlier == SAME_OBJECTS:
         comparison.ask(scene, calls=2)
@@ -41,12 +41,12 @@ def repeat_history(comparison: MetricComparison, earlier: Record, scene: Scene) 
 
 
 def _is_wrong(comparison: MetricComparison, variant: Variant, scene: Scene) -> bool:
-    """Whether the evaluator fails on a scene, or answers it otherwise than the variant."""
+    """Return whether the evaluator fails on a scene, or answers it otherwise than the variant."""
     return isinstance(comparison.ask(scene), Failure) or bool(comparison.wrong(variant, scene))
 
 
-def _changed(comparison: MetricComparison, scene: Scene, copy: Scene) -> bool:
-    """Whether the evaluator gave different answers to a scene and to a copy of it."""
+def _answers_differ(comparison: MetricComparison, scene: Scene, copy: Scene) -> bool:
+    """Return whether the evaluator gave different answers to a scene and to a copy of it."""
     first, second = comparison.actual(scene), comparison.actual(copy)
     if isinstance(comparison.ask(scene), Failure) != isinstance(comparison.ask(copy), Failure):
         return True
@@ -56,9 +56,14 @@ def _changed(comparison: MetricComparison, scene: Scene, copy: Scene) -> bool:
 def stale_objects(
     comparison: MetricComparison, variant: Variant, scenes: Sequence[Scene]
 ) -> History | None:
-    """A scene that a function gets wrong if it saw the same objects before, with other content."""
+    """Look for a stale cache: a wrong answer when the same Python objects hold new boxes.
+
+    The function is called on a scene with moved boxes, which is then edited in place. The result
+    has a shrunk scene that shows the fault, or is ``None`` if no scene does.
+    """
 
     def again(table: str, scene: Scene) -> History | None:
+        """Ask about a scene in reused objects, and describe the fault if only that goes wrong."""
         truth, detections = scene.each(table, partial(moved, 7, 3)).documents
         comparison.ask(copy := scene.changed(), before=(truth, detections))
         if not _is_wrong(comparison, variant, copy) or _is_wrong(comparison, variant, scene):
@@ -68,6 +73,7 @@ def stale_objects(
         return History(copy, earlier, (f"{words} moved in place",))
 
     def shows(table: str, scene: Scene) -> bool:
+        """Return whether a scene is valid, and is answered wrongly in reused objects."""
         return is_valid(scene, variant.protocol) and bool(again(table, scene))
 
     for table, scene in itertools.product(("annotations", "detections"), scenes):
@@ -77,9 +83,10 @@ def stale_objects(
 
 
 def kept_state(comparison: MetricComparison, variant: Variant) -> History | None:
-    """A scene whose answer changes when it is asked anew, if there is one.
+    """Look for an evaluator that keeps state or is random, by asking about some scenes again.
 
-    The suspects are the first scenes, and some on which the assembled variant is wrong.
+    It tries the first scenes, and some that ``variant`` does not explain. The result has a scene
+    whose answer changed, with the earlier call that causes it if known, or else is ``None``.
     """
     asked, base = comparison.asked(), base_of(variant)
     wrong = [s for s in asked if _is_wrong(comparison, variant, s) and not _hung(comparison, s)]
@@ -88,27 +95,34 @@ def kept_state(comparison: MetricComparison, variant: Variant) -> History | None
         is_fresh = scene in suspects and comparison.evaluator.restart()
         if _hung(comparison, scene) or _hung(comparison, copy := scene.changed()):
             continue
-        if _changed(comparison, scene, copy):
+        if _answers_differ(comparison, scene, copy):
             shown = scene if _is_wrong(comparison, base, scene) else copy
             if not _is_wrong(comparison, base, shown):
                 continue
             if is_fresh or comparison.evaluator.restart():
-                return _with_restarts(comparison, shown, asked[: asked.index(scene) + 1])
+                return _find_earlier_call(comparison, shown, asked[: asked.index(scene) + 1])
             words = "only on some calls: this scene was asked twice, and got two answers"
             return History(shown, None, (words,))
     return None
 
 
 def _hung(comparison: MetricComparison, scene: Scene) -> bool:
-    """Whether the evaluator ran out of time on a scene."""
+    """Return whether the evaluator ran out of time on a scene."""
     return isinstance(answer := comparison.ask(scene), Failure) and answer.kind == "hang"
 
 
-def _with_restarts(comparison: MetricComparison, scene: Scene, before: Sequence[Scene]) -> History:
-    """Find, in new processes, which of the calls ``before`` a scene changes the answer to it."""
+def _find_earlier_call(
+    comparison: MetricComparison, scene: Scene, before: Sequence[Scene]
+) -> History:
+    """Find which earlier call changes the evaluator's answer to a scene, using fresh processes.
+
+    ``before`` has the scenes that were asked up to it. Both scenes are shrunk, and the result says
+    which changes to the earlier one make the fault go away.
+    """
     first_answers: dict[Scene, Scene] = {}
 
     def asked_after(earlier: Scene | None, later: Scene) -> Scene:
+        """Ask a fresh process about any earlier scene, then return an asked copy of the later."""
         comparison.evaluator.restart()
         if earlier is not None:
             comparison.ask(earlier.changed())
@@ -116,11 +130,11 @@ def _with_restarts(comparison: MetricComparison, scene: Scene, before: Sequence[
         return copy
 
     def after(earlier: Scene | None, later: Scene) -> Scene | None:
-        """A copy of the later scene, if the earlier one changes a new process's answer to it."""
+        """Return a copy of the later scene if the earlier changes its answer, else ``None``."""
         if later not in first_answers:
             first_answers[later] = asked_after(None, later)
         copy = asked_after(earlier, later)
-        return copy if _changed(comparison, first_answers[later], copy) else None
+        return copy if _answers_differ(comparison, first_answers[later], copy) else None
 
     if any(after(None, scene) for _ in range(3)):
         return History(scene, None, ("its answer to this scene also varies in a new process",))
@@ -149,7 +163,10 @@ def _with_restarts(comparison: MetricComparison, scene: Scene, before: Sequence[
 
 
 def _other_calls(scene: Scene) -> Iterator[tuple[str, Scene]]:
-    """Copies of a scene that each differ in one thing by which a cache may know it again."""
+    """Yield copies of a scene with other ids or one more row, each with the change in words.
+
+    They show by which key an evaluator's cache mistakes one call for another.
+    """
     for table in (*KEYS, "annotations"):
         if all(isinstance(row.get("id"), int) for row in scene.rows(table)):
             new = {old: old + 5000 for old in scene.ids(table)}

@@ -10,10 +10,11 @@ INVARIANTS = {edit.invariant: edit.apply for edit in FIXED_EDITS if edit.invaria
 
 
 def holds(comparison: MetricComparison, base: Variant, scene: Scene, edited: Scene) -> bool | None:
-    """Whether the evaluator answers a scene and its edited copy alike; ``None`` if it need not.
+    """Return whether the evaluator gives a scene and its edited copy the same metrics.
 
-    An invariant has preconditions, such as distinct scores for the order of detections. They are
-    taken to hold for a metric exactly where the protocol itself gives both scenes one value.
+    Only metrics that the edit leaves unchanged under the protocol ``base`` are compared, since an
+    invariant has preconditions, such as distinct scores. It is ``None`` if there is no such metric,
+    or if either scene gets no answer.
     """
     if not (comparison.answers(scene) and comparison.answers(edited)):
         return None
@@ -25,6 +26,9 @@ def holds(comparison: MetricComparison, base: Variant, scene: Scene, edited: Sce
 
 
 def broken_by(comparison: MetricComparison, base: Variant, scene: Scene) -> tuple[str, ...]:
-    """The names of the invariants that the evaluator breaks on one scene."""
+    """Name the harmless edits of a scene, such as reordering, that change the evaluator's answer.
+
+    Each edit is known by the invariant that it tests.
+    """
     edits = INVARIANTS.items() if is_movable(scene) else ()
     return tuple(n for n, edit in edits if holds(comparison, base, scene, edit(scene)) is False)

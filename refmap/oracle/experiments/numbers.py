@@ -29,7 +29,11 @@ FEW_BOXES, FAR_APART = 8, 30
 
 
 class Quantity(NamedTuple):
-    """A number of a scene, values at which the difference may be gone, and how to set it."""
+    """One number of a scene, such as its lowest score, that an experiment can set.
+
+    ``usual`` has ordinary values, at which a difference may be gone. ``scene_at`` makes the scene
+    with the number set to another value.
+    """
 
     name: str
     value: float
@@ -40,15 +44,24 @@ class Quantity(NamedTuple):
 
 
 def limits(scene: Scene, differs: Differs, protocol: Protocol) -> Iterator[str]:
-    """For each number that the difference depends on, the last value with it and the first not."""
-    quantities = [*_ids(scene), *_scores(scene)]
+    """Bisect each number of a scene to find where the evaluator starts to differ, and say so.
+
+    The numbers are ids, scores, coordinates, sides, areas, IoUs and distances. It yields sentences
+    such as "agrees where the image id is 255, and differs at 256".
+    """
+    quantities = [*_large_ids(scene), *_unusual_scores(scene)]
     if is_movable(scene):
-        quantities += [*_places(scene), *_sides(scene)]
+        quantities += [*_unusual_positions(scene), *_unusual_sides(scene)]
         if scene.box_count() <= FEW_BOXES:
-            quantities += [*_areas(scene), *_overlap(scene, protocol), *_distances(scene)]
+            quantities += [
+                *_deciding_areas(scene),
+                *_only_iou(scene, protocol),
+                *_centre_distances(scene),
+            ]
     for name, value, usual_values, scene_at, digits, shown in quantities:
 
         def is_odd(number: float, scene_at: Callable[[float], Scene] = scene_at) -> bool | None:
+            """Return whether the evaluator differs with this number in the scene."""
             return differs(scene_at(number))
 
         gone = [usual for usual in usual_values if usual != value and is_odd(usual) is False]
@@ -62,8 +75,8 @@ def limits(scene: Scene, differs: Differs, protocol: Protocol) -> Iterator[str]:
                 yield f"agrees where {name} is {show(usual)}, and differs at {show(odd)}"
 
 
-def _ids(scene: Scene) -> Iterator[Quantity]:
-    """The largest image, class and annotation id of a scene, where it is larger than need be."""
+def _large_ids(scene: Scene) -> Iterator[Quantity]:
+    """Yield a scene's largest image, class and annotation id as numbers to vary, if large."""
 
     def with_id(table: str, old: int, new: float) -> Scene:
         return scene.renumbered(table, {old: new})
@@ -86,8 +99,11 @@ def _ids(scene: Scene) -> Iterator[Quantity]:
             yield Quantity(name, ids[-1], (ids[-2] + 1,), alone, None, "{:,}".format)
 
 
-def _scores(scene: Scene) -> Iterator[Quantity]:
-    """The lowest score, the highest one and the smallest gap, where they are not ordinary."""
+def _unusual_scores(scene: Scene) -> Iterator[Quantity]:
+    """Yield a scene's lowest and highest score and their least gap as numbers to vary.
+
+    Those that have an ordinary value are left out.
+    """
     scores = sorted({found["score"] for found in scene.detections}, reverse=True)
     plain = plain_scores(len(scores))
     if scores == plain:
@@ -115,8 +131,11 @@ def _scores(scene: Scene) -> Iterator[Quantity]:
         yield Quantity(name, min(gaps), (0.05,), partial(with_gap, place), 1, "{:.2g}".format)
 
 
-def _places(scene: Scene) -> Iterator[Quantity]:
-    """The least or the largest x and y of a scene, which are set by moving all its boxes."""
+def _unusual_positions(scene: Scene) -> Iterator[Quantity]:
+    """Yield a scene's extreme x and y as numbers to vary, if its boxes start at an unusual place.
+
+    Setting one moves all the boxes together.
+    """
     left, top, right, bottom = extent(scene)
 
     def shifted(axis: int, old: float, new: float) -> Scene:
@@ -132,8 +151,8 @@ def _places(scene: Scene) -> Iterator[Quantity]:
             yield Quantity(name, int(end), (near,), partial(shifted, axis, int(end)), None)
 
 
-def _sides(scene: Scene) -> Iterator[Quantity]:
-    """The largest width and height of a scene, where they are tiny or huge."""
+def _unusual_sides(scene: Scene) -> Iterator[Quantity]:
+    """Yield a scene's largest width and height as numbers to vary, if they are tiny or huge."""
     left, top = (int(start) for start in extent(scene)[:2])
 
     def stretched(axis: int, side: float) -> Scene:
@@ -153,8 +172,11 @@ def _sides(scene: Scene) -> Iterator[Quantity]:
             yield Quantity(name, side, (16.0,), at, 5, partial(shown, axis))
 
 
-def _areas(scene: Scene) -> Iterator[Quantity]:
-    """The areas that put an object, or an unmatched detection, in one size range or another."""
+def _deciding_areas(scene: Scene) -> Iterator[Quantity]:
+    """Yield the areas that decide an area range as numbers to vary.
+
+    They are each object's stated area, and the box area of each detection that meets no object.
+    """
 
     def with_area(row: int, area: float) -> Scene:
         return scene.with_row("annotations", row, {**scene.truths[row], "area": area})
@@ -176,8 +198,11 @@ def _areas(scene: Scene) -> Iterator[Quantity]:
             yield Quantity(name, float(area), (area - 2, area + 2), partial(with_size, row), 8)
 
 
-def _distances(scene: Scene) -> Iterator[Quantity]:
-    """How far apart the centres of a pair are, which decides in a grid or a sweep."""
+def _centre_distances(scene: Scene) -> Iterator[Quantity]:
+    """Yield each large distance between a detection's centre and its object's as a number to vary.
+
+    An evaluator that looks for pairs in a grid or by a sweep may lose distant ones.
+    """
 
     def slid(row: int, axis: int, by: float, distance: float) -> Scene:
         shift = math.copysign(distance, by) - by
@@ -192,8 +217,11 @@ def _distances(scene: Scene) -> Iterator[Quantity]:
             yield Quantity(name, abs(by), (0.0,), partial(slid, row, axis, by), 3)
 
 
-def _overlap(scene: Scene, protocol: Protocol) -> Iterator[Quantity]:
-    """The IoU of a scene's only pair, which is set by making the detection a part of the object."""
+def _only_iou(scene: Scene, protocol: Protocol) -> Iterator[Quantity]:
+    """Yield the IoU as a number to vary, if a scene has just one overlapping pair of boxes.
+
+    It is set by making the detection a part of the object.
+    """
     if protocol.shape != "box" or len(scene.truths) != 1 or scene.truths[0].get("iscrowd"):
         return
     pairs, extra = overlapping(scene, protocol), int(protocol.pixel_inclusive)

@@ -16,18 +16,18 @@ FLOAT64_ERROR = 1e-15  # likewise in float64
 SLACK = 1e-5  # room for a small constant in the union, relative to a side
 
 
-def is_flip(comparison: Comparison, variant: Variant, scene: Scene, metric: str) -> bool:
-    """Whether the evaluator's value comes of an overlap within rounding of a threshold.
+def rounding_explains(comparison: Comparison, variant: Variant, scene: Scene, metric: str) -> bool:
+    """Return whether a wrong metric is due to one IoU that rounding puts across a threshold.
 
-    Moving one side of that detection by that much must give the evaluator's value in the reference,
-    and the two must agree once it is off the threshold in either direction.
+    Resizing that detection by a rounding error must make refmap give the evaluator's value, and the
+    two must agree once the IoU is off the threshold in either direction.
     """
     if not isinstance(comparison, MetricComparison):
         return False
     actual = comparison.actual(scene)[metric]
     near = list(near_a_threshold(variant, scene))[:8]
     for row, side in itertools.product(near, (2, 3)):
-        both = [_nudged(scene, {row}, {side: 2 * sign}) for sign in (1, -1)]
+        both = [_resized_slightly(scene, {row}, {side: 2 * sign}) for sign in (1, -1)]
         # One and not both: where a side equals the ground truth's, either move lowers the overlap.
         reproduced = (
             sum(comparison.same(comparison.value(variant, s, metric), actual) for s in both) == 1
@@ -41,7 +41,7 @@ def is_flip(comparison: Comparison, variant: Variant, scene: Scene, metric: str)
 
 
 def left_to_rounding(variant: Variant, scene: Scene) -> list[int]:
-    """The detections whose overlap is off a threshold by no more than float64 can err.
+    """List the detections whose IoU is so near a threshold that even float64 rounding decides.
 
     Whole numbers that give a threshold such as 1/2 exactly leave nothing to round.
     """
@@ -56,7 +56,11 @@ def left_to_rounding(variant: Variant, scene: Scene) -> list[int]:
 
 
 def has_exact_thresholds(comparison: MetricComparison, variant: Variant) -> bool:
-    """Whether plain pairs just beside a threshold are matched rightly, as no constant would let."""
+    """Return whether the evaluator rightly matches pairs whose IoU is 1e-13 off the threshold.
+
+    If it does, it adds no constant to the union or the threshold, so a match that goes the other
+    way elsewhere is down to rounding.
+    """
     protocol = variant.protocol
     threshold, extra = protocol.thresholds[0], protocol.pixel_inclusive
     for off in (-1e-13, 1e-13, *([] if (16 * threshold) % 1 else [0])):
@@ -69,19 +73,25 @@ def has_exact_thresholds(comparison: MetricComparison, variant: Variant) -> bool
 
 
 def off_the_thresholds(variant: Variant, scene: Scene, *, only_rounding: bool = False) -> Scene:
-    """The scene with each detection that is within rounding of a threshold moved off it."""
+    """Enlarge each detection whose IoU is near a threshold, so that rounding cannot matter.
+
+    Near means within float32's error or, with ``only_rounding``, within float64's.
+    """
     rows = (left_to_rounding if only_rounding else near_a_threshold)(variant, scene)
-    return _nudged(scene, rows, {2: 7, 3: 3})
+    return _resized_slightly(scene, rows, {2: 7, 3: 3})
 
 
 def _slack(box: list[float]) -> float:
-    """The length by which float32 or a small constant can seem to change a side of an xywh box."""
+    """Return how much float32 or a small constant can seem to change a side of an xywh box."""
     x, y, w, h = box
     return FLOAT32_ERROR * max(abs(x) + w, abs(y) + h) + SLACK * max(w, h)
 
 
 def near_a_threshold(variant: Variant, scene: Scene) -> dict[int, tuple[float, float]]:
-    """By row, the overlap and the threshold of each detection that rounding could flip."""
+    """Find the detections whose IoU is so near a threshold that float32 could change the match.
+
+    It maps each one's row to its IoU and that threshold. Shapes other than boxes give nothing.
+    """
     protocol, near = variant.protocol, {}
     if protocol.shape != "box" or not is_movable(scene):
         return {}
@@ -95,8 +105,11 @@ def near_a_threshold(variant: Variant, scene: Scene) -> dict[int, tuple[float, f
     return near
 
 
-def _nudged(scene: Scene, rows: Iterable[int], steps: dict[int, int]) -> Scene:
-    """The scene with some detections resized: ``steps`` maps a place in xywh to so many slacks."""
+def _resized_slightly(scene: Scene, rows: Iterable[int], steps: dict[int, int]) -> Scene:
+    """Copy a scene, with some detections' sides changed by a few times their rounding error.
+
+    ``steps`` maps an index into xywh, 2 or 3, to that multiple.
+    """
     detections = list(scene.detections)
     for row in rows:
         old = detections[row]["bbox"]

@@ -28,12 +28,16 @@ class Least(NamedTuple):
     rows: int
 
     def is_met(self, scene: Scene) -> bool:
-        """Whether a scene has that many such rows."""
+        """Return whether a scene has that many such rows."""
         return most_in_one(scene, self.table, *self.keys) >= self.rows
 
 
 class Trigger(NamedTuple):
-    """What a difference needs: in words, as the edits that remove it, and as least counts."""
+    """The conditions under which an evaluator differs, as sentences, edits and counts.
+
+    ``fixes`` are the edits of the scene that remove the difference, and ``counts`` the least
+    numbers of images, classes or boxes that it needs.
+    """
 
     sentences: tuple[str, ...]
     fixes: tuple[Edit, ...]
@@ -43,11 +47,13 @@ class Trigger(NamedTuple):
 def find_trigger(
     scene: Scene, differs: Differs, protocol: Protocol, *, bisect: bool = True
 ) -> Trigger:
-    """What a shrunk scene needs for ``differs`` to hold. Each sentence reports an experiment.
+    """Find by experiment what a shrunk scene needs for the evaluator to differ on it.
 
-    Overlaps are quoted as the ``protocol`` measures them. Numbers are moved only with ``bisect``.
+    Each property of the scene is changed in turn and ``differs`` is asked again, which gives
+    sentences such as "goes away when no two scores are equal". Overlaps are quoted as the
+    ``protocol`` measures them. With ``bisect``, the limits of numbers are searched too.
     """
-    counts = tuple(_counts(scene, differs))
+    counts = tuple(_least_counts(scene, differs))
     boxes = max((least.rows for least in counts if least.table not in KEYS), default=0)
     # So many boxes need some images, which are then no condition of their own.
     counts = tuple(least for least in counts if least.table not in KEYS or 4 * least.rows > boxes)
@@ -63,7 +69,10 @@ def find_trigger(
 
 
 def _simplifying_fixes(scene: Scene, differs: Differs) -> tuple[Edit, ...]:
-    """The simplifications that remove a difference, but for those that repeat an earlier one."""
+    """Find the simplifications of a scene after which the evaluator no longer differs.
+
+    One that includes an earlier, narrower one is left out.
+    """
     fixes: list[Edit] = []
     for edit in filter(lambda edit: edit.simplifies, edits_of(scene)):
         simpler = edit.apply(scene)
@@ -73,8 +82,12 @@ def _simplifying_fixes(scene: Scene, differs: Differs) -> tuple[Edit, ...]:
     return tuple(fixes)
 
 
-def _counts(scene: Scene, differs: Differs) -> Iterator[Least]:
-    """The least counts that a difference needs: those of the long lists that can lose no row."""
+def _least_counts(scene: Scene, differs: Differs) -> Iterator[Least]:
+    """Yield the numbers of images, classes or boxes that a scene needs for the evaluator to differ.
+
+    A long list counts if removing a row removes the difference. For boxes it also finds whether
+    they must share an image or a class.
+    """
     for table in NOUNS:
         count = len(scene.rows(table))
         tried = (count // 2, count // 3, 0)
@@ -90,7 +103,10 @@ def _counts(scene: Scene, differs: Differs) -> Iterator[Least]:
 
 
 def _counts_elsewhere(scene: Scene, differs: Differs, table: str, key: str) -> bool:
-    """Whether a row still counts in an image, or a class, before or after its own."""
+    """Return whether the evaluator still differs with one box moved to another image or class.
+
+    ``key`` says which of the two. If it does, the count that matters is not per image, or class.
+    """
     owner = next(name for name in KEYS if KEYS[name] == key)
     ids, rows = scene.ids(owner), scene.rows(table)
     if len(ids) > 1 or not isinstance(ids[0], int):
@@ -105,14 +121,14 @@ def _counts_elsewhere(scene: Scene, differs: Differs, table: str, key: str) -> b
 
 
 def _count_in_words(least: Least) -> str:
-    """A sentence on the count of rows at which a difference begins."""
+    """Say at how many images, classes or boxes the evaluator starts to differ."""
     noun = PLURALS[least.table]
     where = "" if least.table in KEYS else SCOPES[least.keys]
     return f"agrees up to {least.rows - 1:,} {noun}{where} and differs from {least.rows:,}"
 
 
 def _places_that_meet(scene: Scene) -> Iterator[str]:
-    """Sentences that point out the few boxes of a long list that meet another box."""
+    """Yield sentences that point out the few boxes in a long list that overlap another box."""
     best = best_truths(scene) or {}
     for table, rows in [("annotations", sorted(set(best.values()))), ("detections", list(best))]:
         if len(scene.rows(table)) > 2 * MANY and 0 < len(rows) < MANY:
@@ -121,7 +137,7 @@ def _places_that_meet(scene: Scene) -> Iterator[str]:
 
 
 def _boxes_in_words(scene: Scene, differs: Differs) -> str:
-    """A sentence on how many boxes a scene has, and whether the difference needs each of them."""
+    """Say how many boxes a scene has, and whether the evaluator's difference needs all of them."""
     counts = Counter({table: len(scene.rows(table)) for table in ("annotations", "detections")})
     boxes = " and ".join(f"{n:,} {(NOUNS if n == 1 else PLURALS)[t]}" for t, n in counts.items())
     fewer = (scene.with_row(t, row, None) for t, n in counts.items() if n > 1 for row in range(n))
@@ -131,7 +147,7 @@ def _boxes_in_words(scene: Scene, differs: Differs) -> str:
 
 
 def _other_fixes(scene: Scene, differs: Differs) -> Iterator[Edit]:
-    """The edits that remove a difference without making the scene any simpler."""
+    """Yield the edits, such as reversing a list, that remove a difference but simplify nothing."""
     for edit in edits_of(scene):
         if edit.when and not edit.simplifies:
             edited = edit.apply(scene)

@@ -37,10 +37,10 @@ Reader: TypeAlias = Callable[[Any], Read]  # gives a meaning to what the evaluat
 
 
 def read_answer(given: Any, names: Sequence[str] = COCO_METRICS) -> Answer:
-    """The meaning of what a function returned, or of the JSON that a command printed.
+    """Interpret what an evaluator returned or printed: its metrics, a failure or a refusal.
 
-    A bare number is the AP. A list holds the metrics ``names`` in order, or COCO's 12.
-    Class 3's AP is named ``AP[3]``.
+    A bare number is the AP. A list holds the metrics ``names`` in order, or COCO's 12. Class 3's AP
+    is named ``AP[3]``.
     """
     if hasattr(given, "tolist"):
         given = given.tolist()
@@ -58,7 +58,7 @@ def read_answer(given: Any, names: Sequence[str] = COCO_METRICS) -> Answer:
     try:
         values = {name: value for name, value in given.items() if name != "per_class"}
         values |= _by_class(given.get("per_class", {}))
-        return {str(name): _value(name, value) for name, value in values.items()}
+        return {str(name): _metric_value(name, value) for name, value in values.items()}
     except ValueError as error:
         return Failure("malformed", str(error))
 
@@ -75,7 +75,7 @@ def refusal(given: Any) -> Failure | Declined | None:
 
 
 def _by_class(per_class: object) -> dict[str, Any]:
-    """An answer's ``per_class`` mapping, flattened to names such as ``AP[3]``."""
+    """Flatten the ``per_class`` mapping of an evaluator's answer to names such as ``AP[3]``."""
     if not isinstance(per_class, Mapping):
         raise ValueError(
             f"its per_class is {reprlib.repr(per_class)}; give a mapping from category id to the"
@@ -95,8 +95,11 @@ def _declined(features: object) -> Declined | Failure:
     return Failure("malformed", f'"unsupported" is {reprlib.repr(features)}; give a list of names')
 
 
-def _value(name: object, value: Any) -> float | None:
-    """One value of an answer as a float, or ``None`` for null, NaN and -1. Others are refused."""
+def _metric_value(name: object, value: Any) -> float | None:
+    """Convert one value of an evaluator's answer to a float; null, NaN and -1 give ``None``.
+
+    Anything but one finite number raises ``ValueError``.
+    """
     if hasattr(value, "tolist"):
         value = value.tolist()
         if isinstance(value, list) and len(value) == 1:  # a tensor of one element

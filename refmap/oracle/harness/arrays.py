@@ -10,13 +10,13 @@ from refmap.kernel.dataset import Doubles
 
 
 def packed(array: np.ndarray[Any, Any]) -> dict[str, Any]:
-    """An array as JSON, with every bit of each float64."""
+    """Encode an array for JSON as compressed base64, keeping every bit of each float64."""
     doubles = zlib.compress(array.astype("<f8").tobytes(), 1)
     return {"shape": array.shape, "doubles": base64.b64encode(doubles).decode()}
 
 
 def unpacked(given: Any) -> Doubles:
-    """Packed or nested lists as an array, with -1 for ``null`` and NaN."""
+    """Decode a base64-packed array or nested lists to float64, with -1 for ``null`` and NaN."""
     if isinstance(given, dict) and given.keys() == {"shape", "doubles"}:
         doubles = zlib.decompress(base64.b64decode(given["doubles"]))
         given = np.frombuffer(doubles, "<f8").reshape(given["shape"])

@@ -43,7 +43,10 @@ class Child:
         self._unsent.put(line + b"\n")
 
     def read_line(self, deadline: float) -> bytes:
-        """The next line. Raises ``TimeoutError`` at the deadline, and ``EOFError`` at the end."""
+        """Wait for the child's next line of output, and return it.
+
+        It raises ``TimeoutError`` at the deadline, and ``EOFError`` if the child has ended.
+        """
         searched = 0
         with self._changed:
             while (end := self._output.find(b"\n", searched)) < 0:
@@ -63,7 +66,7 @@ class Child:
         return line
 
     def unread(self) -> bytes:
-        """What the child has printed so far that no :meth:`read_line` has returned."""
+        """Return what the child has printed so far that no :meth:`read_line` has returned."""
         with self._changed:
             return bytes(self._output.strip())
 

@@ -21,7 +21,7 @@ class Command:
         self._was_asked = False
 
     def running(self) -> Child:
-        """The child, started if there is none."""
+        """Return the child, started if there is none."""
         if self._child is None:
             self._child = self._start()
         return self._child
@@ -67,12 +67,12 @@ def _await_answer(child: Child, timeout: float, read: Reader[Read]) -> tuple[Rea
         try:
             line = child.read_line(deadline)
         except EOFError:
-            return Failure("crash", _ended(child)), False
+            return Failure("crash", _how_it_ended(child)), False
         except TimeoutError:
             if strays:
                 break
             return _hang(child, timeout), False
-        answer = _parsed(line, read)
+        answer = _parse_line(line, read)
         if answer is None:
             strays.append(line[:SHOWN])
             if len(line) >= LONGEST_LINE:
@@ -86,8 +86,11 @@ def _await_answer(child: Child, timeout: float, read: Reader[Read]) -> tuple[Rea
     return _stray(strays[0], "and no answer"), False
 
 
-def _parsed(line: bytes, read: Reader[Read]) -> Read | Failure | None:
-    """The answer on a line, or ``None`` if the line is no attempt at one."""
+def _parse_line(line: bytes, read: Reader[Read]) -> Read | Failure | None:
+    """Read a line of the child's output as an answer, or return ``None`` if it is stray text.
+
+    A line that starts like a JSON object and is none gives a failure.
+    """
     try:
         # Unlike msgspec, the standard library reads a bare NaN, which Python programs print.
         given: Any = json.loads(line)
@@ -98,7 +101,7 @@ def _parsed(line: bytes, read: Reader[Read]) -> Read | Failure | None:
     return read(given)
 
 
-def _ended(child: Child) -> str:
+def _how_it_ended(child: Child) -> str:
     """In words, how a child ended without an answer, with its last errors."""
     how, newline, errors = child.ending().partition("\n")
     remedy = "; keep answering until standard input ends" if how.endswith("status 0") else ""
@@ -106,7 +109,7 @@ def _ended(child: Child) -> str:
 
 
 def _hang(child: Child, timeout: float) -> Failure:
-    """The failure of a child that gave no answer in time, quoting any unfinished line."""
+    """Return the failure of a child that gave no answer in time, quoting any unfinished line."""
     waited = f"it gave no answer in {timeout:g} s"
     if unfinished := child.unread():
         return Failure("hang", f"{waited}; it printed {_quoted(unfinished)} with no newline")
@@ -114,11 +117,11 @@ def _hang(child: Child, timeout: float) -> Failure:
 
 
 def _stray(output: bytes, when: str) -> Failure:
-    """The failure of a child that printed something other than its answer."""
+    """Return the failure of a child that printed something other than its answer."""
     remedy = "print everything but the answer to standard error"
     return Failure("stray-output", f"it printed {_quoted(output)} {when}; {remedy}")
 
 
 def _quoted(output: bytes) -> str:
-    """The start of a child's output, as text that is safe to show in a message."""
+    """Return the start of a child's output, as text that is safe to show in a message."""
     return repr(output[:SHOWN].decode(errors="replace"))

@@ -59,11 +59,12 @@ class Evaluator:
         before: Documents | None = None,
         meanwhile: Callable[[], object] | None = None,
     ) -> Answer:
-        """The evaluator's metrics or its failure. A scene that it cannot take is declined unasked.
+        """Ask the evaluator about a scene, and return its metrics, its failure or its refusal.
 
-        The time allowed grows with the scene, and ``scale`` multiplies it. A function is called
-        ``calls`` times on the same objects, and its last answer counts. With ``before``, those
-        objects first hold that scene for one call, and are then edited in place.
+        A scene with a feature that it does not support is declined without asking. The time allowed
+        grows with the scene, and ``scale`` multiplies it. A function is called ``calls`` times on
+        the same objects, and its last answer counts. With ``before``, those objects first hold that
+        scene for one call, and are then edited in place.
         """
         scene = Scene(truth, detections)
         if not self.unsupported or not scene.features() & self.unsupported:
@@ -96,6 +97,7 @@ class Evaluator:
         """
 
         def unwrapped(given: Any) -> Read:
+            """Note whether the function overwrote its input, and read the answer itself."""
             if self._is_function and isinstance(given, dict) and OVERWROTE in given:
                 self.overwrote, given = self.overwrote or given[OVERWROTE], given["answer"]
             return read(given)
@@ -118,7 +120,7 @@ class Evaluator:
 
 
 def patience(scene: Scene) -> int:
-    """How many timeouts a scene is given. Evaluators visit every class of every image."""
+    """Return how many timeouts an evaluator may take on a scene, which grows with its size."""
     groups = len(scene.truth["images"]) * len(scene.truth["categories"])
     return 1 + (scene.box_count() + groups // 10) // BOXES_PER_TIMEOUT
 
@@ -175,7 +177,10 @@ def open_evaluator(
 
 
 def command_words(command: str | Sequence[str | os.PathLike[str]]) -> list[str]:
-    """A program and its arguments. On Windows a backslash is part of a path, and no escape."""
+    """Split a user's command into a program and its arguments, as a shell would.
+
+    On Windows a backslash is part of a path, and no escape.
+    """
     if isinstance(command, str) and os.name == "nt":
         command = command.replace("\\", "\\\\")
     try:
@@ -201,6 +206,6 @@ def _start_program(arguments: list[str]) -> Child:
 
 
 def _no_such_feature(unknown: frozenset[str]) -> str:
-    """The end of a message about a feature name that refmap does not have."""
+    """Return the end of a message about a feature name that refmap does not have."""
     known = ", ".join(sorted(FEATURES))
     return f"{min(unknown)!r} unsupported, but there is no such feature; use {known}"

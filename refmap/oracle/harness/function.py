@@ -44,7 +44,7 @@ class OutOfTime(BaseException):
 
 
 def declared(function: object) -> dict[str, list[str]]:
-    """The features that a function does not support, and the keys of a request that it takes."""
+    """Read from a function's attributes the features that it lacks and the options it takes."""
     features = getattr(function, "unsupported", ())
     return {
         "unsupported": [features] if isinstance(features, str) else list(map(str, features)),
@@ -70,7 +70,7 @@ def call(function: Function, request: bytes) -> Any:
             for _ in range(calls):
                 given = watched(function, changes)(*scene, **asked)
     except (Exception, SystemExit) as error:
-        return {"error": _account(error)}
+        return {"error": _error_text(error)}
     try:
         return {OVERWROTE: changes[0], "answer": _as_json(given)} if changes else _as_json(given)
     except Exception as error:  # such as a tensor that cannot be fetched from its device
@@ -78,7 +78,10 @@ def call(function: Function, request: bytes) -> Any:
 
 
 def _as_json(given: Any) -> Any:
-    """Arrays, tensors and fractions as plain data. What is left over reads as its ``repr``."""
+    """Convert a function's answer, with any arrays, tensors or fractions, to plain JSON data.
+
+    Anything else becomes its ``repr``.
+    """
     if isinstance(given, np.ndarray) and given.ndim > 2:
         return packed(given)
     if hasattr(given, "tolist"):
@@ -125,14 +128,18 @@ def _time_limit(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGALRM, before)
 
 
-def _account(error: BaseException) -> str:
-    """An exception as text: its type and message, and then where it was raised."""
+def _error_text(error: BaseException) -> str:
+    """Format an exception as its type and message, followed by the last frames of its traceback."""
     frames = traceback.extract_tb(error.__traceback__)[1:]
     return f"{type(error).__name__}: {error}\n{''.join(traceback.format_list(frames[-3:]))}".strip()
 
 
 def start_server(way: str, target: str, declares: dict[str, list[str]]) -> Child:
-    """Start a child that imports a ``function`` or a ``cocoeval``, and fill in ``declares``."""
+    """Start a Python process that imports the user's evaluator and then answers requests.
+
+    ``way`` is ``"function"`` or ``"cocoeval"``, and ``target`` names what to import. ``declares``
+    is updated with the features that it lacks. A failed import raises an input error.
+    """
     child = Child([sys.executable, "-c", SERVER, way, target, *map(str, sys.path)])
     with contextlib.ExitStack() as on_failure:
         on_failure.callback(child.stop)
@@ -164,7 +171,7 @@ def serve(way: str, target: str) -> None:
         print(json.dumps(content), file=replies, flush=True)
 
     try:
-        function = _imported(way, target)
+        function = _import_evaluator(way, target)
         reply(declared(function))
     except (Exception, SystemExit) as error:
         remedy = f"MODULE, without .py, is looked for in {Path.cwd()} and the installed packages"
@@ -177,7 +184,7 @@ def serve(way: str, target: str) -> None:
         reply(call(function, request))
 
 
-def _imported(way: str, target: str) -> Any:
+def _import_evaluator(way: str, target: str) -> Any:
     """Import the function ``MODULE:NAME``, or wrap a drop-in's module as a function."""
     function = DropIn(target) if way == "cocoeval" else pkgutil.resolve_name(target)
     if not callable(function):

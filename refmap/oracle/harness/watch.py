@@ -11,7 +11,7 @@ MOST_RECORDS = 2000  # of a list; to copy all of a large scene would double its 
 
 
 def watched(function: Callable[..., Any], changes: list[str]) -> Callable[..., Any]:
-    """The function, made to append to ``changes`` a description of what it overwrites."""
+    """Return the function, made to append to ``changes`` a description of what it overwrites."""
 
     @functools.wraps(function, updated=())
     def call(*arguments: Any, **options: Any) -> Any:
@@ -51,7 +51,7 @@ def _watch_records(noun: str, rows: list[dict[str, Any]]) -> Callable[[], str]:
 
 
 def _plain(value: Any) -> Any:
-    """A copy of a number or a sequence, as a plain number or list."""
+    """Return a copy of a number or a sequence, as a plain number or list."""
     if isinstance(value, list | tuple):
         return list(value)
     return value.tolist() if hasattr(value, "tolist") else value

@@ -23,7 +23,11 @@ MOST_ROUNDS = 4  # two probes that share a convention may never agree on it
 
 @dataclass(frozen=True)
 class Assembly:
-    """The ``variant`` that fits an evaluator's answers to the ``questions`` of the probes."""
+    """The conventions and mistakes that fit an evaluator's answers to the probes.
+
+    ``variant`` is the protocol under test with them applied, and ``questions`` has the scenes that
+    each probe asked.
+    """
 
     comparison: MetricComparison
     variant: Variant
@@ -32,30 +36,33 @@ class Assembly:
     has_own_tie_order: bool = False  # that order is none that a convention gives
 
     def fits(self, variant: Variant, question: Question) -> bool:
-        """Whether a variant answers a question as the evaluator does."""
+        """Return whether a variant of the protocol answers a probe as the evaluator does."""
         return _fits(self.comparison, variant, question)
 
     def questions_on(self, subject: str) -> list[Question]:
-        """The questions that bear on a convention or a mistake."""
+        """List the probes' sets of scenes that test a convention or a mistake, by its name."""
         return [asked for probe, asked in self.questions.items() if subject in probe.subjects]
 
     def is_known(self, subject: str) -> bool:
-        """Whether the assembled variant fits a question that bears on a convention or a mistake."""
+        """Return whether a probe for this convention or mistake was asked, and is explained."""
         return any(self.fits(self.variant, q) for q in self.questions_on(subject) if q.groups)
 
     def admits(self, other: Variant, subject: str) -> bool:
-        """Whether another variant fits each question on a subject that the assembled one fits."""
+        """Return whether another variant explains the probes for one convention equally well.
+
+        It must fit each probe for ``subject`` that the variant found so far fits.
+        """
         questions = self.questions_on(subject)
         return all(self.fits(other, q) for q in questions if self.fits(self.variant, q))
 
     @property
     def unknown_topics(self) -> list[str]:
-        """The topics of the probes whose answers no known choice gives."""
+        """The topics, such as "treats crowds", on which no known convention fits the probes."""
         asked = ((probe.topic, q) for probe, q in self.questions.items() if probe.topic)
         return [topic for topic, question in asked if not self.fits(self.variant, question)]
 
     def pruned(self) -> "Assembly":
-        """The assembly with only the causes that some question needs and none contradicts."""
+        """Drop each found convention or mistake that no probe needs, or that one contradicts."""
         variant = self.variant
         for cause in causes_of(variant):
             simpler = without(variant, cause)
@@ -68,7 +75,10 @@ class Assembly:
         return replace(self, variant=variant)
 
     def alternatives(self, cause: Cause) -> Iterator[tuple[Cause, Variant]]:
-        """Each other single cause that fits the questions as well, with its variant."""
+        """Yield each convention or mistake that explains the probes as well as ``cause`` does.
+
+        Each comes with the variant in which it takes the place of ``cause``.
+        """
         subject, rest = subject_of(cause), without(self.variant, cause)
         probe = next(
             probe for probe, q in self.questions.items() if subject in probe.subjects and q.groups
@@ -82,7 +92,7 @@ class Assembly:
                     yield new[0], other
 
     def misfits(self, protocols: Mapping[str, Protocol]) -> dict[str, list[str]]:
-        """For each protocol, the conventions in which the answers rule its value out."""
+        """List each named protocol's conventions that the evaluator is shown not to share."""
         ruled_out: dict[tuple[str, Any], bool] = {}
         changes = {n: differences(self.variant.protocol, p).items() for n, p in protocols.items()}
         for name, value in dict.fromkeys(itertools.chain(*changes.values())):
@@ -93,14 +103,19 @@ class Assembly:
         }
 
     def rebased(self, name: str, base: Protocol) -> "Assembly":
-        """The same findings, as the fewest departures from another protocol."""
+        """Restate the conventions and mistakes found as the fewest changes to another protocol."""
         found = differences(base, self.variant.protocol)
         changes = tuple(change for change in found.items() if change[0] not in NOT_PROBED)
         return replace(self, variant=Variant(name, base, changes, self.variant.mistakes)).pruned()
 
 
 def assemble(comparison: MetricComparison, start: Variant, *, odd_input: bool = False) -> Assembly:
-    """Ask every probe, and change ``start`` wherever it does not fit the answers."""
+    """Find an evaluator's conventions and mistakes, by asking every probe in turn.
+
+    It starts from the protocol ``start``, and changes it wherever it does not fit the answers. The
+    probes are repeated until nothing changes, since one may rely on a later one's result. Last, it
+    tests how the evaluator ranks equal scores.
+    """
     probes = [probe for probe in PROBES if odd_input or not probe.is_odd_input]
     variant, questions, made = start, {}, dict[str, Scene]()
     for _ in range(MOST_ROUNDS):
@@ -112,7 +127,9 @@ def assemble(comparison: MetricComparison, start: Variant, *, odd_input: bool = 
             bench = Bench(comparison, with_choices(variant, own_mistakes), made)
             questions[probe] = probe.question(bench)
             chosen = choose(comparison, variant, probe.subjects, questions[probe])
-            if chosen != variant and _keeps(Assembly(comparison, variant, questions), chosen):
+            if chosen != variant and _keeps_arithmetic(
+                Assembly(comparison, variant, questions), chosen
+            ):
                 variant = chosen
         if variant == before:
             break
@@ -124,8 +141,11 @@ def assemble(comparison: MetricComparison, start: Variant, *, odd_input: bool = 
     return replace(assembly, ranks_ties=True, has_own_tie_order=not is_known)
 
 
-def _keeps(assembly: Assembly, other: Variant) -> bool:
-    """Whether another variant's arithmetic still fits the question that tells float32 apart."""
+def _keeps_arithmetic(assembly: Assembly, other: Variant) -> bool:
+    """Return whether a new variant keeps the arithmetic found, or still fits the probe for it.
+
+    This stops a later probe from undoing what the probe for float32 has shown.
+    """
     is_same = other.protocol.arithmetic == assembly.variant.protocol.arithmetic
     return is_same or assembly.admits(other, "arithmetic")
 
@@ -133,7 +153,11 @@ def _keeps(assembly: Assembly, other: Variant) -> bool:
 def choose(
     comparison: Comparison, variant: Variant, subjects: Sequence[str], question: Question
 ) -> Variant:
-    """The variant if it fits a question, or else the one nearest its base that does, if any."""
+    """Set some conventions and mistakes so that a variant fits the evaluator's answers to a probe.
+
+    All combinations of the ``subjects`` are tried, those with the fewest changes to the protocol
+    first. The variant is returned as it is if it fits already, or if no combination does.
+    """
     if _fits(comparison, variant, question):
         return variant
     others = []
@@ -146,7 +170,7 @@ def choose(
 
 
 def values_of(subject: str, question: Question) -> Sequence[Any]:
-    """The values that a convention or a mistake can take. ``None`` is a mistake's absence."""
+    """List the values to try for a convention or a mistake. ``None`` is a mistake's absence."""
     if subject in question.values:
         return list(dict.fromkeys(question.values[subject]))
     if convention := CONVENTIONS.get(subject):
@@ -155,13 +179,17 @@ def values_of(subject: str, question: Question) -> Sequence[Any]:
 
 
 def _fits(comparison: Comparison, variant: Variant, question: Question) -> bool:
-    """Whether a variant fits the evaluator's answers. A scene without an answer says nothing."""
+    """Return whether a variant of the protocol explains the evaluator's answers to a probe.
+
+    Usually it must give equal values to just those scenes that the evaluator does; some probes need
+    the very numbers. A scene without an answer says nothing.
+    """
     if not isinstance(comparison, MetricComparison):
         return not any(comparison.wrong(variant, s) for group in question.groups for s in group)
     metrics = question.metrics or comparison.metrics[:1]
 
     def same(one: float | None, other: float | None) -> bool:
-        """Many evaluators give 0 for an undefined metric, which must mislead no probe."""
+        """Compare two values with undefined taken as 0, which is what many evaluators give."""
         return comparison.same(one or 0, other or 0)
 
     for group in question.groups:

@@ -45,29 +45,29 @@ NOT_ASKED = Question([])  # every variant fits it
 
 
 def truth(box: Bbox, image: int = 1, label: int = 1, **fields: Any) -> list[Record]:
-    """A ground-truth box, as a part of a scene."""
+    """Describe one xywh ground-truth box, as a list that can be added to other parts of a scene."""
     return [{"box": box, "image": image, "label": label, **fields}]
 
 
 def detection(
     box: Bbox, image: int = 1, label: int = 1, score: float | None = None
 ) -> list[Record]:
-    """A detection, as a part of a scene. Without a score it ranks in the order of listing."""
+    """Describe one xywh detection for a scene. Without a score it ranks in the order of listing."""
     return [{"box": box, "image": image, "label": label, "score": score}]
 
 
 def slot(number: int) -> Bbox:
-    """One of a row of boxes that meet neither each other nor a box at the origin."""
+    """Return the xywh box at a numbered place in a row, where it overlaps no other probe's box."""
     return [2 * WIDTH + 2 * HEIGHT * number, 0, HEIGHT, HEIGHT]
 
 
 def hit(number: int, image: int = 1, label: int = 1, score: float | None = None) -> list[Record]:
-    """A ground-truth box in a slot, with a detection exactly on it."""
+    """Describe a true positive for a scene: an object in a numbered slot, and a detection on it."""
     return truth(slot(number), image, label) + detection(slot(number), image, label, score)
 
 
 def miss(number: int, image: int = 1, label: int = 1, score: float | None = None) -> list[Record]:
-    """A detection in a slot that holds no ground truth."""
+    """Describe a detection in a numbered slot: a false positive, unless an object is there."""
     return detection(slot(number), image, label, score)
 
 
@@ -91,7 +91,7 @@ class Bench:
         return metrics.get(self.comparison.metrics[0], metrics["AP"]).thresholds
 
     def builder(self, seed: int = 0) -> SceneBuilder:
-        """A builder that follows the conventions found, and writes all that the base needs."""
+        """Start a scene under the conventions found, with LVIS's lists if they are needed."""
         protocol = self.protocol
         if self.comparison.protocol.verified_only:
             protocol = replace(protocol, verified_only=True)
@@ -100,7 +100,7 @@ class Bench:
     def scene(
         self, *parts: list[Record], first_hit: bool = True, last_hit: bool = True, classes: int = 1
     ) -> Scene:
-        """A scene of these parts, between a hit that ranks first and one that ranks last.
+        """Build a probe's scene of these boxes, between a hit ranked first and one ranked last.
 
         The first hit gives every curve a start. The last makes a false positive cost something.
         """
@@ -126,7 +126,7 @@ class Bench:
         return self.readable(builder.scene(ORIGIN))
 
     def pair(self, iou: float, width: float = WIDTH, height: float = HEIGHT) -> Scene:
-        """A scene around one detection that covers this share of its ground-truth box.
+        """Build a scene with one detection inside one object, at the given IoU.
 
         The odd digits go to the ground truth, since some evaluators round the detections.
         """
@@ -139,16 +139,22 @@ class Bench:
         )
 
     def readable(self, scene: Scene) -> Scene:
-        """A scene written so that an evaluator that misreads classes or boxes reads it as meant."""
+        """Rewrite a scene so that an evaluator known to misread classes or boxes reads it as meant.
+
+        Equal scenes come back as one object, so that none is asked twice.
+        """
         settings = {made.name: made.setting for made in self.variant.mistakes}
         if step := settings.get("class-off-by-one"):
             scene = with_shapes(_classes_shifted_back(scene, int(step)), self.comparison.protocol)
         if tables := settings.get("corners-as-sizes"):
-            scene = _sizes_as_corners(scene, tables)
+            scene = _for_xyxy_read_as_xywh(scene, tables)
         return self.made.setdefault(repr((scene.truth, scene.detections)), scene)
 
     def same(self, one: Scene, other: Scene, metric: str | None = None) -> bool | None:
-        """Whether the evaluator answers two scenes alike; ``None`` if it does not answer both."""
+        """Return whether the evaluator gives two scenes the same value of a metric.
+
+        That is its main metric by default. It is ``None`` if either scene gets no answer.
+        """
         comparison, metric = self.comparison, metric or self.comparison.metrics[0]
         for scene in one, other:
             # Boxes are always valid, and reading each step of a bisection would double its cost.
@@ -160,7 +166,7 @@ class Bench:
 
 
 def _classes_shifted_back(scene: Scene, step: int) -> Scene:
-    """The scene with one more class, and each detection ``step`` classes before its own."""
+    """Offset a scene's class ids to cancel an evaluator that adds ``step`` to each detection's."""
     classes = sorted(scene.rows("categories"), key=lambda category: category["id"])
     new = classes[-1]["id"] + 1
     scene = scene.changed(categories=[*classes, {**classes[-1], "id": new, "name": f"class{new}"}])
@@ -168,8 +174,12 @@ def _classes_shifted_back(scene: Scene, step: int) -> Scene:
     return scene.each(table, lambda box: {**box, "category_id": box["category_id"] + 1})
 
 
-def _sizes_as_corners(scene: Scene, tables: str) -> Scene:
-    """The scene with far corners that equal the sizes meant, which needs it left of the origin."""
+def _for_xyxy_read_as_xywh(scene: Scene, tables: str) -> Scene:
+    """Rewrite a scene's boxes to cancel an evaluator that reads x2 and y2 as width and height.
+
+    ``tables`` says which boxes it misreads. The scene moves left of and above the origin, since
+    only there can a box's x2 equal the width that is meant.
+    """
     boxes = [record["bbox"] for record in scene.truths + scene.detections]
     across, down = (-int(max(box[axis] for box in boxes)) for axis in (0, 1))
     scene = scene.each_box(lambda record: moved(across, down, record))

@@ -12,20 +12,24 @@ EVIDENCE = 12  # the smallest scenes that differ, of which another choice must p
 
 
 def confirmed(assembly: Assembly, scenes: Sequence[Scene]) -> Assembly:
-    """The assembly after further scenes have settled what the probes left open.
+    """Revise the conventions and mistakes that the probes found, in the light of more scenes.
 
-    Causes that these scenes refute are then taken back.
+    Where the probes allow several values, the one that puts more scenes right is taken. Causes that
+    these scenes refute are then taken back.
     """
     comparison = assembly.comparison
     while any(comparison.wrong(assembly.variant, scene) for scene in scenes):
-        if (better := _settled(assembly, scenes)) is None:
+        if (better := _better_variant(assembly, scenes)) is None:
             return _without_refuted(assembly, scenes)
         assembly = replace(assembly, variant=better)
     return assembly
 
 
-def _settled(assembly: Assembly, scenes: Sequence[Scene]) -> Variant | None:
-    """A variant that the probes admit too, and that puts a scene right and no value wrong."""
+def _better_variant(assembly: Assembly, scenes: Sequence[Scene]) -> Variant | None:
+    """Find one change of a convention or mistake that explains more scenes, or return ``None``.
+
+    It must fit the probes as well, put a scene wholly right, and make no value wrong.
+    """
     comparison, variant = assembly.comparison, assembly.variant
     differing = sorted((s for s in scenes if comparison.wrong(variant, s)), key=Scene.size)
     for subject, other in _one_choice_away(assembly):
@@ -40,7 +44,10 @@ def _settled(assembly: Assembly, scenes: Sequence[Scene]) -> Variant | None:
 
 
 def _one_choice_away(assembly: Assembly) -> Iterator[tuple[str, Variant]]:
-    """Each variant that has another value for one probed subject, with that subject."""
+    """Yield each variant that differs from the one found in one probed convention or mistake.
+
+    Each comes after the name of that convention or mistake.
+    """
     for probe, question in assembly.questions.items():
         for subject in probe.subjects if question.groups else ():
             for value in values_of(subject, question):
@@ -49,7 +56,7 @@ def _one_choice_away(assembly: Assembly) -> Iterator[tuple[str, Variant]]:
 
 
 def _without_refuted(assembly: Assembly, scenes: Sequence[Scene]) -> Assembly:
-    """The assembly without each cause that only resembled the evaluator's real habit."""
+    """Take back each found convention or mistake that these scenes speak against."""
     for cause in causes_of(assembly.variant):
         if _is_refuted(assembly, cause, scenes):
             assembly = replace(assembly, variant=without(assembly.variant, cause))
@@ -57,9 +64,10 @@ def _without_refuted(assembly: Assembly, scenes: Sequence[Scene]) -> Assembly:
 
 
 def _is_refuted(assembly: Assembly, cause: Cause, scenes: Sequence[Scene]) -> bool:
-    """Whether at least as many scenes are right only without a cause as are right only with it.
+    """Return whether as many scenes speak against a found convention or mistake as for it.
 
-    One such scene refutes a way to round that nothing but last digits spoke for.
+    A scene speaks against it if refmap matches the evaluator there only without it. One such scene
+    refutes a way to round that nothing but last digits spoke for.
     """
     comparison, variant = assembly.comparison, assembly.variant
     simpler = without(variant, cause)

@@ -10,14 +10,15 @@ STANDARDS = ("voc2012", "voc2007", "coco")
 
 
 def nearest(assembly: Assembly, protocols: Mapping[str, Protocol]) -> str:
-    """The name of the protocol from which an evaluator is best described.
+    """Name the protocol that describes an evaluator with the fewest exceptions.
 
-    Readers know the standards, so a tool must fit exactly, or need under half as many exceptions.
-    Conventions that share a probe, such as those of the curve, are one exception.
+    Readers know VOC and COCO, so another tool's protocol must fit exactly, or need under half as
+    many exceptions. Conventions that share a probe, such as those of the curve, are one exception.
     """
     misfits = assembly.misfits(protocols)
 
     def cost(name: str) -> tuple[bool, int, bool, int, bool]:
+        """Rank a protocol by its exceptions, preferring the standards among equals."""
         real = [each for each in misfits[name] if not CONVENTIONS[each].last_digits]
         habits = len({next(p for p in PROBES if convention in p.subjects) for convention in real})
         is_tool, last_digits = name not in STANDARDS, len(misfits[name]) - len(real)
@@ -28,6 +29,9 @@ def nearest(assembly: Assembly, protocols: Mapping[str, Protocol]) -> str:
 
 
 def implemented(assembly: Assembly, protocols: Mapping[str, Protocol]) -> tuple[str, ...]:
-    """The protocols of which no convention is ruled out, unless that is true of most of them."""
+    """Name the protocols all of whose conventions fit the evaluator's answers to the probes.
+
+    If that is half of them or more, the answers tell too little, and none is named.
+    """
     fitting = tuple(name for name, wrong in assembly.misfits(protocols).items() if not wrong)
     return fitting if 2 * len(fitting) < len(protocols) or len(fitting) == 1 else ()

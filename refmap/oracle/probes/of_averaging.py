@@ -4,28 +4,31 @@ from refmap.oracle.probes.bench import Bench, Question, hit, miss, slot, truth
 from refmap.oracle.scenes.scene import Scene
 
 
-def _ranked(bench: Bench, outcomes: str, objects: int) -> Scene:
-    """A scene of so many objects, with a detection for each letter: T a hit, and F a miss."""
+def _ranked_scene(bench: Bench, outcomes: str, objects: int) -> Scene:
+    """Build a scene of so many objects, with a detection for each letter: T a hit, and F a miss."""
     parts = [(hit if letter == "T" else miss)(n) for n, letter in enumerate(outcomes)]
     parts += [truth(slot(len(outcomes) + n)) for n in range(objects - outcomes.count("T"))]
     return bench.scene(*parts, first_hit=False, last_hit=False)
 
 
 def curve(bench: Bench) -> Question:
-    """Curves that dip and recover, start with a miss, and stop early, off the recall levels."""
+    """Probe how AP is integrated, with curves that dip, start with a miss, and stop early.
+
+    Their recalls lie off the recall levels, so that rounding plays no part.
+    """
     rankings = [("TFFTTFT", 7), ("FTTFTFF", 13), ("FFTTTTFT", 9), ("TTFT", 3)]
-    return Question([[_ranked(bench, *ranking) for ranking in rankings]], by_value=True)
+    return Question([[_ranked_scene(bench, *ranking) for ranking in rankings]], by_value=True)
 
 
 def recall_levels(bench: Bench) -> Question:
-    """Curves that fall at recalls which lie exactly on levels, so that last digits decide."""
+    """Probe how the recall levels are rounded, with curves that fall exactly on those levels."""
     rankings = [("TF" * 10, 10), ("TF" * 20, 20), ("TF" * 49, 50)]
     rankings += [("T" * 40 + "TF" * 29, 100), ("T" * 80 + "TF" * 10, 100)]
-    return Question([[_ranked(bench, *ranking) for ranking in rankings]], by_value=True)
+    return Question([[_ranked_scene(bench, *ranking) for ranking in rankings]], by_value=True)
 
 
 def means(bench: Bench) -> Question:
-    """The same detections, with some of them moved to the other class, or to the other image."""
+    """Probe whether classes are pooled or images averaged, by moving boxes between them."""
 
     def scene(image: int = 1, label: int = 1) -> Scene:
         moved = miss(0, image, label), hit(1, image, label), truth(slot(2), image, label)
@@ -35,7 +38,7 @@ def means(bench: Bench) -> Question:
 
 
 def empty_classes(bench: Bench) -> Question:
-    """A second class that has no box, only a false positive, or only an object that is missed."""
+    """Probe which classes enter the mean, with a class that lacks objects, detections or both."""
     found = hit(0), truth(slot(1))
     alone = bench.scene(*found)
     others = [

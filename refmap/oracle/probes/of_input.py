@@ -20,7 +20,7 @@ LEAST_FLOAT32 = 1e-37
 
 
 def classes(bench: Bench) -> Question:
-    """An object of the middle class, detected as each of three classes, and then missed."""
+    """Probe whether classes are ignored or off by one, by detecting an object as each of three."""
     box, flat = [0, 0, 40, 40], [0, 0, 400, 1]  # at the origin, corners and sizes are the same
 
     def scene(found: Record) -> Scene:
@@ -33,7 +33,7 @@ def classes(bench: Bench) -> Question:
 
 
 def box_numbers(bench: Bench) -> Question:
-    """Pairs that match only if the far corners of one box, or of both, are read as sizes."""
+    """Probe whether xyxy is misread as xywh, with pairs that match only under that misreading."""
     if bench.protocol.shape != "box":
         return NOT_ASKED
     far, misread, at_origin = [1000, 1000, 4, 4], [1000, 1000, 1004, 1004], [0, 0, 40, 40]
@@ -44,7 +44,10 @@ def box_numbers(bench: Bench) -> Question:
 
 
 def low_scores(bench: Bench) -> Question:
-    """A hit whose score is lowered until it counts no more than no detection at all."""
+    """Probe for a score cut-off, by lowering a hit's score until it counts as no detection.
+
+    The cut-off is found by bisection, and offered as the value to try.
+    """
     lost = bench.scene(truth(slot(0)), last_hit=False)
 
     def scene(score: float) -> Scene:
@@ -71,7 +74,7 @@ def low_scores(bench: Bench) -> Question:
 
 
 def images_kept_apart(bench: Bench) -> Question:
-    """A detection in the place of an object of another image, and the same one elsewhere."""
+    """Probe whether boxes match across images, with a detection on another image's object."""
     other_image = hit(2, image=2)
     return Question(
         [[bench.scene(truth(slot(0)), miss(place, image=2), other_image) for place in (0, 1)]]
@@ -79,17 +82,17 @@ def images_kept_apart(bench: Bench) -> Question:
 
 
 def images_without_truth(bench: Bench) -> Question:
-    """A false positive in an image without ground truth, and a scene without that image."""
+    """Probe whether a false positive counts in an image that has no ground truth."""
     return Question([[bench.scene(hit(0)), bench.scene(miss(1, image=2), hit(0))]])
 
 
 def images_without_detections(bench: Bench) -> Question:
-    """An object in an image without detections, and a scene without that image."""
+    """Probe whether a missed object counts in an image that has no detections."""
     return Question([[bench.scene(hit(0)), bench.scene(truth(slot(1), image=2), hit(0))]])
 
 
 def empty_boxes(bench: Bench) -> Question:
-    """A detection without width, and a ground-truth box without width, beside ordinary ones."""
+    """Probe whether a detection or a ground-truth box of zero width is deleted or counted."""
     if bench.protocol.shape != "box":
         return NOT_ASKED
     line, nothing = [0, 0, 0, HEIGHT], bench.scene(hit(0))
@@ -99,7 +102,7 @@ def empty_boxes(bench: Bench) -> Question:
 
 
 def annotation_ids(bench: Bench) -> Question:
-    """A hit on the annotation with id 0, and a missed object whose id another one repeats."""
+    """Probe for pycocotools' faults with ids: a hit on annotation 0, and an id that is repeated."""
     plain = bench.scene(hit(0), truth(slot(1)))
     found_id = plain.truths[1]["id"]
     zero = bench.scene(truth(slot(0), id=0), miss(0), truth(slot(1)))
@@ -109,7 +112,7 @@ def annotation_ids(bench: Bench) -> Question:
 
 
 def verified_classes(bench: Bench) -> Question:
-    """A false positive of a class that its image does not list as absent, or lists as partial."""
+    """Probe LVIS's rules, with a false positive of an unverified or not exhaustive class."""
     if not bench.variant.base.verified_only:
         return NOT_ASKED
     absent, partial = CLASS_LISTS

@@ -21,14 +21,17 @@ UNBOUNDED = 1e9  # a size range that ends above this is meant to have no end
 
 
 def second_choice(bench: Bench) -> Question:
-    """Two detections that prefer the same one of two nearly equal objects."""
+    """Probe whether a detection whose best object is already matched may match its second best."""
     objects = truth(BOX) + truth(NEARLY_THE_SAME)
     second = [detection(NEARLY_THE_SAME), miss(0), detection(BOX)]
     return Question([[bench.scene(objects, detection(BOX), each) for each in second]])
 
 
 def rematching(bench: Bench) -> Question:
-    """A perfect detection behind one that matches the object at the lowest threshold only."""
+    """Probe whether matching is redone at each IoU threshold, or done once at the lowest.
+
+    A perfect detection ranks behind one that matches the object at the lowest threshold only.
+    """
     thresholds = bench.protocol.thresholds
     if len(thresholds) < 2:
         return NOT_ASKED
@@ -37,7 +40,10 @@ def rematching(bench: Bench) -> Question:
 
 
 def equal_overlaps(bench: Bench) -> Question:
-    """A detection midway between two objects, before one that needs the left of them."""
+    """Probe which of two objects of equal IoU a detection matches: the first or the last.
+
+    The detection lies midway between them, and a later one can match only the left one.
+    """
     if bench.protocol.shape == "polygon":
         return NOT_ASKED  # a polygon clipper's rounding decides such a tie
     iou = min(min(bench.thresholds) + 0.013, 0.99)
@@ -61,7 +67,10 @@ def equal_overlaps(bench: Bench) -> Question:
 
 
 def flagged(flag: str, bench: Bench) -> Question:
-    """An object with a flag: missed, found, found twice, partly covered, and beside a plain one."""
+    """Probe how an object with a flag, such as ``iscrowd`` or ``difficult``, is matched.
+
+    It is missed, found, found twice, partly covered, and put beside an ordinary object.
+    """
     marked, plain, found = truth(BOX, **{flag: 1}), truth(BOX), detection(BOX)
     controls = [(), (miss(0),), (plain,), (plain, found), (plain, miss(0)), (plain, found, found)]
     alone = [(marked,), (marked, found), (marked, found, found)]
@@ -79,36 +88,40 @@ def flagged(flag: str, bench: Bench) -> Question:
 
 
 def _size_metrics(bench: Bench) -> list[str]:
-    """The APs of size ranges that the evaluator gives."""
+    """List the evaluator's APs by area range, such as ``APs``, or else its recalls by range."""
     metrics = metrics_of(bench.comparison.protocol)
     sized = [name for name in bench.comparison.metrics if metrics[name].size_range]
     return [name for name in sized if metrics[name].kind == "AP"] or sized
 
 
-def _of_area(bench: Bench, area: float, stated: float | None = None) -> Scene:
-    """One object of this area, with a detection on it, and nothing else."""
+def _scene_of_area(bench: Bench, area: float, stated: float | None = None) -> Scene:
+    """Build a scene with one detected object whose box has this area, or that states another."""
     box = [0, 0, area / 32, 32]
     parts = truth(box, area=area if stated is None else stated), detection(box)
     return bench.scene(*parts, first_hit=False, last_hit=False)
 
 
 def _middle(sizes: SizeRange) -> float:
-    """An area that lies well inside a size range, even if the range has no upper end."""
+    """Return an area that lies well inside a size range, even if the range has no upper end."""
     return (sizes.low + min(sizes.high, 4 * sizes.low or sizes.high)) / 2
 
 
 def size_ranges(bench: Bench) -> Question:
-    """One object whose area grows. A range's AP is defined exactly while the range holds it."""
+    """Probe the ends of the area ranges, by growing one object until a range's AP changes."""
     metrics, areas, ranges = _size_metrics(bench), [], []
 
     def measured_end(sizes: SizeRange, end: float, outwards: int) -> float:
+        """Find by bisection where the evaluator ends a range, and note the areas to ask."""
         metric = next((name for name in metrics if name[2:] == sizes.name), None)
         if metric is None or not 0 < end < UNBOUNDED:
             return end
         middle, far = _middle(sizes), end * 4**outwards
 
         def is_outside(area: float) -> bool:
-            return bench.same(_of_area(bench, area), _of_area(bench, middle), metric) is False
+            return (
+                bench.same(_scene_of_area(bench, area), _scene_of_area(bench, middle), metric)
+                is False
+            )
 
         if is_outside(far) and (is_outside(end) or not is_outside(end + outwards * 0.01)):
             inside, outside = boundary(is_outside, middle, far, 6)
@@ -123,11 +136,11 @@ def size_ranges(bench: Bench) -> Question:
     if not areas:
         return NOT_ASKED
     values = {"size_ranges": [*CONVENTIONS["size_ranges"].usual, tuple(ranges)]}
-    return Question([[_of_area(bench, area) for area in sorted(set(areas))]], values, metrics)
+    return Question([[_scene_of_area(bench, area) for area in sorted(set(areas))]], values, metrics)
 
 
 def _two_sizes(bench: Bench) -> tuple[float, float] | None:
-    """An area in the first size range and one in the last, if the evaluator reports on sizes."""
+    """Return an area in the first range and one in the last; ``None`` if none is reported on."""
     ranges = bench.protocol.size_ranges
     if len(ranges) < 2 or not _size_metrics(bench):
         return None
@@ -135,16 +148,20 @@ def _two_sizes(bench: Bench) -> tuple[float, float] | None:
 
 
 def stated_area(bench: Bench) -> Question:
-    """A large box whose annotation states a small area, beside a small box and a large one."""
+    """Probe whether an object's area range comes from its ``area`` field or from its box."""
     if (sizes := _two_sizes(bench)) is None:
         return NOT_ASKED
     small, large = sizes
-    scenes = [_of_area(bench, small), _of_area(bench, large), _of_area(bench, large, small)]
+    scenes = [
+        _scene_of_area(bench, small),
+        _scene_of_area(bench, large),
+        _scene_of_area(bench, large, small),
+    ]
     return Question([scenes], metrics=_size_metrics(bench))
 
 
 def size_of_a_detection(bench: Bench) -> Question:
-    """A false positive whose box lies in a higher size range than its shape."""
+    """Probe whether a detection's area range comes from its box, or from its mask or keypoints."""
     if bench.protocol.shape not in ("mask", "keypoints") or not _two_sizes(bench):
         return NOT_ASKED
     side = int(bench.protocol.size_ranges[-1].low ** 0.5)
@@ -163,7 +180,7 @@ def size_of_a_detection(bench: Bench) -> Question:
 
 
 def unlabelled_poses(bench: Bench) -> Question:
-    """A person without a labelled keypoint, beside no person and beside an ordinary missed one."""
+    """Probe whether a person with no labelled keypoint is ignored or counts as missed."""
     if bench.protocol.shape != "keypoints":
         return NOT_ASKED
     return Question([[bench.scene(each) for each in ([], truth(BOX), truth(BOX, _labelled="0"))]])

@@ -16,7 +16,7 @@ PER_GROUP = 50  # false positives in one image and class, where that count must 
 
 
 def sorting(bench: Bench) -> Question:
-    """Detections that are listed by rising score, beside the same ones listed by falling score."""
+    """Probe whether detections are sorted by score, by listing the same ones in both orders."""
     low, high = 0.91, 0.95
     in_order = [
         bench.scene(hit(0, score=high), miss(1, score=low)),
@@ -28,13 +28,13 @@ def sorting(bench: Bench) -> Question:
 
 
 def equal_scores(bench: Bench) -> Question:
-    """Hits and misses of one score, each beside the same ones in every order of distinct scores."""
-    return Question([[*untied, tied] for tied, untied in _ties(bench)])
+    """Probe the order of equal scores, by comparing tied hits and misses with each strict order."""
+    return Question([[*untied, tied] for tied, untied in _tied_scenes(bench)])
 
 
 def ranks_ties(bench: Bench) -> bool:
-    """Whether each tie gives what some order of its detections gives, whichever order it is."""
-    *short, (long_tie, (best, worst, *_)) = _ties(bench)
+    """Return whether the evaluator puts tied detections in some order, and loses or merges none."""
+    *short, (long_tie, (best, worst, *_)) = _tied_scenes(bench)
     if not all(any(bench.same(tied, each) for each in untied) for tied, untied in short):
         return False
     main = bench.comparison.metrics[0]
@@ -43,11 +43,11 @@ def ranks_ties(bench: Bench) -> bool:
     return len(defined) == len(values) and min(defined[::2]) <= defined[1] <= max(defined[::2])
 
 
-def _ties(bench: Bench) -> list[tuple[Scene, list[Scene]]]:
-    """Scenes with equal scores, each with the scenes in which its ties take some definite order."""
+def _tied_scenes(bench: Bench) -> list[tuple[Scene, list[Scene]]]:
+    """Build scenes with equal scores, each with copies in which the ties take a definite order."""
 
     def scene(parts: Sequence[Callable[..., list[Record]]], order: Iterable[int]) -> Scene:
-        """The parts as they are listed, with scores that rank them in this order."""
+        """Build a scene of the parts as listed, with scores that rank them in this order."""
         scores = {place: round(0.98 - 0.001 * rank, 3) for rank, place in enumerate(order)}
         return bench.scene(*(part(score=scores[n]) for n, part in enumerate(parts)), in_image_two)
 
@@ -77,14 +77,18 @@ def _ties(bench: Bench) -> list[tuple[Scene, list[Scene]]]:
 
 
 def max_detections(bench: Bench) -> Question:
-    """A hit behind more and more false positives: of its own image and class, image, or class."""
+    """Probe the limits on detections, by ranking a hit behind more and more false positives.
+
+    They share its image and class, only its image, or only its class. That tells COCO's maxDets
+    from a limit on a whole image or a whole class.
+    """
     protocol, comparison = bench.protocol, bench.comparison
     groups: list[list[Scene]] = []
     base, main = comparison.protocol, comparison.metrics[0]
     recalls = [name for name in comparison.metrics if re.fullmatch(r"AR\d+", name)]
 
     def scenes(spread: str, rank: int) -> list[Scene]:
-        """A scene with a hit at this rank, and the same one with a miss there."""
+        """Return a scene with a hit at this rank, and the same one with a miss there."""
         others = (
             miss(1, score=0.95, **({spread: 2 + n // PER_GROUP} if spread else {}))
             for n in range(rank - 2)
@@ -96,7 +100,7 @@ def max_detections(bench: Bench) -> Question:
     nothing_found = bench.scene(truth(slot(0)), miss(1), first_hit=False, last_hit=False)
 
     def measured(spread: str, known: int | None, metric: str = main) -> int | None:
-        """The last rank at which a hit still counts, trying the ``known`` one first."""
+        """Bisect for the last rank at which a hit still counts; ``None`` if there is no limit."""
 
         def is_lost(rank: float) -> bool | None:
             with_hit, with_miss = scenes(spread, int(rank))

@@ -54,23 +54,23 @@ class SceneBuilder:
         self.detect(self.free_box(), image, label, score)
 
     def free_corner(self) -> tuple[int, int]:
-        """A point in a cell that holds no box yet."""
+        """Return a point in a cell that holds no box yet."""
         row, column = divmod(self._cells, 16)
         self._cells += 1
         return column * CELL + self.rng.randint(0, 20), row * CELL + self.rng.randint(0, 20)
 
     def free_box(self, low: int = 10, high: int = 30) -> Bbox:
-        """A box that touches no other, with sides from ``low`` to ``high``."""
+        """Return a box that touches no other, with sides from ``low`` to ``high``."""
         return [*self.free_corner(), self.rng.randint(low, high), self.rng.randint(low, high)]
 
     def near(self, box: Bbox, share: float = 0.2) -> Bbox:
-        """A box whose numbers are off by whole pixels, up to ``share`` of its shorter side."""
+        """Jitter an xywh box by whole pixels, up to ``share`` of its shorter side."""
         reach = max(1, int(min(box[2:]) * share))
         x, y, w, h = (value + self.rng.randint(-reach, reach) for value in box)
         return [max(x, 0), max(y, 0), max(w, 1), max(h, 1)]
 
     def scene(self, origin: str) -> Scene:
-        """The boxes added so far as a scene, with every key that pycocotools reads."""
+        """Return the boxes added so far as a scene, with every key that pycocotools reads."""
         boxes = [record["bbox"] for record in self._placed]
         side = math.ceil(max([CELL, *(max(x + w, y + h) for x, y, w, h in boxes)]))
         step = 10 if len(self.detections) < 45 else 1
@@ -86,7 +86,7 @@ class SceneBuilder:
         return with_shapes(Scene(truth, detections, origin), self.protocol)
 
     def _place(self, box: Bbox, image: Any, label: int) -> Record:
-        """A new record with a box, in the given image and class or else in the current ones."""
+        """Start a COCO record with a box, in the given image and class or the current ones."""
         image, label = image or self.group[0], label or self.group[1]
         self._placed.append({"image_id": image, "category_id": label, "bbox": list(box)})
         return self._placed[-1]

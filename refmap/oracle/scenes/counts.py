@@ -20,7 +20,10 @@ STRIDES = (10, 80, 90, 91, 100, 128, 256, 1000, 1024, 4096, 10**4, 2**16, 10**5,
 
 
 def heap(s: SceneBuilder, truths: int = 0) -> None:
-    """Objects of all kinds on top of each other, on both sides of the end of a size range."""
+    """Add overlapping objects, some crowds or difficult, and detections that compete for them.
+
+    Their areas lie on both sides of the end of one of COCO's ranges.
+    """
     (x, y), pick = s.free_corner(), s.rng.randint
     step = s.rng.choice([4, 4, 12])
 
@@ -35,7 +38,7 @@ def heap(s: SceneBuilder, truths: int = 0) -> None:
 
 
 def crowd_edges(s: SceneBuilder) -> None:
-    """Detections whose share of a crowd is a threshold, and one that swallows a small crowd."""
+    """Add detections whose overlap with a crowd is on a threshold, and one that covers a crowd."""
     x, y, _, _ = s.free_box()
     s.truth([x, y, 120, 150], iscrowd=1)
     for row, inside in enumerate(s.rng.sample([8, 10, 10, 15, 15, 19, 20], 3)):
@@ -62,7 +65,7 @@ def off_centre(s: SceneBuilder) -> None:
 
 
 def size_edges(s: SceneBuilder, count: int = 2) -> None:
-    """Misses whose area is at or beside the end of a size range, ranked above a hit in each."""
+    """Add false positives with areas at the ends of the area ranges, above a hit in each range."""
     ends = [end for sizes in s.protocol.size_ranges for end in sizes[1:] if 25 <= end <= 300**2]
     edges = sorted({end + off for end in ends or [32**2] for off in (-0.4, -1e-6, 0, 1e-6, 0.4)})
     for area in s.rng.sample(edges, min(count, len(edges))):
@@ -91,64 +94,70 @@ MOTIFS: tuple[Callable[[SceneBuilder], None], ...] = (
 )
 
 
-def _object(s: SceneBuilder, found: float = 0.75) -> None:
-    """An object, and a detection that is mostly a hit of some quality."""
+def _add_object(s: SceneBuilder, found: float = 0.75) -> None:
+    """Add an object and one detection, which lies near it with the probability ``found``."""
     box = s.free_box(*s.rng.choice(SIDES))
     s.truth(box)
     hit = s.rng.random() < found
     s.detect(s.near(box, s.rng.choice([0.03, 0.1])) if hit else s.free_box(*SIDES[2]))
 
 
-def _decoy(s: SceneBuilder) -> None:
-    """An object or a detection in the same place in every group, to show groups that get mixed."""
+def _add_decoy(s: SceneBuilder) -> None:
+    """Add an object or a detection at one fixed place, to expose mixed-up images or classes.
+
+    An evaluator that confuses two of them then matches boxes that it should not.
+    """
     adders: list[Callable[[list[int]], None]] = [s.truth, s.detect]
     s.rng.choice(adders)([300, 300, 50, 40])
 
 
 def mixture(s: SceneBuilder, images: int, classes: int = 3) -> None:
-    """Another kind of conflict in each class of each image."""
+    """Fill most classes of each image with a random hard case, such as rivals or equal IoUs."""
     for image in range(1, images + 1):
         for label in range(1, classes + 1):
             s.start_group(image, label)
             if (image, label) in ((1, 1), (images, classes)) or s.rng.random() < 0.75:
                 s.rng.choice(MOTIFS)(s)
-                _decoy(s)
-    _object(s, found=1)
+                _add_decoy(s)
+    _add_object(s, found=1)
 
 
 def images(s: SceneBuilder, count: int) -> None:
     """Draw so many images, each with one object and one detection."""
-    edges = _edges(count)
+    edges = _boundary_positions(count)
     for image in range(1, count + 1):
         s.start_group(image, 1)
-        _object(s, 1 if image in edges else 0.75)
+        _add_object(s, 1 if image in edges else 0.75)
 
 
-def _edges(count: int) -> set[int]:
-    """The places in a list at which a block or a type ends."""
+def _boundary_positions(count: int) -> set[int]:
+    """Return the positions up to ``count`` at which a buffer or an integer type may end.
+
+    They are the powers of two, a few round numbers and the count itself, each with its neighbours.
+    """
     ends = [2**power for power in range(count.bit_length())] + [10, 80, 100, 1000, 10_000, count]
     return {end + step for end in ends for step in (-1, 0, 1) if 1 <= end + step <= count}
 
 
-def _crossed(s: SceneBuilder, images: Iterable[int], labels: Iterable[int]) -> None:
-    """Each class in each image, so that two places which share a key are both filled."""
+def _fill_every_group(s: SceneBuilder, images: Iterable[int], labels: Iterable[int]) -> None:
+    """Add a detected object and a decoy for each class in each image, to expose shared keys."""
     for image, label in itertools.product(images, labels):
         s.start_group(image, label)
-        _decoy(s)
-        _object(s, found=1)
+        _add_decoy(s)
+        _add_object(s, found=1)
 
 
 def sparse_images(s: SceneBuilder, count: int) -> None:
     """Draw so many images, of which only those where a block of a list may end hold boxes."""
     s.images = list(range(1, count + 1))
     labels = (1,) if count < 100_000 else (1, 2)  # a second class doubles what a default check pays
-    _crossed(s, sorted(_edges(count)), labels)
+    _fill_every_group(s, sorted(_boundary_positions(count)), labels)
 
 
 def classes(s: SceneBuilder, count: int) -> None:
-    """Classes in two images; past 33, mostly empty ones."""
+    """Add so many classes with boxes in two images; past 33 classes, most are left empty."""
     s.classes = list(range(1, count + 1))
-    _crossed(s, (1, 2), s.classes if count <= 33 else sorted(_edges(count)))
+    _fill_every_group(s, (1, 2), s.classes if count <= 33 else sorted(_boundary_positions(count)))
 
 
 def grid(s: SceneBuilder, count: int) -> None:
@@ -156,25 +165,25 @@ def grid(s: SceneBuilder, count: int) -> None:
     for image in range(1, count + 1):
         for label in range(1, count + 1):
             s.start_group(image, label)
-            _decoy(s)
-            _object(s)
+            _add_decoy(s)
+            _add_object(s)
 
 
 def strides(s: SceneBuilder, axis: int) -> None:
-    """Ids that collide if an image's and a class's are packed into one number."""
+    """Add boxes whose image and class ids collide if an evaluator packs the two into one number."""
     for near in (1, 2, 3):
         for far in (1, *(1 + stride for stride in (*STRIDES, len(STRIDES) + 2))):
             s.start_group(*((near, far) if axis else (far, near)))
             (s.detect if far == 1 else s.truth)([300, 300, 50, 40])
             if far == 1:
-                _object(s, found=1)
+                _add_object(s, found=1)
 
 
 def truths(s: SceneBuilder, count: int) -> None:
-    """Objects of one image and class. Some are found twice, and the last ones are in a heap."""
+    """Add so many objects to one image and class. Some are found twice, and the last overlap."""
     for _ in range(count - 4 if count > 12 else count):
         s.truth(s.free_box(*s.rng.choice(SIDES)))
-    edges = sorted(_edges(len(s.truths)))
+    edges = sorted(_boundary_positions(len(s.truths)))
     for place in edges if count < 100 else [*edges[:3], *edges[-9:]]:
         for _ in range(2):
             s.detect(s.near(s.truths[place - 1]["bbox"], 0.05))
@@ -183,7 +192,7 @@ def truths(s: SceneBuilder, count: int) -> None:
 
 
 def motifs_among_truths(s: SceneBuilder, count: int) -> None:
-    """Every kind of conflict, in one image and class that holds many other objects."""
+    """Add several hard cases to one image and class, among about ``count`` other objects."""
     for motif in s.rng.sample(MOTIFS, 7):
         motif(s)
         for _ in range(count // 7):
@@ -191,7 +200,7 @@ def motifs_among_truths(s: SceneBuilder, count: int) -> None:
 
 
 def rivals(s: SceneBuilder, count: int) -> None:
-    """As many objects as detections, all in reach of each other."""
+    """Add so many objects and as many detections, which all overlap each other."""
     box = s.free_box(100, 120)
     for _ in range(count):
         s.truth(s.near(box, 0.08))
@@ -199,27 +208,27 @@ def rivals(s: SceneBuilder, count: int) -> None:
 
 
 def detections(s: SceneBuilder, count: int) -> None:
-    """Detections of one image and class, with hits wherever maxDets or a buffer may end."""
-    hits = {*_edges(count), *s.rng.sample(range(1, count + 1), min(count // 3, 20))}
+    """Add so many detections to one image and class, hitting where maxDets or a buffer may end."""
+    hits = {*_boundary_positions(count), *s.rng.sample(range(1, count + 1), min(count // 3, 20))}
     clutter = s.free_box()
     for place in range(1, count + 1):
-        _object(s, found=1) if place in hits else s.detect(s.near(clutter))
+        _add_object(s, found=1) if place in hits else s.detect(s.near(clutter))
     # The hits that are listed last must be among the best, or the max detections would hide them.
-    for place in _edges(count) if count > PER_IMAGE else ():
+    for place in _boundary_positions(count) if count > PER_IMAGE else ():
         s.detections[place - 1]["score"] = s.rng.uniform(1 - 60 / count, 0.999)
 
 
 def hits(s: SceneBuilder, count: int) -> None:
-    """Detections of one image and class that all hit."""
+    """Add so many objects to one image and class, each with a detection close to it."""
     for _ in range(count):
-        _object(s, found=1)
+        _add_object(s, found=1)
 
 
 def image_boxes(s: SceneBuilder, count: int) -> None:
     """Draw boxes of one image, in so many classes that none passes the max detections."""
     for place in range(count):
         s.group = 1, 1 + place % (2 + count // 40)
-        _object(s)
+        _add_object(s)
 
 
 def class_detections(s: SceneBuilder, count: int) -> None:
@@ -228,12 +237,12 @@ def class_detections(s: SceneBuilder, count: int) -> None:
         if place % PER_IMAGE == 0:
             s.start_group(1 + place // PER_IMAGE, 1)
             clutter = s.free_box()
-        _object(s, found=1) if place % 45 == 0 or place == count - 1 else s.detect(clutter)
+        _add_object(s, found=1) if place % 45 == 0 or place == count - 1 else s.detect(clutter)
     s.detections[-1]["score"] = 0.0011
 
 
 def class_hits(s: SceneBuilder, count: int) -> None:
-    """Objects of one class that are nearly all found, with precision falling all the way."""
+    """Add so many found objects of one class, with false positives that keep precision falling."""
     for place in range(count):
         if place % 5 == 0:
             s.start_group(1 + place // 5, 1)
@@ -244,12 +253,12 @@ def class_hits(s: SceneBuilder, count: int) -> None:
 
 
 def class_truths(s: SceneBuilder, count: int) -> None:
-    """Objects of one class, of which few are found."""
+    """Add so many objects of one class, over many images, and detect only a few of them."""
     for place in range(1, count + 1):
         if place % 50 == 1:
             s.start_group(1 + place // 50, 1)
         found = place % 1024 < 2 or place > count - 60
-        _object(s, found=1) if found else s.truth(s.free_box())
+        _add_object(s, found=1) if found else s.truth(s.free_box())
 
 
 def crowds(s: SceneBuilder, count: int) -> None:
@@ -263,7 +272,7 @@ def crowds(s: SceneBuilder, count: int) -> None:
 
 
 def realistic(s: SceneBuilder, count: int) -> None:
-    """A detector's run on images of 640 by 480 in 80 classes, some of them rare."""
+    """Draw a detector's run on so many images of 640 by 480, in 80 classes, some of them rare."""
     pick, labels = s.rng, range(1, 81)
     s.images, s.classes = list(range(1, count + 1)), list(labels)
 
@@ -295,26 +304,33 @@ class Count(NamedTuple):
     thorough: tuple[int, ...] = ()
 
 
-def _at(*ends: int) -> tuple[int, ...]:
-    """Each count at which a block is just full, followed by that count with one row more."""
+def _and_one_more(*ends: int) -> tuple[int, ...]:
+    """List each count at which a buffer may be just full, followed by that count plus 1."""
     return tuple(end + more for end in ends for more in (0, 1))
 
 
-_SHORT = (1, 2, 3, *_at(4, 8, 16, 32, 64))
+_SHORT = (1, 2, 3, *_and_one_more(4, 8, 16, 32, 64))
 COUNTS = (
-    Count(images, (*_SHORT, *_at(128, 256), 1000, 1024, 4099), (17, 33, 129, 1025), (70_001,)),
+    Count(
+        images,
+        (*_SHORT, *_and_one_more(128, 256), 1000, 1024, 4099),
+        (17, 33, 129, 1025),
+        (70_001,),
+    ),
     Count(sparse_images, (66_000,), (), (300_000,)),
-    Count(classes, (2, *_at(4, 8, 16, 32, 64), 129, 256, 257, 1203), (), (80, 2100, 4200)),
+    Count(
+        classes, (2, *_and_one_more(4, 8, 16, 32, 64), 129, 256, 257, 1203), (), (80, 2100, 4200)
+    ),
     Count(grid, (5, 13), (5,), (40,)),
     Count(size_edges, (4, 7, 10)),
     Count(strides, (0, 1)),
-    Count(truths, (*_SHORT, 63, *_at(128, 256), 1100), (17, 65), (513, 4200, 70_000)),
+    Count(truths, (*_SHORT, 63, *_and_one_more(128, 256), 1100), (17, 65), (513, 4200, 70_000)),
     Count(motifs_among_truths, (14, 35, 70, 140, 280), (14, 70), (1100,)),
     Count(rivals, (3, 5, 9, 17, 33, 65), (17, 33), (100, 130, 300)),
     Count(heap, (6, 9, 12, 17, 33, 65), (9, 17, 33), (130, 300)),
     Count(
         detections,
-        (*_SHORT, *_at(10, 100, 128, 256), 99, 201, 301, 1025, 5000),
+        (*_SHORT, *_and_one_more(10, 100, 128, 256), 99, 201, 301, 1025, 5000),
         (9, 11, 17, 33, 65, 100, 101, 129, 201, 301, 1025),
         (70_000,),
     ),
@@ -329,7 +345,7 @@ COUNTS = (
 
 
 def drawn(draw: Callable[[SceneBuilder, int], None], count: int, s: SceneBuilder) -> Scene:
-    """Draw a scene with some count. Detections without a score get random, distinct ones."""
+    """Build a scene by calling ``draw`` with a count, and score unscored detections at random."""
     draw(s, count)
     unscored = [found for found in s.detections if found["score"] is None]
     scale = 10 ** max(3, len(str(2 * len(unscored))))

@@ -23,7 +23,7 @@ def annotation_id_zero(s: SceneBuilder) -> None:
 
 
 def duplicate_annotation_ids(s: SceneBuilder) -> None:
-    """Annotation ids that start again in each image, or repeat within one."""
+    """Draw a scene in which two annotations, of one image or of two, have the same id."""
     s.hit()
     s.truth(s.free_box(), s.rng.randint(1, 2), id=1)
     s.rng.choice([s.hit, s.miss])(2)
@@ -50,7 +50,7 @@ def no_truths(s: SceneBuilder) -> None:
 
 
 def zero_area(s: SceneBuilder) -> None:
-    """A box without width, as an object, as a detection or as both."""
+    """Draw a scene with a box of zero width, as an object, as a detection or as both."""
     x, y, _, h = s.free_box()
     role = s.rng.choice(["truth", "detection", "both"])
     if role != "detection":
@@ -61,7 +61,7 @@ def zero_area(s: SceneBuilder) -> None:
 
 
 def _by_name(*functions: Generator) -> dict[str, Generator]:
-    """Generators by the names under which users know them, with hyphens."""
+    """Key scene generators by the names that users know, which have hyphens for underscores."""
     return {function.__name__.replace("_", "-"): function for function in functions}
 
 
@@ -104,7 +104,7 @@ ODD_GENERATORS = _by_name(
 
 
 def find_generator(name: str) -> Generator:
-    """The scene generator with this name. An unknown name is refused."""
+    """Return the scene generator with this name. An unknown name is refused."""
     known = GENERATORS | ODD_GENERATORS
     if name not in known:
         raise InputError(f"there is no generator {name!r}; use {', '.join(known)}")
@@ -112,7 +112,7 @@ def find_generator(name: str) -> Generator:
 
 
 def draw(generator: str, rng: Random, protocol: Protocol) -> Scene:
-    """One scene of a generator, fitted to the protocol's thresholds, limits and size ranges."""
+    """Draw one scene of a generator, fitted to the protocol's thresholds, limits and ranges."""
     builder = SceneBuilder(rng, protocol)
     find_generator(generator)(builder)
     return builder.scene(generator)
@@ -121,7 +121,7 @@ def draw(generator: str, rng: Random, protocol: Protocol) -> Scene:
 def generate(
     protocol: Protocol, *, seed: int = 0, names: Sequence[str] = tuple(GENERATORS)
 ) -> Iterator[Scene]:
-    """Endless scenes, from each named generator in turn. A seed fixes every one of them."""
+    """Yield scenes without end, from each named generator in turn. The seed fixes every one."""
     for turn in itertools.count():
         for generator in names:
             yield draw(generator, Random(f"{seed} {generator} {turn}"), protocol)

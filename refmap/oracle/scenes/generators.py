@@ -15,14 +15,14 @@ USUAL_SIDES = (32, 96)
 
 
 def one_pair(s: SceneBuilder) -> None:
-    """One small object and one detection near it, where a pixel more or less matters."""
+    """Draw one small object and one detection near it, where a pixel more or less matters."""
     x, y, w, h = s.free_box(3, 12)
     s.truth([x, y, w, h])
     s.detect(s.near([x, y, w, h], 0.3))
 
 
 def loose_fits(s: SceneBuilder) -> None:
-    """Overlaps of every degree, on boxes of every size, among misses."""
+    """Draw overlaps of every degree, on boxes of every size, among misses."""
     for _ in range(s.rng.randint(2, 4)):
         box = s.free_box(*s.rng.choice([(4, 12), (10, 30), (40, 90), (100, 150)]))
         s.truth(box)
@@ -33,7 +33,7 @@ def loose_fits(s: SceneBuilder) -> None:
 
 
 def overlap_ladder(s: SceneBuilder) -> None:
-    """One IoU in each twentieth of the scale, so that any threshold shows."""
+    """Draw one IoU in each twentieth of the scale, so that any threshold shows."""
     for rung in range(19, -1, -1):
         x, y, _, h = s.free_box()
         s.truth([x, y, 200, h])
@@ -41,14 +41,14 @@ def overlap_ladder(s: SceneBuilder) -> None:
 
 
 def small_grid(s: SceneBuilder) -> None:
-    """Boxes heaped on a small integer grid, where overlaps tie and fall on thresholds."""
+    """Draw boxes heaped on a small integer grid, where overlaps tie and fall on thresholds."""
     pick = s.rng.randint
     for add in [s.truth] * pick(2, 4) + [s.detect] * pick(2, 5):
         add([pick(0, 2), pick(0, 1), pick(2, 5), pick(3, 4)])
 
 
 def rivals(s: SceneBuilder) -> None:
-    """Detections that prefer the same object, with a second object in reach."""
+    """Draw detections that prefer the same object, with a second object in reach."""
     x, y, w, h = s.free_box(20, 30)
     truths = [[x, y, w, h], [x + s.rng.randint(1, 4), y, w, h]]
     for box in s.rng.sample(truths, 2):
@@ -57,7 +57,7 @@ def rivals(s: SceneBuilder) -> None:
         s.detect([x, y, w, h - s.rng.randint(0, 3)])
 
 
-def _tied(s: SceneBuilder, difficult: bool) -> None:
+def _add_equal_overlaps(s: SceneBuilder, difficult: bool) -> None:
     """Add a detection midway between two objects, of which one may be difficult."""
     x, y, w, h = s.free_box(20, 30)
     shift = w // 4
@@ -71,25 +71,25 @@ def _tied(s: SceneBuilder, difficult: bool) -> None:
 
 
 def overlap_ties(s: SceneBuilder) -> None:
-    """A detection midway between two objects, and another that needs one of them."""
-    _tied(s, difficult=False)
+    """Draw a detection midway between two objects, and another that needs one of them."""
+    _add_equal_overlaps(s, difficult=False)
 
 
 def difficult_ties(s: SceneBuilder) -> None:
-    """A detection midway between a plain object and a difficult one."""
-    _tied(s, difficult=True)
+    """Draw a detection midway between a plain object and a difficult one."""
+    _add_equal_overlaps(s, difficult=True)
 
 
-def _thresholds(s: SceneBuilder, count: int) -> list[Fraction]:
-    """Some of the protocol's thresholds, always with its lowest."""
+def _random_thresholds(s: SceneBuilder, count: int) -> list[Fraction]:
+    """Pick ``count`` of the protocol's IoU thresholds as exact fractions, the lowest first."""
     own = s.protocol.thresholds
     return [Fraction(str(t)) for t in [own[0], *s.rng.choices(own, k=count - 1)]]
 
 
 def on_threshold(s: SceneBuilder) -> None:
-    """Whole-pixel boxes whose IoU is exactly a threshold."""
+    """Draw whole-pixel boxes whose IoU is exactly a threshold."""
     extra = int(s.protocol.pixel_inclusive)
-    for threshold in _thresholds(s, 3):
+    for threshold in _random_thresholds(s, 3):
         part, whole = threshold.limit_denominator(100).as_integer_ratio()
         x, y, _, h = s.free_box(2, 9)
         scale = s.rng.randint(2, 3)
@@ -98,9 +98,9 @@ def on_threshold(s: SceneBuilder) -> None:
 
 
 def decimals_on_threshold(s: SceneBuilder, origin: int = 0) -> None:
-    """Decimal boxes whose IoU is a threshold on paper, so that rounding decides the match."""
+    """Draw decimal boxes whose IoU is a threshold on paper, so that rounding decides the match."""
     extra = int(s.protocol.pixel_inclusive)
-    for row, threshold in enumerate(_thresholds(s, 8)):
+    for row, threshold in enumerate(_random_thresholds(s, 8)):
         x, y, h = (Fraction(s.rng.randint(11, 300), 10) for _ in range(3))
         w = Fraction(s.rng.randint(20, 150), 5)
         x, y = x + origin, y + origin + 70 * row
@@ -109,12 +109,12 @@ def decimals_on_threshold(s: SceneBuilder, origin: int = 0) -> None:
 
 
 def far_from_origin(s: SceneBuilder) -> None:
-    """Decimal boxes on a threshold and far from the origin, where coordinates keep fewer digits."""
+    """Draw boxes whose IoU is a threshold far from the origin, where fewer digits are kept."""
     decimals_on_threshold(s, origin=s.rng.choice([1000, 5000, 20000]))
 
 
 def beside_threshold(s: SceneBuilder) -> None:
-    """For each threshold, an IoU that misses or passes it by a hair."""
+    """Return, for each threshold, an IoU that misses or passes it by a hair."""
     extra = int(s.protocol.pixel_inclusive)
     for row, threshold in enumerate(s.protocol.thresholds):
         for steps in (-1, s.rng.choice([0, 1, 2, 10**4, 10**7, -(10**7)])):
@@ -125,7 +125,7 @@ def beside_threshold(s: SceneBuilder) -> None:
 
 
 def score_ties(s: SceneBuilder) -> None:
-    """Hits and misses of one score, within an image and in images listed from last to first."""
+    """Draw hits and misses of one score, in one image and in images listed from last to first."""
     first, second = s.rng.sample([s.hit, s.miss], 2)
     first(2, score=0.75)
     second(1, score=0.75)
@@ -134,14 +134,14 @@ def score_ties(s: SceneBuilder) -> None:
 
 
 def close_scores(s: SceneBuilder) -> None:
-    """A miss listed before a hit whose score is higher only in a late digit."""
+    """Draw a miss listed before a hit whose score is higher only in a late digit."""
     for score, gap in [(0.875, 1e-4), (0.75, 1e-9)]:
         s.miss(score=score)
         s.hit(score=score + gap)
 
 
 def low_scores(s: SceneBuilder) -> None:
-    """Hits with scores on the usual cut-offs, and on each side of them."""
+    """Draw hits with scores on the usual cut-offs, and on each side of them."""
     s.hit(score=0.9)
     for cut in reversed(USUAL_CUT_OFFS):
         s.hit(score=round(cut * 1.04, 6))
@@ -150,7 +150,7 @@ def low_scores(s: SceneBuilder) -> None:
 
 
 def unsorted(s: SceneBuilder) -> None:
-    """Detections that are not listed by score."""
+    """Draw detections that are not listed by score."""
     box = s.free_box(20, 30)
     s.truth(box)
     scores = sorted(s.rng.sample(range(55, 100), 4))
@@ -161,7 +161,7 @@ def unsorted(s: SceneBuilder) -> None:
 
 
 def recall_steps(s: SceneBuilder) -> None:
-    """From 5 to 50 objects, partly found, with precision falling at each level of recall."""
+    """Draw from 5 to 50 objects, partly found, with precision falling at each level of recall."""
     count = s.rng.choice([5, 10, 10, 20, 20, 20, 25, 50])
     found = s.rng.randint(count * 7 // 10, count)
     for _ in range(found):
@@ -172,7 +172,7 @@ def recall_steps(s: SceneBuilder) -> None:
 
 
 def empty_images(s: SceneBuilder) -> None:
-    """An image without objects, one without detections, and one without either."""
+    """Draw an image without objects, one without detections, and one without either."""
     barren, missed, found, blank = s.rng.sample([1, 2, 3, 4], 4)
     s.images = [1, 2, 3, 4] if s.rng.random() < 0.5 else sorted([barren, missed, found])
     s.miss(barren)
@@ -183,7 +183,7 @@ def empty_images(s: SceneBuilder) -> None:
 
 
 def empty_classes(s: SceneBuilder) -> None:
-    """A class without objects, one without detections, and perhaps one without either."""
+    """Draw a class without objects, one without detections, and perhaps one without either."""
     barren, missed, found = s.rng.sample([1, 2, 3], 3)
     s.classes = [1, 2, 3, 4][: s.rng.randint(3, 4)]
     s.miss(label=barren)
@@ -192,7 +192,7 @@ def empty_classes(s: SceneBuilder) -> None:
 
 
 def wrong_group(s: SceneBuilder) -> None:
-    """Detections in the place of an object, but in another image or of another class."""
+    """Draw detections in the place of an object, but in another image or of another class."""
     s.classes = [1, 2]
     for image, label in s.rng.sample([(2, 1), (1, 2)], 2):
         box = s.free_box()
@@ -202,7 +202,7 @@ def wrong_group(s: SceneBuilder) -> None:
 
 
 def scattered_ids(s: SceneBuilder) -> None:
-    """Ids that descend, leave gaps and do not start at 1."""
+    """Draw ids that descend, leave gaps and do not start at 1."""
     s.images = sorted(s.rng.sample([7, 9, 10, 42, 139, 581929], 3), reverse=True)
     s.classes = sorted(s.rng.sample([2, 5, 11, 90], 2), reverse=True)
     for image in s.images:
@@ -214,13 +214,13 @@ def scattered_ids(s: SceneBuilder) -> None:
 
 
 def _boundary_side(s: SceneBuilder) -> int:
-    """The side of a square whose area is an end of one of the protocol's size ranges."""
+    """Return the side of a square whose area is an end of one of the protocol's size ranges."""
     ends = [end for size in s.protocol.size_ranges for end in size[1:] if 25 <= end <= 300**2]
     return s.rng.choice([round(math.sqrt(end)) for end in ends] or USUAL_SIDES)
 
 
 def size_boundaries(s: SceneBuilder) -> None:
-    """Objects and misses whose size is on an end of a range, or next to it."""
+    """Draw objects and misses whose size is on an end of a range, or next to it."""
     for add in (s.detect, s.truth, s.truth):
         side = _boundary_side(s)
         add([*s.free_corner(), side, side + s.rng.choice([-1, 0, 0, 1])])
@@ -229,7 +229,7 @@ def size_boundaries(s: SceneBuilder) -> None:
 
 
 def sizes_compete(s: SceneBuilder) -> None:
-    """Detections between two nested objects that lie in different size ranges."""
+    """Draw detections between two nested objects that lie in different size ranges."""
     side, (x, y) = _boundary_side(s), s.free_corner()
     reach = max(side // 5, 2)
     sides = [side - s.rng.randint(1, reach), side + s.rng.randint(1, reach)]
@@ -245,7 +245,7 @@ def sizes_compete(s: SceneBuilder) -> None:
 
 
 def stated_areas(s: SceneBuilder) -> None:
-    """Objects whose stated area lies in a smaller size range than their box."""
+    """Draw objects whose stated area lies in a smaller size range than their box."""
     side = _boundary_side(s)
     box = s.free_box(side + 1, side + 9)
     s.truth(box, area=side * side - s.rng.randint(0, side))
@@ -254,7 +254,7 @@ def stated_areas(s: SceneBuilder) -> None:
 
 
 def many_detections(s: SceneBuilder) -> None:
-    """More detections than maxDets, with hits on both sides of it and of the usual limits."""
+    """Draw more detections than maxDets, with hits on both sides of it and of the usual limits."""
     caps = [*s.protocol.caps[-1:], *USUAL_CAPS[: 2 if s.protocol.caps else 3]]
     count, clutter = max(caps) + s.rng.randint(1, 3), s.free_box()
     for rank in range(count):
@@ -266,7 +266,7 @@ def many_detections(s: SceneBuilder) -> None:
 
 
 def busy_image(s: SceneBuilder) -> None:
-    """An image that passes the max detections only if its classes are counted together."""
+    """Draw an image that passes the max detections only if its classes are counted together."""
     cap = s.rng.choice(s.protocol.caps or [10])
     clutter = s.free_box()
     s.hit(label=2)
@@ -276,8 +276,8 @@ def busy_image(s: SceneBuilder) -> None:
     s.hit(label=1)
 
 
-def _flagged(s: SceneBuilder, region: Bbox, inside: Bbox, **flag: int) -> None:
-    """Two detections on a flagged object, and one that prefers it to a plain object."""
+def _add_flagged_objects(s: SceneBuilder, region: Bbox, inside: Bbox, **flag: int) -> None:
+    """Add crowds or difficult objects: one with two detections, and one beside a plain object."""
     s.truth(region, **flag)
     s.detect(inside)
     s.detect(s.rng.choice([inside, region]))
@@ -291,28 +291,28 @@ def _flagged(s: SceneBuilder, region: Bbox, inside: Bbox, **flag: int) -> None:
 
 
 def crowds(s: SceneBuilder) -> None:
-    """Detections inside a crowd, across its edge, and on a plain object within one."""
+    """Draw detections inside a crowd, across its edge, and on a plain object within one."""
     x, y, w, h = s.free_box(60, 120)
-    _flagged(s, [x, y, w, h], [x + w - s.rng.randint(13, 30), y + 5, 20, 20], iscrowd=1)
+    _add_flagged_objects(s, [x, y, w, h], [x + w - s.rng.randint(13, 30), y + 5, 20, 20], iscrowd=1)
 
 
 def difficult(s: SceneBuilder) -> None:
-    """Detections on a difficult object, and between it and a plain one."""
+    """Draw detections on a difficult object, and between it and a plain one."""
     box = s.free_box(20, 30)
-    _flagged(s, box, s.near(box, 0.05), difficult=1)
+    _add_flagged_objects(s, box, s.near(box, 0.05), difficult=1)
 
 
 def diagonal(s: SceneBuilder) -> None:
-    """A detection that is apart from the object along both axes, by about its own size."""
+    """Draw a detection that is apart from the object along both axes, by about its own size."""
     x, y, w, h = s.free_box()
     s.truth([x, y, w, h])
     s.detect([x + 2 * w + s.rng.randint(0, 2), y + 2 * h + s.rng.randint(0, 2), w, h])
 
 
 def fine_boxes(s: SceneBuilder) -> None:
-    """Small boxes with two decimals, whose IoU is just above or below a threshold."""
+    """Draw small boxes with two decimals, whose IoU is just above or below a threshold."""
     extra = int(s.protocol.pixel_inclusive)
-    for threshold in _thresholds(s, 3):
+    for threshold in _random_thresholds(s, 3):
         x, y, _, h = s.free_box(2, 9)
         width = max(20 * float(threshold) - extra, 1) + s.rng.choice([-0.04, -0.02, 0.02])
         s.truth([x, y, 20 - extra, h])
@@ -320,7 +320,7 @@ def fine_boxes(s: SceneBuilder) -> None:
 
 
 def mixed(s: SceneBuilder) -> None:
-    """Several images and classes with jittered boxes and coarse scores, as a detector gives."""
+    """Draw several images and classes with jittered boxes and coarse scores, like a real run."""
     s.images, s.classes = [1, 2, 3], [1, 2]
     for _ in range(s.rng.randint(3, 7)):
         image, label = s.rng.choice(s.images), s.rng.choice(s.classes)
@@ -332,7 +332,7 @@ def mixed(s: SceneBuilder) -> None:
 
 
 def uniform(s: SceneBuilder) -> None:
-    """Boxes and scores thrown at random: the baseline that the generators are measured against."""
+    """Draw boxes and scores at random, as the baseline for measuring the other generators."""
     s.images, s.classes = [1, 2, 3], [1, 2]
 
     def thrown() -> tuple[Bbox, int, int]:

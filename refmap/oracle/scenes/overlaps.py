@@ -13,18 +13,21 @@ MOST_PAIRS = 200_000  # of a detection and a ground-truth box, that are worth me
 
 
 def is_movable(scene: Scene) -> bool:
-    """Whether the boxes can be changed: each record has one, and no detection has a shape."""
+    """Return whether a scene's boxes may be edited, as they may not if fixed shapes go with them.
+
+    Each record must have a box, and no detection may spell out a mask, keypoints or a polygon.
+    """
     shaped = any(d.keys() & {"segmentation", "keypoints", "polygon"} for d in scene.detections)
     return not shaped and all("bbox" in box for box in scene.truths + scene.detections)
 
 
 def overlapping(scene: Scene, protocol: Protocol) -> Pairs:
-    """Each detection and ground-truth box of one image and class that overlap, by their rows."""
+    """Find the detections and objects of one image and class that overlap at all, with IoUs."""
     return find_pairs(scene.dataset(), np.arange(len(scene.detections)), ANY_OVERLAP, protocol)
 
 
 def best_truths(scene: Scene) -> dict[int, int] | None:
-    """For each detection whose box meets ground truth, the row of the box of highest IoU.
+    """Return, for each detection whose box meets ground truth, the row of the box of highest IoU.
 
     The result is ``None`` if the scene lacks boxes, or has too many pairs to measure.
     """

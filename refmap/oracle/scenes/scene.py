@@ -64,7 +64,7 @@ class Scene:
         return self.draw_shapes(*plain) if self.draw_shapes else plain
 
     def declared(self) -> Documents:
-        """The documents, with an entry for each class that only detections have."""
+        """Return the COCO documents, adding a category for each class only detections have."""
         truth, detections = self.documents
         more = [{**truth["categories"][0], "id": n, "name": f"#{n}"} for n in self._unlisted()]
         return {**truth, "categories": truth["categories"] + more}, detections
@@ -78,15 +78,15 @@ class Scene:
         )
 
     def boxes_only(self) -> "Scene":
-        """The scene without the masks, poses or rotated boxes that are drawn into its boxes."""
+        """Return the scene without the masks, poses or polygons that are drawn into its boxes."""
         return replace(self, draw_shapes=None) if self.draw_shapes else self
 
     def dataset(self) -> Dataset:
-        """The scene as the kernel reads it."""
+        """Return the scene as the kernel reads it."""
         return self._dataset
 
     def features(self) -> frozenset[str]:
-        """What the scene uses that an evaluator may not support: some of ``FEATURES``."""
+        """Return what the scene uses that an evaluator may not support: some of ``FEATURES``."""
         return self._features
 
     @property
@@ -95,17 +95,17 @@ class Scene:
         return self.rows("annotations")
 
     def rows(self, table: str) -> list[Record]:
-        """The ``detections``, ``annotations``, ``images`` or ``categories``."""
+        """Return the records of one table: detections, annotations, images or categories."""
         rows: list[Record] = self.detections if table == "detections" else self.truth[table]
         return rows
 
     def ids(self, table: str) -> list[Any]:
-        """The ids of a table, in rising order."""
+        """Return the ids of a table, in rising order."""
         ids = [row["id"] for row in self.rows(table)]
         return sorted(ids, key=str if any(isinstance(i, str) for i in ids) else None)
 
     def box_count(self) -> int:
-        """The number of ground-truth boxes and detections together."""
+        """Return the number of ground-truth boxes and detections together."""
         return len(self.truths) + len(self.detections)
 
     def size(self) -> int:
@@ -114,25 +114,25 @@ class Scene:
         return self.box_count() + images * classes // 10 + 4 * classes
 
     def changed(self, *, detections: list[Record] | None = None, **lists: list[Record]) -> "Scene":
-        """The scene with other ``detections``, ``annotations``, ``images`` or ``categories``."""
+        """Copy the scene, with other detections, annotations, images or categories."""
         kept = self.detections if detections is None else detections
         return replace(self, truth={**self.truth, **lists}, detections=kept)
 
     def each(self, table: str, change: Callable[[Record], Record]) -> "Scene":
-        """The scene with a change made to every row of a table."""
+        """Return the scene with a change made to every row of a table."""
         return self.changed(**{table: list(map(change, self.rows(table)))})
 
     def each_box(self, change: Callable[[Record], Record]) -> "Scene":
-        """The scene with a change made to every object and every detection."""
+        """Return the scene with a change made to every object and every detection."""
         return self.each("annotations", change).each("detections", change)
 
     def with_row(self, table: str, place: int, record: Record | None) -> "Scene":
-        """The scene with one row replaced, or with ``None`` deleted."""
+        """Return the scene with one row replaced, or with ``None`` deleted."""
         rows = self.rows(table)
         return self.only(table, [*rows[:place], *([record] if record else []), *rows[place + 1 :]])
 
     def only(self, table: str, rows: list[Record]) -> "Scene":
-        """The scene with these rows of a table, and nothing that refers to its other rows."""
+        """Keep only these rows of a table, and drop whatever refers to its other rows."""
         scene = self.changed(**{table: rows})
         if table not in KEYS:
             return scene
@@ -144,7 +144,7 @@ class Scene:
         return scene._class_lists(table, lambda ids: (i for i in ids if i not in gone))
 
     def renumbered(self, table: str, new: Mapping[Any, Any]) -> "Scene":
-        """The scene with other ids in a table. Rows that get the same id become one."""
+        """Return the scene with other ids in a table. Rows that get the same id become one."""
         rows = [_with_id(row, new.get(row["id"], row["id"])) for row in self.rows(table)]
         if table not in KEYS:
             return self.changed(**{table: rows})
@@ -154,7 +154,7 @@ class Scene:
         return scene._class_lists(table, lambda ids: dict.fromkeys(new.get(i, i) for i in ids))
 
     def _class_lists(self, table: str, change: Callable[[list[Any]], Iterable[Any]]) -> "Scene":
-        """The scene with LVIS's lists of classes changed, if ``table`` is that of the classes."""
+        """Apply a change to LVIS's lists of class ids, if ``table`` is that of the classes."""
 
         def changed(image: Record) -> Record:
             return image | {key: list(change(image[key])) for key in CLASS_LISTS if key in image}
@@ -162,7 +162,7 @@ class Scene:
         return self.each("images", changed) if table == "categories" else self
 
     def _unlisted(self) -> list[Any]:
-        """The ids of the classes that detections have and the ground truth does not list."""
+        """Return the ids of the classes that detections have and the ground truth does not list."""
         listed = {category["id"] for category in self.truth["categories"]}
         used = dict.fromkeys(found["category_id"] for found in self.detections)
         return [label for label in used if label not in listed]
@@ -196,7 +196,7 @@ class Scene:
 
 
 def _with_id(row: Record, new: Any) -> Record:
-    """The row with a new id. A name or file name that was made of the old id follows it."""
+    """Return the row with a new id. A name or file name that was made of the old id follows it."""
     names = {"file_name": "{}.jpg", "name": "class{}"}
     made = {
         k: form.format(new) for k, form in names.items() if row.get(k) == form.format(row["id"])
@@ -205,31 +205,31 @@ def _with_id(row: Record, new: Any) -> Record:
 
 
 def box_area(record: Record) -> float:
-    """The width of a record's box times its height; 1 for a shape that states no box."""
+    """Return the width of a record's box times its height; 1 for a shape that states no box."""
     product: float = record["bbox"][2] * record["bbox"][3] if "bbox" in record else 1
     return product
 
 
 def with_box(record: Record, box: list[float]) -> Record:
-    """The record with another box. A stated area follows the box, unless it was its own."""
+    """Copy a record with another box. Its ``area`` follows, if it was the old box's area."""
     moved = {**record, "bbox": box}
     return {**moved, "area": box_area(moved)} if record.get("area") == box_area(record) else moved
 
 
 def short(value: float) -> float:
-    """A number without the noise that arithmetic leaves in its last digits."""
+    """Round a float to 14 significant digits, to drop the noise that arithmetic leaves."""
     return value if isinstance(value, int) else float(f"{value:.14g}")
 
 
 def moved(across: float, down: float, record: Record) -> Record:
-    """The record with its box shifted, and its decimals kept short."""
+    """Return the record with its box shifted, and its decimals kept short."""
     x, y, w, h = record["bbox"]
     corner = (round(at + by, 9) if by else at for at, by in [(x, across), (y, down)])
     return {**record, "bbox": [*corner, w, h]}
 
 
 def scaled(across: float, down: float, record: Record) -> Record:
-    """The record with its box stretched from the origin, and its area with it."""
+    """Return the record with its box stretched from the origin, and its area with it."""
     box = [value * by for value, by in zip(record["bbox"], (across, down) * 2, strict=True)]
     if any(math.frexp(by)[0] != 0.5 for by in (across, down)):  # a power of two leaves no noise
         box = list(map(short, box))
@@ -238,7 +238,7 @@ def scaled(across: float, down: float, record: Record) -> Record:
 
 
 def extent(scene: Scene) -> tuple[float, float, float, float]:
-    """The left, top, right and bottom of all boxes together."""
+    """Return the left, top, right and bottom of all boxes together."""
     boxes = [record["bbox"] for record in scene.truths + scene.detections] or [[0, 0, 0, 0]]
     left, top = (min(box[axis] for box in boxes) for axis in (0, 1))
     right, bottom = (max(box[axis] + box[axis + 2] for box in boxes) for axis in (0, 1))
@@ -246,12 +246,12 @@ def extent(scene: Scene) -> tuple[float, float, float, float]:
 
 
 def framed(scene: Scene, least: int = 1) -> Scene:
-    """The scene with square images that reach past every box."""
+    """Make each image of a scene a square that holds all boxes, of side at least ``least``."""
     side = max(least, int(max(extent(scene)[2:])) + 2)
     return scene.each("images", lambda image: {**image, "width": side, "height": side})
 
 
 def most_in_one(scene: Scene, table: str, *keys: str) -> int:
-    """The most rows of a table that agree in these keys."""
+    """Count the most rows of a table that share these keys, such as the detections of one image."""
     groups = Counter(tuple(row[key] for key in keys) for row in scene.rows(table))
     return max(groups.values(), default=0)

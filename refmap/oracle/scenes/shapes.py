@@ -48,7 +48,10 @@ MARGINS = {"iou": 1e-6, "probiou": 1e-4}
 
 
 def with_shapes(scene: Scene, protocol: Protocol) -> Scene:
-    """The scene with all that the protocol needs besides boxes, in its plainest form."""
+    """Add to a scene of boxes what else the protocol needs: shapes, or LVIS's lists of classes.
+
+    Masks, keypoints or polygons are drawn into the boxes only when the scene is asked about.
+    """
     if protocol.class_sets:
         sets, ids = protocol.class_sets, scene.ids("categories")
         frequency = {label: sets[place % len(sets)] for place, label in enumerate(ids)}
@@ -68,7 +71,7 @@ def with_shapes(scene: Scene, protocol: Protocol) -> Scene:
 
 
 def upright(table: str, scene: Scene) -> Scene:
-    """Each polygon that a table spells out becomes its bounding box."""
+    """Replace each polygon in a scene's annotations or detections by its upright bounding box."""
 
     def boxed(row: Record) -> Record:
         x, y = row["polygon"][::2], row["polygon"][1::2]
@@ -79,7 +82,7 @@ def upright(table: str, scene: Scene) -> Scene:
 
 
 def all_verified(scene: Scene) -> Scene:
-    """Each image lists every class that it has no object of as absent."""
+    """List in each image, as LVIS's ``neg_category_ids``, every class that it has no object of."""
     present = {(truth["image_id"], truth["category_id"]) for truth in scene.truths}
     labels = scene.ids("categories")
 
@@ -90,7 +93,10 @@ def all_verified(scene: Scene) -> Scene:
 
 
 def is_valid(scene: Scene, protocol: Protocol) -> bool:
-    """Whether the protocol gives a scene one answer. An edit may have taken that away."""
+    """Return whether a scene can be read, and has one right answer under the protocol.
+
+    An edit may have broken it, or left a polygon's match to rounding.
+    """
     try:
         dataset = scene.dataset()
         if refusal(dataset, protocol):
@@ -103,7 +109,10 @@ def is_valid(scene: Scene, protocol: Protocol) -> bool:
 
 
 def _is_decided(scene: Scene, protocol: Protocol) -> bool:
-    """Whether no match of a drawn polygon is left to the rounding of a clipper or a logarithm."""
+    """Return whether every polygon's overlap is clear of the thresholds and of its rivals'.
+
+    Otherwise rounding decides a match, and two right evaluators may differ.
+    """
     if protocol.shape != "polygon" or scene.draw_shapes is None:
         return True
     margin, rows = MARGINS[protocol.polygon_overlap], np.arange(len(scene.detections))
@@ -117,8 +126,8 @@ def _is_decided(scene: Scene, protocol: Protocol) -> bool:
     return not ties.any() and bool((abs(overlap[:, None] - protocol.thresholds) > margin).all())
 
 
-def _finished(truth: Record, detections: list[Record], shapes: list[Record]) -> Documents:
-    """The documents with one of the ``shapes`` in each record, and no key that drew it."""
+def _with_drawn_shapes(truth: Record, detections: list[Record], shapes: list[Record]) -> Documents:
+    """Add one shape to each annotation and detection, and drop the keys that described it."""
     count, no_box = len(truth["annotations"]), any("_no_box" in found for found in detections)
     records = [
         {
@@ -135,13 +144,13 @@ def _finished(truth: Record, detections: list[Record], shapes: list[Record]) -> 
 
 
 def _in_box(record: Record, shares: list[float]) -> list[float]:
-    """Points that are given as shares of a record's box, in pixels: x, y, x, y and so on."""
+    """Convert points from shares of a record's box to pixels. Both are x, y, x, y and so on."""
     box = record["bbox"]
     return [round(box[n % 2] + share * box[2 + n % 2], 6) for n, share in enumerate(shares)]
 
 
 def _masks(truth: Record, detections: list[Record]) -> Documents:
-    """The documents with a mask drawn into each box, in the form and encoding that it asks for."""
+    """Draw a mask into each box of two COCO documents, in the form and encoding it asks for."""
     records = truth["annotations"] + detections
     sides = {image["id"]: [image["height"], image["width"]] for image in truth["images"]}
     sizes = [sides[record["image_id"]] for record in records]
@@ -155,11 +164,11 @@ def _masks(truth: Record, detections: list[Record]) -> Documents:
         return {"size": sizes[row], "counts": counts if encoding == "counts" else compress(counts)}
 
     shapes = [{"segmentation": encoded(n, r.get("_encoding"))} for n, r in enumerate(records)]
-    return _finished(truth, detections, shapes)
+    return _with_drawn_shapes(truth, detections, shapes)
 
 
 def _poses(joints: int, truth: Record, detections: list[Record]) -> Documents:
-    """The documents with so many keypoints spread over each box, labelled as its record asks."""
+    """Spread so many keypoints over each box of two COCO documents, labelled as it asks."""
     # Thirty-seconds of a side leave whole boxes exact, so that a tie on paper is one in float64.
     usual = [share for k in range(joints) for share in (k * 13 % 33 / 32, (k * 7 + 32) % 33 / 32)]
 
@@ -176,11 +185,11 @@ def _poses(joints: int, truth: Record, detections: list[Record]) -> Documents:
         labelled = {"num_keypoints": sum(map(bool, flags))} if is_truth else {}
         return {"keypoints": [number for triple in triples for number in triple], **labelled}
 
-    return _finished(truth, detections, list(map(pose, truth["annotations"] + detections)))
+    return _with_drawn_shapes(truth, detections, list(map(pose, truth["annotations"] + detections)))
 
 
 def _polygons(truth: Record, detections: list[Record]) -> Documents:
-    """The documents with each box as a polygon of four corners, turned as its record asks."""
+    """Turn each box of two COCO documents into a polygon of four corners, rotated as it asks."""
 
     def polygon(record: Record) -> Record:
         x, y, w, h = record["bbox"]
@@ -195,4 +204,6 @@ def _polygons(truth: Record, detections: list[Record]) -> Documents:
         order = map(int, record.get("_corners", "0123"))
         return {"polygon": [round(number, 9) for place in order for number in corners[place]]}
 
-    return _finished(truth, detections, list(map(polygon, truth["annotations"] + detections)))
+    return _with_drawn_shapes(
+        truth, detections, list(map(polygon, truth["annotations"] + detections))
+    )

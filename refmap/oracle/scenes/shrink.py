@@ -22,7 +22,10 @@ class _Shrinker:
         self._work = max(WORK, 8 * scene.size())
 
     def accept(self, candidate: Scene) -> bool:
-        """Take the candidate if it is new, asks no more of an evaluator, and still shows it."""
+        """Adopt a candidate scene if it still shows the fault, and return whether it was adopted.
+
+        One that is unchanged, has a new feature, or comes after the budget is spent is not tried.
+        """
         if min(self._attempts, self._work) <= 0 or not is_a_step(self.scene, candidate):
             return False
         self._attempts -= 1
@@ -43,7 +46,7 @@ class _Shrinker:
         return bool(kept or table not in KEYS) and self.accept(self.scene.only(table, kept))
 
     def delete_runs(self, table: str) -> None:
-        """Delete runs of rows: long ones first, down to single rows."""
+        """Shrink one table of the scene by deleting runs of rows, from long runs to single rows."""
 
         def count() -> int:
             return len(self.scene.rows(table))
@@ -67,14 +70,20 @@ class _Shrinker:
 
 
 def is_a_step(scene: Scene, candidate: Scene) -> bool:
-    """Whether a candidate is another scene, and has no feature that an evaluator may decline."""
+    """Return whether an edit changed a scene, without adding a feature that an evaluator may lack.
+
+    The edited scene must also still have an image and a class.
+    """
     unchanged = (candidate.truth, candidate.detections) == (scene.truth, scene.detections)
     whole = candidate.truth["images"] and candidate.truth["categories"]
     return not unchanged and bool(whole) and not candidate.features() - scene.features()
 
 
 def shrink(scene: Scene, shows: Callable[[Scene], bool | None], attempts: int = ATTEMPTS) -> Scene:
-    """A smaller scene of which ``shows`` is still true, found in at most so many attempts."""
+    """Make a scene as small and plain as possible while ``shows`` stays true of it.
+
+    It deletes images, classes and boxes, and simplifies the rest, in at most so many attempts.
+    """
     shrinker = _Shrinker(scene, shows, attempts)
     before = None
     while before != (
@@ -94,7 +103,7 @@ def shrink(scene: Scene, shows: Callable[[Scene], bool | None], attempts: int = 
 
 
 def _without_a_part(scene: Scene) -> Iterator[Scene]:
-    """Copies of a scene without the boxes that meet nothing, or one object and its detections."""
+    """Yield a scene without its boxes that meet nothing, or one object and its detections."""
     if (best := best_truths(scene)) is None:
         return
     truths, detections, met = scene.truths, scene.detections, set(best.values())
@@ -106,7 +115,7 @@ def _without_a_part(scene: Scene) -> Iterator[Scene]:
 
 
 def _with_one_record_simpler(scene: Scene) -> Iterator[Scene]:
-    """Copies of a scene with shorter decimals, or without one object's flag or stated area."""
+    """Yield a scene with shorter decimals, or without one object's flag or stated area."""
     if not is_movable(scene) or scene.box_count() > FEW_ROWS:
         return
     yield from (rounded(digits, scene) for digits in (1, 3))

@@ -14,13 +14,13 @@ __all__ = ["AIMS", "ODD_AIMS", "Scene", "scenes"]
 AIMS, ODD_AIMS = GENERATORS, ODD_GENERATORS  # the names that `scenes` takes
 
 
-def _finished(generator: str, rng: Random, protocol: Protocol) -> Scene:
-    """One scene of a generator as plain documents, with any masks or poses already drawn."""
+def _plain_scene(generator: str, rng: Random, protocol: Protocol) -> Scene:
+    """Return one scene of a generator as plain documents, with any masks or poses already drawn."""
     return Scene(*draw(generator, rng, protocol).documents, generator)
 
 
 def scenes(*generators: str, protocol: ProtocolLike = "coco") -> strategies.SearchStrategy[Scene]:
-    """Scenes of these generators, fitted to the protocol; by default, of all but the odd inputs.
+    """Make a Hypothesis strategy of these generators' scenes; by default, of all but odd input.
 
     Hypothesis makes every random choice, so it shrinks a failing scene as it does any value.
 
@@ -31,7 +31,7 @@ def scenes(*generators: str, protocol: ProtocolLike = "coco") -> strategies.Sear
     for generator in generators:
         find_generator(generator)
     return strategies.builds(
-        _finished,
+        _plain_scene,
         strategies.sampled_from(generators or tuple(GENERATORS)),
         strategies.randoms(use_true_random=False),
         strategies.just(get_protocol(protocol)),

@@ -13,9 +13,10 @@ WIDTH, HEIGHT = 640, 480
 
 @lru_cache(maxsize=4)
 def typical_run(protocol: Protocol, unsupported: frozenset[str] = frozenset()) -> Scene:
-    """A detector's output as suppression leaves it: image by image, and by falling score.
+    """Build a realistic run of a detector, on which to measure what each finding does to AP.
 
-    It is the same for every seed, and lacks the features that are ``unsupported``.
+    Detections come image by image and by falling score, as after non-maximum suppression. The run
+    is the same for every seed, and lacks the features that are ``unsupported``.
     """
     rng = Random(0)
     builder, labels = SceneBuilder(rng, protocol), range(1, CLASSES)
@@ -33,7 +34,7 @@ def typical_run(protocol: Protocol, unsupported: frozenset[str] = frozenset()) -
 
 
 def _box(rng: Random) -> Bbox:
-    """A small, medium or large xywh box of whole pixels, anywhere in the image."""
+    """Return a small, medium or large xywh box of whole pixels, anywhere in the image."""
     side = rng.choice([10, 20, 40, 60, 120, 240])
     w, h = (round(side * rng.uniform(0.5, 1.5)) for _ in range(2))
     return [rng.randint(0, WIDTH - w), rng.randint(0, HEIGHT - h), w, h]

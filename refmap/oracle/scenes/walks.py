@@ -16,7 +16,10 @@ OKS_MARGIN = 0.002  # a sigma that is off by one part in fifty moves some pair a
 
 
 def walks(protocol: Protocol) -> Iterator[Scene]:
-    """The scenes that give each value of each field of the protocol's shape a turn to decide."""
+    """Yield scenes that test each form and encoding of a mask, or each keypoint, in turn.
+
+    Other shapes get none.
+    """
     if protocol.shape == "mask":
         for form, encoding in itertools.product(FORMS, ENCODINGS):
             yield _sliding_masks(protocol, form, encoding)
@@ -27,7 +30,7 @@ def walks(protocol: Protocol) -> Iterator[Scene]:
 
 
 def _sliding_masks(protocol: Protocol, form: str, encoding: str) -> Scene:
-    """Masks of one form and encoding, with detections that slide off them a pixel at a time.
+    """Build a scene of masks of one form and encoding, with detections that slide off them.
 
     The masks lie in the first corner of an image, in its last, and between pixels. Images are wide
     or tall, and the last one holds a crowd.
@@ -51,7 +54,7 @@ def _sliding_masks(protocol: Protocol, form: str, encoding: str) -> Scene:
 
 
 def _one_joint(protocol: Protocol, joint: int) -> Scene:
-    """People with only one keypoint labelled, and detections whose OKS is just beside a threshold.
+    """Build a scene of people with one labelled keypoint, detected just beside each threshold.
 
     OKS is exp(-d^2 / (8 sigma^2 area)), so this keypoint's own sigma decides every match.
     """
@@ -71,7 +74,7 @@ def _one_joint(protocol: Protocol, joint: int) -> Scene:
 
 
 def _first_joints(protocol: Protocol, count: int) -> Scene:
-    """People with their first ``count`` keypoints labelled, and detections ever further off."""
+    """Build a scene of people with ``count`` labelled keypoints, detected ever further off."""
     builder, (x, y, w, h) = SceneBuilder(Random(0), protocol), POSE
     pattern = "2" * count + "0" * (len(protocol.sigmas) - count)
     for image in range(1, 15):

@@ -39,19 +39,21 @@ READS = {
 
 
 def requests(stage: str, scene: Scene, protocol: Protocol) -> list[Record]:
-    """What a whole evaluator would pass to this stage on the scene."""
+    """List the calls that a whole evaluator would make to its IoU, matching or AP on a scene."""
     make = {"iou": _iou_requests, "match": _match_requests, "ap": _ap_requests}[stage]
     return [{"stage": stage, **arguments} for arguments in make(scene.dataset(), protocol)]
 
 
 def expected(request: Record, protocol: Protocol) -> Doubles:
-    """The reference's answer to a request for one stage, as an array."""
-    answer = {"iou": _iou, "match": _match, "ap": _ap}[request["stage"]]
+    """Return the reference's answer to a request for one stage, as an array."""
+    answer = {"iou": _reference_iou, "match": _reference_matches, "ap": _reference_ap}[
+        request["stage"]
+    ]
     return np.array(answer(request, protocol), dtype=float)
 
 
-def _busiest(dataset: Dataset) -> Iterator[tuple[Indices, Indices]]:
-    """The detections, best first, and the objects of some images and classes that have both."""
+def _busiest_groups(dataset: Dataset) -> Iterator[tuple[Indices, Indices]]:
+    """Yield the detections, best first, and the objects of the fullest images and classes."""
     of_detection, of_truth = group(dataset.detections, dataset), group(dataset.truths, dataset)
     groups, boxes = np.unique(np.append(of_detection, of_truth), return_counts=True)
     with_both = np.isin(groups, np.intersect1d(of_detection, of_truth))
@@ -62,13 +64,13 @@ def _busiest(dataset: Dataset) -> Iterator[tuple[Indices, Indices]]:
 
 
 def _iou_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
-    """Requests for the overlaps in a dataset's busiest groups, in the protocol's box format."""
+    """Yield calls of an IoU function on the boxes of a dataset's busiest images and classes."""
 
     def in_form(sizes: Doubles) -> object:
         corners = np.hstack([sizes[:, :2], sizes[:, :2] + sizes[:, 2:]])
         return (sizes if protocol.box_form == "sizes" else corners).tolist()
 
-    for found, truths in _busiest(dataset):
+    for found, truths in _busiest_groups(dataset):
         yield {
             "detections": in_form(dataset.detections.box[found]),
             "truths": in_form(dataset.truths.box[truths]),
@@ -76,8 +78,8 @@ def _iou_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
         }
 
 
-def _iou(request: Record, protocol: Protocol) -> object:
-    """The reference's overlaps for a request, with a row for each detection."""
+def _reference_iou(request: Record, protocol: Protocol) -> object:
+    """Return the reference's overlaps for a request, with a row for each detection."""
 
     def box(numbers: list[float]) -> records.Box:
         x, y, third, fourth = numbers
@@ -92,7 +94,10 @@ def _iou(request: Record, protocol: Protocol) -> object:
 
 
 def _match_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
-    """Requests for the matching of a dataset's busiest groups, at the thresholds that matter."""
+    """Yield calls of a matching function on the IoUs of a dataset's busiest images and classes.
+
+    Each is made at the lowest threshold, and at others that one of its IoUs lies on.
+    """
     overlap_of, crowds = (
         pairs.overlap_function(dataset, protocol),
         pairs.crowds(dataset, protocol),
@@ -103,7 +108,7 @@ def _match_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
     if protocol.difficult == "unread":
         sizes = truth_size(dataset.truths, protocol)
         ignored += [matching.outside(sizes, each, protocol) for each in protocol.size_ranges]
-    for found, truths in _busiest(dataset):
+    for found, truths in _busiest_groups(dataset):
         rows, columns = np.repeat(found, len(truths)), np.tile(truths, len(found))
         overlaps = overlap_of(rows, columns, crowds[columns]).astype(float).reshape(len(found), -1)
         distinct = {tuple((flags | crowds)[truths].tolist()): None for flags in ignored}
@@ -118,8 +123,8 @@ def _match_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
                 }
 
 
-def _match(request: Record, protocol: Protocol) -> object:
-    """The reference's matches for a request: for each detection the index of its object, or -1."""
+def _reference_matches(request: Record, protocol: Protocol) -> object:
+    """Match a request's IoUs by the reference: give each detection its object's index, or -1."""
     # An ignored object is a crowd, a difficult one or, by its area of 2, out of range.
     box, sizes = records.Box((0, 0, 1, 1), "sizes"), SizeRange("", 0, 1)
     truths = []
@@ -139,7 +144,7 @@ def _match(request: Record, protocol: Protocol) -> object:
 
 
 def _ap_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
-    """Requests for the AP of the classes with most objects, from their scores and hits."""
+    """Yield requests for the AP of the classes with most objects, from their scores and hits."""
     uncapped = replace(protocol, thresholds=protocol.thresholds[:1], caps=())
     result = evaluate(dataset, uncapped, only=["AP"])
     (matches,), dataset = result.matches.values(), result.dataset
@@ -153,8 +158,8 @@ def _ap_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
             yield {"scores": scores, "hits": hit[rows].tolist(), "truths": int(to_find[label])}
 
 
-def _ap(request: Record, protocol: Protocol) -> object:
-    """The reference's AP for one class's unsorted scores and hits, and its number of objects."""
+def _reference_ap(request: Record, protocol: Protocol) -> object:
+    """Compute by the reference the AP of one class's unsorted scores and hits."""
     scored = zip(request["scores"], request["hits"], strict=True)
     ranked = sorted(scored, key=lambda pair: -given(pair[0], protocol))
     outcomes: list[Outcome] = ["true positive" if hit else "false positive" for _, hit in ranked]

@@ -71,34 +71,41 @@ class ArrayComparison(Comparison):
         return declined[0] if declined and not arrays else arrays
 
     def actual(self, scene: Scene) -> Arrays:
-        """The evaluator's arrays by name; none if it failed or declined."""
+        """Return the evaluator's arrays by name; none if it failed or declined."""
         return reply if isinstance(reply := self.ask(scene), dict) else {}
 
     def answered(self, scene: Scene) -> list[Record]:
-        """The requests of a scene to which the evaluator gave arrays."""
+        """Return the requests of a scene to which the evaluator gave arrays."""
         numbers = {int(name.split()[0]) for name in self.actual(scene)}
         return [self._requests[scene][number] for number in sorted(numbers)]
 
     def wrong(self, variant: Variant, scene: Scene, among: Collection[str] = ()) -> list[str]:
-        """The arrays, all or those ``among`` some, that have a wrong cell or the wrong shape."""
+        """Name the arrays, all or those ``among`` some, with a wrong cell or the wrong shape."""
         names = [name for name in self.actual(scene) if not among or name in among]
         cells = {name: self._wrong_cells(variant, scene, name) for name in names}
         return [name for name, wrong in cells.items() if wrong is None or wrong.any()]
 
-    def family(self, variant: Variant, scene: Scene, name: str) -> str:
-        """Tell a NaN from a wrong number, so that a division by 0 hides no other cause."""
+    def value_kind(self, variant: Variant, scene: Scene, name: str) -> str:
+        """Classify a wrong array as ``undefined`` if a wrong IoU or AP is NaN, else ``precision``.
+
+        That keeps a division by 0 from hiding another cause.
+        """
         wrong, actual = self._wrong_cells(variant, scene, name), self.actual(scene)[name]
         is_nan = wrong is not None and name.endswith(("iou", "ap")) and (actual[wrong] == -1).any()
         return "undefined" if is_nan else "precision"
 
-    def unexplained_name(self, family: str, scene: Scene) -> str:
-        """The name that this comparison was given, with ``+undefined`` for a NaN."""
-        return f"{self._name}+undefined" if family == "undefined" else self._name
+    def unexplained_name(self, value_kind: str, scene: Scene) -> str:
+        """Return the name that this comparison was given, with ``+undefined`` for a NaN."""
+        return f"{self._name}+undefined" if value_kind == "undefined" else self._name
 
     def evidence(self, base: Variant, others: Variant, scene: Scene, name: str) -> dict[str, Any]:
-        """The request, and the first cell that is wrong even with the other findings' causes."""
+        """Return a finding's fields for a wrong array: the request, and one wrong cell.
+
+        A cell that the other findings' causes do not explain is preferred. If the array has the
+        wrong shape, that is reported instead.
+        """
         request, array = self._request(scene, name)
-        actual, expected = self.actual(scene)[name], self._right(base, scene, name)
+        actual, expected = self.actual(scene)[name], self._expected_array(base, scene, name)
         wrong = self._wrong_cells(base, scene, name)
         fields: dict[str, Any] = {"request": request, "cell": (array,)}
         if wrong is None:
@@ -128,7 +135,7 @@ class ArrayComparison(Comparison):
         )
 
     def gives(self, scene: Scene, finding: Finding) -> bool:
-        """Whether the answer to a scene's first request has the cell that a finding records."""
+        """Return whether the evaluator still gives the wrong cell that a saved finding has."""
         name, *index = finding.cell or ("",)
         if (array := self.actual(scene).get(f"0 {name}")) is None:
             return False
@@ -139,18 +146,21 @@ class ArrayComparison(Comparison):
         return bool(abs(cells.get(tuple(map(int, index)), np.inf) - old) <= self.tolerance)
 
     def faulty_request(self, scene: Scene) -> dict[str, Any]:
-        """The request about a scene on which the evaluator failed, or which it overwrote."""
+        """Return the request about a scene on which the evaluator failed, or which it overwrote."""
         has_failed = isinstance(self.ask(scene), Failure)
         request = self._requests[scene][-1] if has_failed else self._culprits[scene]
         return {"request": request, "stage": request.get("stage"), "remarks": _quoted(request)}
 
     def _request(self, scene: Scene, name: str) -> tuple[Record, str]:
-        """The request and the array that a value's name stands for."""
+        """Return the request and the array that a value's name stands for."""
         number, array = name.split(" ", 1)
         return self._requests[scene][int(number)], array
 
-    def _right(self, variant: Variant, scene: Scene, name: str) -> Doubles:
-        """The variant's array. An array that it does not define is taken to be right."""
+    def _expected_array(self, variant: Variant, scene: Scene, name: str) -> Doubles:
+        """Compute, with a cache, the array that an evaluator that follows the variant would give.
+
+        An array that refmap does not define is taken to be right.
+        """
         request, array = self._request(scene, name)
         known, key = self._expected.setdefault(scene, {}), (variant, name.split()[0])
         if key not in known:
@@ -158,8 +168,8 @@ class ArrayComparison(Comparison):
         return known[key].get(array, self.actual(scene)[name])
 
     def _wrong_cells(self, variant: Variant, scene: Scene, name: str) -> Flags | None:
-        """For each cell of an array whether it is wrong, or ``None`` if the shape is."""
-        actual, expected = self.actual(scene)[name], self._right(variant, scene, name)
+        """Return, for each cell of an array whether it is wrong, or ``None`` if the shape is."""
+        actual, expected = self.actual(scene)[name], self._expected_array(variant, scene, name)
         if actual.shape != expected.shape:
             return None
         # An index is never a little off.
@@ -167,7 +177,10 @@ class ArrayComparison(Comparison):
 
 
 def _ask_arrays(evaluator: Evaluator, scene: Scene, request: Record) -> Arrays | Failure | Declined:
-    """The evaluator's answer. A stage is sent its arguments, and a drop-in the scene as well."""
+    """Send the evaluator one request, and read its answer as named arrays, or as a failure.
+
+    A single stage is sent only its arguments, and a drop-in for pycocotools the scene as well.
+    """
     stage = request.get("stage", "")
 
     def read(given: Any) -> Arrays | Failure | Declined:
@@ -185,14 +198,14 @@ def _ask_arrays(evaluator: Evaluator, scene: Scene, request: Record) -> Arrays |
 
 
 def expected_arrays(scene: Scene, request: Record, variant: Variant) -> Arrays:
-    """The arrays with which a variant answers a request about a scene."""
+    """Compute the right answer to a request: one stage's result, or pycocotools' arrays."""
     if "stage" in request:
         return {request["stage"]: alone.expected(request, variant.protocol)}
     return expected_cells(scene, request["params"], variant)
 
 
 def _quoted(request: Record) -> list[str]:
-    """A line that quotes the arguments or the params of a request, if it has any."""
+    """Return a line that quotes the arguments or the params of a request, if it has any."""
     stated = {key: value for key, value in request.items() if key != "stage"}
     text = json.dumps(request.get("params", stated))
     if len(text) > SHOWN:

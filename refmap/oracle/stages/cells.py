@@ -23,7 +23,10 @@ ALL_SIZES = [0, 1e10]
 
 
 def _some_ids(table: str, scene: Scene) -> list[object]:
-    """Every other id, from the highest down. pycocotools sorts them, and drops repeats."""
+    """Pick every other image or class id of a scene, in falling order, as a subset to evaluate.
+
+    pycocotools sorts the ids that it is given, so a drop-in must do so too.
+    """
     return scene.ids(table)[::-2]
 
 
@@ -58,7 +61,10 @@ ODD_TRIALS: list[Trial] = [
 
 
 def scene_for_trials(like: Scene) -> Scene:
-    """Equal scores across images, unequal classes, and an IoU that only a threshold of 1 tests."""
+    """Build a scene on which pycocotools' ``params`` matter, for testing a drop-in under others.
+
+    It has equal scores across images, unequal classes, and an IoU that is just short of 1.
+    """
     images = classes = (1, 2, 3)
     truths: list[Record] = []
     found: list[Record] = []
@@ -81,7 +87,10 @@ def scene_for_trials(like: Scene) -> Scene:
 
 
 def expected_cells(scene: Scene, params: Record, variant: Variant) -> dict[str, Doubles]:
-    """``precision[T, R, K, A, M]`` and ``recall[T, K, A, M]``, with -1 where there is no object."""
+    """Compute pycocotools' ``precision[T, R, K, A, M]`` and ``recall[T, K, A, M]`` for a scene.
+
+    Cells without an object are -1. ``stats`` is added if ``summarize()`` provides for the params.
+    """
     protocol = replace(_with_params(variant.protocol, params), **_subset(scene, params))
     result = run(scene.dataset(), replace(variant, base=protocol, changes=()))
     levels, ranking = np.array(params.get("recThrs", levels_of(protocol)), float), result.ranking
@@ -97,7 +106,9 @@ def expected_cells(scene: Scene, params: Record, variant: Variant) -> dict[str, 
             for m, rows in enumerate(capped[k]):
                 hit = hits(matches, rows)
                 if (key := (hit.tobytes(), int(to_find[k]))) not in known:
-                    known[key] = _sampled(precision_recall(hit, key[1], protocol), levels, protocol)
+                    known[key] = _recall_and_precisions(
+                        precision_recall(hit, key[1], protocol), levels, protocol
+                    )
                 recall[t, k, a, m], precision[t, k, a, m] = known[key]
     arrays = {"precision": np.moveaxis(precision, -1, 1), "recall": recall}
     if has_summary(params, params.get("iouType", "bbox")):
@@ -108,12 +119,14 @@ def expected_cells(scene: Scene, params: Record, variant: Variant) -> dict[str, 
 
 
 def _stats_names(protocol: Protocol) -> list[str]:
-    """The names of the numbers in pycocotools' ``stats``, under a protocol's max detections."""
+    """Name the numbers in pycocotools' ``stats``, under a protocol's max detections."""
     return list(metrics_of(replace(protocol, thresholds=(0.5, 0.75))))
 
 
-def _sampled(curve: Curve, levels: Doubles, protocol: Protocol) -> tuple[float, Doubles]:
-    """A curve's last recall, and its interpolated precision at each recall level."""
+def _recall_and_precisions(
+    curve: Curve, levels: Doubles, protocol: Protocol
+) -> tuple[float, Doubles]:
+    """Return a curve's last recall, and its interpolated precision at each recall level."""
     if not len(curve.recall):
         return 0, levels * 0
     envelope = Curve(curve.recall, precision_envelope(curve.precision))
@@ -121,7 +134,7 @@ def _sampled(curve: Curve, levels: Doubles, protocol: Protocol) -> tuple[float, 
 
 
 def _with_params(protocol: Protocol, params: Record) -> Protocol:
-    """The protocol with the conventions that some of pycocotools' ``params`` stand for."""
+    """Return the protocol with the conventions that some of pycocotools' ``params`` stand for."""
     if "iouThrs" in params:
         protocol = replace(protocol, thresholds=params["iouThrs"], threshold_grid="decimal")
     if "maxDets" in params:
@@ -133,7 +146,7 @@ def _with_params(protocol: Protocol, params: Record) -> Protocol:
 
 
 def _subset(scene: Scene, params: Record) -> dict[str, Any]:
-    """The names of the chosen images and classes. A dataset has both in the order of their ids."""
+    """Translate pycocotools' ``imgIds`` and ``catIds`` into a protocol's images and classes."""
     chosen = {}
     for name, table, convention in (
         ("imgIds", "images", "images"),
@@ -146,7 +159,7 @@ def _subset(scene: Scene, params: Record) -> dict[str, Any]:
 
 
 def describe_cell(index: tuple[int, ...], scene: Scene, params: Record, base: Protocol) -> str:
-    """In words, the threshold, class, size range and so on that an index into an array means."""
+    """Say which threshold, class, area range and maxDets a cell of pycocotools' arrays is for."""
     protocol = _with_params(base, params)
     if len(index) == 1:
         return _stats_names(protocol)[index[0]]

@@ -65,7 +65,7 @@ def check_stage(
     requests = partial(alone.requests, stage, protocol=protocol)
     comparison = ArrayComparison(evaluator, protocol, tolerance, requests, f"unexplained-{stage}")
     group = gather(comparison, scenes)
-    variant = _fitted(comparison, base, stage, group.compared)
+    variant = _fit_conventions(comparison, base, stage, group.compared)
     diagnosis = Diagnosis(comparison, variant, group.compared)
     named = (named_finding(diagnosis, [cause]) for cause in causes_of(variant))
     findings = [finding for finding in named if finding]
@@ -75,20 +75,23 @@ def check_stage(
     return Pass(
         findings + failure_findings(comparison, group),
         group,
-        [f"the {stage} stage alone: {_extent(answered)}"],
+        [f"the {stage} stage alone: {_calls_in_words(answered)}"],
         ["the other stages, and how they are joined"],
     )
 
 
-def _fitted(
+def _fit_conventions(
     comparison: ArrayComparison, base: Variant, stage: str, scenes: Sequence[Scene]
 ) -> Variant:
-    """The base with the fewest changes to a stage's conventions that give all its numbers."""
+    """Find the fewest changed conventions under which refmap gives a single stage's answers.
+
+    Scenes on which it gives NaN are left out. If nothing fits, the protocol comes back unchanged.
+    """
     wrong = {scene: comparison.wrong(base, scene) for scene in scenes}
     with_numbers = [
         scene
         for scene, names in wrong.items()
-        if all(comparison.family(base, scene, name) != "undefined" for name in names)
+        if all(comparison.value_kind(base, scene, name) != "undefined" for name in names)
     ]
     with_numbers.sort(key=lambda scene: (not wrong[scene], scene.size()))  # these refute soonest
     # Where no object is difficult, `ignore` means out of range, and that name would mislead.
@@ -98,7 +101,7 @@ def _fitted(
     return choose(comparison, base, reads, Question([with_numbers]))
 
 
-def _extent(requests: list[Record]) -> str:
+def _calls_in_words(requests: list[Record]) -> str:
     """In words, how many calls a stage answered, and how long their arguments were."""
     nouns = dict.fromkeys(("detections", "overlaps", "scores"), "detections")
     lengths: Counter[str] = Counter()
@@ -118,7 +121,11 @@ def check_cells(
     *,
     odd_input: bool = False,
 ) -> Pass:
-    """Compare a drop-in's arrays cell by cell, and then again under other ``params``."""
+    """Compare a pycocotools drop-in's precision and recall arrays with refmap's, cell by cell.
+
+    It does so under the default ``params``, and then under other thresholds, maxDets, area ranges
+    and subsets. An evaluator that gives no arrays is passed over.
+    """
     done, base = Pass(), variant.base
     if "cells" not in evaluator.options:
         return done
@@ -129,7 +136,7 @@ def check_cells(
     def compare(
         params: Callable[[Scene], Record], some: Iterable[Scene], name: str, clause: str
     ) -> tuple[list[Finding], list[Finding], list[Scene]]:
-        """The wrong cells and the failures under some params, and the scenes that are right."""
+        """Return the findings of wrong cells, those of failures, and the scenes that are right."""
 
         def requests(scene: Scene) -> list[Record]:
             return [{"params": task_params(base) | params(scene), "cells": True}]
@@ -138,7 +145,7 @@ def check_cells(
         done.scenes.include(group := gather(comparison, dict.fromkeys(some)))
         diagnosis = Diagnosis(comparison, variant, group.compared)
         wrong = [replace(finding, clause=clause) for finding in unexplained_findings(diagnosis)]
-        right = [scene for scene in group.compared if not diagnosis.left(scene)]
+        right = [scene for scene in group.compared if not diagnosis.unexplained(scene)]
         return wrong, failure_findings(comparison, group, overwrites=False), right
 
     usable = [scene for scene in scenes if scene.features().isdisjoint(evaluator.unsupported)]
@@ -146,7 +153,7 @@ def check_cells(
     only_large = [s for s in usable if len(s.truth["categories"]) <= MOST_CLASSES_AT_ALL][:1]
     special = [scene_for_trials(small[0])] if len(small) > 1 and base.shape == "box" else []
     busiest = {name: max(small, key=measure) for name, measure in MEASURES.items() if small}
-    first = [*_spread(small, SCENES_FOR_CELLS), *busiest.values(), *special] or only_large
+    first = [*_evenly_spaced(small, SCENES_FOR_CELLS), *busiest.values(), *special] or only_large
     wrong, failed, right = compare(lambda _: {}, first, "unexplained-cells", "curve.envelope")
     done.findings += wrong + failed
     if not done.scenes.compared:
@@ -162,7 +169,7 @@ def check_cells(
         if tried.get(name) or (name, base.shape) == ("useCats", "keypoints"):
             continue
         hardest = busiest["detections" if name == "maxDets" else "groups"]
-        sample = _spread(right, SCENES_FOR_A_TRIAL, turn) + [
+        sample = _evenly_spaced(right, SCENES_FOR_A_TRIAL, turn) + [
             s for s in (hardest, *special) if s in right
         ]
         wrong, failed, _ = compare(params, sample, f"params-{name}", clause)
@@ -179,23 +186,23 @@ def check_cells(
 
 
 def _renamed(finding: Finding, name: str) -> Finding:
-    """The finding with another name for its cause."""
+    """Return the finding with another name for its cause."""
     return replace(finding, cause=name, causes=(name,))
 
 
 def _has_cells(protocol: Protocol) -> bool:
-    """Whether a protocol has what pycocotools' arrays hold: 101 levels, and max detections."""
+    """Return whether a protocol has 101 recall levels and maxDets, as pycocotools' arrays do."""
     return protocol.integration == "101-point" and bool(protocol.caps)
 
 
 def _is_small(scene: Scene) -> bool:
-    """Whether a scene's precision array is small enough to be compared many times."""
+    """Return whether a scene's precision array is small enough to be compared many times."""
     images, classes = len(scene.truth["images"]), len(scene.truth["categories"])
     few_boxes = scene.box_count() <= MOST_BOXES
     return few_boxes and images * classes <= MOST_GROUPS and classes <= MOST_CLASSES
 
 
-def _spread(scenes: list[Scene], count: int, turn: int = 0) -> list[Scene]:
-    """At most so many scenes, from all along a list. Another ``turn`` gives other ones."""
+def _evenly_spaced(scenes: list[Scene], count: int, turn: int = 0) -> list[Scene]:
+    """Pick at most ``count`` scenes from all along a list. Another ``turn`` picks other ones."""
     step = math.ceil(len(scenes) / count) or 1
     return scenes[turn % step :: step]

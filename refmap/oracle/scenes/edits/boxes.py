@@ -21,24 +21,24 @@ ORDINARY_SIDES = 4, 160  # the area of such a box still fits in 15 bits
 
 
 def longest(scene: Scene, axis: int) -> float:
-    """The largest width of any box in the scene, or with ``axis`` 1 the largest height."""
+    """Return the largest width of any box in the scene, or with ``axis`` 1 the largest height."""
     return float(max(box["bbox"][axis + 2] for box in scene.truths + scene.detections))
 
 
 def with_box_areas(scene: Scene) -> Scene:
-    """The scene with each annotation's stated area replaced by the area of its box."""
+    """Return the scene with each annotation's stated area replaced by the area of its box."""
     return scene.each("annotations", lambda truth: {**truth, "area": box_area(truth)})
 
 
 def with_sides(scene: Scene) -> Scene:
-    """The scene with each width or height of 0 replaced by an ordinary one."""
+    """Return the scene with each width or height of 0 replaced by an ordinary one."""
     return scene.each_box(
         lambda box: with_box(box, [*box["bbox"][:2], *(side or 10 for side in box["bbox"][2:])])
     )
 
 
 def at_the_margin(axes: tuple[int, ...], scene: Scene) -> Scene:
-    """The scene moved along these axes, so that its boxes begin just inside the image."""
+    """Return the scene moved along these axes, so that its boxes begin just inside the image."""
     across, down = (MARGIN - math.floor(extent(scene)[n]) if n in axes else 0 for n in (0, 1))
     if across == down == 0:
         return scene
@@ -46,12 +46,12 @@ def at_the_margin(axes: tuple[int, ...], scene: Scene) -> Scene:
 
 
 def without_negatives(scene: Scene) -> Scene:
-    """The scene moved into the image, if any of its coordinates is negative."""
+    """Return the scene moved into the image, if any of its coordinates is negative."""
     return at_the_margin((0, 1), scene) if min(extent(scene)[:2]) < 0 else scene
 
 
 def enlarged(scene: Scene) -> Scene:
-    """The scene with larger images, if any box reaches past the right or bottom of its own."""
+    """Enlarge a scene's images, if any box reaches past the right or the bottom of its own."""
     images = {image["id"]: image for image in scene.rows("images")}
     is_outside = any(
         box["bbox"][axis] + box["bbox"][axis + 2] > (images[box["image_id"]].get(side) or math.inf)
@@ -62,7 +62,7 @@ def enlarged(scene: Scene) -> Scene:
 
 
 def of_ordinary_size(axes: tuple[int, ...], scene: Scene) -> Scene:
-    """The scene scaled by powers of two, if its boxes are tiny or huge along all these axes."""
+    """Scale a scene by powers of two, if its boxes are tiny or huge along all these axes."""
     sides, (least, most) = [longest(scene, axis) for axis in (0, 1)], ORDINARY_SIDES
     if any(not sides[axis] or least <= sides[axis] <= most for axis in axes):
         return scene
@@ -71,12 +71,12 @@ def of_ordinary_size(axes: tuple[int, ...], scene: Scene) -> Scene:
 
 
 def rounded(digits: int | None, scene: Scene) -> Scene:
-    """The scene with its coordinates rounded to so many decimals, or to whole numbers."""
+    """Return the scene with its coordinates rounded to so many decimals, or to whole numbers."""
     return scene.each_box(lambda box: with_box(box, [round(v, digits) for v in box["bbox"]]))
 
 
 def snapped(scene: Scene) -> Scene:
-    """The scene with each detection that meets ground truth put exactly on its best box."""
+    """Return the scene with each detection that meets ground truth put exactly on its best box."""
     on = {row: scene.truths[truth]["bbox"] for row, truth in (best_truths(scene) or {}).items()}
     return scene.changed(
         detections=[{**d, "bbox": on.get(row, d["bbox"])} for row, d in enumerate(scene.detections)]
@@ -84,7 +84,7 @@ def snapped(scene: Scene) -> Scene:
 
 
 def unsnapped(scene: Scene) -> Scene:
-    """The scene with each detection that equals a ground-truth box made a little narrower."""
+    """Narrow by 1% each detection of a scene whose box equals a ground-truth box."""
     truths = {tuple(truth["bbox"]) for truth in scene.truths}
 
     def narrower(found: Record) -> Record:
@@ -95,7 +95,7 @@ def unsnapped(scene: Scene) -> Scene:
 
 
 def transposed(scene: Scene) -> Scene:
-    """The scene with x and y swapped, in its boxes and in the sizes of its images."""
+    """Return the scene with x and y swapped, in its boxes and in the sizes of its images."""
 
     def turned(image: Record) -> Record:
         sides = zip(IMAGE_SIDES, IMAGE_SIDES[::-1], strict=True)
@@ -106,13 +106,13 @@ def transposed(scene: Scene) -> Scene:
 
 
 def translated(scene: Scene) -> Scene:
-    """The scene moved 64 pixels right and down, in images that are as much larger."""
+    """Return the scene moved 64 pixels right and down, in images that are as much larger."""
     scene = scene.each("images", lambda i: i | {s: i[s] + 64 for s in IMAGE_SIDES if s in i})
     return scene.each_box(partial(moved, 64, 64))
 
 
 def clipped(scene: Scene) -> Scene:
-    """The scene with each box cut down to the part that lies inside its image."""
+    """Return the scene with each box cut down to the part that lies inside its image."""
     images = {image["id"]: image for image in scene.rows("images")}
 
     def inside(record: Record) -> Record:
@@ -126,7 +126,7 @@ def clipped(scene: Scene) -> Scene:
 
 
 def with_more(tables: tuple[str, ...], scene: Scene) -> Scene:
-    """The scene with one more ground-truth box, detection or both, in a place of their own.
+    """Add to a scene one more ground-truth box, detection or both, away from all other boxes.
 
     The new detection ranks last, and is a hit if it comes with a ground-truth box.
     """

@@ -33,12 +33,12 @@ class Edit(NamedTuple):
 
 
 def _simpler(apply: Callable[[Scene], Scene], when: str, **more: Any) -> Edit:
-    """An edit that makes one property of a scene ordinary."""
+    """Describe a scene edit that makes one property ordinary, so that shrinking tries it."""
     return Edit(apply, when, simplifies=True, **more)
 
 
 def _misreadings() -> Iterator[Edit]:
-    """Edits that treat one field of every record as a careless evaluator might."""
+    """Yield edits that imitate a careless evaluator, by clipping, rounding or using float16."""
     words = "the boxes were clipped to the image"
     yield Edit(boxes.clipped, as_if=words, stage="overlap", moves_boxes=True)
     conversions: dict[str, Callable[[Any], Any]] = {
@@ -105,16 +105,16 @@ FIXED_EDITS = (
 
 
 def edits_of(scene: Scene) -> Iterator[Edit]:
-    """Every edit that applies to a scene. A narrow one comes before a wide one that includes it."""
-    yield from _of_the_lists(scene)
-    yield from _of_flags_and_scores(scene)
+    """Yield every edit that applies to a scene, a narrow one before a wide one that includes it."""
+    yield from _edits_of_lists(scene)
+    yield from _edits_of_flags_and_scores(scene)
     if movable := is_movable(scene):
-        yield from _of_the_boxes(scene)
+        yield from _edits_of_boxes(scene)
     yield from (edit for edit in FIXED_EDITS if movable or not edit.moves_boxes)
 
 
-def _of_the_lists(scene: Scene) -> Iterator[Edit]:
-    """Edits that simplify the images, the classes, the keys, the order and the ids of a scene."""
+def _edits_of_lists(scene: Scene) -> Iterator[Edit]:
+    """Yield edits that simplify a scene's images, classes, keys, order and ids."""
     for table in KEYS:
         noun = NOUNS[table]
         unused = partial(records.without_unused, table)
@@ -149,8 +149,8 @@ def _of_the_lists(scene: Scene) -> Iterator[Edit]:
         yield _simpler(partial(records.numbered, table, 1, 1), when, topic=f"{noun} ids")
 
 
-def _of_flags_and_scores(scene: Scene) -> Iterator[Edit]:
-    """Edits that clear a scene's flags, and make its scores ordinary."""
+def _edits_of_flags_and_scores(scene: Scene) -> Iterator[Edit]:
+    """Yield edits that clear a scene's flags, and make its scores ordinary."""
     if any("neg_category_ids" in image for image in scene.rows("images")):
         yield _simpler(all_verified, "every class is verified in every image")
         yield _simpler(records.all_exhaustive, "no class is marked as not exhaustive")
@@ -163,8 +163,8 @@ def _of_flags_and_scores(scene: Scene) -> Iterator[Edit]:
     yield _simpler(records.with_plain_scores, when, topic="scores")
 
 
-def _of_the_boxes(scene: Scene) -> Iterator[Edit]:
-    """Edits that give a scene's boxes ordinary areas, places, sizes and digits."""
+def _edits_of_boxes(scene: Scene) -> Iterator[Edit]:
+    """Yield edits that give a scene's boxes ordinary areas, places, sizes and digits."""
     if not scene.box_count():
         return
     of_boxes = partial(_simpler, moves_boxes=True)
@@ -189,7 +189,11 @@ def _of_the_boxes(scene: Scene) -> Iterator[Edit]:
 
 
 def rows_that_matter(scene: Scene) -> dict[str, list[int]]:
-    """Every row of each short table; of a long one, boxes that meet another, or else the last."""
+    """Pick, for each table of a scene, the rows that are worth editing one by one.
+
+    A short table gives all its rows. A long one gives up to three boxes that overlap another, or
+    else its last row.
+    """
     best = best_truths(scene) or {}
     met = {"detections": list(best), "annotations": list(dict.fromkeys(best.values()))}
     counts = {table: len(scene.rows(table)) for table in NOUNS}
@@ -200,7 +204,7 @@ def rows_that_matter(scene: Scene) -> dict[str, list[int]]:
 
 
 def edits_of_single_rows(scene: Scene) -> Iterator[Edit]:
-    """Edits that leave out one record, turn one crowd flag over, or swap two ranks."""
+    """Yield edits that leave out one record, turn one crowd flag over, or swap two ranks."""
     rows = rows_that_matter(scene)
     for table, noun in NOUNS.items():
         for row in rows[table] if table not in KEYS or len(scene.rows(table)) > 1 else ():

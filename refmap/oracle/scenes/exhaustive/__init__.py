@@ -51,7 +51,10 @@ def small_scenes(
 def families(
     protocol: Protocol, unsupported: Collection[str] = (), *, thorough: bool = False
 ) -> list[Family]:
-    """Return the families of small scenes that apply to a protocol; see :func:`small_scenes`."""
+    """List the sets of small scenes, such as every pair of boxes on a grid, for a protocol.
+
+    The arguments are those of :func:`small_scenes`.
+    """
     has_subset = protocol.classes is not None or protocol.images is not None
     if has_subset or protocol.class_agnostic or not is_mean_over_classes(protocol):
         return []

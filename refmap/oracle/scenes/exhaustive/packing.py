@@ -52,28 +52,31 @@ class Pack:
     def scene(self) -> Scene:
         """The one scene that holds all the small scenes of the pack."""
         if not self.family.are_pairs:
-            return self._class_each(self.family.scenes)
+            return self._as_one_scene(self.family.scenes)
         pairs = [
             SmallScene(objects, [{**found, "score": score_at(rank)}])
             for rank, (objects, [found]) in enumerate(self.family.scenes, start=1)
         ]
         false_positive = SmallScene([], self.family.scenes[0].detections)
         family = self.family._replace(scenes=[false_positive, *pairs])
-        return _completed(image_each(family), self.protocol)
+        return _with_lvis_lists(image_each(family), self.protocol)
 
     def unpack(self) -> list[Scene]:
         """Return each small scene alone, to find one on which the evaluator differs."""
-        return [self._class_each([scene]) for scene in self.family.scenes]
+        return [self._as_one_scene([scene]) for scene in self.family.scenes]
 
-    def _class_each(self, scenes: list[SmallScene]) -> Scene:
-        """Return these scenes as one, with a class each, and for boxes with the companion."""
+    def _as_one_scene(self, scenes: list[SmallScene]) -> Scene:
+        """Join small scenes into one with a class each; boxes get one perfect class more."""
         if self.protocol.shape == "box" and not self.family.are_pairs:
             scenes = [*scenes, COMPANION]
-        return _completed(class_each(self.family._replace(scenes=scenes)), self.protocol)
+        return _with_lvis_lists(class_each(self.family._replace(scenes=scenes)), self.protocol)
 
 
 def pack_family(family: Family, protocol: Protocol) -> list[Pack]:
-    """Sort a family's scenes by their right answer, and split each sort into packs."""
+    """Pack a set of small scenes into few evaluations, each of scenes with the same right answer.
+
+    An evaluator's errors on different scenes are then unlikely to cancel in its means.
+    """
     # Without these rules, no class affects another, and the scenes need no lists of classes.
     apart = replace(protocol, image_cap=None, verified_only=False, class_sets=())
     answers = evaluate(class_each(family).dataset(), apart).per_class
@@ -90,17 +93,17 @@ def pack_family(family: Family, protocol: Protocol) -> list[Pack]:
 
 
 def class_each(family: Family) -> Scene:
-    """Return one scene in which class n holds the family's scene n, counting from 1."""
-    return _joined(family, "category_id")
+    """Join a set of small scenes into one, in which class n holds scene n, counting from 1."""
+    return _join_scenes(family, "category_id")
 
 
 def image_each(family: Family) -> Scene:
-    """Return one scene in which image n holds the family's scene n, which must have one image."""
-    return _joined(family, "image_id")
+    """Join a set of small scenes of one image each into one, in which image n holds scene n."""
+    return _join_scenes(family, "image_id")
 
 
-def _joined(family: Family, key: str) -> Scene:
-    """Return the family's scenes as one, with each scene's number under ``key`` in its records."""
+def _join_scenes(family: Family, key: str) -> Scene:
+    """Join a set of small scenes into one, using each one's number as its image or class id."""
     annotations: list[Record] = []
     results: list[Record] = []
     for number, (objects, detections) in enumerate(family.scenes, start=1):
@@ -123,8 +126,8 @@ def _joined(family: Family, key: str) -> Scene:
     return Scene(truth, results, ORIGIN)
 
 
-def _completed(scene: Scene, protocol: Protocol) -> Scene:
-    """Add the lists and frequencies of classes that LVIS needs. The shapes are already there."""
+def _with_lvis_lists(scene: Scene, protocol: Protocol) -> Scene:
+    """Add to a scene the lists and frequencies of classes that LVIS needs, if the protocol does."""
     return with_shapes(scene, replace(protocol, shape="box"))
 
 
