@@ -59,6 +59,12 @@ def protocol_sentence(result: Result) -> str:
     rules = [conventions_in_brief(protocol), at]
     if protocol.caps:
         rules.append(f"at most {max(protocol.caps):,} detections per image and class")
+    if protocol.image_cap:
+        rules.append(f"at most {protocol.image_cap:,} detections per image")
+    if protocol.class_cap:
+        rules.append(f"at most {protocol.class_cap:,} detections per class")
+    if protocol.score_floor is not None:
+        rules.append(f"scores above {protocol.score_floor}")
     name = result.protocol_name or named(protocol)[0]
     images = counted(len(result.dataset.images), "image")
     return (

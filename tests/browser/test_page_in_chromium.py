@@ -190,6 +190,17 @@ def test_the_page_of_two_models_reads_well_with_its_images_side_by_side(browser,
     assert green > 240 > 20 > max(red, blue)
 
 
+def test_the_labels_of_a_cards_charts_stay_inside_them(browser, show, tmp_path):
+    show(*write_flawed(tmp_path))
+    outside = """
+    return [...document.querySelectorAll(".card[open] .curve > *")].map(one => {
+      const [box, view] = [one.getBBox(), one.ownerSVGElement.viewBox.baseVal];
+      return !one.matches("[transform]") && (box.x < view.x || box.y < view.y - 1);
+    });
+    """
+    assert set(browser.execute_script(outside)) == {False}
+
+
 def test_a_link_to_a_class_opens_its_card(browser, show, tmp_path):
     show(*write_flawed(tmp_path))
     links = browser.execute_script("return [...document.links].map(link => link.hash.slice(1))")

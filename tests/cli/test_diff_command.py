@@ -77,6 +77,26 @@ def test_nested_fields_several_tags_and_untagged_images(files, tmp_path):
     assert sizes("camera.wet") == {"false": 22, "true": 2}
     (tmp_path / "tags.csv").write_text("image,sky,road\n1,fog,wet\n2,fog,\n99,sun,dry\n")
     assert sizes("tags.csv") == {"(none)": 22, "road=wet": 1, "sky=fog": 2}
+    for table in (
+        "image,name\n1,cam\n2,cam\n",
+        "where,img\ncam,1\ncam,2\n",
+        ",img,where\n1,5,cam\n2,6,cam\n",
+    ):
+        (tmp_path / "tags.csv").write_text(table)
+        assert sizes("tags.csv") == {"(none)": 22, "cam": 2}
+
+
+def test_objects_and_errors_of_one_area_range_are_said_to_be_so(cli, files):
+    printed = cli("diff", *files, "--metric", "APs", "--resamples", 19).stdout
+    assert "Errors at IoU 0.5 (area range s)" in printed
+
+
+def test_a_tables_sentence_states_each_limit_on_the_detections(cli, files):
+    limits = "--set", "image_cap=300", "--set", "class_cap=9000", "--set", "score_floor=0.01"
+    table = cli("evaluate", *files[:2], *limits, "--table", "markdown").stdout
+    assert (
+        "300 detections per image, at most 9,000 detections per class, scores above 0.01" in table
+    )
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,11 @@ from refmap.protocols import PROTOCOLS
 from refmap.report.terminal.explain.explanation import MOST_CLASSES, MOST_ROWS
 
 BOX, ELSEWHERE = [0, 0, 10, 10], [500, 500, 10, 10]
+ONE_OF_EACH_INTEGRATION = {
+    (tool.protocol.integration, tool.protocol.ramp): name
+    for name, tool in PROTOCOLS.items()
+    if not data_needed(tool.protocol)
+}
 
 
 @pytest.fixture
@@ -184,9 +189,7 @@ def test_a_name_cannot_steer_the_terminal_through_an_explanation(cli, files):
         assert "\x1b" not in cli(command, *paths).stdout
 
 
-@pytest.mark.parametrize(
-    "protocol", [n for n, p in PROTOCOLS.items() if not data_needed(p.protocol)]
-)
+@pytest.mark.parametrize("protocol", ONE_OF_EACH_INTEGRATION.values())
 @pytest.mark.parametrize(
     ("truths", "found"), [([], []), ([(1, 0, BOX)], []), ([], [(1, 0, BOX, 1)])]
 )

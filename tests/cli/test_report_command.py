@@ -137,7 +137,7 @@ def test_the_page_opens_with_the_three_costliest_errors_and_says_why_each_class_
         "good, AP 1.0000. No error lowers its AP.",
         "loose, AP 1.0000. No error lowers its AP.",
     ]
-    assert "Image 3: 0 missed, 1 false positive" in section(page, "why")
+    assert "Image 3: 0 objects not found, 1 false positive" in section(page, "why")
     assert "confused loose 2" not in section(page, "confusion"), "the best F1 drops those scores"
     # The lowest true score is 0.41234, and nothing lies between it and 0.412.
     assert re.search(r"haunted 0.8000 background 4 \S+ 0.412 0.889", section(page, "classes"))

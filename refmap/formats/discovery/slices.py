@@ -168,11 +168,24 @@ def _table_tags(path: Path, paths: Mapping[str, str]) -> Tags:
     if sheet is None:
         raise InputError(f"{path}: tags need two columns, the image and its tag; add the other")
     titles, rows = sheet.titles, [row for _, row in sheet.rows]
-    at = sheet.columns({"image": IMAGE_COLUMN}).get("image", 0)
-    has_header = not _Finder(paths)(titles[at])
-    named = [(n, title) for n, title in enumerate(titles) if n != at]
-    if has_header:  # a column without a title is a DataFrame's index
-        named = [(n, t) for n, t in named if t.strip() and heading(t) not in IMAGE_COLUMN.split()]
+    find = _Finder(paths)
+    images_named = [
+        sum(bool(find(cell)) for cell in set(cells)) for cells in zip(titles, *rows, strict=False)
+    ]
+    # A column without a title is a DataFrame's index, whose numbers can pass for image ids.
+    titled = [n for n, title in enumerate(titles) if title.strip()] or [0]
+    at = sheet.columns({"image": IMAGE_COLUMN}).get(
+        "image", max(titled, key=images_named.__getitem__)
+    )
+    has_header = not find(titles[at])
+
+    def holds_tags(column: int) -> bool:
+        title = heading(titles[column])
+        if title == "name":  # of the image, or of something else, such as a camera
+            return not images_named[column]
+        return column in titled and title not in IMAGE_COLUMN.split()
+
+    named = [(n, t) for n, t in enumerate(titles) if n != at and (not has_header or holds_tags(n))]
     with_titles = has_header and len(named) > 1
     for row in rows if has_header else [titles, *rows]:
         cells = [(title.strip(), row[n].strip()) for n, title in named if row[n].strip()]

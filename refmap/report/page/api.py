@@ -73,14 +73,12 @@ def html_report(
     else:
         require_no_metric(metric)
         dataset, chosen = _with_protocol(data, protocol, iou)
-        has_steps = differences(Protocol(), chosen.protocol).keys() & set(conventions_of("input"))
-        page = render_page(
-            analyse(dataset, chosen, slice=slice, resamples=resamples, jobs=jobs),
-            other_protocols(dataset, chosen, jobs),
-            None,
-            pictures=pictures,
-            is_prepared=isinstance(data, Result) and bool(has_steps),
-        )
+        analysed = analyse(dataset, chosen, slice=slice, resamples=resamples, jobs=jobs)
+        # Other protocols need the data as it was read, not after this one's steps on the input.
+        steps = differences(Protocol(), chosen.protocol).keys() & set(conventions_of("input"))
+        is_altered = isinstance(data, Result) and bool(steps)
+        others = None if is_altered else other_protocols(dataset, chosen, jobs)
+        page = render_page(analysed, others, None, pictures=pictures)
     if path is not None:
         write_whole(path, page.encode())
     return page

@@ -111,13 +111,15 @@ class _ClassImages:
                     Layer("false", detections, own[self._is_costly[own]]),
                 ]
                 (drawn,) = self._draw(dataset, name, [layers])
-            yield ShownImage(name, f"{missed:,} missed, {counted(false, 'false positive')}", drawn)
+            caption = f"{counted(missed, 'object')} not found, {counted(false, 'false positive')}"
+            yield ShownImage(name, caption, drawn)
 
     def loosest(self, loose: Indices, strict: Decisions, is_drawn: bool) -> Iterator[ShownImage]:
         """Yield the images with most of the ``loose`` detections, each drawn with its object."""
         dataset, truths, detections = self._dataset, self._dataset.truths, self._dataset.detections
         images, counts = np.unique(detections.image[loose], return_counts=True)
-        for image in images[np.argsort(-counts, kind="stable")][:IMAGES_EACH].tolist():
+        # The chart of AP by threshold takes the place of one image.
+        for image in images[np.argsort(-counts, kind="stable")][: IMAGES_EACH - 1].tolist():
             name, own, drawn = dataset.images[image], _in_image(detections, loose, image), None
             if is_drawn:
                 objects = self._decided.matches.truth[own]

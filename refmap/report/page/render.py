@@ -29,7 +29,7 @@ from refmap.report.page.classes import class_rows
 from refmap.report.page.drawings import Thumbnails
 from refmap.report.plots.confusions import MOST_CLASSES, cell_text
 from refmap.report.terminal.comparison import settings_text
-from refmap.report.terminal.diff import verdict_sentences
+from refmap.report.terminal.diff import counted_at, verdict_sentences
 from refmap.report.terminal.errors import MEANINGS
 from refmap.report.terminal.scores import EXACT, conventions_in_brief, metric_scope
 from refmap.spelling import option
@@ -45,23 +45,20 @@ ROLES = {"truth": "Ground truth", "a": "Model A", "b": "Model B"}
 
 def render_page(
     found: Analyses,
-    others: OtherProtocols,
+    others: OtherProtocols | None,
     suggest: Suggest | None,
     *,
     pictures: bool = True,
-    is_prepared: bool = False,
 ) -> str:
-    """Write the page of one evaluation. Without ``suggest``, it shows no commands.
-
-    ``is_prepared`` says that the other protocols got the data after this one's steps on the input.
-    """
+    """Write the page of one evaluation. Without ``suggest``, it shows no commands."""
     result, protocol = found.result, found.result.protocol
     thumbnails = Thumbnails(protocol, pictures=pictures, longest=360, most=25)
     confusions = count_confusions(result, None, None)
     return _filled(
         "page.html",
         result,
-        **{**vars(found), **vars(others)},
+        **vars(found),
+        other_protocols=others,
         dataset=result.dataset,
         suggest=suggest,
         with_commands=partial(_with_commands, suggest=suggest),
@@ -71,11 +68,10 @@ def render_page(
         rows=list(class_rows(found, thumbnails)),
         photos=thumbnails.photos,
         wants_pictures=pictures,
-        plots=embedded_plots(found, others.gap),
+        plots=embedded_plots(found, others.gap if others else None),
         confusions=confusions,
         grids=[pooled_grid(confusions.matrix, n) for n in (MOST_CLASSES, CLASSES_ON_A_PHONE)],
         threshold=short_threshold(found.points.best, result.dataset.detections.score, protocol),
-        is_prepared=is_prepared,
         about_exact=EXACT,
     )
 
@@ -92,6 +88,7 @@ def render_diff(found: Diff, suggest: Suggest | None, *, pictures: bool = True) 
         suggest=suggest,
         # A notice may be about either model, so its commands cannot be completed with A's file.
         with_commands=partial(_with_commands, suggest=None),
+        at=counted_at(found),
         verdict=verdict_sentences(found),
         tables=change_tables(found),
         changed=list(side_by_side(found, thumbnails)),

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 
 from refmap.analysis.explain.decisions import decisions_at
 from refmap.conventions import Protocol
+from refmap.formats.readers.unjoined import counted
 from refmap.kernel import average, curve
 from refmap.kernel.arithmetic import numbers, recall_levels
 from refmap.kernel.curve import Curve
@@ -101,7 +102,7 @@ def _all_classes(ax: Axes, curves: list[Curve], protocol: Protocol) -> Axes:
     middle = ax.fill_between(recall, low, high, color=SKY, alpha=0.55, linewidth=0)
     (mean,) = ax.plot(recall, table.mean(axis=0), color=BLUE, linewidth=2)
     entries: list[tuple[Artist, str]] = [
-        (mean, f"mean {_drawn(protocol)} of the classes with ground truth ({len(curves):,})"),
+        (mean, f"mean {_drawn(protocol)} of {counted(len(curves), 'class')} with objects"),
         (middle, "middle half of them, at each recall"),
         (everything, "lowest to highest"),
     ]

@@ -7,9 +7,11 @@ from refmap.analysis.diff.results import Change, Diff
 from refmap.analysis.explain.decisions import overlap_name
 from refmap.analysis.figures import number, signed
 from refmap.formats.readers.unjoined import counted, some
+from refmap.kernel.evaluate import metrics_of
 from refmap.report.terminal.console import say, table
 
 DIGITS = 4
+WIDENED = "Intervals are widened for the number of"
 CHANGE_HEADERS = ["A", "B", "B - A", "low", "high", ""]
 
 
@@ -48,7 +50,7 @@ def print_diff(found: Diff, top: int) -> None:
     _print_sizes(found)
     _print_slices(found)
     _print_objects(found, top)
-    say(f"\nErrors at {_threshold(found)}, with the AP that fixing each kind alone would gain.\n")
+    say(f"\nErrors at {counted_at(found)}, with the AP that fixing each kind alone would gain.\n")
     rows = [
         [
             kind,
@@ -75,14 +77,16 @@ def _counts(counts: Iterable[int]) -> list[str]:
     return [f"{count:,}" for count in counts]
 
 
-def _threshold(found: Diff) -> str:
-    """Name the threshold at which objects and errors were counted, such as ``IoU 0.5``."""
-    return f"{overlap_name(found.protocol)} {found.iou:g}"
+def counted_at(found: Diff) -> str:
+    """Say where objects and errors are counted: the main metric's threshold and area range."""
+    size = metrics_of(found.protocol)[found.metric].size_range
+    at = f"{overlap_name(found.protocol)} {found.iou:g}"
+    return at if size is None else f"{at} (area range {size.name})"
 
 
 def _print_classes(found: Diff, top: int) -> None:
     """Print the classes that contribute most, and any other that differs by more than chance."""
-    say(f"\n{found.metric} by class, largest contribution first. The intervals hold together.\n")
+    say(f"\n{found.metric} by class, largest contribution first. {WIDENED} classes.\n")
     rows = [
         [
             name,
@@ -116,7 +120,7 @@ def _print_sizes(found: Diff) -> None:
 def _print_slices(found: Diff) -> None:
     """Print the main metric for each slice, if the images were sliced."""
     if found.slices:
-        say(f"\n{found.metric} by slice, largest difference first. The intervals hold together.\n")
+        say(f"\n{found.metric} by slice, largest difference first. {WIDENED} slices.\n")
         rows = [
             [name, *_cells(each.metrics[found.metric]), *_counts([each.images, each.objects])]
             for name, each in found.slices.items()
@@ -127,7 +131,7 @@ def _print_slices(found: Diff) -> None:
 def _print_objects(found: Diff, top: int) -> None:
     """Print how many objects were won and lost, and the images that changed most."""
     say(
-        f"\nAt {_threshold(found)} and any score, B wins {counted(len(found.won), 'object')} that A"
+        f"\nAt {counted_at(found)} and any score, B wins {counted(len(found.won), 'object')} that A"
         f" misses, and loses {len(found.lost):,} that A finds."
     )
     if not found.images:

@@ -43,6 +43,13 @@ def test_a_result_of_pooled_classes_is_reported(models):
     assert "AP 0.250000" in section(page, "metrics")
 
 
+def test_data_that_a_protocol_has_altered_is_not_scored_under_the_others(models):
+    result = refmap.evaluate(models[0], "ultralytics")
+    page = refmap.html_report(result, resamples=0)
+    assert "make the page from the dataset" in section(page, "protocols")
+    assert f"P {result.yolo_table.metrics['P']:.4f}" in section(page, "metrics")
+
+
 def test_the_slices_of_one_model_are_listed(models):
     page = refmap.html_report(models[0], "voc2012", slice={1: "day"}, resamples=0)
     assert "day 1 5 1.0000" in section(page, "slices")  # at IoU 0.5 the first image has no error

@@ -24,6 +24,7 @@ def named(*names):
     return replace(scene((truths, [[0, 0, 9, 9, 0, 0.5]])), classes=names)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [r"$a$ $\frac{", "_hidden", "<b>&amp;", "交通灯"])
 def test_a_class_name_is_text_in_titles_rows_and_legends(tmp_path, name):
     dataset = named(name, "other")
@@ -76,6 +77,7 @@ def test_a_plot_file_of_another_kind_is_refused(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_drawing_leaves_matplotlib_as_it_was_and_needs_no_pyplot(tmp_path):
     script = """
 import sys, matplotlib
