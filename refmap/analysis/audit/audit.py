@@ -114,10 +114,14 @@ def audit(
 def _audit_kind(
     evaluations: list[PrintedEvaluation], evaluator: Evaluator, standard: ProtocolLike | None
 ) -> _Findings:
-    """Audit the evaluations of one tool and task, and report those that match, or the nearest."""
+    """Audit a log's evaluations of one tool and task, and report those that match, or the nearest.
+
+    If nothing matches and the claim is above the standard's value, repairs of garbled detections
+    are tried too. The result has the notices that go with the outcome.
+    """
     dataset = evaluator.dataset
-    searches = _searches(evaluations[::-1], evaluator, standard)
-    chosen = _searched_for_causes(searches)
+    searches = _start_searches(evaluations[::-1], evaluator, standard)
+    chosen = _finish_searches(searches)
     first = chosen[0]
     warnings: list[Notice] = []
     if not first.matches:
@@ -140,10 +144,13 @@ def _audit_kind(
     return _Findings(results, warnings, notices, matrix)
 
 
-def _searches(
+def _start_searches(
     evaluations: Sequence[PrintedEvaluation], evaluator: Evaluator, standard: ProtocolLike | None
 ) -> list[Search]:
-    """Start a search for each of some evaluations of one kind, with the protocols of their task."""
+    """Start one search for each printed evaluation, trying every protocol of its task unchanged.
+
+    The evaluations are of one tool and task. If no protocol can score the files, that is an error.
+    """
     dataset, first = evaluator.dataset, evaluations[0]
     own = resolve(None, dataset)[:2] if standard is None else named(standard)
     protocols = {
@@ -158,7 +165,7 @@ def _searches(
     plain = [Explanation(name, one) for name, one in protocols.items() if name not in refused]
     catalogue = Catalogue(dataset, frozenset(first.conventions), is_coarse=evaluator.is_large)
     searches = [
-        Search(Trials(_without_idle_images(one, dataset), evaluator), catalogue, plain)
+        Search(Trials(_without_larger_image_count(one, dataset), evaluator), catalogue, plain)
         for one in evaluations
     ]
     for search in searches:
@@ -166,10 +173,11 @@ def _searches(
     return searches
 
 
-def _searched_for_causes(searches: list[Search]) -> list[Search]:
-    """Finish the most promising searches, and return those with the best matches, or else one.
+def _finish_searches(searches: list[Search]) -> list[Search]:
+    """Search the most promising of a log's evaluations for causes, and return the best matched.
 
-    A training log has hundreds of evaluations, of which at most a few are of these files.
+    A training log has hundreds of evaluations, of which at most a few are of these files. Those
+    whose matches have the strongest evidence are returned, or the nearest one if none matches.
     """
     fitting = [one for one in searches if any(trial.fits for trial in one.plain)]
     nearest = sorted(searches, key=lambda one: one.remoteness)[: len(fitting) + MOST_SEARCHED - 1]
@@ -189,8 +197,10 @@ def _searched_for_causes(searches: list[Search]) -> list[Search]:
     return [min(chosen, key=lambda one: (not one.fitting, one.remoteness))]
 
 
-def _without_idle_images(evaluation: PrintedEvaluation, dataset: Dataset) -> PrintedEvaluation:
-    """Drop a claimed count of images that is higher than that of the files.
+def _without_larger_image_count(
+    evaluation: PrintedEvaluation, dataset: Dataset
+) -> PrintedEvaluation:
+    """Drop a log's count of images from its claims, if it is higher than that of the files.
 
     An image with no boxes moves no metric and need not be in the files. Among several other claims
     the count therefore gets a notice, and rules nothing out.
@@ -206,7 +216,7 @@ def _without_idle_images(evaluation: PrintedEvaluation, dataset: Dataset) -> Pri
 
 
 def _refuse_unknown_metrics(search: Search) -> None:
-    """Refuse typed claims that no protocol has all the metrics for."""
+    """Raise an input error if the user typed metrics that no single protocol defines."""
     evaluation = search.evaluation
     if not search.plain and evaluation.place is None:
         known = ", ".join(metrics_of(search.protocols[0].base))
@@ -217,7 +227,10 @@ def _refuse_unknown_metrics(search: Search) -> None:
 
 
 def _is_above_the_standard(search: Search) -> bool:
-    """Whether a claimed overall AP or AR is above the standard's, as it is of garbled files."""
+    """Return whether a claimed overall AP or AR is above what the standard protocol gives.
+
+    The files may then have been garbled after the number was computed.
+    """
     standard = search.plain[:1]
     search.trials.complete(standard)
     return any(
@@ -231,12 +244,16 @@ def _is_above_the_standard(search: Search) -> bool:
 def _after_repairs(
     search: Search, standard: ProtocolLike | None, results: list[EvaluationAudit]
 ) -> tuple[list[EvaluationAudit], list[Notice]]:
-    """Try the tools on the detections as they were before a pipeline garbled them, if it did."""
+    """Repair the files as ``diagnose`` would, and see whether some tool then gives the claims.
+
+    If one does, its audit replaces ``results``. Otherwise they are returned as they are, with a
+    notice for each fault that has no repair.
+    """
     evaluator = search.trials.evaluator
     causes = diagnose(evaluator.dataset, search.protocols[0].base).causes
     for cause in causes:
         if cause.dataset is not None:
-            (after,) = _searches([search.evaluation], evaluator.on(cause.dataset), standard)
+            (after,) = _start_searches([search.evaluation], evaluator.on(cause.dataset), standard)
             after.try_tools()
             if after.matches:
                 message = (

@@ -38,7 +38,10 @@ BOX_CONVENTIONS = ("pixel_inclusive", "box_form", "union_epsilon")
 
 @dataclass(frozen=True)
 class Cause:
-    """One departure from a protocol. Causes of one ``name`` differ only in their setting."""
+    """One way in which an evaluation differed from a protocol: a setting, a rule or a mistake.
+
+    Causes of one ``name`` differ only in their setting.
+    """
 
     name: str
     kind: Kind
@@ -49,7 +52,7 @@ class Cause:
 
     @property
     def parameter(self) -> str:
-        """The name of what it sets: a convention, or else its mistake."""
+        """The name of the convention that this cause sets, or else of its mistake."""
         return self.changes[0][0] if self.changes else self.name
 
 
@@ -72,7 +75,7 @@ class Explanation:
 
     @cached_property
     def variant(self) -> Variant:
-        """The evaluator that it describes. A cut-off comes first, as it does in a pipeline."""
+        """The protocol with these causes applied. A score cut-off comes first, as in a pipeline."""
         changes = tuple(change for cause in self.causes for change in cause.changes)
         mistakes = [one for cause in self.causes for one in cause.mistakes]
         mistakes.sort(key=lambda one: one.keeps_scores is None)
@@ -80,43 +83,46 @@ class Explanation:
 
     @cached_property
     def departures(self) -> tuple[Cause, ...]:
-        """The causes that are not the tool's own doing."""
+        """The causes that a user or a bug brought in, and that the tool does not do by itself."""
         return tuple(cause for cause in self.causes if cause.kind != "tool")
 
     @property
     def complexity(self) -> tuple[int, int, int]:
-        """Its numbers of mistakes, of all departures, and of changed conventions. Lower is simpler.
+        """A key that sorts simple explanations first, so that ordinary settings beat a mistake.
 
-        So any ordinary choices come before a mistake.
+        It counts the mistakes, all causes but the tool's own, and the changed conventions.
         """
         kinds = [cause.kind for cause in self.departures]
         return kinds.count("mistake"), len(kinds), kinds.count("convention")
 
     @property
     def has_unknowns(self) -> bool:
-        """Whether its tool's numbers depend on more than the files, as YOLO's and a sort's do."""
+        """Whether the tool's numbers depend on more than the files.
+
+        YOLO's depend on its release and input size, and an unstable sort's on how it orders ties.
+        """
         named = PROTOCOLS.get(self.name)
         return bool(self.base.yolo_release or (named and named.unstable_sort))
 
     @property
     def label(self) -> str:
-        """Its description, such as ``voc2012 with thresholds=0.4`` or ``coco + pools-images``."""
+        """The explanation as text: ``voc2012 with thresholds=0.4``, or ``coco + pools-images``."""
         label = " ".join([self.name, *(cause.label for cause in self.causes)])
         before, word, after = label.partition(" with ")
         return before + word + after.replace(" with ", " ")
 
     def plus(self, cause: Cause) -> "Explanation":
-        """Add a cause, in place of any that has its name."""
+        """Return this explanation with one more cause, which replaces any of the same name."""
         causes = [one for one in self.causes if one.name != cause.name] + [cause]
         causes.sort(key=lambda one: (bool(one.mistakes), one.name))
         return replace(self, causes=tuple(causes))
 
     def without(self, cause: Cause) -> "Explanation":
-        """Take one of its causes away."""
+        """Return this explanation without one of its causes."""
         return replace(self, causes=tuple(one for one in self.causes if one != cause))
 
     def holds(self, cause: Cause) -> bool:
-        """Whether the cause is true of this explanation, perhaps as a rule of its protocol."""
+        """Return whether this explanation has a cause already, or its protocol has that rule."""
         if cause.kind != "convention" and any(one.name == cause.name for one in self.causes):
             return True
         protocol = self.variant.protocol
@@ -133,19 +139,19 @@ class Parameter(NamedTuple):
 
 
 def of_mistakes(kind: Kind, *mistakes: Mistake) -> Cause:
-    """The cause that consists of these entries of the catalogue of mistakes."""
+    """Wrap some catalogued mistakes as one cause that an audit can add to a protocol."""
     label = " ".join(f"+ {one.label}" for one in mistakes)
     return Cause(mistakes[0].name, kind, label, mistakes=mistakes)
 
 
 def of_change(kind: Kind, convention: str, value: object) -> Cause:
-    """The cause that consists of one changed convention."""
+    """Wrap one convention and its new value as a cause that an audit can add to a protocol."""
     label = f"with {convention}={setting_text(convention, value)}"
     return Cause(convention, kind, label, changes=((convention, value),))
 
 
 def is_slight(cause: Cause) -> bool:
-    """Whether the cause changes only rounding, or what happens at an exact tie of overlaps."""
+    """Return whether a cause changes only rounding, or what happens where overlaps tie exactly."""
     return any(
         CONVENTIONS[name].last_digits
         or name in ("threshold_test", "iou_tie", "recall_grid", "recall_arithmetic")
@@ -165,19 +171,23 @@ class Catalogue:
         self.too_slow = _too_slow(dataset)  # by a mistake's name, why it is not searched
 
     def own_steps(self, plain: Explanation, tool: str | None) -> Iterator[Cause]:
-        """List what a protocol's tool, or the one that a log names, does to these files unasked."""
+        """Yield what a protocol's tool does to these files by itself, such as rounding the scores.
+
+        Examples are pycocotools' faults with annotation ids, and Darknet's score cut-off. ``tool``
+        is the one that the log names, if any.
+        """
         if plain.name.startswith(("coco", "lvis")):
-            if faults := [one for one in BOTH_ID_FAULTS if self._acts(one)]:
+            if faults := [one for one in BOTH_ID_FAULTS if self._has_an_effect(one)]:
                 yield of_mistakes("tool", *faults)
             if plain.base.shape == "mask" and "detection_size" not in self._fixed:
                 yield of_change("tool", "detection_size", "shape")  # Detectron2 and MMDetection
             if self._dataset.yolo.findings:
                 yield ULTRALYTICS_LABELS
-        if tool in OWN_STEPS and self._acts(OWN_STEPS[tool]):
+        if tool in OWN_STEPS and self._has_an_effect(OWN_STEPS[tool]):
             yield of_mistakes("tool", OWN_STEPS[tool])
 
     def causes(self, protocol: Protocol) -> Iterator[Cause]:
-        """Every cause to try on a protocol: ordinary choices, conventions, and then mistakes."""
+        """Yield every cause to try on a protocol: usual settings, conventions, then mistakes."""
         for parameter in self.parameters(protocol):
             yield from map(parameter.set_to, parameter.usual)
         yield from self._subsets
@@ -192,7 +202,10 @@ class Catalogue:
                 yield of_mistakes("mistake", one)
 
     def parameters(self, protocol: Protocol) -> Iterator[Parameter]:
-        """The score cut-off, the IoU threshold and the max detections, unless they are fixed."""
+        """Yield the numbers that an audit may fit: score cut-off, IoU threshold, max detections.
+
+        One that the user or the log has stated, or that can cut nothing here, is left out.
+        """
 
         def with_cut_off(score: float) -> Cause:
             return replace(of_mistakes("choice", cut_off(score)), number=score)
@@ -215,16 +228,16 @@ class Catalogue:
                 yield Parameter(name, usual, partial(with_cap, name), is_whole=True)
 
     def parameter_of(self, cause: Cause, protocol: Protocol) -> Parameter:
-        """The parameter that a cause with a number sets."""
+        """Look up the adjustable number, such as the score cut-off, that a cause sets."""
         return next(each for each in self.parameters(protocol) if each.name == cause.parameter)
 
     def _thinned(self, usual: tuple[float, ...]) -> tuple[float, ...]:
-        """The usual values of a number or, in a coarse catalogue, every sixth and the last."""
+        """Return the values to try for a setting: all, or on large data each sixth and the last."""
         return (*usual[:-1:6], usual[-1]) if self._is_coarse else usual
 
     @cached_property
     def _cut_offs(self) -> tuple[float, ...]:
-        """The lowest score, the usual cut-offs that drop some detections, and the highest score."""
+        """The score cut-offs to try: the usual ones within the scores' range, and its two ends."""
         scores = self._dataset.detections.score
         if len(scores) == 0 or (low := float(scores.min())) == (high := float(scores.max())):
             return ()
@@ -232,7 +245,10 @@ class Catalogue:
 
     @cached_property
     def _most_detections(self) -> dict[str, int]:
-        """For each convention of max detections, the value from which it cuts nothing."""
+        """The most detections in one image and class, and in one image, by the limit's name.
+
+        A higher limit than these cuts nothing, and so need not be tried.
+        """
         dataset, detections = self._dataset, self._dataset.detections
         in_groups = np.unique(group(detections, dataset), return_counts=True)[1]
         in_images = np.bincount(detections.image)
@@ -252,18 +268,24 @@ class Catalogue:
     def _mistakes(self) -> list[Mistake]:
         """The mistakes that change something in these files. Cut-offs are choices instead."""
         searched = (one for one in MISTAKES if one.name not in self.too_slow)
-        return [one for one in searched if not one.keeps_scores and self._acts(one)]
+        return [one for one in searched if not one.keeps_scores and self._has_an_effect(one)]
 
-    def _acts(self, one: Mistake) -> bool:
-        """Whether a mistake changes a stage of the evaluation, or any of the boxes."""
+    def _has_an_effect(self, one: Mistake) -> bool:
+        """Return whether a mistake changes anything here: the boxes, the classes or a stage."""
         before = Setup(self._dataset, Protocol())
         after = one.effect(before)
         old, new = before.dataset, after.dataset
-        same_boxes = _same(old.truths, new.truths) and _same(old.detections, new.detections)
+        same_boxes = _are_equal(old.truths, new.truths) and _are_equal(
+            old.detections, new.detections
+        )
         return not (same_boxes and old.classes == new.classes and before.stages == after.stages)
 
     def _is_plausible(self, protocol: Protocol, convention: str, value: object) -> bool:
-        """Whether changing the convention can matter here, and is no choice or exact arithmetic."""
+        """Return whether a change of convention is worth trying on this protocol and these files.
+
+        It must have something to act on. Thresholds and max detections are fitted elsewhere, and no
+        tool uses exact arithmetic.
+        """
         if convention in ("thresholds", "caps", "image_cap") or value == "exact":
             return False
         if convention in ("difficult", "crowd"):
@@ -281,7 +303,7 @@ class Catalogue:
 
 
 def _can_happen(one: Mistake, protocol: Protocol) -> bool:
-    """Whether a tool with this protocol could make the mistake at all."""
+    """Return whether a tool with this protocol could make the mistake at all."""
     if one.of_boxes and protocol.shape != "box":
         return False
     # Only a tool that reads COCO's format takes xywh boxes, or looks annotations up by their ids.
@@ -289,8 +311,8 @@ def _can_happen(one: Mistake, protocol: Protocol) -> bool:
     return protocol.box_form == "sizes" or not needs_coco_files
 
 
-def _same(a: Boxes, b: Boxes) -> bool:
-    """Whether two tables of boxes are equal in every column."""
+def _are_equal(a: Boxes, b: Boxes) -> bool:
+    """Return whether two tables of boxes are equal in every column."""
     for name, column in vars(a).items():
         other = getattr(b, name)
         if other is column:
@@ -304,7 +326,10 @@ def _same(a: Boxes, b: Boxes) -> bool:
 
 
 def _too_slow(dataset: Dataset) -> dict[str, str]:
-    """The mistakes under which too many pairs of boxes can overlap, each with the reason."""
+    """Name the mistakes that would be too slow to try on this dataset, each with the reason.
+
+    Under them, boxes overlap that normally do not, so the number of pairs explodes.
+    """
     truths, detections, classes = dataset.truths, dataset.detections, len(dataset.classes)
     of_a_class = np.bincount(truths.label, minlength=classes)[detections.label].sum()
     by_group = np.sort(group(truths, dataset)), group(detections, dataset)

@@ -24,7 +24,7 @@ def read_claim(
             ' printed, such as "72.20" or ["AP=50.5", "AP50=69.7"]'
         )
     texts = [claim] if isinstance(claim, str) else list(claim)
-    logs = [_log(text, classes) for text in texts]
+    logs = [_read_if_log(text, classes) for text in texts]
     if not any(logs):
         if any("\n" in text.strip() for text in texts):
             raise InputError(f"the claim holds no evaluation as it is printed by {KNOWN_TOOLS}")
@@ -48,8 +48,8 @@ def read_claim(
     return kept
 
 
-def _log(text: str, classes: Collection[str] | None) -> list[PrintedEvaluation]:
-    """Read a text as a log, or return nothing if it is one typed number with a usual name."""
+def _read_if_log(text: str, classes: Collection[str] | None) -> list[PrintedEvaluation]:
+    """Parse a text as an evaluator's log; a typed number with a usual name gives an empty list."""
     named_by_a_log = any(word in text for word in ("@[ IoU", "Detection", "Pascal", "OpenImages"))
     if is_typed(text) and not named_by_a_log and len(text.split()) < 7:
         return []
@@ -65,7 +65,11 @@ def left_out(evaluations: Sequence[PrintedEvaluation]) -> Iterator[Notice]:
 def answerable(
     evaluations: Sequence[PrintedEvaluation], dataset: Dataset
 ) -> tuple[list[PrintedEvaluation], list[Notice]]:
-    """Keep the evaluations and claims that the files can answer, with notices about the rest."""
+    """Drop the claims that the files cannot answer, and return the rest with notices.
+
+    Those are claims about masks or keypoints that the files lack, and claims by area where the
+    image sizes are unknown. If no evaluation is left, that is an input error.
+    """
     lacking = {one.task: one for one in evaluations if not dataset.holds(one.task or "box")}
     kept = [one for one in evaluations if one.task not in lacking]
     notices = []

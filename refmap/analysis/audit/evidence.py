@@ -20,23 +20,30 @@ MODERATE_BITS, STRONG_BITS = 10, 20
 
 
 def bits_against(claims: Sequence[Claim], trial: Trial, simpler: Trial) -> float:
-    """The evidence for a trial that fits, from the claims that a simpler trial misses."""
+    """Measure in bits how clearly the claims favour an explanation over a simpler one.
+
+    ``trial`` fits every claim. Each claim that ``simpler`` misses adds more, the more it misses by.
+    """
     gaps = {}
     for index, theirs in simpler.readings.items():
         value = trial.readings[index].value
         if not theirs.fit and value is not None:
             gaps[index] = value if theirs.value is None else abs(value - theirs.value)
-    return _total(claims, trial, gaps)
+    return _sum_of_bits(claims, trial, gaps)
 
 
 def bits_of_a_protocol(claims: Sequence[Claim], trial: Trial) -> float:
-    """The evidence for an unchanged protocol that fits, against some unknown evaluator."""
+    """Measure in bits how unlikely it is that an unchanged protocol fits the claims by luck.
+
+    The rival is an unknown evaluator whose numbers lie a usual distance away. Counts that need no
+    matching, such as that of the images, are no evidence.
+    """
     gaps = {
         index: USUAL_GAP * (reading.value if reading.metric in COUNTS else 1)
         for index, reading in trial.readings.items()
         if reading.value is not None and reading.metric not in SIZES_OF_THE_FILES
     }
-    return _total(claims, trial, gaps)
+    return _sum_of_bits(claims, trial, gaps)
 
 
 def strength(bits: float) -> Strength:
@@ -50,11 +57,12 @@ def strength(bits: float) -> Strength:
     return "moderate" if bits >= MODERATE_BITS else "weak"
 
 
-def _total(claims: Sequence[Claim], trial: Trial, gaps: dict[int, float]) -> float:
-    """Add up the bits of the claims with these gaps, counting no fact twice.
+def _sum_of_bits(claims: Sequence[Claim], trial: Trial, gaps: dict[int, float]) -> float:
+    """Add up the evidence of some claims, each worth ``log2(1 + gap / resolution)`` bits.
 
-    Claims of equal value count once. A metric's overall value follows from its class rows, so the
-    better of the two counts.
+    ``gaps`` says, by a claim's index, how far a rival's value lies from the trial's. No fact counts
+    twice: claims of equal value count once, and of a metric's overall value and its class rows,
+    which imply it, only the better counts.
     """
     by_value: dict[tuple[str, bool], dict[float, float]] = defaultdict(dict)
     for index, gap in gaps.items():
@@ -71,7 +79,10 @@ def _total(claims: Sequence[Claim], trial: Trial, gaps: dict[int, float]) -> flo
 
 
 def resolution(claim: Claim, trial: Trial, index: int) -> float:
-    """How closely the trial gives a claim: to its last digit, unless it fits only by a range."""
+    """Return how precisely an explanation predicts a claim, which limits the claim's evidence.
+
+    That is the claim's last digit. It is coarser if the claim fits only within a range.
+    """
     digit = max(claim.unit, 2 * trial.noise)
     if index not in trial.spans:
         return digit

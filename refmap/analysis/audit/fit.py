@@ -21,7 +21,7 @@ class Reading(NamedTuple):
 
 
 def fit(claim: Claim, value: float | None, noise: float = FLOAT64_NOISE) -> FitKind | None:
-    """Say how ``value`` becomes the claim when it is printed, or return ``None`` if it cannot.
+    """Say whether ``value`` prints as the claim when rounded or truncated; ``None`` if neither.
 
     >>> from refmap.formats.logs.claims import printed
     >>> fit(printed("AP", "0.722"), 0.7224), fit(printed("AP", "0.722"), 0.7226)
@@ -38,14 +38,14 @@ def fit(claim: Claim, value: float | None, noise: float = FLOAT64_NOISE) -> FitK
 
 
 def fits_within(claim: Claim, span: Span, noise: float = FLOAT64_NOISE) -> bool:
-    """Whether some value from one end of the span to the other is printed as the claim."""
+    """Return whether some value from one end of the span to the other is printed as the claim."""
     if claim.value is None:
         return False
     return fit(claim, min(max(claim.value, span[0]), span[1]), noise) is not None
 
 
 def excess(claim: Claim, value: float | None) -> float:
-    """How far a value lies above the claim; for a count, as a share of the claim.
+    """Return how far a value lies above a claimed number; for a count, as a share of it.
 
     If only one of the two is undefined, it is 1, which is as far as two metrics can lie apart.
     """
@@ -55,5 +55,5 @@ def excess(claim: Claim, value: float | None) -> float:
 
 
 def decimals(claim: Claim) -> int:
-    """How many decimals the claim has on the scale from 0 to 1."""
+    """Return how many decimals the claim has on the scale from 0 to 1."""
     return round(-math.log10(claim.unit))

@@ -22,7 +22,7 @@ PLACES_NAMED = 5
 
 
 def about_a_miss(search: Search) -> Iterator[Notice]:
-    """Say why the claims have no match, if they contradict each other or are misnamed."""
+    """Yield a notice if unmatched claims are impossible, of no known protocol, or misnamed."""
     evaluation = search.evaluation
     where = f"at {evaluation.place}" if evaluation.place else "that are claimed"
     impossible = [law for law in check_laws(evaluation) if law.verdict == "impossible"]
@@ -40,7 +40,7 @@ def about_a_miss(search: Search) -> Iterator[Notice]:
 def about_other_tasks(
     found: Sequence[EvaluationAudit], printed: Sequence[PrintedEvaluation]
 ) -> Iterator[Notice]:
-    """Notice impossible numbers that share a table with a match, but are of a task not audited."""
+    """Yield a notice if a matched table also has impossible numbers for a task not audited."""
     audited = {(one.line or 0, one.task) for one in found}
     matched = {one.line or 0 for one in found if one.matches}
     for one in printed:
@@ -55,7 +55,10 @@ def about_other_tasks(
 
 
 def _other_metric(search: Search) -> Iterator[Notice]:
-    """Notice a few claims that the standard gives, but as other metrics than they say."""
+    """Yield a notice if the claims are the standard's numbers, but under the wrong names.
+
+    A common case is AP50 reported as AP. It is tried only on a few precise overall numbers.
+    """
     evaluation, standard = search.evaluation, search.protocols[0].variant
     claims = evaluation.claims
     are_overall_aps = all(
@@ -88,7 +91,10 @@ def _other_metric(search: Search) -> Iterator[Notice]:
 
 
 def about_a_match(search: Search, found: EvaluationAudit) -> Iterator[Notice]:
-    """Say what the first match leaves open, and whether it is of the wrong release or benchmark."""
+    """Yield notices on the best match: claims that fit only by a range, or a surprising tool.
+
+    The tool surprises if it is not the release that the log names, or not the benchmark's own.
+    """
     if not found.matches:
         return
     first = found.matches[0]
@@ -108,7 +114,7 @@ def about_a_match(search: Search, found: EvaluationAudit) -> Iterator[Notice]:
 
 
 def _other_benchmark(search: Search, first: AuditMatch) -> Iterator[Notice]:
-    """Notice an LVIS or Open Images set that was scored as if every class were annotated."""
+    """Yield a notice if an LVIS or Open Images set was scored as if all classes were annotated."""
     benchmark = search.trials.evaluator.dataset.benchmark
     if benchmark is None or first.variant.protocol.verified_only:
         return
@@ -126,7 +132,7 @@ def _other_benchmark(search: Search, first: AuditMatch) -> Iterator[Notice]:
 
 
 def about_siblings(total: int, found: Sequence[EvaluationAudit]) -> Iterator[Notice]:
-    """Say which of a log's ``total`` evaluations of one kind match, if it has several."""
+    """Yield a notice of which of a log's ``total`` evaluations match, if it has several."""
     if total == 1:
         return
     first = found[0]

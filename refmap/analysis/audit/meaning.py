@@ -58,7 +58,7 @@ RANGES_IN_WORDS = {
 
 
 def main_claim(claims: Sequence[Claim]) -> int:
-    """The index of the claim that a reader cares most about: an overall AP, if there is one."""
+    """Return the index of the claim that matters most to a reader: an overall AP, if any."""
 
     def lesser(claim: Claim) -> tuple[bool, ...]:
         is_ap = claim.metric not in (*COUNTS, *RATIOS)
@@ -69,9 +69,11 @@ def main_claim(claims: Sequence[Claim]) -> int:
 
 
 def gap_parts(search: Search, trial: Trial) -> tuple[float | None, tuple[GapPart, ...]]:
-    """The standard's value of the main claim, and each choice that moves it to the trial's.
+    """Split the gap between the standard protocol and a match into what each difference adds.
 
-    The choices are made one after another, so a part's size can depend on those before it.
+    It returns the standard's value of the main claim, and the change that each convention or
+    mistake makes to it. They are applied one after another, so each can depend on those before. The
+    value is ``None`` if the claim is a count or a ratio, or the standard lacks the metric.
     """
     index = main_claim(search.trials.claims)
     claim, metric = search.trials.claims[index], trial.readings[index].metric
@@ -85,7 +87,7 @@ def gap_parts(search: Search, trial: Trial) -> tuple[float | None, tuple[GapPart
     start = questions.question(standard, metric, search.evaluation, claim.cap)
     if start is None:
         return None, ()
-    path = [("", "", start), *_path(start, asked, search)]
+    path = [("", "", start), *_steps_between(start, asked, search)]
     answers = search.trials.evaluator.measure([question for _, _, question in path])
     values = [answer.values.get(claim.class_name) for answer in answers]
     parts = (
@@ -96,8 +98,13 @@ def gap_parts(search: Search, trial: Trial) -> tuple[float | None, tuple[GapPart
     return values[0], tuple(parts)
 
 
-def _path(start: Question, end: Question, search: Search) -> Iterator[tuple[str, str, Question]]:
-    """Go from one question to another by single choices, each with its name and its words."""
+def _steps_between(
+    start: Question, end: Question, search: Search
+) -> Iterator[tuple[str, str, Question]]:
+    """Yield the steps from one evaluator to another, one convention or mistake at a time.
+
+    Each step has its name, its description, and the number to compute after it.
+    """
     start, end = _at_its_own_threshold(start), _at_its_own_threshold(end)
     protocol = start.protocol
     for name, value in differences(start.protocol, end.protocol).items():
@@ -113,7 +120,7 @@ def _path(start: Question, end: Question, search: Search) -> Iterator[tuple[str,
 
 
 def _at_its_own_threshold(asked: Question) -> Question:
-    """Restate a question about AP50 or AP75 as one about AP at that single IoU threshold."""
+    """Restate a request for AP50 or AP75 as one for AP under a protocol of that one threshold."""
     thresholds = metrics_of(asked.protocol)[str(asked.metric)].thresholds
     if asked.metric not in ("AP50", "AP75"):
         return asked
@@ -123,10 +130,14 @@ def _at_its_own_threshold(asked: Question) -> Question:
 def about_a_match(
     search: Search, trial: Trial, match: AuditMatch, strength: Strength, others: Sequence[str]
 ) -> tuple[str, tuple[GapPart, ...]]:
-    """The paragraph on a match, and the parts of its gap. The protocols ``others`` fit too."""
+    """Write the paragraph that says which evaluator reproduces the claims, and how surely.
+
+    It is returned with the parts of the gap to the standard. ``others`` names protocols that fit
+    too.
+    """
     index = main_claim(match.claims)
     claim, reading = match.claims[index], match.readings[index]
-    origin = _origin(search, trial, match)
+    origin = _evaluator_in_words(search, trial, match)
     sentences = [f"The claimed {_quoted(claim, reading.metric)} is reproduced by {origin}."]
     if others:
         rest = [f"{len(others) - 2} more"] if len(others) > 3 else others[2:]
@@ -152,7 +163,7 @@ def about_a_match(
 def about_candidates(
     search: Search, candidates: Sequence[Trial], deciding: DecidingNumber | None
 ) -> str:
-    """The paragraph on claims that something fits, but not so as to show it."""
+    """Write the paragraph for an inconclusive audit, where something fits but perhaps by luck."""
     claims, causes = search.trials.claims, {one.explanation.causes for one in candidates}
     if candidates[0].spans:
         why = "A candidate fits, but only within a range that other numbers would fit as well."
@@ -176,7 +187,7 @@ def about_candidates(
 
 
 def about_a_miss(search: Search, nearest: AuditMatch | None) -> str:
-    """The paragraph on claims that nothing fits."""
+    """Write the paragraph for claims that nothing reproduces, quoting the nearest attempt."""
     claims = search.trials.claims
     sentences = [
         f"The claimed {_quoted(claims[main_claim(claims)])} is not reproduced from these files.",
@@ -191,7 +202,7 @@ def about_a_miss(search: Search, nearest: AuditMatch | None) -> str:
             f" misses {len(missed)} of the {len(claims)} numbers, and" if len(claims) > 1 else ""
         )
         sentences.append(
-            f"The nearest of what was tried{share} gives {_name(claim, reading.metric)}"
+            f"The nearest of what was tried{share} gives {_claim_name(claim, reading.metric)}"
             f" {_as_claimed(reading.value, claim)} in place of {claim.text}."
         )
     sentences.append(
@@ -202,7 +213,10 @@ def about_a_miss(search: Search, nearest: AuditMatch | None) -> str:
 
 
 def standard_values(search: Search) -> dict[str, float | None]:
-    """What the standard gives for each overall AP and AR that is claimed, or else for its mAP."""
+    """Compute the standard protocol's value of each overall AP and AR that is claimed.
+
+    For a claim that is only called mAP, it gives AP, AP50 or both.
+    """
     standard, evaluation = search.protocols[0].variant, search.evaluation
     asked: dict[str, Question | None] = {}
     for claim in evaluation.claims:
@@ -243,7 +257,7 @@ def _against_the_standard(
             yield f"The gap comes from {_listed(named)}."
 
 
-def _origin(search: Search, trial: Trial, match: AuditMatch) -> str:
+def _evaluator_in_words(search: Search, trial: Trial, match: AuditMatch) -> str:
     """Describe the evaluator of a match, giving each fitted setting as the interval that fits."""
     name = trial.explanation.name
     text = f"the rules of {name}"
@@ -274,16 +288,16 @@ def _cause_in_words(cause: Cause, match: AuditMatch) -> str:
 
 def _quoted(claim: Claim, metric: str | None = None) -> str:
     """Quote a claim, as in "AP50 of 72.2"."""
-    return f"{_name(claim, metric)} of {claim.text}"
+    return f"{_claim_name(claim, metric)} of {claim.text}"
 
 
-def _name(claim: Claim, metric: str | None) -> str:
-    """A claim's name. If it is only "mAP", the metric that it was taken for follows."""
+def _claim_name(claim: Claim, metric: str | None) -> str:
+    """Return a claim's name, adding "(AP50)" if an unspecified mAP was taken to mean that."""
     return f"{claim.name} ({metric})" if claim.metric is None and metric == "AP50" else claim.name
 
 
 def _shown_unit(claim: Claim) -> float:
-    """The last digit of values that stand beside a claim: the claim's own, within 3 to 6 places."""
+    """Return the precision for values printed beside a claim: its own, within 3 to 6 places."""
     return 10.0 ** -min(max(decimals(claim), 3), 6)
 
 

@@ -71,7 +71,11 @@ def counts_of(dataset: Dataset) -> dict[str, int]:
 
 
 def count_differences(claims: Sequence[Claim], dataset: Dataset) -> list[tuple[Claim, int, str]]:
-    """Each claimed count that no tool gets from these files, with their own, and a sentence."""
+    """List the log's counts of images, objects or detections that these files cannot give.
+
+    A count may leave out crowds, difficult objects, or labels that YOLO drops. Each item has the
+    claim, the files' own count, and a sentence that says so.
+    """
 
     def by_class(labels: Indices) -> dict[str | None, int]:
         counts = np.bincount(labels, minlength=len(dataset.classes)).tolist()
@@ -104,7 +108,10 @@ def count_differences(claims: Sequence[Claim], dataset: Dataset) -> list[tuple[C
 def signs_of_other_files(
     evaluation: PrintedEvaluation, dataset: Dataset, *, fits: bool
 ) -> Iterator[Notice]:
-    """Notice what shows, without a search, that the log or the detections belong elsewhere."""
+    """Yield notices if a log's counts or classes, or the images detected, suggest other files.
+
+    If the claims are reproduced, as ``fits`` says, only counts that differ are mentioned.
+    """
     differences = count_differences(_with_totals(evaluation), dataset)
     totals = [one for one in differences if one[0].class_name is None]
     if shown := totals or differences[:3]:

@@ -36,12 +36,15 @@ DETECTRON2S_SIZES = (
 
 
 def outcome(search: Search, repair: Repair | None = None) -> EvaluationAudit:
-    """Report a search. ``repair`` is what was undone in the files before it, if anything."""
+    """Turn a finished search into the audit of one evaluation: verdict, matches and summary.
+
+    ``repair`` is what was undone in the files before the search, if anything.
+    """
     evaluation, fitting = search.evaluation, search.fitting
     others = [one for one in fitting if one not in search.matches]
-    explained = _explained(search, [*search.matches, *others], repair)
+    explained = _as_results(search, [*search.matches, *others], repair)
     matches, candidates = explained[: len(search.matches)], explained[len(search.matches) :]
-    nearest = () if fitting else _explained(search, _nearest(search), None)
+    nearest = () if fitting else _as_results(search, _nearest(search), None)
     bits, deciding = None, None
     gap: tuple[GapPart, ...] = ()
     verdict: AuditVerdict
@@ -75,16 +78,16 @@ def outcome(search: Search, repair: Repair | None = None) -> EvaluationAudit:
         standard=search.protocols[0].name,
         standard_values=meaning.standard_values(search),
         conventions=dict(evaluation.conventions),
-        searched=_searched(search),
+        searched=_count_searched(search),
         not_searched=dict(search.not_searched),
         tried=len({trial.values for trial in search.tried}),
     )
 
 
-def _explained(
+def _as_results(
     search: Search, trials: Sequence[Trial], repair: Repair | None
 ) -> tuple[AuditMatch, ...]:
-    """Turn trials into results. Those that give the same for every claim share a group."""
+    """Turn trials into the audit's public results, numbering alike those with equal values."""
     groups: dict[object, int] = {}
     return tuple(
         AuditMatch(
@@ -102,7 +105,7 @@ def _explained(
 
 
 def _notes(search: Search, trial: Trial, repair: Repair | None) -> Iterator[str]:
-    """What a reader needs to know to follow how a trial gives its values."""
+    """Yield the remarks that tell a reader how an explanation comes to give its values."""
     if repair:
         yield repair.summary
     yield from trial.notes
@@ -113,13 +116,17 @@ def _notes(search: Search, trial: Trial, repair: Repair | None) -> Iterator[str]
 
 
 def _with_intervals(search: Search, trial: Trial, match: AuditMatch) -> AuditMatch:
-    """Add to a match the interval in which each of its numeric settings fits."""
+    """Add to a match the interval over which each fitted number, such as a cut-off, still fits."""
     settings = [cause for cause in trial.explanation.causes if cause.number is not None]
     return replace(match, fitted={one.parameter: search.interval(trial, one) for one in settings})
 
 
 def _nearest(search: Search) -> list[Trial]:
-    """The trials that come nearest to the claims: the tools first, unless a cause gains much."""
+    """Pick the few explanations to show as nearest when none fits the claims, nearest first.
+
+    They have at most one cause besides the tool's own, and give different values. The log's own
+    tool and unchanged protocols are preferred, unless a cause fits clearly more of the claims.
+    """
     simple = [one for one in search.tried if len(one.explanation.departures) <= 1]
     simple.sort(key=lambda one: (one.misses - len(one.readings), one.distance, search.rank(one)))
     tools = [one for one in simple if not one.explanation.causes]
@@ -138,10 +145,11 @@ def _nearest(search: Search) -> list[Trial]:
 
 
 def _deciding_number(search: Search, candidates: list[Trial]) -> DecidingNumber | None:
-    """The one unclaimed number that tells the most candidates from each other and from the tools.
+    """Find the unclaimed number that would best tell the fitting explanations apart.
 
-    Among equals an AP or AR goes before a count, and an overall value before a class's. Then it is
-    the one on which the first two differ most.
+    The nearest unchanged protocol counts as one of them. Among equals, an AP or AR goes before a
+    count, and an overall value before a class's; then the one on which the first two differ most.
+    It is ``None`` if they agree on every number that is tried.
     """
     tool = min(search.plain, key=lambda one: (not search.named([one]), one.distance))
     by_causes = {one.explanation.causes: one for one in reversed(candidates)}
@@ -172,8 +180,8 @@ def _deciding_number(search: Search, candidates: list[Trial]) -> DecidingNumber 
     return best
 
 
-def _searched(search: Search) -> dict[str, int]:
-    """Count the explanations that were evaluated, by their kind."""
+def _count_searched(search: Search) -> dict[str, int]:
+    """Count what was tried: protocols, settings, changed conventions, mistakes and pairs."""
     counts = Counter(dict.fromkeys(["protocols", *SEARCHED_AS.values(), "pairs"], 0))
     for explanation, trials in search.trials.tried.items():
         kinds = [SEARCHED_AS[cause.kind] for cause in explanation.departures]

@@ -26,12 +26,12 @@ SIZES_OF_THE_FILES = ("images", "objects", "detections")  # counts that need no 
 
 
 def task_of(protocol: Protocol) -> Task:
-    """The task that a log names for this protocol; logs list rotated boxes as boxes."""
+    """Return the task that a log names for this protocol; logs list rotated boxes as boxes."""
     return "box" if protocol.shape == "polygon" else protocol.shape
 
 
 def suggested(evaluation: PrintedEvaluation) -> list[str]:
-    """The named protocols of the tool that printed a log, the likeliest first."""
+    """Return the named protocols of the tool that printed a log, the likeliest first."""
     if evaluation.tool is None:
         return []
     if evaluation.tool in yolo_runs.YOLO_TOOLS:
@@ -42,7 +42,7 @@ def suggested(evaluation: PrintedEvaluation) -> list[str]:
 
 
 def main_metrics(protocol: Protocol) -> list[str]:
-    """The metrics that people call mAP under this protocol: AP, AP50 or both."""
+    """Return the metrics that people call mAP under this protocol: AP, AP50 or both."""
     if protocol.thresholds == (0.5,):
         return ["AP50"]
     return ["AP", "AP50"] if 0.5 in protocol.thresholds else ["AP"]
@@ -51,13 +51,17 @@ def main_metrics(protocol: Protocol) -> list[str]:
 def question(
     variant: Variant, metric: str, evaluation: PrintedEvaluation, cap: int | None = None
 ) -> Question | None:
-    """What the variant's tool would compute for a claim, or ``None`` if it has no such number.
+    """Work out which number refmap must compute to imitate one line of a tool's output.
 
-    ``cap`` is the max detections of an AP, where the log states one that is not the largest.
+    The result has a protocol, its mistakes and a metric, or is ``None`` if the variant has no such
+    number. ``cap`` is the max detections of an AP, where the log states one that is not the
+    largest.
     """
     protocol = variant.protocol
     if metric in COUNTS or metric in RATIOS:
-        return Question(protocol, variant.mistakes, _point(variant.name, metric, evaluation))
+        return Question(
+            protocol, variant.mistakes, _operating_point(variant.name, metric, evaluation)
+        )
     if "thresholds" not in evaluation.conventions:
         protocol = at_threshold_of(metric, protocol)
         # Detectron2 runs its VOC evaluator at ten thresholds, and prints their mean as AP.
@@ -72,9 +76,10 @@ def question(
 def _under_protocol(
     metric: str, cap: int | None, protocol: Protocol, own_caps: tuple[int, ...]
 ) -> tuple[Protocol, str] | None:
-    """The protocol and the metric's name that give a printed number, if there are any.
+    """Adapt a protocol so that it has a printed metric, and return it with the metric's name.
 
-    A tool prints its lines under its ``own_caps`` even if fewer detections were kept.
+    It is ``None`` if that cannot be done. ``cap`` is the max detections that the line states. A
+    tool prints lines such as AR100 under its ``own_caps`` even if fewer detections were kept.
     """
     if "@" in metric:  # faster-coco-eval adds recall at IoU 0.5 and 0.75 to any summary
         protocol = replace(protocol, recall_at_thresholds=True)
@@ -88,8 +93,12 @@ def _under_protocol(
     return (protocol, metric) if metric in metrics_of(protocol) else None
 
 
-def _point(protocol: str, metric: str, evaluation: PrintedEvaluation) -> PointMetric:
-    """The score above which the tool of this named protocol takes a count or a ratio."""
+def _operating_point(protocol: str, metric: str, evaluation: PrintedEvaluation) -> PointMetric:
+    """Choose the score threshold at which a protocol's tool takes a count, or P, R or F1.
+
+    It is the one that the log states, or else the best F1 for YOLO's ratios, 0.25 for Darknet, and
+    none for other tools.
+    """
     if metric in SIZES_OF_THE_FILES:
         return PointMetric(metric)
     if evaluation.score_above is not None:

@@ -46,9 +46,9 @@ SMALL_DATA, LARGE_DATA = Effort(5, 5, 15, 2, 3), Effort(1, 1, 3, 1, 1)
 
 
 class Search:
-    """One evaluation, what has been tried on it, and the matches so far.
+    """The search for the protocol and the causes that give one printed evaluation.
 
-    ``protocols`` has the standard first.
+    ``protocols`` has the standard first, and ``plain`` has their trials without any cause.
     """
 
     def __init__(
@@ -80,16 +80,19 @@ class Search:
 
     @cached_property
     def is_impossible(self) -> bool:
-        """Whether the claims contradict each other, so that no range should excuse them."""
+        """Whether the claims contradict each other, in which case no range may excuse a miss."""
         return worst(check_laws(self.evaluation)) == "impossible"
 
     @property
     def remoteness(self) -> tuple[int, float]:
-        """Lower where some unchanged protocol comes nearer to the claims."""
+        """How far the nearest unchanged protocol is from the claims, as a key to sort by."""
         return min(map(_remoteness, self.plain), default=(0, 0))
 
     def rank(self, trial: Trial) -> tuple[object, ...]:
-        """The key that sorts simple trials first; among equals, the order of trying decides."""
+        """Return a key that sorts the likeliest of several fitting explanations first.
+
+        Simplicity comes first, then the tool that the log names, exact fits, and round settings.
+        """
         explanation = trial.explanation
         is_suggested = explanation.name in self.suggested
         numbers = [cause for cause in explanation.causes if cause.number is not None]
@@ -112,8 +115,12 @@ class Search:
         return [one for one in trials if one.explanation.name in self.suggested]
 
     def try_tools(self) -> None:
-        """Try the tools as they come: each protocol, then with what its tool does by itself."""
-        self._judge()
+        """Try each protocol unchanged, then with what its tool does by itself, such as rounding.
+
+        If the log's own tool still does not match, what is unknown about its run is allowed for,
+        such as YOLO's input size or the order of ties.
+        """
+        self._update_matches()
         if self.named(self.matches) or (self.matches and not self.suggested):
             return
         tool = self.evaluation.tool
@@ -122,37 +129,41 @@ class Search:
             for one in self.protocols
             for cause in self.catalogue.own_steps(one, tool if one.name in self.suggested else None)
         )
-        self._judge()
+        self._update_matches()
         if not self.named(self.matches) and not self.is_impossible:
             for some in (self.plain, with_own_steps):
                 likely = self.named(some) if self.named(self.plain) else some
                 unsure = [one for one in likely if one.explanation.has_unknowns]
                 for trial in sorted(unsure, key=_remoteness)[: self._effort.unknowns]:
                     self.trials.allow_unknowns(trial)
-            self._judge()
+            self._update_matches()
 
     def try_causes(self) -> None:
-        """Try one cause and, if none fits, two. Every step is measured in the calibration."""
+        """Search for one setting, convention or mistake that gives the claims, and then for two.
+
+        Every cause is tried on a few protocols, and its effect there predicts where else to try it.
+        A mistake that matches is challenged by pairs of ordinary settings.
+        """
         if not self.plain:
             return
         anchors = self._anchors()
         for anchor in anchors:
             self._try_each_cause(anchor)
             for parameter in self.catalogue.parameters(anchor.explanation.base):
-                self._fit(anchor, parameter, ROUGH_DIGITS)
+                self._fit_parameter(anchor, parameter, ROUGH_DIGITS)
         self._try_predicted(self._on_other_protocols(anchors))
         for _ in range(self._effort.passes):
             self._refine(departures=1)
             self._try_rivals()
-        self._judge()
+        self._update_matches()
         if any(cause.kind == "mistake" for one in self.matches for cause in one.explanation.causes):
-            self._try_predicted(self._pairs(anchors, only_choices=True))
+            self._try_predicted(self._predicted_pairs(anchors, only_choices=True))
         elif not self.matches and not self._has_an_exact_fit:
             self._try_pairs(anchors)
-        self._judge()
+        self._update_matches()
 
     def interval(self, trial: Trial, cause: Cause) -> Span:
-        """The lowest and the highest setting of a cause's number at which the trial still fits."""
+        """Find the lowest and the highest value of a setting at which an explanation still fits."""
         assert cause.number is not None
         parameter = self.catalogue.parameter_of(cause, trial.explanation.base)
 
@@ -168,16 +179,16 @@ class Search:
 
         return edge(cause.number, parameter.usual[0]), edge(cause.number, parameter.usual[-1])
 
-    def _judge(self) -> None:
-        """Apply the verdict's rule to all that fits so far."""
+    def _update_matches(self) -> None:
+        """Decide anew which of the explanations that fit have enough evidence to be matches."""
         self.matches = matches_among(self.trials, self.fitting, self.searches)
 
     def _anchors(self) -> list[Trial]:
-        """The trials to which every cause is added, and from which the others are predicted.
+        """Pick the few protocols on which every cause is tried, to predict its effect on the rest.
 
-        A cause moves all protocols alike if they have as many IoU thresholds, and agree on whether
-        the curve has a ramp. So one of each such family stands for the rest, beside the nearest
-        protocol of all. If the log names its tool, only that tool's protocols are taken.
+        A cause moves protocols alike if they mean the same by mAP, and agree on whether the curve
+        has a ramp. So one of each such kind is taken, beside the nearest protocol of all. If the
+        log names its tool, only that tool's protocols are taken.
         """
         tools = sorted(
             (one for one in self.tried if not one.explanation.departures), key=_remoteness
@@ -192,7 +203,10 @@ class Search:
         return list(anchors)[: self._effort.protocols]
 
     def _try_each_cause(self, anchor: Trial) -> None:
-        """Add each cause to the anchor, and note how it moves the values."""
+        """Evaluate an explanation with each cause added in turn, and record how the values move.
+
+        Causes that change only rounding or ties are skipped unless it is near the claims already.
+        """
         explanation = anchor.explanation
         causes = [
             cause
@@ -204,14 +218,21 @@ class Search:
             self._note_effect(anchor, cause)
 
     def _note_effect(self, anchor: Trial, cause: Cause) -> Trial | None:
-        """Add a cause to the anchor, and keep the trial for predicting the effect elsewhere."""
+        """Evaluate an explanation with one more cause; the result is ``None`` if it cannot apply.
+
+        The effect is recorded for predictions, if the explanation had no cause but its tool's own.
+        """
         trial = self.trials.like(anchor, anchor.explanation.plus(cause))
         if trial and not anchor.explanation.departures:
             self._with_cause[anchor, cause] = trial
         return trial
 
-    def _fit(self, anchor: Trial, parameter: Parameter, digits: int) -> None:
-        """Bisect a parameter between any two of its usual values that enclose the claims."""
+    def _fit_parameter(self, anchor: Trial, parameter: Parameter, digits: int) -> None:
+        """Search for the score cut-off, IoU threshold or max detections that gives the claims.
+
+        Its usual values are tried, and it is bisected between any two whose results enclose the
+        claims.
+        """
         signs = np.array([claim.metric not in FALL_AS_TP_RISES for claim in self.trials.claims])
 
         def errors_at(number: float) -> Doubles | None:
@@ -229,17 +250,21 @@ class Search:
                 _bisect(errors_at, signs * end, low, high, None if parameter.is_whole else digits)
 
     def _try_pairs(self, anchors: list[Trial]) -> None:
-        """Add a second cause to the one that fits most claims, or else try the predicted pairs."""
+        """Search for two causes that together give the claims.
+
+        A second one is added to the single cause that fits most claims. If that fails, the pairs
+        whose effects are predicted to add up are tried.
+        """
         for trial in self._nearest(departures=1)[:1]:
             fits_more = _remoteness(trial)[0] < self.remoteness[0]
             if fits_more and not self.trials.evaluator.is_large:
                 self._try_each_cause(trial)
         if not self._has_an_exact_fit:
-            self._try_predicted(self._pairs(anchors, only_choices=False))
+            self._try_predicted(self._predicted_pairs(anchors, only_choices=False))
         self._refine(departures=2)
 
     def _effects_on(self, anchors: Sequence[Trial]) -> tuple[list[Cause], Doubles]:
-        """The causes that move the errors of these anchors, and a row of those moves for each."""
+        """List the causes that moved these explanations' values, with a row of moves for each."""
         wanted = set(anchors)
         moves = [
             (cause, move)
@@ -249,7 +274,10 @@ class Search:
         return [cause for cause, _ in moves], np.array([move for _, move in moves])
 
     def _on_other_protocols(self, anchors: list[Trial]) -> Iterator[Prediction]:
-        """Each cause on each other protocol, with the distance that the anchors predict for it."""
+        """Predict which causes would bring the other protocols near the claims, and yield those.
+
+        A cause is assumed to move each protocol as it moved the ones on which it was tried.
+        """
         causes, effects = self._effects_on([anchor for anchor, _ in self._with_cause])
         for trial in self.plain if causes else ():
             distances = _distances(trial.errors + effects)
@@ -257,8 +285,11 @@ class Search:
                 if trial not in anchors and not trial.explanation.holds(causes[index]):
                     yield Prediction(distances[index], trial.explanation, (causes[index],))
 
-    def _pairs(self, anchors: list[Trial], *, only_choices: bool) -> Iterator[Prediction]:
-        """Each pair of causes on each anchor, with the distance that their effects add up to."""
+    def _predicted_pairs(self, anchors: list[Trial], *, only_choices: bool) -> Iterator[Prediction]:
+        """Predict which pairs of causes come near the claims, by adding their single effects.
+
+        With ``only_choices``, both must be ordinary settings, such as a cut-off and a threshold.
+        """
         for anchor in anchors:
             if anchor is anchors[0] and not only_choices and not self.trials.evaluator.is_large:
                 # One cause of a pair may show only in claims that it was not held against alone.
@@ -281,7 +312,7 @@ class Search:
 
     @property
     def _reach(self) -> float:
-        """The distance from the claims within which a prediction is worth an evaluation."""
+        """How near the claims a predicted explanation must come to be worth evaluating."""
         return PROMISING * min(one.distance for one in self.plain)
 
     def _try_predicted(self, predicted: Iterable[Prediction]) -> None:
@@ -296,7 +327,7 @@ class Search:
         self.trials.screen(chosen.values())
 
     def _try_rivals(self) -> None:
-        """Reach the best fit, or else the nearest miss, from each other protocol by one cause.
+        """Try to reach the best explanation's rules from each other protocol, by one cause.
 
         This finds the protocol that a good cause belongs with, and any other cause that gives the
         same rules, so that the verdict can weigh them.
@@ -317,28 +348,29 @@ class Search:
             self.trials.screen(rivals)
 
     def _is_promising(self, trial: Trial) -> bool:
-        """Whether a trial comes much nearer to the claims than any protocol, or fits more."""
+        """Return whether a cause comes much nearer the claims than any protocol, or fits more."""
         return trial.distance <= self._reach or _remoteness(trial)[0] < self.remoteness[0]
 
     def _refine(self, departures: int) -> None:
-        """Give the nearest trials a second chance: fit their numbers anew, and allow ranges.
+        """Retry the nearest explanations, fitting their settings finely and allowing ranges.
 
-        If one fits already, this only looks for a more usual setting that fits too.
+        They are those with ``departures`` causes besides their tool's own. If one fits already,
+        this only looks for a more usual setting that fits too.
         """
         for trial in self.fitting[:1] if self._has_an_exact_fit else self._nearest(departures):
             for cause in trial.explanation.departures:
                 rest = self.trials.like(trial, trial.explanation.without(cause))
                 if rest and cause.number is not None:
                     parameter = self.catalogue.parameter_of(cause, trial.explanation.base)
-                    self._fit(rest, parameter, FITTED_DIGITS)
+                    self._fit_parameter(rest, parameter, FITTED_DIGITS)
         if not self._has_an_exact_fit and not self.is_impossible:
             for trial in self._nearest(departures):
                 self.trials.allow_unknowns(trial)
 
     def _nearest(self, departures: int) -> list[Trial]:
-        """The nearest trials with so many departures, one for each protocol and set of causes.
+        """List the explanations nearest the claims that have so many causes besides a tool's own.
 
-        Those that give the same values count once.
+        There is one for each protocol and set of causes, and those with equal values count once.
         """
         some = [one for one in self.tried if len(one.explanation.departures) == departures]
         distinct: dict[object, Trial] = {}
@@ -349,14 +381,14 @@ class Search:
         return sorted(by_values.values(), key=_remoteness)[: self._effort.refined]
 
     def _has_an_idle_cause(self, trial: Trial) -> bool:
-        """Whether the trial would fit just as well without one of its causes."""
+        """Return whether the trial would fit just as well without one of its causes."""
         explanation = trial.explanation
         simpler = (self.trials.tried.get(explanation.without(c), ()) for c in explanation.causes)
         return any(one.fits and len(one.spans) <= len(trial.spans) for s in simpler for one in s)
 
 
 def _remoteness(trial: Trial) -> tuple[int, float]:
-    """Lower for a trial that fits more of the claims, and then for one that misses by less."""
+    """Return a key that sorts first the trial that fits most claims, and then the nearest."""
     return trial.misses - len(trial.readings), trial.distance
 
 
@@ -367,9 +399,11 @@ def _bisect(
     high: float,
     digits: int | None,
 ) -> None:
-    """Try numbers from ``low`` to ``high`` until one fits, which ``errors_at`` shows by ``None``.
+    """Bisect a setting between ``low`` and ``high`` in search of a value that gives the claims.
 
-    ``past`` weighs the errors so that their sum is positive at ``high``, and negative at ``low``.
+    ``errors_at`` evaluates one value and records the trial; it returns ``None`` if that fits, which
+    ends the search. ``past`` weighs the errors so that their sum is positive at ``high``, and
+    negative at ``low``.
     """
 
     def is_past(number: float) -> bool | None:
@@ -380,14 +414,14 @@ def _bisect(
 
 
 def _distances(errors: Doubles) -> Doubles:
-    """The mean size of each row's errors, over the claims for which it has one."""
+    """Average the absolute errors in each row, leaving out the NaN of claims not yet computed."""
     known = np.maximum(np.sum(~np.isnan(errors), axis=1), 1)
     distances: Doubles = np.nansum(abs(errors), axis=1) / known
     return distances
 
 
 def _unusualness(cause: Cause) -> tuple[int, float]:
-    """Lower for the setting that a person would choose: a round one, near the default."""
+    """Return a key that sorts first the setting a person would choose: round, near the default."""
     assert cause.number is not None
     default = {"thresholds": 0.5, "score-cut-off": 0.25}.get(cause.name, 100)
     return significant_digits(cause.number) - (cause.number == default), abs(cause.number - default)

@@ -1,4 +1,4 @@
-"""Explanations held against the claims of one evaluation, each only until it misses one."""
+"""Explanations tested against the claims of one evaluation, each only until it misses one."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -51,22 +51,22 @@ class Trial:
 
     @property
     def variant(self) -> Variant:
-        """The evaluator that gives its values."""
+        """The protocol and mistakes that give this trial's values, with any guessed YOLO run."""
         return self.assumed or self.explanation.variant
 
     @property
     def misses(self) -> int:
-        """How many of the claims that were computed it does not fit."""
+        """How many of the claims computed so far this explanation fails to give."""
         return sum(reading.fit is None for reading in self.readings.values())
 
     @property
     def fits(self) -> bool:
-        """Whether it fits every claim."""
+        """Whether every claim has been computed, and this explanation gives them all."""
         return len(self.readings) == len(self.errors) and not self.misses
 
     @property
     def distance(self) -> float:
-        """Its mean error over the claims that were computed."""
+        """This explanation's mean absolute error over the claims computed so far."""
         return float(np.nansum(np.abs(self.errors))) / len(self.readings)
 
     @property
@@ -77,12 +77,12 @@ class Trial:
 
     @property
     def values(self) -> tuple[float | None, ...]:
-        """Its values, without the digits that depend on the order of a sum."""
+        """This explanation's value for each claim, rounded to hide the order of a sum."""
         values = (self.readings[index].value for index in sorted(self.readings))
         return tuple(None if value is None else round(value, 12) for value in values)
 
     def accept_within(self, claim: Claim, index: int, span: Span, kind: FitKind) -> None:
-        """Count a claim as fitting if it lies within a range."""
+        """Count a missed claim as fitting if it lies in the range that the tool may print."""
         if fits_within(claim, span, self.noise):
             self.readings[index] = self.readings[index]._replace(fit=kind)
             self.spans[index], self.errors[index] = span, 0
@@ -107,19 +107,26 @@ class Trials:
         self._rounds = [columns for columns in by_cost if columns]
 
     def screen(self, explanations: Iterable[Explanation]) -> list[Trial]:
-        """Try each explanation until it misses. One that lacks a claimed metric has no trial."""
-        trials = [trial for one in dict.fromkeys(explanations) for trial in self._start(one)]
+        """Test explanations against the claims, cheapest first, dropping each at its first miss.
+
+        It returns all their trials, fitting or not. An explanation has one for each meaning of an
+        unspecified mAP, and none if it lacks a claimed metric.
+        """
+        trials = [trial for one in dict.fromkeys(explanations) for trial in self._trials_of(one)]
         for done in range(len(self._rounds)):
             self._advance([one for one in trials if one.rounds == done and not one.misses])
         return trials
 
     def complete(self, trials: Sequence[Trial]) -> None:
-        """Hold the trials against their remaining claims, although they have missed one."""
+        """Compute these trials' values for all remaining claims, even if they have missed one."""
         for done in range(len(self._rounds)):
             self._advance([one for one in dict.fromkeys(trials) if one.rounds == done])
 
     def like(self, trial: Trial, explanation: Explanation) -> Trial | None:
-        """The trial of another explanation that takes "mAP" as ``trial`` does, if it can."""
+        """Test another explanation, taking mAP to mean the same metric as in ``trial`` if it can.
+
+        It returns ``None`` if that explanation cannot give the claimed metrics.
+        """
         found = self.tried.get(explanation) or self.screen([explanation])
         same = (one for one in found if one.main_metric == trial.main_metric)
         return next(same, found[0] if found else None)
@@ -143,7 +150,9 @@ class Trials:
             self.evaluator.dataset,
             thorough=thorough,
         )
-        runs = [self._new(replace(explanation, base=base), trial.main_metric) for base in bases]
+        runs = [
+            self._blank_trial(replace(explanation, base=base), trial.main_metric) for base in bases
+        ]
         runs = [run for run in runs if not refusal(self.evaluator.dataset, run.variant.protocol)]
         self.complete(runs)
         if exact := [run for run in runs if run.fits]:
@@ -154,12 +163,15 @@ class Trials:
             if causes := self._allow_saved_files(run):
                 trial.adopt(run, causes)
                 return
-        reordered = self._new(explanation, trial.main_metric)
+        reordered = self._blank_trial(explanation, trial.main_metric)
         if self._allow_tie_orders(reordered):
             trial.adopt(reordered, [])
 
     def _allow_tie_orders(self, trial: Trial) -> bool:
-        """Accept each claim that some order of equal scores gives, and say if all fit then."""
+        """Accept each claim that some order of equal scores gives, and return whether all then fit.
+
+        This applies only to a tool whose sort is unstable.
+        """
         named = PROTOCOLS.get(trial.explanation.name)
         if not (named and named.unstable_sort):
             return False
@@ -181,9 +193,9 @@ class Trials:
         return True
 
     def _allow_saved_files(self, trial: Trial) -> tuple[str, ...]:
-        """Accept each claim that a YOLO run which saved these files can have printed.
+        """Accept each claim in the range that a YOLO run's rounded output files leave open.
 
-        If all claims fit then, it returns what the files lose, and otherwise nothing.
+        If all claims then fit, it returns sentences on what the files lose, and otherwise none.
         """
         variant = trial.variant
         has_other_rules = any(
@@ -205,17 +217,20 @@ class Trials:
                 trial.accept_within(claim, index, (span.low, span.high), "saved-files")
         return printable.causes if trial.fits else ()
 
-    def _new(self, explanation: Explanation, main_metric: str | None) -> Trial:
-        """A trial that has not been held against any claim yet."""
+    def _blank_trial(self, explanation: Explanation, main_metric: str | None) -> Trial:
+        """Start a trial of an explanation, with no claim computed yet."""
         return Trial(explanation, main_metric, np.full(len(self.claims), np.nan))
 
-    def _start(self, explanation: Explanation) -> list[Trial]:
-        """The trials of an explanation: new ones, unless it has been tried before."""
+    def _trials_of(self, explanation: Explanation) -> list[Trial]:
+        """Return an explanation's trials, one for each meaning of mAP, creating them on first use.
+
+        There are none if its protocol cannot score the files, or lacks a claimed metric.
+        """
         if explanation not in self.tried:
             protocol = explanation.variant.protocol
             has_unnamed = any(metric is None for metric, _ in self._indices)
             meanings = questions.main_metrics(protocol) if has_unnamed else [None]
-            trials = [self._new(explanation, one) for one in meanings]
+            trials = [self._blank_trial(explanation, one) for one in meanings]
             if refusal(self.evaluator.dataset, protocol):
                 trials = []
             self.tried[explanation] = [
@@ -224,12 +239,12 @@ class Trials:
         return self.tried[explanation]
 
     def _question(self, trial: Trial, column: Column) -> Question | None:
-        """What a trial's evaluator has to compute for a column of claims, if it has that number."""
+        """Work out what a trial must compute for one claimed metric; ``None`` if it lacks it."""
         metric = column[0] or trial.main_metric or ""
         return questions.question(trial.variant, metric, self.evaluation, column[1])
 
     def _advance(self, trials: list[Trial]) -> None:
-        """Hold each trial against its next round of claims."""
+        """Compute each trial's values for its next cheapest set of claims, and compare them."""
         asked = [
             (trial, column, question)
             for trial in trials
@@ -240,12 +255,15 @@ class Trials:
         for (trial, column, _), answer in zip(asked, answers, strict=True):
             # pycocotools prints -1 for a max detections that is not one of its own.
             is_undefined = column[1] not in (None, *trial.explanation.base.caps)
-            self._read(trial, column, ClassValues({}) if is_undefined else answer)
+            self._compare(trial, column, ClassValues({}) if is_undefined else answer)
         for trial in trials:
             trial.rounds += 1
 
-    def _read(self, trial: Trial, column: Column, answer: ClassValues) -> None:
-        """Compare each claim of a column with the trial's value for it."""
+    def _compare(self, trial: Trial, column: Column, answer: ClassValues) -> None:
+        """Record in a trial its value for each claim of one metric, and whether that fits.
+
+        Where tools give a number two meanings, such as a class's count of images, either may fit.
+        """
         metric, noise = column[0] or trial.main_metric or "", trial.noise
         for index in self._indices[column]:
             claim = self.claims[index]

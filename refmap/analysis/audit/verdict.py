@@ -21,9 +21,11 @@ WIDEST_RANGE = 0.1  # a wider one holds too many numbers to say which tool print
 
 
 def matches_among(trials: Trials, fitting: Sequence[Trial], searches: int = 1) -> list[Trial]:
-    """Apply the rule to the trials that fit, keeping their order.
+    """Select, of the explanations that fit every claim, those that the evidence supports.
 
-    ``searches`` is the number of a log's evaluations that were searched, each a chance of luck.
+    A match is among the simplest that fit, has no cause that another of those lacks, and has enough
+    bits of evidence. ``searches`` is the number of a log's evaluations that were searched, each of
+    which is a chance of a lucky fit.
     """
     sharp = [one for one in fitting if _is_sharp(trials, one)]
     least = min((one.explanation.complexity for one in sharp), default=None)
@@ -37,9 +39,10 @@ def matches_among(trials: Trials, fitting: Sequence[Trial], searches: int = 1) -
 
 
 def evidence(trials: Trials, trial: Trial) -> float:
-    """The bits by which the claims tell a trial that fits from the nearest simpler one.
+    """Measure in bits how clearly the claims favour a fitting explanation over any simpler one.
 
-    The simpler ones are every unchanged protocol, and the trial without each of its causes.
+    The simpler ones are every unchanged protocol, and the explanation without each of its causes.
+    An unchanged protocol is measured against an unknown evaluator instead.
     """
     explanation = trial.explanation
     if not explanation.departures and (trials.evaluation.tool or not explanation.causes):
@@ -51,7 +54,11 @@ def evidence(trials: Trials, trial: Trial) -> float:
 
 
 def _has_enough_evidence(trials: Trials, trial: Trial, searches: int) -> bool:
-    """Whether a trial has the bits that its causes need: more, the more could have been tried."""
+    """Return whether a fitting explanation has enough bits of evidence to rule out luck.
+
+    It needs more if more evaluations were searched, or if a setting has many digits. An unchanged
+    protocol needs none.
+    """
     explanation = trial.explanation
     if explanation.departures:
         needed = NEEDED_BITS + math.log2(searches) + sum(map(odd_bits, explanation.departures))
@@ -63,14 +70,20 @@ def _has_enough_evidence(trials: Trials, trial: Trial, searches: int) -> bool:
 
 
 def odd_bits(cause: Cause) -> float:
-    """What a number's digits cost past the second: each is a choice among ten."""
+    """Return the extra evidence, in bits, that a fitted setting needs for digits past the second.
+
+    Each such digit is a choice among ten, and so ten more chances of a lucky fit.
+    """
     if cause.number is None:
         return 0
     return math.log2(10) * max(significant_digits(cause.number) - 2, 0)
 
 
 def _is_sharp(trials: Trials, trial: Trial) -> bool:
-    """Whether the trial predicts at least one claimed result without a wide range."""
+    """Return whether an explanation gives some claimed metric exactly, or within a narrow range.
+
+    One that fits only by wide ranges would fit almost any numbers, and so cannot be a match.
+    """
     results = [i for i, one in trial.readings.items() if one.metric not in SIZES_OF_THE_FILES]
     return not trial.spans or any(
         index not in trial.spans or resolution(trials.claims[index], trial, index) <= WIDEST_RANGE

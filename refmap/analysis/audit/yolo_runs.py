@@ -25,7 +25,7 @@ OF_SHAPES = {f"ultralytics-{task}": task for task in TASKS if task}
 
 
 def release_in(evaluation: PrintedEvaluation) -> Release | None:
-    """The YOLO release that a log names, if its rules are known."""
+    """Return the YOLO release that a log names, or ``None`` if it names none that is known."""
     if evaluation.tool not in YOLO_TOOLS or not (evaluation.version or evaluation.tool == "yolov7"):
         return None
     try:
@@ -35,7 +35,7 @@ def release_in(evaluation: PrintedEvaluation) -> Release | None:
 
 
 def protocols_of(evaluation: PrintedEvaluation) -> list[str]:
-    """The named protocols of the releases that can have printed a YOLO log, newest first."""
+    """Return the named protocols of the releases that can have printed a YOLO log, newest first."""
     return [*OF_SHAPES, *dict.fromkeys(one.protocol for one in _releases(evaluation))]
 
 
@@ -69,7 +69,10 @@ def with_settings_of_runs(
 
 
 def _pooled_class(table: PrintedEvaluation, dataset: Dataset) -> str | None:
-    """The name of a table's only class row, if it has more objects than any class of the files."""
+    """Name a YOLO table's only class row if it pools all classes, as under ``single_cls``.
+
+    The sign is that it counts more objects than any one class has. Otherwise it returns ``None``.
+    """
     counts = {claim.class_name: claim.value for claim in table.claims if claim.metric == "objects"}
     total = counts.pop(None, None)
     if total is None or list(counts.values()) != [total]:
@@ -79,7 +82,7 @@ def _pooled_class(table: PrintedEvaluation, dataset: Dataset) -> str | None:
 
 
 def stated_size(evaluation: PrintedEvaluation, dataset: Dataset) -> int | None:
-    """The run's input size, from a convention that was set, its settings, or else its log."""
+    """Return a YOLO run's ``imgsz`` as the user, its settings or its log gives it, or ``None``."""
     return evaluation.conventions.get("imgsz") or dataset.yolo.imgsz or evaluation.input_size
 
 
@@ -129,7 +132,10 @@ def possible_runs(
 
 
 def _rules_that_matter(rules: Release, protocol: Protocol, dataset: Dataset) -> list[object]:
-    """The rules by which two releases with the same matching and AP can differ on these files."""
+    """List a YOLO release's rules that can change a result on these files, to skip duplicates.
+
+    Two releases with the same matching and AP and the same list need only one evaluation.
+    """
     found: list[object] = [rules.rounds_up, rules.half_pixel, rules.scales_each_axis]
     found += rules.limits_side, rules.clips_first
     if protocol.shape == "mask":
@@ -142,7 +148,10 @@ def _rules_that_matter(rules: Release, protocol: Protocol, dataset: Dataset) -> 
 
 
 def note_on_sizes(runs: Sequence[Protocol]) -> str | None:
-    """Say at which of the usual input sizes the claims fit, given the possible runs that do."""
+    """Say at which input sizes a YOLO run gives the claims, or ``None`` if the size is irrelevant.
+
+    ``runs`` are the protocols, one for each release and size, that fit.
+    """
     sizes = sorted({run.imgsz for run in runs if run.imgsz and depends_on_imgsz(run)})
     if not sizes or not all(map(depends_on_imgsz, runs)):
         return None
@@ -170,9 +179,10 @@ def about_unknown_size(
 
 
 def printable(dataset: Dataset, protocol: Protocol, evaluation: PrintedEvaluation) -> Ranges | None:
-    """The range of each number that a run can have printed, given the files that it saved.
+    """Bound each number that a YOLO run can have printed, given the rounded files that it saved.
 
-    Masks have none at a guessed input size, since a large one makes any range wide enough.
+    It is ``None`` for masks at a guessed input size, since a large size makes any range wide
+    enough.
     """
     is_guessed = protocol.imgsz != (stated_size(evaluation, dataset) or DEFAULT_IMGSZ)
     if protocol.shape == "mask" and (is_guessed or protocol.true_masks != "redrawn"):
@@ -183,7 +193,7 @@ def printable(dataset: Dataset, protocol: Protocol, evaluation: PrintedEvaluatio
 def confusion_of(
     protocol: Protocol, evaluation: PrintedEvaluation, dataset: Dataset
 ) -> list[list[int]] | None:
-    """The confusion matrix of the run that printed a YOLO log, by the rules of its release."""
+    """Compute the confusion matrix of the run that printed a YOLO log; ``None`` for other logs."""
     if evaluation.tool not in YOLO_TOOLS:
         return None
     matrix = confusion_matrix(dataset, protocol)
@@ -191,7 +201,7 @@ def confusion_of(
 
 
 def _releases(evaluation: PrintedEvaluation) -> Sequence[Release]:
-    """The releases that can have printed an evaluation, newest first."""
+    """Return the releases that can have printed an evaluation, newest first."""
     if named := release_in(evaluation):
         return [named]
     return [one for one in reversed(RELEASES) if one.tool == evaluation.tool] or RELEASES[::-1]

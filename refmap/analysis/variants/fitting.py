@@ -34,7 +34,7 @@ def boundary(
 
 
 def significant_digits(value: float) -> int:
-    """How many digits it takes to write a number, without its leading and trailing zeros.
+    """Return how many digits it takes to write a number, without its leading and trailing zeros.
 
     >>> [significant_digits(value) for value in (0.5, 0.25, 300, 0.001)]
     [1, 2, 1, 1]
@@ -43,7 +43,7 @@ def significant_digits(value: float) -> int:
 
 
 def _round_middle(low: float, high: float) -> float:
-    """The shortest decimal near the middle of two numbers, on a log scale if they lie far apart."""
+    """Pick the shortest decimal near the middle of two numbers, on a log scale if far apart."""
     if low < 0 < high:
         return 0
     if high <= 0:

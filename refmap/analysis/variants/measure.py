@@ -62,7 +62,10 @@ class Evaluator:
         return Evaluator(dataset, self._jobs, self._progress)
 
     def measure(self, questions: Sequence[Question]) -> list[ClassValues]:
-        """Answer each question, with one evaluation for all the new questions of a variant."""
+        """Compute each requested number, for each class and overall, with a cache.
+
+        All the new metrics of one protocol and set of mistakes come from one evaluation.
+        """
         by_variant: dict[Hashable, list[Question]] = defaultdict(list)
         for question in questions:
             if question not in self._answers:
@@ -72,7 +75,7 @@ class Evaluator:
         return [self._answers[question] for question in questions]
 
     def over_tie_orders(self, question: Question) -> tuple[ByClass, ByClass] | None:
-        """The lowest and the highest answer over all orders of equal scores, if they differ."""
+        """Return a metric's lowest and highest value over tie orders; ``None`` if the same."""
         name = str(question.metric)
         return over_tie_orders(self._result(question.protocol, question.mistakes, [name]), name)
 
@@ -83,7 +86,7 @@ class Evaluator:
         return evaluate(dataset, protocol, only=only, stages=stages)
 
     def _answer(self, questions: list[Question]) -> None:
-        """Evaluate one variant, and store the answers to these questions about it."""
+        """Evaluate one protocol with its mistakes, and cache each number that was asked of it."""
         protocol, mistakes, _ = questions[0]
         at_lowest_threshold = "AP50" if protocol.thresholds[0] == 0.5 else "AP"
         names = [q.metric if isinstance(q.metric, str) else at_lowest_threshold for q in questions]
@@ -95,7 +98,7 @@ class Evaluator:
             self._answers[question] = of_metric(result, str(metric)) if is_named else points[metric]
 
     def _rank(self, dataset: Dataset, protocol: Protocol) -> Ranking:
-        """Rank the detections, unless a variant with the same input and conventions just has."""
+        """Rank the detections, reusing a recent ranking of the same data and conventions."""
         slot = self._slot(_stage_input(dataset, protocol))
         if not slot:
             slot.append(rank(dataset, protocol))
@@ -105,7 +108,7 @@ class Evaluator:
     def _pair(
         self, dataset: Dataset, rows: Indices, floor: Number, protocol: Protocol, how: Intersect
     ) -> Pairs:
-        """Find the overlapping pairs, unless a variant with the same arguments just has."""
+        """Find the overlapping pairs, reusing a recent result for the same data and conventions."""
         slot = self._slot((_stage_input(dataset, protocol), rows.tobytes(), floor, how))
         if not slot:
             slot.append(find_pairs(dataset, rows, floor, protocol, how))
@@ -114,5 +117,8 @@ class Evaluator:
 
 
 def _stage_input(dataset: Dataset, protocol: Protocol) -> Hashable:
-    """All that ranking and pairing depend on. Datasets are frozen, and compare by identity."""
+    """Return a cache key of all that ranking and pairing depend on: the data and early conventions.
+
+    Datasets are frozen, and compare by identity.
+    """
     return dataset, tuple(getattr(protocol, name) for name in BEFORE_MATCHING)

@@ -54,7 +54,7 @@ class Mistake:
 
 
 def cut_off(cut: float, keeps_equal: bool = True) -> Mistake:
-    """The mistake of dropping the detections whose score is below ``cut``, or equal to it too.
+    """Make the mistake that drops the detections scored below ``cut``, or equal to it too.
 
     >>> cut_off(0.25).label, cut_off(0.25, keeps_equal=False).label
     ('score-cut-off (below 0.25)', 'score-cut-off (at or below 0.25)')
@@ -73,7 +73,7 @@ def cut_off(cut: float, keeps_equal: bool = True) -> Mistake:
 
 
 def _misread_boxes() -> Iterator[Mistake]:
-    """The mistakes of reading xyxy boxes as xywh, in either file or in both."""
+    """Yield the mistakes of reading xyxy boxes as xywh, in either file or in both."""
     for tables, whose in [
         (("detections",), "the detections"),
         (("truths",), "the ground truth"),
@@ -91,7 +91,7 @@ def _misread_boxes() -> Iterator[Mistake]:
 
 
 def _shifted_classes() -> Iterator[Mistake]:
-    """The mistakes of numbering the detections' classes one too high, or one too low."""
+    """Yield the mistakes of numbering the detections' classes one too high, or one too low."""
     for step, neighbour in [(1, "next"), (-1, "previous")]:
         yield Mistake(
             name="class-off-by-one",
@@ -104,7 +104,7 @@ def _shifted_classes() -> Iterator[Mistake]:
 
 
 def _unsorted() -> Iterator[Mistake]:
-    """The mistakes of taking detections in file order when matching, ranking or both."""
+    """Yield the mistakes of taking detections in file order when matching, ranking or both."""
     ranking, both = (partial(effects.rank_in_file_order, also) for also in (False, True))
     cases: list[tuple[str, str, Effect]] = [
         ("matching", "matched", effects.match_in_file_order),
@@ -124,7 +124,7 @@ def _unsorted() -> Iterator[Mistake]:
 
 
 def _lost_flag(flag: str, subject: str) -> Iterator[Mistake]:
-    """The two mistakes of a tool without the difficult or the crowd flag."""
+    """Yield the two mistakes of a tool without the difficult or the crowd flag."""
     counts = f"The {flag} flag is lost, so each such object must be found like any other."
     deletes = f"Objects with the {flag} flag are deleted, so detecting one is a false positive."
     ways = [("counts", counts, effects.clear_flag), ("deletes", deletes, effects.delete_flagged)]
@@ -223,12 +223,12 @@ MISTAKES: tuple[Mistake, ...] = (
 
 
 def mistake(name: str, setting: str | None = None) -> Mistake:
-    """The catalogue's entry with this name and setting."""
+    """Return the catalogue's entry with this name and setting."""
     return {(entry.name, entry.setting): entry for entry in MISTAKES}[name, setting]
 
 
 def mistake_labelled(label: str) -> Mistake:
-    """The mistake that has this label. That of a score cut-off may state any score.
+    """Return the mistake that has this label. That of a score cut-off may state any score.
 
     >>> mistake_labelled("score-cut-off (at or below 0.3)").explanation
     'Detections with scores at or below 0.3 are dropped before evaluation.'

@@ -43,7 +43,7 @@ def of_metric(result: Result, name: str) -> ClassValues:
 
 
 def over_tie_orders(result: Result, name: str) -> tuple[ByClass, ByClass] | None:
-    """The lowest and the highest AP that an unstable sort of equal scores can give.
+    """Compute the lowest and the highest AP that an unstable sort of equal scores can give.
 
     Such a sort moves no match, only the rank of a true positive among detections of equal score:
     last at worst, and first at best. The answer is ``None`` if the order cannot matter.
@@ -85,7 +85,10 @@ def at_point(result: Result, metrics: Sequence[PointMetric]) -> dict[object, Cla
 
 
 def _above_score(result: Result, score_above: float) -> dict[str, ClassValues]:
-    """Every count and ratio of the detections above a score. Overall, the counts are summed."""
+    """Count TP, FP and FN above a score, with P, R, F1 and the dataset's counts, for each class.
+
+    The overall values come from the summed counts, as Darknet's do.
+    """
     dataset, protocol = result.dataset, result.protocol
     truths, detections, size = dataset.truths, dataset.detections, len(dataset.classes)
     matches = result.matches["", protocol.thresholds[0]]
@@ -120,7 +123,7 @@ def _above_score(result: Result, score_above: float) -> dict[str, ClassValues]:
 
 
 def _at_best_f1(result: Result) -> dict[str, ClassValues]:
-    """P, R and F1 as a YOLO table has them, at the one score with the best mean F1.
+    """Compute P, R and F1 as a YOLO table has them, at the one score with the best mean F1.
 
     The table has no F1, so people often compute it from the mean P and the mean R.
     """

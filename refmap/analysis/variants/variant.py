@@ -33,20 +33,21 @@ class Variant:
 
     @property
     def departures(self) -> int:
-        """How many changes and mistakes it makes."""
+        """How many changed conventions and mistakes set this variant apart from its protocol."""
         return len(self.changes) + len(self.mistakes)
 
     @property
     def label(self) -> str:
-        """Its description, such as ``coco with matching=best`` or ``coco + pools-images``."""
+        """The variant as text, such as ``coco with matching=best`` or ``coco + pools-images``."""
         protocol = describe(self.name, self.base, self.protocol)
         return " + ".join([protocol, *(mistake.label for mistake in self.mistakes)])
 
 
 def commit(mistakes: Sequence[Mistake], setup: Setup) -> Setup:
-    """Make these mistakes, and those that the setup's protocol lists.
+    """Apply mistakes to a dataset and to the kernel's stages, so as to imitate a faulty tool.
 
-    Those in the input come first, since a stage sees what they leave.
+    Those that the protocol itself lists are applied too. Mistakes in the input come first, since a
+    stage sees what they leave.
     """
     if listed := setup.protocol.mistakes:
         mistakes = [*map(mistake_labelled, listed), *mistakes]

@@ -12,7 +12,11 @@ from refmap.kernel.dataset import Dataset, Notice
 
 
 def check_laws(evaluation: PrintedEvaluation, truth: Dataset | None = None) -> list[Law]:
-    """Test an evaluation against each law that its claims allow. The worst verdict is first."""
+    """Test printed numbers against the relations that any true evaluation satisfies, worst first.
+
+    An example is that recall does not fall with more detections. ``truth`` adds the tests against
+    the ground truth's counts.
+    """
     claims = {(claim.metric, claim.class_name): claim for claim in evaluation.claims}
     laws = [
         *of_claims.in_range(claims),
@@ -63,7 +67,10 @@ class Checked(NamedTuple):
 
 
 def check_log(claim: str | Sequence[str], metric: str | None, truth: Dataset | None) -> Checked:
-    """Hold a log, or typed numbers, to the laws. No detections are needed."""
+    """Test each evaluation in a log, or some typed numbers, for impossible combinations.
+
+    No detections are needed. The worst evaluation comes first.
+    """
     evaluations = read_claim(claim, metric, truth.classes if truth else None)
     notices, checked = [*(truth.notices if truth else ()), *left_out(evaluations)], []
     for one in reversed(evaluations):

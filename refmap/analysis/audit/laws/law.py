@@ -39,7 +39,10 @@ def said(claim: Claim) -> str:
 
 
 def defined(claims: Claims, *metrics: str, of: str | None = None) -> list[Claim]:
-    """Return the claims of these metrics for one class, or nothing if any of them is missing."""
+    """Look up the claims of these metrics for the class ``of``, or for all classes together.
+
+    The list is empty if any of them is missing or undefined.
+    """
     found = [claims.get((metric, of)) for metric in metrics]
     present = [claim for claim in found if claim and claim.value is not None]
     return present if len(present) == len(metrics) else []
@@ -53,6 +56,9 @@ def recalls(claims: Claims) -> list[tuple[int, Claim]]:
 
 
 def law(clause: str, holds: bool, subject: str, rule: str, otherwise: Verdict) -> Law:
-    """Record one test: the subject is, or is not, what the rule says."""
+    """Record one test of printed numbers, with a sentence such as "AP 0.7 is not at most 0.6".
+
+    The verdict is "consistent" if the test ``holds``, and ``otherwise`` if not.
+    """
     verb = "is" if holds else "is not"
     return Law(f"laws.{clause}", "consistent" if holds else otherwise, f"{subject} {verb} {rule}.")

@@ -31,7 +31,7 @@ def _rows(claims: Claims) -> list[str | None]:
 
 
 def in_range(claims: Claims) -> Iterator[Law]:
-    """No share lies outside 0 to 1 (:clause:`laws.range`)."""
+    """Yield a failed test for each AP, AR or ratio outside 0 to 1 (:clause:`laws.range`)."""
     for claim in claims.values():
         if claim.metric not in COUNTS and not 0 <= (claim.value or 0) <= 1 + FLOAT32_NOISE:
             yield law("range", False, said(claim), "from 0 to 1", "impossible")
@@ -40,7 +40,7 @@ def in_range(claims: Claims) -> Iterator[Law]:
 def class_mean(
     claims: Claims, evaluation: PrintedEvaluation, truth: Dataset | None
 ) -> Iterator[Law]:
-    """An overall number is the mean of its class rows (:clause:`laws.class-mean`)."""
+    """Test that each overall number is the mean of its class rows (:clause:`laws.class-mean`)."""
     for (metric, name), overall in claims.items():
         rows = [c for (m, of), c in claims.items() if name is None and m == metric and of]
         spans = [span(row) for row in rows if row.value is not None]
@@ -74,7 +74,10 @@ def _has_every_class(
 
 
 def over_thresholds(claims: Claims, evaluation: PrintedEvaluation) -> Iterator[Law]:
-    """AP falls as the IoU threshold rises, unless there are crowds (:clause:`laws.thresholds`)."""
+    """Test that AP and AP75 are at most AP50, and that AP lies within what the other two allow.
+
+    Crowds can break these, so a failure is mostly only unusual. See :clause:`laws.thresholds`.
+    """
     rising: Verdict = "impossible" if evaluation.tool in WITHOUT_CROWDS else "unusual"
     for name in _rows(claims):
         for lower in "AP", "AP75":
@@ -90,7 +93,7 @@ def over_thresholds(claims: Claims, evaluation: PrintedEvaluation) -> Iterator[L
 
 
 def ap_against_recall(claims: Claims, evaluation: PrintedEvaluation) -> Iterator[Law]:
-    """Precision counts only up to the recall that is reached (:clause:`laws.recall`)."""
+    """Test that AP is within what AR allows, and AP50 at least P times R (:clause:`laws.recall`)."""
     pairs = [defined(claims, f"AP{size}", f"AR{size}") for size in SIZES]
     # Below the usual maxDets, a lone AR may be of fewer detections than AP.
     for cap, recall in recalls(claims)[-1:]:
@@ -110,14 +113,14 @@ def ap_against_recall(claims: Claims, evaluation: PrintedEvaluation) -> Iterator
 
 
 def rising_with_max_detections(claims: Claims) -> Iterator[Law]:
-    """More detections find no fewer objects (:clause:`laws.caps`)."""
+    """Test that AR does not fall as the max detections rise (:clause:`laws.caps`)."""
     for (_, fewer), (_, more) in pairwise(recalls(claims)):
         holds = span(fewer)[0] <= span(more)[1]
         yield law("caps", holds, said(fewer), f"at most {said(more)}", "impossible")
 
 
 def undefined_together(claims: Claims) -> Iterator[Law]:
-    """AP and AR of one size are undefined together (:clause:`laws.undefined`)."""
+    """Test that AP and AR of an area range are undefined together (:clause:`laws.undefined`)."""
     for size in SIZES:
         ap, recall = claims.get((f"AP{size}", None)), claims.get((f"AR{size}", None))
         if ap and recall:
@@ -127,7 +130,7 @@ def undefined_together(claims: Claims) -> Iterator[Law]:
 
 
 def counts_add_up(claims: Claims) -> Iterator[Law]:
-    """The counts of a log agree with each other and with its ratios (:clause:`laws.counts`)."""
+    """Test that a log's counts agree with each other and with P and R (:clause:`laws.counts`)."""
     for metric in "objects", "TP", "FP":
         parts = [span(c) for (m, name), c in claims.items() if m == metric and name]
         if parts and (total := claims.get((metric, None))):

@@ -24,7 +24,7 @@ from refmap.kernel.dataset import Dataset, Flags, Indices, group
 
 
 def counts_against_truth(evaluation: PrintedEvaluation, truth: Dataset) -> Iterator[Law]:
-    """A log counts the images and objects of the ground truth (:clause:`laws.counts`)."""
+    """Test a log's counts of images and objects against the files (:clause:`laws.counts`)."""
     of_truth = [claim for claim in evaluation.claims if claim.metric in ("images", "objects")]
     if differences := count_differences(of_truth, truth):
         # An image without objects need not be in the files of the ground truth.
@@ -35,8 +35,12 @@ def counts_against_truth(evaluation: PrintedEvaluation, truth: Dataset) -> Itera
         yield Law("laws.counts", "consistent", "The counts are those of the ground truth.")
 
 
-def _counted(truth: Dataset, size: str) -> list[Flags]:
-    """Mark the objects of a size range twice: by their stated areas, and by their boxes' areas."""
+def _objects_in_range(truth: Dataset, size: str) -> list[Flags]:
+    """Mark the objects of a COCO area range twice: by their stated areas, and by their boxes'.
+
+    Tools differ in which they use. Crowds are left out. For all areas, ``""``, there is one array;
+    if the boxes are not in pixels, a range has none.
+    """
     truths = truth.truths
     if not size:
         return [~truths.crowd]
@@ -48,11 +52,18 @@ def _counted(truth: Dataset, size: str) -> list[Flags]:
 
 
 def recall_on_its_grid(claims: Claims, truth: Dataset) -> Iterator[Law]:
-    """AR is a mean of whole numbers of objects over their totals (:clause:`laws.recall-grid`)."""
+    """Test that each AR is a value that whole numbers of found objects can give.
+
+    It must also be within reach of its max detections. See :clause:`laws.recall-grid`.
+    """
     by_size = [(None, size, c) for size in SIZES for c in defined(claims, f"AR{size}")]
     for cap, size, claim in [*((cap, "", c) for cap, c in recalls(claims)), *by_size]:
         low, high = span(claim)
-        each = [np.bincount(truth.truths.label[one]) for one in _counted(truth, size) if one.any()]
+        each = [
+            np.bincount(truth.truths.label[one])
+            for one in _objects_in_range(truth, size)
+            if one.any()
+        ]
         if steps := [_grid_steps(counts[counts > 0]) for counts in each]:
             holds = any(n * (high - low) >= 1 or math.ceil(low * n) <= high * n for n in steps)
             rule = f"a multiple of 1/{steps[0]:,}" if steps[0] < 10**6 else "on its grid"
@@ -72,15 +83,18 @@ def _grid_steps(counts: Indices) -> int:
 
 
 def undefined_sizes(claims: Claims, truth: Dataset) -> Iterator[Law]:
-    """A metric is undefined exactly where no object counts (:clause:`laws.undefined`)."""
+    """Test that a metric is undefined just where it has no objects (:clause:`laws.undefined`)."""
     for kind, size in product(("AP", "AR"), SIZES):
-        if (claim := claims.get((f"{kind}{size}", None))) and (counted := _counted(truth, size)):
+        if (claim := claims.get((f"{kind}{size}", None))) and (
+            counted := _objects_in_range(truth, size)
+        ):
             holds = any(one.any() == (claim.value is not None) for one in counted)
             count = np.count_nonzero(counted[0])
             rule = f"what {count:,} objects of that size give: {'a number' if count else -1}"
             yield law("undefined", holds, said(claim), rule, "impossible")
     with_truth = {
-        truth.classes[label] for label in np.unique(truth.truths.label[_counted(truth, "")[0]])
+        truth.classes[label]
+        for label in np.unique(truth.truths.label[_objects_in_range(truth, "")[0]])
     }
     for (metric, name), claim in claims.items():
         if name and metric in ("AP", "AP50", None) and claim.value != 0:
