@@ -76,6 +76,12 @@ def _scored_shape(dataset: Dataset) -> tuple[Shape, str | None]:
     for shape in ("mask", "keypoints"):
         if dataset.holds(shape):
             return shape, f"the detections are {SHAPE_WORDS[shape]}"
+    if "polygon" in dataset.detections.shapes and "mask" in dataset.truths.shapes:
+        raise InputError(
+            "the detections are rotated boxes and the ground truth has masks; write each object's"
+            f" four corners as its `polygon`, or give {option('protocol', 'coco')} to score the"
+            " upright boxes around the detections"
+        )
     return "box", "the ground truth has only boxes, so each detection's bounding box is scored"
 
 

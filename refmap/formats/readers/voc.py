@@ -17,6 +17,7 @@ from refmap.formats.readers.records import (
     BoxRecord,
     Placed,
     flag,
+    number,
     numbers,
     placed,
 )
@@ -116,6 +117,13 @@ def _text(element: Element, tag: str) -> str:
     return "" if child is None else (child.text or "").strip()
 
 
+def _angles(element: Element) -> list[str]:
+    """List the angles that tools add to an object's box, as a tag or as CVAT's attribute."""
+    stated = [element.findtext(f"bndbox/{tag}") for tag in ("angle", "rotation")]
+    stated.append(element.findtext("attributes/attribute[name='rotation']/value"))
+    return [angle.strip() for angle in stated if angle and number(angle.strip()) is not None]
+
+
 def _object(image: str, element: Element) -> BoxRecord:
     """Parse an ``<object>``: its class, its box (xyxy) and its difficult flag."""
     name, box = _text(element, "name"), _only(element, "bndbox")
@@ -124,4 +132,9 @@ def _object(image: str, element: Element) -> BoxRecord:
     corners = [_text(box, tag) for tag in CORNERS]
     if "" in corners:
         raise BadRecord(f"its <bndbox> has no <{CORNERS[corners.index('')]}>; add one")
+    if any(numbers(_angles(element))):
+        raise BadRecord(
+            "its box is turned by an angle, which VOC's format cannot hold; export the labels as"
+            " CVAT for images, DOTA or YOLO OBB, which keep rotated boxes"
+        )
     return image, name, [*numbers(corners), flag(_text(element, "difficult"), "<difficult>")]

@@ -59,6 +59,22 @@ def test_padding_in_a_table_is_no_class(files):
     assert (detections(dataset), dataset.classes) == (FOUND, ("cat", "dog"))
 
 
+def test_detections_of_several_models_are_not_scored_as_one(files):
+    row = "a,1,0.5,10,20,40,60"
+    files({"t.json": coco(annotation()), "one.csv": f"{HEADER},model\n{row},small"})
+    files({"two.csv": f"{HEADER},model\n{row},small\n{row},large"})
+    assert detections(load("t.json", "one.csv")) == FOUND
+    assert "several runs" in refusal("t.json", "two.csv")
+
+
+def test_rotated_boxes_against_masks_are_not_scored_as_upright_boxes_by_default():
+    corners = [10, 20, 40, 25, 35, 60, 5, 55]
+    results = [{"image_id": 1, "category_id": 1, "score": 0.5, "poly": corners}]
+    dataset = refmap.from_coco(coco(annotation(segmentation=[corners])), results)
+    with pytest.raises(refmap.InputError, match="rotated boxes and the ground truth has masks"):
+        refmap.evaluate(dataset)
+
+
 def test_detections_made_on_a_resized_image_are_refused(files):
     rows = f"{HEADER},image_width,image_height\na,1,0.5,5,10,20,30,50,100"
     files({"t.json": coco(annotation()), "d.csv": rows})

@@ -63,6 +63,22 @@ def test_a_result_file_names_its_class(files, prefix):
     assert detections(load("t", "d")) == [("a b", "stop_sign", 1, 2, 3, 4, 0.88)]
 
 
+@pytest.mark.parametrize(
+    "end",
+    [
+        "<angle>{}</angle></bndbox>",
+        "</bndbox><attributes><attribute><name>rotation</name><value>{}</value></attribute>"
+        "</attributes>",
+    ],
+)
+def test_a_turned_box_is_refused_and_an_angle_of_zero_is_not(files, end):
+    for folder, angle in ("upright", 0.0), ("turned", 30.0):
+        files({f"{folder}/a.xml": voc(voc_object().replace("</bndbox>", end.format(angle)))})
+    files({"d": None})
+    assert truths(load("upright", "d")) == [CAT]
+    assert "turned by an angle" in refusal("turned", "d")
+
+
 def test_two_runs_in_one_folder_are_refused(files):
     files({"t/a.xml": voc(), "d/comp3_det_test_cat.txt": "", "d/comp4_det_test_cat.txt": ""})
     assert "same class" in refusal("t", "d")

@@ -1,5 +1,6 @@
 """The one reader of tables with a box in each row."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from itertools import repeat
@@ -10,7 +11,7 @@ from refmap.exceptions import InputError
 from refmap.formats.files import class_name, image_stem
 from refmap.formats.readers.named_images import NamedImages
 from refmap.formats.readers.records import BadRecord, class_id, flag
-from refmap.formats.readers.spreadsheet import Sheet
+from refmap.formats.readers.spreadsheet import Sheet, heading
 from refmap.formats.readers.table import RecordTable, collect
 from refmap.formats.readers.tables.columns import Columns, TextColumn, read_columns
 from refmap.formats.readers.tables.geometry import read_geometry
@@ -30,6 +31,8 @@ from refmap.formats.readers.unjoined import (
 from refmap.formats.validate import check_areas, refuse_first
 from refmap.kernel.dataset import Doubles, Flags, Indices
 from refmap.spelling import option
+
+RUN = re.compile("(model|detector|run|experiment|epoch|checkpoint)(name|id)?")
 
 
 def read_table(sheet: Sheet, role: Role, layout: BoxLayout | None) -> RecordTable:
@@ -68,6 +71,7 @@ def read_table(sheet: Sheet, role: Role, layout: BoxLayout | None) -> RecordTabl
         table = table._replace(outlines=RawPoints("mask", geometry.corners[rows].ravel(), ends))
     table = in_layout(images.named_in(table), role, geometry.layout)
     if role == "detections":
+        _refuse_several_runs(columns)
         return table
     refuse_first(
         _flags(columns, "ignore"),
@@ -79,6 +83,18 @@ def read_table(sheet: Sheet, role: Role, layout: BoxLayout | None) -> RecordTabl
     )
     crowd = _flags(columns, "crowd")[rows].tolist()
     return table._replace(crowd=crowd, area=_areas(columns, table, rows))
+
+
+def _refuse_several_runs(columns: Columns) -> None:
+    """Refuse detections of several models or epochs, which would be each other's duplicates."""
+    for column in columns.texts.get("other", ()):
+        runs = sorted(set(column.values) - {""})
+        if len(runs) > 1 and RUN.fullmatch(heading(column.title)):
+            raise columns.refusal(
+                f"the column {column.title!r} holds {some(runs, 3)}, so these seem to be the"
+                " detections of several runs; keep the rows of one, or remove the column to score"
+                " them together"
+            )
 
 
 def _place(prefix: str, lines: Indices, row: int) -> str:
