@@ -102,8 +102,10 @@ def disjoint_boxes(bench: Bench) -> Question:
         return NOT_ASKED
     side = 40
     apart, box = 2 * (side + int(bench.protocol.pixel_inclusive)), [0, 0, side, side]
-    corners = [(0, 0), (apart, 0), (apart, apart)]
-    return Question([[bench.scene(truth(box), detection([x, y, side, side])) for x, y in corners]])
+    # No other box lies diagonally from another, where it would overlap too.
+    first, alone = detection([0, 10 * side, side, side]), {"first_hit": False, "last_hit": False}
+    places = [detection([x, y, side, side]) for x, y in [(0, 0), (apart, 0), (apart, apart)]]
+    return Question([[bench.scene(truth(box), first, found, **alone) for found in places]])
 
 
 def union_constant(bench: Bench) -> Question:
