@@ -12,7 +12,7 @@ from refmap.oracle.findings import Finding
 from refmap.oracle.scenes.scene import Scene
 
 TOO_SMALL = 5e-5  # an effect that does not show in an AP of four decimals
-LARGEST_COORDINATE, SHORTEST_SIDE = 1e5, 1e-3  # of real boxes, in pixels or as fractions
+LARGEST_COORDINATE, SHORTEST_SIDE = 1e5, 1.5e-3  # of real boxes, in pixels or as fractions
 CLOSEST_SCORES = 1e-7  # a network's scores are float32, so they are equal or further apart
 
 

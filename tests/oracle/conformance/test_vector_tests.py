@@ -114,12 +114,12 @@ def test_neither_pytest_nor_a_peer_is_imported_before_use():
     assert not {"pytest", "pycocotools", "hotcoco", "globox"} & {*imported.stdout.decode().split()}
 
 
-def test_a_deviations_file_gives_reasons_and_its_stale_causes(tmp_path):
+def test_a_deviations_file_gives_reasons(tmp_path):
     content = HEADER | {"vectors": {"a": "why"}, "causes": {"b": "why", "c": "why"}}
     (tmp_path / "d.json").write_text(json.dumps(content), "utf-8-sig")
     deviations = read_deviations(tmp_path / "d.json")
     assert deviations.vectors == {"a": "why"}
-    assert deviations.stale_causes(["c", "d"]) == ["b"]
+    assert deviations.causes == {"b": "why", "c": "why"}
     validator("deviations").validate(content)
 
 

@@ -97,10 +97,15 @@ def test_twelve_numbers_are_the_coco_metrics_in_order(container):
     assert (answer["AP"], answer["APl"], answer["AR1"], answer["ARl"]) == (0, 5, 6, 11)
 
 
+@pytest.mark.parametrize(("given", "ap"), [(0.5, 0.5), (np.float32(0.25), 0.25), (None, None)])
+def test_a_bare_number_is_the_ap(given, ap):
+    assert read_answer(given) == {"AP": ap}
+
+
 @pytest.mark.parametrize(
     "given",
     [
-        *(None, 0.5, "0.5", [0.5] * 11, {"unsupported": "crowd"}, {"unsupported": []}),
+        *(True, "0.5", [0.5] * 11, {"unsupported": "crowd"}, {"unsupported": []}),
         *({"AP": value} for value in ("0.5", True, float("inf"), 10**400, [1, 2], np.ones(2), 1j)),
     ],
     ids=lambda given: str(given)[:30],
@@ -179,7 +184,7 @@ def test_what_a_named_function_prints_or_reads_is_no_fault(capfd):
         ("os.write(1, b'{}\\n{}\\n'); continue", "stray-output", "after what was taken"),
         ("os.write(1, b'\\xff\\xfe\\n')", "stray-output", "before its answer"),
         ("while True: print('x')", "stray-output", "'x'"),
-        ("while True: print('x' * 999, end='')", "stray-output", "xxx"),
+        ("while True: print('x' * 999_999, end='')", "stray-output", "xxx"),
         ("print(dict(AP=0.5), flush=True); continue", "malformed", "not one line of JSON"),
         ("print([0.5], flush=True); continue", "malformed", "12 COCO numbers"),
     ],
