@@ -19,7 +19,7 @@ from refmap.formats.tensors import as_python
 from refmap.kernel import average, overlap
 from refmap.kernel.arithmetic import Number, numbers
 from refmap.kernel.curve import Curve, rounded_recall
-from refmap.kernel.dataset import Dataset, Doubles, Notice
+from refmap.kernel.dataset import Dataset, Float64s, Notice
 from refmap.kernel.evaluate import Progress, Result, Stages
 from refmap.lookup import ProtocolLike, get_protocol, metric_name, renamed, resolve, with_options
 from refmap.threads import threaded_map
@@ -130,7 +130,7 @@ def iou(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> float:
     return float(iou_matrix(one, other, pixel_inclusive=pixel_inclusive)[0, 0])
 
 
-def iou_matrix(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> Doubles:
+def iou_matrix(a: ArrayLike, b: ArrayLike, *, pixel_inclusive: bool = False) -> Float64s:
     """Compute the IoU of each box of ``a`` with each of ``b``, as an ``(N, M)`` float64 array.
 
     :param a: ``(N, 4)`` boxes in ``xyxy`` format: lists, an array, or a tensor on any device.
@@ -179,7 +179,7 @@ def average_precision(
     return average.average_precision(curve, chosen)
 
 
-def _as_float64(values: ArrayLike, name: str) -> Doubles:
+def _as_float64(values: ArrayLike, name: str) -> Float64s:
     """Convert lists, an array or a tensor to float64. A refusal names the argument ``name``."""
     try:
         floats = np.asarray(as_python(values), dtype=np.float64)
@@ -191,7 +191,7 @@ def _as_float64(values: ArrayLike, name: str) -> Doubles:
     return floats
 
 
-def _xyxy_boxes(values: ArrayLike, name: str) -> Doubles:
+def _xyxy_boxes(values: ArrayLike, name: str) -> Float64s:
     """Convert values to an ``(N, 4)`` array of ``xyxy`` boxes, and refuse anything else."""
     boxes = _as_float64(values, name)
     if boxes.shape == (0,):

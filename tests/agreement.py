@@ -21,7 +21,7 @@ from refmap.kernel.arithmetic import numbers as kernel_numbers
 from refmap.kernel.dataset import Dataset, Detections, Truths
 from refmap.kernel.evaluate import evaluate
 from refmap.kernel.matching import Outcome
-from refmap.kernel.overlap import detection_size, truth_size
+from refmap.kernel.overlap import detection_areas, truth_areas
 from refmap.kernel.pairs import find_pairs
 from refmap.reference import average as plain_average
 from refmap.reference import curve as plain_curve
@@ -273,7 +273,7 @@ def by_kernel(dataset, protocol):
         data.detections.record[pairs.detection], data.truths.record[pairs.truth], strict=True
     )
     bits["overlaps"] = dict(zip(rows, pairs.overlap.tolist(), strict=True))
-    for boxes, measure in (data.truths, truth_size), (data.detections, detection_size):
+    for boxes, measure in (data.truths, truth_areas), (data.detections, detection_areas):
         bits[type(boxes)] = dict(zip(boxes.record, measure(boxes, protocol).tolist(), strict=True))
     bits["thresholds"] = np.array(list(matching.thresholds(protocol).values())).tolist()
     bits["levels"] = [levels.tolist(), average.levels_of(replace(protocol, **HUNDRED)).tolist()]

@@ -7,7 +7,7 @@ import numpy as np
 from refmap.cocoeval.batch import Batch
 from refmap.cocoeval.params import Params, category_ids, thresholds_of
 from refmap.kernel.curve import hits, positives, precision_envelope
-from refmap.kernel.dataset import Doubles, Flags, Indices
+from refmap.kernel.dataset import Flags, Float64s, Indices
 from refmap.kernel.matching import Outcome
 from refmap.kernel.ranking import by_class
 
@@ -48,7 +48,7 @@ def accumulated(batch: Batch) -> dict[str, Any]:
     return {"counts": list(shape), "precision": precision, "recall": recall, "scores": scores}
 
 
-def at_levels(hit: Flags, to_find: int, levels: Doubles) -> tuple[Indices, Doubles]:
+def at_levels(hit: Flags, to_find: int, levels: Float64s) -> tuple[Indices, Float64s]:
     """Read a curve's envelope at each recall level; ``hit`` marks its true positives, by rank.
 
     Also return how many true positives each level needs, or one more than there are if the curve

@@ -7,7 +7,7 @@ import numpy as np
 
 from refmap.cocoeval.batch import Batch, rows_of
 from refmap.cocoeval.params import category_ids, thresholds_of
-from refmap.kernel.dataset import Doubles, Indices
+from refmap.kernel.dataset import Float64s, Indices
 from refmap.kernel.matching import NO_TRUTH, Outcome
 from refmap.kernel.pairs import find_pairs
 
@@ -135,7 +135,7 @@ class Overlaps:
     def __init__(self, batch: Batch, group: int) -> None:
         self.batch, self.group = batch, group
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Doubles:
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Float64s:
         batch, result = self.batch, self.batch.result
         objects, detections = rows_of(batch.objects, self.group), scored_rows(batch, self.group)
         pairs = find_pairs(result.dataset, np.sort(detections), 0, batch.protocol)

@@ -9,7 +9,7 @@ from refmap.formats.task_notices import task_notices
 from refmap.kernel.dataset import Notice
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import assign_roles
-from refmap.kernel.ranking import within_cap
+from refmap.kernel.ranking import within_max_detections
 from refmap.spelling import option
 
 
@@ -21,7 +21,7 @@ def protocol_notices(result: Result) -> tuple[Notice, ...]:
 
 def _capped(result: Result) -> Iterator[Notice]:
     """Count the detections past the max detections of their image and class."""
-    cut = ~within_cap(result.ranking, result.protocol)
+    cut = ~within_max_detections(result.ranking, result.protocol)
     if cut.any():
         images = len(np.unique(result.dataset.detections.image[cut]))
         yield Notice(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refmap.exceptions import InputError
-from refmap.kernel.dataset import Doubles, Flags
+from refmap.kernel.dataset import Flags, Float64s
 
 PADDING_LABEL = -1  # with an empty box, it fills a batch up to a fixed number of rows
 LARGEST_ID = 2**53  # float64 holds every whole number below this
@@ -50,7 +50,7 @@ def as_array(value: Any, place: str) -> NDArray[Any]:
     return array
 
 
-def is_whole(numbers: Doubles) -> Flags:
+def is_whole(numbers: Float64s) -> Flags:
     """Flag the numbers that can be ids or labels: whole, and small enough to be exact."""
     whole: Flags = (numbers == np.floor(numbers)) & (np.abs(numbers) < LARGEST_ID)
     return whole

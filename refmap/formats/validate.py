@@ -8,7 +8,7 @@ import numpy as np
 from refmap.conventions import BoxForm
 from refmap.exceptions import InputError
 from refmap.formats import limits
-from refmap.kernel.dataset import Doubles, Flags
+from refmap.kernel.dataset import Flags, Float64s
 
 Where: TypeAlias = Callable[[int], str]
 
@@ -23,12 +23,12 @@ def refuse_first(wrong: Flags, where: Where, complaint: Callable[[int], str]) ->
         raise InputError(f"{where(row)}: {complaint(row)}{more}")
 
 
-def check_coordinates(box: Doubles, where: Where) -> None:
+def check_coordinates(box: Float64s, where: Where) -> None:
     """Refuse boxes that are not finite, or are too large to multiply."""
     _check_magnitude(box, "box", limits.COORDINATE, where)
 
 
-def check_boxes(box: Doubles, form: BoxForm, where: Where, *, remedy: str = REMOVE) -> None:
+def check_boxes(box: Float64s, form: BoxForm, where: Where, *, remedy: str = REMOVE) -> None:
     """Refuse boxes that are not finite, are too large to multiply, or have a negative size."""
     check_coordinates(box, where)
     negative = box[:, 2:] < (box[:, :2] if form == "corners" else 0)
@@ -40,7 +40,7 @@ def check_boxes(box: Doubles, form: BoxForm, where: Where, *, remedy: str = REMO
     )
 
 
-def check_fractions(box: Doubles, where: Where, remedy: str) -> None:
+def check_fractions(box: Float64s, where: Where, remedy: str) -> None:
     """Refuse boxes that claim to be fractions of an image, and are far too large for that."""
     check_coordinates(box, where)
     refuse_first(
@@ -50,18 +50,18 @@ def check_fractions(box: Doubles, where: Where, remedy: str) -> None:
     )
 
 
-def check_scores(score: Doubles, where: Where) -> None:
+def check_scores(score: Float64s, where: Where) -> None:
     """Refuse scores that are not finite in every arithmetic."""
     _check_magnitude(score, "score", limits.MAGNITUDE, where)
 
 
-def check_areas(area: Doubles, where: Where) -> None:
+def check_areas(area: Float64s, where: Where) -> None:
     """Refuse stated areas that are negative or not finite. Pass 0 where none is stated."""
     _check_magnitude(area, "area", limits.MAGNITUDE, where)
     refuse_first(area < 0, where, lambda i: f"the area {area[i]} is negative; correct or remove it")
 
 
-def _check_magnitude(values: Doubles, what: str, limit: float, where: Where) -> None:
+def _check_magnitude(values: Float64s, what: str, limit: float, where: Where) -> None:
     """Refuse the first row with a value that is not finite or lies past the limit."""
     if -limit <= values.min(initial=0) and values.max(initial=0) <= limit:  # false for NaN
         return

@@ -13,7 +13,7 @@ from refmap.conventions import BoxForm, Protocol, Shape
 from refmap.exceptions import InputError
 from refmap.yolo_facts import YoloFacts
 
-Doubles: TypeAlias = NDArray[np.float64]
+Float64s: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.signedinteger[Any]]
 
@@ -57,10 +57,10 @@ class Shapes(typing.Protocol):
         ``crowd`` flags the pairs whose ground truth is a crowd.
         """
 
-    def boxes(self) -> Doubles:
+    def boxes(self) -> Float64s:
         """Give the ``xywh`` bounding box of each record's shape."""
 
-    def sizes(self, records: Indices, /) -> Doubles:
+    def sizes(self, records: Indices, /) -> Float64s:
         """Give the area of each of these records' shapes."""
 
     def blank(self, records: Indices, /) -> Flags:
@@ -76,7 +76,7 @@ class Boxes:
 
     image: Indices  # into Dataset.images
     label: Indices  # into Dataset.classes
-    box: Doubles  # four columns, in the form that they came in
+    box: Float64s  # four columns, in the form that they came in
     form: BoxForm
     record: Indices  # the row's index in the input, from 0; it survives `take`
     shapes: Mapping[str, Shapes] = field(default_factory=dict)  # by kind; may decode on first use
@@ -94,7 +94,7 @@ class Truths(Boxes):
 
     difficult: Flags
     crowd: Flags
-    area: Doubles  # NaN where the input states none
+    area: Float64s  # NaN where the input states none
     annotation_id: NDArray[np.object_]  # None where there is none; the kernel never reads it
     ignore: Flags | None = None  # None where the input has no such flag
 
@@ -103,9 +103,9 @@ class Truths(Boxes):
 class Detections(Boxes):
     """The detector's scored boxes."""
 
-    score: Doubles
+    score: Float64s
     box_stated: bool = True  # False where `box` is only the bounding box of a shape
-    area: Doubles | None = None  # stated only by a `COCO` object of pycocotools
+    area: Float64s | None = None  # stated only by a `COCO` object of pycocotools
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -120,7 +120,7 @@ class Dataset:
     notices: tuple[Notice, ...] = ()
     sources: tuple[Source, ...] = ()
     # The rest is None where the input does not say.
-    image_sizes: Doubles | None = None  # each image's width and height, or NaN
+    image_sizes: Float64s | None = None  # each image's width and height, or NaN
     pictures: tuple[str | None, ...] | None = None  # each image's file on disk
     image_files: tuple[str | None, ...] | None = None  # each one's path, as stated or as found
     class_ids: tuple[int | str | None, ...] | None = None  # as the ground truth numbers them

@@ -21,7 +21,13 @@ from refmap.kernel.notebook import html_table
 from refmap.kernel.overlap import intersection
 from refmap.kernel.pairs import Intersect, Pairs, find_pairs
 from refmap.kernel.pooling import pooled_values
-from refmap.kernel.ranking import Ranking, all_within_max_detections, by_class, rank, within_cap
+from refmap.kernel.ranking import (
+    Ranking,
+    all_within_max_detections,
+    by_class,
+    rank,
+    within_max_detections,
+)
 from refmap.kernel.selection import select
 from refmap.spelling import option
 from refmap.yolo_facts import YoloTable
@@ -297,10 +303,10 @@ def all_matches(
 
     ``pairs`` are the candidate pairs, if the caller has already found them.
     """
-    held_to, selection = matching.thresholds(protocol), select(dataset, protocol)
-    floor = min(held_to.values())
+    computed, selection = matching.thresholds(protocol), select(dataset, protocol)
+    floor = min(computed.values())
     if pairs is None:
-        pairs = candidate_pairs(dataset, within_cap(ranking, protocol), protocol, stages)
+        pairs = candidate_pairs(dataset, within_max_detections(ranking, protocol), protocol, stages)
     size_ranges = list(dict.fromkeys(metric.size_range for metric in metrics))
     roles_in = matching.roles_by_range(dataset, ranking, size_ranges, protocol, selection)
 
@@ -315,9 +321,9 @@ def all_matches(
         # Two thresholds that pass equally many pairs pass the same ones, and share their matches.
         by_count: dict[int, Matches] = {}
         for threshold in sorted(needed):
-            passing = int(matching.passes(preferred.overlap, held_to[threshold], protocol).sum())
+            passing = int(matching.passes(preferred.overlap, computed[threshold], protocol).sum())
             if passing not in by_count or stages.match is not matching.match:
-                by_count[passing] = stages.match(preferred, held_to[threshold], roles, protocol)
+                by_count[passing] = stages.match(preferred, computed[threshold], roles, protocol)
             matches[size_name(size_range), threshold] = by_count[passing]
         return matches
 

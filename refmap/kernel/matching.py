@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from refmap.conventions import Protocol, SizeRange
 from refmap.kernel.arithmetic import Numbers, constant, grid, numbers, rounded_input
 from refmap.kernel.dataset import Dataset, Flags, Indices, Truths, in_groups
-from refmap.kernel.overlap import detection_size, truth_size
+from refmap.kernel.overlap import detection_areas, truth_areas
 from refmap.kernel.pairs import Pairs, crowds
-from refmap.kernel.ranking import Ranking, within_cap
+from refmap.kernel.ranking import Ranking, within_max_detections
 from refmap.kernel.selection import Selection, select
 from refmap.kernel.sorting import falling_ranks, run_starts, stable_order
 
@@ -154,12 +154,12 @@ def roles_by_range(
     every = roles_at_any_size(dataset, ranking, protocol, selection)
     roles: dict[SizeRange | None, Roles] = {None: every}
     if bounded := list(filter(None, size_ranges)):
-        truth_sizes = truth_size(dataset.truths, protocol)
-        detection_sizes = detection_size(dataset.detections, protocol)
-        remains = within_cap(ranking, protocol) & ~selection.removed()
+        object_areas = truth_areas(dataset.truths, protocol)
+        detected_areas = detection_areas(dataset.detections, protocol)
+        remains = within_max_detections(ranking, protocol) & ~selection.removed()
         for size_range in bounded:
-            set_aside = outside(truth_sizes, size_range, protocol)
-            beyond = outside(detection_sizes, size_range, protocol) & remains
+            set_aside = outside(object_areas, size_range, protocol)
+            beyond = outside(detected_areas, size_range, protocol) & remains
             roles[size_range] = every._replace(
                 counted=every.counted & ~set_aside,
                 last_resort=every.last_resort | set_aside,
@@ -219,7 +219,7 @@ def unmatched_outcomes(
         outcome[in_groups(detections, dataset.not_exhaustive, dataset)] = Outcome.NOT_EXHAUSTIVE
     outcome[selection.unverified] = Outcome.UNVERIFIED
     outcome[selection.deleted] = Outcome.DELETED
-    outcome[selection.capped | ~within_cap(ranking, protocol)] = Outcome.CAPPED
+    outcome[selection.capped | ~within_max_detections(ranking, protocol)] = Outcome.CAPPED
     return outcome
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from refmap.conventions import BoxForm, Protocol, Shape
 from refmap.kernel.arithmetic import Numbers, constant, numbers, rounded_input
-from refmap.kernel.dataset import Boxes, Detections, Doubles, Flags, Indices, Truths, take
+from refmap.kernel.dataset import Boxes, Detections, Flags, Float64s, Indices, Truths, take
 
 
 class Rectangles(NamedTuple):
@@ -24,7 +24,7 @@ class Rectangles(NamedTuple):
         return Rectangles(*(column[rows] for column in self))
 
 
-def rectangles(box: Doubles, form: BoxForm, protocol: Protocol) -> Rectangles:
+def rectangles(box: Float64s, form: BoxForm, protocol: Protocol) -> Rectangles:
     """Convert ``(N, 4)`` boxes to edges and sides, rounding as the protocol's tool does.
 
     ``form`` is ``"corners"`` for ``xyxy`` and ``"sizes"`` for ``xywh``. The boxes are first put
@@ -104,7 +104,7 @@ def own_size(boxes: Boxes, shape: Shape, protocol: Protocol) -> Numbers:
     return rounded_input(numbers(sizes, protocol.arithmetic), protocol.arithmetic)
 
 
-def detection_size(detections: Detections, protocol: Protocol) -> Numbers:
+def detection_areas(detections: Detections, protocol: Protocol) -> Numbers:
     """Give each detection's area: as stated, or of its box or shape (:clause:`overlap.shapes`)."""
     if detections.area is not None:
         return rounded_input(numbers(detections.area, protocol.arithmetic), protocol.arithmetic)
@@ -116,7 +116,7 @@ def detection_size(detections: Detections, protocol: Protocol) -> Numbers:
     return own_size(detections, shape, protocol)
 
 
-def truth_size(truths: Truths, protocol: Protocol) -> Numbers:
+def truth_areas(truths: Truths, protocol: Protocol) -> Numbers:
     """Give each ground-truth object's area: as stated, or else of its box or shape.
 
     See :clause:`overlap.size`.

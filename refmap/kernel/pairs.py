@@ -9,7 +9,7 @@ import numpy as np
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.arithmetic import Number, Numbers
-from refmap.kernel.dataset import Boxes, Dataset, Doubles, Flags, Indices, group
+from refmap.kernel.dataset import Boxes, Dataset, Flags, Float64s, Indices, group
 from refmap.kernel.overlap import Rectangles, intersection, overlap, rectangles, side
 from refmap.kernel.selection import remaining_truths
 
@@ -38,10 +38,10 @@ class Pairs(NamedTuple):
 class Extent(NamedTuple):
     """The bounds of boxes or shapes. Two whose bounds do not touch have no overlap."""
 
-    left: Doubles
-    top: Doubles
-    right: Doubles
-    bottom: Doubles
+    left: Float64s
+    top: Float64s
+    right: Float64s
+    bottom: Float64s
 
 
 def crowds(dataset: Dataset, protocol: Protocol) -> Flags:
@@ -140,7 +140,7 @@ def neighbours(
     truths = np.flatnonzero(remaining_truths(dataset, protocol))
     origin, far_end = theirs.left.min(initial=0), theirs.right.max(initial=1)
 
-    def along(groups: Indices, x: Doubles) -> Indices:
+    def along(groups: Indices, x: Float64s) -> Indices:
         """Map each group and ``x`` to one integer that sorts by group, and then by ``x``."""
         column = (np.clip(x, origin, far_end) - origin) * ((COLUMNS - 1) / (far_end - origin))
         place: Indices = groups * COLUMNS + column.astype(np.int64)

@@ -54,7 +54,7 @@ def places(order: Indices, dataset: Dataset) -> Indices:
     return place
 
 
-def within_cap(ranking: Ranking, protocol: Protocol) -> Flags:
+def within_max_detections(ranking: Ranking, protocol: Protocol) -> Flags:
     """Mark the detections that are within the max detections (:clause:`ranking.caps`)."""
     return ranking.place < max(protocol.caps, default=len(ranking.place))
 

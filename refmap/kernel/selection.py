@@ -7,7 +7,7 @@ import numpy as np
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import constant, numbers, rounded_input
 from refmap.kernel.dataset import Dataset, Flags, Indices, in_groups
-from refmap.kernel.overlap import detection_size, rectangles, truth_size
+from refmap.kernel.overlap import detection_areas, rectangles, truth_areas
 from refmap.kernel.sorting import falling_ranks, run_starts, stable_order
 
 
@@ -31,13 +31,13 @@ def select(dataset: Dataset, protocol: Protocol) -> Selection:
     """
     detections = dataset.detections
     truths = remaining_truths(dataset, protocol)
-    capped = beyond_cap(detections.image, protocol.image_cap, dataset, protocol)
-    capped |= beyond_cap(detections.label, protocol.class_cap, dataset, protocol)
+    capped = beyond_limit(detections.image, protocol.image_cap, dataset, protocol)
+    capped |= beyond_limit(detections.label, protocol.class_cap, dataset, protocol)
     unverified = is_unverified(dataset, truths, protocol)
     return Selection(truths, capped, is_deleted(dataset, protocol), unverified)
 
 
-def beyond_cap(key: Indices, cap: int | None, dataset: Dataset, protocol: Protocol) -> Flags:
+def beyond_limit(key: Indices, cap: int | None, dataset: Dataset, protocol: Protocol) -> Flags:
     """Flag the detections that are not among the ``cap`` best scored of their image or class.
 
     ``key`` has each detection's image, or each one's class. With no ``cap``, none is flagged. See
@@ -58,7 +58,7 @@ def remaining_truths(dataset: Dataset, protocol: Protocol) -> Flags:
     See :clause:`selection.deleted`.
     """
     if protocol.empty_boxes == "no-area":
-        return np.asarray(truth_size(dataset.truths, protocol) > 0, dtype=bool)
+        return np.asarray(truth_areas(dataset.truths, protocol) > 0, dtype=bool)
     return np.ones(len(dataset.truths), dtype=bool)
 
 
@@ -73,7 +73,7 @@ def is_deleted(dataset: Dataset, protocol: Protocol) -> Flags:
         score = rounded_input(numbers(detections.score, arithmetic), arithmetic)
         deleted |= score <= constant(protocol.score_floor, arithmetic)
     if protocol.empty_boxes == "no-area":
-        deleted |= detection_size(detections, protocol) <= 0
+        deleted |= detection_areas(detections, protocol) <= 0
     elif protocol.empty_boxes == "no-side":
         boxes = rectangles(detections.box, detections.form, protocol)
         deleted |= (boxes.width <= 0) | (boxes.height <= 0)

@@ -96,8 +96,8 @@ def decide(
         tried = (
             first_matches(overlaps, sizes, dataset, protocol) if protocol.match_once else overlaps
         )
-        for threshold, held_to in thresholds(protocol).items():
-            decisions[sizes, threshold] = match(tried, held_to, sizes, dataset, protocol) | unscored
+        for threshold, rounded in thresholds(protocol).items():
+            decisions[sizes, threshold] = match(tried, rounded, sizes, dataset, protocol) | unscored
     return decisions
 
 

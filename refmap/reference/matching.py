@@ -32,8 +32,8 @@ def thresholds(protocol: Protocol) -> dict[float, Number]:
     """
     points = grid([decimal(t) for t in protocol.thresholds], protocol.threshold_grid, protocol)
     limit = constant(protocol.threshold_limit, protocol)
-    held_to = [min(constant(point, protocol), limit) for point in points]
-    return dict(zip(protocol.thresholds, held_to, strict=True))
+    computed = [min(constant(point, protocol), limit) for point in points]
+    return dict(zip(protocol.thresholds, computed, strict=True))
 
 
 def candidates(overlaps: Overlaps, threshold: Number, protocol: Protocol) -> list[Truth]:

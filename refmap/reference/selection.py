@@ -14,8 +14,8 @@ Removal: TypeAlias = Literal["capped", "deleted", "unverified"]
 
 def removed(dataset: Dataset, protocol: Protocol) -> dict[Detection, Removal]:
     """Find the detections that are not scored, each with its reason (:clause:`selection.order`)."""
-    capped = beyond_cap(dataset, lambda found: found.image, protocol.image_cap, protocol)
-    capped |= beyond_cap(dataset, lambda found: found.label, protocol.class_cap, protocol)
+    capped = beyond_limit(dataset, lambda found: found.image, protocol.image_cap, protocol)
+    capped |= beyond_limit(dataset, lambda found: found.label, protocol.class_cap, protocol)
     verified = verified_groups(dataset, protocol)
     reasons: dict[Detection, Removal] = {}
     for detection in dataset.detections:
@@ -28,7 +28,7 @@ def removed(dataset: Dataset, protocol: Protocol) -> dict[Detection, Removal]:
     return reasons
 
 
-def beyond_cap(
+def beyond_limit(
     dataset: Dataset, key: Callable[[Detection], str], cap: int | None, protocol: Protocol
 ) -> set[Detection]:
     """Find the detections that are not among the ``cap`` best of their image, or their class.

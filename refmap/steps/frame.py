@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from refmap.conventions import Protocol
-from refmap.kernel.dataset import Boxes, Dataset, Detections, Doubles, Indices, Rows
+from refmap.kernel.dataset import Boxes, Dataset, Detections, Float64s, Indices, Rows
 from refmap.kernel.overlap import rectangles
 from refmap.kernel.shapes.keypoints import Poses
 from refmap.kernel.shapes.polygons import Polygons
@@ -25,27 +25,27 @@ STRIDE = 32  # the network's input has sides that are multiples of this
 class Frame(NamedTuple):
     """How the labels of each image move along x and y: they are scaled, shifted and clipped."""
 
-    scale: Doubles
-    shift: Doubles
-    limit: Doubles | None  # None where nothing is clipped
+    scale: Float64s
+    shift: Float64s
+    limit: Float64s | None  # None where nothing is clipped
 
-    def moved(self, points: Doubles, image: Indices) -> Doubles:
+    def moved(self, points: Float64s, image: Indices) -> Float64s:
         """Move points of the shape (rows, points, 2), given each row's image."""
-        moved: Doubles = points * self.scale[image, None] + self.shift[image, None]
+        moved: Float64s = points * self.scale[image, None] + self.shift[image, None]
         return moved if self.limit is None else np.clip(moved, 0, self.limit[image, None])
 
 
-def image_sizes(dataset: Dataset) -> Doubles:
+def image_sizes(dataset: Dataset) -> Float64s:
     """Each image's width and height in pixels, or NaN where they are not known."""
     known = dataset.image_sizes if dataset.in_pixels else None
     return np.full((len(dataset.images), 2), np.nan) if known is None else known
 
 
-def resized_sizes(sizes: Doubles, rules: Release, imgsz: int) -> Doubles:
+def resized_sizes(sizes: Float64s, rules: Release, imgsz: int) -> Float64s:
     """Each image's width and height in the network's frame (:clause:`ultralytics.frame`)."""
     side = math.ceil(imgsz / STRIDE) * STRIDE
     scaled = sizes * (side / sizes.max(axis=1, keepdims=True))
-    whole: Doubles = np.ceil(scaled) if rules.rounds_up else np.floor(scaled)
+    whole: Float64s = np.ceil(scaled) if rules.rounds_up else np.floor(scaled)
     return np.clip(whole, 1, side if rules.limits_side else None)
 
 
@@ -62,7 +62,7 @@ def frame_of(dataset: Dataset, rules: Release, imgsz: int) -> Frame:
     )
 
 
-def xyxy(rows: Boxes) -> Doubles:
+def xyxy(rows: Boxes) -> Float64s:
     """The boxes of a table as xyxy, whichever form they came in."""
     return np.stack(rectangles(rows.box, rows.form, Protocol())[:4], axis=1)
 

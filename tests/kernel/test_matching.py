@@ -31,7 +31,7 @@ def test_an_overlap_on_the_threshold_passes_only_at_least(test, truth):
 
 @pytest.mark.clause("matching.threshold")
 @pytest.mark.parametrize(
-    ("conventions", "held_to"),
+    ("conventions", "computed"),
     [
         ({}, [0.55, 0.9]),
         ({"threshold_grid": "float32"}, [f32(0.55), 0.9]),
@@ -39,10 +39,10 @@ def test_an_overlap_on_the_threshold_passes_only_at_least(test, truth):
         ({"arithmetic": "exact", "threshold_grid": "float32"}, [Fraction(11, 20), Fraction(9, 10)]),
     ],
 )
-def test_a_threshold_is_its_grid_point_up_to_the_limit(conventions, held_to):
+def test_a_threshold_is_its_grid_point_up_to_the_limit(conventions, computed):
     found = matching.thresholds(Protocol(thresholds=[0.55, 1], threshold_limit=0.9, **conventions))
     assert list(found) == [0.55, 1]
-    assert np.array(list(found.values())).tolist() == held_to
+    assert np.array(list(found.values())).tolist() == computed
 
 
 @pytest.mark.clause("matching.threshold", "arithmetic.grids")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from refmap.conventions import Protocol
-from refmap.kernel.overlap import area, intersection, size, truth_size
+from refmap.kernel.overlap import area, intersection, size, truth_areas
 from refmap.protocols import COCO, VOC2012
 from refmap.reference.arithmetic import f32
 from tests.kernel.support import BOX, exact, overlap_of, rectangle, result_of
@@ -142,7 +142,7 @@ def test_a_detection_that_states_an_area_is_sized_by_it():
 @pytest.mark.clause("overlap.size")
 def test_size_never_has_the_plus_one():
     assert size(rectangle([0, 0, 4, 5], INCLUSIVE)).item() == 20
-    assert truth_size(scene(([[0, 0, 4, 5]], [])).truths, INCLUSIVE).item() == 20
+    assert truth_areas(scene(([[0, 0, 4, 5]], [])).truths, INCLUSIVE).item() == 20
 
 
 @pytest.mark.clause("overlap.size", "arithmetic.float32", "arithmetic.exact")
@@ -152,4 +152,4 @@ def test_size_never_has_the_plus_one():
 )
 def test_a_stated_area_is_held_in_the_protocols_arithmetic(arithmetic, tenth):
     truths = scene(([[*BOX, 0, PLAIN, 0.1], [*BOX, 0, PLAIN, 0], [1, 1, 3, 4]], [])).truths
-    assert truth_size(truths, Protocol(arithmetic=arithmetic)).tolist() == [tenth, 0, 6]
+    assert truth_areas(truths, Protocol(arithmetic=arithmetic)).tolist() == [tenth, 0, 6]

@@ -6,7 +6,7 @@ import pytest
 
 from refmap.conventions import Protocol
 from refmap.kernel.dataset import take
-from refmap.kernel.ranking import by_class, rank, within_cap
+from refmap.kernel.ranking import by_class, rank, within_max_detections
 from tests.kernel.support import BOX, ELSEWHERE, exact, ranked
 from tests.scenes import CROWD, scene
 
@@ -45,8 +45,11 @@ def test_a_place_counts_within_one_image_and_class():
     rising = [[*BOX, label, score] for score in range(30) for label in (0, 1)]
     ranking = rank(scene(([], rising), ([], rising)), Protocol())
     assert ranking.place.tolist() == [29 - score for score in range(30) for _ in (0, 1)] * 2
-    assert within_cap(ranking, Protocol(caps=[1, 3])).tolist() == ([False] * 54 + [True] * 6) * 2
-    assert within_cap(ranking, Protocol()).all()
+    assert (
+        within_max_detections(ranking, Protocol(caps=[1, 3])).tolist()
+        == ([False] * 54 + [True] * 6) * 2
+    )
+    assert within_max_detections(ranking, Protocol()).all()
 
 
 @pytest.mark.clause("ranking.caps", "average.recall")

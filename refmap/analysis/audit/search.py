@@ -14,7 +14,7 @@ from refmap.analysis.audit.laws.check import check_laws, worst
 from refmap.analysis.audit.trials import Trial, Trials
 from refmap.analysis.audit.verdict import matches_among, odd_bits
 from refmap.analysis.variants.fitting import boundary, significant_digits
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 from refmap.lookup import differences
 
 SLIGHT = 0.05  # rounding and ties of IoU move the claims no further than this
@@ -235,7 +235,7 @@ class Search:
         """
         signs = np.array([claim.metric not in FALL_AS_TP_RISES for claim in self.trials.claims])
 
-        def errors_at(number: float) -> Doubles | None:
+        def errors_at(number: float) -> Float64s | None:
             trial = self._note_effect(anchor, parameter.set_to(number))
             return None if trial is None or trial.fits else trial.errors
 
@@ -263,7 +263,7 @@ class Search:
             self._try_predicted(self._predicted_pairs(anchors, only_choices=False))
         self._refine(departures=2)
 
-    def _effects_on(self, anchors: Sequence[Trial]) -> tuple[list[Cause], Doubles]:
+    def _effects_on(self, anchors: Sequence[Trial]) -> tuple[list[Cause], Float64s]:
         """List the causes that moved these explanations' values, with a row of moves for each."""
         wanted = set(anchors)
         moves = [
@@ -393,8 +393,8 @@ def _remoteness(trial: Trial) -> tuple[int, float]:
 
 
 def _bisect(
-    errors_at: Callable[[float], Doubles | None],
-    past: Doubles,
+    errors_at: Callable[[float], Float64s | None],
+    past: Float64s,
     low: float,
     high: float,
     digits: int | None,
@@ -413,10 +413,10 @@ def _bisect(
     boundary(is_past, low, high, digits)
 
 
-def _distances(errors: Doubles) -> Doubles:
+def _distances(errors: Float64s) -> Float64s:
     """Average the absolute errors in each row, leaving out the NaN of claims not yet computed."""
     known = np.maximum(np.sum(~np.isnan(errors), axis=1), 1)
-    distances: Doubles = np.nansum(abs(errors), axis=1) / known
+    distances: Float64s = np.nansum(abs(errors), axis=1) / known
     return distances
 
 

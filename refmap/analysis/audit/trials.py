@@ -25,7 +25,7 @@ from refmap.analysis.variants.mistake_effects import Setup
 from refmap.analysis.variants.values import ClassValues
 from refmap.analysis.variants.variant import Variant, commit
 from refmap.formats.logs.claims import COUNTS, RATIOS, Claim, PrintedEvaluation
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 from refmap.protocols import PROTOCOLS
 from refmap.steps import refusal
 
@@ -41,7 +41,7 @@ class Trial:
 
     explanation: Explanation
     main_metric: str | None  # what a claim called mAP is taken for; None if there is no such claim
-    errors: Doubles  # how far each value lies above its claim: 0 if it fits, NaN if not computed
+    errors: Float64s  # how far each value lies above its claim: 0 if it fits, NaN if not computed
     rounds: int = 0  # how many rounds of claims it has been held against
     readings: dict[int, Reading] = field(default_factory=dict)
     spans: dict[int, Span] = field(default_factory=dict)  # where it fits only within a range

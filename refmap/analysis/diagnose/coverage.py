@@ -11,7 +11,7 @@ from refmap.analysis.diagnose.repair import Repair
 from refmap.analysis.diagnose.sample import draw, iou
 from refmap.analysis.diagnose.shifts import declared_images
 from refmap.formats.readers.unjoined import counted
-from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, subset, take
+from refmap.kernel.dataset import Dataset, Flags, Float64s, Indices, subset, take
 from refmap.spelling import option
 
 TOUCH = 0.1  # the IoU at which a detection is aimed at an object
@@ -76,12 +76,12 @@ def _empty_by_chance(dataset: Dataset, objects: Indices, empty: Flags) -> tuple[
     chances = 1 / (1 + np.exp(-np.linspace(-7, 7, 57)))
     aim, stray = chances[:, np.newaxis], chances[np.newaxis]
 
-    def nothing(count: float) -> Doubles:
+    def nothing(count: float) -> Float64s:
         """Return the probability that an image with ``count`` objects gets no detection."""
-        chance: Doubles = (1 - aim) ** count * (1 - stray)
+        chance: Float64s = (1 - aim) ** count * (1 - stray)
         return chance
 
-    def over(counts: Indices, term: Callable[[float], Doubles]) -> Doubles:
+    def over(counts: Indices, term: Callable[[float], Float64s]) -> Float64s:
         """Sum ``term`` over the images' counts of objects, computing it once for each count."""
         values, uses = np.unique(counts, return_counts=True)
         return np.tensordot(uses, [term(value) for value in values.tolist()], 1)

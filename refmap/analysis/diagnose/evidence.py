@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from refmap.kernel.dataset import Doubles, Flags, Indices
+from refmap.kernel.dataset import Flags, Float64s, Indices
 
 SURE = 2.5  # standard errors, which chance exceeds once in 160 tests
 SURE_AMONG_MANY = 3.5  # for the best of many tests
@@ -10,7 +10,7 @@ FEWEST = int(SURE**2) + 1  # so many objects gained, and none lost, are just sur
 LEAST_GAIN = 0.02  # the share of the repaired AP that a cause must account for
 
 
-def lead(ours: Doubles | Flags, theirs: Doubles | Flags) -> float:
+def lead(ours: Float64s | Flags, theirs: Float64s | Flags) -> float:
     """Return by how many standard errors some values exceed the values that they are paired with.
 
     With the differences d, this is sum(d) / sqrt(sum(d ** 2)). It is near a standard normal
@@ -23,7 +23,7 @@ def lead(ours: Doubles | Flags, theirs: Doubles | Flags) -> float:
     return float(change.sum() / np.sqrt(np.square(change).sum())) if change.any() else 0.0
 
 
-def clearly_better(ours: Doubles | Flags, theirs: Doubles | Flags) -> bool:
+def clearly_better(ours: Float64s | Flags, theirs: Float64s | Flags) -> bool:
     """Return whether ``ours`` exceeds ``theirs``, pair by pair, by more than chance would give.
 
     This one-sided test decides between two explanations, such as the IoUs with and without a
@@ -37,7 +37,7 @@ def clearly_most(flags: Flags) -> bool:
     return clearly_better(flags, ~flags)
 
 
-def correlation_lead(a: Doubles | Indices, b: Doubles | Indices) -> float:
+def correlation_lead(a: Float64s | Indices, b: Float64s | Indices) -> float:
     """Return Spearman's rank correlation in standard errors, or 0 if either array is constant.
 
     >>> round(correlation_lead(np.arange(10), -np.arange(10)), 6)

@@ -19,7 +19,7 @@ from refmap.formats.joining.outlines import with_result_masks
 from refmap.formats.readers.unjoined import counted, some
 from refmap.formats.shapes.coco import MaskMaker
 from refmap.formats.shapes.lazy import LazyShapes
-from refmap.kernel.dataset import Dataset, Doubles, group, take
+from refmap.kernel.dataset import Dataset, Float64s, group, take
 
 TRIED_IMAGES, TRIED_DETECTIONS = 80, 5  # the second is for each image
 TRIED_SHIFTS = 3  # with a search of the boxes under each
@@ -127,7 +127,7 @@ def confident_detections(dataset: Dataset, images: int | None = None) -> Dataset
     return replace(dataset, detections=take(dataset.detections, rows))
 
 
-def best_iou_by_detection(before: Dataset, after: Dataset, *, same_class: bool = False) -> Doubles:
+def best_iou_by_detection(before: Dataset, after: Dataset, *, same_class: bool = False) -> Float64s:
     """Return each detection's best IoU with an object once repaired, or 0 if a repair dropped it.
 
     ``after`` is the dataset ``before`` with some repairs applied.

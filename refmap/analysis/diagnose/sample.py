@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from refmap.formats.joining.numbering import COINCIDING_IOU, paired_iou, pairs_in_images, xyxy
-from refmap.kernel.dataset import Boxes, Dataset, Detections, Doubles, Flags, Indices, take
+from refmap.kernel.dataset import Boxes, Dataset, Detections, Flags, Float64s, Indices, take
 
 PAIRS = 24_000  # in a sample, roughly
 FEWEST_IMAGES = 8  # in a sample, even where that is more pairs
@@ -18,9 +18,9 @@ FEWEST_IMAGES = 8  # in a sample, even where that is more pairs
 class PairSample(NamedTuple):
     """One column for each pair of a detection and a ground-truth box, whatever their classes."""
 
-    found: Doubles  # the detection's box as read
-    true: Doubles  # the ground-truth box
-    size: Doubles  # the image's width and height, or NaN
+    found: Float64s  # the detection's box as read
+    true: Float64s  # the ground-truth box
+    size: Float64s  # the image's width and height, or NaN
     detection: Indices  # the detection's row in the dataset; its pairs are adjacent
     truth: Indices  # the ground-truth box's row in the dataset
     place: Indices  # the ground-truth box's number within the sample
@@ -31,35 +31,35 @@ class PairSample(NamedTuple):
         part = PairSample._make(column[..., pairs] for column in self)
         return part._replace(place=np.unique(part.place, return_inverse=True)[1])
 
-    def best_pairs(self, values: Doubles) -> Indices:
+    def best_pairs(self, values: Float64s) -> Indices:
         """Return for each detection the index of its pair with the highest of these values."""
         order = np.lexsort([-values, self.detection])
         firsts: Indices = order[np.diff(self.detection[order], prepend=-1) != 0]
         return firsts
 
-    def best_ious(self, found: Doubles) -> Doubles:
+    def best_ious(self, found: Float64s) -> Float64s:
         """Return each object's highest IoU if the detections had the boxes ``found``."""
         best = np.zeros(self.place.max(initial=-1) + 1)
         np.maximum.at(best, self.place, iou(found, self.true))
         return best
 
 
-def xyxy_rows(boxes: Boxes) -> Doubles:
+def xyxy_rows(boxes: Boxes) -> Float64s:
     """Return a table's boxes with the shape (4, n): one row each for x1, y1, x2 and y2."""
     return np.ascontiguousarray(xyxy(boxes).T)
 
 
-def iou(a: Doubles, b: Doubles) -> Doubles:
+def iou(a: Float64s, b: Float64s) -> Float64s:
     """Return the IoU of each xyxy box in a (4, n) array with that in the same column of another."""
     return paired_iou(a.T, b.T)
 
 
-def is_hit(ious: Doubles) -> Flags:
+def is_hit(ious: Float64s) -> Flags:
     """Mark the IoUs that are high enough to say that a detection lies on an object."""
     return ious >= COINCIDING_IOU
 
 
-def credit(ious: Doubles) -> Doubles:
+def credit(ious: Float64s) -> Float64s:
     """Return each IoU, or 0 if it is too low for the detection to lie on the object.
 
     Repairs are compared by this score, so that slight overlaps by chance earn nothing.
@@ -67,7 +67,7 @@ def credit(ious: Doubles) -> Doubles:
     return np.where(is_hit(ious), ious, 0)
 
 
-def image_sizes(dataset: Dataset) -> Doubles:
+def image_sizes(dataset: Dataset) -> Float64s:
     """Return the images' widths and heights as two rows, with NaN where they are not known."""
     if dataset.image_sizes is None or not dataset.in_pixels:
         return np.full((2, len(dataset.images)), np.nan)
@@ -133,7 +133,7 @@ def draw(
     )
 
 
-def own_and_decoy_ious(dataset: Dataset) -> tuple[Doubles, Doubles]:
+def own_and_decoy_ious(dataset: Dataset) -> tuple[Float64s, Float64s]:
     """Return sampled objects' best IoUs with their own image's detections, and with another's."""
     own, decoy = draw(dataset), draw(dataset, decoy=True)
     return own.best_ious(own.found), decoy.best_ious(decoy.found)

@@ -5,7 +5,7 @@ import numpy as np
 from refmap.analysis.diagnose.evidence import LEAST_GAIN, SURE_AMONG_MANY, correlation_lead
 from refmap.analysis.diagnose.repair import Repair, with_detections
 from refmap.analysis.diagnose.sample import draw, iou
-from refmap.kernel.dataset import Dataset, Doubles
+from refmap.kernel.dataset import Dataset, Float64s
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import Outcome
 
@@ -135,12 +135,12 @@ def lowest(result: Result) -> tuple[str, float]:
     return "", result.protocol.thresholds[0]
 
 
-def _spacing(score: Doubles) -> float:
+def _spacing(score: Float64s) -> float:
     """Return the mean gap between neighbouring scores among the lowest few."""
     return float(np.ptp(np.partition(score, FEWEST - 1)[:FEWEST])) / (FEWEST - 1)
 
 
-def _likely_cut(score: Doubles) -> float:
+def _likely_cut(score: Float64s) -> float:
     """Guess the confidence threshold that cut these scores, such as 0.25 for a lowest of 0.2503.
 
     It is the roundest number just under the lowest score, or that score if none is near enough.

@@ -29,7 +29,7 @@ from refmap.conventions import conventions_of, require_mean_over_classes
 from refmap.exceptions import InputError
 from refmap.formats.discovery.slices import SliceKey, slice_images
 from refmap.kernel.arithmetic import Number
-from refmap.kernel.dataset import Dataset, Doubles, Flags, Notice
+from refmap.kernel.dataset import Dataset, Flags, Float64s, Notice
 from refmap.kernel.evaluate import Progress, Result, chosen_metrics, size_name
 from refmap.lookup import (
     ProtocolLike,
@@ -196,7 +196,7 @@ def _change(a: Number | None, b: Number | None, margin: float) -> Change:
 
 
 def _changes(
-    a: Result, b: Result, tables: Mapping[str, Doubles]
+    a: Result, b: Result, tables: Mapping[str, Float64s]
 ) -> tuple[dict[str, Change], dict[str, dict[str, Change]]]:
     """Give each metric's change, overall and by class, from its differences under the swaps."""
     classes = union(a.dataset.classes, b.dataset.classes)
@@ -256,7 +256,7 @@ def _largest_first(parts: dict[str, Part]) -> dict[str, Part]:
 
 
 def _slice_changes(
-    parts: list[dict[str, Result]], by_slice: list[Doubles], metric: str
+    parts: list[dict[str, Result]], by_slice: list[Float64s], metric: str
 ) -> dict[str, SliceChange]:
     """Give each slice's change, with intervals that hold together, the largest change first."""
     changes, means = {}, np.column_stack([table[:, -1] for table in by_slice])

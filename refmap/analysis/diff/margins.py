@@ -3,13 +3,13 @@
 import numpy as np
 
 from refmap.analysis.figures import NEGLIGIBLE
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 
 ONE_IN = 20  # chance exceeds a margin once in so many times, so the confidence is 95%
 CONFIDENCE = 1 - 1 / ONE_IN
 
 
-def margins(differences: Doubles) -> Doubles:
+def margins(differences: Float64s) -> Float64s:
     """Find for each column the distance from 0 that chance seldom takes any column beyond.
 
     The first row holds the observed differences, and each other row those after a random swap. A
@@ -24,5 +24,5 @@ def margins(differences: Doubles) -> Doubles:
     sizes[sizes < NEGLIGIBLE] = 0
     spread = np.sqrt(np.mean(sizes**2, axis=0))
     largest = (sizes[1:] / np.where(spread > 0, spread, 1)).max(axis=1, initial=0)
-    reach: Doubles = np.sort(largest)[-(len(differences) // ONE_IN)] * spread
+    reach: Float64s = np.sort(largest)[-(len(differences) // ONE_IN)] * spread
     return reach

@@ -15,7 +15,7 @@ from refmap.analysis.uncertainty.counts import FP, TP, MetricDecisions, decision
 from refmap.analysis.uncertainty.pairing import positions, union
 from refmap.analysis.workers import parallel_map
 from refmap.kernel.counts import Counts, is_defined, running_count, values
-from refmap.kernel.dataset import Doubles, Flags, Indices
+from refmap.kernel.dataset import Flags, Float64s, Indices
 from refmap.kernel.evaluate import Metric, Progress, Result, in_class_set, metrics_of
 
 
@@ -140,7 +140,7 @@ class Swapper:
         image = positions(dataset.images, self.images)[found.image[rows]]
         return image, positions(dataset.classes, self.classes)[found.label[rows]]
 
-    def differences(self, swapped: Flags) -> dict[str, Doubles]:
+    def differences(self, swapped: Flags) -> dict[str, Float64s]:
         """Give each metric's difference, B less A, for each class and last for their mean.
 
         The models' outputs are exchanged on the images that ``swapped`` marks. Undefined is NaN.
@@ -169,10 +169,10 @@ class Swapper:
 
 def swapped_differences(
     swapper: Swapper, swaps: int, seed: int, jobs: int | None, progress: Progress
-) -> Mapping[str, Doubles]:
+) -> Mapping[str, Float64s]:
     """Tabulate each metric's differences: a row with no swap, then one for each random swap."""
 
-    def one(index: int) -> dict[str, Doubles]:
+    def one(index: int) -> dict[str, Float64s]:
         coins = np.random.default_rng([seed, index]).random(len(swapper.images))
         return swapper.differences(coins < (0.5 if index else 0))
 

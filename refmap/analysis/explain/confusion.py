@@ -122,8 +122,8 @@ def confusions(decided: Decisions, score: float | None) -> Confusions:
     unfound = matches.counted.copy()
     unfound[matches.truth[true]] = False
 
-    _, other = nearest_objects(decided, np.flatnonzero(false), decided.held_to)
-    other = other.at(matching.passes(other.overlap, decided.held_to, result.protocol))
+    _, other = nearest_objects(decided, np.flatnonzero(false), decided.computed_threshold)
+    other = other.at(matching.passes(other.overlap, decided.computed_threshold, result.protocol))
     target = np.full(len(found), NO_TRUTH)
     target[other.detection] = other.truth
     paired = np.where(true, matches.truth, first_claims(result, target, unfound))[true | false]

@@ -15,7 +15,7 @@ from refmap.conventions import Protocol, require_mean_over_classes
 from refmap.exceptions import InputError
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number
-from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices
+from refmap.kernel.dataset import Dataset, Flags, Float64s, Indices
 from refmap.kernel.evaluate import Metric, Result, tabulate
 from refmap.kernel.matching import Matches, Outcome, Roles
 from refmap.kernel.pairs import Pairs, crowds, overlap_function
@@ -48,7 +48,7 @@ class Decisions:
     matches: Matches
 
     @cached_property
-    def held_to(self) -> Any:
+    def computed_threshold(self) -> Any:
         """The threshold that overlaps were compared with, in the protocol's arithmetic."""
         return matching.thresholds(self.result.protocol)[self.iou]
 
@@ -170,7 +170,7 @@ def first_of_each(pairs: Pairs, keys: Indices) -> Pairs:
 
 def true_positive_ious(
     result: Result, *, class_name: str | None = None, iou: float | None = None, size: str = ""
-) -> Doubles:
+) -> Float64s:
     """Compute the overlap of each true positive with the object that it matched, in input order."""
     matches, dataset = decisions_at(result, iou, size).matches, result.dataset
     wanted = matches.outcome == Outcome.TRUE_POSITIVE.value

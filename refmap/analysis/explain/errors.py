@@ -158,7 +158,7 @@ def sort_errors(decided: Decisions, background: float) -> SortedErrors:
     """
     protocol, matches = decided.result.protocol, decided.matches
     false = matches.outcome == Outcome.FALSE_POSITIVE.value
-    low, high = constant(background, protocol.arithmetic), decided.held_to
+    low, high = constant(background, protocol.arithmetic), decided.computed_threshold
     own, other = nearest_objects(decided, np.flatnonzero(false), min(low, high))
     own_passes = matching.passes(own.overlap, high, protocol)
     misplaced = own.at(~own_passes & (own.overlap >= low))

@@ -33,7 +33,9 @@ class Links:
 
     def __init__(self, pairs: Pairs, keys: Indices, decided: Decisions) -> None:
         self._pairs = pairs
-        self._passes = matching.passes(pairs.overlap, decided.held_to, decided.result.protocol)
+        self._passes = matching.passes(
+            pairs.overlap, decided.computed_threshold, decided.result.protocol
+        )
         self._row = np.full(keys.max(initial=-1) + 1, -1)
         self._row[keys] = np.arange(len(keys))
 
@@ -78,13 +80,13 @@ def nearest(decided: Decisions, detections: Indices) -> Nearest:
         # Only the best of each sort of object can be mentioned, and sorting the rest is slow.
         sort = 4 * pairs.detection + 2 * roles.last_resort[pairs.truth] + unmatched[pairs.truth]
         pairs = preferred(pairs.at(greatest(pairs, sort) | greatest(pairs, pairs.truth)))
-        enough = pairs.at(matching.passes(pairs.overlap, decided.held_to, protocol))
+        enough = pairs.at(matching.passes(pairs.overlap, decided.computed_threshold, protocol))
         closest = by_overlap(pairs)
         by_detection = matched, enough, enough.at(unmatched[enough.truth]), closest
         firsts = (first_of_each(some, some.detection) for some in by_detection)
         return *firsts, first_of_each(closest, closest.truth)
 
-    floor = min(ANY_OVERLAP, decided.held_to)
+    floor = min(ANY_OVERLAP, decided.computed_threshold)
     blocks = map(reduced, pairs_in_blocks(result.dataset, detections, floor, protocol))
     *by_detection, by_truth = map(joined, zip(*blocks, strict=True))
     by_truth = by_overlap(preferred(by_truth))

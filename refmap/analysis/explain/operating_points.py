@@ -14,7 +14,7 @@ from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.arithmetic import Number, Numbers, rounded_input
 from refmap.kernel.curve import hits, positives
-from refmap.kernel.dataset import Doubles, Flags, Indices
+from refmap.kernel.dataset import Flags, Float64s, Indices
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import Outcome
 from refmap.kernel.ranking import by_class
@@ -56,7 +56,7 @@ class OperatingPoints:
 class _Sweep(NamedTuple):
     """True and false positives by falling score, and the objects that there are to find."""
 
-    score: Doubles
+    score: Float64s
     held: Numbers  # the scores as the protocol compares them (:clause:`arithmetic.float32`)
     hit: Flags
     to_find: int
@@ -110,13 +110,13 @@ def operating_points(
 
 
 def short_threshold(
-    point: OperatingPoint | None, scores: Doubles, protocol: Protocol
+    point: OperatingPoint | None, scores: Float64s, protocol: Protocol
 ) -> float | None:
     """Round a point's score down to the fewest digits, from 3, that keep the same ``scores``."""
     if point is None or point.score is None:
         return None
 
-    def compared(values: object) -> Doubles:
+    def compared(values: object) -> Float64s:
         return rounded_input(np.array(values), protocol.arithmetic)
 
     next_lower = compared(scores)[compared(scores) < compared(point.score)].max(initial=-math.inf)

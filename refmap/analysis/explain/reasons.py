@@ -13,7 +13,7 @@ from refmap.kernel.dataset import Indices, group
 from refmap.kernel.evaluate import Metric, Stages, all_matches
 from refmap.kernel.matching import NO_TRUTH, Outcome
 from refmap.kernel.pairs import crowds
-from refmap.kernel.selection import beyond_cap
+from refmap.kernel.selection import beyond_limit
 
 # Keyed by the values of the outcomes, which is what the arrays hold.
 NOT_COUNTED: dict[int, tuple[str, str]] = {
@@ -65,8 +65,8 @@ class Reasons:
         self._meets_a_truth = np.isin(groups, truth_groups)
         self._meets_a_detection = np.isin(group(dataset.truths, dataset), groups)
         found = dataset.detections
-        self._beyond_image_max = beyond_cap(found.image, protocol.image_cap, dataset, protocol)
-        self._beyond_class_max = beyond_cap(found.label, protocol.class_cap, dataset, protocol)
+        self._beyond_image_max = beyond_limit(found.image, protocol.image_cap, dataset, protocol)
+        self._beyond_class_max = beyond_limit(found.label, protocol.class_cap, dataset, protocol)
 
     def of_detection(self, row: int) -> Reason:
         """Say why a detection has its outcome, with its object (:clause:`explain.best-truth`)."""
@@ -203,7 +203,7 @@ class Reasons:
 
     def _falls_short(self, link: Link) -> str:
         """Say that a pair's overlap does not pass the threshold, with both numbers."""
-        overlap, threshold = _told_apart(link.overlap, self._shown.held_to)
+        overlap, threshold = _told_apart(link.overlap, self._shown.computed_threshold)
         relation = "is not above" if self._protocol.threshold_test == "above" else "is below"
         over_own_area = self._is_crowd[link.truth] and self._shown.measure == "IoU"
         measure = "overlap" if over_own_area else self._shown.measure

@@ -4,7 +4,7 @@ import numpy as np
 
 from refmap.kernel.arithmetic import rounded_input
 from refmap.kernel.curve import hits, positives
-from refmap.kernel.dataset import Doubles, Flags
+from refmap.kernel.dataset import Flags, Float64s
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import Outcome
 from refmap.kernel.ranking import by_class
@@ -42,7 +42,7 @@ def best_f1(result: Result, *, smoothed: bool = True) -> YoloTable | None:
     )
 
 
-def by_rank(hit: Flags, to_find: int) -> tuple[Doubles, Doubles]:
+def by_rank(hit: Flags, to_find: int) -> tuple[Float64s, Float64s]:
     """Precision and recall at each rank, given which detections are true positives.
 
     They start at rank 0, where precision is 1 and recall 0 (:clause:`ultralytics.curves`).
@@ -52,24 +52,24 @@ def by_rank(hit: Flags, to_find: int) -> tuple[Doubles, Doubles]:
     return np.append(float(len(hit) > 0), precision), np.append(0.0, found / to_find)
 
 
-def rank_at(confidences: Doubles, scores: Doubles) -> Doubles:
+def rank_at(confidences: Float64s, scores: Float64s) -> Float64s:
     """The fractional rank of each confidence in falling scores (:clause:`ultralytics.curves`)."""
     if len(scores) == 0:
         return np.zeros_like(confidences)
     return np.interp(-confidences, -scores, np.arange(1, len(scores) + 1), left=0)
 
 
-def read(curve: Doubles, ranks: Doubles) -> Doubles:
+def read(curve: Float64s, ranks: Float64s) -> Float64s:
     """Interpolate a curve that has one value for each rank, at fractional ranks."""
     return np.interp(ranks, np.arange(len(curve)), curve)
 
 
-def f1(precision: Doubles, recall: Doubles) -> Doubles:
+def f1(precision: Float64s, recall: Float64s) -> Float64s:
     """The harmonic mean of precision and recall, or 0 where both are 0."""
     return 2 * precision * recall / (precision + recall + 1e-16)
 
 
-def best_confidences(low: Doubles, high: Doubles, smoothed: bool) -> tuple[int, Flags]:
+def best_confidences(low: Float64s, high: Float64s, smoothed: bool) -> tuple[int, Flags]:
     """Find where the mean F1 peaks, if it is only known to lie between ``low`` and ``high``.
 
     Both have a value for each of ``CONFIDENCES``. It returns the index of the peak of ``low``, and

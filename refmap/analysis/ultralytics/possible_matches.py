@@ -29,11 +29,11 @@ def possible_hits(
     ``pairs`` are sorted by group and then by rank, and ``count`` is the number of detections
     (:clause:`ultralytics.ranges`).
     """
-    held_to = matching.thresholds(protocol)
-    to_match = float(held_to[protocol.thresholds[0] if protocol.match_once else threshold])
+    computed = matching.thresholds(protocol)
+    to_match = float(computed[protocol.thresholds[0] if protocol.match_once else threshold])
     fewest, most = np.zeros((2, count), dtype=bool)
     for _, of_group in groupby((p for p in pairs if p.most >= to_match), attrgetter("group")):
-        state = _Group(to_match, float(held_to[threshold]), protocol.matching == "free")
+        state = _Group(to_match, float(computed[threshold]), protocol.matching == "free")
         for detection, own in groupby(of_group, attrgetter("detection")):
             fewest[detection], most[detection] = state.admit(list(own))
     return fewest, most

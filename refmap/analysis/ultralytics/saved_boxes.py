@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from refmap.conventions import Protocol
-from refmap.kernel.dataset import Dataset, Doubles
+from refmap.kernel.dataset import Dataset, Float64s
 from refmap.steps.frame import image_sizes, xyxy
 from refmap.steps.settings import DEFAULT_IMGSZ, release_of
 
@@ -18,8 +18,8 @@ OUTWARD = np.array([-1, -1, 1, 1])
 class BoxBounds(NamedTuple):
     """The least and the most that each box can have been, as xyxy times ``OUTWARD``."""
 
-    inner: Doubles
-    outer: Doubles
+    inner: Float64s
+    outer: Float64s
 
 
 def possible_edges(dataset: Dataset, protocol: Protocol) -> tuple[BoxBounds, BoxBounds]:
@@ -56,17 +56,17 @@ def possible_edges(dataset: Dataset, protocol: Protocol) -> tuple[BoxBounds, Box
     return BoxBounds(inner, outer), BoxBounds(least, most)
 
 
-def overlap_bounds(a: BoxBounds, b: BoxBounds) -> tuple[Doubles, Doubles]:
+def overlap_bounds(a: BoxBounds, b: BoxBounds) -> tuple[Float64s, Float64s]:
     """The least and the most IoU of each pair of rows (:clause:`ultralytics.saved-boxes`)."""
     least = _overlap(np.minimum(a.inner, b.inner), a.outer - b.inner, b.outer - a.inner)
     most = _overlap(np.minimum(a.outer, b.outer), a.inner - b.outer, b.inner - a.outer)
     return least, most
 
 
-def _overlap(shared: Doubles, *excesses: Doubles) -> Doubles:
+def _overlap(shared: Float64s, *excesses: Float64s) -> Float64s:
     """Compute IoU from the edges of an intersection, and how far each box reaches beyond them."""
 
-    def sides(edges: Doubles) -> Doubles:
+    def sides(edges: Float64s) -> Float64s:
         return edges[:, :2] + edges[:, 2:]
 
     meet = (sides(shared) > 0).all(axis=1)

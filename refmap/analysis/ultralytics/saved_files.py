@@ -13,7 +13,7 @@ from refmap.analysis.ultralytics.saved_overlaps import possible_overlaps
 from refmap.conventions import Protocol
 from refmap.kernel.average import average_precision
 from refmap.kernel.curve import precision_recall
-from refmap.kernel.dataset import Dataset, Doubles, Flags, group
+from refmap.kernel.dataset import Dataset, Flags, Float64s, group
 from refmap.kernel.evaluate import metrics_of
 from refmap.kernel.ranking import by_class, rank
 from refmap.steps.settings import DEFAULT_IMGSZ, release_of
@@ -69,7 +69,7 @@ def ranges(saved: Dataset, protocol: Protocol) -> Ranges:
     smoothed = release_of(protocol).smooths_f1
     _, may_be_best = best_f1.best_confidences(means["F1"][0], means["F1"][1], smoothed)
 
-    def over_confidences(bounds: dict[str, Doubles]) -> dict[str, Printable]:
+    def over_confidences(bounds: dict[str, Float64s]) -> dict[str, Printable]:
         kept = {m: b[:, may_be_best] if b.ndim == 2 else b for m, b in bounds.items()}
         return {m: Printable(float(b[0].min()), float(b[1].max())) for m, b in kept.items()}
 
@@ -80,14 +80,14 @@ def ranges(saved: Dataset, protocol: Protocol) -> Ranges:
     )
 
 
-def _untied(fewest: Flags, most: Flags, scores: Doubles) -> tuple[Flags, Flags]:
+def _untied(fewest: Flags, most: Flags, scores: Float64s) -> tuple[Flags, Flags]:
     """Reorder true positives among scores saved as equal: last at worst, and first at best."""
     return fewest[np.lexsort((fewest, -scores))], most[np.lexsort((~most, -scores))]
 
 
 def _ap_bounds(
     hits: dict[float, tuple[Flags, Flags]], to_find: int, protocol: Protocol
-) -> dict[str, Doubles]:
+) -> dict[str, Float64s]:
     """The low and the high end of each AP of one class."""
     aps = {
         at: [
@@ -101,7 +101,7 @@ def _ap_bounds(
     }
 
 
-def _curve_bounds(hits: tuple[Flags, Flags], scores: Doubles, to_find: int) -> dict[str, Doubles]:
+def _curve_bounds(hits: tuple[Flags, Flags], scores: Float64s, to_find: int) -> dict[str, Float64s]:
     """The low and the high end of one class's P, R and F1, at each confidence."""
     first, last = (best_f1.rank_at(CONFIDENCES + e, scores) for e in (SCORE_ERROR, -SCORE_ERROR))
     ends = []

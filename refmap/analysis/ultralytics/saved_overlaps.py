@@ -8,7 +8,7 @@ import numpy as np
 
 from refmap.analysis.ultralytics.saved_boxes import BoxBounds, overlap_bounds, possible_edges
 from refmap.conventions import Protocol
-from refmap.kernel.dataset import Dataset, Doubles, Indices
+from refmap.kernel.dataset import Dataset, Float64s, Indices
 from refmap.kernel.pairs import neighbours
 from refmap.kernel.shapes.keypoints import Poses
 from refmap.spelling import option
@@ -17,7 +17,7 @@ from refmap.steps.masks import canvases, saved_region
 from refmap.steps.settings import release_of
 
 # From rows of detections and of objects, to the least and the most overlap of each pair.
-Bounds: TypeAlias = Callable[[Indices, Indices], tuple[Doubles, Doubles]]
+Bounds: TypeAlias = Callable[[Indices, Indices], tuple[Float64s, Float64s]]
 
 ROUNDING = 1e-5  # how far float32, and the digits that are saved, move an OKS
 PROBIOU_ROUNDING = 1e-3  # the same for a rotated box up to 100 times as long as wide
@@ -29,8 +29,8 @@ class Overlaps(NamedTuple):
 
     detection: Indices
     truth: Indices
-    least: Doubles
-    most: Doubles
+    least: Float64s
+    most: Float64s
 
 
 def possible_overlaps(
@@ -64,7 +64,7 @@ def _of_boxes(scored: Dataset, protocol: Protocol) -> tuple[Bounds, list[str]]:
     """Bound the IoU of boxes that were rounded, and perhaps clipped, when they were saved."""
     detections, truths = possible_edges(scored, protocol)
 
-    def bounds(detection: Indices, truth: Indices) -> tuple[Doubles, Doubles]:
+    def bounds(detection: Indices, truth: Indices) -> tuple[Float64s, Float64s]:
         return overlap_bounds(
             BoxBounds(detections.inner[detection], detections.outer[detection]),
             BoxBounds(truths.inner[truth], truths.outer[truth]),
@@ -98,7 +98,7 @@ def _of_masks(saved: Dataset, scored: Dataset, protocol: Protocol) -> tuple[Boun
     unsure_pixels = perimeter * np.minimum(scale**3 / 4, scale / 2)
     areas = [rows.shapes["mask"].sizes(rows.record) for rows in (detections, truths)]
 
-    def bounds(detection: Indices, truth: Indices) -> tuple[Doubles, Doubles]:
+    def bounds(detection: Indices, truth: Indices) -> tuple[Float64s, Float64s]:
         iou = _overlaps(scored, detection, truth, protocol)
         union = (areas[0][detection] + areas[1][truth]) / (1 + iou)
         error = unsure_pixels[detection] / np.maximum(union, 1)
@@ -123,7 +123,7 @@ def _of_poses(saved: Dataset, scored: Dataset, protocol: Protocol) -> tuple[Boun
     shapes = {"keypoints": replace(poses, points=points)}
     at_worst = replace(scored, detections=replace(scored.detections, shapes=shapes))
 
-    def bounds(detection: Indices, truth: Indices) -> tuple[Doubles, Doubles]:
+    def bounds(detection: Indices, truth: Indices) -> tuple[Float64s, Float64s]:
         least, most = (_overlaps(one, detection, truth, protocol) for one in (at_worst, scored))
         return least - ROUNDING, most + ROUNDING
 
@@ -137,14 +137,14 @@ def _of_poses(saved: Dataset, scored: Dataset, protocol: Protocol) -> tuple[Boun
 def _of_rotated_boxes(scored: Dataset, protocol: Protocol) -> Bounds:
     """Bound a ProbIoU that was computed in float32 (:clause:`ultralytics.saved-shapes`)."""
 
-    def bounds(detection: Indices, truth: Indices) -> tuple[Doubles, Doubles]:
+    def bounds(detection: Indices, truth: Indices) -> tuple[Float64s, Float64s]:
         overlap = _overlaps(scored, detection, truth, protocol)
         return overlap - PROBIOU_ROUNDING, overlap + PROBIOU_ROUNDING
 
     return bounds
 
 
-def _overlaps(dataset: Dataset, detection: Indices, truth: Indices, protocol: Protocol) -> Doubles:
+def _overlaps(dataset: Dataset, detection: Indices, truth: Indices, protocol: Protocol) -> Float64s:
     """The kernel's overlap of each pair of rows, under the protocol's shape."""
     shapes, no_crowd = dataset.detections.shapes[protocol.shape], np.zeros(len(truth), dtype=bool)
     return np.asarray(shapes.overlaps(dataset, detection, truth, no_crowd, protocol), dtype=float)

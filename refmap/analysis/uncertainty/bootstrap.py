@@ -14,7 +14,7 @@ from refmap.analysis.uncertainty.counts import FP, TP, MetricDecisions, classes_
 from refmap.analysis.workers import parallel_map
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.counts import Counts, values
-from refmap.kernel.dataset import Doubles, Flags, Indices, group
+from refmap.kernel.dataset import Flags, Float64s, Indices, group
 from refmap.kernel.evaluate import Progress
 
 
@@ -62,7 +62,7 @@ class Resampler:
         groups = np.unique(group(decisions.dataset.detections, decisions.dataset))
         self.detected_image, self.detected_label = np.divmod(groups, len(decisions.dataset.classes))
 
-    def values(self, copies: Indices) -> Doubles:
+    def values(self, copies: Indices) -> Float64s:
         """Compute the metric on one bootstrap resample, given how often it draws each image.
 
         The result has each class's value and then their mean, with NaN for what is undefined.
@@ -109,7 +109,7 @@ def resample(
     seed: int,
     jobs: int | None,
     progress: Progress,
-) -> list[Doubles]:
+) -> list[Float64s]:
     """Compute each model's metric on the same bootstrap resamples of the images.
 
     Each model gets an array with a row for each resample, which has each class's value and then
@@ -117,7 +117,7 @@ def resample(
     """
     resamplers, images = [Resampler(model) for model in models], len(models[0].dataset.images)
 
-    def one(index: int) -> list[Doubles]:
+    def one(index: int) -> list[Float64s]:
         """Score every model on the resample with this index."""
         copies = copies_drawn(images, seed, index)
         return [resampler.values(copies) for resampler in resamplers]
@@ -143,7 +143,7 @@ def reaches_class_cap(decisions: MetricDecisions, resamples: int, seed: int) -> 
     return any(np.bincount(found.label, copies).max() > cap for copies in chain([None], drawn))
 
 
-def interval(scores: Doubles, confidence: float) -> Interval | None:
+def interval(scores: Float64s, confidence: float) -> Interval | None:
     """Return the percentile interval of a metric's bootstrap values, leaving out NaN.
 
     It is ``None`` if fewer than two values are defined.
@@ -156,7 +156,7 @@ def interval(scores: Doubles, confidence: float) -> Interval | None:
     return Interval(low=low, high=high, standard_error=deviation, resamples=len(defined))
 
 
-def interval_around(value: Number | None, scores: Doubles, confidence: float) -> Interval | None:
+def interval_around(value: Number | None, scores: Float64s, confidence: float) -> Interval | None:
     """Return a metric's bootstrap interval, shifted to have the resamples' median on ``value``.
 
     Repeated images make a curve more jagged, which lifts its envelope, so resamples score high. In

@@ -23,7 +23,7 @@ from refmap.kernel.evaluate import (
     size_name,
 )
 from refmap.kernel.matching import Matches, Outcome
-from refmap.kernel.ranking import Ranking, within_cap
+from refmap.kernel.ranking import Ranking, within_max_detections
 from refmap.kernel.selection import select
 
 TP, FP = Outcome.TRUE_POSITIVE.value, Outcome.FALSE_POSITIVE.value
@@ -71,7 +71,7 @@ def gather(
     Detections beyond the metric's max detections are marked as such.
     """
     outcome = np.stack([decided.outcome for decided in matches])
-    outcome[:, ~within_cap(ranking, protocol)] = Outcome.CAPPED
+    outcome[:, ~within_max_detections(ranking, protocol)] = Outcome.CAPPED
     edges = running(np.bincount(dataset.detections.label, minlength=len(dataset.classes)))
     return MetricDecisions(
         dataset=dataset,

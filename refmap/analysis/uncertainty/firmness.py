@@ -23,7 +23,7 @@ from refmap.conventions import Protocol, require_mean_over_classes
 from refmap.exceptions import InputError
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.arithmetic import Number
-from refmap.kernel.dataset import Dataset, Doubles, Indices, Notice, group
+from refmap.kernel.dataset import Dataset, Float64s, Indices, Notice, group
 from refmap.kernel.evaluate import Progress
 from refmap.lookup import ProtocolLike, metric_name, resolve, with_options
 from refmap.steps import evaluate
@@ -155,7 +155,7 @@ def firmness(
     )
 
 
-def _difference(value: Number, other: Number, ours: Doubles, theirs: Doubles) -> Difference:
+def _difference(value: Number, other: Number, ours: Float64s, theirs: Float64s) -> Difference:
     """Compute the paired difference of two models' metric, with its bootstrap interval.
 
     ``value`` and ``other`` are their values on all the images, and ``ours`` and ``theirs`` their

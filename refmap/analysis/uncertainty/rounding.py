@@ -14,7 +14,7 @@ from refmap.kernel.arithmetic import Number, constant
 from refmap.kernel.dataset import Flags, Indices
 from refmap.kernel.matching import Roles
 from refmap.kernel.pairs import Pairs, find_pairs
-from refmap.kernel.ranking import within_cap
+from refmap.kernel.ranking import within_max_detections
 
 
 class NearPairs(NamedTuple):
@@ -62,15 +62,15 @@ def _near_pairs(decisions: MetricDecisions) -> NearPairs:
     """Find the pairs of a detection and an object that pass a threshold, or lie on one."""
     dataset, protocol, ranking = decisions.dataset, decisions.protocol, decisions.ranking
     thresholds = protocol.thresholds[: protocol.match_once] + decisions.metric.thresholds
-    held_to = [*map(matching.thresholds(protocol).__getitem__, thresholds)]
+    computed = [*map(matching.thresholds(protocol).__getitem__, thresholds)]
     margin = constant(margin_of(protocol), protocol.arithmetic)
-    kept = np.flatnonzero(within_cap(ranking, protocol) & decisions.selected)
+    kept = np.flatnonzero(within_max_detections(ranking, protocol) & decisions.selected)
     roles = matching.assign_roles(dataset, ranking, decisions.metric.size_range, protocol)
-    met = find_pairs(dataset, kept, held_to[0] - margin, protocol)
+    met = find_pairs(dataset, kept, computed[0] - margin, protocol)
     # Boxes that do not meet are no match, however low the threshold.
     pairs = matching.by_preference(met.at(met.overlap > 0), ranking, roles, protocol)
-    clear = np.stack([pairs.overlap > threshold + margin for threshold in held_to])
-    possible = np.stack([pairs.overlap >= threshold - margin for threshold in held_to])
+    clear = np.stack([pairs.overlap > threshold + margin for threshold in computed])
+    possible = np.stack([pairs.overlap >= threshold - margin for threshold in computed])
     return NearPairs(roles, pairs, clear, possible & ~clear)
 
 

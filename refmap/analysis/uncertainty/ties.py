@@ -25,11 +25,11 @@ from refmap.analysis.uncertainty.counts import (
 from refmap.analysis.uncertainty.ranges import Alternatives, OpenGroup, Range
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number, rounded_input
-from refmap.kernel.dataset import Doubles, Flags, Indices
+from refmap.kernel.dataset import Flags, Float64s, Indices
 from refmap.kernel.evaluate import Result
 from refmap.kernel.pairs import Pairs, find_pairs
-from refmap.kernel.ranking import Ranking, places, within_cap
-from refmap.kernel.selection import beyond_cap, select
+from refmap.kernel.ranking import Ranking, places, within_max_detections
+from refmap.kernel.selection import beyond_limit, select
 
 NO_CONFLICT = -1
 
@@ -107,7 +107,7 @@ def _tied_at_overall_limit(decisions: MetricDecisions) -> Flags:
     at_cap, always_removed = np.zeros((2, len(found)), dtype=bool)
     score = rounded_input(found.score, protocol.arithmetic)
     for key, cap in (found.image, protocol.image_cap), (found.label, protocol.class_cap):
-        if (beyond := beyond_cap(key, cap, dataset, protocol)).any():
+        if (beyond := beyond_limit(key, cap, dataset, protocol)).any():
             lowest_kept = np.full(key.max() + 1, np.inf)
             np.minimum.at(lowest_kept, key[~beyond], score[~beyond])
             on_it = score == lowest_kept[key]
@@ -145,7 +145,7 @@ def tie_range(decisions: MetricDecisions, value: Number) -> Range:
     alternatives: list[Alternatives] = []
     if np.any(ties.conflict != NO_CONFLICT):
         may_count = (
-            within_cap(decisions.ranking, decisions.protocol) & decisions.selected
+            within_max_detections(decisions.ranking, decisions.protocol) & decisions.selected
         ) | ties.cut
         pairs = _candidate_pairs(decisions, np.flatnonzero(may_count))
         closeness = np.zeros(len(ties.conflict))
@@ -200,7 +200,7 @@ def keeping_matches(decisions: MetricDecisions, ties: Ties) -> list[Number]:
     return [value_in_order(decisions, order) for order in orders]
 
 
-def _sort_ties_by(order: Indices, ties: Ties, key: Doubles) -> Indices:
+def _sort_ties_by(order: Indices, ties: Ties, key: Float64s) -> Indices:
     """Return the ranking with each run of equal scores sorted by a rising key."""
     tied, changed = order[ties.tied], order.copy()
     changed[ties.tied] = tied[np.lexsort([key[tied], ties.level[ties.tied]])]
@@ -261,10 +261,10 @@ def _best_and_worst_outcomes(
     From its first tied detection that competes for an object on, each detection that overlaps an
     object may be a TP or an FP.
     """
-    protocol, held_to = decisions.protocol, matching.thresholds(decisions.protocol)
+    protocol, computed = decisions.protocol, matching.thresholds(decisions.protocol)
     has_candidate = np.zeros(decisions.outcome.shape, dtype=bool)
     for row, at in zip(has_candidate, decisions.metric.thresholds, strict=True):
-        row[pairs.detection[matching.passes(pairs.overlap, held_to[at], protocol)]] = True
+        row[pairs.detection[matching.passes(pairs.overlap, computed[at], protocol)]] = True
     for one in groups:
         rows = one.detections
         may_be_tp = has_candidate[:, rows] & np.logical_or.accumulate(

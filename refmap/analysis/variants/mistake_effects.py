@@ -8,7 +8,7 @@ import numpy as np
 
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Numbers
-from refmap.kernel.dataset import Dataset, Doubles, Flags, Rows, subset, take
+from refmap.kernel.dataset import Dataset, Flags, Float64s, Rows, subset, take
 from refmap.kernel.evaluate import Stages
 from refmap.kernel.matching import Matches, Outcome, Roles
 from refmap.kernel.overlap import Rectangles, rectangles, side
@@ -94,7 +94,7 @@ def forget_areas(setup: Setup) -> Setup:
     return setup.with_input(truths=replace(truths, area=np.full(len(truths), np.nan)))
 
 
-def cut_off_scores(keeps: Callable[[Doubles], Flags], setup: Setup) -> Setup:
+def cut_off_scores(keeps: Callable[[Float64s], Flags], setup: Setup) -> Setup:
     """Delete the detections whose scores fail the test ``keeps``."""
     detections = setup.dataset.detections
     return setup.with_input(detections=_only(detections, keeps(detections.score)))
@@ -203,7 +203,7 @@ def _only(boxes: Rows, kept: Flags) -> Rows:
     return boxes if kept.all() else take(boxes, kept)
 
 
-def _as_printed(values: Doubles, decimals: int) -> Doubles:
+def _as_printed(values: Float64s, decimals: int) -> Float64s:
     """Round as a format string does. NumPy scales first, which can tip a value near a half."""
     rounded = np.round(values, decimals)
     near_half = np.abs(values * 10**decimals % 1 - 0.5) < 1e-3

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 from refmap.analysis.variants import mistake_effects as effects
 from refmap.analysis.variants.mistake_effects import Setup
 from refmap.exceptions import InputError
-from refmap.kernel.dataset import Doubles, Flags
+from refmap.kernel.dataset import Flags, Float64s
 
 Effect: TypeAlias = Callable[[Setup], Setup]
 
@@ -45,7 +45,9 @@ class Mistake:
     acts_on: Literal["input", "stage"] = field(default="input", compare=False, repr=False)
     of_boxes: bool = field(default=False, compare=False, repr=False)  # other shapes escape it
     # If all that it does is to drop low scores, the test of those that stay.
-    keeps_scores: Callable[[Doubles], Flags] | None = field(default=None, compare=False, repr=False)
+    keeps_scores: Callable[[Float64s], Flags] | None = field(
+        default=None, compare=False, repr=False
+    )
 
     @property
     def label(self) -> str:

@@ -14,7 +14,7 @@ from refmap.exceptions import InputError
 from refmap.formats.readers.unjoined import letters_of, some
 from refmap.formats.tensors import is_whole
 from refmap.formats.validate import Where, refuse_first
-from refmap.kernel.dataset import Doubles, Indices
+from refmap.kernel.dataset import Float64s, Indices
 
 ClassNames: TypeAlias = Sequence[str] | Mapping[int, str]
 Columns: TypeAlias = Mapping[str, NDArray[Any]]
@@ -46,7 +46,7 @@ def names_by_label(classes: ClassNames | None) -> dict[int, str] | None:
 
 
 def label_columns(
-    numbers: Doubles | None,
+    numbers: Float64s | None,
     names: NDArray[np.str_] | None,
     classes: Mapping[int, str] | None,
     where: Where,

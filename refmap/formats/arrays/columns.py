@@ -16,7 +16,7 @@ from refmap.formats.shapes.arrays import ARRAY_KEYS, boxes_round, refused, shape
 from refmap.formats.shapes.lazy import Places, place_in
 from refmap.formats.tensors import PADDING_LABEL, as_array, as_python
 from refmap.formats.validate import Where, check_areas, check_boxes, check_scores, refuse_first
-from refmap.kernel.dataset import Doubles, Indices
+from refmap.kernel.dataset import Float64s, Indices
 
 # Keys that mark an image by being present.
 NO_BOXES = "no boxes"  # its boxes are only the bounds of its shapes
@@ -38,7 +38,7 @@ class Rows(NamedTuple):
     given: int  # the number of rows
     kept: Indices
 
-    def numbers(self, key: str) -> Doubles:
+    def numbers(self, key: str) -> Float64s:
         """Copy a value that has one number for each row, without the padding."""
         return _numbers(self.values, key, self.place, self.given)[self.kept]
 
@@ -145,7 +145,7 @@ def _with_shapes(
     return columns
 
 
-def _converted(box: Doubles, given: BoxFormat, wanted: BoxFormat) -> Doubles:
+def _converted(box: Float64s, given: BoxFormat, wanted: BoxFormat) -> Float64s:
     """Convert boxes, in place, from the format ``given`` to the stored form of ``wanted``."""
     if given == "cxcywh":
         box[:, :2] -= box[:, 2:] / 2
@@ -167,7 +167,7 @@ def _names(given: Any, place: str, count: int) -> NDArray[np.str_] | None:
     return np.array(names, dtype=str)
 
 
-def _numbers(values: Mapping[str, Any], key: str, place: str, count: int | None) -> Doubles:
+def _numbers(values: Mapping[str, Any], key: str, place: str, count: int | None) -> Float64s:
     """Copy a value as float64, of shape ``(count,)``, or ``(n, 4)`` if ``count`` is None."""
     if values.get(key) is None:
         raise InputError(

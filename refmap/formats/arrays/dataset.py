@@ -23,7 +23,7 @@ from refmap.formats.limits import FRACTION
 from refmap.formats.readers.coco import zero_areas
 from refmap.formats.readers.unjoined import Id, counted, in_id_order, some
 from refmap.formats.shapes.arrays import shapes_of
-from refmap.kernel.dataset import Dataset, Detections, Doubles, Indices, Notice, Truths
+from refmap.kernel.dataset import Dataset, Detections, Float64s, Indices, Notice, Truths
 
 
 def from_arrays(
@@ -78,7 +78,7 @@ def assemble(samples: Sequence[Sample], layout: Layout) -> Dataset:
     refuse_other_spellings(truths, found)
     classes, labels = numbered_classes([*truths, *found], layout.names)
 
-    def common(entries: list[Columns], noun: str, area: Doubles | None = None) -> dict[str, Any]:
+    def common(entries: list[Columns], noun: str, area: Float64s | None = None) -> dict[str, Any]:
         """Join the images' columns that ground truth and detections both have."""
         counts = np.array([len(entry["boxes"]) for entry in entries], dtype=np.intp)
         image = np.repeat(np.arange(len(entries)), counts)

@@ -20,7 +20,7 @@ from refmap.formats.readers.tables.packed import WITH_CLASS
 from refmap.formats.readers.tables.sheets import is_json_lines, is_retinanet
 from refmap.formats.readers.text import as_corners
 from refmap.formats.readers.unjoined import BoxLayout, Format, Parsing, Role
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 from refmap.spelling import option
 
 CsvKind: TypeAlias = Literal["boxes", "labels", "predictions", "plain", "via", "label-studio"]
@@ -181,7 +181,7 @@ def _holds_fractions(words: Sequence[str]) -> bool:
     return small and not all(value.is_integer() for value in values)
 
 
-def _inside(box: Doubles, layout: str) -> int:
+def _inside(box: Float64s, layout: str) -> int:
     """Count the normalised boxes that would lie within their image if read in this layout."""
     corners = as_corners(box[(np.abs(box) <= limits.FRACTION).all(axis=1)], layout)
     low, high = corners[:, :2], corners[:, 2:]

@@ -9,7 +9,7 @@ from refmap.exceptions import InputError
 from refmap.formats.joining.numbering import clearly_more, coincidences
 from refmap.formats.readers.text import as_corners
 from refmap.formats.readers.unjoined import Role, Unjoined
-from refmap.kernel.dataset import Boxes, Detections, Doubles, Notice, Rows, Truths
+from refmap.kernel.dataset import Boxes, Detections, Float64s, Notice, Rows, Truths
 from refmap.spelling import option
 
 FEWEST_BOXES = 10
@@ -19,7 +19,7 @@ OVERHANG, OVERHANGING_SHARE = 0.1, 0.05
 
 
 def with_corners_or_centres(
-    truth: Unjoined[Truths], found: Unjoined[Detections], sizes: Doubles
+    truth: Unjoined[Truths], found: Unjoined[Detections], sizes: Float64s
 ) -> tuple[Unjoined[Truths], Unjoined[Detections]]:
     """Settle whether a table's ``x`` and ``y`` are a corner or a centre, or refuse it.
 
@@ -87,7 +87,7 @@ def _unclear(path: str, *roles: Role) -> InputError:
 
 
 def layout_notices(
-    truth: Unjoined[Truths], found: Unjoined[Detections], sizes: Doubles
+    truth: Unjoined[Truths], found: Unjoined[Detections], sizes: Float64s
 ) -> Iterator[Notice]:
     """Say so where a source's boxes leave their images as ``xywh``, and fit them as ``xyxy``."""
     for source, rows in (truth, truth.rows), (found, found.rows):

@@ -17,7 +17,7 @@ from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.readers.unjoined import Id, Label, Unjoined
 from refmap.kernel import overlap
-from refmap.kernel.dataset import Boxes, Detections, Doubles, Indices, Truths, take
+from refmap.kernel.dataset import Boxes, Detections, Float64s, Indices, Truths, take
 from refmap.spelling import option
 
 # For each class id of the detections and of the ground truth, how many of their boxes coincide.
@@ -80,7 +80,7 @@ def clearly_more(votes: int, rival_votes: int) -> bool:
     return votes >= max(FEWEST, LEAD * rival_votes)
 
 
-def paired_iou(a: Doubles, b: Doubles) -> Doubles:
+def paired_iou(a: Float64s, b: Float64s) -> Float64s:
     """Return the kernel's IoU of each xyxy box in ``a`` with the box in the same row of ``b``.
 
     Both have the shape (n, 4), or one has (1, 4). A box of negative or unknown size has IoU 0.
@@ -91,7 +91,7 @@ def paired_iou(a: Doubles, b: Doubles) -> Doubles:
     return np.where(shared > 0, ious, 0.0)
 
 
-def xyxy(boxes: Boxes) -> Doubles:
+def xyxy(boxes: Boxes) -> Float64s:
     """Return the boxes as an (n, 4) array of x1, y1, x2 and y2."""
     if boxes.form == "corners":
         return boxes.box
@@ -134,7 +134,7 @@ def coinciding_rows(truths: Boxes, detections: Detections) -> tuple[Indices, Ind
 
 
 def coincidences(
-    truth: Unjoined[Truths], found: Unjoined[Detections], sizes: Doubles
+    truth: Unjoined[Truths], found: Unjoined[Detections], sizes: Float64s
 ) -> Coincidences:
     """Count the coinciding boxes of two sources with joined images, by their two class ids.
 

@@ -16,7 +16,7 @@ from refmap.formats.shapes.lazy import LazyShapes, notice_of
 from refmap.formats.shapes.masks import read_masks
 from refmap.formats.shapes.polygons import read_polygons
 from refmap.formats.validate import Where, refuse_first
-from refmap.kernel.dataset import Dataset, Detections, Doubles, Rows, Shapes, Truths
+from refmap.kernel.dataset import Dataset, Detections, Float64s, Rows, Shapes, Truths
 from refmap.spelling import option
 
 
@@ -24,17 +24,17 @@ class SourceShapes(NamedTuple):
     """What is known of each record of one source."""
 
     outlines: RawPoints
-    box: Doubles  # corners, in the units of the dataset
-    size: Doubles  # the width and height of its image
-    scale: Doubles  # from the units of its outline to those of the dataset
+    box: Float64s  # corners, in the units of the dataset
+    size: Float64s  # the width and height of its image
+    scale: Float64s  # from the units of its outline to those of the dataset
     where: Where
 
-    def points(self, record: int) -> Doubles:
+    def points(self, record: int) -> Float64s:
         """Return the x and y of each point. A record that is only a box has its four corners."""
         start, stop = self.outlines.ends[record - 1] if record else 0, self.outlines.ends[record]
         if start == stop:
             return np.reshape(rotated_corners(self.box[record].tolist(), 0), (4, 2))
-        points: Doubles = self.outlines.values[start:stop].reshape(-1, 2) * self.scale[record]
+        points: Float64s = self.outlines.values[start:stop].reshape(-1, 2) * self.scale[record]
         return points
 
 
@@ -105,7 +105,7 @@ def _none_of(other: Truths | Detections, where: Where) -> LazyShapes:
     )
 
 
-def _lazily(kinds: Iterable[str], geometry: SourceShapes, area: Doubles) -> LazyShapes:
+def _lazily(kinds: Iterable[str], geometry: SourceShapes, area: Float64s) -> LazyShapes:
     """Return shapes of these kinds, each of which is built only when it is first scored."""
     makers: dict[str, Callable[[], Shapes]] = {
         "mask": partial(_masks, geometry),
@@ -144,7 +144,7 @@ def _polygons(geometry: SourceShapes) -> Shapes:
     return read_polygons(corners, geometry.where)
 
 
-def _poses(geometry: SourceShapes, area: Doubles) -> Shapes:
+def _poses(geometry: SourceShapes, area: Float64s) -> Shapes:
     """Build each record's keypoints in pixels. ``area`` is NaN where OKS must use the box's."""
     _need_sizes(geometry, "OKS measures distances in pixels")
     count = len(geometry.box)

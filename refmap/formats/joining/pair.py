@@ -31,7 +31,7 @@ from refmap.formats.validate import check_boxes
 from refmap.kernel.dataset import (
     Dataset,
     Detections,
-    Doubles,
+    Float64s,
     Indices,
     Notice,
     Rows,
@@ -144,7 +144,7 @@ def _about_layout(
     pair: Pair,
     truth: Unjoined[Truths],
     found: Unjoined[Detections],
-    sizes: Doubles,
+    sizes: Float64s,
     *,
     strict: bool,
 ) -> list[Notice]:
@@ -163,7 +163,7 @@ def _join_classes(
     pair: Pair,
     truth: Unjoined[Truths],
     found: Unjoined[Detections],
-    sizes: Doubles,
+    sizes: Float64s,
     *,
     strict: bool,
 ) -> tuple[Unjoined[Detections], Classes]:

@@ -10,7 +10,7 @@ from refmap.exceptions import InputError
 from refmap.formats import limits
 from refmap.formats.joining.images import Index
 from refmap.formats.readers.unjoined import DIAGNOSE, FREE_LAYOUT, Image, Unjoined, counted, some
-from refmap.kernel.dataset import Dataset, Detections, Doubles, Notice, Rows, Truths
+from refmap.kernel.dataset import Dataset, Detections, Float64s, Notice, Rows, Truths
 from refmap.spelling import option
 
 PIXELS = 16  # boxes that reach this far are not fractions of anything
@@ -79,7 +79,7 @@ def with_sizes(truth: Unjoined[Truths], listed: Sequence[Image]) -> Unjoined[Tru
     return replace(truth, images=images)
 
 
-def size_table(truth: Unjoined[Truths]) -> Doubles:
+def size_table(truth: Unjoined[Truths]) -> Float64s:
     """Return each image's width and height, or NaN."""
     return np.array([image.size or (np.nan, np.nan) for image in truth.images]).reshape(-1, 2)
 

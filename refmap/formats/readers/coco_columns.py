@@ -16,7 +16,7 @@ from refmap.formats.readers.unjoined import Id, Key, distinct
 from refmap.formats.shapes.lazy import Places, place_in
 from refmap.formats.tensors import PADDING_LABEL, as_array, is_whole
 from refmap.formats.validate import Where, refuse_first
-from refmap.kernel.dataset import Doubles, Indices
+from refmap.kernel.dataset import Float64s, Indices
 
 ImageKey: TypeAlias = Id | tuple[Id, str]  # with the name of its file, if a result gives one
 
@@ -28,7 +28,7 @@ class Columns(NamedTuple):
     class_ids: list[Id]
     image: Indices
     label: Indices
-    score: Doubles
+    score: Float64s
     last: Piece  # if the results are a dataset, it has the images and categories
     where: Where
 

@@ -15,7 +15,7 @@ from refmap.formats.shapes.lazy import LazyShapes
 from refmap.formats.shapes.masks import is_empty
 from refmap.formats.shapes.values import ShapeValues
 from refmap.formats.validate import Where, refuse_first
-from refmap.kernel.dataset import Doubles, Indices
+from refmap.kernel.dataset import Float64s, Indices
 
 BOX = struct.Struct("4d")
 
@@ -72,8 +72,8 @@ class Geometry:
         return column
 
     def read(
-        self, where: Where, image: Indices, images: Sequence[Image], area: Doubles | None = None
-    ) -> tuple[Doubles, LazyShapes, bool]:
+        self, where: Where, image: Indices, images: Sequence[Image], area: Float64s | None = None
+    ) -> tuple[Float64s, LazyShapes, bool]:
         """Give every record's box, the shapes, and whether every record states its box.
 
         A record without a box gets the bounding box of its shape. Only ground truth has ``area``.

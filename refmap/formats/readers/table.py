@@ -21,7 +21,7 @@ from refmap.formats.readers.unjoined import (
     distinct,
 )
 from refmap.formats.validate import REMOVE, Where, check_coordinates, check_scores
-from refmap.kernel.dataset import Detections, Doubles, Indices, Notice, Truths
+from refmap.kernel.dataset import Detections, Float64s, Indices, Notice, Truths
 
 
 class RecordTable(NamedTuple):
@@ -31,8 +31,8 @@ class RecordTable(NamedTuple):
     image: Indices
     classes: list[Label]
     label: Indices
-    box: Doubles
-    last: Doubles  # the score, or the difficult flag
+    box: Float64s
+    last: Float64s  # the score, or the difficult flag
     where: Where
     form: BoxForm = "corners"
     relative: bool = False

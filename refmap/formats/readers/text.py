@@ -9,7 +9,7 @@ from refmap.formats.readers.records import BadRecord, BoxRecord, line_records, n
 from refmap.formats.readers.table import RecordTable, collect
 from refmap.formats.readers.unjoined import SWAPPED, BoxLayout, Role
 from refmap.formats.validate import check_coordinates, check_fractions
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 from refmap.spelling import option
 
 
@@ -35,7 +35,7 @@ def in_layout(table: RecordTable, role: Role, layout: BoxLayout) -> RecordTable:
     )
 
 
-def as_corners(box: Doubles, layout: str) -> Doubles:
+def as_corners(box: Float64s, layout: str) -> Float64s:
     """Convert boxes (n, 4) from ``xyxy``, ``xywh`` or ``cxcywh`` to ``xyxy``."""
     point, size = box[:, :2], box[:, 2:]
     if layout.startswith("cxcywh"):

@@ -11,7 +11,7 @@ import numpy as np
 from refmap.formats import limits
 from refmap.formats.files import canonical
 from refmap.formats.validate import REMOVE, Where
-from refmap.kernel.dataset import Doubles, Indices, Notice, Rows
+from refmap.kernel.dataset import Float64s, Indices, Notice, Rows
 
 Format: TypeAlias = Literal[
     "coco",
@@ -87,7 +87,7 @@ class RawPoints(NamedTuple):
     """
 
     kind: Literal["mask", "polygon", "keypoints"]
-    values: Doubles
+    values: Float64s
     ends: Indices
 
     def lengths(self) -> Indices:

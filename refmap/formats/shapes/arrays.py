@@ -18,7 +18,7 @@ from refmap.formats.shapes.polygons import read_polygons
 from refmap.formats.shapes.run_lengths import RunLengths, too_many_pixels
 from refmap.formats.tensors import as_array
 from refmap.formats.validate import Where, refuse_first
-from refmap.kernel.dataset import Doubles, Indices, Shapes
+from refmap.kernel.dataset import Float64s, Indices, Shapes
 from refmap.kernel.shapes.keypoints import Poses
 from refmap.kernel.shapes.masks import Masks, counts_of, from_counts
 from refmap.kernel.shapes.polygons import Polygons
@@ -62,7 +62,7 @@ def refused(kind: str, error: InputError) -> dict[str, Any]:
     return {f"{kind} refused": np.array(str(error))}
 
 
-def boxes_round(columns: Mapping[str, Any], kind: str, is_truth: bool) -> Doubles:
+def boxes_round(columns: Mapping[str, Any], kind: str, is_truth: bool) -> Float64s:
     """Compute the ``xywh`` bounding box of each of one image's shapes of one kind."""
     shapes = _joined([columns], kind, Places(""))
     return labelled_boxes(shapes) if is_truth and isinstance(shapes, Poses) else shapes.boxes()
@@ -91,7 +91,7 @@ def size_mismatch(
 
 
 def shapes_of(
-    images: Sequence[Mapping[str, Any]], where: Where, area: Doubles | None
+    images: Sequence[Mapping[str, Any]], where: Where, area: Float64s | None
 ) -> LazyShapes:
     """Prepare each kind of shape that these images have to be joined on first use.
 
@@ -219,7 +219,7 @@ def _joined(
 
 
 def _with_notices(
-    images: Sequence[Mapping[str, Any]], kind: str, where: Where, area: Doubles | None
+    images: Sequence[Mapping[str, Any]], kind: str, where: Where, area: Float64s | None
 ) -> Shapes:
     """Join several images' shapes of one kind, and attach the notices that poses can have."""
     shapes = _joined(images, kind, where)

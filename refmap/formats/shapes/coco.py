@@ -13,7 +13,7 @@ from refmap.formats.shapes.masks import boxes_of, draw, parse_masks
 from refmap.formats.shapes.polygons import parse_polygons
 from refmap.formats.shapes.values import ShapeValues
 from refmap.formats.validate import Where
-from refmap.kernel.dataset import Dataset, Doubles, Indices, Shapes, Truths
+from refmap.kernel.dataset import Dataset, Float64s, Indices, Shapes, Truths
 from refmap.kernel.shapes.keypoints import Poses
 from refmap.kernel.shapes.masks import Masks
 from refmap.kernel.shapes.polygons import Polygons
@@ -24,7 +24,7 @@ KEYS = {"mask": "segmentation", "polygon": "polygon", "keypoints": "keypoints"}
 class MaskParser:
     """Parses one file's masks when first called, and then lets go of their text."""
 
-    def __init__(self, values: ShapeValues, fallback: Doubles | None) -> None:
+    def __init__(self, values: ShapeValues, fallback: Float64s | None) -> None:
         self._masks: ShapeValues | Masks = values
         self._fallback = fallback  # the box that stands for the mask of a record that has none
 
@@ -42,10 +42,10 @@ class MaskMaker:
 
     parse: MaskParser
     where: Where
-    box: Doubles
-    area: Doubles | None  # None for detections
+    box: Float64s
+    area: Float64s | None  # None for detections
     image: Indices
-    image_sizes: Doubles  # each image's width and height, or NaN
+    image_sizes: Float64s  # each image's width and height, or NaN
     truths: Truths | None = None  # their masks give the size of an image that states none
     first_unscored: int | None = None  # images from here on only stand in for dropped records
 
@@ -71,10 +71,10 @@ def shapes_of(
     kinds: Iterable[str],
     where: Where,
     *,
-    box: Doubles,
+    box: Float64s,
     image: Indices,
-    image_sizes: Doubles,
-    area: Doubles | None = None,
+    image_sizes: Float64s,
+    area: Float64s | None = None,
 ) -> LazyShapes:
     """Prepare these kinds of shape to be made on first use.
 
@@ -110,7 +110,7 @@ def in_images(dataset: Dataset) -> Dataset:
     return replace(dataset, detections=replace(found, shapes=shapes))
 
 
-def boxes_round(shapes: LazyShapes, kind: str, values: ShapeValues, is_truth: bool) -> Doubles:
+def boxes_round(shapes: LazyShapes, kind: str, values: ShapeValues, is_truth: bool) -> Float64s:
     """Compute the ``xywh`` bounding box of each record's shape of one kind, given as ``values``."""
     if isinstance(maker := shapes.makers[kind], MaskMaker):
         # Ground truth that lacks a mask is refused only if masks are scored, so it is parsed apart.

@@ -10,18 +10,18 @@ from refmap.formats.shapes import limits
 from refmap.formats.shapes.lazy import notice_of
 from refmap.formats.shapes.numbers import NumberLists, check_numbers
 from refmap.formats.validate import Where, refuse_first
-from refmap.kernel.dataset import Doubles, Flags
+from refmap.kernel.dataset import Flags, Float64s
 from refmap.kernel.shapes.keypoints import Poses, bounds
 
 
-def read_poses(points: Doubles, where: Where) -> Poses:
+def read_poses(points: Float64s, where: Where) -> Poses:
     """Check an ``(N, k, 3)`` array of ``x, y, v`` for each keypoint, and make poses of it."""
     _check_count(np.full(len(points), points.shape[1]), where)
     check_numbers(points.ravel(), limits.COORDINATE, lambda i: where(i // points[0].size))
     return Poses(points, np.count_nonzero(points[:, :, 2] > 0, axis=1) == 0)
 
 
-def true_poses(values: Iterable[Any], stated: Iterable[Any], area: Doubles, where: Where) -> Poses:
+def true_poses(values: Iterable[Any], stated: Iterable[Any], area: Float64s, where: Where) -> Poses:
     """Read ground-truth poses from each record's ``keypoints`` and ``num_keypoints``."""
     poses, missing = _parse(values, where)
     counts = list(stated)
@@ -41,7 +41,7 @@ def true_poses(values: Iterable[Any], stated: Iterable[Any], area: Doubles, wher
     return noting_areas(Poses(poses.points, unlabelled, notices), area, where)
 
 
-def noting_areas(poses: Poses, area: Doubles, where: Where) -> Poses:
+def noting_areas(poses: Poses, area: Float64s, where: Where) -> Poses:
     """Attach a notice to ground-truth poses if any has no stated area for OKS to use."""
     notices = notice_of(
         "keypoints-without-area",
@@ -76,7 +76,7 @@ def noting_zeros(poses: Poses, where: Where) -> Poses:
     return replace(poses, notices=poses.notices + notices)
 
 
-def labelled_boxes(poses: Poses) -> Doubles:
+def labelled_boxes(poses: Poses) -> Float64s:
     """Compute the ``xywh`` box round each ground-truth pose's labelled keypoints."""
     labelled = poses.points[:, :, 2] > 0
     one = poses.points[np.arange(len(labelled)), labelled.argmax(axis=1)]

@@ -4,14 +4,14 @@ import numpy as np
 
 from refmap.formats.shapes.lazy import notice_of
 from refmap.formats.validate import Where
-from refmap.kernel.dataset import Doubles, Notice
+from refmap.kernel.dataset import Float64s, Notice
 from refmap.kernel.shapes.masks import Masks
 
 SLACK = 2  # pixels by which a right mask may stick out of its box
 SMALL = 50  # pixels; in a smaller object, rasterising alone can lose half
 
 
-def outside_box(masks: Masks, box: Doubles, where: Where) -> tuple[Notice, ...]:
+def outside_box(masks: Masks, box: Float64s, where: Where) -> tuple[Notice, ...]:
     """Give a notice of masks that lie mostly outside their stated ``xywh`` box.
 
     A common cause is run lengths that go along the rows and not down the columns.
@@ -36,7 +36,7 @@ def outside_box(masks: Masks, box: Doubles, where: Where) -> tuple[Notice, ...]:
 
 
 def smaller_than_area(
-    masks: Masks, box: Doubles, area: Doubles, where: Where
+    masks: Masks, box: Float64s, area: Float64s, where: Where
 ) -> tuple[Notice, ...]:
     """Give a notice of polygons that fill far less than their record's stated area.
 
@@ -68,7 +68,7 @@ def smaller_than_area(
     )
 
 
-def _share_inside(bounds: Doubles, box: Doubles) -> Doubles:
+def _share_inside(bounds: Float64s, box: Float64s) -> Float64s:
     """Compute the share of each of ``bounds`` that lies in its ``box``; both are ``xywh``.
 
     The box is first widened by ``SLACK``, and empty bounds count as inside.
@@ -78,10 +78,10 @@ def _share_inside(bounds: Doubles, box: Doubles) -> Doubles:
         near = np.maximum(bounds[:, start], box[:, start] - SLACK)
         far = np.minimum(bounds[:, start] + bounds[:, side], box[:, start] + box[:, side] + SLACK)
         inside *= np.maximum(far - near, 0)
-    share: Doubles = np.divide(inside, whole, out=np.ones_like(inside), where=whole > 0)
+    share: Float64s = np.divide(inside, whole, out=np.ones_like(inside), where=whole > 0)
     return share
 
 
-def _shown(box: Doubles) -> str:
+def _shown(box: Float64s) -> str:
     """Write a box for a message, without trailing zeros."""
     return f"[{', '.join(f'{number:g}' for number in box)}]"

@@ -19,7 +19,7 @@ from refmap.formats.shapes.run_lengths import (
 )
 from refmap.formats.shapes.values import ShapeValues
 from refmap.formats.validate import Where, refuse_first
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 from refmap.kernel.shapes.masks import Masks, Part, gathered
 from refmap.kernel.shapes.ragged import blocks, firsts
 from refmap.kernel.shapes.rasterise import Outlines, crossing_counts, rasterise
@@ -39,7 +39,7 @@ def is_empty(value: Any) -> bool:
     return value is None or (isinstance(value, str | Mapping) and not value)
 
 
-def parse_masks(values: ShapeValues, where: Where, box: Doubles | None = None) -> Masks:
+def parse_masks(values: ShapeValues, where: Where, box: Float64s | None = None) -> Masks:
     """Decode each record's ``segmentation`` as far as is possible without its image's size.
 
     Polygons are kept as outlines, with an empty mask of size 0x0, until ``draw`` fills them. With
@@ -88,7 +88,7 @@ def parse_masks(values: ShapeValues, where: Where, box: Doubles | None = None) -
     return replace(encoded.masks(records), outlines=outlines, notices=notices)
 
 
-def boxes_of(masks: Masks) -> Doubles:
+def boxes_of(masks: Masks) -> Float64s:
     """Compute each record's ``xywh`` box round its polygons' points, or else its mask's pixels."""
     box = masks.boxes()
     if masks.outlines is not None:
@@ -99,7 +99,7 @@ def boxes_of(masks: Masks) -> Doubles:
     return box
 
 
-def draw(parsed: Masks, image: Doubles, where: Where) -> Masks:
+def draw(parsed: Masks, image: Float64s, where: Where) -> Masks:
     """Fill the polygons, and check that each run-length mask has the size of its image.
 
     ``image`` has the height and width of each record's image, or NaN where they are unknown.

@@ -8,7 +8,7 @@ import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.formats.validate import Where, refuse_first
-from refmap.kernel.dataset import Doubles, Indices
+from refmap.kernel.dataset import Float64s, Indices
 from refmap.kernel.shapes.ragged import Integers, firsts
 
 
@@ -38,7 +38,7 @@ class NumberLists:
         for row, numbers in enumerate(lists):
             self.add([] if numbers is None else numbers, row)
 
-    def checked(self, limit: float) -> tuple[Doubles, Integers, Integers]:
+    def checked(self, limit: float) -> tuple[Float64s, Integers, Integers]:
         """Refuse a number beyond ``limit``, and give all numbers, list lengths and list rows."""
         numbers = np.frombuffer(self._numbers, np.float64)
         lengths, rows = (np.frombuffer(a, np.int64) for a in (self._lengths, self._rows))
@@ -52,7 +52,7 @@ def list_of(item: int, first: Indices) -> int:
     return int(np.searchsorted(first, item, side="right")) - 1
 
 
-def check_numbers(numbers: Doubles, limit: float, where: Where) -> None:
+def check_numbers(numbers: Float64s, limit: float, where: Where) -> None:
     """Refuse a number that is not finite, or is too large. ``where`` names a number's row."""
 
     def complaint(i: int) -> str:

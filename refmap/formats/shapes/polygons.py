@@ -9,11 +9,11 @@ from refmap.formats.shapes import limits
 from refmap.formats.shapes.lazy import notice_of
 from refmap.formats.shapes.numbers import NumberLists, check_numbers
 from refmap.formats.validate import Where, refuse_first
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 from refmap.kernel.shapes.polygons import Polygons
 
 
-def read_polygons(numbers: Doubles, where: Where) -> Polygons:
+def read_polygons(numbers: Float64s, where: Where) -> Polygons:
     """Check rows of ``x1, y1, ..., x4, y4`` and make quadrilaterals of them.
 
     One whose sides cross is kept, with a notice.

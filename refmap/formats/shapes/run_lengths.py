@@ -16,7 +16,7 @@ from refmap.formats.shapes.lazy import place_in
 from refmap.formats.shapes.numbers import NumberLists, list_of
 from refmap.formats.shapes.values import UNREADABLE, ShapeValues
 from refmap.formats.validate import Where, refuse_first
-from refmap.kernel.dataset import Doubles, Flags, Indices
+from refmap.kernel.dataset import Flags, Float64s, Indices
 from refmap.kernel.shapes.masks import Masks, Part, gathered, runs_between
 from refmap.kernel.shapes.ragged import Integers, accumulate, blocks, firsts
 from refmap.kernel.shapes.run_lengths import MORE, ZERO, decompress
@@ -150,7 +150,7 @@ def too_many_pixels(height: float, width: float) -> str:
     )
 
 
-def _checked_sizes(size: Doubles, where: Where) -> Doubles:
+def _checked_sizes(size: Float64s, where: Where) -> Float64s:
     """Return rows of height and width, after refusing any that are not whole or not in range."""
     wrong = ~((size > 0) & (size == np.floor(size))).all(axis=1)
     refuse_first(wrong, where, lambda i: f"{FORM}, and its size is {size[i].tolist()}; correct it")

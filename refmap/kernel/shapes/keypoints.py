@@ -8,7 +8,7 @@ import numpy as np
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.arithmetic import Numbers
-from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, Notice
+from refmap.kernel.dataset import Dataset, Flags, Float64s, Indices, Notice
 from refmap.kernel.shapes.ragged import blocks
 from refmap.kernel.shapes.ratio import as_overlaps
 
@@ -20,7 +20,7 @@ BOX_SHARE = 0.53  # of a box, the part that Ultralytics takes the object to fill
 class Poses:
     """The keypoints of each record of one source (:clause:`keypoints.oks`)."""
 
-    points: Doubles  # record, keypoint, then x, y and v; ground truth is labelled if v > 0
+    points: Float64s  # record, keypoint, then x, y and v; ground truth is labelled if v > 0
     unlabelled: Flags  # ground truth with no labelled keypoint
     notices: tuple[Notice, ...] = ()
 
@@ -57,12 +57,12 @@ class Poses:
         similarity[missed(true.points, protocol)[b]] = 0
         return as_overlaps(similarity, protocol)
 
-    def sizes(self, records: Indices) -> Doubles:
+    def sizes(self, records: Indices) -> Float64s:
         """Measure the area of the box round all the keypoints of each pose.
 
         See :clause:`keypoints.size`.
         """
-        area: Doubles = bounds(self.points[records])[:, 2:].prod(axis=1)
+        area: Float64s = bounds(self.points[records])[:, 2:].prod(axis=1)
         return area
 
     def blank(self, records: Indices) -> Flags:
@@ -72,7 +72,7 @@ class Poses:
         """
         return self.unlabelled[records]
 
-    def boxes(self) -> Doubles:
+    def boxes(self) -> Float64s:
         """Give the ``xywh`` box round all the keypoints of each pose."""
         return bounds(self.points)
 
@@ -85,18 +85,18 @@ class Poses:
         }
 
 
-def object_areas(xywh: Doubles, stated: Doubles, protocol: Protocol) -> Doubles:
+def object_areas(xywh: Float64s, stated: Float64s, protocol: Protocol) -> Float64s:
     """Give the area by which OKS scales distances, for each ground-truth object.
 
     See :clause:`keypoints.box-area`.
     """
-    of_box: Doubles = xywh[:, 2] * xywh[:, 3]
+    of_box: Float64s = xywh[:, 2] * xywh[:, 3]
     if protocol.keypoint_area == "part-of-box":
         return BOX_SHARE * of_box
     return np.where(np.isnan(stated), of_box, stated)
 
 
-def missed(points: Doubles, protocol: Protocol) -> Flags:
+def missed(points: Float64s, protocol: Protocol) -> Flags:
     """Flag the unlabelled ground-truth poses, if the protocol lets nothing match them.
 
     See :clause:`keypoints.missed`.
@@ -105,7 +105,7 @@ def missed(points: Doubles, protocol: Protocol) -> Flags:
     return unlabelled & (protocol.unlabelled_poses == "missed")
 
 
-def bounds(points: Doubles) -> Doubles:
+def bounds(points: Float64s) -> Float64s:
     """Compute the ``xywh`` bounding box of each row of ``(N, k, 2 or 3)`` points.
 
     See :clause:`keypoints.size`.
@@ -135,7 +135,9 @@ def require_sigmas(found: Poses, true: Poses, sigmas: int) -> None:
         )
 
 
-def oks(found: Doubles, true: Doubles, box: Doubles, area: Doubles, sigmas: Doubles) -> Doubles:
+def oks(
+    found: Float64s, true: Float64s, box: Float64s, area: Float64s, sigmas: Float64s
+) -> Float64s:
     """Compute the object keypoint similarity of each pair of ``(N, k, 3)`` poses.
 
     It is the mean of ``exp(-d**2 / (2 * area * (2 * sigma)**2))`` over the labelled keypoints,
@@ -152,5 +154,5 @@ def oks(found: Doubles, true: Doubles, box: Doubles, area: Doubles, sigmas: Doub
     with np.errstate(over="ignore"):
         similarity = np.exp(-squared / (2 * sigmas) ** 2 / (area[:, None] + TINY) / 2)
     total = np.cumsum(similarity * counted, axis=1)[:, -1]  # in order, which `sum` is not
-    mean: Doubles = total / counted.sum(axis=1)
+    mean: Float64s = total / counted.sum(axis=1)
     return mean

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Numbers, numbers
-from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, Notice
+from refmap.kernel.dataset import Dataset, Flags, Float64s, Indices, Notice
 from refmap.kernel.shapes.ragged import Integers, accumulate, blocks, firsts, reduced, spread
 from refmap.kernel.shapes.rasterise import Outlines
 from refmap.kernel.shapes.ratio import share
@@ -64,16 +64,16 @@ class Masks:
         shared, own, other = (numbers(area, protocol.arithmetic) for area in areas)
         return share(shared, own, other, crowd, protocol)
 
-    def sizes(self, records: Indices) -> Doubles:
+    def sizes(self, records: Indices) -> Float64s:
         """Count the pixels of each of these masks (:clause:`masks.size`)."""
-        area: Doubles = self.measures[records, 0].astype(np.float64)
+        area: Float64s = self.measures[records, 0].astype(np.float64)
         return area
 
     def blank(self, records: Indices) -> Flags:
         """Flag no record: unlike a pose with no labelled keypoint, an empty mask counts."""
         return np.zeros(len(records), dtype=bool)
 
-    def boxes(self) -> Doubles:
+    def boxes(self) -> Float64s:
         """Give the tight ``xywh`` bounding box of each mask (:clause:`masks.size`)."""
         box = self.measures[:, 1:].astype(np.float64)
         box[:, 2:] -= box[:, :2]

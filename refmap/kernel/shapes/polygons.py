@@ -7,7 +7,7 @@ import numpy as np
 
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Numbers, numbers
-from refmap.kernel.dataset import Dataset, Doubles, Flags, Indices, Notice
+from refmap.kernel.dataset import Dataset, Flags, Float64s, Indices, Notice
 from refmap.kernel.shapes.keypoints import bounds
 from refmap.kernel.shapes.probiou import gaussians, probiou
 from refmap.kernel.shapes.ratio import as_overlaps, share
@@ -17,7 +17,7 @@ from refmap.kernel.shapes.ratio import as_overlaps, share
 class Polygons:
     """The quadrilateral of each record of one source (:clause:`polygons.area`)."""
 
-    corners: Doubles  # record, corner, then x and y
+    corners: Float64s  # record, corner, then x and y
     notices: tuple[Notice, ...] = ()
 
     def overlaps(
@@ -52,7 +52,7 @@ class Polygons:
         overlaps[near] = ratios
         return overlaps
 
-    def sizes(self, records: Indices) -> Doubles:
+    def sizes(self, records: Indices) -> Float64s:
         """Measure the area of each of these quadrilaterals (:clause:`polygons.area`)."""
         return np.abs(signed_area(self.corners[records]))
 
@@ -60,7 +60,7 @@ class Polygons:
         """Flag no record: unlike a pose with no labelled keypoint, an empty polygon counts."""
         return np.zeros(len(records), dtype=bool)
 
-    def boxes(self) -> Doubles:
+    def boxes(self) -> Float64s:
         """Give the upright ``xywh`` bounding box of each quadrilateral."""
         return bounds(self.corners)
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 
 GUARD = 1e-7  # Ultralytics adds it wherever a zero could do harm
 FARTHEST = 100
 
 
-def enclosing(corners: Doubles) -> Doubles:
+def enclosing(corners: Float64s) -> Float64s:
     """Find the rotated rectangle of least area round each of ``(N, 4, 2)`` quadrilaterals.
 
     The result has six rows: the centre's x and y, the width and height, and the angle's cosine and
@@ -27,7 +27,7 @@ def enclosing(corners: Doubles) -> Doubles:
     return boxes[:, np.argmin(w * h, axis=0), np.arange(len(corners))]
 
 
-def gaussians(corners: Doubles) -> Doubles:
+def gaussians(corners: Float64s) -> Float64s:
     """Give the Gaussian with the mean and covariance of each rotated box.
 
     ``corners`` is ``(N, 4, 2)``. The result has five rows: the mean's x and y, the variances ``a``
@@ -39,7 +39,7 @@ def gaussians(corners: Doubles) -> Doubles:
     return np.array([x, y, a, b, (along - across) * cos * sin])
 
 
-def probiou(first: Doubles, second: Doubles) -> Doubles:
+def probiou(first: Float64s, second: Float64s) -> Float64s:
     """Compute ProbIoU, which is 1 minus the Hellinger distance, for each pair of Gaussians.
 
     Each argument has the rows ``x, y, a, b, c`` that ``gaussians`` returns. See
@@ -50,5 +50,5 @@ def probiou(first: Doubles, second: Doubles) -> Doubles:
     d, d1, d2 = (np.maximum(m[0] * m[1] - m[2] ** 2, 0) for m in (summed, first[2:], second[2:]))
     apart = (a * dy * dy + b * dx * dx - 2 * c * dx * dy) / (4 * (d + GUARD))
     unlike = np.log(d / (4 * np.sqrt(d1 * d2) + GUARD) + GUARD) / 2
-    overlap: Doubles = 1 - np.sqrt(1 - np.exp(-np.clip(apart + unlike, GUARD, FARTHEST)) + GUARD)
+    overlap: Float64s = 1 - np.sqrt(1 - np.exp(-np.clip(apart + unlike, GUARD, FARTHEST)) + GUARD)
     return overlap

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refmap.kernel.dataset import Doubles, Indices
+from refmap.kernel.dataset import Float64s, Indices
 from refmap.kernel.shapes.ragged import Integers, reduced, spread
 
 FINE = 5  # steps of the fine grid in one pixel
@@ -15,7 +15,7 @@ POSITION = 32  # the low bits of a sort key; the high ones hold the ring or mask
 class Outlines(NamedTuple):
     """The rings of many masks, end to end."""
 
-    points: Doubles  # two columns
+    points: Float64s  # two columns
     first_point: Integers  # of each ring
     first_ring: Integers  # of each mask
 

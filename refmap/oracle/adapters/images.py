@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 from refmap.oracle.scenes.scene import Record
 
 
@@ -38,7 +38,7 @@ def labels(truth: Record, records: list[Record]) -> NDArray[np.int64]:
     return np.array([ids.index(record["category_id"]) for record in records], dtype=np.int64)
 
 
-def xywh(records: list[Record]) -> Doubles:
+def xywh(records: list[Record]) -> Float64s:
     """The boxes of N COCO records as an array of shape (N, 4), with rows ``x, y, w, h``.
 
     >>> xywh([{"bbox": [1, 2, 10, 20]}]).tolist()
@@ -47,7 +47,7 @@ def xywh(records: list[Record]) -> Doubles:
     return column(records, "bbox").reshape(-1, 4)
 
 
-def xyxy(records: list[Record]) -> Doubles:
+def xyxy(records: list[Record]) -> Float64s:
     """The boxes of N COCO records as an array of shape (N, 4), with rows ``x, y, x + w, y + h``.
 
     >>> xyxy([{"bbox": [1, 2, 10, 20]}]).tolist()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 
 
 def packed(array: np.ndarray[Any, Any]) -> dict[str, Any]:
@@ -15,7 +15,7 @@ def packed(array: np.ndarray[Any, Any]) -> dict[str, Any]:
     return {"shape": array.shape, "doubles": base64.b64encode(doubles).decode()}
 
 
-def unpacked(given: Any) -> Doubles:
+def unpacked(given: Any) -> Float64s:
     """Decode a base64-packed array or nested lists to float64, with -1 for ``null`` and NaN."""
     if isinstance(given, dict) and given.keys() == {"shape", "doubles"}:
         doubles = zlib.decompress(base64.b64decode(given["doubles"]))

@@ -7,8 +7,8 @@ import numpy as np
 
 from refmap.conventions import Protocol, SizeRange
 from refmap.kernel import matching, pairs
-from refmap.kernel.dataset import Dataset, Doubles, Indices, group
-from refmap.kernel.overlap import truth_size
+from refmap.kernel.dataset import Dataset, Float64s, Indices, group
+from refmap.kernel.overlap import truth_areas
 from refmap.oracle.scenes.scene import Record, Scene
 from refmap.reference import dataset as records
 from refmap.reference.arithmetic import given
@@ -44,7 +44,7 @@ def requests(stage: str, scene: Scene, protocol: Protocol) -> list[Record]:
     return [{"stage": stage, **arguments} for arguments in make(scene.dataset(), protocol)]
 
 
-def expected(request: Record, protocol: Protocol) -> Doubles:
+def expected(request: Record, protocol: Protocol) -> Float64s:
     """Return the reference's answer to a request for one stage, as an array."""
     answer = {"iou": _reference_iou, "match": _reference_matches, "ap": _reference_ap}[
         request["stage"]
@@ -66,7 +66,7 @@ def _busiest_groups(dataset: Dataset) -> Iterator[tuple[Indices, Indices]]:
 def _iou_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
     """Yield calls of an IoU function on the boxes of a dataset's busiest images and classes."""
 
-    def in_form(sizes: Doubles) -> object:
+    def in_form(sizes: Float64s) -> object:
         corners = np.hstack([sizes[:, :2], sizes[:, :2] + sizes[:, 2:]])
         return (sizes if protocol.box_form == "sizes" else corners).tolist()
 
@@ -106,7 +106,7 @@ def _match_requests(dataset: Dataset, protocol: Protocol) -> Iterator[Record]:
     # A protocol has difficult objects, or objects outside a size range, or neither.
     ignored = [dataset.truths.difficult & (protocol.difficult != "unread")]
     if protocol.difficult == "unread":
-        sizes = truth_size(dataset.truths, protocol)
+        sizes = truth_areas(dataset.truths, protocol)
         ignored += [matching.outside(sizes, each, protocol) for each in protocol.size_ranges]
     for found, truths in _busiest_groups(dataset):
         rows, columns = np.repeat(found, len(truths)), np.tile(truths, len(found))

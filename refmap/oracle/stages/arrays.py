@@ -10,7 +10,7 @@ import numpy as np
 
 from refmap.analysis.variants.variant import Variant
 from refmap.conventions import Protocol
-from refmap.kernel.dataset import Doubles, Flags
+from refmap.kernel.dataset import Flags, Float64s
 from refmap.oracle.comparison import Comparison, Reply
 from refmap.oracle.findings import Finding
 from refmap.oracle.harness.answers import Declined, Failure, refusal
@@ -20,7 +20,7 @@ from refmap.oracle.scenes.scene import Record, Scene
 from refmap.oracle.stages import alone
 from refmap.oracle.stages.cells import describe_cell, expected_cells
 
-Arrays: TypeAlias = dict[str, Doubles]  # a stage's one array goes by the stage's name
+Arrays: TypeAlias = dict[str, Float64s]  # a stage's one array goes by the stage's name
 
 SHOWN = 400  # characters of a request that an explanation quotes
 FORMS = {
@@ -156,7 +156,7 @@ class ArrayComparison(Comparison):
         number, array = name.split(" ", 1)
         return self._requests[scene][int(number)], array
 
-    def _expected_array(self, variant: Variant, scene: Scene, name: str) -> Doubles:
+    def _expected_array(self, variant: Variant, scene: Scene, name: str) -> Float64s:
         """Compute, with a cache, the array that an evaluator that follows the variant would give.
 
         An array that refmap does not define is taken to be right.

@@ -11,7 +11,7 @@ from refmap.analysis.variants.variant import Variant, run
 from refmap.conventions import Protocol, SizeRange
 from refmap.kernel.average import levels_of, sampled
 from refmap.kernel.curve import Curve, hits, positives, precision_envelope, precision_recall
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 from refmap.kernel.evaluate import metrics_of, size_name
 from refmap.kernel.ranking import by_class
 from refmap.oracle.adapters.drop_in import has_summary
@@ -86,7 +86,7 @@ def scene_for_trials(like: Scene) -> Scene:
     )
 
 
-def expected_cells(scene: Scene, params: Record, variant: Variant) -> dict[str, Doubles]:
+def expected_cells(scene: Scene, params: Record, variant: Variant) -> dict[str, Float64s]:
     """Compute pycocotools' ``precision[T, R, K, A, M]`` and ``recall[T, K, A, M]`` for a scene.
 
     Cells without an object are -1. ``stats`` is added if ``summarize()`` provides for the params.
@@ -98,7 +98,7 @@ def expected_cells(scene: Scene, params: Record, variant: Variant) -> dict[str, 
     shape = len(protocol.thresholds), len(ranked), len(ranges), len(protocol.caps)
     recall, precision = np.full(shape, -1.0), np.full((*shape, len(levels)), -1.0)
     capped = [[rows[ranking.place[rows] < cap] for cap in protocol.caps] for rows in ranked]
-    known: dict[tuple[bytes, int], tuple[float, Doubles]] = {}  # most cells repeat a curve
+    known: dict[tuple[bytes, int], tuple[float, Float64s]] = {}  # most cells repeat a curve
     for t, a in np.ndindex(shape[0], shape[2]):
         matches = result.matches[size_name(ranges[a]), protocol.thresholds[t]]
         to_find = positives(matches, result.dataset)
@@ -124,8 +124,8 @@ def _stats_names(protocol: Protocol) -> list[str]:
 
 
 def _recall_and_precisions(
-    curve: Curve, levels: Doubles, protocol: Protocol
-) -> tuple[float, Doubles]:
+    curve: Curve, levels: Float64s, protocol: Protocol
+) -> tuple[float, Float64s]:
     """Return a curve's last recall, and its interpolated precision at each recall level."""
     if not len(curve.recall):
         return 0, levels * 0

@@ -10,7 +10,7 @@ import numpy as np
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.curve import Curve
-from refmap.kernel.dataset import Boxes, Dataset, Doubles, Indices
+from refmap.kernel.dataset import Boxes, Dataset, Float64s, Indices
 from refmap.report.plots import curves
 from refmap.report.plots.image.outlines import Outline, outline_of
 from refmap.report.plots.image.pictures import extent_of, upright
@@ -129,7 +129,7 @@ class Thumbnails:
         return self.photos.get(name)
 
 
-def _view(boxes: Doubles, frame: Doubles | None) -> tuple[Doubles, Doubles]:
+def _view(boxes: Float64s, frame: Float64s | None) -> tuple[Float64s, Float64s]:
     """Give the origin and the size of a view of ``(N, 4)`` boxes in ``xyxy`` format.
 
     It has a margin, is never a sliver, and also holds a ``frame`` of that width and height.
@@ -142,7 +142,7 @@ def _view(boxes: Doubles, frame: Doubles | None) -> tuple[Doubles, Doubles]:
     return (low + high - extent) / 2, extent
 
 
-def _outline_path(outline: Outline, origin: Doubles, scale: Doubles) -> str:
+def _outline_path(outline: Outline, origin: Float64s, scale: Float64s) -> str:
     """Write a box, a mask, a polygon or a pose as an SVG path, in a thumbnail's coordinates."""
     box = outline.xyxy[[[0, 1], [2, 1], [2, 3], [0, 3]]]
     rings = outline.rings or ((box,) if len(outline.points) == 0 else ())
@@ -154,7 +154,7 @@ def _outline_path(outline: Outline, origin: Doubles, scale: Doubles) -> str:
     return "".join([*closed, *limbs, *dots])
 
 
-def _path(points: Doubles) -> str:
+def _path(points: Float64s) -> str:
     """Write an SVG line through ``(N, 2)`` points, in whole relative steps, which are short."""
     whole = np.rint(np.clip(points, -1e6, 1e6)).astype(int)
     steps = [f"{dx} {dy}" for dx, dy in np.diff(whole, axis=0).tolist() if dx or dy]

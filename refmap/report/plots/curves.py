@@ -14,7 +14,7 @@ from refmap.formats.readers.unjoined import counted
 from refmap.kernel import average, curve
 from refmap.kernel.arithmetic import numbers, recall_levels
 from refmap.kernel.curve import Curve
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 from refmap.kernel.evaluate import Result
 from refmap.kernel.ranking import by_class
 from refmap.report.plots import canvas
@@ -83,7 +83,7 @@ def class_curves(result: Result, threshold: float) -> dict[str, Curve]:
     }
 
 
-def heights(raw: Curve, protocol: Protocol) -> Doubles:
+def heights(raw: Curve, protocol: Protocol) -> Float64s:
     """Sample the envelope of a raw curve at 101 recall levels from 0 to 1."""
     levels = recall_levels(101, protocol.recall_grid, protocol.arithmetic)
     if len(raw.recall) == 0:
@@ -156,7 +156,7 @@ def _drawn(protocol: Protocol) -> str:
 
 def area_outline(
     raw: Curve, protocol: Protocol, resolution: int = RESOLUTION
-) -> tuple[Doubles, Doubles]:
+) -> tuple[Float64s, Float64s]:
     """Give the x and y of the outline of all-point AP's area: the steps, then a drop or a ramp."""
     recall, precision = map(_floats, envelope := average.integrand(raw, protocol))
     gains = np.diff(recall, prepend=0) > 0
@@ -167,7 +167,7 @@ def area_outline(
     return _thinned(np.append(x, _floats(end)), np.append(y, _floats(height)), resolution)
 
 
-def _thinned(x: Doubles, y: Doubles, resolution: int = RESOLUTION) -> tuple[Doubles, Doubles]:
+def _thinned(x: Float64s, y: Float64s, resolution: int = RESOLUTION) -> tuple[Float64s, Float64s]:
     """Drop each point of a line that lies in the same cell as the last, to keep an SVG small."""
     cell = np.rint(np.array([x, y]) * resolution)
     moves = np.any(np.diff(cell, prepend=-1) != 0, axis=0)

@@ -33,9 +33,9 @@ def with_exact_sums(vector):
 
     def interpolated_precision(points, level, protocol):
         grid = on_grid[protocol.integration == "11-point"]
-        held_to = grid[int(level * (len(grid) - 1))]
+        computed = grid[int(level * (len(grid) - 1))]
         for point in points:
-            if type(held_to)(point.recall) >= held_to:
+            if type(computed)(point.recall) >= computed:
                 return point.precision
         return average.past_the_curve(points, level, protocol)
 

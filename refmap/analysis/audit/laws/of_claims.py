@@ -93,7 +93,7 @@ def over_thresholds(claims: Claims, evaluation: PrintedEvaluation) -> Iterator[L
 
 
 def ap_against_recall(claims: Claims, evaluation: PrintedEvaluation) -> Iterator[Law]:
-    """Test that AP is within what AR allows, and AP50 at least P times R (:clause:`laws.recall`)."""
+    """Test that AP is within what AR allows, and AP50 at least P * R (:clause:`laws.recall`)."""
     pairs = [defined(claims, f"AP{size}", f"AR{size}") for size in SIZES]
     # Below the usual maxDets, a lone AR may be of fewer detections than AP.
     for cap, recall in recalls(claims)[-1:]:

@@ -14,7 +14,7 @@ from refmap.analysis.diagnose.boxes.guesses import guesses
 from refmap.analysis.diagnose.boxes.layouts import Mixup
 from refmap.analysis.diagnose.evidence import clearly_better
 from refmap.analysis.diagnose.sample import PairSample, credit, iou, is_hit
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 
 STEPS = 3  # of Gauss-Newton; the frames are nearly linear in their parameters
 DETECTRON_LIMIT = 1333  # the one usual input size that is no multiple of 32 or 100
@@ -26,15 +26,15 @@ class BoxFit(NamedTuple):
     mixup: Mixup
     frame: ImageFrame = AS_IS
 
-    def undo(self, boxes: Doubles, size: Doubles) -> Doubles:
+    def undo(self, boxes: Float64s, size: Float64s) -> Float64s:
         """Repair xyxy boxes of the shape (4, n), whose images have the sizes (2, n)."""
         return self.frame.undo(self.mixup.undo(boxes), size)
 
-    def on(self, sample: PairSample) -> Doubles:
+    def on(self, sample: PairSample) -> Float64s:
         """Return the repaired xyxy box of the detection in each pair of the sample, as (4, n)."""
         return self.undo(sample.found, sample.size)
 
-    def ious(self, sample: PairSample) -> Doubles:
+    def ious(self, sample: PairSample) -> Float64s:
         """Return each sampled object's best IoU with a detection, once the boxes are repaired."""
         return sample.best_ious(self.on(sample))
 
@@ -216,7 +216,7 @@ def may_be_bias(sample: PairSample, fit: BoxFit) -> bool:
     if not len(hits.truth):
         return True
 
-    def sides(boxes: Doubles) -> Doubles:
+    def sides(boxes: Float64s) -> Float64s:
         """Return the side that each edge of (4, n) xyxy boxes moves along: w, h, w and h."""
         return np.tile(boxes[2:] - boxes[:2], (2, 1))
 

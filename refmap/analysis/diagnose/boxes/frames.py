@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 
 FrameValues: TypeAlias = tuple[float, ...]
 # From a frame's parameters and the images' sizes, to a scale, a size or an offset for each image.
-SizeRule: TypeAlias = Callable[[FrameValues, Doubles], Doubles]
+SizeRule: TypeAlias = Callable[[FrameValues, Float64s], Float64s]
 # What is in whole pixels: nothing; the padding; or also the resized image, whose sides are
 # rounded to the nearest pixel or down.
 Rounding: TypeAlias = Literal["none", "padding", "nearest", "down"]
@@ -62,7 +62,7 @@ class ImageFrame(NamedTuple):
         """Return whether this resize and padding depend on each image's width and height."""
         return self.resize.needs_sizes or bool(self.padding.before)
 
-    def placement(self, size: Doubles) -> tuple[Doubles, Doubles]:
+    def placement(self, size: Float64s) -> tuple[Float64s, Float64s]:
         """Return the scale and the offset by which this resize and padding move an image's points.
 
         ``size`` has a row of widths and a row of heights. A point goes to ``scale * point +
@@ -82,12 +82,12 @@ class ImageFrame(NamedTuple):
             offset = (resize.canvas(self.values, size) - filled) * padding.before
         return scale, offset if self.rounding == "none" else np.floor(offset + 1e-6)
 
-    def do(self, boxes: Doubles, size: Doubles) -> Doubles:
+    def do(self, boxes: Float64s, size: Float64s) -> Float64s:
         """Move (4, n) xyxy boxes from the original images to the resized and padded ones."""
         scale, offset = self.placement(size)
         return np.concatenate([boxes[:2] * scale + offset, boxes[2:] * scale + offset])
 
-    def undo(self, boxes: Doubles, size: Doubles) -> Doubles:
+    def undo(self, boxes: Float64s, size: Float64s) -> Float64s:
         """Move (4, n) xyxy boxes from the resized, padded images' pixels back to the originals'."""
         if self.resize is UNCHANGED and not self.padding.before:
             return boxes
@@ -102,7 +102,7 @@ class ImageFrame(NamedTuple):
         return self.resize.words.format(*self.values) + self.padding.words
 
 
-def _x_and_y(values: FrameValues, size: Doubles) -> Doubles:
+def _x_and_y(values: FrameValues, size: Float64s) -> Float64s:
     """Return a resize's first two parameters as a column of x and y, or its only one as both.
 
     ``size`` is unused; it is there because every rule for a scale or a canvas receives it.
@@ -110,24 +110,24 @@ def _x_and_y(values: FrameValues, size: Doubles) -> Doubles:
     return np.array([values[0], values[:2][-1]], dtype=np.float64)[:, np.newaxis]
 
 
-def _unit_scale(values: FrameValues, size: Doubles) -> Doubles:
+def _unit_scale(values: FrameValues, size: Float64s) -> Float64s:
     """Return the scale of an image that is not resized, which is 1 in x and in y."""
     return np.ones((2, 1))
 
 
-def _longer_side(size: Doubles) -> Doubles:
+def _longer_side(size: Float64s) -> Float64s:
     """Return each image's longer side, from rows of widths and heights."""
-    longest: Doubles = np.maximum(size[0], size[1])
+    longest: Float64s = np.maximum(size[0], size[1])
     return longest
 
 
-def _shorter_side(size: Doubles) -> Doubles:
+def _shorter_side(size: Float64s) -> Float64s:
     """Return each image's shorter side, from rows of widths and heights."""
-    shortest: Doubles = np.minimum(size[0], size[1])
+    shortest: Float64s = np.minimum(size[0], size[1])
     return shortest
 
 
-def _scale_to_fit(values: FrameValues, size: Doubles) -> Doubles:
+def _scale_to_fit(values: FrameValues, size: Float64s) -> Float64s:
     """Return the largest scale at which each image fits the width and height in ``values``."""
     return _shorter_side(_x_and_y(values, size) / size)
 

@@ -17,14 +17,14 @@ from refmap.analysis.diagnose.boxes.frames import (
     ImageFrame,
 )
 from refmap.analysis.diagnose.sample import PairSample, iou
-from refmap.kernel.dataset import Doubles, Flags
+from refmap.kernel.dataset import Flags, Float64s
 
 AGREE = 0.03  # votes this close, as a ratio, are for the same value
 VOTING_IOU = 0.6
 NOMINEES, VOTERS = 100, 800
 
 
-def guesses(family: ImageFrame, found: Doubles, sample: PairSample) -> list[ImageFrame]:
+def guesses(family: ImageFrame, found: Float64s, sample: PairSample) -> list[ImageFrame]:
     """Estimate the parameters of one kind of resize, such as the side of a letterbox.
 
     ``found`` has the detection's xyxy box in each pair of the sample. The result has ``family``
@@ -35,7 +35,7 @@ def guesses(family: ImageFrame, found: Doubles, sample: PairSample) -> list[Imag
 
 
 def _likeliest_values(
-    family: ImageFrame, found: Doubles, true: Doubles, size: Doubles
+    family: ImageFrame, found: Float64s, true: Float64s, size: Float64s
 ) -> Iterator[FrameValues]:
     """Yield the likeliest parameters of one kind of resize, such as a letterbox's side.
 
@@ -68,7 +68,7 @@ def _likeliest_values(
         yield from _likeliest_padding(family, found, true, size)
 
 
-def _factors(found: Doubles, unit: Doubles, each_axis: bool) -> tuple[Doubles, Flags]:
+def _factors(found: Float64s, unit: Float64s, each_axis: bool) -> tuple[Float64s, Flags]:
     """Find by least squares the factor that scales each (4, n) box of ``unit`` to its detection.
 
     It returns the factors, one for each axis if ``each_axis``, and flags the pairs in which the
@@ -83,7 +83,7 @@ def _factors(found: Doubles, unit: Doubles, each_axis: bool) -> tuple[Doubles, F
     return factor, iou(found, scaled) >= VOTING_IOU
 
 
-def _offsets(found: Doubles, true: Doubles, scale: Doubles) -> tuple[Doubles, Flags]:
+def _offsets(found: Float64s, true: Float64s, scale: Float64s) -> tuple[Float64s, Flags]:
     """Find the shift that best moves each scaled ground-truth box onto its detection.
 
     It returns the shifts in x and y, and flags the pairs in which the moved box really fits.
@@ -94,7 +94,7 @@ def _offsets(found: Doubles, true: Doubles, scale: Doubles) -> tuple[Doubles, Fl
 
 
 def _likeliest_padding(
-    family: ImageFrame, found: Doubles, true: Doubles, size: Doubles
+    family: ImageFrame, found: Float64s, true: Float64s, size: Float64s
 ) -> Iterator[FrameValues]:
     """Yield the likeliest canvas size of a padded image, or the scale and offset of a shifted one.
 
@@ -120,7 +120,7 @@ def _likeliest_padding(
             yield (factor, *(float(np.log(one)) * factor * extent for one in shift))
 
 
-def _two_limits(sides: Doubles) -> Iterator[FrameValues]:
+def _two_limits(sides: Float64s) -> Iterator[FrameValues]:
     """Yield the likeliest limits of a resize that bounds two sides, such as 800 and 1333.
 
     ``sides`` has two rows, with the estimated sides of the resized images. Each image touches one
@@ -134,7 +134,7 @@ def _two_limits(sides: Doubles) -> Iterator[FrameValues]:
             yield from ((other, limit) if first else (limit, other) for (other,) in others)
 
 
-def _densest_vote(votes: Doubles, agree: float = AGREE) -> Iterator[FrameValues]:
+def _densest_vote(votes: Float64s, agree: float = AGREE) -> Iterator[FrameValues]:
     """Yield the value that most votes agree on, or nothing if no vote is positive and finite.
 
     Each column of ``votes`` is one estimate of some parameters. Estimates agree if their logarithms

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 
 Layout: TypeAlias = Literal["corners", "sizes", "centres"]
 
@@ -39,11 +39,11 @@ class Mixup(NamedTuple):
         """Return whether the boxes were read as they were meant."""
         return self.taken == self.meant and self.order == IN_ORDER
 
-    def undo(self, boxes: Doubles) -> Doubles:
+    def undo(self, boxes: Float64s) -> Float64s:
         """Repair (4, n) xyxy boxes that were read in the wrong layout, and return them as xyxy."""
         if self.changes_nothing:
             return boxes
-        meant: Doubles = TO_XYXY[self.meant] @ FROM_XYXY[self.taken][list(self.order)] @ boxes
+        meant: Float64s = TO_XYXY[self.meant] @ FROM_XYXY[self.taken][list(self.order)] @ boxes
         return meant
 
     def meant_text(self) -> str:

@@ -35,7 +35,7 @@ from refmap.analysis.diagnose.sample import (
     is_hit,
     xyxy_rows,
 )
-from refmap.kernel.dataset import Boxes, Dataset, Doubles, Flags, take
+from refmap.kernel.dataset import Boxes, Dataset, Flags, Float64s, take
 
 FEW_PAIRS = PAIRS // 8  # for first guesses, and for all of a quick search
 TRIED_MIXUPS = 2  # those that fit best under a main family are tried under every family
@@ -135,7 +135,7 @@ def _layout_as_read(dataset: Dataset, role: str) -> Layout:
     return "centres" if _file_format(dataset, role) == "yolo" else boxes.form
 
 
-def _held_out_ious(sample: PairSample, fit: BoxFit) -> tuple[Doubles, Doubles]:
+def _held_out_ious(sample: PairSample, fit: BoxFit) -> tuple[Float64s, Float64s]:
     """Cross-validate a box repair: return each object's best IoU before it, and after it.
 
     The repair's parameters are fitted anew on each half of the sample and tried on the other half,
@@ -150,7 +150,7 @@ def _held_out_ious(sample: PairSample, fit: BoxFit) -> tuple[Doubles, Doubles]:
     return np.concatenate(before), np.concatenate(after)
 
 
-def _repaired_boxes(dataset: Dataset, boxes: Boxes, fit: BoxFit) -> Doubles:
+def _repaired_boxes(dataset: Dataset, boxes: Boxes, fit: BoxFit) -> Float64s:
     """Return the (n, 4) boxes of the detections or the ground truth after a repair.
 
     They keep the table's own layout. A box that the repair cannot place, as in an image of unknown

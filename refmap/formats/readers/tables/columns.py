@@ -13,7 +13,7 @@ from refmap.exceptions import InputError
 from refmap.formats.readers.records import BadRecord
 from refmap.formats.readers.spreadsheet import Sheet
 from refmap.formats.readers.tables.headings import NUMERIC, field_of
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 
 BATCH = 500  # rows that are held as text at one time
 SKIP = "_"  # the name for a column that is not to be read
@@ -25,7 +25,7 @@ class NumberColumn(NamedTuple):
 
     title: str
     place: int
-    values: Doubles
+    values: Float64s
 
 
 class TextColumn(NamedTuple):

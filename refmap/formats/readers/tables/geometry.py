@@ -9,7 +9,7 @@ from refmap.formats.readers.tables.columns import BLANK, Columns, NumberColumn
 from refmap.formats.readers.text import as_corners
 from refmap.formats.readers.unjoined import BoxLayout, some
 from refmap.formats.validate import refuse_first
-from refmap.kernel.dataset import Doubles, Flags
+from refmap.kernel.dataset import Flags, Float64s
 
 SIDES = ("w", "h"), ("width", "height")
 LAYOUTS: list[tuple[BoxLayout, tuple[str, ...]]] = [
@@ -25,10 +25,10 @@ PIXEL_TOLERANCE, FRACTION_TOLERANCE = 1.0, 0.01
 class Geometry(NamedTuple):
     """What the columns say of each row. A row without a box is NaN throughout."""
 
-    box: Doubles  # (rows, 4), in `layout`
+    box: Float64s  # (rows, 4), in `layout`
     layout: BoxLayout
-    corners: Doubles | None  # (rows, 8): x and y of four corners, if the table has those
-    image_size: Doubles | None  # (rows, 2): width and height
+    corners: Float64s | None  # (rows, 8): x and y of four corners, if the table has those
+    image_size: Float64s | None  # (rows, 2): width and height
     corner_or_centre: bool = False  # x and y were taken for a corner, but may be a centre
 
 
@@ -112,7 +112,7 @@ def _layout(columns: Columns) -> tuple[BoxLayout, tuple[str, ...]]:
     )
 
 
-def _filled(columns: Columns, chosen: list[NumberColumn]) -> Doubles:
+def _filled(columns: Columns, chosen: list[NumberColumn]) -> Float64s:
     """Put columns side by side, and refuse a row that has some of their values but not all."""
     values = np.column_stack([column.values for column in chosen])
     blank = np.isnan(values)
@@ -127,7 +127,7 @@ def _filled(columns: Columns, chosen: list[NumberColumn]) -> Doubles:
     return values
 
 
-def _check_the_rest(columns: Columns, used: tuple[str, ...], xyxy: Doubles) -> Doubles | None:
+def _check_the_rest(columns: Columns, used: tuple[str, ...], xyxy: Float64s) -> Float64s | None:
     """Refuse a column that contradicts the boxes, and return the images' sizes if any are stated.
 
     A spare width and height are those of the box if they agree with it, or else of the image.
@@ -166,7 +166,7 @@ def _check_the_rest(columns: Columns, used: tuple[str, ...], xyxy: Doubles) -> D
     return np.column_stack([width.values, height.values]) if width and height else None
 
 
-def _refuse_unclear_size(columns: Columns, used: tuple[str, ...], box: Doubles) -> None:
+def _refuse_unclear_size(columns: Columns, used: tuple[str, ...], box: Float64s) -> None:
     """Refuse the headings ``width`` and ``height`` where they could be the image's."""
     start, width = (columns.numbers[field][0] for field in used[::2])
     could_be_image = used[2] == "width" and "image_width" not in columns.numbers

@@ -29,7 +29,7 @@ from refmap.formats.readers.unjoined import (
     usable_size,
 )
 from refmap.formats.validate import check_areas, refuse_first
-from refmap.kernel.dataset import Doubles, Flags, Indices
+from refmap.kernel.dataset import Flags, Float64s, Indices
 from refmap.spelling import option
 
 RUN = re.compile("(model|detector|run|experiment|epoch|checkpoint)(name|id)?")
@@ -102,7 +102,7 @@ def _place(prefix: str, lines: Indices, row: int) -> str:
     return f"{prefix}{lines[row]}"
 
 
-def _images(columns: Columns, sizes: Doubles | None) -> tuple[NamedImages, list[str]]:
+def _images(columns: Columns, sizes: Float64s | None) -> tuple[NamedImages, list[str]]:
     """Gather the images that the rows name, and give each row's key among them."""
     ids = columns.text("image_id")
     files = columns.texts.get("image", [])

@@ -6,7 +6,7 @@ import numpy as np
 
 from refmap.analysis.explain.decisions import overlap_name
 from refmap.analysis.explain.explanation import DetectionDecision, Explanation
-from refmap.kernel.dataset import Boxes, Doubles
+from refmap.kernel.dataset import Boxes, Float64s
 from refmap.kernel.evaluate import Result
 from refmap.kernel.pairs import crowds
 from refmap.report.plots.canvas import BLUE, GREY, INK, ORANGE, PURPLE, VERMILION, shortened
@@ -54,7 +54,7 @@ class Mark(NamedTuple):
     remark: str = ""
 
     @property
-    def xyxy(self) -> Doubles:
+    def xyxy(self) -> Float64s:
         return self.outline.xyxy
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from contourpy import contour_generator
 
 from refmap.conventions import Protocol
-from refmap.kernel.dataset import Boxes, Doubles, Truths
+from refmap.kernel.dataset import Boxes, Float64s, Truths
 from refmap.kernel.overlap import rectangles, side
 from refmap.kernel.shapes.keypoints import Poses
 from refmap.kernel.shapes.masks import Masks
@@ -20,10 +20,10 @@ PERSON_LIMBS = ((3, 1, 0, 2, 4), (9, 7, 5, 6, 8, 10), (15, 13, 11, 12, 14, 16), 
 class Outline(NamedTuple):
     """One object, as the protocol compares it. Each array has a row of x and y for each point."""
 
-    xyxy: Doubles  # of the box round it
-    rings: tuple[Doubles, ...] = ()  # a mask's or a polygon's edges; none for a box or a pose
-    limbs: tuple[Doubles, ...] = ()
-    points: Doubles = np.zeros((0, 2))
+    xyxy: Float64s  # of the box round it
+    rings: tuple[Float64s, ...] = ()  # a mask's or a polygon's edges; none for a box or a pose
+    limbs: tuple[Float64s, ...] = ()
+    points: Float64s = np.zeros((0, 2))
 
 
 def outline_of(boxes: Boxes, row: int, protocol: Protocol, cells: int = 400) -> Outline:
@@ -43,12 +43,12 @@ def outline_of(boxes: Boxes, row: int, protocol: Protocol, cells: int = 400) -> 
     return Outline(_around(np.concatenate(rings)) if rings else stated, tuple(rings))
 
 
-def _around(points: Doubles) -> Doubles:
+def _around(points: Float64s) -> Float64s:
     """Give the ``xyxy`` box around ``(N, 2)`` points."""
     return np.append(points.min(axis=0), points.max(axis=0))
 
 
-def _pose(keypoints: Doubles, box: Doubles, *, is_truth: bool) -> Outline:
+def _pose(keypoints: Float64s, box: Float64s, *, is_truth: bool) -> Outline:
     """Outline the keypoints that OKS reads: an object's labelled ones, or all of a detection's."""
     points, read = keypoints[:, :2], (keypoints[:, 2] > 0) | (not is_truth)
     chains = PERSON_LIMBS if len(points) == 17 else ()
@@ -57,7 +57,7 @@ def _pose(keypoints: Doubles, box: Doubles, *, is_truth: bool) -> Outline:
     return Outline(box if is_truth else _around(points), (), limbs, points[read])
 
 
-def _traced(masks: Masks, record: int, cells: int) -> list[Doubles]:
+def _traced(masks: Masks, record: int, cells: int) -> list[Float64s]:
     """Trace the edges of a mask's pixels, or of a sample of them, without decoding all of it."""
     area, left, top, right, bottom = masks.measures[record].tolist()
     if area == 0:
@@ -77,7 +77,7 @@ def _traced(masks: Masks, record: int, cells: int) -> list[Doubles]:
     return [_turns(np.asarray(line)) for line in lines]
 
 
-def _turns(ring: Doubles) -> Doubles:
+def _turns(ring: Float64s) -> Float64s:
     """Simplify a closed line of ``(N, 2)`` points to those at which it turns."""
     ring = ring[np.any(ring != np.roll(ring, 1, axis=0), axis=1)]
     (ax, ay), (bx, by) = ((ring - np.roll(ring, shift, axis=0)).T for shift in (1, -1))

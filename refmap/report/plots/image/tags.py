@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
-from refmap.kernel.dataset import Doubles
+from refmap.kernel.dataset import Float64s
 from refmap.report.plots import canvas
 from refmap.report.plots.image.marks import LOOKS, Mark
 
@@ -14,12 +14,12 @@ MOST_LISTED = 12  # up to here the legend has a line for each box
 NESTING, TAG_SIZE, TAG_HEIGHT = 3.5, 8, 13.5  # points
 
 
-def nested(marks: Sequence[Mark], point: Doubles) -> list[Doubles]:
+def nested(marks: Sequence[Mark], point: Float64s) -> list[Float64s]:
     """Move any edge that would hide an earlier box's a few points inwards, and return the boxes.
 
     ``point`` is the length of one typographic point in data units, for each of the four edges.
     """
-    drawn: list[Doubles] = []
+    drawn: list[Float64s] = []
     step = NESTING * point
     for mark in marks:
         box = mark.xyxy.copy()
@@ -39,7 +39,7 @@ def nested(marks: Sequence[Mark], point: Doubles) -> list[Doubles]:
     return drawn
 
 
-def tag(ax: Axes, mark: Mark, xyxy: Doubles, listed: bool, occupied: list[Bbox]) -> None:
+def tag(ax: Axes, mark: Mark, xyxy: Float64s, listed: bool, occupied: list[Bbox]) -> None:
     """Name a box on its edge, at the first place that no other tag occupies."""
     look = LOOKS[mark.kind]
     score = "" if mark.score is None else f"{mark.score:.{6 if listed else 2}g}"
