@@ -119,7 +119,7 @@ def load(
         run_args=run_args,
     )
     with reading(_place(detections, "detections")):
-        dataset = _checked(join(pair), keep_inverted)
+        dataset = _refusing_inverted(join(pair), keep_inverted)
     if ultralytics_labels:
         return with_label_rules(dataset, Protocol(**NEWEST.label_rules))
     return dataset
@@ -235,11 +235,11 @@ def from_coco(
     >>> len(from_coco(truth, [box | {"score": 0.9}]).detections)
     1
     """
-    return _checked(join(coco_pair(truth, detections)), keep_inverted)
+    return _refusing_inverted(join(coco_pair(truth, detections)), keep_inverted)
 
 
-def _checked(dataset: Dataset, keep_inverted: bool) -> Dataset:
-    """Return the dataset, unless it has detections of negative size and the caller wants none."""
+def _refusing_inverted(dataset: Dataset, keep_inverted: bool) -> Dataset:
+    """Refuse a dataset with detections of negative size, unless ``keep_inverted``, or return it."""
     if dataset.inverted and not keep_inverted:
         raise InputError(dataset.inverted)
     return dataset
@@ -303,7 +303,11 @@ def _shared_skeleton(truth: Unjoined[Truths], found: Opened) -> Skeleton | None:
 
 
 def _with_names(pair: Pair, path: PathLike | None, truth_at: Located, found_at: Located) -> Pair:
-    """Add class names to a pair: the given list, or one beside a source that has only ids."""
+    """Add class names to the ground truth and detections, from ``path`` or a list found nearby.
+
+    A list is looked for only beside a source that has ids and no names. Two that differ are
+    refused.
+    """
     if not path:
         unnamed = [truth_at] if _only_ids(pair.truth.classes) else []
         if pair.class_offset or _only_ids(pair.found.classes):

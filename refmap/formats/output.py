@@ -111,7 +111,10 @@ def check_folder(path: str | os.PathLike[str]) -> None:
 
 @contextmanager
 def writing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the path's place, with its permissions, only if the block ends well."""
+    """Open a temporary file that replaces ``path`` only if the block ends without an error.
+
+    The old file's permissions are kept.
+    """
     target = writable(path)
     partial = _partial(target.parent)
     with _refusing(path):
@@ -133,7 +136,10 @@ def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
 
 @contextmanager
 def filling(folder: Path) -> Iterator[Path]:
-    """A place for the subfolders of a new or empty folder. They arrive if the block ends well."""
+    """Give a temporary folder, whose contents move to ``folder`` only if the block succeeds.
+
+    ``folder`` must be new or empty. So an interrupted command leaves no half-written output.
+    """
     with _refusing(folder), ExitStack() as undo:
         if (exists := folder.exists()) and any(folder.iterdir()):
             raise InputError(f"{folder}: the folder is not empty; name a new or an empty one")

@@ -30,7 +30,11 @@ def task_notices(result: Result) -> Iterator[Notice]:
 
 
 def _applies(notice: Notice, protocol: Protocol) -> bool:
-    """Return whether the protocol has the rule of COCO's that a notice about poses describes."""
+    """Return whether a notice from reading shapes is relevant under this protocol.
+
+    Those about poses without an area, or without labelled keypoints, matter only under COCO's
+    rules.
+    """
     if notice.code == "keypoints-without-area":
         return protocol.keypoint_area == "stated"
     return notice.code != "missing-keypoints" or protocol.unlabelled_poses == "ignored"

@@ -67,7 +67,7 @@ def refusal(dataset: Dataset, protocol: Protocol) -> str | None:
 
 
 def in_scope(dataset: Dataset, protocol: Protocol) -> Dataset:
-    """The data that an evaluation looks at: after the steps, any subset, and any pooling."""
+    """Return the data that an evaluation looks at: after the steps, any subset, and any pooling."""
     return kernel.in_scope(*prepare(dataset, protocol))
 
 

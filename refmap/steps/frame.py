@@ -36,13 +36,16 @@ class Frame(NamedTuple):
 
 
 def image_sizes(dataset: Dataset) -> Float64s:
-    """Each image's width and height in pixels, or NaN where they are not known."""
+    """Return each image's width and height in pixels, or NaN where they are not known."""
     known = dataset.image_sizes if dataset.in_pixels else None
     return np.full((len(dataset.images), 2), np.nan) if known is None else known
 
 
 def resized_sizes(sizes: Float64s, rules: Release, imgsz: int) -> Float64s:
-    """Each image's width and height in the network's frame (:clause:`ultralytics.frame`)."""
+    """Compute each image's width and height after a YOLO release resizes it to ``imgsz``.
+
+    See :clause:`ultralytics.frame`.
+    """
     side = math.ceil(imgsz / STRIDE) * STRIDE
     scaled = sizes * (side / sizes.max(axis=1, keepdims=True))
     whole: Float64s = np.ceil(scaled) if rules.rounds_up else np.floor(scaled)
@@ -50,7 +53,10 @@ def resized_sizes(sizes: Float64s, rules: Release, imgsz: int) -> Float64s:
 
 
 def frame_of(dataset: Dataset, rules: Release, imgsz: int) -> Frame:
-    """How a release moves labels (:clause:`ultralytics.frame`). An unknown size moves nothing."""
+    """Compute the scale and shift that a YOLO release's resizing leaves on each image's labels.
+
+    An image of unknown size moves nothing. See :clause:`ultralytics.frame`.
+    """
     sizes = image_sizes(dataset)
     resized = resized_sizes(sizes, rules, imgsz)
     gain = resized / sizes
@@ -63,12 +69,12 @@ def frame_of(dataset: Dataset, rules: Release, imgsz: int) -> Frame:
 
 
 def xyxy(rows: Boxes) -> Float64s:
-    """The boxes of a table as xyxy, whichever form they came in."""
+    """Return the boxes of a table as xyxy, whichever form they came in."""
     return np.stack(rectangles(rows.box, rows.form, Protocol())[:4], axis=1)
 
 
 def depends_on_imgsz(protocol: Protocol) -> bool:
-    """Whether the network's input size can move an overlap under this protocol."""
+    """Return whether the network's input size can move an overlap under this protocol."""
     # Stretching two upright boxes alike leaves their IoU as it is.
     return protocol.shape != "box" or not release_of(protocol).scales_each_axis
 
@@ -99,7 +105,7 @@ def in_frame(dataset: Dataset, protocol: Protocol) -> Dataset:
 
 
 def moved(rows: Rows, frame: Frame, shape: str) -> Rows:
-    """A table with its boxes moved, and with its poses or rotated boxes if that is the shape."""
+    """Move a table's boxes, and any poses or polygons scored, as YOLO's resizing moves them."""
     box = frame.moved(xyxy(rows).reshape(-1, 2, 2), rows.image).reshape(-1, 4)
     rows = replace(rows, box=box, form="corners")
     match None if shape == "box" else rows.shapes[shape]:
@@ -115,7 +121,10 @@ def moved(rows: Rows, frame: Frame, shape: str) -> Rows:
 
 
 def _rotated_as_matched(detections: Detections, frame: Frame) -> Detections:
-    """Undo how rotated boxes were saved: the gain of x scaled their centre's x and their width."""
+    """Restore saved rotated boxes to how Ultralytics matched them, before it scaled them back.
+
+    Only the x of each centre and the width need it, since they were scaled by the gain of x.
+    """
     polygons = detections.shapes["polygon"]
     assert isinstance(polygons, Polygons)
     corners, scale = polygons.corners.copy(), frame.scale[detections.image]
@@ -129,7 +138,7 @@ def _rotated_as_matched(detections: Detections, frame: Frame) -> Detections:
 
 
 def _noting_unknown_imgsz(dataset: Dataset) -> Dataset:
-    """Say that the shapes of a YOLO run are scored as they were saved."""
+    """Add a notice that a YOLO run's input size is unknown, so that its resizing is not applied."""
     if not dataset.yolo.has_yolo_labels:
         return dataset
     message = (

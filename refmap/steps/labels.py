@@ -17,9 +17,9 @@ CLASS_TOO_HIGH = ("class-is-count", "class-beyond-count")
 
 
 def with_label_rules(dataset: Dataset, protocol: Protocol) -> Dataset:
-    """Apply the protocol's rules to what the reader found in the label files.
+    """Drop or merge faulty and repeated YOLO labels as the protocol's tool would, or refuse them.
 
-    The findings are used up, so a second call changes nothing.
+    The reader's findings about the label files are used up, so a second call changes nothing.
     """
     if not dataset.yolo.findings:
         return dataset
@@ -45,12 +45,18 @@ def with_label_rules(dataset: Dataset, protocol: Protocol) -> Dataset:
 
 
 def is_repeat(finding: LabelFinding, rules: Release) -> bool:
-    """Whether a release takes these rows for repeats (:clause:`ultralytics.repeated-labels`)."""
+    """Return whether a YOLO release takes the label rows of a finding for duplicates.
+
+    See :clause:`ultralytics.repeated-labels`.
+    """
     return finding.kind == "repeated" or (finding.kind == "same-box" and rules.repeats_by_box)
 
 
 def drops_image(finding: LabelFinding, protocol: Protocol, rules: Release) -> bool:
-    """Whether a finding makes the protocol drop its image (:clause:`ultralytics.faulty-labels`)."""
+    """Return whether a fault in a label file makes the protocol leave out the whole image.
+
+    See :clause:`ultralytics.faulty-labels`.
+    """
     if finding.kind in ("repeated", "same-box"):
         return protocol.repeated_labels == "drop-image" and is_repeat(finding, rules)
     if finding.kind == "mixed":
@@ -159,5 +165,5 @@ def _noting_as_written(
 
 
 def _in_all(count: int, noun: str) -> str:
-    """A count for a notice that names only the first case, such as ``3 rows in all``."""
+    """Return a count for a notice that names only the first case, such as ``3 rows in all``."""
     return f"{count:,} {noun}{'' if count == 1 else 's'} in all"

@@ -36,7 +36,10 @@ class Canvas(NamedTuple):
 
 
 def canvases(dataset: Dataset, rules: Release, imgsz: int) -> list[Canvas]:
-    """Each image's canvas, with half a stride of padding or more (:clause:`ultralytics.masks`)."""
+    """Compute each image's original, resized and padded size in Ultralytics' validator.
+
+    The padding is half a stride or more. See :clause:`ultralytics.masks`.
+    """
     sizes = np.nan_to_num(image_sizes(dataset), nan=1)  # no mask lies in an image of unknown size
     resized = resized_sizes(sizes, rules, imgsz)
     padded = np.ceil(resized / STRIDE + 0.5) * STRIDE
@@ -44,12 +47,12 @@ def canvases(dataset: Dataset, rules: Release, imgsz: int) -> list[Canvas]:
 
 
 def saved_region(canvas: Canvas, rules: Release) -> Indices:
-    """The width and height of the part of the canvas that becomes a saved mask."""
+    """Return the width and height of the part of the padded input that a saved mask covers."""
     return canvas.padded - 2 * canvas.padding if rules.saves_odd_padding else canvas.resized
 
 
 def mask_refusal(dataset: Dataset, protocol: Protocol) -> str | None:
-    """Say what is missing if the protocol redraws masks and that cannot be done."""
+    """Say what is missing for drawing masks as Ultralytics does, or return ``None`` if nothing."""
     if protocol.shape != "mask" or protocol.true_masks != "redrawn" or dataset.yolo.is_framed:
         return None
     if protocol.imgsz is None:
@@ -106,7 +109,7 @@ def with_redrawn_masks(dataset: Dataset, protocol: Protocol) -> Dataset:
 
 
 def _by_image(image: Indices, count: int) -> list[Indices]:
-    """The rows of each image, in input order."""
+    """Return the rows of each image, in input order."""
     ends = np.cumsum(np.bincount(image, minlength=count))
     return np.split(np.argsort(image, kind="stable"), ends)[:count]
 
@@ -123,7 +126,7 @@ def _true_masks(dataset: Dataset, of_image: Sequence[Canvas], protocol: Protocol
     for canvas, rows in zip(of_image, _by_image(truths.image, len(of_image)), strict=True):
         records = truths.record[rows].tolist()
         small_size = (canvas.padded // ratio).tolist()
-        drawn = (_drawn(dataset, annotated, record, canvas, rules) for record in records)
+        drawn = (_draw_on_canvas(dataset, annotated, record, canvas, rules) for record in records)
         small = [cv2.resize(bitmap, small_size) > 0 for bitmap in drawn]
         if protocol.overlap_mask is not False:
             small = smallest_on_top(small)
@@ -135,8 +138,13 @@ def _true_masks(dataset: Dataset, of_image: Sequence[Canvas], protocol: Protocol
     return from_counts(counts, size)
 
 
-def _drawn(dataset: Dataset, masks: Masks, record: int, canvas: Canvas, rules: Release) -> Bitmap:
-    """One ground-truth mask on its canvas: its outline filled by OpenCV, or its pixels resized."""
+def _draw_on_canvas(
+    dataset: Dataset, masks: Masks, record: int, canvas: Canvas, rules: Release
+) -> Bitmap:
+    """Draw one ground-truth mask at the network's padded input size, as Ultralytics does.
+
+    A polygon is filled by OpenCV, and a mask of pixels is resized.
+    """
     import cv2
 
     bitmap = np.zeros(canvas.padded[::-1], dtype=np.uint8)
@@ -156,7 +164,10 @@ def _drawn(dataset: Dataset, masks: Masks, record: int, canvas: Canvas, rules: R
 
 
 def resampled(points: NDArray[np.float32], rules: Release) -> NDArray[np.float32]:
-    """Points along a closed outline, the same number on each edge (:clause:`ultralytics.masks`)."""
+    """Resample a polygon to a fixed number of points, as Ultralytics does before it fills it.
+
+    Each edge gets equally many, whatever its length. See :clause:`ultralytics.masks`.
+    """
     closed = np.vstack([points, points[:1]])
     vertices = np.arange(len(closed), dtype=np.float64)
     if rules.keeps_vertices:
@@ -193,15 +204,18 @@ def _found_masks(dataset: Dataset, of_image: Sequence[Canvas], rules: Release) -
                 # Neither an outline nor a mask of another tool has been through that truncation.
                 is_outline = saved.outlines is not None and bool(saved.outlines.rings(records[0]))
                 truncated = rules.truncates_saved_masks and is_yolo_run and not is_outline
-                yield _restored(saved, records, canvas, saved_region(canvas, rules), truncated)
+                yield _runs_on_canvas(
+                    saved, records, canvas, saved_region(canvas, rules), truncated
+                )
 
     return gathered(parts(), size)
 
 
 def sources(saved: int, region: int, truncated: bool) -> tuple[Indices, Indices]:
-    """Along one axis, the canvas pixels that each pixel of a saved mask shows to be set.
+    """Map each pixel of a saved mask, along one axis, to the network's pixels that it stands for.
 
-    They run from the first array's value up to, and without, the second's.
+    ``saved`` and ``region`` are the two lengths. Each range runs from the first array's value up
+    to, and without, the second's.
     """
     edges = np.arange(saved + 1) * (region / saved)
     under = np.ceil(edges - 0.5).astype(np.int64)  # the canvas pixels whose centres it covers
@@ -213,10 +227,10 @@ def sources(saved: int, region: int, truncated: bool) -> tuple[Indices, Indices]
     return first, last
 
 
-def _restored(
+def _runs_on_canvas(
     saved: Masks, records: Indices, canvas: Canvas, region: Indices, truncated: bool
 ) -> Part:
-    """The runs on the canvas that the saved masks of one image stand for."""
+    """Scale one image's saved masks back to the network's padded input, and return their runs."""
     (width, height), (canvas_width, canvas_height) = canvas.original, canvas.padded
     left, right = sources(width, region[0], truncated)
     above, below = sources(height, region[1], truncated)
@@ -243,7 +257,7 @@ def _restored(
 
 
 def _merged(start: Indices, stop: Indices) -> Indices:
-    """The union of intervals, as rising rows of a start and a stop."""
+    """Return the union of intervals, as rising rows of a start and a stop."""
     order = np.argsort(start)
     start, reach = start[order], np.maximum.accumulate(stop[order])
     is_first = np.ones(len(start), dtype=bool)

@@ -13,7 +13,7 @@ DEFAULT_IMGSZ, DEFAULT_MASK_RATIO = 640, 4  # those of Ultralytics
 
 
 def release_of(protocol: Protocol) -> Release:
-    """The release that a protocol names, or the newest if it names none."""
+    """Return the release that a protocol names, or the newest if it names none."""
     return release_named(protocol.yolo_release) if protocol.yolo_release else NEWEST
 
 
@@ -47,7 +47,7 @@ def with_run_settings(protocol: Protocol, dataset: Dataset) -> Protocol:
 
 
 def _validated_classes(dataset: Dataset) -> tuple[str, ...]:
-    """The names of the classes to which the run's argument ``classes`` limited its labels."""
+    """Name the classes to which a YOLO run's argument ``classes`` limited its labels."""
     if dataset.yolo.single_cls:
         raise InputError(
             "the run had both `classes` and `single_cls`, which no protocol describes; remove the"
@@ -58,7 +58,7 @@ def _validated_classes(dataset: Dataset) -> tuple[str, ...]:
 
 
 def sigmas_of(dataset: Dataset, rules: Release) -> tuple[float, ...]:
-    """The OKS sigmas that Ultralytics takes for a skeleton (:clause:`ultralytics.settings`)."""
+    """Return Ultralytics' OKS sigmas for a skeleton (:clause:`ultralytics.settings`)."""
     facts = dataset.yolo
     if facts.kpt_oks_sigmas and rules.reads_sigmas:
         return facts.kpt_oks_sigmas
@@ -69,14 +69,14 @@ def sigmas_of(dataset: Dataset, rules: Release) -> tuple[float, ...]:
 
 
 def _keypoint_count(dataset: Dataset) -> int:
-    """The number of keypoints in a ground-truth pose, or COCO's 17 if there is no pose."""
+    """Return the number of keypoints in a ground-truth pose, or COCO's 17 if there is no pose."""
     poses = dataset.truths.shapes.get("keypoints")
     count: int = poses.points.shape[1] if isinstance(poses, Poses) else 0
     return count or len(PERSON_SIGMAS)
 
 
 def noting(dataset: Dataset, code: str, message: str) -> Dataset:
-    """The dataset with one more notice, unless it has that very notice already."""
+    """Return the dataset with one more notice, unless it has that very notice already."""
     notice = Notice(code, message)
     if notice in dataset.notices:
         return dataset

@@ -120,7 +120,10 @@ def numbered_classes(
 
 
 def refuse_other_spellings(truths: Sequence[Columns], detections: Sequence[Columns]) -> None:
-    """Refuse a class name that only the detections have, if it respells one that they lack."""
+    """Refuse a detected class that is spelt nearly like a true class without detections.
+
+    ``Cat`` against ``cat`` is almost surely one class, which would otherwise score 0 in silence.
+    """
     true, found = (
         {name for image in images if "names" in image for name in image["names"].tolist()}
         for images in (truths, detections)
@@ -136,7 +139,10 @@ def refuse_other_spellings(truths: Sequence[Columns], detections: Sequence[Colum
 
 
 def _names_beside_numbers(images: Sequence[Columns], labels: list[int]) -> dict[int, str]:
-    """Name each label as the objects that have both a number and a name do, or else by itself."""
+    """Map each class number to the name that its objects give, or else to the number as text.
+
+    A number with two names is refused. If two numbers share a name, all go by their numbers.
+    """
     stated = {
         pair
         for image in images

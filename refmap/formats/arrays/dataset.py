@@ -129,7 +129,10 @@ def _column(entries: Sequence[Columns], key: str, dtype: type) -> NDArray[Any]:
 
 
 def _relative_boxes(truths: Truths, detections: Detections) -> Iterator[Notice]:
-    """Give a notice if all boxes are tiny. It is no error, as an untrained model's can be."""
+    """Yield a notice if all ground-truth boxes, or all detections, look normalised to 0 to 1.
+
+    It is no error, since an untrained model's boxes can be that small.
+    """
     tables = {"ground-truth boxes": truths, "detections": detections}
     if tiny := [n for n, rows in tables.items() if len(rows) and rows.box.max() <= FRACTION]:
         yield Notice(
@@ -140,7 +143,7 @@ def _relative_boxes(truths: Truths, detections: Detections) -> Iterator[Notice]:
 
 
 def _padded_images(truths: Sequence[Columns]) -> Iterator[Notice]:
-    """Give a notice of Hugging Face targets whose objects may have been measured too small."""
+    """Yield a notice if Hugging Face targets may be padded, which understates objects' areas."""
     if count := sum(MAY_BE_PADDED in image for image in truths):
         yield Notice(
             "targets-may-be-padded",

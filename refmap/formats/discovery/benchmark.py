@@ -35,13 +35,17 @@ def _voc_year(annotations: Sequence[File], folders: Sequence[Path]) -> int | Non
     """
 
     def stated(pattern: re.Pattern[bytes]) -> int | None:
-        return _latest(pattern.search(file.data) for file in annotations)
+        return _latest_year(pattern.search(file.data) for file in annotations)
 
     # The devkit keeps its files in VOC2007/Annotations and results/VOC2007/Main.
     parents = (folder.absolute().parent.name for folder in folders)
-    return stated(FOLDER_YEAR) or _latest(map(PATH_YEAR.fullmatch, parents)) or stated(SOURCE_YEAR)
+    return (
+        stated(FOLDER_YEAR)
+        or _latest_year(map(PATH_YEAR.fullmatch, parents))
+        or stated(SOURCE_YEAR)
+    )
 
 
-def _latest(matches: Iterable[re.Match[bytes] | re.Match[str] | None]) -> int | None:
-    """Return the latest of the years that were matched."""
+def _latest_year(matches: Iterable[re.Match[bytes] | re.Match[str] | None]) -> int | None:
+    """Return the latest year that these regular-expression matches hold, or ``None`` if none."""
     return max((int(match[1]) for match in matches if match), default=None)

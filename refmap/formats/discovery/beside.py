@@ -33,7 +33,7 @@ def in_yolo_tree(located: Located) -> bool:
 
 
 def names_beside(located: Located) -> Path | None:
-    """Find the list of class names that a tool or a dataset keeps with its label files."""
+    """Find the file of class names, such as ``data.yaml``, beside text labels; ``None`` if none."""
     if located.data_yaml is not None or located.suffix != ".txt":
         return located.data_yaml
     folder = _absolute(located.path)

@@ -66,9 +66,9 @@ def open_files(
     cvat = at.suffix == ".xml" and len(at.files) == 1 and file_format(head(at.files[0])) == "cvat"
     limit = limits.CVAT_BYTES if cvat else limits.BYTES[at.suffix]
     files = [read(path, limit) for path in at.files]
-    names = ColumnNames(_listed(columns), _listed(shared_columns))
+    names = ColumnNames(_column_names(columns), _column_names(shared_columns))
     notices = at.notices + passed_over(at) + unread_files(at)
-    kind = wanted or _evident(at, files, names)
+    kind = wanted or _evident_format(at, files, names)
     is_redefined = bool(names.own) or layout not in (None, "xyxy", "xyxy-rel")
     if kind == "open-images" and is_redefined and not wanted:
         kind = "csv"
@@ -100,7 +100,7 @@ def open_frame(
     """Open a DataFrame, records or a COCO dict in memory, as if it were saved as JSON."""
     file = File(Path(f"<{role}>"), as_json(frame, role))
     at = Located(file.path, ".json", [])
-    names = ColumnNames(_listed(columns), _listed(shared_columns))
+    names = ColumnNames(_column_names(columns), _column_names(shared_columns))
     if isinstance(frame, Mapping):
         is_coco = {"images", "annotations"} <= frame.keys()
     else:
@@ -119,7 +119,7 @@ def _are_coco_results(records: Any) -> bool:
     return has_shape and {"image_id", "category_id", "score"} <= first.keys()
 
 
-def _listed(columns: Sequence[str] | None) -> list[str]:
+def _column_names(columns: Sequence[str] | None) -> list[str]:
     """List column names that may be given as one text, with commas between them."""
     names = columns.split(",") if isinstance(columns, str) else columns or ()
     return [str(name).strip() or SKIP for name in names]
@@ -143,14 +143,17 @@ def _check_layout(
     return ()
 
 
-def _evident(at: Located, files: Sequence[File], names: ColumnNames) -> Format | None:
-    """Tell the format of a source, or give ``None`` for rows that may be YOLO or text."""
-    first = next((file for file in files if _start(file).strip()), None)
+def _evident_format(at: Located, files: Sequence[File], names: ColumnNames) -> Format | None:
+    """Tell a source's format from its suffix and its first file; ``None`` if YOLO or text.
+
+    Those two have rows that look alike, and are told apart later.
+    """
+    first = next((file for file in files if _first_text(file).strip()), None)
     is_one_file = at.files == [at.path]
     is_named_table = is_one_file and bool(names.own or names.shared)
     if first and not is_named_table:
-        refuse_unsupported(first.path, _start(first))
-    shown_format = file_format(_start(first)) if first else None
+        refuse_unsupported(first.path, _first_text(first))
+    shown_format = file_format(_first_text(first)) if first else None
     if shown_format and (len(files) == 1 or at.suffix == ".json"):
         return shown_format
     if at.suffix == ".json":
@@ -165,7 +168,7 @@ def _evident(at: Located, files: Sequence[File], names: ColumnNames) -> Format |
     return "dota" if is_task1 or dota.shows_labels(files) or dota.shows_results(files) else None
 
 
-def _start(file: File) -> str:
+def _first_text(file: File) -> str:
     """Decode the start of a file that has been read, as `files.head` does for one on disk."""
     data = file.data[: limits.MIB // 16]
     return data.decode(json.detect_encoding(data), errors="replace")
@@ -175,7 +178,7 @@ def read_truth(opened: Opened, skeleton: Skeleton | None) -> tuple[Unjoined[Trut
     """Parse the ground truth, and list the other files that were read with it."""
     at, files, kind = opened.at, opened.files, opened.format
     if kind == "coco":
-        return _noted(coco.as_truth(files.pop(), shown(at.path)), opened), []
+        return _with_opening_notices(coco.as_truth(files.pop(), shown(at.path)), opened), []
     if not (files or at.pictures):
         raise InputError(f"{at.path}: it holds no labels; name the folder that does")
     results = kind == "voc"
@@ -195,22 +198,24 @@ def read_truth(opened: Opened, skeleton: Skeleton | None) -> tuple[Unjoined[Trut
         rows = rows._replace(listed=[Image(canonical(file.path.stem)) for file in files])
     truth = table.as_truth(rows, at.path, kind)
     benchmark = kind if kind in ("dota", "open-images") else None
-    return _noted(replace(truth, benchmark=benchmark), opened), beside
+    return _with_opening_notices(replace(truth, benchmark=benchmark), opened), beside
 
 
 def read_detections(opened: Opened, skeleton: Skeleton | None) -> Unjoined[Detections]:
     """Parse the detections. A source without files has none."""
     at, files, kind = opened.at, opened.files, opened.format
     if kind == "coco":
-        return _noted(coco.as_detections(files.pop() if files else [], shown(at.path)), opened)
+        return _with_opening_notices(
+            coco.as_detections(files.pop() if files else [], shown(at.path)), opened
+        )
     if kind == "keras" or (at.suffix == ".xml" and kind != "cvat"):
         name = "a Keras list" if kind == "keras" else "VOC XML"
         raise InputError(f"{at.path}: {name} has no scores, so it holds no detections; {SWAPPED}")
     rows = _rows(opened, skeleton) if files else table.collect([], ids=True)
-    return _noted(table.as_detections(rows, at.path, kind), opened)
+    return _with_opening_notices(table.as_detections(rows, at.path, kind), opened)
 
 
-def _noted(source: Unjoined[Rows], opened: Opened) -> Unjoined[Rows]:
+def _with_opening_notices(source: Unjoined[Rows], opened: Opened) -> Unjoined[Rows]:
     """Put the notices from opening a source before those from parsing it."""
     return replace(source, notices=opened.notices + source.notices)
 

@@ -31,7 +31,11 @@ def splits(data_yaml: Path, names: tuple[str, ...]) -> Iterator[Split]:
     for name in names:
         stated = document.get(name)
         entries = map(_path, stated if isinstance(stated, list) else [stated])
-        parts = [_part(entry, root, data_yaml.parent) for entry in dict.fromkeys(entries) if entry]
+        parts = [
+            _files_of_entry(entry, root, data_yaml.parent)
+            for entry in dict.fromkeys(entries)
+            if entry
+        ]
         if (found := [part for part in parts if part]) and len(found) == len(parts):
             labels = list(dict.fromkeys(path for part in found for path in part.labels))
             pictures = list(dict.fromkeys(path for part in found for path in part.pictures))
@@ -41,17 +45,21 @@ def splits(data_yaml: Path, names: tuple[str, ...]) -> Iterator[Split]:
 
 
 def _path(value: object) -> Path | None:
-    """A value of a ``data.yaml`` as a path on any system, or ``None`` if it cannot be one."""
+    """Convert a value of a ``data.yaml`` to a path, or return ``None`` if it cannot be one."""
     if not isinstance(value, str) or not 0 < len(value) <= limits.NAME or "\0" in value:
         return None
     return Path(value.replace("\\", "/"))
 
 
-def _part(entry: Path, root: Path, home: Path) -> Split | None:
-    """Find the files of one entry of a split: a folder of images, or a list of them."""
+def _files_of_entry(entry: Path, root: Path, home: Path) -> Split | None:
+    """Find the pictures and labels for one path that a ``data.yaml`` gives for a split.
+
+    The path names a folder of images or a text file that lists them. It is ``None`` if the labels
+    cannot be found.
+    """
     for place in _places(entry, root, home):
         if place.suffix.lower() == ".txt" and os.path.isfile(place):  # noqa: PTH113 - long names
-            return _listed(place, home)
+            return _files_of_list(place, home)
         if folder := labels_of(place):
             return _in_folders(place, folder)
     return None
@@ -90,7 +98,11 @@ def _places(entry: Path, root: Path, home: Path) -> Iterator[Path]:
 
 
 def labels_of(images: Path, *, with_subfolders: bool = True) -> Path | None:
-    """The folder of labels: the last ``images`` in the path becomes ``labels``, if there is one."""
+    """Find the YOLO label folder that goes with a folder of images, or return ``None``.
+
+    It is the same path with its last ``images`` changed to ``labels``, or else the folder itself if
+    it holds text files.
+    """
     parallel = swapped(images, "images", "labels")
     if parallel and os.path.isdir(parallel):  # noqa: PTH112 - Path.is_dir raises on a long name
         return parallel
@@ -100,7 +112,7 @@ def labels_of(images: Path, *, with_subfolders: bool = True) -> Path | None:
 
 
 def _texts(folder: Path) -> list[Path]:
-    """The text files directly in a folder."""
+    """Return the text files directly in a folder."""
     return [path for path in entries(folder) if path.suffix.lower() == ".txt"]
 
 
@@ -112,8 +124,11 @@ def swapped(path: Path, old: str, new: str) -> Path | None:
     return Path(*path.parts[:place], new, *path.parts[place + 1 :])
 
 
-def _listed(listing: Path, home: Path) -> Split | None:
-    """Find the pictures that a text file lists, one a line, and their labels."""
+def _files_of_list(listing: Path, home: Path) -> Split | None:
+    """Find the pictures that a text file lists, one a line, and their YOLO label files.
+
+    It is ``None`` if the file lists no picture, or one whose label folder cannot be found.
+    """
 
     @cache
     def folders(stated: Path) -> tuple[Path, Path] | None:
@@ -136,7 +151,7 @@ def _listed(listing: Path, home: Path) -> Split | None:
 
 
 def common_folder(folders: list[Path]) -> Path:
-    """The deepest folder that holds all the given ones."""
+    """Return the deepest folder that holds all the given ones."""
     if len(folders := list(dict.fromkeys(folders))) == 1:
         return folders[0]
     common = os.path.commonpath([folder.absolute() for folder in folders])

@@ -256,7 +256,10 @@ def _from_yaml(path: Path, role: Role) -> Located:
 
 
 def _labels_of(data_yaml: Path) -> Located | None:
-    """Find the first split that has labels. The detections may turn out to be of another."""
+    """Find the label files of the first split in a ``data.yaml`` that has any, or return ``None``.
+
+    The detections may later turn out to be of another split.
+    """
     found = next(splits(data_yaml, VALIDATED + OTHERS), None)
     return of_split(found, data_yaml) if found else None
 

@@ -28,7 +28,7 @@ def read_names(path: Path) -> tuple[dict[int, str], Source]:
     """Read each class id with its name from a file. In a list, the first name has the id 0."""
     if path.suffix.lower() in YAML_SUFFIXES:
         document, file = read_yaml(path)
-        names, kind = _by_id(document.get("names") or _numbered(document), path), "yaml"
+        names, kind = _by_id(document.get("names") or _names_from_count(document), path), "yaml"
     else:
         file = read(path)
         is_json = path.suffix.lower() == ".json" or re.match(r'[\s\[{]*[\[{]\s*"', file.text())
@@ -38,7 +38,7 @@ def read_names(path: Path) -> tuple[dict[int, str], Source]:
     return {number: class_name(name) for number, name in names.items()}, file.source("names", kind)
 
 
-def _numbered(document: dict[str, Any]) -> object:
+def _names_from_count(document: dict[str, Any]) -> object:
     """Return the names that Ultralytics makes up where a ``data.yaml`` has only ``nc``."""
     count = class_id(stated) if isinstance(stated := document.get("nc"), str) else None
     if count is None or count > limits.CLASSES:
@@ -92,11 +92,11 @@ def read_skeleton(path: Path | None) -> Skeleton | None:
 def read_yaml(path: Path) -> tuple[dict[str, Any], File]:
     """Read a YAML mapping whose scalars all stay text, so that a class may be called ``no``."""
     file = read(path, limits.YAML_BYTES)
-    return _parsed(file), file
+    return _parse_yaml(file), file
 
 
 @lru_cache(maxsize=2)  # splits, names and keypoints are looked up in one file, and YAML is slow
-def _parsed(file: File) -> dict[str, Any]:
+def _parse_yaml(file: File) -> dict[str, Any]:
     """Parse a YAML file as a mapping, and refuse one that is malformed or nested too deep."""
     import yaml
 

@@ -28,7 +28,7 @@ SETTINGS: dict[str, tuple[Any, Callable[[Any], bool], str]] = {
 
 
 def args_beside(detections: Path) -> Path | None:
-    """The ``args.yaml`` in the folder of a run, given its JSON file or its folder of labels."""
+    """Find a YOLO run's ``args.yaml``, given its JSON file or its labels; ``None`` if absent."""
     is_run_folder = detections.is_dir() and detections.name != "labels"
     path = (detections if is_run_folder else detections.parent) / "args.yaml"
     return path if path.is_file() else None
@@ -52,7 +52,7 @@ def with_settings(pair: Pair, args: Path | None, imgsz: int | None, names: Path 
 
 
 def _setting(path: Path, key: str, text: object) -> Any:
-    """One value of an ``args.yaml``, whose scalars have all been read as text."""
+    """Return one value of an ``args.yaml``, whose scalars have all been read as text."""
     kind, holds, wording = SETTINGS[key]
     if isinstance(text, str) and text.lower() in NULL:
         return None
@@ -72,7 +72,7 @@ def _setting(path: Path, key: str, text: object) -> Any:
 
 
 def _sigmas(data_yaml: Path, keypoints: int) -> tuple[float, ...] | None:
-    """The ``kpt_oks_sigmas`` of a dataset, if it states them."""
+    """Return the ``kpt_oks_sigmas`` of a dataset, if it states them."""
     stated = read_yaml(data_yaml)[0].get("kpt_oks_sigmas")
     if not stated or (isinstance(stated, str) and stated.lower() in NULL):
         return None

@@ -46,9 +46,11 @@ def slice_images(
         paths |= _paths(dataset)
     notices: tuple[Notice, ...] = ()
     if isinstance(key, Mapping):
-        tags, notices = _joined(((str(k), v) for k, v in key.items()), paths, option("slice"))
+        tags, notices = _tags_by_image(
+            ((str(k), v) for k, v in key.items()), paths, option("slice")
+        )
     elif not isinstance(key, str) or Path(key).suffix.lower() in (".csv", ".tsv"):
-        tags, notices = _joined(_table_tags(Path(key), paths), paths, str(key))
+        tags, notices = _tags_by_image(_table_tags(Path(key), paths), paths, str(key))
     else:
         tags = _stated_tags(key, datasets[0], paths)
     slices: dict[str, list[str]] = defaultdict(list)
@@ -192,10 +194,13 @@ def _table_tags(path: Path, paths: Mapping[str, str]) -> Tags:
         yield row[at], [f"{title}={cell}" if with_titles else cell for title, cell in cells]
 
 
-def _joined(
+def _tags_by_image(
     tags: Tags, paths: Mapping[str, str], place: str
 ) -> tuple[dict[str, list[str]], tuple[Notice, ...]]:
-    """Give the tags to the dataset's images, with a notice of those for other images."""
+    """Attach a user's tags to the dataset's images, with a notice of tags for unknown images.
+
+    A name that fits several images is refused, and so are tags that fit none at all.
+    """
     find, strangers = _Finder(paths), []
     joined: dict[str, list[str]] = defaultdict(list)
     for text, value in tags:

@@ -52,11 +52,11 @@ def read_run(
     truth, findings = _read_labels(labels, max(names) + 1 if names else None, skeleton)
     found = _without_folder_prefixes(found, at)
 
-    pictured = _pictured(at)
+    pictured = _names_with_pictures(at)
     orphans = [] if images_stated else _without_pictures(truth, pictured, found)
     # Without its picture an image has no size, so its labels cannot meet boxes in pixels.
     is_read = found.relative or sizes_stated
-    findings += (_orphan(truth.path, name, is_read) for name in orphans)
+    findings += (_no_picture_finding(truth.path, name, is_read) for name in orphans)
     if not is_read:
         blank = without_images(truth, orphans)
         truth = replace(with_images(blank, orphans), notices=truth.notices)
@@ -73,7 +73,7 @@ def read_run(
 def _read_labels(
     labels: Opened, classes: int | None, skeleton: Skeleton | None
 ) -> tuple[Unjoined[Truths], list[LabelFinding]]:
-    """The ground truth, and the findings in its files.
+    """Read YOLO label files as ground truth, and list the faults and repeats found in them.
 
     A file that cannot be read gives an image without objects, and a finding that holds its error:
     YOLO validators drop such an image, and every other protocol raises the error.
@@ -117,7 +117,7 @@ def _checked_truth(
 
 
 def _errors(labels: Opened, skeleton: Skeleton | None) -> Iterator[tuple[Path, str]]:
-    """Each label file that cannot be read by itself, with the error that it raises."""
+    """Yield each label file that cannot be read by itself, with the error that it raises."""
     for file in labels.files:
         try:
             alone = _checked_truth(labels, [file], skeleton)
@@ -160,8 +160,8 @@ def _without_folder_prefixes(found: Unjoined[Detections], at: Located) -> Unjoin
     return replace(found, images=[one._replace(name=stems[one.name]) for one in found.images])
 
 
-def _pictured(at: Located) -> set[str]:
-    """The names of the images whose pictures go with the labels."""
+def _names_with_pictures(at: Located) -> set[str]:
+    """Return the names of the images that have a picture file beside the YOLO labels."""
     folder = None if at.data_yaml else images_beside(at)
     return {image_stem(path.name) for path in (pictures(folder) if folder else at.pictures)}
 
@@ -169,7 +169,10 @@ def _pictured(at: Located) -> set[str]:
 def _without_pictures(
     truth: Unjoined[Truths], pictured: set[str], found: Unjoined[Detections]
 ) -> list[str]:
-    """The labelled images that have no picture, unless a detection shows that some had one."""
+    """List the images that have a label file but no picture, which a YOLO run never saw.
+
+    If any of them has a detection, the pictures here are incomplete, and the list is empty.
+    """
     names = [image.name for image in truth.images if image.name not in pictured]
     if not (names and pictured and found.images):
         return []
@@ -177,13 +180,13 @@ def _without_pictures(
 
 
 def _any_detected(names: Sequence[str], found: Unjoined[Detections]) -> bool:
-    """Whether the detections mention any of these images."""
+    """Return whether the detections mention any of these images."""
     places = Index(names).find_all([image.file or image.name for image in found.images])
     return any(place >= 0 for place in places)
 
 
-def _orphan(folder: str, image: str, is_read: bool) -> LabelFinding:
-    """The finding of labels that have no picture."""
+def _no_picture_finding(folder: str, image: str, is_read: bool) -> LabelFinding:
+    """Record that an image has labels but no picture, with an error if they could not be scaled."""
     text = f"{folder}: the labels of {image!r} have no picture"
     if is_read:
         return LabelFinding(image, "no-picture", text)

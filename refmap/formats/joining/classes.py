@@ -53,7 +53,11 @@ def with_offset(found: Unjoined[Detections], offset: int) -> Unjoined[Detections
 def with_names(
     source: Unjoined[Rows], names: Mapping[int, str], path: str, advice: Advice | None = str
 ) -> Unjoined[Rows]:
-    """Name the classes of a source that has only ids. Without ``advice``, none is refused."""
+    """Give names to the classes of a source that has only ids, from the list in ``path``.
+
+    An id that the list lacks is refused, with the remedy that ``advice`` returns. If ``advice`` is
+    ``None``, such a class stays without a name.
+    """
     if any(label.name is not None for label in source.classes):
         return source
     known = {str(number): name for number, name in names.items()}
@@ -104,7 +108,7 @@ def join_classes(
     if advice and unknown and truth.classes:
         _refuse_unknown_classes(truth, found, list(unknown.values()), advice, foreign)
     joined = [known.get(key(label)) or unknown[key(label)] for label in found.classes]
-    classes = _ordered(truth, list(unknown.values()))
+    classes = _in_class_order(truth, list(unknown.values()))
     places = {label: place for place, label in enumerate(classes)}
     truths = np.array([places[label] for label in truth.classes], dtype=np.intp)
     detections = np.array([places[label] for label in joined], dtype=np.intp)
@@ -242,8 +246,8 @@ def _ids_equated(
         )
 
 
-def _ordered(truth: Unjoined[Truths], unknown: list[Label]) -> list[Label]:
-    """All the classes in order: as declared, or else by id or name (:clause:`dataset.records`)."""
+def _in_class_order(truth: Unjoined[Truths], unknown: list[Label]) -> list[Label]:
+    """Order all the classes: as declared, or else by id or name (:clause:`dataset.records`)."""
     if truth.declared:
         return [*truth.classes, *_sorted(unknown)]
     return _sorted([*truth.classes, *unknown])

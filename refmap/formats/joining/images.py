@@ -32,15 +32,17 @@ class Index:
 
     @cached_property
     def _exact(self) -> dict[str, int]:
+        """The index of each image by its exact name, or ``SHARED`` if several have it."""
         return _places_of(self._names)
 
     @cached_property
     def _loose(self) -> dict[str, int]:
+        """The index of each image by its name without folders, suffix or leading zeros."""
         return _places_of(name and _loosely(name) for name in self._names)
 
     @cached_property
     def _by_tail(self) -> dict[tuple[str, ...], int]:
-        """The place of the image whose path ends in each run of folders and a name."""
+        """The index of each image by every ending of its path, or ``SHARED`` if several have it."""
         places: dict[tuple[str, ...], int] = {}
         for place, path in enumerate(self._paths):
             for tail in set(_tails(path or "")):
@@ -48,7 +50,7 @@ class Index:
         return places
 
     def find(self, name: str) -> int:
-        """Give the place of a name or a path, or ``UNKNOWN``, or ``SHARED`` if several fit it."""
+        """Find an image's index by name or path: ``UNKNOWN`` if none fits, ``SHARED`` if many."""
         place = self._exact.get(name, self._exact.get(image_stem(name), UNKNOWN))
         if place == UNKNOWN:
             place = self._loose.get(_loosely(name), UNKNOWN)
@@ -62,7 +64,7 @@ class Index:
         return self._exact.get(name, UNKNOWN) >= 0
 
     def find_all(self, names: Sequence[str]) -> list[int]:
-        """Find different images, so that ``01`` does not find ``1`` if ``1`` is among the names."""
+        """Look up several images, so that ``01`` does not find ``1`` if ``1`` is asked for too."""
         stems = [image_stem(name) for name in names]
         taken = {self._exact[stem] for stem in stems if stem in self._exact}
         places = [self.find(name) for name in names]
@@ -295,7 +297,10 @@ def with_blank_images(
     sizes: Sequence[Image],
     listed: Sequence[str],
 ) -> Unjoined[Truths]:
-    """Add the images that the labels omit, if they are listed, or are detected and have a size."""
+    """Add to the ground truth the images without objects, for which its format has no file.
+
+    They are the ``listed`` images, and those that have both a detection and an entry in ``sizes``.
+    """
     if truth.format not in LISTS_NO_BLANKS:
         return truth
     sized = [image.name for image in sizes]

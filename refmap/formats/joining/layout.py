@@ -30,19 +30,19 @@ def with_corners_or_centres(
         if _could_be_centres(truth.rows) and _could_be_centres(found.rows):
             raise _unclear(truth.path, "truth", "detections")
         if _could_be_centres(truth.rows):
-            found = _settled(found, "detections", 0, 0)
+            found = _as_corner_or_centre(found, "detections", 0, 0)
         else:
-            truth = _settled(truth, "truth", 0, 0)
+            truth = _as_corner_or_centre(truth, "truth", 0, 0)
 
     def coinciding(truths: Unjoined[Truths], detections: Unjoined[Detections]) -> int:
         return coincidences(truths, detections, sizes).total()
 
     if truth.corner_or_centre:
         votes = coinciding(truth, found), coinciding(_as_centres(truth), found)
-        truth = _settled(truth, "truth", *votes)
+        truth = _as_corner_or_centre(truth, "truth", *votes)
     if found.corner_or_centre:
         votes = coinciding(truth, found), coinciding(truth, _as_centres(found))
-        found = _settled(found, "detections", *votes)
+        found = _as_corner_or_centre(found, "detections", *votes)
     return truth, found
 
 
@@ -59,8 +59,14 @@ def _as_centres(source: Unjoined[Rows]) -> Unjoined[Rows]:
     return replace(source, rows=rows)
 
 
-def _settled(source: Unjoined[Rows], role: Role, as_corner: int, as_centre: int) -> Unjoined[Rows]:
-    """Choose the corner or the centre, given how many boxes coincide with the other source's."""
+def _as_corner_or_centre(
+    source: Unjoined[Rows], role: Role, as_corner: int, as_centre: int
+) -> Unjoined[Rows]:
+    """Read a table's x and y as a box's corner or its centre, whichever fits the other file.
+
+    ``as_corner`` and ``as_centre`` count the boxes that coincide either way. If they do not decide,
+    the corner is taken where centres would lie outside the images, and otherwise it is an error.
+    """
     more, fewer = max(as_corner, as_centre), min(as_corner, as_centre)
     code, point = "corner-assumed", "top left corner"
     if clearly_more(more, fewer) or more > fewer == 0:

@@ -169,9 +169,9 @@ def with_truth_ids(
         return found
     counts = evidence()
     as_written = Numbering(AS_WRITTEN, {one: one for one in ids})
-    fitting = _fitting(ids, known, truth.declared, is_yolo=found.format == "yolo")
+    fitting = _possible_numberings(ids, known, truth.declared, is_yolo=found.format == "yolo")
     # A model that was trained on COCO may be scored on a few of COCO's classes.
-    of_coco = _restricted(positions(COCO_IDS, 0, "COCO's 80 classes"), ids)
+    of_coco = _for_ids(positions(COCO_IDS, 0, "COCO's 80 classes"), ids)
     if of_coco and all(_overrules(of_coco, one, counts) for one in [as_written, *fitting]):
         fitting = [of_coco]
     fitting.sort(key=lambda numbering: -numbering.votes(counts))
@@ -179,7 +179,7 @@ def with_truth_ids(
         return found  # the ids are right, except for some that the ground truth lacks
     best = fitting[0]
     rivals = [one for one in fitting[1:] if not _overrules(best, one, counts)]
-    from_one = _restricted(positions(known, 1), ids)
+    from_one = _for_ids(positions(known, 1), ids)
     if rivals and has_file_names and from_one and from_one.votes(counts) == best.votes(counts):
         best, rivals = from_one, []
     if best.table == as_written.table:
@@ -225,31 +225,34 @@ def _truth_ids(truth: Unjoined[Truths], highest_detected: int) -> Sequence[int]:
     return range(min(last, limits.CLASSES) + 1)
 
 
-def _fitting(
+def _possible_numberings(
     ids: Sequence[int], known: Sequence[int], declared: bool, *, is_yolo: bool
 ) -> list[Numbering]:
-    """Return the different usual numberings that give every detected id a class."""
+    """List the usual class numberings under which every detected id is a ground-truth class.
+
+    Numberings that map these ids alike are listed once.
+    """
     offered = list(usual_numberings(known))
     if is_yolo:
         offered = offered[:2]  # YOLO text never counts from 1
     elif not declared and len(known) <= COCO_IDS[-1]:
         offered.append(coco_ids(range(len(COCO_IDS))))
     fitting: list[Numbering] = []
-    for numbering in filter(None, (_restricted(one, ids) for one in offered)):
+    for numbering in filter(None, (_for_ids(one, ids) for one in offered)):
         if all(numbering.table != other.table for other in fitting):
             fitting.append(numbering)
     return fitting
 
 
-def _restricted(numbering: Numbering, ids: Sequence[int]) -> Numbering | None:
-    """Return the numbering for the detected ids alone, or ``None`` if it lacks one of them."""
+def _for_ids(numbering: Numbering, ids: Sequence[int]) -> Numbering | None:
+    """Cut a class numbering down to the detected ids, or return ``None`` if it lacks one."""
     if not all(one in numbering.table for one in ids):
         return None
     return numbering._replace(table={one: numbering.table[one] for one in ids})
 
 
 def _own_votes(numbering: Numbering, rival: Numbering, counts: Coincidences) -> int:
-    """Count the votes for a numbering among the ids that its rival reads differently."""
+    """Count the coinciding boxes that support one class numbering where its rival differs."""
     pairs = numbering.table.items() - rival.table.items()
     return sum(counts[pair] for pair in pairs)
 

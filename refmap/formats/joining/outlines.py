@@ -41,8 +41,8 @@ class SourceShapes(NamedTuple):
 def with_shapes(dataset: Dataset, truth: Unjoined[Truths], found: Unjoined[Detections]) -> Dataset:
     """Return the dataset with the shapes of both sources, each made when a protocol first asks."""
     truths, detections = (
-        _shaped(dataset, dataset.truths, truth),
-        _shaped(dataset, dataset.detections, found),
+        _with_outline_shapes(dataset, dataset.truths, truth),
+        _with_outline_shapes(dataset, dataset.detections, found),
     )
     if dataset.yolo.kpt_shape and found.outlines is None:
         detections = _with_skeleton(detections, dataset.yolo.kpt_shape[0])
@@ -66,7 +66,11 @@ def _with_skeleton(detections: Detections, keypoints: int) -> Detections:
 
 
 def with_result_masks(dataset: Dataset, dropped: int) -> Dataset:
-    """Tell COCO masks their images. Each record that was dropped gets an image of unknown size."""
+    """Give each mask of COCO results the size of its image, so that it can be checked and drawn.
+
+    ``dropped`` counts the records of the file that are no longer in the dataset. Their masks get an
+    image of unknown size.
+    """
     found = dataset.detections
     if not dropped or dataset.image_sizes is None:
         return in_images(dataset)
@@ -77,8 +81,11 @@ def with_result_masks(dataset: Dataset, dropped: int) -> Dataset:
     return replace(dataset, detections=replace(found, shapes=whole.detections.shapes))
 
 
-def _shaped(dataset: Dataset, rows: Rows, source: Unjoined[Rows]) -> Rows:
-    """Attach a source's outlines to its rows, as each kind of shape that they can stand for."""
+def _with_outline_shapes(dataset: Dataset, rows: Rows, source: Unjoined[Rows]) -> Rows:
+    """Attach a source's outlines to its boxes, as the masks, poses or polygons that they can be.
+
+    An outline of four points can be scored as a mask or as a rotated box.
+    """
     if (outlines := source.outlines) is None or dataset.image_sizes is None:
         return rows
     count = len(outlines.ends)

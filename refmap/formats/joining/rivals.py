@@ -28,10 +28,11 @@ def best_parsed(
     of_detections: Sequence[Parsing],
     parse: Callable[[Parsing, Parsing], Pair],
 ) -> Pair:
-    """Return the pair under the parsings that make its boxes coincide, or refuse if two do.
+    """Read text files that fit several formats in the way that puts most detections on objects.
 
-    ``pair`` was read with the first parsing of each source. It is kept if no boxes coincide under
-    any parsing, since nothing then matches whichever is right.
+    If two ways do about equally well, that is an error. ``pair`` was read with the first parsing of
+    each source. It is kept if no boxes coincide under any parsing, since nothing then matches
+    whichever is right.
     """
     usual, *others = product(of_truth, of_detections)
     if not others:

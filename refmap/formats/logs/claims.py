@@ -32,7 +32,7 @@ class Claim:
 
     @property
     def name(self) -> str:
-        """Such as ``AP50`` or ``cat/AP50``."""
+        """The claim's metric, after its class if it has one, such as ``AP50`` or ``cat/AP50``."""
         metric = self.metric or "mAP"
         return metric if self.class_name is None else f"{self.class_name}/{metric}"
 
@@ -107,7 +107,10 @@ class Item(NamedTuple):
 
 
 def until_a_name_repeats(items: Iterable[Item]) -> Iterator[list[Item]]:
-    """Split a stream of claims into evaluations."""
+    """Group a log's numbers into evaluations, starting a new one when a metric's name recurs.
+
+    Each kind of item, such as those of one IoU threshold, is grouped on its own.
+    """
     under_way: dict[str, dict[str, Item]] = {}
     for item in items:
         if item.claim.name in under_way.get(item.kind, ()):

@@ -50,7 +50,7 @@ def read_typed(
     if not parts:
         raise InputError("there is no claim; give a number as it was printed, such as 72.2")
     default = read_name(metric, ()) if metric else Name()
-    names = [_completed(found["name"], default, classes) for found in parts]
+    names = [_name_with_defaults(found["name"], default, classes) for found in parts]
     in_percent = {
         name.metric in RATIOS
         for found, name in zip(parts, names, strict=True)
@@ -128,8 +128,10 @@ def _task(parts: Sequence[str]) -> Task | None:
     return task_of(words_of(" ".join(parts)))
 
 
-def _completed(spelling: str | None, default: Name, classes: Collection[str] | None) -> Name:
-    """Read a name, and take from ``default`` the task and the metric that it does not give."""
+def _name_with_defaults(
+    spelling: str | None, default: Name, classes: Collection[str] | None
+) -> Name:
+    """Parse a typed claim's name, taking from ``default`` any task or metric that it omits."""
     if spelling is None:
         return default
     name = read_name(spelling, classes)

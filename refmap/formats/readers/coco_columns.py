@@ -89,6 +89,6 @@ def array_columns(source: object, path: str, geometry: Geometry) -> Columns:
 
 
 def numbered(ids: list[Key], numbers: Mapping[Key, int]) -> Indices:
-    """Look up each id in ``numbers``. ``struct`` converts a list faster than NumPy does."""
+    """Map a list of ids to an array of indices, using ``struct``, which is faster than NumPy."""
     packed = struct.pack(f"{len(ids)}n", *[numbers[one] for one in ids])
     return np.frombuffer(bytearray(packed), np.intp)

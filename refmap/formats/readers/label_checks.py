@@ -27,11 +27,15 @@ class Row(NamedTuple):
 def findings_in(
     file: File, image: str, first_record: int, classes: int | None, skeleton: Skeleton | None
 ) -> list[LabelFinding]:
-    """The first finding of each kind in one file, whose rows count on from ``first_record``."""
+    """List what YOLO's validators would object to in one label file, the first of each kind.
+
+    That includes repeated rows, which are known by their index in the dataset; the file's first row
+    has ``first_record``.
+    """
     rows = []
     for line, content in file.lines():
         try:
-            rows.append(_parsed(f"{file.path}:{line}", content, skeleton))
+            rows.append(_parse_row(f"{file.path}:{line}", content, skeleton))
         except BadRecord as error:
             cause = str(error).partition(";")[0]
             return [LabelFinding(image, "malformed", f"{file.path}:{line}: {cause}")]
@@ -46,8 +50,8 @@ def findings_in(
     return [*findings, *_among_rows(rows, image, first_record)]
 
 
-def _parsed(place: str, content: str, skeleton: Skeleton | None) -> Row:
-    """A row as a box, a polygon or a pose, if every YOLO validator can read it as one."""
+def _parse_row(place: str, content: str, skeleton: Skeleton | None) -> Row:
+    """Parse a label row as a box, a polygon or a pose, or raise if YOLO's validators cannot."""
     label, *values = numbers(content.split())
     if not all(map(math.isfinite, [label, *values])):
         raise BadRecord("a value is not a finite number")
@@ -63,7 +67,7 @@ def _parsed(place: str, content: str, skeleton: Skeleton | None) -> Row:
 def _faults(
     row: Row, classes: int | None, skeleton: Skeleton | None
 ) -> Iterator[tuple[Fault, str]]:
-    """Each reason for which some release drops the image of a row that it can read."""
+    """Yield each reason for which some release drops the image of a row that it can read."""
     if row.label < 0:
         yield "negative-class", f"class {row.label:g} is below the first one, 0"
     elif not row.label.is_integer():
@@ -79,7 +83,7 @@ def _faults(
 
 
 def _bounded_values(row: Row, skeleton: Skeleton | None) -> list[float]:
-    """The values that must lie from 0 to 1: a centre and a size, or a pose's keypoints."""
+    """Return the values that must lie from 0 to 1: a centre and a size, or a pose's keypoints."""
     if row.is_polygon:
         x1, y1, x2, y2 = bounding_box(row.values)
         return [(x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1]
@@ -90,7 +94,7 @@ def _bounded_values(row: Row, skeleton: Skeleton | None) -> list[float]:
 
 
 def _among_rows(rows: list[Row], image: str, first_record: int) -> Iterator[LabelFinding]:
-    """The rows that repeat an earlier one in float32, and the boxes that stand among polygons."""
+    """Yield findings of label rows that repeat in float32, and of boxes among polygons."""
 
     def as_float32(label: float, values: list[float]) -> tuple[float, ...]:
         return tuple(array("f", [label, *values]))

@@ -72,7 +72,10 @@ class Sheet(NamedTuple):
 
 
 def columns(headings: list[str], patterns: Mapping[str, str]) -> dict[str, int]:
-    """Find the place of each key's column, by its patterns: the best first, with spaces between."""
+    """Find each key's column among the headings, leaving out the keys that have none.
+
+    ``patterns`` gives each key some regular expressions, separated by spaces, the best first.
+    """
     found = {}
     for key, pattern in patterns.items():
         places = (

@@ -52,7 +52,11 @@ def collect(
     separator: str = ":",
     outline: Literal["mask", "polygon"] = "mask",
 ) -> RecordTable:
-    """Gather records. With ``ids``, classes that are all whole numbers are ids, not names."""
+    """Gather parsed rows, each an image, a class and numbers, into one table of arrays.
+
+    A row has a box, a score or a flag, and then any outline's points. With ``ids``, classes that
+    are all whole numbers are taken for ids, and not names.
+    """
     images: dict[str, int] = {}
     names: dict[str, int] = {}
     paths, places, image, label, values = [], array("q"), array("q"), array("q"), array("d")

@@ -33,12 +33,14 @@ class ShallowTree(TreeBuilder):
     depth = 0
 
     def start(self, tag: str, attrs: dict[str, str], /) -> Element:
+        """Open an XML element under its plain tag, and refuse nesting that is too deep."""
         self.depth += 1
         if self.depth > limits.NESTING:
             raise BadRecord(f"elements are nested more than {limits.NESTING} deep")
         return super().start(_plain(tag), attrs)
 
     def end(self, tag: str, /) -> Element:
+        """Close an XML element under its plain tag."""
         self.depth -= 1
         return super().end(_plain(tag))
 
@@ -102,7 +104,10 @@ def _annotation(file: File) -> Element:
 
 
 def _only(element: Element, tag: str) -> Element | None:
-    """Find the one direct child with a tag. Deeper ones belong to an object's parts."""
+    """Find an XML element's direct child with a tag, or ``None``, and refuse conflicting repeats.
+
+    Deeper ones belong to an object's parts.
+    """
     found = element.findall(tag)
     if len(found) > 1 and (tag == "bndbox" or len({(one.text or "").strip() for one in found}) > 1):
         raise BadRecord(

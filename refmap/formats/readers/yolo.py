@@ -75,7 +75,7 @@ def read_yolo(files: Sequence[File], role: Role, skeleton: Skeleton | None) -> R
 def holds_pose(
     values: Sequence[float], skeleton: Skeleton | None, *, saved: bool = False
 ) -> Skeleton | None:
-    """The skeleton of a row that has keypoints after its box, or ``None`` for any other row.
+    """Return the skeleton of a row that has keypoints after its box, or ``None`` for any other row.
 
     A row that a model ``saved`` may have two or three values a keypoint, whatever the labels have.
     """
@@ -88,19 +88,22 @@ def holds_pose(
 
 
 def shown_skeleton(labels: Sequence[File]) -> Skeleton | None:
-    """The skeleton of the first pose among the first rows, where no ``kpt_shape`` states it."""
+    """Infer the number of keypoints from the first rows of YOLO labels; ``None`` if no pose.
+
+    It serves where no ``data.yaml`` states a ``kpt_shape``.
+    """
     rows = (line.split()[1:] for file in labels for _, line in file.lines())
     parsed = ([number(word) or 0 for word in row] for row in islice(rows, 200))
     return next(filter(None, (holds_pose(values, None) for values in parsed)), None)
 
 
 def _has_polygons(predictions: Sequence[File]) -> bool:
-    """Whether any row is longer than a class, a box and a score."""
+    """Return whether any row is longer than a class, a box and a score."""
     return any(len(line.split()) > 6 for file in predictions for _, line in file.lines())
 
 
 def _with_visibility(points: list[float], pose: Skeleton) -> list[float]:
-    """Keypoints as x, y and visibility. Without a visibility, one is labelled unless negative."""
+    """Return a pose as x, y and visibility, where a missing visibility is 0 for negative points."""
     if pose.values == 3:
         return points
     pairs = zip(points[::2], points[1::2], strict=True)
@@ -114,7 +117,7 @@ def _xyxy(box: Sequence[float]) -> list[float]:
 
 
 def _miscounted(count: int, role: Role, skeleton: Skeleton | None) -> str:
-    """The cause and the remedy for a row with a number of values that has no meaning."""
+    """Return the cause and the remedy for a row with a number of values that has no meaning."""
     if skeleton and count > 6:
         score = ", a score" if role == "detections" else ""
         return (

@@ -58,13 +58,13 @@ def shape_columns(
 
 
 def refused(kind: str, error: InputError) -> dict[str, Any]:
-    """Make the entry of an image's dict that says why its shapes of one kind cannot be scored."""
+    """Store an error about one image's masks or poses, to be raised only if they are scored."""
     return {f"{kind} refused": np.array(str(error))}
 
 
 def boxes_round(columns: Mapping[str, Any], kind: str, is_truth: bool) -> Float64s:
     """Compute the ``xywh`` bounding box of each of one image's shapes of one kind."""
-    shapes = _joined([columns], kind, Places(""))
+    shapes = _join_shapes([columns], kind, Places(""))
     return labelled_boxes(shapes) if is_truth and isinstance(shapes, Poses) else shapes.boxes()
 
 
@@ -93,7 +93,7 @@ def size_mismatch(
 def shapes_of(
     images: Sequence[Mapping[str, Any]], where: Where, area: Float64s | None
 ) -> LazyShapes:
-    """Prepare each kind of shape that these images have to be joined on first use.
+    """Collect the masks, poses and polygons of some images, each kind to be joined on first use.
 
     Only ground truth has ``area``. A kind that is faulty, or that only some of the objects have,
     raises its error when it is used.
@@ -197,7 +197,7 @@ def _source_pixels(letterbox: Sequence[int], image: Sequence[int]) -> Iterator[I
         yield (padded - scaled) // 2 + (2 * np.arange(original) + 1) * scaled // (2 * original)
 
 
-def _joined(
+def _join_shapes(
     images: Sequence[Mapping[str, Any]], kind: str, where: Where
 ) -> Masks | Poses | Polygons:
     """Join the shapes of one kind from several images' dicts into the kernel's form."""
@@ -222,7 +222,7 @@ def _with_notices(
     images: Sequence[Mapping[str, Any]], kind: str, where: Where, area: Float64s | None
 ) -> Shapes:
     """Join several images' shapes of one kind, and attach the notices that poses can have."""
-    shapes = _joined(images, kind, where)
+    shapes = _join_shapes(images, kind, where)
     if not isinstance(shapes, Poses):
         return shapes
     return noting_zeros(shapes, where) if area is None else noting_areas(shapes, area, where)

@@ -76,7 +76,7 @@ def shapes_of(
     image_sizes: Float64s,
     area: Float64s | None = None,
 ) -> LazyShapes:
-    """Prepare these kinds of shape to be made on first use.
+    """Collect the masks, poses or polygons of COCO records, to be decoded only on first use.
 
     ``column`` gives each record's value of a key. Only ground truth has ``area``.
     """

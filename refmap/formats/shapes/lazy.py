@@ -44,7 +44,7 @@ class Places:
 
 
 def place_in(where: Where, rows: Indices, index: int) -> str:
-    """Name an item of a selection by the row of the input that it came from."""
+    """Name for a message the input record of item ``index`` in the selection ``rows``."""
     return where(int(rows[index]))
 
 

@@ -52,7 +52,7 @@ def print_firmness(found: Firmness, protocol_name: str) -> None:
 
 
 def _range_rows(over: str, found: Range, noun: str, which: str) -> list[list[str]]:
-    """Make the table's rows for one range: its extremes, or else what was reached and the bounds."""
+    """Make the table's rows for one range: its extremes, or else reached values and bounds."""
     reached = [number(found.reached_low), number(found.reached_high)]
     basis = f"{counted(found.count, noun)} {which}"
     if found.tight:

@@ -70,7 +70,10 @@ def _heading(line: str, classes: Mapping[str, str]) -> tuple[str, str | None]:
 
 
 def _fields(line: str, scopes: list[str]) -> Iterator[Field | None]:
-    """Yield a line's fields, and ``None`` where an outermost dict ends. ``scopes`` is kept up."""
+    """Yield each ``name: number`` in a line of a log, and ``None`` where an outermost dict ends.
+
+    ``scopes`` holds the keys of the dicts that are open, and is updated for the next line.
+    """
     masked = IN_A_NAME.sub(lambda found: re.sub("[:=]", " ", found[0]), line)
     end, lead, count = 0, "", 0
     for token in TOKEN.finditer(masked):

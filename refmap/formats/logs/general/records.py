@@ -61,7 +61,7 @@ class _Meaning(NamedTuple):
 
 
 def number_in(text: str) -> re.Match[str] | None:
-    """Return the match of :data:`VALUE`, if the text is one number."""
+    """Parse a text as one number, without any HTML tags; return the regex match, or ``None``."""
     return VALUE.fullmatch(TAGS.sub("", text)) if len(text) < LONGEST_NAME else None
 
 

@@ -38,14 +38,14 @@ def read_geometry(columns: Columns, stated: BoxLayout | None) -> Geometry:
     columns, corner_columns = _without_numbered_points(columns)
     corners = None
     if corner_columns:
-        corners = _filled(columns, corner_columns)
+        corners = _complete_rows(columns, corner_columns)
         points = corners.reshape(-1, 4, 2)
         box = np.hstack([points.min(axis=1), points.max(axis=1)])
         layout: BoxLayout = "xyxy-rel" if stated and stated.endswith("-rel") else "xyxy"
         used: tuple[str, ...] = ()
     else:
         layout, used = _layout(columns)
-        box = _filled(columns, [one for field in used if (one := columns.number(field))])
+        box = _complete_rows(columns, [one for field in used if (one := columns.number(field))])
         layout = stated or layout
     with np.errstate(over="ignore", invalid="ignore"):  # such a box is refused later, by its row
         image_size = _check_the_rest(columns, used, as_corners(box, layout))
@@ -78,9 +78,10 @@ def _refuse_unreadable(columns: Columns) -> None:
 
 
 def _without_numbered_points(columns: Columns) -> tuple[Columns, list[NumberColumn]]:
-    """Take out columns such as ``x1``: four points are corners, and two are a box's two ends.
+    """Interpret columns such as ``x1, y1``: two points are a box's ends, and four are corners.
 
-    Points count from 0 or from 1. One point is the start of a box whose size other columns give.
+    Points count from 0 or from 1. One or two points are renamed ``xmin`` to ``ymax``; one is the
+    start of a box whose size other columns give. Four are taken out, and returned separately.
     """
     numbered = sorted(field for field in columns.numbers if field[1:].isdigit())
     if not numbered:
@@ -112,7 +113,7 @@ def _layout(columns: Columns) -> tuple[BoxLayout, tuple[str, ...]]:
     )
 
 
-def _filled(columns: Columns, chosen: list[NumberColumn]) -> Float64s:
+def _complete_rows(columns: Columns, chosen: list[NumberColumn]) -> Float64s:
     """Put columns side by side, and refuse a row that has some of their values but not all."""
     values = np.column_stack([column.values for column in chosen])
     blank = np.isnan(values)
