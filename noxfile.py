@@ -79,11 +79,13 @@ def peers(session: nox.Session) -> None:
         run = environment(session, "--group", "ultralytics-live", name="peers")
         run("pytest", "tests/heavy_peers/ultralytics_live", *session.posargs[1:])
         return
+    if session.posargs[:1] == ["census"]:
+        environment(session, "--group", "census", name="peers")
+        run = environment(session, "--no-deps", "--group", "census-alone", name="peers")
+        run("python", "-m", "tests.heavy_peers.census", *session.posargs[1:])
+        return
     run = environment(session, "--group", "heavy-peers", name="peers")
-    if session.posargs == ["census"]:
-        run("python", "-m", "tests.heavy_peers.conformance_table")
-    else:
-        run("pytest", *session.posargs or ["tests/heavy_peers", "--ignore-glob=*_live/*"])
+    run("pytest", *session.posargs or ["tests/heavy_peers", "--ignore-glob=*_live/*"])
 
 
 @nox.session
