@@ -124,17 +124,18 @@ def _miscounted(count: int, role: Role, skeleton: Skeleton | None) -> str:
             f"the row has {count} values, which is not a class, a box{score} and the"
             f" {counted(skeleton.keypoints, 'keypoint')} of the dataset; correct it, or `kpt_shape`"
         )
+    for_poses = f"For keypoints, give a data.yaml with `kpt_shape` as {option('names')}"
     if role == "detections":
-        return (
+        unscored = (
             "a detection needs a score as its last value, after its box or polygon; save"
             f" predictions with save_conf=True and without track ids, or {SWAPPED}"
         )
+        return f"{unscored}. {for_poses}" if count > 6 and count % 3 == 0 else unscored
     if count == 6:
         return f"a label has five values, and this has six, as if scored; {SWAPPED}"
     return (
         f"the row has {count} values; write `class cx cy w h`, or a class and the x and y of each"
-        f" point of a polygon. For keypoints, give a data.yaml with `kpt_shape` as"
-        f" {option('names')}"
+        f" point of a polygon. {for_poses}"
     )
 
 

@@ -91,6 +91,11 @@ def test_yolo_poses_take_their_skeleton_from_coco_ground_truth(files, keypoint, 
     assert dataset.detections.shapes["keypoints"].points[0, :, :2].tolist() == [[25, 50]] * count
 
 
+def test_yolo_poses_of_no_known_skeleton_are_refused_with_the_way_to_state_it(files):
+    files({"t.json": coco(annotation()), "d/a.txt": f"{YOLO_BOX}{' 0.25 0.25 0.9' * 17} 0.5"})
+    assert "`kpt_shape`" in refusal("t.json", "d")
+
+
 def test_pictures_beside_any_ground_truth_bring_yolo_predictions_to_pixels(files):
     labels = {"t/_annotations.txt": "a.jpg 10,20,40,60,0", "t/a.jpg": picture((100, 200))}
     files(labels | {"run/labels/a.txt": f"{YOLO_BOX} 0.5"})
