@@ -71,32 +71,32 @@ def row(default: Value, stage: Stage, clause: str, wording: str, **facts: Any) -
 
 
 def _rises(values: tuple[float, ...]) -> bool:
-    """Whether the values are above 0 and each is larger than the one before."""
+    """Return whether the values are above 0 and each is larger than the one before."""
     return list(values) == sorted(set(values)) and all(value > 0 for value in values)
 
 
 def _within(value: object, most: float) -> bool:
-    """Whether a value is a number from 0 to ``most``."""
+    """Return whether a value is a number from 0 to ``most``."""
     return isinstance(value, Real) and 0 <= float(value) <= most
 
 
 def _at_most(count: int) -> Rule:
-    """A rule that limits a list's length, since each item costs a matching or a metric."""
+    """Return a rule that limits a list's length, since each item costs a matching or a metric."""
     return lambda items: len(items) <= count, f"a list of at most {count:,}"
 
 
 def _is_cap(cap: object) -> bool:
-    """Whether a limit is none, or a whole number above 0."""
+    """Return whether a limit is none, or a whole number above 0."""
     return cap is None or (type(cap) is int and cap > 0)
 
 
 def _is_side(side: Any) -> bool:
-    """Whether a network's input size is none, or a whole number that is not too large."""
+    """Return whether a network's input size is none, or a whole number that is not too large."""
     return _is_cap(side) and (side or 1) <= LARGEST_IMGSZ
 
 
 def _is_release(name: object) -> bool:
-    """Whether a value is none, or names a YOLO tool and perhaps its version."""
+    """Return whether a value is none, or names a YOLO tool and perhaps its version."""
     pattern = r"yolov7(-0\.0)?|(yolov5|ultralytics)(-\d{1,9}(\.\d{1,9}){1,2})?"
     return name is None or (isinstance(name, str) and bool(re.fullmatch(pattern, name)))
 
@@ -601,7 +601,7 @@ def data_needed(protocol: Protocol) -> list[str]:
 
 
 def is_mean_over_classes(protocol: Protocol) -> bool:
-    """Whether each metric is the mean of the values of the classes, as in every benchmark."""
+    """Return whether a protocol's metrics are means over classes, as in every benchmark."""
     return not (protocol.pooled_curve or protocol.mean_over_images)
 
 

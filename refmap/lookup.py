@@ -91,7 +91,7 @@ def named(protocol: ProtocolLike) -> tuple[str, Protocol]:
 
 
 def _label_rules(name: str) -> dict[str, Any]:
-    """The rules for YOLO labels that go with a stored protocol's name.
+    """Return the rules for YOLO labels that go with a stored protocol's name.
 
     Files from before these were conventions do not list them, though they were applied.
     """

@@ -73,7 +73,7 @@ _YOLO_SCORING = {
 
 
 def yolo_protocol(rules: Release, task: str = "") -> Protocol:
-    """The protocol of a YOLO release, for boxes or for one of ``TASKS``."""
+    """Return the protocol of a YOLO release, for boxes or for one of ``TASKS``."""
     return replace(_YOLO_SCORING[rules.protocol], **rules.label_rules, **TASKS[task])
 
 
@@ -304,7 +304,7 @@ _RELEASE_NAME = re.compile(
 
 
 def find(name: str) -> tuple[str, Protocol] | None:
-    """The protocol for a name as people type it, with the name to show for it, or else ``None``.
+    """Look up a protocol as people type its name; return the name to show and it, or ``None``.
 
     Besides the keys of ``PROTOCOLS`` and ``ALIASES``, a name can be any release of YOLOv5 or
     Ultralytics, the latter also with a task.
@@ -325,7 +325,7 @@ def find(name: str) -> tuple[str, Protocol] | None:
 
 
 def listed_name(name: str) -> str | None:
-    """The key of ``PROTOCOLS`` that matches and averages as the protocol of this name does.
+    """Return the key of ``PROTOCOLS`` that matches and averages as the protocol of this name does.
 
     >>> listed_name("ultralytics-8.3.89"), listed_name("voc"), listed_name("unheard-of")
     ('yolov5', 'voc2012', None)
@@ -340,7 +340,7 @@ def listed_name(name: str) -> str | None:
 
 
 def nearest(protocol: Protocol) -> tuple[str, Protocol]:
-    """The name and the protocol from which this one differs in the fewest conventions."""
+    """Return the name and the protocol from which this one differs in the fewest conventions."""
     candidates = [(name, entry.protocol) for name, entry in PROTOCOLS.items()]
     if protocol.yolo_release:
         tool, _, version = protocol.yolo_release.partition("-")
@@ -357,7 +357,7 @@ Protocol._nearest_named = nearest
 
 
 def _typed_release(name: str) -> tuple[Release, str, str] | None:
-    """The rules, the task and the version that a name states, if it is that of one YOLO release."""
+    """Parse the name of one YOLO release into its rules, task and version, or return ``None``."""
     if not (typed := _RELEASE_NAME.fullmatch(name)):
         return None
     tool, task, version = typed.groups("")

@@ -138,7 +138,7 @@ NEWEST = RELEASES[-1]
 
 
 def parse_version(text: str) -> Version:
-    """The two or three numbers that a version starts with, or none if it is no version.
+    """Return the two or three numbers that a version starts with, or none if it is no version.
 
     >>> parse_version("8.3.48"), parse_version("v7.0-72-g064365d"), parse_version("main")
     ((8, 3, 48), (7, 0), ())
@@ -148,7 +148,7 @@ def parse_version(text: str) -> Version:
 
 
 def release(tool: str, version: str | None = None) -> Release:
-    """The rules of one version of a tool, or of its newest if no version is given.
+    """Return the rules of one version of a tool, or of its newest if no version is given.
 
     >>> release("ultralytics", "8.3.253").name
     'ultralytics-8.3.229'
@@ -166,17 +166,17 @@ def release(tool: str, version: str | None = None) -> Release:
 
 
 def release_named(name: str) -> Release:
-    """The rules for a value of the convention ``yolo_release``, such as ``ultralytics-8.3.48``."""
+    """Look up a YOLO release's rules by its name, such as ``ultralytics-8.3.48``."""
     tool, _, version = name.partition("-")
     return release(tool, version or None)
 
 
 def releases_of(protocol: str) -> tuple[Release, ...]:
-    """The releases that match and average as this named protocol does, newest first."""
+    """Return the releases that match and average as this named protocol does, newest first."""
     return tuple(each for each in reversed(RELEASES) if each.protocol == protocol)
 
 
 def is_unchecked(name: str) -> bool:
-    """Whether a value of ``yolo_release`` is newer than any release that the tests have run."""
+    """Return whether a named YOLO release is newer than any that the tests have run."""
     tool, _, version = name.partition("-")
     return tool == "ultralytics" and parse_version(version) > parse_version(LAST_CHECKED)

@@ -113,9 +113,9 @@ def main() -> None:
 
 
 def _unwind_on_signals() -> list[float]:
-    """Ctrl-C, a kill and a closed terminal all unwind, which removes partial files and children.
+    """Make Ctrl-C, a kill or a closed terminal raise, so that partial files and children go.
 
-    The list gets the time of each that was acted on.
+    The returned list gets the time of each signal that was acted on.
     """
     times: list[float] = []
 
@@ -131,7 +131,10 @@ def _unwind_on_signals() -> list[float]:
 
 
 def _prepare_streams() -> None:
-    """Python has ``None`` for a closed stream, and ``print`` would drop the result in silence."""
+    """Make standard output UTF-8, and make writing to it fail if it was closed.
+
+    Python has ``None`` for a closed stream, and ``print`` would drop the result in silence.
+    """
     if sys.stdout is None:
         sys.stdout = os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")  # every write fails
     if sys.stderr is None:

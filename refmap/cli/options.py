@@ -107,14 +107,17 @@ class Chosen:
 
     @property
     def name(self) -> str:
+        """The protocol's name, followed by any changes that the options make."""
         return self.resolved.name
 
     @property
     def protocol(self) -> Protocol:
+        """The protocol, with any changes that the options make."""
         return self.resolved.protocol
 
     @property
     def reason(self) -> str | None:
+        """Why the files call for this protocol, or ``None`` if the user named it."""
         return self.resolved.reason
 
 

@@ -28,6 +28,7 @@ class ImageResult(dict[str, Any]):
         return ImageResult, (self.batch, self.group, self.area_index)
 
     def _filled(self) -> dict[str, Any]:
+        """Compute this entry of ``evalImgs`` on first use, and return it as a plain dict."""
         if not dict.__len__(self):
             dict.update(self, matches_of(self.batch, self.group, self.area_index))
         return dict(dict.items(self))
@@ -53,6 +54,7 @@ class ImageResult(dict[str, Any]):
     copy = _filled
 
     def _refuse_change(self, *arguments: object, **keywords: object) -> NoReturn:
+        """Refuse to change an entry of ``evalImgs``, since scoring would not see the change."""
         raise TypeError("an entry of evalImgs cannot be changed; change the annotations or params")
 
     __setitem__ = __delitem__ = update = pop = popitem = clear = setdefault = _refuse_change

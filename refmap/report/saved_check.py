@@ -20,7 +20,7 @@ IMAGES_DRAWN = 12
 
 
 def check_document(report: CheckReport) -> dict[str, Any]:
-    """A check's report as the versioned document that is printed and stored as JSON."""
+    """Return a check's report as the versioned document that is printed and stored as JSON."""
     body = {"verdict": report.verdict, **vars(report)}
     body["protocol"] = protocol_document(report.protocol, body.pop("protocol_name"))
     if report.identified:
@@ -29,7 +29,7 @@ def check_document(report: CheckReport) -> dict[str, Any]:
 
 
 def _identified_name(report: CheckReport) -> str:
-    """The name of the protocol that a check assembled: that of its base, with each change."""
+    """Name the protocol that a check found, as the one it was checked against with each change."""
     return renamed(report.protocol_name, report.protocol, report.identified or report.protocol)
 
 

@@ -95,7 +95,7 @@ def saved_test(
     command: str | Sequence[str | os.PathLike[str]] | None = None,
     cocoeval: str | None = None,
 ) -> str:
-    """The source of a test that fails for as long as the evaluator shows the finding.
+    """Return the source of a test that fails for as long as the evaluator shows the finding.
 
     ``function`` is a ``MODULE:NAME`` or an adapter's name. An adapter's code is copied in.
     """
@@ -144,7 +144,7 @@ def saved_test(
 
 
 def _comments(report: CheckReport, finding: Finding) -> str:
-    """The comment at the head of a saved test, which says what was found."""
+    """Return the comment at the head of a saved test, which says what was found."""
     title = f"{report.evaluator} against {report.protocol_name}: {finding.cause}"
     lines = [
         f"Found by `refmap check`. {title}",
@@ -160,7 +160,7 @@ def _comments(report: CheckReport, finding: Finding) -> str:
 
 
 def _literal(value: object, indent: str = "") -> str:
-    """A value as Python source, with one record or row on each line."""
+    """Return a value as Python source, with one record or row on each line."""
     inner = indent + "    "
     if (
         isinstance(value, dict)
@@ -176,7 +176,7 @@ def _literal(value: object, indent: str = "") -> str:
 
 
 def _assertions(report: CheckReport, finding: Finding, scene: Scene) -> list[str]:
-    """The lines of a saved test that hold the answer to the expected value."""
+    """Return the lines of a saved test that hold the answer to the expected value."""
 
     def close(expected: object) -> str:
         return f"pytest.approx({expected!r}, rel=0, abs=TOLERANCE)"
@@ -207,7 +207,10 @@ def _assertions(report: CheckReport, finding: Finding, scene: Scene) -> list[str
 
 
 def _source(module: str) -> str:
-    """An adapter's code, after that of the adapters it imports. Other imports are only types."""
+    """Return an adapter's source code, after that of any it imports, to embed in a saved test.
+
+    Its other imports from refmap are only of types, and are removed.
+    """
     text = files(adapters).joinpath(f"{module}.py").read_text("utf-8")
     lines, before = text.splitlines(), ""
     for node in reversed(ast.parse(text).body):

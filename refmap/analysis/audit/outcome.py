@@ -138,6 +138,7 @@ def _nearest(search: Search) -> list[Trial]:
 
     def remoteness(trial: Trial) -> tuple[float, ...]:
         # A cause that gains one claim has most likely done so by luck, as has what misses most.
+        """Rank a miss, charging each cause one claim, since it may gain that by luck."""
         misses = min(trial.misses + len(trial.explanation.departures), len(trial.errors) // 2 + 1)
         return misses, not search.named([trial]), len(trial.explanation.causes), trial.distance
 

@@ -168,12 +168,14 @@ class Search:
         parameter = self.catalogue.parameter_of(cause, trial.explanation.base)
 
         def misses(number: float) -> bool:
+            """Return whether the explanation stops fitting with the setting at this value."""
             other = self.trials.like(trial, trial.explanation.plus(parameter.set_to(number)))
             if other and trial.spans:
                 self.trials.allow_unknowns(other)
             return not (other and other.fits)
 
         def edge(start: float, end: float) -> float:
+            """Bisect for the last value that fits, from ``start`` towards ``end``."""
             digits = None if parameter.is_whole else FITTED_DIGITS
             return boundary(misses, start, end, digits)[0] if misses(end) else end
 
@@ -236,6 +238,7 @@ class Search:
         signs = np.array([claim.metric not in FALL_AS_TP_RISES for claim in self.trials.claims])
 
         def errors_at(number: float) -> Float64s | None:
+            """Return each claim's error at this setting; ``None`` if it fits or cannot apply."""
             trial = self._note_effect(anchor, parameter.set_to(number))
             return None if trial is None or trial.fits else trial.errors
 

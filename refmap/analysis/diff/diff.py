@@ -119,7 +119,7 @@ def diff_under(
     metric = metric_name(metric, protocols[0].protocol)
     (main,) = chosen_metrics(protocols[0].protocol, [metric]).values()
     images, remarks = ({}, ()) if slice is None else slice_images(slice, *datasets)
-    first, second = map(_evaluated, datasets, protocols)
+    first, second = map(_evaluate_model, datasets, protocols)
     if not np.array_equal(first.dataset.truths.record, second.dataset.truths.record):
         raise InputError("the two runs' settings leave different objects to find; make them alike")
     if reason := first.undefined.get(metric):
@@ -176,7 +176,7 @@ def _require_one_protocol(a: Resolved, b: Resolved) -> None:
     require_mean_over_classes(a.protocol)
 
 
-def _evaluated(dataset: Dataset, resolved: Resolved) -> Result:
+def _evaluate_model(dataset: Dataset, resolved: Resolved) -> Result:
     """Score one model, and give its result the protocol's name and the notices."""
     result = steps.evaluate(dataset, resolved.protocol)
     result = replace(result, protocol_name=resolved.name, protocol_reason=resolved.reason)

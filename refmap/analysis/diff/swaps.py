@@ -81,7 +81,10 @@ class Curves:
         self.of_both = self._counts(np.ones(len(order), dtype=bool))[0]
 
     def counts(self, swapped: Flags) -> Counts:
-        """Count the curves of side 0 and then of side 1, if these images are swapped."""
+        """Count both models' curves after their detections are exchanged on the ``swapped`` images.
+
+        This is one draw of the permutation test. Model A's curves come first.
+        """
         ones, is_one = self._counts(self.is_of_b ^ swapped[self.image])
         zeros = Counts(*(both - one for both, one in zip(self.of_both, ones, strict=True)))
         return Counts(
@@ -127,14 +130,17 @@ class Swapper:
             for result in a, b:
                 listed = positions(result.dataset.classes, self.classes)
                 self.in_class_set[name][listed] = in_class_set(metric, result.dataset)
-        self.strays = [self._strays(result) for result in (a, b)]
+        self.strays = [self._detected_groups(result) for result in (a, b)]
 
     def _key(self, metric: Metric) -> object:
-        """Identify the curves that a metric is read from."""
+        """Return a metric's area range and max detections, which decide the curves it reads."""
         return metric.size_range, metric.cap or max(self.protocol.caps, default=None)
 
-    def _strays(self, result: Result) -> tuple[Indices, Indices]:
-        """List the image and class of each detection, if a class's value depends on having one."""
+    def _detected_groups(self, result: Result) -> tuple[Indices, Indices]:
+        """List each detection's image and class, if a detection alone can put a class in the mean.
+
+        Under other protocols the two arrays are empty.
+        """
         dataset, found = result.dataset, result.dataset.detections
         rows = slice(None if self.protocol.class_without_truth == "zero-if-detected" else 0)
         image = positions(dataset.images, self.images)[found.image[rows]]

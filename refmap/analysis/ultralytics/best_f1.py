@@ -15,7 +15,7 @@ SMOOTHING_WINDOW = 101
 
 
 def best_f1(result: Result, *, smoothed: bool = True) -> YoloTable | None:
-    """P, R and F1 at the confidence with the best mean F1 (:clause:`ultralytics.best-f1`).
+    """Compute P, R and F1 at the confidence with the best mean F1 (:clause:`ultralytics.best-f1`).
 
     It is ``None`` if no class has ground truth.
     """
@@ -43,7 +43,7 @@ def best_f1(result: Result, *, smoothed: bool = True) -> YoloTable | None:
 
 
 def by_rank(hit: Flags, to_find: int) -> tuple[Float64s, Float64s]:
-    """Precision and recall at each rank, given which detections are true positives.
+    """Compute precision and recall at each rank, given which detections are true positives.
 
     They start at rank 0, where precision is 1 and recall 0 (:clause:`ultralytics.curves`).
     """
@@ -53,7 +53,7 @@ def by_rank(hit: Flags, to_find: int) -> tuple[Float64s, Float64s]:
 
 
 def rank_at(confidences: Float64s, scores: Float64s) -> Float64s:
-    """The fractional rank of each confidence in falling scores (:clause:`ultralytics.curves`)."""
+    """Interpolate the rank of each confidence in falling scores (:clause:`ultralytics.curves`)."""
     if len(scores) == 0:
         return np.zeros_like(confidences)
     return np.interp(-confidences, -scores, np.arange(1, len(scores) + 1), left=0)
@@ -65,7 +65,7 @@ def read(curve: Float64s, ranks: Float64s) -> Float64s:
 
 
 def f1(precision: Float64s, recall: Float64s) -> Float64s:
-    """The harmonic mean of precision and recall, or 0 where both are 0."""
+    """Return the harmonic mean of precision and recall, or 0 where both are 0."""
     return 2 * precision * recall / (precision + recall + 1e-16)
 
 

@@ -64,7 +64,11 @@ def confusion_matrix(
 
 
 def _confidences(rules: Release, stated: float | None, is_rotated: bool) -> tuple[float, float]:
-    """The confidence of a release's confusion matrix, and the run's ``conf``, if stated or not."""
+    """Return the score threshold of a YOLO release's confusion matrix, and the run's ``conf``.
+
+    ``stated`` is the run's own ``conf``, or ``None`` for the default. A release may have a fixed
+    threshold for the matrix, which Ultralytics overrides if the user has set ``conf``.
+    """
     default = 0.01 if is_rotated else 0.001
     conf = default if stated is None else stated
     was_set = rules.tool == "ultralytics" and conf not in (0.001, default)

@@ -56,7 +56,11 @@ class _Group:
         self.fewest = self.most = 0
 
     def admit(self, pairs: list[Candidate]) -> tuple[bool, bool]:
-        """Add the next detection, and say if it raises the fewest and the most hits."""
+        """Match the next detection of an image and class, whose IoUs are known only within bounds.
+
+        It returns whether that raises the fewest true positives that the detections so far can
+        have, and whether it raises the most.
+        """
         open_to_it = [p for p in pairs if not (self.free and p.truth in self.surely_matched)]
         assured = max(
             (p.least for p in open_to_it if not (self.free and p.truth in self.maybe_matched)),

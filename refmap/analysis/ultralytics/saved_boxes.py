@@ -57,7 +57,7 @@ def possible_edges(dataset: Dataset, protocol: Protocol) -> tuple[BoxBounds, Box
 
 
 def overlap_bounds(a: BoxBounds, b: BoxBounds) -> tuple[Float64s, Float64s]:
-    """The least and the most IoU of each pair of rows (:clause:`ultralytics.saved-boxes`)."""
+    """Bound the IoU of each pair of rounded boxes (:clause:`ultralytics.saved-boxes`)."""
     least = _overlap(np.minimum(a.inner, b.inner), a.outer - b.inner, b.outer - a.inner)
     most = _overlap(np.minimum(a.outer, b.outer), a.inner - b.outer, b.inner - a.outer)
     return least, most

@@ -88,7 +88,7 @@ def _untied(fewest: Flags, most: Flags, scores: Float64s) -> tuple[Flags, Flags]
 def _ap_bounds(
     hits: dict[float, tuple[Flags, Flags]], to_find: int, protocol: Protocol
 ) -> dict[str, Float64s]:
-    """The low and the high end of each AP of one class."""
+    """Return the low and the high end of each AP of one class."""
     aps = {
         at: [
             float(average_precision(precision_recall(h, to_find, protocol), protocol)) for h in ends
@@ -102,7 +102,7 @@ def _ap_bounds(
 
 
 def _curve_bounds(hits: tuple[Flags, Flags], scores: Float64s, to_find: int) -> dict[str, Float64s]:
-    """The low and the high end of one class's P, R and F1, at each confidence."""
+    """Return the low and the high end of one class's P, R and F1, at each confidence."""
     first, last = (best_f1.rank_at(CONFIDENCES + e, scores) for e in (SCORE_ERROR, -SCORE_ERROR))
     ends = []
     for hit, extreme in zip(hits, (np.minimum, np.maximum), strict=True):

@@ -145,6 +145,6 @@ def _of_rotated_boxes(scored: Dataset, protocol: Protocol) -> Bounds:
 
 
 def _overlaps(dataset: Dataset, detection: Indices, truth: Indices, protocol: Protocol) -> Float64s:
-    """The kernel's overlap of each pair of rows, under the protocol's shape."""
+    """Return the kernel's overlap of each pair of rows, under the protocol's shape."""
     shapes, no_crowd = dataset.detections.shapes[protocol.shape], np.zeros(len(truth), dtype=bool)
     return np.asarray(shapes.overlaps(dataset, detection, truth, no_crowd, protocol), dtype=float)

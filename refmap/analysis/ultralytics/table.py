@@ -11,7 +11,7 @@ from refmap.yolo_facts import YoloTable
 
 
 def yolo_table(dataset: Dataset, result: Result) -> YoloTable | None:
-    """P, R, F1 and the confusion matrix, if the result's protocol names a YOLO release.
+    """Compute P, R, F1 and the confusion matrix; ``None`` unless the protocol is a YOLO release's.
 
     ``dataset`` is the one that was loaded, since the matrix needs its boxes as they were saved.
     """

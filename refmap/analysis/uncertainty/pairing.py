@@ -15,6 +15,7 @@ def require_same_ground_truth(a: Dataset, b: Dataset) -> None:
     """
 
     def facts(dataset: Dataset) -> list[Any]:
+        """List all that scoring reads of the ground truth, with names in place of indices."""
         truths, images, classes = dataset.truths, dataset.images, dataset.classes
         columns = truths.box, truths.crowd, truths.difficult, truths.ignore
         return [

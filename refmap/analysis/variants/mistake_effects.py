@@ -145,6 +145,7 @@ def lose_matches_to_id_zero(setup: Setup) -> Setup:
     zero = np.flatnonzero(has_id_zero(in_scope(setup.dataset, setup.protocol)))
 
     def match(preferred: Pairs, threshold: Any, roles: Roles, protocol: Protocol) -> Matches:
+        """Match as usual, and then treat each true positive on id 0 as unmatched."""
         right = setup.stages.match(preferred, threshold, roles, protocol)
         lost = np.isin(right.truth, zero) & (right.outcome == Outcome.TRUE_POSITIVE.value)
         return right._replace(outcome=np.where(lost, roles.unmatched, right.outcome))
@@ -156,6 +157,7 @@ def cap_across_classes(setup: Setup) -> Setup:
     """Apply the max detections to all of an image's detections, not to each class's."""
 
     def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
+        """Rank as usual, but count each detection's rank among all classes of its image."""
         detections = dataset.detections
         one_class = replace(detections, label=np.zeros_like(detections.label))
         across = setup.stages.rank(replace(dataset, detections=one_class), protocol)
@@ -178,6 +180,7 @@ def rank_in_file_order(also_matching: bool, setup: Setup) -> Setup:
     """Build each curve in the order of the file and, if ``also_matching``, match so too."""
 
     def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
+        """Order each class's detections as the file lists them, whatever their scores."""
         order = np.argsort(dataset.detections.label, kind="stable")
         if also_matching:
             return Ranking(order, places(order, dataset), np.arange(len(order)))
@@ -190,6 +193,7 @@ def leave_sides_unclamped(setup: Setup) -> Setup:
     """Multiply an intersection's sides without raising negative ones to 0 first."""
 
     def intersect(a: Rectangles, b: Rectangles, protocol: Protocol) -> Numbers:
+        """Multiply the two sides of each intersection, even if both are negative."""
         across = np.minimum(a.right, b.right) - np.maximum(a.left, b.left)
         down = np.minimum(a.bottom, b.bottom) - np.maximum(a.top, b.top)
         product: Numbers = side(across, protocol) * side(down, protocol)

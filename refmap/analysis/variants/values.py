@@ -63,6 +63,7 @@ def over_tie_orders(result: Result, name: str) -> tuple[ByClass, ByClass] | None
     tie = np.append(0, np.cumsum(starts_a_tie))
 
     def extreme(true_positives_first: bool) -> ByClass:
+        """Compute AP with the true positives first, or else last, among equal scores."""
         table: Table = {}
         for at, flags in is_tp.items():
             reordered = order[np.lexsort((flags ^ true_positives_first, tie))]

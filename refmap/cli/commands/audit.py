@@ -118,5 +118,5 @@ def _read(claim: str) -> str:
 
 
 def _is_number(text: str) -> bool:
-    """Whether the text is a typed claim, and not a path such as ``runs/epoch 12``."""
+    """Return whether the text is a typed claim, and not a path such as ``runs/epoch 12``."""
     return is_typed(text) and (not os.path.isfile(text) or not any(map(str.isalpha, text)))  # noqa: PTH113

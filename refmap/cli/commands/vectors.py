@@ -52,7 +52,7 @@ def command(
 
 
 def _chosen(names: tuple[str, ...], protocol: str | None, odd_input: bool) -> list[Vector]:
-    """The vectors that the command's arguments select."""
+    """Return the vectors that the command's arguments select."""
     vectors = list(load_vectors())
     if protocol is not None:
         vectors = require_vectors(*named(protocol), odd_input=True)

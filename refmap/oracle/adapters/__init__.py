@@ -40,7 +40,7 @@ ADAPTERS = {
 
 
 def task_params(protocol: Protocol) -> dict[str, Any]:
-    """The ``COCOeval.params`` that tell an evaluator which shape to score. Boxes need none.
+    """Return the ``COCOeval.params`` that tell an evaluator which shape to score. Boxes need none.
 
     An adapter is told nothing else of the protocol, so that it runs with its own defaults.
 

@@ -72,7 +72,7 @@ class DropIn:
 
 
 def has_summary(params: Record, task: str) -> bool:
-    """Whether ``params`` change max detections or thresholds in a way that ``summarize()`` allows.
+    """Return whether ``params`` change maxDets or thresholds as ``summarize()`` allows.
 
     >>> has_summary({"maxDets": [1, 10, 300]}, "bbox"), has_summary({"maxDets": [300]}, "bbox")
     (True, False)
@@ -81,7 +81,7 @@ def has_summary(params: Record, task: str) -> bool:
 
 
 def _find(names: list[str], modules: list[str]) -> Any:
-    """The first class with one of these names in the first of these modules that has one."""
+    """Return the first class with one of these names in the first of these modules that has one."""
     for module in modules:
         try:
             found = importlib.import_module(module)
@@ -96,7 +96,7 @@ def _find(names: list[str], modules: list[str]) -> Any:
 
 
 def _arrays(evaluator: Any) -> Record:
-    """The precision and recall arrays of a ``COCOeval``, or nothing if it does not keep them."""
+    """Return a ``COCOeval``'s precision and recall arrays, or nothing if it does not keep them."""
     try:
         return {name: np.asarray(evaluator.eval[name]) for name in ("precision", "recall")}
     except (AttributeError, KeyError, TypeError):
@@ -104,7 +104,7 @@ def _arrays(evaluator: Any) -> Record:
 
 
 def _cells(evaluator: Any, params: Record, task: str) -> Record:
-    """A ``COCOeval``'s arrays, with classes and max detections sorted as pycocotools sorts them.
+    """Return a ``COCOeval``'s arrays, with classes and maxDets sorted as pycocotools sorts them.
 
     A drop-in may keep them in another order, as long as its ``params`` state that order.
     """
@@ -123,7 +123,7 @@ def _cells(evaluator: Any, params: Record, task: str) -> Record:
 
 
 def _per_class(evaluator: Any, truth: Record) -> dict[Any, float]:
-    """Each class's AP, as detectron2 and mmdet read it from the precision array."""
+    """Return each class's AP, as detectron2 and mmdet read it from the precision array."""
     ids = sorted(category["id"] for category in truth["categories"])
     precision = _arrays(evaluator).get("precision")
     if precision is None or precision.ndim != 5 or precision.shape[2] != len(ids):

@@ -26,7 +26,7 @@ evaluate.unsupported = ("crowd", "area")  # type: ignore[attr-defined]
 
 
 def _annotations(truth: Record, records: list[Record]) -> Any:
-    """COCO records as a globox ``AnnotationSet``, with an entry for each image."""
+    """Convert COCO records to a globox ``AnnotationSet``, with an entry for each image."""
     # globox sorts images by name, so the names are made to sort in image order.
     return AnnotationSet(
         Annotation(f"{index:012}", boxes=[_box(row) for row in rows])
@@ -35,7 +35,7 @@ def _annotations(truth: Record, records: list[Record]) -> Any:
 
 
 def _box(record: Record) -> Any:
-    """A COCO annotation or detection as a globox ``BoundingBox``."""
+    """Return a COCO annotation or detection as a globox ``BoundingBox``."""
     return BoundingBox.create(
         label=str(record["category_id"]),
         coords=record["bbox"],

@@ -20,7 +20,7 @@ def by_image(truth: Record, records: list[Record]) -> dict[Any, list[Record]]:
 
 
 def column(records: list[Record], key: str, dtype: type = float) -> NDArray[Any]:
-    """One field of N COCO records as an array of shape (N,). A record without it gives 0.
+    """Return one field of N COCO records as an array of shape (N,). A record without it gives 0.
 
     >>> column([{"iscrowd": 1}, {}], "iscrowd", bool).tolist()
     [True, False]
@@ -29,7 +29,7 @@ def column(records: list[Record], key: str, dtype: type = float) -> NDArray[Any]
 
 
 def labels(truth: Record, records: list[Record]) -> NDArray[np.int64]:
-    """The classes of N COCO records, shape (N,), numbered from 0 by rising category id.
+    """Return the classes of N COCO records, shape (N,), numbered from 0 by rising category id.
 
     >>> labels({"categories": [{"id": 18}, {"id": 3}]}, [{"category_id": 18}]).tolist()
     [1]
@@ -39,7 +39,7 @@ def labels(truth: Record, records: list[Record]) -> NDArray[np.int64]:
 
 
 def xywh(records: list[Record]) -> Float64s:
-    """The boxes of N COCO records as an array of shape (N, 4), with rows ``x, y, w, h``.
+    """Return the boxes of N COCO records as an array of shape (N, 4), with rows ``x, y, w, h``.
 
     >>> xywh([{"bbox": [1, 2, 10, 20]}]).tolist()
     [[1.0, 2.0, 10.0, 20.0]]
@@ -48,7 +48,7 @@ def xywh(records: list[Record]) -> Float64s:
 
 
 def xyxy(records: list[Record]) -> Float64s:
-    """The boxes of N COCO records as an array of shape (N, 4), with rows ``x, y, x + w, y + h``.
+    """Return the boxes of N COCO records as an (N, 4) array, with rows ``x, y, x + w, y + h``.
 
     >>> xyxy([{"bbox": [1, 2, 10, 20]}]).tolist()
     [[1.0, 2.0, 11.0, 22.0]]

@@ -58,7 +58,7 @@ def voc_mean_ap(truth: Record, detections: list[Record], **options: Any) -> dict
 
 
 def _predictions(truth: Record, detections: list[Record], dtype: type) -> list[dict[str, Any]]:
-    """Each image's detections as the dict of arrays that mmeval takes, with boxes as ``xyxy``."""
+    """Convert each image's detections to the dict of arrays that mmeval takes, with xyxy boxes."""
     return [
         {
             "img_id": image,

@@ -32,14 +32,14 @@ def call_stage(function: Callable[..., Any], request: dict[str, Any]) -> Any:
 
 
 def _argument(name: str, value: Any) -> Any:
-    """A request's value as a stage takes it: a list becomes an array of flags or of floats."""
+    """Convert a request's value for a stage function: a list becomes a bool or a float array."""
     if not isinstance(value, list):
         return value
     return np.array(value, dtype=bool if name in ("hits", "ignore", "crowd") else float)
 
 
 def _flags_taken(function: Callable[..., Any], first: int, flags: tuple[str, ...]) -> list[str]:
-    """Those of the ``flags`` that a function accepts after its ``first`` positional parameters.
+    """List the ``flags`` that a function accepts after its ``first`` positional parameters.
 
     A parameter with a default, such as ``eps=1e-7``, counts only if its name contains the flag's.
     """

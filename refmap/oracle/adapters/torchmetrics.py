@@ -39,5 +39,5 @@ def evaluate(truth: Record, detections: list[Record]) -> list[Any]:
 
 
 def _float32(values: Any) -> Any:
-    """An array as a float32 tensor, which is what a model gives."""
+    """Return an array as a float32 tensor, which is what a model gives."""
     return torch.tensor(values, dtype=torch.float32)

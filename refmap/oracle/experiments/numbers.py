@@ -156,6 +156,7 @@ def _unusual_sides(scene: Scene) -> Iterator[Quantity]:
     left, top = (int(start) for start in extent(scene)[:2])
 
     def stretched(axis: int, side: float) -> Scene:
+        """Stretch the scene along one axis until its longest box has this side."""
         by = side / longest(scene, axis)
         at_origin = scene.each_box(partial(moved, -left, -top))
         larger = at_origin.each_box(partial(scaled, *((1, by) if axis else (by, 1))))

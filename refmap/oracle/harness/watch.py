@@ -15,6 +15,7 @@ def watched(function: Callable[..., Any], changes: list[str]) -> Callable[..., A
 
     @functools.wraps(function, updated=())
     def call(*arguments: Any, **options: Any) -> Any:
+        """Call the function, and note any change that it made to its arguments."""
         if len(arguments) == 2 and isinstance(arguments[0], dict):
             tables = {"annotation": arguments[0]["annotations"], "detection": arguments[1]}
             checks = [_watch_records(noun, rows) for noun, rows in tables.items()]
@@ -39,6 +40,7 @@ def _watch_records(noun: str, rows: list[dict[str, Any]]) -> Callable[[], str]:
     before = {key: [_plain(row.get(key)) for row in records] for key in WATCHED}
 
     def change() -> str:
+        """Describe the first change to the records since they were copied, or return ``""``."""
         if len(rows) != count:
             return f"its list of {count:,} {noun}s has {len(rows):,} after the call"
         for key, values in before.items():

@@ -118,6 +118,7 @@ def size_ranges(bench: Bench) -> Question:
         middle, far = _middle(sizes), end * 4**outwards
 
         def is_outside(area: float) -> bool:
+            """Return whether the evaluator leaves an object of this area out of the range."""
             return (
                 bench.same(_scene_of_area(bench, area), _scene_of_area(bench, middle), metric)
                 is False

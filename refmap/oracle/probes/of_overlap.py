@@ -27,18 +27,19 @@ COARSE_STEP = 50  # the usual thresholds are multiples of so many steps
 
 
 def thresholds(bench: Bench) -> Question:
-    """One pair at rising IoU. The answer changes at each threshold, and nowhere else."""
+    """Probe the IoU thresholds, by bisecting for each IoU at which one pair's answer changes."""
     if bench.comparison.metrics[0] != "AP":
         # Names such as AP50 say their thresholds, and a variant that lacks one fits nothing.
         return Question([[bench.pair(0.6), bench.pair(0.65)]], metrics=bench.comparison.metrics)
 
     def above(step: int) -> Scene:
-        """A pair half a step above ``step``, so wide that a +1 moves it by less than that."""
+        """Build a pair with IoU half a step above ``step``, so wide that a +1 matters less."""
         whole = [0, 0, 4 * STEPS, HEIGHT]
         part = [0, 0, min(4 * step + 2, 4 * STEPS), HEIGHT]
         return bench.scene(truth(whole), detection(part))
 
     def changes(low: int, high: int) -> Iterator[int]:
+        """Yield each step between these two at which the evaluator's answer changes."""
         if bench.same(above(low), above(high)) is not False:
             return
         if high == low + 1:
@@ -63,7 +64,7 @@ def thresholds(bench: Bench) -> Question:
 
 
 def pixels(bench: Bench) -> Question:
-    """Tiny pairs beside the lowest threshold, and large ones that are clearly on either side.
+    """Probe whether 1 is added to a box's sides, with tiny pairs beside the lowest threshold.
 
     One tiny pair passes only with the +1, and one just fails with it. So a +1 that is added to the
     areas alone, or to the intersection alone, fits neither choice.
@@ -80,7 +81,7 @@ def pixels(bench: Bench) -> Question:
 
 @lru_cache
 def _pairs_that_a_pixel_decides(threshold: float) -> list[tuple[tuple[int, int], ...]]:
-    """The sides of small nested boxes whose IoU, with the +1, is just beside a threshold."""
+    """Find the sides of small nested boxes whose IoU, with the +1, is just beside a threshold."""
     longest = max(8, math.ceil(1.5 / (1.01 - threshold)))  # a high IoU needs longer sides
     below, above = [], []
     for (w, big_w), (h, big_h) in itertools.product(
@@ -97,7 +98,10 @@ def _pairs_that_a_pixel_decides(threshold: float) -> list[tuple[tuple[int, int],
 
 
 def disjoint_boxes(bench: Bench) -> Question:
-    """A detection apart from its object on both axes, where two negative sides give IoU 1."""
+    """Probe whether the intersection is clamped at 0, with boxes that are apart on both axes.
+
+    Unclamped, their two negative sides multiply to an IoU of 1.
+    """
     if bench.protocol.shape != "box":
         return NOT_ASKED
     side = 40
@@ -109,7 +113,10 @@ def disjoint_boxes(bench: Bench) -> Question:
 
 
 def union_constant(bench: Bench) -> Question:
-    """A pair just above the threshold, scaled down until a constant in the union sinks it."""
+    """Probe for an epsilon in the union, by shrinking a pair until it no longer matches.
+
+    The pair is just above the threshold, and the size at which it fails gives the epsilon.
+    """
     if bench.protocol.shape != "box" or min(bench.thresholds) > 0.95:
         return NOT_ASKED
     threshold, is_inclusive = min(bench.thresholds), bench.protocol.pixel_inclusive
@@ -133,7 +140,7 @@ def union_constant(bench: Bench) -> Question:
 
 
 def threshold_test(bench: Bench) -> Question:
-    """A pair whose IoU is exactly the lowest threshold, and pairs a little above and below it."""
+    """Probe whether the test is ``>`` or ``>=``, with an IoU exactly on the lowest threshold."""
     threshold = min(bench.thresholds)
     if bench.protocol.shape not in ("box", "mask"):
         return NOT_ASKED
@@ -143,7 +150,7 @@ def threshold_test(bench: Bench) -> Question:
 
 
 def threshold_limit(bench: Bench) -> Question:
-    """A pair that only a threshold of exactly 1 rejects."""
+    """Probe whether a threshold of 1 is lowered a little, as pycocotools lowers it by 1e-10."""
     if max(bench.thresholds) < 1 or bench.protocol.shape != "box":
         return NOT_ASKED
     found = detection([0, 0, WIDTH, WIDTH])
@@ -152,7 +159,7 @@ def threshold_limit(bench: Bench) -> Question:
 
 
 def precision_of_numbers(bench: Bench) -> Question:
-    """Overlaps that differ in digits which float32 keeps, and in the tenth, which it loses.
+    """Probe for float32, with IoUs that miss the threshold in the fifth and in the tenth digit.
 
     Much code holds boxes and scores in different types. The overlaps decide the name, and scores
     stand in for them only where an overlap cannot be set so finely.
@@ -184,7 +191,7 @@ def _far_pairs(bench: Bench, threshold: float) -> list[Scene]:
 
 
 def last_digits(bench: Bench) -> Question:
-    """Many pairs that lie on a threshold on paper, so that the order of operations decides."""
+    """Probe the order of floating-point operations, with many IoUs that lie on a threshold."""
     if bench.protocol.shape != "box":
         return NOT_ASKED
     scenes = []
@@ -201,7 +208,7 @@ def last_digits(bench: Bench) -> Question:
 
 
 def rounded_detections(bench: Bench) -> Question:
-    """Scores that differ in the fourth decimal, and a match that the second decimal decides."""
+    """Probe whether detections are rounded, with scores and boxes that a late decimal decides."""
     groups = []
     for gap in (2e-4, 2e-3):
         rivals = [(miss(0, score=0.9), hit(1, score=round(0.9 + n * gap, 4))) for n in (1, -1)]
@@ -215,7 +222,7 @@ def rounded_detections(bench: Bench) -> Question:
 
 
 def polygon_overlap(bench: Bench) -> Question:
-    """Rectangles that slide apart, whose ProbIoU passes the thresholds later than their IoU."""
+    """Probe whether rotated boxes are compared by IoU or by ProbIoU, by sliding two apart."""
     if bench.protocol.shape != "polygon":
         return NOT_ASKED
     whole = truth([0, 0, 200, 100])
@@ -223,7 +230,7 @@ def polygon_overlap(bench: Bench) -> Question:
 
 
 def area_of_a_pose(bench: Bench) -> Question:
-    """Poses that slide off objects of two stated areas, which move OKS only if they are read."""
+    """Probe whether OKS uses the stated area or the box's, with poses that slide off objects."""
     if bench.protocol.shape != "keypoints":
         return NOT_ASKED
     return Question(

@@ -76,6 +76,7 @@ def _rescoring(value: Callable[[float, int], float]) -> Level:
     """
 
     def level(scene: Scene, _: Random) -> Scene:
+        """Replace each score of a scene, keeping equal scores equal."""
         old = sorted({found["score"] for found in scene.detections})
         new = {score: value((n + 1) / len(old), n) for n, score in enumerate(old)}
         return scene.each("detections", lambda found: {**found, "score": new[found["score"]]})
@@ -172,6 +173,7 @@ def _image_sizes(*shares: tuple[float, float]) -> Level:
     """
 
     def level(scene: Scene, rng: Random) -> Scene:
+        """Give each image of a scene a size that is a random share of the boxes' reach."""
         right, bottom = extent(scene)[2:]
 
         def sized(image: Record) -> Record:
@@ -320,6 +322,8 @@ def _class_lists(key: str, share: float) -> Level:
     """
 
     def level(scene: Scene, rng: Random) -> Scene:
+        """Fill the list in each image with a random share of the classes that it may hold."""
+
         def listed(image: Record) -> Record:
             labels = image[key] if key == "neg_category_ids" else scene.ids("categories")
             return {**image, key: [label for label in labels if rng.random() < share]}

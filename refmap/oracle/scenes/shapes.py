@@ -158,6 +158,7 @@ def _masks(truth: Record, detections: list[Record]) -> Documents:
     masks = read_masks(rings, sizes, str)
 
     def encoded(row: int, encoding: str | None) -> object:
+        """Encode one record's mask as polygons, as counts, or by default as compressed RLE."""
         if encoding == "polygon":
             return rings[row]
         counts = masks.counts(row)
@@ -173,6 +174,7 @@ def _poses(joints: int, truth: Record, detections: list[Record]) -> Documents:
     usual = [share for k in range(joints) for share in (k * 13 % 33 / 32, (k * 7 + 32) % 33 / 32)]
 
     def pose(record: Record) -> Record:
+        """Make the COCO keypoint fields for one box, with any noise and visibility it asks for."""
         rng = Random(record.get("_noise", 0))
         reach = 0.08 if "_noise" in record else 0
         points = _in_box(record, [share + rng.uniform(-reach, reach) for share in usual])
@@ -192,6 +194,7 @@ def _polygons(truth: Record, detections: list[Record]) -> Documents:
     """Turn each box of two COCO documents into a polygon of four corners, rotated as it asks."""
 
     def polygon(record: Record) -> Record:
+        """Make the four corners of one box, with any rotation, skew and order it asks for."""
         x, y, w, h = record["bbox"]
         if "score" in record:  # off the whole numbers, on which overlaps tie and meet thresholds
             x, y, w = x + w / 113, y + h / 271, w * 0.987

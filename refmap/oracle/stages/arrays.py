@@ -184,6 +184,7 @@ def _ask_arrays(evaluator: Evaluator, scene: Scene, request: Record) -> Arrays |
     stage = request.get("stage", "")
 
     def read(given: Any) -> Arrays | Failure | Declined:
+        """Decode the evaluator's answer as arrays by name, or as a failure or a refusal."""
         if refused := refusal(given):
             return refused
         try:

@@ -23,7 +23,7 @@ ORDER_MATTERS = (
 
 
 def comparison_document(found: Comparison | Gap, dataset: Dataset) -> dict[str, Any]:
-    """What ``refmap compare --json`` prints."""
+    """Return what ``refmap compare --json`` prints."""
     body: dict[str, Any] = {"metric": found.metric, "conventions": found.conventions}
     if isinstance(found, Comparison):
         body |= {"values": found.values, "undefined": found.undefined, "spread": found.spread}
@@ -41,12 +41,12 @@ def comparison_document(found: Comparison | Gap, dataset: Dataset) -> dict[str, 
 
 
 def settings_text(conventions: Mapping[str, Any]) -> str:
-    """Conventions as ``--set`` takes them."""
+    """Write conventions as ``--set`` takes them."""
     return " ".join(f"{name}={setting_text(name, value)}" for name, value in conventions.items())
 
 
 def by_reason(reasons: Mapping[str, str]) -> dict[str, list[str]]:
-    """The names that share each reason."""
+    """Invert a mapping from names to reasons, so that each reason is printed once."""
     names: dict[str, list[str]] = defaultdict(list)
     for name, reason in reasons.items():
         names[reason].append(name)
@@ -117,7 +117,7 @@ def _print_gap(gap: Gap) -> None:
 
 
 def _change(step: Step) -> str:
-    """A step's old and new value, short enough for a table."""
+    """Return a step's old and new value, short enough for a table."""
 
     def brief(value: Any) -> str:
         if step.convention == "thresholds" and len(value) > 2:
@@ -153,7 +153,7 @@ def _print_classes(gap: Gap) -> None:
 
 
 def _objects(change: ClassChange) -> str:
-    """A class's number of objects to find, before and after a step if that changes it."""
+    """Return a class's number of objects to find, before and after a step if that changes it."""
     counts = dict.fromkeys([change.truths_before, change.truths_after])
     return " -> ".join(f"{count:,}" for count in counts)
 
@@ -181,7 +181,7 @@ def _print_detections(gap: Gap) -> None:
 
 
 def _count(rows: int) -> str:
-    """The number of a table's rows, with a remark if only the first ones are shown."""
+    """Return the number of a table's rows, with a remark if only the first ones are shown."""
     if rows > ROWS_SHOWN:
         return f"{rows:,} (the first {ROWS_SHOWN}; --json lists all)"
     return f"{rows:,}"

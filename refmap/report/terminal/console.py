@@ -29,7 +29,7 @@ def tell(text: str) -> None:
 
 
 def fraction(value: Number | None) -> str:
-    """An exact value as ``n/d``, where that is short enough to read."""
+    """Return an exact value as ``n/d``, where that is short enough to read."""
     if not isinstance(value, Fraction):
         return ""
     return str(value) if value.denominator < 10**20 else "(too long to print; see --json)"
@@ -67,7 +67,10 @@ def tell_input(
 
 @contextmanager
 def progress(description: str) -> Iterator[Progress]:
-    """A bar on standard error if that is a terminal. It pulses until it is first told a count."""
+    """Show a progress bar on standard error, if that is a terminal, while the block runs.
+
+    It pulses until it is first told a count.
+    """
     if not sys.stderr.isatty():
         yield lambda done, steps: None
         return

@@ -26,15 +26,15 @@ def print_diagnosis(diagnosis: Diagnosis, protocol_name: str) -> None:
     for place, cause in enumerate(diagnosis.causes, 1):
         say(f"\n{place}. {cause.summary} [{cause.cause}]")
         say(f"Evidence: {cause.evidence}")
-        say(f"Remedy: {' '.join([cause.remedy, *_ways(cause)])}")
+        say(f"Remedy: {' '.join([cause.remedy, *_ways_to_repair(cause)])}")
         if cause.repaired is not None:
             say()
             rows = [[m, number(diagnosis.metrics[m]), number(v)] for m, v in cause.repaired.items()]
             table(["metric", "as read", "repaired"], rows)
 
 
-def _ways(cause: Cause) -> list[str]:
-    """Return sentences on how the command's own options make a cause's repair."""
+def _ways_to_repair(cause: Cause) -> list[str]:
+    """Say how to apply a diagnosed repair: by input options, or by saving repaired detections."""
     options = " ".join(f"--{name.replace('_', '-')} {v}" for name, v in cause.options.items())
     ways = [f"Or give {options}."] if options else []
     if cause.changes_detections:

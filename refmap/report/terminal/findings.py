@@ -124,7 +124,7 @@ def _print_finding(report: CheckReport, place: int, finding: Finding) -> None:
 
 
 def _told_apart(one: float | None, other: float | None) -> tuple[str, str]:
-    """Two numbers as text, with every digit if they would otherwise look the same."""
+    """Return two numbers as text, with every digit if they would otherwise look the same."""
     texts = number(one), number(other)
     return texts if texts[0] != texts[1] else (repr(one), repr(other))
 
@@ -152,7 +152,7 @@ def _print_scene(finding: Finding) -> None:
 
 
 def _rows_to_show(scene: Scene, name: str, trigger: Sequence[str]) -> set[int]:
-    """All rows of a short table. Of a long one: its ends, and the rows that stand out.
+    """Return all rows of a short table. Of a long one: its ends, and the rows that stand out.
 
     A row stands out if the trigger names it, or if it is one of few that meet another box, or one
     of few that have notes.
@@ -170,7 +170,7 @@ def _rows_to_show(scene: Scene, name: str, trigger: Sequence[str]) -> set[int]:
 
 
 def _rows(role: str, records: list[Record], shown: set[int]) -> Iterator[list[str]]:
-    """The table's lines for some records. Each run of rows that are not ``shown`` is one line."""
+    """Make a table's lines for some records, with one line for each run that is not ``shown``."""
     for is_shown, run in itertools.groupby(range(len(records)), shown.__contains__):
         if not is_shown:
             yield [f"({len(list(run))} more)", "", "", "", "", ""]

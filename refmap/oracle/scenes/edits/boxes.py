@@ -116,6 +116,7 @@ def clipped(scene: Scene) -> Scene:
     images = {image["id"]: image for image in scene.rows("images")}
 
     def inside(record: Record) -> Record:
+        """Clip one record's box to its image."""
         (x, y, w, h), image = record["bbox"], images[record["image_id"]]
         ends = [image.get(side) or math.inf for side in IMAGE_SIDES] * 2
         xyxy = [x, y, x + w, y + h]

@@ -55,6 +55,7 @@ class Mark(NamedTuple):
 
     @property
     def xyxy(self) -> Float64s:
+        """The bounding box of what is drawn."""
         return self.outline.xyxy
 
 
