@@ -132,4 +132,6 @@ def _on_the_protocol(report: CheckReport, file: Path) -> str:
         or finding.exceptions
         or finding.cause in (ANY_TIE_ORDER, NEAR_THRESHOLD)
     ]
+    reasons = [reason for tally in report.groups.values() for reason in tally.skipped]
+    beyond += [f"what is {reason}" for reason in reasons if reason.startswith("unsupported")]
     return f"{words}, apart from {', '.join(dict.fromkeys(beyond))}" if beyond else words
