@@ -87,7 +87,7 @@ def test_every_column_is_exact_unless_masks_were_resampled_and_then_in_its_range
 
 
 @pytest.mark.parametrize("scene", SCENES)
-def test_the_confusion_matrix_is_the_validators(validations, scene):
+def test_the_confusion_matrix_is_the_live_validators(validations, scene):
     dataset, returned = validations.read(scene)
     expected = np.array(returned["confusion"])
     if scene == "detect-single-cls":  # it keeps an empty row and column for each other class
