@@ -14,41 +14,57 @@ from numpy.typing import NDArray
 from refmap.analysis.uncertainty.counts import FP, TP, MetricDecisions, decisions_of
 from refmap.analysis.uncertainty.pairing import positions, union
 from refmap.analysis.workers import parallel_map
+from refmap.kernel.arithmetic import rounded_input
 from refmap.kernel.counts import Counts, is_defined, running_count, values
 from refmap.kernel.dataset import Flags, Float64s, Indices
 from refmap.kernel.evaluate import Metric, Progress, Result, in_class_set, metrics_of
 
 
 class Entries(NamedTuple):
-    """Detections of both models, each with its outcome at every threshold."""
+    """Detections by class and then by rank, each with its outcome at every threshold."""
 
     label: Indices
-    rank: Indices  # within its class and model
+    rank: Indices  # how many of its model's detections, of any class, have a higher score
     image: Indices
-    is_of_b: Flags
     outcome: NDArray[np.int8]  # a row for each detection, and a column for each threshold
 
 
 def entries_of(
-    decisions: MetricDecisions, images: tuple[str, ...], classes: tuple[str, ...], is_b: bool
+    decisions: MetricDecisions, images: tuple[str, ...], classes: tuple[str, ...]
 ) -> Entries:
     """List one model's detections that count at some threshold, under the shared numbering."""
     dataset, order = decisions.dataset, decisions.ranking.order
     outcome = decisions.outcome[:, order]
-    counts = ((outcome == TP) | (outcome == FP)).any(axis=0)
-    label = dataset.detections.label[order]
+    counts = (outcome == TP).any(axis=0)
+    if decisions.metric.kind == "AP":  # false positives do not matter to recall
+        counts |= (outcome == FP).any(axis=0)
+    found, rows = dataset.detections, order[counts]
+    label = positions(dataset.classes, classes)[found.label[rows]]
     # Ranks stand in for scores, which two models may well have on different scales.
-    so_far = running_count(counts)
-    rank = so_far[:-1] - so_far[decisions.class_edges][label]
-    if decisions.metric.kind == "AR":  # false positives do not matter to recall
-        counts = (outcome == TP).any(axis=0)
-    return Entries(
-        label=positions(dataset.classes, classes)[label[counts]],
-        rank=rank[counts],
-        image=positions(dataset.images, images)[dataset.detections.image[order[counts]]],
-        is_of_b=np.full(np.count_nonzero(counts), is_b),
-        outcome=outcome[:, counts].T,
-    )
+    falling = -rounded_input(found.score[rows], decisions.protocol.arithmetic)
+    rank = np.searchsorted(np.sort(falling), falling)
+    image = positions(dataset.images, images)[found.image[rows]]
+    by_class = np.argsort(label, kind="stable")
+    return Entries(label[by_class], rank[by_class], image[by_class], outcome[:, counts].T[by_class])
+
+
+def merged_order(a: Entries, b: Entries, classes: int) -> Indices:
+    """Order A's entries, followed by B's, by class and then by rank (:clause:`diff.swaps`)."""
+    edges_a, edges_b = (np.searchsorted(each.label, np.arange(classes + 1)) for each in (a, b))
+    is_alike = np.zeros(classes, dtype=bool)
+    for label in range(classes):
+        of_a, of_b = (slice(*edges[label : label + 2]) for edges in (edges_a, edges_b))
+        same_images = np.array_equal(a.image[of_a], b.image[of_b])
+        is_alike[label] = same_images and np.array_equal(a.outcome[of_a], b.outcome[of_b])
+    keys = []
+    for each in a, b:
+        # Where the models agree on a class, its ranks are all equal, so that no swap changes it.
+        rank = each.label * (len(a.rank) + len(b.rank)) + np.where(
+            is_alike[each.label], 0, each.rank
+        )
+        among_equals = np.arange(len(rank)) - np.searchsorted(rank, rank)
+        keys.append(np.stack([each.image, among_equals, rank]))
+    return np.lexsort(np.hstack(keys))
 
 
 class Curves:
@@ -62,10 +78,10 @@ class Curves:
     def __init__(self, a: MetricDecisions, b: MetricDecisions) -> None:
         images = union(a.dataset.images, b.dataset.images)
         classes = union(a.dataset.classes, b.dataset.classes)
-        both = entries_of(a, images, classes, False), entries_of(b, images, classes, True)
+        both = entries_of(a, images, classes), entries_of(b, images, classes)
         merged = Entries._make(map(np.concatenate, zip(*both, strict=True)))
-        order = np.lexsort((merged.image, merged.rank, merged.label))
-        self.image, self.is_of_b = merged.image[order], merged.is_of_b[order]
+        order = merged_order(*both, len(classes))
+        self.image, self.is_of_b = merged.image[order], order >= len(both[0].label)
         outcome = merged.outcome[order].T
         threshold, self.other_at = np.nonzero(outcome != FP)
         self.true_among_others = np.flatnonzero(outcome[threshold, self.other_at] == TP)

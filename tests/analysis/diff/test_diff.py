@@ -21,9 +21,9 @@ def image(*boxes, label="cat", score=None):
 
 
 def with_ranks_as_scores(model):
-    """Replace each score by minus its rank among the model's detections of its class."""
-    labels, scores = (np.concatenate([each[key] for each in model]) for key in ("labels", "scores"))
-    ranks = [np.sum((labels == k) & (scores > s)) for k, s in zip(labels, scores, strict=True)]
+    """Replace each score by minus the number of the model's scores that are higher."""
+    scores = np.concatenate([each["scores"] for each in model])
+    ranks = [np.sum(scores > score) for score in scores]
     parts = np.split(-np.array(ranks, dtype=float), np.cumsum([len(m["scores"]) for m in model]))
     return [each | {"scores": part} for each, part in zip(model, parts, strict=False)]
 
@@ -53,8 +53,7 @@ def test_a_swap_gives_what_the_reference_gives_for_the_swapped_detections(protoc
             for side in sides
         )
         for name, found in swapper.differences(swapped).items():
-            if name not in ("AR1", "AR10"):  # there, a rank counts only what the metric counts
-                assert found[-1] == pytest.approx(second.metrics[name] - first.metrics[name])
+            assert found[-1] == pytest.approx(second.metrics[name] - first.metrics[name])
             one, other = first.per_class["0"][name], second.per_class["0"][name]
             assert found[0] == pytest.approx(other - one)
 
@@ -94,6 +93,17 @@ def test_a_model_does_not_differ_from_itself():
     found = refmap.diff(dataset, dataset, resamples=19)
     assert {(c.delta, c.low, c.high) for c in found.metrics.values()} == {(0, 0, 0)}
     assert found.won == found.lost == found.images == ()
+
+
+def test_a_class_on_which_the_models_agree_has_no_margin():
+    rng = np.random.default_rng(6)
+    truth = ground_truth(rng, 20, 3)
+    whole = detections(rng, truth, 3)
+    without_class_0 = [{key: each[key][each["labels"] != 0] for key in each} for each in whole]
+    found = refmap.diff(
+        *(refmap.from_arrays(truth, m) for m in (whole, without_class_0)), "voc2012"
+    )
+    assert [(row["AP"].low, row["AP"].high) for row in found.per_class.values()][1:] == [(0, 0)] * 2
 
 
 def test_a_loss_is_found_in_its_class_and_in_its_slice():
