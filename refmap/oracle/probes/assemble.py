@@ -147,7 +147,10 @@ def _keeps_arithmetic(assembly: Assembly, other: Variant) -> bool:
     This stops a later probe from undoing what the probe for float32 has shown.
     """
     is_same = other.protocol.arithmetic == assembly.variant.protocol.arithmetic
-    return is_same or assembly.admits(other, "arithmetic")
+    if is_same:
+        return True
+    precision, *_ = assembly.questions_on("arithmetic")
+    return assembly.fits(other, precision) and assembly.admits(other, "arithmetic")
 
 
 def choose(

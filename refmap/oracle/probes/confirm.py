@@ -67,7 +67,8 @@ def _is_refuted(assembly: Assembly, cause: Cause, scenes: Sequence[Scene]) -> bo
     """Return whether as many scenes speak against a found convention or mistake as for it.
 
     A scene speaks against it if refmap matches the evaluator there only without it. One such scene
-    refutes a way to round that nothing but last digits spoke for.
+    refutes a way to round, unless a probe has shown it directly: the order of operations may then
+    differ as well.
     """
     comparison, variant = assembly.comparison, assembly.variant
     simpler = without(variant, cause)
@@ -76,7 +77,10 @@ def _is_refuted(assembly: Assembly, cause: Cause, scenes: Sequence[Scene]) -> bo
     if not against:
         return False
     comparing = [q for q in assembly.questions_on(subject_of(cause)) if not q.by_value]
-    if is_rounding(cause) and all(assembly.fits(simpler, question) for question in comparing):
-        return True
+    if is_rounding(cause):
+        return not any(
+            assembly.fits(variant, question) and not assembly.fits(simpler, question)
+            for question in comparing
+        )
     right = (scene for scene in scenes if not comparison.wrong(variant, scene))
     return against >= sum(bool(comparison.wrong(simpler, scene)) for scene in right)

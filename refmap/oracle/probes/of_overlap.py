@@ -187,7 +187,9 @@ def _far_pairs(bench: Bench, threshold: float) -> list[Scene]:
     width = min(range(800, 1600, step), key=lambda w: abs(math.remainder(w * share, step)))
     shift = step * round(width * share / step)
     whole = truth([x, 0, width, HEIGHT])
-    return [bench.scene(whole, detection([x + shift + by, 0, width, HEIGHT])) for by in (-3, 3)]
+    found = [detection([x + shift + by, 0, width, HEIGHT]) for by in (-3, 3)]
+    # The usual first and last hit would lie as far out, where rounding decides them too.
+    return [bench.scene(hit(0), whole, each, first_hit=False, last_hit=False) for each in found]
 
 
 def last_digits(bench: Bench) -> Question:

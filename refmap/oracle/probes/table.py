@@ -49,7 +49,7 @@ PROBES = (
     Probe(("rounded-output",), of_overlap.rounded_detections),
     Probe(("arithmetic",), of_overlap.precision_of_numbers),
     Probe(("union_epsilon",), of_overlap.union_constant),
-    Probe(("threshold_test",), of_overlap.threshold_test),
+    Probe(("threshold_test", "arithmetic"), of_overlap.threshold_test),
     Probe(("threshold_limit",), of_overlap.threshold_limit),
     Probe(("matching",), of_matching.second_choice, "matches"),
     Probe(("match_once",), of_matching.rematching),
