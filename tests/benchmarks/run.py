@@ -199,6 +199,19 @@ def commands():
     print(f"\nThe report is {size:.2f} MB (target: {target('under 5 MB', size < 5)}).")
 
 
+def diff():
+    """`diff` of two models, against `firmness` on both. The second has lost every tenth box."""
+    truth, first = files("coco-sized")
+    second = first.with_name("second.json")
+    thin = "import json, sys; d = json.load(open(sys.argv[1])); del d[::10]; print(json.dumps(d))"
+    second.write_text(once(["-c", thin, first]).output)
+    ours = once(["-m", "refmap", "diff", truth, first, second])
+    firm = once(["-m", "refmap", "firmness", truth, first, "--against", second])
+    ratio = ours.seconds / firm.seconds
+    heading("command", "seconds", "time over `firmness --against`", "target")
+    row("`diff`", f"{ours.seconds:.1f}", f"{ratio:.2f}", target("at most 1", ratio <= 1))
+
+
 def audit():
     """Audits that find nothing, in units of one `refmap evaluate` of the same files."""
     heading("claim that nothing fits", "run", "time over `evaluate`", "target")
@@ -250,7 +263,7 @@ def check():
 
 if __name__ == "__main__":
     every = (speed, masks, slow_peers, cocoeval, lvis, growth, scaling)
-    every += (commands, audit, diagnosis, scenes, check)
+    every += (commands, diff, audit, diagnosis, scenes, check)
     parts = {part.__name__: part for part in (*every, lvis_masks)}
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"there is no part {unknown.pop()!r}; use {', '.join(parts)}")

@@ -46,8 +46,8 @@ RESAMPLES = 199  # with the models as they are, that makes 200, of which 5% is a
 
 
 def diff(
-    a: Dataset,
-    b: Dataset,
+    a: Dataset | Result,
+    b: Dataset | Result,
     protocol: ProtocolLike | None = None,
     *,
     metric: str = "AP",
@@ -63,9 +63,11 @@ def diff(
     Each difference is B less A, with a 95% interval for the choice of test images
     (:clause:`diff.margin`).
 
-    :param a: the ground truth with the old model's detections, as :func:`load` returns it.
+    :param a: the ground truth with the old model's detections, as :func:`load` returns it,
+        or their :class:`Result`, such as an accumulator's.
     :param b: the same ground truth with the new model's.
-    :param protocol: as in :func:`evaluate`, like ``iou``.
+    :param protocol: as in :func:`evaluate`. By default, results keep their own.
+    :param iou: an IoU threshold to use in place of the protocol's own.
     :param metric: the main metric, by which classes and slices are ordered.
     :param slice: also compare subsets of the images, as :func:`evaluate_slices` makes them.
     :param resamples: how many random swaps of the models' outputs the intervals rest on.
@@ -81,14 +83,18 @@ def diff(
     >>> found.metrics["AP"].delta, found.metrics["AP"].verdict, len(found.won)
     (1.0, 'better', 10)
     """
-    resolved = []
-    for dataset in a, b:
+    datasets, resolved = [], []
+    for model in a, b:
+        dataset, wanted = model, protocol
+        if isinstance(dataset, Result):
+            dataset, wanted = dataset.dataset, protocol or dataset.protocol
         require(dataset, Dataset, "refmap.load")
-        name, base, reason = resolve(protocol, dataset)
+        datasets.append(dataset)
+        name, base, reason = resolve(wanted, dataset)
         chosen = with_options(base, iou, exact=False)
         resolved.append(Resolved(renamed(name, base, chosen), chosen, reason))
     return diff_under(
-        (a, b),
+        (datasets[0], datasets[1]),
         (resolved[0], resolved[1]),
         metric=metric,
         slice=slice,

@@ -151,8 +151,9 @@ class _Finder:
     def __call__(self, text: str) -> list[str]:
         """List the images that fit best: none, one, or several that cannot be told apart."""
         text = canonical(text.strip()).replace("\\", "/")
-        if text in self.paths:
-            return [text]
+        for name in text, text.removesuffix(".0"):  # a DataFrame with a gap saves ids as floats
+            if name in self.paths:
+                return [name]
 
         def shared_folders(image: str) -> int:
             return _shared_start(

@@ -58,7 +58,8 @@ def tell_input(
 ) -> None:
     """Say which formats were read and why the protocol was chosen, and give the notices."""
     for source in dataset.sources:
-        tell(f"read {source.role} as {source.format}: {source.path}")
+        role = {"a": "model A", "b": "model B"}.get(source.role, source.role)
+        tell(f"read {role} as {source.format}: {source.path}")
     if resolved and resolved.reason:
         tell(f"chose protocol {resolved.name}, because {resolved.reason}")
     for notice in notices:

@@ -88,6 +88,12 @@ def test_rescaling_a_models_scores_changes_nothing():
     assert (first.metrics, first.per_class) == (second.metrics, second.per_class)
 
 
+def test_results_are_compared_under_their_own_protocol():
+    datasets = pair(3, 10, 2)
+    results = [refmap.evaluate(dataset, "voc2007") for dataset in datasets]
+    assert refmap.diff(*results).metrics == refmap.diff(*datasets, "voc2007").metrics
+
+
 def test_a_model_does_not_differ_from_itself():
     dataset, _ = pair(4, 10, 3)
     found = refmap.diff(dataset, dataset, resamples=19)
