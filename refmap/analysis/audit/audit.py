@@ -255,7 +255,9 @@ def _after_repairs(
         if cause.dataset is not None:
             (after,) = _start_searches([search.evaluation], evaluator.on(cause.dataset), standard)
             after.try_tools()
-            if after.matches:
+            # A repair is a cause, so a fit that needs a range does not show it on weak evidence.
+            first = next(iter(after.matches), None)
+            if first and not (first.spans and strength(evidence(after.trials, first)) == "weak"):
                 message = (
                     "The files do not give the claim as they are, but do after a repair."
                     f" {cause.summary} See `refmap diagnose`."

@@ -19,7 +19,6 @@ from refmap.lookup import differences
 
 SLIGHT = 0.05  # rounding and ties of IoU move the claims no further than this
 ROUGH_DIGITS, FITTED_DIGITS = 1, 3  # to which a number is narrowed at first, and when it is near
-MOST_DIFFERENCES = 4  # one convention seldom makes up for more between two protocols
 PROMISING = 0.5  # a prediction is tried if it leaves at most this share of the least distance
 FALL_AS_TP_RISES = ("FP", "FN", "P")  # so their errors do not say which way a parameter should go
 
@@ -265,6 +264,8 @@ class Search:
         if not self._has_an_exact_fit:
             self._try_predicted(self._predicted_pairs(anchors, only_choices=False))
         self._refine(departures=2)
+        if self._has_an_exact_fit:
+            self._try_rivals()
 
     def _effects_on(self, anchors: Sequence[Trial]) -> tuple[list[Cause], Float64s]:
         """List the causes that moved these explanations' values, with a row of moves for each."""
@@ -340,14 +341,15 @@ class Search:
             is_worth_it = trial.fits or (self._is_promising(trial) and not is_large)
             if not trial.explanation.departures or not is_worth_it:
                 continue
-            rules = trial.explanation.variant.protocol
-            (cause,) = trial.explanation.departures
-            rivals = [one.plus(cause) for one in self.protocols if not one.holds(cause)]
-            for one in self.protocols:
-                if len(differing := differences(one.base, rules)) <= MOST_DIFFERENCES:
+            departures, rules = trial.explanation.departures, trial.explanation.variant.protocol
+            rivals = [one.plus(c) for one in self.protocols for c in departures if not one.holds(c)]
+            if trial.fits and any(cause.kind != "choice" for cause in departures):
+                for one in self.protocols:
+                    differing = differences(one.base, rules).items()
                     causes = self.catalogue.causes(one.base)
-                    shared = (c for c in causes if c.changes and c.changes[0] in differing.items())
-                    rivals += map(one.plus, shared)
+                    rivals += (
+                        one.plus(c) for c in causes if c.changes and c.changes[0] in differing
+                    )
             self.trials.screen(rivals)
 
     def _is_promising(self, trial: Trial) -> bool:

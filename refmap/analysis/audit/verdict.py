@@ -1,13 +1,15 @@
 """The one rule by which an explanation that fits becomes a match.
 
 Of the explanations that fit every claim, only the simplest kind is considered. One of those is a
-match if each of its causes is true of all the others, and the claims tell it from every simpler
-explanation by enough evidence. An unchanged protocol has no cause, so it is a match if it fits.
+match if the others have the same causes, and the claims tell it from every simpler explanation by
+enough evidence. If some are of the tool that a log names, only those are its rivals. An unchanged
+protocol has no cause, so it is a match if it fits.
 """
 
 import math
 from collections.abc import Sequence
 
+from refmap.analysis.audit import questions
 from refmap.analysis.audit.causes import Cause
 from refmap.analysis.audit.evidence import bits_against, bits_of_a_protocol, resolution
 from refmap.analysis.audit.questions import SIZES_OF_THE_FILES
@@ -30,10 +32,12 @@ def matches_among(trials: Trials, fitting: Sequence[Trial], searches: int = 1) -
     sharp = [one for one in fitting if _is_sharp(trials, one)]
     least = min((one.explanation.complexity for one in sharp), default=None)
     simplest = [one for one in sharp if one.explanation.complexity == least]
+    suggested = questions.suggested(trials.evaluation)
+    rivals = [one for one in simplest if one.explanation.name in suggested] or simplest
     return [
         one
         for one in simplest
-        if all(rival.explanation.holds(c) for c in one.explanation.departures for rival in simplest)
+        if all(_cause_names(rival) == _cause_names(one) for rival in rivals)
         and _has_enough_evidence(trials, one, searches)
     ]
 
@@ -89,3 +93,8 @@ def _is_sharp(trials: Trials, trial: Trial) -> bool:
         index not in trial.spans or resolution(trials.claims[index], trial, index) <= WIDEST_RANGE
         for index in results
     )
+
+
+def _cause_names(trial: Trial) -> set[str]:
+    """Name what a trial changes in its tool, whatever the setting."""
+    return {cause.name for cause in trial.explanation.departures}

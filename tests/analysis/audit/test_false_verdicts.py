@@ -6,8 +6,12 @@ from pathlib import Path
 import pytest
 
 import refmap
+from refmap.analysis.audit.causes import Explanation, of_change
 from refmap.analysis.audit.laws.check import check_log
+from refmap.analysis.variants.measure import Evaluator
 from refmap.formats.logs.read import read_log
+from refmap.lookup import get_protocol
+from tests.analysis.audit.generated_runs import FORMS, Printer, detector_output
 
 EXAMPLE = Path(refmap.__file__).parent / "example"
 SUMMARY = " Average Precision  (AP) @[ IoU=0.50:0.95 | area=   all | maxDets=100 ] = 0.370\n"
@@ -68,3 +72,16 @@ def test_a_summary_of_another_overlap_is_said_to_be_left_out():
 def test_a_line_is_read_as_printed(line, name, value):
     (one,) = read_log(line)
     assert [(claim.name, claim.value) for claim in one.claims] == [(name, value)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("seed", "tool", "change"),
+    [(7, "cartucho", ("integration", "trapezoid")), (3, "cartucho", ("ramp", True))],
+)
+def test_rules_that_two_tools_can_reach_are_not_pinned_on_the_wrong_one(seed, tool, change):
+    dataset = detector_output(seed)
+    true = Explanation(tool, get_protocol(tool)).plus(of_change("convention", *change))
+    found = refmap.audit(dataset, FORMS["class rows"](Printer(Evaluator(dataset), true)))
+    assert all(match.changes == dict([change]) for match in found.matches)
+    assert dict([change]) in [one.changes for one in found.matches + found.candidates]
