@@ -40,7 +40,7 @@ def evaluate(
 
     :param dataset: what :func:`load`, :func:`from_coco` or :func:`from_arrays` returns.
     :param protocol: a name such as ``"voc2007"``, a protocol file, or a :class:`Protocol`. With
-        ``None``, files that show their benchmark get its protocol, and others get COCO's.
+        ``None``, it is that of the benchmark that the files belong to, or else COCO's.
     :param iou: an IoU threshold to use in place of the protocol's own.
     :param exact: compute in fractions, not in floating point.
     :param metric: the one metric to compute, such as ``"AP50"``.
@@ -53,7 +53,7 @@ def evaluate(
     >>> found = [{"boxes": [[50, 50, 60, 60], [0, 0, 10, 10]], "labels": [0, 0], "scores": [9, 8]}]
     >>> print(evaluate(refmap.from_arrays(truth, found), metric="AP50"))
     Result(AP50=0.5)
-    Protocol coco, chosen because the files show no other benchmark.
+    Protocol coco, chosen because nothing in the files points to another benchmark.
     """
     require(dataset, Dataset, "refmap.load")
     name, base, reason = resolve(protocol, dataset)

@@ -137,7 +137,7 @@ class Protocol:
         None,
         "input",
         "ultralytics.settings",
-        "The input size of a YOLO network, if not the one that the run's settings state.",
+        "The input size of a YOLO network. If it is not set, the run's settings give it.",
         example="640",
         rules=((_is_side, f"none, or a whole number from 1 to {LARGEST_IMGSZ:,}"),),
         is_searched=False,
@@ -146,7 +146,7 @@ class Protocol:
         None,
         "input",
         "ultralytics.frame",
-        "The YOLO release in whose resized frame shapes are matched, and whose table is given.",
+        "The YOLO release whose way of resizing images, and whose P, R and F1, are reproduced.",
         example="ultralytics-8.3.229",
         rules=((_is_release, "none, or a release such as ultralytics-8.3.229"),),
         is_searched=False,
@@ -183,7 +183,8 @@ class Protocol:
         None,
         "input",
         "ultralytics.masks",
-        "The factor by which redrawn masks are coarser, if not the run's own (by default 4).",
+        "The factor by which redrawn masks are downsampled. If it is not set, the run's settings"
+        " give it, or else it is 4.",
         example="4",
         rules=((lambda ratio: _is_cap(ratio) and (ratio or 1) <= 32, "none, or from 1 to 32"),),
         is_searched=False,
@@ -192,7 +193,8 @@ class Protocol:
         None,
         "input",
         "ultralytics.masks",
-        "Whether only the smallest redrawn mask keeps a shared pixel, if not as in the run.",
+        "Whether a pixel that several redrawn masks share goes to the smallest of them alone. If"
+        " it is not set, the run's settings give it.",
         example="false",
         rules=((lambda flag: flag is None or type(flag) is bool, "none, true or false"),),
         is_searched=False,
@@ -244,7 +246,7 @@ class Protocol:
         False,
         "overlap",
         "overlap.pixel-inclusive",
-        "Whether a side counts the pixels at both its ends, which adds 1 to it.",
+        "Whether 1 is added to each width and height, to count the pixels at both ends.",
     )
     box_form: BoxForm = row(
         "corners",
@@ -257,7 +259,7 @@ class Protocol:
         "float64",
         "overlap",
         "arithmetic.float32",
-        "The kind of number that holds coordinates, scores and overlaps.",
+        "The number type, such as float64, that holds coordinates, scores and overlaps.",
         clause_of={"exact": "arithmetic.exact"},
         last_digits=True,
     )
@@ -298,7 +300,7 @@ class Protocol:
         1.0,
         "threshold",
         "matching.threshold",
-        "The value to which any higher threshold is lowered.",
+        "The highest IoU threshold that is applied. A higher one is lowered to this value.",
         usual=(1.0, 1 - 1e-10),
         example="1",
         rules=((lambda limit: _within(limit, 1) and limit > 0, "above 0 and at most 1"),),
@@ -314,7 +316,8 @@ class Protocol:
         "input",
         "ranking",
         "ranking.ties",
-        "Whether equal scores go in input order or by image first, and forwards or in reverse.",
+        "How detections with equal scores are ranked: in the order of the input, by image, or in"
+        " the reverse of either.",
     )
     image_cap: int | None = row(
         None,
@@ -340,7 +343,7 @@ class Protocol:
         None,
         "selection",
         "selection.deleted",
-        "The score that a detection must exceed, or be deleted.",
+        "Detections whose score is at or below this value are deleted.",
         example="0.001",
         rules=(
             (
@@ -404,7 +407,8 @@ class Protocol:
         "unread",
         "matching",
         "matching.crowd",
-        "Whether the crowd flag (iscrowd) is read, and whether such a region is one to find.",
+        "What the crowd flag (iscrowd) means: nothing, a region that need not be found, or a group"
+        " of objects that must be found once.",
         usual=("unread", "last-resort"),
         clause_of={"group": "matching.groups"},
     )
@@ -434,7 +438,7 @@ class Protocol:
             _at_most(64),
             (
                 lambda sizes: len({s.name for s in sizes if str(s.name).isalpha()}) == len(sizes),
-                "named with letters only, each differently",
+                "given distinct names that consist of letters",
             ),
             (  # 1e38 still fits in float32
                 lambda sizes: all(_within(s.high, 1e38) and _within(s.low, s.high) for s in sizes),
@@ -470,7 +474,7 @@ class Protocol:
         "float64",
         "average",
         "arithmetic.recall",
-        "The kind of number that holds a curve's recall, which decides whether it reaches a level.",
+        "The number type that holds a curve's recall, which decides whether it reaches a level.",
     )
     ramp: bool = row(
         False,
@@ -488,7 +492,7 @@ class Protocol:
         "skip",
         "average",
         "evaluate.undefined",
-        "Whether a class with no ground truth leaves the mean, or counts as 0.",
+        "Whether a class with no ground truth is left out of the mean, or counts as 0.",
     )
     pooled_curve: bool = row(
         False,
@@ -513,7 +517,7 @@ class Protocol:
             _at_most(64),
             (
                 lambda names: len({name for name in names if name.isalpha()}) == len(names),
-                "named with letters only, each differently",
+                "given distinct names that consist of letters",
             ),
         ),
     )

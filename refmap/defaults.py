@@ -42,7 +42,7 @@ def default_for(dataset: Dataset) -> Default:
     benchmark = dataset.benchmark if dataset.benchmark in EVIDENCE else "coco"
     base = NAMED_FOR_SHAPE.get((benchmark, shape), benchmark)
     protocol = replace(PROTOCOLS[base].protocol, shape=shape)
-    reasons = [EVIDENCE.get(benchmark, "the files show no other benchmark")]
+    reasons = [EVIDENCE.get(benchmark, "nothing in the files points to another benchmark")]
     if about_shape:
         reasons.append(about_shape)
     if benchmark.startswith("dota") and shape == "box":

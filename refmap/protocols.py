@@ -87,17 +87,17 @@ _PER_CLASS_ONLY = (
 )
 _UNSTABLE = "Its sort is unstable, so it has no fixed answer on equal scores."
 _ROUNDS = "It rounds scores and boxes before it evaluates: that is the mistake rounded-output."
-_PIPELINE = "Its score cut-off, suppression and rescaling, which come before evaluation."
+_PIPELINE = "Before it evaluates, it applies a score cut-off, NMS and rescaling."
 _COCO_FAULTS = (
-    "Its faults with annotation id 0 and repeated ids, which are mistakes here. It leaves areas"
-    " above 1e10 out of every metric, not only APl and ARl."
+    "It miscounts if an annotation has the id 0, or if ids repeat; refmap treats both as mistakes."
+    " It leaves areas above 1e10 out of every metric, not only APl and ARl."
 )
 _PADDLE = (
     "It matches detections in the order given, which is the mistake unsorted-detections. It gives"
     " IoU 0 to boxes that would only touch without the +1."
 )
 _YOLOX_LIMITS = f"It rounds scores to 3 decimals and boxes to 1 before it evaluates. {_UNSTABLE}"
-_CLIPPER = "Its polygon clipper's rounding, which decides an IoU that is exactly on the threshold."
+_CLIPPER = "The rounding of its polygon clipper decides an IoU that is exactly on the threshold."
 
 PROTOCOLS: dict[str, NamedProtocol] = {
     "voc2007": NamedProtocol(
@@ -127,7 +127,7 @@ PROTOCOLS: dict[str, NamedProtocol] = {
         _MMDET,
         "mmdet 3.3.0: eval_map with its defaults",
         f"{_UNSTABLE} It sums precision in float32, which moves the seventh digit."
-        " It raises any union below 1e-6 to that.",
+        " Where the union of two boxes is below 1e-6, it divides by 1e-6.",
         unstable_sort=True,
     ),
     "mmdet-voc2007": NamedProtocol(
@@ -137,7 +137,9 @@ PROTOCOLS: dict[str, NamedProtocol] = {
         unstable_sort=True,
     ),
     "cartucho": NamedProtocol(
-        VOC2012, "Cartucho/mAP 3605865", "Its options for a threshold for each class."
+        VOC2012,
+        "Cartucho/mAP 3605865",
+        "It has an option that gives each class its own IoU threshold.",
     ),
     "padilla": NamedProtocol(
         Protocol(pixel_inclusive=True),
@@ -152,12 +154,14 @@ PROTOCOLS: dict[str, NamedProtocol] = {
             class_without_truth="zero",
         ),
         "AlexeyAB/darknet 59596d7: detector map -points 0",
-        f"{_PIPELINE} Its mean is over the network's classes; here, over those the files name.",
+        f"{_PIPELINE} It averages over all of the network's classes, and refmap over those that"
+        " the files name.",
     ),
     "torchmetrics": NamedProtocol(
         replace(COCO, arithmetic="float32-input", threshold_grid="float32", recall_grid="torch"),
         "torchmetrics 1.9.0: MeanAveragePrecision on pycocotools, xywh input",
-        "It returns float32, which moves the seventh digit. For an `area` of 0 it takes the box's.",
+        "It returns float32, which moves the seventh digit. Where an `area` is 0, it uses the"
+        " area of the box.",
     ),
     "yolov5": NamedProtocol(
         yolo_protocol(release("yolov5")),
@@ -180,7 +184,7 @@ PROTOCOLS: dict[str, NamedProtocol] = {
     "tutorial": NamedProtocol(
         Protocol(threshold_test="above", matching="free"),
         "the usual evaluator of blog posts",
-        "Such code often knows no images: that is the mistake pools-images.",
+        "Such code often matches boxes across images, which is the mistake pools-images.",
     ),
     "yolov5-6.0": NamedProtocol(
         yolo_protocol(release("yolov5", "6.0")),
@@ -214,7 +218,7 @@ PROTOCOLS: dict[str, NamedProtocol] = {
     "open-images": NamedProtocol(
         replace(_TF, verified_only=True, crowd="group"),
         "TensorFlow Object Detection API: the Open Images challenge's evaluator, boxes",
-        f"{_UNSTABLE} Group weights other than 1.",
+        f"{_UNSTABLE} It can give group-of boxes a weight other than 1.",
         unstable_sort=True,
     ),
     "dota": NamedProtocol(

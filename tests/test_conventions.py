@@ -10,7 +10,7 @@ from refmap.protocols import ALIASES, COCO, VOC2007, VOC2012, listed_name
 from tests.kernel.support import refusal
 
 THRESHOLDS = "rising IoUs above 0 and at most 1, such as 0.5"
-NAMES = "named with letters only, each differently"
+NAMES = "given distinct names that consist of letters"
 ENDS = "numbers with 0 <= low <= high <= 1e38"
 
 
@@ -129,7 +129,7 @@ def test_numpy_scalars_become_plain_values_that_can_be_saved(tmp_path):
         ({"class_cap": 1.5}, "a whole number above 0"),
         ({"score_floor": math.nan}, "a finite number"),
         ({"sigmas": [0.1, 0]}, "above 0"),
-        ({"class_sets": ["r", "r"]}, "each differently"),
+        ({"class_sets": ["r", "r"]}, "distinct names"),
         ({"class_sets": ["s"], "size_ranges": [("s", 0, 1)]}, "a size range and a class set"),
     ],
 )

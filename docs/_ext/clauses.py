@@ -76,7 +76,8 @@ def with_reference(clause: Clause, body: str, shown: dict[Definition, str]) -> s
         is_long = code.count("\n") > MOST_LINES  # it would part the rule from its example
         rule += (FOLDED.format("The reference's code", block) if is_long else block) + "\n\n"
     elif own:
-        rule += f"```{{container}} trace\nThe code is under {{clause}}`{shown[own[0]]}`.\n```\n\n"
+        where = f"The function that implements this rule is shown under {{clause}}`{shown[own[0]]}`"
+        rule += f"```{{container}} trace\n{where}.\n```\n\n"
     shown |= {f: clause.name for f in own if f not in shown}
     return rule + mark + example
 

@@ -49,14 +49,19 @@ def cell(name: str, value: object) -> str:
 
 def standard_values(chapter: str) -> str:
     """Tabulate the values that VOC and COCO give to the conventions of one chapter."""
-    lines = ["| convention | [PASCAL VOC](voc.md) | [COCO](coco.md) |", "|---|---|---|"]
+    columns = ["convention", "[PASCAL VOC](voc.md)", "[COCO](coco.md)"]
+    rows = []
     for name, convention in CONVENTIONS.items():
         if convention.clause.startswith(f"{chapter}."):
             voc, coco = (cell(name, getattr(protocol, name)) for protocol in (VOC2012, COCO))
             if getattr(VOC2007, name) != getattr(VOC2012, name):
                 voc += f" ({cell(name, getattr(VOC2007, name))} before 2010)"
-            lines.append(f"| `{name}` ({{clause}}`{convention.clause}`) | {voc} | {coco} |")
-    return "\n".join(lines) + "\n"
+            rows.append([f"`{name}` ({{clause}}`{convention.clause}`)", voc, coco])
+    if chapter in ("masks", "keypoints"):  # VOC's detection task has only boxes
+        for row in [columns, *rows]:
+            del row[1]
+    heading, *lines = (f"| {' | '.join(row)} |\n" for row in [columns, *rows])
+    return heading + "|---" * len(columns) + "|\n" + "".join(lines)
 
 
 def rule(convention: Convention) -> dict[str, Any]:

@@ -31,12 +31,12 @@ def shown(value: Number | None) -> str:
 
 def side_by_side() -> str:
     rows = [[f"`{name}`", *main_conventions(entry.protocol)] for name, entry in PROTOCOLS.items()]
-    return f"```{{container}} compact\n{table(HEADERS, rows)}```\n\n{LEGEND}"
+    return f"{LEGEND}\n\n```{{container}} compact\n{table(HEADERS, rows)}```\n"
 
 
 def tools() -> str:
     rows = [[f"`{name}`", p.stands_for, p.not_modelled] for name, p in PROTOCOLS.items()]
-    return table(["protocol", "stands for", "not modelled"], rows)
+    return table(["protocol", "stands for", "where the tool differs from the protocol"], rows)
 
 
 def drawn(result: Result, name: str, folder: Path) -> str:
@@ -70,9 +70,13 @@ def smallest_vector(convention: str) -> Vector:
     )
 
 
-def convention(name: str, folder: Path) -> str:
-    """A convention's smallest vector: its picture, and what each value makes of one metric."""
-    vector = smallest_vector(name)
+def convention(name: str, folder: Path, vector_name: str | None = None) -> str:
+    """Draw a vector, and tabulate one of its metrics under each value of a convention.
+
+    The vector is the one named, or else the smallest on which the convention matters.
+    """
+    named = [vector for vector in load_vectors() if vector.name == vector_name]
+    vector = named[0] if vector_name else smallest_vector(name)
     own = getattr(vector.protocol, name)
     values = [own, *(value for changed, value in vector.changes if changed == name)]
     dataset = vector.scene.dataset()
@@ -88,7 +92,7 @@ def convention(name: str, folder: Path) -> str:
         ]
         for value, result in zip(values, results, strict=True)
     ]
-    rows[0][0] += f" (`{vector.protocol_name}`, as drawn)"
+    rows[0][0] += f" (as in `{vector.protocol_name}`, and in the picture)"
     text = f"{vector.description} ({{vector}}`{vector.name}`)\n\n{table([name, metric], rows)}"
     return text + drawn(results[0], vector.name, folder)
 
@@ -153,11 +157,14 @@ def mistakes(folder: Path) -> str:
     for name, (mistake, *others) in by_name.items():
         vector, right, wrong, metric = smallest_exposing(mistake)
         text += f"### `{name}`\n\n{mistake.explanation} Seen in {mistake.seen_in}."
-        text += f" It breaks {{clause}}`{mistake.clause}`."
+        text += f" The rule that it breaks is {{clause}}`{mistake.clause}`."
         if others:
-            text += f" Its settings are: {'; '.join(str(m.setting) for m in [mistake, *others])}."
+            text += (
+                f" It has these variants: {'; '.join(str(m.setting) for m in [mistake, *others])}."
+            )
         text += f"\n\n{undrawn(right.dataset)}Under `{vector.protocol_name}` this scene"
-        text += f" ({{vector}}`{vector.name}`) has {metric} **{shown(right.metrics[metric])}**, as"
-        text += f" drawn. The mistake makes it **{shown(wrong.metrics[metric])}**.\n\n"
+        text += f" ({{vector}}`{vector.name}`) has {metric} **{shown(right.metrics[metric])}**, and"
+        text += " the picture shows its correct matches. With the mistake,"
+        text += f" {metric} is **{shown(wrong.metrics[metric])}**.\n\n"
         text += drawn(right, vector.name, folder)
     return text

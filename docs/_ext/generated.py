@@ -34,6 +34,8 @@ def fill_in(app: Sphinx, docname: str, source: list[str]) -> None:
     parts: dict[str, Callable[[], str]] = {
         **{name: partial(draw, folder) for name, draw in figures.items()},
         **{f"scene-{name}": partial(gallery.convention, name, folder) for name in CONVENTIONS},
+        "scene-dota": partial(gallery.convention, "shape", folder, "dota-polygon-not-its-box"),
+        "scene-open-images": partial(gallery.convention, "crowd", folder, "open-images-group"),
         "commands": commands,
         "conventions": partial(gallery.conventions, folder),
         "functions": clauses.cited_functions,

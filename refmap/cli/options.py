@@ -25,7 +25,7 @@ PATH = click.Path(path_type=Path)
 FORMATS = click.Choice(get_args(Format))
 BOXES = click.Choice(get_args(BoxLayout))
 INPUT_OPTIONS: dict[str, dict[str, Any]] = {
-    "truth_format": {"type": FORMATS, "help": "Format of TRUTH, where it cannot be told."},
+    "truth_format": {"type": FORMATS, "help": "Format of TRUTH, if refmap cannot detect it."},
     "detections_format": {"type": FORMATS, "help": "Format of DETECTIONS, likewise."},
     "truth_boxes": {"type": BOXES, "help": "Box layout in TRUTH, if it is text or a table."},
     "detections_boxes": {"type": BOXES, "help": "Box layout in the detections, likewise."},

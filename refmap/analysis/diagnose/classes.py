@@ -70,14 +70,14 @@ def class_repair(dataset: Dataset, protocol: Protocol) -> Repair | None:
         held_out[~half] = seen.at(~half).agree(_assign_classes(seen.at(half), known.meant))
     if clearly_better(held_out, seen.agree(known.meant)):
         chosen, agreeing = ClassNumbering(_fit_class_mapping(dataset, seen, known.meant)), held_out
-        how = "fitted on half of the images and tried on the other half, in turn"
+        how = "a renumbering that was fitted on the other half of the images"
     else:
-        chosen, agreeing, how = known, seen.agree(known.meant), "so numbered"
+        chosen, agreeing, how = known, seen.agree(known.meant), "this renumbering"
     if not (clearly_better(agreeing, as_read) and _beats_random_classes(seen, chosen.meant)):
         return None
     evidence = (
         f"Of {counted(len(as_read), 'detection')} that lie on an object, the class is right for"
-        f" {as_read.sum():,} as read, and for {agreeing.sum():,} when {how}."
+        f" {as_read.sum():,} as the files stand, and for {agreeing.sum():,} after {how}."
     )
     return _renumbering_repair(dataset, chosen, evidence, uses)
 

@@ -68,7 +68,7 @@ def command(
     """Say whether the detections B are better than A, and where.
 
     It compares each metric, class and size, the objects that were won and lost, and the kinds of
-    error. Each difference is B less A, with a 95% interval for the choice of test images.
+    error. Each difference is B minus A, with a 95% interval for the choice of test images.
     """
     one_style(as_json, style)
     datasets = inputs.load(), replace(inputs, detections=b).load()

@@ -35,7 +35,7 @@ from refmap.report.terminal.scores import print_scores, print_slices
     type=click.Choice(["kernel", "reference"]),
     default="kernel",
     show_default=True,
-    help="The fast kernel, or the plain reference that it is held equal to.",
+    help="Compute with the fast kernel, or with the plain reference. Both give the same numbers.",
 )
 @slice_option
 @json_option
@@ -53,7 +53,7 @@ def command(
     """Score DETECTIONS against TRUTH.
 
     Each is a file or a folder: COCO JSON, VOC, YOLO, a table, or a labelling tool's export. Without
-    --protocol, files that show their benchmark get its protocol, and others get COCO's.
+    --protocol, refmap uses the protocol of the benchmark that the files belong to, or else COCO's.
     """
     one_style(as_json, style)
     dataset = inputs.load()

@@ -47,7 +47,7 @@ def evaluate_ap(inputs: Inputs, chosen: Chosen, size: str) -> Result:
 @click.option(
     "--image",
     metavar="NAME",
-    help="Explain one image: its COCO id, else its stem.",
+    help="Explain one image, given by its COCO id, or by its file name without the extension.",
 )
 @size_option
 @click.option(

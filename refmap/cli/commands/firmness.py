@@ -36,7 +36,7 @@ from refmap.steps import evaluate
     type=click.IntRange(min=0),
     default=1000,
     show_default=True,
-    help="Resamples of the images; 0 gives the ranges alone.",
+    help="Number of bootstrap resamples of the images; 0 leaves out the confidence interval.",
 )
 @click.option(
     "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Fixes the resamples."

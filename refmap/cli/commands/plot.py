@@ -40,7 +40,11 @@ REQUIRED = {"from_protocol", "to_protocol", "image"}
 @output_option
 @protocol_options
 @click.option("--class", "class_name", metavar="NAME", help="Draw this class alone.")
-@click.option("--image", metavar="NAME", help="For image-boxes: its COCO id, else its stem.")
+@click.option(
+    "--image",
+    metavar="NAME",
+    help="For image-boxes: its COCO id, or its file name without the extension.",
+)
 @click.option("--picture", type=PATH, metavar="FILE", help="For image-boxes: draw over this.")
 @click.option("--min-score", type=float, metavar="S", help="For image-boxes: hide lower scores.")
 @click.option("--score", type=float, metavar="S", help="For confusion: the score threshold.")

@@ -138,8 +138,8 @@ def _print_objects(found: Diff, top: int) -> None:
         return
     a, b = ("any score" if score is None else f"{score:g}" for score in found.scores)
     say(
-        "These images changed most. False positives (FP) count from each model's score of best F1:"
-        f"\n{a} for A, and {b} for B.\n"
+        "These images changed most. False positives (FP) are counted at the score threshold that"
+        f"\ngives each model its best F1: {a} for A, and {b} for B.\n"
     )
     rows = [
         [

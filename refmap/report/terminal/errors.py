@@ -10,7 +10,7 @@ MEANINGS = {
     "both": "the wrong class, and too little overlap",
     "duplicate": "on an object that was already found",
     "background": "near no object to find",
-    "missed": "an object with no localisation or class error on it",
+    "missed": "not detected, even loosely or as another class",
     "false-positives": "the first five kinds, all removed",
     "false-negatives": "every object that was not found",
 }

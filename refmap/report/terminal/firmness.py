@@ -46,7 +46,7 @@ def print_firmness(found: Firmness, protocol_name: str) -> None:
         basis = f"{counted(found.interval.resamples, 'resample')}, seed {found.seed}"
         kind = f"{found.confidence:.0%} interval"
         rows.append(["choice of images", *_ends(found.interval), kind, basis])
-    table(["over the", "low", "high", "these are", "from"], rows, align="lrrll")
+    table(["what varies", "low", "high", "kind of range", "based on"], rows, align="lrrll")
     if found.difference is not None:
         _print_difference(found, found.difference)
 

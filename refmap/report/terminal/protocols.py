@@ -13,10 +13,12 @@ from refmap.report.terminal.console import say, table
 
 HEADERS = ["protocol", "+1", "numbers", "IoU", "match, tie", "ignored", "AP", "empty class"]
 LEGEND = (
-    "+1: pixel-inclusive boxes. IoU: the test and the thresholds. match: a detection tries only the"
-    " object that it overlaps best, or the best that is still free; tie: which of two equally good"
-    " objects it matches. ignored: the flags that are read. empty class: a class without ground"
-    " truth is skipped in the mean, or scores zero."
+    'The column "+1" says whether 1 is added to each width and height, and "numbers" gives the'
+    ' precision of the arithmetic. "IoU" gives the thresholds, and whether an IoU on the threshold'
+    ' passes. Under "match", a detection tries only the object that it overlaps most (best), or'
+    ' every object that is still unmatched (free). "tie" says which of two objects with equal IoU'
+    ' it matches. "ignored" lists the flags that mark an object which need not be found. "empty'
+    ' class" says whether a class without ground truth is left out of the mean, or scores zero.'
 )
 
 
@@ -24,7 +26,11 @@ def main_conventions(protocol: Protocol) -> list[str]:
     """Describe a protocol in the columns of ``HEADERS`` that follow its name."""
     test = ">" if protocol.threshold_test == "above" else ">="
     ends = dict.fromkeys([protocol.thresholds[0], protocol.thresholds[-1]])
-    special = {f"difficult {protocol.difficult}": protocol.difficult, "crowd": protocol.crowd}
+    special = {
+        f"difficult {protocol.difficult}": protocol.difficult,
+        "crowd": protocol.crowd,
+        "ignore": protocol.ignore,
+    }
     return [
         "yes" if protocol.pixel_inclusive else "no",
         protocol.arithmetic,

@@ -72,9 +72,9 @@ def box_repair(dataset: Dataset, *, quick: bool = False) -> Repair | None:
     if not (_beats_chance(fit, sample, decoy) and clearly_better(credit(after), credit(before))):
         return None
     evidence = (
-        f"Fitted on half of the images and tried on the other half, in turn, the repair puts a"
-        f" detection on {is_hit(after).sum():,} of {len(after):,} objects (mean best IoU"
-        f" {after.mean():.2f}), against {is_hit(before).sum():,} ({before.mean():.2f}) as read."
+        "The repair was fitted on each half of the images, and tested on the other half. With it,"
+        f" {is_hit(after).sum():,} of {len(after):,} objects have a detection on them (mean best"
+        f" IoU {after.mean():.2f}). Without it, {is_hit(before).sum():,} do ({before.mean():.2f})."
         " The objects are a sample from the images that have detections."
     )
     return _ground_truth_repair(dataset, sample, fit) or _detections_repair(dataset, fit, evidence)

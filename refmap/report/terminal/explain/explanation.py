@@ -106,7 +106,8 @@ def _print_means(explanation: Explanation, result: Result) -> None:
     values = result.tables[metric][explanation.iou].values()
     defined = sum(value is not None for value in values)
     say(
-        f"\n{metric} at {measure} {explanation.iou} is the mean over the classes that have one"
+        f"\n{metric} at {measure} {explanation.iou} is the mean over the classes where it is"
+        " defined"
         f" ({defined:,} of {len(values):,}) [average.mean]:\n{with_fraction(explanation.ap)}"
     )
     if len(result.protocol.thresholds) > 1:
