@@ -123,7 +123,7 @@ def command(
 
 
 def _on_the_protocol(report: CheckReport, file: Path) -> str:
-    """A notice on what the saved protocol reproduces, and on what no protocol can."""
+    """Say that the saved protocol gives the evaluator's numbers, and name any exceptions."""
     words = f"--protocol {shlex.quote(str(file))} gives the evaluator's numbers"
     beyond = [
         finding.cause
