@@ -17,6 +17,7 @@ def curve(bench: Bench) -> Question:
     Their recalls lie off the recall levels, so that rounding plays no part.
     """
     rankings = [("TFFTTFT", 7), ("FTTFTFF", 13), ("FFTTTTFT", 9), ("TTFT", 3)]
+    rankings.append(("FT", 11))  # it ends under 0.01 short of a level, which a short ramp reaches
     return Question([[_ranked_scene(bench, *ranking) for ranking in rankings]], by_value=True)
 
 
