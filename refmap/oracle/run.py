@@ -369,8 +369,8 @@ class Run:
         unsupported = sorted(comparison.evaluator.unsupported)
         limits = {
             f"the metrics that it does not give: {' '.join(lacking)}": bool(lacking),
-            "every small scene, most pairs of fields, and large counts, since the number of scenes"
-            " is below its default": plan.is_short,
+            "the full list of small scenes, most pairs of extreme values, and large counts, since"
+            " the number of scenes is below its default": plan.is_short,
             "the larger scenes, which wait until what is unexplained or fails is fixed": (
                 not self._asked.issuperset(plan.large)
             ),

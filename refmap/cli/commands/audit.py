@@ -55,7 +55,7 @@ def command(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Find the protocol, with any choices and mistakes, that gives a log or a number.
+    """Find the evaluator, with its settings and any mistakes, that gave a published number.
 
     --set and --iou say what you know already, and apply to every protocol that is tried.
     Without DETECTIONS, the numbers are checked against each other, and against TRUTH if it is

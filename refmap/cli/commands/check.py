@@ -49,8 +49,14 @@ from refmap.report.terminal.findings import print_check
 @click.option("--odd-input", is_flag=True, help="Also try id 0, repeated ids, no detections, etc.")
 @click.option("--thorough", is_flag=True, help="More scenes, larger counts and rarer values.")
 @click.option("--seed", default=0, help="Another seed gives other scenes.")
-@click.option("--scenes", default=SCENES, help="Generated scenes; fewer also cuts the rest short.")
-@click.option("--tolerance", default=TOLERANCE, help="The largest difference that is no finding.")
+@click.option(
+    "--scenes",
+    default=SCENES,
+    help="Number of generated scenes. A number below the default also shortens the other tests.",
+)
+@click.option(
+    "--tolerance", default=TOLERANCE, help="The largest difference that counts as agreement."
+)
 @click.option("--timeout", default=TIMEOUT, help="Seconds to wait for the answer to a small scene.")
 @click.option(
     "--unsupported",

@@ -132,11 +132,11 @@ def _share(step: Step, gap: Gap) -> str:
     """Word a step's share of the sizes of all steps, which can cancel and so leave no gap."""
     share = abs(step.delta) / sum(abs(other.delta) for other in gap.steps)
     if share > 1 - 1e-9:
-        return "all of the movement"
+        return "the whole change"
     return (
-        f"nearly all of the movement ({share:.1%})"
+        f"nearly all of the steps' total size ({share:.1%})"
         if share > 0.9
-        else f"{share:.1%} of the movement"
+        else f"{share:.1%} of the steps' total size"
     )
 
 

@@ -51,7 +51,7 @@ def test_impossible_mask_columns_fail(cli):
     done = cli("audit", "--claim", CASES / "seg-columns-impossible-but-pass" / "val.log")
     assert done.exit_code == 1
     assert "for masks" in done.stdout
-    assert "AP 0.987 is not at most AP50 0.412" in done.stdout
+    assert "AP 0.987 should be at most AP50 0.412" in done.stdout
 
 
 def test_image_sizes_come_from_a_coco_file(run):

@@ -56,9 +56,9 @@ def recalls(claims: Claims) -> list[tuple[int, Claim]]:
 
 
 def law(clause: str, holds: bool, subject: str, rule: str, otherwise: Verdict) -> Law:
-    """Record one test of printed numbers, with a sentence such as "AP 0.7 is not at most 0.6".
+    """Record one test of printed numbers, with a sentence such as "AP 0.7 should be at most 0.6".
 
     The verdict is "consistent" if the test ``holds``, and ``otherwise`` if not.
     """
-    verb = "is" if holds else "is not"
+    verb = "is" if holds else "should be"
     return Law(f"laws.{clause}", "consistent" if holds else otherwise, f"{subject} {verb} {rule}.")
