@@ -33,7 +33,7 @@ def test_a_result_gives_the_page_of_its_dataset_and_the_file_holds_it(models, tm
 
 
 def test_the_page_says_why_its_protocol_was_chosen(models):
-    assert "chosen because the files show no other" in refmap.html_report(models[0], resamples=0)
+    assert "chosen because nothing in the files" in refmap.html_report(models[0], resamples=0)
     assert "It was asked for" in refmap.html_report(models[0], "coco", resamples=0)
 
 

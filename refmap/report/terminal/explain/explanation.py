@@ -67,7 +67,7 @@ def print_explanation(
         print_decisions(classes, limit, measure, by_class=True)
         in_detail = everything or len(classes) == 1
     for one in classes if in_detail else ():
-        say(f"\n== Class {one.name}: {one.counted_truths:,} to find in all images ==\n")
+        say(f"\n== Class {one.name} (objects to find, in all images: {one.counted_truths:,}) ==\n")
         if explanation.image is None:
             print_decisions([one], limit, measure, by_class=False)
             say()
