@@ -26,15 +26,21 @@ FORMATS = click.Choice(get_args(Format))
 BOXES = click.Choice(get_args(BoxLayout))
 INPUT_OPTIONS: dict[str, dict[str, Any]] = {
     "truth_format": {"type": FORMATS, "help": "Format of TRUTH, if refmap cannot detect it."},
-    "detections_format": {"type": FORMATS, "help": "Format of DETECTIONS, likewise."},
+    "detections_format": {
+        "type": FORMATS,
+        "help": "Format of DETECTIONS, if refmap cannot detect it.",
+    },
     "truth_boxes": {"type": BOXES, "help": "Box layout in TRUTH, if it is text or a table."},
-    "detections_boxes": {"type": BOXES, "help": "Box layout in the detections, likewise."},
+    "detections_boxes": {
+        "type": BOXES,
+        "help": "Box layout in DETECTIONS, if they are text or a table.",
+    },
     "columns": {
         "metavar": "NAMES",
         "help": "Columns of a table without a header, with commas between; _ skips one.",
     },
-    "truth_columns": {"metavar": "NAMES", "help": "Likewise, for TRUTH alone."},
-    "detections_columns": {"metavar": "NAMES", "help": "Likewise, for DETECTIONS alone."},
+    "truth_columns": {"metavar": "NAMES", "help": "As --columns, for TRUTH alone."},
+    "detections_columns": {"metavar": "NAMES", "help": "As --columns, for DETECTIONS alone."},
     "image_set": {"type": PATH, "help": "File that lists the images to score, one a line."},
     "names": {"type": PATH, "help": "Class names: data.yaml, JSON, or one name a line."},
     "image_sizes": {"type": PATH, "help": "Folder of the images, or a CSV or COCO file."},
@@ -166,7 +172,7 @@ def optional_inputs(callback: Callback) -> Callback:
 protocol_option = click.option(
     "--protocol",
     metavar="NAME|FILE",
-    help="A name from `refmap protocols`, or a protocol file (default: the files decide).",
+    help="A name from `refmap protocols`, or a protocol file (default: chosen from the files).",
 )
 set_option = click.option(
     "--set",

@@ -65,7 +65,7 @@ def test_padillas_numbers_can_be_redone_from_the_printed_tables(cli, data, proto
     layout = "--truth-boxes", "xywh", "--detections-boxes", "xywh"
     text = cli("explain", *folders, *layout, "--protocol", protocol, "--iou", 0.3).stdout
 
-    truths = int(re.search(r"(\d+) to find", text)[1])
+    truths = int(re.search(r"(\d+) objects to find", text)[1])
     points, found = [], 0
     for rank, row in enumerate(printed_table(text, "rank"), start=1):
         found += row["outcome"] == "TP"

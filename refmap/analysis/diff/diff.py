@@ -60,7 +60,7 @@ def diff(
 ) -> Diff:
     """Compare two models on the same ground truth: by metric, class, size, object and error.
 
-    Each difference is B less A, with a 95% interval for the choice of test images
+    Each difference is B minus A, with a 95% interval for the choice of test images
     (:clause:`diff.margin`).
 
     :param a: the ground truth with the old model's detections, as :func:`load` returns it,

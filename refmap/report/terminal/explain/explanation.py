@@ -10,6 +10,7 @@ from refmap.analysis.explain.explanation import Explanation
 from refmap.analysis.explain.operating_points import OperatingPoints
 from refmap.analysis.figures import number
 from refmap.formats.protocol_file import protocol_document
+from refmap.formats.readers.unjoined import counted
 from refmap.kernel.evaluate import Result
 from refmap.report.documents import about_input, document
 from refmap.report.terminal.console import say, table
@@ -67,7 +68,8 @@ def print_explanation(
         print_decisions(classes, limit, measure, by_class=True)
         in_detail = everything or len(classes) == 1
     for one in classes if in_detail else ():
-        say(f"\n== Class {one.name} (objects to find, in all images: {one.counted_truths:,}) ==\n")
+        objects = counted(one.counted_truths, "object")
+        say(f"\n== Class {one.name}: {objects} to find in all images ==\n")
         if explanation.image is None:
             print_decisions([one], limit, measure, by_class=False)
             say()
