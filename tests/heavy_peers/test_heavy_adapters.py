@@ -14,15 +14,15 @@ def test_a_heavy_peer_agrees_on_the_vectors_of_its_protocol(adapter):
     assert not_agreeing(adapter) == {}
 
 
-def test_supervision_differs_only_in_holding_corners():
+def test_supervision_differs_only_in_holding_xyxy():
     assert not_agreeing("supervision") == {"coco-box-form": "differs"}
 
 
-def test_torchmetrics_differs_from_coco_only_where_singles_decide():
-    singles = "box-form", "close-scores", "iou-just-under-0-9", "iou-of-0-6", "recall-on-a-level"
+def test_torchmetrics_differs_from_coco_only_where_float32_decide():
+    decided = "box-form", "close-scores", "iou-just-under-0-9", "iou-of-0-6", "recall-on-a-level"
     differing = not_agreeing("torchmetrics", "coco")
     assert {"coco-close-scores", "coco-iou-of-0-6"} <= set(differing)
-    assert differing.items() <= {f"coco-{name}": "differs" for name in singles}.items()
+    assert differing.items() <= {f"coco-{name}": "differs" for name in decided}.items()
 
 
 @pytest.mark.parametrize("adapter", ["supervision", "mmeval"])

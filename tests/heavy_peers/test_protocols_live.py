@@ -14,7 +14,7 @@ from tests.cluttered import cluttered
 from tests.scenes import CROWD, DIFFICULT, PLAIN
 
 SEEDS = range(100)
-SINGLES = 5e-7
+FLOAT32 = 5e-7
 
 
 def per_image(dataset, boxes):
@@ -56,7 +56,7 @@ def test_the_mmdet_protocols_give_what_mmeval_gives(name, options, threshold):
     expected = [mmeval_ap(dataset, threshold, **options) for dataset in datasets]
     actual = [evaluate(dataset, protocol).metrics["AP"] for dataset in datasets]
     assert len(set(expected)) > len(SEEDS) // 2
-    assert actual == pytest.approx(expected, abs=SINGLES)
+    assert actual == pytest.approx(expected, abs=FLOAT32)
 
 
 def supervision_ap(dataset):
@@ -86,4 +86,4 @@ def test_its_protocol_gives_what_supervision_gives(jitter):
     for seed in SEEDS:
         dataset = cluttered(seed, flags=(PLAIN,) * 4 + (CROWD,), jitter=jitter)
         actual = list(evaluate(dataset, protocol, only=names).metrics.values())
-        assert actual == pytest.approx(supervision_ap(dataset), abs=SINGLES), seed
+        assert actual == pytest.approx(supervision_ap(dataset), abs=FLOAT32), seed

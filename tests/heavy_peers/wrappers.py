@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def corners(record, down=0):
+def xyxy(record, down=0):
     x, y, w, h = record["bbox"]
     return [x, y + down, x + w, y + h + down]
 
@@ -16,12 +16,12 @@ def mean_average_precision(truth, detections, levels=None):
     metric = MetricBuilder.build_evaluation_metric("map_2d", num_classes=len(labels))
     for image in sorted(image["id"] for image in truth["images"]):
         found = [
-            [*corners(d), labels.index(d["category_id"]), d["score"]]
+            [*xyxy(d), labels.index(d["category_id"]), d["score"]]
             for d in detections
             if d["image_id"] == image
         ]
         truths = [
-            [*corners(t), labels.index(t["category_id"]), t.get("difficult", 0), 0]
+            [*xyxy(t), labels.index(t["category_id"]), t.get("difficult", 0), 0]
             for t in truth["annotations"]
             if t["image_id"] == image
         ]
@@ -36,7 +36,7 @@ def mapcalc(truth, detections):
     images = [image["id"] for image in truth["images"]]
 
     def columns(records):
-        boxes = [corners(r, down=2**16 * images.index(r["image_id"])) for r in records]
+        boxes = [xyxy(r, down=2**16 * images.index(r["image_id"])) for r in records]
         return {"boxes": boxes, "labels": [r["category_id"] for r in records]}
 
     found = columns(detections) | {"scores": [d["score"] for d in detections]}
@@ -54,7 +54,7 @@ def ultralytics(truth, detections):
 
     def tensors(records, image):
         rows = [record for record in records if record["image_id"] == image["id"]]
-        boxes = torch.tensor([corners(row) for row in rows], dtype=torch.float32).reshape(-1, 4)
+        boxes = torch.tensor([xyxy(row) for row in rows], dtype=torch.float32).reshape(-1, 4)
         return {"bboxes": boxes, "cls": torch.tensor([row["category_id"] for row in rows])}
 
     validator, images = DetectionValidator(), truth["images"]
@@ -71,11 +71,11 @@ def ultralytics(truth, detections):
 
 
 def podm(truth, detections, method):
-    """object-detection-metrics, over the classes with truth. It adds no pixel, so we do."""
+    """object-detection-metrics, over the classes with ground truth. It adds no pixel, so we do."""
     from podm.metrics import BoundingBox, MethodAveragePrecision, get_pascal_voc_metrics
 
     def box(record):
-        x1, y1, x2, y2 = corners(record)
+        x1, y1, x2, y2 = xyxy(record)
         place = record["image_id"], record["category_id"]
         return BoundingBox.of_bbox(*place, x1, y1, x2 + 1, y2 + 1, record.get("score"))
 

@@ -42,7 +42,7 @@ def outcome(package, pair):
         "summary": report.summary,
         "thresholds": report.identified.thresholds,
         "numbers": {name: numbers[name] for name in ("AP", "AP50") if name in numbers},
-        "reproduced": refmap.evaluate(*pair, protocol=report.identified).metrics["AP"],
+        "reproduced": refmap.evaluate(refmap.load(*pair), report.identified).metrics["AP"],
         "findings": [
             {"kind": finding.kind, "causes": finding.causes, "effect": finding.effect}
             for finding in report.findings

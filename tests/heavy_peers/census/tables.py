@@ -2,15 +2,16 @@
 
 import platform
 import tomllib
+from collections import Counter
 from importlib.metadata import version
 from pathlib import Path
 
 from refmap.formats.output import write_whole
+from refmap.oracle.findings import NEAR_THRESHOLD
 
 PACKAGES = tomllib.loads(Path(__file__).with_name("packages.toml").read_text(encoding="utf-8"))
 FOLDER = Path(__file__).parents[3] / "docs" / "_generated"
 HEADER = "<!-- Written by `nox -s peers -- census`; do not edit. -->\n"
-UNNAMED = ("unexplained", "crash")
 ROUNDING = 1e-6  # some packages hold precision in float32
 
 
@@ -25,7 +26,7 @@ def name_of(key):
 
 
 def percent(value):
-    return "" if value is None else f"{100 * value:.2f}"
+    return "" if value is None else f"{100 * value:z.2f}"
 
 
 def answer_row(key, outcome):
@@ -37,7 +38,7 @@ def answer_row(key, outcome):
         values = numbers.get("AP50"), numbers["AP"]
     mark = " †" if package.get("alone") else ""
     title = f"**{name_of(key)}** {version(name_of(key))}{mark}<br>`{package['call']}`"
-    sentence = outcome["summary"].removeprefix("This computes ").removeprefix("the ")
+    sentence = outcome["summary"].removeprefix("This computes ")
     return [title, *map(percent, values), sentence]
 
 
@@ -52,14 +53,32 @@ def finding_row(key, finding):
         finding["causes"][0],
         "*Not confirmed in its source.*",
     )
-    effect = "" if finding["effect"] is None else f"{round(100 * finding['effect'], 2):+z.2f}"
+    effect = percent(finding["effect"])
     return [key, f"`{cause}`", effect, note]
+
+
+def findings_of(outcomes):
+    """Every finding with its package's key. A name that a package repeats gets a number."""
+    seen = Counter()
+    for key, outcome in outcomes.items():
+        for finding in outcome["findings"]:
+            name = finding["causes"][0]
+            seen[key, name] += 1
+            numbered = {"causes": [f"{name} ({seen[key, name]})"]} if seen[key, name] > 1 else {}
+            yield key, finding | numbered
+
+
+def is_named(finding):
+    """Whether a finding gives a cause, and not only a symptom."""
+    return (
+        finding["kind"] not in ("unexplained", "crash") and NEAR_THRESHOLD not in finding["causes"]
+    )
 
 
 def counts(outcomes):
     """How many findings there are, how many have a name, and how many of those are confirmed."""
-    findings = [(key, each) for key, outcome in outcomes.items() for each in outcome["findings"]]
-    named = [(key, each) for key, each in findings if each["kind"] not in UNNAMED]
+    findings = list(findings_of(outcomes))
+    named = [(key, each) for key, each in findings if is_named(each)]
     sure = sum(confirmed(key, each) is not None for key, each in named)
     packages = len({name_of(key) for key in outcomes})
     return (
@@ -71,7 +90,7 @@ def counts(outcomes):
 def reproduction(outcomes):
     """For which evaluators refmap gives the same number, under the protocol that was identified."""
     gaps = {key: abs(each["reproduced"] - each["numbers"]["AP"]) for key, each in outcomes.items()}
-    others = [f"{key} ({100 * gap:.2g})" for key, gap in gaps.items() if gap > ROUNDING]
+    others = [f"{key} ({100 * gap:.4f})" for key, gap in gaps.items() if gap > ROUNDING]
     return (
         "Under the protocol that `check` identified, `refmap evaluate` gives the package's number"
         f" on these files to within {100 * ROUNDING:g} points for {len(gaps) - len(others)} of the"
@@ -82,7 +101,7 @@ def reproduction(outcomes):
 def write_tables(outcomes):
     """Write the two parts that `docs/conformance.md` includes."""
     answers = [answer_row(key, outcome) for key, outcome in outcomes.items()]
-    findings = [finding_row(key, f) for key, each in outcomes.items() for f in each["findings"]]
+    findings = [finding_row(key, finding) for key, finding in findings_of(outcomes)]
     software = ", ".join(f"{name} {version(name)}" for name in ("numpy", "pandas", "torch"))
     parts = {
         "census-answers.md": [
