@@ -37,7 +37,7 @@ ALTERNATIVES: dict[str, tuple[str, dict[str, Any]]] = {
 
 def result_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
     """Return every notice of an evaluation: about the input, the protocol and equal scores."""
-    return *_input_notices(dataset, result), *_tie_notices(result)
+    return *_notices_about_files(dataset, result), *_tie_notices(result)
 
 
 def all_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
@@ -47,10 +47,10 @@ def all_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
 
 def input_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
     """Return the notices about the input and the protocol, with their effects on the metric."""
-    return with_effects(dataset, result, _input_notices(dataset, result))
+    return with_effects(dataset, result, _notices_about_files(dataset, result))
 
 
-def _input_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
+def _notices_about_files(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
     """Return the notices about the files, and about what the protocol did with them."""
     return *result.dataset.notices, *garbling_notices(dataset, result), *protocol_notices(result)
 
