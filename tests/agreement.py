@@ -222,7 +222,7 @@ def decisions(result):
     return {
         "images": [result.dataset.images[i] for i in result.dataset.detections.image],
         "sizes": repr(result.dataset.image_sizes),
-        "ranking": [column.tolist() for column in result.ranking],
+        "ranking": [result.ranking.order.tolist(), result.ranking.place.tolist()],
         **{key: [column.tolist() for column in each] for key, each in result.matches.items()},
     }
 

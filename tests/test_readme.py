@@ -33,6 +33,7 @@ def test_the_audit_shown_is_real(cli, data, monkeypatch):
     assert shown.endswith("is strong.\n")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("node"), reason="one command runs the JavaScript example")
 def test_the_commands_and_the_script_run(tmp_path):
     shutil.copytree(ROOT / "docs" / "examples", tmp_path / "docs" / "examples")

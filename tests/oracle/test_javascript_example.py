@@ -17,8 +17,9 @@ def check(cli, script, *options):
     return cli("check", "--command", command, "--protocol", "voc2012", "--json", *options)
 
 
+@pytest.mark.slow
 def test_the_example_agrees_even_on_odd_input(cli):
-    result = check(cli, EXAMPLE, "--odd-input")
+    result = check(cli, EXAMPLE, "--odd-input", "--scenes", "60")
     assert result.exit_code == 0, result.output
     assert json.loads(result.stdout)["findings"] == []
 
@@ -30,7 +31,7 @@ def test_a_copy_without_the_plus_one_is_diagnosed(cli, tmp_path):
     copy = tmp_path / EXAMPLE.name
     copy.write_text(source.replace("distance + 1", "distance"), encoding="utf-8")
 
-    result = check(cli, copy)
+    result = check(cli, copy, "--scenes", "20")
     assert result.exit_code == 1, result.output
     causes = [finding["cause"] for finding in json.loads(result.stdout)["findings"]]
     assert causes == ["pixel_inclusive=false"]

@@ -47,7 +47,8 @@ def test_a_protocol_is_given_by_name_or_as_an_object():
         ([FOUND | {"bbox": [0, 0, -1, 1]}], "negative size"),
         ([FOUND | {"bbox": [0, 0, 1]}], "four numbers"),
         ([FOUND | {"score": math.nan}], "nan is not a number"),
-        (TRUTH, "not a list"),
+        (TRUTH, "lacks the key 'score'"),
+        ("results.json", "not a list"),
     ],
 )
 def test_results_without_a_meaning_are_refused_with_their_place(results, words):
