@@ -14,7 +14,7 @@ from refmap.kernel.shapes.masks import Masks
 from refmap.reference import dataset as plain
 from refmap.reference.average import mean
 from refmap.reference.coco_shapes import read_shape
-from refmap.reference.evaluate import Evaluation, evaluate_dataset, metrics_of
+from refmap.reference.evaluation import Evaluation, evaluate_dataset, metrics_of
 from refmap.reference.matching import is_counted
 from refmap.reference.selection import remaining_truths
 
@@ -89,7 +89,7 @@ def as_records(dataset: Dataset, protocol: Protocol) -> plain.Dataset:
         images={name: name for name in dataset.images},
         classes={name: name for name in dataset.classes},
         truths=[
-            plain.Truth(
+            plain.GroundTruth(
                 *placed(truths, row),
                 difficult=bool(truths.difficult[row]),
                 crowd=bool(truths.crowd[row]),

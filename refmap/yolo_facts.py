@@ -62,5 +62,5 @@ class YoloTable:
     confidence: float  #: The one confidence at which every P, R and F1 is taken.
     metrics: dict[str, float]  #: ``P``, ``R`` and ``F1``, each a mean over the classes.
     per_class: dict[str, dict[str, float]]  #: The same for each class that has ground truth.
-    #: It is of boxes, also beside masks and poses. ``None`` for a release where it is not modelled.
+    #: Counted from boxes, whatever the task. ``None`` for a release whose rule is not modelled.
     confusion_matrix: ConfusionMatrix | None = None

@@ -53,7 +53,8 @@ def test_each_reference_module_has_a_chapter_of_its_name():
     doors = {"__init__", "coco", "coco_shapes"}
     modules = {path.stem for path in (ROOT / "refmap/reference").glob("*.py")} - doors
     chapters = {path.stem for path in (ROOT / "spec").glob("*.md")}
-    assert modules == chapters - {"index", "voc", "coco", "protocol"}  # the last is conventions.py
+    # A module named `evaluate` would be hidden by the function of that name.
+    assert modules ^ chapters == {"index", "voc", "coco", "protocol", "evaluate", "evaluation"}
 
 
 def test_each_convention_names_a_clause():

@@ -68,7 +68,7 @@ def with_reference(clause: Clause, body: str, shown: dict[Definition, str]) -> s
     """
     chapter = clause.name.partition(".")[0]
     cited = [f for f in clause.functions if f.engine == "reference"]
-    own = [f for f in cited if f.path.stem == chapter] or cited
+    own = [f for f in cited if f.chapter == chapter] or cited
     rule, mark, example = body.partition("*Example")
     if new := [f.source for f in own if f not in shown]:
         code = re.sub(r" \(:clause:`.*`\)", "", "\n\n\n".join(new))
@@ -99,7 +99,10 @@ def add_formulas(
 ) -> None:
     """Show, under a function, the formulas of the clauses that it cites."""
     for cited in dict.fromkeys(CITATION.findall("\n".join(lines))):
-        for formula in trace().clauses[cited].formulas if cited in trace().clauses else []:
+        formulas = trace().clauses[cited].formulas if cited in trace().clauses else []
+        if formulas:
+            lines += ["", f"The formula of :clause:`{cited}`, which explains its symbols:"]
+        for formula in formulas:
             lines += ["", ".. math::", "", *textwrap.indent(formula, "   ").splitlines(), ""]
 
 

@@ -26,7 +26,7 @@ def result_classes() -> dict[str, type]:
             for field in get_type_hints(hint).values():
                 visit(field)
 
-    for name in refmap.__all__:
+    for name in dir(refmap):
         if inspect.isfunction(function := getattr(refmap, name)):
             visit(get_type_hints(function).get("return"))
     return found

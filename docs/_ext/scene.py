@@ -6,8 +6,8 @@ from typing import Any
 from refmap.conventions import Protocol
 from refmap.reference import curve, overlap
 from refmap.reference.arithmetic import Number
-from refmap.reference.dataset import Box, Dataset, Detection, Truth
-from refmap.reference.evaluate import Evaluation, evaluate_dataset
+from refmap.reference.dataset import Box, Dataset, Detection, GroundTruth
+from refmap.reference.evaluation import Evaluation, evaluate_dataset
 from refmap.reference.matching import Decision
 
 Corners = tuple[float, float, float, float]
@@ -38,7 +38,7 @@ class Scene:
             if "score" in fields:
                 detections.append(Detection(record, **given))
             else:
-                truths.append(Truth(record, **given))
+                truths.append(GroundTruth(record, **given))
         labels = {fields["label"]: fields["label"] for fields in self.boxes.values()}
         return Dataset({"1": "1", "2": "2"}, labels, truths, detections, **self.known)
 
@@ -58,7 +58,7 @@ class Scene:
         decided = self.run(**changes).decisions[sizes, at]
         return {self.name(detection): decided[detection] for detection in decided}
 
-    def name(self, item: Truth | Detection) -> str:
+    def name(self, item: GroundTruth | Detection) -> str:
         return list(self.boxes)[item.record]
 
     def iou(self, a: str, b: str, **changes: Any) -> Number:

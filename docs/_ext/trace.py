@@ -26,6 +26,11 @@ class Definition(NamedTuple):
         return ".".join([*self.path.with_suffix("").parts, self.name])
 
     @property
+    def chapter(self) -> str:
+        """The chapter of the specification that its module implements, if there is one."""
+        return "evaluate" if self.path.stem == "evaluation" else self.path.stem
+
+    @property
     def engine(self) -> str | None:
         return next((part for part in self.path.parts if part in ("reference", "kernel")), None)
 
@@ -71,7 +76,7 @@ def scan(root: Path = ROOT) -> Trace:
         names = CITATION.findall(ast.get_docstring(node) or "")
         for clause in trace.cited(names, function.dotted):
             clause.functions.append(function)
-        is_normative = function.engine == "reference" and function.path.stem in chapters
+        is_normative = function.engine == "reference" and function.chapter in chapters
         if is_normative and isinstance(node, ast.FunctionDef) and not names:
             trace.faults.append(f"{function.dotted} cites no clause")
     for test, node in _definitions(root, "tests/**/test_*.py"):

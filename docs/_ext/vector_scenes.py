@@ -8,7 +8,7 @@ from docs._ext import clauses
 from docs._ext.gallery import shown, table
 from refmap.engines import as_records
 from refmap.oracle.conformance.vectors import Vector, load_vectors
-from refmap.reference.dataset import Detection, Truth
+from refmap.reference.dataset import Detection, GroundTruth
 from refmap.reference.keypoints import Pose
 from refmap.reference.masks import Mask
 from refmap.reference.overlap import rectangle
@@ -20,7 +20,7 @@ WIDTH, HEIGHT, MARGIN = 260, 150, 16  # of a picture, in pixels of the page
 STYLE_OF_OUTCOME = {"true-positive": "hit", "false-positive": "miss"}
 
 
-def outline(item: Truth | Detection) -> list[list[tuple[float, float]]]:
+def outline(item: GroundTruth | Detection) -> list[list[tuple[float, float]]]:
     """List the closed paths that show an item: its shape if that is scored, or else its box."""
 
     def box(x1: float, y1: float, x2: float, y2: float) -> list[tuple[float, float]]:
@@ -39,7 +39,7 @@ def outline(item: Truth | Detection) -> list[list[tuple[float, float]]]:
     return paths
 
 
-def picture(image: str, items: list[tuple[str, str, Truth | Detection]]) -> str:
+def picture(image: str, items: list[tuple[str, str, GroundTruth | Detection]]) -> str:
     """Draw one image as inline SVG. Each item comes with its name and its CSS class."""
     outlines = [outline(item) for *_, item in items]
     xs, ys = zip(*(point for paths in outlines for path in paths for point in path), strict=True)
@@ -78,7 +78,7 @@ def scene(vector: Vector) -> str:
     result = refmap.evaluate(vector.scene.dataset(), by_class)
     decisions = {name_of(record): record for record in refmap.decision_records(result)}
     records = as_records(result.dataset, vector.protocol)
-    by_image: dict[str, list[tuple[str, str, Truth | Detection]]] = {}
+    by_image: dict[str, list[tuple[str, str, GroundTruth | Detection]]] = {}
     for truth in records.truths:
         by_image.setdefault(truth.image, []).append((f"T{truth.record + 1}", "truth", truth))
     for found in records.detections:

@@ -75,7 +75,7 @@ def load(
 ) -> Dataset:
     """Read ground truth and detections, each a file, a folder or a table in memory.
 
-    The result does not depend on any protocol. An option that is ``None`` is not given.
+    The result does not depend on any protocol. For each option, ``None`` means not given.
 
     :param truth_format: the format of ``truth``, where it cannot be told from the files.
     :param detections_format: likewise, for ``detections``.
@@ -95,7 +95,7 @@ def load(
         refuses them. ``False`` refuses them here.
     :param ultralytics_labels: leave out the YOLO labels that the newest Ultralytics leaves out,
         whatever the protocol. Otherwise each protocol decides.
-    :raises InputError: with the place, the cause and the remedy, if the input has no meaning.
+    :raises InputError: with the place, the cause and the remedy, if the input is not valid.
 
     >>> box = {"image": "a", "class": "cat", "xmin": 0, "ymin": 0, "xmax": 10, "ymax": 10}
     >>> load([box], [box | {"score": 0.9}]).classes

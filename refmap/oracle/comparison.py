@@ -19,7 +19,7 @@ from refmap.oracle.scenes.scene import UNLISTED_CLASS, Scene
 from refmap.oracle.scenes.shapes import is_valid
 from refmap.reference.average import mean
 from refmap.reference.coco import read_dataset
-from refmap.reference.evaluate import evaluate_dataset
+from refmap.reference.evaluation import evaluate_dataset
 
 Reply: TypeAlias = dict[str, Any] | Failure | Declined  # values by name, or why there are none
 

@@ -1,8 +1,8 @@
 """The definition of every convention: plain Python, with a module for each chapter of ``spec/``.
 
-Read ``overlap``, ``ranking``, ``matching``, ``curve``, ``average`` and ``evaluate``, in that order.
-This module and ``coco`` only read a caller's input; they hold no rule. For VOC or COCO alone, read
-:mod:`refmap.standards` instead.
+Read ``overlap``, ``ranking``, ``matching``, ``curve``, ``average`` and ``evaluation``, in that
+order. This module and ``coco`` only read a caller's input; they hold no rule. For VOC or COCO
+alone, read :mod:`refmap.standards` instead.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from refmap.exceptions import InputError
 from refmap.protocols import PROTOCOLS, find
 from refmap.reference import coco, overlap
 from refmap.reference.arithmetic import Number
-from refmap.reference.evaluate import evaluate_dataset
+from refmap.reference.evaluation import evaluate_dataset
 
 __all__ = ["evaluate", "iou"]
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from refmap.conventions import BoxForm, Protocol, data_needed
 from refmap.exceptions import InputError
 from refmap.reference.coco_shapes import KEYS, box_round, has, read_shape
-from refmap.reference.dataset import Box, Dataset, Detection, Shape, Truth
+from refmap.reference.dataset import Box, Dataset, Detection, GroundTruth, Shape
 from refmap.reference.masks import Mask
 
 LARGEST = 1e18  # a product of two such numbers still fits in float32
@@ -65,7 +65,7 @@ def read_dataset(truth: dict[str, Any], results: Any, protocol: Protocol) -> Dat
 
 def _ground_truth(
     row: int, record: dict[str, Any], place: str, sizes: ImageSizes, protocol: Protocol
-) -> Truth:
+) -> GroundTruth:
     """Convert one annotation. If it lacks keypoints, it gets a pose with none labelled."""
     image, label = _id(record["image_id"]), _id(record["category_id"])
     numbers = record["bbox"] if has(record, "bbox") else box_round(record, is_truth=True)
@@ -75,7 +75,7 @@ def _ground_truth(
     if protocol.shape == "keypoints" and not has(record, "keypoints"):
         record = {"keypoints": [0, 0, 0] * len(protocol.sigmas)}
     shape = _shape(record, protocol.shape, image, sizes, protocol)
-    return Truth(row, image, label, box, difficult, crowd, area, ignore, shape)
+    return GroundTruth(row, image, label, box, difficult, crowd, area, ignore, shape)
 
 
 def _detection(

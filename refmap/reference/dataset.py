@@ -25,14 +25,14 @@ class Shape(typing.Protocol):
     def blank(self) -> bool: ...
 
     def overlap(
-        self, detection: "Detection", truth: "Truth", crowd: bool, protocol: Protocol, /
+        self, detection: "Detection", truth: "GroundTruth", crowd: bool, protocol: Protocol, /
     ) -> Number: ...
 
     def size(self) -> Number: ...
 
 
 @dataclass(frozen=True, eq=False)
-class Truth:
+class GroundTruth:
     """A ground-truth object (:clause:`dataset.records`)."""
 
     record: int  # its place in the input, from 0
@@ -66,7 +66,7 @@ class Dataset:
 
     images: dict[str, str]  # from id to name, in image order
     classes: dict[str, str]  # from id to name, in class order
-    truths: list[Truth]
+    truths: list[GroundTruth]
     detections: list[Detection]
     # LVIS and Open Images know more.
     verified: frozenset[Group] = frozenset()
@@ -74,9 +74,9 @@ class Dataset:
     frequency: dict[str, str] = field(default_factory=dict)  # by class id
 
 
-def groups(truths: list[Truth]) -> dict[Group, list[Truth]]:
+def groups(truths: list[GroundTruth]) -> dict[Group, list[GroundTruth]]:
     """Group the ground truth by image and class, in input order (:clause:`dataset.groups`)."""
-    grouped: dict[Group, list[Truth]] = {}
+    grouped: dict[Group, list[GroundTruth]] = {}
     for truth in truths:
         grouped.setdefault((truth.image, truth.label), []).append(truth)
     return grouped

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from refmap.conventions import Protocol
 from refmap.reference.arithmetic import Number, constant
-from refmap.reference.dataset import Detection, Truth
+from refmap.reference.dataset import Detection, GroundTruth
 
 TINY = 2.0**-52  # added to an area, so that 0 divides
 BOX_SHARE = 0.53  # of a box, the part that Ultralytics takes the object to fill
@@ -33,7 +33,7 @@ class Pose:
         return w * h
 
     def overlap(
-        self, detection: Detection, truth: Truth, crowd: bool, protocol: Protocol
+        self, detection: Detection, truth: GroundTruth, crowd: bool, protocol: Protocol
     ) -> Number:
         """Compute the OKS of two poses; a crowd is no special case (:clause:`keypoints.oks`)."""
         found, true = detection.shape, truth.shape

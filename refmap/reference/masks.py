@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 
 from refmap.conventions import Protocol
 from refmap.reference.arithmetic import Number, constant, ratio
-from refmap.reference.dataset import Detection, Truth
+from refmap.reference.dataset import Detection, GroundTruth
 
 FINE = 5  # steps of the fine grid in one pixel
 
@@ -26,7 +26,7 @@ class Mask:
         return area(self.runs)
 
     def overlap(
-        self, detection: Detection, truth: Truth, crowd: bool, protocol: Protocol
+        self, detection: Detection, truth: GroundTruth, crowd: bool, protocol: Protocol
     ) -> Number:
         """Compute the IoU of two masks, or the overlap with a crowd (:clause:`masks.iou`)."""
         a, b = detection.shape, truth.shape

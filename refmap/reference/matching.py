@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from refmap.conventions import Protocol, SizeRange
 from refmap.reference.arithmetic import Number, constant, decimal, given, grid
-from refmap.reference.dataset import Dataset, Detection, Truth
+from refmap.reference.dataset import Dataset, Detection, GroundTruth
 from refmap.reference.overlap import size
 from refmap.reference.selection import Removal
 
@@ -13,7 +13,7 @@ Outcome: TypeAlias = (
     Literal["true positive", "false positive", "absorbed", "out of range", "not exhaustive"]
     | Removal
 )
-Overlaps: TypeAlias = dict[Truth, Number]  # one detection's, with the truths in input order
+Overlaps: TypeAlias = dict[GroundTruth, Number]  # one detection's, with the truths in input order
 Sizes: TypeAlias = SizeRange | None  # None stands for all sizes
 
 
@@ -21,7 +21,7 @@ Sizes: TypeAlias = SizeRange | None  # None stands for all sizes
 class Decision:
     """The object that a detection matched, if any, and how the detection counts."""
 
-    truth: Truth | None
+    truth: GroundTruth | None
     outcome: Outcome
 
 
@@ -36,29 +36,29 @@ def thresholds(protocol: Protocol) -> dict[float, Number]:
     return dict(zip(protocol.thresholds, computed, strict=True))
 
 
-def candidates(overlaps: Overlaps, threshold: Number, protocol: Protocol) -> list[Truth]:
+def candidates(overlaps: Overlaps, threshold: Number, protocol: Protocol) -> list[GroundTruth]:
     """List the objects that a detection overlaps enough (:clause:`matching.candidates`)."""
     if protocol.threshold_test == "above":
         return [truth for truth in overlaps if overlaps[truth] > threshold]
     return [truth for truth in overlaps if overlaps[truth] >= threshold]
 
 
-def is_difficult(truth: Truth, protocol: Protocol) -> bool:
+def is_difficult(truth: GroundTruth, protocol: Protocol) -> bool:
     """Whether an object is difficult under this protocol (:clause:`matching.difficult`)."""
     return truth.difficult and protocol.difficult != "unread"
 
 
-def is_crowd(truth: Truth, protocol: Protocol) -> bool:
+def is_crowd(truth: GroundTruth, protocol: Protocol) -> bool:
     """Whether an object is a crowd under this protocol (:clause:`matching.crowd`)."""
     return truth.crowd and protocol.crowd != "unread"
 
 
-def is_group(truth: Truth, protocol: Protocol) -> bool:
+def is_group(truth: GroundTruth, protocol: Protocol) -> bool:
     """Whether an object is a crowd that must be found, once (:clause:`matching.groups`)."""
     return truth.crowd and protocol.crowd == "group"
 
 
-def is_ignored(truth: Truth, protocol: Protocol) -> bool:
+def is_ignored(truth: GroundTruth, protocol: Protocol) -> bool:
     """Whether an object is flagged ``ignore``, or is a blank pose (:clause:`matching.ignored`)."""
     blank = truth.shape is not None and truth.shape.blank
     if blank and protocol.unlabelled_poses == "ignored":
@@ -66,7 +66,7 @@ def is_ignored(truth: Truth, protocol: Protocol) -> bool:
     return truth.ignore and protocol.ignore != "unread"
 
 
-def is_out_of_range(item: Truth | Detection, sizes: Sizes, protocol: Protocol) -> bool:
+def is_out_of_range(item: GroundTruth | Detection, sizes: Sizes, protocol: Protocol) -> bool:
     """Whether an item's area lies outside an area range (:clause:`matching.out-of-range`).
 
     The range includes both its ends.
@@ -77,7 +77,7 @@ def is_out_of_range(item: Truth | Detection, sizes: Sizes, protocol: Protocol) -
     return not low <= size(item, protocol) <= high
 
 
-def is_counted(truth: Truth, sizes: Sizes, protocol: Protocol) -> bool:
+def is_counted(truth: GroundTruth, sizes: Sizes, protocol: Protocol) -> bool:
     """Whether an object must be found, and so counts towards recall (:clause:`matching.kinds`)."""
     return not (
         is_difficult(truth, protocol)
@@ -87,12 +87,12 @@ def is_counted(truth: Truth, sizes: Sizes, protocol: Protocol) -> bool:
     )
 
 
-def is_reusable(truth: Truth, protocol: Protocol) -> bool:
+def is_reusable(truth: GroundTruth, protocol: Protocol) -> bool:
     """Whether any number of detections can match an object (:clause:`matching.kinds`)."""
     return is_difficult(truth, protocol) or is_crowd(truth, protocol)
 
 
-def is_last_resort(truth: Truth, sizes: Sizes, protocol: Protocol) -> bool:
+def is_last_resort(truth: GroundTruth, sizes: Sizes, protocol: Protocol) -> bool:
     """Whether a detection tries an object only after all others (:clause:`matching.kinds`)."""
     return (
         (truth.difficult and protocol.difficult == "last-resort")
@@ -103,8 +103,8 @@ def is_last_resort(truth: Truth, sizes: Sizes, protocol: Protocol) -> bool:
 
 
 def by_preference(
-    truths: list[Truth], overlaps: Overlaps, sizes: Sizes, protocol: Protocol
-) -> list[Truth]:
+    truths: list[GroundTruth], overlaps: Overlaps, sizes: Sizes, protocol: Protocol
+) -> list[GroundTruth]:
     """Sort the objects that a detection could match, best first (:clause:`matching.preference`).
 
     Ordinary objects come before last resorts, and then the higher overlap wins.
@@ -119,7 +119,9 @@ def by_preference(
     )
 
 
-def choose(preferred: list[Truth], matched: set[Truth], protocol: Protocol) -> Truth | None:
+def choose(
+    preferred: list[GroundTruth], matched: set[GroundTruth], protocol: Protocol
+) -> GroundTruth | None:
     """Pick the first of a detection's preferred objects that is still free, if any.
 
     Under VOC's rule only the first choice is tried, and after it Open Images' groups
@@ -134,7 +136,11 @@ def choose(preferred: list[Truth], matched: set[Truth], protocol: Protocol) -> T
 
 
 def matched_outcome(
-    detection: Detection, truth: Truth, matched: set[Truth], sizes: Sizes, protocol: Protocol
+    detection: Detection,
+    truth: GroundTruth,
+    matched: set[GroundTruth],
+    sizes: Sizes,
+    protocol: Protocol,
 ) -> Outcome:
     """Say how a detection counts once it has matched an object (:clause:`matching.outcomes`).
 
@@ -179,7 +185,7 @@ def match(
 
     ``ranked`` holds each detection's overlaps, in order of falling score. No match is ever undone.
     """
-    matched: set[Truth] = set()
+    matched: set[GroundTruth] = set()
     decisions = {}
     for detection, overlaps in ranked.items():
         passing = candidates(overlaps, threshold, protocol)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from refmap.conventions import Protocol
 from refmap.reference.arithmetic import Number, constant, decimal, given
-from refmap.reference.dataset import Box, Detection, Truth
+from refmap.reference.dataset import Box, Detection, GroundTruth
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def crowd_overlap(detection: Rectangle, crowd: Rectangle, protocol: Protocol) ->
     return intersection(detection, crowd, protocol) / own if own else 0
 
 
-def overlap(detection: Detection, truth: Truth, crowd: bool, protocol: Protocol) -> Number:
+def overlap(detection: Detection, truth: GroundTruth, crowd: bool, protocol: Protocol) -> Number:
     """Compute the number that matching compares with the threshold (:clause:`overlap.shapes`).
 
     For boxes it is the IoU, or with a crowd the share of the detection that lies on it. Other
@@ -73,7 +73,7 @@ def overlap(detection: Detection, truth: Truth, crowd: bool, protocol: Protocol)
     return crowd_overlap(a, b, protocol) if crowd else iou(a, b, protocol)
 
 
-def size(item: Truth | Detection, protocol: Protocol) -> Number:
+def size(item: GroundTruth | Detection, protocol: Protocol) -> Number:
     """Give the area that makes something small, medium or large (:clause:`overlap.size`).
 
     A stated area comes first. A box's area never has the +1 here.
@@ -86,8 +86,8 @@ def size(item: Truth | Detection, protocol: Protocol) -> Number:
     return box.w * box.h
 
 
-def has_size_of_box(item: Truth | Detection, protocol: Protocol) -> bool:
+def has_size_of_box(item: GroundTruth | Detection, protocol: Protocol) -> bool:
     """Whether an item that has a shape takes its area from its box (:clause:`overlap.shapes`)."""
-    if isinstance(item, Truth):
+    if isinstance(item, GroundTruth):
         return protocol.shape == "keypoints"
     return item.box_stated and protocol.detection_size == "box"

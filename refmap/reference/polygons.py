@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from refmap.conventions import Protocol
 from refmap.reference.arithmetic import Number, constant, decimal
-from refmap.reference.dataset import Detection, Truth
+from refmap.reference.dataset import Detection, GroundTruth
 from refmap.reference.probiou import probiou
 
 Point: TypeAlias = tuple[Number, Number]
@@ -25,7 +25,7 @@ class Polygon:
         return float(area(list(self.corners)))
 
     def overlap(
-        self, detection: Detection, truth: Truth, crowd: bool, protocol: Protocol
+        self, detection: Detection, truth: GroundTruth, crowd: bool, protocol: Protocol
     ) -> Number:
         """Compute the IoU of two quadrilaterals, or their ProbIoU (:clause:`polygons.iou`)."""
         assert isinstance(detection.shape, Polygon)

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from refmap.conventions import Protocol
 from refmap.reference.arithmetic import constant, given
-from refmap.reference.dataset import Dataset, Detection, Truth, groups
+from refmap.reference.dataset import Dataset, Detection, GroundTruth, groups
 from refmap.reference.overlap import rectangle, size
 
 Removal: TypeAlias = Literal["capped", "deleted", "unverified"]
@@ -45,7 +45,7 @@ def beyond_limit(
     return beyond
 
 
-def remaining_truths(dataset: Dataset, protocol: Protocol) -> list[Truth]:
+def remaining_truths(dataset: Dataset, protocol: Protocol) -> list[GroundTruth]:
     """List the ground truth that is not deleted as empty (:clause:`selection.deleted`)."""
     return [t for t in dataset.truths if protocol.empty_boxes != "no-area" or size(t, protocol) > 0]
 

@@ -171,7 +171,7 @@ def test_unsupported_scenes_are_skipped_and_not_passed():
 
 def test_a_value_that_the_reference_does_not_give_is_never_shown(monkeypatch):
     evaluator = lambda *scene: refmap.evaluate(refmap.from_coco(*scene), "padilla").metrics  # noqa: E731
-    monkeypatch.setattr(import_module("refmap.reference.evaluate"), "value", lambda *_: 0.123)
+    monkeypatch.setattr(import_module("refmap.reference.evaluation"), "value", lambda *_: 0.123)
     with pytest.raises(RuntimeError, match="a fault in refmap"):
         quick(evaluator)
 

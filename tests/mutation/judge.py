@@ -43,7 +43,7 @@ STAGES = [
     "evaluate",
 ]
 MODULES = [
-    *(f"reference.{name}" for name in STAGES),
+    *(f"reference.{name.replace('evaluate', 'evaluation')}" for name in STAGES),
     *(f"kernel.{name}" for name in [*STAGES, "sorting", "pairs", "counts"]),
 ]
 # These refuse input or present a result. They have no twin, and tests/kernel holds them.

@@ -160,10 +160,12 @@ def matched_as_listed(right, ranked, *rest):
 
 
 UNSORTED = {
-    "both": {"evaluate.rank": lambda _, dataset, protocol: dataset.detections},
-    "matching": {"evaluate.match": matched_as_listed},
+    "both": {"evaluation.rank": lambda _, dataset, protocol: dataset.detections},
+    "matching": {"evaluation.match": matched_as_listed},
     "ranking": {
-        "evaluate.decide": lambda right, *given: {k: as_listed(v) for k, v in right(*given).items()}
+        "evaluation.decide": lambda right, *given: {
+            k: as_listed(v) for k, v in right(*given).items()
+        }
     },
 }
 
@@ -182,8 +184,8 @@ def id_zero_is_no_match(truth):
 
 
 IN_A_STAGE = {
-    "annotation-id-zero": lambda _, truth: {"evaluate.match": id_zero_is_no_match(truth)},
-    "cap-per-image": lambda *_: {"evaluate.places": places_in_the_image},
+    "annotation-id-zero": lambda _, truth: {"evaluation.match": id_zero_is_no_match(truth)},
+    "cap-per-image": lambda *_: {"evaluation.places": places_in_the_image},
     # A corner left of the origin gives a negative size, which such an evaluator does not refuse.
     "corners-as-sizes": lambda *_: {"coco.read_box": lambda right, *given: right(*given[:3], True)},
     "unsorted-detections": lambda setting, _: UNSORTED[setting],

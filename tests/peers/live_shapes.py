@@ -17,7 +17,7 @@ from refmap.formats.shapes.masks import read_masks
 from refmap.kernel.evaluate import evaluate
 from refmap.kernel.pairs import overlap_function
 from refmap.reference import coco, masks
-from refmap.reference.evaluate import evaluate_dataset
+from refmap.reference.evaluation import evaluate_dataset
 from refmap.reference.overlap import overlap
 from tests.peers.shape_scenes import RINGS, bitmap_of, lvis_scene, mask_scene, pose_scene, ring
 from tests.shapes import overlaps, pixels_of

@@ -10,7 +10,7 @@ from docs._ext.scene import DEFAULTS, SCENE, cats, rectangle
 from refmap import Protocol, SizeRange, reference
 from refmap.protocols import COCO, VOC2007, VOC2012
 from refmap.reference import arithmetic, average, curve, matching, overlap
-from refmap.reference.evaluate import metrics_of
+from refmap.reference.evaluation import metrics_of
 
 PLUS_ONE = Protocol(pixel_inclusive=True)
 PAIRS = {"D1": "T1", "D2": "T1", "D3": "T2", "D4": "T3", "D5": "T4", "D6": "T5"}

@@ -13,7 +13,7 @@ from refmap.kernel.evaluate import evaluate, metrics_of
 from refmap.protocols import COCO, VOC2007, VOC2012
 from refmap.reference.average import mean
 from refmap.reference.coco import read_dataset
-from refmap.reference.evaluate import evaluate_dataset
+from refmap.reference.evaluation import evaluate_dataset
 from refmap.standards import coco, voc
 
 # Between them, these give each keyword of `voc.evaluate` both of its values.

@@ -85,9 +85,8 @@ def diff(
     """
     datasets, resolved = [], []
     for model in a, b:
-        dataset, wanted = model, protocol
-        if isinstance(dataset, Result):
-            dataset, wanted = dataset.dataset, protocol or dataset.protocol
+        dataset = model.dataset if isinstance(model, Result) else model
+        wanted = model.protocol if isinstance(model, Result) and protocol is None else protocol
         require(dataset, Dataset, "refmap.load")
         datasets.append(dataset)
         name, base, reason = resolve(wanted, dataset)

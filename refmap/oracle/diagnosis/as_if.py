@@ -18,7 +18,7 @@ from refmap.oracle.scenes.scene import Scene
 from refmap.oracle.scenes.shapes import is_valid
 from refmap.reference.average import mean
 from refmap.reference.coco import read_dataset
-from refmap.reference.evaluate import evaluate_dataset, metrics_of, table
+from refmap.reference.evaluation import evaluate_dataset, metrics_of, table
 from refmap.reference.matching import Decision, Outcome
 from refmap.reference.selection import remaining_truths
 

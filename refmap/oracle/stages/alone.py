@@ -86,7 +86,7 @@ def _reference_iou(request: Record, protocol: Protocol) -> object:
         return records.Box((x, y, third, fourth), protocol.box_form)
 
     found = [records.Detection(0, "", "", box(numbers), 1) for numbers in request["detections"]]
-    truths = [records.Truth(0, "", "", box(numbers)) for numbers in request["truths"]]
+    truths = [records.GroundTruth(0, "", "", box(numbers)) for numbers in request["truths"]]
     crowds = [flag and protocol.crowd != "unread" for flag in request["crowd"]]
     return [
         [overlap(d, t, c, protocol) for t, c in zip(truths, crowds, strict=True)] for d in found
@@ -131,7 +131,7 @@ def _reference_matches(request: Record, protocol: Protocol) -> object:
     for place, (ignored, crowd) in enumerate(zip(request["ignore"], request["crowd"], strict=True)):
         difficult = ignored and not crowd and protocol.difficult != "unread"
         area = 2 if ignored and not difficult else 1
-        truths.append(records.Truth(place, "", "", box, difficult, crowd, area))
+        truths.append(records.GroundTruth(place, "", "", box, difficult, crowd, area))
     ranked = {
         records.Detection(place, "", "", box, 1): {
             truth: given(value, protocol) for truth, value in zip(truths, row, strict=True)

@@ -3,7 +3,6 @@
 Run as a module, this fills in "expected" and "matches" in the vectors named, or in all.
 """
 
-import importlib
 import json
 import sys
 from fractions import Fraction
@@ -12,8 +11,8 @@ from unittest.mock import patch
 
 from refmap.conventions import CONVENTIONS, Protocol
 from refmap.reference import average, coco, curve
+from refmap.reference import evaluation as steps
 
-steps = importlib.import_module("refmap.reference.evaluate")  # the function hides the module
 FOLDER = Path(__file__).parents[3] / "spec" / "vectors"
 
 
