@@ -47,3 +47,45 @@ def test_foreign_ids_that_look_off_by_one_are_refused_though_no_boxes_coincide(f
 def test_an_ultralytics_id_that_fits_two_padded_names_is_refused(files):
     files({"t/1.txt": "1 10 20 40 60", "t/01.txt": "1 10 20 40 60", "d.json": [detection()]})
     assert "several images" in refusal("t", "d.json")
+
+
+def test_a_class_that_is_called_by_a_number_joins_by_that_name(files):
+    rows = "image,class_id,class_name,score,xmin,ymin,xmax,ymax\na,0,7,0.5,10,20,40,60"
+    files({"t/a.txt": "7 10 20 40 60", "d.csv": rows})
+    assert detections(load("t", "d.csv")) == [("a", "7", 10, 20, 40, 60, 0.5)]
+
+
+def test_two_files_with_one_list_of_classes_join_by_id_though_names_repeat(files):
+    cats = [{"id": 1, "name": "cat"}, {"id": 2, "name": "cat"}]
+    truth = coco(annotation(), annotation(id=2, category_id=2), categories=cats)
+    files({"t.json": truth, "d.json": coco(detection(category_id=2), categories=cats)})
+    assert load("t.json", "d.json").detections.label.tolist() == [1]
+
+
+def test_ids_and_file_names_that_cross_are_each_taken_for_what_they_are(files):
+    images = [{"id": 1, "file_name": "2.jpg"}, {"id": 2, "file_name": "1.jpg"}]
+    files({"t.json": coco(annotation(), images=images)})
+    box = "class,score,xmin,ymin,xmax,ymax\n{},cat,0.5,10,20,40,60"
+    files({"float.csv": "image_id," + box.format("1.0")})
+    files({"both.csv": "image,image_id," + box.format("2.jpg,2")})
+    files({"sizes.csv": "file_name,width,height\n1.jpg,70,70\n2.jpg,90,90"})
+    for name in "float.csv", "both.csv":
+        dataset = load("t.json", name, image_sizes="sizes.csv")
+        assert detections(dataset)[0][0] == "1"
+        assert dataset.image_sizes.tolist() == [[90, 90], [70, 70]]
+
+
+def test_a_slight_overhang_does_not_rule_out_the_centre(files):
+    files({"t.csv": XYXY + "a,cat,1,60,60,90,90", "d.csv": XY + "a,cat,0.5,9.5,9.5,20,20"})
+    assert "or its centre" in refusal("t.csv", "d.csv")
+
+
+def test_a_tiny_detection_among_tiny_objects_is_in_pixels(files):
+    files({"t.csv": XYXY + "a,cat,1,0,0,3,3", "d.csv": XYXY + "a,cat,0.5,0,0,1.5,1.5"})
+    assert load("t.csv", "d.csv").in_pixels
+
+
+def test_dota_labels_of_an_image_that_is_named_like_a_stray_file_are_read(files):
+    row = "0 0 9 0 9 9 0 9 ship 0"
+    files({"t/a.txt": row, "t/license.txt": row, "d": None})
+    assert load("t", "d").images == ("a", "license")
