@@ -198,8 +198,7 @@ def _shows_a_box(path: Path) -> bool:
     if file_format(head(path)) in ("records", "via", "label-studio", "createml", "keras"):
         return True
     if path.suffix.lower() == ".txt":
-        last = (head(path).strip().splitlines()[:20] or [""])[-1].split()
-        return has_four_numbers(" ".join(last)) or has_four_numbers(" ".join(last[:8]))
+        return has_four_numbers((head(path).strip().splitlines()[:20] or [""])[-1])
     data = read(path, limits.JSON_BYTES).data
     return bool(
         re.search(rb'(?i:<bndbox)|<box |"(bbox|segmentation|points|relative_coordinates)"', data)
