@@ -21,6 +21,7 @@ from refmap.analysis.uncertainty.counts import (
     counts_at,
     value_of,
 )
+from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.counts import Counts
 from refmap.kernel.dataset import Flags, Indices, group, in_groups, take
@@ -168,6 +169,17 @@ def extremes(
     return Alternatives(one.detections, np.stack([best, worst], axis=1).astype(np.int8))
 
 
+def rewards_earlier_hits(protocol: Protocol) -> bool:
+    """Return whether AP never falls when a true positive is ranked earlier, which bounds rest on.
+
+    It can fall if the raw curve is sampled or joined by lines, or if the area starts only at the
+    first detection's recall.
+    """
+    if protocol.integration == "linear" and protocol.curve_start == "first-point":
+        return False
+    return protocol.envelope or protocol.integration == "all-point"
+
+
 def bound(
     decisions: MetricDecisions, alternatives: Sequence[Alternatives], level: Indices, upper: bool
 ) -> Number:
@@ -177,6 +189,8 @@ def bound(
     upper bound takes the most TPs and the fewest FPs up to every rank, and the lower the reverse.
     ``level`` has a number for each rank, and ranks that share it may come in any order.
     """
+    if decisions.metric.kind == "AP" and not rewards_earlier_hits(decisions.protocol):
+        return 1 if upper else 0
     is_tp, is_fp = decisions.outcome == TP, decisions.outcome == FP
     tp_count, fp_count = (np.max, np.min) if upper else (np.min, np.max)
     for detections, outcomes in alternatives:

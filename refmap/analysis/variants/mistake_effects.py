@@ -14,7 +14,7 @@ from refmap.kernel.matching import Matches, Outcome, Roles
 from refmap.kernel.overlap import Rectangles, rectangles, side
 from refmap.kernel.pairs import Pairs
 from refmap.kernel.ranking import Ranking, places
-from refmap.steps import in_scope
+from refmap.steps import in_scope, prepare
 
 
 class Setup(NamedTuple):
@@ -130,7 +130,8 @@ def pool_images(setup: Setup) -> Setup:
     def pooled(boxes: Rows) -> Rows:
         return replace(boxes, image=np.zeros_like(boxes.image))
 
-    setup = setup.narrowed()
+    # Resizing boxes and drawing masks need each one's own image, so those steps come first.
+    setup = Setup(*prepare(setup.dataset, setup.protocol), setup.stages).narrowed()
     truths, detections = pooled(setup.dataset.truths), pooled(setup.dataset.detections)
     return setup.with_input(truths=truths, detections=detections)
 
