@@ -97,7 +97,7 @@ class Chosen:
     load: Callable[[], Dataset] | None = None  # gives the dataset that decides
 
     def for_dataset(self, dataset: Dataset) -> "Chosen":
-        """Return the same options, with this dataset deciding if no protocol was given."""
+        """Copy the options, so that this dataset chooses the protocol when none was named."""
         return replace(self, load=lambda: dataset)
 
     @functools.cached_property

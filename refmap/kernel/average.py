@@ -108,7 +108,11 @@ def cumulative_weights(protocol: Protocol) -> tuple[Numbers, int]:
 
 
 def ramp_values(recall: Numbers, precision: Numbers, protocol: Protocol) -> Numbers:
-    """Compute the ramp's part of AP for curves with these last points (:clause:`average.ramp`)."""
+    """Compute the AP that YOLO's ramp adds to each curve (:clause:`average.ramp`).
+
+    The ramp is a straight line from a curve's last point down to precision 0. ``recall`` and
+    ``precision`` hold that last point, for each curve.
+    """
     if protocol.integration == "all-point":
         return ramp_area(recall, precision, protocol)
     levels, (weight, total_weight) = levels_of(protocol), cumulative_weights(protocol)

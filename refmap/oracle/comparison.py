@@ -88,9 +88,9 @@ class Comparison(ABC):
 
     @abstractmethod
     def wrong(self, variant: Variant, scene: Scene, among: Collection[str] = ()) -> list[str]:
-        """List the values, by name, in which the evaluator differs from a variant on a scene.
+        """Name the metrics in which the evaluator's answer for a scene differs from a variant's.
 
-        With ``among``, only those names are compared.
+        A variant is a protocol with any mistakes. With ``among``, only those metrics are compared.
         """
 
     @abstractmethod

@@ -141,7 +141,11 @@ class Run:
         self.not_covered.append(f"whatever these files do not hold (leave out {option('on')})")
 
     def _ask(self, scenes: Iterable[Scene]) -> list[Scene]:
-        """Put any new scenes to the evaluator, and return those that it gave metrics for."""
+        """Send the evaluator each scene that it has not yet seen, and record its answers.
+
+        The answers are compared with the protocol that the probes have identified so far. Returns
+        the scenes for which it gave metrics.
+        """
         new = [scene for scene in dict.fromkeys(scenes) if scene not in self._asked]
         self._asked.update(new)
         steps = 7 * self.plan.scenes  # roughly all the scenes of a check

@@ -110,14 +110,16 @@ class Search:
         )
 
     def named(self, trials: Sequence[Trial]) -> list[Trial]:
-        """Keep the trials whose protocol is one of the tool that the log names."""
+        """Keep only the trials that use a protocol of the tool which printed the log."""
         return [one for one in trials if one.explanation.name in self.suggested]
 
     def try_tools(self) -> None:
-        """Try each protocol unchanged, then with what its tool does by itself, such as rounding.
+        """Try the named protocols against the claims, and stop as soon as a suitable one matches.
 
-        If the log's own tool still does not match, what is unknown about its run is allowed for,
-        such as YOLO's input size or the order of ties.
+        First each is tried unchanged. Then come the steps that its tool always takes, such as
+        rounding its output. If the tool that printed the log still does not match, the nearest
+        trials are repeated over the settings that the log does not state, such as YOLO's input size
+        or the order of equal scores.
         """
         self._update_matches()
         if self.named(self.matches) or (self.matches and not self.suggested):

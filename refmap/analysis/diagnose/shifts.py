@@ -192,7 +192,12 @@ def _common_prefix(names: list[str]) -> str:
 
 
 def _coinciding_images(few: Dataset) -> Iterator[tuple[int, int]]:
-    """Yield some images of the detections, each with the image whose objects they fit best."""
+    """Find, for a few images, the ground-truth image whose objects their detections fit best.
+
+    Each pair is the image that some detections name, and the image that they seem to belong to. A
+    constant step between the two shows that image ids are shifted. ``few`` is a sample of the
+    dataset.
+    """
     true, found = xyxy_rows(few.truths), xyxy_rows(few.detections)
     for image in np.unique(few.detections.image)[:VOTING_IMAGES].tolist():
         support = np.zeros(len(few.images))

@@ -94,7 +94,11 @@ def _bounded_values(row: Row, skeleton: Skeleton | None) -> list[float]:
 
 
 def _among_rows(rows: list[Row], image: str, first_record: int) -> Iterator[LabelFinding]:
-    """Yield findings of label rows that repeat in float32, and of boxes among polygons."""
+    """Find the rows of one YOLO label file that Ultralytics treats specially.
+
+    They are repeated rows, polygons of one class with the same bounding box, and boxes in a file of
+    polygons. Rows are compared in float32, because Ultralytics holds them so.
+    """
 
     def as_float32(label: float, values: list[float]) -> tuple[float, ...]:
         return tuple(array("f", [label, *values]))

@@ -99,7 +99,11 @@ def read_sheet(file: File, is_header: Callable[[list[str]], bool]) -> Sheet | No
 
 
 def headless_sheet(file: File, titles: Sequence[str]) -> Sheet | None:
-    """Read all rows under these titles, or give ``None`` if the first row has another length."""
+    """Read a table that has no header, under the column titles that the user gave.
+
+    It returns ``None`` if no delimiter splits the first row into that many cells. Empty cells at
+    the end of a row are allowed.
+    """
     text = file.text()
     for delimiter in f"{DELIMITERS} ":
         rows = _rows(file, text, delimiter)

@@ -38,6 +38,7 @@ class RunLengths:
     """Collects the masks that are given as ``size`` and ``counts``, to check them all at once."""
 
     def __init__(self, where: Where) -> None:
+        """Start with no masks. ``where`` names the place of a record in an error message."""
         self.where = where
         self._lists = NumberLists("`counts`", where)
         self._characters = bytearray()  # of all compressed masks, end to end

@@ -22,7 +22,10 @@ def one_pair(s: SceneBuilder) -> None:
 
 
 def loose_fits(s: SceneBuilder) -> None:
-    """Draw overlaps of every degree, on boxes of every size, among misses."""
+    """Add objects of every size to a scene, each with a detection that fits it more or less.
+
+    Some false positives and one undetected object are added too.
+    """
     for _ in range(s.rng.randint(2, 4)):
         box = s.free_box(*s.rng.choice([(4, 12), (10, 30), (40, 90), (100, 150)]))
         s.truth(box)

@@ -50,7 +50,8 @@ MARGINS = {"iou": 1e-6, "probiou": 1e-4}
 def with_shapes(scene: Scene, protocol: Protocol) -> Scene:
     """Add to a scene of boxes what else the protocol needs: shapes, or LVIS's lists of classes.
 
-    Masks, keypoints or polygons are drawn into the boxes only when the scene is asked about.
+    A mask, pose or polygon is generated inside each box, at the moment that the scene is sent to
+    the evaluator.
     """
     if protocol.class_sets:
         sets, ids = protocol.class_sets, scene.ids("categories")

@@ -78,7 +78,7 @@ def name_rows(ax: Axes, names: Sequence[str]) -> None:
 
 
 def note_rows(ax: Axes, notes: Sequence[str]) -> None:
-    """Write a figure to the right of each row of a chart, where no bar can run into it."""
+    """Write each row's note, such as its value, to the right of a bar chart, clear of the bars."""
     right = ax.get_yaxis_transform() + ScaledTranslation(5 / 72, 0, ax.figure.dpi_scale_trans)
     for row, note in enumerate(notes):
         ax.text(1, row, note, transform=right, va="center", fontsize=SMALL)

@@ -83,7 +83,11 @@ def _grid_steps(counts: Indices) -> int:
 
 
 def undefined_sizes(claims: Claims, truth: Dataset) -> Iterator[Law]:
-    """Test that a metric is undefined just where it has no objects (:clause:`laws.undefined`)."""
+    """Check that a claimed metric is -1 if the ground truth has no such object, and only then.
+
+    A class without objects may also be claimed as 0, as some tools print it
+    (:clause:`laws.undefined`).
+    """
     for kind, size in product(("AP", "AR"), SIZES):
         if (claim := claims.get((f"{kind}{size}", None))) and (
             counted := _objects_in_range(truth, size)
