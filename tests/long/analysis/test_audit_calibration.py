@@ -1,6 +1,6 @@
 """How often an audit names the true cause, and how often a false one, on generated runs.
 
-`python -m tests.long.test_audit_calibration [SEED ...]` prints the figures.
+`python -m tests.long.analysis.test_audit_calibration [SEED ...]` prints the figures.
 """
 
 import re
