@@ -590,7 +590,7 @@ CHOICES = {name: each.choices for name, each in CONVENTIONS.items() if each.choi
 
 
 def conventions_of(*stages: Stage) -> tuple[str, ...]:
-    """Name the conventions that these stages are the first to read."""
+    """Name the conventions that belong to these stages of an evaluation, such as matching."""
     return tuple(name for name, each in CONVENTIONS.items() if each.stage in stages)
 
 

@@ -223,7 +223,7 @@ def _boundary_side(s: SceneBuilder) -> int:
 
 
 def size_boundaries(s: SceneBuilder) -> None:
-    """Draw objects and misses whose size is on an end of a range, or next to it."""
+    """Add objects and a false positive whose area is on an end of a range, or next to it."""
     for add in (s.detect, s.truth, s.truth):
         side = _boundary_side(s)
         add([*s.free_corner(), side, side + s.rng.choice([-1, 0, 0, 1])])

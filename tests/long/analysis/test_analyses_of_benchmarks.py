@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-RECORDED = Path(__file__).parents[1] / "golden/recorded-files"
+RECORDED = Path(__file__).parents[2] / "golden/recorded-files"
 
 
 @pytest.mark.parametrize(
