@@ -4,8 +4,8 @@ Between two true positives precision only falls, so a curve is fixed by how many
 precede each true positive.
 """
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,9 @@ class Counts(NamedTuple):
     true_positives: Indices  # for each curve
     false_positives: Indices
     to_find: Indices
+
+
+Values: TypeAlias = Callable[[Counts, Literal["AP", "AR"], Protocol], Numbers]  # as `values` is
 
 
 def count(decisions: Sequence[Matches], dataset: Dataset, ranked: Indices, ends: Indices) -> Counts:

@@ -13,7 +13,7 @@ from refmap.exceptions import InputError
 from refmap.kernel import matching
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.average import mean
-from refmap.kernel.counts import Counts, count, detected_classes, is_defined, values
+from refmap.kernel.counts import Counts, Values, count, detected_classes, is_defined, values
 from refmap.kernel.curve import Curve, hits, positives, precision_recall
 from refmap.kernel.dataset import Dataset, Flags, Indices, Notice, pool_classes, subset
 from refmap.kernel.matching import Matches, Roles
@@ -66,6 +66,7 @@ class Stages(NamedTuple):
     pair: Callable[[Dataset, Indices, Number, Protocol, Intersect], Pairs] = find_pairs
     prefer: Callable[[Pairs, Ranking, Roles, Protocol], Pairs] = matching.by_preference
     match: Callable[[Pairs, Any, Roles, Protocol], Matches] = matching.match
+    values: Values = values
     each: Map = map  # applies a function to independent items, perhaps on several threads
 
 
@@ -176,7 +177,12 @@ def in_class_set(metric: Metric, dataset: Dataset) -> Flags:
 
 
 def class_rows(
-    metric: Metric, counts: Counts, detected: Flags, dataset: Dataset, protocol: Protocol
+    metric: Metric,
+    counts: Counts,
+    detected: Flags,
+    dataset: Dataset,
+    protocol: Protocol,
+    values: Values = values,
 ) -> list[dict[str, Number | None]]:
     """Compute a metric for each class, as one dict for each of its IoU thresholds.
 
@@ -199,6 +205,7 @@ def tabulate(
     protocol: Protocol,
     progress: Progress = lambda done, steps: None,
     each: Map = map,
+    values: Values = values,
 ) -> dict[str, Table]:
     """Compute each metric's value at each IoU threshold for each class, from the matches.
 
@@ -225,7 +232,7 @@ def tabulate(
         # Matching has applied the largest max detections already.
         cap = None if metric.cap == max(protocol.caps, default=None) else metric.cap
         counts = counted(size_name(metric.size_range), metric.thresholds, cap)
-        rows = class_rows(metric, counts, detected, dataset, protocol)
+        rows = class_rows(metric, counts, detected, dataset, protocol, values)
         return dict(zip(metric.thresholds, rows, strict=True))
 
     tables, made = {}, each(table, list(metrics.values()))
@@ -258,8 +265,10 @@ def evaluate(
         ranking, pairs = stages.rank(dataset, protocol), None
     matches = all_matches(dataset, ranking, list(known.values()), protocol, stages, pairs)
     tables: dict[str, Table] = {name: {} for name in wanted}
-    tables |= tabulate(known, matches, dataset, ranking, protocol, progress, stages.each)
-    return summarise(tables, dataset, ranking, matches, protocol)
+    tables |= tabulate(
+        known, matches, dataset, ranking, protocol, progress, stages.each, stages.values
+    )
+    return summarise(tables, dataset, ranking, matches, protocol, stages.values)
 
 
 def chosen_metrics(protocol: Protocol, only: Sequence[str] | None) -> dict[str, Metric]:
@@ -336,6 +345,7 @@ def summarise(
     ranking: Ranking,
     matches: dict[tuple[str, float], Matches],
     protocol: Protocol,
+    values: Values = values,
 ) -> Result:
     """Build the result by averaging each table over thresholds, then over classes.
 
@@ -353,7 +363,7 @@ def summarise(
     if not is_mean_over_classes(protocol):
         for name, metric in metrics_of(protocol).items():
             if tables.get(name):
-                pooled = pooled_row(metric, dataset, ranking, matches, protocol)
+                pooled = pooled_row(metric, dataset, ranking, matches, protocol, values)
                 metrics[name] = mean(pooled.values(), protocol)
                 for at, value in pooled.items():
                     per_threshold[at][name] = value
@@ -378,6 +388,7 @@ def pooled_row(
     ranking: Ranking,
     matches: dict[tuple[str, float], Matches],
     protocol: Protocol,
+    values: Values = values,
 ) -> dict[float, Number | None]:
     """Compute a metric at each IoU threshold, with classes pooled or images averaged.
 
@@ -386,7 +397,7 @@ def pooled_row(
     decisions = [matches[size_name(metric.size_range), at] for at in metric.thresholds]
     scored = ranking.place < (metric.cap or np.inf)
     classes = in_class_set(metric, dataset)
-    row = pooled_values(metric.kind, decisions, classes, scored, ranking, dataset, protocol)
+    row = pooled_values(metric.kind, decisions, classes, scored, ranking, dataset, protocol, values)
     return dict(zip(metric.thresholds, row, strict=True))
 
 

@@ -44,6 +44,7 @@ class Roles(NamedTuple):
     unmatched: NDArray[np.int8]  # each detection's Outcome if it matches nothing
     group: Flags  # boxes that stand for many objects, and are found once
     finds_group: Flags  # detections whose score is high enough to find one
+    size_range: SizeRange | None = None  # None stands for all areas
 
 
 class Matches:
@@ -164,6 +165,7 @@ def roles_by_range(
                 counted=every.counted & ~set_aside,
                 last_resort=every.last_resort | set_aside,
                 unmatched=np.where(beyond, np.int8(Outcome.OUT_OF_RANGE), every.unmatched),
+                size_range=size_range,
             )
     return roles
 

@@ -8,7 +8,7 @@ import numpy as np
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Number, numbers
 from refmap.kernel.average import mean
-from refmap.kernel.counts import count_curves, is_defined, values
+from refmap.kernel.counts import Values, count_curves, is_defined
 from refmap.kernel.dataset import Boxes, Dataset, Flags, Indices
 from refmap.kernel.matching import Matches
 from refmap.kernel.ranking import Ranking, ranked_within
@@ -22,6 +22,7 @@ def pooled_values(
     ranking: Ranking,
     dataset: Dataset,
     protocol: Protocol,
+    values: Values,
 ) -> list[Number | None]:
     """Compute AP or recall at each IoU threshold, with classes pooled or images averaged.
 

@@ -183,6 +183,15 @@ MISTAKES = {
     "unsorted-detections": "does not sort detections by score ({})",
     "unclamped-intersection": "lets disjoint boxes overlap",
     "pools-images": "matches across images",
+    "drops-zero-scores": "drops a score of exactly 0",
+    "zero-area-from-box": "replaces a stated area of 0 by the box's",
+    "disjoint-without-pixel": "tests whether boxes are disjoint without the +1",
+    "clips-detections": "clips detections {}",
+    "union-floor": "raises a union below 1e-6 to that",
+    "float64-thresholds": "compares float32 overlaps with float64 thresholds",
+    "difficult-in-recall": "counts every difficult object as missed",
+    "last-point-of-level": "reads a recall level at the last point on it",
+    "averages-minus-one": "counts a class without ground truth as -1",
     ANY_TIE_ORDER: "takes equal scores in an order of its own",
     ZERO_FOR_UNDEFINED: "gives 0 for an undefined metric",
     OVERWRITES_INPUT: "overwrites its input",
@@ -220,7 +229,7 @@ def summary(variant: Variant, findings: Sequence[Finding], unknown: Sequence[str
     ``unknown`` has the topics, such as "treats crowds", on which no convention fits its answers.
     """
     causes = {label(cause): habit(cause, variant.protocol) for cause in causes_of(variant)}
-    words, unexplained = [], 0
+    words, unexplained = [], []
     for finding in findings:
         name = finding.causes[0]
         if finding.negligible or finding.group != "main":
@@ -230,11 +239,13 @@ def summary(variant: Variant, findings: Sequence[Finding], unknown: Sequence[str
         elif known := causes.get(name) or MISTAKES.get(name):
             words.append(f"mostly {known}" if finding.exceptions else known)
         else:
-            unexplained += 1
+            unexplained.append(finding)
     if unexplained and unknown:
         words += [f"{topic} in a way that refmap does not know" for topic in unknown]
+    elif unexplained and all(finding.effect == 0 for finding in unexplained):
+        words.append("has an unnamed difference that did not move mAP on a whole run")
     elif unexplained:
-        ways = "a way" if unexplained == 1 else f"{unexplained} ways"
+        ways = "a way" if len(unexplained) == 1 else f"{len(unexplained)} ways"
         words.append(f"differs in {ways} that no known convention explains")
     title = TITLES.get(variant.name, f"the mAP of {variant.name}")
     if words:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib import import_module
 
+import numpy as np
 import pytest
 
 from refmap import from_coco, reference
@@ -33,6 +34,9 @@ NO_EFFECT = {
     "coco": {
         "threshold_limit=1": "no threshold is near 1",
         "counts-difficult": "the flag is not read",
+        "difficult-in-recall": "the flag is not read",
+        "disjoint-without-pixel": "no pixel is added",
+        "float64-thresholds": "the overlaps are in float64 too",
         "ramp_end=": "there is no ramp",
         "curve_start=": "the curve is not integrated linearly",
     },
@@ -46,6 +50,10 @@ NO_EFFECT = {
         "curve_start=": "the curve is not integrated linearly",
         "match_once=": "there is one threshold",
         "area-from-box": "there are no size ranges",
+        "zero-area-from-box": "there are no size ranges",
+        "union-floor": "with the +1 no union is below 1",
+        "float64-thresholds": "the overlaps are in float64 too",
+        "last-point-of-level": "all-point AP has no levels",
         "cap-per-image": "there are no caps",
         "counts-crowds": "the flag is not read",
     },
@@ -122,7 +130,33 @@ def one_image(_, truth, found):
     return with_truths(truth, [t | first for t in truth["annotations"]]), [d | first for d in found]
 
 
+def without_zero_areas(_, truth, found):
+    kept = [{k: v for k, v in t.items() if (k, v) != ("area", 0)} for t in truth["annotations"]]
+    return with_truths(truth, kept), found
+
+
+def clipped(setting, truth, found):
+    images = {image["id"]: image for image in truth["images"]}
+
+    def cut(start, length, end):
+        if start >= 0 and start + length <= end:
+            return start, length
+        low, high = (min(max(edge, 0), end) for edge in (start, start + length))
+        return low, high - low
+
+    def inside(record):
+        image = images[record["image_id"]] if setting == "to the image" else {}
+        x, w = cut(*record["bbox"][::2], image.get("width") or np.inf)
+        y, h = cut(*record["bbox"][1::2], image.get("height") or np.inf)
+        return record | {"bbox": [x, y, w, h]}
+
+    return truth, list(map(inside, found))
+
+
 ON_INPUT = {
+    "clips-detections": clipped,
+    "drops-zero-scores": lambda _, truth, found: (truth, [d for d in found if d["score"]]),
+    "zero-area-from-box": without_zero_areas,
     "duplicate-annotation-ids": fetched_by_id,
     "skips-images-without-detections": only_detected_images,
     "skips-images-without-truth": only_annotated_images,
@@ -143,6 +177,38 @@ ON_INPUT = {
 def unclamped(_, a, b, protocol):
     width = overlap.side(min(a.x2, b.x2) - max(a.x1, b.x1), protocol)
     return width * overlap.side(min(a.y2, b.y2) - max(a.y1, b.y1), protocol)
+
+
+def disjoint_first(setting, right, a, b, protocol):
+    gap = max(a.x1 - b.x2, b.x1 - a.x2, a.y1 - b.y2, b.y1 - a.y2)
+    is_disjoint = gap > 0 or (gap == 0 and setting == "gap or touch")
+    return 0 if is_disjoint and protocol.pixel_inclusive else right(a, b, protocol)
+
+
+def floored_union(right, a, b, protocol):
+    shared = overlap.intersection(a, b, protocol)
+    union = overlap.area(a, protocol) + overlap.area(b, protocol) - shared
+    return shared / 1e-6 if union < 1e-6 else right(a, b, protocol)
+
+
+def wide_thresholds(right, protocol):
+    if protocol.arithmetic != "float32":
+        return right(protocol)
+    # Against a plain float, NumPy would compare in float32.
+    return {t: np.float64(g) for t, g in right(replace(protocol, arithmetic="float64")).items()}
+
+
+def counted_though_difficult(right, truth, sizes, protocol):
+    return right(truth, sizes, replace(protocol, difficult="unread"))
+
+
+def last_on_the_level(right, curve, level, protocol):
+    on_it = [point for point in curve if point.recall == level]
+    return on_it[-1].precision if on_it else right(curve, level, protocol)
+
+
+def minus_one_without_truth(right, metric, outcomes, positives, *rest):
+    return right(metric, outcomes, positives, *rest) if positives else -1
 
 
 def places_in_the_image(right, ranked):
@@ -190,6 +256,12 @@ IN_A_STAGE = {
     "corners-as-sizes": lambda *_: {"coco.read_box": lambda right, *given: right(*given[:3], True)},
     "unsorted-detections": lambda setting, _: UNSORTED[setting],
     "unclamped-intersection": lambda *_: {"overlap.intersection": unclamped},
+    "disjoint-without-pixel": lambda how, _: {"overlap.intersection": partial(disjoint_first, how)},
+    "union-floor": lambda *_: {"overlap.iou": floored_union},
+    "float64-thresholds": lambda *_: {"evaluation.thresholds": wide_thresholds},
+    "difficult-in-recall": lambda *_: {"evaluation.is_counted": counted_though_difficult},
+    "last-point-of-level": lambda *_: {"average.interpolated_precision": last_on_the_level},
+    "averages-minus-one": lambda *_: {"evaluation.value": minus_one_without_truth},
 }
 
 

@@ -306,6 +306,8 @@ def _can_happen(one: Mistake, protocol: Protocol) -> bool:
     """Return whether a tool with this protocol could make the mistake at all."""
     if one.of_boxes and protocol.shape != "box":
         return False
+    if one.can_show and not one.can_show(protocol):
+        return False
     # Only a tool that reads COCO's format takes xywh boxes, or looks annotations up by their ids.
     needs_coco_files = one.name == "corners-as-sizes" or one in BOTH_ID_FAULTS
     return protocol.box_form == "sizes" or not needs_coco_files

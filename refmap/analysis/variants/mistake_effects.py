@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from refmap.conventions import Protocol
-from refmap.kernel.arithmetic import Numbers
+from refmap.kernel.arithmetic import Numbers, rounded_input
 from refmap.kernel.dataset import Dataset, Flags, Float64s, Rows, subset, take
 from refmap.kernel.evaluate import Stages
 from refmap.kernel.matching import Matches, Outcome, Roles
@@ -94,6 +94,20 @@ def forget_areas(setup: Setup) -> Setup:
     return setup.with_input(truths=replace(truths, area=np.full(len(truths), np.nan)))
 
 
+def forget_zero_areas(setup: Setup) -> Setup:
+    """Drop each stated area of 0, so that the area of that object's box is used."""
+    truths = setup.dataset.truths
+    area = np.where(truths.area == 0, np.nan, truths.area)
+    return setup.with_input(truths=replace(truths, area=area))
+
+
+def drop_zero_scores(setup: Setup) -> Setup:
+    """Delete the detections whose score is exactly 0, and keep those with a negative one."""
+    detections = setup.dataset.detections
+    score = rounded_input(detections.score, setup.protocol.arithmetic)
+    return setup.with_input(detections=_only(detections, score != 0))
+
+
 def cut_off_scores(keeps: Callable[[Float64s], Flags], setup: Setup) -> Setup:
     """Delete the detections whose scores fail the test ``keeps``."""
     detections = setup.dataset.detections
@@ -114,6 +128,23 @@ def read_corners_as_sizes(tables: tuple[str, ...], setup: Setup) -> Setup:
         corners = np.stack(rectangles(boxes.box, boxes.form, Protocol())[:4], axis=1)
         setup = setup.with_input(**{name: replace(boxes, box=corners, form="sizes")})
     return setup
+
+
+def clip_detections(far_edges_too: bool, setup: Setup) -> Setup:
+    """Clip detected boxes at 0 and, if ``far_edges_too``, at any known size of their image."""
+    dataset, detections = setup.dataset, setup.dataset.detections
+    corners = np.stack(rectangles(detections.box, detections.form, Protocol())[:4], axis=1)
+    clipped = np.maximum(corners, 0)
+    if far_edges_too and dataset.in_pixels and dataset.image_sizes is not None:
+        clipped = np.fmin(clipped, np.tile(dataset.image_sizes[detections.image], 2))
+    is_moved = clipped != corners
+    if not is_moved.any():
+        return setup
+    if detections.form == "sizes":
+        clipped[:, 2:] -= clipped[:, :2]
+        is_moved[:, 2:] |= is_moved[:, :2]
+    box = np.where(is_moved, clipped, detections.box)  # the other numbers keep their last digits
+    return setup.with_input(detections=replace(detections, box=box))
 
 
 def shift_classes(step: int, setup: Setup) -> Setup:

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal, TypeAlias
 
+from refmap.analysis.variants import average_effects, overlap_effects
 from refmap.analysis.variants import mistake_effects as effects
 from refmap.analysis.variants.mistake_effects import Setup
+from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.dataset import Flags, Float64s
 
@@ -44,6 +46,8 @@ class Mistake:
     effect: Effect = field(compare=False, repr=False)
     acts_on: Literal["input", "stage"] = field(default="input", compare=False, repr=False)
     of_boxes: bool = field(default=False, compare=False, repr=False)  # other shapes escape it
+    # If it needs some convention, the test of the protocols that have it.
+    can_show: Callable[[Protocol], bool] | None = field(default=None, compare=False, repr=False)
     # If all that it does is to drop low scores, the test of those that stay.
     keeps_scores: Callable[[Float64s], Flags] | None = field(
         default=None, compare=False, repr=False
@@ -140,6 +144,44 @@ def _lost_flag(flag: str, subject: str) -> Iterator[Mistake]:
         )
 
 
+def _clipped() -> Iterator[Mistake]:
+    """Yield the mistakes of clipping the detections, and not the ground truth."""
+    for setting in ("to the image", "at 0"):
+        yield Mistake(
+            name="clips-detections",
+            setting=setting,
+            explanation=f"Detected boxes are clipped {setting}, but ground-truth boxes are not.",
+            seen_in="super-gradients",
+            clause="overlap.boxes",
+            effect=partial(effects.clip_detections, setting == "to the image"),
+            of_boxes=True,
+        )
+
+
+def _is_float32(protocol: Protocol) -> bool:
+    """Return whether a protocol computes overlaps in float32."""
+    return protocol.arithmetic == "float32"
+
+
+def _apart_without_pixel() -> Iterator[Mistake]:
+    """Yield the mistakes of testing whether boxes are disjoint before the +1 is added to them."""
+    for setting, boxes, seen_in in [
+        ("gap", "with any gap between them", "Padilla's Object-Detection-Metrics"),
+        ("gap or touch", "that only touch, or have any gap between them,", "paddledet 2.6.0"),
+    ]:
+        yield Mistake(
+            name="disjoint-without-pixel",
+            setting=setting,
+            explanation=f"Boxes {boxes} get IoU 0, even where the +1 makes them overlap.",
+            seen_in=seen_in,
+            clause="overlap.pixel-inclusive",
+            effect=partial(overlap_effects.separate_without_pixel, setting != "gap"),
+            of_boxes=True,
+            acts_on="stage",
+            can_show=operator.attrgetter("pixel_inclusive"),
+        )
+
+
 MISTAKES: tuple[Mistake, ...] = (
     Mistake(
         name="annotation-id-zero",
@@ -220,6 +262,65 @@ MISTAKES: tuple[Mistake, ...] = (
         seen_in="tutorials",
         clause="dataset.groups",
         effect=effects.pool_images,
+    ),
+    Mistake(
+        name="drops-zero-scores",
+        explanation="A detection whose score is exactly 0 is dropped, though a negative one stays.",
+        seen_in="super-gradients",
+        clause="ranking.order",
+        effect=effects.drop_zero_scores,
+    ),
+    Mistake(
+        name="zero-area-from-box",
+        explanation="A stated area of 0 is taken as missing, and the box's area is used instead.",
+        seen_in="torchmetrics 1.9.0",
+        clause="overlap.size",
+        effect=effects.forget_zero_areas,
+    ),
+    *_clipped(),
+    *_apart_without_pixel(),
+    Mistake(
+        name="union-floor",
+        explanation="A union below 1e-6 is raised to that, which lowers the IoU of minute boxes.",
+        seen_in="mmeval 0.2.1",
+        clause="overlap.iou",
+        effect=overlap_effects.raise_small_unions,
+        of_boxes=True,
+        acts_on="stage",
+    ),
+    Mistake(
+        name="float64-thresholds",
+        explanation="A float32 IoU is held to a float64 threshold, so 0.7 falls short of 0.7.",
+        seen_in="MONAI",
+        clause="matching.threshold",
+        effect=overlap_effects.keep_thresholds_in_float64,
+        acts_on="stage",
+        can_show=_is_float32,
+    ),
+    Mistake(
+        name="difficult-in-recall",
+        explanation="Detections on difficult objects are ignored, yet recall counts those objects.",
+        seen_in="mean-average-precision 2024.1.5.0",
+        clause="curve.counts",
+        effect=average_effects.count_difficult_in_recall,
+        acts_on="stage",
+    ),
+    Mistake(
+        name="last-point-of-level",
+        explanation="A recall level that several points lie on is read at the last, not the first.",
+        seen_in="brambox 5.0.0",
+        clause="average.101-point",
+        effect=average_effects.read_last_point_of_a_level,
+        acts_on="stage",
+        can_show=average_effects.has_recall_levels,
+    ),
+    Mistake(
+        name="averages-minus-one",
+        explanation="The -1 that marks a class without ground truth is averaged in with the APs.",
+        seen_in="MONAI",
+        clause="evaluate.undefined",
+        effect=average_effects.average_in_minus_one,
+        acts_on="stage",
     ),
 )
 

@@ -98,11 +98,17 @@ class Bench:
         return SceneBuilder(Random(seed), protocol)
 
     def scene(
-        self, *parts: list[Record], first_hit: bool = True, last_hit: bool = True, classes: int = 1
+        self,
+        *parts: list[Record],
+        first_hit: bool = True,
+        last_hit: bool = True,
+        classes: int = 1,
+        image_side: int | None = None,
     ) -> Scene:
         """Build a probe's scene of these boxes, between a hit ranked first and one ranked last.
 
         The first hit gives every curve a start. The last makes a false positive cost something.
+        With ``image_side``, each image is a square of that size, even if boxes lie outside it.
         """
         boxes = [box for part in parts for box in part]
         right = int(max((box["box"][0] + box["box"][2] for box in boxes), default=0))
@@ -123,7 +129,11 @@ class Bench:
         if last_hit:
             builder.truth(last)
             builder.detect(last, score=round(score - step, 3))
-        return self.readable(builder.scene(ORIGIN))
+        scene = builder.scene(ORIGIN)
+        if image_side:
+            size = {"width": image_side, "height": image_side}
+            scene = scene.each("images", lambda image: {**image, **size})
+        return self.readable(scene)
 
     def pair(self, iou: float, width: float = WIDTH, height: float = HEIGHT) -> Scene:
         """Build a scene with one detection inside one object, at the given IoU.

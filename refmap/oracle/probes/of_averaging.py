@@ -48,4 +48,10 @@ def empty_classes(bench: Bench) -> Question:
         truth(slot(2), label=2),
         truth(slot(2), label=2) + miss(3, label=2),
     ]
-    return Question([[alone, *(bench.scene(*found, other, classes=2) for other in others)]])
+    scenes = [alone, *(bench.scene(*found, other, classes=2) for other in others)]
+    # Equal answers cannot tell -1 from another constant, but only -1 takes a mean below 0.
+    no_hit = bench.scene(truth(slot(0)), miss(1), miss(2, label=2), first_hit=False, last_hit=False)
+    comparison = bench.comparison
+    given = comparison.actual(no_hit) if comparison.answers(no_hit) else {}
+    is_negative = (given.get(comparison.metrics[0]) or 0) < 0
+    return Question([scenes], {} if is_negative else {"averages-minus-one": [None]})

@@ -43,6 +43,24 @@ def box_numbers(bench: Bench) -> Question:
     return Question([[bench.scene(truth(a), detection(b), **alone) for a, b in pairs]])
 
 
+def boxes_outside_the_image(bench: Bench) -> Question:
+    """Probe whether detections are clipped, with some that match only once they are.
+
+    The object fills its image, and a detection sticks far out on one side.
+    """
+    if bench.protocol.shape != "box":
+        return NOT_ASKED
+    side, long = 40, 4000
+
+    def scene(found: list[float]) -> Scene:
+        parts = truth([0, 0, side, side]), detection(found)
+        return bench.scene(*parts, first_hit=False, last_hit=False, image_side=side)
+
+    inside = [[0, 0, side, side], [0, 0, 1, 1]]
+    outside = [[side - long, 0, long, side], [0, side - long, side, long], [0, 0, long, side]]
+    return Question([[scene(found) for found in inside + outside]])
+
+
 def low_scores(bench: Bench) -> Question:
     """Probe for a score cut-off, by lowering a hit's score until it counts as no detection.
 

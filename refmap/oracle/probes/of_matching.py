@@ -87,6 +87,17 @@ def flagged(flag: str, bench: Bench) -> Question:
     return Question([[bench.scene(*parts, never_found) for parts in group] for group in groups])
 
 
+def difficult_in_recall(bench: Bench) -> Question:
+    """Probe whether a difficult object that is detected counts as a missed one.
+
+    It has an image to itself, so that no fault in telling an image's objects apart hides this.
+    """
+    marked, found = truth(BOX, image=2, difficult=1), detection(BOX, image=2)
+    never_found = truth([WIDTH + HEIGHT, 0, HEIGHT, HEIGHT])
+    cases = [(), (truth(BOX),), (marked, found), (marked, found, found)]
+    return Question([[bench.scene(*parts, never_found) for parts in cases]])
+
+
 def _size_metrics(bench: Bench) -> list[str]:
     """List the evaluator's APs by area range, such as ``APs``, or else its recalls by range."""
     metrics = metrics_of(bench.comparison.protocol)
@@ -158,6 +169,14 @@ def stated_area(bench: Bench) -> Question:
         _scene_of_area(bench, large),
         _scene_of_area(bench, large, small),
     ]
+    return Question([scenes], metrics=_size_metrics(bench))
+
+
+def stated_area_of_zero(bench: Bench) -> Question:
+    """Probe whether an ``area`` of 0 is believed, with a large box that states it."""
+    if (sizes := _two_sizes(bench)) is None:
+        return NOT_ASKED
+    scenes = [_scene_of_area(bench, sizes[1], stated) for stated in (*sizes, 0)]
     return Question([scenes], metrics=_size_metrics(bench))
 
 

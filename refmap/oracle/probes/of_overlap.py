@@ -112,8 +112,18 @@ def disjoint_boxes(bench: Bench) -> Question:
     return Question([[bench.scene(truth(box), first, found, **alone) for found in places]])
 
 
+def neighbouring_slivers(bench: Bench) -> Question:
+    """Probe whether the +1 joins thin boxes that touch or lie a little apart, as it should."""
+    if bench.protocol.shape != "box" or not bench.protocol.pixel_inclusive:
+        return NOT_ASKED
+    width, found = 1 / 128, detection([1, 0, 0.1, HEIGHT])
+    # The object lies far away, inside the detection, against its edge, and just short of it.
+    lefts = (HEIGHT, 1, 1 - width, 1 - 1.25 * width)
+    return Question([[bench.scene(truth([x, 0, width, HEIGHT]), found) for x in lefts]])
+
+
 def union_constant(bench: Bench) -> Question:
-    """Probe for an epsilon in the union, by shrinking a pair until it no longer matches.
+    """Probe for an epsilon or a floor in the union, by shrinking a pair until it no longer matches.
 
     The pair is just above the threshold, and the size at which it fails gives the epsilon.
     """
@@ -147,6 +157,23 @@ def threshold_test(bench: Bench) -> Question:
     steps = (1e-5, 1e-9) if bench.protocol.shape == "box" else (0.002,)  # a mask has whole pixels
     ious = [threshold, *(min(threshold + side * step, 1) for step in steps for side in (-1, 1))]
     return Question([[bench.pair(iou) for iou in ious]])
+
+
+def type_of_thresholds(bench: Bench) -> Question:
+    """Probe whether float32 code rounds its thresholds too, with an IoU exactly on each of them.
+
+    In float32 some of these IoUs round up and some down, which matters unless the threshold does.
+    """
+    if bench.protocol.shape != "box" or bench.protocol.arithmetic != "float32":
+        return NOT_ASKED
+    extra = int(bench.protocol.pixel_inclusive)
+    whole = truth([0, 0, STEPS - extra, HEIGHT])
+
+    def scene(width: int) -> Scene:
+        return bench.scene(whole, detection([0, 0, width - extra, HEIGHT]))
+
+    widths = [round(STEPS * threshold) for threshold in bench.thresholds]
+    return Question([[scene(width), scene(width + 1)] for width in widths if 1 < width < STEPS])
 
 
 def threshold_limit(bench: Bench) -> Question:

@@ -46,6 +46,17 @@ ON_VECTORS = [
     ("unsorted-detections (both)", "coco-ranked-by-score", "AP", 1 / 2),
     ("unclamped-intersection", "coco-diagonal-neighbours", "AP", 1),
     ("pools-images", "coco-another-image", "AP", 1),
+    ("drops-zero-scores", "custom-score-of-zero", "AP", 0),
+    ("zero-area-from-box", "custom-stated-area-of-zero", "APm", 1),
+    ("disjoint-without-pixel (gap)", "custom-joined-by-the-pixel", "AP", 0),
+    ("disjoint-without-pixel (gap or touch)", "voc2012-zero-area", "AP", 0),
+    ("clips-detections (at 0)", "custom-outside-the-image", "AP", 0),
+    ("union-floor", "custom-minute-boxes", "AP", 0),
+    ("float64-thresholds", "custom-float32-iou-on-threshold", "AP", 0),
+    ("difficult-in-recall", "voc2012-difficult-missed", "AP", 1 / 2),
+    # The level 1/2 reads the envelope after the miss, which is 2/3, and not 1.
+    ("last-point-of-level", "coco-duplicate", "AP", (50 + 51 * 2 / 3) / 101),
+    ("averages-minus-one", "coco-class-without-truth", "AP", (1 - 1) / 2),
 ]
 VECTORS = {vector.name: vector for vector in load_vectors()}
 

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 import refmap
-from refmap.analysis.variants.mistakes import MISTAKES
+from refmap.analysis.variants.mistakes import MISTAKES, mistake
 from refmap.analysis.variants.variant import Variant, single_changes
 from refmap.conventions import CONVENTIONS
 from refmap.oracle import wording
@@ -84,4 +84,32 @@ def test_dropping_only_a_score_of_zero_is_no_cut_off():
         return voc.evaluate(truth, [found for found in detections if found["score"] != 0])["AP"]
 
     assembly = assembled(nonzero, VOC2012)
-    assert (causes_of(assembly.variant), assembly.unknown_topics) == ([], ["treats low scores"])
+    assert list(map(label, causes_of(assembly.variant))) == ["drops-zero-scores"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("conventions", "name", "setting"),
+    [
+        ({}, "averages-minus-one", None),
+        ({}, "clips-detections", "to the image"),
+        ({}, "difficult-in-recall", None),
+        ({}, "disjoint-without-pixel", "gap"),
+        ({"pixel_inclusive": False}, "union-floor", None),
+        ({"integration": "11-point"}, "last-point-of-level", None),
+        ({"arithmetic": "float32", "thresholds": (0.5, 0.7)}, "float64-thresholds", None),
+    ],
+)
+def test_a_mistake_planted_in_the_reference_is_named_alone(conventions, name, setting):
+    base = replace(VOC2012, **conventions)
+    assembly = assembled(faulty(base, {name: setting}), base)
+    assert causes_of(assembly.variant) == [mistake(name, setting)]
+
+
+@pytest.mark.slow
+def test_a_class_without_truth_that_scores_one_is_not_said_to_score_minus_one():
+    def one_without_truth(right, metric, outcomes, positives, *rest):
+        return right(metric, outcomes, positives, *rest) if positives else 1
+
+    assembly = assembled(faulty(VOC2012, patches={"evaluation.value": one_without_truth}), VOC2012)
+    assert mistake("averages-minus-one") not in assembly.variant.mistakes
