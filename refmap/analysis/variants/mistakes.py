@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 from refmap.analysis.variants import average_effects, overlap_effects
 from refmap.analysis.variants import mistake_effects as effects
 from refmap.analysis.variants.mistake_effects import Setup
-from refmap.conventions import Protocol
+from refmap.conventions import Protocol, is_mean_over_classes
 from refmap.exceptions import InputError
 from refmap.kernel.dataset import Flags, Float64s
 
@@ -46,6 +46,8 @@ class Mistake:
     effect: Effect = field(compare=False, repr=False)
     acts_on: Literal["input", "stage"] = field(default="input", compare=False, repr=False)
     of_boxes: bool = field(default=False, compare=False, repr=False)  # other shapes escape it
+    # It needs minute boxes, or moves only a last digit.
+    is_rare: bool = field(default=False, compare=False, repr=False)
     # If it needs some convention, the test of the protocols that have it.
     can_show: Callable[[Protocol], bool] | None = field(default=None, compare=False, repr=False)
     # If all that it does is to drop low scores, the test of those that stay.
@@ -178,6 +180,7 @@ def _apart_without_pixel() -> Iterator[Mistake]:
             effect=partial(overlap_effects.separate_without_pixel, setting != "gap"),
             of_boxes=True,
             acts_on="stage",
+            is_rare=True,
             can_show=operator.attrgetter("pixel_inclusive"),
         )
 
@@ -285,6 +288,7 @@ MISTAKES: tuple[Mistake, ...] = (
         seen_in="mmeval 0.2.1",
         clause="overlap.iou",
         effect=overlap_effects.raise_small_unions,
+        is_rare=True,
         of_boxes=True,
         acts_on="stage",
     ),
@@ -295,6 +299,7 @@ MISTAKES: tuple[Mistake, ...] = (
         clause="matching.threshold",
         effect=overlap_effects.keep_thresholds_in_float64,
         acts_on="stage",
+        is_rare=True,
         can_show=_is_float32,
     ),
     Mistake(
@@ -320,6 +325,7 @@ MISTAKES: tuple[Mistake, ...] = (
         seen_in="MONAI",
         clause="evaluate.undefined",
         effect=average_effects.average_in_minus_one,
+        can_show=is_mean_over_classes,
         acts_on="stage",
     ),
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from refmap.analysis.variants.mistakes import Mistake
 from refmap.oracle.causes import Cause, moves_last_digits, subject_of, without
 from refmap.oracle.diagnosis import named
 from refmap.oracle.diagnosis.diagnosis import Diagnosis
@@ -9,6 +10,7 @@ from refmap.oracle.diagnosis.effects import effect_of_cause, is_unreal, unexplai
 from refmap.oracle.diagnosis.unexplained import unexplained_with_scenes
 from refmap.oracle.findings import NEAR_THRESHOLD, Finding
 from refmap.oracle.probes.assemble import Assembly
+from refmap.oracle.scenes.edits.records import untied
 from refmap.oracle.scenes.scene import CHEAP, Scene
 
 
@@ -35,7 +37,8 @@ def findings_of_causes(
         ]
         if finding := named.named_finding(diagnosis, list(dict.fromkeys([cause, *alike])), probed):
             effect = effect_of_cause(comparison, variant, without(variant, cause), run)
-            yield with_effect(finding, effect, is_rare=moves_last_digits(cause))
+            is_rare = cause.is_rare if isinstance(cause, Mistake) else moves_last_digits(cause)
+            yield with_effect(finding, effect, is_rare=is_rare)
 
 
 def other_findings(
@@ -54,6 +57,8 @@ def other_findings(
     unexplained = unexplained_with_scenes(diagnosis)
     on_run = sum(run in scenes for _, scenes in unexplained)
     ties = named.any_tie_order(diagnosis)
+    if ties and unexplained and gap and not on_run and run and diagnosis.differs("", untied(run)):
+        gap = nothing = None  # ties seemed to explain the run, but it differs without them too
     # If distinct scores remove no difference, then the order of ties is not shown to be a cause.
     if ties and (ties.trigger or not unexplained):
         yield with_effect(ties, None if on_run else gap)
