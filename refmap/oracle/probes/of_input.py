@@ -52,8 +52,8 @@ def boxes_outside_the_image(bench: Bench) -> Question:
         return NOT_ASKED
     side, long = 40, 4000
 
-    def scene(found: list[float]) -> Scene:
-        parts = truth([0, 0, side, side]), detection(found)
+    def scene(found: list[int]) -> Scene:
+        parts = truth([0, 0, side, side]), detection([*found])
         return bench.scene(*parts, first_hit=False, last_hit=False, image_side=side)
 
     inside = [[0, 0, side, side], [0, 0, 1, 1]]
