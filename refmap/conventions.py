@@ -438,7 +438,7 @@ class Protocol:
             _at_most(64),
             (
                 lambda sizes: len({s.name for s in sizes if str(s.name).isalpha()}) == len(sizes),
-                "given distinct names that consist of letters",
+                "named with letters only, and no two alike",
             ),
             (  # 1e38 still fits in float32
                 lambda sizes: all(_within(s.high, 1e38) and _within(s.low, s.high) for s in sizes),
@@ -517,7 +517,7 @@ class Protocol:
             _at_most(64),
             (
                 lambda names: len({name for name in names if name.isalpha()}) == len(names),
-                "given distinct names that consist of letters",
+                "named with letters only, and no two alike",
             ),
         ),
     )

@@ -10,7 +10,7 @@ from refmap.protocols import ALIASES, COCO, VOC2007, VOC2012, listed_name
 from tests.kernel.support import refusal
 
 THRESHOLDS = "rising IoUs above 0 and at most 1, such as 0.5"
-NAMES = "given distinct names that consist of letters"
+NAMES = "named with letters only, and no two alike"
 ENDS = "numbers with 0 <= low <= high <= 1e38"
 
 

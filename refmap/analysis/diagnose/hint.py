@@ -7,7 +7,6 @@ import numpy as np
 
 from refmap.analysis.diagnose import scores
 from refmap.analysis.diagnose.coverage import missing_images
-from refmap.analysis.diagnose.diagnose import as_written, find_repairs
 from refmap.analysis.diagnose.notice import COMMAND, FEWEST
 from refmap.analysis.diagnose.truth import flags
 from refmap.kernel.dataset import Dataset, Notice, take
@@ -73,6 +72,9 @@ def _quick_search(whole: Dataset, result: Result) -> Iterator[str]:
 
     Of a run with many detections, only some of the images are searched.
     """
+    # Imported here, so that a sound run never pays for loading the search.
+    from refmap.analysis.diagnose.diagnose import as_written, find_repairs
+
     whole, protocol = as_written(whole, result.protocol)
     part, size = whole, len(whole.images)
     if (share := SEARCHED_DETECTIONS / len(whole.detections)) < 1:
