@@ -129,7 +129,7 @@ def test_numpy_scalars_become_plain_values_that_can_be_saved(tmp_path):
         ({"class_cap": 1.5}, "a whole number above 0"),
         ({"score_floor": math.nan}, "a finite number"),
         ({"sigmas": [0.1, 0]}, "above 0"),
-        ({"class_sets": ["r", "r"]}, "distinct names"),
+        ({"class_sets": ["r", "r"]}, "no two alike"),
         ({"class_sets": ["s"], "size_ranges": [("s", 0, 1)]}, "a size range and a class set"),
     ],
 )
