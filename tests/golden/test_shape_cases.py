@@ -85,7 +85,7 @@ def test_a_case_with_one_reading_gets_its_numbers_and_its_cause(cli, name, code,
     ("name", "words"),
     [
         ("mask-size-mismatch", "$[0]: the mask is 36x64 and its image 72x128"),
-        ("six-keypoints", "give 6 sigmas"),
+        ("six-keypoints", "give the protocol 6 sigmas"),
     ],
 )
 def test_a_case_that_cannot_be_scored_is_refused_with_its_cause(cli, name, words):
