@@ -79,6 +79,7 @@ def test_a_file_that_is_too_large_is_refused_unread(files, name, size, cause):
 
 
 @linux_only
+@pytest.mark.slow
 def test_memory_that_runs_out_in_matching_is_one_message(files):
     files({"t.json": coco(*[annotation()] * 5_000), "d.json": [detection()] * 5_000})
     assert "not enough memory" in capped_refusal("t.json", "d.json", "--protocol", "voc2012")

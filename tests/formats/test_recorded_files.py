@@ -18,7 +18,7 @@ def test_every_scene_is_there():
     assert len(SCENES) == 153
 
 
-@pytest.mark.parametrize("engine", ["kernel", "reference"])
+@pytest.mark.parametrize("engine", ["kernel", pytest.param("reference", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("protocol", "tolerance", "scene"), SCENES)
 def test_the_command_gives_the_official_answer(files, cli, engine, protocol, tolerance, scene):
     def metrics(*options):

@@ -45,6 +45,7 @@ def printed(cli):
         ("VOC2007/Annotations", "voc2012", 0.7438760393757067),
     ],
 )
+@pytest.mark.slow
 def test_the_voc2007_test_set_gives_the_devkits_values(data, printed, truth, protocol, mean):
     folder = data / "voc2007-test"
     result = printed(folder / truth, folder / "dets-yolov2-260ep", "--protocol", protocol)

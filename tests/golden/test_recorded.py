@@ -20,6 +20,9 @@ def measured(engine, dataset, protocol, metric):
 
 # pycocotools is run live instead, in tests/peers.
 @pytest.mark.parametrize("name", sorted(path.stem for path in RECORDED.glob("*.json")))
+@pytest.mark.parametrize(
+    "engine", ["kernel", pytest.param("reference", marks=pytest.mark.slow)], indirect=True
+)
 def test_a_protocol_gives_its_tools_recorded_answers(engine, name):
     record = json.loads((RECORDED / f"{name}.json").read_text())
     expected, actual = {}, {}

@@ -34,6 +34,7 @@ SAMPLES = {
 
 
 @pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.slow
 def test_cocos_samples_give_the_numbers_of_pycocotools(data, engine, name):
     truth, results, expected = SAMPLES[name]
     dataset, protocol = load(data / truth, data / results), get_protocol(name)

@@ -6,6 +6,7 @@ from tests.formats.shapes.fuzz import outcomes
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.slow
 def test_a_damaged_shape_gives_the_references_result_or_one_error(tmp_path):
     counts = outcomes(range(300), tmp_path)
     assert min(counts["scored"], counts["refused"]) > 30

@@ -63,6 +63,7 @@ def not_passed(cases):
     return {name: outcome for name, (outcome, _) in cases.items() if outcome != "passed"}
 
 
+@pytest.mark.slow
 def test_a_right_evaluator_passes_one_test_for_each_vector(outcomes):
     assert len(outcomes["test_right"]) == len(vectors_for(VOC2012, odd_input=True)) + 1
     assert len(outcomes["test_singles"]) == len(vectors_for(VOC2012)) + 1

@@ -41,6 +41,7 @@ def test_every_mistake_and_every_convention_of_boxes_has_words_of_its_own():
         assert "=" not in wording.habit((name, value), replace(COCO, **{name: value}))
 
 
+@pytest.mark.slow
 def test_habits_are_named_beside_an_integral_that_refmap_does_not_know():
     def squared(truth, detections):
         ap = voc.evaluate(truth, detections, threshold=0.45, pixel_inclusive=False)["AP"]
