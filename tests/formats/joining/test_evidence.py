@@ -1,6 +1,6 @@
 """Each rule of thumb in joining, on an input that would be misread or refused without it.
 
-Expected boxes are worked out by hand from the rows that each test writes.
+Expected boxes are derived from the rows that each test writes.
 """
 
 from refmap.formats.load import load

@@ -1,4 +1,4 @@
-"""What one source needs to know of the other. Expected boxes are worked out by hand."""
+"""What one source needs to know of the other. Expected boxes are derived."""
 
 import pytest
 

@@ -1,6 +1,6 @@
 """Rows that fit several formats are read in the one under which the two sources agree.
 
-Each expected box is worked out by hand from the row that the test writes.
+Each expected box is derived from the row that the test writes.
 """
 
 import pytest
