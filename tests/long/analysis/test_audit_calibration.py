@@ -12,6 +12,7 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 import numpy as np
+import pytest
 
 from refmap.analysis.audit.audit import audit
 from refmap.analysis.audit.causes import (
