@@ -33,7 +33,7 @@ def _curve(protocol: Protocol) -> str:
     if not protocol.ramp:
         return words
     end = "at recall 1" if protocol.ramp_end == "one" else "0.01 after its last recall"
-    return f"{words} with a ramp down to 0 {end}"
+    return f"{words} with a ramp that ends {end}"
 
 
 def _thresholds(protocol: Protocol) -> str:
