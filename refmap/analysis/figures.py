@@ -17,3 +17,8 @@ def signed(change: Number | None, digits: int = 6) -> str:
     if abs(value := float(change)) <= NEGLIGIBLE:
         return "0"
     return f"{value:+.{digits}f}" if round(value, digits) else f"{value:+.0e}"
+
+
+def as_float(value: Number | None) -> float | None:
+    """Convert a metric to a float, even if the arithmetic was exact. ``None`` stays ``None``."""
+    return None if value is None else float(value)

@@ -16,7 +16,7 @@ from refmap.oracle.harness.answers import COCO_METRICS
 from refmap.oracle.harness.evaluators import TIMEOUT, command_words, patience
 from refmap.oracle.scenes.scene import Scene
 from refmap.oracle.stages.arrays import expected_arrays
-from refmap.report.terminal.console import plain
+from refmap.report.markup import plain
 
 START_UP = 60  # seconds more than a check allows, since the test starts the evaluator too
 

@@ -5,9 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
-from refmap.analysis.compare.gap import Gap, as_float, split_gap
+from refmap.analysis.compare.gap import Gap, split_gap
 from refmap.analysis.compare.settings import with_explicit_settings
 from refmap.analysis.effects import all_notices
+from refmap.analysis.figures import as_float
 from refmap.analysis.variants.variant import at_threshold_of, fixed_conventions
 from refmap.analysis.workers import parallel_map
 from refmap.conventions import Protocol

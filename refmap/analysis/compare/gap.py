@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from refmap.analysis.figures import NEGLIGIBLE
+from refmap.analysis.figures import NEGLIGIBLE, as_float
 from refmap.analysis.workers import parallel_map
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
-from refmap.kernel.arithmetic import Number
 from refmap.kernel.curve import positives
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Progress, Result, metrics_of, size_name
@@ -144,11 +143,6 @@ def split_gap(
         classes=_moved_classes(metric, *results) if results else (),
         detections=_moved_detections(*results) if results else (),
     )
-
-
-def as_float(value: Number | None) -> float | None:
-    """Convert a metric to a float, even if the arithmetic was exact. ``None`` stays ``None``."""
-    return None if value is None else float(value)
 
 
 def _moved_classes(metric: str, before: Result, after: Result) -> tuple[ClassChange, ...]:

@@ -11,7 +11,6 @@ from refmap import steps
 from refmap.analysis.arguments import require
 from refmap.analysis.diff.margins import ONE_IN, margins
 from refmap.analysis.diff.objects import (
-    as_float,
     changed_errors,
     changed_images,
     changed_objects,
@@ -22,7 +21,7 @@ from refmap.analysis.diff.results import Change, Diff, Part, SliceChange
 from refmap.analysis.diff.swaps import Swapper, swapped_differences
 from refmap.analysis.effects import result_notices
 from refmap.analysis.explain.decisions import Decisions, decisions_at
-from refmap.analysis.figures import NEGLIGIBLE
+from refmap.analysis.figures import NEGLIGIBLE, as_float
 from refmap.analysis.slices import slice_protocols
 from refmap.analysis.uncertainty.pairing import require_same_ground_truth, union
 from refmap.conventions import conventions_of, require_mean_over_classes
@@ -213,8 +212,8 @@ def _changes(
             a.metrics[metric], b.metrics[metric], *margins(table[:, -1:]).tolist()
         )
         for name, margin in zip(classes, margins(table[:, :-1]).tolist(), strict=True):
-            values = (result.per_class.get(name, {}).get(metric) for result in (a, b))
-            per_class[name][metric] = _change(next(values), next(values), margin)
+            of_a, of_b = (result.per_class.get(name, {}).get(metric) for result in (a, b))
+            per_class[name][metric] = _change(of_a, of_b, margin)
     return overall, per_class
 
 

@@ -8,8 +8,8 @@ from refmap.analysis.diff.results import ChangedImage, ChangedObject, ErrorChang
 from refmap.analysis.explain.decisions import NO_DETECTION, Decisions, finders
 from refmap.analysis.explain.errors import analyse_errors
 from refmap.analysis.explain.operating_points import operating_points
+from refmap.analysis.figures import as_float
 from refmap.analysis.uncertainty.pairing import union
-from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Flags
 from refmap.kernel.matching import Outcome
 
@@ -80,8 +80,3 @@ def changed_errors(a: Decisions, b: Decisions) -> dict[str, ErrorChange]:
     return dict(
         sorted(changes.items(), key=lambda c: -abs((c[1].cost_b or 0) - (c[1].cost_a or 0)))
     )
-
-
-def as_float(value: Number | None) -> float | None:
-    """Convert a value, which may be a fraction, and keep ``None`` for undefined."""
-    return None if value is None else float(value)

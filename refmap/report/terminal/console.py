@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
-from refmap.report.markup import plain as plain
+from refmap.report.markup import plain
 
 if TYPE_CHECKING:  # the command sets its signal handlers before it loads NumPy
     from refmap.kernel.arithmetic import Number
