@@ -21,7 +21,7 @@ from refmap.kernel.arithmetic import Number, numbers
 from refmap.kernel.curve import Curve, rounded_recall
 from refmap.kernel.dataset import Dataset, Float64s, Notice
 from refmap.kernel.evaluate import Progress, Result, Stages
-from refmap.lookup import ProtocolLike, get_protocol, metric_name, renamed, resolve, with_options
+from refmap.lookup import ProtocolLike, get_protocol, metric_name, resolve
 from refmap.threads import threaded_map
 
 MANY_DETECTIONS = 200_000  # from here NumPy works long enough at a time to let another thread run
@@ -56,8 +56,7 @@ def evaluate(
     Protocol coco, chosen because nothing in the files points to another benchmark.
     """
     require(dataset, Dataset, "refmap.load")
-    name, base, reason = resolve(protocol, dataset)
-    chosen = with_options(base, iou, exact)
+    name, chosen, reason = resolve(protocol, dataset, iou=iou, exact=exact)
     only = None if metric is None else [metric_name(metric, chosen)]
     large = len(dataset.detections) >= MANY_DETECTIONS and chosen.arithmetic != "exact"
     stages = Stages(each=threaded_map if large else map)
@@ -69,7 +68,7 @@ def evaluate(
         result = replace(result, yolo_table=yolo_table(made.dataset, result))
     if chosen.mistakes:
         result = replace(result, protocol=chosen)
-    result = replace(result, protocol_name=renamed(name, base, chosen), protocol_reason=reason)
+    result = replace(result, protocol_name=name, protocol_reason=reason)
     return replace(result, notices=result_notices(dataset, result))
 
 

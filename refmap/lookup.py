@@ -31,18 +31,25 @@ class Resolved(NamedTuple):
     protocol: Protocol
     reason: str | None  # why the files call for it; None if the caller named it
 
+    def changed_to(self, protocol: Protocol) -> "Resolved":
+        """Put a changed protocol in place of this one, under a name that lists the changes."""
+        return Resolved(renamed(self.name, self.protocol, protocol), protocol, self.reason)
 
-def resolve(protocol: ProtocolLike | None, dataset: Dataset) -> Resolved:
+
+def resolve(
+    protocol: ProtocolLike | None,
+    dataset: Dataset,
+    *,
+    iou: float | None = None,
+    exact: bool = False,
+) -> Resolved:
     """Return the protocol that was given or, for ``None``, the one that the files call for.
 
-    Every command and every function that takes a dataset gets its protocol here.
+    It gets the settings of the dataset's YOLO run, ``iou`` as its only threshold, and fractions if
+    ``exact``. Every command and every function that takes a dataset gets its protocol here.
     """
-    if protocol is None:
-        name, chosen, reason = default_for(dataset)
-    else:
-        (name, chosen), reason = named(protocol), None
-    completed = with_run_settings(chosen, dataset)
-    return Resolved(renamed(name, chosen, completed), completed, reason)
+    base = Resolved(*default_for(dataset)) if protocol is None else Resolved(*named(protocol), None)
+    return base.changed_to(with_options(with_run_settings(base.protocol, dataset), iou, exact))
 
 
 def get_protocol(protocol: ProtocolLike) -> Protocol:

@@ -37,12 +37,7 @@ ALTERNATIVES: dict[str, tuple[str, dict[str, Any]]] = {
 
 def result_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
     """Return every notice of an evaluation: about the input, the protocol and equal scores."""
-    return *_notices_about_files(dataset, result), *_tie_notices(result)
-
-
-def all_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
-    """Return every notice of an evaluation, each with its effect on the metric where known."""
-    return with_effects(dataset, result, result_notices(dataset, result))
+    return *_notices_about_files(dataset, result), *tie_notices(result)
 
 
 def input_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
@@ -123,7 +118,7 @@ def _is_small(dataset: Dataset) -> bool:
     return bool((truths + 1)[dataset.detections.image].sum() <= SMALL_RUN_PAIRS)
 
 
-def _tie_notices(result: Result) -> Iterator[Notice]:
+def tie_notices(result: Result) -> Iterator[Notice]:
     """Yield a notice if the order of equal scores moves the result's first metric."""
     metric, value = next(iter(result.metrics.items()))
     if value is None or not is_mean_over_classes(result.protocol):

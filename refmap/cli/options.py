@@ -12,8 +12,7 @@ from refmap.conventions import Protocol
 from refmap.formats.protocol_file import changed, parse_setting
 from refmap.formats.readers.unjoined import BoxLayout, Format
 from refmap.kernel.dataset import Dataset
-from refmap.kernel.evaluate import Result
-from refmap.lookup import Resolved, named, renamed, resolve, with_options
+from refmap.lookup import Resolved, named, resolve, with_options
 from refmap.report.terminal.console import progress
 
 if TYPE_CHECKING:
@@ -108,8 +107,7 @@ class Chosen:
         else:
             base = Resolved(*named(self.given or "coco"), reason=None)
         protocol = changed(base.protocol, dict(map(parse_setting, self.settings)))
-        protocol = with_options(protocol, self.iou, self.exact)
-        return Resolved(renamed(base.name, base.protocol, protocol), protocol, base.reason)
+        return base.changed_to(with_options(protocol, self.iou, self.exact))
 
     @property
     def name(self) -> str:
@@ -121,31 +119,10 @@ class Chosen:
         """The protocol, with any changes that the options make."""
         return self.resolved.protocol
 
-    @property
-    def reason(self) -> str | None:
-        """Why the files call for this protocol, or ``None`` if the user named it."""
-        return self.resolved.reason
-
 
 def choose(name: str, settings: Sequence[str], iou: float | None, exact: bool) -> Chosen:
     """Return the named protocol, with the changes that the options make."""
     return Chosen(name, settings, iou, exact)
-
-
-def completed(dataset: Dataset, result: Result, chosen: Chosen) -> Result:
-    """Prepare a result for a command: name its protocol, say why, and fill out its notices.
-
-    Their effects and the likely cause of a low AP cost further evaluations, so ``refmap.evaluate``
-    leaves those out.
-    """
-    # Imported here, so that the commands that score nothing start without the analyses.
-    from refmap.analysis.diagnose.hint import with_likely_cause
-    from refmap.analysis.effects import with_effects
-
-    notices = with_likely_cause(dataset, result, with_effects(dataset, result, result.notices))
-    return replace(
-        result, protocol_name=chosen.name, protocol_reason=chosen.reason, notices=notices
-    )
 
 
 def input_options(callback: Callback, *, required: bool = True) -> Callback:

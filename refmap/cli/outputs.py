@@ -1,10 +1,13 @@
 """What the commands that write a file or a table share."""
 
+from typing import get_args
+
 import click
 
 from refmap.cli.options import PATH
 from refmap.exceptions import InputError
 from refmap.formats.output import writable
+from refmap.report.markup import Style
 
 output_option = click.option(
     "-o", "--output", type=PATH, required=True, metavar="FILE", help="The file to write."
@@ -12,12 +15,12 @@ output_option = click.option(
 table_option = click.option(
     "--table",
     "style",
-    type=click.Choice(["markdown", "latex", "csv"]),
+    type=click.Choice(get_args(Style)),
     help="Print a table for a paper, with a sentence that states the protocol.",
 )
 
 
-def one_style(as_json: bool, style: str | None) -> None:
+def one_style(as_json: bool, style: Style | None) -> None:
     """Refuse to print both JSON and a table."""
     if as_json and style:
         raise InputError("--json and --table each replace the usual output; give only one")

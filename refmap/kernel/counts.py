@@ -88,10 +88,13 @@ def detected_classes(dataset: Dataset) -> Flags:
     return np.bincount(dataset.detections.label, minlength=len(dataset.classes)) > 0
 
 
-def running_count(flags: Flags) -> Indices:
-    """Count the flags before each row; a last entry counts them all (:clause:`curve.counts`)."""
-    so_far = np.zeros(len(flags) + 1, dtype=np.int32)
-    so_far[1:] = flags
+def running_count(counts: Flags | Indices) -> Indices:
+    """Add up the flags or the counts before each row; a last entry adds up all of them.
+
+    See :clause:`curve.counts`.
+    """
+    so_far = np.zeros(len(counts) + 1, dtype=np.int32)
+    so_far[1:] = counts
     return np.cumsum(so_far, out=so_far)
 
 

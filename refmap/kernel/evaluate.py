@@ -17,7 +17,7 @@ from refmap.kernel.counts import Counts, Values, count, detected_classes, is_def
 from refmap.kernel.curve import Curve, hits, positives, precision_recall
 from refmap.kernel.dataset import Dataset, Flags, Indices, Notice, pool_classes, subset
 from refmap.kernel.matching import Matches, Roles
-from refmap.kernel.notebook import html_table
+from refmap.kernel.notebook import html_table, total_label
 from refmap.kernel.overlap import intersection
 from refmap.kernel.pairs import Intersect, Pairs, find_pairs
 from refmap.kernel.pooling import pooled_values
@@ -112,7 +112,9 @@ class Result:
 
     def _repr_html_(self) -> str:
         """Show the metrics as a table in a notebook, above the protocol and the notices."""
-        return html_table(self.metrics, self.per_class, str(self).split("\n")[1:])
+        rows = {total_label(self.per_class, "classes"): self.metrics, **self.per_class}
+        cells = {label: row.values() for label, row in rows.items()}
+        return html_table(["class", *self.metrics], cells, str(self).split("\n")[1:])
 
 
 def metrics_of(protocol: Protocol) -> dict[str, Metric]:

@@ -1,6 +1,9 @@
 """Users' text, made safe for a terminal, a spreadsheet, Markdown and LaTeX."""
 
 import re
+from typing import Literal, TypeAlias
+
+Style: TypeAlias = Literal["markdown", "latex", "csv"]  # of a table
 
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 STARTS_A_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")

@@ -3,19 +3,18 @@
 import csv
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, NamedTuple, get_args
 
 from refmap import __version__
-from refmap.analysis.diff.results import Diff
+from refmap.analysis.diff.results import TABLE_HEADERS, Diff, table_rows
 from refmap.exceptions import InputError
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.evaluate import Result
+from refmap.kernel.notebook import total_label
 from refmap.lookup import named
-from refmap.report.markup import csv_cell, latex, markdown, plain
+from refmap.report.markup import Style, csv_cell, latex, markdown, plain
 from refmap.report.records import class_records
 from refmap.report.terminal.scores import conventions_in_brief
-
-Style: TypeAlias = Literal["markdown", "latex", "csv"]
 
 
 class Table(NamedTuple):
@@ -32,7 +31,8 @@ def as_table(
     """Lay out a result, or a comparison of two models, as a table for a paper.
 
     Markdown and LaTeX have percentages with one decimal, and CSV has the unrounded values from 0 to
-    1. A result has a row for each class, or for each of ``slices``, and a last row for all.
+    1. A result has a row for each class, or for each of ``slices``, and a last row, ``all``.
+    If a class or a slice has that name, the last row is ``all classes`` or ``all images``.
 
     >>> import refmap
     >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"]}]
@@ -82,16 +82,15 @@ def _of_result(result: Result, slices: Mapping[str, Result] | None) -> Table:
         overall |= result.yolo_table.metrics if result.yolo_table else {}
         rows = [[record["class"], *map(record.get, overall)] for record in records]
     headers = ["slice" if slices else "class", *overall]
-    return Table(headers, [*rows, ["all", *overall.values()]], protocol_sentence(result))
+    total = total_label(slices, "images") if slices else total_label(result.per_class, "classes")
+    return Table(headers, [*rows, [total, *overall.values()]], protocol_sentence(result))
 
 
 def _of_diff(found: Diff) -> Table:
     """Tabulate each metric of two models, and then the main metric of each slice."""
-    changes = dict(found.metrics)
-    changes |= {f"{found.metric}, {n}": s.metrics[found.metric] for n, s in found.slices.items()}
-    rows = [[name, c.a, c.b, c.delta, c.low, c.high] for name, c in changes.items()]
+    rows = [[name, *values] for name, values in table_rows(found).items()]
     sentence = f"{protocol_sentence(found.a)}, with the paired 95% interval of each difference"
-    return Table(["metric", "A", "B", "B - A", "low", "high"], rows, sentence)
+    return Table(TABLE_HEADERS, rows, sentence)
 
 
 def _percent(value: Any, undefined: str) -> str:

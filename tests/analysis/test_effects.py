@@ -9,7 +9,6 @@ import pytest
 
 import refmap
 from refmap.analysis import effects
-from refmap.analysis.effects import all_notices
 from refmap.conventions import Protocol
 from refmap.formats.load import from_coco, load
 from refmap.kernel.evaluate import evaluate
@@ -23,7 +22,9 @@ TIED = scene(([HIT], [[*FAR, 0, 0.5], [*HIT, 0, 0.5]]))
 
 
 def messages(dataset, protocol=COCO):
-    return {n.code: n.message for n in all_notices(dataset, evaluate(dataset, protocol))}
+    result = evaluate(dataset, protocol)
+    notices = effects.with_effects(dataset, result, effects.result_notices(dataset, result))
+    return {notice.code: notice.message for notice in notices}
 
 
 def case(name):

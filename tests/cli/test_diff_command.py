@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -134,6 +135,49 @@ def test_a_result_is_json_records_and_a_notebook_table(cli, files):
     assert outcomes.to_dict() == {"true-positive": 12, "found": 12, "missed": 12}
     assert pandas.DataFrame(refmap.confusion_records(result))["count"].tolist() == [12, 12]
     assert "<th>=50% | &lt;b&gt;_&amp;</th>" in result._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("names", "total"),
+    [(["cat"], "all"), (["all", "cat"], "all classes"), (["all", "all classes"], "(all classes)")],
+)
+def test_the_row_for_all_classes_has_no_class_name(names, total):
+    truth = [{"boxes": [[0, 0, 9, 9]] * len(names), "labels": names}]
+    found = [{"boxes": [[0, 0, 9, 9]], "labels": names[:1], "scores": [0.9]}]
+    result = refmap.evaluate(refmap.from_arrays(truth, found), "voc2012")
+    rows = csv.DictReader(io.StringIO(refmap.as_table(result, "csv")))
+    expected = dict.fromkeys(names, 0) | {names[0]: 1, total: 1 / len(names)}
+    assert {row["class"]: float(row["AP"]) for row in rows} == expected
+    assert f"<th>{total}</th><td>{1 / len(names):.4f}</td>" in result._repr_html_()
+
+
+def test_the_row_for_all_images_has_no_slice_name(files):
+    dataset = refmap.load(*files[:2])
+    slices = refmap.evaluate_slices(dataset, dict.fromkeys(dataset.images, "all"))
+    table = refmap.as_table(refmap.evaluate(dataset), "csv", slices=slices)
+    assert [row["slice"] for row in csv.DictReader(io.StringIO(table))] == ["all", "all images"]
+
+
+def test_a_diff_is_a_notebook_table_with_its_verdict():
+    truth = [{"boxes": [[0, 0, 9, 9]], "labels": ["<b>"]}] * 10
+    wrong, right = (
+        refmap.from_arrays(truth, [{"boxes": [box], "labels": ["<b>"], "scores": [0.9]}] * 10)
+        for box in ([50, 50, 59, 59], [0, 0, 9, 9])
+    )
+    html = refmap.diff(wrong, right, resamples=19)._repr_html_()
+    assert "<th>AP</th><td>0.0000</td><td>1.0000</td><td>1.0000</td>" in html
+    assert "<p>B is better than A: AP goes from 0.0000 to 1.0000" in html
+    assert "&lt;b&gt;" in html
+    assert "<b>" not in html
+
+
+def test_results_whose_classes_were_chosen_and_pooled_can_be_compared():
+    truth = [{"boxes": [[0, 0, 9, 9], [20, 20, 29, 29]], "labels": ["cat", "dog"]}]
+    found = [{"boxes": [[0, 0, 9, 9]], "labels": ["cat"], "scores": [0.9]}]
+    protocol = replace(refmap.get_protocol("coco"), classes=("cat",), class_agnostic=True)
+    result = refmap.evaluate(refmap.from_arrays(truth, found), protocol)
+    compared = refmap.diff(result, result, resamples=19)
+    assert (compared.metrics["AP"].a, compared.a.protocol_name) == (1, result.protocol_name)
 
 
 def test_false_positives_per_image_count_empty_images():

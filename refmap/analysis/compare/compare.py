@@ -7,7 +7,7 @@ from typing import Any, overload
 
 from refmap.analysis.compare.gap import Gap, split_gap
 from refmap.analysis.compare.settings import with_explicit_settings
-from refmap.analysis.effects import all_notices
+from refmap.analysis.effects import tie_notices
 from refmap.analysis.figures import as_float
 from refmap.analysis.variants.variant import at_threshold_of, fixed_conventions
 from refmap.analysis.workers import parallel_map
@@ -185,9 +185,8 @@ def _notices(dataset: Dataset, compared: dict[str, Protocol], metric: str) -> tu
             caused.setdefault(notice.code, replace(notice, message=f"{name}: {notice.message}"))
     tools = ((name, listed_name(name)) for name in compared)
     for name in [name for name, tool in tools if tool and PROTOCOLS[tool].unstable_sort][:1]:
-        for notice in all_notices(dataset, evaluate(dataset, compared[name], only=[metric])):
-            if notice.code == "tied-scores":
-                caused[notice.code] = replace(notice, message=f"Under {name}, {notice.message}")
+        for notice in tie_notices(evaluate(dataset, compared[name], only=[metric])):
+            caused[notice.code] = replace(notice, message=f"Under {name}, {notice.message}")
     return (*dataset.notices, *caused.values())
 
 

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 
 from refmap import steps
-from refmap.analysis.arguments import require
+from refmap.analysis.arguments import dataset_and_protocol, require_whole_number
 from refmap.analysis.diff.margins import ONE_IN, margins
 from refmap.analysis.diff.objects import (
     changed_errors,
@@ -30,15 +29,7 @@ from refmap.formats.discovery.slices import SliceKey, slice_images
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Flags, Float64s, Notice
 from refmap.kernel.evaluate import Progress, Result, chosen_metrics, size_name
-from refmap.lookup import (
-    ProtocolLike,
-    Resolved,
-    differences,
-    metric_name,
-    renamed,
-    resolve,
-    with_options,
-)
+from refmap.lookup import ProtocolLike, Resolved, differences, metric_name
 from refmap.spelling import option
 
 RESAMPLES = 199  # with the models as they are, that makes 200, of which 5% is a whole number
@@ -82,18 +73,10 @@ def diff(
     >>> found.metrics["AP"].delta, found.metrics["AP"].verdict, len(found.won)
     (1.0, 'better', 10)
     """
-    datasets, resolved = [], []
-    for model in a, b:
-        dataset = model.dataset if isinstance(model, Result) else model
-        wanted = model.protocol if isinstance(model, Result) and protocol is None else protocol
-        require(dataset, Dataset, "refmap.load")
-        datasets.append(dataset)
-        name, base, reason = resolve(wanted, dataset)
-        chosen = with_options(base, iou, exact=False)
-        resolved.append(Resolved(renamed(name, base, chosen), chosen, reason))
+    (first, of_a), (second, of_b) = (dataset_and_protocol(one, protocol, iou) for one in (a, b))
     return diff_under(
-        (datasets[0], datasets[1]),
-        (resolved[0], resolved[1]),
+        (first, second),
+        (of_a, of_b),
         metric=metric,
         slice=slice,
         resamples=resamples,
@@ -115,9 +98,8 @@ def diff_under(
     progress: Progress,
 ) -> Diff:
     """Compare two models, each with its protocol resolved. The rest is as in :func:`diff`."""
-    for name, number, least in ("resamples", resamples, ONE_IN - 1), ("seed", seed, 0):
-        if not isinstance(number, Integral) or number < least:
-            raise InputError(f"{option(name, number)} must be a whole number, {least} or more")
+    require_whole_number("resamples", resamples, ONE_IN - 1)
+    require_whole_number("seed", seed, 0)
     require_same_ground_truth(*datasets)
     _require_one_protocol(*protocols)
     metric = metric_name(metric, protocols[0].protocol)

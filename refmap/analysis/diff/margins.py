@@ -6,7 +6,6 @@ from refmap.analysis.figures import NEGLIGIBLE
 from refmap.kernel.dataset import Float64s
 
 ONE_IN = 20  # chance exceeds a margin once in so many times, so the confidence is 95%
-CONFIDENCE = 1 - 1 / ONE_IN
 
 
 def margins(differences: Float64s) -> Float64s:

@@ -2,9 +2,15 @@
 
 from dataclasses import dataclass, field
 
+from refmap.analysis.figures import number, signed
 from refmap.conventions import Protocol
+from refmap.formats.readers.unjoined import counted, some
 from refmap.kernel.dataset import Notice
 from refmap.kernel.evaluate import Result
+from refmap.kernel.notebook import html_table
+
+DIGITS = 4
+TABLE_HEADERS = ("metric", "A", "B", "B - A", "low", "high")
 
 
 @dataclass(frozen=True)
@@ -114,3 +120,45 @@ class Diff:
     def is_worse(self) -> bool:
         """Whether the whole interval of the main metric lies below 0."""
         return self.metrics[self.metric].verdict == "worse"
+
+    def _repr_html_(self) -> str:
+        """Show the metrics as a table in a notebook, above the verdict and the notices."""
+        remarks = [
+            *verdict_sentences(self),
+            f"Protocol {self.a.protocol_name}. Each difference has its paired 95% interval.",
+            *(f"notice [{notice.code}]: {notice.message}" for notice in self.notices),
+        ]
+        return html_table(TABLE_HEADERS, table_rows(self), remarks)
+
+
+def table_rows(found: Diff) -> dict[str, list[float | None]]:
+    """Fill the columns of ``TABLE_HEADERS`` for each metric, then for each slice's main metric."""
+    changes = dict(found.metrics)
+    for name, each in found.slices.items():
+        changes[f"{found.metric}, {name}"] = each.metrics[found.metric]
+    return {name: [c.a, c.b, c.delta, c.low, c.high] for name, c in changes.items()}
+
+
+def verdict_sentences(found: Diff) -> list[str]:
+    """Say whether model B is better, and which classes and slices differ by more than chance."""
+    change, metric = found.metrics[found.metric], found.metric
+    opening = (
+        f"B is {change.verdict} than A"
+        if change.verdict
+        else "These images do not tell A and B apart"
+    )
+    sentences = [
+        f"{opening}: {metric} goes from {number(change.a, DIGITS)} to {number(change.b, DIGITS)},"
+        f" a difference of {signed(change.delta, DIGITS)} (95% interval"
+        f" {signed(change.low, DIGITS)} to {signed(change.high, DIGITS)})."
+    ]
+    families = {"class": {name: row[metric] for name, row in found.per_class.items()}}
+    if found.slices:
+        families["slice"] = {name: each.metrics[metric] for name, each in found.slices.items()}
+    for noun, changes in families.items():
+        for verdict in "worse", "better":
+            if names := [name for name, each in changes.items() if each.verdict == verdict]:
+                sentences.append(f"B is {verdict} in {counted(len(names), noun)}: {some(names)}.")
+        if not any(each.verdict for each in changes.values()):
+            sentences.append(f"No {noun} differs by more than chance would explain.")
+    return sentences

@@ -11,11 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from refmap.analysis.uncertainty.counts import FP, TP, MetricDecisions, decisions_of
+from refmap.analysis.uncertainty.counts import (
+    FP,
+    TP,
+    IndexedOutcomes,
+    MetricDecisions,
+    decisions_of,
+)
 from refmap.analysis.uncertainty.pairing import positions, union
 from refmap.analysis.workers import parallel_map
 from refmap.kernel.arithmetic import rounded_input
-from refmap.kernel.counts import Counts, is_defined, running_count, values
+from refmap.kernel.counts import Counts, is_defined, values
 from refmap.kernel.dataset import Flags, Float64s, Indices
 from refmap.kernel.evaluate import Metric, Progress, Result, in_class_set, metrics_of
 
@@ -71,8 +77,7 @@ class Curves:
     """Both models' curves for one area range and max detections, merged in one ranking.
 
     A swap deals each detection to side 0 or side 1. There is a curve for each side, threshold and
-    class. The false positives before a rank are all the detections before it less the *others*:
-    those that are true positives or ignored, which are few.
+    class.
     """
 
     def __init__(self, a: MetricDecisions, b: MetricDecisions) -> None:
@@ -82,26 +87,20 @@ class Curves:
         merged = Entries._make(map(np.concatenate, zip(*both, strict=True)))
         order = merged_order(*both, len(classes))
         self.image, self.is_of_b = merged.image[order], order >= len(both[0].label)
-        outcome = merged.outcome[order].T
-        threshold, self.other_at = np.nonzero(outcome != FP)
-        self.true_among_others = np.flatnonzero(outcome[threshold, self.other_at] == TP)
-        self.true_at = self.other_at[self.true_among_others]
-        # Where each class starts and ends: in the ranking, among the others, and among the TPs.
-        self.edges = np.searchsorted(merged.label[order], np.arange(len(classes) + 1))
-        ends = np.arange(len(outcome))[:, np.newaxis] * len(order) + self.edges
-        self.other_edges = np.searchsorted(threshold * len(order) + self.other_at, ends)
-        self.true_edges = np.searchsorted(self.true_among_others, self.other_edges)
+        class_edges = np.searchsorted(merged.label[order], np.arange(len(classes) + 1))
+        self.outcomes = IndexedOutcomes(merged.outcome[order].T, class_edges)
         self.to_find = np.zeros(len(classes), dtype=np.int64)
         self.to_find[: len(a.to_find)] = a.to_find
         self.thresholds = a.metric.thresholds
-        self.of_both = self._counts(np.ones(len(order), dtype=bool))[0]
+        self.of_both = self.outcomes.counts(np.ones(len(order), dtype=bool), self.to_find)
 
     def counts(self, swapped: Flags) -> Counts:
         """Count both models' curves after their detections are exchanged on the ``swapped`` images.
 
         This is one draw of the permutation test. Model A's curves come first.
         """
-        ones, is_one = self._counts(self.is_of_b ^ swapped[self.image])
+        side = self.is_of_b ^ swapped[self.image]
+        ones, is_one = self.outcomes.counts(side, self.to_find), side[self.outcomes.true_at]
         zeros = Counts(*(both - one for both, one in zip(self.of_both, ones, strict=True)))
         return Counts(
             np.concatenate([zeros.false_before[~is_one], ones.false_before[is_one]]),
@@ -109,23 +108,6 @@ class Curves:
             np.concatenate([zeros.false_positives, ones.false_positives]),
             np.tile(ones.to_find, 2),
         )
-
-    def _counts(self, chosen: Flags) -> tuple[Counts, Flags]:
-        """Count the chosen detections along each curve, and say which true positives are chosen.
-
-        ``false_before`` has an entry for every true positive, chosen or not.
-        """
-        is_chosen = chosen[self.true_at]
-        every, others = running_count(chosen), running_count(chosen[self.other_at])
-        false_at_edges = every[self.edges] - others[self.other_edges]
-        at_start = np.repeat(false_at_edges[:, :-1].ravel(), np.diff(self.true_edges).ravel())
-        counts = Counts(
-            false_before=every[self.true_at] - others[self.true_among_others] - at_start,
-            true_positives=np.diff(running_count(is_chosen)[self.true_edges]).ravel(),
-            false_positives=np.diff(false_at_edges).ravel(),
-            to_find=np.tile(self.to_find, len(self.thresholds)),
-        )
-        return counts, is_chosen
 
 
 class Swapper:

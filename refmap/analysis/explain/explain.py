@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from refmap.analysis.arguments import require_whole_number
 from refmap.analysis.explain.ap_sum import ap_terms
 from refmap.analysis.explain.decisions import (
     TruthOutcome,
@@ -25,7 +25,6 @@ from refmap.analysis.explain.explanation import (
     TruthDecision,
 )
 from refmap.analysis.explain.reasons import Reasons
-from refmap.exceptions import InputError
 from refmap.kernel.average import mean
 from refmap.kernel.curve import hits, positives, precision_envelope, precision_recall
 from refmap.kernel.dataset import Boxes, Flags, Indices, group
@@ -59,8 +58,8 @@ def explain(
     >>> [(each.outcome, each.reason) for each in explain(result).classes[0].detections]
     [('false-positive', 'IoU 0.4000 is below 0.5'), ('true-positive', 'matched object 1')]
     """
-    if top is not None and not (isinstance(top, Integral) and top >= 0):
-        raise InputError(f"top is {top!r}, but must be a number of detections, or None for all")
+    if top is not None:
+        require_whole_number("top", top, 0)
     return Explainer(result, class_name, image, iou, size).explanation(top)
 
 

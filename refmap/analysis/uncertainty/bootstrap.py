@@ -10,10 +10,16 @@ from itertools import chain
 
 import numpy as np
 
-from refmap.analysis.uncertainty.counts import FP, TP, MetricDecisions, classes_in_mean, running
+from refmap.analysis.uncertainty.counts import (
+    FP,
+    TP,
+    IndexedOutcomes,
+    MetricDecisions,
+    classes_in_mean,
+)
 from refmap.analysis.workers import parallel_map
 from refmap.kernel.arithmetic import Number
-from refmap.kernel.counts import Counts, values
+from refmap.kernel.counts import running_count, values
 from refmap.kernel.dataset import Flags, Float64s, Indices, group
 from refmap.kernel.evaluate import Progress
 
@@ -32,33 +38,16 @@ class Interval:
 
 
 class Resampler:
-    """One metric's value on any resample of its images.
-
-    There is a curve for each threshold and class. The false positives before a rank are all the
-    copies before it, less those that are not false positives, which are few.
-    """
+    """One metric's value on any resample of its images."""
 
     def __init__(self, decisions: MetricDecisions) -> None:
         """Index the outcomes once, so that each resample needs only sums over its copies."""
         order, self.decisions = decisions.ranking.order, decisions
         outcome = decisions.outcome[:, order]
         ever_counted = ((outcome == TP) | (outcome == FP)).any(axis=0)
-        outcome, class_edges = (
-            outcome[:, ever_counted],
-            running(ever_counted)[decisions.class_edges],
-        )
+        class_edges = running_count(ever_counted)[decisions.class_edges]
+        self.outcomes = IndexedOutcomes(outcome[:, ever_counted], class_edges)
         self.image = decisions.dataset.detections.image[order[ever_counted]]
-        threshold, rank = np.nonzero(outcome != FP)
-        self.other_image, is_tp = self.image[rank], outcome[threshold, rank] == TP
-        self.tp_among_others, self.tp_rank = np.flatnonzero(is_tp), rank[is_tp]
-        # Where each class starts and ends: in the ranking, among the others, and among the TPs.
-        size = len(self.image)
-        edges = np.arange(len(outcome))[:, np.newaxis] * size + class_edges
-        self.class_edges, self.other_edges = (
-            class_edges,
-            np.searchsorted(threshold * size + rank, edges),
-        )
-        self.tp_edges = running(is_tp)[self.other_edges]
         groups = np.unique(group(decisions.dataset.detections, decisions.dataset))
         self.detected_image, self.detected_label = np.divmod(groups, len(decisions.dataset.classes))
 
@@ -68,21 +57,14 @@ class Resampler:
         The result has each class's value and then their mean, with NaN for what is undefined.
         """
         decisions, dataset = self.decisions, self.decisions.dataset
-        ranks, other_copies = running(copies[self.image]), copies[self.other_image]
-        others, tp_copies = running(other_copies), other_copies[self.tp_among_others]
-        fp_edges = ranks[self.class_edges] - others[self.other_edges]
-        found = np.diff(running(tp_copies)[self.tp_edges]).ravel()
-        before = np.repeat(ranks[self.tp_rank] - others[self.tp_among_others], tp_copies)
         weights = copies[dataset.truths.image] * decisions.counted
         to_find = np.bincount(dataset.truths.label, weights, len(dataset.classes)).astype(int)
-        counts = Counts(
-            false_before=before - np.repeat(fp_edges[:, :-1].ravel(), found),
-            true_positives=found,
-            false_positives=np.diff(fp_edges).ravel(),
-            to_find=np.tile(to_find, len(fp_edges)),
-        )
+        ranked_copies = copies[self.image]
+        counts = self.outcomes.counts(ranked_copies, to_find)
+        false_before = np.repeat(counts.false_before, ranked_copies[self.outcomes.true_at])
+        counts = counts._replace(false_before=false_before)
         table = values(counts, decisions.metric.kind, decisions.protocol).astype(float)
-        per_class = table.reshape(len(fp_edges), -1).mean(axis=0)
+        per_class = table.reshape(len(decisions.metric.thresholds), -1).mean(axis=0)
         defined = classes_in_mean(to_find, self._detected_classes(copies), decisions)
         mean = per_class[defined].mean() if defined.any() else np.nan
         return np.append(np.where(defined, per_class, np.nan), mean)

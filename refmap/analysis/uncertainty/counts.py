@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.average import total
-from refmap.kernel.counts import Counts, detected_classes, is_defined, values
+from refmap.kernel.counts import Counts, detected_classes, is_defined, running_count, values
 from refmap.kernel.curve import positives
 from refmap.kernel.dataset import Dataset, Flags, Indices
 from refmap.kernel.evaluate import (
@@ -72,7 +72,7 @@ def gather(
     """
     outcome = np.stack([decided.outcome for decided in matches])
     outcome[:, ~within_max_detections(ranking, protocol)] = Outcome.CAPPED
-    edges = running(np.bincount(dataset.detections.label, minlength=len(dataset.classes)))
+    edges = running_count(np.bincount(dataset.detections.label, minlength=len(dataset.classes)))
     return MetricDecisions(
         dataset=dataset,
         protocol=protocol,
@@ -87,11 +87,39 @@ def gather(
     )
 
 
-def running(counts: Indices | Flags) -> Indices:
-    """Return the cumulative sums from 0: the sum before each item, and then the sum of all."""
-    sums = np.zeros(len(counts) + 1, dtype=np.int64)
-    np.cumsum(counts, out=sums[1:])
-    return sums
+class IndexedOutcomes:
+    """Ranked detections, indexed so that their curves are quick to count for any choice of them.
+
+    There is a curve for each threshold and class. The false positives before a rank are all the
+    detections before it less the *others*: those that are true positives or ignored, which are few.
+    """
+
+    def __init__(self, outcome: Outcomes, class_edges: Indices) -> None:
+        """Index outcomes that are in order of class and rank, given where each class starts."""
+        threshold, self._other_at = np.nonzero(outcome != FP)
+        self._true_among_others = np.flatnonzero(outcome[threshold, self._other_at] == TP)
+        self.true_at = self._other_at[self._true_among_others]  # the rank of each true positive
+        # Where each class starts and ends: in the ranking, among the others, and among the TPs.
+        thresholds, size = outcome.shape
+        ends = np.arange(thresholds)[:, np.newaxis] * size + class_edges
+        self._edges = class_edges
+        self._other_edges = np.searchsorted(threshold * size + self._other_at, ends)
+        self._true_edges = np.searchsorted(self._true_among_others, self._other_edges)
+
+    def counts(self, copies: Flags | Indices, to_find: Indices) -> Counts:
+        """Count along each curve, when each ranked detection is there ``copies`` times, or not.
+
+        ``false_before`` has one entry for each true positive, however many copies it has.
+        """
+        every, others = running_count(copies), running_count(copies[self._other_at])
+        false_at_edges = every[self._edges] - others[self._other_edges]
+        at_start = np.repeat(false_at_edges[:, :-1].ravel(), np.diff(self._true_edges).ravel())
+        return Counts(
+            false_before=every[self.true_at] - others[self._true_among_others] - at_start,
+            true_positives=np.diff(running_count(copies[self.true_at])[self._true_edges]).ravel(),
+            false_positives=np.diff(false_at_edges).ravel(),
+            to_find=np.tile(to_find, len(false_at_edges)),
+        )
 
 
 def counts_at(decisions: MetricDecisions, tp: Indices, fp: Indices, before: Indices) -> Counts:

@@ -1,11 +1,10 @@
 """How firm a number is: against ties, against rounding, and against the choice of images."""
 
 from dataclasses import dataclass, field
-from numbers import Integral
 
 import numpy as np
 
-from refmap.analysis.arguments import require
+from refmap.analysis.arguments import require, require_whole_number
 from refmap.analysis.figures import NEGLIGIBLE
 from refmap.analysis.uncertainty.bootstrap import (
     Interval,
@@ -20,12 +19,11 @@ from refmap.analysis.uncertainty.ranges import Range
 from refmap.analysis.uncertainty.rounding import rounding_range
 from refmap.analysis.uncertainty.ties import tie_range
 from refmap.conventions import Protocol, require_mean_over_classes
-from refmap.exceptions import InputError
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Float64s, Indices, Notice, group
 from refmap.kernel.evaluate import Progress
-from refmap.lookup import ProtocolLike, metric_name, resolve, with_options
+from refmap.lookup import ProtocolLike, metric_name, resolve
 from refmap.steps import evaluate
 
 CONFIDENCE = 0.95
@@ -106,13 +104,12 @@ def firmness(
     datasets = [dataset] if against is None else [dataset, against]
     for one in datasets:
         require(one, Dataset, "refmap.load")
-    for name, number in ("resamples", resamples), ("seed", seed):
-        if not isinstance(number, Integral) or number < 0:
-            raise InputError(f"{name} is {number!r}, but must be a whole number, 0 or more")
+    require_whole_number("resamples", resamples, 0)
+    require_whole_number("seed", seed, 0)
     if against is not None:
         require_same_images(dataset, against)
         require_same_ground_truth(dataset, against)
-    chosen = with_options(resolve(protocol, dataset).protocol, iou, exact)
+    chosen = resolve(protocol, dataset, iou=iou, exact=exact).protocol
     require_mean_over_classes(chosen)
     metric = metric_name(metric, chosen)
     results = [evaluate(one, chosen, only=[metric]) for one in datasets]

@@ -19,7 +19,8 @@ from refmap.cli.options import (
 from refmap.cli.outputs import one_style, table_option
 from refmap.report.documents import as_json as json_text
 from refmap.report.documents import both_inputs
-from refmap.report.paper import Style, as_table
+from refmap.report.markup import Style
+from refmap.report.paper import as_table
 from refmap.report.terminal.console import progress, tell_input
 from refmap.report.terminal.diff import print_diff
 

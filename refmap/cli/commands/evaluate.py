@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
+from refmap.analysis.completion import completed
 from refmap.analysis.effects import result_notices
 from refmap.analysis.ultralytics.table import yolo_table
 from refmap.api import evaluate, scored_slices
 from refmap.cli.options import (
     Chosen,
     Inputs,
-    completed,
     input_options,
     json_option,
     protocol_options,
@@ -23,6 +23,7 @@ from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import Result, chosen_metrics
 from refmap.lookup import metric_name
 from refmap.report.documents import result_document, slices_document, to_json
+from refmap.report.markup import Style
 from refmap.report.terminal.console import progress, tell_input
 from refmap.report.terminal.scores import print_scores, print_slices
 
@@ -48,7 +49,7 @@ def command(
     engine: str,
     slice_key: str | None,
     as_json: bool,
-    style: Any,
+    style: Style | None,
 ) -> None:
     """Score DETECTIONS against TRUTH.
 
@@ -62,7 +63,7 @@ def command(
             result = evaluate(dataset, chosen.protocol, metric=metric, progress=advance)
         else:
             result = _by_reference(dataset, chosen.protocol, metric)
-        result = completed(dataset, result, chosen)
+        result = completed(dataset, result, chosen.resolved)
         slices: dict[str, Result] = {}
         if slice_key is not None:
             slices, remarks = scored_slices(dataset, result, slice_key)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from refmap.analysis.completion import completed
 from refmap.analysis.explain.decisions import check_size
 from refmap.analysis.explain.explain import Explainer
 from refmap.analysis.explain.operating_points import operating_points
@@ -12,7 +13,6 @@ from refmap.cli.options import (
     PATH,
     Chosen,
     Inputs,
-    completed,
     input_options,
     json_option,
     protocol_options,
@@ -36,7 +36,7 @@ def evaluate_ap(inputs: Inputs, chosen: Chosen, size: str) -> Result:
     dataset = inputs.load()
     with progress("evaluating"):
         result = evaluate(dataset, chosen.protocol, metric=f"AP{size}")
-        result = completed(dataset, result, chosen)
+        result = completed(dataset, result, chosen.resolved)
     tell_input(dataset, result.notices, chosen.resolved)
     return result
 

@@ -7,10 +7,11 @@ import click
 from click.core import ParameterSource
 
 from refmap.analysis.compare.compare import compare
+from refmap.analysis.completion import completed
 from refmap.analysis.explain.errors import analyse_errors
 from refmap.analysis.uncertainty.firmness import firmness
 from refmap.api import evaluate
-from refmap.cli.options import PATH, Chosen, Inputs, completed, input_options, protocol_options
+from refmap.cli.options import PATH, Chosen, Inputs, input_options, protocol_options
 from refmap.cli.outputs import check_output, output_option
 from refmap.exceptions import InputError
 from refmap.formats.output import mark_read
@@ -116,7 +117,7 @@ def _draw(
     from refmap.report.plots.confusions import draw_confusions
 
     metric = given["metric"] or "AP"
-    result = completed(dataset, evaluate(dataset, chosen.protocol, metric=metric), chosen)
+    result = completed(dataset, evaluate(dataset, chosen.protocol, metric=metric), chosen.resolved)
     if kind == "class-ap":
         resamples = usual_resamples(dataset) if given["resamples"] is None else given["resamples"]
         firm = firmness(dataset, chosen.protocol, metric=metric, resamples=resamples)

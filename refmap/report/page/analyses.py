@@ -8,8 +8,7 @@ import numpy as np
 
 from refmap.analysis.compare.compare import Comparison, compare
 from refmap.analysis.compare.gap import Gap
-from refmap.analysis.diagnose.hint import with_likely_cause
-from refmap.analysis.effects import with_effects
+from refmap.analysis.completion import completed
 from refmap.analysis.explain.by_class import class_errors, lost_to_other_classes
 from refmap.analysis.explain.decisions import Decisions, decisions_at, require_explainable
 from refmap.analysis.explain.errors import BACKGROUND_IOU, ErrorAnalysis, costs_of, sort_errors
@@ -84,11 +83,9 @@ def analyse(
 ) -> Analyses:
     """Evaluate a dataset, and analyse its errors at the protocol's lowest threshold."""
     require_explainable(chosen.protocol)
-    result = evaluate(dataset, chosen.protocol)
-    result = replace(result, protocol_name=chosen.name, protocol_reason=chosen.reason)
-    notices = with_likely_cause(dataset, result, with_effects(dataset, result, result.notices))
+    result = completed(dataset, evaluate(dataset, chosen.protocol), chosen)
     slices, about_tags = ({}, ()) if slice is None else scored_slices(dataset, result, slice)
-    result = replace(result, notices=notices + about_tags)
+    result = replace(result, notices=result.notices + about_tags)
     progress(1, STEPS)
     resamples = usual_resamples(dataset) if resamples is None else resamples
     firm = firmness(dataset, chosen.protocol, resamples=resamples, jobs=jobs)

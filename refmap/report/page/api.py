@@ -1,10 +1,9 @@
 """The HTML report, from Python."""
 
 import os
-from dataclasses import replace
 
-from refmap.analysis.arguments import require
-from refmap.analysis.diff.diff import RESAMPLES, diff_under
+from refmap.analysis.arguments import dataset_and_protocol
+from refmap.analysis.diff.diff import RESAMPLES, diff
 from refmap.analysis.diff.results import Diff
 from refmap.conventions import Protocol, conventions_of
 from refmap.exceptions import InputError
@@ -12,7 +11,7 @@ from refmap.formats.discovery.slices import SliceKey
 from refmap.formats.output import writable, write_whole
 from refmap.kernel.dataset import Dataset
 from refmap.kernel.evaluate import Result
-from refmap.lookup import ProtocolLike, Resolved, differences, named, renamed, resolve, with_options
+from refmap.lookup import ProtocolLike, differences
 from refmap.report.page.analyses import analyse, other_protocols
 from refmap.report.page.render import render_diff, render_page
 from refmap.spelling import option
@@ -58,21 +57,23 @@ def html_report(
         _refuse({"slice": slice, "resamples": resamples}, remedy)
         page = render_diff(data, None, pictures=pictures)
     elif against is not None:
-        (a, of_a), (b, of_b) = (_with_protocol(one, protocol, iou) for one in (data, against))
-        found = diff_under(
-            (a, b),
-            (of_a, of_b),
+        _refuse_protocol_for_result(data, protocol, iou)
+        _refuse_protocol_for_result(against, protocol, iou)
+        found = diff(
+            data,
+            against,
+            protocol,
             metric=metric or "AP",
+            iou=iou,
             slice=slice,
             resamples=RESAMPLES if resamples is None else resamples,
-            seed=0,
             jobs=jobs,
-            progress=lambda done, steps: None,
         )
         page = render_diff(found, None, pictures=pictures)
     else:
         require_no_metric(metric)
-        dataset, chosen = _with_protocol(data, protocol, iou)
+        _refuse_protocol_for_result(data, protocol, iou)
+        dataset, chosen = dataset_and_protocol(data, protocol, iou)
         analysed = analyse(dataset, chosen, slice=slice, resamples=resamples, jobs=jobs)
         # Other protocols need the data as it was read, not after this one's steps on the input.
         steps = differences(Protocol(), chosen.protocol).keys() & set(conventions_of("input"))
@@ -97,23 +98,12 @@ def require_no_metric(metric: str | None) -> None:
     _refuse({"metric": metric}, remedy)
 
 
-def _with_protocol(
+def _refuse_protocol_for_result(
     data: Dataset | Result, protocol: ProtocolLike | None, iou: float | None
-) -> tuple[Dataset, Resolved]:
-    """Return the dataset to analyse, and its protocol: a result's own, or the one asked for."""
+) -> None:
+    """Refuse a protocol or an IoU threshold that is given with a result, which has its own."""
     if isinstance(data, Result):
         _refuse({"protocol": protocol, "iou": iou}, "a result has its own; pass the dataset")
-        # Its dataset has one pooled class, so the names of a subset would no longer be found.
-        own = (
-            replace(data.protocol, classes=None) if data.protocol.class_agnostic else data.protocol
-        )
-        return data.dataset, Resolved(
-            data.protocol_name or named(own)[0], own, data.protocol_reason
-        )
-    require(data, Dataset, "refmap.load or refmap.evaluate")
-    name, base, reason = resolve(protocol, data)
-    chosen = with_options(base, iou, exact=False)
-    return data, Resolved(renamed(name, base, chosen), chosen, reason)
 
 
 def _refuse(options: dict[str, object], remedy: str) -> None:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import jinja2
 from markupsafe import Markup
 
-from refmap.analysis.diff.results import Diff
+from refmap.analysis.diff.results import Diff, verdict_sentences
 from refmap.analysis.explain.confusion import count_confusions, pooled_grid
 from refmap.analysis.explain.decisions import overlap_name
 from refmap.analysis.explain.operating_points import short_threshold
@@ -29,7 +29,7 @@ from refmap.report.page.classes import class_rows
 from refmap.report.page.drawings import Thumbnails
 from refmap.report.plots.confusions import MOST_CLASSES, cell_text
 from refmap.report.terminal.comparison import settings_text
-from refmap.report.terminal.diff import counted_at, verdict_sentences
+from refmap.report.terminal.diff import counted_at
 from refmap.report.terminal.errors import MEANINGS
 from refmap.report.terminal.scores import EXACT, conventions_in_brief, metric_scope
 from refmap.spelling import option

@@ -3,41 +3,15 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from refmap.analysis.diff.results import Change, Diff
+from refmap.analysis.diff.results import DIGITS, Change, Diff, verdict_sentences
 from refmap.analysis.explain.decisions import overlap_name
 from refmap.analysis.figures import number, signed
-from refmap.formats.readers.unjoined import counted, some
+from refmap.formats.readers.unjoined import counted
 from refmap.kernel.evaluate import metrics_of
 from refmap.report.terminal.console import say, table
 
-DIGITS = 4
 WIDENED = "Intervals are widened for the number of"
 CHANGE_HEADERS = ["A", "B", "B - A", "low", "high", ""]
-
-
-def verdict_sentences(found: Diff) -> list[str]:
-    """Say whether model B is better, and which classes and slices differ by more than chance."""
-    change, metric = found.metrics[found.metric], found.metric
-    opening = (
-        f"B is {change.verdict} than A"
-        if change.verdict
-        else "These images do not tell A and B apart"
-    )
-    sentences = [
-        f"{opening}: {metric} goes from {number(change.a, DIGITS)} to {number(change.b, DIGITS)},"
-        f" a difference of {signed(change.delta, DIGITS)} (95% interval"
-        f" {signed(change.low, DIGITS)} to {signed(change.high, DIGITS)})."
-    ]
-    families = {"class": {name: row[metric] for name, row in found.per_class.items()}}
-    if found.slices:
-        families["slice"] = {name: each.metrics[metric] for name, each in found.slices.items()}
-    for noun, changes in families.items():
-        for verdict in "worse", "better":
-            if names := [name for name, each in changes.items() if each.verdict == verdict]:
-                sentences.append(f"B is {verdict} in {counted(len(names), noun)}: {some(names)}.")
-        if not any(each.verdict for each in changes.values()):
-            sentences.append(f"No {noun} differs by more than chance would explain.")
-    return sentences
 
 
 def print_diff(found: Diff, top: int) -> None:
