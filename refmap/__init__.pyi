@@ -52,7 +52,7 @@ from .report.paper import as_table as as_table
 from .report.records import class_records as class_records
 from .report.records import confusion_records as confusion_records
 from .report.records import decision_records as decision_records
-
-__version__: str
 from .yolo_facts import ConfusionMatrix as ConfusionMatrix
 from .yolo_facts import YoloTable as YoloTable
+
+__version__: str

@@ -85,14 +85,14 @@ def _at_most(count: int) -> Rule:
     return lambda items: len(items) <= count, f"a list of at most {count:,}"
 
 
-def _is_cap(cap: object) -> bool:
+def _is_limit(limit: object) -> bool:
     """Return whether a limit is none, or a whole number above 0."""
-    return cap is None or (type(cap) is int and cap > 0)
+    return limit is None or (type(limit) is int and limit > 0)
 
 
 def _is_side(side: Any) -> bool:
     """Return whether a network's input size is none, or a whole number that is not too large."""
-    return _is_cap(side) and (side or 1) <= LARGEST_IMGSZ
+    return _is_limit(side) and (side or 1) <= LARGEST_IMGSZ
 
 
 def _is_release(name: object) -> bool:
@@ -186,7 +186,7 @@ class Protocol:
         "The factor by which redrawn masks are downsampled. If it is not set, the run's settings"
         " give it, or else it is 4.",
         example="4",
-        rules=((lambda ratio: _is_cap(ratio) and (ratio or 1) <= 32, "none, or from 1 to 32"),),
+        rules=((lambda ratio: _is_limit(ratio) and (ratio or 1) <= 32, "none, or from 1 to 32"),),
         is_searched=False,
     )
     overlap_mask: bool | None = row(
@@ -326,7 +326,7 @@ class Protocol:
         "How many detections of each image are scored, all classes together.",
         usual=(None, 100, 300),
         example="300",
-        rules=((_is_cap, "none, or a whole number above 0"),),
+        rules=((_is_limit, "none, or a whole number above 0"),),
         needs=("frequency",),
     )
     class_cap: int | None = row(
@@ -336,7 +336,7 @@ class Protocol:
         "How many detections of each class are scored, all images together.",
         usual=(None, 10_000),
         example="10000",
-        rules=((_is_cap, "none, or a whole number above 0"),),
+        rules=((_is_limit, "none, or a whole number above 0"),),
         needs=("frequency",),
     )
     score_floor: float | None = row(
@@ -580,7 +580,7 @@ class Protocol:
             if (given := getattr(self, name)) is not CONVENTIONS[name].default:
                 object.__setattr__(self, name, _checked(name, given))
         if clash := [size.name for size in self.size_ranges if size.name in self.class_sets]:
-            raise InputError(f"{clash[0]!r} names a size range and a class set; rename the range")
+            raise InputError(f"{clash[0]!r} names an area range and a class set; rename the range")
 
 
 CONVENTIONS: dict[str, Convention] = {

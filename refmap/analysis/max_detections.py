@@ -28,7 +28,7 @@ def max_detections_cost(
 ) -> MaxDetectionsCost | None:
     """Evaluate again with no max detections, or return ``None`` if they cut no true positive.
 
-    AP is the mean over ``thresholds``, in the size range ``size`` or in all.
+    AP is the mean over ``thresholds``, in the area range ``size`` or in all.
     """
     dataset, protocol, found = result.dataset, result.protocol, result.dataset.detections
     limits = [

@@ -18,6 +18,7 @@ from refmap.kernel.dataset import Source
 IMAGE_SUFFIXES = frozenset(
     ".avif .bmp .dng .gif .heic .heif .jp2 .jpeg .jpg .mpo .png .tif .tiff .webp".split()  # noqa: SIM905
 )
+HEAD_BYTES = 1 << 16
 
 
 class File(NamedTuple):
@@ -35,6 +36,11 @@ class File(NamedTuple):
             raise InputError(
                 f"{self.path}: byte {error.start} is not UTF-8; save the file as UTF-8"
             ) from None
+
+    def head(self) -> str:
+        """Decode the start of the file, to tell its format by, whatever bytes it holds."""
+        data = self.data[:HEAD_BYTES]
+        return data.decode(json.detect_encoding(data), errors="replace")
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield the lines that are not blank, each stripped and with its number."""
@@ -83,8 +89,7 @@ def head(path: Path) -> str:
     if not path.is_file():
         return ""
     with reading(path), path.open("rb") as stream:
-        data = stream.read(limits.MIB // 16)
-    return data.decode(json.detect_encoding(data), errors="replace")
+        return File(path, stream.read(HEAD_BYTES)).head()
 
 
 def _too_large(path: Path, limit: int) -> InputError:

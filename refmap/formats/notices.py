@@ -15,11 +15,11 @@ from refmap.spelling import option
 
 def protocol_notices(result: Result) -> tuple[Notice, ...]:
     """Return notices about what the protocol left unread, unscored or undefined."""
-    kinds = _capped, _without_truth, _unread_flags, _no_sizes
+    kinds = _beyond_max_detections, _without_truth, _unread_flags, _no_sizes
     return (*task_notices(result), *(notice for kind in kinds for notice in kind(result)))
 
 
-def _capped(result: Result) -> Iterator[Notice]:
+def _beyond_max_detections(result: Result) -> Iterator[Notice]:
     """Count the detections past the max detections of their image and class."""
     cut = ~within_max_detections(result.ranking, result.protocol)
     if cut.any():

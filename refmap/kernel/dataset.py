@@ -146,7 +146,7 @@ class Dataset:
     def __repr__(self) -> str:
         return (
             f"Dataset({len(self.images)} images, {len(self.classes)} classes, "
-            f"{len(self.truths)} truths, {len(self.detections)} detections)"
+            f"{len(self.truths)} objects, {len(self.detections)} detections)"
         )
 
 

@@ -25,7 +25,7 @@ class Pose:
     """One keypoint for each part of a skeleton (:clause:`keypoints.oks`)."""
 
     points: list[Keypoint]
-    blank: bool = False  # a truth that is set aside (:clause:`keypoints.unlabelled`)
+    blank: bool = False  # an object that is set aside (:clause:`keypoints.unlabelled`)
 
     def size(self) -> float:
         """Measure the area of the box around all the keypoints (:clause:`keypoints.size`)."""

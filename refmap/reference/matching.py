@@ -13,7 +13,7 @@ Outcome: TypeAlias = (
     Literal["true positive", "false positive", "absorbed", "out of range", "not exhaustive"]
     | Removal
 )
-Overlaps: TypeAlias = dict[GroundTruth, Number]  # one detection's, with the truths in input order
+Overlaps: TypeAlias = dict[GroundTruth, Number]  # one detection's, with the objects in input order
 Sizes: TypeAlias = SizeRange | None  # None stands for all sizes
 
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from refmap.conventions import Protocol
 from refmap.kernel.dataset import Boxes, Dataset, Detections, Float64s, Indices, Rows
-from refmap.kernel.overlap import rectangles
 from refmap.kernel.shapes.keypoints import Poses
 from refmap.kernel.shapes.polygons import Polygons
 from refmap.releases import Release
@@ -68,9 +67,11 @@ def frame_of(dataset: Dataset, rules: Release, imgsz: int) -> Frame:
     )
 
 
-def xyxy(rows: Boxes) -> Float64s:
-    """Return the boxes of a table as xyxy, whichever form they came in."""
-    return np.stack(rectangles(rows.box, rows.form, Protocol())[:4], axis=1)
+def xyxy(boxes: Boxes) -> Float64s:
+    """Return a table's boxes as an ``(N, 4)`` array in ``xyxy`` format, however they came in."""
+    if boxes.form == "corners":
+        return boxes.box
+    return np.hstack([boxes.box[:, :2], boxes.box[:, :2] + boxes.box[:, 2:]])
 
 
 def depends_on_imgsz(protocol: Protocol) -> bool:

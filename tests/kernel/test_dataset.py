@@ -44,7 +44,7 @@ def test_taking_rows_keeps_each_whole():
 
 def test_a_dataset_shows_its_counts():
     dataset = scene(([BOX], [[*BOX, 2, 0.5]] * 4), ([], []))
-    assert repr(dataset) == "Dataset(2 images, 3 classes, 1 truths, 4 detections)"
+    assert repr(dataset) == "Dataset(2 images, 3 classes, 1 objects, 4 detections)"
 
 
 @pytest.mark.clause("dataset.groups")

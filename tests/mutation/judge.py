@@ -48,9 +48,11 @@ MODULES = [
 ]
 # These refuse input or present a result. They have no twin, and tests/kernel holds them.
 NO_RULE = {
-    "Deferred",
     "Result.__repr__",
+    "Result.__str__",
+    "Result._repr_html_",
     "Dataset.__repr__",
+    "Dataset.__setstate__",
     "Dataset.holds",
     "Boxes.__setstate__",
     "refusal",

@@ -179,7 +179,7 @@ def _moved_classes(metric: str, before: Result, after: Result) -> tuple[ClassCha
 
 def _objects_to_find(result: Result) -> dict[str, int]:
     """Count the objects of each class that recall counts, in a result with one metric."""
-    matches = next(iter(result.matches.values()))  # one metric has one size range
+    matches = next(iter(result.matches.values()))  # one metric has one area range
     counts = positives(matches, result.dataset).tolist()
     return dict(zip(result.dataset.classes, counts, strict=True))
 

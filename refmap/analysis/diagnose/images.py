@@ -14,12 +14,13 @@ from refmap.analysis.diagnose.sample import (
     own_and_decoy_ious,
 )
 from refmap.analysis.diagnose.shifts import Shift, declared_images, shifts_of
-from refmap.formats.joining.numbering import paired_iou, pairs_in_images, xyxy
+from refmap.formats.joining.numbering import paired_iou, pairs_in_images
 from refmap.formats.joining.outlines import with_result_masks
 from refmap.formats.readers.unjoined import counted, some
 from refmap.formats.shapes.coco import MaskMaker
 from refmap.formats.shapes.lazy import LazyShapes
 from refmap.kernel.dataset import Dataset, Float64s, group, take
+from refmap.steps.frame import xyxy
 
 TRIED_IMAGES, TRIED_DETECTIONS = 80, 5  # the second is for each image
 TRIED_SHIFTS = 3  # with a search of the boxes under each

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from refmap.formats.joining.numbering import COINCIDING_IOU, paired_iou, pairs_in_images, xyxy
+from refmap.formats.joining.numbering import COINCIDING_IOU, paired_iou, pairs_in_images
 from refmap.kernel.dataset import Boxes, Dataset, Detections, Flags, Float64s, Indices, take
+from refmap.steps.frame import xyxy
 
 PAIRS = 24_000  # in a sample, roughly
 FEWEST_IMAGES = 8  # in a sample, even where that is more pairs

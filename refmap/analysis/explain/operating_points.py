@@ -57,7 +57,7 @@ class _Sweep(NamedTuple):
     """True and false positives by falling score, and the objects that there are to find."""
 
     score: Float64s
-    held: Numbers  # the scores as the protocol compares them (:clause:`arithmetic.float32`)
+    compared: Numbers  # the scores as the protocol compares them (:clause:`arithmetic.float32`)
     hit: Flags
     to_find: int
     images: int
@@ -90,8 +90,8 @@ def operating_points(
 
     def sweep(ranked: Indices, to_find: int) -> _Sweep:
         kept = scores[ranked[counted[ranked]]]
-        held = rounded_input(kept, protocol.arithmetic)
-        return _Sweep(kept, held, hits(matches, ranked), to_find, len(dataset.images))
+        compared = rounded_input(kept, protocol.arithmetic)
+        return _Sweep(kept, compared, hits(matches, ranked), to_find, len(dataset.images))
 
     to_find = positives(matches, dataset).tolist()
     sweeps = map(sweep, by_class(result.ranking, dataset), to_find)
@@ -144,7 +144,7 @@ def _point(sweep: _Sweep, score: float | None, protocol: Protocol) -> OperatingP
 
     kept = sweep.hit
     if score is not None:
-        kept = kept[sweep.held >= rounded_input(np.array([score]), protocol.arithmetic)]
+        kept = kept[sweep.compared >= rounded_input(np.array([score]), protocol.arithmetic)]
     found = int(np.count_nonzero(kept))
     return OperatingPoint(
         score=score,
@@ -163,6 +163,6 @@ def _best(sweep: _Sweep, protocol: Protocol) -> OperatingPoint | None:
     if not sweep.hit.any():
         return None
     # No cut can part equal scores, so only the last detection of each run is a candidate.
-    ends = np.flatnonzero(np.append(sweep.held[:-1] != sweep.held[1:], True))
+    ends = np.flatnonzero(np.append(sweep.compared[:-1] != sweep.compared_score[1:], True))
     half_f1 = np.cumsum(sweep.hit)[ends] / (ends + 1 + sweep.to_find)
     return _point(sweep, float(sweep.score[ends[np.argmax(half_f1)]]), protocol)

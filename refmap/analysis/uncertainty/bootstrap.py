@@ -117,12 +117,12 @@ def reaches_class_cap(decisions: MetricDecisions, resamples: int, seed: int) -> 
     It checks the data and each bootstrap resample. If so, what counts in one image depends on the
     others, and resampling the images has no meaning.
     """
-    found, cap = decisions.dataset.detections, decisions.protocol.class_cap
-    if cap is None or len(found) == 0:
+    found, most = decisions.dataset.detections, decisions.protocol.class_cap
+    if most is None or len(found) == 0:
         return False
     images = len(decisions.dataset.images)
     drawn = (copies_drawn(images, seed, index)[found.image] for index in range(resamples))
-    return any(np.bincount(found.label, copies).max() > cap for copies in chain([None], drawn))
+    return any(np.bincount(found.label, copies).max() > most for copies in chain([None], drawn))
 
 
 def interval(scores: Float64s, confidence: float) -> Interval | None:

@@ -29,7 +29,7 @@ from refmap.steps import evaluate
 CONFIDENCE = 0.95
 FEW_IMAGES, FEW_RESAMPLES = 10, 200
 NOT_RESAMPLED = (
-    "There is no interval. A class reaches the maximum of {cap:,} detections over all images, so"
+    "There is no interval. A class reaches the maximum of {most:,} detections over all images, so"
     " what counts in one image depends on the others, and resampling them means nothing."
 )
 
@@ -121,7 +121,7 @@ def firmness(
         models = [decisions_of(one, metric) for one in results]
         ties, rounding = tie_range(models[0], value), rounding_range(models[0], value)
         if resamples and any(reaches_class_cap(one, resamples, seed) for one in models):
-            notices = (Notice("not-resampled", NOT_RESAMPLED.format(cap=chosen.class_cap)),)
+            notices = (Notice("not-resampled", NOT_RESAMPLED.format(most=chosen.class_cap)),)
         tables = resample(models, 0 if notices else int(resamples), int(seed), jobs, progress)
         values = [*(row[metric] for row in result.per_class.values()), value]
         columns = zip(values, tables[0].T, strict=True)

@@ -112,9 +112,9 @@ def _possible_outcomes(decisions: MetricDecisions, found: NearPairs) -> Iterator
     near = for_each_detection(_pairs_on_threshold(found, decisions.protocol))
     possible = for_each_detection((found.clear | found.near)[-len(decisions.outcome) :])
     members = ranges.members(decisions, np.flatnonzero(near.any(axis=0)), decisions.selected)
-    cap = max(decisions.protocol.caps, default=None)
+    most = max(decisions.protocol.caps, default=None)
     affordable, rest = ranges.by_cost(
-        OpenGroup(detections[:cap], truths, 2 ** int(near[:, detections].sum(axis=1).max()))
+        OpenGroup(detections[:most], truths, 2 ** int(near[:, detections].sum(axis=1).max()))
         for detections, truths in members
     )
     if affordable:

@@ -1,8 +1,8 @@
 """The range of a metric over all orders of equal scores.
 
 An order acts twice: on the curve, and within an image on the matches and on which detections are
-within max detections (the cap). It acts on those only through a conflict: detections of one image,
-class and score that could match the same object, or that the cap cuts through.
+within max detections. It acts on those only through a conflict: detections of one image, class and
+score that could match the same object, or that max detections cuts through.
 """
 
 import math
@@ -40,8 +40,8 @@ class Ties(NamedTuple):
     level: Indices  # for each rank; ranks of one class and score have the same level
     tied: Indices  # the ranks that share their level
     conflict: Indices  # for each detection, its conflict or NO_CONFLICT
-    cut: Flags  # for each detection, whether a cap cuts through its conflict
-    at_selection_cap: Flags  # likewise, where that cap is on its whole image or class
+    cut: Flags  # for each detection, whether max detections cuts through its conflict
+    at_overall_limit: Flags  # likewise, where that limit is on its whole image or class
 
 
 class QuickRange(NamedTuple):
@@ -63,10 +63,10 @@ def find_ties(decisions: MetricDecisions) -> Ties:
     level = np.cumsum(starts_level) - 1
     tied = np.flatnonzero(np.bincount(level)[level] > 1)
     conflict, cut = _conflicts(decisions, order[tied], level[tied])
-    at_cap = _tied_at_overall_limit(decisions)
-    alone = np.flatnonzero(at_cap & (conflict == NO_CONFLICT))
+    at_limit = _tied_at_overall_limit(decisions)
+    alone = np.flatnonzero(at_limit & (conflict == NO_CONFLICT))
     conflict[alone] = len(order) + alone
-    return Ties(level, tied, conflict, cut | at_cap, at_cap)
+    return Ties(level, tied, conflict, cut | at_limit, at_limit)
 
 
 def _conflicts(decisions: MetricDecisions, tied: Indices, level: Indices) -> tuple[Indices, Flags]:
@@ -84,11 +84,11 @@ def _conflicts(decisions: MetricDecisions, tied: Indices, level: Indices) -> tup
     )
     run = np.full(len(dataset.detections), NO_CONFLICT)  # one for each image and level
     run[tied] = inverse
-    start, cap = ranking.place[tied[first]], _max_detections(decisions)
+    start, most = ranking.place[tied[first]], _max_detections(decisions)
     cut = np.zeros(len(run), dtype=bool)
-    cut[tied] = ((start < cap) & (start + size > cap))[inverse]
+    cut[tied] = ((start < most) & (start + size > most))[inverse]
 
-    pairs = _candidate_pairs(decisions, tied[((size > 1) & (start < cap))[inverse] & ~cut[tied]])
+    pairs = _candidate_pairs(decisions, tied[((size > 1) & (start < most))[inverse] & ~cut[tied]])
     roles = matching.assign_roles(dataset, ranking, None, protocol)
     pairs = pairs.at((roles.group | ~roles.reusable)[pairs.truth])  # a group is found only once
     wish = run[pairs.detection] * len(dataset.truths) + pairs.truth
@@ -104,19 +104,19 @@ def _tied_at_overall_limit(decisions: MetricDecisions) -> Flags:
     One order of the equal scores keeps such a detection, and another drops it.
     """
     dataset, protocol, found = decisions.dataset, decisions.protocol, decisions.dataset.detections
-    at_cap, always_removed = np.zeros((2, len(found)), dtype=bool)
+    at_limit, always_removed = np.zeros((2, len(found)), dtype=bool)
     score = rounded_input(found.score, protocol.arithmetic)
-    for key, cap in (found.image, protocol.image_cap), (found.label, protocol.class_cap):
-        if (beyond := beyond_limit(key, cap, dataset, protocol)).any():
+    for key, most in (found.image, protocol.image_cap), (found.label, protocol.class_cap):
+        if (beyond := beyond_limit(key, most, dataset, protocol)).any():
             lowest_kept = np.full(key.max() + 1, np.inf)
             np.minimum.at(lowest_kept, key[~beyond], score[~beyond])
             on_it = score == lowest_kept[key]
-            at_cap |= on_it & np.isin(key, key[on_it & beyond])
+            at_limit |= on_it & np.isin(key, key[on_it & beyond])
             always_removed |= beyond & ~on_it
-    if at_cap.any():
+    if at_limit.any():
         selection = select(dataset, protocol)
-        at_cap &= ~(always_removed | selection.deleted | selection.unverified)
-    return at_cap
+        at_limit &= ~(always_removed | selection.deleted | selection.unverified)
+    return at_limit
 
 
 def _max_detections(decisions: MetricDecisions) -> int:
@@ -161,7 +161,7 @@ def tie_range(decisions: MetricDecisions, value: Number) -> Range:
 
 def _count_tied(decisions: MetricDecisions, ties: Ties) -> int:
     """Return the number of detections whose rank depends on the order of equal scores."""
-    tied = ties.at_selection_cap.copy()
+    tied = ties.at_overall_limit.copy()
     tied[decisions.ranking.order[ties.tied]] = True
     return int(np.count_nonzero(tied))
 
@@ -214,17 +214,17 @@ def _possible_outcomes(
 
     A small one is matched in every order. A large one gets a best and a worst case.
     """
-    cap, groups = _max_detections(decisions), []
+    most, groups = _max_detections(decisions), []
     in_conflict = np.flatnonzero(ties.conflict != NO_CONFLICT)
     for detections, truths in ranges.members(decisions, in_conflict, may_count):
         count = math.inf  # the other groups decide which of its detections are selected
-        if not ties.at_selection_cap[detections].any():
+        if not ties.at_overall_limit[detections].any():
             conflicts = _conflict_ranks(ties.conflict[detections])
-            count = math.prod(math.perm(len(c), int(np.count_nonzero(c < cap))) for c in conflicts)
+            count = math.prod(math.perm(len(c), int(np.count_nonzero(c < most))) for c in conflicts)
         groups.append(OpenGroup(detections, truths, count))
     affordable, rest = ranges.by_cost(groups)
     if affordable:
-        orders = [_every_order(one.detections, ties, cap) for one in affordable]
+        orders = [_every_order(one.detections, ties, most) for one in affordable]
         copies = ranges.as_images(decisions, affordable, orders)
         yield from ranges.by_group(affordable, orders, rematched(copies, copies.ranking).outcome)
     yield from _best_and_worst_outcomes(decisions, rest, ties, pairs)
@@ -235,20 +235,20 @@ def _conflict_ranks(conflict: Indices) -> list[Indices]:
     return [np.flatnonzero(conflict == one) for one in np.unique(conflict[conflict != NO_CONFLICT])]
 
 
-def _every_order(detections: Indices, ties: Ties, cap: int) -> Indices:
+def _every_order(detections: Indices, ties: Ties, most: int) -> Indices:
     """List each order of one image and class's detections that their equal scores allow.
 
     Only tied detections that compete change places. Each row is one order, cut to the max
-    detections ``cap``.
+    detections ``most``.
     """
     conflicts = _conflict_ranks(ties.conflict[detections])
-    slots = [conflict[conflict < cap] for conflict in conflicts]
+    slots = [conflict[conflict < most] for conflict in conflicts]
     fillings = [
         permutations(detections[conflict].tolist(), len(slot))
         for conflict, slot in zip(conflicts, slots, strict=True)
     ]
     choices = [list(chain(*choice)) for choice in product(*fillings)]
-    orders = np.tile(detections[:cap], (len(choices), 1))
+    orders = np.tile(detections[:most], (len(choices), 1))
     orders[:, np.concatenate(slots)] = choices
     return orders
 

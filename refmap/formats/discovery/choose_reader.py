@@ -1,6 +1,5 @@
 """The reader for each kind of file."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -148,12 +147,12 @@ def _evident_format(at: Located, files: Sequence[File], names: ColumnNames) -> F
 
     Those two have rows that look alike, and are told apart later.
     """
-    first = next((file for file in files if _first_text(file).strip()), None)
+    first = next((file for file in files if file.head().strip()), None)
     is_one_file = at.files == [at.path]
     is_named_table = is_one_file and bool(names.own or names.shared)
     if first and not is_named_table:
-        refuse_unsupported(first.path, _first_text(first))
-    shown_format = file_format(_first_text(first)) if first else None
+        refuse_unsupported(first.path, first.head())
+    shown_format = file_format(first.head()) if first else None
     if shown_format and (len(files) == 1 or at.suffix == ".json"):
         return shown_format
     if at.suffix == ".json":
@@ -166,12 +165,6 @@ def _evident_format(at: Located, files: Sequence[File], names: ColumnNames) -> F
         return "yolo"
     is_task1 = 2 * sum(map(dota.is_task1_file, at.files)) > len(at.files)
     return "dota" if is_task1 or dota.shows_labels(files) or dota.shows_results(files) else None
-
-
-def _first_text(file: File) -> str:
-    """Decode the start of a file that has been read, as `files.head` does for one on disk."""
-    data = file.data[: limits.MIB // 16]
-    return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def read_truth(opened: Opened, skeleton: Skeleton | None) -> tuple[Unjoined[Truths], list[Source]]:

@@ -202,7 +202,7 @@ def _tags_by_image(
 
     A name that fits several images is refused, and so are tags that fit none at all.
     """
-    find, strangers = _Finder(paths), []
+    find, unknown = _Finder(paths), []
     joined: dict[str, list[str]] = defaultdict(list)
     for text, value in tags:
         images = find(text)
@@ -214,14 +214,14 @@ def _tags_by_image(
         if images:
             joined[images[0]] += _as_tags(value)
         else:
-            strangers.append(text)
+            unknown.append(text)
     if not any(joined.values()):
         raise InputError(
             f"{place}: it gives no image of the ground truth a tag; name the images by their ids"
             f" or their files, such as {some(paths.values(), 2)}"
         )
     message = (
-        f"{place}: the tags of {counted(len(strangers), 'image')} ({some(strangers, 3)}) were not"
+        f"{place}: the tags of {counted(len(unknown), 'image')} ({some(unknown, 3)}) were not"
         " used, since the ground truth has no such image."
     )
-    return joined, (Notice("tags-unused", message),) if strangers else ()
+    return joined, (Notice("tags-unused", message),) if unknown else ()

@@ -18,7 +18,7 @@ from refmap.formats.readers.spreadsheet import Sheet, read_sheet
 from refmap.formats.readers.tables.headings import CLASS_FIELDS, field_of, names_a_box
 from refmap.formats.readers.tables.packed import WITH_CLASS
 from refmap.formats.readers.tables.sheets import is_json_lines, is_retinanet
-from refmap.formats.readers.text import as_corners
+from refmap.formats.readers.text import as_xyxy
 from refmap.formats.readers.unjoined import BoxLayout, Format, Parsing, Role
 from refmap.kernel.dataset import Float64s
 from refmap.spelling import option
@@ -183,8 +183,8 @@ def _holds_fractions(words: Sequence[str]) -> bool:
 
 def _inside(box: Float64s, layout: str) -> int:
     """Count the normalised boxes that would lie within their image if read in this layout."""
-    corners = as_corners(box[(np.abs(box) <= limits.FRACTION).all(axis=1)], layout)
-    low, high = corners[:, :2], corners[:, 2:]
+    xyxy = as_xyxy(box[(np.abs(box) <= limits.FRACTION).all(axis=1)], layout)
+    low, high = xyxy[:, :2], xyxy[:, 2:]
     return int(((low >= -MARGIN) & (low <= high) & (high <= 1 + MARGIN)).all(axis=1).sum())
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.formats.joining.numbering import clearly_more, coincidences
-from refmap.formats.readers.text import as_corners
+from refmap.formats.readers.text import as_xyxy
 from refmap.formats.readers.unjoined import Role, Unjoined
 from refmap.kernel.dataset import Boxes, Detections, Float64s, Notice, Rows, Truths
 from refmap.spelling import option
@@ -55,7 +55,7 @@ def _could_be_centres(rows: Boxes) -> bool:
 
 def _as_centres(source: Unjoined[Rows]) -> Unjoined[Rows]:
     """Read a source's ``x, y, w, h`` boxes again, with ``x, y`` as the centre."""
-    rows = replace(source.rows, box=as_corners(source.rows.box, "cxcywh"), form="corners")
+    rows = replace(source.rows, box=as_xyxy(source.rows.box, "cxcywh"), form="corners")
     return replace(source, rows=rows)
 
 

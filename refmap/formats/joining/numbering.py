@@ -19,6 +19,7 @@ from refmap.formats.readers.unjoined import Id, Label, Unjoined
 from refmap.kernel import overlap
 from refmap.kernel.dataset import Boxes, Detections, Float64s, Indices, Truths, take
 from refmap.spelling import option
+from refmap.steps.frame import xyxy
 
 # For each class id of the detections and of the ground truth, how many of their boxes coincide.
 Coincidences: TypeAlias = Counter[tuple[Id | None, Id | None]]
@@ -89,13 +90,6 @@ def paired_iou(a: Float64s, b: Float64s) -> Float64s:
     shared = overlap.intersection(first, second, PLAIN_IOU)
     ious = overlap.overlap(shared, first, second, np.array(False), PLAIN_IOU)
     return np.where(shared > 0, ious, 0.0)
-
-
-def xyxy(boxes: Boxes) -> Float64s:
-    """Return the boxes as an (n, 4) array of x1, y1, x2 and y2."""
-    if boxes.form == "corners":
-        return boxes.box
-    return np.hstack([boxes.box[:, :2], boxes.box[:, :2] + boxes.box[:, 2:]])
 
 
 def pairs_in_images(detection_image: Indices, truth_image: Indices) -> tuple[Indices, Indices]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from refmap.formats.readers.records import rotated_corners
-from refmap.formats.readers.text import as_corners
+from refmap.formats.readers.text import as_xyxy
 from refmap.formats.readers.unjoined import RawPoints, Unjoined
 from refmap.formats.shapes.coco import in_images
 from refmap.formats.shapes.keypoints import noting_areas, read_poses
@@ -24,7 +24,7 @@ class SourceShapes(NamedTuple):
     """What is known of each record of one source."""
 
     outlines: RawPoints
-    box: Float64s  # corners, in the units of the dataset
+    box: Float64s  # xyxy, in the units of the dataset
     size: Float64s  # the width and height of its image
     scale: Float64s  # from the units of its outline to those of the dataset
     where: Where
@@ -90,7 +90,7 @@ def _with_outline_shapes(dataset: Dataset, rows: Rows, source: Unjoined[Rows]) -
         return rows
     count = len(outlines.ends)
     box, size = np.zeros((count, 4)), np.ones((count, 2))  # a dropped record is never looked at
-    box[rows.record] = as_corners(rows.box, "xywh" if rows.form == "sizes" else "xyxy")
+    box[rows.record] = as_xyxy(rows.box, "xywh" if rows.form == "sizes" else "xyxy")
     size[rows.record] = dataset.image_sizes[rows.image]
     scale = size if source.relative and dataset.in_pixels else np.ones((count, 2))
     if source.relative and not dataset.in_pixels:

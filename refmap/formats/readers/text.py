@@ -29,13 +29,13 @@ def in_layout(table: RecordTable, role: Role, layout: BoxLayout) -> RecordTable:
         check_fractions(table.box, table.where, remedy)
     if layout.startswith("cxcywh"):
         check_coordinates(table.box, table.where)
-        table = table._replace(box=as_corners(table.box, layout))
+        table = table._replace(box=as_xyxy(table.box, layout))
     return table._replace(
         form="sizes" if layout.startswith("xywh") else "corners", relative=relative
     )
 
 
-def as_corners(box: Float64s, layout: str) -> Float64s:
+def as_xyxy(box: Float64s, layout: str) -> Float64s:
     """Convert boxes (n, 4) from ``xyxy``, ``xywh`` or ``cxcywh`` to ``xyxy``."""
     point, size = box[:, :2], box[:, 2:]
     if layout.startswith("cxcywh"):

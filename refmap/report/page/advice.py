@@ -233,14 +233,14 @@ def _class_sentence(found: Analyses, name: str, kind: str) -> str:
 def _confusions_of(found: Analyses, name: str) -> list[str]:
     """Say on which classes a class's detections lie, and as which its objects are detected."""
     lain_on = Counter({true: n for (said, true), n in found.wrong_classes.items() if said == name})
-    taken_for = Counter({said: n for (said, true), n in found.mistaken.items() if true == name})
+    detected_as = Counter({said: n for (said, true), n in found.mistaken.items() if true == name})
     facts = []
     if count := lain_on.total():
         verb = "lies on an object" if count == 1 else "lie on objects"
         facts.append(f"{count:,} of its detections {verb} of {_tally(lain_on)}")
-    if count := taken_for.total():
+    if count := detected_as.total():
         verb = "is" if count == 1 else "are"
-        facts.append(f"{count:,} of its objects {verb} detected as {_tally(taken_for)}")
+        facts.append(f"{count:,} of its objects {verb} detected as {_tally(detected_as)}")
     return facts
 
 

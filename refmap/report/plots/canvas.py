@@ -10,6 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.transforms import ScaledTranslation
+from rich.cells import cell_len
 
 from refmap.analysis import figures
 from refmap.analysis.explain.decisions import position
@@ -107,20 +108,15 @@ def signed(change: Number | None) -> str:
 def shortened(name: str, limit: int) -> str:
     """Fit a name on a line of ``limit`` cells by cutting its middle, which differs least."""
     name = "".join(c if _drawable(c) else ascii(c)[1:-1] for c in plain(name))
-    if cells(name) <= limit:
+    if cell_len(name) <= limit:
         return name
-    kept = max(n for n in range(1, limit // 2 + 1) if cells(name[:n] + name[-n:]) < limit)
+    kept = max(n for n in range(1, limit // 2 + 1) if cell_len(name[:n] + name[-n:]) < limit)
     return f"{name[:kept]}…{name[-kept:]}"
 
 
 def _drawable(letter: str) -> bool:
     """Tell whether a character can stand in one line of an SVG's text."""
     return letter not in "\n\ufffe\uffff" and unicodedata.category(letter) != "Cs"
-
-
-def cells(text: str) -> int:
-    """Measure the width of a text in cells, of which a Chinese character takes two."""
-    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
 def verbatim(text: str) -> dict[str, Any]:

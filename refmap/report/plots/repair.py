@@ -69,12 +69,12 @@ def _hits(dataset: Dataset, protocol: Protocol) -> tuple[Dataset, Flags]:
 def _clearest(dataset: Dataset, protocol: Protocol) -> str | None:
     """Choose the image to draw: one with a few large objects that lie apart and are all found."""
     dataset, hit = _hits(dataset, protocol)
-    size, corners = len(dataset.images), xyxy_rows(dataset.truths)
+    size, xyxy = len(dataset.images), xyxy_rows(dataset.truths)
     objects = np.bincount(dataset.truths.image, minlength=size)
     found = np.bincount(dataset.detections.image[hit], minlength=size)
-    sides, near, far = corners[2:] - corners[:2], np.full((2, size), np.inf), np.zeros((2, size))
-    np.minimum.at(near.T, dataset.truths.image, corners[:2].T)
-    np.maximum.at(far.T, dataset.truths.image, corners[2:].T)
+    sides, near, far = xyxy[2:] - xyxy[:2], np.full((2, size), np.inf), np.zeros((2, size))
+    np.minimum.at(near.T, dataset.truths.image, xyxy[:2].T)
+    np.maximum.at(far.T, dataset.truths.image, xyxy[2:].T)
     covered = np.bincount(dataset.truths.image, sides.prod(axis=0), size)
     apart = covered < APART * (far - near).prod(axis=0)
     large = np.bincount(dataset.truths.image, np.log1p(np.abs(sides[0])), size)

@@ -6,7 +6,7 @@ import numpy as np
 
 from refmap.formats import limits
 from refmap.formats.readers.tables.columns import BLANK, Columns, NumberColumn
-from refmap.formats.readers.text import as_corners
+from refmap.formats.readers.text import as_xyxy
 from refmap.formats.readers.unjoined import BoxLayout, some
 from refmap.formats.validate import refuse_first
 from refmap.kernel.dataset import Flags, Float64s
@@ -48,7 +48,7 @@ def read_geometry(columns: Columns, stated: BoxLayout | None) -> Geometry:
         box = _complete_rows(columns, [one for field in used if (one := columns.number(field))])
         layout = stated or layout
     with np.errstate(over="ignore", invalid="ignore"):  # such a box is refused later, by its row
-        image_size = _check_the_rest(columns, used, as_corners(box, layout))
+        image_size = _check_the_rest(columns, used, as_xyxy(box, layout))
     whole = box[np.isfinite(box).all(axis=1)]
     if stated or not used or not len(whole):
         return Geometry(box, layout, corners, image_size)

@@ -218,7 +218,7 @@ def _flags(columns: Columns, field: str) -> Flags:
 
 
 def _areas(columns: Columns, table: RecordTable, rows: Indices) -> Sequence[float]:
-    """Read the ground truth's ``area``, which decides an object's size range as it does in COCO."""
+    """Read the ground truth's ``area``, which decides an object's area range as it does in COCO."""
     column = columns.number("area")
     if column is None:
         return ()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
+from rich.cells import cell_len
 
 from refmap.kernel.dataset import Float64s
 from refmap.report.plots import canvas
@@ -44,7 +45,7 @@ def tag(ax: Axes, mark: Mark, xyxy: Float64s, listed: bool, occupied: list[Bbox]
     look = LOOKS[mark.kind]
     score = "" if mark.score is None else f"{mark.score:.{6 if listed else 2}g}"
     text = " ".join(filter(None, [mark.name, score] if listed else [look.tag, mark.label, score]))
-    width = canvas.cells(text) * TAG_SIZE * 0.64 + 7
+    width = cell_len(text) * TAG_SIZE * 0.64 + 7
     to_points, to_data = 72 / ax.figure.dpi, ax.transData.inverted()
     stage = Bbox(ax.bbox.get_points() * to_points)
     box = Bbox(ax.transData.transform(xyxy.reshape(2, 2)) * to_points)
