@@ -163,6 +163,6 @@ def _best(sweep: _Sweep, protocol: Protocol) -> OperatingPoint | None:
     if not sweep.hit.any():
         return None
     # No cut can part equal scores, so only the last detection of each run is a candidate.
-    ends = np.flatnonzero(np.append(sweep.compared[:-1] != sweep.compared_score[1:], True))
+    ends = np.flatnonzero(np.append(sweep.compared[:-1] != sweep.compared[1:], True))
     half_f1 = np.cumsum(sweep.hit)[ends] / (ends + 1 + sweep.to_find)
     return _point(sweep, float(sweep.score[ends[np.argmax(half_f1)]]), protocol)
