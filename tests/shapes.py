@@ -7,6 +7,7 @@ import pytest
 
 from refmap import from_coco, get_protocol
 from refmap.kernel.pairs import overlap_function
+from refmap.kernel.shapes.masks import counts_of, from_counts
 from refmap.reference import coco, overlap
 
 each_engine = pytest.mark.parametrize("engine", ["kernel", "reference"])
@@ -20,6 +21,11 @@ def documents(truths, found, height=100, width=100):
         "categories": [{"id": 1, "name": "cat"}],
         "annotations": [{"id": n + 1, **placed, **fields} for n, fields in enumerate(truths)],
     }, [{**placed, "score": 0.5, **fields} for fields in found]
+
+
+def from_bitmaps(bitmaps):
+    """The kernel's masks, from boolean arrays of height by width."""
+    return from_counts([counts_of(bitmap) for bitmap in bitmaps], [b.shape for b in bitmaps])
 
 
 def overlaps(engine, name, pairs, size=(100, 100), **changes):

@@ -94,8 +94,8 @@ def running_count(counts: Flags | Indices) -> Indices:
     See :clause:`curve.counts`.
     """
     so_far = np.zeros(len(counts) + 1, dtype=np.int32)
-    so_far[1:] = counts
-    return np.cumsum(so_far, out=so_far)
+    np.cumsum(counts.astype(np.int32), out=so_far[1:])  # in place, it would hold up other threads
+    return so_far
 
 
 def values(counts: Counts, kind: Literal["AP", "AR"], protocol: Protocol) -> Numbers:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from refmap.conventions import BoxForm, Protocol, Shape
 from refmap.exceptions import InputError
+from refmap.kernel.arithmetic import Number
 from refmap.yolo_facts import YoloFacts
 
 Float64s: TypeAlias = NDArray[np.float64]
@@ -50,11 +51,13 @@ class Shapes(typing.Protocol):
         truth: Indices,
         crowd: Flags,
         protocol: Protocol,
+        floor: Number = 0,
         /,
     ) -> NDArray[Any]:
         """Compute the overlap of each pair of a detection's row and a ground-truth row.
 
-        ``crowd`` flags the pairs whose ground truth is a crowd.
+        ``crowd`` flags the pairs whose ground truth is a crowd. An overlap below ``floor`` may be
+        given as 0, if that saves work.
         """
 
     def boxes(self) -> Float64s:

@@ -98,23 +98,23 @@ def pairs_in_blocks(
     bounded = protocol.shape != "keypoints" and not by_gaussians
     must_touch = bounded and floor > 0 and intersect is intersection
     crowd = crowds(dataset, protocol)
-    overlaps_of = overlap_function(dataset, protocol, intersect)
+    overlaps_of = overlap_function(dataset, protocol, intersect, floor)
     for detection, truth in neighbours(dataset, detections, must_touch, protocol):
         overlaps = overlaps_of(detection, truth, crowd[truth])
         yield Pairs(detection, truth, overlaps).at(overlaps >= floor)
 
 
 def overlap_function(
-    dataset: Dataset, protocol: Protocol, intersect: Intersect = intersection
+    dataset: Dataset, protocol: Protocol, intersect: Intersect = intersection, floor: Number = 0
 ) -> Callable[[Indices, Indices, Flags], Numbers]:
     """Make the function that computes overlaps of the shape that the protocol scores.
 
-    It takes rows of detections, as many rows of ground truth, and a flag for each crowd. See
-    :clause:`overlap.shapes`.
+    It takes rows of detections, as many rows of ground truth, and a flag for each crowd. An overlap
+    below ``floor`` may be given as 0. See :clause:`overlap.shapes`.
     """
     if protocol.shape != "box":
         shapes = dataset.detections.shapes[protocol.shape]
-        return lambda rows, truth, crowd: shapes.overlaps(dataset, rows, truth, crowd, protocol)
+        return lambda a, b, crowd: shapes.overlaps(dataset, a, b, crowd, protocol, floor)
     if not dataset.in_pixels:  # the constant is in square pixels
         protocol = replace(protocol, union_epsilon=0.0)
     detection_boxes = rectangles(dataset.detections.box, dataset.detections.form, protocol)

@@ -56,4 +56,4 @@ def run_starts(keys: Numbers) -> Indices:
     starts = np.zeros(len(keys), dtype=np.intp)
     changes = np.flatnonzero(keys[1:] != keys[:-1]) + 1
     starts[changes] = changes
-    return np.maximum.accumulate(starts, out=starts)
+    return np.maximum.accumulate(starts)

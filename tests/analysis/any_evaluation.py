@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from refmap.conventions import CHOICES, Protocol, SizeRange, conventions_of
 from refmap.kernel.evaluate import evaluate
 from refmap.kernel.shapes.keypoints import Poses
-from refmap.kernel.shapes.masks import from_bitmaps
 from refmap.kernel.shapes.polygons import Polygons
 from tests.scenes import CROWD, DIFFICULT, PLAIN, scene
+from tests.shapes import from_bitmaps
 
 SCORES = (0.0, 0.5, 0.50000001, 0.9)  # the middle two are equal as singles
 SHAPES = ("box", "box", *CHOICES["shape"])

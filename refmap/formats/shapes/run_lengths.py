@@ -17,8 +17,8 @@ from refmap.formats.shapes.numbers import NumberLists, list_of
 from refmap.formats.shapes.values import UNREADABLE, ShapeValues
 from refmap.formats.validate import Where, refuse_first
 from refmap.kernel.dataset import Flags, Float64s, Indices
-from refmap.kernel.shapes.masks import Masks, Part, gathered, runs_between
-from refmap.kernel.shapes.ragged import Integers, accumulate, blocks, firsts
+from refmap.kernel.shapes.masks import Masks, Part, edges_from, gathered, runs_between
+from refmap.kernel.shapes.ragged import Integers, blocks, firsts
 from refmap.kernel.shapes.run_lengths import MORE, ZERO, decompress
 from refmap.threads import threaded_map
 
@@ -186,8 +186,7 @@ def _checked_runs(
 ) -> tuple[Indices, Indices]:
     """Convert counts to runs, refusing a mask whose counts do not add up to its size."""
     _refuse(counts < 0, first, where, "a run's length is negative or too large; encode it again")
-    filled, edges = first[:-1] < first[1:], counts.copy()
-    accumulate(edges, first[:-1][filled])
+    filled, edges = first[:-1] < first[1:], edges_from(counts, first)
     total = np.zeros(len(filled), dtype=np.int64)
     total[filled] = edges[first[1:][filled] - 1]
     wrong = total != size[:, 0] * size[:, 1]

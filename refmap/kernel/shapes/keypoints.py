@@ -7,7 +7,7 @@ import numpy as np
 
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
-from refmap.kernel.arithmetic import Numbers
+from refmap.kernel.arithmetic import Number, Numbers
 from refmap.kernel.dataset import Dataset, Flags, Float64s, Indices, Notice
 from refmap.kernel.shapes.ragged import blocks
 from refmap.kernel.shapes.ratio import as_overlaps
@@ -31,6 +31,7 @@ class Poses:
         truth_rows: Indices,
         crowd: Flags,
         protocol: Protocol,
+        floor: Number = 0,
     ) -> Numbers:
         """Compute the OKS of each pair of rows. A crowd is treated like any other object.
 

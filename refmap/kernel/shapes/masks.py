@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from refmap.conventions import Protocol
-from refmap.kernel.arithmetic import Numbers, numbers
+from refmap.kernel.arithmetic import Number, Numbers, numbers
 from refmap.kernel.dataset import Dataset, Flags, Float64s, Indices, Notice
-from refmap.kernel.shapes.ragged import Integers, accumulate, blocks, firsts, reduced, spread
+from refmap.kernel.shapes.ragged import Integers, blocks, firsts, reduced, running_sums, spread
 from refmap.kernel.shapes.rasterise import Outlines
 from refmap.kernel.shapes.ratio import share
 from refmap.threads import threaded_map
@@ -54,15 +54,27 @@ class Masks:
         truth_rows: Indices,
         crowd: Flags,
         protocol: Protocol,
+        floor: Number = 0,
     ) -> Numbers:
-        """Compute the IoU of each pair of rows (:clause:`masks.iou`, :clause:`masks.crowd`)."""
+        """Compute the IoU of each pair of rows (:clause:`masks.iou`, :clause:`masks.crowd`).
+
+        A pair whose areas and bounding boxes show that it cannot reach ``floor`` gets 0.
+        """
         found, true = dataset.detections.shapes["mask"], dataset.truths.shapes["mask"]
         assert isinstance(found, Masks)
         assert isinstance(true, Masks)
         a, b = dataset.detections.record[detection_rows], dataset.truths.record[truth_rows]
-        areas = intersection(found, a, true, b), found.sizes(a), true.sizes(b)
-        shared, own, other = (numbers(area, protocol.arithmetic) for area in areas)
-        return share(shared, own, other, crowd, protocol)
+        own, other = (numbers(n, protocol.arithmetic) for n in (found.sizes(a), true.sizes(b)))
+
+        def iou(shared: Integers) -> Numbers:
+            """Compute each pair's IoU from the number of pixels that it shares."""
+            return share(numbers(shared, protocol.arithmetic), own, other, crowd, protocol)
+
+        shared = most_shared(found, a, true, b)
+        shared[iou(shared) < floor] = 0
+        near = np.flatnonzero(shared)
+        shared[near] = intersection(found, a[near], true, b[near])
+        return iou(shared)
 
     def sizes(self, records: Indices) -> Float64s:
         """Count the pixels of each of these masks (:clause:`masks.size`)."""
@@ -105,9 +117,17 @@ def runs_from(counts: Indices, first: Indices) -> tuple[Indices, Indices]:
 
     ``first`` has the index of each mask's first count. A run is a start and a stop.
     """
-    edges = counts.copy()
-    accumulate(edges, first[:-1][first[:-1] < first[1:]])
-    return runs_between(edges, first)
+    return runs_between(edges_from(counts, first), first)
+
+
+def edges_from(counts: Indices, first: Indices) -> Indices:
+    """Sum each mask's counts to the positions at which they end (:clause:`masks.runs`).
+
+    ``first`` has the index of each mask's first count.
+    """
+    edges = np.empty_like(counts)
+    running_sums(counts, first[:-1][first[:-1] < first[1:]], out=edges)
+    return edges
 
 
 def runs_between(edges: Indices, first: Indices) -> tuple[Indices, Indices]:
@@ -166,12 +186,6 @@ def counts_of(bitmap: Flags) -> Integers:
     return np.diff(edges, prepend=0, append=bitmap.size)
 
 
-def from_bitmaps(bitmaps: Sequence[Flags]) -> Masks:
-    """Build masks from boolean arrays of height by width (:clause:`masks.runs`)."""
-    size = np.array([bitmap.shape for bitmap in bitmaps], dtype=np.int64)
-    return from_counts([counts_of(bitmap) for bitmap in bitmaps], size)
-
-
 def measure(masks: Masks, block: slice) -> Integers:
     """Compute the area and the left, top, right and bottom of each mask (:clause:`masks.size`)."""
     start, stop = masks.runs_of(block).T.copy()  # NumPy is faster on contiguous columns
@@ -191,13 +205,25 @@ def measure(masks: Masks, block: slice) -> Integers:
     )
 
 
-def intersection(found: Masks, a: Indices, true: Masks, b: Indices) -> Integers:
-    """Count the pixels that ``found[a]`` shares with ``true[b]``, by pair (:clause:`masks.iou`)."""
+def most_shared(found: Masks, a: Indices, true: Masks, b: Indices) -> Integers:
+    """Bound the pixels that ``found[a]`` shares with ``true[b]``, by pair (:clause:`masks.iou`).
+
+    Two masks share no more than the smaller one has, and no more than their bounding boxes share.
+    """
     ours, theirs = found.measures[a], true.measures[b]
-    meet = np.maximum(ours[:, 1:3], theirs[:, 1:3]) < np.minimum(ours[:, 3:], theirs[:, 3:])
-    meet &= found.size[a] == true.size[b]  # they differ only where a mistake mixes images
-    pairs = np.flatnonzero(meet[:, 0] & meet[:, 1])
-    pairs = pairs[np.argsort(b[pairs], kind="stable")]
+    sides = np.minimum(ours[:, 3:], theirs[:, 3:]) - np.maximum(ours[:, 1:3], theirs[:, 1:3])
+    sides[found.size[a] != true.size[b]] = 0  # they differ only where a mistake mixes images
+    width, height = np.maximum(sides, 0).T
+    most: Integers = np.minimum(np.minimum(ours[:, 0], theirs[:, 0]), width * height)
+    return most
+
+
+def intersection(found: Masks, a: Indices, true: Masks, b: Indices) -> Integers:
+    """Count the pixels that ``found[a]`` shares with ``true[b]``, by pair (:clause:`masks.iou`).
+
+    The two masks of a pair have one height and width, and neither is empty.
+    """
+    pairs = np.argsort(b, kind="stable")
     is_new = np.diff(b[pairs], prepend=-1) != 0
     work = found.count[a[pairs]] + is_new * true.count[b[pairs]]
     batches = [pairs[block] for block in blocks(work) if block.start < block.stop]

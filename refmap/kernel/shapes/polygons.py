@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from refmap.conventions import Protocol
-from refmap.kernel.arithmetic import Numbers, numbers
+from refmap.kernel.arithmetic import Number, Numbers, numbers
 from refmap.kernel.dataset import Dataset, Flags, Float64s, Indices, Notice
 from refmap.kernel.shapes.keypoints import bounds
 from refmap.kernel.shapes.probiou import gaussians, probiou
@@ -27,6 +27,7 @@ class Polygons:
         truth_rows: Indices,
         crowd: Flags,
         protocol: Protocol,
+        floor: Number = 0,
     ) -> Numbers:
         """Compute the IoU of each pair of rows, or their ProbIoU if the protocol asks for it.
 

@@ -39,12 +39,15 @@ def reduced(operation: np.ufunc, values: NDArray[Any], first: Indices) -> Intege
     return result
 
 
-def accumulate(values: Indices, restarts: Indices) -> None:
-    """Replace ``values`` by running sums that start again at each index in ``restarts``.
+def running_sums(values: Indices, restarts: Indices, out: Indices) -> None:
+    """Fill ``out`` with running sums of ``values`` that start again at each index in ``restarts``.
 
     ``restarts`` rises strictly from 0. Taking each stretch's total from the first value of the next
-    lets one ``cumsum`` serve for all.
+    lets one ``cumsum`` serve for all. ``out`` must not be ``values``, since NumPy keeps other
+    threads waiting while it sums in place.
     """
     if len(values):
-        values[restarts[1:]] -= np.add.reduceat(values, restarts, dtype=values.dtype)[:-1]
-        np.cumsum(values, out=values)
+        totals = np.add.reduceat(values, restarts, dtype=values.dtype)[:-1]
+        values[restarts[1:]] -= totals
+        np.cumsum(values, out=out)
+        values[restarts[1:]] += totals

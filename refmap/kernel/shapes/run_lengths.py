@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from refmap.kernel.dataset import Indices
-from refmap.kernel.shapes.ragged import Integers, accumulate
+from refmap.kernel.shapes.ragged import Integers, running_sums
 
 ZERO = 48  # the character that stands for the digit 0
 MORE = 32  # the bit of a digit that says that its number goes on
@@ -30,19 +30,20 @@ def decompress(characters: NDArray[np.uint8], first: Indices) -> Decompressed:
     """
     digits = characters - np.uint8(ZERO)
     is_last = digits < MORE
-    counts = ((digits[is_last].view(np.int8) ^ SIGN) - SIGN).astype(np.int32)
+    stored = ((digits[is_last].view(np.int8) ^ SIGN) - SIGN).astype(np.int32)
     # That was each number's highest digit. The few numbers that have more are completed here.
     lower = np.flatnonzero(~is_last)
     ends_a_number = np.flatnonzero(is_last[lower + 1])
     long_numbers = lower[ends_a_number] - ends_a_number
-    values = _with_lower_digits(counts[long_numbers], digits, lower[ends_a_number])
-    counts[long_numbers] = values
+    values = _with_lower_digits(stored[long_numbers], digits, lower[ends_a_number])
+    stored[long_numbers] = values
     # The first three counts of a mask are whole. Each later one adds to that two places before.
     first = first - np.searchsorted(lower, first)
     whole = first[:-1, None] + np.arange(3)
     whole = whole[whole < first[1:, None]]
+    counts = np.empty_like(stored)
     for parity in 0, 1:
-        accumulate(counts[parity::2], whole[whole % 2 == parity] // 2)
+        running_sums(stored[parity::2], whole[whole % 2 == parity] // 2, out=counts[parity::2])
     counts[long_numbers[np.abs(values) > np.iinfo(np.int32).max]] = -1
     return Decompressed(counts, first)
 

@@ -12,12 +12,11 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from refmap import from_coco, get_protocol
 from refmap.formats.shapes.masks import read_masks
 from refmap.kernel.shapes import ragged
-from refmap.kernel.shapes.masks import from_bitmaps
 from refmap.kernel.shapes.run_lengths import compress
 from refmap.reference import masks
 from tests.agreement import assert_agree
 from tests.peers.shape_scenes import compressed, mask_scene, stretch, uncompressed
-from tests.shapes import documents, each_engine, one_overlap, overlaps, pixels_of
+from tests.shapes import documents, each_engine, from_bitmaps, one_overlap, overlaps, pixels_of
 
 SIZES = array_shapes(min_dims=2, max_dims=2, max_side=9)
 STACKS = SIZES.flatmap(lambda size: st.lists(arrays(bool, size), min_size=2, max_size=4))

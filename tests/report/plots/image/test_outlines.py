@@ -9,12 +9,12 @@ from matplotlib.path import Path
 
 from refmap.conventions import Protocol
 from refmap.kernel.shapes.keypoints import Poses
-from refmap.kernel.shapes.masks import from_bitmaps
 from refmap.report import plots
 from refmap.report.plots.image.outlines import outline_of
 from tests.analysis.any_evaluation import evaluations
 from tests.report.samples import legend
 from tests.scenes import scene
+from tests.shapes import from_bitmaps
 
 ONE = scene(([[0, 0, 1, 1]], [[0, 0, 1, 1, 0, 0.9]]))
 
