@@ -8,7 +8,7 @@ import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, class_name, image_stem
-from refmap.formats.readers.coco_columns import ImageKey, array_columns, numbered, result_columns
+from refmap.formats.readers.coco_columns import ImageKey, array_columns, result_columns
 from refmap.formats.readers.coco_geometry import Geometry
 from refmap.formats.readers.coco_schema import (
     Annotation,
@@ -171,7 +171,8 @@ def _by_id(entries: Sequence[Listed], path: str, key: str) -> dict[str, Listed]:
 def _positions(ids: list[Id], entries: Mapping[str, object], key: str, where: Where) -> Indices:
     """Give each id's index among ``entries``, and refuse an id that is not there."""
     places = {name: place for place, name in enumerate(entries)}
-    positions = numbered(ids, {one: places.get(str(one), -1) for one in set(ids)})
+    used, rows = distinct(ids)
+    positions = np.array([places.get(str(one), -1) for one in used], dtype=np.intp)[rows]
     refuse_first(
         positions < 0,
         where,

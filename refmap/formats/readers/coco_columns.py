@@ -1,8 +1,6 @@
 """The ids and scores of COCO results, as arrays."""
 
-import struct
 from collections import defaultdict
-from collections.abc import Mapping
 from functools import partial
 from itertools import count
 from typing import NamedTuple, TypeAlias
@@ -10,9 +8,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from refmap.exceptions import InputError
-from refmap.formats.readers.coco_geometry import Geometry
+from refmap.formats.readers.coco_geometry import Geometry, packed
 from refmap.formats.readers.coco_schema import Piece, result_pieces
-from refmap.formats.readers.unjoined import Id, Key, distinct
+from refmap.formats.readers.unjoined import Id, distinct
 from refmap.formats.shapes.lazy import Places, place_in
 from refmap.formats.tensors import PADDING_LABEL, as_array, is_whole
 from refmap.formats.validate import Where, refuse_first
@@ -41,14 +39,15 @@ def result_columns(source: object, path: str, geometry: Geometry) -> Columns:
     for piece in result_pieces(source, path):
         records = piece.annotations
         if piece.is_bare:
-            keys = [record.image_id for record in records]
+            image = [image_keys[record.image_id] for record in records]
             geometry.add_boxes([record.bbox for record in records])
         else:
             keys = [(r.image_id, r.file_name) if r.file_name else r.image_id for r in records]
+            image = [image_keys[key] for key in keys]
             geometry.add(records)
-        images += numbered(keys, image_keys).data
-        labels += numbered([record.category_id for record in records], class_ids).data
-        scores += struct.pack(f"{len(records)}d", *[record.score for record in records])
+        images += packed(image, "n")
+        labels += packed([class_ids[record.category_id] for record in records], "n")
+        scores += packed([record.score for record in records], "d")
     return Columns(
         image_keys=list(image_keys),
         class_ids=list(class_ids),
@@ -83,12 +82,6 @@ def array_columns(source: object, path: str, geometry: Geometry) -> Columns:
             " whole numbers, with x, y, width, height and score between them"
         ),
     )
-    geometry.add_boxes(zip(*table[:, 1:5].T.tolist(), strict=True))
+    geometry.add_array(table[:, 1:5])
     (images, image), (classes, label) = (distinct(one.tolist()) for one in ids.astype(np.int64).T)
     return Columns(images, classes, image, label, table[:, 5].copy(), Piece([]), where)
-
-
-def numbered(ids: list[Key], numbers: Mapping[Key, int]) -> Indices:
-    """Map a list of ids to an array of indices, using ``struct``, which is faster than NumPy."""
-    packed = struct.pack(f"{len(ids)}n", *[numbers[one] for one in ids])
-    return np.frombuffer(bytearray(packed), np.intp)

@@ -2,8 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Sequence
-from itertools import starmap
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -18,6 +17,14 @@ from refmap.formats.validate import Where, refuse_first
 from refmap.kernel.dataset import Float64s, Indices
 
 BOX = struct.Struct("4d")
+
+
+def packed(numbers: Sequence[float], kind: Literal["d", "n"]) -> bytes:
+    """Give numbers as the bytes of an array of float64 (``"d"``) or of indices (``"n"``).
+
+    ``struct`` converts a list twice as fast as NumPy does.
+    """
+    return struct.Struct(f"{len(numbers)}{kind}").pack(*numbers)
 
 
 class Geometry:
@@ -43,16 +50,22 @@ class Geometry:
                 self._add_shapes(records)
                 break
         boxes = [record.bbox or () for record in records]
-        try:
-            self.add_boxes(boxes)
-        except struct.error:
+        if set(map(len, boxes)) != {4}:
             rows = enumerate(boxes, start=len(self))
             self._odd_lengths |= {row: len(box) for row, box in rows if len(box) != 4}
-            self.add_boxes([box if len(box) == 4 else (0, 0, 0, 0) for box in boxes])
+            boxes = [box if len(box) == 4 else (0, 0, 0, 0) for box in boxes]
+        self.add_boxes(boxes)
 
     def add_boxes(self, boxes: Iterable[Sequence[float]]) -> None:
         """Add records that are only boxes, given as rows of x, y, width and height."""
-        self._boxes += b"".join(starmap(BOX.pack, boxes))
+        numbers: list[float] = []
+        for box in boxes:
+            numbers += box
+        self._boxes += packed(numbers, "d")
+
+    def add_array(self, boxes: Float64s) -> None:
+        """Add records that are only boxes, given as an ``(N, 4)`` array in ``xywh`` format."""
+        self._boxes += boxes.tobytes()
 
     def _add_shapes(self, records: Sequence[Record[Any]]) -> None:
         """Keep the records' shapes. Their boxes must not have been added yet."""
