@@ -14,7 +14,7 @@ from refmap.cocoeval.arrays import accumulated, line_text, line_value, summary_l
 from refmap.cocoeval.batch import Batch
 from refmap.cocoeval.gathering import gather, merge
 from refmap.cocoeval.params import Params, category_ids, normalise, normalised
-from refmap.cocoeval.per_image import ImageResult, Overlaps, entries_of, overlaps_of
+from refmap.cocoeval.per_image import Entries, ImageResult, Overlaps, overlaps_of
 from refmap.exceptions import InputError
 from refmap.kernel.evaluate import Result
 
@@ -46,6 +46,7 @@ class COCOeval:
         self.eval: dict[str, Any] = {}
         self.stats: Any = []
         self._batch: Batch | None = None  # of the last `evaluate`
+        self._source: Entries | None = None  # of that batch's entries
         self._scored: Batch | None = None  # of the last `accumulate`
         self._entries: Any = None  # `evalImgs`, once it has been read or assigned
         self._overlaps: dict[Key, Any] | None = None  # `ious`, likewise
@@ -97,8 +98,8 @@ class COCOeval:
         Entries of several batches or processes can be merged, and assigned back before
         :meth:`accumulate`.
         """
-        if self._batch is not None and self._entries is None:
-            self._entries = entries_of(self._batch)
+        if self._source is not None and self._entries is None:
+            self._entries = self._source.in_order()
         return [] if self._entries is None else self._entries
 
     @evalImgs.setter
@@ -127,6 +128,7 @@ class COCOeval:
         if self.cocoGt is None or self.cocoDt is None:
             raise InputError("cocoGt or cocoDt is None; set both before evaluate()")
         self._batch = gather(self.cocoGt, self.cocoDt, normalised(self.params))
+        self._source = Entries(self._batch)
         self._scored = self._entries = self._overlaps = self._own_overlaps = None
         self.eval = {}
 
@@ -140,12 +142,13 @@ class COCOeval:
 
     def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> ImageResult | None:
         """Give the entry of ``evalImgs`` for one image, category and range of ``areaRng``."""
-        batch = self._batch
-        if batch is None or (group := batch.group_of.get((imgId, catId))) is None:
+        source = self._source
+        if source is None or (group := source.batch.group_of.get((imgId, catId))) is None:
             return None
-        if maxDet != batch.params.maxDets[-1] or aRng not in batch.params.areaRng:
+        params = source.batch.params
+        if maxDet != params.maxDets[-1] or aRng not in params.areaRng:
             raise InputError("evaluateImg takes a range of areaRng, and the largest of maxDets")
-        return ImageResult(batch, group, batch.params.areaRng.index(aRng))
+        return ImageResult(source, group, params.areaRng.index(aRng))
 
     def _merged(self, params: Params) -> Batch:
         """Join all that ``evalImgs`` holds into one batch, to be scored under these settings."""
@@ -156,10 +159,11 @@ class COCOeval:
             return merge({self._batch: self._batch.groups()}, self.cocoGt, params)
         groups: dict[Batch, set[int]] = defaultdict(set)
         for entry in self._entries:
-            if isinstance(entry, ImageResult):
-                groups[entry.batch].add(entry.group)
-            elif entry is not None:
+            if entry is None:
+                continue
+            if not isinstance(entry, ImageResult):
                 raise TypeError("evalImgs holds entries that refmap's COCOeval did not make")
+            groups[entry.source.batch].add(entry.group)
         return merge(groups, self.cocoGt, params)
 
 

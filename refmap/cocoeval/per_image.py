@@ -1,6 +1,7 @@
 """The entries of ``evalImgs`` and ``ious``, which are worked out only if somebody reads them."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
@@ -19,18 +20,19 @@ class ImageResult(dict[str, Any]):
     entries in a NumPy array, which would take any other mapping for a sequence of its keys.
     """
 
-    __slots__ = ("area_index", "batch", "group")
+    __slots__ = ("area_index", "group", "source")
 
-    def __init__(self, batch: Batch, group: int, area_index: int) -> None:
-        self.batch, self.group, self.area_index = batch, group, area_index
+    def __init__(self, source: "Entries", group: int, area_index: int) -> None:
+        self.source, self.group, self.area_index = source, group, area_index
 
-    def __reduce__(self) -> tuple[type, tuple[Batch, int, int]]:
-        return ImageResult, (self.batch, self.group, self.area_index)
+    def __reduce_ex__(self, protocol: object) -> tuple["Entries", tuple[int, int]]:
+        # With only numbers as arguments, pickling leaves the garbage collector little to search.
+        return self.source, (self.group, self.area_index)
 
     def _filled(self) -> dict[str, Any]:
         """Compute this entry of ``evalImgs`` on first use, and return it as a plain dict."""
         if not dict.__len__(self):
-            dict.update(self, matches_of(self.batch, self.group, self.area_index))
+            dict.update(self, matches_of(self.source.batch, self.group, self.area_index))
         return dict(dict.items(self))
 
     def __missing__(self, key: str) -> Any:
@@ -60,15 +62,26 @@ class ImageResult(dict[str, Any]):
     __setitem__ = __delitem__ = update = pop = popitem = clear = setdefault = _refuse_change
 
 
-def entries_of(batch: Batch) -> list[ImageResult | None]:
-    """List ``evalImgs``: by category, then area range, then image, with ``None`` for no group."""
-    images, areas = len(batch.images), len(batch.params.areaRng)
-    entries: list[ImageResult | None] = [None] * (len(batch.categories) * areas * images)
-    for group in batch.groups().tolist():
-        category, image = divmod(group, images)
-        for area in range(areas):
-            entries[(category * areas + area) * images + image] = ImageResult(batch, group, area)
-    return entries
+@dataclass(eq=False)
+class Entries:
+    """Makes the entries of ``evalImgs`` for one batch."""
+
+    batch: Batch
+
+    def __call__(self, group: int, area_index: int) -> ImageResult:
+        """Make the entry of one group, in one area range."""
+        return ImageResult(self, group, area_index)
+
+    def in_order(self) -> list[ImageResult | None]:
+        """List the entries by category, then area range, then image; ``None`` is no group."""
+        batch = self.batch
+        images, areas = len(batch.images), len(batch.params.areaRng)
+        entries: list[ImageResult | None] = [None] * (len(batch.categories) * areas * images)
+        for group in batch.groups().tolist():
+            category, image = divmod(group, images)
+            for area in range(areas):
+                entries[(category * areas + area) * images + image] = ImageResult(self, group, area)
+        return entries
 
 
 def scored_rows(batch: Batch, group: int) -> Indices:
