@@ -3,15 +3,18 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from refmap.cocoeval.batch import Batch
 from refmap.cocoeval.params import Params, category_ids, thresholds_of
-from refmap.kernel.curve import hits, positives, precision_envelope
-from refmap.kernel.dataset import Flags, Float64s, Indices
+from refmap.kernel.curve import positives
+from refmap.kernel.dataset import Float64s
 from refmap.kernel.matching import Outcome
-from refmap.kernel.ranking import by_class
+from refmap.kernel.ranking import ranked_under
+from refmap.kernel.sorting import run_starts
 
 UNDEFINED = -1.0
+COUNTED = Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE
 
 
 def accumulated(batch: Batch) -> dict[str, Any]:
@@ -26,40 +29,43 @@ def accumulated(batch: Batch) -> dict[str, Any]:
     thresholds, categories = thresholds_of(params), category_ids(params)
     shape = len(thresholds), len(levels), len(categories), len(params.areaRng), len(params.maxDets)
     precision, scores = np.full(shape, UNDEFINED), np.full(shape, UNDEFINED)
-    recall = precision[:, 0].copy() if len(levels) else np.full(shape[:1] + shape[2:], UNDEFINED)
+    recall = np.full(shape[:1] + shape[2:], UNDEFINED)
     label_of = {each: label for label, each in enumerate(dataset.class_ids or categories)}
-    ranked, score = by_class(result.ranking, dataset), dataset.detections.score
-    for a, suffix in enumerate(batch.suffixes):
-        decisions = [result.matches[suffix, threshold] for threshold in thresholds]
-        to_find = positives(decisions[0], dataset)
-        for k, category in enumerate(categories):
-            if (label := label_of.get(category)) is None or to_find[label] == 0:
-                continue
-            for m, max_detections in enumerate(params.maxDets):
-                rows = ranked[label][result.ranking.place[ranked[label]] < max_detections]
-                for t, matches in enumerate(decisions):
-                    true = rows[matches.outcome[rows] == Outcome.TRUE_POSITIVE.value]
-                    reached, heights = at_levels(hits(matches, rows), to_find[label], levels)
-                    recall[t, k, a, m] = len(true) / to_find[label]
-                    precision[t, :, k, a, m] = heights
-                    # Recall 0 is reached by the first detection, whatever its outcome.
-                    first = score[rows[0]] if len(rows) else 0.0
-                    scores[t, :, k, a, m] = np.concatenate([[first], score[true], [0.0]])[reached]
+    labels = [(k, label_of[each]) for k, each in enumerate(categories) if each in label_of]
+    for m, max_detections in enumerate(params.maxDets):
+        rows, ends = ranked_under(max_detections, result.ranking, dataset)
+        ranked_scores = np.split(dataset.detections.score[rows], ends)
+        for a, suffix in enumerate(batch.suffixes):
+            decisions = [result.matches[suffix, threshold] for threshold in thresholds]
+            outcomes = np.split(np.array([one.outcome[rows] for one in decisions]), ends, axis=1)
+            to_find = positives(decisions[0], dataset)
+            for k, label in labels:
+                if to_find[label]:
+                    read = at_levels(outcomes[label], ranked_scores[label], to_find[label], levels)
+                    recall[:, k, a, m], precision[:, :, k, a, m], scores[:, :, k, a, m] = read
     return {"counts": list(shape), "precision": precision, "recall": recall, "scores": scores}
 
 
-def at_levels(hit: Flags, to_find: int, levels: Float64s) -> tuple[Indices, Float64s]:
-    """Read a curve's envelope at each recall level; ``hit`` marks its true positives, by rank.
+def at_levels(
+    outcome: NDArray[np.int8], score: Float64s, to_find: int, levels: Float64s
+) -> tuple[Float64s, Float64s, Float64s]:
+    """Give a class's last recall, and its precision and score at each recall level.
 
-    Also return how many true positives each level needs, or one more than there are if the curve
-    never reaches it.
+    ``outcome`` has a row for each IoU threshold, as the three results have. Its columns, like
+    ``score``, are the detections from best to worst. A level that is never reached gets 0.
     """
-    ranks = np.flatnonzero(hit) + 1
-    found = np.arange(len(ranks) + 1)
-    reached = np.searchsorted(found / to_find, levels)
-    # The envelope is highest at a true positive, so the other ranks can be left out.
-    envelope = precision_envelope(np.concatenate([[0.0], found[1:] / ranks, [0.0]]))
-    return reached, envelope[reached]
+    is_true, is_false = (outcome == each.value for each in COUNTED)
+    threshold, rank = np.divmod(np.flatnonzero(is_true), max(len(score), 1))
+    found = np.arange(len(rank)) - run_starts(threshold) + 1
+    missed = np.cumsum(is_false, axis=1, dtype=np.int32)[threshold, rank]
+    # Column n is for the nth true positive. The envelope is highest at one of those.
+    precision, scores = np.zeros((2, len(outcome), to_find + 2))
+    precision[threshold, found], scores[threshold, found] = found / (found + missed), score[rank]
+    scores[:, 0] = score[0] if len(score) else 0  # any first detection reaches recall 0
+    envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
+    needed = np.searchsorted(np.arange(to_find + 1) / to_find, levels)
+    recall = np.bincount(threshold, minlength=len(outcome)) / to_find
+    return recall, envelope[:, needed], scores[:, needed]
 
 
 class Line(NamedTuple):

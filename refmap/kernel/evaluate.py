@@ -26,6 +26,7 @@ from refmap.kernel.ranking import (
     all_within_max_detections,
     by_class,
     rank,
+    ranked_under,
     within_max_detections,
 )
 from refmap.kernel.selection import select
@@ -214,15 +215,7 @@ def tabulate(
     See :clause:`evaluate.metrics`.
     """
     detected = detected_classes(dataset)
-
-    @cache
-    def under(cap: int | None) -> tuple[Indices, Indices]:
-        """List the detections within a max detections in rank order, and each class's end."""
-        rows, labels = ranking.order, dataset.detections.label
-        if cap is not None:
-            within = ranking.place < cap
-            rows, labels = rows.compress(within[rows]), labels.compress(within)
-        return rows, np.cumsum(np.bincount(labels, minlength=len(dataset.classes)))
+    under = cache(lambda cap: ranked_under(cap, ranking, dataset))
 
     @cache
     def counted(size: str, thresholds: tuple[float, ...], cap: int | None) -> Counts:

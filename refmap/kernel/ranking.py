@@ -65,6 +65,20 @@ def all_within_max_detections(dataset: Dataset, protocol: Protocol) -> bool:
     return bool(most <= max(protocol.caps, default=most))
 
 
+def ranked_under(
+    max_detections: int | None, ranking: Ranking, dataset: Dataset
+) -> tuple[Indices, Indices]:
+    """List the detections that are within a max detections, by class and in rank order.
+
+    The end of each class's part of that list is returned too. See :clause:`ranking.caps`.
+    """
+    rows, labels = ranking.order, dataset.detections.label
+    if max_detections is not None:
+        within = ranking.place < max_detections
+        rows, labels = rows.compress(within[rows]), labels.compress(within)
+    return rows, np.cumsum(np.bincount(labels, minlength=len(dataset.classes)))
+
+
 def by_class(ranking: Ranking, dataset: Dataset) -> list[Indices]:
     """Split the ranking into each class's detections, first to last (:clause:`ranking.order`)."""
     counts = np.bincount(dataset.detections.label, minlength=len(dataset.classes))
