@@ -114,8 +114,11 @@ def _effects_of_other_rules(
 
 def _is_small(dataset: Dataset) -> bool:
     """Tell whether a dataset has so few pairs of boxes that matching again is cheap."""
-    truths = np.bincount(dataset.truths.image, minlength=len(dataset.images))
-    return bool((truths + 1)[dataset.detections.image].sum() <= SMALL_RUN_PAIRS)
+    objects, detections = (
+        np.bincount(boxes.image, minlength=len(dataset.images))
+        for boxes in (dataset.truths, dataset.detections)
+    )
+    return bool(np.sum((objects + 1) * detections) <= SMALL_RUN_PAIRS)
 
 
 def tie_notices(result: Result) -> Iterator[Notice]:

@@ -9,6 +9,7 @@ import shlex
 import signal
 import sys
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -59,7 +60,8 @@ class Commands(click.Group):
         """Import one command's module, and return its command."""
         if cmd_name not in COMMANDS:
             return None
-        module = importlib.import_module(f"refmap.cli.commands.{cmd_name}")
+        with _one_blas_thread():
+            module = importlib.import_module(f"refmap.cli.commands.{cmd_name}")
         command: click.Command = module.command
         return command
 
@@ -110,6 +112,20 @@ def main() -> None:
         if interruptions:  # whatever exception a library has made of it
             tell("interrupted")
             os._exit(INTERRUPTED)  # all is unwound, but Python would wait for busy workers
+
+
+@contextlib.contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """Keep NumPy, if it is imported meanwhile, from starting a busy thread for each core.
+
+    refmap multiplies no large matrices. The setting is withdrawn afterwards, so that an evaluator
+    which ``check`` starts does not inherit it.
+    """
+    with contextlib.ExitStack() as afterwards:
+        if "OPENBLAS_NUM_THREADS" not in os.environ:
+            os.environ["OPENBLAS_NUM_THREADS"] = "1"
+            afterwards.callback(os.environ.pop, "OPENBLAS_NUM_THREADS")
+        yield
 
 
 def _unwind_on_signals() -> list[float]:

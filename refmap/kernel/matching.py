@@ -285,7 +285,7 @@ def greedy(pairs: Pairs, rows: Indices, roles: Roles) -> Indices:
         np.ones(len(roles.reusable), dtype=bool),
         np.zeros(len(roles.unmatched), dtype=bool),
     )
-    taken, paying = [], True
+    matched, paying = np.zeros(len(pairs.truth), dtype=bool), True
     while paying and len(rows):
         detection, truth = pairs.detection[rows], pairs.truth[rows]
         earliest = np.full(len(free), rows[-1])
@@ -293,12 +293,13 @@ def greedy(pairs: Pairs, rows: Indices, roles: Roles) -> Indices:
         sure = np.flatnonzero(
             is_first(detection) & ((earliest[truth] == rows) | roles.reusable[truth])
         )
-        taken.append(rows[sure])
+        matched[rows[sure]] = True
         settled[detection[sure]], free[truth[sure]] = True, roles.reusable[truth[sure]]
         still_open = np.flatnonzero(free[truth] & ~settled[detection])
         rows, paying = rows[still_open], len(still_open) < 0.8 * len(rows)
-    rest = one_by_one(pairs, rows, roles.reusable) if len(rows) else rows
-    return np.sort(np.concatenate([*taken, rest]))
+    if len(rows):
+        matched[one_by_one(pairs, rows, roles.reusable)] = True
+    return np.flatnonzero(matched)
 
 
 def one_by_one(pairs: Pairs, rows: Indices, reusable: Flags) -> Indices:

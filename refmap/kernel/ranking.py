@@ -33,12 +33,11 @@ def ranked_within(key: Indices, dataset: Dataset, protocol: Protocol) -> Indices
     """
     detections = dataset.detections
     score = rounded_input(detections.score, protocol.arithmetic)
-    ties = {
-        "input": [],  # the sort is stable
-        "image": [detections.image],
-        "input-reversed": [],
-        "image-reversed": [len(dataset.images) - detections.image],
-    }[protocol.score_tie]
+    ties = []  # under "input" there is none, since the sort is stable
+    if protocol.score_tie == "image":
+        ties.append(detections.image)
+    if protocol.score_tie == "image-reversed":
+        ties.append(len(dataset.images) - detections.image)
     if protocol.score_tie in ("input-reversed", "image-reversed"):
         ties.append(np.arange(len(detections))[::-1])
     return stable_order(key, falling_ranks(score), *ties)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import refmap
+from refmap import cli
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 
@@ -120,6 +121,15 @@ def test_the_signal_handlers_are_set_before_the_slow_imports():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("own", [None, "3"])
+def test_a_command_leaves_the_threads_of_blas_to_the_programs_that_it_starts(own, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    if own:
+        monkeypatch.setenv("OPENBLAS_NUM_THREADS", own)
+    assert cli.refmap.get_command(None, "check").name == "check"
+    assert os.environ.get("OPENBLAS_NUM_THREADS") == own
+
+
 def test_a_closed_standard_output_is_one_message():
     done = run("", "protocols", preexec_fn=lambda: os.close(1))
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)

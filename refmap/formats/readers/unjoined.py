@@ -149,10 +149,11 @@ def letters_of(name: str) -> str:
 def usable_size(width: object, height: object) -> Size | None:
     """Parse an image's size. The zeros and blanks of tools that lack it give ``None``."""
     try:
-        size = float(str(width)), float(str(height))
+        across, down = float(str(width)), float(str(height))
     except ValueError:
         return None
-    return size if all(0 < length <= limits.IMAGE_SIDE for length in size) else None
+    is_usable = 0 < across <= limits.IMAGE_SIDE and 0 < down <= limits.IMAGE_SIDE
+    return (across, down) if is_usable else None
 
 
 def some(names: Iterable[object], most: int = 5) -> str:
