@@ -119,8 +119,8 @@ def compressed_masks(values: ShapeValues) -> Masks | None:
         lengths = np.fromiter(map(len, texts), int)
         return rows, *_runs_of_text(text, lengths, size[block], where)
 
-    # In blocks four times the usual size, threads wait less for the interpreter.
-    parts = threaded_map(decode, blocks(max_runs // 4))
+    # In blocks three times the usual size, threads wait less for the interpreter.
+    parts = threaded_map(decode, blocks(max_runs // 3))
     try:
         return gathered(parts, size, max_runs.sum())
     except (*UNREADABLE, UnicodeEncodeError):

@@ -159,6 +159,17 @@ def test_a_diagonal_line_is_small_unless_its_box_sizes_it(
     assert engine(from_coco(*documents([dot], found, 40, 40)), protocol).metrics["APs"] == small
 
 
+@pytest.mark.parametrize("arithmetic", ["float64", "float32", "exact"])
+@pytest.mark.parametrize(("rows", "ap50"), [(5, 1), (4, 0)])
+def test_a_mask_within_another_matches_from_half_its_area(engine, arithmetic, rows, ap50):
+    # Derived: 5 rows of 10 give an IoU of exactly 1/2, which is also the most that the areas allow.
+    whole, part = np.ones((10, 6), bool), np.zeros((10, 6), bool)
+    part[:rows] = True
+    protocol = replace(get_protocol("coco-segm"), arithmetic=arithmetic)
+    dataset = from_coco(*documents([record(whole)], [record(part)], 10, 6))
+    assert engine(dataset, protocol).metrics["AP50"] == ap50
+
+
 def test_masks_of_two_sizes_do_not_overlap_where_a_mistake_mixes_images(engine):
     dataset = from_coco(*documents(*[[record(np.ones((4, 6), bool))]] * 2, 4, 6))
     other = replace(dataset.detections, shapes={"mask": from_bitmaps([np.ones((4, 5), bool)])})
