@@ -63,10 +63,10 @@ class Inputs:
 
     def read_pair(self) -> "Pair":
         """Read both sources, without joining them."""
-        from refmap.formats.load import read_pair
+        from refmap.formats.load import InputOptions, read_pair
 
         with progress("reading"):
-            return read_pair(self.truth, self.detections, **self.options)
+            return read_pair(self.truth, self.detections, InputOptions(**self.options))
 
     @functools.cached_property
     def _dataset(self) -> Dataset:

@@ -4,7 +4,7 @@ import operator
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
@@ -51,6 +51,25 @@ from refmap.threads import threaded_map
 PathLike: TypeAlias = str | os.PathLike[str]
 Table: TypeAlias = Any  # a pandas, Polars or Arrow table, a list of dicts, or a dict of columns
 Columns: TypeAlias = str | Sequence[str]  # names, in a list or with commas between them
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputOptions:
+    """What the caller states about the two sources. `load` describes each option."""
+
+    truth_format: Format | None = None
+    detections_format: Format | None = None
+    truth_boxes: BoxLayout | None = None
+    detections_boxes: BoxLayout | None = None
+    columns: Columns | None = None
+    truth_columns: Columns | None = None
+    detections_columns: Columns | None = None
+    image_set: PathLike | None = None
+    names: PathLike | None = None
+    image_sizes: PathLike | None = None
+    class_offset: int | None = None
+    imgsz: int | None = None
+    run_args: PathLike | None = None
 
 
 def load(
@@ -101,9 +120,7 @@ def load(
     >>> load([box], [box | {"score": 0.9}]).classes
     ('cat',)
     """
-    pair = read_pair(
-        truth,
-        detections,
+    given = InputOptions(
         truth_format=truth_format,
         detections_format=detections_format,
         truth_boxes=truth_boxes,
@@ -118,6 +135,7 @@ def load(
         imgsz=imgsz,
         run_args=run_args,
     )
+    pair = read_pair(truth, detections, given)
     with reading(_place(detections, "detections")):
         dataset = _refusing_inverted(join(pair), keep_inverted)
     if ultralytics_labels:
@@ -126,47 +144,27 @@ def load(
 
 
 def read_pair(
-    truth: PathLike | Table,
-    detections: PathLike | Table | None,
-    *,
-    truth_format: Format | None = None,
-    detections_format: Format | None = None,
-    truth_boxes: BoxLayout | None = None,
-    detections_boxes: BoxLayout | None = None,
-    columns: Columns | None = None,
-    truth_columns: Columns | None = None,
-    detections_columns: Columns | None = None,
-    image_set: PathLike | None = None,
-    names: PathLike | None = None,
-    image_sizes: PathLike | None = None,
-    class_offset: int | None = None,
-    imgsz: int | None = None,
-    run_args: PathLike | None = None,
+    truth: PathLike | Table, detections: PathLike | Table | None, given: InputOptions
 ) -> Pair:
     """Read all that `load` reads, and refuse only what cannot be parsed."""
-    _check_choices(get_args(Format), truth=truth_format, detections=detections_format)
-    _check_choices(get_args(BoxLayout), truth=truth_boxes, detections=detections_boxes)
+    layouts = {"truth": given.truth_boxes, "detections": given.detections_boxes}
+    _check_choices(get_args(Format), truth=given.truth_format, detections=given.detections_format)
+    _check_choices(get_args(BoxLayout), **layouts)
     with reading(_place(truth, "truth")):
-        truth_at = _located(truth, "truth", truth_format)
-        found_at = _located(detections, "detections", detections_format)
-        list_of_names = Path(names) if names else names_beside(truth_at)
-
-        def open_found() -> Opened:
-            stated = detections_format, detections_boxes, detections_columns, columns
-            return _opened(detections, found_at, "detections", *stated)
-
-        opened = _opened(
-            truth, truth_at, "truth", truth_format, truth_boxes, truth_columns, columns
-        )
+        truth_at = _located(truth, "truth", given.truth_format)
+        found_at = _located(detections, "detections", given.detections_format)
+        list_of_names = Path(given.names) if given.names else names_beside(truth_at)
+        opened = _opened(truth, truth_at, "truth", given)
+        open_found = partial(_opened, detections, found_at, "detections", given)
         truth_files = list(opened.files) if truth_at.suffix == ".xml" else []
-        args = Path(run_args) if run_args else None
+        args = Path(given.run_args) if given.run_args else None
         if opened.format == "yolo":
             pair, truth_at = ultralytics.read_run(
                 opened,
                 found := open_found(),
                 list_of_names,
-                images_stated=bool(image_set),
-                sizes_stated=bool(image_sizes),
+                images_stated=bool(given.image_set),
+                sizes_stated=bool(given.image_sizes),
             )
             if found_at.files:
                 args = args or args_beside(found_at.path)
@@ -180,43 +178,35 @@ def read_pair(
                 skeleton = _shared_skeleton(true, found)
             rows = read_detections(found, skeleton)
             pair = Pair(true, rows, sources=(opened.provenance, found.provenance, *beside))
-        layouts = {"truth": truth_boxes, "detections": detections_boxes}
         pair = replace(
             pair,
-            class_offset=class_offset,
+            class_offset=given.class_offset,
             stated_layouts=frozenset(role for role, layout in layouts.items() if layout),
             truth=replace(pair.truth, benchmark=benchmark_of(pair, truth_files, found_at.files)),
             sources=tuple(
                 s for s in pair.sources if detections is not None or s.role != "detections"
             ),
         )
-        pair = with_settings(pair, args, imgsz, list_of_names)
-        pair = pair if pair.names else _with_names(pair, names, truth_at, found_at)
-        pair = _with_pictures(_with_sizes(pair, image_sizes, truth_at), truth_at)
-        pair = _with_image_set(_with_measured_pictures(pair), image_set, truth_at, found_at)
+        pair = with_settings(pair, args, given.imgsz, list_of_names)
+        pair = pair if pair.names else _with_names(pair, given.names, truth_at, found_at)
+        pair = _with_pictures(_with_sizes(pair, given.image_sizes, truth_at), truth_at)
+        pair = _with_image_set(_with_measured_pictures(pair), given.image_set, truth_at, found_at)
 
     def parse(of_truth: Parsing, of_detections: Parsing) -> Pair:
         """Read both sources again, with their formats and layouts stated."""
-        return read_pair(
-            truth,
-            detections,
+        stated = replace(
+            given,
             truth_format=of_truth.format,
             detections_format=of_detections.format,
             truth_boxes=of_truth.layout,
             detections_boxes=of_detections.layout,
-            columns=columns,
-            truth_columns=truth_columns,
-            detections_columns=detections_columns,
-            image_set=image_set,
-            names=names,
-            image_sizes=image_sizes,
-            class_offset=class_offset,
-            imgsz=imgsz,
-            run_args=run_args,
         )
+        return read_pair(truth, detections, stated)
 
     of_detections = [Parsing(found.format, found.layout), *found.rivals]
-    is_plain_text = found.format == "text" and not (detections_format or detections_boxes)
+    is_plain_text = found.format == "text" and not (
+        given.detections_format or given.detections_boxes
+    )
     if is_plain_text and pair.found.images and not share_an_image(pair.truth, pair.found):
         of_detections.append(Parsing("voc"))  # the files may be named after classes
     of_truth = [Parsing(opened.format, opened.layout), *opened.rivals]
@@ -264,18 +254,17 @@ def _located(source: PathLike | Table | None, role: Role, wanted: Format | None)
 
 
 def _opened(
-    source: PathLike | Table | None,
-    at: Located,
-    role: Role,
-    wanted: Format | None,
-    layout: BoxLayout | None,
-    own_columns: Columns | None,
-    shared_columns: Columns | None,
+    source: PathLike | Table | None, at: Located, role: Role, given: InputOptions
 ) -> Opened:
     """Return the content of a source, with its format settled."""
+    if role == "truth":
+        wanted, layout, columns = given.truth_format, given.truth_boxes, given.truth_columns
+    else:
+        wanted, layout = given.detections_format, given.detections_boxes
+        columns = given.detections_columns
     if source is None or isinstance(source, str | os.PathLike):
-        return open_files(at, role, wanted, layout, own_columns, shared_columns)
-    return open_frame(source, role, layout, own_columns or shared_columns)
+        return open_files(at, role, wanted, layout, columns, given.columns)
+    return open_frame(source, role, layout, columns or given.columns)
 
 
 def _check_choices(choices: Sequence[str], **given: str | None) -> None:

@@ -17,7 +17,7 @@ from refmap.analysis.diagnose.symptoms import beyond_repair, loose_boxes, not_se
 from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.formats.joining.pair import join
-from refmap.formats.load import coco_pair, read_pair
+from refmap.formats.load import InputOptions, coco_pair, read_pair
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Notice, subset
 from refmap.kernel.evaluate import Result, metrics_of
@@ -102,8 +102,9 @@ def _read(data: Dataset | tuple[Any, Any], options: dict[str, Any]) -> Dataset:
         return data
     if not (isinstance(data, tuple) and len(data) == 2):
         raise InputError("give a dataset without options, or a pair: diagnose((truth, detections))")
-    read = coco_pair if isinstance(data[0], dict) else read_pair
-    return join(read(*data, **options), strict=False)
+    if isinstance(data[0], dict) and not options:
+        return join(coco_pair(*data), strict=False)
+    return join(read_pair(*data, InputOptions(**options)), strict=False)
 
 
 def as_written(dataset: Dataset, protocol: Protocol) -> tuple[Dataset, Protocol]:
