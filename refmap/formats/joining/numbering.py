@@ -215,8 +215,7 @@ def _truth_ids(truth: Unjoined[Truths], highest_detected: int) -> Sequence[int]:
         return []
     if truth.declared:
         return ids
-    last = ids[-1] if highest_detected <= ids[-1] + 1 else highest_detected
-    return range(min(last, limits.CLASSES) + 1)
+    return range(min(max(ids[-1], highest_detected), limits.CLASSES) + 1)
 
 
 def _possible_numberings(
@@ -229,7 +228,7 @@ def _possible_numberings(
     offered = list(usual_numberings(known))
     if is_yolo:
         offered = offered[:2]  # YOLO text never counts from 1
-    elif not declared and len(known) <= COCO_IDS[-1]:
+    elif not declared and known[-1] <= COCO_IDS[-1]:
         offered.append(coco_ids(range(len(COCO_IDS))))
     fitting: list[Numbering] = []
     for numbering in filter(None, (_for_ids(one, ids) for one in offered)):
