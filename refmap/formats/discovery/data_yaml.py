@@ -59,7 +59,7 @@ def _files_of_entry(entry: Path, root: Path, home: Path) -> Split | None:
     """
     for place in _places(entry, root, home):
         if place.suffix.lower() == ".txt" and os.path.isfile(place):  # noqa: PTH113 - long names
-            return _files_of_list(place, home)
+            return _files_of_list(place)
         if folder := labels_of(place):
             return _in_folders(place, folder)
     return None
@@ -124,7 +124,7 @@ def swapped(path: Path, old: str, new: str) -> Path | None:
     return Path(*path.parts[:place], new, *path.parts[place + 1 :])
 
 
-def _files_of_list(listing: Path, home: Path) -> Split | None:
+def _files_of_list(listing: Path) -> Split | None:
     """Find the pictures that a text file lists, one a line, and their YOLO label files.
 
     It is ``None`` if the file lists no picture, or one whose label folder cannot be found.
@@ -132,9 +132,9 @@ def _files_of_list(listing: Path, home: Path) -> Split | None:
 
     @cache
     def folders(stated: Path) -> tuple[Path, Path] | None:
-        places = (p for base in (listing.parent, home) for p in _places(stated, Path(), base))
+        places = _places(stated, Path(), listing.parent)
         # A listed picture's label lies in one known folder; "/a.jpg" must not search the disk.
-        pairs = ((place, labels_of(place, with_subfolders=False)) for place in (*places, stated))
+        pairs = ((place, labels_of(place, with_subfolders=False)) for place in places)
         return next(((place, found) for place, found in pairs if found), None)
 
     labels, pictures, seen = [], [], set()

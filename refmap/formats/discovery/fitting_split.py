@@ -32,6 +32,7 @@ def fitting_split(
         return [(known(split), split) for split in located]
 
     candidates = offered(VALIDATED)
+    # A training split is slow to list, so it is looked at only if no other has all the images.
     if all(count < len(detected) for count, _ in candidates):
         candidates += offered(OTHERS)
     most = max(count for count, _ in candidates)
@@ -43,7 +44,7 @@ def fitting_split(
         )
     reason = f"its images fit {found.path}" if most else "the labels of `val` were not found"
     for rival in rivals if most else ():
-        if rival.split not in VALIDATED or _contents(rival) == _contents(chosen):
+        if _contents(rival) == _contents(chosen):
             continue
         own, other = (_coinciding(split, found, skeleton) for split in (chosen, rival))
         if clearly_more(other, own):

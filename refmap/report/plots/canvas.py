@@ -128,14 +128,14 @@ def verbatim(text: str) -> dict[str, Any]:
 
 @cache
 def font_with(letter: str) -> str | None:
-    """Find an installed font that has this character, by preference a plain sans serif."""
+    """Find an installed font that has this character, by preference Matplotlib's default."""
     upright = [
         font
         for font in font_manager.fontManager.ttflist
         # Matplotlib's own placeholder font claims every character.
         if font.style == "normal" and font.weight == 400 and not font.name.startswith("Last Resort")
     ]
-    upright.sort(key=lambda f: (f.name != "DejaVu Sans", "Sans" not in f.name, len(f.name), f.name))
+    upright.sort(key=lambda font: (font.name != "DejaVu Sans", font.name))
     for font in upright:
         try:
             if font_manager.get_font(font.fname).get_char_index(ord(letter)):

@@ -47,7 +47,6 @@ def class_ap(firmness: Firmness, *, ax: Axes | None = None) -> Axes:
     if named:
         canvas.name_rows(ax, [canvas.shortened(name, 22) for name in names])
         canvas.note_rows(ax, [f"{values[name]:.3f}" for name in names])
-        ax.tick_params(axis="x", labeltop=len(names) > 30)
     else:
         ax.set_ylim(len(names) * 1.01, -len(names) * 0.01)
     mean = ax.axvline(float(firmness.value), color=VERMILION, linestyle="--", linewidth=1.2)

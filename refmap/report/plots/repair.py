@@ -19,7 +19,6 @@ from refmap.steps import evaluate
 
 MOST_TAGGED = 8
 CLEAREST = 4  # objects in an image
-APART = 0.7  # the most that their boxes cover of the box around them all
 LOOKS = {
     "object": {"facecolor": to_rgba(GREY, 0.2), "edgecolor": GREY, "linewidth": 1},
     "true positive": {"facecolor": "none", "edgecolor": BLUE, "linewidth": 2},
@@ -67,19 +66,12 @@ def _hits(dataset: Dataset, protocol: Protocol) -> tuple[Dataset, Flags]:
 
 
 def _clearest(dataset: Dataset, protocol: Protocol) -> str | None:
-    """Choose the image to draw: one with a few large objects that lie apart and are all found."""
+    """Choose the image to draw: one in which a few objects are found, and few others lie."""
     dataset, hit = _hits(dataset, protocol)
-    size, xyxy = len(dataset.images), xyxy_rows(dataset.truths)
+    size = len(dataset.images)
     objects = np.bincount(dataset.truths.image, minlength=size)
     found = np.bincount(dataset.detections.image[hit], minlength=size)
-    sides, near, far = xyxy[2:] - xyxy[:2], np.full((2, size), np.inf), np.zeros((2, size))
-    np.minimum.at(near.T, dataset.truths.image, xyxy[:2].T)
-    np.maximum.at(far.T, dataset.truths.image, xyxy[2:].T)
-    covered = np.bincount(dataset.truths.image, sides.prod(axis=0), size)
-    apart = covered < APART * (far - near).prod(axis=0)
-    large = np.bincount(dataset.truths.image, np.log1p(np.abs(sides[0])), size)
-    merit = np.minimum(found, CLEAREST) - 0.5 * np.abs(objects - np.minimum(found, CLEAREST))
-    order = np.lexsort([large / np.maximum(objects, 1), merit + 2 * apart, objects > 0])
+    order = np.lexsort([-objects, np.minimum(found, CLEAREST), objects > 0])
     return dataset.images[order[-1]] if size else None
 
 

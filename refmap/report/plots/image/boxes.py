@@ -73,7 +73,7 @@ def image_boxes(
     aspect = pixels.height / pixels.width if pixels and not dataset.in_pixels else 1.0
     entries = _legend(marks)
     if ax is None:
-        width = canvas.WIDTH if pixels is None and _is_simple(marks, view) else 8.0
+        width = canvas.WIDTH if pixels is None and len(marks) <= MOST_LISTED else 8.0
         height = min(aspect * view.height / view.width, 0.9) * (width - 0.5)
         ax = canvas.blank(width, height + 1.0 + 0.2 * len(entries))
 
@@ -107,12 +107,6 @@ def _view(marks: Sequence[Mark], picture: Bbox | None) -> Bbox:
     longest = float(np.max(high - low)) or 1.0
     half = np.maximum((high - low) / 2, longest * np.array([0.4, 0.1])) + longest * 0.1
     return Bbox([(low + high) / 2 - half, (low + high) / 2 + half])
-
-
-def _is_simple(marks: Sequence[Mark], view: Bbox) -> bool:
-    """Tell whether the boxes are few and large enough to leave a narrow figure legible."""
-    wide = [mark for mark in marks if mark.xyxy[2] - mark.xyxy[0] > view.width / 5]
-    return len(marks) <= min(MOST_LISTED, 2 * len(wide))
 
 
 def _set_stage(ax: Axes, title: str, view: Bbox, aspect: float) -> None:
