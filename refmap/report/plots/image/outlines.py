@@ -67,12 +67,7 @@ def _traced(masks: Masks, record: int, cells: int) -> list[Float64s]:
     position = x * masks.size[record, 0] + y[:, np.newaxis]
     edges = masks.runs_of(np.array([record])).ravel()
     inside = np.pad(np.searchsorted(edges, position, side="right") % 2, 1)
-    x, y = (np.arange(-1, len(one) + 2) * step + one[0] for one in (x, y))
-    if step == 1:  # Each pixel is sampled at both its edges, so that the line follows them.
-        inside = inside.repeat(2, axis=0).repeat(2, axis=1)
-        x, y = (one.repeat(2)[1:-1] for one in (x, y))
-    else:
-        x, y = x[:-1] + 0.5, y[:-1] + 0.5
+    x, y = (np.arange(-1, len(one) + 1) * step + one[0] + 0.5 for one in (x, y))  # pixels' centres
     lines = contour_generator(x, y, inside, line_type="Separate").lines(0.5)
     return [_turns(np.asarray(line)) for line in lines]
 
