@@ -126,7 +126,10 @@ def mutation(session: nox.Session) -> None:
 
 @nox.session
 def browser(session: nox.Session) -> None:
-    """Drive the site and the report in headless Chromium, with chromedriver on PATH."""
+    """Drive the site and the report in headless Chromium, with chromedriver on PATH.
+
+    With Firefox and geckodriver on PATH, the formulas and the figure are tried there too.
+    """
     run = environment(session)
     run("pytest", "tests/browser", *session.posargs)
 

@@ -1,15 +1,13 @@
 """The HTML report in headless Chromium. Needs selenium, and chromium and chromedriver on PATH."""
 
 import io
-import os
 import re
-import shutil
 
 import pytest
 from PIL import Image
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 
+from tests.browser.windows import resize
 from tests.report.samples import (
     ODD_NAMES,
     svg_of,
@@ -19,15 +17,6 @@ from tests.report.samples import (
     write_second_model,
 )
 
-FLAGS = (
-    "--headless",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-)
 WIDTHS = (360, 390, 768, 1280)
 PAGES = {
     "odd-names": {"names": ODD_NAMES},
@@ -67,24 +56,6 @@ return [...new Set(styles)];
 """
 
 
-def on_path(*names):
-    found = next(filter(None, map(shutil.which, names)), None)
-    assert found, f"install {names[0]}, and put it on PATH"
-    return found
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    options = webdriver.ChromeOptions()
-    options.binary_location = on_path("chromium", "chromium-browser")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
-    for flag in [*FLAGS, *as_root, f"--user-data-dir={tmp_path_factory.mktemp('profile')}"]:
-        options.add_argument(flag)
-    with webdriver.Chrome(options, webdriver.ChromeService(on_path("chromedriver"))) as driver:
-        yield driver
-
-
 @pytest.fixture
 def show(browser, cli, tmp_path):
     def write_and_open(*arguments):
@@ -95,11 +66,6 @@ def show(browser, cli, tmp_path):
         browser.get(page.as_uri())
 
     return write_and_open
-
-
-def resize(browser, width):
-    screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
 
 
 def assert_reads_well(browser, plots=4):

@@ -1,4 +1,4 @@
-"""The built manual in headless Chromium: its search, links, formulas and interactive figure.
+"""The built manual in headless browsers: its search, links, formulas and interactive figure.
 
 The site is built into a temporary folder, unless REFMAP_SITE names one that is built already.
 """
@@ -21,7 +21,7 @@ from docs._ext.scene import SIDE_BY_SIDE as SCENE
 from docs._ext.trace import ROOT
 from refmap.oracle.conformance.vectors import load_vectors
 from refmap.protocols import COCO, VOC2007, VOC2012
-from tests.browser.test_page_in_chromium import browser, resize  # noqa: F401
+from tests.browser.windows import resize
 
 # The formulas in which two symbols overlap, or one leaves its formula.
 OVERPRINTED = """
@@ -49,9 +49,15 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture
-def page(browser):  # noqa: F811
+def page(request):
+    browser = request.getfixturevalue(getattr(request, "param", "browser"))
     resize(browser, 390)
     return browser
+
+
+in_both_browsers = pytest.mark.parametrize(
+    "page", ["browser", "firefox"], indirect=True, ids=["chromium", "firefox"]
+)
 
 
 def search(page, site, words):
@@ -126,6 +132,7 @@ def test_every_link_leads_somewhere_and_nothing_is_loaded_from_a_network(site):
     assert broken == []
 
 
+@in_both_browsers
 def test_every_page_fits_a_phone(page, site):
     too_wide = []
     for path in sorted(site.rglob("*.html")):
@@ -135,6 +142,7 @@ def test_every_page_fits_a_phone(page, site):
     assert too_wide == []
 
 
+@in_both_browsers
 def test_formulas_read_on_a_phone_with_and_without_highlights(page, site):
     pages = [path for path in sorted(site.rglob("*.html")) if "<math" in path.read_text("utf-8")]
     assert site / "spec/overlap.html" in pages
@@ -158,6 +166,7 @@ def reference_aps(scene, **changes):
     return [f"{scene.ap(integration=one, **changes):.3f}" for one in integrations]
 
 
+@in_both_browsers
 def test_the_figure_follows_the_pointer_the_keys_and_the_controls(page, site):
     page.get((site / "learn.html").as_uri())
 
