@@ -55,15 +55,19 @@ def with_names(
 ) -> Unjoined[Rows]:
     """Give names to the classes of a source that has only ids, from the list in ``path``.
 
-    An id that the list lacks is refused, with the remedy that ``advice`` returns. If ``advice`` is
-    ``None``, such a class stays without a name.
+    An id that the list lacks is refused, with the remedy that ``advice`` returns if an offset would
+    give every id a name. If ``advice`` is ``None``, such a class stays without a name.
     """
     if any(label.name is not None for label in source.classes):
         return source
     known = {str(number): name for number, name in names.items()}
     for place, label in enumerate(source.classes):
         if advice and str(label.id) not in known:
-            remedy = advice() or f"give the list that goes with these files as {option('names')}"
+            remedy = f"give the list that goes with these files as {option('names')}"
+            if len(source.classes) > len(names):
+                remedy = f"{len(source.classes):,} classes are in use, so {remedy}"
+            elif _fit_if_shifted(source.classes, [Label(number, None) for number in names]):
+                remedy = advice() or remedy
             raise InputError(
                 f"{source.first(source.rows.label, place)}: class {label.id!r} has no name in"
                 f" {path}, which names {min(names)} to {max(names)}; {remedy}"

@@ -11,7 +11,7 @@ Task: TypeAlias = Literal["box", "mask", "keypoints"]
 TASKS: dict[str, Task] = {"bbox": "box", "segm": "mask", "keypoints": "keypoints"}
 COUNTS = ("images", "objects", "detections", "TP", "FP", "FN")
 RATIOS = ("P", "R", "F1")
-MOST_DECIMALS = 20  # a double has fewer, so later digits say nothing
+MOST_DECIMALS = 20  # a float64 has fewer, so later digits say nothing
 # Every repeat in a reader's pattern is bounded, so that no text makes it slow.
 NUMBER = r"(?:-?[0-9]{1,9}(?:\.[0-9]{0,30})?(?:e[-+]?[0-9]{1,2})?|-?nan|NaN)"
 

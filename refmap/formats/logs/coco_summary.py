@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from refmap.formats.logs.claims import NUMBER, TASKS, PrintedEvaluation, printed
+from refmap.spelling import option
 
 COCO_CAPS = (1, 10, 100)
 KEYPOINT_CAPS = (20,)
@@ -44,7 +45,8 @@ def read(text: str) -> Iterator[PrintedEvaluation]:
         elif _metric(found) is None:
             blocks[-1].left_out.append(
                 f"the line for IoU={found['iou']} and area={found['area']} is none of COCO's; give"
-                " its number by itself, with --iou or --set for its settings"
+                f" its number by itself, with {option('iou')} or {option('conventions')} for its"
+                " settings"
             )
         else:
             blocks[-1].lines[key] = found

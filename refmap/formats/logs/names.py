@@ -82,7 +82,7 @@ def metric_name(text: str) -> MetricName | None:
     task = task_of(words)
     before += [word for word in rest if word in SPLITS]
     rest = [word for word in rest if word not in FILLERS | SPLITS and not task_of([word])]
-    # What qualifies the metric comes first: its thresholds, its max detections and its size range.
+    # What qualifies the metric comes first: its thresholds, its max detections and its area range.
     count = next((n for n, word in enumerate(rest) if not _qualifies(word)), len(rest))
     numbers = [word for word in rest[:count] if word[-1].isdigit()]
     letters = [SIZES.get(word, word) for word in rest[:count] if word not in numbers]
@@ -100,14 +100,14 @@ def metric_name(text: str) -> MetricName | None:
 
 
 def _qualifies(word: str) -> bool:
-    """Return whether a word after "AP" or "AR" gives a threshold, a maximum or a size range."""
+    """Return whether a word after "AP" or "AR" gives a threshold, a maximum or an area range."""
     return word[-1].isdigit() or word in SIZES or word in ("r", "c", "f")
 
 
 def _precision(
     numbers: list[str], letter: str, *, is_mean: bool
 ) -> tuple[str | None, float | None] | None:
-    """Name the AP with these thresholds and this size range or frequency, and give any odd IoU."""
+    """Name the AP with these thresholds and this area range or frequency, and give any odd IoU."""
     digits = "".join(numbers).replace(".", "")
     if not numbers and not letter and is_mean:
         return None, None
@@ -120,7 +120,7 @@ def _precision(
 
 
 def _recall(numbers: list[str], letter: str) -> tuple[str, None] | None:
-    """Name the AR with these max detections, threshold and size range."""
+    """Name the AR with these max detections, threshold and area range."""
     if letter:
         return (f"AR{letter}", None) if letter in SIZES else None
     found = re.fullmatch(r"([1-9][0-9]{0,8})(?: (50|75))?", " ".join(numbers))

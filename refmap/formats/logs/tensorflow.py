@@ -12,7 +12,7 @@ from refmap.formats.logs.claims import (
     until_a_name_repeats,
 )
 
-UNIT = 1e-6  # it prints six decimals, or a single without its trailing zeros
+UNIT = 1e-6  # it prints six decimals, or a float32 without its trailing zeros
 TOOLS = {
     "DetectionBoxes": "tensorflow",
     "DetectionMasks": "tensorflow",

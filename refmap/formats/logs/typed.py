@@ -83,7 +83,7 @@ def read_name(spelling: str, classes: Collection[str] | None) -> Name:
     *prefixes, last = (part.strip() for part in spelling.split("/"))
     if found := re.fullmatch(r"(m?AP)-(?![0-9])(.+)", last):  # as Detectron2 names a class's AP
         prefixes, last = [*prefixes, found[2]], found[1]
-    metric: str | None = last  # perhaps a size range of one's own protocol, as in "APtiny"
+    metric: str | None = last  # perhaps an area range of one's own protocol, as in "APtiny"
     class_name = unread = iou = None
     words = [last]
     known = metric_name(last)

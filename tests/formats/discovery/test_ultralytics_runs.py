@@ -154,6 +154,14 @@ def test_a_stated_offset_of_zero_is_not_overruled(files):
     assert "class 3 has no name" in refusal(*paths, class_offset=0)
 
 
+def test_no_offset_is_advised_for_more_classes_than_have_names(files):
+    agreeing = [found("a", 1), found("b", 2), found("c", 3)]
+    paths = run(files, {"a": label(0), "b": label(1), "c": label(2)}, [*agreeing, found("a", 4)])
+    message = refusal(*paths)
+    assert "4 classes are in use" in message
+    assert "offset" not in message
+
+
 def test_predictions_are_renumbered_against_a_coco_truth_that_they_join_by_file_name(files):
     files({"t.json": coco(), "predictions.json": [found("a", 0), found("a", 1)]})
     assert [row[1] for row in detections(load("t.json", "predictions.json"))] == ["cat", "dog"]

@@ -151,6 +151,11 @@ SAMPLES = {
         "map_5095: 0.542473\nmap_50: 0.890143\n",
         "box AP=0.542473 AP50=0.890143 emu/AP50=0.8901",
     ),
+    "the summary of a Weights & Biases run": (
+        "wandb: Run summary:\nwandb:   metrics/mAP50(B) 0.697\nwandb:  metrics/mAP50-95(B) 0.505\n"
+        "wandb:       train/box_loss 0.02\n",
+        "box AP50=0.697 AP=0.505",
+    ),
     "YOLOX on COCO": (
         " (AP) @[ IoU=0.50:0.95 | area= all | maxDets=100 ] = 0.430\nper class AP:\n"
         "| class | AP | class | AP |\n|:--|:--|:--|:--|\n| cat | 52.943 | emu | 33.058 |\n",

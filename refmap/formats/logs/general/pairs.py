@@ -9,6 +9,7 @@ from refmap.formats.logs.general.records import (
     class_key,
     listed_fields,
     named_metric,
+    parts_of,
 )
 from refmap.formats.logs.names import task_of, words_of
 
@@ -26,7 +27,10 @@ TOKEN = re.compile(
     r"(?:(?P<wrapper>(?:tensor|np\.float[0-9]{2}|array)\()?"
     rf"(?:\[(?P<list>[-0-9.,e ]{{0,2000}})\]?|(?P<value>(?>{NUMBER})(?: ?%)?)(?!{INEXACT})))"
 )
-NAME_AND_NUMBER = re.compile(rf"(?P<name>[^:=]{{1,40}}?)\s(?P<value>{NUMBER} ?%?)\s*")
+# A whole line, perhaps after a logger's name, as in "wandb:   metrics/mAP50(B) 0.697".
+NAME_AND_NUMBER = re.compile(
+    rf"(?:[a-z]{{1,20}}: ++)?(?P<name>[^:=]{{1,40}}?)\s(?P<value>{NUMBER} ?%?)\s*"
+)
 CLASS_HEADING = re.compile(r"\W{0,9}(?:class|category)(?: name)?\W{1,5}(\w[^:=,]{0,100}?)\W*", re.I)
 
 
@@ -102,9 +106,9 @@ def _fields(line: str, scopes: list[str]) -> Iterator[Field | None]:
                 yield from listed_fields(name, re.findall(NUMBER, token["list"]))
     whole = None if count else NAME_AND_NUMBER.fullmatch(masked)
     if whole and line[whole.end("name")].isspace():
-        metric = named_metric(whole["name"])
+        metric = named_metric(parts_of(whole["name"])[-1])
         if metric and not metric.before and _ends_with_a_metric(whole["name"]):
-            yield Field(line[: whole.end("name")], whole["value"])
+            yield Field(line[slice(*whole.span("name"))], whole["value"])
 
 
 def _ends_with_a_metric(text: str) -> bool:
