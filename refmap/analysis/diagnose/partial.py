@@ -10,7 +10,7 @@ from itertools import compress
 
 import numpy as np
 
-from refmap.analysis.diagnose.evidence import FEWEST, LEAST_GAIN, clearly_most
+from refmap.analysis.diagnose.evidence import FEWEST, LEAST_GAIN
 from refmap.analysis.diagnose.images import best_iou_by_detection, confident_detections
 from refmap.analysis.diagnose.repair import Repair, repaired
 from refmap.analysis.diagnose.sample import is_hit
@@ -45,7 +45,7 @@ def on_some_images(
     judged = _images_to_judge(dataset)
     without, under = _hits_by_image(dataset, later), _hits_by_image(dataset, [*fixes, *later])
     rescued, spoilt = under[judged & (without == 0)] > 0, without[judged & (under == 0)] > 0
-    if not (clearly_most(rescued) and clearly_most(spoilt)):
+    if not (_is_most(rescued) and _is_most(spoilt)):
         return None
     garbled = (under > without) | (judged & ~declared_images(dataset))
     names = list(compress(dataset.images, garbled))
@@ -67,6 +67,11 @@ def on_some_images(
         parameters={**last.parameters, "garbled_images": names},
     )
     return [*others, last]
+
+
+def _is_most(flags: Flags) -> bool:
+    """Return whether more than half of the images are flagged, and enough to rule out chance."""
+    return bool(flags.sum() >= FEWEST and flags.mean() > 0.5)
 
 
 def _images_to_judge(dataset: Dataset) -> Flags:

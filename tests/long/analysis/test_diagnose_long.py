@@ -1,7 +1,11 @@
 """The trials of the quick suite, on many more seeds."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
+import refmap
 from tests.analysis.diagnose import garblings, trials
 from tests.analysis.diagnose.runs import run
 
@@ -35,6 +39,26 @@ def test_what_cannot_be_undone_is_named(garble):
 def test_a_garbling_of_only_some_images_is_undone_there(garble):
     outcomes = (trials.not_restored_on_some_images(seed, garble) for seed in range(6))
     assert list(filter(None, outcomes)) == []
+
+
+@pytest.mark.parametrize(
+    ("move", "garbled", "cause"),
+    [
+        (lambda x, y, w, h: (x, y, x + w, y + h), 21, "corners-as-sizes"),
+        (lambda x, y, w, h: (x, y, x + w, y + h), 63, "corners-as-sizes"),
+        (lambda x, y, w, h: (x + w / 2, y + h / 2, w, h), 63, "centre-as-corner"),
+    ],
+)
+def test_a_weak_real_detector_does_not_hide_a_garbling_of_some_images(data, move, garbled, cause):
+    """Eight of the 85 images have no hit under any layout, and some garbled ones keep a hit."""
+    folder = data / "cartucho-85"
+    clean = refmap.load(folder / "ground-truth", folder / "detection-results")
+    found = clean.detections
+    xywh = np.column_stack([found.box[:, :2], found.box[:, 2:] - found.box[:, :2]])
+    chosen = found.image >= len(clean.images) - garbled
+    xywh[chosen] = np.column_stack(move(*xywh[chosen].T))
+    mixed = replace(clean, detections=replace(found, box=xywh, form="sizes"))
+    assert refmap.diagnose(mixed).causes[0].cause == f"{cause}+on-some-images"
 
 
 def test_at_most_one_bad_model_in_a_hundred_gets_a_false_cause():
