@@ -1,5 +1,6 @@
 """The causes that an audit can name, and the explanations that it builds from them."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -19,6 +20,7 @@ from refmap.releases import NEWEST
 # A "tool" cause is what a tool does when nobody has changed it; a "choice" is an ordinary setting.
 Kind: TypeAlias = Literal["tool", "choice", "convention", "mistake"]
 
+CUT_OFF = "score-cut-off"
 USUAL_CUT_OFFS = (0.001, 0.005, 0.01, *(step / 20 for step in range(1, 19)))
 USUAL_THRESHOLDS = (0.05, 0.1, 0.2, 0.25, 0.3, 0.4, 0.45, 0.5, 0.6, 0.7, 0.75, 0.8, 0.9)
 USUAL_CAPS = (1, 5, 10, 20, 50, 100, 300, 1000)
@@ -137,6 +139,11 @@ class Parameter(NamedTuple):
     set_to: Callable[[float], Cause]
     is_whole: bool = False
 
+    def usual_around(self, number: float) -> tuple[float, ...]:
+        """Return the usual values next below and above a number, or none if it is usual itself."""
+        above = bisect(self.usual, number)
+        return () if number in self.usual else self.usual[max(above - 1, 0) : above + 1]
+
 
 def of_mistakes(kind: Kind, *mistakes: Mistake) -> Cause:
     """Wrap some catalogued mistakes as one cause that an audit can add to a protocol."""
@@ -201,6 +208,11 @@ class Catalogue:
             if _can_happen(one, protocol):
                 yield of_mistakes("mistake", one)
 
+    def after_a_cut_off(self) -> Iterator[Cause]:
+        """Yield the mistakes that leave out what has no detections, which a cut-off adds to."""
+        for name in ("skips-undetected-classes", "skips-images-without-detections"):
+            yield of_mistakes("mistake", mistake(name))
+
     def parameters(self, protocol: Protocol) -> Iterator[Parameter]:
         """Yield the numbers that an audit may fit: score cut-off, IoU threshold, max detections.
 
@@ -219,7 +231,7 @@ class Catalogue:
             return replace(cause, name="max-detections", number=cap)
 
         if cut_offs := self._cut_offs:
-            yield Parameter("score-cut-off", self._thinned(cut_offs), with_cut_off)
+            yield Parameter(CUT_OFF, self._thinned(cut_offs), with_cut_off)
         if "thresholds" not in self._fixed:
             yield Parameter("thresholds", self._thinned(USUAL_THRESHOLDS), with_threshold)
         for name, most in self._most_detections.items():

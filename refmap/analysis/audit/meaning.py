@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from refmap.analysis.audit import questions
+from refmap.analysis.audit import questions, verdict
 from refmap.analysis.audit.causes import Cause
 from refmap.analysis.audit.fit import Span, decimals, excess
 from refmap.analysis.audit.results import AuditMatch, DecidingNumber, GapPart, Strength
@@ -17,6 +17,7 @@ from refmap.formats.readers.unjoined import counted
 from refmap.kernel.evaluate import metrics_of
 from refmap.lookup import differences
 from refmap.protocols import PROTOCOLS
+from refmap.spelling import option
 from refmap.steps import refusal
 
 PARTS_NAMED = 4
@@ -142,6 +143,9 @@ def about_a_match(
     if others:
         rest = [f"{len(others) - 2} more"] if len(others) > 3 else others[2:]
         sentences.append(f"Those of {_listed([*others[:2], *rest])} fit just as well.")
+    alike = [one.explanation for one in search.matches if one.explanation != trial.explanation]
+    if settings := [one.label for one in alike if one.name == trial.explanation.name]:
+        sentences.append(f"The claims do not tell that setting from {_listed(settings)}.")
     if index in match.ranges:
         low, high = (_as_claimed(end, claim) for end in match.ranges[index])
         sentences.append(
@@ -164,8 +168,20 @@ def about_candidates(
     search: Search, candidates: Sequence[Trial], deciding: DecidingNumber | None
 ) -> str:
     """Write the paragraph for an inconclusive audit, where something fits but perhaps by luck."""
-    claims, causes = search.trials.claims, {one.explanation.causes for one in candidates}
-    if candidates[0].spans:
+    trials, first = search.trials, candidates[0]
+    claims, causes = trials.claims, {one.explanation.causes for one in candidates}
+    lacks_only_the_tool = (
+        verdict.guesses_the_tool(first, [search.protocols[0].name, *search.suggested])
+        and verdict.is_sharp(trials, first)
+        and verdict.has_enough_evidence(trials, first, search.searches)
+    )
+    if lacks_only_the_tool:
+        why = (
+            f"The rules of {first.explanation.label} give every claimed number, but numbers do not"
+            " show which tool was changed: another tool, changed in another way, can have the same"
+            " rules."
+        )
+    elif first.spans:
         why = "A candidate fits, but only within a range that other numbers would fit as well."
     elif len(causes) > 1:
         why = f"{len(causes)} candidates fit, and the claims do not single out any of them."
@@ -177,7 +193,11 @@ def about_candidates(
         why,
         *_standard_sentence(search),
     ]
-    if deciding:
+    if lacks_only_the_tool:
+        sentences.append(
+            f"If you know the tool, give its log, or name it with {option('protocol')}."
+        )
+    elif deciding:
         sentences.append(f"The run's {deciding.name} would decide it.")
     else:
         sentences.append(

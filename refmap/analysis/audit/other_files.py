@@ -124,8 +124,8 @@ def signs_of_other_files(
     labels = np.union1d(dataset.truths.label, dataset.detections.label)
     with_boxes = {dataset.classes[label] for label in labels}
     scored = dict.fromkeys(c.class_name for c in evaluation.claims if c.class_name and c.value)
-    if strangers := [name for name in scored if name not in with_boxes]:
-        message = f"The log scores classes that these files have no box of: {some(strangers)}."
+    if without_boxes := [name for name in scored if name not in with_boxes]:
+        message = f"The log scores classes that these files have no box of: {some(without_boxes)}."
         yield Notice("other-classes", message)
     annotated = np.unique(dataset.truths.image)
     covered = np.count_nonzero(np.isin(annotated, dataset.detections.image))

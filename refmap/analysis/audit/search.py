@@ -8,7 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from refmap.analysis.audit import questions
-from refmap.analysis.audit.causes import Catalogue, Cause, Explanation, Parameter, is_slight
+from refmap.analysis.audit.causes import (
+    CUT_OFF,
+    Catalogue,
+    Cause,
+    Explanation,
+    Parameter,
+    is_slight,
+)
 from refmap.analysis.audit.fit import Span
 from refmap.analysis.audit.laws.check import check_laws, worst
 from refmap.analysis.audit.trials import Trial, Trials
@@ -155,7 +162,7 @@ class Search:
         self._try_predicted(self._on_other_protocols(anchors))
         for _ in range(self._effort.passes):
             self._refine(departures=1)
-            self._try_rivals()
+            self._try_rivals(departures=1)
         self._update_matches()
         if any(cause.kind == "mistake" for one in self.matches for cause in one.explanation.causes):
             self._try_predicted(self._predicted_pairs(anchors, only_choices=True))
@@ -184,7 +191,8 @@ class Search:
 
     def _update_matches(self) -> None:
         """Decide anew which of the explanations that fit have enough evidence to be matches."""
-        self.matches = matches_among(self.trials, self.fitting, self.searches)
+        standard = self.protocols[0].name
+        self.matches = matches_among(self.trials, self.fitting, standard, self.searches)
 
     def _anchors(self) -> list[Trial]:
         """Pick the few protocols on which every cause is tried, to predict its effect on the rest.
@@ -265,9 +273,23 @@ class Search:
                 self._try_each_cause(trial)
         if not self._has_an_exact_fit:
             self._try_predicted(self._predicted_pairs(anchors, only_choices=False))
+        if not self._has_an_exact_fit and not self.trials.evaluator.is_large:
+            self._try_mistakes_after_a_cut_off()
         self._refine(departures=2)
-        if self._has_an_exact_fit:
-            self._try_rivals()
+        self._try_rivals(departures=2)
+
+    def _try_mistakes_after_a_cut_off(self) -> None:
+        """Fit the nearest score cut-off anew, beside each mistake that acts on what it leaves.
+
+        Such a mistake may do nothing by itself, so adding up single effects cannot predict it.
+        """
+        cut = [one for one in self._nearest(1) if one.explanation.departures[0].name == CUT_OFF]
+        for trial in cut[:1]:
+            explanation, cut_off = trial.explanation, trial.explanation.departures[0]
+            parameter = self.catalogue.parameter_of(cut_off, explanation.base)
+            for cause in self.catalogue.after_a_cut_off():
+                if uncut := self.trials.like(trial, explanation.without(cut_off).plus(cause)):
+                    self._fit_parameter(uncut, parameter, ROUGH_DIGITS)
 
     def _effects_on(self, anchors: Sequence[Trial]) -> tuple[list[Cause], Float64s]:
         """List the causes that moved these explanations' values, with a row of moves for each."""
@@ -332,31 +354,55 @@ class Search:
                 break
         self.trials.screen(chosen.values())
 
-    def _try_rivals(self) -> None:
-        """Try to reach the best explanation's rules from each other protocol, by one cause.
+    def _try_rivals(self, departures: int) -> None:
+        """Try the best explanation's causes on each other protocol, and its rules from each.
 
-        This finds the protocol that a good cause belongs with, and any other cause that gives the
-        same rules, so that the verdict can weigh them.
+        This finds the protocol that a good cause belongs with, and any other changed convention
+        that gives the same rules, so that the verdict can weigh them. If nothing fits, the best is
+        the nearest with ``departures`` causes. A cause that fits is tried in its other settings.
         """
-        is_large = self.trials.evaluator.is_large
-        for trial in self.fitting[:1] or self._nearest(departures=1)[:1]:
-            is_worth_it = trial.fits or (self._is_promising(trial) and not is_large)
-            if not trial.explanation.departures or not is_worth_it:
-                continue
-            departures, rules = trial.explanation.departures, trial.explanation.variant.protocol
-            rivals = [one.plus(c) for one in self.protocols for c in departures if not one.holds(c)]
-            if trial.fits and any(cause.kind != "choice" for cause in departures):
-                for one in self.protocols:
-                    differing = differences(one.base, rules).items()
-                    causes = self.catalogue.causes(one.base)
-                    rivals += (
-                        one.plus(c) for c in causes if c.changes and c.changes[0] in differing
-                    )
-            self.trials.screen(rivals)
+        for trial in self.fitting[:1] or self._nearest(departures)[:1]:
+            if trial.fits or self._is_promising(trial):
+                self.trials.screen(
+                    rival for one in self.protocols for rival in self._rivals(trial, one)
+                )
+        for trial in self.fitting[:1]:
+            explanation = trial.explanation
+            names = [cause.name for cause in explanation.departures if cause.number is None]
+            causes = self.catalogue.causes(explanation.base)
+            self.trials.screen(explanation.plus(one) for one in causes if one.name in names)
+
+    def _rivals(self, trial: Trial, other: Explanation) -> Iterator[Explanation]:
+        """Yield the explanations by which another protocol could give a trial's values.
+
+        They have one of the trial's causes, or all of its settings and mistakes. The latter also
+        come with the usual values on either side of a fitted number, since 0.32 under one tool's
+        rules may be 0.3 under another's. If the trial changes a convention, they also come with
+        each single change towards its rules.
+        """
+        causes = trial.explanation.departures
+        yield from (other.plus(cause) for cause in causes if not other.holds(cause))
+        kept = [cause for cause in causes if cause.kind != "convention"]
+        with_kept = reduce(Explanation.plus, kept, other)
+        yield with_kept
+        for cause in kept:
+            if cause.number is not None and trial.fits:
+                parameter = self.catalogue.parameter_of(cause, other.base)
+                for number in parameter.usual_around(cause.number):
+                    yield with_kept.plus(parameter.set_to(number))
+        if len(kept) < len(causes):
+            differing = differences(other.base, trial.explanation.variant.protocol).items()
+            for cause in self.catalogue.causes(other.base):
+                if cause.changes and cause.changes[0] in differing:
+                    yield with_kept.plus(cause)
 
     def _is_promising(self, trial: Trial) -> bool:
-        """Return whether a cause comes much nearer the claims than any protocol, or fits more."""
-        return trial.distance <= self._reach or _remoteness(trial)[0] < self.remoteness[0]
+        """Return whether a miss is worth trying on every protocol, which large data never are.
+
+        It is if it comes much nearer the claims than any unchanged protocol, or fits more of them.
+        """
+        is_nearer = trial.distance <= self._reach or _remoteness(trial)[0] < self.remoteness[0]
+        return is_nearer and not self.trials.evaluator.is_large
 
     def _refine(self, departures: int) -> None:
         """Retry the nearest explanations, fitting their settings finely and allowing ranges.
@@ -430,5 +476,5 @@ def _distances(errors: Float64s) -> Float64s:
 def _unusualness(cause: Cause) -> tuple[int, float]:
     """Return a key that sorts first the setting a person would choose: round, near the default."""
     assert cause.number is not None
-    default = {"thresholds": 0.5, "score-cut-off": 0.25}.get(cause.name, 100)
+    default = {"thresholds": 0.5, CUT_OFF: 0.25}.get(cause.name, 100)
     return significant_digits(cause.number) - (cause.number == default), abs(cause.number - default)

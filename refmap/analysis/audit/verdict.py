@@ -4,6 +4,9 @@ Of the explanations that fit every claim, only the simplest kind is considered. 
 match if the others have the same causes, and the claims tell it from every simpler explanation by
 enough evidence. If some are of the tool that a log names, only those are its rivals. An unchanged
 protocol has no cause, so it is a match if it fits.
+
+Numbers show rules, and not which program had them: one tool's changed convention is another's usual
+one. So a changed convention is named only against the log's tool or against the standard.
 """
 
 import math
@@ -16,20 +19,22 @@ from refmap.analysis.audit.questions import SIZES_OF_THE_FILES
 from refmap.analysis.audit.trials import Trial, Trials
 from refmap.analysis.variants.fitting import significant_digits
 
-# The bits that a cause needs. `tests/long/calibration.py` measures what they let through.
+# The bits that a cause needs. The audit's calibration measures what they let through.
 NEEDED_BITS = 14
 NEEDED_FOR_A_TOOLS_OWN = 5  # where no log names the tool; there are only one or two such causes
 WIDEST_RANGE = 0.1  # a wider one holds too many numbers to say which tool printed a claim
 
 
-def matches_among(trials: Trials, fitting: Sequence[Trial], searches: int = 1) -> list[Trial]:
+def matches_among(
+    trials: Trials, fitting: Sequence[Trial], standard: str, searches: int = 1
+) -> list[Trial]:
     """Select, of the explanations that fit every claim, those that the evidence supports.
 
     A match is among the simplest that fit, has no cause that another of those lacks, and has enough
-    bits of evidence. ``searches`` is the number of a log's evaluations that were searched, each of
-    which is a chance of a lucky fit.
+    bits of evidence. ``standard`` names the protocol that the audit compares with. ``searches`` is
+    the number of a log's evaluations that were searched, each of which is a chance of a lucky fit.
     """
-    sharp = [one for one in fitting if _is_sharp(trials, one)]
+    sharp = [one for one in fitting if is_sharp(trials, one)]
     least = min((one.explanation.complexity for one in sharp), default=None)
     simplest = [one for one in sharp if one.explanation.complexity == least]
     suggested = questions.suggested(trials.evaluation)
@@ -38,8 +43,18 @@ def matches_among(trials: Trials, fitting: Sequence[Trial], searches: int = 1) -
         one
         for one in simplest
         if all(_cause_names(rival) == _cause_names(one) for rival in rivals)
-        and _has_enough_evidence(trials, one, searches)
+        and not guesses_the_tool(one, [standard, *suggested])
+        and has_enough_evidence(trials, one, searches)
     ]
+
+
+def guesses_the_tool(trial: Trial, known: Sequence[str]) -> bool:
+    """Return whether a trial changes a convention in a protocol that is not one of ``known``.
+
+    Another tool, changed in another way, could have the same rules and so give the same numbers.
+    """
+    kinds = [cause.kind for cause in trial.explanation.causes]
+    return "convention" in kinds and trial.explanation.name not in known
 
 
 def evidence(trials: Trials, trial: Trial) -> float:
@@ -57,7 +72,7 @@ def evidence(trials: Trials, trial: Trial) -> float:
     return min((bits_against(trials.claims, trial, one) for one in simpler), default=0)
 
 
-def _has_enough_evidence(trials: Trials, trial: Trial, searches: int) -> bool:
+def has_enough_evidence(trials: Trials, trial: Trial, searches: int) -> bool:
     """Return whether a fitting explanation has enough bits of evidence to rule out luck.
 
     It needs more if more evaluations were searched, or if a setting has many digits. An unchanged
@@ -83,16 +98,18 @@ def odd_bits(cause: Cause) -> float:
     return math.log2(10) * max(significant_digits(cause.number) - 2, 0)
 
 
-def _is_sharp(trials: Trials, trial: Trial) -> bool:
-    """Return whether an explanation gives some claimed metric exactly, or within a narrow range.
+def is_sharp(trials: Trials, trial: Trial) -> bool:
+    """Return whether an explanation gives the claimed metrics exactly, or within narrow ranges.
 
-    One that fits only by wide ranges would fit almost any numbers, and so cannot be a match.
+    A wide range excuses almost any number. So an unchanged tool must give at least one claim
+    without such a range, and a cause must give them all.
     """
-    results = [i for i, one in trial.readings.items() if one.metric not in SIZES_OF_THE_FILES]
-    return not trial.spans or any(
+    are_sharp = [
         index not in trial.spans or resolution(trials.claims[index], trial, index) <= WIDEST_RANGE
-        for index in results
-    )
+        for index, reading in trial.readings.items()
+        if reading.metric not in SIZES_OF_THE_FILES
+    ]
+    return all(are_sharp) or (any(are_sharp) and not trial.explanation.departures)
 
 
 def _cause_names(trial: Trial) -> set[str]:

@@ -2,11 +2,12 @@
 
 import json
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 import refmap
-from refmap.analysis.audit.causes import Explanation, of_change
+from refmap.analysis.audit.causes import Catalogue, Explanation, of_change
 from refmap.analysis.audit.laws.check import check_log
 from refmap.analysis.variants.measure import Evaluator
 from refmap.formats.logs.read import read_log
@@ -85,3 +86,43 @@ def test_rules_that_two_tools_can_reach_are_not_pinned_on_the_wrong_one(seed, to
     found = refmap.audit(dataset, FORMS["class rows"](Printer(Evaluator(dataset), true)))
     assert all(match.changes == dict([change]) for match in found.matches)
     assert dict([change]) in [one.changes for one in found.matches + found.candidates]
+
+
+@pytest.mark.slow
+def test_a_changed_convention_is_named_only_against_a_known_tool():
+    dataset = detector_output(8)
+    true = Explanation("mmdet", get_protocol("mmdet")).plus(of_change("convention", "ramp", True))
+    claims = FORMS["class rows"](Printer(Evaluator(dataset), true))
+    causes = Catalogue.causes
+
+    def without_a_ramp(*given):
+        return (cause for cause in causes(*given) if cause.name != "ramp")
+
+    # yolov5 with all-point integration has the same rules, and is then all that fits.
+    with patch.object(Catalogue, "causes", without_a_ramp):
+        found = refmap.audit(dataset, claims)
+        assert (found.verdict, found.candidates[0].protocol) == ("inconclusive", "yolov5")
+        assert "numbers do not show which tool was changed" in found.summary
+        named = refmap.audit(dataset, claims, protocol="yolov5")
+    assert named.matches[0].description == "yolov5 with integration=all-point"
+
+
+@pytest.mark.slow
+def test_a_cut_off_that_needs_a_wide_range_for_some_claims_is_not_named():
+    """The run kept five detections an image, and the audit is told that it had no such limit."""
+    dataset, tool = detector_output(5), "ultralytics-8.4.176"
+    true = Explanation(tool, get_protocol(tool)).plus(of_change("choice", "image_cap", 5))
+    log = Printer(Evaluator(dataset), true).log()
+    found = refmap.audit(dataset, log, conventions={"image_cap": 1000})
+    assert (found.verdict, found.candidates[0].mistakes) == ("inconclusive", ["score-cut-off"])
+
+
+@pytest.mark.slow
+def test_two_settings_that_give_the_same_numbers_are_both_named():
+    dataset = detector_output(15)
+    change = of_change("convention", "score_tie", "image-reversed")
+    printer = Printer(Evaluator(dataset), Explanation("coco", get_protocol("coco")).plus(change))
+    found = refmap.audit(dataset, FORMS["one number, 16 digits"](printer), protocol="coco")
+    assert found.verdict == "match"
+    assert "score_tie=image-reversed" in found.summary
+    assert "score_tie=input-reversed" in found.summary

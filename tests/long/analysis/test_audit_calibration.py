@@ -65,12 +65,11 @@ def names_of(cause):
 
 @contextmanager
 def catalogue_without(names):
-    causes, parameters = Catalogue.causes, Catalogue.parameters
-
     def others(listing):
         return lambda *given: (one for one in listing(*given) if one.name not in names)
 
-    with patch.multiple(Catalogue, causes=others(causes), parameters=others(parameters)):
+    listings = "causes", "parameters", "after_a_cut_off"
+    with patch.multiple(Catalogue, **{one: others(getattr(Catalogue, one)) for one in listings}):
         yield
 
 

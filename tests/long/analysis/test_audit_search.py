@@ -39,6 +39,12 @@ def summary(values):
     return "".join(line(kind, f"{value:.3f}", *scope) for (kind, *scope), value in rows)
 
 
+def class_rows(dataset, variant, metric):
+    result = run(dataset, variant, [metric])
+    rows = {f"{name}/": row for name, row in result.per_class.items()} | {"": result.metrics}
+    return [f"{at}{metric}={r[metric]:.4f}" for at, r in rows.items() if r[metric] is not None]
+
+
 def planted(name, changes=(), mistakes=()):
     return Variant(name, get_protocol(name), tuple(changes), tuple(mistakes))
 
@@ -47,8 +53,10 @@ def planted(name, changes=(), mistakes=()):
     "variant",
     [
         planted("coco", mistakes=[mistake("deletes-crowds"), mistake("area-from-box")]),
-        planted("coco", mistakes=[mistake("counts-crowds"), mistake("cap-per-image")]),
+        # The mistake counts-crowds is this convention, and the audit prefers a convention.
+        planted("coco", [("crowd", "unread")], [mistake("cap-per-image")]),
         planted("coco", mistakes=[cut_off(0.25), mistake("area-from-box")]),
+        planted("coco", mistakes=[cut_off(0.5), mistake("skips-undetected-classes")]),
         planted("coco", mistakes=[cut_off(0.37), mistake("counts-crowds")]),
         planted("coco", mistakes=[cut_off(0.37), mistake("area-from-box")]),
         planted("coco", [("pixel_inclusive", True)], [mistake("counts-crowds")]),
@@ -87,17 +95,27 @@ def test_what_was_planted_in_a_summary_is_traced(coco, variant):
     ids=lambda value: getattr(value, "label", value),
 )
 def test_what_was_planted_in_class_rows_is_traced(cartucho, variant, metric):
-    result = run(cartucho, variant, [metric])
-    rows = {f"{name}/": row for name, row in result.per_class.items()} | {"": result.metrics}
-    claims = [
-        f"{at}{metric}={row[metric]:.4f}" for at, row in rows.items() if row[metric] is not None
-    ]
-    found = audit(cartucho, claims)
+    found = audit(cartucho, class_rows(cartucho, variant, metric))
     like_first = [one for one in found.matches if one.group == 1]
     made = {one.name for one in variant.mistakes}
     assert any(
         (set(one.mistakes), one.changes) == (made, dict(variant.changes)) for one in like_first
     )
+
+
+def test_a_mistake_beside_a_changed_convention_is_a_candidate_until_the_tool_is_named(cartucho):
+    variant = planted("voc2012", [("integration", "101-point")], [mistake("pools-images")])
+    claims = class_rows(cartucho, variant, "AP50")
+    found = audit(cartucho, claims)
+    assert found.verdict == "inconclusive"
+    assert variant.label in [one.description for one in found.candidates]
+    assert audit(cartucho, claims, protocol="voc2012").matches[0].description == variant.label
+
+
+def test_a_round_threshold_is_not_taken_for_an_odd_one_of_another_tool(cartucho):
+    """On these files, 0.3 without the added pixel gives the values of 0.32 with it."""
+    claims = class_rows(cartucho, planted("mmdet", [("thresholds", (0.3,))]), "AP")
+    assert audit(cartucho, claims).matches[0].changes == {"thresholds": (0.3,)}
 
 
 def test_a_cut_off_that_fits_one_short_number_is_no_match(cartucho):
