@@ -45,8 +45,8 @@ def read(text: str) -> Iterator[PrintedEvaluation]:
         elif _metric(found) is None:
             blocks[-1].left_out.append(
                 f"the line for IoU={found['iou']} and area={found['area']} is none of COCO's; give"
-                f" its number by itself, with {option('iou')} or {option('conventions')} for its"
-                " settings"
+                f" its number by itself, with {option('iou')} for its threshold and the convention"
+                " size_ranges for its area range"
             )
         else:
             blocks[-1].lines[key] = found
