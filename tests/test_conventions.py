@@ -130,7 +130,7 @@ def test_numpy_scalars_become_plain_values_that_can_be_saved(tmp_path):
         ({"score_floor": math.nan}, "a finite number"),
         ({"sigmas": [0.1, 0]}, "above 0"),
         ({"class_sets": ["r", "r"]}, "no two alike"),
-        ({"class_sets": ["s"], "size_ranges": [("s", 0, 1)]}, "a size range and a class set"),
+        ({"class_sets": ["s"], "size_ranges": [("s", 0, 1)]}, "an area range and a class set"),
     ],
 )
 def test_a_refusal_is_short_and_names_the_limit(conventions, words):

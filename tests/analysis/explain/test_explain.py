@@ -339,7 +339,7 @@ def test_what_the_result_lacks_is_refused_with_a_way_out():
     assert "no image '7'" in refusal(explain, result, image=7)
     assert "evaluate again with iou=0.3" in refusal(explain, result, iou=0.3)
     assert refusal(explain, result, size="xl").endswith("use s, m, l")
-    assert "top is -1" in refusal(explain, result, top=-1)
+    assert "top=-1 must be a whole number" in refusal(explain, result, top=-1)
     assert "lacks APs" in refusal(explain, evaluate(TWINS, COCO, only=["AP"]), size="s")
     unsized = evaluate(replace(TWINS, in_pixels=False), COCO)
     assert "image_sizes=..." in refusal(explain, unsized, size="s")

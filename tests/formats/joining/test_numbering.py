@@ -29,7 +29,7 @@ def test_only_the_best_detection_of_an_object_votes_and_only_for_its_best_object
 
 @pytest.mark.parametrize(
     ("written", "meant"),
-    [([1, 1, 1, 5], ["0", "0", "0", "4"]), ([13, 13, 13, 90], ["11", "11", "11", "79"])],
+    [([12, 12, 12, 20], ["11", "11", "11", "19"]), ([13, 13, 13, 90], ["11", "11", "11", "79"])],
     ids=["from 1", "COCO's ids"],
 )
 def test_labels_without_names_may_lack_a_class_that_is_detected(files, written, meant):
