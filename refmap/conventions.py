@@ -239,7 +239,8 @@ class Protocol:
         "box",
         "matching",
         "masks.size",
-        "Whether a detection that states both a box and a shape has the area of the box or shape.",
+        "Whether a detection counts as small, medium or large by the area of its box, or by that of"
+        " its mask or other shape.",
         needs=("mask", "keypoints"),
     )
     pixel_inclusive: bool = row(

@@ -90,7 +90,7 @@ _ROUNDS = "It rounds scores and boxes before it evaluates: that is the mistake r
 _PIPELINE = "Before it evaluates, it applies a score cut-off, NMS and rescaling."
 _COCO_FAULTS = (
     "It miscounts if an annotation has the id 0, or if ids repeat; refmap treats both as mistakes."
-    " It leaves areas above 1e10 out of every metric, not only APl and ARl."
+    " It leaves areas above 1e10 out of every metric; refmap does so only in APl and ARl."
 )
 _PADDLE = (
     "It matches detections in the order given, which is the mistake unsorted-detections. It gives"
@@ -248,8 +248,8 @@ PROTOCOLS: dict[str, NamedProtocol] = {
     "ultralytics-obb": NamedProtocol(
         yolo_protocol(NEWEST, "obb"),
         "Ultralytics 8.4.190, rotated boxes",
-        f"{_PIPELINE} {_UNSTABLE} It computes ProbIoU in float32, which moves it by up to 6e-5,"
-        " or more for a box over 20 times as long as wide.",
+        f"{_PIPELINE} {_UNSTABLE} It computes ProbIoU in float32, so an overlap near a threshold"
+        " can fall on the other side.",
         unstable_sort=True,
     ),
     "mmdet-voc2012": NamedProtocol(

@@ -101,7 +101,7 @@ def add_formulas(
     for cited in dict.fromkeys(CITATION.findall("\n".join(lines))):
         formulas = trace().clauses[cited].formulas if cited in trace().clauses else []
         if formulas:
-            lines += ["", f"The formula of :clause:`{cited}`, which explains its symbols:"]
+            lines += ["", f"See :clause:`{cited}` for the symbols in this formula:"]
         for formula in formulas:
             lines += ["", ".. math::", "", *textwrap.indent(formula, "   ").splitlines(), ""]
 

@@ -122,12 +122,12 @@ def undrawn(dataset: Dataset) -> str:
     ids = truths.annotation_id.tolist()
     for number, (key, area) in enumerate(zip(ids, truths.area.tolist(), strict=True), start=1):
         if key == 0 or (key is not None and ids.count(key) > 1):
-            text += f"T{number} has the id {key}. "
+            text += f"The object T{number} has the annotation id {key}. "
         sides = truths.box[number - 1, 2:]
         if truths.form == "corners":
             sides = sides - truths.box[number - 1, :2]
         if not math.isnan(area) and not math.isclose(area, sides.prod()):
-            text += f"T{number} states an area of {area:g}. "
+            text += f"The annotation of the object T{number} states an area of {area:g}. "
     return text
 
 
@@ -162,9 +162,9 @@ def mistakes(folder: Path) -> str:
             text += (
                 f" It has these variants: {'; '.join(str(m.setting) for m in [mistake, *others])}."
             )
-        text += f"\n\n{undrawn(right.dataset)}Under `{vector.protocol_name}` this scene"
-        text += f" ({{vector}}`{vector.name}`) has {metric} **{shown(right.metrics[metric])}**, and"
-        text += " the picture shows its correct matches. With the mistake,"
-        text += f" {metric} is **{shown(wrong.metrics[metric])}**.\n\n"
+        text += f"\n\nThe picture shows an example ({{vector}}`{vector.name}`) with its correct"
+        text += f" matches. {undrawn(right.dataset)}Under `{vector.protocol_name}`, {metric} is"
+        text += f" **{shown(right.metrics[metric])}**. With the mistake, {metric} is"
+        text += f" **{shown(wrong.metrics[metric])}**.\n\n"
         text += drawn(right, vector.name, folder)
     return text

@@ -217,7 +217,7 @@ MISTAKES: tuple[Mistake, ...] = (
     ),
     Mistake(
         name="skips-undetected-classes",
-        explanation="A class with no detections leaves the mean, where it should score 0.",
+        explanation="A class with no detections is left out of the mean. It should score 0.",
         seen_in="code that takes its list of classes from the detections",
         clause="average.ap",
         effect=effects.skip_undetected_classes,
@@ -294,7 +294,10 @@ MISTAKES: tuple[Mistake, ...] = (
     ),
     Mistake(
         name="float64-thresholds",
-        explanation="A float32 IoU is held to a float64 threshold, so 0.7 falls short of 0.7.",
+        explanation=(
+            "The IoU is in float32 and the threshold in float64. An IoU of 0.7 is then 0.69999999,"
+            " and misses the threshold 0.7."
+        ),
         seen_in="MONAI",
         clause="matching.threshold",
         effect=overlap_effects.keep_thresholds_in_float64,
@@ -312,7 +315,10 @@ MISTAKES: tuple[Mistake, ...] = (
     ),
     Mistake(
         name="last-point-of-level",
-        explanation="A recall level that several points lie on is read at the last, not the first.",
+        explanation=(
+            "Where several points of the curve lie exactly on a recall level, the precision is"
+            " read at the last of them. The first is right, and has the highest precision."
+        ),
         seen_in="brambox 5.0.0",
         clause="average.101-point",
         effect=average_effects.read_last_point_of_a_level,

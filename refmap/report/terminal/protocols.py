@@ -13,13 +13,28 @@ from refmap.report.terminal.console import say, table
 
 HEADERS = ["protocol", "+1", "numbers", "IoU", "match, tie", "ignored", "AP", "empty class"]
 LEGEND = (
-    'The column "+1" says whether 1 is added to each width and height, and "numbers" gives the'
-    ' precision of the arithmetic. "IoU" gives the thresholds, and whether an IoU on the threshold'
-    ' passes. Under "match", a detection tries only the object that it overlaps most (best), or'
-    ' every object that is still unmatched (free). "tie" says which of two objects with equal IoU'
-    ' it matches. "ignored" lists the flags that mark an object which need not be found. "empty'
-    ' class" says whether a class without ground truth is left out of the mean, or scores zero.'
+    'The column "+1" says whether 1 is added to each width and height. "numbers" gives the number'
+    " type of the arithmetic; float32-input rounds the input to float32, and then computes in"
+    ' float64. "IoU" gives the thresholds, and whether an IoU on the threshold passes. Under'
+    ' "match", a detection can match only the object that it overlaps most (best), or any object'
+    ' that is still unmatched (free). "tie" says which of two objects with equal IoU it matches.'
+    ' "ignored" lists the flags that mark an object which need not be found. A difficult object is'
+    " matched like any other (competes), after an ordinary one of equal IoU (loses-ties), or only"
+    ' if no ordinary one matches (last-resort). "AP" says how the curve is averaged: raw means'
+    " without its envelope, a ramp extends it in a straight line to precision 0 at recall 1, and a"
+    ' short ramp ends 0.01 after the last recall. "empty class" says whether a class without'
+    " ground truth is left out of the mean, or scores zero."
 )
+
+
+def _averaging(protocol: Protocol) -> str:
+    """Say how a protocol turns a curve into AP, in the words of ``LEGEND``."""
+    words: list[str] = [protocol.integration]
+    if not protocol.envelope:
+        words.append("raw")
+    if protocol.ramp:
+        words.append("ramp" if protocol.ramp_end == "one" else "short ramp")
+    return ", ".join(words)
 
 
 def main_conventions(protocol: Protocol) -> list[str]:
@@ -37,7 +52,7 @@ def main_conventions(protocol: Protocol) -> list[str]:
         f"{test} {'-'.join(map(str, ends))}",
         f"{protocol.matching}, {protocol.iou_tie}",
         ", ".join(text for text, rule in special.items() if rule != "unread") or "none",
-        protocol.integration + (", ramp" if protocol.ramp else ""),
+        _averaging(protocol),
         protocol.class_without_truth,
     ]
 

@@ -72,10 +72,10 @@ def box_repair(dataset: Dataset, *, quick: bool = False) -> Repair | None:
     if not (_beats_chance(fit, sample, decoy) and clearly_better(credit(after), credit(before))):
         return None
     evidence = (
-        "The repair was fitted on each half of the images, and tested on the other half. With it,"
-        f" {is_hit(after).sum():,} of {len(after):,} objects have a detection on them (mean best"
-        f" IoU {after.mean():.2f}). Without it, {is_hit(before).sum():,} do ({before.mean():.2f})."
-        " The objects are a sample from the images that have detections."
+        f"In a sample of {len(after):,} objects, {is_hit(after).sum():,} have a detection on them"
+        f" after the repair, and {is_hit(before).sum():,} before it. The mean IoU of an object's"
+        f" best detection is {after.mean():.2f} after, and {before.mean():.2f} before. Each half of"
+        " the sample was tested with a repair that was fitted on the other half."
     )
     return _ground_truth_repair(dataset, sample, fit) or _detections_repair(dataset, fit, evidence)
 
