@@ -27,7 +27,10 @@ Value = TypeVar("Value")
 
 
 class SizeRange(NamedTuple):
-    """Areas from ``low`` to ``high``, both included. Metrics over it end in ``name``."""
+    """An area range, from ``low`` to ``high`` in square pixels, both included.
+
+    Its metrics end in its ``name``: the range ``s`` gives ``APs`` and ``ARs``.
+    """
 
     name: str
     low: float
@@ -373,7 +376,7 @@ class Protocol:
         (),
         "ranking",
         "ranking.caps",
-        "The max detections (maxDets) of each image and class. Each value gives an AR.",
+        "How many detections of an image and class are scored (maxDets). Each value gives an AR.",
         usual=((), (1, 10, 100), (1, 10, 300), (100, 300, 1000)),
         example="1,10,300",
         item=operator.index,
@@ -383,7 +386,7 @@ class Protocol:
         "best",
         "matching",
         "matching.best",
-        "Whether a detection tries only the object that it overlaps most, or the best free one.",
+        "Whether a detection tries only the object that it overlaps most, or any unmatched one.",
         clause_of={"free": "matching.free"},
     )
     match_once: bool = row(
@@ -424,7 +427,7 @@ class Protocol:
         "unread",
         "matching",
         "matching.not-exhaustive",
-        "Whether an unmatched detection is excused where its class was not annotated completely.",
+        "Whether an unmatched detection is ignored where its class was not annotated completely.",
         needs=("not_exhaustive",),
     )
     size_ranges: tuple[SizeRange, ...] = row(
@@ -481,7 +484,7 @@ class Protocol:
         False,
         "average",
         "average.ramp",
-        "Whether the curve goes on from its last point to (1, 0) in a straight line.",
+        "Whether the curve goes on in a straight line from its last point to precision 0.",
     )
     ramp_end: Literal["one", "hundredth"] = row(
         "one",

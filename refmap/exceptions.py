@@ -2,4 +2,4 @@
 
 
 class InputError(ValueError):
-    """Input or options that have no meaning. The message gives the place, cause and remedy."""
+    """The input or an option is not valid. The message gives the place, cause and remedy."""

@@ -66,7 +66,8 @@ def save_protocol(
 ) -> None:
     """Write a protocol as a versioned JSON file, to edit or to cite.
 
-    ``name`` is stored in the file. By default it is the nearest named protocol, with the changes.
+    ``name`` is stored in the file. By default it is the name of the nearest built-in protocol,
+    followed by the changes to that protocol.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:

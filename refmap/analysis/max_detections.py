@@ -16,10 +16,10 @@ class MaxDetectionsCost:
 
     limit: str  #: Such as "100 detections for each image and class".
     setting: str  #: The convention that would score them all, such as ``caps=400``.
-    detections: int  #: How many are cut.
+    detections: int  #: How many detections the limit drops.
     objects: int  #: How many more objects are found with no maximum, at the lowest threshold.
     ap: float  #: AP with no maximum.
-    gain: float  #: How much higher that is.
+    gain: float  #: How much higher AP is with no maximum than with it.
     objects_by_class: dict[str, int] = field(repr=False)
 
 

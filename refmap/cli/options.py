@@ -159,7 +159,9 @@ set_option = click.option(
     help="Change one convention; repeat for more.",
 )
 iou_option = click.option("--iou", type=float, metavar="T", help="Make T the only IoU threshold.")
-exact_option = click.option("--exact", is_flag=True, help="Compute in fractions.")
+exact_option = click.option(
+    "--exact", is_flag=True, help="Compute in fractions, with no rounding. It is far slower."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print versioned JSON.")
 slice_option = click.option(
     "--slice",

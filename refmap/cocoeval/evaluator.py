@@ -93,7 +93,7 @@ class COCOeval:
 
     @property
     def evalImgs(self) -> Any:
-        """The matches of each category, area range and image, or ``None`` where nothing is.
+        """The matches of each category, area range and image, or ``None`` if it has no boxes.
 
         Entries of several batches or processes can be merged, and assigned back before
         :meth:`accumulate`.

@@ -110,10 +110,10 @@ def load(
     :param class_offset: a number to add to the detections' class ids.
     :param imgsz: the input size of an Ultralytics run, which its protocols then use.
     :param run_args: that run's ``args.yaml``, if it does not lie beside the detections.
-    :param keep_inverted: leave detections with a negative size to the protocol, which deletes or
-        refuses them. ``False`` refuses them here.
-    :param ultralytics_labels: leave out the YOLO labels that the newest Ultralytics leaves out,
-        whatever the protocol. Otherwise each protocol decides.
+    :param keep_inverted: keep detections whose width or height is negative, so that the protocol
+        can later delete or refuse them. With ``False`` they are refused at once.
+    :param ultralytics_labels: with ``True``, leave out the faulty and repeated YOLO labels that the
+        newest Ultralytics leaves out, under every protocol. By default each protocol decides.
     :raises InputError: with the place, the cause and the remedy, if the input is not valid.
 
     >>> box = {"image": "a", "class": "cat", "xmin": 0, "ymin": 0, "xmax": 10, "ymax": 10}

@@ -21,7 +21,7 @@ Indices: TypeAlias = NDArray[np.signedinteger[Any]]
 
 @dataclass(frozen=True)
 class Notice:
-    """Something legal in the input that moves a number. Programs can rely on ``code``."""
+    """A warning about legal input that can move a number. Its ``code`` is stable."""
 
     code: str
     message: str

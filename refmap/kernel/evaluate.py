@@ -73,10 +73,11 @@ class Stages(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result:
-    """The metrics of one evaluation, and the decisions behind them. Undefined is ``None``."""
+    """The metrics of one evaluation, and the matches behind them. An undefined one is ``None``."""
 
     protocol: Protocol  #: Every convention that was used.
-    dataset: Dataset  #: As evaluated: after any subset, and any pooling of classes.
+    #: The data that was scored, after the protocol took any subset or merged the classes.
+    dataset: Dataset
     metrics: dict[str, Number | None]  #: By metric.
     undefined: dict[str, str]  #: The reason for each ``None`` in ``metrics``.
     per_class: dict[str, dict[str, Number | None]]  #: By class, then metric.

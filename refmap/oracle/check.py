@@ -57,11 +57,15 @@ def check(
     """Say which mAP an evaluator computes, and show each way in which it differs from a protocol.
 
     ``function`` takes a COCO ground-truth dict and a COCO result list, with boxes as ``xywh``. It
-    returns the mAP, a mapping from metric name to number, or the 12 COCO numbers. It may also be
-    ``"MODULE:NAME"`` or the name of an adapter; or give a ``command``, or as ``cocoeval`` the
-    module of a drop-in for pycocotools. The protocol is ``coco`` unless you name another, or let
-    ``identify`` choose the nearest one for its shape. The other options are those of
-    ``refmap check``. A run that compares nothing raises :class:`InputError`.
+    returns the mAP, a mapping from metric name to number, or the 12 COCO numbers. You can also give
+    it by name, as ``"MODULE:NAME"`` or as the name of an adapter.
+
+    In place of a function, you can give a ``command`` that runs a program. For a drop-in for
+    pycocotools, give the name of its module as ``cocoeval``.
+
+    The protocol is ``coco`` unless you name another. With ``identify``, refmap chooses the protocol
+    that is nearest to the evaluator. The other options are those of ``refmap check``. A run that
+    compares nothing raises :class:`InputError`.
 
     >>> from refmap.standards import voc
     >>> def without_the_one(truth, detections):

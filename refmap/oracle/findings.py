@@ -31,27 +31,33 @@ class Finding:
     cause: str  #: the ``causes``, joined by "or"
     causes: tuple[str, ...]  #: one name, or several that no scene tells apart
     explanation: str
-    trigger: tuple[str, ...] = ()  #: what experiments show that the difference needs
-    stage: str | None = None  #: where the two part, if that can be told
+    #: what a scene must contain for the difference to appear, as experiments showed
+    trigger: tuple[str, ...] = ()
+    #: the step at which the evaluator departs from the protocol, if that is known
+    stage: str | None = None
     clause: str | None = None
     metric: str | None = None
     expected: float | None = None
     actual: float | None = None
-    #: the protocol with the other findings' causes, if they too move ``metric`` on this scene
+    #: if other findings also move ``metric`` on this scene, the name of the protocol with their
+    #: causes applied
     baseline: str | None = None
     baseline_value: float | None = None  #: the value under ``baseline``
     #: what the cause adds to the main metric on a realistic run, or on your files, if that is known
     effect: float | None = None
-    negligible: bool = False  #: it needs input that real data does not have, or only rounds
-    scenes: int  #: how many scenes show it or, if it has no name, differ in the same way
+    #: whether the difference is only rounding, or needs input that real data does not have
+    negligible: bool = False
+    #: how many scenes show this cause; for an unnamed cause, how many show a similar difference
+    scenes: int
     exceptions: int = 0  #: how many scenes should show a named cause, and do not
     vectors: tuple[str, ...] = ()  #: the failed vectors that it accounts for
-    invariants: tuple[str, ...] = ()  #: those that the evaluator breaks on this scene
+    invariants: tuple[str, ...] = ()  #: the laws that the evaluator breaks on this scene
     group: Group = "main"
     accepted: str | None = None  #: the reason in the file of accepted deviations
     truth: Record = field(repr=False)  #: a COCO ground-truth dict
     detections: list[Record] = field(repr=False)  #: a COCO result list
-    earlier: Record | None = field(default=None, repr=False)  #: the call that must come first
+    #: a scene that the evaluator must be given first, if the fault depends on an earlier call
+    earlier: Record | None = field(default=None, repr=False)
     request: Record | None = None  #: what was asked besides the scene, such as ``params``
     cell: tuple[str | int, ...] = ()  #: where in the answer to that request the value is
 
@@ -73,19 +79,23 @@ class CheckReport:
     evaluator: str
     protocol_name: str
     protocol: Protocol = field(repr=False)
-    #: the protocol with every named cause, under which refmap gives the evaluator's numbers
+    #: the protocol with every named cause applied; under it, refmap gives the evaluator's numbers
     identified: Protocol | None = field(default=None, repr=False)
     findings: tuple[Finding, ...]  #: the largest effect first
     groups: dict[Group, Tally]
-    metrics: tuple[str, ...]  #: those that were compared
-    unknown_metrics: tuple[str, ...]  #: those that the evaluator gave and the protocol lacks
-    invariants: dict[str, bool] = field(default_factory=dict)  #: whether each held where it applied
-    implements: tuple[str, ...] = ()  #: the named protocols whose conventions it has
+    metrics: tuple[str, ...]  #: the metrics that were compared
+    unknown_metrics: tuple[str, ...]  #: the metrics that the evaluator gave and the protocol lacks
+    #: for each law that was tested, whether the evaluator obeyed it
+    invariants: dict[str, bool] = field(default_factory=dict)
+    #: the named protocols that have the same conventions as the evaluator
+    implements: tuple[str, ...] = ()
     stale: tuple[str, ...] = ()  #: accepted causes that were not found
-    too_broad: tuple[str, ...] = ()  #: accepted causes that explain nothing, and so excuse nothing
+    #: accepted causes that are too vague to name a difference, and so excuse no finding
+    too_broad: tuple[str, ...] = ()
     effects_on: str | None = None  #: the data on which each ``effect`` was measured, in words
-    small_scenes: int = 0  #: how many there are within the bounds in ``covered``, if all were asked
-    covered: tuple[str, ...] = ()  #: what the compared scenes held
+    #: the number of small scenes, if every one within the bounds in ``covered`` was tested
+    small_scenes: int = 0
+    covered: tuple[str, ...] = ()  #: what the compared scenes contained, in words
     not_covered: tuple[str, ...] = ()
     seed: int | None  #: ``None`` for a replay, and on your own files
     tolerance: float

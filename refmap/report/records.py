@@ -84,8 +84,9 @@ def confusion_records(
 ) -> list[Record]:
     """Give the cells of the confusion matrix that are not 0 (:clause:`operating.confusion`).
 
-    ``predicted`` is ``None`` for missed objects, and ``actual`` for detections of no object. The
-    cells are those of :func:`refmap.plots.confusion`, for the same ``score`` and ``iou``.
+    For missed objects, ``predicted`` is ``None``. For detections of no object, ``actual`` is
+    ``None``. The cells are those of :func:`refmap.plots.confusion`, for the same ``score`` and
+    ``iou``.
 
     >>> import refmap
     >>> truth = [{"boxes": [[0, 0, 10, 10], [50, 50, 60, 60]], "labels": ["cat", "dog"]}]

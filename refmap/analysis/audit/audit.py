@@ -50,12 +50,16 @@ def audit(
     """Find the protocol, with any choices and mistakes, that gives some published numbers.
 
     ``claim`` is text as it was printed (``"72.2"``, ``"AP50=0.697"``, ``"cat=0.710"``), a list of
-    such claims about one evaluation, or the text of a log. A number with no name is of ``metric``,
-    or else is AP or AP50. ``protocol`` is the standard to show beside it; by default the files
-    decide. ``iou`` and ``conventions`` are what you know already: they are set in every protocol.
+    such claims about one evaluation, or the text of a log. A number with no name is read as
+    ``metric``; without that, both AP and AP50 are tried.
 
-    ``matches`` holds only what the evidence supports, and ``candidates`` whatever else fits. Here
-    one of two objects is found, for which 11-point AP is 6/11:
+    ``protocol`` is the protocol whose value is shown beside the claim for comparison. By default it
+    is chosen from the files. ``iou`` and ``conventions`` state what you already know about the
+    evaluator, and are set in every protocol that is tried.
+
+    In the result, ``matches`` holds the evaluators that the evidence supports. ``candidates`` holds
+    others that give the same numbers, but may do so by chance. Here one of two objects is found,
+    for which 11-point AP is 6/11:
 
     >>> import refmap
     >>> truth = {"boxes": [[0, 0, 10, 10], [20, 0, 30, 10]], "labels": [0, 0]}

@@ -13,7 +13,7 @@ FLOAT32_NOISE = 2e-7  # and by this much where one of them sums or returns float
 
 
 class Reading(NamedTuple):
-    """The value of one metric, held against one claim. ``fit`` is ``None`` if it misses."""
+    """An evaluator's value for one claim. ``fit`` is ``None`` if it does not match the claim."""
 
     metric: str
     value: float | None

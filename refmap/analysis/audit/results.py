@@ -14,16 +14,18 @@ AuditVerdict: TypeAlias = Literal["match", "inconclusive", "not reproduced"]
 
 @dataclass(frozen=True, kw_only=True)
 class AuditMatch:
-    """An evaluator, and what it gives for each claim."""
+    """One evaluator that the audit tried, and the value that it gives for each claim."""
 
     variant: Variant
     description: str  #: Such as ``"voc2012 with thresholds=0.4"``.
     claims: tuple[Claim, ...]
     readings: tuple[Reading, ...]  #: One for each claim.
     group: int = 0  #: The evaluators of one group give the same values. Groups count from 1.
-    #: By a claim's index, the lowest and the highest value, where it fits only within those.
+    #: For a claim that fits only a range of possible values, the two ends of that range. The key is
+    #: the claim's index.
     ranges: dict[int, tuple[float, float]] = field(default_factory=dict, hash=False)
-    #: For each setting that was fitted, the ends of the interval in which it fits.
+    #: For each setting that the audit estimated, such as a score cut-off, the lowest and the
+    #: highest value that reproduce the claims.
     fitted: dict[str, tuple[float, float]] = field(default_factory=dict, hash=False)
     repairs: tuple[str, ...] = ()  #: The causes that `diagnose` repaired in the files first.
     notes: tuple[str, ...] = ()
@@ -58,7 +60,7 @@ class AuditMatch:
 
 
 class GapPart(NamedTuple):
-    """How far one choice moves the main claim, on the way from the standard to the match."""
+    """One difference between the standard protocol and the match, and its effect on the metric."""
 
     choice: str  # a convention, or the name of a mistake
     words: str
@@ -78,34 +80,45 @@ class EvaluationAudit:
 
     verdict: AuditVerdict  #: ``"match"``, ``"inconclusive"`` or ``"not reproduced"``.
     summary: str  #: The verdict and its meaning, as a paragraph to quote.
-    matches: tuple[AuditMatch, ...]  #: What the evidence supports, the likeliest first.
-    candidates: tuple[AuditMatch, ...]  #: What fits too, but is not shown by the evidence.
-    nearest: tuple[AuditMatch, ...]  #: What comes nearest, if nothing fits.
+    #: The evaluators that the evidence supports, the likeliest first.
+    matches: tuple[AuditMatch, ...]
+    #: Evaluators that also give the claimed numbers, but may do so by chance.
+    candidates: tuple[AuditMatch, ...]
+    #: The evaluators that come nearest, if none gives the claimed numbers.
+    nearest: tuple[AuditMatch, ...]
     strength: Strength | None  #: Of the first match: ``"weak"``, ``"moderate"`` or ``"strong"``.
-    evidence: float | None  #: The same, in bits.
+    evidence: float | None  #: The strength of the first match, in bits.
     gap: tuple[GapPart, ...]  #: The choices between the standard and the first match.
     deciding: DecidingNumber | None  #: What would settle an inconclusive verdict.
     claims: tuple[Claim, ...]
-    tool: str | None  #: As far as the log shows it.
+    tool: str | None  #: The tool that printed the log, if the log shows that.
     version: str | None
     task: str | None  #: ``"box"``, ``"mask"`` or ``"keypoints"``.
     line: int | None  #: Where the evaluation starts in the log.
-    place: str | None  #: The same for a reader, such as ``"line 12"`` or ``"cell 3"``.
+    place: str | None  #: That place in words, such as ``"line 12"`` or ``"cell 3"``.
     standard: str
     standard_values: dict[str, float | None]
-    conventions: dict[str, Any]  #: Set in every protocol, and not searched.
-    searched: dict[str, int]  #: How many protocols, choices, changes, mistakes and pairs.
+    conventions: dict[str, Any]  #: The conventions that you set, which were not searched.
+    searched: dict[str, int]  #: How many explanations of each kind were tried.
     not_searched: dict[str, str]  #: What was left out, and why.
-    tried: int  #: How many distinct values the search met.
+    tried: int  #: How many different values the tried evaluators gave.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Audit(EvaluationAudit):
-    """The first of ``evaluations``, with the ``matches`` of them all."""
+    """The result of :func:`refmap.audit`.
+
+    A log can hold several evaluations, such as one for each epoch, and ``evaluations`` has the
+    audit of each. The inherited fields describe the first of them. The exceptions are ``matches``
+    and ``verdict``, which cover them all.
+    """
 
     evaluations: tuple[EvaluationAudit, ...]  #: Those with a match come first.
-    reproduced: bool  #: Whether each task that the files hold and the log scores has a match.
+    #: Whether there is a match for every task, such as boxes or masks, that is in both the log and
+    #: the files.
+    reproduced: bool
     counts: dict[str, int]  #: The images, classes, objects and detections that were read.
-    #: Of a YOLO run that matches: by predicted class, then true class, with the background last.
+    #: The confusion matrix, if a YOLO run matches. Rows are predicted classes and columns are true
+    #: ones, with the background last.
     confusion_matrix: list[list[int]] | None
     notices: tuple[Notice, ...]

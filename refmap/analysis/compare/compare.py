@@ -33,7 +33,8 @@ class Comparison:
     protocols: dict[str, Protocol] = field(repr=False)  # as they were run
     conventions: dict[str, Any]  # those that were set in every protocol
     notices: tuple[Notice, ...] = ()
-    shape: str = "box"  # a number of masks and one of boxes are no two opinions on one thing
+    # only protocols that score this shape are compared, since mask AP is not box AP
+    shape: str = "box"
 
     @property
     def comparable(self) -> dict[str, float]:
@@ -43,7 +44,7 @@ class Comparison:
 
     @property
     def spread(self) -> float | None:
-        """The highest of the comparable values less the lowest."""
+        """The highest of the comparable values minus the lowest."""
         values = self.comparable.values()
         return max(values) - min(values) if values else None
 
@@ -89,10 +90,13 @@ def compare(
 ) -> Comparison | Gap:
     """Evaluate a dataset under every named protocol, or explain the gap between two protocols.
 
-    ``metric`` is AP50 by default, or AP where ``iou`` or a protocol of your own sets another
-    threshold. For AP50 and AP75, a protocol with one threshold is run at that one. ``conventions``
-    are set in every protocol, and ``protocol`` adds one of your own to the list. Without it, the
-    list has the protocol that :func:`evaluate` would choose for the files.
+    With ``from_protocol`` and ``to_protocol``, the result is a ``Gap`` between those two. Without
+    them, it is a ``Comparison`` of all the named protocols, and of one more: ``protocol`` if you
+    give it, and otherwise the one that :func:`evaluate` would choose for the files.
+
+    ``metric`` is AP50 by default. It is AP if ``iou``, or a protocol of your own, sets another
+    threshold. For AP50 or AP75, a protocol that has a single threshold is run at 0.5 or 0.75.
+    ``conventions`` maps the names of conventions to values, which are set in every protocol.
 
     One of two objects is found. COCO has precision 1 at 51 of its 101 recalls, and VOC 2007 at 6 of
     its 11:

@@ -24,9 +24,10 @@ class Step:
     convention: str
     before: Any
     after: Any
-    delta: float  # on top of the earlier steps
+    delta: float  # how far this change moves the metric, after the earlier steps
     value: float
-    alone: float | None  # as the only change to the first protocol; None if that is undefined
+    # how far it would move the metric as the only change; None if that is undefined
+    alone: float | None
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class ClassChange:
     name: str
     before: float | None
     after: float | None
-    truths_before: int  # those that recall counts
+    truths_before: int  # the number of objects that must be found
     truths_after: int
     detections: int
     last_recall: float | None  # at the metric's lowest threshold; None where there is no curve
@@ -68,13 +69,14 @@ class Gap:
     conventions: dict[str, Any]  # those that were set in both protocols
     steps: tuple[Step, ...]
     largest: Step | None  # None if no step moves the metric
-    classes: tuple[ClassChange, ...]  # those that the largest step moves, furthest first
-    detections: tuple[DetectionChange, ...]  # those whose outcome it changes, best score first
+    classes: tuple[ClassChange, ...]  # the classes that the largest step moves, furthest first
+    # the detections whose outcome the largest step changes, best score first
+    detections: tuple[DetectionChange, ...]
     notices: tuple[Notice, ...] = ()
 
     @property
     def gap(self) -> float:
-        """The second protocol's value less the first's."""
+        """The second protocol's value minus the first's."""
         return self.to_value - self.from_value
 
 

@@ -35,7 +35,7 @@ class Cause:
     summary: str  #: One sentence for each fault.
     evidence: str  #: What in the data shows it.
     remedy: str  #: What to change in the pipeline.
-    parameters: Mapping[str, Any]  #: What was fitted.
+    parameters: Mapping[str, Any]  #: The values that were estimated, such as a scale.
     options: Mapping[str, Any]  #: Options of :func:`load` that make the whole repair, if any do.
     repaired: dict[str, Number | None] | None  #: The metrics after the repair, if there is one.
     dataset: Dataset | None  #: The data after the repair.
@@ -48,8 +48,8 @@ class Diagnosis:
     """Why an AP is low. A sound run has no causes."""
 
     causes: tuple[Cause, ...]  #: Best first.
-    metrics: dict[str, Number | None]  #: As read.
-    dataset: Dataset  #: As read.
+    metrics: dict[str, Number | None]  #: The metrics before any repair.
+    dataset: Dataset  #: The data before any repair.
     protocol: Protocol
     notices: tuple[Notice, ...] = ()  #: What could not be searched.
 
@@ -60,8 +60,8 @@ def diagnose(
     """Search the ways in which a pipeline garbles good detections, and measure each repair.
 
     ``data`` is a dataset, or a pair of ground truth and detections: what :func:`from_coco` takes,
-    or paths with the ``options`` of :func:`load`. A pair is read even where those two refuse it for
-    unknown ids or negative sizes. Without a ``protocol``, the files choose one.
+    or paths with the ``options`` of :func:`load`. A pair is read even if it has unknown ids or
+    negative sizes, which those functions refuse. Without a ``protocol``, the files choose one.
 
     >>> truth = {"images": [{"id": 1}], "categories": [{"id": 1}], "annotations": [
     ...     {"id": 1, "image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9], "iscrowd": 1}]}

@@ -22,7 +22,7 @@ class Change:
 
     a: float | None
     b: float | None
-    delta: float | None  #: b less a
+    delta: float | None  #: b minus a
     low: float | None
     high: float | None
 
@@ -36,9 +36,9 @@ class Change:
 
 @dataclass(frozen=True)
 class Part:
-    """What one class, or one area range, has to do with the difference."""
+    """The share of one class, or of one area range, in the difference between two models."""
 
-    objects: int  #: to find
+    objects: int  #: how many objects must be found
     won: int  #: objects that B finds and A misses
     lost: int  #: objects that A finds and B misses
     #: For a class, its term in the main metric's difference; these add up to it. For an area range,
@@ -59,12 +59,13 @@ class ChangedObject:
 
 @dataclass(frozen=True)
 class ChangedImage:
-    """An image on which the models do not fare alike."""
+    """An image on which the two models differ in the objects found or in false positives."""
 
     image: str
     won: int
     lost: int
-    false_positives_a: int  #: from model A's score in ``Diff.scores`` up
+    #: counting only scores of at least model A's threshold in ``Diff.scores``
+    false_positives_a: int
     false_positives_b: int
 
     @property

@@ -18,8 +18,9 @@ RAMP = "average.ramp"
 class Term:
     """One term of AP: ``value`` is ``weight`` times ``precision``.
 
-    The term stands for recall from ``recall_from`` to ``recall_to``, which are equal for a sample.
-    ``rank`` is the rank whose precision the envelope has there, or ``None`` off the curve's points.
+    The term covers the recall from ``recall_from`` to ``recall_to``. In 11-point and 101-point AP,
+    the two are equal, and are the recall level. ``rank`` is the rank of the detection that gives
+    the term its precision, or ``None`` if no detection does.
     """
 
     recall_from: Number

@@ -62,8 +62,9 @@ class ErrorAnalysis:
 
     ``kinds`` has the keys ``localisation``, ``class``, ``both``, ``duplicate``, ``background`` and
     ``missed``, and ``totals`` has ``false-positives`` and ``false-negatives``. ``per_class`` has
-    all eight for each class, with the gain in that class's own AP. ``max_detections`` is set where
-    the protocol leaves out detections that would find objects, which then count as missed.
+    all eight for each class, with the gain in that class's own AP. ``max_detections`` is set if the
+    protocol's limit on detections drops some that would have found objects. Those objects count as
+    missed.
     """
 
     iou: float
@@ -100,7 +101,8 @@ def analyse_errors(
     """Sort the errors into kinds, and give the AP that each kind costs (:clause:`errors.gain`).
 
     ``iou`` is one of the result's thresholds, by default the lowest, and ``size`` names an area
-    range. ``background`` is the IoU below which a detection is not aimed at an object.
+    range. A false positive whose IoU with every object is below ``background`` is a background
+    error.
 
     The kinds are TIDE's (Bolya et al., 2020). Here a loose box outranks the true positive:
 

@@ -68,8 +68,9 @@ class TruthDecision:
 class ClassExplanation:
     """One class: its ranked detections, its objects, and the terms that sum to its AP.
 
-    ``counted_truths``, ``ap`` and ``terms`` are always those of all images. The two ``outcomes``
-    count the boxes that were asked for, listed or not.
+    ``counted_truths``, ``ap`` and ``terms`` are always those of all images. ``detection_outcomes``
+    and ``truth_outcomes`` say how many boxes have each outcome. If one image was asked for, they
+    count only that image. They include the detections that ``top`` leaves off the list.
     """
 
     name: str
@@ -84,7 +85,10 @@ class ClassExplanation:
 
 @dataclass(frozen=True, kw_only=True)
 class Explanation:
-    """The decisions at one threshold. ``ap`` is the mean over all classes, listed or not."""
+    """What became of each box at one IoU threshold.
+
+    ``ap`` is always the mean over all classes, even if ``classes`` lists only one.
+    """
 
     iou: float
     size: str

@@ -22,7 +22,9 @@ from refmap.kernel.ranking import by_class
 
 @dataclass(frozen=True, kw_only=True)
 class OperatingPoint:
-    """The detections whose score is at least ``score``; all of them if that is ``None``.
+    """The counts and ratios of the detections whose score is at least ``score``.
+
+    If ``score`` is ``None``, every detection is counted.
 
     A ratio whose denominator is 0 is ``None``.
     """
@@ -39,7 +41,7 @@ class OperatingPoint:
 
 @dataclass(frozen=True, kw_only=True)
 class OperatingPoints:
-    """Every class at one score, and the best that any score gives.
+    """Precision, recall and F1 at one score threshold, and at the threshold of best F1.
 
     ``overall`` and ``best`` add up the counts of all classes. A best point is ``None`` where no
     detection is a true positive.

@@ -26,7 +26,7 @@ from refmap.kernel.evaluate import Progress
 
 @dataclass(frozen=True, kw_only=True)
 class Interval:
-    """The middle share of the values that resamples of the images give.
+    """A confidence interval, which holds the middle 95% of the values of the resamples.
 
     For one model it is shifted so that their median lies on the model's own value.
     """

@@ -36,7 +36,7 @@ NOT_RESAMPLED = (
 
 @dataclass(frozen=True, kw_only=True)
 class Estimate:
-    """A value, with its interval over resampled images. Undefined is ``None``."""
+    """A value, with its confidence interval. Each is ``None`` if it is undefined."""
 
     value: Number | None
     interval: Interval | None
@@ -44,7 +44,7 @@ class Estimate:
 
 @dataclass(frozen=True, kw_only=True)
 class Difference:
-    """The first model's value less the other's, with both scored on the same resamples."""
+    """The first model's value minus the other's, with both scored on the same resamples."""
 
     other: Estimate  #: the other model on its own
     value: Number
@@ -55,7 +55,10 @@ class Difference:
 
 @dataclass(frozen=True, kw_only=True)
 class Firmness:
-    """A metric, and how far it moves. The ranges and intervals are ``None`` where it is."""
+    """A metric, and how far it moves with tied scores, rounding and the choice of images.
+
+    If the metric is undefined, its value, its ranges and its interval are all ``None``.
+    """
 
     protocol: Protocol = field(repr=False)
     metric: str
@@ -89,8 +92,8 @@ def firmness(
     """Return a metric's range over tie orders and over rounding, and its 95% bootstrap interval.
 
     ``protocol``, ``iou`` and ``exact`` are as in :func:`evaluate`. ``against`` holds other
-    detections with the same ground truth, for a paired difference. ``resamples=0`` gives the ranges
-    alone. ``seed`` fixes the resamples of the images, whatever the number of ``jobs``.
+    detections with the same ground truth, for a paired difference. With ``resamples=0`` there is no
+    interval. The same ``seed`` gives the same resamples of the images, for any number of ``jobs``.
 
     Here a true and a false positive share a score, so AP is 1 or 1/2 by their order:
 

@@ -13,9 +13,13 @@ from refmap.report.terminal.console import progress, tell_input
 
 
 @click.command("compare")
-@click.option("--from", "from_protocol", metavar="NAME|FILE", help="Where the gap starts.")
-@click.option("--to", "to_protocol", metavar="NAME|FILE", help="Where the gap ends.")
-@click.option("--metric", metavar="NAME", help="The metric (default: AP50, or AP at other IoUs).")
+@click.option("--from", "from_protocol", metavar="NAME|FILE", help="The protocol to start from.")
+@click.option("--to", "to_protocol", metavar="NAME|FILE", help="The protocol to end at.")
+@click.option(
+    "--metric",
+    metavar="NAME",
+    help="The metric (default: AP50, or AP if another IoU threshold is set).",
+)
 @click.option("--protocol", metavar="NAME|FILE", help="A protocol file to add to the list.")
 @options.set_option
 @options.iou_option

@@ -40,13 +40,15 @@ from refmap.report.terminal.diff import print_diff
     show_default=True,
     help="Random swaps of the models' outputs that the intervals rest on.",
 )
-@click.option("--seed", type=int, default=0, show_default=True, help="Fixes the swaps.")
+@click.option(
+    "--seed", type=int, default=0, show_default=True, help="The seed of the random swaps."
+)
 @click.option(
     "--top",
     type=click.IntRange(min=1),
     default=10,
     show_default=True,
-    help="Classes and images to list.",
+    help="How many classes and images to list.",
 )
 @jobs_option
 @json_option

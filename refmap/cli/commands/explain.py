@@ -54,7 +54,13 @@ def evaluate_ap(inputs: Inputs, chosen: Chosen, size: str) -> Result:
     "--score", type=float, metavar="S", help="Score threshold (default: that of the best F1)."
 )
 @click.option("--all", "everything", is_flag=True, help="Print every class and row, however many.")
-@click.option("--csv", "csv_file", type=PATH, metavar="FILE", help="Also write every decision.")
+@click.option(
+    "--csv",
+    "csv_file",
+    type=PATH,
+    metavar="FILE",
+    help="Also write the outcome of every box to this CSV file.",
+)
 @json_option
 @input_options
 def command(

@@ -39,7 +39,11 @@ from refmap.steps import evaluate
     help="Number of bootstrap resamples of the images; 0 leaves out the confidence interval.",
 )
 @click.option(
-    "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Fixes the resamples."
+    "--seed",
+    type=click.IntRange(min=0),
+    default=0,
+    show_default=True,
+    help="The seed of the random resamples.",
 )
 @jobs_option
 @json_option

@@ -46,11 +46,20 @@ REQUIRED = {"from_protocol", "to_protocol", "image"}
     metavar="NAME",
     help="For image-boxes: its COCO id, or its file name without the extension.",
 )
-@click.option("--picture", type=PATH, metavar="FILE", help="For image-boxes: draw over this.")
+@click.option(
+    "--picture", type=PATH, metavar="FILE", help="For image-boxes: the picture to draw on."
+)
 @click.option("--min-score", type=float, metavar="S", help="For image-boxes: hide lower scores.")
 @click.option("--score", type=float, metavar="S", help="For confusion: the score threshold.")
-@click.option("--from", "from_protocol", metavar="NAME|FILE", help="For waterfall: its start.")
-@click.option("--to", "to_protocol", metavar="NAME|FILE", help="For waterfall: its end.")
+@click.option(
+    "--from",
+    "from_protocol",
+    metavar="NAME|FILE",
+    help="For waterfall: the protocol to start from.",
+)
+@click.option(
+    "--to", "to_protocol", metavar="NAME|FILE", help="For waterfall: the protocol to end at."
+)
 @click.option("--metric", metavar="NAME", help="For class-ap and waterfall: the metric to draw.")
 @click.option(
     "--resamples",

@@ -18,7 +18,12 @@ NUMBER = r"(?:-?[0-9]{1,9}(?:\.[0-9]{0,30})?(?:e[-+]?[0-9]{1,2})?|-?nan|NaN)"
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
-    """A printed number. ``value`` and ``unit``, its last digit, run from 0 to 1, or count."""
+    """One published number that an audit tries to reproduce.
+
+    ``unit`` is the size of the last printed digit. For a metric, both ``value`` and ``unit`` are on
+    the scale from 0 to 1, so "72.2%" has the value 0.722 and the unit 0.001. For a count, such as
+    the number of objects, ``value`` is that count.
+    """
 
     text: str
     metric: str | None  # None stands for AP or AP50
@@ -26,9 +31,10 @@ class Claim:
     unit: float
     percent: bool
     class_name: str | None = None  # None stands for all classes
-    cap: int | None = None  # the maxDets of an AP, where that is not the largest
+    cap: int | None = None  # the maxDets at which an AP was computed, if not the largest
     may_be_truncated: bool = False  # people cut digits off, but the tools all round
-    written_as: str | None = field(default=None, compare=False)  # its name, where read by name
+    # the metric's name as the log spelt it, if the log was not a known tool's
+    written_as: str | None = field(default=None, compare=False)
 
     @property
     def name(self) -> str:

@@ -67,13 +67,13 @@ def vector_tests(
 ) -> Callable[..., None]:
     """Make a pytest test of each vector of a protocol: ``test_vectors = vector_tests(evaluate)``.
 
-    ``function`` may also be ``"MODULE:NAME"`` or the name of an adapter; or give a ``command``, or
-    as ``cocoeval`` the module of a drop-in for pycocotools.
+    Give the evaluator as ``function``, ``command`` or ``cocoeval``, as for :func:`check`.
 
-    ``accept`` names a deviations file: its vectors are expected to fail, and one that does not is a
-    failure. ``odd_input`` adds the vectors with legal but unusual input, such as annotation id 0. A
-    vector that uses an ``unsupported`` feature is skipped. ``tolerance`` is absolute, and
-    ``timeout`` is in seconds for each answer.
+    ``accept`` is the path of a file of accepted deviations. The vectors that it lists are expected
+    to fail, and the test of such a vector fails if the evaluator gets it right. ``odd_input`` adds
+    the vectors with legal but unusual input, such as annotation id 0. A vector that uses an
+    ``unsupported`` feature is skipped. ``tolerance`` is absolute, and ``timeout`` is in seconds for
+    each answer.
     """
     import pytest
 

@@ -20,7 +20,12 @@ def _plain_scene(generator: str, rng: Random, protocol: Protocol) -> Scene:
 
 
 def scenes(*generators: str, protocol: ProtocolLike = "coco") -> strategies.SearchStrategy[Scene]:
-    """Make a Hypothesis strategy of these generators' scenes; by default, of all but odd input.
+    """Make a strategy for the testing library Hypothesis, which draws scenes for an evaluator.
+
+    A *generator* makes random scenes of one kind, such as ``"one-pair"``, ``"score-ties"`` or
+    ``"crowds"``. Name the generators to draw from; the error for an unknown name lists them all. By
+    default all are used, except those of unusual input such as an annotation id of 0. The scenes
+    are fitted to the thresholds and limits of ``protocol``.
 
     Hypothesis makes every random choice, so it shrinks a failing scene as it does any value.
 

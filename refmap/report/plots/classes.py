@@ -22,7 +22,7 @@ def worst_first(firmness: Firmness) -> dict[str, float]:
 def class_ap(firmness: Firmness, *, ax: Axes | None = None) -> Axes:
     """Draw each class's AP and interval, worst first, from :func:`refmap.firmness`.
 
-    Past 100 classes, the rows are numbered instead of named.
+    If there are more than 100 classes, the rows are numbered instead of named.
 
     >>> import refmap
     >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"], "image_id": 1}]

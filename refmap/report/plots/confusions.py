@@ -26,8 +26,9 @@ def confusion(
 ) -> Axes:
     """Draw the confusion matrix of the detections from ``score`` up, by default the best F1's.
 
-    Under a protocol of YOLOv5 or Ultralytics, and without ``iou``, it is that tool's own matrix,
-    by default at 0.25. Past 20 classes, those with the most confusions are drawn.
+    Under a protocol of YOLOv5 or Ultralytics, boxes are paired by that tool's own rule, unless you
+    give ``iou``. ``score`` is then 0.25 by default, in every release. Only the 20 most confused
+    classes get a row of their own.
 
     >>> import refmap
     >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"], "image_id": 1}]

@@ -22,8 +22,8 @@ PNG_DPI = 200
 def save(plot: Axes | Figure, path: str | os.PathLike[str]) -> tuple[Notice, ...]:
     """Write a plot's figure as PNG or SVG, by the path's suffix.
 
-    SVG keeps text as text. PNG needs a font for each character: where none is installed, the
-    one notice that is returned says so.
+    SVG keeps text as text. PNG needs an installed font for each character. If a character has none,
+    the function returns a notice that says so.
 
     >>> import pathlib, tempfile
     >>> from matplotlib.figure import Figure

@@ -14,7 +14,7 @@ from refmap.report.plots.canvas import BLUE, GREY, INK, VERMILION
 def waterfall(gap: Gap, *, ax: Axes | None = None) -> Axes:
     """Draw each convention's step from one protocol to another, from :func:`refmap.compare`.
 
-    Conventions that move nothing are counted, not drawn.
+    A convention that does not move the metric gets no bar. The plot says how many there are.
 
     >>> import refmap
     >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"], "image_id": 1}]
