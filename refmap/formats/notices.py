@@ -41,7 +41,8 @@ def _without_truth(result: Result) -> Iterator[Notice]:
     unscored[truths.label[to_find]] = 0
     if names := [dataset.classes[label] for label in np.flatnonzero(unscored)]:
         total = int(unscored.sum())
-        effect = "leaves the mean" if protocol.class_without_truth == "skip" else "counts as 0"
+        is_skipped = protocol.class_without_truth == "skip"
+        effect = "is left out of the mean" if is_skipped else "counts as 0"
         yield Notice(
             "classes-without-truth",
             f"{counted(total, 'detection')} {'was' if total == 1 else 'were'} never scored, in"
