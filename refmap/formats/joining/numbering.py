@@ -164,9 +164,13 @@ def with_truth_ids(
     counts = evidence()
     as_written = Numbering(AS_WRITTEN, {one: one for one in ids})
     fitting = _possible_numberings(ids, known, truth.declared, is_yolo=found.format == "yolo")
-    # A model that was trained on COCO may be scored on a few of COCO's classes.
+    # A model that was trained on COCO may be scored on a few of COCO's ids, which lack 0.
     of_coco = _for_ids(positions(COCO_IDS, 0, "COCO's 80 classes"), ids)
-    if of_coco and all(_overrules(of_coco, one, counts) for one in [as_written, *fitting]):
+    if (
+        of_coco
+        and known[0] > 0
+        and all(_overrules(of_coco, one, counts) for one in [as_written, *fitting])
+    ):
         fitting = [of_coco]
     fitting.sort(key=lambda numbering: -numbering.votes(counts))
     if not fitting or fitting[0].votes(counts) < as_written.votes(counts):
@@ -176,15 +180,21 @@ def with_truth_ids(
     from_one = _for_ids(positions(known, 1), ids)
     if rivals and has_file_names and from_one and from_one.votes(counts) == best.votes(counts):
         best, rivals = from_one, []
-    if best.table == as_written.table:
-        rivals = [one for one in rivals if one.votes(counts) == best.votes(counts)]
+    # Ids that are all classes of the ground truth need no clear lead to be read as written.
+    is_presumed = best.table == as_written.table and set(ids) <= {c.id for c in truth.classes}
+    if is_presumed and not has_file_names:
+        rivals = [
+            one
+            for one in rivals
+            if _own_votes(one, best, counts) or not _own_votes(best, one, counts)
+        ]
     if rivals:
         doubt = (
             f"{found.path}: its class ids fit {truth.path} whether they are {best.words} or"
             f" {rivals[0].words}, and too few boxes coincide to tell; {_remedy(best)}, or"
             f" {_remedy(rivals[0])}"
         )
-        if best.table != as_written.table or _own_votes(best, rivals[0], counts):
+        if not is_presumed or _own_votes(best, rivals[0], counts):
             raise InputError(doubt)
         # No box of a class in doubt lies on an object that either numbering would give it.
         return found.noting("classes-joined-by-id", f"{doubt}. They are read as written.")

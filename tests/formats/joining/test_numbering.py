@@ -64,12 +64,34 @@ def test_yolo_text_never_counts_from_one(files):
     assert detected_classes("t.json", "d") == ["dog"]
 
 
-@pytest.mark.parametrize("votes", [(1, 1), (3, 4)], ids=["a tie", "a small lead"])
+@pytest.mark.parametrize("votes", [(1, 1), (3, 4), (4, 3)], ids=["a tie", "from 1", "as written"])
 def test_boxes_that_support_two_numberings_are_refused(files, votes):
     # Id 1 is class 1 as written, and class 0 if counted from 1.
     classes = [1] * votes[0] + [0] * votes[1]
     files(split("val", {f"i{n}": label(k) for n, k in enumerate(classes)}))
     files({"predictions.json": [found(f"i{n}", 1) for n in range(len(classes))]})
+    assert "too few boxes coincide" in refusal("set/labels/val", "predictions.json")
+
+
+@pytest.mark.parametrize("top", [3, 1], ids=["no box agrees", "one agrees by chance"])
+def test_a_weak_run_that_counts_from_one_is_not_read_as_written(files, top):
+    # The labels have the classes 0 to 2, and the right id 2 is not the object's best detection.
+    files(split("val", {"a": label(1), "b": label(0), "c": label(2)}))
+    weak = [found("a", number, score=0.9 if number == top else 0.1) for number in (1, 2, 3)]
+    files({"predictions.json": weak})
+    assert "too few boxes coincide" in refusal("set/labels/val", "predictions.json")
+
+
+def test_one_chance_box_does_not_outweigh_a_file_name(files):
+    files(split("val", {"a": label(1), "b": label(0)}))
+    files({"predictions.json": [found("a", 1, file_name="a.jpg")]})
+    assert "too few boxes coincide" in refusal("set/labels/val", "predictions.json")
+
+
+def test_labels_that_count_from_zero_are_not_taken_for_cocos_ids(files):
+    # The model takes class 2 for class 0, whose id 1 would be COCO's 2 if it were a position.
+    files(split("val", {**dict.fromkeys("abc", label(2)), "d": label(0)}))
+    files({"predictions.json": [found(image, 1) for image in "abcd"]})
     assert "too few boxes coincide" in refusal("set/labels/val", "predictions.json")
 
 
