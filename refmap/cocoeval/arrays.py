@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from refmap.cocoeval.batch import Batch
 from refmap.cocoeval.params import Params, category_ids, thresholds_of
+from refmap.exceptions import InputError
 from refmap.kernel.curve import positives
 from refmap.kernel.dataset import Float64s
 from refmap.kernel.matching import Outcome
@@ -26,6 +27,8 @@ def accumulated(batch: Batch) -> dict[str, Any]:
     """
     params, result = batch.params, batch.result
     dataset, levels = result.dataset, np.asarray(params.recThrs, dtype=np.float64)
+    if np.any(np.diff(levels) < 0):  # pycocotools gives 0 from the first level that is not reached
+        raise InputError("params: recThrs must be in rising order; sort them")
     thresholds, categories = thresholds_of(params), category_ids(params)
     shape = len(thresholds), len(levels), len(categories), len(params.areaRng), len(params.maxDets)
     precision, scores = np.full(shape, UNDEFINED), np.full(shape, UNDEFINED)

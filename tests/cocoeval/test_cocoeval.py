@@ -64,6 +64,7 @@ def test_arrays_entries_and_summary_are_pycocotools(task, seed, capsys):
     [
         {"iouThrs": np.array([0.75, 0.1, 0.5, 0.5, 1.0])},
         {"recThrs": np.linspace(0, 1, 11)},
+        {"recThrs": np.array([-0.5, 0.3, 0.3, 1.5])},
         {"maxDets": [300, 2, 1, 2]},
         {"areaRng": [[500, 3000], [0, 1e10]], "areaRngLbl": ["all", "0 to inf"]},
         {"imgIds": [3, 1, 3, 999]},
@@ -77,6 +78,16 @@ def test_each_of_params_is_honoured(params):
     both = [accumulated(kind, *BOXES, **params) for kind in (COCOeval, Original)]
     assert_same_arrays(*both)
     assert_same_entries(*both)
+
+
+def test_poses_are_scored_without_categories():
+    # pycocotools computes no OKS then. With one category, pooling them changes nothing.
+    truth, results = copy.deepcopy(scene_of("keypoints", 0))
+    truth["categories"] = truth["categories"][:1]
+    for record in [*truth["annotations"], *results]:
+        record["category_id"] = truth["categories"][0]["id"]
+    pooled = accumulated(COCOeval, truth, results, "keypoints", useCats=0)
+    assert_same_arrays(pooled, accumulated(Original, truth, results, "keypoints"))
 
 
 def test_the_boxes_of_masks_have_the_areas_of_the_masks():
@@ -166,7 +177,11 @@ def test_what_would_have_no_effect_on_the_numbers_is_refused():
 
 @pytest.mark.parametrize(
     ("task", "params", "message"),
-    [("keypoints", {}, "has no 'keypoints'"), ("bbox", {"iouThrs": [0.0]}, "iouThrs gives")],
+    [
+        ("keypoints", {}, "has no 'keypoints'"),
+        ("bbox", {"iouThrs": [0.0]}, "iouThrs gives"),
+        ("bbox", {"recThrs": [0.9, 0.1]}, "recThrs must be in rising order"),
+    ],
 )
 def test_bad_input_names_its_cause(task, params, message):
     with pytest.raises(refmap.InputError, match=message):
