@@ -198,7 +198,8 @@ def covered(scenes: Sequence[Scene]) -> list[str]:
     def span(tables: Iterable[str], values: Callable[..., Iterable[float]]) -> str:
         """Format the lowest and the highest of some values in the first rows of these tables."""
         rows = (row for scene in scenes for table in tables for row in scene.rows(table)[:300])
-        numbers = [n for row in rows for n in values(row) if isinstance(n, int | float)]
+        distinct = set(itertools.chain.from_iterable(map(values, rows)))
+        numbers = [n for n in distinct if not isinstance(n, str)]
         return f"{min(numbers):.3g} to {max(numbers):.3g}" if numbers else "none"
 
     if not scenes:

@@ -1,6 +1,5 @@
 """``refmap check``."""
 
-import gc
 import shlex
 from pathlib import Path
 from typing import Any
@@ -116,7 +115,6 @@ def command(
         else:
             print_check(report)
 
-    gc.set_threshold(100_000)  # a check holds a million small dicts, none of them in a cycle
     try:
         with progress("checking") as advance:
             report = check(adapter or function, chosen, progress=advance, **options)

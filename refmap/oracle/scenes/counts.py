@@ -233,11 +233,15 @@ def image_boxes(s: SceneBuilder, count: int) -> None:
 
 def class_detections(s: SceneBuilder, count: int) -> None:
     """Draw detections of one class, nearly all false, over as few images as maxDets allows."""
+    spacing = max(45, count // 200)  # an image without objects costs an evaluator far less
     for place in range(count):
         if place % PER_IMAGE == 0:
             s.start_group(1 + place // PER_IMAGE, 1)
             clutter = s.free_box()
-        _add_object(s, found=1) if place % 45 == 0 or place == count - 1 else s.detect(clutter)
+        if place % spacing == 0 or place == count - 1:
+            _add_object(s, found=1)
+        else:
+            s.detect(clutter)
     s.detections[-1]["score"] = 0.0011
 
 

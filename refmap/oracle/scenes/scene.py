@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 from refmap.formats.load import from_coco
@@ -253,5 +254,7 @@ def framed(scene: Scene, least: int = 1) -> Scene:
 
 def most_in_one(scene: Scene, table: str, *keys: str) -> int:
     """Count the most rows of a table that share these keys, such as the detections of one image."""
-    groups = Counter(tuple(row[key] for key in keys) for row in scene.rows(table))
-    return max(groups.values(), default=0)
+    rows = scene.rows(table)
+    if not keys:
+        return len(rows)
+    return max(Counter(map(itemgetter(*keys), rows)).values(), default=0)
