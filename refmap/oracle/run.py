@@ -209,7 +209,9 @@ class Run:
         if self.assembly.has_own_tie_order:  # that must not excuse a difference of another cause
             differing += self._ask(map(with_distinct_scores, differing))
         remaining = list(filter(self._diagnosis([]).unexplained, differing))
-        if self._is_evidence() and remaining:
+        # A convention that gives those zeros is preferred, since a protocol can hold it.
+        has_zeros = any(map(self._diagnosis([]).zeros_for_undefined, differing))
+        if self._is_evidence() and (remaining or has_zeros):
             small = [scene for scene in self._main.compared if scene.size() <= CHEAP]
             self.assembly = confirmed(self.assembly, small)
             remaining = list(filter(self._diagnosis([]).unexplained, remaining))

@@ -48,6 +48,7 @@ NO_EFFECT = {
         "size_ranges=": "it only adds metrics",
         "ramp_end=": "there is no ramp",
         "curve_start=": "the curve is not integrated linearly",
+        "integration=linear": "the envelope is flat wherever recall rises",
         "match_once=": "there is one threshold",
         "area-from-box": "there are no size ranges",
         "zero-area-from-box": "there are no size ranges",
@@ -185,6 +186,10 @@ def disjoint_first(setting, right, a, b, protocol):
     return 0 if is_disjoint and protocol.pixel_inclusive else right(a, b, protocol)
 
 
+def with_negative_sizes(right, numbers, form, place, may_invert=False):
+    return right(numbers, form, place, may_invert=True)
+
+
 def floored_union(right, a, b, protocol):
     shared = overlap.intersection(a, b, protocol)
     union = overlap.area(a, protocol) + overlap.area(b, protocol) - shared
@@ -253,7 +258,7 @@ IN_A_STAGE = {
     "annotation-id-zero": lambda _, truth: {"evaluation.match": id_zero_is_no_match(truth)},
     "cap-per-image": lambda *_: {"evaluation.places": places_in_the_image},
     # A corner left of the origin gives a negative size, which such an evaluator does not refuse.
-    "corners-as-sizes": lambda *_: {"coco.read_box": lambda right, *given: right(*given[:3], True)},
+    "corners-as-sizes": lambda *_: {"coco.read_box": with_negative_sizes},
     "unsorted-detections": lambda setting, _: UNSORTED[setting],
     "unclamped-intersection": lambda *_: {"overlap.intersection": unclamped},
     "disjoint-without-pixel": lambda how, _: {"overlap.intersection": partial(disjoint_first, how)},

@@ -54,6 +54,11 @@ class Diagnosis:
             return False
         return comparison.value(self.variant, scene, name) is None
 
+    def zeros_for_undefined(self, scene: Scene) -> list[str]:
+        """Name the undefined metrics of a scene for which the evaluator gives 0."""
+        names = self.wrong_values(scene)
+        return [name for name in names if self.is_zero_for_undefined(scene, name)]
+
     def is_tie_order(self, scene: Scene, name: str) -> bool:
         """Return whether the evaluator's own order of equal scores can explain a wrong value."""
         comparison = self.comparison

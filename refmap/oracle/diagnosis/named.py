@@ -134,12 +134,7 @@ def _smallest_example(
 
 def zero_for_undefined(diagnosis: Diagnosis) -> Finding | None:
     """Report that the evaluator gives 0 for a metric with no ground truth, or return ``None``."""
-
-    def shows(scene: Scene) -> list[str]:
-        """Name the undefined metrics of a scene for which the evaluator gives 0."""
-        names = diagnosis.wrong_values(scene)
-        return [name for name in names if diagnosis.is_zero_for_undefined(scene, name)]
-
+    shows = diagnosis.zeros_for_undefined
     if not (counted := list(filter(shows, diagnosis.scenes))):
         return None
     return diagnosis.finding(

@@ -135,6 +135,16 @@ class Bench:
             scene = scene.each("images", lambda image: {**image, **size})
         return self.readable(scene)
 
+    def at_the_origin(self, *parts: list[Record], image_side: int | None = None) -> Scene:
+        """Build a scene whose first hit is a sliver along the y axis, and that has no last hit.
+
+        It serves before it is known how boxes are read: at the origin, xyxy and xywh are the same.
+        Without that hit, a curve that starts at its first point would have no area.
+        """
+        sliver = [0, 0, 1, image_side or WIDTH]
+        first = truth(sliver) + detection(sliver)
+        return self.scene(first, *parts, first_hit=False, last_hit=False, image_side=image_side)
+
     def pair(self, iou: float, width: float = WIDTH, height: float = HEIGHT) -> Scene:
         """Build a scene with one detection inside one object, at the given IoU.
 

@@ -1,5 +1,7 @@
 """Probes of what an evaluator makes of its input: which boxes it reads, and which it leaves out."""
 
+from collections.abc import Sequence
+
 from refmap.analysis.variants.fitting import boundary, significant_digits
 from refmap.analysis.variants.mistakes import cut_off
 from refmap.oracle.probes.bench import (
@@ -13,23 +15,25 @@ from refmap.oracle.probes.bench import (
     slot,
     truth,
 )
-from refmap.oracle.scenes.scene import CLASS_LISTS, Record, Scene
+from refmap.oracle.scenes.builder import Bbox
+from refmap.oracle.scenes.scene import CLASS_LISTS, Scene
 
 HIGHEST_CUT_OFF, LOWEST_CUT_OFF = 0.98, -1000.0
 LEAST_FLOAT32 = 1e-37
 
 
 def classes(bench: Bench) -> Question:
-    """Probe whether classes are ignored or off by one, by detecting an object as each of three."""
-    box, flat = [0, 0, 40, 40], [0, 0, 400, 1]  # at the origin, corners and sizes are the same
+    """Probe whether classes are ignored or off by one, by detecting objects as each of three."""
+    # At the origin, xyxy and xywh are the same. With one object, some curves would have no area.
+    boxes, flat = ([0, 0, 40, 40], [0, 0, 4, 400]), [0, 0, 400, 1]
+    objects = [truth(box, label=2) for box in boxes]
+    misses = [detection(flat, label=label) for label in (1, 2, 3)]
 
-    def scene(found: Record) -> Scene:
-        others = [detection(flat, label=label) for label in (1, 2, 3)]
-        parts = truth(box, label=2), detection(**found), *others
+    def scene(found: Sequence[Bbox], label: int) -> Scene:
+        parts = *objects, *(detection(box, label=label) for box in found), *misses
         return bench.scene(*parts, first_hit=False, last_hit=False, classes=3)
 
-    detected = [scene({"box": box, "label": label}) for label in (1, 2, 3)]
-    return Question([[scene({"box": flat, "label": 2}), *detected]])
+    return Question([[scene([flat, flat], 2), *(scene(boxes, label) for label in (1, 2, 3))]])
 
 
 def box_numbers(bench: Bench) -> Question:
@@ -39,8 +43,7 @@ def box_numbers(bench: Bench) -> Question:
     far, misread, at_origin = [1000, 1000, 4, 4], [1000, 1000, 1004, 1004], [0, 0, 40, 40]
     pairs = [(at_origin, at_origin), (at_origin, [0, 0, 400, 1]), (far, far)]
     pairs += [(far, misread), (misread, far), (far, [1006, 1000, 4, 4])]
-    alone = {"first_hit": False, "last_hit": False}
-    return Question([[bench.scene(truth(a), detection(b), **alone) for a, b in pairs]])
+    return Question([[bench.at_the_origin(truth(a), detection(b)) for a, b in pairs]])
 
 
 def boxes_outside_the_image(bench: Bench) -> Question:
@@ -54,7 +57,7 @@ def boxes_outside_the_image(bench: Bench) -> Question:
 
     def scene(found: list[int]) -> Scene:
         parts = truth([0, 0, side, side]), detection([*found])
-        return bench.scene(*parts, first_hit=False, last_hit=False, image_side=side)
+        return bench.at_the_origin(*parts, image_side=side)
 
     inside = [[0, 0, side, side], [0, 0, 1, 1]]
     outside = [[side - long, 0, long, side], [0, side - long, side, long], [0, 0, long, side]]

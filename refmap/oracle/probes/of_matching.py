@@ -106,9 +106,12 @@ def _size_metrics(bench: Bench) -> list[str]:
 
 
 def _scene_of_area(bench: Bench, area: float, stated: float | None = None) -> Scene:
-    """Build a scene with one detected object whose box has this area, or that states another."""
-    box = [0, 0, area / 32, 32]
-    parts = truth(box, area=area if stated is None else stated), detection(box)
+    """Build a scene of detected objects whose boxes have this area, or that state another.
+
+    There are two, since a curve that starts at its first point has no area with one.
+    """
+    boxes = [[0, y, area / 32, 32] for y in (0, 64)]
+    parts = [truth(box, area=area if stated is None else stated) + detection(box) for box in boxes]
     return bench.scene(*parts, first_hit=False, last_hit=False)
 
 

@@ -3,7 +3,10 @@
 import itertools
 import math
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import lru_cache
+
+import numpy as np
 
 from refmap.analysis.variants.fitting import boundary
 from refmap.conventions import CONVENTIONS
@@ -82,16 +85,17 @@ def pixels(bench: Bench) -> Question:
 @lru_cache
 def _pairs_that_a_pixel_decides(threshold: float) -> list[tuple[tuple[int, int], ...]]:
     """Find the sides of small nested boxes whose IoU, with the +1, is just beside a threshold."""
-    longest = max(8, math.ceil(1.5 / (1.01 - threshold)))  # a high IoU needs longer sides
+    # A high IoU needs longer sides, on which a pixel moves it less: 0.95 needs about 40.
+    sides = range(1, min(math.ceil(3 / (1.01 - threshold)), 42) + 1)
+    margin = (1.01 - threshold) / 500
     below, above = [], []
     for (w, big_w), (h, big_h) in itertools.product(
-        itertools.combinations(range(1, longest + 1), 2),
-        itertools.combinations_with_replacement(range(1, 5), 2),
+        itertools.combinations(sides, 2), itertools.combinations_with_replacement(sides, 2)
     ):
         plain, inclusive = w * h / (big_w * big_h), (w + 1) * (h + 1) / (big_w + 1) / (big_h + 1)
-        if plain < threshold - 1e-3 and inclusive > threshold + 1e-3:
+        if plain < threshold - margin and inclusive > threshold + margin:
             above.append((inclusive, (big_w, big_h), (w, h)))
-        elif inclusive < threshold - 1e-3:
+        elif inclusive < threshold - margin:
             below.append((-inclusive, (big_w, big_h), (w, h)))
     nearest = [min(side)[1:] for side in (above, below) if side]
     return [*nearest, *((whole[::-1], part[::-1]) for whole, part in nearest[:1])]
@@ -107,9 +111,8 @@ def disjoint_boxes(bench: Bench) -> Question:
     side = 40
     apart, box = 2 * (side + int(bench.protocol.pixel_inclusive)), [0, 0, side, side]
     # No other box lies diagonally from another, where it would overlap too.
-    first, alone = detection([0, 10 * side, side, side]), {"first_hit": False, "last_hit": False}
     places = [detection([x, y, side, side]) for x, y in [(0, 0), (apart, 0), (apart, apart)]]
-    return Question([[bench.scene(truth(box), first, found, **alone) for found in places]])
+    return Question([[bench.at_the_origin(truth(box), found) for found in places]])
 
 
 def neighbouring_slivers(bench: Bench) -> Question:
@@ -129,24 +132,54 @@ def union_constant(bench: Bench) -> Question:
     """
     if bench.protocol.shape != "box" or min(bench.thresholds) > 0.95:
         return NOT_ASKED
-    threshold, is_inclusive = min(bench.thresholds), bench.protocol.pixel_inclusive
-    # With the +1 no union is small, so the pair must be much nearer the threshold.
-    margin, least, most = (1e-11, 2 / threshold, 1e4) if is_inclusive else (0.01, 1e-9, 10.0)
+    if bench.protocol.pixel_inclusive:
+        return _union_constant_with_pixel(bench)
+    threshold, margin, least, most = min(bench.thresholds), 0.01, 1e-9, 10.0
 
     def scene(side: float, margin: float = margin) -> Scene:
         return bench.pair(threshold * (1 + margin), side, side)
 
-    passes, fails = scene(most), scene(most, -0.01)
+    passes, fails = scene(most), scene(most, -margin)
     if bench.same(scene(least), passes) is not False:
-        # In float32 with the +1, a constant shows only on a small pair that is on the threshold.
-        return Question([[passes, fails, scene(least), scene(least, 0)]])
+        return Question([[passes, fails, scene(least)]])
     side = boundary(lambda side: bench.same(scene(side), fails), most, least, 3)[0]
-    epsilon = float(f"{side**2 * margin / (1 + margin):.1g}")
-    values = {"union_epsilon": [*CONVENTIONS["union_epsilon"].usual, epsilon]}
     # A union that is raised to a least value sinks a pair at one size, whatever its margin.
     sides = [(side * 1.2, margin), (max(side / 1.2, least), margin), (side * 2.4, margin / 4)]
     sides.append((side * 1.7, margin / 4))
+    values = _epsilons_near(side**2 * margin / (1 + margin))
     return Question([[passes, fails, *(scene(*each) for each in sides)]], values)
+
+
+def _union_constant_with_pixel(bench: Bench) -> Question:
+    """Probe for an epsilon where the +1 keeps every union large, by how much slack a match needs.
+
+    The slack is how far the union is below that of a pair on the threshold. An object with sides
+    s + e and s - e has a slack of e squared, which is far finer than float32 could state in a side.
+    """
+    threshold = Fraction(min(bench.thresholds)).limit_denominator(STEPS)
+    small = threshold.denominator * math.ceil(2 / threshold.numerator)
+    least, most = 1e-10, 0.01
+
+    def scene(slack: float, side: int = small) -> Scene:
+        """Build a pair with this slack, of numbers that float32 holds exactly."""
+        edge = side - 1
+        step = float(np.float32(edge + math.sqrt(slack))) - edge
+        found = detection([0, 0, edge, int(threshold * side) - 1])
+        return bench.scene(truth([0, 0, edge + step, edge - step]), found)
+
+    # In float32 a large union absorbs slack and epsilon alike, so a strict test is no epsilon.
+    passes, fails = scene(most, small * (2048 // small)), bench.pair(float(threshold) * 0.99)
+    if bench.same(scene(least), passes) is not False:
+        return Question([[passes, fails, scene(least)]])
+    slack = boundary(lambda slack: bench.same(scene(slack), fails), most, least, 2)[0]
+    beside = scene(slack * 1.2), scene(slack / 1.2)
+    return Question([[passes, fails, *beside]], _epsilons_near(slack))
+
+
+def _epsilons_near(measured: float) -> dict[str, list[float]]:
+    """List the values of ``union_epsilon`` to try for a measured one, the likeliest first."""
+    rounded = [float(f"1e{round(math.log10(measured))}"), float(f"{measured:.1g}")]
+    return {"union_epsilon": [*CONVENTIONS["union_epsilon"].usual, *rounded]}
 
 
 def threshold_test(bench: Bench) -> Question:

@@ -10,11 +10,13 @@ from refmap.analysis.variants.mistakes import MISTAKES, mistake
 from refmap.analysis.variants.variant import Variant, single_changes
 from refmap.conventions import CONVENTIONS
 from refmap.oracle import wording
-from refmap.oracle.causes import causes_of, label
+from refmap.oracle.causes import causes_of, label, with_choices
 from refmap.oracle.comparison import MetricComparison
 from refmap.oracle.harness.evaluators import TOLERANCE, open_evaluator
 from refmap.oracle.plan import Plan
-from refmap.oracle.probes.assemble import assemble
+from refmap.oracle.probes import of_overlap
+from refmap.oracle.probes.assemble import assemble, choose
+from refmap.oracle.probes.bench import Bench
 from refmap.oracle.probes.table import NOT_PROBED, PROBES
 from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.protocols import COCO, VOC2012
@@ -105,6 +107,52 @@ def test_a_mistake_planted_in_the_reference_is_named_alone(conventions, name, se
     base = replace(VOC2012, **conventions)
     assembly = assembled(faulty(base, {name: setting}), base)
     assert causes_of(assembly.variant) == [mistake(name, setting)]
+
+
+def asked(probe, protocol):
+    """Ask the reference one probe, and return the comparison, the protocol and the question."""
+    with open_evaluator(faulty(protocol), protocol=protocol, timeout=600) as evaluator:
+        comparison, variant = (
+            MetricComparison(evaluator, protocol, TOLERANCE),
+            Variant("", protocol),
+        )
+        comparison.ask(Plan(protocol, scenes=1).drawn[0])
+        return comparison, variant, probe(Bench(comparison, variant))
+
+
+@pytest.mark.parametrize(
+    "threshold", [0.1, 0.25, 0.5, 0.7, 0.75, 0.8, pytest.param(0.95, marks=pytest.mark.slow)]
+)
+def test_a_missing_pixel_shows_at_any_threshold(threshold):
+    protocol = replace(VOC2012, thresholds=(threshold,), pixel_inclusive=False)
+    comparison, right, question = asked(of_overlap.pixels, protocol)
+    wrong = with_choices(right, {"pixel_inclusive": True})
+    assert choose(comparison, wrong, ["pixel_inclusive"], question) == right
+
+
+@pytest.mark.parametrize("arithmetic", ["float64", "float32-input", "float32"])
+@pytest.mark.parametrize("threshold", [0.5, 0.6])
+def test_an_epsilon_is_measured_beside_the_pixel_in_any_arithmetic(threshold, arithmetic):
+    protocol = replace(VOC2012, thresholds=(threshold,), arithmetic=arithmetic, union_epsilon=1e-5)
+    comparison, right, question = asked(of_overlap.union_constant, protocol)
+    wrong = with_choices(right, {"union_epsilon": 0.0})
+    assert choose(comparison, wrong, ["union_epsilon"], question) == right
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "setting"),
+    [
+        ("class-off-by-one", "+1"),
+        ("corners-as-sizes", "detections"),
+        ("clips-detections", "to the image"),
+        ("unclamped-intersection", None),
+    ],
+)
+def test_a_mistake_is_named_although_one_hit_gives_the_curve_no_area(name, setting):
+    base = replace(VOC2012, integration="linear", curve_start="first-point")
+    mistakes = assembled(faulty(base, {name: setting}), base).variant.mistakes
+    assert [made.name for made in mistakes] == [name]
 
 
 @pytest.mark.slow
