@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from refmap.cli.options import PATH, choose, iou_option, json_option, protocol_option, set_option
+from refmap.cli.options import PATH, choose, iou_option, json_option, set_option
 from refmap.formats.output import check_folder
 from refmap.oracle.adapters import ADAPTERS
 from refmap.oracle.check import SCENES, TOLERANCE, check
@@ -24,28 +24,47 @@ from refmap.report.terminal.findings import print_check
 @click.option(
     "--function",
     metavar="MODULE:NAME",
-    help="A function of a COCO ground-truth dict and result list, in the current folder.",
+    help="A function that takes a COCO ground-truth dict and result list, and returns metrics."
+    " It is imported from the current folder.",
 )
-@click.option("--command", metavar="CMD", help="A program that answers each JSON line with one.")
+@click.option(
+    "--command",
+    metavar="CMD",
+    help="A program that reads each scene as a line of JSON, and writes its answer as a line.",
+)
 @click.option(
     "--adapter",
     type=click.Choice(list(ADAPTERS)),
-    help="A released evaluator, by default against the protocol that it is meant to follow.",
+    help="A released package that you have installed, and that refmap knows how to call.",
 )
 @click.option(
     "--cocoeval", metavar="MODULE", help="A drop-in for pycocotools: its COCO and COCOeval."
 )
-@click.option("--stage", type=click.Choice(STAGES), help="The function or command does only this.")
+@click.option(
+    "--stage",
+    type=click.Choice(STAGES),
+    help="Check a function or command that does only this step.",
+)
 @click.option(
     "--on", type=PATH, nargs=2, metavar="TRUTH DETECTIONS", help="Check on your own files."
 )
-@protocol_option
+@click.option(
+    "--protocol",
+    metavar="NAME|FILE",
+    help="The protocol to check against (default: coco, or an adapter's own).",
+)
 @set_option
 @iou_option
 @click.option(
-    "--identify", is_flag=True, help="Say which mAP it computes, from the nearest protocol."
+    "--identify",
+    is_flag=True,
+    help="Find the protocol that is nearest to the evaluator, and check against that.",
 )
-@click.option("--odd-input", is_flag=True, help="Also try id 0, repeated ids, no detections, etc.")
+@click.option(
+    "--odd-input",
+    is_flag=True,
+    help="Also try unusual input, such as an annotation id of 0, repeated ids or no detections.",
+)
 @click.option("--thorough", is_flag=True, help="More scenes, larger counts and rarer values.")
 @click.option("--seed", default=0, help="Another seed gives other scenes.")
 @click.option(
@@ -64,15 +83,25 @@ from refmap.report.terminal.findings import print_check
     metavar="FEATURE",
     help=f"Skip the scenes that use one of {', '.join(sorted(FEATURES))}; repeat for more.",
 )
-@click.option("--accept", type=PATH, metavar="FILE", help="Accepted deviations, with reasons.")
+@click.option(
+    "--accept",
+    type=PATH,
+    metavar="FILE",
+    help="A file that lists the differences that you accept, each with its reason.",
+)
 @click.option(
     "--save",
     type=PATH,
     metavar="FOLDER",
-    help="Write its protocol, the findings, their scenes, and a test for each.",
+    help="Write the evaluator's protocol, and each finding with its scene and a test.",
 )
 @click.option("--draw", is_flag=True, help="With --save, also draw each scene as SVG.")
-@click.option("--replay", type=PATH, metavar="FOLDER", help="Ask only about saved findings.")
+@click.option(
+    "--replay",
+    type=PATH,
+    metavar="FOLDER",
+    help="Run only the scenes that --save wrote to this folder.",
+)
 @json_option
 def command(
     function: str | None,

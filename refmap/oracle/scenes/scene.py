@@ -65,7 +65,7 @@ class Scene:
         return self.draw_shapes(*plain) if self.draw_shapes else plain
 
     def declared(self) -> Documents:
-        """Return the COCO documents, adding a category for each class only detections have."""
+        """Return ``documents``, with a category added for each detected class that is unlisted."""
         truth, detections = self.documents
         more = [{**truth["categories"][0], "id": n, "name": f"#{n}"} for n in self._unlisted()]
         return {**truth, "categories": truth["categories"] + more}, detections
@@ -79,15 +79,15 @@ class Scene:
         )
 
     def boxes_only(self) -> "Scene":
-        """Return the scene without the masks, poses or polygons that are drawn into its boxes."""
+        """Return the scene with only its boxes, and without any masks, poses or polygons."""
         return replace(self, draw_shapes=None) if self.draw_shapes else self
 
     def dataset(self) -> Dataset:
-        """Return the scene as the kernel reads it."""
+        """Return the scene as a dataset, which :func:`refmap.evaluate` can score."""
         return self._dataset
 
     def features(self) -> frozenset[str]:
-        """Return what the scene uses that an evaluator may not support: some of ``FEATURES``."""
+        """Return the scene's features that an evaluator may not support, such as ``"crowd"``."""
         return self._features
 
     @property
@@ -128,7 +128,7 @@ class Scene:
         return self.each("annotations", change).each("detections", change)
 
     def with_row(self, table: str, place: int, record: Record | None) -> "Scene":
-        """Return the scene with one row replaced, or with ``None`` deleted."""
+        """Return the scene with one row replaced by ``record``, or deleted if that is ``None``."""
         rows = self.rows(table)
         return self.only(table, [*rows[:place], *([record] if record else []), *rows[place + 1 :]])
 
