@@ -161,6 +161,8 @@ def _weight_of_ties(result: Result) -> float:
     """Estimate cheaply how far AP would move if each TP overtook all detections of its own score.
 
     Overtaking ``m`` others at rank ``k`` changes a precision by at most the share ``m / k``.
+
+    On a large run, it decides whether equal scores are worth the work of a notice.
     """
     dataset, order = result.dataset, result.ranking.order
     matches = next(iter(result.matches.values()))

@@ -47,7 +47,10 @@ class Batch:
 
     @cached_property
     def group_of(self) -> dict[tuple[Any, Any], int]:
-        """The number of each group that has an annotation, by its image id and category id."""
+        """The index of each (image id, category id) that has an object or a detection.
+
+        ``evaluateImg`` looks its arguments up here.
+        """
         groups = self.groups()
         return dict(zip(zip(*self.ids_of(groups), strict=True), groups.tolist(), strict=True))
 

@@ -172,6 +172,8 @@ def effect_of_ids(batch: Batch) -> str | None:
 
     It fetches objects by id, so the last holder of an id replaces the others. It also takes a match
     with the id 0 for no match.
+
+    It returns ``None`` if the ids are sound, or if every metric would be the same.
     """
     repeated = batch.objects["replaced"].any()
     has_zero = any(record["id"] == 0 for record in batch.objects["record"])

@@ -115,7 +115,10 @@ def _take(columns: Columns, rows: Indices) -> Columns:
 
 
 def _renumber(columns: Columns, new_number: Indices) -> Columns:
-    """Give each row's group its new number, and leave out the rows for which that is -1."""
+    """Give each row's group its new number, and leave out the rows for which that is -1.
+
+    A group is one image and category. Each batch numbers its own, so merging has to renumber them.
+    """
     groups = new_number[columns["group"]]
     return _take(columns | {"group": groups}, np.flatnonzero(groups >= 0))
 

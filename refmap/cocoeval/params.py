@@ -66,7 +66,10 @@ def category_ids(params: Params) -> list[Any]:
 
 
 def thresholds_of(params: Params) -> list[float]:
-    """Give each of ``iouThrs`` as a protocol holds it, in the order of ``iouThrs``."""
+    """Give each of ``iouThrs`` as a protocol holds it, in the order of ``iouThrs``.
+
+    COCO's ten become their decimals, such as 0.9, which are the keys of a result's matches.
+    """
     if np.array_equal(params.iouThrs, np.linspace(0.5, 0.95, 10)):
         return list(TEN_THRESHOLDS)
     return [min(float(threshold), 1.0) for threshold in params.iouThrs]

@@ -45,6 +45,9 @@ def count_curves(
     ``ranked`` lists the detections curve by curve, ``ends`` has the end of each curve in it, and
     ``to_find`` each curve's objects (:clause:`curve.counts`). Most detections have one outcome at
     every threshold and are no true positive, so those are counted once.
+
+    ``decisions`` has the matches of each IoU threshold. In the result, the curves of one threshold
+    follow those of the one before.
     """
     first, edges = decisions[0].outcome, np.append(0, ends)
     in_play = first == Outcome.TRUE_POSITIVE.value

@@ -178,6 +178,9 @@ def in_groups(boxes: Boxes, listed: Indices | None, dataset: Dataset) -> Flags:
     """Flag the boxes whose image and class are among the ``(image, label)`` rows of ``listed``.
 
     See :clause:`dataset.groups`.
+
+    ``listed`` is a list such as LVIS's classes that were looked for in each image. It is ``None``,
+    and flags no box, if the input has no such list.
     """
     if listed is None:
         return np.zeros(len(boxes), dtype=bool)
@@ -223,7 +226,10 @@ def subset(
 
 
 def _entries(dataset: Dataset, names: Sequence[str], kept: Flags) -> dict[str, Any]:
-    """Select the ``kept`` entries of each named field that the dataset has."""
+    """Select the ``kept`` items of each named field that has one for every image or class.
+
+    It keeps these fields in step with a subset. A field that is ``None`` is passed over.
+    """
     columns = {name: each for name in names if (each := getattr(dataset, name)) is not None}
     return {
         name: tuple(compress(each, kept)) if isinstance(each, tuple) else each[kept]

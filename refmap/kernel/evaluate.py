@@ -281,7 +281,8 @@ def chosen_metrics(protocol: Protocol, only: Sequence[str] | None) -> dict[str, 
 def size_name(size_range: SizeRange | None) -> str:
     """Give the suffix of an area range in a metric's name, such as ``s`` in ``APs``.
 
-    See :clause:`evaluate.metrics`.
+    ``None`` stands for all areas, and has no suffix. The suffix is also the range's key in a
+    result's matches. See :clause:`evaluate.metrics`.
     """
     return "" if size_range is None else size_range.name
 

@@ -93,7 +93,7 @@ def size(boxes: Rectangles) -> Numbers:
     return product
 
 
-def own_size(boxes: Boxes, shape: Shape, protocol: Protocol) -> Numbers:
+def own_area(boxes: Boxes, shape: Shape, protocol: Protocol) -> Numbers:
     """Measure the area of each row's box, or of its shape of the kind ``shape``.
 
     See :clause:`overlap.size`.
@@ -113,7 +113,7 @@ def detection_areas(detections: Detections, protocol: Protocol) -> Numbers:
         shape = "box"
     elif shape == "box" and not detections.box_stated and "mask" in detections.shapes:
         shape = "mask"
-    return own_size(detections, shape, protocol)
+    return own_area(detections, shape, protocol)
 
 
 def truth_areas(truths: Truths, protocol: Protocol) -> Numbers:
@@ -126,5 +126,5 @@ def truth_areas(truths: Truths, protocol: Protocol) -> Numbers:
     sizes = rounded_input(stated, protocol.arithmetic)
     if unstated.any():
         shape = "box" if protocol.shape == "keypoints" else protocol.shape
-        sizes[unstated] = own_size(take(truths, unstated), shape, protocol)
+        sizes[unstated] = own_area(take(truths, unstated), shape, protocol)
     return sizes

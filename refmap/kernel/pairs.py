@@ -182,10 +182,10 @@ def extent(boxes: Boxes, must_touch: bool, protocol: Protocol) -> Extent:
 
 
 def runs_in_blocks(first: Indices, count: Indices) -> Iterator[tuple[Indices, Indices]]:
-    """Pair each row ``i`` with ``count[i]`` consecutive numbers from ``first[i]``.
+    """Expand ranges of candidate objects into pairs, in blocks that bound memory.
 
-    It yields the rows and the numbers as two arrays, in blocks of about ``PAIRS_AT_ONCE``. See
-    :clause:`dataset.groups`.
+    Row ``i`` is paired with ``count[i]`` consecutive numbers from ``first[i]``. It yields the rows
+    and the numbers as two arrays, about `PAIRS_AT_ONCE` at a time. See :clause:`dataset.groups`.
     """
     block_starts = np.flatnonzero(np.diff(np.cumsum(count) // PAIRS_AT_ONCE)) + 1
     for block in np.split(np.arange(len(first)), block_starts):

@@ -23,7 +23,9 @@ def rank(dataset: Dataset, protocol: Protocol) -> Ranking:
     """Order each class's detections by falling score (:clause:`ranking.order`)."""
     order = ranked_within(dataset.detections.label, dataset, protocol)
     removed = select(dataset, protocol).removed()
-    return Ranking(order, places(order[~removed[order]] if removed.any() else order, dataset))
+    return Ranking(
+        order, ranks_in_image(order[~removed[order]] if removed.any() else order, dataset)
+    )
 
 
 def ranked_within(key: Indices, dataset: Dataset, protocol: Protocol) -> Indices:
@@ -43,8 +45,12 @@ def ranked_within(key: Indices, dataset: Dataset, protocol: Protocol) -> Indices
     return stable_order(key, falling_ranks(score), *ties)
 
 
-def places(order: Indices, dataset: Dataset) -> Indices:
-    """Give each detection its rank within its image and class, from 0 (:clause:`ranking.caps`)."""
+def ranks_in_image(order: Indices, dataset: Dataset) -> Indices:
+    """Give each detection its rank within its image and class, from 0 (:clause:`ranking.caps`).
+
+    The max detections are applied to this rank. ``order`` lists the detections that count, best
+    first within each class.
+    """
     groups = group(dataset.detections, dataset)
     # Each group becomes one run, still in ranked order; a rank is the distance from its start.
     by_group = order[stable_order(groups[order])]
@@ -59,7 +65,10 @@ def within_max_detections(ranking: Ranking, protocol: Protocol) -> Flags:
 
 
 def all_within_max_detections(dataset: Dataset, protocol: Protocol) -> bool:
-    """Tell whether no image has more than the max detections (:clause:`ranking.caps`)."""
+    """Tell whether no image has more than the max detections (:clause:`ranking.caps`).
+
+    If so, no rank can exclude a detection, and pairs can be found before the ranking is known.
+    """
     most = np.bincount(dataset.detections.image).max(initial=0)
     return bool(most <= max(protocol.caps, default=most))
 

@@ -160,7 +160,10 @@ def compare(
 
 
 def _resolve_metric(typed: str, given: list[Protocol]) -> str:
-    """Return the metric that the user typed, or COCO's name for a spelling such as ``mAP@0.5``."""
+    """Return the typed metric if a protocol that is ``given`` has it, or else COCO's name for it.
+
+    So a spelling such as ``mAP@0.5`` becomes ``AP50``.
+    """
     return typed if any(typed in metrics_of(one) for one in given) else metric_name(typed, COCO)
 
 
@@ -202,7 +205,11 @@ def _every_protocol(
     jobs: int | None,
     progress: Progress,
 ) -> Comparison:
-    """Evaluate one metric under each listed protocol, and refuse only if none of them applies."""
+    """Evaluate one metric under each listed protocol, and refuse only if none of them applies.
+
+    ``fixed`` has the conventions that the user set. They are in the protocols already, and are only
+    recorded here.
+    """
 
     def score(protocol: Protocol) -> float | str | InputError:
         """Return the metric under a protocol, or why it is undefined, or the refusal."""

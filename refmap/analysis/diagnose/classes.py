@@ -120,7 +120,10 @@ def _beats_random_classes(seen: ClassPairs, meant: Indices) -> bool:
 
 
 def _coinciding_classes(truths: Truths, detections: Detections) -> ClassPairs:
-    """Return the detected and the true class of each detection and object whose boxes coincide."""
+    """Return the detected and the true class of each detection and object whose boxes coincide.
+
+    These pairs are the evidence of how the detections number the classes.
+    """
     found, true = numbering.coinciding_rows(truths, detections)
     half = halves(truths.image[true], np.arange(len(true)))
     return ClassPairs(detections.label[found], truths.label[true], half)

@@ -99,5 +99,8 @@ def _empty_by_chance(dataset: Dataset, objects: Indices, empty: Flags) -> tuple[
 
 
 def _in_one_stretch(empty: Flags) -> bool:
-    """Return whether the images without detections all lie at one end, as if a run was stopped."""
+    """Return whether the images without detections all lie at one end, as if a run was stopped.
+
+    There must be more than a few images with detections, and more than a few without.
+    """
     return bool(min(empty.sum(), (~empty).sum()) > FEWEST and np.count_nonzero(np.diff(empty)) <= 1)

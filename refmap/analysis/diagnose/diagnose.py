@@ -185,7 +185,10 @@ def _detection_repairs(dataset: Dataset, protocol: Protocol, quick: bool) -> lis
 
 
 def _repairs_of_failed_images(dataset: Dataset, protocol: Protocol) -> list[Repair]:
-    """Search again on the images where no detection lies on an object, and repair those alone."""
+    """Search again on the images where no detection lies on an object, and repair those alone.
+
+    This finds a fault of only some images, as where two result files were merged.
+    """
     if (failed := partial.failed_part(dataset)) is None:
         return []
     return (

@@ -117,7 +117,7 @@ def _with_masks_redrawn(dataset: Dataset) -> Dataset:
 
 
 def confident_detections(dataset: Dataset, images: int | None = None) -> Dataset:
-    """Keep only the few highest-scored detections of each image, so that a trial is cheap.
+    """Keep only each image's few highest-scored detections, so that a repair is cheap to try.
 
     With ``images``, only that many images, picked at random, keep any.
     """
@@ -131,7 +131,9 @@ def confident_detections(dataset: Dataset, images: int | None = None) -> Dataset
 def best_iou_by_detection(before: Dataset, after: Dataset, *, same_class: bool = False) -> Float64s:
     """Return each detection's best IoU with an object once repaired, or 0 if a repair dropped it.
 
-    ``after`` is the dataset ``before`` with some repairs applied.
+    ``after`` is the dataset ``before`` with some repairs applied. The result has the rows of
+    ``before``, so that different repairs can be compared detection by detection. With
+    ``same_class``, only objects of the detection's class count.
     """
     found, truths = after.detections, after.truths
     keys = (group(one, after) if same_class else one.image for one in (found, truths))

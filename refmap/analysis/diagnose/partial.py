@@ -70,7 +70,10 @@ def on_some_images(
 
 
 def _is_most(flags: Flags) -> bool:
-    """Return whether more than half of the images are flagged, and enough to rule out chance."""
+    """Return whether more than half of the images are flagged, and enough to rule out chance.
+
+    It decides whether a repair rescues most of the images that fail without it, and the reverse.
+    """
     return bool(flags.sum() >= FEWEST and flags.mean() > 0.5)
 
 

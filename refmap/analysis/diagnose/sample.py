@@ -33,7 +33,10 @@ class PairSample(NamedTuple):
         return part._replace(place=np.unique(part.place, return_inverse=True)[1])
 
     def best_pairs(self, values: Float64s) -> Indices:
-        """Return for each detection the index of its pair with the highest of these values."""
+        """Return for each detection the index of its pair with the highest of these values.
+
+        With IoUs as the values, that is the object that the detection overlaps most.
+        """
         order = np.lexsort([-values, self.detection])
         firsts: Indices = order[np.diff(self.detection[order], prepend=-1) != 0]
         return firsts

@@ -136,7 +136,10 @@ def lowest(result: Result) -> tuple[str, float]:
 
 
 def _spacing(score: Float64s) -> float:
-    """Return the mean gap between neighbouring scores among the lowest few."""
+    """Return the mean gap between neighbouring scores among the lowest few.
+
+    A lowest score that lies many such gaps above 0 shows that lower ones were cut.
+    """
     return float(np.ptp(np.partition(score, FEWEST - 1)[:FEWEST])) / (FEWEST - 1)
 
 

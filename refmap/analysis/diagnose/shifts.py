@@ -88,7 +88,11 @@ def _images_for_ids(keys: Iterable[int | None], table: Mapping[int | None, int])
 
 
 def _commonest_gaps(gaps: Iterable[int]) -> list[int]:
-    """Return the two commonest offsets, as far as they occur more than twice."""
+    """Return the two commonest offsets, as far as they occur more than twice.
+
+    Each of ``gaps`` is the distance from the image that some detections name to the one that their
+    boxes fit. One that recurs is worth trying on all image ids.
+    """
     return [gap for gap, count in Counter(gaps).most_common(2) if count > 2]
 
 
@@ -176,6 +180,9 @@ def _by_differing_part(dataset: Dataset, listed: list[int]) -> Iterator[Shift]:
 
 def _differing_parts(names: list[str]) -> list[str]:
     """Strip the prefix and the suffix that all names share, without cutting into a number.
+
+    Leading zeros go too. What is left can pair two files' images, such as ``out7`` and
+    ``label007``.
 
     >>> _differing_parts(["img_012_gt", "img_013_gt"])
     ['12', '13']

@@ -50,7 +50,7 @@ def beyond_repair(dataset: Dataset, result: Result) -> list[Repair]:
 
 
 def _max_detections(result: Result) -> Repair | None:
-    """Report the protocol's max detections if AP is clearly higher without it; else ``None``."""
+    """Report the protocol's max detections as a fault if it clearly lowers AP; else ``None``."""
     cost = max_detections_cost(result, result.protocol.thresholds)
     if cost is None or cost.gain < LEAST_GAIN * cost.ap:
         return None

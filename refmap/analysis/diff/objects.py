@@ -21,7 +21,7 @@ def found_only_by(one: Decisions, other: Decisions) -> Flags:
 
 
 def changed_objects(finder: Decisions, objects: Flags) -> tuple[ChangedObject, ...]:
-    """Describe some objects that a model finds, the most confident find first."""
+    """Describe the objects that only this one of two models finds, the best score first."""
     dataset, rows = finder.result.dataset, np.flatnonzero(objects)
     scores, truths = dataset.detections.score[finders(finder.matches)[rows]], dataset.truths
     described = (

@@ -38,7 +38,10 @@ class Entries(NamedTuple):
 def entries_of(
     decisions: MetricDecisions, images: tuple[str, ...], classes: tuple[str, ...]
 ) -> Entries:
-    """List one model's detections that count at some threshold, under the shared numbering."""
+    """List one model's detections that count at some threshold, for merging with the other's.
+
+    ``images`` and ``classes`` are those of both models together, and number the result.
+    """
     dataset, order = decisions.dataset, decisions.ranking.order
     outcome = decisions.outcome[:, order]
     counts = (outcome == TP).any(axis=0)
@@ -55,7 +58,12 @@ def entries_of(
 
 
 def merged_order(a: Entries, b: Entries, classes: int) -> Indices:
-    """Order A's entries, followed by B's, by class and then by rank (:clause:`diff.swaps`)."""
+    """Merge two models' detections into one ranking for each class (:clause:`diff.swaps`).
+
+    Any swap of images between the models can then be scored without sorting again. A detection's
+    rank in its own model stands in for its score. The result indexes A's detections, followed by
+    B's.
+    """
     edges_a, edges_b = (np.searchsorted(each.label, np.arange(classes + 1)) for each in (a, b))
     is_alike = np.zeros(classes, dtype=bool)
     for label in range(classes):
@@ -174,9 +182,14 @@ class Swapper:
 def swapped_differences(
     swapper: Swapper, swaps: int, seed: int, jobs: int | None, progress: Progress
 ) -> Mapping[str, Float64s]:
-    """Tabulate each metric's differences: a row with no swap, then one for each random swap."""
+    """Tabulate each metric's differences: a row with no swap, then one for each random swap.
+
+    A swap exchanges the two models' detections on a random half of the images. The rows show how
+    far equally good models would differ by chance.
+    """
 
     def one(index: int) -> dict[str, Float64s]:
+        """Score the swap with this index; the index 0 swaps no image."""
         coins = np.random.default_rng([seed, index]).random(len(swapper.images))
         return swapper.differences(coins < (0.5 if index else 0))
 

@@ -62,6 +62,10 @@ def class_errors(decided: Decisions, found: SortedErrors) -> Counter[tuple[int, 
 
 
 def lost_to_other_classes(decided: Decisions, found: SortedErrors) -> Counter[tuple[int, int]]:
-    """Count the unfound objects detected as another class, by predicted and then true label."""
+    """Count the unfound objects detected as another class, by predicted and then true label.
+
+    Of the detections with a wrong class, only those count that would find an object if their class
+    were fixed.
+    """
     kind = np.where(found.claim == NO_TRUTH, NO_ERROR, found.kind).astype(np.int8)
     return class_errors(decided, found._replace(kind=kind))

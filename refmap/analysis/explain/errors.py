@@ -200,6 +200,7 @@ def nearest_objects(decided: Decisions, detections: Indices, floor: Number) -> t
         return np.asarray(found.label[pairs.detection] == truths.label[pairs.truth])
 
     def best(pairs: Pairs) -> Pairs:
+        """Keep each detection's best counted object of its own class, and its best of another."""
         pairs = pairs.at((roles.counted & ~roles.group)[pairs.truth])
         if result.protocol.verified_only:  # an object may be listed once for each of its classes
             pair = pairs.detection * len(truths) + same_object[pairs.truth]
@@ -213,7 +214,11 @@ def nearest_objects(decided: Decisions, detections: Indices, floor: Number) -> t
 
 
 def _same_object(truths: Truths) -> Indices:
-    """Number the objects so that those with the same image and box share a number."""
+    """Number the objects so that those with the same image and box share a number.
+
+    Open Images may list one object once for each of its classes, and a detection of one of them is
+    no confusion with the others.
+    """
     keys = np.column_stack([truths.image, truths.box])
     return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
 
@@ -251,6 +256,9 @@ def _fix(dataset: Dataset, matches: Matches, errors: Flags, claim: Indices) -> F
     """Make each error that claims an object a true positive, and ignore the other errors.
 
     See :clause:`errors.gain`.
+
+    The AP that this gains is the cost of those errors. ``claim`` has, for each detection, the
+    unfound object that it would find once fixed, or `NO_TRUTH`.
     """
     detections, finds = dataset.detections, errors & (claim != NO_TRUTH)
     outcome, label = matches.outcome.copy(), detections.label.copy()

@@ -142,7 +142,11 @@ class Explainer:
             yield from ((name, row) for row in self._truth_rows(self._truths[k], reasons))
 
     def _reasons(self, detections: list[Indices], truths: list[Indices]) -> Reasons:
-        """Prepare the reasons for these rows, and for each detection that affects the objects."""
+        """Prepare the reasons for the outcomes of these rows of detections and of objects.
+
+        The other detections of those objects' images and classes are taken in too, since an
+        object's reason may name any of them.
+        """
         dataset, none = self.result.dataset, np.zeros(0, dtype=int)
         groups = group(dataset.truths, dataset)[np.concatenate([none, *truths])]
         needed = np.isin(group(dataset.detections, dataset), groups)

@@ -63,7 +63,11 @@ class Nearest(NamedTuple):
 
 
 def nearest(decided: Decisions, detections: Indices) -> Nearest:
-    """Link some detections and the objects that they overlap (:clause:`explain.best-truth`)."""
+    """Find the few pairs that the explanation of each of these detections can mention.
+
+    They are the object that it matched, those that it would have preferred or overlaps most, and
+    for each object its closest detection. See :clause:`explain.best-truth`.
+    """
     result, protocol, chosen = decided.result, decided.result.protocol, decided.matches.truth
     roles = roles_of(result, decided.size)
     unmatched = ~np.isin(np.arange(len(roles.counted)), chosen)

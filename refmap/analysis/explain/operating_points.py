@@ -91,6 +91,7 @@ def operating_points(
     counted = np.isin(matches.outcome, [Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE])
 
     def sweep(ranked: Indices, to_find: int) -> _Sweep:
+        """Collect the ranked true and false positives, to count them from any score up."""
         kept = scores[ranked[counted[ranked]]]
         compared = rounded_input(kept, protocol.arithmetic)
         return _Sweep(kept, compared, hits(matches, ranked), to_find, len(dataset.images))
@@ -114,7 +115,11 @@ def operating_points(
 def short_threshold(
     point: OperatingPoint | None, scores: Float64s, protocol: Protocol
 ) -> float | None:
-    """Round a point's score down to the fewest digits, from 3, that keep the same ``scores``."""
+    """Round a point's score down to the fewest digits, from 3, that keep the same ``scores``.
+
+    The threshold is then short to print, and a user who applies it gets the same counts. It is
+    ``None`` if there is no point, or if the point keeps every detection.
+    """
     if point is None or point.score is None:
         return None
 

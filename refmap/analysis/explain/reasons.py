@@ -150,7 +150,11 @@ class Reasons:
         return Reason(link, reason, self._rule)
 
     def _matched_once(self, link: Link) -> Reason:
-        """Say that a match from the lowest threshold is too loose for the one that is shown."""
+        """Say that a match from the lowest threshold is too loose for the one that is shown.
+
+        Under ``match_once``, a protocol matches at its lowest threshold only, and tests that match
+        at the others.
+        """
         pair = f"{self._detection(link.detection)} matched {self._object(link.truth)}"
         reason = f"{pair} at the lowest threshold, but {self._falls_short(link)}"
         return Reason(link, reason, "matching.once")

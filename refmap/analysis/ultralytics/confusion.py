@@ -77,15 +77,19 @@ def _confidences(rules: Release, stated: float | None, is_rotated: bool) -> tupl
     return rules.confidence, conf
 
 
-def _matches(dataset: Dataset, rules: Release, protocol: Protocol) -> Pairs:
-    """Match detections with objects, one to one, for a confusion matrix."""
+def _matches(class_blind: Dataset, rules: Release, protocol: Protocol) -> Pairs:
+    """Match detections with objects one to one, as a YOLO release's confusion matrix does.
+
+    The release goes by score or by overlap. Every row of ``class_blind`` has one class, so that a
+    detection can match an object of another, which is a confusion.
+    """
     protocol = replace(protocol, threshold_test="above")
     least = constant(IOU, protocol.arithmetic)
-    pairs = find_pairs(dataset, np.arange(len(dataset.detections)), least, protocol)
+    pairs = find_pairs(class_blind, np.arange(len(class_blind.detections)), least, protocol)
     pairs = pairs.at(matching.passes(pairs.overlap, least, protocol))
     if rules.confusion == "by score":
-        ranking = rank(dataset, protocol)
-        roles = matching.assign_roles(dataset, ranking, None, protocol)
+        ranking = rank(class_blind, protocol)
+        roles = matching.assign_roles(class_blind, ranking, None, protocol)
         preferred = matching.by_preference(pairs, ranking, roles, protocol)
         chosen = matching.match(preferred, least, roles, protocol).truth
         return pairs.at(chosen[pairs.detection] == pairs.truth)

@@ -70,6 +70,7 @@ def ranges(saved: Dataset, protocol: Protocol) -> Ranges:
     _, may_be_best = best_f1.best_confidences(means["F1"][0], means["F1"][1], smoothed)
 
     def over_confidences(bounds: dict[str, Float64s]) -> dict[str, Printable]:
+        """Widen the bounds of P, R and F1 to cover each confidence that may have the best F1."""
         kept = {m: b[:, may_be_best] if b.ndim == 2 else b for m, b in bounds.items()}
         return {m: Printable(float(b[0].min()), float(b[1].max())) for m, b in kept.items()}
 
@@ -81,14 +82,22 @@ def ranges(saved: Dataset, protocol: Protocol) -> Ranges:
 
 
 def _untied(fewest: Flags, most: Flags, scores: Float64s) -> tuple[Flags, Flags]:
-    """Reorder true positives among scores saved as equal: last at worst, and first at best."""
+    """Reorder true positives among scores saved as equal: last at worst, and first at best.
+
+    Rounding hid their real order. ``fewest`` and ``most`` flag one class's true positives in the
+    worst and in the best possible matching.
+    """
     return fewest[np.lexsort((fewest, -scores))], most[np.lexsort((~most, -scores))]
 
 
 def _ap_bounds(
     hits: dict[float, tuple[Flags, Flags]], to_find: int, protocol: Protocol
 ) -> dict[str, Float64s]:
-    """Return the low and the high end of each AP of one class."""
+    """Return the low and the high end of each AP of one class.
+
+    ``hits`` has, for each IoU threshold, the flags of the true positives in the worst and in the
+    best case that the saved files allow.
+    """
     aps = {
         at: [
             float(average_precision(precision_recall(h, to_find, protocol), protocol)) for h in ends
@@ -102,7 +111,11 @@ def _ap_bounds(
 
 
 def _curve_bounds(hits: tuple[Flags, Flags], scores: Float64s, to_find: int) -> dict[str, Float64s]:
-    """Return the low and the high end of one class's P, R and F1, at each confidence."""
+    """Return the low and the high end of one class's P, R and F1, at each confidence.
+
+    ``hits`` flags the true positives in the worst and in the best case that the saved files allow.
+    The ends also allow for the rounding of the saved scores.
+    """
     first, last = (best_f1.rank_at(CONFIDENCES + e, scores) for e in (SCORE_ERROR, -SCORE_ERROR))
     ends = []
     for hit, extreme in zip(hits, (np.minimum, np.maximum), strict=True):

@@ -141,11 +141,14 @@ def value_in_order(decisions: MetricDecisions, order: Indices) -> Number:
         tp, fp = np.flatnonzero(ranked == TP), np.flatnonzero(ranked == FP)
         return counts_at(decisions, tp, fp, np.searchsorted(fp, tp))
 
-    return value_of((counts(outcome[order]) for outcome in decisions.outcome), decisions)
+    return metric_from_counts((counts(outcome[order]) for outcome in decisions.outcome), decisions)
 
 
-def value_of(by_threshold: Iterable[Counts], decisions: MetricDecisions) -> Number:
-    """Compute a metric from each IoU threshold's counts, averaging over thresholds and classes."""
+def metric_from_counts(by_threshold: Iterable[Counts], decisions: MetricDecisions) -> Number:
+    """Compute a metric from each IoU threshold's counts, averaging over thresholds and classes.
+
+    The ranges over tie orders and over rounding use it to score other rankings and outcomes.
+    """
     protocol, detected = decisions.protocol, detected_classes(decisions.dataset)
     in_mean = classes_in_mean(decisions.to_find, detected, decisions)
     table = np.array([values(counts, decisions.metric.kind, protocol) for counts in by_threshold])

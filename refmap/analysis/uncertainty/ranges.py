@@ -19,7 +19,7 @@ from refmap.analysis.uncertainty.counts import (
     MetricDecisions,
     Outcomes,
     counts_at,
-    value_of,
+    metric_from_counts,
 )
 from refmap.conventions import Protocol
 from refmap.kernel.arithmetic import Number
@@ -73,6 +73,8 @@ def members(
     """Yield the detections and objects of each image and class that holds one of ``detections``.
 
     Both are arrays of rows. The detections are those flagged in ``among``, in ranked order.
+
+    These are the groups to match again, where a tie or an overlap on a threshold leaves a choice.
     """
     dataset, order = decisions.dataset, decisions.ranking.order
     wanted = np.unique(group(dataset.detections, dataset)[detections])
@@ -204,7 +206,7 @@ def bound(
         before = np.searchsorted(level[fp], level[tp], side="left" if upper else "right")
         return counts_at(decisions, tp, fp, before)
 
-    return value_of(map(counts, is_tp, is_fp), decisions)
+    return metric_from_counts(map(counts, is_tp, is_fp), decisions)
 
 
 def spanning(

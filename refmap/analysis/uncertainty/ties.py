@@ -28,7 +28,7 @@ from refmap.kernel.arithmetic import Number, rounded_input
 from refmap.kernel.dataset import Flags, Float64s, Indices
 from refmap.kernel.evaluate import Result
 from refmap.kernel.pairs import Pairs, find_pairs
-from refmap.kernel.ranking import Ranking, places, within_max_detections
+from refmap.kernel.ranking import Ranking, ranks_in_image, within_max_detections
 from refmap.kernel.selection import beyond_limit, select
 
 NO_CONFLICT = -1
@@ -152,7 +152,9 @@ def tie_range(decisions: MetricDecisions, value: Number) -> Range:
         np.maximum.at(closeness, pairs.detection, pairs.overlap.astype(float))
         for key in closeness, -closeness:
             order = _sort_ties_by(decisions.ranking.order, ties, key)
-            ranking = Ranking(order, places(order[decisions.selected[order]], decisions.dataset))
+            ranking = Ranking(
+                order, ranks_in_image(order[decisions.selected[order]], decisions.dataset)
+            )
             reached += keeping_matches(rematched(decisions, ranking), ties)
         alternatives = list(_possible_outcomes(decisions, ties, pairs, may_count))
     low, high = (ranges.bound(decisions, alternatives, ties.level, up) for up in (False, True))
@@ -160,7 +162,10 @@ def tie_range(decisions: MetricDecisions, value: Number) -> Range:
 
 
 def _count_tied(decisions: MetricDecisions, ties: Ties) -> int:
-    """Return the number of detections whose rank depends on the order of equal scores."""
+    """Return the number of detections whose rank depends on the order of equal scores.
+
+    With none, the metric has no range over tie orders.
+    """
     tied = ties.at_overall_limit.copy()
     tied[decisions.ranking.order[ties.tied]] = True
     return int(np.count_nonzero(tied))
@@ -201,7 +206,10 @@ def keeping_matches(decisions: MetricDecisions, ties: Ties) -> list[Number]:
 
 
 def _sort_ties_by(order: Indices, ties: Ties, key: Float64s) -> Indices:
-    """Return the ranking with each run of equal scores sorted by a rising key."""
+    """Return the ranking with each run of equal scores sorted by a rising key.
+
+    ``key`` has a value for each detection. The result is one more order that the scores allow.
+    """
     tied, changed = order[ties.tied], order.copy()
     changed[ties.tied] = tied[np.lexsort([key[tied], ties.level[ties.tied]])]
     return changed

@@ -52,7 +52,10 @@ def average_in_minus_one(setup: Setup) -> Setup:
 
 
 def has_recall_levels(protocol: Protocol) -> bool:
-    """Return whether a protocol's AP is the plain mean of the precision at some recall levels."""
+    """Return whether a protocol's AP is the plain mean of the precision at some recall levels.
+
+    Only then can it matter at which point of the curve a level is read.
+    """
     return protocol.integration in ("11-point", "101-point")
 
 

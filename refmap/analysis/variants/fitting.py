@@ -36,6 +36,8 @@ def boundary(
 def significant_digits(value: float) -> int:
     """Return how many digits it takes to write a number, without its leading and trailing zeros.
 
+    Of two values that both fit a search, a person is likelier to have typed the shorter.
+
     >>> [significant_digits(value) for value in (0.5, 0.25, 300, 0.001)]
     [1, 2, 1, 1]
     """

@@ -75,7 +75,11 @@ class Evaluator:
         return [self._answers[question] for question in questions]
 
     def over_tie_orders(self, question: Question) -> tuple[ByClass, ByClass] | None:
-        """Return a metric's lowest and highest value over tie orders; ``None`` if the same."""
+        """Return a metric's lowest and highest value over the orders of equal scores.
+
+        A tool with an unstable sort can print anything between. It is ``None`` if the order cannot
+        matter.
+        """
         name = str(question.metric)
         return over_tie_orders(self._result(question.protocol, question.mistakes, [name]), name)
 

@@ -13,7 +13,7 @@ from refmap.kernel.evaluate import Stages
 from refmap.kernel.matching import Matches, Outcome, Roles
 from refmap.kernel.overlap import Rectangles, rectangles, side
 from refmap.kernel.pairs import Pairs
-from refmap.kernel.ranking import Ranking, places
+from refmap.kernel.ranking import Ranking, ranks_in_image
 from refmap.steps import in_scope, prepare
 
 
@@ -122,7 +122,11 @@ def round_output(setup: Setup) -> Setup:
 
 
 def read_corners_as_sizes(tables: tuple[str, ...], setup: Setup) -> Setup:
-    """Take the xyxy boxes of the named tables for xywh, which makes each box too large."""
+    """Take the xyxy boxes of the named tables for xywh, which makes each box too large.
+
+    ``tables`` holds ``"truths"``, ``"detections"`` or both. This imitates a file in the wrong
+    layout.
+    """
     for name in tables:
         boxes = getattr(setup.dataset, name)
         corners = np.stack(rectangles(boxes.box, boxes.form, Protocol())[:4], axis=1)
@@ -215,7 +219,7 @@ def rank_in_file_order(also_matching: bool, setup: Setup) -> Setup:
         """Order each class's detections as the file lists them, whatever their scores."""
         order = np.argsort(dataset.detections.label, kind="stable")
         if also_matching:
-            return Ranking(order, places(order, dataset), np.arange(len(order)))
+            return Ranking(order, ranks_in_image(order, dataset), np.arange(len(order)))
         return Ranking(order, setup.stages.rank(dataset, protocol).place, np.arange(len(order)))
 
     return setup.with_stage(rank=rank)

@@ -161,7 +161,10 @@ def _clipped() -> Iterator[Mistake]:
 
 
 def _is_float32(protocol: Protocol) -> bool:
-    """Return whether a protocol computes overlaps in float32."""
+    """Return whether a protocol computes overlaps in float32.
+
+    Only then can the mistake of keeping the IoU thresholds in float64 move a match.
+    """
     return protocol.arithmetic == "float32"
 
 

@@ -76,7 +76,11 @@ def run(dataset: Dataset, variant: Variant, only: Sequence[str] | None = None) -
 def single_changes(
     protocol: Protocol, holds: Callable[[str], bool] = lambda what: False
 ) -> list[Change]:
-    """List each change of one convention that can matter on data of which ``holds`` is true."""
+    """List each change of one convention that can matter on data of which ``holds`` is true.
+
+    ``holds`` says whether the data have something that a convention needs, such as masks. Each
+    convention is given the values that its table lists for searches.
+    """
     return [
         (name, value)
         for name, convention in CONVENTIONS.items()

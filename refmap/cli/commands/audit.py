@@ -118,5 +118,8 @@ def _read(claim: str) -> str:
 
 
 def _is_number(text: str) -> bool:
-    """Return whether the text is a typed claim, and not a path such as ``runs/epoch 12``."""
+    """Return whether the text is a typed claim, and not a path such as ``runs/epoch 12``.
+
+    If a file has that name, the text is a claim only if it has no letter, as ``72.2`` has none.
+    """
     return is_typed(text) and (not os.path.isfile(text) or not any(map(str.isalpha, text)))  # noqa: PTH113

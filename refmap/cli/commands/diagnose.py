@@ -85,7 +85,10 @@ def _diagnosed(dataset: Dataset, inputs: Inputs, chosen: Chosen) -> tuple[Chosen
 
 
 def _in_any_layout(inputs: Inputs, chosen: Chosen, refusal: InputError) -> tuple[Chosen, Diagnosis]:
-    """Diagnose text that was refused for its layout. The refusal stands unless one proves right."""
+    """Diagnose refused detections by reading their boxes as ``xyxy``, unless a layout was named.
+
+    The refusal is raised again, unless the diagnosis finds which ``detections_boxes`` is right.
+    """
     with suppress(InputError):
         as_corners = replace(inputs, options={"detections_boxes": "xyxy", **inputs.options})
         chosen, found = _diagnosed(as_corners.load(strict=False), inputs, chosen)
@@ -95,7 +98,10 @@ def _in_any_layout(inputs: Inputs, chosen: Chosen, refusal: InputError) -> tuple
 
 
 def _with_tried_options(cause: Cause, inputs: Inputs, protocol: Protocol) -> Cause:
-    """Keep the input options only if reading the files with them gives the repaired AP."""
+    """Keep a cause's input options only if reading the files with them gives the repaired AP.
+
+    They are shown to the user as the fix, so they are tried first.
+    """
     if not cause.options or cause.repaired is None:
         return cause
     options = dict(cause.options)

@@ -92,7 +92,10 @@ def label_columns(
 def shared_label_keys(
     images: Iterable[Columns], so_far: frozenset[str] = LABEL_KEYS
 ) -> frozenset[str]:
-    """Find whether all objects have class numbers, class names or both, and refuse neither."""
+    """Find whether all objects have class numbers, class names or both, and refuse neither.
+
+    ``so_far`` is the answer for earlier images. Objects can be joined only by a key that all have.
+    """
     shared = so_far.intersection(*(image for image in images if len(image["boxes"])))
     if not shared:
         raise InputError(

@@ -87,7 +87,10 @@ def _per_image(given: Any, argument: str) -> list[Objects]:
 
 
 def _has_scores(objects: Objects) -> bool:
-    """Tell whether an image has objects with scores."""
+    """Tell whether an image has objects with scores.
+
+    Ground truth that has them is a sign that the arguments are swapped.
+    """
     return bool(as_python(objects.values.get("scores")))
 
 

@@ -78,7 +78,10 @@ def pictures_beside(located: Located, images: Sequence[Image]) -> dict[str, str]
 
 
 def _in_subfolders(images: Sequence[Image]) -> dict[str, str]:
-    """Keep the picture paths that lead into subfolders, so a report embeds no outside file."""
+    """Keep the stated picture paths that lead down into a subfolder, with forward slashes.
+
+    An absolute path, or one with ``..``, is left out, so that a report embeds no outside file.
+    """
     paths = {i.picture: i.picture.replace("\\", "/") for i in images if i.picture}
     return {
         stated: path
@@ -108,7 +111,11 @@ def image_sets_beside(located: Located) -> list[Path]:
 
 
 def open_images_beside(boxes: Path) -> tuple[Path | None, Path | None]:
-    """Return the image labels and the hierarchy that go with a file of boxes."""
+    """Find Open Images' files of image labels and of the class hierarchy beside a file of boxes.
+
+    Each is ``None`` if it is not there, and so is the hierarchy if the boxes' name says that they
+    are expanded already. Two candidates for either are refused.
+    """
 
     def words(path: Path) -> set[str]:
         return set(re.findall("train|val|test|expanded", path.name.lower()))

@@ -127,7 +127,10 @@ def _column_names(columns: Sequence[str] | None) -> list[str]:
 def _check_layout(
     path: Path, role: Role, kind: Format, layout: BoxLayout | None
 ) -> tuple[Notice, ...]:
-    """Refuse a stated box layout that the format contradicts. For ``xyxy``, give only a notice."""
+    """Refuse a stated box layout that the format contradicts.
+
+    A needless ``xyxy`` is not refused, and at most gets a notice that it has no effect.
+    """
     if layout is None or kind in FREE_LAYOUT or kind == "createml":
         return ()
     stated = option(f"{role}_boxes", layout)

@@ -63,12 +63,18 @@ def fitting_split(
 
 
 def _contents(split: Located) -> list[tuple[str, bytes]]:
-    """Return the name and the bytes of each label file of a split."""
+    """Return the name and the bytes of each label file of a split.
+
+    Two splits with the same contents are one ground truth, so there is nothing to choose.
+    """
     return [(path.name, read(path).data) for path in split.files]
 
 
 def _coinciding(split: Located, found: Unjoined[Detections], skeleton: Skeleton | None) -> int:
-    """Count the objects of a split that a detection lies on, or return 0 if it cannot be read."""
+    """Count the objects of a split that a detection lies on, or return 0 if it cannot be read.
+
+    It decides between splits of a ``data.yaml`` that have the same image names.
+    """
     try:
         truth, _ = read_truth(open_files(split, "truth", "yolo", None), skeleton)
         if not found.relative:

@@ -157,7 +157,10 @@ def _without_strays(located: Located) -> Located:
 
 
 def _shows_a_detection(path: Path) -> bool:
-    """Tell whether each of the first lines of a file has the numbers of a box."""
+    """Tell whether each of the first lines of a file has the numbers of a box.
+
+    It tells an oddly named file of results from a log or a list of scores in the same folder.
+    """
     lines = [line for line in head(path).splitlines()[:20] if line.strip()]
     return bool(lines) and all(has_four_numbers(line) for line in lines)
 
@@ -185,7 +188,10 @@ def with_suffix(paths: Iterable[Path], *suffixes: str) -> list[Path]:
 
 
 def _hold_boxes(paths: list[Path], wanted: Format | None) -> bool:
-    """Tell whether any of these files, or any file in this subfolder, shows a box."""
+    """Tell whether any of these files, or any file in this subfolder, shows a box.
+
+    Where a folder offers several sets of files, only those that hold boxes are candidates.
+    """
     if _is_usual_subfolder(paths[0]):
         paths = below(paths[0], SUFFIXES[wanted])
     return any(path.is_file() and _shows_a_box(path) for path in paths)

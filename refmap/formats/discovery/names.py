@@ -61,7 +61,10 @@ def _json_names(file: File) -> dict[int, str]:
 
 
 def _listed_names(file: File) -> dict[int, str]:
-    """Read one name a line, from class 0. A line that may be more than a name is refused."""
+    """Read one name a line, from class 0. A line that may be more than a name is refused.
+
+    A line such as ``0 cat`` or ``1: cat`` would otherwise become a class's name, id and all.
+    """
     names = {place: name for place, line in file.lines() if (name := COMMENT.sub("", line).strip())}
     counts_from_0 = all(name.startswith(f"{n} ") for n, name in enumerate(names.values()))
     has_words = any(len(name) > 1 for name in names.values())  # else "#" is a class of characters

@@ -149,7 +149,10 @@ class _Finder:
             self.by_stem[image_stem(path)].append(image)
 
     def __call__(self, text: str) -> list[str]:
-        """List the images that fit best: none, one, or several that cannot be told apart."""
+        """List the images that a name or path fits best: none, one, or several alike.
+
+        Of images with the same stem, those that share most folders with the path fit best.
+        """
         text = canonical(text.strip()).replace("\\", "/")
         for name in text, text.removesuffix(".0"):  # a DataFrame with a gap saves ids as floats
             if name in self.paths:

@@ -128,7 +128,10 @@ def _packs_fractions(sheet: Sheet) -> bool:
 
 
 def _is_pixels(word: str) -> bool:
-    """Tell whether a word is a number too large to be a fraction of an image."""
+    """Tell whether a word is a number too large to be a fraction of an image.
+
+    One such coordinate shows that a table's boxes are in pixels.
+    """
     return abs(number(word) or 0) > limits.FRACTION
 
 
@@ -182,7 +185,10 @@ def _holds_fractions(words: Sequence[str]) -> bool:
 
 
 def _inside(box: Float64s, layout: str) -> int:
-    """Count the normalised boxes that would lie within their image if read in this layout."""
+    """Count the normalised boxes that would lie within their image if read in this layout.
+
+    The layout that keeps most boxes inside is taken for the one that the file is written in.
+    """
     xyxy = as_xyxy(box[(np.abs(box) <= limits.FRACTION).all(axis=1)], layout)
     low, high = xyxy[:, :2], xyxy[:, 2:]
     return int(((low >= -MARGIN) & (low <= high) & (high <= 1 + MARGIN)).all(axis=1).sum())

@@ -186,7 +186,11 @@ def _any_detected(names: Sequence[str], found: Unjoined[Detections]) -> bool:
 
 
 def _no_picture_finding(folder: str, image: str, is_read: bool) -> LabelFinding:
-    """Record that an image has labels but no picture, with an error if they could not be scaled."""
+    """Record that an image has labels but no picture, with an error if they could not be scaled.
+
+    ``is_read`` says that the labels were read all the same, which needs no picture if the
+    detections are normalised too, or if the sizes are given.
+    """
     text = f"{folder}: the labels of {image!r} have no picture"
     if is_read:
         return LabelFinding(image, "no-picture", text)

@@ -134,7 +134,11 @@ def join_classes(
 
 
 def _joins_by_id(truth: Unjoined[Truths], found: Unjoined[Detections], offset: int) -> bool:
-    """Tell whether to join classes by id. Names are preferred where both sources have them."""
+    """Tell whether to join classes by id. Names are preferred where both sources have them.
+
+    Ids are used only if every class has one. ``offset`` is the user's ``class_offset``: if it is
+    set, a text file's numerals are ids, even where the ground truth has classes of those names.
+    """
     if any(label.id is None for label in [*truth.classes, *found.classes]):
         return False
     names = {label.name for label in truth.classes}
@@ -210,7 +214,10 @@ def _refuse_unknown_classes(
 
 
 def _fit_if_shifted(classes: Sequence[Label], known: Sequence[Label]) -> bool:
-    """Tell whether the classes are bare ids that would all be known if shifted by 1 or -1."""
+    """Tell whether the classes are bare ids that would all be known if shifted by 1 or -1.
+
+    That is the sign of one file counting its classes from 0 and the other from 1.
+    """
     ids = [c.id for c in classes if isinstance(c.id, int) and c.name is None]
     theirs = {str(label.id) for label in known}
     fits = (all(str(number + shift) in theirs for number in ids) for shift in (-1, 1))

@@ -74,7 +74,10 @@ class Index:
         ]
 
     def is_padded_too(self, number: str) -> bool:
-        """Tell whether several names, such as ``1`` and ``01``, stand for this number."""
+        """Tell whether several names, such as ``1`` and ``01``, stand for this number.
+
+        A detection that gives only that number as its image id could then be of either image.
+        """
         return number.isdecimal() and self._loose.get(_loosely(number)) == SHARED
 
 
@@ -88,7 +91,10 @@ def _places_of(names: Iterable[str | None]) -> dict[str, int]:
 
 
 def _loosely(name: str) -> str:
-    """Reduce an image's name to its stem, and a number to its digits without leading zeros."""
+    """Reduce an image's name to its stem, and a number to its digits without leading zeros.
+
+    So the COCO id 12 and the file ``000012.jpg`` come out alike, and can be joined.
+    """
     stem = image_stem(name)
     whole = stem.removesuffix(".0")
     return whole.lstrip("0") if whole.isdecimal() else stem
@@ -142,7 +148,10 @@ def join_images(
 
 
 def share_an_image(truth: Unjoined[Truths], found: Unjoined[Detections]) -> bool:
-    """Tell whether any image of the detections is one of the ground truth's."""
+    """Tell whether any image of the detections is one of the ground truth's.
+
+    If none is, the detections' text files may be named after classes and not after images.
+    """
     return any(place != UNKNOWN for place in _places(truth, found))
 
 
@@ -196,7 +205,11 @@ def _renamed(
 
 
 def _places(truth: Unjoined[Truths], found: Unjoined[Detections]) -> list[int]:
-    """Find each detected image in the ground truth, by the first way of naming that meets any."""
+    """Find each detected image in the ground truth, by the first way of naming that meets any.
+
+    The ways are ids, names and file names. Each result is an index, or `UNKNOWN` if no image fits,
+    or `SHARED` if several do.
+    """
     if (by_id := _places_by_table_id(truth, found)) is not None:
         return by_id
     paths = [image.picture or image.file or image.name for image in truth.images]

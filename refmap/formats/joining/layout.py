@@ -47,7 +47,11 @@ def with_corners_or_centres(
 
 
 def _could_be_centres(rows: Boxes) -> bool:
-    """Tell whether boxes ``x, y, w, h`` would stay in their images if ``x, y`` were the centre."""
+    """Tell whether boxes ``x, y, w, h`` would stay in their images if ``x, y`` were the centre.
+
+    Only the left and top edges are tested, which needs no image size, and a few boxes may stick
+    out. If many do, a table's ``x, y`` must be a corner.
+    """
     overhang = rows.box[:, 2:] / 2 - rows.box[:, :2]  # past the left and top edges
     sticks_out = (overhang > OVERHANG * rows.box[:, 2:]).any(axis=1)
     return bool(sticks_out.sum() < OVERHANGING_SHARE * len(rows))
@@ -115,7 +119,11 @@ def layout_notices(
 
 
 def _could_be_xyxy(rows: Boxes) -> bool:
-    """Tell whether enough boxes were read as ``xywh``, and each is a proper box as ``xyxy``."""
+    """Tell whether enough boxes were read as ``xywh``, and each is a proper box as ``xyxy``.
+
+    Real ``xywh`` boxes seldom all have a width of at least x and a height of at least y, so this is
+    a sign of the wrong layout.
+    """
     enough = rows.form == "sizes" and len(rows) >= FEWEST_BOXES
     parts = rows.box[:100], rows.box  # the first few nearly always settle it
     return enough and all(np.all(box[:, 2:] >= box[:, :2]) for box in parts)

@@ -275,7 +275,11 @@ def _remedy(numbering: Numbering) -> str:
 
 
 def helpful_shift(found: Unjoined[Detections], evidence: Callable[[], Coincidences]) -> int:
-    """Return the offset, 1 or -1, under which most coinciding boxes agree in class, or else 0."""
+    """Return the offset, 1 or -1, under which most coinciding boxes agree in class, or else 0.
+
+    A message then suggests it as ``class_offset``. ``evidence`` counts the coinciding boxes by
+    their two class ids.
+    """
     if not (ids := _bare_ids(found)):
         return 0
     counts = evidence()

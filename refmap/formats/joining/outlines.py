@@ -104,7 +104,10 @@ def _with_outline_shapes(dataset: Dataset, rows: Rows, source: Unjoined[Rows]) -
 
 
 def _none_of(other: Truths | Detections, where: Where) -> LazyShapes:
-    """Return empty shapes of the kinds that the other table has, for a table without rows."""
+    """Return empty shapes of the kinds that the other table has, for a table without rows.
+
+    A run that detected nothing can then still be scored by masks, poses or polygons.
+    """
     nothing = RawPoints("mask", np.empty(0), np.empty(0, dtype=np.intp))
     pairs = np.empty((0, 2))
     return _lazily(

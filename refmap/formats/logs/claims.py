@@ -96,7 +96,11 @@ def printed(
 
 
 def significant(text: str, digits: int) -> float:
-    """Return the worth of the last digit of a number printed with ``%g``, which drops zeros."""
+    """Return the worth of the last digit of a number printed with ``%g``, which drops zeros.
+
+    ``digits`` is the format's precision. The result is the claim's unit, which sets how close a
+    value must come to match it.
+    """
     value = abs(float(text))
     if not value > 0:
         return 10.0 ** -(digits + 1)

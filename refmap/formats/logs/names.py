@@ -107,7 +107,12 @@ def _qualifies(word: str) -> bool:
 def _precision(
     numbers: list[str], letter: str, *, is_mean: bool
 ) -> tuple[str | None, float | None] | None:
-    """Name the AP with these thresholds and this area range or frequency, and give any odd IoU."""
+    """Name the AP that the words after "AP" or "mAP" describe, or return ``None`` if none fits.
+
+    ``numbers`` are its IoU thresholds, and ``letter`` is its area range or LVIS frequency. The
+    result is the metric, which is ``None`` for a bare "mAP", and its threshold if that is a single
+    one other than 0.5 and 0.75.
+    """
     digits = "".join(numbers).replace(".", "")
     if not numbers and not letter and is_mean:
         return None, None
@@ -120,7 +125,11 @@ def _precision(
 
 
 def _recall(numbers: list[str], letter: str) -> tuple[str, None] | None:
-    """Name the AR with these max detections, threshold and area range."""
+    """Name the AR that the words after "AR" describe, or return ``None`` if none fits.
+
+    ``numbers`` are its max detections and any threshold, and ``letter`` is its area range. The
+    second value is always ``None``, where `_precision` gives an unusual IoU threshold.
+    """
     if letter:
         return (f"AR{letter}", None) if letter in SIZES else None
     found = re.fullmatch(r"([1-9][0-9]{0,8})(?: (50|75))?", " ".join(numbers))

@@ -95,5 +95,8 @@ def _voc_eval(text: str) -> Iterator[PrintedEvaluation]:
 
 
 def _is_rounded(short: Claim, full: Claim) -> bool:
-    """Return whether one claim is another with fewer digits."""
+    """Return whether one claim is another with fewer digits.
+
+    It tells that YOLOX's AP50 line restates the mean of the class lines above it.
+    """
     return abs((short.value or 0) - (full.value or 0)) <= short.unit

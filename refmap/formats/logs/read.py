@@ -156,7 +156,10 @@ def _restates(later: PrintedEvaluation, earlier: PrintedEvaluation) -> bool:
 
 
 def _agree(a: Claim, b: Claim) -> bool:
-    """Return whether two claims can be one number, printed with different digits."""
+    """Return whether two claims can be one number, printed with different digits.
+
+    A tool that prints one evaluation in several forms is recognised by this.
+    """
     if a.value is None or b.value is None or a.unit == b.unit:
         return a.value == b.value
     return abs(a.value - b.value) <= (a.unit + b.unit) / 2 + 1e-12

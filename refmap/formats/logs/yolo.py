@@ -79,7 +79,11 @@ def _tables(text: str) -> Iterator[PrintedEvaluation]:
 def _of_table(
     rows: list[tuple[str | None, list[str]]], header: str, blank: PrintedEvaluation
 ) -> Iterator[PrintedEvaluation]:
-    """Yield a table's boxes, and then its masks or poses. Each row is a class and its numbers."""
+    """Yield a table's boxes, and then its masks or poses. Each row is a class and its numbers.
+
+    The class is ``None`` in the row "all". ``blank`` is an evaluation without claims, with the
+    tool, version and input size that the log has stated so far.
+    """
     wide = [(name, numbers) for name, numbers in rows if len(numbers) > 6]
     second_task = next((task for word, task in SECOND_TASKS.items() if word in header), None)
     left_out = [OLD_COLUMNS] if "Targets" in header else []

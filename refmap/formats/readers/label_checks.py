@@ -83,7 +83,10 @@ def _faults(
 
 
 def _bounded_values(row: Row, skeleton: Skeleton | None) -> list[float]:
-    """Return the values that must lie from 0 to 1: a centre and a size, or a pose's keypoints."""
+    """Return the values that must lie from 0 to 1: a centre and a size, or a pose's keypoints.
+
+    YOLO's validators drop an image if one of these lies outside.
+    """
     if row.is_polygon:
         x1, y1, x2, y2 = bounding_box(row.values)
         return [(x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1]

@@ -123,7 +123,10 @@ def _text(element: Element, tag: str) -> str:
 
 
 def _angles(element: Element) -> list[str]:
-    """List the angles that tools add to an object's box, as a tag or as CVAT's attribute."""
+    """List the angles that tools add to an object's box, as a tag or as CVAT's attribute.
+
+    A box that is turned is refused, since it would be scored as an upright one.
+    """
     stated = [element.findtext(f"bndbox/{tag}") for tag in ("angle", "rotation")]
     stated.append(element.findtext("attributes/attribute[name='rotation']/value"))
     return [angle.strip() for angle in stated if angle and number(angle.strip()) is not None]

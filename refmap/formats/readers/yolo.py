@@ -98,7 +98,10 @@ def shown_skeleton(labels: Sequence[File]) -> Skeleton | None:
 
 
 def _has_polygons(predictions: Sequence[File]) -> bool:
-    """Return whether any row is longer than a class, a box and a score."""
+    """Return whether any row is longer than a class, a box and a score.
+
+    If so, the files are of a segmentation run, and a row with too few points is an empty mask.
+    """
     return any(len(line.split()) > 6 for file in predictions for _, line in file.lines())
 
 

@@ -186,7 +186,11 @@ def _runs_of_text(
 def _checked_runs(
     counts: NDArray[np.int32], first: Indices, size: Integers, where: Where
 ) -> tuple[Indices, Indices]:
-    """Convert counts to runs, refusing a mask whose counts do not add up to its size."""
+    """Convert counts to runs, refusing a mask whose counts do not add up to its size.
+
+    ``counts`` has many masks end to end, and ``first`` says where each begins. The result has each
+    run's start and stop, and each mask's first run.
+    """
     _refuse(counts < 0, first, where, "a run's length is negative or too large; encode it again")
     filled, edges = first[:-1] < first[1:], edges_from(counts, first)
     total = np.zeros(len(filled), dtype=np.int64)

@@ -34,7 +34,11 @@ class ShapeValues:
                 ) from None
 
     def raw_lengths(self) -> Indices | None:
-        """Give the bytes in each value, if there are values and all of them are raw JSON."""
+        """Give each value's length in bytes, or ``None`` unless there are some and all are raw
+        JSON.
+
+        The lengths bound the runs of compressed masks before any is parsed.
+        """
         if set(map(type, self.values)) != {msgspec.Raw}:
             return None
         return np.fromiter(map(len, self.values), np.int64, len(self))

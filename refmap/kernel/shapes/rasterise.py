@@ -61,7 +61,10 @@ def edges_of(outlines: Outlines, size: Integers) -> Edges:
 
 
 def crossing_counts(outlines: Outlines, size: Integers) -> Integers:
-    """Count how often each mask's rings cross the middle of a column (:clause:`masks.polygon`)."""
+    """Count how often each mask's rings cross the middle of a column (:clause:`masks.polygon`).
+
+    That bounds the work of filling a mask, and is known before any of it is done.
+    """
     return reduced(np.add, edges_of(outlines, size).columns, outlines.first_points())
 
 

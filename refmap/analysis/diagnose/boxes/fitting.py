@@ -165,6 +165,8 @@ def _in_round_numbers(sample: PairSample, fit: BoxFit, at: int = 0) -> Iterator[
 
     After one parameter is rounded, the later ones are fitted again. An estimate that no resize can
     have, such as a negative side, yields nothing.
+
+    Pipelines use round values, such as 640, and an estimate is only near one.
     """
     values = fit.frame.values
     if at == len(values):

@@ -73,6 +73,9 @@ def _factors(found: Float64s, unit: Float64s, each_axis: bool) -> tuple[Float64s
 
     It returns the factors, one for each axis if ``each_axis``, and flags the pairs in which the
     scaled box really fits ``found``.
+
+    ``unit`` has the ground-truth boxes as a resize with the parameter 1 would leave them, so each
+    factor is one pair's estimate of that parameter.
     """
     product, square = found * unit, unit * unit
     if each_axis:

@@ -276,7 +276,11 @@ def _ground_truth_repair(dataset: Dataset, sample: PairSample, fit: BoxFit) -> R
 
 
 def _inside_image(sample: PairSample) -> Flags:
-    """Mark the sampled objects with no negative side that lie in their image, within a pixel."""
+    """Mark the sampled objects with no negative side that lie in their image, within a pixel.
+
+    Ground truth that is read in the wrong layout tends to fail this, which shows that it is the
+    file at fault and not the detections.
+    """
     one_each = sample.at(np.unique(sample.place, return_index=True)[1])
     near, far = one_each.true[:2], one_each.true[2:]
     return np.asarray(~np.any((near < -1) | (far > one_each.size + 1) | (far < near), axis=0))

@@ -76,8 +76,11 @@ def parts_of(name: str) -> list[str]:
     return MARKUP.sub(" ", name).split("/")
 
 
-def is_average(metric: str | None) -> bool:
-    """Return whether a metric is an AP or an AR. Other fields of study have P, R and F1 too."""
+def is_ap_or_ar(metric: str | None) -> bool:
+    """Return whether a metric is an AP or an AR. ``None`` is a bare "mAP", and so is one.
+
+    Only these mark a log's table as one of detection, since other fields have P, R and F1 too.
+    """
     return metric not in (*COUNTS, *RATIOS)
 
 
@@ -142,14 +145,21 @@ def _as_written(name: str) -> str:
 
 
 def _hugging_face_classes(record: Record) -> dict[str, str]:
-    """Return the classes that keys such as ``mar_100_cat`` name, by their :func:`class_key`."""
+    """Return the classes that keys such as ``mar_100_cat`` name, by their :func:`class_key`.
+
+    With them, a key such as ``map_cat`` is read as a class's AP, even without the ground truth.
+    """
     found = (re.search(r"mar[ _]100[ _](.+)", one.name, re.IGNORECASE) for one in record.fields)
     names = [one[1].strip("'\" ") for one in found if one]
     return class_keys([name for name in names if name != "per_class"])
 
 
 def _meaning(field: Field, classes: Mapping[str, str]) -> _Meaning | None:
-    """Take a field's name apart, or return ``None`` if it does not clearly name one metric."""
+    """Take a field's name apart, or return ``None`` if it does not clearly name one metric.
+
+    The result has the metric, any class, and what sets one evaluation apart from others in the same
+    text: its task, its IoU threshold and words such as "best" or "test".
+    """
     parts = parts_of(field.name)
     at = next((n for n in reversed(range(len(parts))) if named_metric(parts[n])), None)
     if at is None or (name := named_metric(parts[at])) is None:
@@ -182,7 +192,11 @@ def _meaning(field: Field, classes: Mapping[str, str]) -> _Meaning | None:
 
 
 def _is_value(field: Field, metric: str | None) -> bool:
-    """Return whether a field's value is a number that its metric can have."""
+    """Return whether a field's value is a number that its metric can have.
+
+    That is a whole number for a count, and otherwise 0 to 100, or -1 for undefined. A whole number
+    under a name that may be no metric, as in "label_map: 1", does not count.
+    """
     if (found := number_in(field.value)) is None:
         return False
     digits = found["digits"].replace(",", ".")

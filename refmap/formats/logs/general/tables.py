@@ -10,7 +10,7 @@ from refmap.formats.logs.general.records import (
     Field,
     Record,
     class_key,
-    is_average,
+    is_ap_or_ar,
     named_metric,
     number_in,
     parts_of,
@@ -115,13 +115,19 @@ def _tables(grid: list[Row]) -> Iterator[list[Row]]:
 
 
 def _names_an_average(cell: str) -> bool:
-    """Return whether a cell holds the name of an AP or an AR."""
+    """Return whether a cell holds the name of an AP or an AR.
+
+    Such a cell marks a table as one of detection metrics, and shows which way round it is.
+    """
     names = map(named_metric, parts_of(cell))
-    return any(name and is_average(name.metric) for name in names)
+    return any(name and is_ap_or_ar(name.metric) for name in names)
 
 
 def _of_table(table: list[Row], classes: Mapping[str, str]) -> Iterator[Record]:
-    """Yield the records of a table with its metrics along the top, or else down the left side."""
+    """Yield the records of a table with its metrics along the top, or else down the left side.
+
+    A record is the named numbers of one row or column. A table with no AP or AR yields none.
+    """
     header, *rows = table
     if any(map(_names_an_average, header.cells)) and not any(map(number_in, header.cells)):
         # pandas leaves the column of the index without a heading.

@@ -57,7 +57,10 @@ def _of_node(node: yaml.Node | None, seen: set[int]) -> Tree:
 
 
 def _is_nested(tree: Tree) -> bool:
-    """Return whether a tree holds a mapping of several keys. Plain lines can pass for flat YAML."""
+    """Return whether parsed YAML nests mappings, or lists mappings of several keys.
+
+    Only then is the text read as YAML, since a log's ``name: value`` lines parse as flat YAML too.
+    """
     if not isinstance(tree, tuple | list):
         return False
     children = tree if isinstance(tree, list) else [value for _, value in tree]

@@ -70,7 +70,11 @@ def painted(pixels: Flags, left: int, top: int) -> Shape:
 
 
 def object_values(shapes: Sequence[Shape], last: float) -> list[float]:
-    """Give the numbers of a record: the box around all the shapes, ``last``, and their rings."""
+    """Give the numbers of one object's record: the box around its shapes, ``last``, and the rings.
+
+    ``last`` is a detection's score, or the ground truth's difficult flag. A point of NaN stands
+    between rings.
+    """
     box = (
         bounding_box([end for shape in shapes for end in shape.box])
         if shapes[1:]

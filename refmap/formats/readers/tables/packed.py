@@ -110,7 +110,11 @@ def _fitting_form(
 
 
 def _fits(words: Sequence[str], form: Sequence[str]) -> bool:
-    """Tell whether words are whole predictions, with scores from 0 to 1 and no fractional class."""
+    """Tell whether words are whole predictions, with scores from 0 to 1 and no fractional class.
+
+    ``form`` names the values of one prediction. This tells apart the forms of a Kaggle submission's
+    ``PredictionString``.
+    """
     values = {field_of(name): map(number, words[i :: len(form)]) for i, name in enumerate(form)}
     return (
         len(words) % len(form) == 0

@@ -134,7 +134,10 @@ def _images(columns: Columns, sizes: Float64s | None) -> tuple[NamedImages, list
 
 
 def _name_is_the_image(columns: Columns) -> bool:
-    """Tell whether the column ``name`` is that of a picture, as its suffix shows."""
+    """Tell whether the column ``name`` is that of a picture, as its suffix shows.
+
+    Otherwise that column is taken for the class's name.
+    """
     name = columns.text("name")
     return name is not None and image_stem(name.values[0]) != name.values[0]
 
