@@ -77,7 +77,11 @@ def slices_document(slices: Mapping[str, Result]) -> dict[str, Any]:
 
 
 def both_inputs(found: Diff) -> Dataset:
-    """Return model A's dataset, with the files of both models as its sources."""
+    """Return model A's dataset, with the files of both models as its sources.
+
+    Their detections get the roles ``a`` and ``b``, so that an output can list every file that was
+    read.
+    """
     a, b = found.a.dataset, found.b.dataset
     sources = [replace(s, role="a") if s.role == "detections" else s for s in a.sources]
     sources += [replace(s, role="b") for s in b.sources if s.role == "detections"]

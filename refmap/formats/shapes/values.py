@@ -34,8 +34,7 @@ class ShapeValues:
                 ) from None
 
     def raw_lengths(self) -> Indices | None:
-        """Give each value's length in bytes, or ``None`` unless there are some and all are raw
-        JSON.
+        """Give each value's length in bytes; ``None`` if there is none, or one is not raw JSON.
 
         The lengths bound the runs of compressed masks before any is parsed.
         """

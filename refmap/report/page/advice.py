@@ -130,7 +130,10 @@ def why(found: Analyses, name: str) -> str:
 
 
 def loose_fit_threshold(found: Analyses, name: str) -> float:
-    """Find the first threshold at which a class's AP has fallen to its mean over all of them."""
+    """Find the first threshold at which a class's AP has fallen to its mean over all of them.
+
+    The page shows the class at that IoU threshold, as an example of what a loose fit costs it.
+    """
     mean, table = found.result.per_class[name]["AP"] or 0, found.result.tables["AP"]
     return next(at for at, aps in table.items() if (aps[name] or 0) <= mean + NEGLIGIBLE)
 
@@ -202,7 +205,10 @@ def _losers(found: Analyses, kind: str) -> list[str]:
 
 
 def _mostly_cut(found: Analyses, name: str | None) -> bool:
-    """Tell whether max detections explain most of the missed objects, of one class or of all."""
+    """Tell whether max detections explain most of the missed objects, of one class or of all.
+
+    ``name`` is the class, or ``None`` for all. If so, the page blames the limit and not the model.
+    """
     if (cut := found.errors.max_detections) is None:
         return False
     if name is None:

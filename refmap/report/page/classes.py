@@ -115,7 +115,11 @@ class _ClassImages:
             yield ShownImage(name, caption, drawn)
 
     def loosest(self, loose: Indices, strict: Decisions, is_drawn: bool) -> Iterator[ShownImage]:
-        """Yield the images with most of the ``loose`` detections, each drawn with its object."""
+        """Yield the images with most of the ``loose`` detections, each drawn with its object.
+
+        Those are true positives at the lowest IoU threshold, and not at the stricter one of
+        ``strict``. Unless ``is_drawn``, an image is only named.
+        """
         dataset, truths, detections = self._dataset, self._dataset.truths, self._dataset.detections
         images, counts = np.unique(detections.image[loose], return_counts=True)
         # The chart of AP by threshold takes the place of one image.

@@ -84,7 +84,10 @@ def class_curves(result: Result, threshold: float) -> dict[str, Curve]:
 
 
 def heights(raw: Curve, protocol: Protocol) -> Float64s:
-    """Sample the envelope of a raw curve at 101 recall levels from 0 to 1."""
+    """Sample the envelope of a raw curve at 101 recall levels from 0 to 1.
+
+    Curves of different lengths can then be averaged, and drawn as one.
+    """
     levels = recall_levels(101, protocol.recall_grid, protocol.arithmetic)
     if len(raw.recall) == 0:
         return np.zeros(len(levels))

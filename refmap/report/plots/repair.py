@@ -56,7 +56,10 @@ def before_and_after(diagnosis: Diagnosis) -> Figure:
 
 
 def _hits(dataset: Dataset, protocol: Protocol) -> tuple[Dataset, Flags]:
-    """Return the dataset as it is scored, and mark its true positives at the lowest threshold."""
+    """Return the dataset as it is scored, and mark its true positives at the lowest threshold.
+
+    If the data cannot be scored, as before some repairs, it comes back as it is with none marked.
+    """
     try:
         result = evaluate(dataset, protocol, only=["AP"])
     except InputError:  # masks under the ids of other images

@@ -183,7 +183,11 @@ def _print_causes(heading: str, evaluators: Sequence[AuditMatch]) -> None:
 
 
 def _print_deciding_number(audit: EvaluationAudit) -> None:
-    """Print what each candidate predicts for the number that would decide between them."""
+    """Print what each candidate predicts for the number that would decide between them.
+
+    A candidate is an evaluator that fits the claims but is not shown to be their cause. The user
+    can look that number up in the original log.
+    """
     if audit.deciding:
         name, values = audit.deciding
         places = 0 if name.rpartition("/")[2] in COUNTS else 4

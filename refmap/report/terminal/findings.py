@@ -78,7 +78,11 @@ def _count(report: CheckReport) -> str:
 
 
 def _print_group(report: CheckReport, group: Group, brief: Sequence[Finding]) -> None:
-    """Print a group's counts of scenes, and its findings other than the ``brief`` ones."""
+    """Print a group's counts of scenes, and its findings other than the ``brief`` ones.
+
+    The groups are the ordinary scenes and the odd input. The ``brief`` findings are negligible, and
+    are only named further down.
+    """
     counts = report.groups[group]
     if group != "main":
         say()
@@ -156,6 +160,9 @@ def _rows_to_show(scene: Scene, name: str, trigger: Sequence[str]) -> set[int]:
 
     A row stands out if the trigger names it, or if it is one of few that meet another box, or one
     of few that have notes.
+
+    ``name`` is ``"annotations"`` or ``"detections"``, and ``trigger`` has the sentences that say
+    what brings the finding about.
     """
     records = scene.rows(name)
     if len(records) <= ROWS_SHOWN:
