@@ -233,7 +233,9 @@ def _refuse_unknown_metrics(search: Search) -> None:
 def _is_above_the_standard(search: Search) -> bool:
     """Return whether a claimed overall AP or AR is above what the standard protocol gives.
 
-    The files may then have been garbled after the number was computed.
+    Only then are repairs of the files worth trying: garbling them after the number was computed
+    would lower their score. The standard is the protocol that the user names, or the files call
+    for.
     """
     standard = search.plain[:1]
     search.trials.complete(standard)
@@ -248,7 +250,7 @@ def _is_above_the_standard(search: Search) -> bool:
 def _after_repairs(
     search: Search, standard: ProtocolLike | None, results: list[EvaluationAudit]
 ) -> tuple[list[EvaluationAudit], list[Notice]]:
-    """Repair the files as ``diagnose`` would, and see whether some tool then gives the claims.
+    """Repair the files as `diagnose` would, and see whether some tool then gives the claims.
 
     If one does, its audit replaces ``results``. Otherwise they are returned as they are, with a
     notice for each fault that has no repair.

@@ -124,7 +124,11 @@ class Explanation:
         return replace(self, causes=tuple(one for one in self.causes if one != cause))
 
     def holds(self, cause: Cause) -> bool:
-        """Return whether this explanation has a cause already, or its protocol has that rule."""
+        """Return whether this explanation has a cause already, or its protocol has that rule.
+
+        To add such a cause would change nothing, or only replace its setting, so the search does
+        not.
+        """
         if cause.kind != "convention" and any(one.name == cause.name for one in self.causes):
             return True
         protocol = self.variant.protocol
@@ -158,7 +162,10 @@ def of_change(kind: Kind, convention: str, value: object) -> Cause:
 
 
 def is_slight(cause: Cause) -> bool:
-    """Return whether a cause changes only rounding, or what happens where overlaps tie exactly."""
+    """Return whether a cause changes only rounding, or what happens where overlaps tie exactly.
+
+    The audit tries such a cause only on a protocol that is near the claims already.
+    """
     return any(
         CONVENTIONS[name].last_digits
         or name in ("threshold_test", "iou_tie", "recall_grid", "recall_arithmetic")
@@ -283,7 +290,10 @@ class Catalogue:
         return [one for one in searched if not one.keeps_scores and self._has_an_effect(one)]
 
     def _has_an_effect(self, one: Mistake) -> bool:
-        """Return whether a mistake changes anything here: the boxes, the classes or a stage."""
+        """Return whether a mistake changes anything here: the boxes, the classes or a stage.
+
+        One that does not cannot explain a claim, and is not searched.
+        """
         before = Setup(self._dataset, Protocol())
         after = one.effect(before)
         old, new = before.dataset, after.dataset
@@ -326,7 +336,10 @@ def _can_happen(one: Mistake, protocol: Protocol) -> bool:
 
 
 def _are_equal(a: Boxes, b: Boxes) -> bool:
-    """Return whether two tables of boxes are equal in every column."""
+    """Return whether two tables of boxes are equal in every column.
+
+    It tells whether a mistake leaves the input as it was, and so need not be searched.
+    """
     for name, column in vars(a).items():
         other = getattr(b, name)
         if other is column:

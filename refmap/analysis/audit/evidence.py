@@ -60,9 +60,9 @@ def strength(bits: float) -> Strength:
 def _sum_of_bits(claims: Sequence[Claim], trial: Trial, gaps: dict[int, float]) -> float:
     """Add up the evidence of some claims, each worth ``log2(1 + gap / resolution)`` bits.
 
-    ``gaps`` says, by a claim's index, how far a rival's value lies from the trial's. No fact counts
-    twice: claims of equal value count once, and of a metric's overall value and its class rows,
-    which imply it, only the better counts.
+    ``trial`` has an explanation's value for each claim, and ``gaps`` says, by a claim's index, how
+    far a rival's value lies from it. No fact counts twice: claims of equal value count once, and of
+    a metric's overall value and its class rows, which imply it, only the better counts.
     """
     by_value: dict[tuple[str, bool], dict[float, float]] = defaultdict(dict)
     for index, gap in gaps.items():

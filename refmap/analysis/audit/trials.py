@@ -88,7 +88,11 @@ class Trial:
             self.spans[index], self.errors[index] = span, 0
 
     def adopt(self, other: "Trial", notes: Sequence[str | None]) -> None:
-        """Take over the values of another trial of the same explanation, which fits."""
+        """Take over the values of another test of the same explanation, which fits the claims.
+
+        That test assumed something that the log leaves open, such as a YOLO run's input size or the
+        order of equal scores. ``notes`` tell the reader what.
+        """
         self.readings, self.spans, self.errors = other.readings, other.spans, other.errors
         self.rounds = other.rounds
         self.assumed, self.notes = other.variant, tuple(filter(None, notes))
@@ -277,7 +281,11 @@ class Trials:
 
 
 def _cost(metric: str | None) -> int:
-    """Rank a metric by its work: one matching, a second one, ten, or ten in a range of area."""
+    """Rank a metric by its work: one matching, a second one, ten, or ten in a range of area.
+
+    The cheapest claims are computed first, so that most explanations are dropped before the costly
+    ones.
+    """
     if metric in (None, *COUNTS, "AP50"):
         return 0
     assert metric is not None

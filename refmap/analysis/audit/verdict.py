@@ -30,9 +30,11 @@ def matches_among(
 ) -> list[Trial]:
     """Select, of the explanations that fit every claim, those that the evidence supports.
 
-    A match is among the simplest that fit, has no cause that another of those lacks, and has enough
-    bits of evidence. ``standard`` names the protocol that the audit compares with. ``searches`` is
-    the number of a log's evaluations that were searched, each of which is a chance of a lucky fit.
+    A match is among the simplest that fit, has the same causes as the others of those, and has
+    enough bits of evidence. It must fit exactly or within narrow ranges, and may change a
+    convention only in the log's tool or in ``standard``, the protocol that the audit compares with.
+    ``searches`` is the number of a log's evaluations that were searched, each of which is a chance
+    of a lucky fit.
     """
     sharp = [one for one in fitting if is_sharp(trials, one)]
     least = min((one.explanation.complexity for one in sharp), default=None)
@@ -113,5 +115,9 @@ def is_sharp(trials: Trials, trial: Trial) -> bool:
 
 
 def _cause_names(trial: Trial) -> set[str]:
-    """Name what a trial changes in its tool, whatever the setting."""
+    """Name the settings, conventions and mistakes that an explanation adds to its tool.
+
+    Two explanations with the same names differ only in their protocol or in a value, such as that
+    of a cut-off, and so do not contradict each other.
+    """
     return {cause.name for cause in trial.explanation.departures}

@@ -201,7 +201,10 @@ def confusion_of(
 
 
 def _releases(evaluation: PrintedEvaluation) -> Sequence[Release]:
-    """Return the releases that can have printed an evaluation, newest first."""
+    """Return the YOLO releases that can have printed an evaluation, newest first.
+
+    They are the one that the log names, or else all of its tool, or else all that are known.
+    """
     if named := release_in(evaluation):
         return [named]
     return [one for one in reversed(RELEASES) if one.tool == evaluation.tool] or RELEASES[::-1]

@@ -49,7 +49,10 @@ def verdict_on(laws: list[Law]) -> Verdict | Literal["untested"]:
 
 
 def _is_lvis(claims: Claims) -> bool:
-    """Return whether the claims have LVIS's AP of rare, common or frequent classes."""
+    """Return whether the claims have LVIS's AP of rare, common or frequent classes.
+
+    The laws that assume COCO's rules are then left out.
+    """
     return any((f"AP{name}", None) in claims for name in "rcf")
 
 

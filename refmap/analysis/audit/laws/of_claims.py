@@ -62,7 +62,10 @@ def class_mean(
 def _has_every_class(
     claims: Claims, rows: int, evaluation: PrintedEvaluation, truth: Dataset | None
 ) -> bool:
-    """Return whether the class rows of an evaluation are known to be all of its classes."""
+    """Return whether the class rows of an evaluation are known to be all of its classes.
+
+    Only then is an overall number that is not their mean impossible, and not merely unusual.
+    """
     if truth is not None and rows >= len(np.unique(truth.truths.label)):
         return True
     for metric in "objects", "TP":

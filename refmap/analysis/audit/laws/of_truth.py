@@ -78,7 +78,11 @@ def recall_on_its_grid(claims: Claims, truth: Dataset) -> Iterator[Law]:
 
 
 def _grid_steps(counts: Indices) -> int:
-    """Return the number of steps from 0 to 1 that AR can take, given each class's objects."""
+    """Return the number of steps from 0 to 1 that AR can take, given each class's objects.
+
+    AR is a mean, over ten thresholds and the classes, of whole numbers of found objects. So a claim
+    that is no multiple of one such step is impossible.
+    """
     return min(len(TEN_THRESHOLDS) * len(counts) * math.lcm(*counts.tolist()), 10**30)
 
 
