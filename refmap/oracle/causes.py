@@ -49,6 +49,8 @@ def moves_last_digits(cause: Cause) -> bool:
     """Return whether a changed convention affects only the last digits of IoUs or thresholds.
 
     float32 arithmetic does, and so does a tiny constant in the union. A mistake never counts.
+
+    A finding with such a cause is called negligible if it hardly moves the main metric.
     """
     if isinstance(cause, Mistake):
         return False

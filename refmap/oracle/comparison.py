@@ -95,7 +95,11 @@ class Comparison(ABC):
 
     @abstractmethod
     def value_kind(self, variant: Variant, scene: Scene, name: str) -> str:
-        """Classify a wrong value as ``precision``, ``recall``, ``sizes`` or ``undefined``."""
+        """Classify a wrong value as ``precision``, ``recall``, ``sizes`` or ``undefined``.
+
+        The third is a metric of an area range, and the last is one that only one side defines.
+        Differences without a known cause are told apart, and named, by this.
+        """
 
     @abstractmethod
     def unexplained_name(self, value_kind: str, scene: Scene) -> str:
@@ -225,7 +229,10 @@ class MetricComparison(Comparison):
         return fields | {"baseline": others.label, "baseline_value": with_others}
 
     def gives(self, scene: Scene, finding: Finding) -> bool:
-        """Return whether the evaluator gives on a scene the very value that a finding records."""
+        """Return whether the evaluator gives on a scene the very value that a finding records.
+
+        A replay keeps a saved finding's diagnosis only if so.
+        """
         actual = self.actual(scene)
         return finding.metric in actual and self.same(actual[finding.metric], finding.actual)
 

@@ -187,7 +187,11 @@ class Run:
             self.assembly = Assembly(self.comparison, self.base, {})
 
     def _is_evidence(self) -> bool:
-        """Return whether the evaluator has answered, with no fault that spoils every answer."""
+        """Return whether the evaluator has answered, with no fault that spoils every answer.
+
+        Only then are its answers used to name causes. Such a fault is a constant answer,
+        percentages, too few decimals, or state that it keeps between calls.
+        """
         return bool(self._main.compared) and not self.why_unusable
 
     def _diagnosis(self, scenes: Sequence[Scene], vectors: Iterable[Scene] = ()) -> Diagnosis:
@@ -222,7 +226,11 @@ class Run:
         return remaining
 
     def _shows_own_tie_order(self, differing: Sequence[Scene]) -> bool:
-        """Return whether one of the smallest of these scenes is wrong only by its tie order."""
+        """Return whether one of the smallest of these scenes is wrong only by its tie order.
+
+        The evaluator then ranks equal scores in an order that no convention gives, such as that of
+        an unstable sort.
+        """
         if self.assembly.has_own_tie_order or not self.assembly.ranks_ties:
             return False
         strict = self._diagnosis([])

@@ -57,6 +57,8 @@ def is_unreal(finding: Finding, protocol: Protocol) -> bool:
     """Return whether a finding's scene needs input that no real detector gives.
 
     That is a vast, distant or minute box, or scores closer than float32 can tell apart.
+
+    A finding that needs such input, and hardly moves the main metric, is called negligible.
     """
     scores = sorted({found["score"] for found in finding.detections})
     if any(high - low < CLOSEST_SCORES * abs(high) for low, high in itertools.pairwise(scores)):

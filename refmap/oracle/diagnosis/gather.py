@@ -149,7 +149,10 @@ def overwrite_finding(comparison: Comparison, scene: Scene, count: int) -> Findi
 
 
 def _signature(failure: Failure) -> tuple[str, str]:
-    """Identify a failure by its name, such as ``crash-IndexError``, and the line that raised it."""
+    """Identify a failure by its name, such as ``crash-IndexError``, and the line that raised it.
+
+    Failures with the same pair are reported as one, and a scene is shrunk only while it keeps it.
+    """
     error = re.match(r"[A-Za-z_][\w.]*(?=:)", failure.detail) if failure.kind == "crash" else None
     places = re.findall(r'File ".*", line \d+', failure.detail)
     return f"{failure.kind}-{error.group()}" if error else failure.kind, "".join(places[-1:])

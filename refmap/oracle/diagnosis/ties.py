@@ -16,7 +16,10 @@ from refmap.oracle.scenes.scene import CHEAP, Scene
 
 @lru_cache(maxsize=4)
 def has_ties(variant: Variant, scene: Scene) -> bool:
-    """Return whether two scores of a scene are equal after any rounding that the variant does."""
+    """Return whether two scores of a scene are equal after any rounding that the variant does.
+
+    If not, no order of equal scores can explain an evaluator's wrong value there.
+    """
     dataset = commit(variant.mistakes, Setup(scene.dataset(), variant.protocol)).dataset
     scores = rounded_input(dataset.detections.score, variant.protocol.arithmetic)
     return len(np.unique(scores)) < len(scores)

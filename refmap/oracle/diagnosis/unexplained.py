@@ -54,7 +54,10 @@ class _Fault:
         }
 
     def includes(self, other: "_Fault") -> bool:
-        """Return whether another unexplained difference is just this one with more conditions."""
+        """Return whether another unexplained difference is just this one with more conditions.
+
+        If so, the two are reported as one finding.
+        """
         if self.at_threshold or other.at_threshold:
             return self.at_threshold == other.at_threshold and self.is_rounding <= other.is_rounding
         return other.shown.value_kind in self.value_kinds and self.conditions <= other.conditions

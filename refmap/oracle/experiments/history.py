@@ -46,7 +46,10 @@ def _is_wrong(comparison: MetricComparison, variant: Variant, scene: Scene) -> b
 
 
 def _answers_differ(comparison: MetricComparison, scene: Scene, copy: Scene) -> bool:
-    """Return whether the evaluator gave different answers to a scene and to a copy of it."""
+    """Return whether the evaluator gave different answers to a scene and to a copy of it.
+
+    The two have the same boxes, so that shows an evaluator that keeps state or is random.
+    """
     first, second = comparison.actual(scene), comparison.actual(copy)
     if isinstance(comparison.ask(scene), Failure) != isinstance(comparison.ask(copy), Failure):
         return True
@@ -107,7 +110,10 @@ def kept_state(comparison: MetricComparison, variant: Variant) -> History | None
 
 
 def _hung(comparison: MetricComparison, scene: Scene) -> bool:
-    """Return whether the evaluator ran out of time on a scene."""
+    """Return whether the evaluator ran out of time on a scene.
+
+    Such a scene is left out of the search for kept state, since each repeat would cost a timeout.
+    """
     return isinstance(answer := comparison.ask(scene), Failure) and answer.kind == "hang"
 
 

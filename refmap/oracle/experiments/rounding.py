@@ -82,7 +82,11 @@ def off_the_thresholds(variant: Variant, scene: Scene, *, only_rounding: bool = 
 
 
 def _slack(box: list[float]) -> float:
-    """Return how much float32 or a small constant can seem to change a side of an xywh box."""
+    """Return how much float32 or a small constant can seem to change a side of an xywh box.
+
+    It sets how near a threshold an IoU must lie to be put down to rounding, and how far a box is
+    resized to move it off.
+    """
     x, y, w, h = box
     return FLOAT32_ERROR * max(abs(x) + w, abs(y) + h) + SLACK * max(w, h)
 

@@ -128,7 +128,10 @@ def _count_in_words(least: Least) -> str:
 
 
 def _places_that_meet(scene: Scene) -> Iterator[str]:
-    """Yield sentences that point out the few boxes in a long list that overlap another box."""
+    """Yield sentences that point out the few boxes in a long list that overlap another box.
+
+    Their positions in the list tell the user where to look, as for a limit on its length.
+    """
     best = best_truths(scene) or {}
     for table, rows in [("annotations", sorted(set(best.values()))), ("detections", list(best))]:
         if len(scene.rows(table)) > 2 * MANY and 0 < len(rows) < MANY:

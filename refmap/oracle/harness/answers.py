@@ -64,7 +64,10 @@ def read_answer(given: Any, names: Sequence[str] = COCO_METRICS) -> Answer:
 
 
 def refusal(given: Any) -> Failure | Declined | None:
-    """Read an answer that holds no number, such as an error; ``None`` for any other answer."""
+    """Read an evaluator's answer that holds no number: an error, or a scene that it declines.
+
+    It returns ``None`` for any other answer, which the caller then reads for its values.
+    """
     if not isinstance(given, Mapping):
         return None
     if "error" in given:

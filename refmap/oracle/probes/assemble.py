@@ -44,7 +44,10 @@ class Assembly:
         return [asked for probe, asked in self.questions.items() if subject in probe.subjects]
 
     def is_known(self, subject: str) -> bool:
-        """Return whether a probe for this convention or mistake was asked, and is explained."""
+        """Return whether a probe for this convention or mistake was asked, and is explained.
+
+        Only then may further scenes settle its value among those that the probe allows.
+        """
         return any(self.fits(self.variant, q) for q in self.questions_on(subject) if q.groups)
 
     def admits(self, other: Variant, subject: str) -> bool:
@@ -142,9 +145,10 @@ def assemble(comparison: MetricComparison, start: Variant, *, odd_input: bool = 
 
 
 def _keeps_arithmetic(assembly: Assembly, other: Variant) -> bool:
-    """Return whether a new variant keeps the arithmetic found, or still fits the probe for it.
+    """Return whether ``other`` keeps the arithmetic found so far, or still fits its probes.
 
-    This stops a later probe from undoing what the probe for float32 has shown.
+    ``other`` is the protocol as a later probe would change it. This stops that probe from undoing
+    what the probe for float32 has shown.
     """
     is_same = other.protocol.arithmetic == assembly.variant.protocol.arithmetic
     if is_same:

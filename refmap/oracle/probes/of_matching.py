@@ -99,7 +99,10 @@ def difficult_in_recall(bench: Bench) -> Question:
 
 
 def _size_metrics(bench: Bench) -> list[str]:
-    """List the evaluator's APs by area range, such as ``APs``, or else its recalls by range."""
+    """List the evaluator's APs by area range, such as ``APs``, or else its recalls by range.
+
+    The probes of areas read these metrics, and are not asked if there is none.
+    """
     metrics = metrics_of(bench.comparison.protocol)
     sized = [name for name in bench.comparison.metrics if metrics[name].size_range]
     return [name for name in sized if metrics[name].kind == "AP"] or sized
@@ -155,7 +158,10 @@ def size_ranges(bench: Bench) -> Question:
 
 
 def _two_sizes(bench: Bench) -> tuple[float, float] | None:
-    """Return an area in the first range and one in the last; ``None`` if none is reported on."""
+    """Return an area inside the first area range and one inside the last, for a probe to swap.
+
+    It is ``None`` if there are fewer than two ranges, or the evaluator reports on none.
+    """
     ranges = bench.protocol.size_ranges
     if len(ranges) < 2 or not _size_metrics(bench):
         return None

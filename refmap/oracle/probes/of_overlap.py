@@ -84,7 +84,12 @@ def pixels(bench: Bench) -> Question:
 
 @lru_cache
 def _pairs_that_a_pixel_decides(threshold: float) -> list[tuple[tuple[int, int], ...]]:
-    """Find the sides of small nested boxes whose IoU, with the +1, is just beside a threshold."""
+    """Find the sides of small nested boxes whose IoU, with the +1, is just beside a threshold.
+
+    Each pair has the width and height of an object, and of a detection inside it. Some pass the
+    threshold only with the +1, and one just fails with it, so they show whether an evaluator adds
+    it.
+    """
     # A high IoU needs longer sides, on which a pixel moves it less: 0.95 needs about 40.
     sides = range(1, min(math.ceil(3 / (1.01 - threshold)), 42) + 1)
     margin = (1.01 - threshold) / 500

@@ -33,7 +33,11 @@ def equal_scores(bench: Bench) -> Question:
 
 
 def ranks_ties(bench: Bench) -> bool:
-    """Return whether the evaluator puts tied detections in some order, and loses or merges none."""
+    """Return whether the evaluator puts tied detections in some order, and loses or merges none.
+
+    Only then can an unknown order of equal scores excuse a wrong value. Each scene with ties must
+    score as some strict order does, and a long one between the best order and the worst.
+    """
     *short, (long_tie, (best, worst, *_)) = _tied_scenes(bench)
     if not all(any(bench.same(tied, each) for each in untied) for tied, untied in short):
         return False

@@ -48,7 +48,10 @@ def _steps(first: int, step: int = 1) -> Ids:
 
 
 def _across(limit: int) -> Ids:
-    """Make a source of consecutive ids that lie on both sides of a limit, such as 256."""
+    """Make a source of consecutive ids that lie on both sides of a limit, such as 256.
+
+    Such ids expose an evaluator that holds them in too narrow a type.
+    """
     return lambda count, rng: _steps(max(limit - count // 2, 1))(count, rng)
 
 

@@ -65,14 +65,21 @@ class Scene:
         return self.draw_shapes(*plain) if self.draw_shapes else plain
 
     def declared(self) -> Documents:
-        """Return ``documents``, with a category added for each detected class that is unlisted."""
+        """Return ``documents``, with a category added for each detected class that is unlisted.
+
+        refmap can then score those detections as a class without objects.
+        """
         truth, detections = self.documents
         more = [{**truth["categories"][0], "id": n, "name": f"#{n}"} for n in self._unlisted()]
         return {**truth, "categories": truth["categories"] + more}, detections
 
     @cached_property
     def listed_only(self) -> "Scene":
-        """The scene without the detections of classes that its ground truth does not list."""
+        """The scene without the detections of classes that its ground truth does not list.
+
+        An evaluator may rightly drop those detections, so its answer is compared with this scene's
+        too.
+        """
         unlisted = set(self._unlisted())
         return self.changed(
             detections=[d for d in self.detections if d["category_id"] not in unlisted]

@@ -73,6 +73,9 @@ def is_a_step(scene: Scene, candidate: Scene) -> bool:
     """Return whether an edit changed a scene, without adding a feature that an evaluator may lack.
 
     The edited scene must also still have an image and a class.
+
+    An edit that fails this is not worth a call of the evaluator, when shrinking a scene or finding
+    what a difference needs.
     """
     unchanged = (candidate.truth, candidate.detections) == (scene.truth, scene.detections)
     whole = candidate.truth["images"] and candidate.truth["categories"]

@@ -61,7 +61,7 @@ ODD_TRIALS: list[Trial] = [
 
 
 def scene_for_trials(like: Scene) -> Scene:
-    """Build a scene on which pycocotools' ``params`` matter, for testing a drop-in under others.
+    """Build a scene on which pycocotools' ``params`` matter, to test a drop-in under other values.
 
     It has equal scores across images, unequal classes, and an IoU that is just short of 1.
     """

@@ -191,7 +191,10 @@ def _renamed(finding: Finding, name: str) -> Finding:
 
 
 def _has_cells(protocol: Protocol) -> bool:
-    """Return whether a protocol has 101 recall levels and maxDets, as pycocotools' arrays do."""
+    """Return whether a protocol has 101 recall levels and maxDets, as pycocotools' arrays do.
+
+    Only then can a drop-in's precision and recall arrays be compared with refmap's.
+    """
     return protocol.integration == "101-point" and bool(protocol.caps)
 
 

@@ -76,7 +76,10 @@ def rounded(digits: int | None, scene: Scene) -> Scene:
 
 
 def snapped(scene: Scene) -> Scene:
-    """Return the scene with each detection that meets ground truth put exactly on its best box."""
+    """Return the scene with each detection that meets ground truth put exactly on its best box.
+
+    If a difference remains, it does not depend on how well the boxes fit.
+    """
     on = {row: scene.truths[truth]["bbox"] for row, truth in (best_truths(scene) or {}).items()}
     return scene.changed(
         detections=[{**d, "bbox": on.get(row, d["bbox"])} for row, d in enumerate(scene.detections)]
@@ -84,7 +87,10 @@ def snapped(scene: Scene) -> Scene:
 
 
 def unsnapped(scene: Scene) -> Scene:
-    """Narrow by 1% each detection of a scene whose box equals a ground-truth box."""
+    """Narrow by 1% each detection of a scene whose box equals a ground-truth box.
+
+    If a difference then goes away, it needs an IoU of exactly 1.
+    """
     truths = {tuple(truth["bbox"]) for truth in scene.truths}
 
     def narrower(found: Record) -> Record:

@@ -109,7 +109,10 @@ def untied(scene: Scene) -> Scene:
 
 
 def with_lower_scores(scene: Scene) -> Scene:
-    """Return the scene with every score divided by 64, which is exact and keeps their order."""
+    """Return the scene with every score divided by 64, which is exact and keeps their order.
+
+    AP reads only the order, so an evaluator whose answer changes has a cut-off or the like.
+    """
     return scene.each("detections", lambda found: {**found, "score": found["score"] / 64})
 
 
@@ -129,7 +132,10 @@ def converted(key: str, convert: Callable[[Any], Any], scene: Scene) -> Scene:
 
 
 def with_decimal_points(scene: Scene) -> Scene:
-    """Return the scene with each whole score and coordinate written as a decimal, such as 10.0."""
+    """Return the scene with each whole score and coordinate written as a decimal, such as 10.0.
+
+    It shows whether an evaluator's fault needs integers, which NumPy would keep as such.
+    """
     return converted("bbox", np.float64, converted("score", np.float64, scene))
 
 
@@ -141,7 +147,10 @@ def with_empty_image(scene: Scene) -> Scene:
 
 
 def doubled(table: str, scene: Scene) -> Scene:
-    """Add to a scene a copy of each image, or of each class, with its boxes, under a new id."""
+    """Add to a scene a copy of each image, or of each class, with its boxes, under a new id.
+
+    The copies score as the originals do, which tests that an evaluator keeps them apart.
+    """
     scene = numbered(table, 3, 7, scene)
     copy = scene.renumbered(table, {old: old + 1 for old in scene.ids(table)})
     lists = {name: scene.rows(name) + copy.rows(name) for name in (table, "detections")}
@@ -150,7 +159,10 @@ def doubled(table: str, scene: Scene) -> Scene:
 
 
 def split_by_class(scene: Scene) -> Scene:
-    """Return the scene with the boxes of each class of an image moved to an image of their own."""
+    """Return the scene with the boxes of each class of an image moved to an image of their own.
+
+    Classes are matched apart, so this should leave the metrics as they are.
+    """
     labels = scene.ids("categories")
     groups = itertools.product(scene.ids("images"), labels)
     new = {group: place for place, group in enumerate(groups, 1)}
