@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
 from refmap import __version__
-from refmap.analysis.diff.results import TABLE_HEADERS, Diff, table_rows
+from refmap.analysis.diff.results import TABLE_HEADERS, Diff, table_rows, widening
 from refmap.exceptions import InputError
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.evaluate import Result
@@ -90,7 +90,7 @@ def _of_diff(found: Diff) -> Table:
     """Tabulate each metric of two models, and then the main metric of each slice."""
     rows = [[name, *values] for name, values in table_rows(found).items()]
     sentence = f"{protocol_sentence(found.a)}, with the paired 95% interval of each difference"
-    return Table(TABLE_HEADERS, rows, sentence)
+    return Table(TABLE_HEADERS, rows, sentence + widening(found))
 
 
 def _percent(value: Any, undefined: str) -> str:

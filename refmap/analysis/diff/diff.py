@@ -22,7 +22,11 @@ from refmap.analysis.effects import result_notices
 from refmap.analysis.explain.decisions import Decisions, decisions_at
 from refmap.analysis.figures import NEGLIGIBLE, as_float
 from refmap.analysis.slices import slice_protocols
-from refmap.analysis.uncertainty.pairing import require_same_ground_truth, union
+from refmap.analysis.uncertainty.pairing import (
+    require_same_classes_in_mean,
+    require_same_ground_truth,
+    union,
+)
 from refmap.conventions import conventions_of, require_mean_over_classes
 from refmap.exceptions import InputError
 from refmap.formats.discovery.slices import SliceKey, slice_images
@@ -108,6 +112,7 @@ def diff_under(
     first, second = map(_evaluate_model, datasets, protocols)
     if not np.array_equal(first.dataset.truths.record, second.dataset.truths.record):
         raise InputError("the two runs' settings leave different objects to find; make them alike")
+    require_same_classes_in_mean(first, second)
     if reason := first.undefined.get(metric):
         raise InputError(f"{metric} is undefined, as {reason}; choose another {option('metric')}")
     swap = partial(
@@ -137,7 +142,7 @@ def diff_under(
         per_class={name: per_class[name] for name in classes},
         classes=classes,
         sizes=_size_parts(first, second, metrics, at[0]),
-        slices=_slice_changes(parts, by_slice, metric) if images else {},
+        slices=_slice_changes(parts, by_slice, metric, at) if images else {},
         iou=at[0],
         won=won,
         lost=lost,
@@ -242,7 +247,7 @@ def _largest_first(parts: dict[str, Part]) -> dict[str, Part]:
 
 
 def _slice_changes(
-    parts: list[dict[str, Result]], by_slice: list[Float64s], metric: str
+    parts: list[dict[str, Result]], by_slice: list[Float64s], metric: str, at: tuple[float, str]
 ) -> dict[str, SliceChange]:
     """Give each slice's change, with intervals that hold together, the largest change first."""
     changes, means = {}, np.column_stack([table[:, -1] for table in by_slice])
@@ -250,7 +255,8 @@ def _slice_changes(
         a, b = parts[0][name], parts[1][name]
         images = len(union(a.dataset.images, b.dataset.images))
         change = _change(a.metrics[metric], b.metrics[metric], margin)
-        changes[name] = SliceChange(images, len(a.dataset.truths), {metric: change})
+        objects = int(np.count_nonzero(decisions_at(a, *at).matches.counted))
+        changes[name] = SliceChange(images, objects, {metric: change})
     return dict(sorted(changes.items(), key=lambda item: -abs(item[1].metrics[metric].delta or 0)))
 
 

@@ -89,7 +89,7 @@ class SliceChange:
     """Some of the images, scored as a test set of their own."""
 
     images: int
-    objects: int
+    objects: int  #: to find
     metrics: dict[str, Change]  #: with intervals that hold for all the slices together
 
 
@@ -126,7 +126,8 @@ class Diff:
         """Show the metrics as a table in a notebook, above the verdict and the notices."""
         remarks = [
             *verdict_sentences(self),
-            f"Protocol {self.a.protocol_name}. Each difference has its paired 95% interval.",
+            f"Protocol {self.a.protocol_name}. Each difference has its paired 95% interval"
+            f"{widening(self)}.",
             *(f"notice [{notice.code}]: {notice.message}" for notice in self.notices),
         ]
         return html_table(TABLE_HEADERS, table_rows(self), remarks)
@@ -138,6 +139,11 @@ def table_rows(found: Diff) -> dict[str, list[float | None]]:
     for name, each in found.slices.items():
         changes[f"{found.metric}, {name}"] = each.metrics[found.metric]
     return {name: [c.a, c.b, c.delta, c.low, c.high] for name, c in changes.items()}
+
+
+def widening(found: Diff) -> str:
+    """Say, after "interval", that the slices' rows of ``table_rows`` have wider ones, if any."""
+    return " (widened, for a slice, to hold for all slices together)" if found.slices else ""
 
 
 def verdict_sentences(found: Diff) -> list[str]:

@@ -14,7 +14,11 @@ from refmap.analysis.uncertainty.bootstrap import (
     resample,
 )
 from refmap.analysis.uncertainty.counts import MetricDecisions, decisions_of
-from refmap.analysis.uncertainty.pairing import require_same_ground_truth, require_same_images
+from refmap.analysis.uncertainty.pairing import (
+    require_same_classes_in_mean,
+    require_same_ground_truth,
+    require_same_images,
+)
 from refmap.analysis.uncertainty.ranges import Range
 from refmap.analysis.uncertainty.rounding import rounding_range
 from refmap.analysis.uncertainty.ties import tie_range
@@ -116,6 +120,7 @@ def firmness(
     require_mean_over_classes(chosen)
     metric = metric_name(metric, chosen)
     results = [evaluate(one, chosen, only=[metric]) for one in datasets]
+    require_same_classes_in_mean(results[0], results[-1])
     result, value = results[0], results[0].metrics[metric]
     ties = rounding = overall = difference = None
     intervals: dict[str, Interval | None] = {}

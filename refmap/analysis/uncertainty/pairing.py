@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from refmap.exceptions import InputError
+from refmap.formats.readers.unjoined import some
 from refmap.kernel.dataset import Dataset, Indices
+from refmap.kernel.evaluate import Result
 
 
 def require_same_ground_truth(a: Dataset, b: Dataset) -> None:
@@ -43,6 +45,20 @@ def require_same_images(a: Dataset, b: Dataset) -> None:
         raise InputError(
             f"the two models are scored on different images ({a!r} and {b!r});"
             " a paired difference needs both loaded with the same ground truth and options"
+        )
+
+
+def require_same_classes_in_mean(a: Result, b: Result) -> None:
+    """Refuse results that list different classes, if every listed class counts in the mean.
+
+    The class would lower one mean whichever images were chosen, so no interval could allow for it.
+    """
+    unshared = sorted(set(a.dataset.classes) ^ set(b.dataset.classes))
+    if unshared and a.protocol.class_without_truth == "zero":
+        raise InputError(
+            f"only one of the two models has {some(unshared)} among its classes, and this protocol"
+            " counts a class without objects as 0, so the two means are over different classes;"
+            " list all classes with the ground truth, or remove those detections"
         )
 
 

@@ -160,3 +160,26 @@ def test_other_ground_truth_is_refused():
     a, b = (refmap.from_arrays([image(box)], [image(BOX, score=1)]) for box in (BOX, OTHER))
     with pytest.raises(refmap.InputError, match="different ground truth"):
         refmap.diff(a, b)
+
+
+def test_means_over_different_classes_are_not_compared():
+    # One stray detection would halve B's AP under every swap, and B would be called worse.
+    truth, found = [image(BOX)] * 3, [image(BOX, score=1)] * 2
+    a, b = (
+        refmap.from_arrays(truth, [*found, image(STRAY, label=label, score=1)])
+        for label in ("cat", "dog")
+    )
+    with pytest.raises(refmap.InputError, match="only one of the two models has 'dog'"):
+        refmap.diff(a, b, "darknet")
+    with pytest.raises(refmap.InputError, match="only one of the two models has 'dog'"):
+        refmap.firmness(a, "darknet", against=b)
+    assert refmap.diff(a, b, "voc2012").metrics["AP"].delta == 0
+
+
+def test_a_slice_counts_objects_as_a_class_does_and_its_table_says_that_it_is_widened():
+    truth = [image(BOX, OTHER) | {"iscrowd": [0, 1]}] * 2
+    dataset = refmap.from_arrays(truth, [image(BOX, score=1)] * 2)
+    found = refmap.diff(dataset, dataset, slice=dict.fromkeys(dataset.images, "day"))
+    assert found.slices["day"].objects == found.classes["cat"].objects == 2
+    assert "to hold for all slices together" in refmap.as_table(found)
+    assert "to hold for all slices together" in found._repr_html_()
