@@ -7,7 +7,7 @@ import numpy as np
 from refmap import steps
 from refmap.conventions import Protocol
 from refmap.kernel.dataset import Boxes, Dataset, Indices
-from refmap.kernel.evaluate import Result, Table, in_scope, size_name, summarise
+from refmap.kernel.evaluate import Result, Table, area_suffix, in_scope, summarise
 from refmap.kernel.matching import NO_TRUTH, Matches, Outcome
 from refmap.kernel.ranking import Ranking
 from refmap.kernel.shapes.masks import Masks
@@ -142,5 +142,5 @@ def _matches(
         counted = [truth.record for truth in truths if is_counted(truth, sizes, protocol)]
         if dataset.in_pixels or sizes is None:
             to_find = np.isin(dataset.truths.record, counted)
-            matches[size_name(sizes), threshold] = Matches(taken, outcome, to_find)
+            matches[area_suffix(sizes), threshold] = Matches(taken, outcome, to_find)
     return matches

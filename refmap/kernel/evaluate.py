@@ -227,7 +227,7 @@ def tabulate(
         """Compute one metric's value for each IoU threshold and class."""
         # Matching has applied the largest max detections already.
         cap = None if metric.cap == max(protocol.caps, default=None) else metric.cap
-        counts = counted(size_name(metric.size_range), metric.thresholds, cap)
+        counts = counted(area_suffix(metric.size_range), metric.thresholds, cap)
         rows = class_rows(metric, counts, detected, dataset, protocol, values)
         return dict(zip(metric.thresholds, rows, strict=True))
 
@@ -278,7 +278,7 @@ def chosen_metrics(protocol: Protocol, only: Sequence[str] | None) -> dict[str, 
     return {name: defined[name] for name in only or defined}
 
 
-def size_name(size_range: SizeRange | None) -> str:
+def area_suffix(size_range: SizeRange | None) -> str:
     """Give the suffix of an area range in a metric's name, such as ``s`` in ``APs``.
 
     ``None`` stands for all areas, and has no suffix. The suffix is also the range's key in a
@@ -330,7 +330,7 @@ def all_matches(
             passing = int(matching.passes(preferred.overlap, computed[threshold], protocol).sum())
             if passing not in by_count or stages.match is not matching.match:
                 by_count[passing] = stages.match(preferred, computed[threshold], roles, protocol)
-            matches[size_name(size_range), threshold] = by_count[passing]
+            matches[area_suffix(size_range), threshold] = by_count[passing]
         return matches
 
     return {key: one for part in stages.each(in_range, size_ranges) for key, one in part.items()}
@@ -391,7 +391,7 @@ def pooled_row(
 
     See :clause:`average.pooled-curve` and :clause:`average.over-images`.
     """
-    decisions = [matches[size_name(metric.size_range), at] for at in metric.thresholds]
+    decisions = [matches[area_suffix(metric.size_range), at] for at in metric.thresholds]
     scored = ranking.place < (metric.cap or np.inf)
     classes = in_class_set(metric, dataset)
     row = pooled_values(metric.kind, decisions, classes, scored, ranking, dataset, protocol, values)

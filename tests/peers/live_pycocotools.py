@@ -12,7 +12,7 @@ from pycocotools.cocoeval import COCOeval
 
 from refmap.kernel import average
 from refmap.kernel.curve import Curve, precision_envelope
-from refmap.kernel.evaluate import evaluate, metrics_of, size_name
+from refmap.kernel.evaluate import area_suffix, evaluate, metrics_of
 from refmap.oracle.scenes.generate import GENERATORS, draw
 from refmap.protocols import COCO
 from tests.kernel.drawn import stirred, with_subsets
@@ -98,7 +98,7 @@ def comparisons(result, peer):
     sizes = [None, *protocol.size_ranges]
     if has_twelve_numbers(protocol):
         yield "summary", [or_minus_one(result.metrics.get(m)) for m in metrics_of(COCO)], peer.stats
-    for a, size in enumerate(map(size_name, sizes)):
+    for a, size in enumerate(map(area_suffix, sizes)):
         curves = [[result.curve(c, iou=t, size=size) for c in classes] for t in protocol.thresholds]
         ours = [[sampled_precision(curve, protocol) for curve in row] for row in curves]
         yield f"precision {size}", ours, peer.eval["precision"][:, :, :, a, -1].swapaxes(1, 2)

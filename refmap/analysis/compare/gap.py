@@ -11,7 +11,7 @@ from refmap.conventions import Protocol
 from refmap.exceptions import InputError
 from refmap.kernel.curve import positives
 from refmap.kernel.dataset import Dataset, Notice
-from refmap.kernel.evaluate import Progress, Result, metrics_of, size_name
+from refmap.kernel.evaluate import Progress, Result, area_suffix, metrics_of
 from refmap.kernel.matching import Outcome
 from refmap.lookup import differences
 from refmap.steps import evaluate, refusal
@@ -150,7 +150,7 @@ def split_gap(
 def _moved_classes(metric: str, before: Result, after: Result) -> tuple[ClassChange, ...]:
     """List the classes whose value differs between two results, the largest change first."""
     scope = metrics_of(after.protocol)[metric]
-    size, threshold = size_name(scope.size_range), scope.thresholds[0]
+    size, threshold = area_suffix(scope.size_range), scope.thresholds[0]
     truths = [_objects_to_find(result) for result in (before, after)]
     counts = np.bincount(after.dataset.detections.label, minlength=len(after.dataset.classes))
     detections = dict(zip(after.dataset.classes, counts.tolist(), strict=True))

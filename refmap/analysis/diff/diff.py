@@ -32,7 +32,7 @@ from refmap.exceptions import InputError
 from refmap.formats.discovery.slices import SliceKey, slice_images
 from refmap.kernel.arithmetic import Number
 from refmap.kernel.dataset import Dataset, Flags, Float64s, Notice
-from refmap.kernel.evaluate import Progress, Result, chosen_metrics, size_name
+from refmap.kernel.evaluate import Progress, Result, area_suffix, chosen_metrics
 from refmap.lookup import ProtocolLike, Resolved, differences, metric_name
 from refmap.spelling import option
 
@@ -121,7 +121,7 @@ def diff_under(
     defined = [name for name, table in first.tables.items() if table]
     tables = swap(Swapper(first, second, defined))
     metrics, per_class = _changes(first, second, tables)
-    at = min(main.thresholds), size_name(main.size_range)
+    at = min(main.thresholds), area_suffix(main.size_range)
     models = decisions_at(first, *at), decisions_at(second, *at)
     is_won, is_lost = found_only_by(models[1], models[0]), found_only_by(*models)
     won, lost = changed_objects(models[1], is_won), changed_objects(models[0], is_lost)
@@ -175,7 +175,11 @@ def _evaluate_model(dataset: Dataset, resolved: Resolved) -> Result:
 
 
 def _change(a: Number | None, b: Number | None, margin: float) -> Change:
-    """Put a margin around the difference of two values, unless either is undefined."""
+    """Put a margin around the difference of two values, unless either is undefined.
+
+    ``margin`` is how far chance alone would move the difference ``b - a``, so the result is its 95%
+    interval.
+    """
     if a is None or b is None:
         return Change(as_float(a), as_float(b), None, None, None)
     delta = float(b - a)
@@ -189,7 +193,11 @@ def _change(a: Number | None, b: Number | None, margin: float) -> Change:
 def _changes(
     a: Result, b: Result, tables: Mapping[str, Float64s]
 ) -> tuple[dict[str, Change], dict[str, dict[str, Change]]]:
-    """Give each metric's change, overall and by class, from its differences under the swaps."""
+    """Give each metric's change from model A to B, overall and by class, with its interval.
+
+    ``tables`` has each metric's differences when the models' detections are swapped on random
+    images, which show what chance alone gives.
+    """
     classes = union(a.dataset.classes, b.dataset.classes)
     overall: dict[str, Change] = {}
     per_class: dict[str, dict[str, Change]] = {name: {} for name in classes}
@@ -211,7 +219,10 @@ def _class_parts(
     won: Flags,
     lost: Flags,
 ) -> dict[str, Part]:
-    """Split the main metric's difference by class, the largest term first."""
+    """Split the main metric's difference by class, the largest term first.
+
+    ``won`` flags the objects that only model B finds, and ``lost`` those that only A finds.
+    """
     truths, changes = models[0].result.dataset.truths, [row[metric] for row in per_class.values()]
     in_mean_a = max(sum(change.a is not None for change in changes), 1)
     in_mean_b = max(sum(change.b is not None for change in changes), 1)
@@ -249,7 +260,11 @@ def _largest_first(parts: dict[str, Part]) -> dict[str, Part]:
 def _slice_changes(
     parts: list[dict[str, Result]], by_slice: list[Float64s], metric: str, at: tuple[float, str]
 ) -> dict[str, SliceChange]:
-    """Give each slice's change, with intervals that hold together, the largest change first."""
+    """Give each slice's change, with intervals that hold together, the largest change first.
+
+    A slice is a subset of the images. ``parts`` has each model's result on each slice, and
+    ``by_slice`` each slice's differences when the models' detections are swapped at random.
+    """
     changes, means = {}, np.column_stack([table[:, -1] for table in by_slice])
     for name, margin in zip(parts[0], margins(means).tolist(), strict=True):
         a, b = parts[0][name], parts[1][name]

@@ -18,9 +18,9 @@ from refmap.kernel.evaluate import (
     Result,
     Stages,
     all_matches,
+    area_suffix,
     in_class_set,
     metrics_of,
-    size_name,
 )
 from refmap.kernel.matching import Matches, Outcome
 from refmap.kernel.ranking import Ranking, within_max_detections
@@ -52,7 +52,7 @@ def decisions_of(result: Result, name: str) -> MetricDecisions:
     metric = metrics_of(protocol)[name]
     if metric.cap is not None:
         protocol = replace(protocol, caps=(metric.cap,))
-    matches = [result.matches[size_name(metric.size_range), at] for at in metric.thresholds]
+    matches = [result.matches[area_suffix(metric.size_range), at] for at in metric.thresholds]
     return gather(result.dataset, protocol, metric, result.ranking, matches)
 
 

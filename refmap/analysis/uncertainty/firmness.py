@@ -178,7 +178,10 @@ def _difference(value: Number, other: Number, ours: Float64s, theirs: Float64s) 
 
 
 def _images_by_class(decisions: MetricDecisions) -> Indices:
-    """Count, for each class, the images that hold an object of it that recall counts."""
+    """Count, for each class, the images that hold an object of it that recall counts.
+
+    Resampling the images gives a class in few of them an interval that is too narrow.
+    """
     truths, classes = decisions.dataset.truths, len(decisions.dataset.classes)
     groups = np.unique(group(truths, decisions.dataset)[decisions.counted])
     return np.bincount(groups % classes, minlength=classes)

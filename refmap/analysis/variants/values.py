@@ -12,7 +12,7 @@ from refmap.conventions import is_mean_over_classes
 from refmap.kernel.arithmetic import Number, rounded_input
 from refmap.kernel.curve import positives
 from refmap.kernel.dataset import Indices
-from refmap.kernel.evaluate import Result, Table, metrics_of, size_name, summarise, tabulate
+from refmap.kernel.evaluate import Result, Table, area_suffix, metrics_of, summarise, tabulate
 from refmap.kernel.matching import Outcome
 from refmap.steps.settings import release_of
 
@@ -55,7 +55,8 @@ def over_tie_orders(result: Result, name: str) -> tuple[ByClass, ByClass] | None
     score = rounded_input(dataset.detections.score, protocol.arithmetic)[order]
     starts_a_tie = (np.diff(score) != 0) | (np.diff(dataset.detections.label[order]) != 0)
     is_tp = {
-        at: result.matches[size_name(metric.size_range), at].outcome[order] == Outcome.TRUE_POSITIVE
+        at: result.matches[area_suffix(metric.size_range), at].outcome[order]
+        == Outcome.TRUE_POSITIVE
         for at in metric.thresholds
     }
     if not any(np.any(np.diff(flags) & ~starts_a_tie) for flags in is_tp.values()):

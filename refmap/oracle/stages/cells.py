@@ -12,7 +12,7 @@ from refmap.conventions import Protocol, SizeRange
 from refmap.kernel.average import levels_of, sampled
 from refmap.kernel.curve import Curve, hits, positives, precision_envelope, precision_recall
 from refmap.kernel.dataset import Float64s
-from refmap.kernel.evaluate import metrics_of, size_name
+from refmap.kernel.evaluate import area_suffix, metrics_of
 from refmap.kernel.ranking import by_class
 from refmap.oracle.adapters.drop_in import has_summary
 from refmap.oracle.scenes.scene import Record, Scene
@@ -100,7 +100,7 @@ def expected_cells(scene: Scene, params: Record, variant: Variant) -> dict[str, 
     capped = [[rows[ranking.place[rows] < cap] for cap in protocol.caps] for rows in ranked]
     known: dict[tuple[bytes, int], tuple[float, Float64s]] = {}  # most cells repeat a curve
     for t, a in np.ndindex(shape[0], shape[2]):
-        matches = result.matches[size_name(ranges[a]), protocol.thresholds[t]]
+        matches = result.matches[area_suffix(ranges[a]), protocol.thresholds[t]]
         to_find = positives(matches, result.dataset)
         for k in np.flatnonzero(to_find):
             for m, rows in enumerate(capped[k]):

@@ -10,7 +10,7 @@ from refmap.analysis.diff.results import Change, ChangedImage, ChangedObject, Di
 from refmap.analysis.explain.decisions import NO_DETECTION, Decisions, decisions_at, finders
 from refmap.analysis.figures import signed
 from refmap.kernel.dataset import Boxes, Dataset, Flags
-from refmap.kernel.evaluate import metrics_of, size_name
+from refmap.kernel.evaluate import area_suffix, metrics_of
 from refmap.kernel.matching import Outcome
 from refmap.report.page.drawings import Layer, Thumbnail, Thumbnails
 
@@ -55,7 +55,7 @@ class SideBySide(NamedTuple):
 
 def side_by_side(found: Diff, thumbnails: Thumbnails) -> Iterator[SideBySide]:
     """Draw the images that changed most, with the won and the lost objects marked in both."""
-    size = size_name(metrics_of(found.protocol)[found.metric].size_range)
+    size = area_suffix(metrics_of(found.protocol)[found.metric].size_range)
     a, b = (decisions_at(result, found.iou, size) for result in (found.a, found.b))
     won, lost = found_only_by(b, a), found_only_by(a, b)
     for counts in found.images[:IMAGES_DRAWN]:
