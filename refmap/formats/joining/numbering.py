@@ -178,8 +178,11 @@ def with_truth_ids(
     best = fitting[0]
     rivals = [one for one in fitting[1:] if not _overrules(best, one, counts)]
     from_one = _for_ids(positions(known, 1), ids)
-    if rivals and has_file_names and from_one and from_one.votes(counts) == best.votes(counts):
-        best, rivals = from_one, []
+    if rivals and has_file_names and from_one:
+        # Under single_cls, the one id lies on objects of every class, so votes cannot decide.
+        is_single = len(ids) == 1 and from_one.votes(counts) > 0
+        if is_single or from_one.votes(counts) == best.votes(counts):
+            best, rivals = from_one, []
     # Ids that are all classes of the ground truth need no clear lead to be read as written.
     is_presumed = best.table == as_written.table and set(ids) <= {c.id for c in truth.classes}
     if is_presumed and not has_file_names:

@@ -82,6 +82,13 @@ def test_a_weak_run_that_counts_from_one_is_not_read_as_written(files, top):
     assert "too few boxes coincide" in refusal("set/labels/val", "predictions.json")
 
 
+@pytest.mark.parametrize("classes", [[0, 0, 1], [0, 1, 1]])
+def test_the_one_id_of_a_single_cls_run_is_class_zero(files, classes):
+    files(split("val", {f"i{n}": label(k) for n, k in enumerate(classes)}))
+    files({"predictions.json": [found(f"i{n}", 1, file_name=f"i{n}.jpg") for n in range(3)]})
+    assert detected_classes("set/labels/val", "predictions.json") == ["0"] * 3
+
+
 def test_one_chance_box_does_not_outweigh_a_file_name(files):
     files(split("val", {"a": label(1), "b": label(0)}))
     files({"predictions.json": [found("a", 1, file_name="a.jpg")]})
