@@ -149,7 +149,7 @@ class Protocol:
         None,
         "input",
         "ultralytics.frame",
-        "The YOLO release whose way of resizing images, and whose P, R and F1, are reproduced.",
+        "Which YOLO release to imitate when images are resized, and when P, R and F1 are computed.",
         example="ultralytics-8.3.229",
         rules=((_is_release, "none, or a release such as ultralytics-8.3.229"),),
         is_searched=False,
@@ -206,14 +206,14 @@ class Protocol:
         "iou",
         "overlap",
         "probiou.overlap",
-        "Whether polygons are compared by their true IoU, or as Gaussians by ProbIoU.",
+        "Whether polygons are compared by their true IoU, or by Ultralytics' substitute, ProbIoU.",
         needs=("polygon",),
     )
     sigmas: tuple[float, ...] = row(
         PERSON_SIGMAS,
         "overlap",
         "keypoints.oks",
-        "For each keypoint, how far it may lie from the ground truth, relative to the object.",
+        "How far each keypoint may lie from the ground truth, relative to the object's size.",
         example="0.025,0.025,0.05",
         item=float,
         rules=(
@@ -271,7 +271,7 @@ class Protocol:
         0.0,
         "overlap",
         "overlap.epsilon",
-        "A constant that is added to the union, to guard the division.",
+        "A small constant that is added to the union of two boxes, so that IoU never divides by 0.",
         usual=(0.0, 1e-7, 1e-6),
         example="1e-7",
         rules=((lambda epsilon: _within(epsilon, 1), "from 0 to 1"),),
@@ -297,7 +297,7 @@ class Protocol:
         "decimal",
         "threshold",
         "arithmetic.grids",
-        "How the thresholds are computed, which decides their last digits.",
+        "How the IoU thresholds are computed in floating point, which decides their last digits.",
         last_digits=True,
     )
     threshold_limit: float = row(
@@ -314,7 +314,7 @@ class Protocol:
         "at-least",
         "matching",
         "matching.threshold",
-        "Whether an overlap that equals the threshold is enough.",
+        "Whether a detection matches if its overlap is exactly equal to the threshold.",
     )
     score_tie: Literal["input", "image", "input-reversed", "image-reversed"] = row(
         "input",
@@ -369,14 +369,15 @@ class Protocol:
         False,
         "selection",
         "selection.verified",
-        "Whether a detection is scored only if its class was looked for in its image.",
+        "Whether a detection is scored only if the annotators looked for its class in its image.",
         needs=("verified",),
     )
     caps: tuple[int, ...] = row(
         (),
         "ranking",
         "ranking.caps",
-        "How many detections of an image and class are scored (maxDets). Each value gives an AR.",
+        "How many detections of each image and class are scored (maxDets). An average recall is"
+        " reported for each limit in the list.",
         usual=((), (1, 10, 100), (1, 10, 300), (100, 300, 1000)),
         example="1,10,300",
         item=operator.index,
@@ -386,26 +387,29 @@ class Protocol:
         "best",
         "matching",
         "matching.best",
-        "Whether a detection tries only the object that it overlaps most, or any unmatched one.",
+        "Whether a detection can match only the object that it overlaps most (best), or any object"
+        " that is still unmatched (free).",
         clause_of={"free": "matching.free"},
     )
     match_once: bool = row(
         False,
         "matching",
         "matching.once",
-        "Whether matching is done at the lowest threshold only, and is kept for the higher ones.",
+        "Whether detections are matched only once, at the lowest IoU threshold. A higher threshold"
+        " then keeps those matches whose IoU is high enough, and makes no new ones.",
     )
     iou_tie: Literal["first", "last"] = row(
         "first",
         "matching",
         "matching.preference",
-        "Which of two objects of equal overlap a detection prefers.",
+        "Which object a detection matches if it overlaps two objects equally.",
     )
     difficult: Literal["unread", "competes", "loses-ties", "last-resort"] = row(
         "unread",
         "matching",
         "matching.difficult",
-        "Whether the difficult flag is read, and when a detection prefers such an object.",
+        "Whether an object that is flagged as difficult must be found. If not, the value also says"
+        " how a detection chooses between a difficult object and an ordinary one.",
     )
     crowd: Literal["unread", "last-resort", "group"] = row(
         "unread",
@@ -434,7 +438,8 @@ class Protocol:
         (),
         "matching",
         "matching.out-of-range",
-        "The ranges of area that get metrics of their own, each a name, a low end and a high end.",
+        "The ranges of object area that get metrics of their own, such as APs. Each range has a"
+        " name, a lowest area and a highest area.",
         usual=(COCO_RANGES, _WITHOUT_HIGH_ENDS, _WITHOUT_LOW_ENDS),
         example="s:0:1024,l:1024:1e10",
         item=SizeRange._make,
@@ -454,7 +459,8 @@ class Protocol:
         True,
         "average",
         "average.raw",
-        "Whether each precision is raised to the best one at any later rank before it is averaged.",
+        "Whether the dips of the precision-recall curve are filled in before AP is computed. Each"
+        " precision is then raised to the best precision at any later rank.",
     )
     integration: Literal["all-point", "11-point", "101-point", "trapezoid", "linear"] = row(
         "all-point",
@@ -466,19 +472,22 @@ class Protocol:
         "one",
         "average",
         "average.linear",
-        "Whether linear AP starts at recall 0, with precision 1 or 0, or at the first detection.",
+        "Where the curve starts, if AP joins its points with straight lines (integration=linear)."
+        " The start can be precision 1 at recall 0, precision 0 at recall 0, or the first"
+        " detection.",
     )
     recall_grid: RecallGrid = row(
         "linspace",
         "average",
         "arithmetic.grids",
-        "How the recall levels are computed, which decides their last digits.",
+        "How the recall levels are computed in floating point, which decides their last digits.",
     )
     recall_arithmetic: Literal["float64", "float32"] = row(
         "float64",
         "average",
         "arithmetic.recall",
-        "The number type that holds a curve's recall, which decides whether it reaches a level.",
+        "The number type in which recall is computed. Rounding can decide whether a recall reaches"
+        " a recall level.",
     )
     ramp: bool = row(
         False,
@@ -490,7 +499,7 @@ class Protocol:
         "one",
         "average",
         "average.ramp",
-        "Whether the ramp reaches precision 0 at recall 1, or 0.01 after the last recall.",
+        "Where the ramp reaches precision 0: at recall 1, or at the curve's last recall plus 0.01.",
     )
     class_without_truth: Literal["skip", "zero", "zero-if-detected"] = row(
         "skip",
@@ -502,7 +511,8 @@ class Protocol:
         False,
         "average",
         "average.pooled-curve",
-        "Whether all classes share one curve, in place of a mean over each class's own.",
+        "Whether the detections of all classes form one curve with one AP. Otherwise each class has"
+        " its own curve, and the classes' APs are averaged.",
     )
     mean_over_images: bool = row(
         False,
@@ -514,7 +524,8 @@ class Protocol:
         (),
         "average",
         "evaluate.class-sets",
-        "The class frequencies that get an AP of their own, as in LVIS's APr, APc and APf.",
+        "Which groups of classes get an AP of their own. LVIS labels each class as rare (r), common"
+        " (c) or frequent (f), and reports APr, APc and APf.",
         example="r,c,f",
         item=str,
         rules=(
@@ -542,7 +553,7 @@ class Protocol:
         None,
         "scope",
         "dataset.subset",
-        "The classes that are scored, if not all.",
+        "A list of the classes to score. If there is no list, all classes are scored.",
         example="cat,dog",
         item=str,
     )
@@ -550,7 +561,7 @@ class Protocol:
         None,
         "scope",
         "dataset.subset",
-        "The images that are scored, if not all.",
+        "A list of the images to score. If there is no list, all images are scored.",
         example="139,285",
         item=str,
     )
@@ -558,7 +569,7 @@ class Protocol:
         (),
         "input",
         "protocol.conventions",
-        "The catalogued mistakes that the evaluator makes, by their labels.",
+        "The names of the known mistakes that the evaluator makes, such as pools-images.",
         example="pools-images",
         item=str,
         is_searched=False,

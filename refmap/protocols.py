@@ -90,13 +90,17 @@ _ROUNDS = "It rounds scores and boxes before it evaluates: that is the mistake r
 _PIPELINE = "Before it evaluates, it applies a score cut-off, NMS and rescaling."
 _COCO_FAULTS = (
     "It miscounts if an annotation has the id 0, or if ids repeat; refmap treats both as mistakes."
-    " It leaves areas above 1e10 out of every metric; refmap does so only in APl and ARl."
+    " It also ignores any box larger than 100,000 by 100,000 pixels in area, while refmap ignores"
+    " such a box only in APl and ARl. Ordinary images have no such boxes."
 )
 _PADDLE = (
-    "It matches detections in the order given, which is the mistake unsorted-detections. It gives"
-    " IoU 0 to boxes that would only touch without the +1."
+    "It matches detections in the order given, which is the mistake unsorted-detections. If one box"
+    " ends at the coordinate where another begins, the +1 gives them a shared row or column of"
+    " pixels, but the tool gives them IoU 0."
 )
-_YOLOX_LIMITS = f"It rounds scores to 3 decimals and boxes to 1 before it evaluates. {_UNSTABLE}"
+_YOLOX_LIMITS = (
+    f"Before it evaluates, it rounds scores to three decimals and boxes to one decimal. {_UNSTABLE}"
+)
 _CLIPPER = "The rounding of its polygon clipper decides an IoU that is exactly on the threshold."
 
 PROTOCOLS: dict[str, NamedProtocol] = {
@@ -144,7 +148,8 @@ PROTOCOLS: dict[str, NamedProtocol] = {
     "padilla": NamedProtocol(
         Protocol(pixel_inclusive=True),
         "rafaelpadilla/Object-Detection-Metrics dcb285e, all-point",
-        "It tests for disjoint boxes without the +1, so boxes less than a pixel apart get IoU 0.",
+        "It gives IoU 0 to two boxes that are less than a pixel apart, although the +1 makes them"
+        " overlap.",
     ),
     "darknet": NamedProtocol(
         Protocol(
@@ -189,7 +194,8 @@ PROTOCOLS: dict[str, NamedProtocol] = {
     "yolov5-6.0": NamedProtocol(
         yolo_protocol(release("yolov5", "6.0")),
         "YOLOv5 v6.0 and v6.1",
-        f"{_PIPELINE} {_UNSTABLE}",
+        f"{_PIPELINE} {_UNSTABLE} If a label is repeated, v6.0 drops the image and v6.1 counts the"
+        " label once. This protocol follows v6.0; for the other rule, name yolov5-6.1.",
         unstable_sort=True,
     ),
     "yolov7": NamedProtocol(
@@ -218,7 +224,8 @@ PROTOCOLS: dict[str, NamedProtocol] = {
     "open-images": NamedProtocol(
         replace(_TF, verified_only=True, crowd="group"),
         "TensorFlow Object Detection API: the Open Images challenge's evaluator, boxes",
-        f"{_UNSTABLE} It can give group-of boxes a weight other than 1.",
+        f"{_UNSTABLE} It has an option that changes how much a box around a group of objects"
+        " counts. refmap always counts such a box as one object.",
         unstable_sort=True,
     ),
     "dota": NamedProtocol(

@@ -94,14 +94,30 @@ def add_back_links(app: Sphinx, docname: str, source: list[str]) -> None:
     source[0] = preamble
 
 
+LEAD_INS = {
+    "overlap.iou": (
+        "Let :math:`A_a` and :math:`A_b` be the areas of the two boxes, and :math:`I` the area that"
+        " they share. Their union :math:`U` and their IoU are:"
+    ),
+    "errors.gain": "The gain of a kind of error is how much AP rises when those errors are fixed:",
+}
+
+
 def add_formulas(
     app: Sphinx, what: str, name: str, obj: object, options: Any, lines: list[str]
 ) -> None:
-    """Show, under a function, the formulas of the clauses that it cites."""
+    """Show, under a function, the formulas of the clauses that it cites.
+
+    The API page shows only the formulas that one sentence can explain. For the others, the
+    docstring's link to the clause must do.
+    """
     for cited in dict.fromkeys(CITATION.findall("\n".join(lines))):
+        if app.env.docname == "api" and cited not in LEAD_INS:
+            continue
         formulas = trace().clauses[cited].formulas if cited in trace().clauses else []
         if formulas:
-            lines += ["", f"See :clause:`{cited}` for the symbols in this formula:"]
+            general = f"The clause :clause:`{cited}` explains this formula and its symbols:"
+            lines += ["", LEAD_INS.get(cited, general)]
         for formula in formulas:
             lines += ["", ".. math::", "", *textwrap.indent(formula, "   ").splitlines(), ""]
 

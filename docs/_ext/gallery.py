@@ -7,7 +7,7 @@ from textwrap import shorten
 
 from matplotlib.figure import Figure
 
-from refmap.analysis.variants.mistakes import MISTAKES, Mistake
+from refmap.analysis.variants.mistakes import MISTAKES, USUAL_CUT_OFFS, Mistake
 from refmap.analysis.variants.variant import Variant, run
 from refmap.conventions import CONVENTIONS, is_mean_over_classes
 from refmap.formats.protocol_file import setting_text
@@ -18,6 +18,9 @@ from refmap.oracle.conformance.vectors import Vector, load_vectors
 from refmap.protocols import PROTOCOLS
 from refmap.report import plots
 from refmap.report.terminal.protocols import HEADERS, LEGEND, main_conventions
+
+# On its smallest vector this mistake raises AP, which is the opposite of its usual effect.
+CLEAREST_VECTOR = {"deletes-difficult": "voc2007-difficult-absorbs"}
 
 
 def table(headers: list[str], rows: list[list[str]]) -> str:
@@ -31,7 +34,8 @@ def shown(value: Number | None) -> str:
 
 def side_by_side() -> str:
     rows = [[f"`{name}`", *main_conventions(entry.protocol)] for name, entry in PROTOCOLS.items()]
-    return f"{LEGEND}\n\n```{{container}} compact\n{table(HEADERS, rows)}```\n"
+    legend = "".join(f"- {entry}\n" for entry in LEGEND)
+    return f"{legend}\n```{{container}} compact\n{table(HEADERS, rows)}```\n"
 
 
 def tools() -> str:
@@ -92,8 +96,12 @@ def convention(name: str, folder: Path, vector_name: str | None = None) -> str:
         ]
         for value, result in zip(values, results, strict=True)
     ]
-    rows[0][0] += f" (as in `{vector.protocol_name}`, and in the picture)"
-    text = f"{vector.description} ({{vector}}`{vector.name}`)\n\n{table([name, metric], rows)}"
+    for row, value in zip(rows, values, strict=True):
+        if value is None and name in ("classes", "images"):
+            row[0] += f", so all {name} are scored"
+    text = f"*Example.* {vector.description} ({{vector}}`{vector.name}`)\n\n"
+    text += f"The picture and the table's first row follow the protocol `{vector.protocol_name}`."
+    text += f"\n\n{table([name, metric], rows)}"
     return text + drawn(results[0], vector.name, folder)
 
 
@@ -135,7 +143,10 @@ def smallest_exposing(mistake: Mistake) -> tuple[Vector, Result, Result, str]:
     """The vector of fewest boxes on which a mistake shows, its two results, and a moved metric."""
     listing = [vector for vector in load_vectors() if mistake.name in vector.mistakes]
     listing.sort(
-        key=lambda vector: len(vector.scene.dataset().truths) + len(vector.scene.detections)
+        key=lambda vector: (
+            vector.name != CLEAREST_VECTOR.get(mistake.name),
+            len(vector.scene.dataset().truths) + len(vector.scene.detections),
+        )
     )
     for vector in listing:
         right, wrong = (
@@ -148,6 +159,26 @@ def smallest_exposing(mistake: Mistake) -> tuple[Vector, Result, Result, str]:
     raise LookupError(f"no vector exposes {mistake.label}")
 
 
+def described(variants: list[Mistake]) -> str:
+    """Say what one mistake does, in each of its variants, and where it was seen."""
+    first = variants[0]
+    if len(variants) == 1:
+        return f"{first.explanation} Seen in {first.seen_in}."
+    if first.keeps_scores:  # the variants differ only in a number
+        return (
+            f"Detections with low scores are dropped before evaluation. Seen in {first.seen_in}."
+            f" The usual cut-offs are {', '.join(map(str, USUAL_CUT_OFFS))}. Each cut-off has two"
+            " variants, since a score that equals the cut-off may be kept or dropped."
+        )
+    is_seen_alike = len({each.seen_in for each in variants}) == 1
+    text = "This mistake comes in several variants:\n"
+    for each in variants:
+        text += f"\n- `{each.label}`: {each.explanation}"
+        if not is_seen_alike:
+            text += f" Seen in {each.seen_in}."
+    return f"{text}\n\nSeen in {first.seen_in}." if is_seen_alike else text
+
+
 def mistakes(folder: Path) -> str:
     """Each mistake of the catalogue, with what it makes of its smallest vector."""
     by_name: dict[str, list[Mistake]] = {}
@@ -156,15 +187,13 @@ def mistakes(folder: Path) -> str:
     text = ""
     for name, (mistake, *others) in by_name.items():
         vector, right, wrong, metric = smallest_exposing(mistake)
-        text += f"### `{name}`\n\n{mistake.explanation} Seen in {mistake.seen_in}."
-        text += f" The rule that it breaks is {{clause}}`{mistake.clause}`."
-        if others:
-            text += (
-                f" It has these variants: {'; '.join(str(m.setting) for m in [mistake, *others])}."
-            )
-        text += f"\n\nThe picture shows an example ({{vector}}`{vector.name}`) with its correct"
-        text += f" matches. {undrawn(right.dataset)}Under `{vector.protocol_name}`, {metric} is"
-        text += f" **{shown(right.metrics[metric])}**. With the mistake, {metric} is"
-        text += f" **{shown(wrong.metrics[metric])}**.\n\n"
+        rule = f"The mistake breaks the rule {{clause}}`{mistake.clause}`."
+        text += f"### `{name}`\n\n{described([mistake, *others])}\n\n{rule}\n\n"
+        text += f"*Example.* {vector.description} ({{vector}}`{vector.name}`)\n\n"
+        text += undrawn(right.dataset)
+        text += f"The picture shows the correct matches. Under `{vector.protocol_name}`, {metric}"
+        text += f" is **{shown(right.metrics[metric])}**. With"
+        text += f" `{mistake.label}`," if others else " the mistake,"
+        text += f" {metric} is **{shown(wrong.metrics[metric])}**.\n\n"
         text += drawn(right, vector.name, folder)
     return text

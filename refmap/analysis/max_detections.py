@@ -17,9 +17,9 @@ class MaxDetectionsCost:
     limit: str  #: Such as "100 detections for each image and class".
     setting: str  #: The convention that would score them all, such as ``caps=400``.
     detections: int  #: How many detections the limit drops.
-    objects: int  #: How many more objects are found with no maximum, at the lowest threshold.
-    ap: float  #: AP with no maximum.
-    gain: float  #: How much higher AP is with no maximum than with it.
+    objects: int  #: How many more objects are found without the limit, at the lowest threshold.
+    ap: float  #: AP without the limit.
+    gain: float  #: How much higher AP is without the limit than with it.
     objects_by_class: dict[str, int] = field(repr=False)
 
 

@@ -29,7 +29,7 @@ class Finding:
 
     kind: FindingKind
     cause: str  #: the ``causes``, joined by "or"
-    causes: tuple[str, ...]  #: one name, or several that no scene tells apart
+    causes: tuple[str, ...]  #: the cause's name, or several names if no scene tells them apart
     explanation: str
     #: what a scene must contain for the difference to appear, as experiments showed
     trigger: tuple[str, ...] = ()
@@ -39,10 +39,11 @@ class Finding:
     metric: str | None = None
     expected: float | None = None
     actual: float | None = None
-    #: if other findings also move ``metric`` on this scene, the name of the protocol with their
-    #: causes applied
+    #: The evaluator may have other faults that also change ``metric`` on this scene. If so, this
+    #: names the protocol with those other faults added. Compare ``actual`` with ``baseline_value``
+    #: to see the effect of this finding alone.
     baseline: str | None = None
-    baseline_value: float | None = None  #: the value under ``baseline``
+    baseline_value: float | None = None  #: the value of ``metric`` under ``baseline``
     #: what the cause adds to the main metric on a realistic run, or on your files, if that is known
     effect: float | None = None
     #: whether the difference is only rounding, or needs input that real data does not have
@@ -50,7 +51,7 @@ class Finding:
     #: how many scenes show this cause; for an unnamed cause, how many show a similar difference
     scenes: int
     exceptions: int = 0  #: how many scenes should show a named cause, and do not
-    vectors: tuple[str, ...] = ()  #: the failed vectors that it accounts for
+    vectors: tuple[str, ...] = ()  #: the vectors that fail because of this cause
     invariants: tuple[str, ...] = ()  #: the laws that the evaluator breaks on this scene
     group: Group = "main"
     accepted: str | None = None  #: the reason in the file of accepted deviations
@@ -59,7 +60,9 @@ class Finding:
     #: a scene that the evaluator must be given first, if the fault depends on an earlier call
     earlier: Record | None = field(default=None, repr=False)
     request: Record | None = None  #: what was asked besides the scene, such as ``params``
-    cell: tuple[str | int, ...] = ()  #: where in the answer to that request the value is
+    #: if the wrong value lies in an array, such as pycocotools' ``precision``, the array's name
+    #: followed by the value's indices
+    cell: tuple[str | int, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +71,7 @@ class Tally:
 
     compared: int
     failed: int
-    skipped: dict[str, int]  #: by reason
+    skipped: dict[str, int]  #: how many scenes were skipped for each reason
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,9 +82,9 @@ class CheckReport:
     evaluator: str
     protocol_name: str
     protocol: Protocol = field(repr=False)
-    #: the protocol with every named cause applied; under it, refmap gives the evaluator's numbers
+    #: the protocol, changed by every cause that was named, so that it gives the evaluator's numbers
     identified: Protocol | None = field(default=None, repr=False)
-    findings: tuple[Finding, ...]  #: the largest effect first
+    findings: tuple[Finding, ...]  #: the finding with the largest effect comes first
     groups: dict[Group, Tally]
     metrics: tuple[str, ...]  #: the metrics that were compared
     unknown_metrics: tuple[str, ...]  #: the metrics that the evaluator gave and the protocol lacks

@@ -47,6 +47,7 @@ def test_the_verdict_names_the_better_model_or_neither(cli, tmp_path):
     ]:
         run = cli("firmness", FILES[0], first, "--against", second, "--resamples", 20)
         assert verdict in run.stdout
+        assert "The difference is this model minus the --against model." in run.stdout
 
 
 def test_jobs_do_not_change_what_firmness_prints(cli):

@@ -47,7 +47,9 @@ def audit(
     jobs: int | None = None,
     progress: Progress = lambda done, steps: None,
 ) -> Audit:
-    """Find the protocol, with any choices and mistakes, that gives some published numbers.
+    """Find out how some published numbers were computed from a dataset.
+
+    The audit tries the named protocols, also with changed conventions and with known mistakes.
 
     ``claim`` is text as it was printed (``"72.2"``, ``"AP50=0.697"``, ``"cat=0.710"``), a list of
     such claims about one evaluation, or the text of a log. A number with no name is read as

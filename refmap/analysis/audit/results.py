@@ -19,10 +19,10 @@ class AuditMatch:
     variant: Variant
     description: str  #: Such as ``"voc2012 with thresholds=0.4"``.
     claims: tuple[Claim, ...]
-    readings: tuple[Reading, ...]  #: One for each claim.
-    group: int = 0  #: The evaluators of one group give the same values. Groups count from 1.
-    #: For a claim that fits only a range of possible values, the two ends of that range. The key is
-    #: the claim's index.
+    readings: tuple[Reading, ...]  #: This evaluator's value for each claim.
+    group: int = 0  #: Evaluators that give the same values share this number, counted from 1.
+    #: Sometimes the saved files give only a lowest and a highest possible value for a metric. If a
+    #: claim was accepted because it lies between the two, this holds both, by the claim's index.
     ranges: dict[int, tuple[float, float]] = field(default_factory=dict, hash=False)
     #: For each setting that the audit estimated, such as a score cut-off, the lowest and the
     #: highest value that reproduce the claims.
@@ -42,7 +42,7 @@ class AuditMatch:
 
     @property
     def mistakes(self) -> list[str]:
-        """The names of the catalogued mistakes that it makes, with any score cut-off."""
+        """The names of the known mistakes that the evaluator makes, with any score cut-off."""
         return [mistake.name for mistake in self.variant.mistakes]
 
     @property
@@ -52,7 +52,7 @@ class AuditMatch:
 
     @property
     def value(self) -> float | None:
-        """The value that it gives for the first claim."""
+        """The evaluator's value for the first claim."""
         return self.readings[0].value
 
     def __repr__(self) -> str:
@@ -86,18 +86,22 @@ class EvaluationAudit:
     candidates: tuple[AuditMatch, ...]
     #: The evaluators that come nearest, if none gives the claimed numbers.
     nearest: tuple[AuditMatch, ...]
-    strength: Strength | None  #: Of the first match: ``"weak"``, ``"moderate"`` or ``"strong"``.
-    evidence: float | None  #: The strength of the first match, in bits.
-    gap: tuple[GapPart, ...]  #: The choices between the standard and the first match.
-    deciding: DecidingNumber | None  #: What would settle an inconclusive verdict.
+    #: How well the claims support the first match: ``"weak"``, ``"moderate"`` or ``"strong"``.
+    strength: Strength | None
+    #: The same support as a number of bits. It grows with each printed digit that the match gets
+    #: right and a simpler explanation gets wrong. 10 bits are moderate, and 20 are strong.
+    evidence: float | None
+    #: Each convention or mistake in which the first match differs from the protocol ``standard``.
+    gap: tuple[GapPart, ...]
+    deciding: DecidingNumber | None  #: A further number that would tell the candidates apart.
     claims: tuple[Claim, ...]
     tool: str | None  #: The tool that printed the log, if the log shows that.
     version: str | None
     task: str | None  #: ``"box"``, ``"mask"`` or ``"keypoints"``.
     line: int | None  #: Where the evaluation starts in the log.
     place: str | None  #: That place in words, such as ``"line 12"`` or ``"cell 3"``.
-    standard: str
-    standard_values: dict[str, float | None]
+    standard: str  #: The name of the protocol that is shown beside the claims for comparison.
+    standard_values: dict[str, float | None]  #: That protocol's value of each claimed metric.
     conventions: dict[str, Any]  #: The conventions that you set, which were not searched.
     searched: dict[str, int]  #: How many explanations of each kind were tried.
     not_searched: dict[str, str]  #: What was left out, and why.
@@ -113,7 +117,7 @@ class Audit(EvaluationAudit):
     and ``verdict``, which cover them all.
     """
 
-    evaluations: tuple[EvaluationAudit, ...]  #: Those with a match come first.
+    evaluations: tuple[EvaluationAudit, ...]  #: The evaluations with a match come first.
     #: Whether there is a match for every task, such as boxes or masks, that is in both the log and
     #: the files.
     reproduced: bool

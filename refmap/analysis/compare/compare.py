@@ -30,8 +30,8 @@ class Comparison:
     metric: str
     values: dict[str, float | None]
     undefined: dict[str, str]
-    protocols: dict[str, Protocol] = field(repr=False)  # as they were run
-    conventions: dict[str, Any]  # those that were set in every protocol
+    protocols: dict[str, Protocol] = field(repr=False)  # each protocol as it was run
+    conventions: dict[str, Any]  # the conventions that you set in every protocol
     notices: tuple[Notice, ...] = ()
     # only protocols that score this shape are compared, since mask AP is not box AP
     shape: str = "box"
@@ -90,9 +90,10 @@ def compare(
 ) -> Comparison | Gap:
     """Evaluate a dataset under every named protocol, or explain the gap between two protocols.
 
-    With ``from_protocol`` and ``to_protocol``, the result is a ``Gap`` between those two. Without
-    them, it is a ``Comparison`` of all the named protocols, and of one more: ``protocol`` if you
-    give it, and otherwise the one that :func:`evaluate` would choose for the files.
+    With ``from_protocol`` and ``to_protocol``, the result is a ``Gap`` between those two protocols.
+    Without them, the result is a ``Comparison`` of all the named protocols. The comparison also
+    includes your own ``protocol``. If you give none, it includes the protocol that
+    :func:`evaluate` would choose for the files.
 
     ``metric`` is AP50 by default. It is AP if ``iou``, or a protocol of your own, sets another
     threshold. For AP50 or AP75, a protocol that has a single threshold is run at 0.5 or 0.75.

@@ -26,7 +26,7 @@ class Step:
     after: Any
     delta: float  # how far this change moves the metric, after the earlier steps
     value: float
-    # how far it would move the metric as the only change; None if that is undefined
+    # how far the metric would move if this were the only change; None if it would be undefined
     alone: float | None
 
 
@@ -48,7 +48,7 @@ class ClassChange:
 class DetectionChange:
     """A detection whose outcome a step changes, at the lowest threshold where it does."""
 
-    record: int  # its place in the input, from 0
+    record: int  # the detection's index in the input, from 0
     image: str
     class_name: str
     score: float
@@ -66,7 +66,7 @@ class Gap:
     to_protocol: str
     from_value: float
     to_value: float
-    conventions: dict[str, Any]  # those that were set in both protocols
+    conventions: dict[str, Any]  # the conventions that you set in both protocols
     steps: tuple[Step, ...]
     largest: Step | None  # None if no step moves the metric
     classes: tuple[ClassChange, ...]  # the classes that the largest step moves, furthest first

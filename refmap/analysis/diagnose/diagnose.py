@@ -33,10 +33,12 @@ class Cause:
 
     cause: str  #: A name that programs can rely on; the names of several are joined by ``+``.
     summary: str  #: One sentence for each fault.
-    evidence: str  #: What in the data shows it.
+    evidence: str  #: What in the data shows the fault.
     remedy: str  #: What to change in the pipeline.
     parameters: Mapping[str, Any]  #: The values that were estimated, such as a scale.
-    options: Mapping[str, Any]  #: Options of :func:`load` that make the whole repair, if any do.
+    #: Options to pass to :func:`load` so that it reads the unchanged files correctly, such as a
+    #: class offset. Empty if options alone cannot repair the fault.
+    options: Mapping[str, Any]
     repaired: dict[str, Number | None] | None  #: The metrics after the repair, if there is one.
     dataset: Dataset | None  #: The data after the repair.
     changes_detections: bool = False
@@ -47,7 +49,7 @@ class Cause:
 class Diagnosis:
     """Why an AP is low. A sound run has no causes."""
 
-    causes: tuple[Cause, ...]  #: Best first.
+    causes: tuple[Cause, ...]  #: The main cause comes first.
     metrics: dict[str, Number | None]  #: The metrics before any repair.
     dataset: Dataset  #: The data before any repair.
     protocol: Protocol
@@ -59,9 +61,10 @@ def diagnose(
 ) -> Diagnosis:
     """Search the ways in which a pipeline garbles good detections, and measure each repair.
 
-    ``data`` is a dataset, or a pair of ground truth and detections: what :func:`from_coco` takes,
-    or paths with the ``options`` of :func:`load`. A pair is read even if it has unknown ids or
-    negative sizes, which those functions refuse. Without a ``protocol``, the files choose one.
+    ``data`` is a dataset, or a pair of ground truth and detections. The pair is either the two
+    arguments of :func:`from_coco`, or two paths with the ``options`` of :func:`load`. Pass a pair
+    if those functions refuse your data for an unknown id or a ground-truth box of negative size,
+    since ``diagnose`` reads such data. Without a ``protocol``, refmap chooses one from the files.
 
     >>> truth = {"images": [{"id": 1}], "categories": [{"id": 1}], "annotations": [
     ...     {"id": 1, "image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9], "iscrowd": 1}]}

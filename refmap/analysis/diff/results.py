@@ -41,8 +41,9 @@ class Part:
     objects: int  #: how many objects must be found
     won: int  #: objects that B finds and A misses
     lost: int  #: objects that A finds and B misses
-    #: For a class, its term in the main metric's difference; these add up to it. For an area range,
-    #: the difference of its AP times its share of the objects, which is only a guide.
+    #: For a class, the part of the main metric's difference that comes from the class. The classes'
+    #: parts add up to that difference. For an area range, the difference in the range's AP times
+    #: the range's share of the objects. The ranges' parts are only a guide, and need not add up.
     contribution: float
 
 
@@ -53,8 +54,8 @@ class ChangedObject:
     image: str
     class_name: str
     truth: int  #: its position in the ground truth, from 1, as in an explanation
-    box: tuple[float, ...]  #: as the ground truth states it
-    score: float  #: of the detection that finds it
+    box: tuple[float, ...]  #: the object's box, as the ground truth states it
+    score: float  #: the score of the detection that finds the object
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class ChangedImage:
     image: str
     won: int
     lost: int
-    #: counting only scores of at least model A's threshold in ``Diff.scores``
+    #: each model's false positives whose score is at least that model's value in ``Diff.scores``
     false_positives_a: int
     false_positives_b: int
 
@@ -90,7 +91,7 @@ class SliceChange:
 
     images: int
     objects: int  #: to find
-    metrics: dict[str, Change]  #: with intervals that hold for all the slices together
+    metrics: dict[str, Change]  #: the intervals are widened for the number of slices
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -100,7 +101,8 @@ class Diff:
     protocol: Protocol = field(repr=False)
     metric: str  #: the main metric
     metrics: dict[str, Change]  #: in the protocol's order
-    #: By class, then metric. One metric's intervals hold for all the classes together.
+    #: By class, then metric. The intervals are widened for the number of classes. For equally good
+    #: models, the chance that any class's interval of a metric excludes 0 is then about 5%.
     per_class: dict[str, dict[str, Change]] = field(repr=False)
     classes: dict[str, Part] = field(repr=False)
     sizes: dict[str, Part] = field(repr=False)  #: by area range, such as ``s`` for ``APs``
@@ -109,7 +111,8 @@ class Diff:
     won: tuple[ChangedObject, ...] = field(repr=False)  #: by falling score
     lost: tuple[ChangedObject, ...] = field(repr=False)
     images: tuple[ChangedImage, ...] = field(repr=False)
-    scores: tuple[float | None, float | None] = field(repr=False)  #: each model's score of best F1
+    #: for A and for B, the score threshold that gives the model its best F1
+    scores: tuple[float | None, float | None] = field(repr=False)
     errors: dict[str, ErrorChange] = field(repr=False)
     resamples: int = field(repr=False)
     seed: int = field(repr=False)

@@ -102,7 +102,7 @@ def analyse_errors(
 
     ``iou`` is one of the result's thresholds, by default the lowest, and ``size`` names an area
     range. A false positive whose IoU with every object is below ``background`` is a background
-    error.
+    error. For an IoU of exactly that value, see :clause:`errors.background`.
 
     The kinds are TIDE's (Bolya et al., 2020). Here a loose box outranks the true positive:
 

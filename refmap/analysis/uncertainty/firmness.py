@@ -68,11 +68,12 @@ class Firmness:
     metric: str
     value: Number | None
     undefined: str | None = field(repr=False)  #: the reason, if the value is ``None``
-    ties: Range | None  #: over the orders of equal scores
-    rounding: Range | None  #: over passing or failing each overlap that lies on a threshold
-    interval: Interval | None  #: over resampled images
+    ties: Range | None  #: how far the metric can move with the order of equal scores
+    #: how far the metric can move if the overlaps that lie on a threshold pass or fail
+    rounding: Range | None
+    interval: Interval | None  #: the confidence interval, from resampling the images
     per_class: dict[str, Estimate] = field(repr=False)
-    difference: Difference | None  #: from the model given as ``against``
+    difference: Difference | None  #: this model minus the model given as ``against``
     images: int = field(repr=False)
     resamples: int = field(repr=False)
     seed: int = field(repr=False)
@@ -95,9 +96,12 @@ def firmness(
 ) -> Firmness:
     """Return a metric's range over tie orders and over rounding, and its 95% bootstrap interval.
 
-    ``protocol``, ``iou`` and ``exact`` are as in :func:`evaluate`. ``against`` holds other
-    detections with the same ground truth, for a paired difference. With ``resamples=0`` there is no
+    ``protocol``, ``iou`` and ``exact`` are as in :func:`evaluate`. With ``resamples=0`` there is no
     interval. The same ``seed`` gives the same resamples of the images, for any number of ``jobs``.
+
+    ``against`` holds a second model's detections, with the same ground truth. The result then has
+    a paired difference, which is ``dataset`` minus ``against``. :func:`diff` subtracts the other
+    way, the second model minus the first.
 
     Here a true and a false positive share a score, so AP is 1 or 1/2 by their order:
 

@@ -148,11 +148,11 @@ def _lost_flag(flag: str, subject: str) -> Iterator[Mistake]:
 
 def _clipped() -> Iterator[Mistake]:
     """Yield the mistakes of clipping the detections, and not the ground truth."""
-    for setting in ("to the image", "at 0"):
+    for setting, how in [("to the image", "to the image"), ("at 0", "at the top and left edges")]:
         yield Mistake(
             name="clips-detections",
             setting=setting,
-            explanation=f"Detected boxes are clipped {setting}, but ground-truth boxes are not.",
+            explanation=f"Detected boxes are clipped {how}, but ground-truth boxes are not.",
             seen_in="super-gradients",
             clause="overlap.boxes",
             effect=partial(effects.clip_detections, setting == "to the image"),
@@ -199,7 +199,7 @@ MISTAKES: tuple[Mistake, ...] = (
     ),
     Mistake(
         name="duplicate-annotation-ids",
-        explanation="Annotations are fetched by id, so the last one with an id replaces the rest.",
+        explanation="If several annotations have the same id, the last one replaces the others.",
         seen_in="pycocotools",
         clause="dataset.records",
         effect=effects.look_up_truths_by_id,
@@ -229,7 +229,7 @@ MISTAKES: tuple[Mistake, ...] = (
     *_lost_flag("crowd", "crowds"),
     Mistake(
         name="area-from-box",
-        explanation="An object's area is that of its box, not the one that its annotation states.",
+        explanation="The area that an annotation states is ignored, and its box's area is used.",
         seen_in="tools whose input has no area field",
         clause="overlap.size",
         effect=effects.forget_areas,
@@ -245,8 +245,8 @@ MISTAKES: tuple[Mistake, ...] = (
     *(cut_off(cut, keeps_equal) for cut in USUAL_CUT_OFFS for keeps_equal in (True, False)),
     Mistake(
         name="rounded-output",
-        explanation="Scores are rounded to 3 decimals, and detected boxes to 1.",
-        seen_in="detectron2, py-faster-rcnn",
+        explanation="Scores are rounded to three decimals, and detected boxes to one decimal.",
+        seen_in="detectron2 and py-faster-rcnn",
         clause="ranking.order",
         effect=effects.round_output,
     ),
@@ -255,7 +255,10 @@ MISTAKES: tuple[Mistake, ...] = (
     *_unsorted(),
     Mistake(
         name="unclamped-intersection",
-        explanation="Two negative sides multiply to a positive area, so disjoint boxes overlap.",
+        explanation=(
+            "If two boxes lie apart on both axes, their intersection has a negative width and a"
+            " negative height. These multiply to a positive area, so the boxes seem to overlap."
+        ),
         seen_in="a widely copied IoU snippet",
         clause="overlap.intersection",
         effect=effects.leave_sides_unclamped,
@@ -264,21 +267,24 @@ MISTAKES: tuple[Mistake, ...] = (
     ),
     Mistake(
         name="pools-images",
-        explanation="All boxes lie in one image, so detections match objects of other images.",
+        explanation=(
+            "All boxes are treated as if they lay in one image, so a detection can match an object"
+            " of another image."
+        ),
         seen_in="tutorials",
         clause="dataset.groups",
         effect=effects.pool_images,
     ),
     Mistake(
         name="drops-zero-scores",
-        explanation="A detection whose score is exactly 0 is dropped, though a negative one stays.",
+        explanation="A detection whose score is exactly 0 is dropped. Negative scores are kept.",
         seen_in="super-gradients",
         clause="ranking.order",
         effect=effects.drop_zero_scores,
     ),
     Mistake(
         name="zero-area-from-box",
-        explanation="A stated area of 0 is taken as missing, and the box's area is used instead.",
+        explanation="If an annotation states an area of 0, the area of its box is used instead.",
         seen_in="torchmetrics 1.9.0",
         clause="overlap.size",
         effect=effects.forget_zero_areas,
@@ -287,7 +293,7 @@ MISTAKES: tuple[Mistake, ...] = (
     *_apart_without_pixel(),
     Mistake(
         name="union-floor",
-        explanation="A union below 1e-6 is raised to that, which lowers the IoU of minute boxes.",
+        explanation="A union below 1e-6 is replaced by 1e-6, which lowers the IoU of tiny boxes.",
         seen_in="mmeval 0.2.1",
         clause="overlap.iou",
         effect=overlap_effects.raise_small_unions,
@@ -319,8 +325,8 @@ MISTAKES: tuple[Mistake, ...] = (
     Mistake(
         name="last-point-of-level",
         explanation=(
-            "Where several points of the curve lie exactly on a recall level, the precision is"
-            " read at the last of them. The first is right, and has the highest precision."
+            "Several points of the curve can lie exactly on one recall level. The evaluator should"
+            " use the point with the highest precision, but uses the point with the lowest."
         ),
         seen_in="brambox 5.0.0",
         clause="average.101-point",

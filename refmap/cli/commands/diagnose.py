@@ -39,8 +39,9 @@ def command(
 ) -> None:
     """Find out why AP is 0, or so low.
 
-    It tries to repair the boxes, classes, image ids, scores and ground truth, and reports a repair
-    that holds on images that it was not fitted on. Exit status 1 means that a cause was found.
+    It tries to repair the boxes, classes, image ids, scores and ground truth. A repair that must be
+    estimated, such as a scale, is estimated on half of the images and tested on the other half.
+    Exit status 1 means that a cause was found.
     """
     if save:
         check_output("save")

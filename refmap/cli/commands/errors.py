@@ -20,7 +20,7 @@ from refmap.report.terminal.explain.explanation import analysis_document, print_
     default=BACKGROUND_IOU,
     show_default=True,
     metavar="B",
-    help="The IoU up to which a detection is near no object.",
+    help="A false positive is a background error if its IoU with every object is below B.",
 )
 @json_option
 @input_options

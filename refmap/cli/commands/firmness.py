@@ -29,7 +29,7 @@ from refmap.steps import evaluate
     "--against",
     type=PATH,
     metavar="OTHER_DETECTIONS",
-    help="A second model's detections, for a paired difference.",
+    help="A second model's detections. The difference is the first model minus the second.",
 )
 @click.option(
     "--resamples",

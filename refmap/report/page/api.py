@@ -33,7 +33,8 @@ def html_report(
     """Return the HTML page of ``refmap report``, for one model or for a comparison of two.
 
     :param data: a dataset, a result of :func:`evaluate`, or a comparison from :func:`diff`.
-    :param protocol: as in :func:`evaluate`, like ``iou``. A result has its own.
+    :param protocol: as in :func:`evaluate`. A result already has a protocol, so it needs none.
+    :param iou: an IoU threshold to use in place of the protocol's thresholds.
     :param against: a second model on the same ground truth. It is B, and ``data`` is A.
     :param path: also write the page to this file, as UTF-8.
     :param metric: the main metric of a comparison, by default AP.

@@ -71,7 +71,8 @@ def ap_by_threshold(
 ) -> Axes:
     """Draw AP against the IoU threshold, for one class or for the mean of all.
 
-    A protocol with one threshold is evaluated again from 0.1 to 0.95, and its own is marked.
+    If the protocol has only one threshold, the detections are scored again at thresholds from 0.1
+    to 0.95. The plot then marks the protocol's threshold.
 
     >>> import refmap
     >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"], "image_id": 1}]

@@ -18,7 +18,8 @@ def print_diff(found: Diff, top: int) -> None:
     """Print the verdict, then the tables. Long lists are cut to their ``top`` rows."""
     for sentence in verdict_sentences(found):
         say(sentence)
-    say(f"\nProtocol {found.a.protocol_name}. Each difference has its paired 95% interval.\n")
+    say(f"\nProtocol {found.a.protocol_name}. A is the first model, and B is the second.")
+    say("Each difference is B minus A, and has its paired 95% interval.\n")
     table(["metric", *CHANGE_HEADERS], [[n, *_cells(c)] for n, c in found.metrics.items()])
     _print_classes(found, top)
     _print_sizes(found)

@@ -84,6 +84,7 @@ def _print_difference(found: Firmness, difference: Difference) -> None:
             ["paired difference", number(difference.value), *_ends(difference.interval)],
         ],
     )
+    say("\nThe difference is this model minus the --against model.")
     if (interval := difference.interval) is None:
         return
     verdict = "The interval holds 0: these images do not show which model is better."
@@ -91,6 +92,6 @@ def _print_difference(found: Firmness, difference: Difference) -> None:
         winner = "this model" if interval.low > 0 else "the --against model"
         verdict = f"The interval excludes 0: on images like these, {winner} scores higher."
     say(
-        f"\nThis model is higher in {difference.wins:,} and lower in {difference.losses:,} of"
+        f"This model is higher in {difference.wins:,} and lower in {difference.losses:,} of"
         f" {interval.resamples:,} resamples.\n{verdict}"
     )

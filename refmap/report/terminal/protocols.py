@@ -11,19 +11,30 @@ from refmap.protocols import ALIASES, PROTOCOLS
 from refmap.report.documents import document
 from refmap.report.terminal.console import say, table
 
-HEADERS = ["protocol", "+1", "numbers", "IoU", "match, tie", "ignored", "AP", "empty class"]
+HEADERS = ["protocol", "+1", "numbers", "IoU", "match, tie", "flags", "AP", "empty class"]
 LEGEND = (
-    'The column "+1" says whether 1 is added to each width and height. "numbers" gives the number'
-    " type of the arithmetic; float32-input rounds the input to float32, and then computes in"
-    ' float64. "IoU" gives the thresholds, and whether an IoU on the threshold passes. Under'
-    ' "match", a detection can match only the object that it overlaps most (best), or any object'
-    ' that is still unmatched (free). "tie" says which of two objects with equal IoU it matches.'
-    ' "ignored" lists the flags that mark an object which need not be found. A difficult object is'
-    " matched like any other (competes), after an ordinary one of equal IoU (loses-ties), or only"
-    ' if no ordinary one matches (last-resort). "AP" says how the curve is averaged: raw means'
-    " without its envelope, a ramp extends it in a straight line to precision 0 at recall 1, and a"
-    ' short ramp ends 0.01 after the last recall. "empty class" says whether a class without'
-    " ground truth is left out of the mean, or scores zero."
+    '"+1" says whether 1 is added to each width and height.',
+    '"numbers" is the number type of the arithmetic. float32-input means that the input is rounded'
+    " to float32, and that the rest is computed in float64.",
+    '"IoU" gives the thresholds. With >=, an IoU that equals a threshold passes. With >, it fails.',
+    '"match" says which objects a detection can match. With best, it can match only the object'
+    " that it overlaps most. With free, it can match any object that is still unmatched.",
+    '"tie" says which object a detection matches if two have equal IoU: the first or the last.',
+    '"flags" lists the ground-truth flags that the protocol reads. An object that is flagged as'
+    " difficult, crowd or ignore need not be found. The word group stands for Open Images' boxes"
+    " around a group of objects, each of which must be found once.",
+    'The word after "difficult" says what happens if a detection overlaps both a difficult and an'
+    " ordinary object. With competes, the higher IoU wins. With loses-ties, the higher IoU wins"
+    " too, but a tie goes to the ordinary object. With last-resort, the ordinary object wins"
+    " whenever it can match.",
+    '"AP" says how the precision-recall curve becomes one number. All-point is the area under the'
+    " curve. 11-point and 101-point average the precision at that many recall levels. Trapezoid"
+    " joins the 101 precisions with straight lines, and takes the area under the lines.",
+    'Further words under "AP" describe the curve. Raw means that its dips are not filled in. A ramp'
+    " extends the curve in a straight line to precision 0 at recall 1. A short ramp reaches"
+    " precision 0 when recall has risen by 0.01.",
+    '"empty class" says what becomes of a class without ground truth. With skip, the class is left'
+    " out of the mean. With zero, it scores 0.",
 )
 
 
@@ -43,7 +54,7 @@ def main_conventions(protocol: Protocol) -> list[str]:
     ends = dict.fromkeys([protocol.thresholds[0], protocol.thresholds[-1]])
     special = {
         f"difficult {protocol.difficult}": protocol.difficult,
-        "crowd": protocol.crowd,
+        "group" if protocol.crowd == "group" else "crowd": protocol.crowd,
         "ignore": protocol.ignore,
     }
     return [
@@ -71,7 +82,9 @@ def print_protocols() -> None:
     """Print the table of the named protocols, and then the tool that each stands for."""
     rows = [[name, *main_conventions(entry.protocol)] for name, entry in PROTOCOLS.items()]
     table(HEADERS, rows, align="l" * len(HEADERS))
-    say(f"\n{textwrap.fill(LEGEND, 100)}")
+    say()
+    for entry in LEGEND:
+        say(textwrap.fill(entry, 100, subsequent_indent="  ", break_on_hyphens=False))
     indented = textwrap.TextWrapper(100, "  ", "    ", break_on_hyphens=False)
     for name, entry in PROTOCOLS.items():
         aliases = "".join(f" (also {alias})" for alias in ALIASES if ALIASES[alias] == name)
