@@ -17,7 +17,6 @@ from refmap.kernel.dataset import Notice
 from refmap.kernel.evaluate import metrics_of
 
 COARSEST_DIGIT = 0.001  # a coarser number fits some other metric too often
-MOST_RENAMED = 3
 PLACES_NAMED = 5
 
 
@@ -57,7 +56,7 @@ def about_other_tasks(
 def _other_metric(search: Search) -> Iterator[Notice]:
     """Yield a notice if the claims are the standard's numbers, but under the wrong names.
 
-    A common case is AP50 reported as AP. It is tried only on a few precise overall numbers.
+    A common case is AP50 reported as AP. It is tried only on precise overall numbers.
     """
     evaluation, standard = search.evaluation, search.protocols[0].variant
     claims = evaluation.claims
@@ -68,7 +67,7 @@ def _other_metric(search: Search) -> Iterator[Notice]:
         and c.metric not in COUNTS + RATIOS
         for c in claims
     )
-    if len(claims) > MOST_RENAMED or not are_overall_aps:
+    if not are_overall_aps:
         return
     asked = {n: Question(standard.protocol, (), n) for n in metrics_of(standard.protocol)}
     answers = search.trials.evaluator.measure(list(asked.values()))

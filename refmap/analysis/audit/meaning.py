@@ -20,7 +20,6 @@ from refmap.protocols import PROTOCOLS
 from refmap.spelling import option
 from refmap.steps import refusal
 
-PARTS_NAMED = 4
 USUAL_LOWEST_SCORE = 0.09  # detectors that are run for AP keep scores down to 0.001, or to 0.05
 CHOICES_IN_WORDS = {
     "pixel_inclusive=true": "adding 1 pixel to each side in IoU",
@@ -270,7 +269,7 @@ def _against_the_standard(
         yield f"The standard, {standard}, gives the same on these files."
     else:
         yield f"On the same files the standard, {standard}, gives {_as_claimed(value, claim)}."
-        largest = sorted(parts, key=lambda part: -abs(part.delta))[:PARTS_NAMED]
+        largest = sorted(parts, key=lambda part: -abs(part.delta))
         shown = [part for part in largest if abs(part.delta) >= _shown_unit(claim) / 2]
         named = [f"{part.words} ({_as_claimed(part.delta, claim, '+')})" for part in shown]
         if named:

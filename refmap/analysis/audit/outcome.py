@@ -21,7 +21,6 @@ from refmap.analysis.diagnose.diagnose import Cause as Repair
 from refmap.formats.logs.claims import COUNTS
 
 NEAREST_GROUPS = 3
-COMPARED = 6  # the candidates that the deciding number has to tell apart
 VISIBLE = 0.001  # a smaller difference is lost in the digits that tools print
 FURTHER_METRICS = ("AP50", "AP", "AP75", "AR100", "AR1", "APs", "APl", "TP", "FP")
 SEARCHED_AS = {"choice": "choices", "convention": "changes", "mistake": "mistakes"}
@@ -137,8 +136,8 @@ def _nearest(search: Search) -> list[Trial]:
     search.trials.complete(list(near.values()))
 
     def remoteness(trial: Trial) -> tuple[float, ...]:
-        # A cause that gains one claim has most likely done so by luck, as has what misses most.
         """Rank a miss, charging each cause one claim, since it may gain that by luck."""
+        # Among those that miss most claims, the number of misses is luck too.
         misses = min(trial.misses + len(trial.explanation.departures), len(trial.errors) // 2 + 1)
         return misses, not search.named([trial]), len(trial.explanation.causes), trial.distance
 
@@ -155,7 +154,7 @@ def _deciding_number(search: Search, candidates: list[Trial]) -> DecidingNumber 
     tool = min(search.plain, key=lambda one: (not search.named([one]), one.distance))
     by_causes = {one.explanation.causes: one for one in reversed(candidates)}
     distinct = [one for one in candidates if one in by_causes.values()]
-    rivals = list(dict.fromkeys([*distinct[:COMPARED], tool]))
+    rivals = list(dict.fromkeys([*distinct, tool]))
     claims = search.evaluation.claims
     claimed = {(claims[i].class_name, one.metric) for i, one in candidates[0].readings.items()}
     best, most = None, (0, False, False, 0.0)

@@ -19,7 +19,7 @@ from refmap.analysis.audit.causes import (
 from refmap.analysis.audit.fit import Span
 from refmap.analysis.audit.laws.check import check_laws, worst
 from refmap.analysis.audit.trials import Trial, Trials
-from refmap.analysis.audit.verdict import matches_among, odd_bits
+from refmap.analysis.audit.verdict import matches_among
 from refmap.analysis.variants.fitting import boundary, significant_digits
 from refmap.kernel.dataset import Float64s
 from refmap.lookup import differences
@@ -27,7 +27,6 @@ from refmap.lookup import differences
 SLIGHT = 0.05  # rounding and ties of IoU move the claims no further than this
 ROUGH_DIGITS, FITTED_DIGITS = 1, 3  # to which a number is narrowed at first, and when it is near
 PROMISING = 0.5  # a prediction is tried if it leaves at most this share of the least distance
-FALL_AS_TP_RISES = ("FP", "FN", "P")  # so their errors do not say which way a parameter should go
 
 
 class Effort(NamedTuple):
@@ -36,7 +35,6 @@ class Effort(NamedTuple):
     unknowns: int  # of the nearest tools, whose unknown settings and ranges are tried
     protocols: int  # on which every cause is tried
     predicted: int  # of the combinations that were predicted from those
-    passes: int  # of fitting the nearest cause anew, and trying it on the other protocols
     refined: int  # of the nearest, whose number is fitted again and whose ranges are computed
 
 
@@ -48,7 +46,7 @@ class Prediction(NamedTuple):
     causes: tuple[Cause, ...]
 
 
-SMALL_DATA, LARGE_DATA = Effort(5, 5, 15, 2, 3), Effort(1, 1, 3, 1, 1)
+SMALL_DATA, LARGE_DATA = Effort(5, 5, 15, 3), Effort(1, 1, 3, 1)
 
 
 class Search:
@@ -97,7 +95,7 @@ class Search:
     def rank(self, trial: Trial) -> tuple[object, ...]:
         """Return a key that sorts the likeliest of several fitting explanations first.
 
-        Simplicity comes first, then the tool that the log names, exact fits, and round settings.
+        Simplicity comes first, then the log's tool or the standard, and last round settings.
         """
         explanation = trial.explanation
         is_suggested = explanation.name in self.suggested
@@ -106,8 +104,6 @@ class Search:
             explanation.complexity,
             not is_suggested,
             len(explanation.causes),
-            bool(trial.spans),
-            sum(map(odd_bits, numbers)),
             self.suggested.index(explanation.name) if is_suggested else len(self.suggested),
             explanation.name != self.protocols[0].name,
             bool(explanation.base.yolo_release)
@@ -160,9 +156,8 @@ class Search:
             for parameter in self.catalogue.parameters(anchor.explanation.base):
                 self._fit_parameter(anchor, parameter, ROUGH_DIGITS)
         self._try_predicted(self._on_other_protocols(anchors))
-        for _ in range(self._effort.passes):
-            self._refine(departures=1)
-            self._try_rivals(departures=1)
+        self._refine(departures=1)
+        self._try_rivals(departures=1)
         self._update_matches()
         if any(cause.kind == "mistake" for one in self.matches for cause in one.explanation.causes):
             self._try_predicted(self._predicted_pairs(anchors, only_choices=True))
@@ -244,7 +239,6 @@ class Search:
         Its usual values are tried, and it is bisected between any two whose results enclose the
         claims.
         """
-        signs = np.array([claim.metric not in FALL_AS_TP_RISES for claim in self.trials.claims])
 
         def errors_at(number: float) -> Float64s | None:
             """Return each claim's error at this setting; ``None`` if it fits or cannot apply."""
@@ -255,11 +249,11 @@ class Search:
         for (low, below), (high, above) in pairwise(usual.items()):
             if below is None or above is None:
                 continue
-            start, end = np.nansum(below * signs), np.nansum(above * signs)
+            start, end = np.nansum(below), np.nansum(above)
             # Each claim should lie between its two values, or no further out than they differ.
             outside = np.nansum(np.minimum(abs(below), abs(above)) * (below * above > 0))
             if start * end < 0 and outside <= np.nansum(abs(above - below)):
-                _bisect(errors_at, signs * end, low, high, None if parameter.is_whole else digits)
+                _bisect(errors_at, end, low, high, None if parameter.is_whole else digits)
 
     def _try_pairs(self, anchors: list[Trial]) -> None:
         """Search for two causes that together give the claims.
@@ -386,7 +380,7 @@ class Search:
         with_kept = reduce(Explanation.plus, kept, other)
         yield with_kept
         for cause in kept:
-            if cause.number is not None and trial.fits:
+            if cause.number is not None and trial.fits and not self.trials.evaluator.is_large:
                 parameter = self.catalogue.parameter_of(cause, other.base)
                 for number in parameter.usual_around(cause.number):
                     yield with_kept.plus(parameter.set_to(number))
@@ -447,7 +441,7 @@ def _remoteness(trial: Trial) -> tuple[int, float]:
 
 def _bisect(
     errors_at: Callable[[float], Float64s | None],
-    past: Float64s,
+    past: float,
     low: float,
     high: float,
     digits: int | None,
@@ -455,13 +449,13 @@ def _bisect(
     """Bisect a setting between ``low`` and ``high`` in search of a value that gives the claims.
 
     ``errors_at`` evaluates one value and records the trial; it returns ``None`` if that fits, which
-    ends the search. ``past`` weighs the errors so that their sum is positive at ``high``, and
-    negative at ``low``.
+    ends the search. ``past`` is the sum of the errors at ``high``, which has the other sign at
+    ``low``.
     """
 
     def is_past(number: float) -> bool | None:
         errors = errors_at(number)
-        return None if errors is None else bool(np.nansum(errors * past) > 0)
+        return None if errors is None else bool(np.nansum(errors) * past > 0)
 
     boundary(is_past, low, high, digits)
 
