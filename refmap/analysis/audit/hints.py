@@ -54,7 +54,7 @@ def about_other_tasks(
 
 
 def _other_metric(search: Search) -> Iterator[Notice]:
-    """Yield a notice if the claims are the standard's numbers, but under the wrong names.
+    """Yield a notice if the claims are the standard protocol's numbers under the wrong names.
 
     A common case is AP50 reported as AP. It is tried only on precise overall numbers.
     """

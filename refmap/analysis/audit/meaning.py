@@ -120,7 +120,11 @@ def _steps_between(
 
 
 def _at_its_own_threshold(asked: Question) -> Question:
-    """Restate a request for AP50 or AP75 as one for AP under a protocol of that one threshold."""
+    """Restate a request for AP50 or AP75 as one for AP under a protocol of that one threshold.
+
+    Two evaluators that differ in their IoU threshold then differ in a convention, which can be one
+    step of the gap between them.
+    """
     thresholds = metrics_of(asked.protocol)[str(asked.metric)].thresholds
     if asked.metric not in ("AP50", "AP75"):
         return asked
@@ -171,7 +175,7 @@ def about_candidates(
     claims, causes = trials.claims, {one.explanation.causes for one in candidates}
     lacks_only_the_tool = (
         verdict.guesses_the_tool(first, [search.protocols[0].name, *search.suggested])
-        and verdict.is_sharp(trials, first)
+        and verdict.fits_narrowly(trials, first)
         and verdict.has_enough_evidence(trials, first, search.searches)
     )
     if lacks_only_the_tool:
@@ -249,7 +253,10 @@ def standard_values(search: Search) -> dict[str, float | None]:
 
 
 def _standard_sentence(search: Search) -> Iterator[str]:
-    """Say what the standard gives for the main metrics that are claimed, if any are."""
+    """Say what the standard protocol gives for the main metrics that are claimed, if any are.
+
+    The standard is the protocol that the user names, or that the files call for.
+    """
     claim = search.trials.claims[main_claim(search.trials.claims)]
     values = standard_values(search)
     main = {name: value for name, value in values.items() if name in ("AP", "AP50")} or values
@@ -261,7 +268,12 @@ def _standard_sentence(search: Search) -> Iterator[str]:
 def _against_the_standard(
     search: Search, claim: Claim, value: float | None, parts: Sequence[GapPart]
 ) -> Iterator[str]:
-    """Say what the standard gives for the main claim, and which choices make up the gap."""
+    """Say what the standard protocol gives for the main claim, and what makes up the gap to it.
+
+    The standard is the protocol that the user names, or that the files call for. ``value`` is its
+    value, or ``None`` if it has none for this claim. ``parts`` has what each convention or mistake
+    of the match adds.
+    """
     standard = search.protocols[0].name
     if value is None:
         yield from _standard_sentence(search)

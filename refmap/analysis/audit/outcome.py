@@ -86,7 +86,11 @@ def outcome(search: Search, repair: Repair | None = None) -> EvaluationAudit:
 def _as_results(
     search: Search, trials: Sequence[Trial], repair: Repair | None
 ) -> tuple[AuditMatch, ...]:
-    """Turn trials into the audit's public results, numbering alike those with equal values."""
+    """Turn tested explanations into the audit's public results.
+
+    Those that give the same values get the same group number, since the claims cannot tell them
+    apart. ``repair`` is what was undone in the files first, if anything.
+    """
     groups: dict[object, int] = {}
     return tuple(
         AuditMatch(

@@ -70,7 +70,7 @@ class Search:
 
     @property
     def tried(self) -> list[Trial]:
-        """Every trial so far."""
+        """Every explanation that has been tested so far, each with its values for the claims."""
         return [trial for some in self.trials.tried.values() for trial in some]
 
     @property
@@ -113,7 +113,10 @@ class Search:
         )
 
     def named(self, trials: Sequence[Trial]) -> list[Trial]:
-        """Keep only the trials that use a protocol of the tool which printed the log."""
+        """Keep the tested explanations whose protocol is of the tool that printed the log.
+
+        There is none if the claims were typed, or if the log does not show its tool.
+        """
         return [one for one in trials if one.explanation.name in self.suggested]
 
     def try_tools(self) -> None:
@@ -286,7 +289,11 @@ class Search:
                     self._fit_parameter(uncut, parameter, ROUGH_DIGITS)
 
     def _effects_on(self, anchors: Sequence[Trial]) -> tuple[list[Cause], Float64s]:
-        """List the causes that moved these explanations' values, with a row of moves for each."""
+        """List the causes that moved these explanations' values, with each one's moves.
+
+        The search adds these moves to other explanations' errors, to predict which are worth
+        evaluating.
+        """
         wanted = set(anchors)
         moves = [
             (cause, move)
@@ -329,7 +336,10 @@ class Search:
 
     @property
     def _has_an_exact_fit(self) -> bool:
-        """Whether some trial fits every claim without a range."""
+        """Whether some explanation gives every claim as a value, and not merely within a range.
+
+        If so, the search skips its costlier steps.
+        """
         return any(one.fits and not one.spans for one in self.tried)
 
     @property
@@ -428,14 +438,17 @@ class Search:
         return sorted(by_values.values(), key=_remoteness)[: self._effort.refined]
 
     def _has_an_idle_cause(self, trial: Trial) -> bool:
-        """Return whether the trial would fit just as well without one of its causes."""
+        """Return whether an explanation fits the claims as well without one of its causes.
+
+        Such an explanation is not reported, since the claims are no evidence of that cause.
+        """
         explanation = trial.explanation
         simpler = (self.trials.tried.get(explanation.without(c), ()) for c in explanation.causes)
         return any(one.fits and len(one.spans) <= len(trial.spans) for s in simpler for one in s)
 
 
 def _remoteness(trial: Trial) -> tuple[int, float]:
-    """Return a key that sorts first the trial that fits most claims, and then the nearest."""
+    """Return a key that sorts first the explanation that fits most claims, and then the nearest."""
     return trial.misses - len(trial.readings), trial.distance
 
 
@@ -461,7 +474,11 @@ def _bisect(
 
 
 def _distances(errors: Float64s) -> Float64s:
-    """Average the absolute errors in each row, leaving out the NaN of claims not yet computed."""
+    """Average the absolute errors in each row, leaving out the NaN of claims not yet computed.
+
+    Each row has one explanation's predicted error for each claim, so the result says which come
+    nearest.
+    """
     known = np.maximum(np.sum(~np.isnan(errors), axis=1), 1)
     distances: Float64s = np.nansum(abs(errors), axis=1) / known
     return distances

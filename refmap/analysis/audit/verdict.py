@@ -36,9 +36,9 @@ def matches_among(
     ``searches`` is the number of a log's evaluations that were searched, each of which is a chance
     of a lucky fit.
     """
-    sharp = [one for one in fitting if is_sharp(trials, one)]
-    least = min((one.explanation.complexity for one in sharp), default=None)
-    simplest = [one for one in sharp if one.explanation.complexity == least]
+    narrow = [one for one in fitting if fits_narrowly(trials, one)]
+    least = min((one.explanation.complexity for one in narrow), default=None)
+    simplest = [one for one in narrow if one.explanation.complexity == least]
     suggested = questions.suggested(trials.evaluation)
     rivals = [one for one in simplest if one.explanation.name in suggested] or simplest
     return [
@@ -100,18 +100,18 @@ def odd_bits(cause: Cause) -> float:
     return math.log2(10) * max(significant_digits(cause.number) - 2, 0)
 
 
-def is_sharp(trials: Trials, trial: Trial) -> bool:
+def fits_narrowly(trials: Trials, trial: Trial) -> bool:
     """Return whether an explanation gives the claimed metrics exactly, or within narrow ranges.
 
     A wide range excuses almost any number. So an unchanged tool must give at least one claim
     without such a range, and a cause must give them all.
     """
-    are_sharp = [
+    are_narrow = [
         index not in trial.spans or resolution(trials.claims[index], trial, index) <= WIDEST_RANGE
         for index, reading in trial.readings.items()
         if reading.metric not in SIZES_OF_THE_FILES
     ]
-    return all(are_sharp) or (any(are_sharp) and not trial.explanation.departures)
+    return all(are_narrow) or (any(are_narrow) and not trial.explanation.departures)
 
 
 def _cause_names(trial: Trial) -> set[str]:
