@@ -83,8 +83,8 @@ def print_protocols() -> None:
     rows = [[name, *main_conventions(entry.protocol)] for name, entry in PROTOCOLS.items()]
     table(HEADERS, rows, align="l" * len(HEADERS))
     say()
-    for entry in LEGEND:
-        say(textwrap.fill(entry, 100, subsequent_indent="  ", break_on_hyphens=False))
+    for column in LEGEND:
+        say(textwrap.fill(column, 100, subsequent_indent="  ", break_on_hyphens=False))
     indented = textwrap.TextWrapper(100, "  ", "    ", break_on_hyphens=False)
     for name, entry in PROTOCOLS.items():
         aliases = "".join(f" (also {alias})" for alias in ALIASES if ALIASES[alias] == name)
