@@ -258,7 +258,7 @@ def _fix(dataset: Dataset, matches: Matches, errors: Flags, claim: Indices) -> F
     See :clause:`errors.gain`.
 
     The AP that this gains is the cost of those errors. ``claim`` has, for each detection, the
-    unfound object that it would find once fixed, or `NO_TRUTH`.
+    unfound object that it would find once fixed, or ``NO_TRUTH``.
     """
     detections, finds = dataset.detections, errors & (claim != NO_TRUTH)
     outcome, label = matches.outcome.copy(), detections.label.copy()

@@ -62,7 +62,7 @@ def rank_at(confidences: Float64s, scores: Float64s) -> Float64s:
 def read(curve: Float64s, ranks: Float64s) -> Float64s:
     """Interpolate a curve that has one value for each rank, at fractional ranks.
 
-    With the ranks of `rank_at`, that gives precision or recall at each confidence.
+    With the ranks of ``rank_at``, that gives precision or recall at each confidence.
     """
     return np.interp(ranks, np.arange(len(curve)), curve)
 

@@ -66,8 +66,8 @@ def overlap_bounds(a: BoxBounds, b: BoxBounds) -> tuple[Float64s, Float64s]:
 def _overlap(shared: Float64s, *excesses: Float64s) -> Float64s:
     """Compute IoU from the edges of an intersection, and how far each box reaches beyond them.
 
-    Edges are ``xyxy`` times `OUTWARD`. In this form an edge may be infinite, as that of a box that
-    was clipped when it was saved.
+    Edges are ``xyxy`` times ``OUTWARD``. In this form an edge may be infinite, as that of a box
+    that was clipped when it was saved.
     """
 
     def sides(edges: Float64s) -> Float64s:

@@ -207,8 +207,8 @@ def _renamed(
 def _places(truth: Unjoined[Truths], found: Unjoined[Detections]) -> list[int]:
     """Find each detected image in the ground truth, by the first way of naming that meets any.
 
-    The ways are ids, names and file names. Each result is an index, or `UNKNOWN` if no image fits,
-    or `SHARED` if several do.
+    The ways are ids, names and file names. Each result is an index, or ``UNKNOWN`` if no image
+    fits, or ``SHARED`` if several do.
     """
     if (by_id := _places_by_table_id(truth, found)) is not None:
         return by_id

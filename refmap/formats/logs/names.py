@@ -128,7 +128,7 @@ def _recall(numbers: list[str], letter: str) -> tuple[str, None] | None:
     """Name the AR that the words after "AR" describe, or return ``None`` if none fits.
 
     ``numbers`` are its max detections and any threshold, and ``letter`` is its area range. The
-    second value is always ``None``, where `_precision` gives an unusual IoU threshold.
+    second value is always ``None``, where ``_precision`` gives an unusual IoU threshold.
     """
     if letter:
         return (f"AR{letter}", None) if letter in SIZES else None
