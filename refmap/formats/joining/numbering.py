@@ -150,13 +150,14 @@ def with_truth_ids(
     evidence: Callable[[], Coincidences],
     *,
     has_file_names: bool = False,
+    single_cls: bool = False,
 ) -> Unjoined[Detections]:
     """Give the detections the ground truth's class ids, or refuse if two numberings fit.
 
     The range of the detected ids rules some numberings out, and the coinciding boxes that
     ``evidence`` counts decide among the rest. ``found`` itself is returned if it is left as it is.
     ``has_file_names`` says that the records hold a ``file_name``, which only the releases of
-    Ultralytics that count from 1 write.
+    Ultralytics that count from 1 write. ``single_cls`` says that the run's settings have that flag.
     """
     ids = _bare_ids(found)
     if not ids or not (known := _truth_ids(truth, max(ids))):
@@ -178,6 +179,8 @@ def with_truth_ids(
     best = fitting[0]
     rivals = [one for one in fitting[1:] if not _overrules(best, one, counts)]
     from_one = _for_ids(positions(known, 1), ids)
+    if single_cls and len(ids) == 1 and ids[0] in (0, 1):
+        best, rivals = positions(known[:1], ids[0]), []  # its one class is the first
     if rivals and has_file_names and from_one:
         # Under single_cls, the one id lies on objects of every class, so votes cannot decide.
         is_single = len(ids) == 1 and from_one.votes(counts) > 0

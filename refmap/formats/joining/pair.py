@@ -179,7 +179,13 @@ def _join_classes(
     if foreign and offset is None:
         has_file_names = all(image.file for image in pair.found.images)
         with nullcontext() if strict else suppress(InputError):
-            other = with_truth_ids(numbered, found, evidence, has_file_names=has_file_names)
+            other = with_truth_ids(
+                numbered,
+                found,
+                evidence,
+                has_file_names=has_file_names,
+                single_cls=bool(pair.yolo.single_cls),
+            )
             if other is not found:
                 found, offset = other, 0
 

@@ -89,6 +89,14 @@ def test_the_one_id_of_a_single_cls_run_is_class_zero(files, classes):
     assert detected_classes("set/labels/val", "predictions.json") == ["0"] * 3
 
 
+@pytest.mark.parametrize("written", [0, 1])  # up to Ultralytics 8.3.48, and since
+def test_the_settings_of_a_single_cls_run_settle_its_one_id(files, written):
+    files(split("val", {f"i{n}": label(k) for n, k in enumerate([0, 0, 1, 1])}))
+    files({"run/predictions.json": [found(f"i{n}", written) for n in range(4)]})
+    files({"run/args.yaml": "task: detect\nsingle_cls: true\n"})
+    assert detected_classes("set/labels/val", "run/predictions.json") == ["0"] * 4
+
+
 def test_one_chance_box_does_not_outweigh_a_file_name(files):
     files(split("val", {"a": label(1), "b": label(0)}))
     files({"predictions.json": [found("a", 1, file_name="a.jpg")]})
