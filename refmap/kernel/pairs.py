@@ -185,7 +185,8 @@ def runs_in_blocks(first: Indices, count: Indices) -> Iterator[tuple[Indices, In
     """Expand ranges of candidate objects into pairs, in blocks that bound memory.
 
     Row ``i`` is paired with ``count[i]`` consecutive numbers from ``first[i]``. It yields the rows
-    and the numbers as two arrays, about `PAIRS_AT_ONCE` at a time. See :clause:`dataset.groups`.
+    and the numbers as two arrays, about ``PAIRS_AT_ONCE`` at a time. See
+    :clause:`dataset.groups`.
     """
     block_starts = np.flatnonzero(np.diff(np.cumsum(count) // PAIRS_AT_ONCE)) + 1
     for block in np.split(np.arange(len(first)), block_starts):

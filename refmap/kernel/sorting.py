@@ -37,7 +37,7 @@ def stable_order(*keys: Indices | Flags) -> Indices:
 def falling_ranks(values: Numbers) -> Indices:
     """Number the values from the highest, which gets 0. Equal values get the same number.
 
-    This turns scores or overlaps into the integer keys that `stable_order` takes.
+    This turns scores or overlaps into the integer keys that ``stable_order`` takes.
 
     >>> falling_ranks(np.array([0.2, 0.9, 0.2])).tolist()
     [1, 0, 1]
