@@ -17,6 +17,14 @@ from refmap.oracle.findings import (
 )
 
 TITLES = {"voc2012": "VOC 2012 mAP", "voc2007": "VOC 2007 mAP", "coco": "COCO mAP"}
+GRIDS = [
+    ("decimal", "writes", "as plain decimals"),
+    ("float32", "rounds", "to float32"),
+    ("linspace", "rounds", "as np.linspace does"),
+    ("arange", "rounds", "as np.arange does"),
+    ("torch", "rounds", "as torch.linspace does"),
+    ("matlab", "rounds", "as MATLAB does"),
+]
 
 
 def _curve(protocol: Protocol) -> str:
@@ -98,8 +106,8 @@ HABITS: dict[str, Mapping[Any, str] | Callable[[Protocol], str]] = {
     "union_epsilon": lambda protocol: f"adds {protocol.union_epsilon or 'nothing'} to the union",
     "threshold_limit": lambda protocol: f"holds no overlap to more than {protocol.threshold_limit}",
     "size_ranges": _size_ranges,
-    "threshold_grid": lambda protocol: f"has its thresholds on the {protocol.threshold_grid} grid",
-    "recall_grid": lambda protocol: f"has its recall levels on the {protocol.recall_grid} grid",
+    "threshold_grid": {grid: f"{verb} its thresholds {how}" for grid, verb, how in GRIDS},
+    "recall_grid": {grid: f"{verb} its recall levels {how}" for grid, verb, how in GRIDS},
     "recall_arithmetic": lambda protocol: f"holds recall in {protocol.recall_arithmetic}",
     "score_tie": {
         "input": "takes equal scores in input order",
@@ -178,9 +186,9 @@ MISTAKES = {
     "cap-per-image": "applies max detections to a whole image",
     "score-cut-off": "drops scores {}",
     "rounded-output": "rounds scores and detected boxes",
-    "corners-as-sizes": "reads xyxy as xywh ({})",
+    "corners-as-sizes": "reads xyxy as xywh {}",
     "class-off-by-one": "shifts each detection's class by {}",
-    "unsorted-detections": "does not sort detections by score ({})",
+    "unsorted-detections": "does not sort detections by score {}",
     "unclamped-intersection": "lets disjoint boxes overlap",
     "pools-images": "matches across images",
     "drops-zero-scores": "drops a score of exactly 0",
@@ -190,12 +198,25 @@ MISTAKES = {
     "union-floor": "raises a union below 1e-6 to that",
     "float64-thresholds": "compares float32 overlaps with float64 thresholds",
     "difficult-in-recall": "counts every difficult object as missed",
-    "last-point-of-level": "reads a recall level at the last point on it",
+    "last-point-of-level": "takes the last precision at each recall level instead of the best",
     "averages-minus-one": "counts a class without ground truth as -1",
     ANY_TIE_ORDER: "takes equal scores in an order of its own",
     ZERO_FOR_UNDEFINED: "gives 0 for an undefined metric",
     OVERWRITES_INPUT: "overwrites its input",
     NEAR_THRESHOLD: "decides some overlaps near a threshold the other way",
+}
+# The settings that do not read well as they are, by mistake.
+SETTINGS = {
+    "corners-as-sizes": {
+        "both": "in all boxes",
+        "truths": "in the ground truth",
+        "detections": "in the detections",
+    },
+    "unsorted-detections": {
+        "both": "at all",
+        "matching": "before matching",
+        "ranking": "for the curve",
+    },
 }
 
 
@@ -208,7 +229,8 @@ def habit(cause: Cause, protocol: Protocol) -> str:
     'needs IoU above 0.5'
     """
     if isinstance(cause, Mistake):
-        return MISTAKES.get(cause.name, f"makes the mistake {cause.label}").format(cause.setting)
+        setting = SETTINGS.get(cause.name, {}).get(str(cause.setting), cause.setting)
+        return MISTAKES.get(cause.name, f"makes the mistake {cause.label}").format(setting)
     words = HABITS.get(cause[0])
     if callable(words):
         return words(protocol)
@@ -243,7 +265,7 @@ def summary(variant: Variant, findings: Sequence[Finding], unknown: Sequence[str
     if unexplained and unknown:
         words += [f"{topic} in a way that refmap does not know" for topic in unknown]
     elif unexplained and all(finding.effect == 0 for finding in unexplained):
-        words.append("has an unnamed difference that did not move mAP on a whole run")
+        words.append("has an unnamed difference that did not change mAP on a full data set")
     elif unexplained:
         ways = "a way" if len(unexplained) == 1 else f"{len(unexplained)} ways"
         words.append(f"differs in {ways} that no known convention explains")

@@ -4,7 +4,7 @@
 `refmap check --cocoeval`, up to the first difference. It fails if a mutant survives that
 cocoeval_survivors.toml does not account for, or if one that is listed there is caught. A listed
 mutant gets only the two cheapest parts, unless `--all` is given.
-`SEED` in the environment is the check's seed.
+`SEED` in the environment is the check's seed, on which those two parts do not depend.
 """
 
 import argparse
@@ -138,9 +138,9 @@ def caught_by(source, *, short):
             "the scene that every trial of params has": lambda: in_cells(
                 [scene_for_trials(vectors[0])]
             ),
+            "the cells and params": lambda: in_cells(listed_classes_only()),
             "the generated scenes": lambda: in_metrics(PLAN.drawn),
             "the fields and small counts": lambda: in_metrics(PLAN.varied),
-            "the cells and params": lambda: in_cells(listed_classes_only()),
             "params with --odd-input only": lambda: in_cells(listed_classes_only(), odd_input=True),
             "the large counts": lambda: in_metrics(PLAN.large),
         }

@@ -12,7 +12,7 @@ from refmap.protocols import COCO
 @pytest.mark.parametrize(
     ("effects", "words"),
     [
-        ([0.0], "has an unnamed difference that did not move mAP on a whole run"),
+        ([0.0], "has an unnamed difference that did not change mAP on a full data set"),
         ([None], "differs in a way that no known convention explains"),
         ([0.0, 0.01], "differs in 2 ways that no known convention explains"),
     ],

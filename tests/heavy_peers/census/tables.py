@@ -82,8 +82,9 @@ def counts(outcomes):
     sure = sum(confirmed(key, each) is not None for key, each in named)
     packages = len({name_of(key) for key in outcomes})
     return (
-        f"The {packages} packages gave {len(findings)} findings. `check` named {len(named)} of"
-        f" them, and {sure} of those names are confirmed in the package's source.\n"
+        f"The {packages} packages have {len(outcomes)} evaluators, which gave {len(findings)}"
+        f" findings. `check` named the cause of {len(named)}. The package's source confirms"
+        f" {'every one' if sure == len(named) else sure} of those names.\n"
     )
 
 
