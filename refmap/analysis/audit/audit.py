@@ -12,7 +12,7 @@ from refmap.analysis.audit.outcome import outcome
 from refmap.analysis.audit.results import Audit, EvaluationAudit
 from refmap.analysis.audit.search import Search
 from refmap.analysis.audit.trials import Trials
-from refmap.analysis.audit.verdict import evidence
+from refmap.analysis.audit.verdict import evidence, shows_a_repair
 from refmap.analysis.diagnose.diagnose import diagnose
 from refmap.analysis.variants.measure import Evaluator
 from refmap.analysis.variants.variant import fixed_conventions
@@ -254,8 +254,8 @@ def _after_repairs(
 ) -> tuple[list[EvaluationAudit], list[Notice]]:
     """Repair the files as `diagnose` would, and see whether some tool then gives the claims.
 
-    If one does, its audit replaces ``results``. Otherwise they are returned as they are, with a
-    notice for each fault that has no repair.
+    If one does, on enough evidence, its audit replaces ``results``. Otherwise they are returned as
+    they are, with a notice for each fault that has no repair.
     """
     evaluator = search.trials.evaluator
     causes = diagnose(evaluator.dataset, search.protocols[0].base).causes
@@ -263,14 +263,13 @@ def _after_repairs(
         if cause.dataset is not None:
             (after,) = _start_searches([search.evaluation], evaluator.on(cause.dataset), standard)
             after.try_tools()
-            # A repair is a cause, so a fit that needs a range does not show it on weak evidence.
-            first = next(iter(after.matches), None)
-            if first and not (first.spans and strength(evidence(after.trials, first)) == "weak"):
+            unrepaired = Trials(after.evaluation, evaluator)
+            if after.matches and shows_a_repair(after.matches[0], unrepaired, search.protocols):
                 message = (
                     "The files do not give the claim as they are, but do after a repair."
                     f" {cause.summary} See `refmap diagnose`."
                 )
                 return [outcome(after, cause)], [Notice("garbled-input", message)]
     # A repair that does not give the claim is not why the claim is missed.
-    unrepaired = (one.summary for one in causes if one.dataset is None)
-    return results, [Notice("garbled-input", f"{one} See `refmap diagnose`.") for one in unrepaired]
+    faults = (one.summary for one in causes if one.dataset is None)
+    return results, [Notice("garbled-input", f"{one} See `refmap diagnose`.") for one in faults]

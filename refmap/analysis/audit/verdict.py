@@ -13,7 +13,7 @@ import math
 from collections.abc import Sequence
 
 from refmap.analysis.audit import questions
-from refmap.analysis.audit.causes import Cause
+from refmap.analysis.audit.causes import Cause, Explanation
 from refmap.analysis.audit.evidence import bits_against, bits_of_a_protocol, resolution
 from refmap.analysis.audit.questions import SIZES_OF_THE_FILES
 from refmap.analysis.audit.trials import Trial, Trials
@@ -21,7 +21,8 @@ from refmap.analysis.variants.fitting import significant_digits
 
 # The bits that a cause needs. The audit's calibration measures what they let through.
 NEEDED_BITS = 14
-NEEDED_FOR_A_TOOLS_OWN = 5  # where no log names the tool; there are only one or two such causes
+# Fewer do for a tool's own fault or a repair, since the files themselves point to only one or two.
+NEEDED_IF_IN_THE_FILES = 5
 WIDEST_RANGE = 0.1  # a wider one holds too many numbers to say which tool printed a claim
 
 
@@ -84,10 +85,22 @@ def has_enough_evidence(trials: Trials, trial: Trial, searches: int) -> bool:
     if explanation.departures:
         needed = NEEDED_BITS + math.log2(searches) + sum(map(odd_bits, explanation.departures))
     elif explanation.causes and trials.evaluation.tool is None:
-        needed = NEEDED_FOR_A_TOOLS_OWN
+        needed = NEEDED_IF_IN_THE_FILES
     else:
         return True
     return evidence(trials, trial) >= needed
+
+
+def shows_a_repair(repaired: Trial, unrepaired: Trials, protocols: Sequence[Explanation]) -> bool:
+    """Return whether claims that fit repaired files are far enough from the files as they are.
+
+    ``repaired`` is the trial that fits. Each of ``protocols`` is tried in ``unrepaired``, which has
+    the same claims and the original files. If one comes close, the fit may be luck.
+    """
+    simpler = unrepaired.screen(protocols)
+    unrepaired.complete(simpler)
+    bits = (bits_against(unrepaired.claims, repaired, one) for one in simpler)
+    return min(bits, default=0) >= NEEDED_IF_IN_THE_FILES
 
 
 def odd_bits(cause: Cause) -> float:

@@ -7,9 +7,10 @@ from unittest.mock import patch
 import pytest
 
 import refmap
-from refmap.analysis.audit.causes import Catalogue, Explanation, of_change
+from refmap.analysis.audit.causes import Catalogue, Explanation, of_change, of_mistakes
 from refmap.analysis.audit.laws.check import check_log
 from refmap.analysis.variants.measure import Evaluator
+from refmap.analysis.variants.mistakes import mistake
 from refmap.formats.logs.read import read_log
 from refmap.lookup import get_protocol
 from tests.analysis.audit.generated_runs import FORMS, Printer, detector_output
@@ -126,3 +127,13 @@ def test_two_settings_that_give_the_same_numbers_are_both_named():
     assert found.verdict == "match"
     assert "score_tie=image-reversed" in found.summary
     assert "score_tie=input-reversed" in found.summary
+
+
+@pytest.mark.slow
+def test_a_repair_that_moves_a_short_number_little_is_not_named():
+    """Three of 54 images have no detection. Leaving them out moves AP by less than tools differ."""
+    dataset = detector_output(14)
+    skips = of_mistakes("mistake", mistake("skips-images-without-detections"))
+    true = Explanation("yolov5", get_protocol("yolov5")).plus(skips)
+    found = refmap.audit(dataset, FORMS["one number, 3 digits"](Printer(Evaluator(dataset), true)))
+    assert found.verdict == "inconclusive"

@@ -33,7 +33,8 @@ from tests.analysis.audit.generated_runs import (
     planted_cause,
 )
 
-DATASETS, RUNS_OF_A_DATASET = 20, 50
+# The rules were developed on the seeds 0 to 19, so the figures are taken on others.
+SEEDS, RUNS_OF_A_DATASET = range(1000, 1020), 50
 ORIGINS = ("in the catalogue", "taken out", "in the catalogue", "unknown rule", "none")
 ORIGINS += ("in the catalogue", "taken out", "in the catalogue", "taken out", "unknown rule")
 USUAL = {*USUAL_CAPS, *USUAL_CUT_OFFS, *USUAL_THRESHOLDS}
@@ -41,7 +42,7 @@ USUAL = {*USUAL_CAPS, *USUAL_CUT_OFFS, *USUAL_THRESHOLDS}
 SYNONYMS = (
     {"counts-crowds", "crowd"},
     {"counts-difficult", "difficult"},
-    {"skips-images-without-detections", "images"},
+    {"skips-images-without-detections", "images", "results-for-some-images"},
     {"cap-per-image", "max-detections", "caps", "image_cap"},
 )
 
@@ -53,7 +54,7 @@ class Outcome(NamedTuple):
     is_first: bool  # the true cause leads the matches or, if there are none, the candidates
     shares_first: bool  # or it gives the very same values as a candidate that does
     is_stated: bool  # it is that of the first match
-    is_false: bool  # some match has a mistake or a setting that the run did not have
+    is_false: bool  # some match has a mistake, a setting or a repair that the run did not have
     step: str  # the step of the search that found the first match
     story: str
 
@@ -96,8 +97,8 @@ def draw(evaluator, origin, rng):
 
 
 def agrees(match, cause, names):
-    """Whether a match has no change or mistake but the true one, at a setting that can be true."""
-    if not {*match.changes, *match.mistakes} <= names:
+    """Whether a match has no change, mistake or repair but the true one, at a fitting setting."""
+    if not {*match.changes, *match.mistakes, *match.repairs} <= names:
         return False
     if cause is None or (cause.parameter not in match.fitted and cause.number is not None):
         return True
@@ -162,7 +163,7 @@ def shares(every):
 
 @pytest.fixture(scope="module")
 def measured():
-    return shares([one for seed in range(DATASETS) for one in outcomes(seed)])
+    return shares([one for seed in SEEDS for one in outcomes(seed)])
 
 
 @pytest.mark.xdist_group("audit calibration")
@@ -172,7 +173,6 @@ def test_the_true_cause_comes_first(measured):
 
 
 @pytest.mark.xdist_group("audit calibration")
-@pytest.mark.xfail(reason="the rate is above this target; docs/audit.md gives it, and its causes")
 def test_a_false_cause_is_seldom_stated(measured):
     _, false = measured
     assert false <= 0.01
@@ -195,4 +195,4 @@ def report(every):
 
 
 if __name__ == "__main__":
-    report([one for seed in map(int, sys.argv[1:] or range(DATASETS)) for one in outcomes(seed)])
+    report([one for seed in map(int, sys.argv[1:] or SEEDS) for one in outcomes(seed)])
