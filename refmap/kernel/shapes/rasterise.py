@@ -30,7 +30,10 @@ class Outlines(NamedTuple):
         return Outlines(self.points[points[0] : points[-1]], points - points[0], rings - rings[0])
 
     def rings(self, mask: int) -> list[list[float]]:
-        """Give one mask's polygons as COCO writes them, each as ``[x1, y1, x2, y2, ...]``."""
+        """Give one mask's polygons, each as COCO's ``[x1, y1, x2, y2, ...]``, to write or redraw.
+
+        The list is empty if the mask was given as run lengths.
+        """
         points, first, _ = self.part(slice(mask, mask + 1))
         return [ring.ravel().tolist() for ring in np.split(points, first[1:])[:-1]]
 
