@@ -149,7 +149,7 @@ def check_cells(
         return wrong, failure_findings(comparison, group, overwrites=False), right
 
     usable = [scene for scene in scenes if scene.features().isdisjoint(evaluator.unsupported)]
-    small = list(filter(_is_small, usable))
+    small = list(filter(_is_small_enough_for_cells, usable))
     only_large = [s for s in usable if len(s.truth["categories"]) <= MOST_CLASSES_AT_ALL][:1]
     special = [scene_for_trials(small[0])] if len(small) > 1 and base.shape == "box" else []
     busiest = {name: max(small, key=measure) for name, measure in MEASURES.items() if small}
@@ -198,8 +198,12 @@ def _has_cells(protocol: Protocol) -> bool:
     return protocol.integration == "101-point" and bool(protocol.caps)
 
 
-def _is_small(scene: Scene) -> bool:
-    """Return whether a scene's precision array is small enough to be compared many times."""
+def _is_small_enough_for_cells(scene: Scene) -> bool:
+    """Return whether to compare a drop-in's precision and recall arrays on this scene.
+
+    They are compared again for each trial of ``params``, and grow with the classes, so only small
+    scenes are picked.
+    """
     images, classes = len(scene.truth["images"]), len(scene.truth["categories"])
     few_boxes = scene.box_count() <= MOST_BOXES
     return few_boxes and images * classes <= MOST_GROUPS and classes <= MOST_CLASSES
