@@ -37,8 +37,10 @@ def thresholds(bench: Bench) -> Question:
 
     def above(step: int) -> Scene:
         """Build a pair with IoU half a step above ``step``, so wide that a +1 matters less."""
-        whole = [0, 0, 4 * STEPS, HEIGHT]
-        part = [0, 0, min(4 * step + 2, 4 * STEPS), HEIGHT]
+        whole, shared = [0, 0, 4 * STEPS, HEIGHT], min(4 * step + 2, 4 * STEPS)
+        part = [0, 0, shared, HEIGHT]
+        if shared < HEIGHT:  # a filter for small boxes must not pass for a threshold
+            part = [4 * STEPS - shared, 0, HEIGHT, HEIGHT]
         return bench.scene(truth(whole), detection(part))
 
     def changes(low: int, high: int) -> Iterator[int]:
@@ -79,7 +81,8 @@ def pixels(bench: Bench) -> Question:
         bench.scene(truth([0, 0, *whole]), detection([0, 0, *part]))
         for whole, part in _pairs_that_a_pixel_decides(threshold)
     ]
-    return Question([[bench.pair(threshold - 0.002), bench.pair(threshold + 0.002), *tiny]])
+    gap = min(0.002, threshold / 2)
+    return Question([[bench.pair(threshold - gap), bench.pair(threshold + gap), *tiny]])
 
 
 @lru_cache
@@ -125,8 +128,9 @@ def neighbouring_slivers(bench: Bench) -> Question:
     if bench.protocol.shape != "box" or not bench.protocol.pixel_inclusive:
         return NOT_ASKED
     width, found = 1 / 128, detection([1, 0, 0.1, HEIGHT])
-    # The object lies far away, inside the detection, against its edge, and just short of it.
-    lefts = (HEIGHT, 1, 1 - width, 1 - 1.25 * width)
+    # The object lies far away, inside the detection, across its edge, against it, and just short
+    # of it. Code that cuts boxes to whole numbers loses the third too, and so fits no choice.
+    lefts = (HEIGHT, 1, 1 - width / 2, 1 - width, 1 - 1.25 * width)
     return Question([[bench.scene(truth([x, 0, width, HEIGHT]), found) for x in lefts]])
 
 
@@ -135,7 +139,7 @@ def union_constant(bench: Bench) -> Question:
 
     The pair is just above the threshold, and the size at which it fails gives the epsilon.
     """
-    if bench.protocol.shape != "box" or min(bench.thresholds) > 0.95:
+    if bench.protocol.shape != "box" or not 1 / STEPS <= min(bench.thresholds) <= 0.95:
         return NOT_ASKED
     if bench.protocol.pixel_inclusive:
         return _union_constant_with_pixel(bench)

@@ -21,7 +21,7 @@ from refmap.oracle.probes.table import NOT_PROBED, PROBES
 from refmap.oracle.scenes.builder import SceneBuilder
 from refmap.protocols import COCO, VOC2012
 from refmap.standards import voc
-from tests.oracle.planted import faulty
+from tests.oracle.planted import changed_voc, faulty
 
 
 def assembled(function, base):
@@ -79,6 +79,32 @@ def test_unsorted_detections_stay_unsorted_on_a_pooled_curve(pooling):
     protocol = replace(VOC2012, mistakes=("unsorted-detections (both)",), **{pooling: True})
     # The miss comes first, so the only hit has precision 1/2.
     assert refmap.evaluate(builder.scene("").dataset(), protocol).metrics["AP"] == 0.5
+
+
+@pytest.mark.slow
+def test_a_filter_for_small_detections_is_no_threshold():
+    def filtered(truth, detections):
+        return voc.evaluate(truth, [d for d in detections if min(d["bbox"][2:]) >= 8])["AP"]
+
+    assert assembled(filtered, VOC2012).variant.protocol.thresholds == (0.5,)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("threshold", [0.002, 0.0001])
+def test_a_threshold_near_zero_can_be_probed(threshold):
+    base = replace(VOC2012, thresholds=(threshold,))
+    assert causes_of(assembled(changed_voc(thresholds=(threshold,)), base).variant) == []
+
+
+@pytest.mark.slow
+def test_boxes_cut_to_whole_numbers_get_no_other_name():
+    def cut(records):
+        return [record | {"bbox": list(map(int, record["bbox"]))} for record in records]
+
+    def evaluate(truth, detections):
+        return changed_voc()(truth | {"annotations": cut(truth["annotations"])}, cut(detections))
+
+    assert causes_of(assembled(evaluate, VOC2012).variant) == []
 
 
 @pytest.mark.slow
