@@ -126,6 +126,8 @@ def max_detections(bench: Bench) -> Question:
     in_image = measured("label", protocol.image_cap)
     in_class = measured("image", protocol.class_cap) if base.class_cap else None
     groups.append(scenes("label", 3))  # at AR1, one detection of another class is enough
+    # Above, the hit is always listed last. Code that loses its last detection has no limit.
+    groups.append([bench.scene(truth(slot(0)), miss(n), miss(2), last_hit=False) for n in (0, 1)])
     named = [int(name[2:]) for name in comparison.reported if re.fullmatch(r"AR[1-9]\d{0,8}", name)]
     # Of the values that fit alike, the first is named, so the plainest come first.
     lists: list[Sequence[int | None]] = [

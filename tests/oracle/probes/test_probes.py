@@ -108,6 +108,15 @@ def test_boxes_cut_to_whole_numbers_get_no_other_name():
 
 
 @pytest.mark.slow
+def test_losing_the_last_detection_is_no_limit_of_one():
+    def evaluate(truth, detections):
+        return changed_voc()(truth, detections[:-1] or detections)
+
+    protocol = assembled(evaluate, VOC2012).variant.protocol
+    assert (protocol.caps, protocol.image_cap) == ((), None)
+
+
+@pytest.mark.slow
 def test_dropping_only_a_score_of_zero_is_no_cut_off():
     def nonzero(truth, detections):
         return voc.evaluate(truth, [found for found in detections if found["score"] != 0])["AP"]
