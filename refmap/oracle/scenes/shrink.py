@@ -11,7 +11,7 @@ from refmap.oracle.scenes.scene import KEYS, Scene, box_area
 ATTEMPTS = 400
 WORK = 5_000_000  # the sizes of all attempts together
 FEW_ROWS = 24  # in a longer list, rows are not tried one by one
-ANCHORS = (1, 0, 0.5, 0.33, 0.75)  # where in a long list runs are deleted
+ANCHORS = (1, 0, 0.5)  # where in a long list runs are deleted
 
 
 class _Shrinker:
@@ -54,7 +54,7 @@ class _Shrinker:
         def delete_at(anchor: float, length: int) -> bool:
             return length < count() and self.delete(table, int(anchor * (count() - length)), length)
 
-        anchors = list(ANCHORS)
+        anchors: list[float] | None = None
         for length in (2**power for power in reversed(range(count().bit_length()))):
             if count() <= FEW_ROWS or count() <= 4 * length:
                 start = 0
@@ -62,8 +62,9 @@ class _Shrinker:
                     start += 0 if self.delete(table, start, length) else length
                 continue
             # Where not even one row can go, the length itself is what shows the difference.
-            if len(anchors) == len(ANCHORS) or length == 1:
-                anchors = [anchor for anchor in anchors if delete_at(anchor, 1)][:3]
+            if anchors is None or length == 1:
+                tried = ANCHORS if anchors is None else anchors
+                anchors = [anchor for anchor in tried if delete_at(anchor, 1)]
             for anchor in anchors:
                 while delete_at(anchor, length):
                     pass
