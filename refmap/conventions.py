@@ -196,8 +196,8 @@ class Protocol:
         None,
         "input",
         "ultralytics.masks",
-        "Whether a pixel that several redrawn masks share goes to the smallest of them alone. If"
-        " it is not set, the run's settings give it.",
+        "Whether redrawn masks are kept from overlapping. If so, a pixel that several masks share"
+        " is given to the smallest mask. If this is not set, the run's settings decide.",
         example="false",
         rules=((lambda flag: flag is None or type(flag) is bool, "none, true or false"),),
         is_searched=False,
@@ -362,7 +362,8 @@ class Protocol:
         "kept",
         "selection",
         "selection.deleted",
-        "Whether boxes without area, or detections without a width or height, are deleted.",
+        "Which empty boxes are deleted: none, all objects and detections without area, or only"
+        " detections without a width or a height.",
         needs=("verified",),
     )
     verified_only: bool = row(

@@ -243,7 +243,8 @@ PROTOCOLS: dict[str, NamedProtocol] = {
     "ultralytics-segm": NamedProtocol(
         yolo_protocol(NEWEST, "segm"),
         "Ultralytics 8.4.190, masks, with save_json",
-        f"{_PIPELINE} {_UNSTABLE} Of a resized image it saves only a resampled copy of each mask.",
+        f"{_PIPELINE} {_UNSTABLE} If it resized an image, it saves only resampled copies of that"
+        " image's masks.",
         unstable_sort=True,
     ),
     "ultralytics-pose": NamedProtocol(

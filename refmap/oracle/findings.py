@@ -85,6 +85,7 @@ class CheckReport:
     #: the protocol, changed by every cause that was named, so that it gives the evaluator's numbers
     identified: Protocol | None = field(default=None, repr=False)
     findings: tuple[Finding, ...]  #: the finding with the largest effect comes first
+    #: the counts of scenes, for ordinary input (``"main"``) and for odd input (``"odd-input"``)
     groups: dict[Group, Tally]
     metrics: tuple[str, ...]  #: the metrics that were compared
     unknown_metrics: tuple[str, ...]  #: the metrics that the evaluator gave and the protocol lacks

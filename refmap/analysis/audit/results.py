@@ -47,7 +47,7 @@ class AuditMatch:
 
     @property
     def metric(self) -> str:
-        """The metric that answers the first claim."""
+        """The name of the metric with which the first claim was compared."""
         return self.readings[0].metric
 
     @property
@@ -105,7 +105,8 @@ class EvaluationAudit:
     conventions: dict[str, Any]  #: The conventions that you set, which were not searched.
     searched: dict[str, int]  #: How many explanations of each kind were tried.
     not_searched: dict[str, str]  #: What was left out, and why.
-    tried: int  #: How many different values the tried evaluators gave.
+    #: How many evaluators were tried. Evaluators that gave the same values count as one.
+    tried: int
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -95,8 +95,12 @@ def compare(
     includes your own ``protocol``. If you give none, it includes the protocol that
     :func:`evaluate` would choose for the files.
 
-    ``metric`` is AP50 by default. It is AP if ``iou``, or a protocol of your own, sets another
-    threshold. For AP50 or AP75, a protocol that has a single threshold is run at 0.5 or 0.75.
+    ``metric`` is the metric to compare. The default is AP50. The default becomes AP if you set the
+    thresholds, as with ``iou``, or if a protocol that you give lacks the threshold 0.5.
+
+    Some protocols, such as VOC's, have only one threshold. To give AP50 or AP75, such a protocol is
+    run with that threshold set to 0.5 or 0.75.
+
     ``conventions`` maps the names of conventions to values, which are set in every protocol.
 
     One of two objects is found. COCO has precision 1 at 51 of its 101 recalls, and VOC 2007 at 6 of

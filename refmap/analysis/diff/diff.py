@@ -65,7 +65,8 @@ def diff(
     :param metric: the main metric, by which classes and slices are ordered.
     :param slice: also compare subsets of the images, as :func:`evaluate_slices` makes them.
     :param resamples: how many random swaps of the models' outputs the intervals rest on.
-    :param seed: the seed of those swaps. The same seed gives the same result for any ``jobs``.
+    :param seed: the seed of those swaps. The same seed always gives the same result.
+    :param jobs: how many workers share the swaps. It changes the speed, and not the result.
 
     Model A misses the object in each of ten images, and model B finds it:
 

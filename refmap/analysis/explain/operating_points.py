@@ -68,7 +68,9 @@ class _Sweep(NamedTuple):
 def operating_points(
     result: Result, *, score: float | None = None, iou: float | None = None, size: str = ""
 ) -> OperatingPoints:
-    """Count TP, FP and FN from ``score`` up, by default the score of the best overall F1.
+    """Count TP, FP and FN, using only the detections whose score is at least ``score``.
+
+    By default, ``score`` is the score threshold that gives the best overall F1.
 
     ``iou`` is one of the result's thresholds, by default the lowest, and ``size`` names an area
     range. See :clause:`operating.overall`.

@@ -36,8 +36,9 @@ MOST_PAIRS = 3_000_000  # of a detection and an object, over all alternatives of
 class Range:
     """How far a metric can move: ``low <= reached_low <= value <= reached_high <= high``.
 
-    No choice gives a value outside ``low`` to ``high``, and some choice gives each of the two
-    ``reached`` values. So each true extreme lies between its bound and its reached value.
+    The metric can depend on the order of equal scores, or on how borderline overlaps are rounded.
+    However these are decided, the metric stays between ``low`` and ``high``. The two ``reached``
+    values really occur. So each true extreme lies between its bound and its reached value.
     """
 
     low: Number

@@ -77,8 +77,8 @@ class Scene:
     def listed_only(self) -> "Scene":
         """The scene without the detections of classes that its ground truth does not list.
 
-        An evaluator may rightly drop those detections, so its answer is compared with this scene's
-        too.
+        An evaluator is allowed to drop those detections. So a check also accepts an answer that is
+        right for this reduced scene.
         """
         unlisted = set(self._unlisted())
         return self.changed(

@@ -24,7 +24,9 @@ CELL = 0.36  # inches
 def confusion(
     result: Result, *, score: float | None = None, iou: float | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw the confusion matrix of the detections from ``score`` up, by default the best F1's.
+    """Draw the confusion matrix of the detections whose score is at least ``score``.
+
+    By default, ``score`` is the score threshold that gives the best overall F1.
 
     Under a protocol of YOLOv5 or Ultralytics, boxes are paired by that tool's own rule, unless you
     give ``iou``. ``score`` is then 0.25 by default, in every release. Only the 20 most confused
