@@ -19,7 +19,7 @@ from refmap.analysis.audit.causes import (
 from refmap.analysis.audit.fit import Span
 from refmap.analysis.audit.laws.check import check_laws, worst
 from refmap.analysis.audit.trials import Trial, Trials
-from refmap.analysis.audit.verdict import matches_among
+from refmap.analysis.audit.verdict import fits_narrowly, has_enough_evidence, matches_among
 from refmap.analysis.variants.fitting import boundary, significant_digits
 from refmap.kernel.dataset import Float64s
 from refmap.lookup import differences
@@ -366,7 +366,7 @@ class Search:
         the nearest with ``departures`` causes. A cause that fits is tried in its other settings.
         """
         for trial in self.fitting[:1] or self._nearest(departures)[:1]:
-            if trial.fits or self._is_promising(trial):
+            if self._deserves_rivals(trial):
                 self.trials.screen(
                     rival for one in self.protocols for rival in self._rivals(trial, one)
                 )
@@ -400,13 +400,17 @@ class Search:
                 if cause.changes and cause.changes[0] in differing:
                     yield with_kept.plus(cause)
 
-    def _is_promising(self, trial: Trial) -> bool:
-        """Return whether a miss is worth trying on every protocol, which large data never are.
+    def _deserves_rivals(self, trial: Trial) -> bool:
+        """Return whether an explanation's causes are worth trying on every other protocol.
 
-        It is if it comes much nearer the claims than any unchanged protocol, or fits more of them.
+        They are if it fits, comes much nearer the claims than any unchanged protocol, or fits more
+        of them. On large data that costs too much, unless the causes could otherwise be named.
         """
-        is_nearer = trial.distance <= self._reach or _remoteness(trial)[0] < self.remoteness[0]
-        return is_nearer and not self.trials.evaluator.is_large
+        if self.trials.evaluator.is_large:
+            fits = trial.fits and fits_narrowly(self.trials, trial)
+            return fits and has_enough_evidence(self.trials, trial, self.searches)
+        fits_more = _remoteness(trial)[0] < self.remoteness[0]
+        return trial.fits or fits_more or trial.distance <= self._reach
 
     def _refine(self, departures: int) -> None:
         """Retry the nearest explanations, fitting their settings finely and allowing ranges.
