@@ -53,7 +53,7 @@ def command(
     try:
         dataset = inputs.load(strict=False)
     except InputError as refusal:
-        chosen, found = _in_any_layout(inputs, chosen, refusal)
+        chosen, found = _diagnosed_as_xyxy(inputs, chosen, refusal)
     else:
         chosen, found = _diagnosed(dataset, inputs, chosen)
     causes = found.causes
@@ -85,7 +85,9 @@ def _diagnosed(dataset: Dataset, inputs: Inputs, chosen: Chosen) -> tuple[Chosen
     return chosen, replace(found, causes=causes)
 
 
-def _in_any_layout(inputs: Inputs, chosen: Chosen, refusal: InputError) -> tuple[Chosen, Diagnosis]:
+def _diagnosed_as_xyxy(
+    inputs: Inputs, chosen: Chosen, refusal: InputError
+) -> tuple[Chosen, Diagnosis]:
     """Diagnose refused detections by reading their boxes as ``xyxy``, unless a layout was named.
 
     The refusal is raised again, unless the diagnosis finds which ``detections_boxes`` is right.

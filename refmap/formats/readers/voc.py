@@ -33,19 +33,19 @@ class ShallowTree(TreeBuilder):
     depth = 0
 
     def start(self, tag: str, attrs: dict[str, str], /) -> Element:
-        """Open an XML element under its plain tag, and refuse nesting that is too deep."""
+        """Open an XML element under its lower-case local tag, and refuse nesting that is too deep."""
         self.depth += 1
         if self.depth > limits.NESTING:
             raise BadRecord(f"elements are nested more than {limits.NESTING} deep")
-        return super().start(_plain(tag), attrs)
+        return super().start(_lower_local_name(tag), attrs)
 
     def end(self, tag: str, /) -> Element:
-        """Close an XML element under its plain tag."""
+        """Close an XML element under its tag in lower case, without its namespace."""
         self.depth -= 1
-        return super().end(_plain(tag))
+        return super().end(_lower_local_name(tag))
 
 
-def _plain(tag: str) -> str:
+def _lower_local_name(tag: str) -> str:
     """Reduce an XML tag to lower case, without its namespace."""
     return tag.rpartition("}")[2].lower()
 

@@ -306,7 +306,10 @@ def difficult(s: SceneBuilder) -> None:
 
 
 def diagonal(s: SceneBuilder) -> None:
-    """Draw a detection that is apart from the object along both axes, by about its own size."""
+    """Draw a detection that is apart from the object along both axes, by about its own size.
+
+    An unclamped intersection multiplies its two negative sides, and so finds an overlap.
+    """
     x, y, w, h = s.free_box()
     s.truth([x, y, w, h])
     s.detect([x + 2 * w + s.rng.randint(0, 2), y + 2 * h + s.rng.randint(0, 2), w, h])

@@ -26,7 +26,7 @@ def read_keras(file: File) -> RecordTable:
 
 
 def _record(image: str, word: str) -> BoxRecord:
-    """Parse one box and its class."""
+    """Parse one ``xmin,ymin,xmax,ymax,class_id``. Its difficult flag is 0, as Keras has none."""
     *box, label = word.split(",")
     if len(box) != 4 or not label:
         raise BadRecord(f"{word[:60]!r} is not a box; write `xmin,ymin,xmax,ymax,class_id`")
