@@ -33,7 +33,7 @@ class ShallowTree(TreeBuilder):
     depth = 0
 
     def start(self, tag: str, attrs: dict[str, str], /) -> Element:
-        """Open an XML element under its lower-case local tag, and refuse nesting that is too deep."""
+        """Open an XML element under its lower-case local tag, and refuse too deep a nesting."""
         self.depth += 1
         if self.depth > limits.NESTING:
             raise BadRecord(f"elements are nested more than {limits.NESTING} deep")
