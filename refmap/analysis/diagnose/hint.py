@@ -57,7 +57,9 @@ def _likely_causes(dataset: Dataset, result: Result, matches: Matches) -> Iterat
     ap = next(iter(result.per_threshold[protocol.thresholds[0]].values()), None) or 0
     many_misses = miss.sum() >= FEWEST
     backwards = hit.any() and many_misses and score[hit].mean() < score[miss].mean()
-    if ap < LOW_AP or np.mean(~detected[annotated]) >= GREAT_LOSS or backwards:
+    # A low AP needs no search if the maximum cut most detections, and the rest are mostly right.
+    is_cut = np.mean(matches.outcome == Outcome.CAPPED) > 0.5 and hit.sum() > miss.sum()
+    if (ap < LOW_AP and not is_cut) or np.mean(~detected[annotated]) >= GREAT_LOSS or backwards:
         yield from _quick_search(dataset, result)
     # Equal scores cost little without false positives, and are usual in a small made-up scene.
     if many_misses and hit.sum() > miss.sum() and (constant := scores.constant(result)):
