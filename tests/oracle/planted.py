@@ -310,7 +310,9 @@ class Fault:
 
     @property
     def needs_many_boxes(self):
-        return self.name in ("caps", "recall_grid") or self.label == "arithmetic=exact"
+        # With ten objects or fewer, 9/10 is the only recall that float32 moves across a level.
+        of_recall = self.name in ("recall_grid", "recall_arithmetic")
+        return of_recall or self.name == "caps" or self.label == "arithmetic=exact"
 
 
 @cache
