@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 from refmap.cocoeval.batch import Batch
 from refmap.cocoeval.params import Params, category_ids, thresholds_of
 from refmap.exceptions import InputError
-from refmap.kernel.curve import positives
+from refmap.kernel.curve import positives, precision_envelope
 from refmap.kernel.dataset import Float64s
 from refmap.kernel.matching import Outcome
 from refmap.kernel.ranking import ranked_under
 from refmap.kernel.sorting import run_starts
 
 UNDEFINED = -1.0
-COUNTED = Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE
 
 
 def accumulated(batch: Batch) -> dict[str, Any]:
@@ -57,15 +56,17 @@ def at_levels(
     ``outcome`` has a row for each IoU threshold, as the three results have. Its columns, like
     ``score``, are the detections from best to worst. A level that is never reached gets 0.
     """
-    is_true, is_false = (outcome == each.value for each in COUNTED)
+    is_true = outcome == Outcome.TRUE_POSITIVE.value
+    is_false = outcome == Outcome.FALSE_POSITIVE.value
     threshold, rank = np.divmod(np.flatnonzero(is_true), max(len(score), 1))
     found = np.arange(len(rank)) - run_starts(threshold) + 1
-    missed = np.cumsum(is_false, axis=1, dtype=np.int32)[threshold, rank]
+    false_before = np.cumsum(is_false, axis=1, dtype=np.int32)[threshold, rank]
     # Column n is for the nth true positive. The envelope is highest at one of those.
     precision, scores = np.zeros((2, len(outcome), to_find + 2))
-    precision[threshold, found], scores[threshold, found] = found / (found + missed), score[rank]
+    precision[threshold, found] = found / (found + false_before)
+    scores[threshold, found] = score[rank]
     scores[:, 0] = score[0] if len(score) else 0  # any first detection reaches recall 0
-    envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
+    envelope = precision_envelope(precision.T).T
     needed = np.searchsorted(np.arange(to_find + 1) / to_find, levels)
     recall = np.bincount(threshold, minlength=len(outcome)) / to_find
     return recall, envelope[:, needed], scores[:, needed]

@@ -45,8 +45,7 @@ class COCOeval:
         self.cocoGt, self.cocoDt, self.params = cocoGt, cocoDt, Params(iouType)
         self.eval: dict[str, Any] = {}
         self.stats: Any = []
-        self._batch: Batch | None = None  # of the last `evaluate`
-        self._source: Entries | None = None  # of that batch's entries
+        self._source: Entries | None = None  # of the last `evaluate`
         self._scored: Batch | None = None  # of the last `accumulate`
         self._entries: Any = None  # `evalImgs`, once it has been read or assigned
         self._overlaps: dict[Key, Any] | None = None  # `ious`, likewise
@@ -127,8 +126,7 @@ class COCOeval:
         """Start a batch from the present ``cocoGt``, ``cocoDt`` and ``params``."""
         if self.cocoGt is None or self.cocoDt is None:
             raise InputError("cocoGt or cocoDt is None; set both before evaluate()")
-        self._batch = gather(self.cocoGt, self.cocoDt, normalised(self.params))
-        self._source = Entries(self._batch)
+        self._source = Entries(gather(self.cocoGt, self.cocoDt, normalised(self.params)))
         self._scored = self._entries = self._overlaps = self._own_overlaps = None
         self.eval = {}
 
@@ -149,6 +147,11 @@ class COCOeval:
         if maxDet != params.maxDets[-1] or aRng not in params.areaRng:
             raise InputError("evaluateImg takes a range of areaRng, and the largest of maxDets")
         return ImageResult(source, group, params.areaRng.index(aRng))
+
+    @property
+    def _batch(self) -> Batch | None:
+        """The annotations that the last ``evaluate`` took, or ``None`` before the first."""
+        return None if self._source is None else self._source.batch
 
     def _merged(self, params: Params) -> Batch:
         """Join all that ``evalImgs`` holds into one batch, to be scored under these settings."""

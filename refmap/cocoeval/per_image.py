@@ -64,7 +64,7 @@ class ImageResult(dict[str, Any]):
 
 @dataclass(eq=False)
 class Entries:
-    """Makes the entries of ``evalImgs`` for one batch."""
+    """Makes the entries of ``evalImgs`` for one batch, also when they are unpickled."""
 
     batch: Batch
 
