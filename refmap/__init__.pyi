@@ -46,7 +46,7 @@ from .oracle.conformance.vector_tests import vector_tests as vector_tests
 from .oracle.findings import CheckReport as CheckReport
 from .oracle.findings import Finding as Finding
 from .protocols import Protocol as Protocol  # from here, so that its repr knows the names
-from .report.documents import as_json as as_json
+from .report.diff_document import as_json as as_json
 from .report.page.api import html_report as html_report
 from .report.paper import as_table as as_table
 from .report.records import class_records as class_records

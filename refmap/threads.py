@@ -1,7 +1,7 @@
-"""The one way in which refmap uses several cores.
+"""Using several cores for work on arrays.
 
 NumPy releases the interpreter's lock while it works on large arrays, so threads can run side by
-side. Unlike processes they share the data, start alike on every platform, and cannot be orphaned.
+side. They share the data, and start alike on every platform.
 """
 
 import os
@@ -13,7 +13,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
-MAX_DEFAULT_THREADS = 8  # each thread holds arrays of its own
+MAX_DEFAULT_WORKERS = 8  # each holds arrays of its own
 
 
 def threaded_map(
@@ -27,7 +27,7 @@ def threaded_map(
     >>> list(threaded_map(abs, [-1, 2, -3]))
     [1, 2, 3]
     """
-    threads = min(threads or min(usable_cores(), MAX_DEFAULT_THREADS), len(items))
+    threads = min(threads or default_workers(), len(items))
     if threads <= 1:
         yield from map(function, items)
         return
@@ -37,6 +37,11 @@ def threaded_map(
         yield from pool.map(lambda item: context.copy().run(function, item), items)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def default_workers() -> int:
+    """Count the threads or processes that share a job by default: one for each core, up to 8."""
+    return min(usable_cores(), MAX_DEFAULT_WORKERS)
 
 
 def usable_cores() -> int:

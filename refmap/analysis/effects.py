@@ -16,6 +16,7 @@ from refmap.kernel.curve import positives
 from refmap.kernel.dataset import Dataset, Notice
 from refmap.kernel.evaluate import Result, metrics_of
 from refmap.kernel.matching import Outcome
+from refmap.kernel.shapes.ragged import firsts
 from refmap.lookup import differences
 from refmap.protocols import COCO, PROTOCOLS
 from refmap.steps import evaluate
@@ -166,12 +167,14 @@ def _weight_of_ties(result: Result) -> float:
     """
     dataset, order = result.dataset, result.ranking.order
     matches = next(iter(result.matches.values()))
-    score, label = dataset.detections.score[order], dataset.detections.label[order]
-    score = rounded_input(score, result.protocol.arithmetic)
-    edges = np.flatnonzero((score[1:] != score[:-1]) | (label[1:] != label[:-1])) + 1
-    edges = np.concatenate([[0], edges, [len(order)]])
+    score = rounded_input(dataset.detections.score[order], result.protocol.arithmetic)
+    class_start = firsts(np.bincount(dataset.detections.label))
+    is_edge = np.ones(len(order) + 1, dtype=bool)  # of a run of equal scores within a class
+    is_edge[1:-1] = score[1:] != score[:-1]
+    is_edge[class_start] = True
+    edges = np.flatnonzero(is_edge)
     hits = np.flatnonzero(matches.outcome[order] == Outcome.TRUE_POSITIVE.value)
-    run = np.searchsorted(edges, hits, side="right")
-    others, rank = edges[run] - edges[run - 1] - 1, edges[run] - np.searchsorted(label, label[hits])
+    run, label = np.searchsorted(edges, hits, side="right"), dataset.detections.label[order[hits]]
+    others, rank = edges[run] - edges[run - 1] - 1, edges[run] - class_start[label]
     to_find = positives(matches, dataset)
-    return float(np.sum(others / rank / to_find[label[hits]]) / max(np.count_nonzero(to_find), 1))
+    return float(np.sum(others / rank / to_find[label]) / max(np.count_nonzero(to_find), 1))

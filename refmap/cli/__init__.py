@@ -1,7 +1,6 @@
 """The ``refmap`` command. Each subcommand is the ``command`` of the module of its name."""
 
 import contextlib
-import gc
 import importlib
 import io
 import os
@@ -9,11 +8,11 @@ import shlex
 import signal
 import sys
 import time
-from collections.abc import Iterator
 from typing import Any
 
 import click
 
+from refmap.cli.tuning import one_blas_thread, tuned_process
 from refmap.exceptions import InputError
 from refmap.formats.output import protecting_inputs, remedy
 from refmap.report.terminal.console import tell
@@ -60,7 +59,7 @@ class Commands(click.Group):
         """Import one command's module, and return its command."""
         if cmd_name not in COMMANDS:
             return None
-        with _one_blas_thread():
+        with one_blas_thread():
             module = importlib.import_module(f"refmap.cli.commands.{cmd_name}")
         command: click.Command = module.command
         return command
@@ -95,11 +94,11 @@ def refmap() -> None:
 
 def main() -> None:
     """Run the console script, turning signals and failed writes into exit statuses."""
-    gc.set_threshold(100_000)  # at the default of 700, imports and reading set off many collections
     interruptions = _unwind_on_signals()
     _prepare_streams()
     try:
-        with contextlib.closing(sys.stdout):  # a full disk may show only as the last bytes go out
+        # A full disk may show only as the last bytes go out.
+        with contextlib.closing(sys.stdout), tuned_process():
             refmap(prog_name="refmap")
     except BrokenPipeError:
         sys.exit(READER_LEFT)
@@ -108,24 +107,9 @@ def main() -> None:
         tell(f"error: {place}{error.strerror or error}; {remedy(error)}")
         sys.exit(BAD_INPUT)
     finally:
-        gc.freeze()  # so that Python does not search every object for cycles as it exits
         if interruptions:  # whatever exception a library has made of it
             tell("interrupted")
             os._exit(INTERRUPTED)  # all is unwound, but Python would wait for busy workers
-
-
-@contextlib.contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """Keep NumPy, if it is imported meanwhile, from starting a busy thread for each core.
-
-    refmap multiplies no large matrices. The setting is withdrawn afterwards, so that an evaluator
-    which ``check`` starts does not inherit it.
-    """
-    with contextlib.ExitStack() as afterwards:
-        if "OPENBLAS_NUM_THREADS" not in os.environ:
-            os.environ["OPENBLAS_NUM_THREADS"] = "1"
-            afterwards.callback(os.environ.pop, "OPENBLAS_NUM_THREADS")
-        yield
 
 
 def _unwind_on_signals() -> list[float]:

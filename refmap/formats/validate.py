@@ -31,10 +31,10 @@ def check_coordinates(box: Float64s, where: Where) -> None:
 def check_boxes(box: Float64s, form: BoxForm, where: Where, *, remedy: str = REMOVE) -> None:
     """Refuse boxes that are not finite, are too large to multiply, or have a negative size."""
     check_coordinates(box, where)
-    negative = box[:, 2:] < (box[:, :2] if form == "corners" else 0)
+    least_x, least_y = box[:, :2].T if form == "corners" else (0, 0)
     read_as = "corners x1, y1, x2, y2" if form == "corners" else "a point, a width and a height"
     refuse_first(
-        negative[:, 0] | negative[:, 1],
+        (box[:, 2] < least_x) | (box[:, 3] < least_y),
         where,
         lambda i: f"the box {box[i].tolist()}, read as {read_as}, has a negative size; {remedy}",
     )

@@ -17,8 +17,8 @@ from refmap.cli.options import (
     slice_option,
 )
 from refmap.cli.outputs import one_style, table_option
-from refmap.report.documents import as_json as json_text
-from refmap.report.documents import both_inputs
+from refmap.report.diff_document import as_json as json_text
+from refmap.report.diff_document import both_inputs
 from refmap.report.markup import Style
 from refmap.report.paper import as_table
 from refmap.report.terminal.console import progress, tell_input

@@ -18,7 +18,7 @@ from refmap.cli.options import (
 from refmap.cli.outputs import output_option
 from refmap.cli.suggestions import Suggestions
 from refmap.formats.output import write_whole
-from refmap.report.documents import both_inputs
+from refmap.report.diff_document import both_inputs
 from refmap.report.page.analyses import analyse, other_protocols
 from refmap.report.terminal.console import progress, tell, tell_input
 

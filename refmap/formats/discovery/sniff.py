@@ -64,8 +64,8 @@ def _json_format(start: str) -> Format:
     if keys & {"images", "categories"} and not is_list:
         return "coco"
     if is_list and "image_id" in keys and keys & {"bbox", "segmentation", "keypoints"}:
-        has_class = any(field_of(key) in (*CLASS_FIELDS, "name") for key in keys)
-        return "records" if has_class and "category_id" not in keys else "coco"
+        is_class = (field_of(key) in (*CLASS_FIELDS, "name") for key in keys)
+        return "records" if "category_id" not in keys and any(is_class) else "coco"
     if keys & {"shapes", "imageData"}:
         return "labelme"
     if {"filename", "objects"} <= keys:

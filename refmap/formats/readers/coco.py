@@ -8,10 +8,9 @@ import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, class_name, image_stem
-from refmap.formats.readers.coco_columns import ImageKey, array_columns, result_columns
+from refmap.formats.readers.coco_columns import ImageKey, array_results, json_results
 from refmap.formats.readers.coco_geometry import Geometry
 from refmap.formats.readers.coco_schema import (
-    Annotation,
     Category,
     Picture,
     TruthFile,
@@ -50,8 +49,9 @@ def as_truth(source: File | dict[str, Any], path: str) -> Unjoined[Truths]:
     categories = _by_id(listed, path, "categories")
     images = [_image(picture) for picture in pictures.values()]
     image = _positions([record.image_id for record in records], pictures, "images", where)
-    check_areas(np.array([record.area or 0.0 for record in records]), where)
-    area = np.array([record.area for record in records], dtype=np.float64)  # None gives NaN
+    stated_areas = [record.area for record in records]
+    check_areas(np.array([area or 0.0 for area in stated_areas]), where)
+    area = np.array(stated_areas, dtype=np.float64)  # None gives NaN
     ids = [record.id for record in records]
     geometry = Geometry()
     geometry.add(records)
@@ -72,6 +72,7 @@ def as_truth(source: File | dict[str, Any], path: str) -> Unjoined[Truths]:
         annotation_id=np.array(ids, dtype=object),
     )
     is_lvis = any(one.verified is not None for one in images)
+    unread = () if is_lvis else _ignore_notices(truths, path)
     frequency = {c.id: c.frequency for c in categories.values() if isinstance(c.frequency, str)}
     return Unjoined(
         path=path,
@@ -84,18 +85,18 @@ def as_truth(source: File | dict[str, Any], path: str) -> Unjoined[Truths]:
         frequency=frequency or None,
         benchmark="lvis" if is_lvis else None,
         listed_image_ids=tuple(one.id for one in dataset.images),
-        notices=(*_notices(records, path, is_lvis), *zero_areas(truths, where)),
+        notices=(*_id_notices(ids, path), *unread, *zero_areas(truths, where)),
     )
 
 
 def as_detections(source: object, path: str) -> Unjoined[Detections]:
     """Read COCO results: a list, a dataset whose annotations have scores, or an N x 7 array."""
-    geometry = Geometry()
-    read = array_columns if len(getattr(source, "shape", ())) == 2 else result_columns
-    image_keys, class_ids, image, label, score, piece, where = read(source, path, geometry)
+    read = array_results if len(getattr(source, "shape", ())) == 2 else json_results
+    results = read(source, path)
+    (image_keys, class_ids, image, label, score, geometry), where = results.columns, results.where
     check_scores(score, where)
-    pictures = _by_id(piece.images, path, "images")
-    categories = _by_id(piece.categories, path, "categories")
+    pictures = _by_id(results.images, path, "images")
+    categories = _by_id(results.categories, path, "categories")
     images, places = _detected_images(image_keys, pictures)
     image = places[image]
     box, shapes, stated = geometry.read(where, image, images)
@@ -202,15 +203,16 @@ def _label(category: Category) -> Label:
     return Label(category.id, name or None)
 
 
-def _notices(records: Sequence[Annotation[Any]], path: str, is_lvis: bool) -> Iterator[Notice]:
-    """Give notices of the annotation ids and ``ignore`` flags that pycocotools misreads."""
-    ids = [record.id for record in records]
+def _id_notices(ids: Sequence[object], path: str) -> Iterator[Notice]:
+    """Give notices of the annotation ids that pycocotools misreads: 0, and repeated ones."""
     if 0 in ids:
         yield Notice(
             "annotation-id-zero",
             f"{path}: $.annotations[{ids.index(0)}] has the id 0. Ids have no effect here, but"
             " pycocotools reads a match with that annotation as no match.",
         )
+    if len(set(ids)) == len(ids):
+        return
     if repeated := [one for one, uses in Counter(ids).items() if uses > 1 and one is not None]:
         first = ids.index(repeated[0])
         yield Notice(
@@ -220,8 +222,11 @@ def _notices(records: Sequence[Annotation[Any]], path: str, is_lvis: bool) -> It
             " have no effect here, but pycocotools puts the last holder of an id in place of the"
             " others.",
         )
-    ignored = [i for i, record in enumerate(records) if record.ignore and not record.iscrowd]
-    if ignored and not is_lvis:
+
+
+def _ignore_notices(truths: Truths, path: str) -> Iterator[Notice]:
+    """Give a notice of ``ignore`` flags, which pycocotools overwrites with ``iscrowd``."""
+    if truths.ignore is not None and len(ignored := np.flatnonzero(truths.ignore & ~truths.crowd)):
         yield Notice(
             "ignore-flag-unread",
             f"{path}: `ignore` is set on {counted(len(ignored), 'annotation')}, first at"

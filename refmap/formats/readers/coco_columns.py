@@ -1,44 +1,90 @@
-"""The ids and scores of COCO results, as arrays."""
+"""COCO results as columns, from JSON or from an array."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import count
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+import msgspec
 import numpy as np
 
 from refmap.exceptions import InputError
+from refmap.formats.files import File
 from refmap.formats.readers.coco_geometry import Geometry, packed
-from refmap.formats.readers.coco_schema import Piece, result_pieces
-from refmap.formats.readers.unjoined import Id, distinct
+from refmap.formats.readers.coco_pieces import decoded_pieces, list_parts
+from refmap.formats.readers.coco_schema import (
+    BareDetection,
+    Category,
+    Detection,
+    MaskDetection,
+    Picture,
+    ResultFile,
+    decoded,
+)
+from refmap.formats.readers.unjoined import Id, Key, distinct
 from refmap.formats.shapes.lazy import Places, place_in
+from refmap.formats.shapes.values import UNREADABLE
 from refmap.formats.tensors import PADDING_LABEL, as_array, is_whole
 from refmap.formats.validate import Where, refuse_first
 from refmap.kernel.dataset import Float64s, Indices
+from refmap.processes import forked_map
 
 ImageKey: TypeAlias = Id | tuple[Id, str]  # with the name of its file, if a result gives one
 
 
 class Columns(NamedTuple):
-    """The distinct ids in order of first appearance, and each detection's index among them."""
+    """COCO results by field. Each id is listed once, in order of first appearance."""
 
     image_keys: list[ImageKey]
     class_ids: list[Id]
-    image: Indices
-    label: Indices
+    image: Indices  # each detection's index in `image_keys`
+    label: Indices  # and in `class_ids`
     score: Float64s
-    last: Piece  # if the results are a dataset, it has the images and categories
+    geometry: Geometry
+
+
+class Results(NamedTuple):
+    """COCO results, with the images and categories that they list if they are a dataset."""
+
+    columns: Columns
     where: Where
+    images: Sequence[Picture] = ()
+    categories: Sequence[Category] = ()
 
 
-def result_columns(source: object, path: str, geometry: Geometry) -> Columns:
-    """Read the ids and score of every COCO result, and add its box and shapes to ``geometry``."""
+def json_results(source: object, path: str) -> Results:
+    """Read COCO results from a JSON file, or from dicts and lists in memory.
+
+    A list in a file is decoded in pieces, as the quickest kind of record that fits all of it. If
+    none does, the file is decoded whole. That gives its results, or an error that names the place.
+    """
+    if isinstance(source, File) and (parts := list_parts(source.data)):
+        for kind in BareDetection, MaskDetection, Detection[msgspec.Raw]:
+            with suppress(*UNREADABLE):
+                read = forked_map(partial(_columns_of_part, kind), parts)
+                return Results(_concatenated(read), Places(f"{path}: $"))
+    whole = decoded(source, ResultFile, path)
+    if isinstance(whole, list):
+        return Results(_columns([whole], Geometry()), Places(f"{path}: $"))
+    where = Places(f"{path}: $.annotations")
+    columns = _columns([whole.annotations], Geometry())
+    return Results(columns, where, whole.images, whole.categories)
+
+
+def _columns_of_part(kind: Any, part: memoryview) -> Columns:
+    """Decode part of a result list as records of one kind, and copy them into columns."""
+    return _columns(decoded_pieces(part, kind), Geometry(compressed=kind is MaskDetection))
+
+
+def _columns(pieces: Iterable[list[Any]], geometry: Geometry) -> Columns:
+    """Copy the fields of consecutive lists of records into columns, and into ``geometry``."""
     image_keys: dict[ImageKey, int] = defaultdict(count().__next__)  # a new key gets the next index
     class_ids: dict[Id, int] = defaultdict(count().__next__)
     images, labels, scores = bytearray(), bytearray(), bytearray()  # arrays cannot grow in place
-    for piece in result_pieces(source, path):
-        records = piece.annotations
-        if piece.is_bare:
+    for records in pieces:
+        if records and isinstance(records[0], BareDetection):
             image = [image_keys[record.image_id] for record in records]
             geometry.add_boxes([record.bbox for record in records])
         else:
@@ -54,16 +100,37 @@ def result_columns(source: object, path: str, geometry: Geometry) -> Columns:
         image=np.frombuffer(images, np.intp),
         label=np.frombuffer(labels, np.intp),
         score=np.frombuffer(scores, np.float64),
-        last=piece,
-        where=Places(f"{path}: $.annotations" if piece.is_dataset else f"{path}: $"),
+        geometry=geometry,
     )
 
 
-def array_columns(source: object, path: str, geometry: Geometry) -> Columns:
+def _concatenated(parts: list[Columns]) -> Columns:
+    """Join the columns of consecutive parts of a file. The first part's geometry is extended."""
+    image_keys, image = _renumbered([(part.image_keys, part.image) for part in parts])
+    class_ids, label = _renumbered([(part.class_ids, part.label) for part in parts])
+    geometry = parts[0].geometry
+    for part in parts[1:]:
+        geometry.extend(part.geometry)
+    score = np.concatenate([part.score for part in parts])
+    return Columns(image_keys, class_ids, image, label, score, geometry)
+
+
+def _renumbered(parts: list[tuple[list[Key], Indices]]) -> tuple[list[Key], Indices]:
+    """Join parts that each have their own list of ids, and an index into it for each row.
+
+    >>> _renumbered([(["a", "b"], np.array([0, 1])), (["c", "a"], np.array([0, 1, 0]))])
+    (['a', 'b', 'c'], array([0, 1, 2, 0, 2]))
+    """
+    ids, index = distinct([one for own_ids, _ in parts for one in own_ids])
+    tables = np.split(index, np.cumsum([len(own_ids) for own_ids, _ in parts])[:-1])
+    return ids, np.concatenate([table[own] for table, (_, own) in zip(tables, parts, strict=True)])
+
+
+def array_results(source: object, path: str) -> Results:
     """Read results from rows of image id, x, y, width, height, score and category id.
 
-    pycocotools' ``loadRes`` takes the same array. The boxes are added to ``geometry``. Padding
-    rows, which have the category -1 and an empty box, are skipped.
+    pycocotools' ``loadRes`` takes the same array. Padding rows, which have the category -1 and an
+    empty box, are skipped.
     """
     table = as_array(source, path).astype(np.float64)
     if table.shape[1] != 7:
@@ -82,6 +149,7 @@ def array_columns(source: object, path: str, geometry: Geometry) -> Columns:
             " whole numbers, with x, y, width, height and score between them"
         ),
     )
+    geometry = Geometry()
     geometry.add_array(table[:, 1:5])
     (images, image), (classes, label) = (distinct(one.tolist()) for one in ids.astype(np.int64).T)
-    return Columns(images, classes, image, label, table[:, 5].copy(), Piece([]), where)
+    return Results(Columns(images, classes, image, label, table[:, 5].copy(), geometry), where)

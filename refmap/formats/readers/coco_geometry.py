@@ -10,6 +10,7 @@ import numpy as np
 from refmap.formats.readers.coco_schema import FOUR_NUMBERS, Record
 from refmap.formats.readers.unjoined import Image
 from refmap.formats.shapes.coco import KEYS, boxes_round, shapes_of
+from refmap.formats.shapes.compressed import CompressedMasks
 from refmap.formats.shapes.lazy import LazyShapes
 from refmap.formats.shapes.masks import is_empty
 from refmap.formats.shapes.values import ShapeValues
@@ -30,13 +31,31 @@ def packed(numbers: Sequence[float], kind: Literal["d", "n"]) -> bytes:
 class Geometry:
     """Collects the boxes and the unparsed shapes of one source's records."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, compressed: bool = False) -> None:
+        """Start with no records. ``compressed`` says that each will be a ``MaskDetection``."""
         self._boxes = bytearray()
         self._odd_lengths: dict[int, int] = {}  # by row, of each `bbox` that is not four numbers
-        self._columns: dict[str, list[Any]] = {}  # by key; each may stop short of the last row
+        self._columns: dict[str, Any] = {}  # a list for each key, which may stop short of the end
+        if compressed:
+            self._columns["segmentation"] = CompressedMasks()
 
     def __len__(self) -> int:
         return len(self._boxes) // BOX.size
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pack each column of raw JSON as one JSON list, which a fork sends far more quickly."""
+        columns = {
+            key: msgspec.json.encode(column) if isinstance(column, list) else column
+            for key, column in self._columns.items()
+        }
+        return vars(self) | {"_columns": columns}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Take the packed columns apart again, leaving their values unparsed."""
+        vars(self).update(state)
+        for key, column in self._columns.items():
+            if isinstance(column, bytes):
+                self._columns[key] = msgspec.json.decode(column, type=list[msgspec.Raw])
 
     def add(self, records: Sequence[Record[Any]]) -> None:
         """Add the next records of the source."""
@@ -67,6 +86,13 @@ class Geometry:
         """Add records that are only boxes, given as an ``(N, 4)`` array in ``xywh`` format."""
         self._boxes += boxes.tobytes()
 
+    def extend(self, other: "Geometry") -> None:
+        """Add the records that another has collected from the next part of the source."""
+        for key, values in other._columns.items():
+            self._column(key).extend(values)
+        self._odd_lengths |= {len(self) + row: n for row, n in other._odd_lengths.items()}
+        self._boxes += other._boxes
+
     def _add_shapes(self, records: Sequence[Record[Any]]) -> None:
         """Keep the records' shapes. Their boxes must not have been added yet."""
         columns = {"segmentation": [record.segmentation for record in records]}
@@ -78,10 +104,10 @@ class Geometry:
         for key, values in columns.items():
             self._column(key).extend(values)
 
-    def _column(self, key: str) -> list[Any]:
+    def _column(self, key: str) -> Any:
         """Give a key's value in each record so far, with ``None`` where a record lacks the key."""
         column = self._columns.setdefault(key, [])
-        column += [None] * (len(self) - len(column))
+        column.extend([None] * (len(self) - len(column)))
         return column
 
     def read(

@@ -3,24 +3,20 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from collections.abc import Mapping
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import msgspec
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File
 from refmap.formats.readers.unjoined import SWAPPED, Id
-from refmap.formats.shapes.values import UNREADABLE
+from refmap.formats.shapes.compressed import CompressedMask
 from refmap.formats.tensors import as_python
 
 Flag: TypeAlias = bool | float | None
 Unread = TypeVar("Unread")  # the type of a shape: raw JSON in a file, and anything in memory
 
-PIECE = 1 << 16  # bytes of a list that are decoded at once; it has no effect on a result
-BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
-OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[")
 NOTHING: Any = None
 FOUR_NUMBERS = "a box is four finite numbers, [x, y, width, height]"
 
@@ -84,6 +80,12 @@ class BareDetection(msgspec.Struct, gc=False, forbid_unknown_fields=True):
     score: float
 
 
+class MaskDetection(Detection[msgspec.Raw], kw_only=True, gc=False):
+    """An entry of a result list that has a compressed mask. It too is quicker to read."""
+
+    segmentation: CompressedMask  # type: ignore[assignment]
+
+
 class TruthFile(msgspec.Struct, Generic[Unread]):
     """A COCO dataset of ground truth."""
 
@@ -98,16 +100,6 @@ class DetectionFile(msgspec.Struct, Generic[Unread]):
     annotations: list[Detection[Unread]]
     images: list[Picture] = []
     categories: list[Category] = []
-
-
-class Piece(NamedTuple):
-    """Some consecutive detections of a file. A file that is a dataset comes as one piece."""
-
-    annotations: list[Any]  # of `Detection`, or of `BareDetection` if `is_bare`
-    images: Sequence[Picture] = ()
-    categories: Sequence[Category] = ()
-    is_dataset: bool = False
-    is_bare: bool = False
 
 
 ResultFile: TypeAlias = list[Detection[Unread]] | DetectionFile[Unread]
@@ -187,47 +179,6 @@ def _without_numpy(value: object) -> object:
     if isinstance(value, list | tuple):
         return [_without_numpy(item) for item in value]
     return as_python(value)
-
-
-def result_pieces(source: object, place: str) -> Iterator[Piece]:
-    """Decode detections a few hundred at a time, which is faster and needs far less memory.
-
-    Pieces are decoded as bare boxes until one is not, and from there as any detections. If that
-    fails too, the whole file is decoded, which gives the remaining detections or an error that
-    names the place in the file.
-    """
-    done = 0
-    if isinstance(source, File) and (opening := OPENING.match(source.data)):
-        texts = _sublists(source.data, opening.end())
-        for kind in BareDetection, Detection[msgspec.Raw]:
-            decoder = msgspec.json.Decoder(list[kind], strict=False)  # type: ignore[valid-type]
-            for text in texts:
-                try:
-                    records = decoder.decode(text)
-                except UNREADABLE:
-                    texts = chain([text], texts)
-                    break
-                yield Piece(records, is_bare=kind is BareDetection)
-                done += len(records)
-            else:
-                return
-    whole = decoded(source, ResultFile, place)
-    if isinstance(whole, list):
-        yield Piece(whole[done:])
-    else:
-        yield Piece(whole.annotations, whole.images, whole.categories, is_dataset=True)
-
-
-def _sublists(data: bytes, start: int) -> Iterator[bytes]:
-    """Cut a JSON list of objects, whose first item is at ``start``, into shorter JSON lists.
-
-    A cut that falls inside an object leaves a list that does not parse, so it is always noticed.
-    """
-    view = memoryview(data)
-    while cut := BETWEEN_RECORDS.search(data, start + PIECE):
-        yield b"".join([b"[", view[start : cut.start(1)], b"]"])
-        start = cut.end(1)
-    yield b"".join([b"[", view[start:]])
 
 
 def _python_json(file: File) -> object:

@@ -9,12 +9,13 @@ import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.formats.shapes import limits
+from refmap.formats.shapes.compressed import CompressedMasks
 from refmap.formats.shapes.lazy import notice_of
 from refmap.formats.shapes.numbers import NumberLists
 from refmap.formats.shapes.run_lengths import (
     RunLengths,
     check_runs,
-    compressed_masks,
+    decoded_masks,
     too_many_pixels,
 )
 from refmap.formats.shapes.values import ShapeValues
@@ -45,8 +46,8 @@ def parse_masks(values: ShapeValues, where: Where, box: Float64s | None = None) 
     Polygons are kept as outlines, with an empty mask of size 0x0, until ``draw`` fills them. With
     ``box``, a record that has no mask gets its box as one (:clause:`masks.size`).
     """
-    if (masks := compressed_masks(values)) is not None:
-        return masks
+    if isinstance(values.values, CompressedMasks):
+        return decoded_masks(values.values, where)
     encoded, rings, boxed = RunLengths(where), NumberLists("a polygon", where), []
     records = len(values)
     for row, value in enumerate(values):

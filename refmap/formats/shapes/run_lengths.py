@@ -6,15 +6,14 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from refmap.exceptions import InputError
 from refmap.formats.shapes import limits
+from refmap.formats.shapes.compressed import CompressedMasks
 from refmap.formats.shapes.lazy import place_in
 from refmap.formats.shapes.numbers import NumberLists, list_of
-from refmap.formats.shapes.values import UNREADABLE, ShapeValues
 from refmap.formats.validate import Where, refuse_first
 from refmap.kernel.dataset import Flags, Float64s, Indices
 from refmap.kernel.shapes.masks import Masks, Part, edges_from, gathered, runs_between
@@ -25,13 +24,6 @@ from refmap.threads import threaded_map
 ENTRY = struct.Struct("4d")  # of a mask: row, height, width, and characters or -1 for a list
 DAMAGED = "encode the mask again, and save `counts` as text with .decode(), not str()"
 FORM = "a run-length mask has `counts`, and a `size` of two whole numbers above 0, [height, width]"
-
-
-class CompressedMask(msgspec.Struct, gc=False):
-    """A mask as pycocotools encodes it, and as detectors save it."""
-
-    size: tuple[float, float]
-    counts: str
 
 
 class RunLengths:
@@ -68,7 +60,8 @@ class RunLengths:
         size = np.zeros((records, 2), dtype=np.int64)
         size[rows] = _checked_sizes(entries[:, 1:3], partial(place_in, self.where, rows))
         listed = self._from_lists(size)
-        compressed = self._from_text(rows[lengths >= 0], lengths[lengths >= 0], size)
+        is_text = lengths >= 0
+        compressed = _from_text(self._characters, lengths[is_text], rows[is_text], size, self.where)
         max_runs = len(listed[1]) + len(self._characters) // 2
         return gathered(chain([listed], compressed), size, max_runs)
 
@@ -80,51 +73,33 @@ class RunLengths:
         _refuse(numbers % 1 != 0, first, where, "a count is not whole; correct it")
         return rows, *_checked_runs(numbers.astype(np.int32), first, size[rows], where)
 
-    def _from_text(self, rows: Indices, lengths: Indices, size: Integers) -> Iterator[Part]:
-        """Decode the masks of these rows, whose counts are strings of these lengths."""
-        check_runs(lengths // 2, partial(place_in, self.where, rows))
-        characters, first = np.frombuffer(self._characters, np.uint8), firsts(lengths)
 
-        def decode(block: slice) -> Part:
-            """Check and decode one block of the collected strings."""
-            text, own = characters[first[block.start] : first[block.stop]], rows[block]
-            where = partial(place_in, self.where, own)
-            return own, *_runs_of_text(text, lengths[block], size[own], where)
-
-        return threaded_map(decode, blocks(lengths // 2))
+def decoded_masks(masks: CompressedMasks, where: Where) -> Masks:
+    """Check and decode masks as ``RunLengths`` does, but without a Python call for each."""
+    size = _checked_sizes(np.frombuffer(masks.sizes).reshape(-1, 2), where).astype(np.int64)
+    lengths: Indices = np.diff(masks.first)
+    parts = _from_text(masks.characters, lengths, np.arange(len(masks)), size, where)
+    return gathered(parts, size, len(masks.characters) // 2)
 
 
-def compressed_masks(values: ShapeValues) -> Masks | None:
-    """Read a file's masks in bulk if all are compressed, as results are, or else return ``None``.
+def _from_text(
+    characters: bytearray, lengths: Indices, rows: Indices, size: Integers, where: Where
+) -> Iterator[Part]:
+    """Decode the masks of ``rows``, whose counts are strings of these lengths, laid end to end.
 
-    It gives what ``RunLengths`` gives, without a Python call for each mask or a copy of all the
-    text.
+    ``size`` has the height and width of every record's mask.
     """
-    if (json_lengths := values.raw_lengths()) is None:
-        return None
-    max_runs = json_lengths // 2
-    if max_runs.max() > limits.MASK_RUNS or max_runs.sum() > limits.ALL_RUNS:
-        return None  # ``RunLengths`` counts more closely, and refuses what is past a limit
-    size = np.zeros((len(values), 2), dtype=np.int64)
+    check_runs(lengths // 2, partial(place_in, where, rows))
+    text, first = np.frombuffer(characters, np.uint8), firsts(lengths)
 
     def decode(block: slice) -> Part:
-        """Parse, check and decode one block of masks, and record their sizes."""
-        rows = np.arange(block.start, block.stop)
-        where = partial(place_in, values.where, rows)
-        masks = values.parsed_as(list[CompressedMask], block)
-        sizes = np.fromiter(chain.from_iterable([mask.size for mask in masks]), np.float64)
-        size[block] = _checked_sizes(sizes.reshape(-1, 2), where)
-        texts = [mask.counts for mask in masks]
-        text = np.frombuffer("".join(texts).encode("ascii"), np.uint8)
-        lengths = np.fromiter(map(len, texts), int)
-        return rows, *_runs_of_text(text, lengths, size[block], where)
+        """Check and decode one block of the strings."""
+        own_text, own = text[first[block.start] : first[block.stop]], rows[block]
+        place = partial(place_in, where, own)
+        return own, *_runs_of_text(own_text, lengths[block], size[own], place)
 
-    # In blocks three times the usual size, threads wait less for the interpreter.
-    parts = threaded_map(decode, blocks(max_runs // 3))
-    try:
-        return gathered(parts, size, max_runs.sum())
-    except (*UNREADABLE, UnicodeEncodeError):
-        return None
+    # A character is a byte, so a block holds more of them than of the usual items.
+    return threaded_map(decode, blocks(lengths // 4))
 
 
 def check_runs(runs: Integers, where: Where) -> None:

@@ -19,7 +19,8 @@ from refmap.formats.protocol_file import protocol_document
 from refmap.formats.readers.unjoined import counted
 from refmap.kernel.evaluate import Result, metrics_of
 from refmap.protocols import PROTOCOLS
-from refmap.report.documents import FORMAT_VERSION, both_inputs, versions
+from refmap.report.diff_document import both_inputs
+from refmap.report.documents import FORMAT_VERSION, versions
 from refmap.report.markup import plain
 from refmap.report.page import advice
 from refmap.report.page.analyses import Analyses, OtherProtocols

@@ -12,7 +12,7 @@ import pytest
 from refmap.api import evaluate
 from refmap.exceptions import InputError
 from refmap.formats.load import from_coco, load
-from refmap.formats.readers import coco_schema
+from refmap.formats.readers import coco_pieces
 from tests.formats.samples import annotation, coco, detection, detections, notices, refusal, truths
 
 TRUTH, FOUND = ("1", "cat", 10, 20, 40, 60), ("1", "cat", 10, 20, 40, 60, 0.5)
@@ -184,7 +184,7 @@ def test_absent_ids_and_an_ignore_that_repeats_iscrowd_get_no_notice():
 @pytest.mark.parametrize("odd", [{"id": 1}, {"file_name": "1.jpg"}, {"extra": math.nan}])
 @pytest.mark.parametrize("row", [0, 3, 5])
 def test_results_are_all_read_wherever_one_is_more_than_a_box(tmp_path, monkeypatch, odd, row):
-    monkeypatch.setattr(coco_schema, "PIECE", 100)
+    monkeypatch.setattr(coco_pieces, "PIECE", 100)
     results = [detection(score=n / 10, bbox=[n, 0, 1, 1]) for n in range(6)]
     results[row] |= odd
     for name, content in {"truth.json": coco(), "results.json": results}.items():

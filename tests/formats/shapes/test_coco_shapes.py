@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from refmap import InputError, evaluate, from_coco, get_protocol, load, reference
-from refmap.formats.readers import coco_schema
+from refmap.formats.readers import coco_pieces
 from refmap.formats.shapes import limits
 from tests.peers.shape_scenes import compressed, lvis_scene, mask_scene, pose_scene, stretch
 from tests.shapes import documents
@@ -183,7 +183,7 @@ def test_pycocotools_own_masks_and_arrays_are_taken_in_memory():
 def test_a_file_read_in_pieces_and_pickled_gives_what_the_reference_does(
     files, monkeypatch, scene, name
 ):
-    monkeypatch.setattr(coco_schema, "PIECE", 200)
+    monkeypatch.setattr(coco_pieces, "PIECE", 200)
     dataset = pickle.loads(pickle.dumps(from_files(files, *scene)))
     assert evaluate(dataset, name).metrics == pytest.approx(
         reference.evaluate(*scene, name), abs=1e-12
@@ -192,7 +192,7 @@ def test_a_file_read_in_pieces_and_pickled_gives_what_the_reference_does(
 
 @pytest.mark.parametrize("odd", [{"note": "}, {"}, {"parts": [{}, {}]}, {"depth": math.nan}])
 def test_a_cut_inside_a_record_loses_and_repeats_nothing(files, monkeypatch, odd):
-    monkeypatch.setattr(coco_schema, "PIECE", 1)
+    monkeypatch.setattr(coco_pieces, "PIECE", 1)
     found = [RING | {"score": n} | (odd if n == 3 else {}) for n in range(6)]
     truth, results = documents([RING], found, 5, 6)
     dataset = from_files(files, truth, json.dumps(results, indent=1).encode())
@@ -201,7 +201,7 @@ def test_a_cut_inside_a_record_loses_and_repeats_nothing(files, monkeypatch, odd
 
 
 def test_a_fault_in_a_later_piece_is_named_by_its_place_in_the_file(files, monkeypatch):
-    monkeypatch.setattr(coco_schema, "PIECE", 1)
+    monkeypatch.setattr(coco_pieces, "PIECE", 1)
     with pytest.raises(InputError, match=r"d.json: \$\[2\].score"):
         from_files(files, *documents([BOX], [BOX, BOX, BOX | {"score": "high"}]))
 
