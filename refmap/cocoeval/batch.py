@@ -5,9 +5,10 @@ the merge, is far quicker than scoring each batch. Annotations are held in colum
 to send between processes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,7 +20,9 @@ from refmap.conventions import Protocol
 from refmap.formats.load import from_coco
 from refmap.kernel.dataset import Dataset, Indices
 from refmap.kernel.evaluate import Result
+from refmap.kernel.sorting import stable_order
 
+Key: TypeAlias = tuple[Any, Any]  # an image id and a category id
 Record: TypeAlias = dict[str, Any]
 Columns: TypeAlias = dict[str, NDArray[Any]]  # arrays of one length; "group" is always among them
 
@@ -46,13 +49,19 @@ class Batch:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
-    def group_of(self) -> dict[tuple[Any, Any], int]:
-        """The index of each (image id, category id) that has an object or a detection.
+    def object_rows(self) -> Callable[[int], Indices]:
+        """Gives the rows of a group's objects."""
+        return _rows_by_group(self.objects["group"])
 
-        ``evaluateImg`` looks its arguments up here.
-        """
-        groups = self.groups()
-        return dict(zip(zip(*self.ids_of(groups), strict=True), groups.tolist(), strict=True))
+    @cached_property
+    def detection_rows(self) -> Callable[[int], Indices]:
+        """Gives the rows of a group's detections."""
+        return _rows_by_group(self.detections["group"])
+
+    @cached_property
+    def read_entries(self) -> dict[tuple[int, int], Record]:
+        """The entries of ``evalImgs`` that have been read so far, by group and area range."""
+        return {}
 
     @cached_property
     def suffixes(self) -> list[str]:
@@ -77,7 +86,13 @@ class Batch:
 
     def groups(self) -> Indices:
         """List the groups that have an object or a detection."""
-        return np.union1d(self.objects["group"], self.detections["group"])
+        groups = np.append(self.objects["group"], self.detections["group"])
+        return np.flatnonzero(np.bincount(groups))
+
+    def group_of(self) -> dict[Key, int]:
+        """Map each (image id, category id) that has an object or a detection to its group."""
+        groups = self.groups()
+        return dict(zip(zip(*self.ids_of(groups), strict=True), groups.tolist(), strict=True))
 
     def ids_of(self, groups: Indices) -> tuple[list[Any], list[Any]]:
         """Give the image id, and the category id, of each of these groups."""
@@ -102,11 +117,12 @@ class Batch:
     def _results(self) -> Any:
         """Give the detections as COCO results: where it can hold them, as an N x 7 array."""
         found, geometry = self.detections, GEOMETRY[self.params.iouType]
-        images, categories = self.ids_of(found["group"])
-        ids = [*self.params.imgIds, *category_ids(self.params)]
-        if geometry == "bbox" and all(type(each) is int and abs(each) < 2**53 for each in ids):
-            return np.column_stack([images, found["geometry"], found["score"], categories])
-        columns = images, categories, found["score"].tolist(), found["geometry"].tolist()
+        ids = self.params.imgIds, category_ids(self.params)
+        if geometry == "bbox" and all(type(n) is int and abs(n) < 2**53 for n in chain(*ids)):
+            category, image = np.divmod(found["group"], max(len(self.images), 1))
+            image, category = np.take(ids[0], image), np.take(ids[1], category)
+            return np.column_stack([image, found["geometry"], found["score"], category])
+        columns = *self.ids_of(found["group"]), found["score"].tolist(), found["geometry"].tolist()
         return [
             {"image_id": image, "category_id": category, "score": score, geometry: shape}
             for image, category, score, shape in zip(*columns, strict=True)
@@ -118,6 +134,8 @@ def as_column(values: Sequence[Any]) -> NDArray[np.object_]:
     return np.fromiter(values, dtype=object, count=len(values))
 
 
-def rows_of(columns: Columns, group: int) -> Indices:
-    """Find the rows of one group, in columns that are sorted by group."""
-    return np.arange(*np.searchsorted(columns["group"], [group, group + 1]))
+def _rows_by_group(groups: Indices) -> Callable[[int], Indices]:
+    """Index rows by their group, and return the function that lists a group's rows in order."""
+    order = stable_order(groups)
+    ordered = groups[order]
+    return lambda group: order[slice(*np.searchsorted(ordered, [group, group + 1]))]

@@ -4,21 +4,21 @@ import sys
 import warnings
 from collections import defaultdict
 from datetime import datetime
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from refmap.analysis.variants.mistakes import mistake
 from refmap.analysis.variants.variant import Variant, run
 from refmap.cocoeval.arrays import accumulated, line_text, line_value, summary_lines
-from refmap.cocoeval.batch import Batch
+from refmap.cocoeval.batch import Batch, Key
 from refmap.cocoeval.gathering import gather, merge
 from refmap.cocoeval.params import Params, category_ids, normalise, normalised
 from refmap.cocoeval.per_image import Entries, ImageResult, Overlaps, overlaps_of
 from refmap.exceptions import InputError
 from refmap.kernel.evaluate import Result
 
-Key: TypeAlias = tuple[Any, Any]  # an image id and a category id
+NO_OVERLAPS: list[float] = []  # shared, since most pairs of an image and a category have none
 
 # The warning of `accumulate` says more than these do.
 ID_NOTICES = ("annotation-id-zero", "duplicate-annotation-ids")
@@ -50,6 +50,7 @@ class COCOeval:
         self._entries: Any = None  # `evalImgs`, once it has been read or assigned
         self._overlaps: dict[Key, Any] | None = None  # `ious`, likewise
         self._own_overlaps: dict[Key, Overlaps] | None = None
+        self._group_of: dict[Key, int] = {}  # of that batch
         self._has_warned = False
         if cocoGt is not None:
             self.params.imgIds = sorted(cocoGt.getImgIds())
@@ -126,27 +127,27 @@ class COCOeval:
         """Start a batch from the present ``cocoGt``, ``cocoDt`` and ``params``."""
         if self.cocoGt is None or self.cocoDt is None:
             raise InputError("cocoGt or cocoDt is None; set both before evaluate()")
-        self._source = Entries(gather(self.cocoGt, self.cocoDt, normalised(self.params)))
+        batch = gather(self.cocoGt, self.cocoDt, normalised(self.params))
+        self._source, self._group_of = Entries(batch), batch.group_of()
         self._scored = self._entries = self._overlaps = self._own_overlaps = None
         self.eval = {}
 
     def computeIoU(self, imgId: Any, catId: Any) -> Any:
         """Give the overlaps of a category's detections (rows) and objects in an image."""
         if self._own_overlaps is None:
-            self._own_overlaps = overlaps_of(self._batch) if self._batch else {}
-        return self._own_overlaps.get((imgId, catId), [])
+            self._own_overlaps = overlaps_of(self._batch, self._group_of) if self._batch else {}
+        return self._own_overlaps.get((imgId, catId), NO_OVERLAPS)
 
     computeOks = computeIoU
 
     def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> ImageResult | None:
         """Give the entry of ``evalImgs`` for one image, category and range of ``areaRng``."""
-        source = self._source
-        if source is None or (group := source.batch.group_of.get((imgId, catId))) is None:
+        if (group := self._group_of.get((imgId, catId))) is None or self._source is None:
             return None
-        params = source.batch.params
+        params = self._source.batch.params
         if maxDet != params.maxDets[-1] or aRng not in params.areaRng:
             raise InputError("evaluateImg takes a range of areaRng, and the largest of maxDets")
-        return ImageResult(source, group, params.areaRng.index(aRng))
+        return ImageResult(self._source, group, params.areaRng.index(aRng))
 
     @property
     def _batch(self) -> Batch | None:

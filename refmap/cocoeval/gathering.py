@@ -1,15 +1,19 @@
 """Making a batch, from two ``COCO`` objects or from the groups of other batches."""
 
+import struct
 from collections.abc import Iterable, Mapping
+from itertools import chain, starmap
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from refmap.cocoeval.batch import GEOMETRY, Batch, Columns, Record, as_column
 from refmap.cocoeval.params import Params, category_ids
 from refmap.exceptions import InputError
-from refmap.kernel.dataset import Indices
+from refmap.formats.readers.coco_geometry import BOX, packed
+from refmap.kernel.dataset import Float64s, Indices
 
 OBJECT_FIELDS = ("id", "area", "iscrowd", "bbox", "num_keypoints")
 
@@ -19,18 +23,16 @@ def gather(ground_truth: Any, detections: Any, params: Params) -> Batch:
     image_at, category_at = _positions(params.imgIds), _positions(params.catIds)
     geometry = GEOMETRY[params.iouType]
 
-    def annotations(by_image: Mapping[Any, list[Record]]) -> list[Record]:
-        listed = wanted([each for image in params.imgIds for each in by_image.get(image, ())])
+    def annotations(coco: Any) -> list[Record]:
+        listed = chain.from_iterable(coco.imgToAnns.get(image, ()) for image in params.imgIds)
+        kept = [each for each in listed if each["category_id"] in category_at]
         if params.useCats:
-            return listed
-        return sorted(listed, key=lambda each: category_at[each["category_id"]])  # it decides ties
-
-    def wanted(listed: list[Record]) -> list[Record]:
-        return [a for a in listed if a["category_id"] in category_at and a["image_id"] in image_at]
+            return kept
+        return sorted(kept, key=lambda each: category_at[each["category_id"]])  # it decides ties
 
     def groups(listed: list[Record]) -> Indices:
-        image = np.array([image_at[each["image_id"]] for each in listed], dtype=np.int64)
-        category = np.array([category_at[each["category_id"]] for each in listed], dtype=np.int64)
+        image = _numbers([image_at[each["image_id"]] for each in listed], "n")
+        category = _numbers([category_at[each["category_id"]] for each in listed], "n")
         return category * len(image_at) + image if params.useCats else image
 
     def object_columns(listed: list[Record]) -> Columns:
@@ -40,10 +42,12 @@ def gather(ground_truth: Any, detections: Any, params: Params) -> Batch:
         return {"group": groups(listed), "record": as_column(records), "replaced": replaced}
 
     try:
-        objects, found = annotations(ground_truth.imgToAnns), annotations(detections.imgToAnns)
+        objects, found = annotations(ground_truth), annotations(detections)
         stated = by_id = object_columns(objects)
         if stated["replaced"].any():
-            by_id = object_columns(wanted([ground_truth.anns[each["id"]] for each in objects]))
+            fetched = [ground_truth.anns[each["id"]] for each in objects]
+            fetched = [each for each in fetched if each["category_id"] in category_at]
+            by_id = object_columns([each for each in fetched if each["image_id"] in image_at])
         detected = _detection_columns(found, geometry) | {"group": groups(found)}
     except KeyError as error:
         raise InputError(
@@ -86,32 +90,38 @@ def _detection_columns(found: list[Record], geometry: str) -> Columns:
     """Copy the fields that are scored out of a list of results."""
     shapes = [each[geometry] for each in found]
     try:
-        numbers = {name: np.array([a[name] for a in found], float) for name in ("score", "area")}
-        if geometry == "bbox":
-            numbers["geometry"] = np.array(shapes, dtype=float).reshape(len(found), 4)
-    except (TypeError, ValueError) as error:
+        return {
+            "id": np.array([each["id"] for each in found], int),
+            "score": _numbers([each["score"] for each in found], "d"),
+            "area": _numbers([each["area"] for each in found], "d"),
+            "geometry": _boxes(shapes) if geometry == "bbox" else as_column(shapes),
+        }
+    except (TypeError, ValueError, struct.error) as error:
         raise InputError(
             f"cocoDt: a result needs one number as its score, and four as its bbox ({error})"
         ) from None
-    return {"id": np.array([a["id"] for a in found], int), "geometry": as_column(shapes)} | numbers
+
+
+def _numbers(values: list[Any], kind: Literal["d", "n"]) -> NDArray[Any]:
+    """Make an array of float64 (``"d"``) or of indices (``"n"``) from a list."""
+    return np.frombuffer(packed(values, kind), np.float64 if kind == "d" else np.intp)
+
+
+def _boxes(boxes: list[Any]) -> Float64s:
+    """Make an ``(N, 4)`` array of boxes, or raise ``struct.error`` if one is not four numbers."""
+    return np.frombuffer(b"".join(starmap(BOX.pack, boxes))).reshape(-1, 4)
 
 
 def _batch(ground_truth: Any, params: Params, *tables: Columns) -> Batch:
-    """Make a batch from its objects, its objects by id and its detections, sorted by group."""
+    """Make a batch from its objects, its objects by id and its detections."""
     images = [ground_truth.imgs.get(image) or {"id": image} for image in params.imgIds]
     categories = [ground_truth.cats.get(each) or {"id": each} for each in category_ids(params)]
-    by_group = (_take(table, np.argsort(table["group"], kind="stable")) for table in tables)
-    return Batch(params, images, categories, *by_group)
+    return Batch(params, images, categories, *tables)
 
 
 def _positions(ids: list[Any]) -> dict[Any, int]:
     """Map each id to its position in the list."""
     return {each: position for position, each in enumerate(ids)}
-
-
-def _take(columns: Columns, rows: Indices) -> Columns:
-    """Select the same rows of every column."""
-    return {name: column[rows] for name, column in columns.items()}
 
 
 def _renumber(columns: Columns, new_number: Indices) -> Columns:
@@ -120,7 +130,8 @@ def _renumber(columns: Columns, new_number: Indices) -> Columns:
     A group is one image and category. Each batch numbers its own, so merging has to renumber them.
     """
     groups = new_number[columns["group"]]
-    return _take(columns | {"group": groups}, np.flatnonzero(groups >= 0))
+    kept = slice(None) if np.all(groups >= 0) else groups >= 0
+    return {name: column[kept] for name, column in (columns | {"group": groups}).items()}
 
 
 def _concatenate(tables: list[Columns]) -> Columns:

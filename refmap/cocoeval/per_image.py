@@ -1,92 +1,99 @@
 """The entries of ``evalImgs`` and ``ious``, which are worked out only if somebody reads them."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, NoReturn
 
+import msgspec
 import numpy as np
 
-from refmap.cocoeval.batch import Batch, rows_of
+from refmap.cocoeval.batch import Batch, Key
 from refmap.cocoeval.params import category_ids, thresholds_of
 from refmap.kernel.dataset import Float64s, Indices
 from refmap.kernel.matching import NO_TRUTH, Outcome
 from refmap.kernel.pairs import find_pairs
 
 
-class ImageResult(dict[str, Any]):
-    """One entry of ``evalImgs``: the matches of one image and category, in one area range.
+class Entries(msgspec.Struct, gc=False, frozen=True, eq=False):
+    """The entries of ``evalImgs`` that belong to one batch.
 
-    It has pycocotools' keys and cannot be changed. It is a ``dict`` because frameworks put the
-    entries in a NumPy array, which would take any other mapping for a sequence of its keys.
+    Entries refer to this and not to the batch, so that pickling them makes nothing that the garbage
+    collector has to search.
     """
-
-    __slots__ = ("area_index", "group", "source")
-
-    def __init__(self, source: "Entries", group: int, area_index: int) -> None:
-        self.source, self.group, self.area_index = source, group, area_index
-
-    def __reduce_ex__(self, protocol: object) -> tuple["Entries", tuple[int, int]]:
-        # With only numbers as arguments, pickling leaves the garbage collector little to search.
-        return self.source, (self.group, self.area_index)
-
-    def _filled(self) -> dict[str, Any]:
-        """Compute this entry of ``evalImgs`` on first use, and return it as a plain dict."""
-        if not dict.__len__(self):
-            dict.update(self, matches_of(self.source.batch, self.group, self.area_index))
-        return dict(dict.items(self))
-
-    def __missing__(self, key: str) -> Any:
-        return self._filled()[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._filled())
-
-    def __bool__(self) -> bool:
-        return True
-
-    def __len__(self) -> int:
-        return len(self._filled())
-
-    def __repr__(self) -> str:
-        return repr(self._filled())
-
-    # A mapping's own methods go through those above, where a dict's would see it still empty.
-    get, __contains__ = Mapping.get, Mapping.__contains__  # type: ignore[assignment]
-    keys, values, items = Mapping.keys, Mapping.values, Mapping.items  # type: ignore[assignment]
-    copy = _filled
-
-    def _refuse_change(self, *arguments: object, **keywords: object) -> NoReturn:
-        """Refuse to change an entry of ``evalImgs``, since scoring would not see the change."""
-        raise TypeError("an entry of evalImgs cannot be changed; change the annotations or params")
-
-    __setitem__ = __delitem__ = update = pop = popitem = clear = setdefault = _refuse_change
-
-
-@dataclass(eq=False)
-class Entries:
-    """Makes the entries of ``evalImgs`` for one batch, also when they are unpickled."""
 
     batch: Batch
 
-    def __call__(self, group: int, area_index: int) -> ImageResult:
-        """Make the entry of one group, in one area range."""
-        return ImageResult(self, group, area_index)
-
-    def in_order(self) -> list[ImageResult | None]:
+    def in_order(self) -> "list[ImageResult | None]":
         """List the entries by category, then area range, then image; ``None`` is no group."""
-        batch = self.batch
+        batch, groups = self.batch, self.batch.groups()
         images, areas = len(batch.images), len(batch.params.areaRng)
         entries: list[ImageResult | None] = [None] * (len(batch.categories) * areas * images)
-        for group in batch.groups().tolist():
+        for group in groups.tolist():
             category, image = divmod(group, images)
             for area in range(areas):
                 entries[(category * areas + area) * images + image] = ImageResult(self, group, area)
         return entries
 
 
+class ImageResult(msgspec.Struct, gc=False, frozen=True, eq=False):
+    """One entry of ``evalImgs``: the matches of one image and category, in one area range.
+
+    It stands for a dict with pycocotools' keys, which cannot be changed. A run has hundreds of
+    thousands, so they are of a kind that the garbage collector never searches. An entry has no
+    ``len``, since NumPy, in which frameworks merge entries, would take it for a list of its keys.
+    """
+
+    source: Entries
+    group: int
+    area_index: int
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Pass ``isinstance(entry, dict)``, by which programs tell an entry from ``None``."""
+        return dict
+
+    def _filled(self) -> Mapping[str, Any]:
+        """Give the entry's contents, which are computed on first use."""
+        known, key = self.source.batch.read_entries, (self.group, self.area_index)
+        if key not in known:
+            known[key] = matches_of(self.source.batch, *key)
+        return known[key]
+
+    def __getitem__(self, key: str) -> Any:
+        return self._filled()[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._filled())
+
+    def __repr__(self) -> str:
+        return repr(self._filled())
+
+    def __setitem__(self, key: str, value: object) -> NoReturn:
+        raise TypeError("an entry of evalImgs cannot be changed; change the annotations or params")
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """Give the value of a key, or ``default`` if there is no such key."""
+        return self._filled().get(key, default)
+
+    def keys(self) -> KeysView[str]:
+        """Give pycocotools' keys."""
+        return self._filled().keys()
+
+    def values(self) -> ValuesView[Any]:
+        """Give the value of each key."""
+        return self._filled().values()
+
+    def items(self) -> ItemsView[str, Any]:
+        """Give each key with its value."""
+        return self._filled().items()
+
+    def copy(self) -> dict[str, Any]:
+        """Give the contents as a plain dict."""
+        return dict(self._filled())
+
+
 def scored_rows(batch: Batch, group: int) -> Indices:
     """Find the rows of a group's detections that are within max detections, best first."""
-    rows = rows_of(batch.detections, group)
+    rows = batch.detection_rows(group)
     return rows[np.argsort(batch.result.ranking.place[rows])][: max(batch.params.maxDets)]
 
 
@@ -98,7 +105,7 @@ def matches_of(batch: Batch, group: int, area_index: int) -> dict[str, Any]:
     """
     params = batch.params
     decisions = [batch.result.matches[batch.suffixes[area_index], t] for t in thresholds_of(params)]
-    objects, detections = rows_of(batch.objects, group), scored_rows(batch, group)
+    objects, detections = batch.object_rows(group), scored_rows(batch, group)
     objects = objects[np.argsort(~decisions[0].counted[objects], kind="stable")]
     column_of = {row: column for column, row in enumerate(objects.tolist())}
     object_ids = [record["id"] for record in batch.objects["record"][objects]]
@@ -111,13 +118,9 @@ def matches_of(batch: Batch, group: int, area_index: int) -> dict[str, Any]:
                 column = column_of[row]
                 by_detection[t, d], by_object[t, column] = object_ids[column], detection_ids[d]
     outcomes = np.array([matches.outcome[detections] for matches in decisions])
-    arrays = {
-        "dtMatches": by_detection,
-        "gtMatches": by_object,
-        "gtIgnore": (~decisions[0].counted[objects]).astype(int),
-        "dtIgnore": ~np.isin(outcomes, [Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE]),
-    }
-    for array in arrays.values():
+    ignored_objects = (~decisions[0].counted[objects]).astype(int)
+    ignored_detections = ~np.isin(outcomes, [Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE])
+    for array in (by_detection, by_object, ignored_objects, ignored_detections):
         array.flags.writeable = False  # `accumulate` would not see a change
     category, image = divmod(group, len(batch.images))
     return {
@@ -127,16 +130,18 @@ def matches_of(batch: Batch, group: int, area_index: int) -> dict[str, Any]:
         "maxDet": max(params.maxDets),
         "dtIds": detection_ids,
         "gtIds": object_ids,
+        "dtMatches": by_detection,
+        "gtMatches": by_object,
         "dtScores": batch.detections["score"][detections].tolist(),
-        **arrays,
+        "gtIgnore": ignored_objects,
+        "dtIgnore": ignored_detections,
     }
 
 
-def overlaps_of(batch: Batch) -> dict[tuple[Any, Any], "Overlaps"]:
+def overlaps_of(batch: Batch, group_of: Mapping[Key, int]) -> dict[Key, "Overlaps"]:
     """Give the entry of ``ious`` for each image and category that has objects and detections."""
-    groups = np.intersect1d(batch.objects["group"], batch.detections["group"])
-    keys = zip(*batch.ids_of(groups), strict=True)
-    return {key: Overlaps(batch, group) for key, group in zip(keys, groups.tolist(), strict=True)}
+    groups = set(batch.objects["group"].tolist()).intersection(batch.detections["group"].tolist())
+    return {key: Overlaps(batch, group) for key, group in group_of.items() if group in groups}
 
 
 class Overlaps:
@@ -152,14 +157,15 @@ class Overlaps:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Float64s:
         batch, result = self.batch, self.batch.result
-        objects, detections = rows_of(batch.objects, self.group), scored_rows(batch, self.group)
+        objects, detections = batch.object_rows(self.group), scored_rows(batch, self.group)
         pairs = find_pairs(result.dataset, np.sort(detections), 0, batch.protocol)
         table = np.zeros((len(detections), len(objects)), dtype=dtype)
-        table[result.ranking.place[pairs.detection], pairs.truth - objects[0]] = pairs.overlap
+        columns = np.searchsorted(objects, pairs.truth)
+        table[result.ranking.place[pairs.detection], columns] = pairs.overlap
         return table
 
     def __len__(self) -> int:
-        return min(len(rows_of(self.batch.detections, self.group)), max(self.batch.params.maxDets))
+        return min(len(self.batch.detection_rows(self.group)), max(self.batch.params.maxDets))
 
     def __getitem__(self, index: Any) -> Any:
         return np.asarray(self)[index]

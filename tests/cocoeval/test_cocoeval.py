@@ -2,11 +2,13 @@
 
 import copy
 import json
+import pickle
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from pycocotools.cocoeval import COCOeval as Original
 
@@ -186,3 +188,53 @@ def test_what_would_have_no_effect_on_the_numbers_is_refused():
 def test_bad_input_names_its_cause(task, params, message):
     with pytest.raises(refmap.InputError, match=message):
         accumulated(COCOeval, *BOXES, task, **params)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        list,
+        dict,
+        bool,
+        lambda entry: isinstance(entry, dict),
+        lambda entry: (
+            "dtIds" in entry,
+            "other" in entry,
+            entry.get("other", 1),
+            entry.get("aRng"),
+        ),
+        lambda entry: [{**entry}, entry.copy(), list(entry.items()), list(entry.values())],
+        lambda entry: dict(copy.deepcopy(entry)),
+        lambda entry: dict(pickle.loads(pickle.dumps(entry))),
+        lambda entry: pd.DataFrame([entry, entry]).to_dict(),
+        lambda entry: np.array([entry, entry]).shape,
+    ],
+)
+def test_an_entry_that_was_never_read_behaves_as_pycocotools_dict(use):
+    both = [accumulated(kind, *BOXES).evalImgs for kind in (COCOeval, Original)]
+    np.testing.assert_equal(*(use(next(filter(None, entries))) for entries in both))
+
+
+def test_an_entry_is_never_taken_for_an_empty_dict():
+    first, second, *_ = filter(None, accumulated(COCOeval, *BOXES).evalImgs)
+    assert first not in ({}, second)
+    with pytest.raises(TypeError, match="not JSON serializable"):
+        json.dumps(first)
+
+
+@pytest.mark.parametrize("fault", [{"score": None}, {"score": "high"}, {"bbox": [1, 2, 3, 4, 5]}])
+def test_a_result_whose_score_or_box_is_malformed_is_refused(fault):
+    truth, results = BOXES
+    with pytest.raises(refmap.InputError, match="one number as its score, and four as its bbox"):
+        accumulated(COCOeval, truth, [*results, results[0] | fault])
+
+
+def test_results_may_hold_numpy_values_and_come_in_any_order():
+    truth, results = BOXES
+    shuffled = [
+        each | {"score": np.float32(each["score"]).round(1), "bbox": list(np.array(each["bbox"]))}
+        for each in np.random.default_rng(0).permutation(results)
+    ]
+    both = [accumulated(kind, truth, shuffled) for kind in (COCOeval, Original)]
+    assert_same_arrays(*both)
+    assert_same_entries(*both)

@@ -132,14 +132,15 @@ def array_results(source: object, path: str) -> Results:
     pycocotools' ``loadRes`` takes the same array. Padding rows, which have the category -1 and an
     empty box, are skipped.
     """
-    table = as_array(source, path).astype(np.float64)
+    table = as_array(source, path).astype(np.float64, copy=False)
     if table.shape[1] != 7:
         raise InputError(
             f"{path} has shape {table.shape}; give an array of 7 columns: image id, x, y, width,"
             " height, score and category id"
         )
-    is_padding = (table[:, 6] == PADDING_LABEL) & (table[:, 3:5] <= 0).any(axis=1)
-    table, where = table[~is_padding], partial(place_in, Places(path), np.flatnonzero(~is_padding))
+    is_padding = (table[:, 6] == PADDING_LABEL) & ((table[:, 3] <= 0) | (table[:, 4] <= 0))
+    where = partial(place_in, Places(path), np.flatnonzero(~is_padding))
+    table = table[~is_padding] if is_padding.any() else table
     ids = table[:, [0, 6]]
     refuse_first(
         ~(is_whole(ids[:, 0]) & is_whole(ids[:, 1])),
