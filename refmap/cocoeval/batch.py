@@ -59,8 +59,8 @@ class Batch:
         return _rows_by_group(self.detections["group"])
 
     @cached_property
-    def read_entries(self) -> dict[tuple[int, int], Record]:
-        """The entries of ``evalImgs`` that have been read so far, by group and area range."""
+    def entry_cache(self) -> dict[tuple[int, int], Record]:
+        """Holds each entry of ``evalImgs`` once it is computed, by group and area range."""
         return {}
 
     @cached_property

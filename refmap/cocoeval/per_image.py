@@ -53,7 +53,7 @@ class ImageResult(msgspec.Struct, gc=False, frozen=True, eq=False):
 
     def _filled(self) -> Mapping[str, Any]:
         """Give the entry's contents, which are computed on first use."""
-        known, key = self.source.batch.read_entries, (self.group, self.area_index)
+        known, key = self.source.batch.entry_cache, (self.group, self.area_index)
         if key not in known:
             known[key] = matches_of(self.source.batch, *key)
         return known[key]

@@ -143,8 +143,8 @@ class Run:
     def _ask(self, scenes: Iterable[Scene]) -> list[Scene]:
         """Send the evaluator each scene that it has not yet seen, and record its answers.
 
-        The answers are compared with the protocol that the probes have identified so far. Returns
-        the scenes for which it gave metrics.
+        While it works, refmap scores the same scenes under the protocol that the probes have
+        identified so far. Returns the scenes for which the evaluator gave metrics.
         """
         new = [scene for scene in dict.fromkeys(scenes) if scene not in self._asked]
         self._asked.update(new)

@@ -22,13 +22,16 @@ class Shape(typing.Protocol):
     """A mask, pose or polygon that is compared in place of a box (:clause:`overlap.shapes`)."""
 
     @property
-    def blank(self) -> bool: ...
+    def blank(self) -> bool:
+        """Tell whether the shape is a pose with no labelled keypoint."""
 
     def overlap(
         self, detection: "Detection", truth: "GroundTruth", crowd: bool, protocol: Protocol, /
-    ) -> Number: ...
+    ) -> Number:
+        """Give the IoU, or for poses the OKS, of this detected shape with an object's shape."""
 
-    def size(self) -> Number: ...
+    def size(self) -> Number:
+        """Give the area of a mask or a polygon, or of the box around a pose."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,10 +23,11 @@ class BoxBounds(NamedTuple):
 
 
 def possible_edges(dataset: Dataset, protocol: Protocol) -> tuple[BoxBounds, BoxBounds]:
-    """Bound the edges of the detections, then of the objects (:clause:`ultralytics.saved-boxes`).
+    """Bound where each box's edges lay when Ultralytics matched it, before saving changed them.
 
-    The dataset has been through the protocol's steps, so its labels lie in the network's frame
-    wherever the size of their image is known.
+    Saving rounds and clips boxes. The bounds of the detections come first, then those of the
+    objects. The protocol has already moved the labels into the resized image that the network saw,
+    wherever the image's size is known. See :clause:`ultralytics.saved-boxes`.
     """
     detections, truths, rules = dataset.detections, dataset.truths, release_of(protocol)
     box, sizes = xyxy(detections), image_sizes(dataset)

@@ -217,7 +217,10 @@ def scattered_ids(s: SceneBuilder) -> None:
 
 
 def _boundary_side(s: SceneBuilder) -> int:
-    """Return the side of a square whose area is an end of one of the protocol's size ranges."""
+    """Pick the whole side of a square whose area is nearest to an end of an area range.
+
+    If the protocol has no end that suits a small scene, one of the usual sides is picked.
+    """
     ends = [end for size in s.protocol.size_ranges for end in size[1:] if 25 <= end <= 300**2]
     return s.rng.choice([round(math.sqrt(end)) for end in ends] or USUAL_SIDES)
 
