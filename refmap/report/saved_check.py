@@ -29,7 +29,7 @@ def check_document(report: CheckReport) -> dict[str, Any]:
 
 
 def _identified_name(report: CheckReport) -> str:
-    """Name the protocol that a check found, as the one it was checked against with each change."""
+    """Name the protocol that the evaluator really follows, as changes to the expected one."""
     return renamed(report.protocol_name, report.protocol, report.identified or report.protocol)
 
 

@@ -9,11 +9,12 @@ ONE_IN = 20  # chance exceeds a margin once in so many times, so the confidence 
 
 
 def margins(differences: Float64s) -> Float64s:
-    """Find for each column the distance from 0 that chance seldom takes any column beyond.
+    """Give the half-widths of simultaneous 95% intervals for several differences between models.
 
-    The first row holds the observed differences, and each other row those after a random swap. A
-    column is measured in units of its own spread, and each swap by its largest column. One swap in
-    twenty reaches the margins (:clause:`diff.margin`).
+    There is a column for each difference, such as one class's. The first row is as observed, and
+    each other row follows a random swap of the two models' detections on some images. Each column
+    is divided by its own spread, and a swap is measured by its largest column. One swap in twenty
+    reaches any of the margins (:clause:`diff.margin`).
 
     >>> table = np.array([[30.0], *([(-1) ** n * n] for n in range(1, 20))])
     >>> margins(table).round(9).tolist()

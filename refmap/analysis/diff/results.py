@@ -87,7 +87,7 @@ class ErrorChange:
 
 @dataclass(frozen=True)
 class SliceChange:
-    """Some of the images, scored as a test set of their own."""
+    """How two models differ on a slice: some of the images, scored as a test set of their own."""
 
     images: int
     objects: int  #: to find

@@ -30,7 +30,7 @@ class Entries(NamedTuple):
     """Detections by class and then by rank, each with its outcome at every threshold."""
 
     label: Indices
-    rank: Indices  # how many of its model's detections, of any class, have a higher score
+    rank: Indices  # how many of its model's entries, of any class, have a higher score
     image: Indices
     outcome: NDArray[np.int8]  # a row for each detection, and a column for each threshold
 

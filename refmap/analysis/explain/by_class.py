@@ -23,7 +23,9 @@ class BadImage(NamedTuple):
 def costly_false_positives(decided: Decisions) -> Flags:
     """Mark the false positives that score as high as some true positive of their class.
 
-    Those that score lower cannot lower AP. In a class with no true positive, all are marked.
+    The HTML report counts and draws these in a class's worst images. Those that score lower seldom
+    lower AP, though they do under a protocol such as YOLOv5's, which extends the curve from its
+    last point. In a class with no true positive, all are marked.
     """
     dataset, outcome = decided.result.dataset, decided.matches.outcome
     score = rounded_input(dataset.detections.score, decided.result.protocol.arithmetic)

@@ -51,7 +51,10 @@ class Grid(NamedTuple):
 
 
 def pooled_grid(matrix: Confusions, most: int) -> Grid:
-    """Lay out the ``most`` classes that are confused most, and pool the others in one more."""
+    """Lay out the ``most`` classes that are confused most, and pool the others in one more.
+
+    If only one class is left over, it keeps its own row and column.
+    """
     present = _most_confused_first(matrix)
     rest = present[most:] if len(present) > most + 1 else []
     labels = sorted(present[: len(present) - len(rest)])
@@ -74,7 +77,12 @@ def _most_confused_first(matrix: Confusions) -> list[int]:
 
 
 def count_confusions(result: Result, score: float | None, iou: float | None) -> CountedConfusions:
-    """Count confusions as the protocol's YOLO release does, or by :clause:`operating.confusion`."""
+    """Count a result's confusion matrix, and describe for a caption how it was counted.
+
+    If the protocol is that of a YOLO release whose matrix is modelled, and no ``iou`` is given, the
+    release's own matching is used, and ``score`` is 0.25 by default. Otherwise the result's matches
+    are used (:clause:`operating.confusion`), by default from the score that gives the best F1.
+    """
     decided = decisions_at(result, iou)
     check_score(score)
     protocol = replace(result.protocol, classes=None, images=None)  # the subset is taken already

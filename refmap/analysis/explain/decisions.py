@@ -27,7 +27,7 @@ NO_DETECTION = -1
 
 
 class TruthOutcome(IntEnum):
-    """What became of a ground-truth object. Only the first two are counted."""
+    """What became of a ground-truth object. Only found and missed objects count in recall."""
 
     FOUND = 0
     MISSED = 1

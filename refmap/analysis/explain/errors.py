@@ -88,7 +88,7 @@ class SortedErrors(NamedTuple):
 
 
 class Fix(NamedTuple):
-    """The classes of some errors, and the data and the matches once they are fixed."""
+    """The dataset and matches after some errors are fixed, and the class of each fixed error."""
 
     labels: Indices
     dataset: Dataset

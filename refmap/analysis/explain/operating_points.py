@@ -117,10 +117,10 @@ def operating_points(
 def short_threshold(
     point: OperatingPoint | None, scores: Float64s, protocol: Protocol
 ) -> float | None:
-    """Round a point's score down to the fewest digits, from 3, that keep the same ``scores``.
+    """Round an operating point's score threshold down to as few digits as possible, at least 3.
 
-    The threshold is then short to print, and a user who applies it gets the same counts. It is
-    ``None`` if there is no point, or if the point keeps every detection.
+    The same ``scores`` still pass it, so it is short to print, and a user who applies it gets the
+    same counts. It is ``None`` if there is no point, or if the point has no score threshold.
     """
     if point is None or point.score is None:
         return None

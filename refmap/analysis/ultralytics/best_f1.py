@@ -45,7 +45,8 @@ def best_f1(result: Result, *, smoothed: bool = True) -> YoloTable | None:
 def by_rank(hit: Flags, to_find: int) -> tuple[Float64s, Float64s]:
     """Compute precision and recall at each rank, given which detections are true positives.
 
-    They start at rank 0, where precision is 1 and recall 0 (:clause:`ultralytics.curves`).
+    They start at rank 0, where recall is 0 and precision is 1, or 0 if there is no detection
+    (:clause:`ultralytics.curves`).
     """
     found = np.cumsum(hit)
     precision = found / np.arange(1, len(hit) + 1)
@@ -75,8 +76,9 @@ def f1(precision: Float64s, recall: Float64s) -> Float64s:
 def best_confidences(low: Float64s, high: Float64s, smoothed: bool) -> tuple[int, Flags]:
     """Find where the mean F1 peaks, if it is only known to lie between ``low`` and ``high``.
 
-    Both have a value for each of ``CONFIDENCES``. It returns the index of the peak of ``low``, and
-    a flag for each confidence at which the true curve can peak (:clause:`ultralytics.best-f1`).
+    Both have a value for each of ``CONFIDENCES``. If ``smoothed``, the peak is that of a moving
+    average. It returns the index of the peak of ``low``, and a flag for each confidence at which
+    the true curve can peak (:clause:`ultralytics.best-f1`).
     """
     width = SMOOTHING_WINDOW if smoothed else 1
     window = np.full(width, 1 / width)

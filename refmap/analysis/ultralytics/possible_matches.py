@@ -24,10 +24,11 @@ class Candidate(NamedTuple):
 def possible_hits(
     pairs: list[Candidate], count: int, threshold: float, protocol: Protocol
 ) -> tuple[Flags, Flags]:
-    """Flag true positives twice, so that the running sums bound those of every possible matching.
+    """Flag the true positives at worst and at best, when each overlap is known only within bounds.
 
-    ``pairs`` are sorted by group and then by rank, and ``count`` is the number of detections
-    (:clause:`ultralytics.ranges`).
+    Down to any rank, every possible matching has at least as many true positives as the first array
+    and at most as many as the second. ``pairs`` are sorted by image and class and then by rank, and
+    ``count`` is the number of detections (:clause:`ultralytics.ranges`).
     """
     computed = matching.thresholds(protocol)
     to_match = float(computed[protocol.thresholds[0] if protocol.match_once else threshold])

@@ -37,9 +37,10 @@ class Ranges(NamedTuple):
 
 
 def ranges(saved: Dataset, protocol: Protocol) -> Ranges:
-    """Bound each number over all runs that can have saved these detections.
+    """Bound the AP, P, R and F1 that a YOLO run can have printed, given the detections it saved.
 
-    The protocol names the run's release, and its input size unless that is the default
+    Saving rounds and clips detections, so the files do not fix those numbers exactly. The protocol
+    names the run's release, and its input size unless that is the default
     (:clause:`ultralytics.ranges`).
     """
     protocol = steps.with_run_settings(protocol, saved)

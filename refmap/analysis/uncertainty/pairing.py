@@ -13,11 +13,12 @@ from refmap.kernel.evaluate import Result
 def require_same_ground_truth(a: Dataset, b: Dataset) -> None:
     """Refuse two datasets whose objects differ, since their scores cannot be paired.
 
-    The lists of images and classes may differ, because detections can add to them.
+    The lists of images and classes may differ, because detections can add to them. Masks, keypoints
+    and polygons are not compared.
     """
 
     def facts(dataset: Dataset) -> list[Any]:
-        """List all that scoring reads of the ground truth, with names in place of indices."""
+        """List the objects' boxes, areas and flags, and their images and classes by name."""
         truths, images, classes = dataset.truths, dataset.images, dataset.classes
         columns = truths.box, truths.crowd, truths.difficult, truths.ignore
         return [

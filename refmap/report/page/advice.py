@@ -95,6 +95,8 @@ def costs(found: Analyses) -> list[Cost]:
 def class_costs(found: Analyses, name: str) -> dict[str, float]:
     """Give the AP that one class loses to each kind of error, and to a loose fit.
 
+    The cost of a loose fit is AP at the lowest IoU threshold less the mean over all thresholds.
+
     TIDE fixes a missed object by no longer counting it, which leaves a class with every object
     missed no AP to compare. Such a class loses all of its AP, so its cost is 1.
     """

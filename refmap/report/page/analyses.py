@@ -149,7 +149,10 @@ def _own_entry(chosen: Resolved) -> ProtocolLike:
 def _widest_gap(
     dataset: Dataset, own: ProtocolLike, comparison: Comparison, shared: dict[str, Any]
 ) -> Gap | None:
-    """Split the gap to the protocol whose value is furthest from ``own``'s, by convention."""
+    """Find the protocol whose AP is furthest from ``own``'s, and what each convention adds to that.
+
+    It is ``None`` if no protocol differs, or if AP is undefined under ``own`` or along the way.
+    """
     if (value := comparison.values[named(own)[0]]) is None:
         return None
     distances = {name: abs(v - value) for name, v in comparison.values.items() if v is not None}

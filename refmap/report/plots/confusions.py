@@ -29,8 +29,8 @@ def confusion(
     By default, ``score`` is the score threshold that gives the best overall F1.
 
     Under a protocol of YOLOv5 or Ultralytics, boxes are paired by that tool's own rule, unless you
-    give ``iou``. ``score`` is then 0.25 by default, in every release. Only the 20 most confused
-    classes get a row of their own.
+    give ``iou``. A score must then be above ``score``, which is 0.25 by default in every release.
+    If more than 21 classes occur, only the 20 most confused get a row of their own.
 
     >>> import refmap
     >>> truth = [{"boxes": [[0, 0, 10, 10]], "labels": ["cat"], "image_id": 1}]

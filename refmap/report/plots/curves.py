@@ -86,7 +86,8 @@ def class_curves(result: Result, threshold: float) -> dict[str, Curve]:
 def heights(raw: Curve, protocol: Protocol) -> Float64s:
     """Sample the envelope of a raw curve at 101 recall levels from 0 to 1.
 
-    Curves of different lengths can then be averaged, and drawn as one.
+    If the protocol takes no envelope, the raw curve itself is sampled. Curves of different lengths
+    can then be averaged, and drawn as one.
     """
     levels = recall_levels(101, protocol.recall_grid, protocol.arithmetic)
     if len(raw.recall) == 0:

@@ -145,7 +145,11 @@ def _print_evaluator(heading: str, match: AuditMatch, digits: int) -> None:
 
 
 def _print_readings(match: AuditMatch, digits: int) -> None:
-    """Print each overall claim, and those of classes if they are few, or else those that miss."""
+    """Print a table of the claimed numbers, with an evaluator's value for each and if it fits.
+
+    If there are too many rows, the claims about single classes that fit by plain rounding are left
+    out first.
+    """
     claims, readings = match.claims, match.readings
     shown = sorted(range(len(claims)), key=lambda index: claims[index].class_name is not None)
     if len(shown) > ROWS_SHOWN:

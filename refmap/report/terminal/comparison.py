@@ -92,7 +92,7 @@ def _print_values(comparison: Comparison) -> None:
 
 
 def _print_gap(gap: Gap) -> None:
-    """Print the steps of a gap, then what its largest step changes."""
+    """Print what each convention adds to the gap between two protocols, and detail the largest."""
     say(
         f"{gap.metric} goes from {number(gap.from_value)} under {gap.from_protocol} to"
         f" {number(gap.to_value)} under {gap.to_protocol}: a gap of {signed(gap.gap)}."
@@ -129,7 +129,10 @@ def _change(step: Step) -> str:
 
 
 def _share(step: Step, gap: Gap) -> str:
-    """Word a step's share of the sizes of all steps, which can cancel and so leave no gap."""
+    """Say in words how much of the difference between two protocols one convention accounts for.
+
+    The share is of the steps' absolute sizes, since steps can cancel and so leave no gap.
+    """
     share = abs(step.delta) / sum(abs(other.delta) for other in gap.steps)
     if share > 1 - 1e-9:
         return "the whole change"
@@ -141,7 +144,7 @@ def _share(step: Step, gap: Gap) -> str:
 
 
 def _print_classes(gap: Gap) -> None:
-    """Print the classes that a gap's largest step moves most."""
+    """Print the classes most moved by the convention that adds most to a gap between protocols."""
     say(f"\nClasses that it moves: {_count(len(gap.classes))}.\n")
     headers = ["class", "before", "after", "objects", "detections", "last recall", "last precision"]
     rows = [
@@ -159,7 +162,7 @@ def _objects(change: ClassChange) -> str:
 
 
 def _print_detections(gap: Gap) -> None:
-    """Print the first detections whose outcome a gap's largest step changes."""
+    """Print the first detections whose outcome changes with the convention that matters most."""
     if not gap.detections:
         say("\nNo detection's outcome changes at a threshold that both protocols use.")
         return

@@ -1,4 +1,7 @@
-"""A log that was held to the laws alone, as text for a terminal and as JSON."""
+"""An audit without detections, as text for a terminal and as JSON.
+
+It tests only whether a log's numbers obey the laws that relate them to each other.
+"""
 
 from typing import Any
 

@@ -132,7 +132,11 @@ def _style(kind: str, over_picture: bool) -> dict[str, Any]:
 
 
 def _draw(ax: Axes, marks: Sequence[Mark], over_picture: bool) -> bool:
-    """Draw the boxes and their tags, and say whether an edge was moved."""
+    """Draw one image's objects and detections, with their labels.
+
+    It returns whether a box's edge was drawn inwards so as not to hide another's, which the legend
+    then says.
+    """
     ax.apply_aspect()
     to_points = 72 / ax.figure.dpi
     # The length of one point in data units, for each of a box's four edges.

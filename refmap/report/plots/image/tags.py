@@ -16,7 +16,7 @@ NESTING, TAG_SIZE, TAG_HEIGHT = 3.5, 8, 13.5  # points
 
 
 def nested(marks: Sequence[Mark], point: Float64s) -> list[Float64s]:
-    """Move any edge that would hide an earlier box's a few points inwards, and return the boxes.
+    """Return the boxes to draw, with an edge moved inwards where it would hide an earlier box's.
 
     ``point`` is the length of one typographic point in data units, for each of the four edges.
     """
@@ -41,7 +41,11 @@ def nested(marks: Sequence[Mark], point: Float64s) -> list[Float64s]:
 
 
 def tag(ax: Axes, mark: Mark, xyxy: Float64s, listed: bool, occupied: list[Bbox]) -> None:
-    """Name a box on its edge, at the first place that no other tag occupies."""
+    """Write a small label at a box's edge, in the first free place, or not at all if none is free.
+
+    ``occupied`` has the earlier labels' places, and gains this one. If the legend has a line for
+    each box (``listed``), the label has the box's name, and otherwise its outcome and class.
+    """
     look = LOOKS[mark.kind]
     score = "" if mark.score is None else f"{mark.score:.{6 if listed else 2}g}"
     text = " ".join(filter(None, [mark.name, score] if listed else [look.tag, mark.label, score]))
