@@ -146,7 +146,12 @@ def load(
 def read_pair(
     truth: PathLike | Table, detections: PathLike | Table | None, given: InputOptions
 ) -> Pair:
-    """Read all that `load` reads, and refuse only what cannot be parsed."""
+    """Read the ground truth, the detections and the files that go with them, without joining them.
+
+    `load` joins the result strictly, and ``diagnose`` leniently. Files that cannot be parsed, or
+    that can be read in two ways, are refused here. With ``detections`` as ``None``, only the ground
+    truth is read.
+    """
     layouts = {"truth": given.truth_boxes, "detections": given.detections_boxes}
     _check_choices(get_args(Format), truth=given.truth_format, detections=given.detections_format)
     _check_choices(get_args(BoxLayout), **layouts)

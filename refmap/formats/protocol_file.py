@@ -60,7 +60,10 @@ def changed(protocol: Protocol, values: Mapping[str, Any]) -> Protocol:
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:
-    """``CONVENTION=VALUE`` as a name and plain data. A list is JSON, or has commas."""
+    """Parse a typed ``CONVENTION=VALUE`` into the convention's name and its value as plain data.
+
+    A list is written as JSON, or with commas between its items.
+    """
     name, equals, text = (part.strip() for part in setting.partition("="))
     name = name.replace("-", "_")
     if not equals:

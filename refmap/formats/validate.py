@@ -51,7 +51,7 @@ def check_fractions(box: Float64s, where: Where, remedy: str) -> None:
 
 
 def check_scores(score: Float64s, where: Where) -> None:
-    """Refuse scores that are not finite in every arithmetic."""
+    """Refuse scores that are not finite, or exceed the limit that keeps them finite in float32."""
     _check_magnitude(score, "score", limits.MAGNITUDE, where)
 
 

@@ -92,9 +92,10 @@ def label_columns(
 def shared_label_keys(
     images: Iterable[Columns], so_far: frozenset[str] = LABEL_KEYS
 ) -> frozenset[str]:
-    """Find whether all objects have class numbers, class names or both, and refuse neither.
+    """Return which of ``labels`` (class numbers) and ``names`` every object of these images has.
 
-    ``so_far`` is the answer for earlier images. Objects can be joined only by a key that all have.
+    Classes can be joined only by a key that all have, so it is an error if there is none.
+    ``so_far`` is the answer for earlier images.
     """
     shared = so_far.intersection(*(image for image in images if len(image["boxes"])))
     if not shared:

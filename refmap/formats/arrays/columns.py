@@ -55,7 +55,10 @@ def form_of(box_format: BoxFormat) -> BoxForm:
 def truth_columns(
     objects: Objects, place: str, layout: Layout, shapes: Collection[str] | None
 ) -> Columns:
-    """Check and copy one image's ground truth. ``shapes`` is as in ``_with_shapes``."""
+    """Check and copy one image's ground truth.
+
+    ``shapes`` lists the kinds of shape that it must have. ``None`` keeps whichever it has.
+    """
     columns, rows = _common_columns(objects, place, layout, shapes, is_truth=True)
     for key in "iscrowd", "difficult":
         flag = np.zeros(len(rows.kept)) if objects.values.get(key) is None else rows.numbers(key)
@@ -73,7 +76,10 @@ def truth_columns(
 def detection_columns(
     objects: Objects, place: str, layout: Layout, shapes: Collection[str] | None
 ) -> Columns:
-    """Check and copy one image's detections. ``shapes`` is as in ``_with_shapes``."""
+    """Check and copy one image's detections.
+
+    ``shapes`` lists the kinds of shape that they must have. ``None`` keeps whichever they have.
+    """
     columns, rows = _common_columns(objects, place, layout, shapes, is_truth=False)
     columns["scores"] = rows.numbers("scores")
     check_scores(columns["scores"], rows.where("scores"))

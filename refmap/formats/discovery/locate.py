@@ -183,7 +183,10 @@ def _is_usual_subfolder(path: Path) -> bool:
 
 
 def with_suffix(paths: Iterable[Path], *suffixes: str) -> list[Path]:
-    """Keep the paths that have one of these suffixes, in any case of letters."""
+    """Keep the paths that have one of these suffixes, in any case of letters.
+
+    A ``.tsv`` file counts as ``.csv``, and a file of JSON Lines as ``.json``.
+    """
     return [path for path in paths if _suffix(path) in suffixes]
 
 
@@ -212,7 +215,10 @@ def _shows_a_box(path: Path) -> bool:
 
 
 def _is_stray(path: Path) -> bool:
-    """Tell whether a file is a note or a list of names, and not the labels of ``license.jpg``."""
+    """Tell whether a text file is a readme, a licence or a list of class names, and not labels.
+
+    The name alone does not decide: a ``license.txt`` with boxes holds the labels of an image.
+    """
     return bool(STRAY.fullmatch(path.name)) and not _shows_a_box(path)
 
 

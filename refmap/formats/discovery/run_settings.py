@@ -35,7 +35,11 @@ def args_beside(detections: Path) -> Path | None:
 
 
 def with_settings(pair: Pair, args: Path | None, imgsz: int | None, names: Path | None) -> Pair:
-    """State the run's settings in the pair. ``imgsz`` wins over that of the ``args.yaml``."""
+    """Record an Ultralytics run's settings in ``Pair.yolo``, for its protocols to use.
+
+    They come from the ``args.yaml`` at ``args``, and the OKS sigmas from the ``data.yaml`` at
+    ``names``. ``imgsz`` wins over that of the ``args.yaml``.
+    """
     stated: dict[str, Any] = {}
     if args:
         document, file = read_yaml(args)

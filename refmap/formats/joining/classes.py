@@ -134,10 +134,12 @@ def join_classes(
 
 
 def _joins_by_id(truth: Unjoined[Truths], found: Unjoined[Detections], offset: int) -> bool:
-    """Tell whether to join classes by id. Names are preferred where both sources have them.
+    """Tell whether to match the detections' classes to the ground truth's by id, and not by name.
 
-    Ids are used only if every class has one. ``offset`` is the user's ``class_offset``: if it is
-    set, a text file's numerals are ids, even where the ground truth has classes of those names.
+    Ids are used only if every class has one. Names win where the two sources pair ids and names
+    differently, except between two COCO files that share no name. ``offset`` is the user's
+    ``class_offset``: if it is set, a text file's numerals are ids, even where the ground truth has
+    classes of those names.
     """
     if any(label.id is None for label in [*truth.classes, *found.classes]):
         return False
@@ -184,7 +186,12 @@ def _refuse_unknown_classes(
     advice: Advice,
     foreign: bool,
 ) -> None:
-    """Refuse classes that never meet, a name spelt two ways, and foreign ids off by one."""
+    """Refuse detected classes that the ground truth lacks, where that is surely a mistake.
+
+    The three signs are that no detected class is known; that a name differs only in case or
+    separators from a class without detections; and that the ids of ``foreign`` detections, which
+    were not written against this ground truth, would all fit if shifted by one.
+    """
     if len(unknown) == len(found.classes):
         ours = [c.text() if unknown[0].name or c.id is None else c.id for c in truth.classes]
         remedy = f"spell the names alike or, if both are right, list all with {option('names')}"

@@ -119,7 +119,11 @@ def _tails(path: str) -> Iterator[tuple[str, ...]]:
 def join_images(
     truth: Unjoined[Truths], found: Unjoined[Detections], *, strict: bool
 ) -> tuple[Unjoined[Truths], Unjoined[Detections]]:
-    """Give both sources the ground truth's images. Unless strict, unknown ones are added."""
+    """Make the detections refer to the ground truth's images, so that both share one list.
+
+    If ``strict``, a detected image that the ground truth lacks is refused, or dropped with a notice
+    for Open Images. Otherwise it is added as an image without objects.
+    """
     places = _places(truth, found)
     lost = [image for image, place in zip(found.images, places, strict=True) if place < 0]
     if lost and strict and truth.format == "open-images" and len(lost) < len(places):

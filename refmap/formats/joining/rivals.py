@@ -66,7 +66,7 @@ def best_parsed(
 
 
 def _votes(pair: Pair) -> int:
-    """Count the detections that lie on a ground-truth box of any class; 0 if the join fails.
+    """Count the best-scored detections that lie on objects of any class; 0 if the join fails.
 
     Of several ways to parse the same text files, the one with the highest count is taken.
     """

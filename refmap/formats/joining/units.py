@@ -19,10 +19,12 @@ PIXELS = 16  # boxes that reach this far are not fractions of anything
 def with_evident_units(
     truth: Unjoined[Truths], found: Unjoined[Detections], stated: Collection[str]
 ) -> tuple[Unjoined[Truths], Unjoined[Detections]]:
-    """Mark both sources as normalised if all their boxes are fractions that pass for pixels.
+    """Deal with a source that was read as pixels, but whose boxes look like fractions of an image.
 
-    If only one source has such boxes, it is refused. ``stated`` holds the roles whose layout an
-    option gave: such a source is in pixels, whatever it looks like.
+    If both sources look so, they are marked as normalised, unless a layout was stated or the ground
+    truth is COCO. If one does, and the other is normalised or plainly in pixels, it is refused.
+    ``stated`` holds the roles whose layout an option gave: such a source stays in pixels and at
+    most gets a notice.
     """
     sources: dict[str, Unjoined[Any]] = {"truth": truth, "detections": found}
     suspects = [role for role, one in sources.items() if _looks_normalised(one)]
@@ -87,7 +89,11 @@ def size_table(truth: Unjoined[Truths]) -> Float64s:
 def in_one_unit(
     dataset: Dataset, truth: Unjoined[Truths], found: Unjoined[Detections], *, sizes_given: bool
 ) -> Dataset:
-    """Scale fractions to pixels. Where no box is in pixels, unknown sizes leave fractions."""
+    """Scale normalised boxes to pixels, by the sizes of their images.
+
+    If a needed size is unknown, all boxes stay normalised and the dataset is marked so. That is
+    refused if one source has boxes in pixels, since the two could not be compared.
+    """
     sizes = dataset.image_sizes
     if sizes is None or not (truth.relative or found.relative):
         return dataset

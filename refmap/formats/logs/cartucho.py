@@ -17,7 +17,10 @@ LINE = re.compile(
 
 
 def read(text: str) -> Iterator[PrintedEvaluation]:
-    """Yield each run. It does not state its IoU threshold, so its AP has no metric's name."""
+    """Yield each run of Cartucho's mAP, with the mean before the classes.
+
+    The output does not state its IoU threshold, so the metric of each AP is ``None``.
+    """
     if "% = " in text or "mAP = " in text:
         for run in until_a_name_repeats(_items(text)):
             claims = sorted((item.claim for item in run), key=lambda c: c.class_name is not None)

@@ -15,7 +15,10 @@ LINE = re.compile(
 
 
 def read(text: str) -> Iterator[PrintedEvaluation]:
-    """Yield each run. It does not state its IoU threshold, so its AP has no metric's name."""
+    """Yield each run of Padilla's Object-Detection-Metrics, with the mean before the classes.
+
+    The output does not state its IoU threshold, so the metric of each AP is ``None``.
+    """
     for run in until_a_name_repeats(map(_item, LINE.finditer(text))):
         claims = sorted((item.claim for item in run), key=lambda c: c.class_name is not None)
         if claims[-1].class_name:  # anyone may write the last line alone

@@ -89,7 +89,10 @@ def _without_codes(text: str) -> str:
 
 
 def _in_order(found: Iterable[PrintedEvaluation]) -> list[PrintedEvaluation]:
-    """Return the evaluations that have claims by their place in the text, or refuse too many."""
+    """Sort evaluations by their place in the text, without those that have no claims.
+
+    More than ``MOST_EVALUATIONS`` are refused.
+    """
     evaluations = list(islice((one for one in found if one.claims), MOST_EVALUATIONS + 1))
     if len(evaluations) > MOST_EVALUATIONS:
         raise InputError(

@@ -43,8 +43,8 @@ def read_typed(
     """Read typed claims as one evaluation for each task and each unusual IoU threshold.
 
     If one AP or AR is a percentage all are, as in a table's row. P, R and F1 have a scale of their
-    own, since Darknet prints them as fractions beside those. Without ``classes``, any name
-    that is no metric's is a class's.
+    own, since Darknet prints them as fractions beside APs in percent. Without ``classes``, any name
+    that is not a metric is taken for a class.
     """
     parts = [_split(text) for text in texts]
     if not parts:
@@ -173,7 +173,10 @@ def _claim(found: re.Match[str], name: Name, percent: bool) -> Claim:
 
 
 def _distinct(claims: list[Claim]) -> tuple[Claim, ...]:
-    """Refuse a metric that is claimed twice. Of two numbers without a name, the lower is AP."""
+    """Return one evaluation's claims, after refusing any metric that is claimed twice.
+
+    Of two numbers without a metric's name, the lower is taken for AP and the higher for AP50.
+    """
     bare = sorted((claim for claim in claims if claim.name == "mAP"), key=lambda c: c.value or 0)
     if len(bare) > 2:
         raise InputError(

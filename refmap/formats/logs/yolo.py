@@ -105,9 +105,10 @@ def _after_banner(line: str, blank: PrintedEvaluation) -> PrintedEvaluation:
 
 
 def _row(line: str, *, is_expected: bool) -> tuple[list[str], int]:
-    """Return the words of a row's name and the count of its numbers: 6, or 10 with masks.
+    """Split a row of YOLO's validation table into its name's words and the count of its numbers.
 
-    Where a row ``is_expected``, a value above 1 is a false claim, and no sign of some other table.
+    The count is 6, or 10 with masks or poses, or 0 if the line is no such row. A metric above 1
+    rules a line out, unless a row ``is_expected``: it is then kept, for the audit to find false.
     """
     most = math.inf if is_expected else 1
     words = line.split()

@@ -53,7 +53,10 @@ class NamedImages:
                 )
 
     def named_in(self, table: RecordTable) -> RecordTable:
-        """List all the images in a table whose records refer to them by key."""
+        """Replace the keys from ``add`` in a table by the images' final names.
+
+        The table also gets the list of all the images that were added, with or without boxes.
+        """
         bare_uses = Counter(map(_bare, self._by_path))
         named = {}
         for path, image in self._by_path.items():

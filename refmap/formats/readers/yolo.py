@@ -78,6 +78,7 @@ def holds_pose(
     """Return the skeleton of a row that has keypoints after its box, or ``None`` for any other row.
 
     A row that a model ``saved`` may have two or three values a keypoint, whatever the labels have.
+    Without a known ``skeleton``, only a visibility of 2 tells a pose from a polygon.
     """
     if skeleton is None:
         fits = len(values) % 3 == 1 and VISIBLE in values[6::3]
@@ -143,7 +144,10 @@ def _miscounted(count: int, role: Role, skeleton: Skeleton | None) -> str:
 
 
 def _refuse_track_ids(predictions: RecordTable) -> None:
-    """Refuse scores that are all whole numbers, since a tracker writes its ids in that column."""
+    """Refuse YOLO scores that are all whole numbers, if any is above 1.
+
+    Those are percentages, or the track ids that a tracker writes in the last column.
+    """
     scores = predictions.last
     above_one = np.flatnonzero((scores > 1) & np.isfinite(scores))
     if above_one.size and np.all(scores == np.floor(scores)):

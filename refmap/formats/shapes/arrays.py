@@ -58,7 +58,7 @@ def shape_columns(
 
 
 def refused(kind: str, error: InputError) -> dict[str, Any]:
-    """Store an error about one image's masks or poses, to be raised only if they are scored."""
+    """Store an error about one image's shapes of one kind, to be raised only if they are scored."""
     return {f"{kind} refused": np.array(str(error))}
 
 

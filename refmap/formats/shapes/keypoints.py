@@ -88,7 +88,8 @@ def _parse(
 ) -> tuple[Poses, Flags]:
     """Read each record's flat list of keypoints, and flag the records that have none.
 
-    Those get a pose of zeros.
+    Those get a pose of zeros. If ``keypoints``, the number in a pose, is given, the lists may all
+    hold only x and y, and each point then gets the visibility 1.
     """
     lists = NumberLists("`keypoints`", where)
     lists.add_each(values)

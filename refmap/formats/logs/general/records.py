@@ -79,13 +79,18 @@ def parts_of(name: str) -> list[str]:
 def is_ap_or_ar(metric: str | None) -> bool:
     """Return whether a metric is an AP or an AR. ``None`` is a bare "mAP", and so is one.
 
-    Only these mark a log's table as one of detection, since other fields have P, R and F1 too.
+    Only these mark a log's table as one of detection, since classifiers report P, R and F1 too.
     """
     return metric not in (*COUNTS, *RATIOS)
 
 
 def listed_fields(name: str, values: Sequence[str]) -> list[Field]:
-    """Return the fields of a list of numbers, if it is COCO's summary under DETR's name for it."""
+    """Turn a logged list of numbers into fields.
+
+    COCO's summary under DETR's name for it, such as ``coco_eval_bbox``, gives a field for each
+    metric. A list of one number gives that number. Any longer list gives one field that holds no
+    number, so that it can be reported as unread.
+    """
     words = words_of(name[-LONGEST_NAME:])
     stats = KEYPOINT_STATS if task_of(words) == "keypoints" else COCO_STATS
     if {"coco", "eval"} <= set(words) and len(values) == len(stats):

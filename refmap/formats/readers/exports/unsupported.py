@@ -49,7 +49,10 @@ BENCHMARKS = (
 
 
 def refuse_unsupported(path: Path, start: str) -> None:
-    """Refuse a file if the start of its text shows it to be one of these benchmarks'."""
+    """Refuse a file of KITTI, MOT or another benchmark whose rules of scoring refmap lacks.
+
+    ``start`` is the start of its text, by which the benchmark is recognised.
+    """
     for benchmark in BENCHMARKS:
         if re.match(benchmark.start, start.lstrip()):
             raise InputError(
