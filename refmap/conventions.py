@@ -661,7 +661,7 @@ def _items(name: str, item: Callable[[Any], object], given: Any) -> tuple[object
 
 
 def _plain(value: Any) -> Any:
-    """Convert NumPy's scalars and arrays, and tensors, to Python's own numbers and lists."""
+    """Convert NumPy's scalars and arrays, and tensors, to Python's types, and a list to a tuple."""
     if isinstance(value, list | tuple):
         return tuple(map(_plain, value))
     return value.tolist() if hasattr(value, "tolist") else value

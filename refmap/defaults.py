@@ -61,7 +61,10 @@ def default_for(dataset: Dataset) -> Default:
 
 
 def _scored_shape(dataset: Dataset) -> tuple[Shape, str | None]:
-    """Return the shape to score, and the reason for it unless the detections simply state boxes."""
+    """Choose the kind of shape to score when no protocol is named, and give the reason for it.
+
+    The reason is ``None`` for DOTA's rotated boxes, and where the detections simply state boxes.
+    """
     if dataset.benchmark in ("dota", "dota-1.5") and dataset.holds("polygon"):
         return "polygon", None
     if dataset.detections.box_stated:

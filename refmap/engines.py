@@ -30,7 +30,11 @@ def evaluate_by_reference(dataset: Dataset, protocol: Protocol) -> Result:
 
 
 def _evaluate_prepared(dataset: Dataset, protocol: Protocol) -> Result:
-    """Run the reference on a dataset to which the protocol's steps have already been applied."""
+    """Score a dataset with the plain reference, and convert the answer to the kernel's ``Result``.
+
+    ``steps.prepare`` must already have made the tool's changes to the input, such as dropping
+    faulty YOLO labels.
+    """
     scoped = in_scope(dataset, protocol)  # only to refuse alike, and to lay the rows out alike
     applied = protocol if dataset.in_pixels else replace(protocol, union_epsilon=0.0)
     records = as_records(dataset, protocol)

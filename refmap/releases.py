@@ -74,7 +74,7 @@ class Release:
 
     @property
     def label_rules(self) -> dict[str, Any]:
-        """The conventions by which it reads labels, with the one that names it."""
+        """The conventions by which this release reads label files, and its ``yolo_release``."""
         return {
             "yolo_release": self.name,
             "faulty_labels": "drop-image",

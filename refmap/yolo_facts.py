@@ -21,7 +21,10 @@ class LabelFinding(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class YoloFacts:
-    """Facts for the steps on the input. A setting is ``None`` where no file or option states it."""
+    """What the files say about a YOLO run and its labels, for imitating the run's validator.
+
+    A setting is ``None`` where no file or option states it.
+    """
 
     has_yolo_labels: bool = False
     findings: tuple[LabelFinding, ...] = ()

@@ -58,7 +58,11 @@ class Inputs:
     options: dict[str, Any]
 
     def load(self, *, strict: bool = True) -> Dataset:
-        """Load the dataset. Unless ``strict``, keep detections of unknown images or classes."""
+        """Load the dataset.
+
+        Unless ``strict``, boxes are taken as written, with no check of their units or signs, and
+        detections of unknown images or classes are kept.
+        """
         return self._dataset if strict else self._joined(strict=False)
 
     def read_pair(self) -> "Pair":

@@ -13,7 +13,11 @@ LEAVE_THE_RESULT = {"output", "jobs"}
 
 
 class Suggestions:
-    """Call it with a command's name and its own options."""
+    """Writes refmap command lines that a report can suggest as next steps.
+
+    Called with a command's name and its own options, it adds the files and options that the user
+    typed for the running command.
+    """
 
     def __init__(self, context: click.Context) -> None:
         self._context, self._root = context, context.find_root()

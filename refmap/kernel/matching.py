@@ -173,9 +173,11 @@ def roles_by_range(
 def roles_at_any_size(
     dataset: Dataset, ranking: Ranking, protocol: Protocol, selection: Selection
 ) -> Roles:
-    """Decide how each box is treated by its crowd, difficult and ignore flags alone.
+    """Decide how each ground-truth object and each detection is treated, before any area range.
 
-    See :clause:`matching.kinds` and :clause:`matching.difficult`.
+    An object's role follows from its crowd, difficult and ignore flags, and from whether the
+    protocol deletes it. Each detection gets the outcome that it has if it matches nothing. See
+    :clause:`matching.kinds` and :clause:`matching.difficult`.
     """
     truths = dataset.truths
     crowd = crowds(dataset, protocol)
@@ -196,7 +198,7 @@ def roles_at_any_size(
 def ignored(truths: Truths, protocol: Protocol) -> Flags:
     """Flag the ground truth that is marked ``ignore``, or is a pose with nothing labelled.
 
-    See :clause:`matching.ignored`.
+    Each of the two is flagged only if the protocol ignores it. See :clause:`matching.ignored`.
     """
     flagged = np.zeros(len(truths), dtype=bool)
     if truths.ignore is not None and protocol.ignore != "unread":

@@ -87,9 +87,11 @@ def _detection(
     boxes_stated: bool,
     only_masks: bool,
 ) -> Detection:
-    """Convert one result. As in pycocotools, its box stands in for a mask that it lacks.
+    """Convert one COCO result. As in pycocotools, its box stands in for a mask that it lacks.
 
-    Where the results have masks and no boxes, a detection's area is that of its mask.
+    ``boxes_stated`` says that every result has a box, and ``only_masks`` that some result has none
+    and some has a mask. If boxes are scored under ``only_masks``, a detection's area is that of its
+    mask.
     """
     image, label = _id(record["image_id"]), _id(record["category_id"])
     score = _number(record["score"], -(LARGEST**2), LARGEST**2)
@@ -110,7 +112,10 @@ def _detection(
 def _shape(
     record: dict[str, Any], kind: str, image: str, sizes: ImageSizes, protocol: Protocol
 ) -> Shape | None:
-    """Read a record's shape, if the kind is not a box. A mask sets the size of its image."""
+    """Read a record's mask, pose or polygon, or return ``None`` if ``kind`` is a box.
+
+    A mask's height and width are stored in ``sizes``, so that later masks of its image must agree.
+    """
     if kind == "box":
         return None
     shape = read_shape(record, kind, *sizes[image], protocol)
@@ -120,14 +125,20 @@ def _shape(
 
 
 def _has_shape(records: list[dict[str, Any]], protocol: Protocol) -> bool:
-    """Tell whether some record has the kind of shape that the protocol scores, or none exists."""
+    """Tell whether the records can be scored by the protocol's kind of shape.
+
+    They can if it is a box, if there are no records, or if at least one record has that shape.
+    """
     if protocol.shape == "box" or not records:
         return True
     return any(has(record, KEYS[protocol.shape]) for record in records)
 
 
 def _result_list(results: Any) -> list[dict[str, Any]]:
-    """Give the results as dicts. An array's rows of padding, category -1 with no area, go."""
+    """Convert COCO results, given as a list, an N x 7 array or a dataset, to a list of dicts.
+
+    An array's rows that only pad a batch, which have the category -1 and no area, are dropped.
+    """
     if len(getattr(results, "shape", ())) == 2:
         with _reading("results"):
             return [

@@ -48,7 +48,10 @@ def read_shape(
 
 
 def box_round(record: dict[str, Any], is_truth: bool) -> tuple[float, ...]:
-    """Compute the ``xywh`` bounding box of the shape of a record that states no box."""
+    """Compute the ``xywh`` bounding box of the shape of a record that states no box.
+
+    Of a ground-truth pose only the labelled keypoints count, or the first if none is labelled.
+    """
     if has(record, "segmentation") and isinstance(record["segmentation"], dict):
         return masks.bounds(_mask(record["segmentation"], 0, 0))
     if has(record, "segmentation") or has(record, "polygon"):

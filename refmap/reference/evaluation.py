@@ -80,7 +80,11 @@ def evaluate_dataset(dataset: Dataset, protocol: Protocol) -> Evaluation:
 def decide(
     dataset: Dataset, ranked: list[Detection], gone: dict[Detection, Removal], protocol: Protocol
 ) -> Decisions:
-    """Match all detections afresh for each area range and threshold (:clause:`evaluate.order`)."""
+    """Match all detections afresh for each area range and threshold (:clause:`evaluate.order`).
+
+    ``gone`` has the detections that were removed before matching. Each keeps its reason as its
+    outcome.
+    """
     truths = groups(dataset.truths)
     overlaps = {
         detection: {

@@ -8,7 +8,7 @@ from refmap.conventions import Protocol
 from refmap.reference.arithmetic import Number, constant
 from refmap.reference.dataset import Detection, GroundTruth
 
-TINY = 2.0**-52  # added to an area, so that 0 divides
+TINY = 2.0**-52  # added to an area, so that an area of 0 can be divided by
 BOX_SHARE = 0.53  # of a box, the part that Ultralytics takes the object to fill
 
 
@@ -55,7 +55,10 @@ def area_from_box(box: tuple[float, ...]) -> float:
 
 
 def is_missed(true: Pose, protocol: Protocol) -> bool:
-    """Whether a ground-truth pose can match no detection (:clause:`keypoints.missed`)."""
+    """Whether a ground-truth pose has no labelled keypoint, and the protocol counts it as missed.
+
+    Its OKS with every detection is then 0, as in Ultralytics (:clause:`keypoints.missed`).
+    """
     return protocol.unlabelled_poses == "missed" and not any(p.labelled for p in true.points)
 
 

@@ -54,12 +54,18 @@ def is_crowd(truth: GroundTruth, protocol: Protocol) -> bool:
 
 
 def is_group(truth: GroundTruth, protocol: Protocol) -> bool:
-    """Whether an object is a crowd that must be found, once (:clause:`matching.groups`)."""
+    """Whether an object is an Open Images group-of box (:clause:`matching.groups`).
+
+    Such a box covers many objects. Unlike a COCO crowd it counts towards recall, as one object.
+    """
     return truth.crowd and protocol.crowd == "group"
 
 
 def is_ignored(truth: GroundTruth, protocol: Protocol) -> bool:
-    """Whether an object is flagged ``ignore``, or is a blank pose (:clause:`matching.ignored`)."""
+    """Whether the protocol ignores an object for its ``ignore`` flag, or as an unlabelled pose.
+
+    Such an object need not be found (:clause:`matching.ignored`).
+    """
     blank = truth.shape is not None and truth.shape.blank
     if blank and protocol.unlabelled_poses == "ignored":
         return True

@@ -100,7 +100,10 @@ def intersection(a: list[Point], b: list[Point]) -> Number:
 
 
 def iou(a: list[Point], b: list[Point], crowd: bool = False) -> Number:
-    """Divide the intersection by the union, or for a crowd by ``a`` (:clause:`polygons.iou`)."""
+    """Divide two quadrilaterals' intersection by their union (:clause:`polygons.iou`).
+
+    If the ground truth ``b`` is a crowd, the divisor is the area of the detection ``a``.
+    """
     shared, own = intersection(a, b), area(a)
     divisor = own if crowd else own + area(b) - shared
     return shared / divisor if divisor else 0

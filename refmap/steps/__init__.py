@@ -27,8 +27,10 @@ _prepared: WeakKeyDictionary[Dataset, dict[tuple[object, ...], Dataset]] = WeakK
 
 
 def prepare(dataset: Dataset, protocol: Protocol) -> tuple[Dataset, Protocol]:
-    """Return the dataset after the protocol's steps, and the protocol with the run's settings.
+    """Change a dataset as the protocol's tool changes its input before it matches.
 
+    For a YOLO protocol, that drops or merges faulty labels, moves shapes as resizing does, and
+    redraws masks. The protocol is returned too, with the settings of the YOLO run filled in.
     Preparing the returned pair again changes nothing.
     """
     if protocol.mistakes:
@@ -67,7 +69,11 @@ def refusal(dataset: Dataset, protocol: Protocol) -> str | None:
 
 
 def in_scope(dataset: Dataset, protocol: Protocol) -> Dataset:
-    """Return the data that an evaluation looks at: after the steps, any subset, and any pooling."""
+    """Return the data that an evaluation under this protocol scores.
+
+    The input is changed as the protocol's tool would, such as by dropping faulty YOLO labels. It is
+    then cut to the protocol's images and classes, and the classes are pooled if it ignores them.
+    """
     return kernel.in_scope(*prepare(dataset, protocol))
 
 
@@ -79,6 +85,10 @@ def evaluate(
     stages: Stages = Stages(),  # noqa: B008 - a tuple, so sharing it is safe
     progress: Progress = lambda done, steps: None,
 ) -> Result:
-    """Apply the protocol's steps on the input, then evaluate with the kernel."""
+    """Change the input as the protocol's tool would, then score it with the fast NumPy engine.
+
+    Such changes are dropping faulty YOLO labels, moving shapes as resizing does, and redrawing
+    masks. ``only`` names the metrics that are wanted, and by default all are.
+    """
     dataset, protocol = prepare(dataset, protocol)
     return kernel.evaluate(dataset, protocol, only=only, stages=stages, progress=progress)

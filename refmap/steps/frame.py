@@ -81,7 +81,12 @@ def depends_on_imgsz(protocol: Protocol) -> bool:
 
 
 def in_frame(dataset: Dataset, protocol: Protocol) -> Dataset:
-    """Move boxes, poses or rotated boxes to where the protocol's release matches them."""
+    """Move boxes, poses or rotated boxes as a YOLO validator's resizing does before it matches.
+
+    Resized sides are rounded to whole pixels, which moves shapes slightly and can change an
+    overlap. Nothing moves unless the protocol names a YOLO release and its input size, and the
+    dataset is in pixels.
+    """
     if not protocol.yolo_release or protocol.shape == "mask" or not depends_on_imgsz(protocol):
         return dataset
     if protocol.imgsz is None:

@@ -109,7 +109,10 @@ def _without_images(dataset: Dataset, fatal: Sequence[LabelFinding], protocol: P
 
 
 def _without_repeats(dataset: Dataset, repeats: Sequence[LabelFinding]) -> Dataset:
-    """Keep only the first of equal rows (:clause:`ultralytics.repeated-labels`)."""
+    """Drop the ground truth of YOLO label rows that repeat an earlier row, and add a notice.
+
+    See :clause:`ultralytics.repeated-labels`.
+    """
     if not repeats:
         return dataset
     records = [record for one in repeats for record in one.records]
@@ -121,7 +124,11 @@ def _without_repeats(dataset: Dataset, repeats: Sequence[LabelFinding]) -> Datas
 
 
 def _boxes_as_polygons(dataset: Dataset, mixed: Sequence[LabelFinding]) -> Dataset:
-    """Read each box among polygons as two points (:clause:`ultralytics.mixed-labels`)."""
+    """Misread the boxes in YOLO label files that also have polygons, as some releases do.
+
+    They take every row of such a file for a polygon, so ``cx cy w h`` becomes the two points ``(cx,
+    cy)`` and ``(w, h)``. See :clause:`ultralytics.mixed-labels`.
+    """
     if not mixed:
         return dataset
     truths, records = dataset.truths, tuple(record for one in mixed for record in one.records)

@@ -76,7 +76,11 @@ def mask_refusal(dataset: Dataset, protocol: Protocol) -> str | None:
 
 
 def with_redrawn_masks(dataset: Dataset, protocol: Protocol) -> Dataset:
-    """Move the dataset to the network's frame, and draw its ground truth as Ultralytics does."""
+    """Put all masks at the network's input size, where Ultralytics compares them.
+
+    The ground truth is redrawn as Ultralytics draws it, and the detected masks are scaled back from
+    their saved size. Boxes, areas and image sizes are scaled to match.
+    """
     if reason := mask_refusal(dataset, protocol):
         raise InputError(reason)
     assert protocol.imgsz is not None
@@ -115,7 +119,12 @@ def _by_image(image: Indices, count: int) -> list[Indices]:
 
 
 def _true_masks(dataset: Dataset, of_image: Sequence[Canvas], protocol: Protocol) -> Masks:
-    """Draw, shrink, overlay and enlarge each ground-truth mask (:clause:`ultralytics.masks`)."""
+    """Redraw each ground-truth mask as Ultralytics' validator does (:clause:`ultralytics.masks`).
+
+    A mask is drawn at the network's padded input size, shrunk by ``mask_ratio``, and enlarged
+    again. While they are small, masks lose the pixels that they share with a smaller one, unless
+    ``overlap_mask`` is false.
+    """
     import cv2
 
     truths, annotated = dataset.truths, dataset.truths.shapes["mask"]
@@ -190,7 +199,11 @@ def smallest_on_top(masks: Sequence[Flags]) -> list[Flags]:
 
 
 def _found_masks(dataset: Dataset, of_image: Sequence[Canvas], rules: Release) -> Masks:
-    """Put each saved mask back on its canvas (:clause:`ultralytics.saved-masks`)."""
+    """Scale each detected mask from its image's size back to the network's padded input.
+
+    Ultralytics scores masks there, and resizes them only to save them. See
+    :clause:`ultralytics.saved-masks`.
+    """
     detections, saved = dataset.detections, dataset.detections.shapes["mask"]
     assert isinstance(saved, Masks)
     size, is_yolo_run = np.zeros_like(saved.size), dataset.yolo.has_yolo_labels

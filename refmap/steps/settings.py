@@ -13,7 +13,7 @@ DEFAULT_IMGSZ, DEFAULT_MASK_RATIO = 640, 4  # those of Ultralytics
 
 
 def release_of(protocol: Protocol) -> Release:
-    """Return the release that a protocol names, or the newest if it names none."""
+    """Return the rules of a protocol's YOLO release, or the newest Ultralytics' if it has none."""
     return release_named(protocol.yolo_release) if protocol.yolo_release else NEWEST
 
 

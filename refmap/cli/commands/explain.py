@@ -31,7 +31,10 @@ size_option = click.option(
 
 
 def evaluate_ap(inputs: Inputs, chosen: Chosen, size: str) -> Result:
-    """Read the input, and compute the one AP that is to be looked into."""
+    """Load the files and compute the AP that ``refmap explain`` or ``refmap errors`` breaks down.
+
+    ``size`` names an area range, or is empty for all areas. Notices about the input are printed.
+    """
     check_size(chosen.protocol, size)
     dataset = inputs.load()
     with progress("evaluating"):

@@ -206,11 +206,11 @@ def measure(masks: Masks, block: slice) -> Integers:
 
 
 def most_shared(found: Masks, a: Indices, true: Masks, b: Indices) -> Integers:
-    """Bound the pixels that ``found[a]`` shares with ``true[b]``, by pair (:clause:`masks.iou`).
+    """Give an upper bound on the pixels that each mask ``found[a]`` shares with ``true[b]``.
 
-    Two masks share no more than the smaller one has, and no more than their bounding boxes share.
-
-    A pair that cannot reach the IoU threshold even so is spared the exact count.
+    Two masks share no more than the smaller one has, and no more than their bounding boxes share. A
+    pair that cannot reach the IoU threshold even so is spared the exact count. See
+    :clause:`masks.iou`.
     """
     ours, theirs = found.measures[a], true.measures[b]
     sides = np.minimum(ours[:, 3:], theirs[:, 3:]) - np.maximum(ours[:, 1:3], theirs[:, 1:3])

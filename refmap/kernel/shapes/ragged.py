@@ -32,7 +32,11 @@ def blocks(lengths: Indices) -> list[slice]:
 
 
 def reduced(operation: np.ufunc, values: NDArray[Any], first: Indices) -> Integers:
-    """Reduce each list to its sum, minimum or maximum, in the type of ``values``; 0 if empty."""
+    """Reduce each of the lists in ``values`` to its sum, minimum or maximum; 0 if it is empty.
+
+    ``first`` has the index at which each list begins, and then the end of the last. The arithmetic
+    is in the type of ``values``, and the result is int64.
+    """
     filled = first[:-1] < first[1:]
     result = np.zeros(len(filled), dtype=np.int64)
     result[filled] = operation.reduceat(values, first[:-1][filled], dtype=values.dtype)

@@ -39,7 +39,11 @@ class Outlines(NamedTuple):
 
 
 class Edges(NamedTuple):
-    """Each point with the next of its ring, on the fine grid, and the columns between them."""
+    """The edges of polygons, on a grid five times finer than the pixels.
+
+    Each row has an edge's two ends, its ring and mask, and the pixel columns whose middles it
+    crosses.
+    """
 
     start: Integers
     end: Integers
