@@ -56,7 +56,9 @@ def with_effects(
 ) -> tuple[Notice, ...]:
     """Add to each notice what its subject does to the result's first metric, where that is known.
 
-    This evaluates the dataset again under other rules, so only commands ask for it.
+    A notice about faulty annotation ids gets what pycocotools prints instead, for the first COCO
+    metric that they move. This evaluates the dataset again, so only commands and reports ask for
+    it.
     """
     faults = [notice.code for notice in notices if notice.code in ID_FAULTS]
     faults = faults if result.protocol.shape == "box" and not dataset.inverted else []

@@ -26,9 +26,10 @@ class MaxDetectionsCost:
 def max_detections_cost(
     result: Result, thresholds: tuple[float, ...], size: str = ""
 ) -> MaxDetectionsCost | None:
-    """Evaluate again with no max detections, or return ``None`` if they cut no true positive.
+    """Measure what a protocol's max detections cost, by evaluating again without them.
 
-    AP is the mean over ``thresholds``, in the area range ``size`` or in all.
+    It returns ``None`` unless that raises AP and finds more objects at the lowest threshold. AP is
+    the mean over ``thresholds``, in the area range ``size`` or in all.
     """
     dataset, protocol, found = result.dataset, result.protocol, result.dataset.detections
     limits = [

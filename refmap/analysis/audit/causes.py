@@ -216,7 +216,10 @@ class Catalogue:
                 yield of_mistakes("mistake", one)
 
     def after_a_cut_off(self) -> Iterator[Cause]:
-        """Yield the mistakes that leave out what has no detections, which a cut-off adds to."""
+        """Yield the mistakes of skipping the classes, or the images, that have no detections.
+
+        A score cut-off can empty more of those, so these mistakes are tried together with one.
+        """
         for name in ("skips-undetected-classes", "skips-images-without-detections"):
             yield of_mistakes("mistake", mistake(name))
 

@@ -21,11 +21,12 @@ class AuditMatch:
     claims: tuple[Claim, ...]
     readings: tuple[Reading, ...]  #: This evaluator's value for each claim.
     group: int = 0  #: Evaluators that give the same values share this number, counted from 1.
-    #: Sometimes the saved files give only a lowest and a highest possible value for a metric. If a
-    #: claim was accepted because it lies between the two, this holds both, by the claim's index.
+    #: Rounded output files, or an unstable sort of equal scores, can leave only a lowest and a
+    #: highest possible value for a metric. If a claim was accepted because it lies between the two,
+    #: this holds both, by the claim's index.
     ranges: dict[int, tuple[float, float]] = field(default_factory=dict, hash=False)
     #: For each setting that the audit estimated, such as a score cut-off, the lowest and the
-    #: highest value that reproduce the claims.
+    #: highest value that reproduce the claims. Only an evaluation's first match has these.
     fitted: dict[str, tuple[float, float]] = field(default_factory=dict, hash=False)
     repairs: tuple[str, ...] = ()  #: The causes that `diagnose` repaired in the files first.
     notes: tuple[str, ...] = ()
@@ -91,7 +92,8 @@ class EvaluationAudit:
     #: The same support as a number of bits. It grows with each printed digit that the match gets
     #: right and a simpler explanation gets wrong. 10 bits are moderate, and 20 are strong.
     evidence: float | None
-    #: Each convention or mistake in which the first match differs from the protocol ``standard``.
+    #: Each convention or mistake that moves the main claimed metric from its value under the
+    #: protocol ``standard`` to that of the first match.
     gap: tuple[GapPart, ...]
     deciding: DecidingNumber | None  #: A further number that would tell the candidates apart.
     claims: tuple[Claim, ...]
@@ -102,7 +104,8 @@ class EvaluationAudit:
     place: str | None  #: That place in words, such as ``"line 12"`` or ``"cell 3"``.
     standard: str  #: The name of the protocol that is shown beside the claims for comparison.
     standard_values: dict[str, float | None]  #: That protocol's value of each claimed metric.
-    conventions: dict[str, Any]  #: The conventions that you set, which were not searched.
+    #: The conventions that you set or that the log states, which were not searched.
+    conventions: dict[str, Any]
     searched: dict[str, int]  #: How many explanations of each kind were tried.
     not_searched: dict[str, str]  #: What was left out, and why.
     #: How many evaluators were tried. Evaluators that gave the same values count as one.
@@ -113,9 +116,10 @@ class EvaluationAudit:
 class Audit(EvaluationAudit):
     """The result of :func:`refmap.audit`.
 
-    A log can hold several evaluations, such as one for each epoch, and ``evaluations`` has the
-    audit of each. The inherited fields describe the first of them. The exceptions are ``matches``
-    and ``verdict``, which cover them all.
+    A log can hold several evaluations, such as one for each epoch. For each tool and task,
+    ``evaluations`` has the audits of those with the strongest match, or of the nearest one if none
+    matches. The inherited fields describe the first of them. The exceptions are ``matches`` and
+    ``verdict``, which cover them all.
     """
 
     evaluations: tuple[EvaluationAudit, ...]  #: The evaluations with a match come first.

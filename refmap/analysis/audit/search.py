@@ -75,7 +75,11 @@ class Search:
 
     @property
     def fitting(self) -> list[Trial]:
-        """The trials that fit every claim, best first, with one setting for each cause."""
+        """The tested explanations that give every claim, the likeliest first.
+
+        Of those that differ only in a fitted number, such as a cut-off, the likeliest is kept. One
+        that fits as well without one of its causes is left out.
+        """
         distinct: dict[object, Trial] = {}
         for trial in sorted((one for one in self.tried if one.fits), key=self.rank):
             causes = [(c.name, c.number is None and c.label) for c in trial.explanation.causes]
@@ -95,7 +99,8 @@ class Search:
     def rank(self, trial: Trial) -> tuple[object, ...]:
         """Return a key that sorts the likeliest of several fitting explanations first.
 
-        Simplicity comes first, then the log's tool or the standard, and last round settings.
+        The simplest comes first. Ties go to the tool that printed the log, then to the standard
+        protocol, and finally to the explanation whose settings are the roundest numbers.
         """
         explanation = trial.explanation
         is_suggested = explanation.name in self.suggested
@@ -359,11 +364,11 @@ class Search:
         self.trials.screen(chosen.values())
 
     def _try_rivals(self, departures: int) -> None:
-        """Try the best explanation's causes on each other protocol, and its rules from each.
+        """Try to get the best explanation's values from other protocols, for the verdict to weigh.
 
-        This finds the protocol that a good cause belongs with, and any other changed convention
-        that gives the same rules, so that the verdict can weigh them. If nothing fits, the best is
-        the nearest with ``departures`` causes. A cause that fits is tried in its other settings.
+        Each protocol is given that explanation's causes, or one changed convention that brings it
+        nearer to the same rules. If nothing fits, the best explanation is the nearest with
+        ``departures`` causes. A convention or mistake that fits is tried in its other settings too.
         """
         for trial in self.fitting[:1] or self._nearest(departures)[:1]:
             if self._deserves_rivals(trial):
@@ -429,9 +434,10 @@ class Search:
                 self.trials.allow_unknowns(trial)
 
     def _nearest(self, departures: int) -> list[Trial]:
-        """List the explanations nearest the claims that have so many causes besides a tool's own.
+        """List the few tested explanations nearest the claims that have ``departures`` causes.
 
-        There is one for each protocol and set of causes, and those with equal values count once.
+        What a tool does by itself is not counted as a cause. There is one explanation for each
+        protocol and set of causes, and those with equal values count once.
         """
         some = [one for one in self.tried if len(one.explanation.departures) == departures]
         distinct: dict[object, Trial] = {}

@@ -281,10 +281,11 @@ class Trials:
 
 
 def _cost(metric: str | None) -> int:
-    """Rank a metric by its work: one matching, a second one, ten, or ten in a range of area.
+    """Rank a claimed metric from 0 to 3 by how much work it takes to compute.
 
-    The cheapest claims are computed first, so that most explanations are dropped before the costly
-    ones.
+    Counts, AP50 and an unspecified mAP are 0. P, R, F1 and other metrics at one IoU threshold are
+    1. Means over thresholds are 2, or 3 in an area range. The cheapest claims are computed first,
+    so that most explanations are dropped before the costly ones.
     """
     if metric in (None, *COUNTS, "AP50"):
         return 0

@@ -35,7 +35,11 @@ def release_in(evaluation: PrintedEvaluation) -> Release | None:
 
 
 def protocols_of(evaluation: PrintedEvaluation) -> list[str]:
-    """Return the named protocols of the releases that can have printed a YOLO log, newest first."""
+    """Return the names of the protocols that can have printed a YOLO log.
+
+    Ultralytics' protocols for masks, poses and rotated boxes always come first. Those for boxes
+    follow, from the newest to the oldest release that the log allows.
+    """
     return [*OF_SHAPES, *dict.fromkeys(one.protocol for one in _releases(evaluation))]
 
 

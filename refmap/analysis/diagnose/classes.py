@@ -108,7 +108,8 @@ def _beats_random_classes(seen: ClassPairs, meant: Indices) -> bool:
     """Return whether renumbered detections have the right class more often than chance would give.
 
     Detected class ``n`` becomes ``meant[n]``. The test is needed because a model that guesses gains
-    by any numbering that gives its favourite class to the commonest objects.
+    by any numbering that gives its favourite class to the commonest objects. A numbering that is
+    right in over 90% of the pairs always passes.
     """
     share = np.append(np.bincount(seen.true, minlength=len(meant)) / len(seen.true), 0)
     chance = share[meant[seen.found]]
@@ -175,7 +176,8 @@ def _assign_classes(seen: ClassPairs, otherwise: Indices, *, complete: bool = Tr
 
     ``otherwise`` is the mapping to fall back on. If it is right for many boxes, a class leaves it
     only when several boxes say so. With ``complete``, a class that has no coinciding box follows
-    ``otherwise`` in any case. A class that gets no partner maps to ``NOWHERE``.
+    ``otherwise`` even if that is seldom right, unless another class has taken its partner. A class
+    that gets no partner maps to ``NOWHERE``.
     """
     votes = Counter(zip(seen.found.tolist(), seen.true.tolist(), strict=True))
     is_trusted = numbering.LEAD * seen.agree(otherwise).sum() > len(seen.true)

@@ -53,7 +53,8 @@ class Diagnosis:
     metrics: dict[str, Number | None]  #: The metrics before any repair.
     dataset: Dataset  #: The data before any repair.
     protocol: Protocol
-    notices: tuple[Notice, ...] = ()  #: What could not be searched.
+    #: Notices about the input, about what could not be searched, and about boxes that fit loosely.
+    notices: tuple[Notice, ...] = ()
 
 
 def diagnose(
@@ -121,9 +122,10 @@ def as_written(dataset: Dataset, protocol: Protocol) -> tuple[Dataset, Protocol]
 
 
 def find_repairs(dataset: Dataset, protocol: Protocol, *, quick: bool = False) -> list[Repair]:
-    """Return the repairs that the data bear out and that raise AP, in the order that they apply.
+    """Return the repairs of garbled input that the data bear out, in the order that they apply.
 
-    A ``quick`` search tries only the commonest faults.
+    A repair must also raise AP visibly, unless its fault is plain in the files, as is ``iscrowd``
+    on every object. A ``quick`` search tries only the commonest faults.
     """
 
     @cache

@@ -6,7 +6,7 @@ from refmap.kernel.dataset import Flags, Float64s, Indices
 
 SURE = 2.5  # standard errors, which chance exceeds once in 160 tests
 SURE_AMONG_MANY = 3.5  # for the best of many tests
-FEWEST = int(SURE**2) + 1  # so many objects gained, and none lost, are just sure
+FEWEST = int(SURE**2) + 1  # the fewest objects gained, with none lost, that reach SURE
 LEAST_GAIN = 0.02  # the share of the repaired AP that a cause must account for
 
 

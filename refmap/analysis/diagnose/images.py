@@ -36,10 +36,11 @@ def is_linked(dataset: Dataset) -> bool:
 
 
 def is_surely_linked(dataset: Dataset) -> bool:
-    """Return whether detections fit their own images so well that no lucky shift explains it.
+    """Test strictly whether detections fit their own images' objects better than another image's.
 
-    Where images are much alike, one that fits by chance fits in many of its objects at once. So
-    each image counts once, unless most of the objects that chance misses are found.
+    This confirms a change of the image ids that was the best of many, and so may fit by luck. Where
+    images are much alike, one that fits by chance fits in many of its objects at once. So each
+    image counts once, unless most of the objects that another image's detections miss are found.
     """
     own, decoy = own_and_decoy_ious(dataset)
     image = dataset.truths.image[np.unique(draw(dataset).truth)]

@@ -11,7 +11,7 @@ from refmap.kernel.matching import Outcome
 
 FEWEST = 10  # detections; fewer scores show no pattern
 LEAST_CUT = 0.1  # benchmarks themselves cut at up to 0.05
-ABRUPT = 20  # scores that would fit under the lowest
+ABRUPT = 20  # after a cut, the lowest score lies over this many gaps between scores above 0
 
 
 def reversed_scores(dataset: Dataset) -> Dataset:

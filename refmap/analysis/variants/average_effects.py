@@ -60,7 +60,10 @@ def has_recall_levels(protocol: Protocol) -> bool:
 
 
 def read_last_point_of_a_level(setup: Setup) -> Setup:
-    """Read a recall level that several points of a curve lie on at the last, not at the first."""
+    """Imitate a tool that reads the precision at a recall level from the wrong point of the curve.
+
+    If several points lie exactly on the level, it takes the last, whose precision is the lowest.
+    """
 
     def values(counts: Counts, kind: Literal["AP", "AR"], protocol: Protocol) -> Numbers:
         right = setup.stages.values(counts, kind, protocol)

@@ -45,7 +45,10 @@ def significant_digits(value: float) -> int:
 
 
 def _round_middle(low: float, high: float) -> float:
-    """Pick the shortest decimal near the middle of two numbers, on a log scale if far apart."""
+    """Pick the next value for a bisection: the middle, on a log scale if the ends are far apart.
+
+    Between two integers it is an integer. Otherwise it is a decimal with as few digits as possible.
+    """
     if low < 0 < high:
         return 0
     if high <= 0:

@@ -33,7 +33,10 @@ class Setup(NamedTuple):
         return self._replace(stages=self.stages._replace(**stages))
 
     def narrowed(self) -> "Setup":
-        """Take the protocol's subset now, so that a mistake can change images and classes."""
+        """Cut the dataset to the protocol's images and classes, and clear those two conventions.
+
+        A mistake can then move or drop images and classes without changing which were selected.
+        """
         dataset = subset(self.dataset, self.protocol.images, self.protocol.classes)
         return Setup(dataset, replace(self.protocol, images=None, classes=None), self.stages)
 

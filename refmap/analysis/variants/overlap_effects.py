@@ -18,11 +18,14 @@ LEAST_UNION = 1e-6  # in square pixels
 
 
 def separate_without_pixel(touching_too: bool, setup: Setup) -> Setup:
-    """Give IoU 0 to boxes that lie apart without the +1, and perhaps to those that touch."""
+    """Imitate a tool that tests whether boxes are disjoint before it adds 1 pixel to their sides.
+
+    Boxes with any gap between them get IoU 0, and with ``touching_too`` so do boxes that touch.
+    """
     beyond = np.greater_equal if touching_too else np.greater
 
     def lowered(pairs: Pairs, dataset: Dataset, protocol: Protocol) -> Numbers:
-        """Return each pair's overlap, or 0 if one box begins where or after the other ends."""
+        """Return each pair's overlap, or 0 if its boxes count as disjoint without the +1."""
         if not protocol.pixel_inclusive:
             return pairs.overlap
         a, b = _boxes_of(pairs, dataset, protocol)
