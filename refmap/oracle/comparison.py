@@ -61,7 +61,7 @@ class Comparison(ABC):
         return self._replies[scene]
 
     def asked(self) -> list[Scene]:
-        """Return the scenes that were put to the evaluator and are still in use, in order."""
+        """List the scenes asked so far, in order, except those declined or no longer in use."""
         return [scene for scene, reply in self._replies.items() if not isinstance(reply, Declined)]
 
     @property
@@ -149,10 +149,11 @@ class MetricComparison(Comparison):
         return [name for name in _metric_names(self.protocol) if name in self.reported]
 
     def actual(self, scene: Scene) -> Metrics:
-        """Return the evaluator's numbers that the protocol defines; none if it failed or declined.
+        """Return the evaluator's answer to a scene, keeping only the metrics of the protocol.
 
-        A metric that it gives elsewhere and leaves out here is undefined here, and so is a class
-        that it leaves out beside others.
+        It is empty if the evaluator failed or declined. A metric that the evaluator gave for other
+        scenes and omits here is ``None``, for undefined. So is the value of a class, such as
+        ``AP[3]``, that it omits while it gives those of other classes.
         """
         if not isinstance(given := self.ask(scene), dict):
             return {}
@@ -288,9 +289,11 @@ def mean_of(name: str) -> str:
 
 
 def confirm_by_reference(finding: Finding, protocol: Protocol) -> None:
-    """Raise an error unless the plain reference gives a finding's expected value too.
+    """Raise an error if the plain reference disagrees with a finding's expected value.
 
     That value came from the fast kernel, and a fault there must not be blamed on the evaluator.
+    Findings about crashes, arrays or a metric that the protocol lacks are not tested, and nor are
+    those under a protocol with mistakes.
     """
     if finding.metric is None or finding.request is not None or protocol.mistakes:
         return

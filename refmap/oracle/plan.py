@@ -54,7 +54,10 @@ class Plan:
 
     @property
     def is_short(self) -> bool:
-        """Whether the user asked for fewer scenes than the default, which shortens every part."""
+        """Whether the user asked for fewer scenes than the default, and for no thorough check.
+
+        Such a check also varies fewer fields and counts, and leaves out the large scenes.
+        """
         return self.scenes < SCENES and not self.thorough
 
     @cached_property
@@ -111,7 +114,7 @@ class Plan:
 
     @property
     def _rounds(self) -> int:
-        """How many times each part of the plan is drawn."""
+        """The factor by which a thorough check draws more random scenes and varied fields."""
         return THOROUGH_ROUNDS if self.thorough else 1
 
     @cached_property
@@ -169,9 +172,11 @@ class Plan:
 
 
 def all_pairs(sizes: dict[str, int], rng: Random) -> Iterator[Row]:
-    """Yield a pairwise test design: rows in which every two fields take every two levels.
+    """Yield a pairwise test design, in which each level of a field meets each of every other.
 
-    ``sizes`` has each field's number of levels. Rows are chosen greedily, so there are few.
+    A field is a part of the input, such as the scores, and a level is one way to set it. ``sizes``
+    has each field's number of levels, and a row maps each field to one level. Rows are chosen
+    greedily, so there are few.
     """
     levels = [(name, level) for name, size in sizes.items() for level in range(size)]
     unmet = {one: {other for other in levels if other[0] != one[0]} for one in levels}

@@ -268,7 +268,10 @@ class Run:
             self.covered.append(small.bounds)
 
     def _on_large_scenes(self) -> None:
-        """Ask ever larger scenes, until one differs, fails, or would take too long to identify."""
+        """Ask about ever larger scenes, until one has an unexplained difference or fails.
+
+        A check that is to identify the protocol also stops before a scene that would take too long.
+        """
         for scene, larger in itertools.zip_longest(self.plan.large, self.plan.large[1:]):
             start = time.monotonic()
             remaining = self._confirm([scene])

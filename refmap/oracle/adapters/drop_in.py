@@ -72,7 +72,10 @@ class DropIn:
 
 
 def has_summary(params: Record, task: str) -> bool:
-    """Return whether ``params`` change maxDets or thresholds as ``summarize()`` allows.
+    """Return whether to compare ``COCOeval.stats`` too, beside the arrays, under these ``params``.
+
+    That is so if they set the IoU thresholds, or three maxDets, which ``summarize()`` needs. It is
+    never so for keypoints.
 
     >>> has_summary({"maxDets": [1, 10, 300]}, "bbox"), has_summary({"maxDets": [300]}, "bbox")
     (True, False)

@@ -19,7 +19,11 @@ SHAPE = (
 
 
 class Deviations(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Reasons by a vector's name, for the pytest line, and by a finding's cause, for a check."""
+    """The differences that an implementer accepts, each with their reason.
+
+    ``vectors`` is keyed by a conformance vector's name, and is read by :func:`vector_tests`.
+    ``causes`` is keyed by a finding's cause, and is read by :func:`refmap.check`.
+    """
 
     format: Literal["refmap-deviations"]
     format_version: Literal[1]

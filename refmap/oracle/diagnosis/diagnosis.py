@@ -98,10 +98,11 @@ class Diagnosis:
         others: Variant | None = None,
         **fields: Any,
     ) -> Finding:
-        """Build a finding that shows one wrong value of one scene, as an example of ``counted``.
+        """Build a finding whose example is the evaluator's wrong value ``name`` on one scene.
 
-        ``others`` is the protocol with the causes of all other findings, by default all that were
-        found. On a small scene, the invariants that the evaluator breaks are tested and added.
+        ``counted`` has all the scenes that show the finding. ``others`` is the protocol with the
+        causes of all other findings, by default all that were found. On a small scene, the
+        invariants that the evaluator breaks are tested and added.
         """
         comparison, (truth, detections) = self.comparison, scene.documents
         evidence = comparison.evidence(self.base, others or self.variant, scene, name)

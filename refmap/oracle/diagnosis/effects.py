@@ -47,7 +47,8 @@ def _difference(one: float | None, other: float | None) -> float | None:
 def with_effect(finding: Finding, effect: float | None, *, is_rare: bool = False) -> Finding:
     """Record in a finding how much it moves the main metric, and whether it is negligible.
 
-    It is negligible if the effect is tiny and the cause ``is_rare``: rounding, or unreal input.
+    It is negligible if the effect is tiny and the cause ``is_rare``, as rounding is, or a fault
+    that needs input that no real detector gives.
     """
     is_tiny = effect is not None and abs(effect) < TOO_SMALL
     return replace(finding, effect=effect, negligible=is_tiny and is_rare)

@@ -34,7 +34,7 @@ def named_finding(
     cause, others = alike[0], causes.without(variant, alike[0])
 
     def explains(scene: Scene) -> list[str]:
-        """Name the values that the protocol gets wrong, and that only this cause puts right."""
+        """Name the values that differ from the protocol's, and agree only given this cause."""
         names = comparison.wrong(base, scene)
         names = names and comparison.wrong(others, scene, names)
         still_wrong = names and comparison.wrong(variant, scene, names)

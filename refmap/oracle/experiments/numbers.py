@@ -76,7 +76,11 @@ def limits(scene: Scene, differs: Differs, protocol: Protocol) -> Iterator[str]:
 
 
 def _large_ids(scene: Scene) -> Iterator[Quantity]:
-    """Yield a scene's largest image, class and annotation id as numbers to vary, if large."""
+    """Yield a scene's largest image, class and annotation id as numbers to vary by bisection.
+
+    Ids that start above 1 are shifted together. Otherwise the largest is varied alone, if a gap
+    lies below it. That finds the id at which an evaluator's integer type or table ends.
+    """
 
     def with_id(table: str, old: int, new: float) -> Scene:
         return scene.renumbered(table, {old: new})

@@ -57,7 +57,10 @@ def detection(
 
 
 def slot(number: int) -> Bbox:
-    """Return the xywh box at a numbered place in a row, where it overlaps no other probe's box."""
+    """Return the xywh box at a numbered place in a row of small boxes that do not overlap.
+
+    The row lies to the right of the box of width ``WIDTH`` that a probe varies.
+    """
     return [2 * WIDTH + 2 * HEIGHT * number, 0, HEIGHT, HEIGHT]
 
 

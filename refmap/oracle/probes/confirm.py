@@ -64,11 +64,11 @@ def _without_refuted(assembly: Assembly, scenes: Sequence[Scene]) -> Assembly:
 
 
 def _is_refuted(assembly: Assembly, cause: Cause, scenes: Sequence[Scene]) -> bool:
-    """Return whether as many scenes speak against a found convention or mistake as for it.
+    """Return whether no fewer scenes speak against a found convention or mistake than for it.
 
-    A scene speaks against it if refmap matches the evaluator there only without it. One such scene
-    refutes a way to round, unless a probe has shown it directly: the order of operations may then
-    differ as well.
+    A scene speaks against it if refmap matches the evaluator there only without it, and there must
+    be at least one. One such scene refutes a way to round, unless a probe has shown it directly:
+    the order of operations may then differ as well.
     """
     comparison, variant = assembly.comparison, assembly.variant
     simpler = without(variant, cause)

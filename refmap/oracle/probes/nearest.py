@@ -31,7 +31,7 @@ def nearest(assembly: Assembly, protocols: Mapping[str, Protocol]) -> str:
 def implemented(assembly: Assembly, protocols: Mapping[str, Protocol]) -> tuple[str, ...]:
     """Name the protocols all of whose conventions fit the evaluator's answers to the probes.
 
-    If that is half of them or more, the answers tell too little, and none is named.
+    If several fit, and they are half of all or more, the answers tell too little and none is named.
     """
     fitting = tuple(name for name, wrong in assembly.misfits(protocols).items() if not wrong)
     return fitting if 2 * len(fitting) < len(protocols) or len(fitting) == 1 else ()

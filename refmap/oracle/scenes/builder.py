@@ -28,7 +28,10 @@ class SceneBuilder:
         self._cells = 0
 
     def start_group(self, image: int, label: int) -> None:
-        """Go on in another image or class, in the same places as before."""
+        """Make this image and class the default for new boxes, and start again at the first cell.
+
+        Boxes of different images or classes so share places, and may match if they are mixed up.
+        """
         self.group, self._cells = (image, label), 0
 
     def truth(self, box: Bbox, image: Any = None, label: int = 0, **fields: Any) -> None:

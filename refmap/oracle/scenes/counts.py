@@ -50,7 +50,10 @@ def crowd_edges(s: SceneBuilder) -> None:
 
 
 def off_centre(s: SceneBuilder) -> None:
-    """Draw pairs that barely match, off in each direction, beside a far wider object."""
+    """Add two objects, each with a detection that is off along x or y and has an IoU near 0.55.
+
+    A very wide, flat object is added near the second.
+    """
     for _ in range(2):
         x, y, w, h = s.free_box(*s.rng.choice(SIDES))
         pair = [[x + 60, y + 60, w, h], [x + 60, y + 60, w, h]]
@@ -148,7 +151,10 @@ def _fill_every_group(s: SceneBuilder, images: Iterable[int], labels: Iterable[i
 
 
 def sparse_images(s: SceneBuilder, count: int) -> None:
-    """Draw so many images, of which only those where a block of a list may end hold boxes."""
+    """List ``count`` images, and put boxes only in those at which a buffer or an integer may end.
+
+    Those are the images at and beside the powers of two, a few round numbers and the last image.
+    """
     s.images = list(range(1, count + 1))
     labels = (1,) if count < 100_000 else (1, 2)  # a second class doubles what a default check pays
     _fill_every_group(s, sorted(_boundary_positions(count)), labels)
@@ -180,7 +186,11 @@ def strides(s: SceneBuilder, axis: int) -> None:
 
 
 def truths(s: SceneBuilder, count: int) -> None:
-    """Add so many objects to one image and class. Some are found twice, and the last overlap."""
+    """Add ``count`` objects to one image and class, to expose a limit on their number.
+
+    Those at positions such as the powers of two get two detections each. If there are more than 12,
+    the last four overlap, and detections compete for them.
+    """
     for _ in range(count - 4 if count > 12 else count):
         s.truth(s.free_box(*s.rng.choice(SIDES)))
     edges = sorted(_boundary_positions(len(s.truths)))
@@ -225,14 +235,20 @@ def hits(s: SceneBuilder, count: int) -> None:
 
 
 def image_boxes(s: SceneBuilder, count: int) -> None:
-    """Draw boxes of one image, in so many classes that none passes the max detections."""
+    """Add ``count`` objects to one image, each with a detection, to expose a limit per image.
+
+    They are spread over enough classes that no class exceeds COCO's maxDets of 100.
+    """
     for place in range(count):
         s.group = 1, 1 + place % (2 + count // 40)
         _add_object(s)
 
 
 def class_detections(s: SceneBuilder, count: int) -> None:
-    """Draw detections of one class, nearly all false, over as few images as maxDets allows."""
+    """Add ``count`` detections of one class, nearly all false, to expose a limit per class.
+
+    Each image gets 90, which is below COCO's maxDets. The last one is a hit with the lowest score.
+    """
     spacing = max(45, count // 200)  # an image without objects costs an evaluator far less
     for place in range(count):
         if place % PER_IMAGE == 0:
@@ -266,7 +282,10 @@ def class_truths(s: SceneBuilder, count: int) -> None:
 
 
 def crowds(s: SceneBuilder, count: int) -> None:
-    """Draw so many crowds in one image and class, and as many detections on one of them."""
+    """Add ``count`` crowds to one image and class, and as many detections, up to 90, on the last.
+
+    A hit that ranks last makes AP show whether those detections were ignored.
+    """
     for _ in range(count):
         x, y, w, h = s.free_box(60, 120)
         s.truth([x, y, w, h], iscrowd=1)

@@ -144,7 +144,7 @@ def _stretching(across: float, down: float) -> Level:
 
 
 def _scaled_to_limit(scene: Scene, rng: Random) -> Scene:
-    """Scale a scene up until its largest area is just below pycocotools' limit of 1e10."""
+    """Scale a scene up until its largest area is about 6e9, under pycocotools' limit of 1e10."""
     area = max(max(box_area(box), box.get("area", 0)) for box in scene.truths + scene.detections)
     factor = int(math.sqrt(LARGEST_AREA / 1.5 / max(area, 1)))
     return _stretching(factor, factor)(scene, rng)

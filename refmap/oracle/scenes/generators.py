@@ -117,7 +117,7 @@ def far_from_origin(s: SceneBuilder) -> None:
 
 
 def beside_threshold(s: SceneBuilder) -> None:
-    """Return, for each threshold, an IoU that misses or passes it by a hair."""
+    """Draw two pairs for each threshold, with an IoU just below it and one on or beside it."""
     extra = int(s.protocol.pixel_inclusive)
     for row, threshold in enumerate(s.protocol.thresholds):
         for steps in (-1, s.rng.choice([0, 1, 2, 10**4, 10**7, -(10**7)])):
@@ -128,7 +128,10 @@ def beside_threshold(s: SceneBuilder) -> None:
 
 
 def score_ties(s: SceneBuilder) -> None:
-    """Draw hits and misses of one score, in one image and in images listed from last to first."""
+    """Draw hits and misses with equal scores, so that the order of ties decides AP.
+
+    One tie spans two images, with image 2 listed first, which tells input order from image order.
+    """
     first, second = s.rng.sample([s.hit, s.miss], 2)
     first(2, score=0.75)
     second(1, score=0.75)
@@ -175,7 +178,7 @@ def recall_steps(s: SceneBuilder) -> None:
 
 
 def empty_images(s: SceneBuilder) -> None:
-    """Draw an image without objects, one without detections, and one without either."""
+    """Draw an image without objects, one without detections, and perhaps one without either."""
     barren, missed, found, blank = s.rng.sample([1, 2, 3, 4], 4)
     s.images = [1, 2, 3, 4] if s.rng.random() < 0.5 else sorted([barren, missed, found])
     s.miss(barren)
@@ -272,7 +275,11 @@ def many_detections(s: SceneBuilder) -> None:
 
 
 def busy_image(s: SceneBuilder) -> None:
-    """Draw an image that passes the max detections only if its classes are counted together."""
+    """Draw an image with two classes, whose detections together just exceed maxDets.
+
+    The hits that rank last expose an evaluator that applies maxDets to a whole image, and not to
+    each class in it.
+    """
     cap = s.rng.choice(s.protocol.caps or [10])
     clutter = s.free_box()
     s.hit(label=2)

@@ -107,7 +107,11 @@ def shrink(scene: Scene, shows: Callable[[Scene], bool | None], attempts: int = 
 
 
 def _without_a_part(scene: Scene) -> Iterator[Scene]:
-    """Yield a scene without its boxes that meet nothing, or one object and its detections."""
+    """Yield smaller copies of a scene for shrinking to try, each without a set of related boxes.
+
+    One lacks the objects that are no detection's best overlap, and one the detections that overlap
+    no object. In a small scene, each other object is also removed in turn, with its detections.
+    """
     if (best := best_truths(scene)) is None:
         return
     truths, detections, met = scene.truths, scene.detections, set(best.values())

@@ -39,7 +39,11 @@ READS = {
 
 
 def requests(stage: str, scene: Scene, protocol: Protocol) -> list[Record]:
-    """List the calls that a whole evaluator would make to its IoU, matching or AP on a scene."""
+    """List some of the calls that an evaluator would make to its IoU, matching or AP on a scene.
+
+    To save time, they cover only the three busiest pairs of image and class, or for AP the three
+    classes with the most objects.
+    """
     make = {"iou": _iou_requests, "match": _match_requests, "ap": _ap_requests}[stage]
     return [{"stage": stage, **arguments} for arguments in make(scene.dataset(), protocol)]
 

@@ -191,8 +191,8 @@ def _edits_of_boxes(scene: Scene) -> Iterator[Edit]:
 def rows_that_matter(scene: Scene) -> dict[str, list[int]]:
     """Pick the rows of a failing scene to edit one at a time, to find which of them matter.
 
-    Each edit costs a call of the evaluator. So a short table gives all its rows, and a long one
-    gives up to three boxes that overlap another, or else its last row.
+    refmap scores the scene again after each edit. So a short table gives all its rows, and a long
+    one gives up to three boxes that overlap another, or else its last row.
     """
     best = best_truths(scene) or {}
     met = {"detections": list(best), "annotations": list(dict.fromkeys(best.values()))}
