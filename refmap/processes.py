@@ -9,11 +9,12 @@ import os
 import pickle
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
-from typing import BinaryIO
+from typing import BinaryIO, NoReturn
 
 from refmap.threads import Item, Output, default_workers
 
@@ -36,7 +37,8 @@ def usable_processes() -> int:
     >>> usable_processes()
     1
     """
-    return default_workers() if _may_fork.get() else 1
+    is_main = threading.current_thread() is threading.main_thread()  # only it can defer signals
+    return default_workers() if _may_fork.get() and is_main else 1
 
 
 def forked_map(function: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
@@ -65,20 +67,46 @@ def _fork(compute: Callable[[], object]) -> Iterator[BinaryIO]:
 
     The pipe stays empty if the fork fails, or if the system refuses to make one.
     """
-    parent, child = os.getpid(), 0
-    read_end, write_end = os.pipe()
+    child, (read_end, write_end) = 0, os.pipe()
     with os.fdopen(read_end, "rb") as answer:
         try:
-            with os.fdopen(write_end, "wb") as pipe, suppress(OSError):
+            with os.fdopen(write_end, "wb") as pipe, _signals_deferred(), suppress(OSError):
                 if not (child := os.fork()):
-                    answer.close()  # so that writing fails, and the fork ends, if the parent dies
-                    pickle.dump(compute(), pipe, pickle.HIGHEST_PROTOCOL)
-            if os.getpid() == parent:
-                yield answer
+                    _answer_and_exit(compute, pipe, answer)
+            yield answer
         finally:
-            if os.getpid() != parent:
-                os._exit(0)  # the fork must not run the rest of the program
             if child:
                 with suppress(OSError):
                     os.kill(child, signal.SIGKILL)
                     os.waitpid(child, 0)
+
+
+def _answer_and_exit(compute: Callable[[], object], pipe: BinaryIO, read_end: BinaryIO) -> NoReturn:
+    """In a fork, pickle ``compute()`` into the pipe, and end without running the rest of refmap.
+
+    The fork prints nothing, so it needs no lock that a progress bar's thread may have held.
+    """
+    try:
+        read_end.close()  # so that writing fails, and the fork ends, if the parent dies
+        with pipe:
+            pickle.dump(compute(), pipe, pickle.HIGHEST_PROTOCOL)
+    finally:
+        os._exit(0)
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Put off Python's signal handlers until the block ends.
+
+    ``os.fork`` runs hooks whose exceptions it ignores, so a Ctrl-C that came then would be lost.
+    """
+    received: list[int] = []
+    handled = (number for number in signal.Signals if callable(signal.getsignal(number)))
+    handlers = {n: signal.signal(n, lambda number, _: received.append(number)) for n in handled}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for one in received:
+            signal.raise_signal(one)

@@ -4,11 +4,13 @@ import os
 import signal
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 
 from refmap import processes
 from refmap.processes import forked_map, forking, usable_processes
+from refmap.threads import threaded_map
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="refmap forks only on Linux"),
@@ -36,6 +38,7 @@ def test_only_a_command_may_fork(monkeypatch):
     monkeypatch.setattr(processes, "default_workers", lambda: 3)
     with forking():
         assert usable_processes() == 3
+        assert list(threaded_map(lambda _: usable_processes(), [1, 2], threads=2)) == [1, 1]
     assert usable_processes() == 1
 
 
@@ -81,4 +84,23 @@ def test_the_error_is_that_of_the_first_item_that_fails(forks):
 def test_an_error_here_ends_the_forks_without_waiting_for_them(forks):
     with pytest.raises(ValueError, match="non-negative"):
         forked_map(time.sleep, [-1, 10**6])
+    assert len(forks) == 1
+
+
+def test_a_signal_that_comes_during_a_fork_is_not_lost(forks, monkeypatch):
+    fork = os.fork
+
+    def with_a_hook():  # as `os.fork` does, it ignores an exception in its hooks
+        if child := fork():
+            with suppress(KeyboardInterrupt):
+                signal.raise_signal(signal.SIGINT)
+        return child
+
+    monkeypatch.setattr(os, "fork", with_a_hook)
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            forked_map(abs, [-1, -2])
+    finally:
+        signal.signal(signal.SIGINT, earlier)
     assert len(forks) == 1
