@@ -131,6 +131,11 @@ def folder_source(role: str, folder: Path, kind: str, files: Sequence[File]) -> 
     return Source(role, shown(folder), kind, digest.hexdigest())
 
 
+def in_memory(role: str) -> Path:
+    """Return what stands for a path, in messages and in results, where a source is no file."""
+    return Path(f"<{role}>")
+
+
 def shown(path: Path) -> str:
     """Return a path as text that can be written as UTF-8, whatever bytes name it."""
     return str(path).encode(errors="backslashreplace").decode()

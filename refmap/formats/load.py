@@ -32,7 +32,7 @@ from refmap.formats.discovery.locate import Located, locate
 from refmap.formats.discovery.names import read_names, read_skeleton
 from refmap.formats.discovery.run_settings import args_beside, with_settings
 from refmap.formats.discovery.sizes import picture_sizes, read_sizes
-from refmap.formats.files import mark_read, read, reading
+from refmap.formats.files import in_memory, mark_read, read, reading
 from refmap.formats.joining.image_set import set_of_detections
 from refmap.formats.joining.images import share_an_image
 from refmap.formats.joining.pair import Names, Pair, join
@@ -248,7 +248,7 @@ def coco_pair(truth: dict[str, Any], detections: list[dict[str, Any]]) -> Pair:
 
 def _place(source: PathLike | Table | None, role: Role) -> Path:
     """Return the path of a source, or what stands for it in messages if it has none."""
-    return Path(source) if isinstance(source, str | os.PathLike) else Path(f"<{role}>")
+    return Path(source) if isinstance(source, str | os.PathLike) else in_memory(role)
 
 
 def _located(source: PathLike | Table | None, role: Role, wanted: Format | None) -> Located:
@@ -269,7 +269,7 @@ def _opened(
         columns = given.detections_columns
     if source is None or isinstance(source, str | os.PathLike):
         return open_files(at, role, wanted, layout, columns, given.columns)
-    return open_frame(source, role, layout, columns or given.columns)
+    return open_frame(source, role, layout, columns, given.columns)
 
 
 def _check_choices(choices: Sequence[str], **given: str | None) -> None:

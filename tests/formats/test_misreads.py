@@ -208,3 +208,27 @@ def test_pictures_are_found_where_coco_and_voc_keep_them(files, truth, folder):
     files({f"{folder}/a.jpg": picture((1, 1)), "d": None})
     found = [path.replace("\\", "/") for path in load(truth, "d").pictures if path]
     assert found == [f"{folder}/a.jpg"]
+
+
+def test_the_columns_of_a_table_without_a_header_do_not_rename_records_in_memory(files):
+    files({"d.csv": "a.jpg,cat,20,0,40,10,0.9"})
+    record = {"image": "a.jpg", "class": "cat", "ymin": 0, "xmin": 20, "ymax": 10, "xmax": 40}
+    for truth in record, record | {"score": 1}:
+        dataset = load([truth], "d.csv", columns="image,class,xmin,ymin,xmax,ymax,score")
+        assert dataset.truths.box.tolist() == [[20, 0, 40, 10]]
+
+
+@pytest.mark.parametrize("ships", ["", "P1 0.9 20 0 30 0 30 10 20 10"])
+def test_an_empty_file_of_a_misspelt_class_is_not_blamed_on_another_file(files, ships):
+    labels = "0 0 10 0 10 10 0 10 plane 0\n20 0 30 0 30 10 20 10 ship 0"
+    files({"labelTxt/P1.txt": labels, "d/Task1_Plane.txt": "", "d/Task1_ship.txt": ships})
+    assert refusal("labelTxt", "d").startswith("d: the class 'Plane' is not in")
+
+
+def test_folders_of_images_may_be_links(files, tmp_path):
+    files({"set/data.yaml": "val: [images/a, images/b]\nnames: [cat]", "set/images": None})
+    for name in "ab":
+        files({f"store/{name}/{name}1.jpg": picture((100, 100))})
+        files({f"set/labels/{name}/{name}1.txt": LABEL, f"run/{name}1.txt": f"{LABEL} 0.9"})
+        (tmp_path / "set/images" / name).symlink_to(tmp_path / "store" / name)
+    assert load("set/data.yaml", "run").images == ("a1", "b1")

@@ -10,7 +10,16 @@ from refmap.formats import limits
 from refmap.formats.discovery.beside import in_yolo_tree, open_images_beside
 from refmap.formats.discovery.locate import Located, passed_over, unread_files
 from refmap.formats.discovery.sniff import file_format, line_parsings
-from refmap.formats.files import File, canonical, folder_source, head, pictures, read, shown
+from refmap.formats.files import (
+    File,
+    canonical,
+    folder_source,
+    head,
+    in_memory,
+    pictures,
+    read,
+    shown,
+)
 from refmap.formats.readers import coco, table
 from refmap.formats.readers.benchmarks import dota
 from refmap.formats.readers.benchmarks.devkit import is_result_file, read_results
@@ -97,7 +106,7 @@ def open_frame(
     shared_columns: Sequence[str] | None = None,
 ) -> Opened:
     """Open a DataFrame, records or a COCO dict in memory, as if it were saved as JSON."""
-    file = File(Path(f"<{role}>"), as_json(frame, role))
+    file = File(in_memory(role), as_json(frame, role))
     at = Located(file.path, ".json", [])
     names = ColumnNames(_column_names(columns), _column_names(shared_columns))
     if isinstance(frame, Mapping):

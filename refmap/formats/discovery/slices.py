@@ -12,7 +12,7 @@ import msgspec
 
 from refmap.exceptions import InputError
 from refmap.formats import limits
-from refmap.formats.files import canonical, image_stem, read
+from refmap.formats.files import canonical, image_stem, in_memory, read
 from refmap.formats.readers.coco_schema import Unread, decoded
 from refmap.formats.readers.spreadsheet import heading, read_sheet
 from refmap.formats.readers.unjoined import counted, some
@@ -100,7 +100,7 @@ def _stated_tags(key: str, dataset: Dataset, paths: Mapping[str, str]) -> dict[s
 def _coco_fields(dataset: Dataset) -> dict[str, dict[str, Any]]:
     """Read every image's fields, if the ground truth is a COCO file, and name nested ones a.b."""
     source = next((s for s in dataset.sources if (s.role, s.format) == ("truth", "coco")), None)
-    if source is None:
+    if source is None or source.path == in_memory("truth").name:
         return {}
     file = read(Path(source.path), limits.JSON_BYTES)  # loading keeps only the fields that it needs
     if hashlib.sha256(file.data).hexdigest() != source.sha256:

@@ -152,8 +152,9 @@ def _without_folder_prefixes(found: Unjoined[Detections], at: Located) -> Unjoin
     paths = at.pictures or at.files
     if found.format != "yolo" or not paths:
         return found
-    root = common_folder([path.parent for path in paths]).resolve()
-    folders = {one: one.resolve().relative_to(root).parts for one in {p.parent for p in paths}}
+    resolved = {folder: folder.resolve() for folder in {path.parent for path in paths}}
+    root = common_folder(list(resolved.values()))
+    folders = {folder: target.relative_to(root).parts for folder, target in resolved.items()}
     stems = {canonical("_".join([*folders[p.parent], p.stem])): canonical(p.stem) for p in paths}
     if not all(image.name in stems for image in found.images):
         return found

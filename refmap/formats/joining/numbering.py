@@ -1,8 +1,9 @@
 """How detections number the classes of a ground truth that they were not written against.
 
-This is the one place that infers it, for ``load`` and for ``diagnose``. The evidence is the pairs
-of a detection and a ground-truth box that coincide: each such pair votes for the numberings under
-which its two classes agree. No file's name is looked at.
+``load`` chooses here among the usual numberings. ``diagnose`` takes the same evidence and
+numberings, and also tries mistaken ones. The evidence is the pairs of a detection and a
+ground-truth box that coincide: each such pair votes for the numberings under which its two classes
+agree. No file's name is looked at.
 """
 
 from collections import Counter

@@ -20,6 +20,8 @@ GLUED = re.compile(
 MARKUP = re.compile(r"</?[a-z]{1,6} ?/?>|\\[a-z]{2,10}|\]\([^)]{0,200}\)")
 SPELT_OUT = re.compile(r"(?:(m)ean[ _-]?)?(?:average[ _-]?(?:(p)recision|(r)ecall)|(?<=mean.)a(p))")
 TEN_THRESHOLDS = re.compile(r"0?50?0?(05)?0?95")
+# AR in an area range has all ten thresholds and the largest max detections, which for poses is 20.
+OF_AN_AREA_RANGE = re.compile(rf"(?:{TEN_THRESHOLDS.pattern})?(?:20|[1-9][0-9]{{2,}})?")
 OTHER_METRICS = {
     **dict.fromkeys(["p", "precision"], "P"),
     **dict.fromkeys(["r", "recall"], "R"),
@@ -131,7 +133,8 @@ def _recall(numbers: list[str], letter: str) -> tuple[str, None] | None:
     second value is always ``None``, where ``_precision`` gives an unusual IoU threshold.
     """
     if letter:
-        return (f"AR{letter}", None) if letter in SIZES else None
+        is_usual = OF_AN_AREA_RANGE.fullmatch("".join(numbers).replace(".", ""))
+        return (f"AR{letter}", None) if letter in SIZES and is_usual else None
     found = re.fullmatch(r"([1-9][0-9]{0,8})(?: (50|75))?", " ".join(numbers))
     if not found or found[0] == "50 95":
         return None

@@ -104,7 +104,7 @@ def _in_order(found: Iterable[PrintedEvaluation]) -> list[PrintedEvaluation]:
 
 def _cells(text: str) -> list[str]:
     """Return what each cell of a notebook printed, or nothing if the text is no notebook."""
-    if not (text.lstrip("\ufeff \r\n").startswith("{") and '"cells"' in text):
+    if not (text.lstrip("\ufeff \r\n").startswith("{") and '"cell_type"' in text):
         return []
     try:
         cells = msgspec.json.decode(text.lstrip("\ufeff"), type=_Notebook).cells

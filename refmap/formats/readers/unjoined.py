@@ -121,8 +121,12 @@ class Unjoined(Generic[Rows]):
         return self.where(int(self.rows.record[row]))
 
     def first(self, column: Indices, value: int) -> str:
-        """Name the place of the first row that has this value in a column."""
-        return self.place(int(np.argmax(column == value)))
+        """Name the place of the first row that has this value in a column, or else the source.
+
+        A class or an image can be without rows, as when its file is empty.
+        """
+        rows = np.flatnonzero(column == value)
+        return self.place(int(rows[0])) if len(rows) else self.path
 
     def noting(self, code: str, message: str) -> Self:
         """Copy this source, with one more notice."""

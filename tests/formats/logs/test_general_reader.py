@@ -201,8 +201,28 @@ def test_an_evaluation_says_what_was_taken_from_where():
 def test_the_place_in_a_notebook_is_its_cell():
     cells = [{"source": ["text\n"] * 9}, {"outputs": [{"text": ["one\n", "mAP50: 0.5"]}]}]
     cells.append({"outputs": [{"data": {"text/plain": ["{'map_50': tensor(0.6000)}"]}}]})
+    cells = [{"cell_type": "code"} | cell for cell in cells]
     evaluations = read_log(json.dumps({"cells": cells}, indent=1))
     assert [one.place for one in evaluations] == ["cell 2", "cell 3"]
+
+
+def test_results_with_a_class_called_cells_are_no_notebook():
+    results = json.dumps({"mAP50": 0.5, "per_class": {"cells": {"AP50": 0.4}}})
+    assert claimed(results, ["cells"]) == ["AP50=0.5 cells/AP50=0.4"]
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("AR@100 small", ["ARs=0.25"]),
+        ("AR@20 medium", ["ARm=0.25"]),
+        ("AR@1000 large", ["ARl=0.25"]),
+        ("AR@10 small", []),
+        ("AR50 medium", []),
+    ],
+)
+def test_recall_in_an_area_range_is_read_only_at_the_largest_max_detections(name, read):
+    assert claimed(json.dumps({"mAP50": 0.5, name: 0.25})) == [" ".join(["AP50=0.5", *read])]
 
 
 SPELLINGS = {

@@ -166,7 +166,8 @@ def in_brief(text):
 
 def as_notebook(text):
     output = {"output_type": "stream", "text": text.splitlines(keepends=True)}
-    return json.dumps({"cells": [{"source": ["all 1 1 1 1 1 1"], "outputs": [output]}]})
+    cell = {"cell_type": "code", "source": ["all 1 1 1 1 1 1"], "outputs": [output]}
+    return json.dumps({"cells": [cell]})
 
 
 @pytest.mark.parametrize("name", SAMPLES)
