@@ -69,7 +69,7 @@ def evaluate(
     if chosen.mistakes:
         result = replace(result, protocol=chosen)
     result = replace(result, protocol_name=name, protocol_reason=reason)
-    return replace(result, notices=result_notices(dataset, result))
+    return replace(result, notices=result_notices(result))
 
 
 def evaluate_slices(
@@ -104,8 +104,10 @@ def scored_slices(
     """Score each slice as the whole dataset was scored, and give the notices about the tags."""
     images, notices = slice_images(key, dataset)
     metric = next(iter(whole.metrics)) if len(whole.metrics) == 1 else None
+    # The slices share one copy of what the protocol does to the input, such as redrawing masks.
+    prepared, _ = steps.prepare(dataset, replace(whole.protocol, mistakes=()))
     slices = {
-        name: evaluate(dataset, protocol, metric=metric)
+        name: evaluate(prepared, protocol, metric=metric)
         for name, protocol in slice_protocols(whole, images).items()
     }
     named = {
@@ -199,7 +201,7 @@ def _xyxy_boxes(values: ArrayLike, name: str) -> Float64s:
         raise InputError(f"{name} has the wrong shape; a box is four numbers, [x1, y1, x2, y2]")
     for row in np.flatnonzero(np.any(boxes[:, 2:] < boxes[:, :2], axis=1)):
         raise InputError(
-            f"box {boxes[row].tolist()} of {name} has a negative size; give corners,"
+            f"box {boxes[row].tolist()} of {name} has a negative size; give it as xyxy,"
             " [x1, y1, x2, y2], not a width and height"
         )
     return boxes

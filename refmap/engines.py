@@ -125,7 +125,7 @@ def _ranking(evaluation: Evaluation, dataset: Dataset) -> Ranking:
     row = _rows(dataset.detections)
     order = np.array([row[found.record] for found in evaluation.ranked], dtype=np.intp)
     place = np.zeros_like(order)
-    place[order] = [evaluation.places.get(found, 0) for found in evaluation.ranked]
+    place[order] = [evaluation.ranks_in_image.get(found, 0) for found in evaluation.ranked]
     return Ranking(order[np.argsort(dataset.detections.label[order], kind="stable")], place)
 
 

@@ -93,7 +93,9 @@ def overlap(figure: Figure) -> str:
 def ranking(figure: Figure) -> str:
     figure.set_figheight(2.2)
     ax = chart(figure, "", "score")
-    places = {SCENE.name(detection): place for detection, place in SCENE.run().places.items()}
+    places = {
+        SCENE.name(detection): place for detection, place in SCENE.run().ranks_in_image.items()
+    }
     for name, place in places.items():
         label, score = SCENE.boxes[name]["label"], SCENE.boxes[name]["score"]
         colour = SKY if label == "cat" else ORANGE

@@ -36,19 +36,19 @@ ALTERNATIVES: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def result_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
+def result_notices(result: Result) -> tuple[Notice, ...]:
     """Return every notice of an evaluation: about the input, the protocol and equal scores."""
-    return *_notices_about_files(dataset, result), *tie_notices(result)
+    return *_notices_about_files(result), *tie_notices(result)
 
 
 def input_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
     """Return the notices about the input and the protocol, with their effects on the metric."""
-    return with_effects(dataset, result, _notices_about_files(dataset, result))
+    return with_effects(dataset, result, _notices_about_files(result))
 
 
-def _notices_about_files(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
+def _notices_about_files(result: Result) -> tuple[Notice, ...]:
     """Return the notices about the files, and about what the protocol did with them."""
-    return *result.dataset.notices, *garbling_notices(dataset, result), *protocol_notices(result)
+    return *result.dataset.notices, *garbling_notices(result), *protocol_notices(result)
 
 
 def with_effects(

@@ -64,8 +64,21 @@ def check(
     pycocotools, give the name of its module as ``cocoeval``.
 
     The protocol is ``coco`` unless you name another. With ``identify``, refmap chooses the protocol
-    that is nearest to the evaluator. The other options are those of ``refmap check``. A run that
-    compares nothing raises :class:`InputError`.
+    that is nearest to the evaluator. A run that compares nothing raises :class:`InputError`.
+
+    :param stage: check an evaluator that does only this step, such as ``"iou"``.
+    :param on: the paths of your own ground truth and detections, to check on those alone.
+    :param iou: one IoU threshold, in place of the protocol's.
+    :param seed: another seed gives other scenes.
+    :param scenes: how many scenes to generate. Fewer than the default also shorten the other tests.
+    :param thorough: try more scenes, larger counts and rarer values.
+    :param tolerance: the largest absolute difference that counts as agreement.
+    :param timeout: the seconds that the evaluator has to answer a small scene.
+    :param unsupported: the features that the evaluator lacks; scenes with one are skipped.
+    :param odd_input: also try unusual input, such as an annotation id of 0 or no detections.
+    :param accept: the path of a file of accepted deviations, which do not fail the check.
+    :param replay: the folder of saved findings, to ask only about their scenes again.
+    :param progress: called with the number of steps that are done, and of all steps.
 
     >>> from refmap.standards import voc
     >>> def without_the_one(truth, detections):
@@ -114,7 +127,7 @@ def check(
         confirm_by_reference(finding, report.protocol)
     report = with_deviations(report, deviations, is_whole=not (saved or own or stage))
     if report.verdict == "nothing-compared":
-        raise NothingComparedError(f"nothing was compared: {_why_nothing(report)}", report)
+        raise NothingComparedError(f"nothing was compared: {_why_nothing(report, stage)}", report)
     return report
 
 
@@ -244,12 +257,17 @@ def _report(
     )
 
 
-def _why_nothing(report: CheckReport) -> str:
+def _why_nothing(report: CheckReport, stage: str | None) -> str:
     """Say why a check compared no number at all, and what the user can do about it."""
     if report.findings:
         first = report.findings[0].explanation.partition("\n")[0]
         return f"the evaluator failed on every scene that it was given ({first}); fix that first"
     if any("unsupported" not in reason for t in report.groups.values() for reason in t.skipped):
+        if stage is not None:
+            return (
+                f"these files give the stage {stage} nothing to compute; give files in which an"
+                " image has both an object and a detection of one class"
+            )
         given = ", ".join(report.unknown_metrics[:12]) or "no metric"
         return f"it answered with {given}; use the names {', '.join(metrics_of(report.protocol))}"
     return "the evaluator declined every scene; declare fewer features unsupported"

@@ -19,7 +19,7 @@ from refmap.reference.matching import (
     thresholds,
 )
 from refmap.reference.overlap import overlap
-from refmap.reference.ranking import is_capped, places, rank
+from refmap.reference.ranking import past_max_detections, rank, ranks_in_image
 from refmap.reference.selection import Removal, remaining_truths, removed
 
 # For each area range and threshold, every decision; those that count are in ranked order.
@@ -47,7 +47,7 @@ class Evaluation:
     tables: dict[str, Table]
     decisions: Decisions
     ranked: list[Detection]
-    places: dict[Detection, int]
+    ranks_in_image: dict[Detection, int]
 
 
 def evaluate_dataset(dataset: Dataset, protocol: Protocol) -> Evaluation:
@@ -58,23 +58,23 @@ def evaluate_dataset(dataset: Dataset, protocol: Protocol) -> Evaluation:
     gone = removed(dataset, protocol)
     dataset = replace(dataset, truths=remaining_truths(dataset, protocol))
     ranked = rank(dataset, protocol)
-    place = places([detection for detection in ranked if detection not in gone])
-    gone |= {detection: "capped" for detection in place if is_capped(place[detection], protocol)}
+    rank_in_image = ranks_in_image([detection for detection in ranked if detection not in gone])
+    gone |= {d: "capped" for d, n in rank_in_image.items() if past_max_detections(n, protocol)}
     decisions = decide(dataset, ranked, gone, protocol)
     metrics, per_threshold, tables = {}, {}, {}
     for name, metric in metrics_of(protocol).items():
-        tables[name] = table(metric, dataset, decisions, place, protocol)
+        tables[name] = table(metric, dataset, decisions, rank_in_image, protocol)
         if is_mean_over_classes(protocol):
             rows = tables[name].values()
             per_threshold[name] = {at: mean(row[at] for row in rows) for at in metric.thresholds}
             metrics[name] = mean(mean(row.values()) for row in rows)
         else:
             per_threshold[name] = {
-                at: pooled_value(metric, at, dataset, decisions, place, protocol)
+                at: pooled_value(metric, at, dataset, decisions, rank_in_image, protocol)
                 for at in metric.thresholds
             }
             metrics[name] = mean(per_threshold[name].values())
-    return Evaluation(metrics, per_threshold, tables, decisions, ranked, place)
+    return Evaluation(metrics, per_threshold, tables, decisions, ranked, rank_in_image)
 
 
 def decide(
@@ -131,7 +131,7 @@ def table(
     metric: Metric,
     dataset: Dataset,
     decisions: Decisions,
-    place: dict[Detection, int],
+    rank_in_image: dict[Detection, int],
     protocol: Protocol,
 ) -> Table:
     """Compute a metric's value for each class and threshold (:clause:`average.mean`)."""
@@ -140,7 +140,7 @@ def table(
     values: Table = {label: {} for label in classes_of(metric, dataset)}
     for threshold in metric.thresholds:
         outcomes: dict[str, list[Outcome]] = {label: [] for label in dataset.classes}
-        for detection, outcome in scored(metric, threshold, decisions, place):
+        for detection, outcome in scored(metric, threshold, decisions, rank_in_image):
             outcomes[detection.label].append(outcome)
         for label in values:
             values[label][threshold] = value(
@@ -154,7 +154,7 @@ def pooled_value(
     threshold: float,
     dataset: Dataset,
     decisions: Decisions,
-    place: dict[Detection, int],
+    rank_in_image: dict[Detection, int],
     protocol: Protocol,
 ) -> Number | None:
     """Compute a metric at one threshold where it is no plain mean over classes.
@@ -162,7 +162,7 @@ def pooled_value(
     The classes may share one curve (:clause:`average.pooled-curve`), and each image may be scored
     alone (:clause:`average.over-images`).
     """
-    ranked = scored(metric, threshold, decisions, place)
+    ranked = scored(metric, threshold, decisions, rank_in_image)
     counted = [t for t in dataset.truths if is_counted(t, metric.sizes, protocol)]
 
     def value_of_curve(images: set[str], labels: set[str]) -> Number | None:
@@ -183,13 +183,14 @@ def pooled_value(
 
 
 def scored(
-    metric: Metric, threshold: float, decisions: Decisions, place: dict[Detection, int]
+    metric: Metric, threshold: float, decisions: Decisions, rank_in_image: dict[Detection, int]
 ) -> list[tuple[Detection, Outcome]]:
     """List the detections within a metric's max detections, ranked (:clause:`average.recall`)."""
     return [
         (detection, decision.outcome)
         for detection, decision in decisions[metric.sizes, threshold].items()
-        if detection in place and (metric.cap is None or place[detection] < metric.cap)
+        if detection in rank_in_image
+        and (metric.cap is None or rank_in_image[detection] < metric.cap)
     ]
 
 

@@ -24,16 +24,16 @@ def tie_order(dataset: Dataset, protocol: Protocol) -> list[Detection]:
     return ordered[::-1] if protocol.score_tie in ("input-reversed", "image-reversed") else ordered
 
 
-def places(ranked: list[Detection]) -> dict[Detection, int]:
+def ranks_in_image(ranked: list[Detection]) -> dict[Detection, int]:
     """Give each detection its rank within its image and class, from 0 (:clause:`ranking.caps`)."""
     earlier: Counter[tuple[str, str]] = Counter()
-    place = {}
+    rank_in_image = {}
     for detection in ranked:
-        place[detection] = earlier[detection.image, detection.label]
+        rank_in_image[detection] = earlier[detection.image, detection.label]
         earlier[detection.image, detection.label] += 1
-    return place
+    return rank_in_image
 
 
-def is_capped(place: int, protocol: Protocol) -> bool:
+def past_max_detections(rank_in_image: int, protocol: Protocol) -> bool:
     """Whether this rank in an image lies past the max detections (:clause:`ranking.caps`)."""
-    return bool(protocol.caps) and place >= max(protocol.caps)
+    return bool(protocol.caps) and rank_in_image >= max(protocol.caps)

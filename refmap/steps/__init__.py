@@ -35,11 +35,13 @@ def prepare(dataset: Dataset, protocol: Protocol) -> tuple[Dataset, Protocol]:
     """
     if protocol.mistakes:
         raise InputError(
-            f"this protocol lists the mistake {protocol.mistakes[0]}, which this analysis cannot"
-            " apply; set the convention mistakes to none, or only evaluate"
+            f"this protocol lists the mistake {protocol.mistakes[0]}, which only an evaluation"
+            " with the kernel can apply; for anything else, set the convention mistakes to none"
         )
     protocol = with_run_settings(protocol, dataset)
-    key = tuple(getattr(protocol, name) for name in READ_BY_STEPS)
+    # Faulty labels are dealt with only in the images that are scored.
+    images = protocol.images if dataset.yolo.findings else None
+    key = (images, *(getattr(protocol, name) for name in READ_BY_STEPS))
     if (known := _prepared.get(dataset, {}).get(key)) is not None:
         return known, protocol
     prepared = with_label_rules(noting_unchecked_release(dataset, protocol), protocol)

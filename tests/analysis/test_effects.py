@@ -23,7 +23,7 @@ TIED = scene(([HIT], [[*FAR, 0, 0.5], [*HIT, 0, 0.5]]))
 
 def messages(dataset, protocol=COCO):
     result = evaluate(dataset, protocol)
-    notices = effects.with_effects(dataset, result, effects.result_notices(dataset, result))
+    notices = effects.with_effects(dataset, result, effects.result_notices(result))
     return {notice.code: notice.message for notice in notices}
 
 

@@ -256,7 +256,7 @@ def id_zero_is_no_match(truth):
 
 IN_A_STAGE = {
     "annotation-id-zero": lambda _, truth: {"evaluation.match": id_zero_is_no_match(truth)},
-    "cap-per-image": lambda *_: {"evaluation.places": places_in_the_image},
+    "cap-per-image": lambda *_: {"evaluation.ranks_in_image": places_in_the_image},
     # A corner left of the origin gives a negative size, which such an evaluator does not refuse.
     "corners-as-sizes": lambda *_: {"coco.read_box": with_negative_sizes},
     "unsorted-detections": lambda setting, _: UNSORTED[setting],

@@ -1,5 +1,7 @@
 """`refmap.check`, on the reference with faults planted in it, and on released evaluators."""
 
+import json
+
 import pytest
 
 import refmap
@@ -81,3 +83,20 @@ def test_a_crash_is_one_shrunk_finding_and_the_run_goes_on():
 def test_a_run_that_compares_nothing_is_an_error(evaluator, message):
     with pytest.raises(refmap.InputError, match=message):
         shortest(evaluator)
+
+
+@pytest.fixture
+def without_boxes(tmp_path):
+    truth = {"images": [{"id": 1}], "categories": [{"id": 1, "name": "cat"}], "annotations": []}
+    (tmp_path / "t.json").write_text(json.dumps(truth))
+    (tmp_path / "d.json").write_text("[]")
+    return tmp_path / "t.json", tmp_path / "d.json"
+
+
+def test_a_wrong_answer_on_files_without_boxes_is_a_finding(without_boxes):
+    assert refmap.check(lambda *scene: 0.01, "voc2012", on=without_boxes, scenes=1).findings
+
+
+def test_files_that_ask_a_stage_nothing_are_named_as_the_cause(without_boxes):
+    with pytest.raises(refmap.InputError, match="give the stage iou nothing to compute"):
+        refmap.check(lambda a, b: 0, stage="iou", on=without_boxes, scenes=1)

@@ -169,3 +169,11 @@ def test_evaluate_prints_p_and_r_with_their_confidence_and_the_matrix(run, cli):
     assert table["per_class"] == {"cat": pytest.approx({"P": 1, "R": 1 / 2, "F1": 2 / 3})}
     assert table["confusion_matrix"]["counts"] == [[1, 0, 0], [0, 0, 0], [1, 0, 0]]
     assert "Mean P 1.000000, R 0.500000, F1 0.666667, at confidence" in cli(*arguments).stdout
+
+
+def test_scoring_some_images_first_does_not_change_the_score_of_all(run):
+    dataset, protocol = run(BOX, f"{BOX}\n{BOX}"), refmap.get_protocol("ultralytics")
+    refmap.evaluate(dataset, replace(protocol, images=("0",)))
+    whole = refmap.evaluate(dataset, protocol)
+    assert len(whole.dataset.truths) == 2  # the repeated row counts once
+    assert "repeated-labels" in codes(whole)

@@ -23,7 +23,7 @@ Kind: TypeAlias = Literal["tool", "choice", "convention", "mistake"]
 CUT_OFF = "score-cut-off"
 USUAL_CUT_OFFS = (0.001, 0.005, 0.01, *(step / 20 for step in range(1, 19)))
 USUAL_THRESHOLDS = (0.05, 0.1, 0.2, 0.25, 0.3, 0.4, 0.45, 0.5, 0.6, 0.7, 0.75, 0.8, 0.9)
-USUAL_CAPS = (1, 5, 10, 20, 50, 100, 300, 1000)
+USUAL_MAX_DETS = (1, 5, 10, 20, 50, 100, 300, 1000)
 MOST_PAIRS = 5_000_000  # of boxes; with more, one variant takes as long as the rest of the search
 BOTH_ID_FAULTS = (mistake("annotation-id-zero"), mistake("duplicate-annotation-ids"))
 # What a tool does to its input before it scores, by the tool's name in a log.
@@ -235,7 +235,7 @@ class Catalogue:
         def with_threshold(iou: float) -> Cause:
             return replace(of_change("choice", "thresholds", (iou,)), number=iou)
 
-        def with_cap(convention: str, cap: float) -> Cause:
+        def with_max_dets(convention: str, cap: float) -> Cause:
             caps = (*(lower for lower in protocol.caps[:-1] if lower < cap), int(cap))
             cause = of_change("choice", convention, caps if convention == "caps" else int(cap))
             return replace(cause, name="max-detections", number=cap)
@@ -246,8 +246,8 @@ class Catalogue:
             yield Parameter("thresholds", self._thinned(USUAL_THRESHOLDS), with_threshold)
         for name, most in self._most_detections.items():
             if name not in self._fixed and most > 1:
-                usual = self._thinned((*(cap for cap in USUAL_CAPS if cap < most), most))
-                yield Parameter(name, usual, partial(with_cap, name), is_whole=True)
+                usual = self._thinned((*(cap for cap in USUAL_MAX_DETS if cap < most), most))
+                yield Parameter(name, usual, partial(with_max_dets, name), is_whole=True)
 
     def parameter_of(self, cause: Cause, protocol: Protocol) -> Parameter:
         """Look up the adjustable number, such as the score cut-off, that a cause sets."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from refmap.kernel.dataset import Dataset, Notice
+from refmap.kernel.dataset import Notice
 from refmap.kernel.evaluate import Result
 from refmap.kernel.matching import NO_TRUTH
 
@@ -11,7 +11,7 @@ NEXT_TO_NOTHING = 0.01  # AP
 COMMAND = "`refmap diagnose` on the same files"
 
 
-def garbling_notices(dataset: Dataset, result: Result) -> tuple[Notice, ...]:
+def garbling_notices(result: Result) -> tuple[Notice, ...]:
     """Return a notice that points to ``refmap diagnose`` if almost no detection matches.
 
     There is none for a tiny dataset or a strict IoU threshold, where that is no surprise.

@@ -105,7 +105,7 @@ def diff_under(
     """Compare two models, each with its protocol resolved. The rest is as in :func:`diff`."""
     require_whole_number("resamples", resamples, ONE_IN - 1)
     require_whole_number("seed", seed, 0)
-    require_same_ground_truth(*datasets)
+    require_same_ground_truth(*datasets, protocols[0].protocol.shape)
     _require_one_protocol(*protocols)
     metric = metric_name(metric, protocols[0].protocol)
     (main,) = chosen_metrics(protocols[0].protocol, [metric]).values()
@@ -129,10 +129,7 @@ def diff_under(
     scores = score_of_best_f1(models[0]), score_of_best_f1(models[1])
     classes = _class_parts(models, per_class, metric, is_won, is_lost)
     parts = [
-        {
-            n: steps.evaluate(dataset, p, only=[metric])
-            for n, p in slice_protocols(whole, images).items()
-        }
+        _evaluate_slices(dataset, whole, images, metric)
         for dataset, whole in zip(datasets, (first, second), strict=True)
     ]
     by_slice = [swap(Swapper(parts[0][n], parts[1][n], [metric]))[metric] for n in images]
@@ -168,11 +165,22 @@ def _require_one_protocol(a: Resolved, b: Resolved) -> None:
     require_mean_over_classes(a.protocol)
 
 
+def _evaluate_slices(
+    dataset: Dataset, whole: Result, images: dict[str, list[str]], metric: str
+) -> dict[str, Result]:
+    """Compute one metric for each slice's images, by the protocol that scored the whole dataset."""
+    prepared, _ = steps.prepare(dataset, whole.protocol)  # once for all slices
+    return {
+        name: steps.evaluate(prepared, protocol, only=[metric])
+        for name, protocol in slice_protocols(whole, images).items()
+    }
+
+
 def _evaluate_model(dataset: Dataset, resolved: Resolved) -> Result:
     """Score one model, and give its result the protocol's name and the notices."""
     result = steps.evaluate(dataset, resolved.protocol)
     result = replace(result, protocol_name=resolved.name, protocol_reason=resolved.reason)
-    return replace(result, notices=result_notices(dataset, result))
+    return replace(result, notices=result_notices(result))
 
 
 def _change(a: Number | None, b: Number | None, margin: float) -> Change:

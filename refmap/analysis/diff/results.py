@@ -145,7 +145,7 @@ def table_rows(found: Diff) -> dict[str, list[float | None]]:
 
 
 def widening(found: Diff) -> str:
-    """Say, after "interval", that the slices' rows of ``table_rows`` have wider ones, if any."""
+    """Give the remark for a table's caption that slices have wider intervals, if it has slices."""
     return " (widened, for a slice, to hold for all slices together)" if found.slices else ""
 
 

@@ -111,7 +111,7 @@ def resample(
     ]
 
 
-def reaches_class_cap(decisions: MetricDecisions, resamples: int, seed: int) -> bool:
+def reaches_class_maximum(decisions: MetricDecisions, resamples: int, seed: int) -> bool:
     """Return whether a class has more detections over all images than the protocol scores.
 
     It checks the data and each bootstrap resample. If so, what counts in one image depends on the

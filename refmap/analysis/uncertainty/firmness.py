@@ -10,7 +10,7 @@ from refmap.analysis.uncertainty.bootstrap import (
     Interval,
     interval,
     interval_around,
-    reaches_class_cap,
+    reaches_class_maximum,
     resample,
 )
 from refmap.analysis.uncertainty.counts import MetricDecisions, decisions_of
@@ -117,10 +117,10 @@ def firmness(
         require(one, Dataset, "refmap.load")
     require_whole_number("resamples", resamples, 0)
     require_whole_number("seed", seed, 0)
+    chosen = resolve(protocol, dataset, iou=iou, exact=exact).protocol
     if against is not None:
         require_same_images(dataset, against)
-        require_same_ground_truth(dataset, against)
-    chosen = resolve(protocol, dataset, iou=iou, exact=exact).protocol
+        require_same_ground_truth(dataset, against, chosen.shape)
     require_mean_over_classes(chosen)
     metric = metric_name(metric, chosen)
     results = [evaluate(one, chosen, only=[metric]) for one in datasets]
@@ -132,7 +132,7 @@ def firmness(
     if value is not None:
         models = [decisions_of(one, metric) for one in results]
         ties, rounding = tie_range(models[0], value), rounding_range(models[0], value)
-        if resamples and any(reaches_class_cap(one, resamples, seed) for one in models):
+        if resamples and any(reaches_class_maximum(one, resamples, seed) for one in models):
             notices = (Notice("not-resampled", NOT_RESAMPLED.format(most=chosen.class_cap)),)
         tables = resample(models, 0 if notices else int(resamples), int(seed), jobs, progress)
         values = [*(row[metric] for row in result.per_class.values()), value]

@@ -10,18 +10,20 @@ from refmap.kernel.dataset import Dataset, Indices
 from refmap.kernel.evaluate import Result
 
 
-def require_same_ground_truth(a: Dataset, b: Dataset) -> None:
+def require_same_ground_truth(a: Dataset, b: Dataset, shape: str) -> None:
     """Refuse two datasets whose objects differ, since their scores cannot be paired.
 
-    The lists of images and classes may differ, because detections can add to them. Masks, keypoints
-    and polygons are not compared.
+    The lists of images and classes may differ, because detections can add to them. ``shape`` is
+    what the protocol scores, such as ``"mask"``; other shapes are not compared.
     """
 
     def facts(dataset: Dataset) -> list[Any]:
-        """List the objects' boxes, areas and flags, and their images and classes by name."""
+        """List the objects' boxes, shapes, areas and flags, and name their images and classes."""
         truths, images, classes = dataset.truths, dataset.images, dataset.classes
         columns = truths.box, truths.crowd, truths.difficult, truths.ignore
+        shapes = truths.shapes.get(shape)
         return [
+            None if shapes is None else list(map(shapes.plain, truths.record.tolist())),
             (truths.form, dataset.in_pixels),
             [images[image] for image in truths.image.tolist()],
             [classes[label] for label in truths.label.tolist()],

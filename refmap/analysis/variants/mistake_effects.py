@@ -124,7 +124,7 @@ def round_output(setup: Setup) -> Setup:
     return setup.with_input(detections=replace(detections, score=score, box=box))
 
 
-def read_corners_as_sizes(tables: tuple[str, ...], setup: Setup) -> Setup:
+def read_xyxy_as_xywh(tables: tuple[str, ...], setup: Setup) -> Setup:
     """Take the xyxy boxes of the named tables for xywh, which makes each box too large.
 
     ``tables`` holds ``"truths"``, ``"detections"`` or both. This imitates a file in the wrong
@@ -192,7 +192,7 @@ def lose_matches_to_id_zero(setup: Setup) -> Setup:
     return setup.with_stage(match=match) if len(zero) else setup
 
 
-def cap_across_classes(setup: Setup) -> Setup:
+def max_detections_across_classes(setup: Setup) -> Setup:
     """Apply the max detections to all of an image's detections, not to each class's."""
 
     def rank(dataset: Dataset, protocol: Protocol) -> Ranking:

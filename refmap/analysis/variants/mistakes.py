@@ -93,7 +93,7 @@ def _misread_boxes() -> Iterator[Mistake]:
             explanation=f"The xyxy boxes of {whose} are read as xywh.",
             seen_in="COCO files that a script wrote",
             clause="overlap.boxes",
-            effect=partial(effects.read_corners_as_sizes, tables),
+            effect=partial(effects.read_xyxy_as_xywh, tables),
             of_boxes=True,
         )
 
@@ -239,7 +239,7 @@ MISTAKES: tuple[Mistake, ...] = (
         explanation="maxDets counts all of an image's detections, not those of each class.",
         seen_in="tidecv 1.0.1 and keras-cv 0.3.4",
         clause="ranking.caps",
-        effect=effects.cap_across_classes,
+        effect=effects.max_detections_across_classes,
         acts_on="stage",
     ),
     *(cut_off(cut, keeps_equal) for cut in USUAL_CUT_OFFS for keeps_equal in (True, False)),

@@ -7,9 +7,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from refmap.analysis.figures import as_float
 from refmap.analysis.ultralytics.best_f1 import best_f1
 from refmap.conventions import is_mean_over_classes
-from refmap.kernel.arithmetic import Number, rounded_input
+from refmap.kernel.arithmetic import rounded_input
 from refmap.kernel.curve import positives
 from refmap.kernel.dataset import Indices
 from refmap.kernel.evaluate import Result, Table, area_suffix, metrics_of, summarise, tabulate
@@ -38,8 +39,8 @@ class ClassValues(NamedTuple):
 
 def of_metric(result: Result, name: str) -> ClassValues:
     """Take one AP or AR from a result, for each class and overall."""
-    values: ByClass = {each: _float(row[name]) for each, row in result.per_class.items()}
-    return ClassValues(values | {None: _float(result.metrics[name])})
+    values: ByClass = {each: as_float(row[name]) for each, row in result.per_class.items()}
+    return ClassValues(values | {None: as_float(result.metrics[name])})
 
 
 def over_tie_orders(result: Result, name: str) -> tuple[ByClass, ByClass] | None:
@@ -142,8 +143,3 @@ def _at_best_f1(result: Result) -> dict[str, ClassValues]:
         )
         for name, overall in best.metrics.items()
     }
-
-
-def _float(value: Number | None) -> float | None:
-    """Convert a metric to a float, even where the arithmetic was exact."""
-    return None if value is None else float(value)

@@ -93,8 +93,8 @@ def _diagnosed_as_xyxy(
     The refusal is raised again, unless the diagnosis finds which ``detections_boxes`` is right.
     """
     with suppress(InputError):
-        as_corners = replace(inputs, options={"detections_boxes": "xyxy", **inputs.options})
-        chosen, found = _diagnosed(as_corners.load(strict=False), inputs, chosen)
+        as_xyxy = replace(inputs, options={"detections_boxes": "xyxy", **inputs.options})
+        chosen, found = _diagnosed(as_xyxy.load(strict=False), inputs, chosen)
         if any("detections_boxes" in cause.options for cause in found.causes):
             return chosen, found
     raise refusal

@@ -99,4 +99,4 @@ def _by_reference(dataset: Dataset, protocol: Protocol, metric: str | None) -> R
         per_class={label: kept(row) for label, row in result.per_class.items()},
         per_threshold={at: kept(row) for at, row in result.per_threshold.items()},
     )
-    return replace(narrowed, notices=result_notices(dataset, narrowed))
+    return replace(narrowed, notices=result_notices(narrowed))

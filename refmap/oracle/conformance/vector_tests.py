@@ -74,6 +74,9 @@ def vector_tests(
     the vectors with legal but unusual input, such as annotation id 0. A vector that uses an
     ``unsupported`` feature is skipped. ``tolerance`` is absolute, and ``timeout`` is in seconds for
     each answer.
+
+    >>> from refmap.standards import voc
+    >>> test_vectors = vector_tests(lambda *scene: voc.evaluate(*scene)["AP"], "voc2012")
     """
     import pytest
 

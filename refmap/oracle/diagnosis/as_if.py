@@ -177,7 +177,9 @@ def _other_outcomes(
         change = {dataset.detections[row]: Decision(None, new)}
         decisions = {c: made | change if c in cells else made for c, made in in_rank.items()}
         try:
-            values = table(metrics[name], counted, decisions, right.places, protocol).values()
+            values = table(
+                metrics[name], counted, decisions, right.ranks_in_image, protocol
+            ).values()
         except ZeroDivisionError:  # a recall above 1
             return math.nan
         result = mean(mean(by_threshold.values()) for by_threshold in values)

@@ -18,7 +18,7 @@ from refmap.oracle.scenes.shrink import shrink
 FIRST_SCENES = 3  # only those met an evaluator that was fresh, or nearly
 ATTEMPTS = 14  # in shrinking, since each costs a new process
 UNSTEADY = "It answers one scene in different ways, so it keeps state between calls or is random."
-SAME_OBJECTS = {"calls": 2}
+SAME_OBJECTS = {"calls": 2}  # only in stored findings: the same objects were passed twice
 
 
 class History(NamedTuple):

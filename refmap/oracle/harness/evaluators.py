@@ -54,7 +54,6 @@ class Evaluator:
         self,
         truth: Record,
         detections: list[Record],
-        scale: float = 1,
         calls: int = 1,
         before: Documents | None = None,
         meanwhile: Callable[[], object] | None = None,
@@ -62,18 +61,20 @@ class Evaluator:
         """Ask the evaluator about a scene, and return its metrics, its failure or its refusal.
 
         A scene with a feature that it does not support is declined without asking. The time allowed
-        grows with the scene, and ``scale`` multiplies it. A function is called ``calls`` times on
-        the same objects, and its last answer counts. With ``before``, those objects first hold that
-        scene for one call, and are then edited in place.
+        grows with the scene. A function is called ``calls`` times on the same objects, and its last
+        answer counts. With ``before``, those objects first hold that scene for one call, and are
+        then edited in place.
         """
         scene = Scene(truth, detections)
         if not self.unsupported or not scene.features() & self.unsupported:
             request: Record = {"truth": truth, "detections": detections, **self._task}
+            timeouts = calls * patience(scene)
             if calls > 1 and self._is_function:
                 request["calls"] = calls
             if before is not None and self._is_function:
-                request["before"], scale = before, scale * (1 + patience(Scene(*before)))
-            answer = self.send(request, self._read, scale * calls * patience(scene), meanwhile)
+                request["before"] = before
+                timeouts *= 1 + patience(Scene(*before))
+            answer = self.send(request, self._read, timeouts, meanwhile)
             if not isinstance(answer, Declined):
                 return answer
             if unknown := frozenset(answer.features) - FEATURES:

@@ -10,7 +10,7 @@ from refmap.conventions import CONVENTIONS
 from refmap.oracle.probes.bench import Bench, Question, detection, hit, miss, slot, truth
 from refmap.oracle.scenes.scene import Record, Scene
 
-LARGEST_USUAL_CAP = 1000
+LARGEST_USUAL_MAX_DETS = 1000
 LONG_TIE = 90  # sorts change their method with the length; this is still below the usual maxDets
 PER_GROUP = 50  # false positives in one image and class, where that count must not matter
 
@@ -110,7 +110,7 @@ def max_detections(bench: Bench) -> Question:
             with_hit, with_miss = scenes(spread, int(rank))
             return rank > 1 and bench.same(with_hit, with_miss, metric)
 
-        cap, beyond = known, max(known or 0, LARGEST_USUAL_CAP) + 1
+        cap, beyond = known, max(known or 0, LARGEST_USUAL_MAX_DETS) + 1
         if not known or is_lost(known) or not is_lost(known + 1):
             cap = int(boundary(is_lost, 1, beyond, None)[0]) if is_lost(beyond) else None
         groups.extend(

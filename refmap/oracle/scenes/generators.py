@@ -10,7 +10,7 @@ from fractions import Fraction
 from refmap.analysis.variants.mistakes import USUAL_CUT_OFFS
 from refmap.oracle.scenes.builder import Bbox, SceneBuilder
 
-USUAL_CAPS = (100, 300, 1000)
+USUAL_MAX_DETS = (100, 300, 1000)
 USUAL_SIDES = (32, 96)
 
 
@@ -264,7 +264,7 @@ def stated_areas(s: SceneBuilder) -> None:
 
 def many_detections(s: SceneBuilder) -> None:
     """Draw more detections than maxDets, with hits on both sides of it and of the usual limits."""
-    caps = [*s.protocol.caps[-1:], *USUAL_CAPS[: 2 if s.protocol.caps else 3]]
+    caps = [*s.protocol.caps[-1:], *USUAL_MAX_DETS[: 2 if s.protocol.caps else 3]]
     count, clutter = max(caps) + s.rng.randint(1, 3), s.free_box()
     for rank in range(count):
         score = round(0.999 - rank * min(0.001, 0.4 / count), 7)
@@ -283,7 +283,7 @@ def busy_image(s: SceneBuilder) -> None:
     cap = s.rng.choice(s.protocol.caps or [10])
     clutter = s.free_box()
     s.hit(label=2)
-    for _ in range(min(cap, USUAL_CAPS[1]) - 1):
+    for _ in range(min(cap, USUAL_MAX_DETS[1]) - 1):
         s.detect(clutter, label=s.rng.randint(1, 2))
     s.hit(label=1)
     s.hit(label=1)

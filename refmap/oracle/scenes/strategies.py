@@ -6,12 +6,10 @@ from hypothesis import strategies
 
 from refmap.conventions import Protocol
 from refmap.lookup import ProtocolLike, get_protocol
-from refmap.oracle.scenes.generate import GENERATORS, ODD_GENERATORS, draw, find_generator
+from refmap.oracle.scenes.generate import GENERATORS, draw, find_generator
 from refmap.oracle.scenes.scene import Scene
 
-__all__ = ["AIMS", "ODD_AIMS", "Scene", "scenes"]
-
-AIMS, ODD_AIMS = GENERATORS, ODD_GENERATORS  # the names that `scenes` takes
+__all__ = ["Scene", "scenes"]
 
 
 def _plain_scene(generator: str, rng: Random, protocol: Protocol) -> Scene:

@@ -104,3 +104,16 @@ def test_a_real_evaluation_is_never_impossible(seed):
     values = result.metrics | {f"{name}/AP": row["AP"] for name, row in result.per_class.items()}
     claims = [f"{name}={-1 if value is None else f'{value:.4f}'}" for name, value in values.items()]
     assert check_log(claims, None, dataset).verdict != "impossible"
+
+
+@pytest.mark.clause("laws.undefined")
+def test_a_class_whose_objects_are_all_difficult_may_have_a_value_or_none():
+    truth = scene(([[0, 0, 10, 10, 0], [20, 0, 30, 10, 1, 1]], []))
+    assert broken("0=0.40 1=-1", truth) == broken("0=0.40 1=0.60", truth) == set()
+    assert broken("0=-1 1=0.60", truth) == {("laws.undefined", "impossible")}
+
+
+@pytest.mark.clause("laws.caps")
+def test_recall_may_leave_out_difficult_objects():
+    truth = scene(([[0, 0, 10, 10, 0], [20, 0, 30, 10, 0, 1]], []))
+    assert broken("AR1=1.000", truth) == set()

@@ -31,7 +31,7 @@ def diagnosed(truth, results, protocol="coco"):
 def notices(dataset, protocol="coco"):
     """What the `evaluate` command says about garbled input."""
     result = refmap.evaluate(dataset, protocol)
-    return with_likely_cause(dataset, result, garbling_notices(dataset, result))
+    return with_likely_cause(dataset, result, garbling_notices(result))
 
 
 def ap(truth, results, protocol="coco"):

@@ -156,6 +156,20 @@ def test_a_question_without_an_answer_is_refused(options, message):
         refmap.diff(dataset, dataset, **options)
 
 
+@pytest.mark.parametrize(
+    "compare", [refmap.diff, lambda a, b, protocol: refmap.firmness(a, protocol, against=b)]
+)
+def test_ground_truth_with_the_same_boxes_and_other_masks_is_refused(compare):
+    def dataset(triangle):
+        record = {"image_id": 1, "category_id": 1, "bbox": BOX, "segmentation": [triangle]}
+        images = [{"id": 1, "width": 20, "height": 20}]
+        truth = {"images": images, "annotations": [record | {"area": 50}]}
+        return refmap.from_coco(truth, [record | {"score": 1}])
+
+    with pytest.raises(refmap.InputError, match="different ground truth"):
+        compare(dataset([0, 0, 10, 0, 0, 10]), dataset([10, 10, 10, 0, 0, 10]), "coco-segm")
+
+
 def test_other_ground_truth_is_refused():
     a, b = (refmap.from_arrays([image(box)], [image(BOX, score=1)]) for box in (BOX, OTHER))
     with pytest.raises(refmap.InputError, match="different ground truth"):

@@ -16,8 +16,8 @@ import pytest
 
 from refmap.analysis.audit.audit import audit
 from refmap.analysis.audit.causes import (
-    USUAL_CAPS,
     USUAL_CUT_OFFS,
+    USUAL_MAX_DETS,
     USUAL_THRESHOLDS,
     Catalogue,
     Explanation,
@@ -37,7 +37,7 @@ from tests.analysis.audit.generated_runs import (
 SEEDS, RUNS_OF_A_DATASET = range(1000, 1020), 50
 ORIGINS = ("in the catalogue", "taken out", "in the catalogue", "unknown rule", "none")
 ORIGINS += ("in the catalogue", "taken out", "in the catalogue", "taken out", "unknown rule")
-USUAL = {*USUAL_CAPS, *USUAL_CUT_OFFS, *USUAL_THRESHOLDS}
+USUAL = {*USUAL_MAX_DETS, *USUAL_CUT_OFFS, *USUAL_THRESHOLDS}
 # The names under which the catalogue holds one and the same thing.
 SYNONYMS = (
     {"counts-crowds", "crowd"},

@@ -336,10 +336,10 @@ def test_a_list_is_read_by_the_names_of_the_protocol():
         assert evaluator.ask(TRUTH, ONE)["AR20@50"] == 0.6
 
 
-def test_the_timeout_grows_with_the_scene_and_with_the_callers_scale():
+def test_the_timeout_grows_with_the_scene():
     with open_evaluator(lambda t, d: time.sleep(0.2) or GOOD, timeout=0.1) as evaluator:
         assert evaluator.ask(TRUTH, ONE).kind == "hang"
-        assert evaluator.ask(TRUTH, ONE, scale=100) == evaluator.ask(TRUTH, ONE * 80_000) == GOOD
+        assert evaluator.ask(TRUTH, ONE * 80_000) == GOOD
 
 
 def test_after_a_restart_a_fresh_process_answers():

@@ -51,8 +51,8 @@ def defined(claims: Claims, *metrics: str, of: str | None = None) -> list[Claim]
 def recalls(claims: Claims) -> list[tuple[int, Claim]]:
     """Return each claim of AR over all sizes with its max detections, in rising order."""
     named = (c for (m, of), c in claims.items() if re.fullmatch(r"AR\d+", m or "") and not of)
-    by_cap = [(int((c.metric or "")[2:]), c) for c in named if c.value is not None]
-    return sorted(by_cap, key=lambda pair: pair[0])
+    by_max_dets = [(int((c.metric or "")[2:]), c) for c in named if c.value is not None]
+    return sorted(by_max_dets, key=lambda pair: pair[0])
 
 
 def law(clause: str, holds: bool, subject: str, rule: str, otherwise: Verdict) -> Law:

@@ -36,19 +36,24 @@ def counts_against_truth(evaluation: PrintedEvaluation, truth: Dataset) -> Itera
 
 
 def _objects_in_range(truth: Dataset, size: str) -> list[Flags]:
-    """Mark the objects of a COCO area range twice: by their stated areas, and by their boxes'.
+    """Mark the objects to find in a COCO area range, once for each way that tools count them.
 
-    Tools differ in which they use. Crowds are left out. For all areas, ``""``, there is one array;
-    if the boxes are not in pixels, a range has none.
+    Crowds are left out. Tools differ in whether they also leave out objects that are difficult or
+    to be ignored, and in whether they use an object's stated area or its box's. ``""`` stands for
+    all areas. If the boxes are not in pixels, a range has no array.
     """
     truths = truth.truths
+    ignore = False if truths.ignore is None else truths.ignore
+    flags = False, truths.difficult, ignore, truths.difficult | ignore
+    counted = [~(truths.crowd | flagged) for flagged in flags]
     if not size:
-        return [~truths.crowd]
+        return counted
     box = truths.box
     sides = box[:, 2:] if truths.form == "sizes" else box[:, 2:] - box[:, :2]
     of_box, (_, low, high) = sides.prod(axis=1), SIZES[size]
     areas = np.where(np.isnan(truths.area), of_box, truths.area), of_box
-    return [~truths.crowd & (low <= area) & (area <= high) for area in areas if truth.in_pixels]
+    in_range = [(low <= area) & (area <= high) for area in areas if truth.in_pixels]
+    return [one & within for one, within in product(counted, in_range)]
 
 
 def recall_on_its_grid(claims: Claims, truth: Dataset) -> Iterator[Law]:
@@ -68,13 +73,18 @@ def recall_on_its_grid(claims: Claims, truth: Dataset) -> Iterator[Law]:
             holds = any(n * (high - low) >= 1 or math.ceil(low * n) <= high * n for n in steps)
             rule = f"a multiple of 1/{steps[0]:,}" if steps[0] < 10**6 else "on its grid"
             yield law("recall-grid", holds, said(claim), rule, "impossible")
-        if cap and (counted := ~truth.truths.crowd).any():
-            groups, crowded = np.unique(group(truth.truths, truth)[counted], return_counts=True)
-            label = groups % len(truth.classes)
-            within, totals = (np.bincount(label, n) for n in (np.minimum(crowded, cap), crowded))
-            most = float(np.mean(within[totals > 0] / totals[totals > 0]))
+        if cap and (counted := [one for one in _objects_in_range(truth, "") if one.any()]):
+            most = max(_highest_recall(truth, one, cap) for one in counted)
             rule = f"at most {most:.4g}, the share of the objects that maxDets={cap} can reach"
             yield law("caps", low <= most, said(claim), rule, "impossible")
+
+
+def _highest_recall(truth: Dataset, counted: Flags, max_detections: int) -> float:
+    """Return the mean recall of the ``counted`` objects if every allowed detection finds one."""
+    groups, objects = np.unique(group(truth.truths, truth)[counted], return_counts=True)
+    label = groups % len(truth.classes)
+    found, totals = (np.bincount(label, n) for n in (np.minimum(objects, max_detections), objects))
+    return float(np.mean(found[totals > 0] / totals[totals > 0]))
 
 
 def _grid_steps(counts: Indices) -> int:
@@ -100,12 +110,12 @@ def undefined_sizes(claims: Claims, truth: Dataset) -> Iterator[Law]:
             count = np.count_nonzero(counted[0])
             rule = f"what {count:,} objects of that size give: {'a number' if count else -1}"
             yield law("undefined", holds, said(claim), rule, "impossible")
-    with_truth = {
-        truth.classes[label]
-        for label in np.unique(truth.truths.label[_objects_in_range(truth, "")[0]])
-    }
+    with_objects = [
+        {truth.classes[label] for label in np.unique(truth.truths.label[counted])}
+        for counted in _objects_in_range(truth, "")
+    ]
     for (metric, name), claim in claims.items():
         if name and metric in ("AP", "AP50", None) and claim.value != 0:
-            holds = (name in with_truth) == (claim.value is not None)
-            rule = f"what a class {'with' if name in with_truth else 'without'} objects gives"
+            holds = any((name in one) == (claim.value is not None) for one in with_objects)
+            rule = f"what a class {'with' if name in with_objects[0] else 'without'} objects gives"
             yield law("undefined", holds, said(claim), rule, "impossible")

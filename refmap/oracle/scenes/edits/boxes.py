@@ -21,8 +21,12 @@ ORDINARY_SIDES = 4, 160  # the area of such a box still fits in 15 bits
 
 
 def longest(scene: Scene, axis: int) -> float:
-    """Return the largest width of any box in the scene, or with ``axis`` 1 the largest height."""
-    return float(max(box["bbox"][axis + 2] for box in scene.truths + scene.detections))
+    """Return the largest width of any box in the scene, or with ``axis`` 1 the largest height.
+
+    It is 0 for a scene without boxes.
+    """
+    boxes = scene.truths + scene.detections
+    return float(max((box["bbox"][axis + 2] for box in boxes), default=0))
 
 
 def with_box_areas(scene: Scene) -> Scene:

@@ -210,7 +210,7 @@ def edits_of_single_rows(scene: Scene) -> Iterator[Edit]:
         for row in rows[table] if table not in KEYS or len(scene.rows(table)) > 1 else ():
             which = scene.rows(table)[row]["id"] if table in KEYS else row + 1
             words = f"{noun} {which} were left out"
-            yield Edit(partial(records.without_row, table, row), as_if=words, topic="left out")
+            yield Edit(partial(records.without_row, table, row), as_if=words)
     for row in rows["annotations"]:
         is_crowd = bool(scene.truths[row].get("iscrowd"))
         turned = partial(records.with_fields, "annotations", row, {"iscrowd": int(not is_crowd)})
