@@ -9,17 +9,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from refmap.api import evaluate
-from refmap.cocoeval.params import Params, category_ids, protocol_of, suffixes_of
+from refmap.cocoeval.params import Params, category_ids, protocol_of, suffixes_of, thresholds_of
 from refmap.conventions import Protocol
 from refmap.formats.load import from_coco
-from refmap.kernel.dataset import Dataset, Indices
+from refmap.kernel.dataset import Dataset, Flags, Indices
 from refmap.kernel.evaluate import Result
+from refmap.kernel.matching import Outcome
+from refmap.kernel.pairs import Pairs, find_pairs
+from refmap.kernel.ranking import within_max_detections
 from refmap.kernel.sorting import stable_order
 
 Key: TypeAlias = tuple[Any, Any]  # an image id and a category id
@@ -27,6 +30,14 @@ Record: TypeAlias = dict[str, Any]
 Columns: TypeAlias = dict[str, NDArray[Any]]  # arrays of one length; "group" is always among them
 
 GEOMETRY = {"bbox": "bbox", "segm": "segmentation", "keypoints": "keypoints"}
+
+
+class Decisions(NamedTuple):
+    """The matches in one area range. The first two arrays have a row for each IoU threshold."""
+
+    matched: Indices  # each detection's object, or -1
+    is_ignored: Flags  # each detection
+    counted: Flags  # each object that is not ignored
 
 
 @dataclass(eq=False)
@@ -84,6 +95,34 @@ class Batch:
         """The evaluation of the batch."""
         return evaluate(self.dataset, self.protocol)
 
+    @cached_property
+    def decisions(self) -> list[Decisions]:
+        """The result's matches in each range of ``areaRng``, for the entries of ``evalImgs``."""
+        stacked, thresholds = [], thresholds_of(self.params)
+        for suffix in self.suffixes:
+            matches = [self.result.matches[suffix, threshold] for threshold in thresholds]
+            outcome = np.array([one.outcome for one in matches])
+            is_ignored = ~np.isin(outcome, [Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE])
+            matched = np.array([one.truth for one in matches])
+            stacked.append(Decisions(matched, is_ignored, matches[0].counted))
+        return stacked
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        """Each detection within max detections, paired with every object of its group."""
+        rows = np.flatnonzero(within_max_detections(self.result.ranking, self.protocol))
+        return find_pairs(self.result.dataset, rows, 0, self.protocol)
+
+    @cached_property
+    def pair_rows(self) -> Callable[[int], Indices]:
+        """Gives the rows of a group's ``pairs``."""
+        return _rows_by_group(self.objects["group"][self.pairs.truth])
+
+    def scored_rows(self, group: int) -> Indices:
+        """Find the rows of a group's detections that are within max detections, best first."""
+        rows = self.detection_rows(group)
+        return rows[np.argsort(self.result.ranking.place[rows])][: max(self.params.maxDets)]
+
     def groups(self) -> Indices:
         """List the groups that have an object or a detection."""
         groups = np.append(self.objects["group"], self.detections["group"])
@@ -132,6 +171,12 @@ class Batch:
 def as_column(values: Sequence[Any]) -> NDArray[np.object_]:
     """Put any objects into a one-dimensional array, as they are."""
     return np.fromiter(values, dtype=object, count=len(values))
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Protect an array from changes, which ``accumulate`` would not see, and return it."""
+    array.flags.writeable = False
+    return array
 
 
 def _rows_by_group(groups: Indices) -> Callable[[int], Indices]:

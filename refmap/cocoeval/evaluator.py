@@ -2,7 +2,6 @@
 
 import sys
 import warnings
-from collections import defaultdict
 from datetime import datetime
 from typing import Any
 
@@ -12,9 +11,11 @@ from refmap.analysis.variants.mistakes import mistake
 from refmap.analysis.variants.variant import Variant, run
 from refmap.cocoeval.arrays import accumulated, line_text, line_value, summary_lines
 from refmap.cocoeval.batch import Batch, Key
-from refmap.cocoeval.gathering import gather, merge
+from refmap.cocoeval.entries import Entries, ImageResult
+from refmap.cocoeval.gathering import gather
+from refmap.cocoeval.merging import layout_of_batch, layout_of_entries, merge
+from refmap.cocoeval.overlaps import Overlaps, overlaps_of
 from refmap.cocoeval.params import Params, category_ids, normalise, normalised
-from refmap.cocoeval.per_image import Entries, ImageResult, Overlaps, overlaps_of
 from refmap.exceptions import InputError
 from refmap.kernel.evaluate import Result
 
@@ -49,6 +50,8 @@ class COCOeval:
         self._scored: Batch | None = None  # of the last `accumulate`
         self._entries: Any = None  # `evalImgs`, once it has been read or assigned
         self._overlaps: dict[Key, Any] | None = None  # `ious`, likewise
+        self._has_lazy_overlaps = False  # they become arrays when `ious` is read
+        self._has_other_overlaps = False  # `ious` was assigned arrays that are not refmap's
         self._own_overlaps: dict[Key, Overlaps] | None = None
         self._group_of: dict[Key, int] = {}  # of that batch
         self._has_warned = False
@@ -108,18 +111,21 @@ class COCOeval:
 
     @property
     def ious(self) -> dict[Key, Any]:
-        """The overlaps of each image id and category id, as :meth:`computeIoU` gives them."""
+        """The array of overlaps of each image id and category id, or ``[]`` if it has none."""
         if self._batch is not None and self._overlaps is None:
             params = self._batch.params
             keys = ((image, each) for image in params.imgIds for each in category_ids(params))
-            self._overlaps = {key: self.computeIoU(*key) for key in keys}
+            self.ious = {key: self.computeIoU(*key) for key in keys}
+        if self._overlaps and self._has_lazy_overlaps:
+            self._overlaps = {k: np.asarray(v) if len(v) else [] for k, v in self._overlaps.items()}
+            self._has_lazy_overlaps = False
         return self._overlaps or {}
 
     @ious.setter
     def ious(self, overlaps: dict[Key, Any]) -> None:
-        if any(not isinstance(each, Overlaps) and len(each) for each in overlaps.values()):
-            raise TypeError("refmap's COCOeval scores by its own overlaps; ious takes no others")
-        self._overlaps = overlaps
+        others = (each for each in overlaps.values() if not isinstance(each, Overlaps))
+        self._has_other_overlaps = any(map(len, others))
+        self._overlaps, self._has_lazy_overlaps = overlaps, True
 
     # DETR and its descendants copy the body of pycocotools' `evaluate`, which calls these.
 
@@ -130,7 +136,7 @@ class COCOeval:
         batch = gather(self.cocoGt, self.cocoDt, normalised(self.params))
         self._source, self._group_of = Entries(batch), batch.group_of()
         self._scored = self._entries = self._overlaps = self._own_overlaps = None
-        self.eval = {}
+        self.eval, self._has_other_overlaps = {}, False
 
     def computeIoU(self, imgId: Any, catId: Any) -> Any:
         """Give the overlaps of a category's detections (rows) and objects in an image."""
@@ -144,6 +150,8 @@ class COCOeval:
         """Give the entry of ``evalImgs`` for one image, category and range of ``areaRng``."""
         if (group := self._group_of.get((imgId, catId))) is None or self._source is None:
             return None
+        if self._has_other_overlaps:
+            raise TypeError("refmap's COCOeval scores by its own overlaps; fill ious by computeIoU")
         params = self._source.batch.params
         if maxDet != params.maxDets[-1] or aRng not in params.areaRng:
             raise InputError("evaluateImg takes a range of areaRng, and the largest of maxDets")
@@ -156,19 +164,17 @@ class COCOeval:
 
     def _merged(self, params: Params) -> Batch:
         """Join all that ``evalImgs`` holds into one batch, to be scored under these settings."""
-        params = normalised(params)
-        if self._entries is None:
-            if self._batch is None:
-                raise InputError("there is nothing to score; call evaluate() first")
-            return merge({self._batch: self._batch.groups()}, self.cocoGt, params)
-        groups: dict[Batch, set[int]] = defaultdict(set)
-        for entry in self._entries:
-            if entry is None:
-                continue
-            if not isinstance(entry, ImageResult):
-                raise TypeError("evalImgs holds entries that refmap's COCOeval did not make")
-            groups[entry.source.batch].add(entry.group)
-        return merge(groups, self.cocoGt, params)
+        batch, evaluated = self._batch, getattr(self, "_paramsEval", params)
+        if batch is None and self._entries is None:
+            raise InputError("there is nothing to score; call evaluate() first")
+        if batch and self._entries is None and _axes(evaluated) == _axes(batch.params):
+            return merge(layout_of_batch(batch), self.cocoGt, params)  # without making the entries
+        return merge(layout_of_entries(self.evalImgs, evaluated), self.cocoGt, params)
+
+
+def _axes(params: Params) -> tuple[list[Any], int, list[Any]]:
+    """Give the categories, the number of area ranges and the images that ``evalImgs`` runs over."""
+    return category_ids(params), len(params.areaRng), list(params.imgIds)
 
 
 def effect_of_ids(batch: Batch) -> str | None:

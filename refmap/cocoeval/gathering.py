@@ -1,7 +1,6 @@
-"""Making a batch, from two ``COCO`` objects or from the groups of other batches."""
+"""Making a batch from the annotations of two ``COCO`` objects."""
 
 import struct
-from collections.abc import Iterable, Mapping
 from itertools import chain, starmap
 from types import SimpleNamespace
 from typing import Any, Literal
@@ -33,7 +32,7 @@ def gather(ground_truth: Any, detections: Any, params: Params) -> Batch:
     def groups(listed: list[Record]) -> Indices:
         image = _numbers([image_at[each["image_id"]] for each in listed], "n")
         category = _numbers([category_at[each["category_id"]] for each in listed], "n")
-        return category * len(image_at) + image if params.useCats else image
+        return category * len(params.imgIds) + image if params.useCats else image
 
     def object_columns(listed: list[Record]) -> Columns:
         kept = (*OBJECT_FIELDS, geometry)
@@ -57,33 +56,11 @@ def gather(ground_truth: Any, detections: Any, params: Params) -> Batch:
     return _batch(ground_truth, params, stated, by_id, detected)
 
 
-def merge(parts: Mapping[Batch, Iterable[int]], ground_truth: Any, params: Params) -> Batch:
-    """Join some groups of each of several batches, keeping the images and categories named.
-
-    A group that two batches have is taken from the first.
-    """
-    if not parts:
-        nothing = SimpleNamespace(imgToAnns={}, imgs=ground_truth.imgs, cats=ground_truth.cats)
-        return gather(nothing, nothing, params)
-    image_at, category_at = _positions(params.imgIds), _positions(category_ids(params))
-    is_merged = np.zeros(len(image_at) * len(category_at), dtype=bool)
-    objects, by_id, detections = [], [], []
-    for batch, groups in parts.items():
-        if (batch.params.iouType, batch.params.useCats) != (params.iouType, params.useCats):
-            raise InputError("iouType or useCats has changed since evaluate(); call that again")
-        image = np.array([image_at.get(each, -1) for each in batch.params.imgIds], dtype=np.int64)
-        category = np.array([category_at.get(c, -1) for c in category_ids(batch.params)], np.int64)
-        old = np.fromiter(groups, dtype=np.int64)
-        its_category, its_image = category[old // len(image)], image[old % len(image)]
-        named = (its_category >= 0) & (its_image >= 0)
-        old, new = old[named], (its_category * len(image_at) + its_image)[named]
-        renumbered = np.full(len(image) * len(category), -1)
-        renumbered[old] = np.where(is_merged[new], -1, new)
-        is_merged[new] = True
-        objects.append(_renumber(batch.objects, renumbered))
-        by_id.append(_renumber(batch.objects_by_id, renumbered))
-        detections.append(_renumber(batch.detections, renumbered))
-    return _batch(ground_truth, params, *map(_concatenate, (objects, by_id, detections)))
+def empty_batch(ground_truth: Any, params: Params) -> Batch:
+    """Make a batch of the images and categories of ``params``, without any annotation."""
+    images, categories = (getattr(ground_truth, name, {}) for name in ("imgs", "cats"))
+    nothing = SimpleNamespace(imgToAnns={}, imgs=images, cats=categories)
+    return gather(nothing, nothing, params)
 
 
 def _detection_columns(found: list[Record], geometry: str) -> Columns:
@@ -122,18 +99,3 @@ def _batch(ground_truth: Any, params: Params, *tables: Columns) -> Batch:
 def _positions(ids: list[Any]) -> dict[Any, int]:
     """Map each id to its position in the list."""
     return {each: position for position, each in enumerate(ids)}
-
-
-def _renumber(columns: Columns, new_number: Indices) -> Columns:
-    """Give each row's group its new number, and leave out the rows for which that is -1.
-
-    A group is one image and category. Each batch numbers its own, so merging has to renumber them.
-    """
-    groups = new_number[columns["group"]]
-    kept = slice(None) if np.all(groups >= 0) else groups >= 0
-    return {name: column[kept] for name, column in (columns | {"group": groups}).items()}
-
-
-def _concatenate(tables: list[Columns]) -> Columns:
-    """Join tables that have the same columns, one below another."""
-    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}

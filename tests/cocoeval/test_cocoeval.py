@@ -172,7 +172,15 @@ def test_what_would_have_no_effect_on_the_numbers_is_refused():
         entry["dtScores"] = []
     with pytest.raises(ValueError, match="read-only"):
         entry["gtIgnore"][:] = 1
-    evaluator.evalImgs = [dict(entry)]
+    with pytest.raises(TypeError, match="cannot be changed"):
+        entry["dtScores"][:] = []
+    with pytest.raises(ValueError, match="read-only"):
+        next(filter(len, evaluator.ious.values())).fill(0)
+    key = entry["image_id"], entry["category_id"]
+    evaluator.ious = {key: np.ones((1, 1))}
+    with pytest.raises(TypeError, match="its own overlaps"):
+        evaluator.evaluateImg(*key, entry["aRng"], 100)
+    evaluator.evalImgs = [each and dict(each) for each in evaluator.evalImgs]
     with pytest.raises(TypeError, match="did not make"):
         evaluator.accumulate()
 
@@ -208,6 +216,8 @@ def test_bad_input_names_its_cause(task, params, message):
         lambda entry: dict(pickle.loads(pickle.dumps(entry))),
         lambda entry: pd.DataFrame([entry, entry]).to_dict(),
         lambda entry: np.array([entry, entry]).shape,
+        lambda entry: (entry == entry.copy(), entry.copy() == entry, entry != entry | {"new": 1}),
+        lambda entry: copy.deepcopy(entry["dtScores"]).pop(),
     ],
 )
 def test_an_entry_that_was_never_read_behaves_as_pycocotools_dict(use):
@@ -238,3 +248,17 @@ def test_results_may_hold_numpy_values_and_come_in_any_order():
     both = [accumulated(kind, truth, shuffled) for kind in (COCOeval, Original)]
     assert_same_arrays(*both)
     assert_same_entries(*both)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda table: [table == 0, table != 0, 1 - table, table[table > 0.5], table @ table.T],
+        lambda table: [table.max(axis=0), np.mean(table), list(table), len(table), repr(table)],
+    ],
+)
+def test_overlaps_behave_as_pycocotools_array(use):
+    ours, theirs = (accumulated(kind, *BOXES) for kind in (COCOeval, Original))
+    key = max(theirs.ious, key=lambda key: np.size(theirs.ious[key]))
+    np.testing.assert_equal(use(ours.computeIoU(*key)), use(theirs.ious[key]))
+    assert list(map(type, ours.ious.values())) == list(map(type, theirs.ious.values()))
