@@ -270,7 +270,7 @@ def _runs_on_canvas(
 
 
 def _merged(start: Indices, stop: Indices) -> Indices:
-    """Return the union of intervals, as rising rows of a start and a stop."""
+    """Join a redrawn mask's runs of pixels that overlap, into rising rows of start and stop."""
     order = np.argsort(start)
     start, reach = start[order], np.maximum.accumulate(stop[order])
     is_first = np.ones(len(start), dtype=bool)

@@ -76,9 +76,10 @@ def read_last_point_of_a_level(setup: Setup) -> Setup:
 
 
 def _lost_at_levels(counts: Counts, protocol: Protocol) -> Numbers:
-    """Compute the AP that each curve loses if a recall level is read at its last point.
+    """Compute the AP that each curve loses by the mistake ``last-point-of-level``, to imitate it.
 
-    The points of one recall are a true positive, and the false positives up to the next one.
+    The points of one recall are a true positive, and the false positives up to the next one. The
+    mistake reads a recall level at the last of them, and not at the first.
     """
     found, levels = counts.true_positives, levels_of(protocol)
     curve, ends = np.repeat(np.arange(len(found)), found), np.cumsum(found)

@@ -26,7 +26,8 @@ def decompress(characters: NDArray[np.uint8], first: Indices) -> Decompressed:
     """Decode many ``counts`` strings that lie end to end (:clause:`masks.compressed`).
 
     ``first`` has the index of each string's first character. Every character must be a digit, and
-    every string must end with the last digit of a number.
+    every string must end with the last digit of a number. A count that int32 cannot hold comes out
+    negative, so that the caller refuses it.
     """
     digits = characters - np.uint8(ZERO)
     is_last = digits < MORE

@@ -11,7 +11,7 @@ from refmap.analysis.variants.variant import Variant
 from refmap.conventions import is_mean_over_classes
 from refmap.oracle.comparison import MetricComparison, mean_of
 from refmap.oracle.diagnosis.diagnosis import Diagnosis
-from refmap.oracle.scenes.edits.boxes import with_more
+from refmap.oracle.scenes.edits.boxes import with_distant_box
 from refmap.oracle.scenes.edits.table import Edit, edits_of, edits_of_single_rows, rows_that_matter
 from refmap.oracle.scenes.overlaps import is_movable
 from refmap.oracle.scenes.scene import Scene
@@ -65,7 +65,7 @@ def accounts(
 
     fits = fitting(scene)
     if len(fits) > 1 and is_movable(scene):
-        wider = with_more(("annotations", "detections"), scene)
+        wider = with_distant_box(("annotations", "detections"), scene)
         if diagnosis.differs("", wider):
             fits = [account for account in fitting(wider) if account in fits] or fits
     left_out = [account.words.removesuffix(" were left out") for account in fits]

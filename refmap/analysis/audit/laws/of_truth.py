@@ -91,7 +91,7 @@ def _grid_steps(counts: Indices) -> int:
     """Return the number of steps from 0 to 1 that AR can take, given each class's objects.
 
     AR is a mean, over ten thresholds and the classes, of whole numbers of found objects. So a claim
-    that is no multiple of one such step is impossible.
+    that is no multiple of one such step is impossible. The number is limited to what a float holds.
     """
     return min(len(TEN_THRESHOLDS) * len(counts) * math.lcm(*counts.tolist()), 10**30)
 

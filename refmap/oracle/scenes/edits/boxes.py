@@ -136,10 +136,12 @@ def clipped(scene: Scene) -> Scene:
     return scene.each_box(inside)
 
 
-def with_more(tables: tuple[str, ...], scene: Scene) -> Scene:
+def with_distant_box(tables: tuple[str, ...], scene: Scene) -> Scene:
     """Add to a scene one more ground-truth box, detection or both, away from all other boxes.
 
-    The new detection ranks last, and is a hit if it comes with a ground-truth box.
+    The new detection has the lowest score. Alone it is a miss, which should leave AP as it is. With
+    a ground-truth box it is a hit, whose precision shows whether the evaluator counted an earlier
+    detection as a false positive or lost it.
     """
     if not scene.detections:
         return scene

@@ -84,13 +84,13 @@ FIXED_EDITS = (
         invariant="an-empty-image",
     ),
     Edit(
-        partial(boxes.with_more, ("detections",)),
+        partial(boxes.with_distant_box, ("detections",)),
         "a further detection, a miss, is ranked last",
         invariant="a-miss-ranked-last",
         moves_boxes=True,
     ),
     Edit(
-        partial(boxes.with_more, ("annotations",)),
+        partial(boxes.with_distant_box, ("annotations",)),
         "a further ground-truth box lies elsewhere in the image",
         moves_boxes=True,
     ),
