@@ -5,16 +5,15 @@ command on Linux makes them. A program that imports refmap is never forked, sinc
 large or hold a GPU.
 """
 
+import mmap
 import os
 import pickle
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from functools import partial
-from typing import BinaryIO, NoReturn
+from typing import Any, BinaryIO, NoReturn
 
 from refmap.threads import Item, Output, default_workers
 
@@ -24,7 +23,7 @@ _may_fork = ContextVar("may_fork", default=False)
 @contextmanager
 def forking() -> Iterator[None]:
     """Let :func:`usable_processes` count more than one until the block ends, if this is Linux."""
-    token = _may_fork.set(sys.platform == "linux")
+    token = _may_fork.set(hasattr(os, "memfd_create"))  # forks answer through such files
     try:
         yield
     finally:
@@ -32,7 +31,7 @@ def forking() -> Iterator[None]:
 
 
 def usable_processes() -> int:
-    """Count the items that :func:`forked_map` may be given: one, or one for each core.
+    """Count the processes that share the items of :func:`forked_map`: one, or one for each core.
 
     >>> usable_processes()
     1
@@ -41,39 +40,71 @@ def usable_processes() -> int:
     return default_workers() if _may_fork.get() and is_main else 1
 
 
-def forked_map(function: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
-    """Return ``function(item)`` for each item, computing all but the first in forks.
+@contextmanager
+def forked_map(
+    function: Callable[[Item], Output], items: Sequence[Item]
+) -> Iterator[Callable[[], list[Output]]]:
+    """Set forks to compute ``function(item)`` for each item, and yield the call that finishes it.
 
-    ``function`` must have no side effects. If a fork gives no answer, for whatever reason, its
-    item is computed here. So the results and the errors are those of ``map``.
+    Until that call this process is free for other work. It then helps with the items that are left,
+    and returns all the outputs in order. If a fork gives no answer, for whatever reason, its item
+    is computed here, so an error is raised here too. ``function`` must have no side effects.
 
-    >>> forked_map(abs, [-1])
-    [1]
+    >>> with forked_map(abs, [-1, 2]) as finish:
+    ...     finish()
+    [1, 2]
     """
-    with ExitStack() as forks:
-        answers = [forks.enter_context(_fork(partial(function, item))) for item in items[1:]]
-        outputs = [function(item) for item in items[:1]]
-        for item, answer in zip(items[1:], answers, strict=True):
-            try:
-                outputs.append(pickle.load(answer))
-            except (EOFError, pickle.UnpicklingError):
-                outputs.append(function(item))
-        return outputs
+    is_taken = mmap.mmap(-1, max(len(items), 1))  # a byte for each item, shared with the forks
+
+    def untaken_outputs() -> Iterator[tuple[int, Output]]:
+        """Compute items that no process has taken. If two take one at once, only time is lost."""
+        for index, item in enumerate(items):
+            if not is_taken[index]:
+                is_taken[index] = True
+                yield index, function(item)
+
+    def finish() -> list[Output]:
+        """Help the forks, collect their outputs, and compute any that is missing."""
+        with forks:
+            done = dict(untaken_outputs())
+            for answer in answers:
+                done.update(answer)
+        return [done.pop(i) if i in done else function(item) for i, item in enumerate(items)]
+
+    with is_taken, ExitStack() as forks:
+        helpers = range(min(usable_processes(), len(items)) - 1)
+        answers = [forks.enter_context(_in_a_fork(untaken_outputs())) for _ in helpers]
+        yield finish
 
 
 @contextmanager
-def _fork(compute: Callable[[], object]) -> Iterator[BinaryIO]:
-    """Start a fork that pickles ``compute()`` into the yielded pipe, and end it with the block.
+def _in_a_fork(values: Iterator[Output]) -> Iterator[Iterator[Output]]:
+    """Run through an iterator in a fork, and yield an iterator that waits for its values.
 
-    The pipe stays empty if the fork fails, or if the system refuses to make one.
+    The values stop short if the fork fails, or if the system refuses to make one. The fork ends
+    with the block.
     """
-    child, (read_end, write_end) = 0, os.pipe()
-    with os.fdopen(read_end, "rb") as answer:
+    child = 0
+
+    def received() -> Iterator[Output]:
+        """Wait for the fork to end, and read back the values that it wrote."""
+        nonlocal child
+        if child:
+            with suppress(ChildProcessError):  # where SIGCHLD is ignored, it leaves no status
+                os.waitpid(child, 0)
+            child = 0
+            file.seek(0)
+            with suppress(EOFError, pickle.UnpicklingError):
+                while True:
+                    yield pickle.load(file)
+
+    with ExitStack() as files:
         try:
-            with os.fdopen(write_end, "wb") as pipe, _signals_deferred(), suppress(OSError):
+            with _signals_deferred(), suppress(OSError):
+                file = files.enter_context(os.fdopen(os.memfd_create("refmap"), "w+b"))
                 if not (child := os.fork()):
-                    _answer_and_exit(compute, pipe, answer)
-            yield answer
+                    _write_and_exit(values, file)
+            yield received()
         finally:
             if child:
                 with suppress(OSError):
@@ -81,15 +112,15 @@ def _fork(compute: Callable[[], object]) -> Iterator[BinaryIO]:
                     os.waitpid(child, 0)
 
 
-def _answer_and_exit(compute: Callable[[], object], pipe: BinaryIO, read_end: BinaryIO) -> NoReturn:
-    """In a fork, pickle ``compute()`` into the pipe, and end without running the rest of refmap.
+def _write_and_exit(values: Iterator[Any], file: BinaryIO) -> NoReturn:
+    """In a fork, pickle each value into the file, and end without running the rest of refmap.
 
     The fork prints nothing, so it needs no lock that a progress bar's thread may have held.
     """
     try:
-        read_end.close()  # so that writing fails, and the fork ends, if the parent dies
-        with pipe:
-            pickle.dump(compute(), pipe, pickle.HIGHEST_PROTOCOL)
+        with file:
+            for value in values:
+                pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
     finally:
         os._exit(0)
 

@@ -1,12 +1,14 @@
 """Fixtures for every test."""
 
 import os
+import warnings
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+from refmap import processes
 from refmap.cli import refmap
 from refmap.engines import evaluate_by_reference
 from refmap.kernel.evaluate import evaluate
@@ -59,3 +61,33 @@ def cli():
 def engine(request):
     """Each engine in turn, as a function from a dataset and a protocol to a result."""
     return {"kernel": evaluate, "reference": evaluate_by_reference}[request.param]
+
+
+class Forks(list):
+    """The ids of the forks that a test has made."""
+
+    def wait(self):
+        """Wait until they have all ended, and leave them for refmap to collect."""
+        for child in self:
+            os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+
+
+@pytest.fixture
+def forks(monkeypatch):
+    """Let refmap use three processes. None may be left, running or as a zombie."""
+    if not hasattr(os, "memfd_create"):
+        pytest.skip("refmap forks only on Linux")
+    made, fork = Forks(), os.fork
+
+    def recorded():
+        with warnings.catch_warnings(action="ignore"):  # that the process has threads
+            made.append(fork())
+        return made[-1]
+
+    monkeypatch.setattr(os, "fork", recorded)
+    monkeypatch.setattr(processes, "default_workers", lambda: 3)
+    with processes.forking():
+        yield made
+    for child in made:
+        with pytest.raises(ProcessLookupError):
+            os.kill(child, 0)

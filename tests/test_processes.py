@@ -12,26 +12,7 @@ from refmap import processes
 from refmap.processes import forked_map, forking, usable_processes
 from refmap.threads import threaded_map
 
-pytestmark = [
-    pytest.mark.skipif(sys.platform != "linux", reason="refmap forks only on Linux"),
-    pytest.mark.filterwarnings("ignore:This process .* is multi-threaded"),
-]
-
-
-@pytest.fixture
-def forks(monkeypatch):
-    """The ids of the forks that a test makes. None may be left, running or as a zombie."""
-    made, fork = [], os.fork
-
-    def recorded():
-        made.append(fork())
-        return made[-1]
-
-    monkeypatch.setattr(os, "fork", recorded)
-    yield made
-    for child in made:
-        with pytest.raises(ProcessLookupError):
-            os.kill(child, 0)
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="refmap forks only on Linux")
 
 
 def test_only_a_command_may_fork(monkeypatch):
@@ -42,9 +23,23 @@ def test_only_a_command_may_fork(monkeypatch):
     assert usable_processes() == 1
 
 
-def test_the_first_item_is_done_here_and_each_other_in_a_fork_of_its_own(forks):
-    done = forked_map(lambda size: (bytes(size), os.getpid()), [1, 10**6, 3])
-    assert done == list(zip(map(bytes, [1, 10**6, 3]), [os.getpid(), *forks], strict=True))
+def mapped(function, items):
+    with forked_map(function, items) as finish:
+        return finish()
+
+
+def test_the_forks_work_until_this_process_joins_them(forks):
+    with forked_map(lambda size: (bytes(size), os.getpid()), [1, 10**6, 3]) as finish:
+        forks.wait()
+        outputs, workers = zip(*finish(), strict=True)
+    assert outputs == tuple(map(bytes, [1, 10**6, 3]))
+    assert set(workers) <= set(forks)
+    assert len(forks) == 2
+
+
+def test_every_item_is_done_whoever_takes_it(forks):
+    assert mapped(abs, range(0, -5000, -1)) == list(range(5000))
+    assert mapped(abs, []) == []
 
 
 def is_killed():
@@ -63,28 +58,31 @@ class KilledWhileSending:
 )
 def test_the_item_of_a_fork_that_fails_is_done_here(forks, capfd, failure):
     parent = os.getpid()
-    assert forked_map(lambda n: n * n if os.getpid() == parent else failure(), [2, 3]) == [4, 9]
+    with forked_map(lambda n: n * n if os.getpid() == parent else failure(), [2, 3]) as finish:
+        forks.wait()
+        assert finish() == [4, 9]
     assert len(forks) == 1
     assert capfd.readouterr() == ("", "")
 
 
-def test_all_is_done_here_if_the_system_makes_no_fork(monkeypatch):
+def test_all_is_done_here_if_the_system_makes_no_fork(forks, monkeypatch):
     def refuse():
         raise BlockingIOError
 
     monkeypatch.setattr(os, "fork", refuse)
-    assert forked_map(abs, [-1, -2, -3]) == [1, 2, 3]
+    assert mapped(abs, [-1, -2, -3]) == [1, 2, 3]
 
 
-def test_the_error_is_that_of_the_first_item_that_fails(forks):
-    with pytest.raises(ValueError, match="'two'"):
-        forked_map(int, ["1", "two", "three"])
+def test_an_error_in_a_fork_is_raised_here(forks):
+    with forked_map(int, ["1", "two", "3"]) as finish:
+        forks.wait()
+        with pytest.raises(ValueError, match="'two'"):
+            finish()
 
 
-def test_an_error_here_ends_the_forks_without_waiting_for_them(forks):
-    with pytest.raises(ValueError, match="non-negative"):
-        forked_map(time.sleep, [-1, 10**6])
-    assert len(forks) == 1
+def test_leaving_the_block_ends_the_forks_without_waiting_for_them(forks):
+    with forked_map(time.sleep, [10**6, 10**6]):
+        assert len(forks) == 1
 
 
 def test_a_signal_that_comes_during_a_fork_is_not_lost(forks, monkeypatch):
@@ -100,7 +98,7 @@ def test_a_signal_that_comes_during_a_fork_is_not_lost(forks, monkeypatch):
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            forked_map(abs, [-1, -2])
+            mapped(abs, [-1, -2])
     finally:
         signal.signal(signal.SIGINT, earlier)
     assert len(forks) == 1

@@ -1,11 +1,9 @@
 """Two sources of boxes, in any formats, as one dataset."""
 
-import operator
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
@@ -22,6 +20,7 @@ from refmap.formats.discovery.beside import (
 )
 from refmap.formats.discovery.choose_reader import (
     Opened,
+    decoding_ahead,
     open_files,
     open_frame,
     read_detections,
@@ -46,7 +45,6 @@ from refmap.kernel.shapes.keypoints import Poses
 from refmap.releases import NEWEST
 from refmap.spelling import option
 from refmap.steps.labels import with_label_rules
-from refmap.threads import threaded_map
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Table: TypeAlias = Any  # a pandas, Polars or Arrow table, a list of dicts, or a dict of columns
@@ -160,13 +158,13 @@ def read_pair(
         found_at = _located(detections, "detections", given.detections_format)
         list_of_names = Path(given.names) if given.names else names_beside(truth_at)
         opened = _opened(truth, truth_at, "truth", given)
-        open_found = partial(_opened, detections, found_at, "detections", given)
+        found = _opened(detections, found_at, "detections", given)
         truth_files = list(opened.files) if truth_at.suffix == ".xml" else []
         args = Path(given.run_args) if given.run_args else None
         if opened.format == "yolo":
             pair, truth_at = ultralytics.read_run(
                 opened,
-                found := open_found(),
+                found,
                 list_of_names,
                 images_stated=bool(given.image_set),
                 sizes_stated=bool(given.image_sizes),
@@ -174,15 +172,7 @@ def read_pair(
             if found_at.files:
                 args = args or args_beside(found_at.path)
         else:
-            skeleton = read_skeleton(list_of_names)
-            # Reading and hashing a large file need no interpreter, so they run beside the parsing.
-            jobs: list[Callable[[], Any]] = [partial(read_truth, opened, skeleton), open_found]
-            threads = 2 if found_at.suffix == ".json" and found_at.path.is_file() else 1
-            (true, beside), found = threaded_map(operator.call, jobs, threads)
-            if found.format == "yolo" and not skeleton:
-                skeleton = _shared_skeleton(true, found)
-            rows = read_detections(found, skeleton)
-            pair = Pair(true, rows, sources=(opened.provenance, found.provenance, *beside))
+            pair = _parsed(opened, found, read_skeleton(list_of_names))
         pair = replace(
             pair,
             class_offset=given.class_offset,
@@ -279,6 +269,16 @@ def _check_choices(choices: Sequence[str], **given: str | None) -> None:
             raise InputError(
                 f"the {role} cannot be read as {value!r}; use {some(choices, len(choices))}"
             )
+
+
+def _parsed(truth: Opened, found: Opened, skeleton: Skeleton | None) -> Pair:
+    """Parse ground truth that is not YOLO's, and the detections, side by side where that can be."""
+    with decoding_ahead(found) as finish:
+        true, beside = read_truth(truth, skeleton)
+        if found.format == "yolo" and not skeleton:
+            skeleton = _shared_skeleton(true, found)
+        rows = read_detections(found, skeleton, finish)
+    return Pair(true, rows, sources=(truth.provenance, found.provenance, *beside))
 
 
 def _shared_skeleton(truth: Unjoined[Truths], found: Opened) -> Skeleton | None:

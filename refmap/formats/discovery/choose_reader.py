@@ -1,6 +1,7 @@
 """The reader for each kind of file."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from refmap.formats.files import (
 from refmap.formats.readers import coco, table
 from refmap.formats.readers.benchmarks import dota
 from refmap.formats.readers.benchmarks.devkit import is_result_file, read_results
+from refmap.formats.readers.coco_columns import FinishDecoding, decoding_list
 from refmap.formats.readers.exports.keras import read_keras
 from refmap.formats.readers.exports.unsupported import refuse_unsupported
 from refmap.formats.readers.tables.columns import SKIP
@@ -206,12 +208,23 @@ def read_truth(opened: Opened, skeleton: Skeleton | None) -> tuple[Unjoined[Trut
     return _with_opening_notices(replace(truth, benchmark=benchmark), opened), beside
 
 
-def read_detections(opened: Opened, skeleton: Skeleton | None) -> Unjoined[Detections]:
+def decoding_ahead(opened: Opened) -> AbstractContextManager[FinishDecoding | None]:
+    """Begin to decode detections on other cores, if they are a file of COCO results.
+
+    The block can parse the ground truth meanwhile, and give what it got to ``read_detections``.
+    """
+    is_coco_file = opened.format == "coco" and opened.files
+    return decoding_list(opened.files[-1].data) if is_coco_file else nullcontext()
+
+
+def read_detections(
+    opened: Opened, skeleton: Skeleton | None, finish: FinishDecoding | None = None
+) -> Unjoined[Detections]:
     """Parse the detections. A source without files has none."""
     at, files, kind = opened.at, opened.files, opened.format
     if kind == "coco":
         return _with_opening_notices(
-            coco.as_detections(files.pop() if files else [], shown(at.path)), opened
+            coco.as_detections(files.pop() if files else [], shown(at.path), finish), opened
         )
     if kind == "keras" or (at.suffix == ".xml" and kind != "cvat"):
         name = "a Keras list" if kind == "keras" else "VOC XML"

@@ -8,7 +8,12 @@ import numpy as np
 
 from refmap.exceptions import InputError
 from refmap.formats.files import File, canonical, class_name, image_stem
-from refmap.formats.readers.coco_columns import ImageKey, array_results, json_results
+from refmap.formats.readers.coco_columns import (
+    FinishDecoding,
+    ImageKey,
+    array_results,
+    json_results,
+)
 from refmap.formats.readers.coco_geometry import Geometry
 from refmap.formats.readers.coco_schema import (
     Category,
@@ -89,10 +94,15 @@ def as_truth(source: File | dict[str, Any], path: str) -> Unjoined[Truths]:
     )
 
 
-def as_detections(source: object, path: str) -> Unjoined[Detections]:
-    """Read COCO results: a list, a dataset whose annotations have scores, or an N x 7 array."""
-    read = array_results if len(getattr(source, "shape", ())) == 2 else json_results
-    results = read(source, path)
+def as_detections(
+    source: object, path: str, finish: FinishDecoding | None = None
+) -> Unjoined[Detections]:
+    """Read COCO results: a list, a dataset whose annotations have scores, or an N x 7 array.
+
+    ``finish`` completes the decoding of a file, if that was begun earlier.
+    """
+    is_array = len(getattr(source, "shape", ())) == 2
+    results = array_results(source, path) if is_array else json_results(source, path, finish)
     (image_keys, class_ids, image, label, score, geometry), where = results.columns, results.where
     check_scores(score, where)
     pictures = _by_id(results.images, path, "images")

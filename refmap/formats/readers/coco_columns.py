@@ -1,10 +1,10 @@
 """COCO results as columns, from JSON or from an array."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
-from itertools import count
+from itertools import chain, count, dropwhile, islice
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
@@ -54,17 +54,53 @@ class Results(NamedTuple):
     categories: Sequence[Category] = ()
 
 
-def json_results(source: object, path: str) -> Results:
+FinishDecoding: TypeAlias = Callable[[], Columns | None]
+RECORD_KINDS = BareDetection, MaskDetection, Detection[msgspec.Raw]  # the quickest to decode first
+
+
+@contextmanager
+def decoding_list(data: bytes) -> Iterator[FinishDecoding]:
+    """Begin to decode a JSON list of COCO results, and yield the call that finishes it.
+
+    Where refmap may fork, other cores work on the list until that call. It is decoded in pieces, as
+    the quickest kind of record that fits all of it. The call gives ``None`` if no kind does.
+    """
+    parts = list_parts(data)
+    kinds = dropwhile(lambda kind: not _begins_as(kind, parts[0]), RECORD_KINDS if parts else ())
+    with ExitStack() as jobs:
+        attempts = (
+            jobs.enter_context(forked_map(partial(_columns_of_part, kind), parts)) for kind in kinds
+        )
+        begun = list(islice(attempts, 1))
+
+        def finish() -> Columns | None:
+            """Finish the attempt that was begun. If it fails, try each slower kind in turn."""
+            for attempt in chain(begun, attempts):
+                with suppress(*UNREADABLE):
+                    return _concatenated(attempt())
+            return None
+
+        yield finish
+
+
+def _begins_as(kind: Any, part: memoryview) -> bool:
+    """Tell whether the first few hundred records of a result list decode as this kind."""
+    with suppress(*UNREADABLE):
+        next(decoded_pieces(part, kind))
+        return True
+    return False
+
+
+def json_results(source: object, path: str, finish: FinishDecoding | None = None) -> Results:
     """Read COCO results from a JSON file, or from dicts and lists in memory.
 
-    A list in a file is decoded in pieces, as the quickest kind of record that fits all of it. If
-    none does, the file is decoded whole. That gives its results, or an error that names the place.
+    ``finish`` is from :func:`decoding_list`, if that has begun on the file. What cannot be decoded
+    in pieces is decoded whole. That gives its results, or an error that names the place.
     """
-    if isinstance(source, File) and (parts := list_parts(source.data)):
-        for kind in BareDetection, MaskDetection, Detection[msgspec.Raw]:
-            with suppress(*UNREADABLE):
-                read = forked_map(partial(_columns_of_part, kind), parts)
-                return Results(_concatenated(read), Places(f"{path}: $"))
+    if isinstance(source, File):
+        with nullcontext(finish) if finish else decoding_list(source.data) as in_pieces:
+            if (columns := in_pieces()) is not None:
+                return Results(columns, Places(f"{path}: $"))
     whole = decoded(source, ResultFile, path)
     if isinstance(whole, list):
         return Results(_columns([whole], Geometry()), Places(f"{path}: $"))
@@ -105,13 +141,13 @@ def _columns(pieces: Iterable[list[Any]], geometry: Geometry) -> Columns:
 
 
 def _concatenated(parts: list[Columns]) -> Columns:
-    """Join the columns of consecutive parts of a file. The first part's geometry is extended."""
+    """Join the columns of consecutive parts of a file, emptying the list to free each in turn."""
     image_keys, image = _renumbered([(part.image_keys, part.image) for part in parts])
     class_ids, label = _renumbered([(part.class_ids, part.label) for part in parts])
-    geometry = parts[0].geometry
-    for part in parts[1:]:
-        geometry.extend(part.geometry)
     score = np.concatenate([part.score for part in parts])
+    geometry = parts.pop(0).geometry
+    while parts:
+        geometry.extend(parts.pop(0).geometry)
     return Columns(image_keys, class_ids, image, label, score, geometry)
 
 

@@ -15,14 +15,14 @@ from refmap.processes import usable_processes
 
 # Neither has an effect on a result.
 PIECE = 1 << 16  # bytes that are decoded at once
-PART = 1 << 22  # the fewest bytes that are worth a process of their own
+PART = 1 << 21  # bytes that a process takes at a time, where several share a list
 
 BETWEEN_RECORDS = re.compile(rb"\}\s*(,)\s*\{")
 WHOLE_LIST = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[(.*)\][ \t\r\n]*", re.DOTALL)
 
 
 def list_parts(data: bytes) -> list[memoryview]:
-    """Cut the records of a JSON list into a part for each process. Other JSON has no parts.
+    """Cut the records of a JSON list into parts for processes to share. Other JSON has no parts.
 
     >>> [bytes(part) for part in list_parts(b'[{"a": 1}, {"a": 2}]')], list_parts(b"{}")
     ([b'{"a": 1}, {"a": 2}'], [])
@@ -30,8 +30,7 @@ def list_parts(data: bytes) -> list[memoryview]:
     if not (whole := WHOLE_LIST.fullmatch(data)):
         return []
     records = memoryview(data)[whole.start(1) : whole.end(1)]
-    parts = max(min(usable_processes(), len(records) // PART), 1)
-    return list(_cut(records, len(records) // parts))
+    return list(_cut(records, PART)) if usable_processes() > 1 else [records]
 
 
 def decoded_pieces(part: memoryview, kind: Any) -> Iterator[list[Any]]:

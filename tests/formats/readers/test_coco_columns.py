@@ -2,7 +2,6 @@
 
 import json
 import math
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +15,7 @@ from refmap.formats.files import File
 from refmap.formats.joining.pair import Pair, join
 from refmap.formats.readers import coco_pieces
 from refmap.formats.readers.coco import as_detections, as_truth
+from refmap.formats.readers.coco_columns import decoding_list
 
 RESULT = {"image_id": 3, "category_id": 0, "bbox": [1, 2.5, 3, 4], "score": 1}
 NUMBERS = st.integers(-9, 9) | st.floats(-1e6, 1e6)
@@ -54,12 +54,9 @@ def test_a_wrong_box_is_named_by_its_place(box):
 
 
 @pytest.fixture
-def in_three_processes(monkeypatch):
-    if sys.platform != "linux":
-        pytest.skip("refmap forks only on Linux")
-    monkeypatch.setattr(coco_pieces, "usable_processes", lambda: 3)
-    monkeypatch.setattr(coco_pieces, "PART", 1)
-    monkeypatch.setattr(coco_pieces, "PIECE", 300)
+def in_small_parts(monkeypatch):
+    monkeypatch.setattr(coco_pieces, "PART", 200)
+    monkeypatch.setattr(coco_pieces, "PIECE", 100)
 
 
 def strip_of(width):
@@ -97,13 +94,14 @@ OTHERS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 @pytest.mark.parametrize("kind", [*STRIPS, *OTHERS])
-def test_a_list_read_by_several_processes_keeps_every_record(in_three_processes, kind):
+def test_a_list_read_by_several_processes_keeps_every_record(in_small_parts, forks, kind):
     records = numbered((STRIPS | OTHERS)[kind])
     file = file_of(records)
-    assert len(coco_pieces.list_parts(file.data)) == 3
-    found = as_detections(file, "d.json")
+    assert len(coco_pieces.list_parts(file.data)) >= 3
+    with decoding_list(file.data) as finish:
+        forks.wait()  # so that they take every part that they can decode
+        found = as_detections(file, "d.json", finish)
     assert [found.images[i].name for i in found.rows.image] == [str(r["image_id"]) for r in records]
     assert [found.classes[i].id for i in found.rows.label] == [r["category_id"] for r in records]
     assert [each.id for each in found.classes] == [9, 8, 7, 6]
@@ -116,7 +114,6 @@ def test_a_list_read_by_several_processes_keeps_every_record(in_three_processes,
         assert masks.sizes(np.arange(12)).tolist() == [4 * (n + 1) for n in range(12)]
 
 
-@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 @pytest.mark.parametrize(
     "fault",
     [
@@ -127,7 +124,7 @@ def test_a_list_read_by_several_processes_keeps_every_record(in_three_processes,
         {"segmentation": {"size": ["4", 20], "counts": strip_of(1)["counts"]}},
     ],
 )
-def test_a_fault_in_a_forks_part_is_named_by_its_place_in_the_file(in_three_processes, fault):
+def test_a_fault_in_a_forks_part_is_named_by_its_place_in_the_file(in_small_parts, forks, fault):
     records = numbered(STRIPS["compressed"])
     records[10] |= fault
     with pytest.raises(InputError, match=r"d.json: \$\[10\]"):
