@@ -119,7 +119,10 @@ class Batch:
         return _rows_by_group(self.objects["group"][self.pairs.truth])
 
     def scored_rows(self, group: int) -> Indices:
-        """Find the rows of a group's detections that are within max detections, best first."""
+        """Find the detections that a group's entry of ``evalImgs`` lists, best first.
+
+        They are its rows that are within the largest max detections.
+        """
         rows = self.detection_rows(group)
         return rows[np.argsort(self.result.ranking.place[rows])][: max(self.params.maxDets)]
 

@@ -19,7 +19,7 @@ SHAPE_WORDS = {
 
 
 def task_notices(result: Result) -> Iterator[Notice]:
-    """Yield notices on what else the files could be scored as, and on boxes that are removed."""
+    """Yield notices on the scored shapes, on what else could be scored, and on removed boxes."""
     dataset, protocol = result.dataset, result.protocol
     if protocol.shape != "box":  # shapes are read when they are first scored
         for boxes in dataset.truths, dataset.detections:

@@ -69,7 +69,7 @@ def set_of_detections(lists: Sequence[File], found: Unjoined[Detections]) -> Fil
 
 
 def _stems(file: File) -> list[str]:
-    """Return the name of each image in a list, without its folders and suffix."""
+    """Return the stem of each image in an image-set file, without a flag or label file after it."""
     return [image_stem([*_spellings(canonical(line))][-1]) for _, line in file.lines()]
 
 

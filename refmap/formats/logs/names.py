@@ -17,7 +17,7 @@ SIZES = {"small": "s", "medium": "m", "large": "l", "s": "s", "m": "m", "l": "l"
 GLUED = re.compile(
     rf"({ANY_TASK}|coco|val|test)??(m?a[pr])({ANY_TASK}|val|test|iou|[rcf]|{'|'.join(SIZES)})?"
 )
-MARKUP = re.compile(r"</?[a-z]{1,6} ?/?>|\\[a-z]{2,10}|\]\([^)]{0,200}\)")
+MARKUP = re.compile(r"</?[A-Za-z]{1,6} ?/?>|\\[a-z]{2,10}|\]\([^)]{0,200}\)")
 SPELT_OUT = re.compile(r"(?:(m)ean[ _-]?)?(?:average[ _-]?(?:(p)recision|(r)ecall)|(?<=mean.)a(p))")
 TEN_THRESHOLDS = re.compile(r"0?50?0?(05)?0?95")
 # AR in an area range has all ten thresholds and the largest max detections, which for poses is 20.

@@ -72,7 +72,7 @@ def named_metric(name: str) -> MetricName | None:
 
 
 def parts_of(name: str) -> list[str]:
-    """Split a field's name at its slashes, except those of HTML tags and links."""
+    """Split a field's name at its slashes, once its markup, such as ``</sup>``, is blanked out."""
     return MARKUP.sub(" ", name).split("/")
 
 
