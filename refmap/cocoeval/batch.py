@@ -76,7 +76,7 @@ class Batch:
 
     @cached_property
     def suffixes(self) -> list[str]:
-        """The suffix of each of ``areaRng`` in the result's metrics and matches."""
+        """Each area range's suffix, such as ``s`` in ``APs``; a first that holds all has none."""
         areas = np.concatenate([[0.0], self.dataset.truths.area, self.detections["area"]])
         return suffixes_of(self.params, float(np.nanmax(areas)))
 

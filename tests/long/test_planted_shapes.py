@@ -77,6 +77,7 @@ def test_a_fault_in_a_shape_has_its_trigger(protocol, table, change, needs):
     ("protocol", "convention", "value", "cause"),
     [
         ("coco-segm", "detection_size", "shape", "detection_size=shape"),
+        ("coco-keypoints", "detection_size", "shape", "detection_size=shape"),
         ("lvis", "verified_only", False, "verified_only=false"),
         ("lvis", "not_exhaustive", "unread", "not_exhaustive=unread"),
         ("lvis", "image_cap", 299, "image_cap=299"),

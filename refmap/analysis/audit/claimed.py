@@ -49,7 +49,10 @@ def read_claim(
 
 
 def _read_if_log(text: str, classes: Collection[str] | None) -> list[PrintedEvaluation]:
-    """Parse a text as an evaluator's log; a typed number with a usual name gives an empty list."""
+    """Parse a text as a log. A short typed claim, such as ``AP=50.5``, gives an empty list.
+
+    One that has a log's own wording, such as ``DetectionBoxes_Precision/mAP``, is read as a log.
+    """
     named_by_a_log = any(word in text for word in ("@[ IoU", "Detection", "Pascal", "OpenImages"))
     if is_typed(text) and not named_by_a_log and len(text.split()) < 7:
         return []

@@ -28,6 +28,7 @@ PLAIN_WITHOUT = {
     "_no_box": "states a `bbox` beside its shape",
     "_labelled": "has every keypoint visible",
     "_noise": "has its keypoints in the usual places of its box",
+    "_spread": "has its keypoints spread over its whole box",
     "_angle": "is upright",
     "_corners": "lists its corners clockwise from the top left",
     "_skew": "is a rectangle",
@@ -178,7 +179,8 @@ def _poses(joints: int, truth: Record, detections: list[Record]) -> Documents:
         """Make the COCO keypoint fields for one box, with any noise and visibility it asks for."""
         rng = Random(record.get("_noise", 0))
         reach = 0.08 if "_noise" in record else 0
-        points = _in_box(record, [share + rng.uniform(-reach, reach) for share in usual])
+        shares = (share * record.get("_spread", 1) for share in usual)
+        points = _in_box(record, [share + rng.uniform(-reach, reach) for share in shares])
         pattern, is_truth = record.get("_labelled", "2"), "score" not in record
         flags = [int(pattern[k % len(pattern)]) for k in range(joints)]
         triples = [

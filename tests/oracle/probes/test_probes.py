@@ -197,3 +197,10 @@ def test_a_class_without_truth_that_scores_one_is_not_said_to_score_minus_one():
 
     assembly = assembled(faulty(VOC2012, patches={"evaluation.value": one_without_truth}), VOC2012)
     assert mistake("averages-minus-one") not in assembly.variant.mistakes
+
+
+@pytest.mark.slow
+def test_the_probes_alone_tell_whether_a_pose_is_sized_by_its_keypoints():
+    base = refmap.get_protocol("coco-keypoints")
+    assembly = assembled(faulty(replace(base, detection_size="shape")), base)
+    assert list(map(label, causes_of(assembly.variant))) == ["detection_size=shape"]

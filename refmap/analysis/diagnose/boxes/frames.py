@@ -122,7 +122,7 @@ def _longer_side(size: Float64s) -> Float64s:
 
 
 def _shorter_side(size: Float64s) -> Float64s:
-    """Return each image's shorter side, from rows of widths and heights."""
+    """Return for each image the lesser of an x and a y value, such as its width and its height."""
     shortest: Float64s = np.minimum(size[0], size[1])
     return shortest
 
