@@ -9,6 +9,7 @@ import mmap
 import os
 import pickle
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -23,7 +24,7 @@ _may_fork = ContextVar("may_fork", default=False)
 @contextmanager
 def forking() -> Iterator[None]:
     """Let :func:`usable_processes` count more than one until the block ends, if this is Linux."""
-    token = _may_fork.set(hasattr(os, "memfd_create"))  # forks answer through such files
+    token = _may_fork.set(sys.platform == "linux")
     try:
         yield
     finally:
@@ -101,7 +102,7 @@ def _in_a_fork(values: Iterator[Output]) -> Iterator[Iterator[Output]]:
     with ExitStack() as files:
         try:
             with _signals_deferred(), suppress(OSError):
-                file = files.enter_context(os.fdopen(os.memfd_create("refmap"), "w+b"))
+                file = files.enter_context(_nameless_file())
                 if not (child := os.fork()):
                     _write_and_exit(values, file)
             yield received()
@@ -110,6 +111,15 @@ def _in_a_fork(values: Iterator[Output]) -> Iterator[Iterator[Output]]:
                 with suppress(OSError):
                     os.kill(child, signal.SIGKILL)
                     os.waitpid(child, 0)
+
+
+def _nameless_file() -> BinaryIO:
+    """Open a file for a fork's answer. It is in memory, unless Python was built without those."""
+    if hasattr(os, "memfd_create"):
+        return os.fdopen(os.memfd_create("refmap"), "w+b")
+    from tempfile import TemporaryFile
+
+    return TemporaryFile()
 
 
 def _write_and_exit(values: Iterator[Any], file: BinaryIO) -> NoReturn:

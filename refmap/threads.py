@@ -34,7 +34,12 @@ def threaded_map(
     context = copy_context()  # so that a message spells its options as it would in the caller
     pool = ThreadPoolExecutor(threads)
     try:
-        yield from pool.map(lambda item: context.copy().run(function, item), items)
+        try:
+            outputs = pool.map(lambda item: context.copy().run(function, item), items)
+        except RuntimeError:  # the system starts no more threads, as under a limit on memory
+            pool.shutdown(cancel_futures=True)
+            outputs = map(function, items)
+        yield from outputs
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

@@ -1,6 +1,7 @@
 """Fixtures for every test."""
 
 import os
+import sys
 import warnings
 from pathlib import Path
 
@@ -75,7 +76,7 @@ class Forks(list):
 @pytest.fixture
 def forks(monkeypatch):
     """Let refmap use three processes. None may be left, running or as a zombie."""
-    if not hasattr(os, "memfd_create"):
+    if sys.platform != "linux":
         pytest.skip("refmap forks only on Linux")
     made, fork = Forks(), os.fork
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import time
 from contextlib import suppress
 
@@ -28,7 +29,10 @@ def mapped(function, items):
         return finish()
 
 
-def test_the_forks_work_until_this_process_joins_them(forks):
+@pytest.mark.parametrize("has_files_in_memory", [True, False])
+def test_the_forks_work_until_this_process_joins_them(forks, monkeypatch, has_files_in_memory):
+    if not has_files_in_memory:  # as in conda's Python
+        monkeypatch.delattr(os, "memfd_create", raising=False)
     with forked_map(lambda size: (bytes(size), os.getpid()), [1, 10**6, 3]) as finish:
         forks.wait()
         outputs, workers = zip(*finish(), strict=True)
@@ -102,3 +106,11 @@ def test_a_signal_that_comes_during_a_fork_is_not_lost(forks, monkeypatch):
     finally:
         signal.signal(signal.SIGINT, earlier)
     assert len(forks) == 1
+
+
+def test_all_is_done_here_if_the_system_starts_no_thread(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert list(threaded_map(abs, [-1, -2, -3], threads=2)) == [1, 2, 3]

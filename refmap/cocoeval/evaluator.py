@@ -15,7 +15,7 @@ from refmap.cocoeval.entries import Entries, ImageResult
 from refmap.cocoeval.gathering import gather
 from refmap.cocoeval.merging import layout_of_batch, layout_of_entries, merge
 from refmap.cocoeval.overlaps import Overlaps, overlaps_of
-from refmap.cocoeval.params import Params, category_ids, normalise, normalised
+from refmap.cocoeval.params import Params, as_ids, category_ids, normalise, normalised
 from refmap.exceptions import InputError
 from refmap.kernel.evaluate import Result
 
@@ -37,12 +37,7 @@ class COCOeval:
     """
 
     def __init__(self, cocoGt: Any = None, cocoDt: Any = None, iouType: str = "segm") -> None:
-        for name in ("_prepare", "computeIoU", "computeOks", "evaluateImg"):
-            if getattr(type(self), name) is not getattr(COCOeval, name):
-                raise TypeError(
-                    f"{type(self).__name__} overrides {name}, which refmap's COCOeval does not use"
-                    " for scoring; derive that class from pycocotools' COCOeval"
-                )
+        _refuse_other_matching(self)
         self.cocoGt, self.cocoDt, self.params = cocoGt, cocoDt, Params(iouType)
         self.eval: dict[str, Any] = {}
         self.stats: Any = []
@@ -50,8 +45,8 @@ class COCOeval:
         self._scored: Batch | None = None  # of the last `accumulate`
         self._entries: Any = None  # `evalImgs`, once it has been read or assigned
         self._overlaps: dict[Key, Any] | None = None  # `ious`, likewise
-        self._has_lazy_overlaps = False  # they become arrays when `ious` is read
-        self._has_other_overlaps = False  # `ious` was assigned arrays that are not refmap's
+        self._are_overlaps_read = False  # reading `ious` makes arrays of them
+        self._may_be_other_overlaps = False  # the caller could have put its own into `ious`
         self._own_overlaps: dict[Key, Overlaps] | None = None
         self._group_of: dict[Key, int] = {}  # of that batch
         self._has_warned = False
@@ -61,12 +56,14 @@ class COCOeval:
 
     def evaluate(self) -> None:
         """Take the annotations of ``params.imgIds`` and ``params.catIds`` for scoring."""
+        _refuse_other_matching(self)
         normalise(self.params)
         self._prepare()
         self._paramsEval = normalised(self.params)
 
     def accumulate(self, p: Params | None = None) -> None:
         """Score the entries of ``evalImgs`` under ``p``, or ``params``, and fill ``eval``."""
+        _refuse_other_matching(self)
         params = p or self.params
         self._scored = self._merged(params)
         date = datetime.now().strftime("%Y-%m-%d %H:%M:%S")
@@ -112,20 +109,22 @@ class COCOeval:
     @property
     def ious(self) -> dict[Key, Any]:
         """The array of overlaps of each image id and category id, or ``[]`` if it has none."""
-        if self._batch is not None and self._overlaps is None:
-            params = self._batch.params
+        if self._overlaps is None:
+            params = self._batch.params if self._batch else Params("bbox")
             keys = ((image, each) for image in params.imgIds for each in category_ids(params))
-            self.ious = {key: self.computeIoU(*key) for key in keys}
-        if self._overlaps and self._has_lazy_overlaps:
-            self._overlaps = {k: np.asarray(v) if len(v) else [] for k, v in self._overlaps.items()}
-            self._has_lazy_overlaps = False
-        return self._overlaps or {}
+            self._overlaps = {key: self.computeIoU(*key) for key in keys}
+        if not self._are_overlaps_read:
+            self._overlaps |= {
+                k: np.asarray(v) if len(v) else [] for k, v in self._overlaps.items()
+            }
+        self._are_overlaps_read = self._may_be_other_overlaps = True
+        return self._overlaps
 
     @ious.setter
     def ious(self, overlaps: dict[Key, Any]) -> None:
+        self._overlaps, self._are_overlaps_read = overlaps, False
         others = (each for each in overlaps.values() if not isinstance(each, Overlaps))
-        self._has_other_overlaps = any(map(len, others))
-        self._overlaps, self._has_lazy_overlaps = overlaps, True
+        self._may_be_other_overlaps = any(map(len, others))
 
     # DETR and its descendants copy the body of pycocotools' `evaluate`, which calls these.
 
@@ -136,7 +135,8 @@ class COCOeval:
         batch = gather(self.cocoGt, self.cocoDt, normalised(self.params))
         self._source, self._group_of = Entries(batch), batch.group_of()
         self._scored = self._entries = self._overlaps = self._own_overlaps = None
-        self.eval, self._has_other_overlaps = {}, False
+        self._are_overlaps_read = self._may_be_other_overlaps = False
+        self.eval = {}
 
     def computeIoU(self, imgId: Any, catId: Any) -> Any:
         """Give the overlaps of a category's detections (rows) and objects in an image."""
@@ -150,12 +150,14 @@ class COCOeval:
         """Give the entry of ``evalImgs`` for one image, category and range of ``areaRng``."""
         if (group := self._group_of.get((imgId, catId))) is None or self._source is None:
             return None
-        if self._has_other_overlaps:
-            raise TypeError("refmap's COCOeval scores by its own overlaps; fill ious by computeIoU")
-        params = self._source.batch.params
-        if maxDet != params.maxDets[-1] or aRng not in params.areaRng:
+        if self._may_be_other_overlaps and self._overlaps:
+            own = self.computeIoU(imgId, catId)
+            if not np.array_equal(self._overlaps.get((imgId, catId), own), own):
+                raise TypeError("refmap's COCOeval scores by its own overlaps; leave ious as it is")
+        params, bounds = self._source.batch.params, list(aRng)
+        if maxDet != params.maxDets[-1] or bounds not in params.areaRng:
             raise InputError("evaluateImg takes a range of areaRng, and the largest of maxDets")
-        return ImageResult(self._source, group, params.areaRng.index(aRng))
+        return ImageResult(self._source, group, params.areaRng.index(bounds))
 
     @property
     def _batch(self) -> Batch | None:
@@ -172,9 +174,25 @@ class COCOeval:
         return merge(layout_of_entries(self.evalImgs, evaluated), self.cocoGt, params)
 
 
+MATCHING_METHODS = {
+    name: getattr(COCOeval, name)
+    for name in ("_prepare", "computeIoU", "computeOks", "evaluateImg")
+}
+
+
+def _refuse_other_matching(evaluator: COCOeval) -> None:
+    """Refuse an evaluator in which a subclass or an assignment replaced a method that matches."""
+    for name, method in MATCHING_METHODS.items():
+        if getattr(getattr(evaluator, name), "__func__", None) is not method:
+            raise TypeError(
+                f"this {type(evaluator).__name__} overrides {name}, which refmap's COCOeval does"
+                " not use for scoring; use pycocotools' COCOeval for it"
+            )
+
+
 def _axes(params: Params) -> tuple[list[Any], int, list[Any]]:
     """Give the categories, the number of area ranges and the images that ``evalImgs`` runs over."""
-    return category_ids(params), len(params.areaRng), list(params.imgIds)
+    return category_ids(params), len(params.areaRng), as_ids(params.imgIds)
 
 
 def effect_of_ids(batch: Batch) -> str | None:

@@ -14,7 +14,7 @@ import numpy as np
 from refmap.cocoeval.batch import Batch, Columns, Record
 from refmap.cocoeval.entries import Entries
 from refmap.cocoeval.gathering import empty_batch
-from refmap.cocoeval.params import Params, category_ids, normalised
+from refmap.cocoeval.params import Params, as_ids, category_ids, normalised
 from refmap.exceptions import InputError
 from refmap.kernel.dataset import Indices
 from refmap.kernel.shapes.ragged import firsts, spread
@@ -47,7 +47,7 @@ def layout_of_batch(batch: Batch) -> Layout:
 
 def layout_of_entries(entries: Sequence[Any], evaluated: Params) -> Layout:
     """Read the layout of ``evalImgs``, whose axes are those of ``_paramsEval``, or refuse it."""
-    categories, images = category_ids(evaluated), list(evaluated.imgIds)
+    categories, images = category_ids(evaluated), as_ids(evaluated.imgIds)
     shape = len(categories), len(evaluated.areaRng), len(images)
     if len(entries) != np.prod(shape):
         raise InputError(
@@ -58,10 +58,11 @@ def layout_of_entries(entries: Sequence[Any], evaluated: Params) -> Layout:
     sources: dict[Entries, int] = defaultdict(count().__next__)  # a new one gets the next index
     places = [place for place, entry in enumerate(entries) if entry is not None]
     present = [entries[place] for place in places]
-    source, group = np.full((2, *shape), NOTHING, dtype=np.int32)
+    source, group, area = np.full((3, *shape), NOTHING, dtype=np.int32)
     try:
         source.flat[places] = [sources[entry.source] for entry in present]
         group.flat[places] = [entry.group for entry in present]
+        area.flat[places] = [entry.area_index for entry in present]
     except AttributeError:
         raise TypeError("evalImgs holds entries that refmap's COCOeval did not make") from None
     if np.any(source != source[:, :1]) or np.any(group != group[:, :1]):
@@ -69,16 +70,47 @@ def layout_of_entries(entries: Sequence[Any], evaluated: Params) -> Layout:
             "evalImgs has other images or categories in one area range than in another; order it by"
             " category, then area range, then image, and treat every area range alike"
         )
-    return Layout(categories, images, [one.batch for one in sources], source[:, 0], group[:, 0])
+    batches, has_entry = [one.batch for one in sources], source[:, 0] != NOTHING
+    for position, bounds in enumerate(evaluated.areaRng):
+        # Each pair of a batch and one of its area ranges, as one number.
+        pairs = (area[:, position] * len(batches) + source[:, position])[has_entry]
+        for area_index, batch in (divmod(n, len(batches)) for n in np.unique(pairs).tolist()):
+            made = batches[batch].params
+            _require_settings(
+                _matching(made, made.areaRng[area_index]), _matching(evaluated, bounds)
+            )
+    return Layout(categories, images, batches, source[:, 0], group[:, 0])
+
+
+def _matching(params: Params, area_range: Any) -> dict[str, Any]:
+    """Give the settings that decide the matches in an entry of ``evalImgs``."""
+    return {
+        "areaRng": list(area_range),
+        "maxDets": max(params.maxDets),
+        "iouThrs": list(params.iouThrs),
+        "kpt_oks_sigmas": list(getattr(params, "kpt_oks_sigmas", ())),
+    }
+
+
+def _require_settings(made_with: dict[str, Any], described: dict[str, Any]) -> None:
+    """Refuse an entry that was made with other settings than it would now be scored with."""
+    for name in made_with:
+        if made_with[name] != described[name]:
+            raise InputError(
+                f"evalImgs has an entry that was made with other {name} than _paramsEval states;"
+                " give every evaluator the same params before it evaluates"
+            )
 
 
 def merge(layout: Layout, ground_truth: Any, params: Params) -> Batch:
     """Make one batch of the images and categories of a layout that ``params`` names."""
-    params = normalised(params)
+    given, params = params, normalised(params)
+    if params.useCats:
+        params.catIds = list(dict.fromkeys(as_ids(given.catIds)))  # the order of the arrays' axis
     for batch in layout.batches:
         if (batch.params.iouType, batch.params.useCats) != (params.iouType, params.useCats):
             raise InputError("iouType or useCats has changed since evaluate(); call that again")
-    layout = _narrowed(layout, params)
+    layout = _narrowed(layout, category_ids(params), as_ids(given.imgIds))
     params.imgIds = layout.image_ids
     merged = empty_batch(ground_truth, params)
     params.imgIds, records = _in_scoring_order(layout.image_ids), _image_records(layout)
@@ -98,9 +130,16 @@ def merge(layout: Layout, ground_truth: Any, params: Params) -> Batch:
     return merged
 
 
-def _narrowed(layout: Layout, params: Params) -> Layout:
+def _narrowed(layout: Layout, categories: list[Any], images: list[Any]) -> Layout:
     """Keep the images that ``params`` names, with one row for each of its categories."""
-    named, categories = set(params.imgIds), category_ids(params)
+    named = set(images)
+    if len(images) == len(layout.image_ids) and named <= set(layout.image_ids):
+        layout = layout._replace(image_ids=images)  # a bootstrap may leave _paramsEval as it was
+    elif len(named) < len(images):
+        raise InputError(
+            "params.imgIds repeats an image, but evalImgs is not laid out by that list; repeat the"
+            " image's entries there too, and give _paramsEval the same imgIds"
+        )
     columns = [column for column, image in enumerate(layout.image_ids) if image in named]
     row_of = {category: row for row, category in enumerate(layout.category_ids)}
     rows = [row_of.get(category, -1) for category in categories]  # -1 is the blank row added below

@@ -1,5 +1,6 @@
 """pycocotools' ``Params``, and the protocol that they describe."""
 
+from collections.abc import Set
 from copy import copy
 from dataclasses import replace
 from string import ascii_uppercase
@@ -42,13 +43,19 @@ def base_protocol(task: str) -> Protocol:
     return PROTOCOLS[PROTOCOL_OF_TASK[task]].protocol
 
 
+def as_ids(ids: Any) -> list[Any]:
+    """List image or category ids as Python's numbers or text, however they were given."""
+    listed: list[Any] = np.atleast_1d(list(ids) if isinstance(ids, Set) else ids).tolist()
+    return listed
+
+
 def normalise(params: Params) -> None:
     """Sort the ids and max detections in place, and drop repeated ids, as pycocotools does."""
     if params.useSegm is not None:
         params.iouType = "segm" if params.useSegm == 1 else "bbox"
-    params.imgIds = np.unique(params.imgIds).tolist()
+    params.imgIds = np.unique(as_ids(params.imgIds)).tolist()
     if params.useCats:
-        params.catIds = np.unique(params.catIds).tolist()
+        params.catIds = np.unique(as_ids(params.catIds)).tolist()
     params.maxDets = sorted(params.maxDets)
 
 
@@ -57,6 +64,7 @@ def normalised(params: Params) -> Params:
     copied = copy(params)
     vars(copied).update({name: copy(value) for name, value in vars(params).items()})
     normalise(copied)
+    copied.areaRng = [list(each) for each in params.areaRng]
     return copied
 
 

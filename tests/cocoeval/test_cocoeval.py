@@ -177,7 +177,9 @@ def test_what_would_have_no_effect_on_the_numbers_is_refused():
     with pytest.raises(ValueError, match="read-only"):
         next(filter(len, evaluator.ious.values())).fill(0)
     key = entry["image_id"], entry["category_id"]
-    evaluator.ious = {key: np.ones((1, 1))}
+    evaluator.ious = dict(evaluator.ious)
+    assert evaluator.evaluateImg(*key, np.array(entry["aRng"]), 100) == entry
+    evaluator.ious[key] = np.ones((1, 1))
     with pytest.raises(TypeError, match="its own overlaps"):
         evaluator.evaluateImg(*key, entry["aRng"], 100)
     evaluator.evalImgs = [each and dict(each) for each in evaluator.evalImgs]
@@ -262,3 +264,20 @@ def test_overlaps_behave_as_pycocotools_array(use):
     key = max(theirs.ious, key=lambda key: np.size(theirs.ious[key]))
     np.testing.assert_equal(use(ours.computeIoU(*key)), use(theirs.ious[key]))
     assert list(map(type, ours.ious.values())) == list(map(type, theirs.ious.values()))
+
+
+@pytest.mark.parametrize("name", ["_prepare", "computeIoU", "computeOks", "evaluateImg"])
+@pytest.mark.parametrize("on_the_class", [False, True])
+def test_a_matching_method_that_is_assigned_is_refused(name, on_the_class, monkeypatch):
+    evaluator = accumulated(COCOeval, *BOXES)
+    monkeypatch.setattr(COCOeval if on_the_class else evaluator, name, lambda *_: [])
+    for step in evaluator.evaluate, evaluator.accumulate:
+        with pytest.raises(TypeError, match=f"overrides {name}"):
+            step()
+
+
+def test_ious_can_be_filled_item_by_item():
+    evaluator = accumulated(COCOeval, *BOXES)
+    evaluator.ious = {}
+    evaluator.ious[1, 1] = evaluator.computeIoU(1, 1)
+    assert list(evaluator.ious) == [(1, 1)]

@@ -90,3 +90,49 @@ def test_entries_that_were_shuffled_in_part_are_refused(part, message):
     entries[part] = np.roll(entries[part], 1, axis=-1)
     with pytest.raises(refmap.InputError, match=message):
         assigned(evaluator, entries)
+
+
+def test_a_bootstrap_may_leave_the_evaluated_ids_as_they_were():
+    def resampled(evaluator):
+        ids = evaluator.params.imgIds
+        drawn = np.random.default_rng(1).integers(len(ids), size=len(ids))
+        entries, evaluator.params.imgIds = grid(evaluator)[..., drawn], [ids[n] for n in drawn]
+        return assigned(evaluator, entries)
+
+    assert_same_arrays(*(resampled(accumulated(kind, *BOXES)) for kind in (COCOeval, Original)))
+
+
+def test_the_arrays_list_the_categories_as_params_does():
+    def backwards(evaluator):
+        return assigned(evaluator, grid(evaluator)[::-1], catIds=evaluator.params.catIds[::-1])
+
+    assert_same_arrays(*(backwards(accumulated(kind, *BOXES)) for kind in (COCOeval, Original)))
+
+
+def test_the_merged_ids_may_be_a_set():
+    def as_a_set(evaluator):
+        return assigned(evaluator, grid(evaluator), imgIds=set(evaluator.params.imgIds))
+
+    assert_same_arrays(*(as_a_set(accumulated(kind, *BOXES)) for kind in (COCOeval, Original)))
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"areaRng": [[0, 1e10], [0, 100], [100, 900], [900, 1e10]]},
+        {"maxDets": [1, 2, 3]},
+        {"iouThrs": np.linspace(0.05, 0.5, 10)},
+    ],
+    ids=lambda params: "-".join(params),
+)
+def test_entries_that_were_made_with_other_settings_are_refused(params):
+    entries = grid(accumulated(COCOeval, *BOXES, **params))
+    with pytest.raises(refmap.InputError, match=f"made with other {next(iter(params))}"):
+        assigned(accumulated(COCOeval, *BOXES), entries)
+
+
+def test_images_that_are_repeated_in_params_alone_are_refused():
+    evaluator = accumulated(COCOeval, *BOXES)
+    evaluator.params.imgIds = [1, 1]
+    with pytest.raises(refmap.InputError, match="repeats an image"):
+        evaluator.accumulate()
