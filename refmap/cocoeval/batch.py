@@ -5,7 +5,9 @@ the merge, is far quicker than scoring each batch. Annotations are held in colum
 to send between processes.
 """
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import chain
@@ -144,17 +146,21 @@ class Batch:
 
     def as_dataset(self, objects: Columns) -> Dataset:
         """Read the batch's detections, against these objects, as COCO files would be read."""
+        with _collector_paused():
+            dataset = from_coco(self._truth(objects), self._results())
+        # `loadRes` takes the area from a box, a mask or a pose, whichever is scored later.
+        stated = replace(dataset.detections, area=self.detections["area"])
+        return replace(dataset, detections=stated)
+
+    def _truth(self, objects: Columns) -> Record:
+        """Give these objects, with the batch's images and categories, as a COCO dataset."""
         annotations = [
             {**record, "image_id": image, "category_id": category}
             for image, category, record in zip(
                 *self.ids_of(objects["group"]), objects["record"], strict=True
             )
         ]
-        truth = {"images": self.images, "categories": self.categories, "annotations": annotations}
-        dataset = from_coco(truth, self._results())
-        # `loadRes` takes the area from a box, a mask or a pose, whichever is scored later.
-        stated = replace(dataset.detections, area=self.detections["area"])
-        return replace(dataset, detections=stated)
+        return {"images": self.images, "categories": self.categories, "annotations": annotations}
 
     def _results(self) -> Any:
         """Give the detections as COCO results: where it can hold them, as an N x 7 array."""
@@ -169,6 +175,18 @@ class Batch:
             {"image_id": image, "category_id": category, "score": score, geometry: shape}
             for image, category, score, shape in zip(*columns, strict=True)
         ]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Keep short-lived dicts from setting off a search for cycles in a whole training process."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def as_column(values: Sequence[Any]) -> NDArray[np.object_]:

@@ -49,6 +49,7 @@ class COCOeval:
         self._may_be_other_overlaps = False  # the caller could have put its own into `ious`
         self._own_overlaps: dict[Key, Overlaps] | None = None
         self._group_of: dict[Key, int] = {}  # of that batch
+        self._area_of: dict[tuple[Any, ...], int] = {}  # by a range's ends and the max detections
         self._has_warned = False
         if cocoGt is not None:
             self.params.imgIds = sorted(cocoGt.getImgIds())
@@ -134,6 +135,8 @@ class COCOeval:
             raise InputError("cocoGt or cocoDt is None; set both before evaluate()")
         batch = gather(self.cocoGt, self.cocoDt, normalised(self.params))
         self._source, self._group_of = Entries(batch), batch.group_of()
+        ranges, largest = batch.params.areaRng, batch.params.maxDets[-1:]
+        self._area_of = {(*bounds, *largest): index for index, bounds in enumerate(ranges)}
         self._scored = self._entries = self._overlaps = self._own_overlaps = None
         self._are_overlaps_read = self._may_be_other_overlaps = False
         self.eval = {}
@@ -154,10 +157,9 @@ class COCOeval:
             own = self.computeIoU(imgId, catId)
             if not np.array_equal(self._overlaps.get((imgId, catId), own), own):
                 raise TypeError("refmap's COCOeval scores by its own overlaps; leave ious as it is")
-        params, bounds = self._source.batch.params, list(aRng)
-        if maxDet != params.maxDets[-1] or bounds not in params.areaRng:
+        if (area_index := self._area_of.get((aRng[0], aRng[1], maxDet))) is None:
             raise InputError("evaluateImg takes a range of areaRng, and the largest of maxDets")
-        return ImageResult(self._source, group, params.areaRng.index(bounds))
+        return ImageResult(self._source, group, area_index)
 
     @property
     def _batch(self) -> Batch | None:

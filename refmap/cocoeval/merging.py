@@ -6,7 +6,7 @@ it was computed for. So a program may reorder, relabel or repeat images, as a bo
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import count
+from itertools import compress, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,8 +56,9 @@ def layout_of_entries(entries: Sequence[Any], evaluated: Params) -> Layout:
             " score fewer images or categories, change params and leave _paramsEval as it is"
         )
     sources: dict[Entries, int] = defaultdict(count().__next__)  # a new one gets the next index
-    places = [place for place, entry in enumerate(entries) if entry is not None]
-    present = [entries[place] for place in places]
+    is_present = bytes([entry is not None for entry in entries])
+    places = np.flatnonzero(np.frombuffer(is_present, bool))
+    present = list(compress(entries, is_present))
     source, group, area = np.full((3, *shape), NOTHING, dtype=np.int32)
     try:
         source.flat[places] = [sources[entry.source] for entry in present]

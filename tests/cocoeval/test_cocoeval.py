@@ -1,6 +1,7 @@
 """The stand-in gives what pycocotools gives. Every expected value is from a live run of that."""
 
 import copy
+import gc
 import json
 import pickle
 import warnings
@@ -281,3 +282,10 @@ def test_ious_can_be_filled_item_by_item():
     evaluator.ious = {}
     evaluator.ious[1, 1] = evaluator.computeIoU(1, 1)
     assert list(evaluator.ious) == [(1, 1)]
+
+
+def test_the_garbage_collector_is_left_on_even_after_an_error():
+    truth, results = BOXES
+    with pytest.raises(refmap.InputError, match="finite"):
+        accumulated(COCOeval, truth, [results[0] | {"score": float("nan")}])
+    assert gc.isenabled()
