@@ -22,7 +22,7 @@ from refmap.kernel.curve import Curve, rounded_recall
 from refmap.kernel.dataset import Dataset, Float64s, Notice
 from refmap.kernel.evaluate import Progress, Result, Stages
 from refmap.lookup import ProtocolLike, get_protocol, metric_name, resolve
-from refmap.threads import threaded_map
+from refmap.parallel.threads import threaded_map
 
 MANY_DETECTIONS = 200_000  # from here NumPy works long enough at a time to let another thread run
 

@@ -9,10 +9,10 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
-from refmap import processes
 from refmap.cli import refmap
 from refmap.engines import evaluate_by_reference
 from refmap.kernel.evaluate import evaluate
+from refmap.parallel import processes
 
 settings.register_profile(
     "seeded",

@@ -5,8 +5,8 @@ from contextlib import closing
 
 from refmap.exceptions import InputError
 from refmap.kernel.evaluate import Progress
+from refmap.parallel.threads import Item, Output, threaded_map
 from refmap.spelling import option
-from refmap.threads import Item, Output, threaded_map
 
 
 def parallel_map(

@@ -6,11 +6,11 @@ import threading
 
 import pytest
 
-from refmap import threads
 from refmap.analysis.workers import parallel_map
 from refmap.engines import evaluate_by_reference
 from refmap.kernel.evaluate import Stages, evaluate
 from refmap.lookup import get_protocol
+from refmap.parallel import threads
 from refmap.spelling import option, spelling
 from tests.cluttered import cluttered
 

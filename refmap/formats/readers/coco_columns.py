@@ -29,7 +29,7 @@ from refmap.formats.shapes.values import UNREADABLE
 from refmap.formats.tensors import PADDING_LABEL, as_array, is_whole
 from refmap.formats.validate import Where, refuse_first
 from refmap.kernel.dataset import Float64s, Indices
-from refmap.processes import forked_map
+from refmap.parallel.processes import forked_map
 
 ImageKey: TypeAlias = Id | tuple[Id, str]  # with the name of its file, if a result gives one
 

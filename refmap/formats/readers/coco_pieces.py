@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from refmap.formats.readers.coco_schema import MaskDetection
-from refmap.processes import usable_processes
+from refmap.parallel.processes import usable_processes
 
 # Neither has an effect on a result.
 PIECE = 1 << 16  # bytes that are decoded at once

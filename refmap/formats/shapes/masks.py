@@ -24,7 +24,7 @@ from refmap.kernel.dataset import Float64s
 from refmap.kernel.shapes.masks import Masks, Part, gathered
 from refmap.kernel.shapes.ragged import blocks, firsts
 from refmap.kernel.shapes.rasterise import Outlines, crossing_counts, rasterise
-from refmap.threads import threaded_map
+from refmap.parallel.threads import threaded_map
 
 
 def read_masks(values: Iterable[Any], size: Any, where: Where) -> Masks:

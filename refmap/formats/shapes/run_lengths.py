@@ -19,7 +19,7 @@ from refmap.kernel.dataset import Flags, Float64s, Indices
 from refmap.kernel.shapes.masks import Masks, Part, edges_from, gathered, runs_between
 from refmap.kernel.shapes.ragged import Integers, blocks, firsts
 from refmap.kernel.shapes.run_lengths import MORE, ZERO, decompress
-from refmap.threads import threaded_map
+from refmap.parallel.threads import threaded_map
 
 ENTRY = struct.Struct("4d")  # of a mask: row, height, width, and characters or -1 for a list
 DAMAGED = "encode the mask again, and save `counts` as text with .decode(), not str()"

@@ -14,7 +14,7 @@ from refmap.kernel.dataset import Dataset, Flags, Float64s, Indices, Notice
 from refmap.kernel.shapes.ragged import Integers, blocks, firsts, reduced, running_sums, spread
 from refmap.kernel.shapes.rasterise import Outlines
 from refmap.kernel.shapes.ratio import share
-from refmap.threads import threaded_map
+from refmap.parallel.threads import threaded_map
 
 # Some masks: their records, their runs end to end, and the index of each mask's first run.
 Part: TypeAlias = tuple[Indices, NDArray[Any], Indices]

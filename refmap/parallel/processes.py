@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, BinaryIO, NoReturn
 
-from refmap.threads import Item, Output, default_workers
+from refmap.parallel.threads import Item, Output, default_workers
 
 _may_fork = ContextVar("may_fork", default=False)
 

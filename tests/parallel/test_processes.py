@@ -9,9 +9,9 @@ from contextlib import suppress
 
 import pytest
 
-from refmap import processes
-from refmap.processes import forked_map, forking, usable_processes
-from refmap.threads import threaded_map
+from refmap.parallel import processes
+from refmap.parallel.processes import forked_map, forking, usable_processes
+from refmap.parallel.threads import threaded_map
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="refmap forks only on Linux")
 

@@ -1,0 +1,1 @@
+"""Using several cores: threads for work on arrays, and forks for parsing JSON."""
