@@ -1,6 +1,7 @@
 """The Python entry points: evaluate a dataset, and compute IoU or AP from plain arrays."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 from refmap import steps
 from refmap.analysis.arguments import require
 from refmap.analysis.effects import result_notices
-from refmap.analysis.slices import slice_protocols
+from refmap.analysis.slices import score_slices
 from refmap.analysis.ultralytics.table import yolo_table
 from refmap.analysis.variants.mistake_effects import Setup
 from refmap.analysis.variants.variant import commit
@@ -104,12 +105,7 @@ def scored_slices(
     """Score each slice as the whole dataset was scored, and give the notices about the tags."""
     images, notices = slice_images(key, dataset)
     metric = next(iter(whole.metrics)) if len(whole.metrics) == 1 else None
-    # The slices share one copy of what the protocol does to the input, such as redrawing masks.
-    prepared, _ = steps.prepare(dataset, replace(whole.protocol, mistakes=()))
-    slices = {
-        name: evaluate(prepared, protocol, metric=metric)
-        for name, protocol in slice_protocols(whole, images).items()
-    }
+    slices = score_slices(dataset, whole, images, partial(evaluate, metric=metric))
     named = {
         name: replace(one, protocol_name=f"{whole.protocol_name}, on the slice {name}")
         for name, one in slices.items()

@@ -34,7 +34,7 @@ Columns: TypeAlias = dict[str, NDArray[Any]]  # arrays of one length; "group" is
 GEOMETRY = {"bbox": "bbox", "segm": "segmentation", "keypoints": "keypoints"}
 
 
-class Decisions(NamedTuple):
+class StackedMatches(NamedTuple):
     """The matches in one area range. The first two arrays have a row for each IoU threshold."""
 
     matched: Indices  # each detection's object, or -1
@@ -78,7 +78,10 @@ class Batch:
 
     @cached_property
     def suffixes(self) -> list[str]:
-        """Each area range's suffix, such as ``s`` in ``APs``; a first that holds all has none."""
+        """The suffix of each area range, such as ``s`` in ``APs``.
+
+        The first range has none if every area in the batch lies within it.
+        """
         areas = np.concatenate([[0.0], self.dataset.truths.area, self.detections["area"]])
         return suffixes_of(self.params, float(np.nanmax(areas)))
 
@@ -98,7 +101,7 @@ class Batch:
         return evaluate(self.dataset, self.protocol)
 
     @cached_property
-    def decisions(self) -> list[Decisions]:
+    def stacked_matches(self) -> list[StackedMatches]:
         """The result's matches in each range of ``areaRng``, for the entries of ``evalImgs``."""
         stacked, thresholds = [], thresholds_of(self.params)
         for suffix in self.suffixes:
@@ -106,7 +109,7 @@ class Batch:
             outcome = np.array([one.outcome for one in matches])
             is_ignored = ~np.isin(outcome, [Outcome.TRUE_POSITIVE, Outcome.FALSE_POSITIVE])
             matched = np.array([one.truth for one in matches])
-            stacked.append(Decisions(matched, is_ignored, matches[0].counted))
+            stacked.append(StackedMatches(matched, is_ignored, matches[0].counted))
         return stacked
 
     @cached_property

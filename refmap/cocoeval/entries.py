@@ -25,7 +25,10 @@ class Entries(msgspec.Struct, gc=False, frozen=True, eq=False):
     batch: Batch
 
     def in_order(self) -> "list[ImageResult | None]":
-        """List the entries by category, then area range, then image; ``None`` is no group."""
+        """List the entries by category, then area range, then image.
+
+        An entry is ``None`` if its image has no object and no detection of its category.
+        """
         batch, groups = self.batch, self.batch.groups()
         images, areas = len(batch.images), len(batch.params.areaRng)
         entries: list[ImageResult | None] = [None] * (len(batch.categories) * areas * images)
@@ -130,7 +133,7 @@ def matches_of(batch: Batch, group: int, area_index: int) -> dict[str, Any]:
     Objects are listed with the ignored ones last, and detections by falling score. The arrays have
     a row for each IoU threshold, and hold the id of what was matched, or 0.
     """
-    matched, is_ignored, counted = batch.decisions[area_index]
+    matched, is_ignored, counted = batch.stacked_matches[area_index]
     objects, detections = batch.object_rows(group), batch.scored_rows(group)
     object_ids = [record["id"] for record in batch.objects["record"][objects]]
     detection_ids, matched = batch.detections["id"][detections], matched[:, detections]

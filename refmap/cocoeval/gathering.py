@@ -53,7 +53,9 @@ def gather(ground_truth: Any, detections: Any, params: Params) -> Batch:
             f"an annotation has no {error}, which iouType {params.iouType!r} needs; make cocoDt"
             " with cocoGt.loadRes, from results that have it"
         ) from None
-    return _batch(ground_truth, params, stated, by_id, detected)
+    images = [ground_truth.imgs.get(image) or {"id": image} for image in params.imgIds]
+    categories = [ground_truth.cats.get(each) or {"id": each} for each in category_ids(params)]
+    return Batch(params, images, categories, stated, by_id, detected)
 
 
 def empty_batch(ground_truth: Any, params: Params) -> Batch:
@@ -87,13 +89,6 @@ def _numbers(values: list[Any], kind: Literal["d", "n"]) -> NDArray[Any]:
 def _boxes(boxes: list[Any]) -> Float64s:
     """Make an ``(N, 4)`` array of boxes, or raise ``struct.error`` if one is not four numbers."""
     return np.frombuffer(b"".join(starmap(BOX.pack, boxes))).reshape(-1, 4)
-
-
-def _batch(ground_truth: Any, params: Params, *tables: Columns) -> Batch:
-    """Make a batch from its objects, its objects by id and its detections."""
-    images = [ground_truth.imgs.get(image) or {"id": image} for image in params.imgIds]
-    categories = [ground_truth.cats.get(each) or {"id": each} for each in category_ids(params)]
-    return Batch(params, images, categories, *tables)
 
 
 def _positions(ids: list[Any]) -> dict[Any, int]:

@@ -21,7 +21,7 @@ from refmap.analysis.diff.swaps import Swapper, swapped_differences
 from refmap.analysis.effects import result_notices
 from refmap.analysis.explain.decisions import Decisions, decisions_at
 from refmap.analysis.figures import NEGLIGIBLE, as_float
-from refmap.analysis.slices import slice_protocols
+from refmap.analysis.slices import score_slices
 from refmap.analysis.uncertainty.pairing import (
     require_same_classes_in_mean,
     require_same_ground_truth,
@@ -129,7 +129,7 @@ def diff_under(
     scores = score_of_best_f1(models[0]), score_of_best_f1(models[1])
     classes = _class_parts(models, per_class, metric, is_won, is_lost)
     parts = [
-        _evaluate_slices(dataset, whole, images, metric)
+        score_slices(dataset, whole, images, partial(steps.evaluate, only=[metric]))
         for dataset, whole in zip(datasets, (first, second), strict=True)
     ]
     by_slice = [swap(Swapper(parts[0][n], parts[1][n], [metric]))[metric] for n in images]
@@ -163,17 +163,6 @@ def _require_one_protocol(a: Resolved, b: Resolved) -> None:
             f" choose one for both with {option('protocol')}"
         )
     require_mean_over_classes(a.protocol)
-
-
-def _evaluate_slices(
-    dataset: Dataset, whole: Result, images: dict[str, list[str]], metric: str
-) -> dict[str, Result]:
-    """Compute one metric for each slice's images, by the protocol that scored the whole dataset."""
-    prepared, _ = steps.prepare(dataset, whole.protocol)  # once for all slices
-    return {
-        name: steps.evaluate(prepared, protocol, only=[metric])
-        for name, protocol in slice_protocols(whole, images).items()
-    }
 
 
 def _evaluate_model(dataset: Dataset, resolved: Resolved) -> Result:

@@ -211,7 +211,8 @@ def read_truth(opened: Opened, skeleton: Skeleton | None) -> tuple[Unjoined[Trut
 def decoding_ahead(opened: Opened) -> AbstractContextManager[FinishDecoding | None]:
     """Begin to decode detections on other cores, if they are a file of COCO results.
 
-    The block can parse the ground truth meanwhile, and give what it got to ``read_detections``.
+    The ground truth can be parsed meanwhile. The context gives the call that finishes the decoding,
+    for ``read_detections``, or ``None`` for detections of any other format.
     """
     is_coco_file = opened.format == "coco" and opened.files
     return decoding_list(opened.files[-1].data) if is_coco_file else nullcontext()

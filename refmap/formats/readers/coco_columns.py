@@ -141,7 +141,7 @@ def _columns(pieces: Iterable[list[Any]], geometry: Geometry) -> Columns:
 
 
 def _concatenated(parts: list[Columns]) -> Columns:
-    """Join the columns of consecutive parts of a file, emptying the list to free each in turn."""
+    """Join the columns of consecutive parts of a file. ``parts`` is emptied, to save memory."""
     image_keys, image = _renumbered([(part.image_keys, part.image) for part in parts])
     class_ids, label = _renumbered([(part.class_ids, part.label) for part in parts])
     score = np.concatenate([part.score for part in parts])

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from refmap.exceptions import InputError
+from refmap.formats.files import in_memory
 from refmap.formats.readers.unjoined import Role
 
 
@@ -28,14 +29,16 @@ def as_json(frame: Any, role: Role) -> bytes:
     try:
         return msgspec.json.encode(frame, enc_hook=_plain_value)
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
-        raise InputError(f"<{role}>: {error}; keep only text and numbers in the table") from None
+        raise InputError(
+            f"{in_memory(role)}: {error}; keep only text and numbers in the table"
+        ) from None
 
 
 def _columns(frame: Any, role: Role) -> dict[str, list[object]]:
     """List the values of each column of a DataFrame. An index with a name is a column too."""
     names = list(frame.columns)
     if repeated := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"<{role}>: two columns are called {repeated[0]!r}; remove one")
+        raise InputError(f"{in_memory(role)}: two columns are called {repeated[0]!r}; remove one")
     columns = {str(name): frame[name].to_list() for name in names}
     for name in getattr(getattr(frame, "index", None), "names", ()):
         if name is not None and name not in names:
